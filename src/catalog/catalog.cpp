@@ -1,0 +1,65 @@
+#include "catalog/catalog.h"
+
+#include <algorithm>
+
+#include "core/text.h"
+#include "core/toml_table.h"
+#include "embedded/cards_toml.h"
+
+namespace tranche {
+namespace {
+
+/// "NVIDIA GeForce RTX 4090" becomes "nvidia-geforce-rtx-4090".
+std::string normal_form(std::string_view text) {
+  auto words = lowercase(text);
+  std::ranges::replace_if(
+      words, [](char c) { return (c < 'a' || c > 'z') && (c < '0' || c > '9'); }, ' ');
+  std::string name = "nvidia";
+  for (const auto word : split(words, ' ')) {
+    if (word != "nvidia") name += fmt::format("-{}", word);
+  }
+  return name;
+}
+
+}  // namespace
+
+Result<Catalog> Catalog::built_in() {
+  auto file = TRY(TomlTable::parse(embedded::cards_toml, "cards.toml"));
+  Catalog catalog;
+  for (auto& row : file.tables("models")) {
+    catalog.models_.push_back({
+        .name = row.text("name").value_or(""),
+        .aliases = row.texts("aliases").value_or(std::vector<std::string>{}),
+        .products = row.texts("products").value_or(std::vector<std::string>{}),
+        .memory = row.size("memory").value_or(Bytes{}),
+        .reserved = row.size("reserved").value_or(Bytes{}),
+        .nvlink = row.flag("nvlink").value_or(false),
+    });
+  }
+  TRY(file.finish());
+  return catalog;
+}
+
+const CardModel* Catalog::find(std::string_view typed) const {
+  const auto name = normal_form(typed);
+  const auto is_name = [&](const std::string& other) { return normal_form(other) == name; };
+  const auto found = std::ranges::find_if(models_, [&](const CardModel& model) {
+    return model.name == name || std::ranges::any_of(model.aliases, is_name) ||
+           std::ranges::any_of(model.products, is_name);
+  });
+  return found == models_.end() ? nullptr : &*found;
+}
+
+std::string Catalog::canonical_name(std::string_view typed) const {
+  const auto* model = find(typed);
+  return model != nullptr ? model->name : normal_form(typed);
+}
+
+std::vector<std::string> Catalog::names() const {
+  std::vector<std::string> names;
+  names.reserve(models_.size());
+  for (const auto& model : models_) names.push_back(model.name);
+  return names;
+}
+
+}  // namespace tranche

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include <nlohmann/json.hpp>
+
+namespace tranche {
+
+using Json = nlohmann::json;
+
+/// Bytes that are not UTF-8, as a process's name may be, become U+FFFD.
+std::string to_text(const Json& json, int indent = -1);
+
+/// Discarded if the text is not JSON.
+Json parse_json(std::string_view text);
+
+/// Absent if the object lacks the key or has null there. Throws if the value has another type.
+template <typename Value>
+std::optional<Value> optional_at(const Json& object, const char* key) {
+  const auto found = object.find(key);
+  if (found == object.end() || found->is_null()) return std::nullopt;
+  return found->get<Value>();
+}
+
+/// `convert` of the value, or null.
+template <typename Value, typename Convert = std::identity>
+Json or_null(const std::optional<Value>& value, Convert convert = {}) {
+  return value ? Json(std::invoke(convert, *value)) : Json();
+}
+
+}  // namespace tranche

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <chrono>
+#include <compare>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "core/result.h"
+
+namespace tranche {
+
+/// An integer that only mixes with others of its unit.
+template <typename Unit>
+struct Quantity {
+  std::int64_t count = 0;
+
+  friend constexpr auto operator<=>(Quantity, Quantity) = default;
+  friend constexpr Quantity operator+(Quantity a, Quantity b) { return {a.count + b.count}; }
+  friend constexpr Quantity operator-(Quantity a, Quantity b) { return {a.count - b.count}; }
+  friend constexpr Quantity operator*(Quantity a, std::int64_t n) { return {a.count * n}; }
+  friend constexpr Quantity operator/(Quantity a, std::int64_t n) { return {a.count / n}; }
+  constexpr Quantity& operator+=(Quantity other) { return *this = *this + other; }
+  constexpr Quantity& operator-=(Quantity other) { return *this = *this - other; }
+};
+
+using Bytes = Quantity<struct BytesUnit>;
+using MilliGpus = Quantity<struct MilliGpusUnit>;
+using MilliCpus = Quantity<struct MilliCpusUnit>;
+using Duration = std::chrono::milliseconds;
+using Time = std::chrono::sys_time<Duration>;
+
+constexpr Bytes mib(std::int64_t count) {
+  return {count * 1024 * 1024};
+}
+constexpr Bytes gib(std::int64_t count) {
+  return mib(count * 1024);
+}
+constexpr std::int64_t in_mib(Bytes bytes) {
+  return bytes.count / mib(1).count;
+}
+constexpr MilliGpus gpus(std::int64_t count) {
+  return {count * 1000};
+}
+constexpr MilliCpus cpus(std::int64_t count) {
+  return {count * 1000};
+}
+
+/// `amount - taken`, stopping at zero.
+template <typename Unit>
+constexpr Quantity<Unit> left_of(Quantity<Unit> amount, Quantity<Unit> taken) {
+  return taken < amount ? amount - taken : Quantity<Unit>{};
+}
+
+/// `10GiB`, `10G`, `10gb`, `10 GB` and `10240MiB` are one size: GPU makers' GB are binary.
+Result<Bytes> parse_size(std::string_view text);
+
+/// `90s`, `1h30m`, `2d`, and Slurm's `MM:SS`, `HH:MM:SS` and `D-HH[:MM[:SS]]`.
+Result<Duration> parse_duration(std::string_view text);
+
+/// A count of GPUs or CPUs such as `2` or `0.25`, in thousandths. Finer amounts are refused.
+Result<std::int64_t> parse_thousandths(std::string_view text);
+
+std::string to_text(Bytes bytes);
+std::string to_text(MilliGpus amount);
+std::string to_text(MilliCpus amount);
+std::string to_text(Duration duration);
+/// RFC 3339, in UTC.
+std::string to_text(Time time);
+
+}  // namespace tranche

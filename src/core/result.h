@@ -1,0 +1,76 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include <fmt/core.h>
+#include <tl/expected.hpp>
+
+namespace tranche {
+
+/// Why something was refused. The names are part of the public interface.
+enum class Code : std::uint8_t {
+  not_found,
+  invalid_argument,
+  invalid_state,
+  permission_denied,
+  quota_exceeded,
+  insufficient_capacity,
+  ambiguous_name,
+  unauthenticated,
+  too_large,
+  unavailable,
+  internal,
+};
+
+std::string_view name_of(Code code);
+
+/// A name that this release does not know reads as `internal`.
+Code code_named(std::string_view name);
+
+/// The message's first line says what happened, with the numbers. The next says what to do.
+struct Error {
+  Code code = Code::internal;
+  std::string message;
+};
+
+template <typename T = void>
+using Result = tl::expected<T, Error>;
+
+using Failure = tl::unexpected<Error>;
+
+template <typename... Args>
+Failure fail(Code code, fmt::format_string<Args...> format, Args&&... args) {
+  return Failure(Error{code, fmt::format(format, std::forward<Args>(args)...)});
+}
+
+/// Puts "`subject`: " before the message of a failed result.
+template <typename T>
+Result<T> about(std::string_view subject, Result<T> result) {
+  if (result) return result;
+  return fail(result.error().code, "{}: {}", subject, result.error().message);
+}
+
+namespace detail {
+template <typename T>
+T unwrap(Result<T> result) {
+  if constexpr (!std::is_void_v<T>) return *std::move(result);
+}
+}  // namespace detail
+
+}  // namespace tranche
+
+/// The value of a Result, or an early return of its error.
+#define TRY(...) TRANCHE_TRY_AS(TRANCHE_JOIN(tried_, __COUNTER__), __VA_ARGS__)
+#define TRANCHE_JOIN(a, b) TRANCHE_JOIN_EXPANDED(a, b)
+#define TRANCHE_JOIN_EXPANDED(a, b) a##b
+// NOLINTBEGIN(bugprone-macro-parentheses): `name` is declared here, so it cannot be in parentheses.
+#define TRANCHE_TRY_AS(name, ...)                                  \
+  __extension__({                                                  \
+    auto name = (__VA_ARGS__);                                     \
+    if (!name) return ::tranche::Failure(std::move(name.error())); \
+    ::tranche::detail::unwrap(std::move(name));                    \
+  })
+// NOLINTEND(bugprone-macro-parentheses)

@@ -1,0 +1,149 @@
+#include "core/toml_table.h"
+
+#include <algorithm>
+#include <deque>
+
+#include <toml++/toml.h>
+
+#include "core/text.h"
+
+namespace tranche {
+
+struct TomlTable::Section {
+  const toml::table* table;
+  std::string prefix;
+  std::vector<std::string> known_keys;
+
+  const toml::node* find(std::string_view key) {
+    if (std::ranges::count(known_keys, key) == 0) known_keys.emplace_back(key);
+    return table->get(key);
+  }
+};
+
+struct TomlTable::Document {
+  std::string source;
+  toml::table root;
+  toml::table empty;
+  std::deque<Section> sections;
+  std::optional<Error> mistake;
+
+  Section* add(const toml::table* table, std::string prefix) {
+    return &sections.emplace_back(Section{table, std::move(prefix), {}});
+  }
+};
+
+Result<TomlTable> TomlTable::parse(std::string_view text, const std::string& source) {
+  auto document = std::make_shared<Document>();
+  document->source = source;
+  try {
+    document->root = toml::parse(text);
+  } catch (const toml::parse_error& error) {
+    return fail(Code::invalid_argument,
+                "{}:{}: this is not valid TOML ({}).\nSave it as UTF-8, and put text and sizes in "
+                "quotes: memory = \"10GiB\".",
+                source, error.source().begin.line, printable(error.description()));
+  }
+  auto* section = document->add(&document->root, "");
+  return TomlTable(std::move(document), section);
+}
+
+std::optional<std::string> TomlTable::text(std::string_view key) {
+  const auto* node = section_->find(key);
+  if (node == nullptr) return std::nullopt;
+  if (!node->is_string()) reject(key, "this must be text.\nPut it in quotes.");
+  return node->value_exact<std::string>();
+}
+
+std::optional<std::vector<std::string>> TomlTable::texts(std::string_view key) {
+  const auto* node = section_->find(key);
+  if (node == nullptr) return std::nullopt;
+  const auto* array = node->as_array();
+  if (array == nullptr || !(array->empty() || array->is_homogeneous<std::string>())) {
+    reject(key, "this must be a list of texts.\nWrite it like [\"one\", \"two\"].");
+    return std::nullopt;
+  }
+  std::vector<std::string> values;
+  for (const auto& element : *array) values.push_back(element.as_string()->get());
+  return values;
+}
+
+std::optional<bool> TomlTable::flag(std::string_view key) {
+  const auto* node = section_->find(key);
+  if (node == nullptr) return std::nullopt;
+  if (!node->is_boolean()) reject(key, "this is a switch.\nWrite true or false, without quotes.");
+  return node->value_exact<bool>();
+}
+
+std::optional<int> TomlTable::integer(std::string_view key, int least, int most) {
+  const auto* node = section_->find(key);
+  if (node == nullptr) return std::nullopt;
+  const auto value = node->value_exact<std::int64_t>();
+  if (value && *value >= least && *value <= most) return static_cast<int>(*value);
+  reject(key, fmt::format("this must be a whole number.\nWrite one from {} to {}, without quotes.",
+                          least, most));
+  return std::nullopt;
+}
+
+std::optional<Bytes> TomlTable::size(std::string_view key) {
+  const auto* node = section_->find(key);
+  if (node == nullptr) return std::nullopt;
+  if (!node->is_string()) {
+    reject(key, "a size needs a unit.\nWrite it in quotes, like \"10GiB\".");
+    return std::nullopt;
+  }
+  const auto size = parse_size(node->as_string()->get());
+  if (size) return *size;
+  reject(key, size.error().message);
+  return std::nullopt;
+}
+
+TomlTable TomlTable::table(std::string_view key) {
+  const auto* node = section_->find(key);
+  const auto* table = node != nullptr ? node->as_table() : &document_->empty;
+  if (table == nullptr) {
+    reject(key, fmt::format("this must be a table.\nStart it with a line [{}].", key));
+    table = &document_->empty;
+  }
+  return {document_, document_->add(table, fmt::format("{}{}.", section_->prefix, key))};
+}
+
+std::vector<TomlTable> TomlTable::tables(std::string_view key) {
+  const auto* node = section_->find(key);
+  if (node == nullptr) return {};
+  if (!node->is_array_of_tables()) {
+    reject(key, fmt::format("this must be a list of tables.\nStart each with a line [[{}]].", key));
+    return {};
+  }
+  std::vector<TomlTable> tables;
+  for (const auto& element : *node->as_array()) {
+    auto* section = document_->add(element.as_table(), fmt::format("{}{}.", section_->prefix, key));
+    tables.push_back({document_, section});
+  }
+  return tables;
+}
+
+void TomlTable::reject(std::string_view key, std::string_view message) {
+  if (document_->mistake) return;
+  const auto* node = section_->table->get(key);
+  const auto line = (node != nullptr ? node->source() : section_->table->source()).begin.line;
+  document_->mistake = fail(Code::invalid_argument, "{}:{}: {}{}: {}", document_->source,
+                            std::max(line, 1U), section_->prefix, key, message)
+                           .value();
+}
+
+Result<> TomlTable::finish() const {
+  // A misspelt key comes first: it is usually the cause of a key that seems to be missing.
+  for (const auto& section : document_->sections) {
+    for (const auto& [key, node] : *section.table) {
+      if (std::ranges::count(section.known_keys, key.str()) > 0) continue;
+      return fail(Code::invalid_argument,
+                  "{}:{}: unknown key \"{}{}\".\nCorrect or remove it. The keys here are: {}.",
+                  document_->source, node.source().begin.line, section.prefix, printable(key.str()),
+                  join(section.known_keys, ", "));
+    }
+  }
+  if (document_->mistake) return Failure(*document_->mistake);
+  return {};
+}
+
+}  // namespace tranche

@@ -1,0 +1,21 @@
+#include "model/node.h"
+
+#include <algorithm>
+
+namespace tranche {
+
+std::optional<std::size_t> Node::index_of(std::string_view uuid) const {
+  const auto found = std::ranges::find(cards, uuid, &Card::uuid);
+  if (found == cards.end()) return std::nullopt;
+  return static_cast<std::size_t>(found - cards.begin());
+}
+
+std::vector<std::string> Node::models() const {
+  std::vector<std::string> models;
+  for (const auto& card : cards) {
+    if (std::ranges::count(models, card.model) == 0) models.push_back(card.model);
+  }
+  return models;
+}
+
+}  // namespace tranche

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/names.h"
+#include "core/quantity.h"
+
+namespace tranche {
+
+/// The path between two cards, from the fastest to the slowest.
+enum class Link : std::uint8_t { self, nvlink, pcie_switch, numa_node, system };
+
+inline constexpr Names<Link, 5> link_names{{
+    {Link::self, "self"},
+    {Link::nvlink, "nvlink"},
+    {Link::pcie_switch, "pcie-switch"},
+    {Link::numa_node, "numa-node"},
+    {Link::system, "system"},
+}};
+
+/// One physical GPU.
+struct Card {
+  std::string uuid;
+  /// The N of /dev/nvidiaN, which is often not the card's index.
+  int minor = 0;
+  std::string model;
+  /// What the driver calls it.
+  std::string product;
+  Bytes memory;
+  /// `memory` less what the driver keeps for itself. Shares add up to at most this.
+  Bytes usable_memory;
+  std::string pci_bus_id;
+  std::optional<int> numa_node;
+  /// To each card of the node, by index.
+  std::vector<Link> links;
+};
+
+struct Node {
+  std::string name;
+  std::string zone;
+  std::string generation;
+  /// The CPUs and memory that jobs may have.
+  MilliCpus cpus;
+  Bytes memory;
+  /// In the driver's order. A card's index is its place here.
+  std::vector<Card> cards;
+  std::string driver_version;
+  std::string cuda_version;
+  bool simulated = false;
+  /// A server that is not root can run jobs as nobody else.
+  std::optional<std::uint32_t> only_uid;
+
+  [[nodiscard]] MilliGpus all_gpus() const { return gpus(std::ssize(cards)); }
+  [[nodiscard]] std::optional<std::size_t> index_of(std::string_view uuid) const;
+  /// Each model once, in the order of the cards.
+  [[nodiscard]] std::vector<std::string> models() const;
+};
+
+/// What the latest look at a card means for new work.
+struct CardCondition {
+  /// Why it takes no work, if it takes none.
+  std::optional<std::string> fault;
+  /// Memory held by anything that is not a job.
+  Bytes outside;
+};
+
+}  // namespace tranche
