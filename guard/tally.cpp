@@ -1,0 +1,115 @@
+#include "guard/tally.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+
+#include "guard/rm_api.h"
+
+namespace tranche::guard {
+namespace {
+
+constexpr std::uint32_t most_rows = 4096;
+
+/// By syscall, since libc's `fcntl` has a newer symbol version on some systems.
+bool set_lock(int fd, std::uint32_t row, short type) {
+  struct flock lock{};
+  lock.l_type = type;
+  lock.l_start = row;
+  lock.l_len = 1;
+  return syscall(SYS_fcntl, fd, F_OFD_SETLK, &lock) == 0;
+}
+
+}  // namespace
+
+/// A new file is all zeros, which is an empty table.
+struct Tally::Table {
+  using Row = std::array<std::atomic<std::uint64_t>, rm::most_devices>;
+
+  std::atomic<std::uint32_t> rows_used;
+  std::array<Row, most_rows> rows;
+
+  [[nodiscard]] std::uint32_t row_count() const { return std::min(rows_used.load(), most_rows); }
+
+  void clear(std::uint32_t row) {
+    for (auto& bytes : rows[row]) bytes = 0;
+  }
+};
+
+bool Tally::join(const char* path) {
+  const int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+  if (fd < 0) return false;
+  // The caller's umask must not lock the job's other processes out.
+  const bool ready = syscall(SYS_fchmod, fd, 0600) == 0 && ftruncate(fd, sizeof(Table)) == 0;
+  std::uint32_t row = 0;
+  while (ready && row < most_rows && !set_lock(fd, row, F_WRLCK)) ++row;
+  void* mapped = ready && row < most_rows
+                     ? mmap(nullptr, sizeof(Table), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)
+                     : MAP_FAILED;
+  // The mapping keeps the lock, so a program that closes descriptors it does not know loses
+  // nothing.
+  close(fd);
+  if (mapped == MAP_FAILED) return false;
+
+  path_ = path;
+  table_ = static_cast<Table*>(mapped);
+  row_ = row;
+  table_->clear(row);
+  auto used = table_->rows_used.load();
+  while (used <= row && !table_->rows_used.compare_exchange_weak(used, row + 1)) {
+  }
+  return true;
+}
+
+std::uint64_t Tally::sum(std::uint32_t card) const {
+  std::uint64_t bytes = 0;
+  for (std::uint32_t row = 0; row < table_->row_count(); ++row) bytes += table_->rows[row][card];
+  return bytes;
+}
+
+void Tally::clear_rows_of_the_dead() {
+  const int fd = open(path_, O_RDWR | O_CLOEXEC);
+  if (fd < 0) return;
+  for (std::uint32_t row = 0; row < table_->row_count(); ++row) {
+    if (row == row_ || !set_lock(fd, row, F_WRLCK)) continue;
+    table_->clear(row);
+    set_lock(fd, row, F_UNLCK);
+  }
+  close(fd);
+}
+
+bool Tally::try_charge(std::uint32_t card, std::uint64_t bytes, std::uint64_t cap) {
+  if (bytes > cap) return false;
+  // Charging before looking means that two racing processes can never both pass the cap. They can
+  // both back off when one would fit, which the further tries make unlikely.
+  constexpr int tries = 4;
+  for (int attempt = 0; attempt < tries; ++attempt) {
+    charge(card, bytes);
+    if (sum(card) <= cap) return true;
+    refund(card, bytes);
+    clear_rows_of_the_dead();
+    sched_yield();
+  }
+  return false;
+}
+
+void Tally::charge(std::uint32_t card, std::uint64_t bytes) {
+  table_->rows[row_][card] += bytes;
+}
+
+void Tally::refund(std::uint32_t card, std::uint64_t bytes) {
+  table_->rows[row_][card] -= bytes;
+}
+
+std::uint64_t Tally::total(std::uint32_t card) {
+  clear_rows_of_the_dead();
+  return sum(card);
+}
+
+}  // namespace tranche::guard

@@ -1,0 +1,5 @@
+add_executable(init command.cpp main.cpp output.cpp streams.cpp)
+target_link_libraries(init PRIVATE launch)
+# Static, so that it starts fast and nothing in /etc/ld.so.preload is loaded into it.
+target_link_options(init PRIVATE -static)
+tranche_helper(init tranche-init)

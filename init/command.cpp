@@ -1,0 +1,112 @@
+#include "init/command.h"
+
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "core/text.h"
+#include "launch/paths.h"
+#include "os/files.h"
+#include "os/process.h"
+
+namespace tranche::init {
+namespace {
+
+[[noreturn]] void give_up(int report_fd, int status, const std::string& message) {
+  os::write_all(report_fd, message + '\n');
+  _exit(status);
+}
+
+/// Returns a descriptor on which `init`'s standard error can still be reached.
+int place_descriptors(const std::vector<Placement>& placements) {
+  // Copied above all the targets first, so that placing one cannot overwrite another.
+  const int above = std::ranges::max_element(placements, {}, &Placement::number)->number + 1;
+  const int report_fd = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, above);
+  std::vector<std::pair<int, int>> moves;
+  moves.reserve(placements.size());
+  for (const auto& [number, fd] : placements) {
+    moves.emplace_back(fcntl(fd.get(), F_DUPFD_CLOEXEC, above), number);
+  }
+  for (const auto& [from, to] : moves) dup2(from, to);
+  return report_fd;
+}
+
+void adopt_settings(const launch::Context& context) {
+  umask(context.umask);
+  setpriority(PRIO_PROCESS, 0, context.niceness);
+  for (const auto& wanted : context.limits) {
+    const auto resource = static_cast<__rlimit_resource_t>(wanted.resource);
+    rlimit limit{};
+    if (getrlimit(resource, &limit) != 0) continue;
+    limit.rlim_max = std::min<rlim_t>(limit.rlim_max, wanted.hard);
+    limit.rlim_cur = std::min<rlim_t>(limit.rlim_max, wanted.soft);
+    setrlimit(resource, &limit);
+  }
+  for (int number = 1; number < NSIG; ++number) {
+    const bool ignored = std::ranges::count(context.ignored_signals, number) > 0;
+    (void)signal(number, ignored ? SIG_IGN : SIG_DFL);
+  }
+  sigset_t none;
+  sigemptyset(&none);
+  sigprocmask(SIG_SETMASK, &none, nullptr);
+}
+
+[[noreturn]] void become_command(const launch::Context& context, const launch::Plan& plan,
+                                 const Streams& streams) {
+  setpgid(0, 0);
+  if (streams.terminal) tcsetpgrp(streams.terminal.get(), getpid());
+  const int report_fd = place_descriptors(streams.of_command);
+  if (chdir(context.directory.c_str()) != 0) {
+    give_up(report_fd, launch::own_failure_status,
+            os::cannot("enter {} in the sandbox", context.directory).value().message +
+                ".\nRun it from another folder, or ask an administrator to add this one to "
+                "sandbox.trees.");
+  }
+  const auto environment = launch::environment_for(context, plan);
+  auto variables = os::c_strings(environment);
+  const auto arguments = os::c_strings(context.command);
+  adopt_settings(context);
+  // Set first, so that the search uses the caller's PATH.
+  environ = variables.data();
+  const auto& program = context.command.front();
+  execvp(program.c_str(), arguments.data());
+
+  if (errno != ENOENT) give_up(report_fd, 126, os::cannot("run {}", program).value().message);
+  give_up(report_fd, 127,
+          program + (os::is_present(program) && program.find('/') != std::string::npos
+                         ? ": its interpreter was not found"
+                         : ": command not found"));
+}
+
+}  // namespace
+
+Result<pid_t> start_command(const launch::Context& context, const launch::Plan& plan,
+                            const Streams& streams) {
+  const pid_t child = fork();
+  if (child < 0) return os::cannot("start the command");
+  if (child == 0) become_command(context, plan, streams);
+  // Here as well, so that the group exists before any signal is sent to it.
+  setpgid(child, child);
+  return child;
+}
+
+void end_descendants() {
+  const auto list = fmt::format("/proc/self/task/{}/children", getpid());
+  // Each death hands over the dead process's children, so this goes on until none is left.
+  while (true) {
+    const auto text = os::read_file(list).value_or("");
+    std::vector<pid_t> children;
+    for (const auto word : split(trim(text), ' ')) {
+      if (const auto child = parse_integer<pid_t>(word)) children.push_back(*child);
+    }
+    if (children.empty()) return;
+    for (const pid_t child : children) kill(child, SIGKILL);
+    for (const pid_t child : children) waitpid(child, nullptr, 0);
+  }
+}
+
+}  // namespace tranche::init

@@ -1,0 +1,47 @@
+// Something to run in the demo: takes GPU memory until it has SIZE or is refused, and holds it.
+
+#include <algorithm>
+#include <cstdio>
+#include <span>
+#include <thread>
+
+#include "core/quantity.h"
+#include "probe/cuda_driver.h"
+
+namespace tranche {
+namespace {
+
+Result<> fill(std::span<char*> arguments) {
+  const auto wanted = TRY(parse_size(arguments[1]));
+  const auto hold = arguments.size() > 2 ? TRY(parse_duration(arguments[2])) : Duration{};
+  const auto driver = TRY(cuda::Driver::open());
+
+  Bytes taken;
+  while (taken < wanted) {
+    const auto step = std::min(wanted - taken, mib(256));
+    cuda::Address address = 0;
+    const auto status = driver.cuMemAlloc_v2(&address, static_cast<std::size_t>(step.count));
+    if (status == cuda::out_of_memory) {
+      return fail(Code::insufficient_capacity, "CUDA out of memory after {} MiB", in_mib(taken));
+    }
+    TRY(cuda::check(status, "an allocation"));
+    taken += step;
+  }
+  fmt::print("holding {} MiB\n", in_mib(taken));
+  (void)std::fflush(stdout);
+  std::this_thread::sleep_for(hold);
+  return {};
+}
+
+}  // namespace
+}  // namespace tranche
+
+int main(int argc, char** argv) {
+  if (argc < 2 || argc > 3) {
+    fmt::print(stderr, "usage: gpu-fill SIZE [DURATION]\n");
+    return 2;
+  }
+  const auto filled = tranche::fill({argv, static_cast<std::size_t>(argc)});
+  if (!filled) fmt::print(stderr, "gpu-fill: {}\n", filled.error().message);
+  return filled ? 0 : 1;
+}

@@ -1,0 +1,34 @@
+#pragma once
+
+// What the kernel module is to NVIDIA's libraries: it owns the cards and answers `ioctl` calls.
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "simdriver/machine.h"
+
+namespace tranche::sim {
+
+/// Has no cards if the library is not in a demo's folder.
+const Machine& machine();
+
+/// The cards whose device nodes this process may open.
+std::vector<std::uint32_t> visible_cards();
+
+/// The word in the card's fault file, if any.
+std::string fault_of(std::uint32_t card);
+
+/// Makes the `ioctl` as NVIDIA's libraries do, so that it passes through the guard if that is
+/// loaded.
+void call_driver(unsigned request, void* argument);
+
+template <typename Call>
+void call_driver(Call& call) {
+  call_driver(rm::request_of<Call>, &call);
+}
+
+/// The folder of machine.h.
+const std::string& home();
+
+}  // namespace tranche::sim

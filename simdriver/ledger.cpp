@@ -1,0 +1,98 @@
+#include "simdriver/ledger.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+
+#include "simdriver/kernel.h"
+
+namespace tranche::sim {
+namespace {
+
+// Byte N of the file is locked by whoever owns row N.
+constexpr off_t most_rows = 8192;
+constexpr off_t writers_lock = most_rows;
+constexpr off_t row_size = sizeof(Holder);
+
+int open_ledger() {
+  return open((home() + "/state/memory").c_str(), O_RDWR | O_CLOEXEC);
+}
+
+/// Returns the lock's type after the call, or -1.
+int lock_byte(int fd, int command, off_t byte, short type) {
+  struct flock lock{};
+  lock.l_type = type;
+  lock.l_start = byte;
+  lock.l_len = 1;
+  return fcntl(fd, command, &lock) == 0 ? lock.l_type : -1;
+}
+
+struct OwnRow {
+  int fd = -1;
+  off_t number = 0;
+  Holder holder{};
+};
+
+/// Each row has a descriptor of its own, which stays open for the life of the process.
+OwnRow* own_row(std::uint32_t card) {
+  static std::map<std::pair<pid_t, std::uint32_t>, OwnRow> rows;
+  auto& row = rows[{getpid(), card}];
+  if (row.fd >= 0) return &row;
+  row = {open_ledger(), 0, {static_cast<std::uint32_t>(getpid()), card, 0, 0}};
+  if (row.fd < 0) return nullptr;
+  while (row.number < most_rows && lock_byte(row.fd, F_OFD_SETLK, row.number, F_WRLCK) < 0) {
+    ++row.number;
+  }
+  return &row;
+}
+
+bool store(const OwnRow& row) {
+  return pwrite(row.fd, &row.holder, row_size, row.number * row_size) == row_size;
+}
+
+}  // namespace
+
+std::vector<Holder> holders_of(std::uint32_t card) {
+  std::vector<Holder> holders;
+  const int fd = open_ledger();
+  Holder holder{};
+  for (off_t row = 0; row < most_rows && pread(fd, &holder, row_size, row * row_size) == row_size;
+       ++row) {
+    const bool holds = holder.card == card && holder.bytes + holder.managed_bytes > 0;
+    if (holds && lock_byte(fd, F_OFD_GETLK, row, F_WRLCK) == F_WRLCK) holders.push_back(holder);
+  }
+  close(fd);
+  return holders;
+}
+
+std::uint64_t free_bytes_of(std::uint32_t card) {
+  const auto& facts = machine().cards.at(card);
+  auto free = facts.total_bytes - facts.reserved_bytes;
+  for (const auto& holder : holders_of(card)) {
+    free -= std::min(free, holder.bytes + holder.managed_bytes);
+  }
+  return free;
+}
+
+bool hold(std::uint32_t card, std::int64_t bytes, std::int64_t managed_bytes) {
+  static std::mutex mutex;
+  const std::scoped_lock among_threads(mutex);
+  auto* row = own_row(card);
+  // Storing first replaces what a dead process left in a row that was just taken over.
+  if (row == nullptr || !store(*row)) return false;
+
+  lock_byte(row->fd, F_OFD_SETLKW, writers_lock, F_WRLCK);
+  bool held = bytes + managed_bytes <= static_cast<std::int64_t>(free_bytes_of(card));
+  if (held) {
+    row->holder.bytes += static_cast<std::uint64_t>(bytes);
+    row->holder.managed_bytes += static_cast<std::uint64_t>(managed_bytes);
+    held = store(*row);
+  }
+  lock_byte(row->fd, F_OFD_SETLK, writers_lock, F_UNLCK);
+  return held;
+}
+
+}  // namespace tranche::sim

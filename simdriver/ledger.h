@@ -1,0 +1,25 @@
+#pragma once
+
+// The video memory that each process holds, shared by all through a file. As with a real driver, it
+// is given back when the last copy of the process's descriptor closes.
+
+#include <cstdint>
+#include <vector>
+
+namespace tranche::sim {
+
+struct Holder {
+  std::uint32_t pid;
+  std::uint32_t card;
+  std::uint64_t bytes;
+  /// Counts towards the card's use, but not in the figure for the process.
+  std::uint64_t managed_bytes;
+};
+
+std::vector<Holder> holders_of(std::uint32_t card);
+std::uint64_t free_bytes_of(std::uint32_t card);
+
+/// Changes what this process holds. False, with nothing changed, if the card has no room.
+bool hold(std::uint32_t card, std::int64_t bytes, std::int64_t managed_bytes = 0);
+
+}  // namespace tranche::sim

@@ -1,0 +1,253 @@
+#include "simdriver/nvml.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstdio>
+#include <string_view>
+
+#include "simdriver/kernel.h"
+#include "simdriver/ledger.h"
+#include "simdriver/session.h"
+
+namespace tranche::nvml {
+
+struct OpaqueDevice {
+  std::uint32_t card;
+};
+
+namespace {
+
+std::atomic<int> initialised = 0;
+
+Device handle_of(std::uint32_t card) {
+  static auto handles = [] {
+    std::array<OpaqueDevice, rm::most_devices> all{};
+    for (std::uint32_t each = 0; each < all.size(); ++each) all.at(each).card = each;
+    return all;
+  }();
+  return &handles.at(card);
+}
+
+const sim::Card& facts_of(Device device) {
+  return sim::machine().cards.at(device->card);
+}
+
+/// Makes the checks that open every call about a card, then does `answer`.
+template <typename Answer>
+Status about(Device device, const void* output, Answer answer) {
+  if (initialised == 0) return uninitialized;
+  if (device == nullptr || output == nullptr) return invalid_argument;
+  while (sim::fault_of(device->card) == "hang") usleep(20'000);
+  if (sim::fault_of(device->card) == "lost") return gpu_is_lost;
+  return answer();
+}
+
+/// For a call whose answer is one value.
+template <typename Value, typename Compute>
+Status give(Device device, Value* output, Compute compute) {
+  return about(device, output, [&] {
+    *output = compute();
+    return success;
+  });
+}
+
+Status copy_text(std::string_view text, char* output, unsigned size) {
+  if (text.size() >= size) return insufficient_size;
+  *std::ranges::copy(text, output).out = '\0';
+  return success;
+}
+
+}  // namespace
+
+Status nvmlInit_v2() {
+  if (sim::machine().card_count == 0) return driver_not_loaded;
+  ++initialised;
+  return success;
+}
+
+Status nvmlInitWithFlags(unsigned /*flags*/) {
+  return nvmlInit_v2();
+}
+
+Status nvmlShutdown() {
+  if (initialised == 0) return uninitialized;
+  --initialised;
+  return success;
+}
+
+const char* nvmlErrorString(Status status) {
+  switch (status) {
+    case success:
+      return "Success";
+    case uninitialized:
+      return "Uninitialized";
+    case invalid_argument:
+      return "Invalid Argument";
+    case not_supported:
+      return "Not Supported";
+    case not_found:
+      return "Not Found";
+    case insufficient_size:
+      return "Insufficient Size";
+    case driver_not_loaded:
+      return "Driver Not Loaded";
+    case gpu_is_lost:
+      return "GPU is lost";
+    default:
+      return "Unknown Error";
+  }
+}
+
+Status nvmlSystemGetDriverVersion(char* version, unsigned size) {
+  return initialised == 0 ? uninitialized : copy_text("580.178.04", version, size);
+}
+
+Status nvmlSystemGetCudaDriverVersion_v2(int* version) {
+  *version = 13000;
+  return success;
+}
+
+Status nvmlDeviceGetCount_v2(unsigned* count) {
+  if (initialised == 0) return uninitialized;
+  *count = static_cast<unsigned>(sim::visible_cards().size());
+  return success;
+}
+
+Status nvmlDeviceGetHandleByIndex_v2(unsigned index, Device* device) {
+  if (initialised == 0) return uninitialized;
+  const auto visible = sim::visible_cards();
+  if (index >= visible.size()) return invalid_argument;
+  return give(handle_of(visible[index]), device, [&] { return handle_of(visible[index]); });
+}
+
+Status nvmlDeviceGetHandleByUUID(const char* uuid, Device* device) {
+  if (initialised == 0) return uninitialized;
+  for (const auto card : sim::visible_cards()) {
+    if (std::string_view(uuid) != facts_of(handle_of(card)).uuid.data()) continue;
+    return give(handle_of(card), device, [&] { return handle_of(card); });
+  }
+  return not_found;
+}
+
+Status nvmlDeviceGetName(Device device, char* name, unsigned size) {
+  return about(device, name,
+               [&] { return copy_text(facts_of(device).product.data(), name, size); });
+}
+
+Status nvmlDeviceGetUUID(Device device, char* uuid, unsigned size) {
+  return about(device, uuid, [&] { return copy_text(facts_of(device).uuid.data(), uuid, size); });
+}
+
+Status nvmlDeviceGetMinorNumber(Device device, unsigned* minor) {
+  return give(device, minor, [&] { return facts_of(device).minor; });
+}
+
+Status nvmlDeviceGetPciInfo_v3(Device device, PciInfo* pci) {
+  return give(device, pci, [&] {
+    PciInfo info{};
+    info.bus = 0x10 + device->card * 4;
+    (void)std::snprintf(info.legacy_bus_id.data(), info.legacy_bus_id.size(), "0000:%02X:00.0",
+                        info.bus & 0xFFU);
+    (void)std::snprintf(info.bus_id.data(), info.bus_id.size(), "0000%s",
+                        info.legacy_bus_id.data());
+    return info;
+  });
+}
+
+Status nvmlDeviceGetMemoryInfo(Device device, Memory* memory) {
+  return give(device, memory, [&] {
+    const auto figures = sim::Session::with(device->card).memory();
+    return Memory{figures.total, figures.free, figures.total - figures.free};
+  });
+}
+
+Status nvmlDeviceGetMemoryInfo_v2(Device device, MemoryV2* memory) {
+  if (memory != nullptr && memory->version != memory_v2_version) return version_mismatch;
+  return give(device, memory, [&] {
+    const auto figures = sim::Session::with(device->card).memory();
+    return MemoryV2{memory_v2_version, figures.total, figures.total - figures.heap, figures.free,
+                    figures.heap - figures.free};
+  });
+}
+
+/// Simulated cards run no kernels.
+Status nvmlDeviceGetUtilizationRates(Device device, Utilization* utilization) {
+  return give(device, utilization, [] { return Utilization{0, 0}; });
+}
+
+Status nvmlDeviceGetMigMode(Device device, unsigned* current, unsigned* pending) {
+  return about(device, current, [&] {
+    if (sim::fault_of(device->card) != "mig") return not_supported;
+    *current = *pending = 1;
+    return success;
+  });
+}
+
+Status nvmlDeviceGetMemoryAffinity(Device device, unsigned words, unsigned long* nodes,
+                                   unsigned /*scope*/) {
+  if (words == 0) return invalid_argument;
+  std::fill_n(nodes, words, 0);
+  return give(device, nodes, [&] { return 1UL << facts_of(device).numa_node; });
+}
+
+Status nvmlDeviceGetTopologyCommonAncestor(Device one, Device other, unsigned* level) {
+  return give(one, level, [&] {
+    if (facts_of(one).pcie_switch == facts_of(other).pcie_switch) return topology_one_switch;
+    return facts_of(one).numa_node == facts_of(other).numa_node ? topology_numa_node
+                                                                : topology_system;
+  });
+}
+
+Status nvmlDeviceGetP2PStatus(Device one, Device other, unsigned capability, unsigned* status) {
+  return give(one, status, [&] {
+    const auto group = facts_of(one).nvlink_group;
+    const bool linked = group != 0 && group == facts_of(other).nvlink_group;
+    return capability != peer_nvlink || linked ? peer_ok : peer_not_supported;
+  });
+}
+
+Status nvmlDeviceGetTotalEccErrors(Device device, unsigned type, unsigned /*counter*/,
+                                   unsigned long long* count) {
+  return give(device, count, [&] {
+    return type == ecc_uncorrected && sim::fault_of(device->card) == "ecc" ? 2ULL : 0ULL;
+  });
+}
+
+Status nvmlDeviceGetRetiredPagesPendingStatus(Device device, unsigned* pending) {
+  return about(device, pending, [] { return not_supported; });
+}
+
+Status nvmlDeviceGetRemappedRows(Device device, unsigned* corrected, unsigned* uncorrected,
+                                 unsigned* pending, unsigned* failed) {
+  return about(device, corrected, [&] {
+    *corrected = *uncorrected = *pending = *failed = 0;
+    return success;
+  });
+}
+
+Status nvmlDeviceGetComputeRunningProcesses_v2(Device device, unsigned* count, Process* processes) {
+  return about(device, count, [&] {
+    constexpr unsigned no_instance = ~0U;
+    const auto holders = sim::holders_of(device->card);
+    const bool fits = holders.size() <= *count;
+    *count = static_cast<unsigned>(holders.size());
+    if (!fits) return insufficient_size;
+    std::ranges::transform(holders, processes, [](const sim::Holder& holder) {
+      return Process{holder.pid, holder.bytes, no_instance, no_instance};
+    });
+    return success;
+  });
+}
+
+Status nvmlDeviceGetComputeRunningProcesses_v3(Device device, unsigned* count, Process* processes) {
+  return nvmlDeviceGetComputeRunningProcesses_v2(device, count, processes);
+}
+
+Status nvmlDeviceGetGraphicsRunningProcesses_v2(Device device, unsigned* count,
+                                                Process* /*processes*/) {
+  return give(device, count, [] { return 0U; });
+}
+
+}  // namespace tranche::nvml

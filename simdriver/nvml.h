@@ -1,0 +1,21 @@
+#pragma once
+
+// The NVML calls that the stand-in exports: all that Tranche makes, and a few that tools need.
+
+#include "device/nvml_api.h"
+
+namespace tranche::nvml {
+
+#define TRANCHE_EXPORT(name, ...) \
+  extern "C" __attribute__((visibility("default"))) Status name(__VA_ARGS__);
+TRANCHE_NVML_CALLS(TRANCHE_EXPORT)
+TRANCHE_NVML_NEWER_CALLS(TRANCHE_EXPORT)
+TRANCHE_EXPORT(nvmlInitWithFlags, unsigned)
+TRANCHE_EXPORT(nvmlShutdown, void)
+TRANCHE_EXPORT(nvmlDeviceGetHandleByUUID, const char*, Device*)
+TRANCHE_EXPORT(nvmlDeviceGetComputeRunningProcesses_v3, Device, unsigned*, Process*)
+#undef TRANCHE_EXPORT
+
+extern "C" __attribute__((visibility("default"))) const char* nvmlErrorString(Status status);
+
+}  // namespace tranche::nvml

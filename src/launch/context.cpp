@@ -1,0 +1,121 @@
+#include "launch/context.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "core/text.h"
+
+namespace tranche::launch {
+namespace {
+
+template <typename Value>
+void put(std::string& bytes, std::string_view key, const Value& value) {
+  bytes += fmt::format("{}={}", key, value);
+  bytes += '\0';
+}
+
+template <typename Value>
+void put_each(std::string& bytes, std::string_view key, const std::vector<Value>& values) {
+  for (const auto& value : values) put(bytes, key, value);
+}
+
+std::pair<std::string_view, std::string_view> key_and_value(std::string_view field) {
+  const auto key = field.substr(0, field.find('='));
+  return {key, field.substr(std::min(key.size() + 1, field.size()))};
+}
+
+/// The number in that place of a list such as "7 1024 4096", or 0.
+template <typename Integer>
+Integer number_in(std::string_view list, std::size_t place = 0) {
+  const auto numbers = split(list, ' ');
+  return place < numbers.size() ? parse_integer<Integer>(numbers[place]).value_or(0) : 0;
+}
+
+/// Removes every definition of `name`, and returns the value that a program would have seen.
+std::string take_variable(std::vector<std::string>& environment, std::string_view name) {
+  const auto defines = [&](const std::string& entry) { return key_and_value(entry).first == name; };
+  const auto first = std::ranges::find_if(environment, defines);
+  std::string value(first != environment.end() ? key_and_value(*first).second : "");
+  std::erase_if(environment, defines);
+  return value;
+}
+
+}  // namespace
+
+std::string encode(const Context& context) {
+  std::string bytes;
+  put_each(bytes, "argument", context.command);
+  put(bytes, "directory", context.directory);
+  put_each(bytes, "environment", context.environment);
+  put(bytes, "umask", context.umask);
+  put(bytes, "niceness", context.niceness);
+  for (const auto& limit : context.limits) {
+    put(bytes, "limit", fmt::format("{} {} {}", limit.resource, limit.soft, limit.hard));
+  }
+  put_each(bytes, "ignore", context.ignored_signals);
+  return bytes;
+}
+
+Context decode_context(std::string_view bytes) {
+  Context context;
+  for (const auto field : split(bytes, '\0')) {
+    const auto [key, value] = key_and_value(field);
+    if (key == "argument") context.command.emplace_back(value);
+    if (key == "directory") context.directory = value;
+    if (key == "environment") context.environment.emplace_back(value);
+    if (key == "umask") context.umask = number_in<unsigned>(value);
+    if (key == "niceness") context.niceness = number_in<int>(value);
+    if (key == "ignore") context.ignored_signals.push_back(number_in<int>(value));
+    if (key == "limit") {
+      context.limits.push_back({number_in<int>(value), number_in<std::uint64_t>(value, 1),
+                                number_in<std::uint64_t>(value, 2)});
+    }
+  }
+  return context;
+}
+
+std::string encode(const Plan& plan) {
+  auto bytes = encode(plan.fallback);
+  put_each(bytes, "set", plan.variables);
+  put_each(bytes, "search", plan.search_first);
+  if (plan.attached) put(bytes, "attached", 1);
+  if (plan.uid_and_gid) {
+    put(bytes, "become", fmt::format("{} {}", plan.uid_and_gid->first, plan.uid_and_gid->second));
+  }
+  return bytes;
+}
+
+Plan decode_plan(std::string_view bytes) {
+  Plan plan{.fallback = decode_context(bytes)};
+  for (const auto field : split(bytes, '\0')) {
+    const auto [key, value] = key_and_value(field);
+    if (key == "set") plan.variables.emplace_back(value);
+    if (key == "search") plan.search_first.emplace_back(value);
+    if (key == "attached") plan.attached = true;
+    if (key == "become") {
+      plan.uid_and_gid = {number_in<std::uint32_t>(value), number_in<std::uint32_t>(value, 1)};
+    }
+  }
+  return plan;
+}
+
+std::vector<std::string> environment_for(const Context& context, const Plan& plan) {
+  auto environment = context.environment;
+  take_variable(environment, "CUDA_VISIBLE_DEVICES");
+  take_variable(environment, "NVIDIA_VISIBLE_DEVICES");
+  for (const auto& variable : plan.variables) {
+    take_variable(environment, key_and_value(variable).first);
+    environment.push_back(variable);
+  }
+  for (const auto& first : plan.search_first) {
+    const auto name = key_and_value(first).first;
+    auto rest = take_variable(environment, name);
+    // A program with no PATH searches these, and should still.
+    if (rest.empty() && name == "PATH") rest = "/usr/local/bin:/usr/bin:/bin";
+    environment.push_back(rest.empty() ? first : fmt::format("{}:{}", first, rest));
+  }
+  return environment;
+}
+
+}  // namespace tranche::launch

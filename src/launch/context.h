@@ -1,0 +1,56 @@
+#pragma once
+
+// How a command is to be started. Both records are files of NUL-ended `key=value` fields, since
+// arguments and variables are bytes and need not be UTF-8. Unknown keys are skipped, so that a job
+// queued by one release starts under the next.
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tranche::launch {
+
+struct Limit {
+  int resource = 0;
+  std::uint64_t soft = 0;
+  std::uint64_t hard = 0;
+};
+
+/// What a process inherits from its parent. `tranche run` writes the caller's to a file that only
+/// `init` reads, as the same user.
+struct Context {
+  std::vector<std::string> command;
+  std::string directory;
+  /// NAME=VALUE.
+  std::vector<std::string> environment;
+  unsigned umask = 022;
+  int niceness = 0;
+  std::vector<Limit> limits;
+  std::vector<int> ignored_signals;
+};
+
+/// What the server has decided.
+struct Plan {
+  /// Used if the job has no context of its own.
+  Context fallback;
+  /// NAME=VALUE, replacing the caller's.
+  std::vector<std::string> variables;
+  /// NAME=FOLDER, put before the caller's list of folders.
+  std::vector<std::string> search_first;
+  bool attached = false;
+  /// In a rootless sandbox, who `init` must appear as in place of the namespace's root.
+  std::optional<std::pair<std::uint32_t, std::uint32_t>> uid_and_gid;
+};
+
+std::string encode(const Context& context);
+std::string encode(const Plan& plan);
+Context decode_context(std::string_view bytes);
+Plan decode_plan(std::string_view bytes);
+
+/// The caller's variables with the plan's changes, and without those that choose cards: they
+/// number the host's cards, not the job's.
+std::vector<std::string> environment_for(const Context& context, const Plan& plan);
+
+}  // namespace tranche::launch

@@ -1,0 +1,20 @@
+#pragma once
+
+// What the server puts inside a sandbox for `init`.
+
+namespace tranche::launch {
+
+/// The sandbox's first program: `init`, or the probe.
+inline constexpr const char* program_path = "/run/tranche/init";
+inline constexpr const char* plan_path = "/run/tranche/plan";
+/// Absent for a job that came with none.
+inline constexpr const char* context_path = "/run/tranche/context";
+inline constexpr const char* log_path = "/run/tranche/log";
+
+/// The listening socket of an attached job.
+inline constexpr int listener_fd = 3;
+
+/// The exit status that means Tranche, and not the command, failed.
+inline constexpr int own_failure_status = 125;
+
+}  // namespace tranche::launch

@@ -1,0 +1,109 @@
+#include "os/process.h"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstdlib>
+
+#include "core/text.h"
+#include "os/signals.h"
+
+namespace tranche::os {
+
+std::vector<char*> c_strings(const std::vector<std::string>& strings) {
+  std::vector<char*> pointers;
+  pointers.reserve(strings.size() + 1);
+  for (const auto& string : strings) pointers.push_back(const_cast<char*>(string.c_str()));
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+Result<pid_t> spawn(const Program& program) {
+  auto descriptors = program.descriptors;
+  descriptors.resize(std::max<std::size_t>(descriptors.size(), 3), -1);
+  const int count = static_cast<int>(descriptors.size());
+  // Copied above the targets first, so that placing one cannot overwrite the source of another.
+  std::vector<Fd> sources;
+  for (const int fd : descriptors) {
+    sources.emplace_back(fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, count));
+    if (fd >= 0 && !sources.back()) return cannot("start {}", program.arguments.front());
+  }
+
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  for (int target = 0; const auto& source : sources) {
+    if (source) {
+      posix_spawn_file_actions_adddup2(&actions, source.get(), target++);
+    } else {
+      posix_spawn_file_actions_addopen(&actions, target++, "/dev/null", O_RDWR, 0);
+    }
+  }
+  // Libraries open descriptors without close-on-exec, the driver's and the listeners' among them.
+  posix_spawn_file_actions_addclosefrom_np(&actions, count);
+  posix_spawn_file_actions_addchdir_np(&actions, program.folder.c_str());
+
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  sigset_t signals;
+  sigemptyset(&signals);
+  posix_spawnattr_setsigmask(&attributes, &signals);
+  sigfillset(&signals);
+  posix_spawnattr_setsigdefault(&attributes, &signals);
+  // In a session of its own, a Ctrl-C meant for the server does not reach it.
+  posix_spawnattr_setflags(&attributes,
+                           POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSID);
+
+  pid_t child = 0;
+  const int error =
+      posix_spawn(&child, program.arguments.front().c_str(), &actions, &attributes,
+                  c_strings(program.arguments).data(), c_strings(program.environment).data());
+  posix_spawnattr_destroy(&attributes);
+  posix_spawn_file_actions_destroy(&actions);
+  if (error == 0) return child;
+  errno = error;
+  return cannot("start {}", program.arguments.front());
+}
+
+int wait_for(pid_t child) {
+  int status = 0;
+  while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
+  }
+  return shell_status(status);
+}
+
+Result<Finished> run(std::vector<std::string> arguments) {
+  auto output = TRY(make_pipe());
+  const auto child = TRY(spawn({.arguments = std::move(arguments),
+                                .environment = {"PATH=/usr/sbin:/usr/bin:/sbin:/bin"},
+                                .descriptors = {-1, output.write.get(), output.write.get()}}));
+  output.write.reset();
+  auto text = read_to_end(output.read.get(), "a program's output");
+  return Finished{wait_for(child), std::string(trim(text.value_or("")))};
+}
+
+std::optional<Path> find_program(const std::string& name) {
+  const auto runnable = [](const Path& path) { return access(path.c_str(), X_OK) == 0; };
+  if (name.find('/') != std::string::npos) {
+    return runnable(name) ? std::optional(std::filesystem::absolute(name)) : std::nullopt;
+  }
+  const auto folders = environment_variable("PATH") + ":/usr/sbin:/usr/bin:/sbin:/bin";
+  for (const auto folder : split(folders, ':')) {
+    if (folder.starts_with('/') && runnable(Path(folder) / name)) return Path(folder) / name;
+  }
+  return std::nullopt;
+}
+
+std::string environment_variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+Fd watch_process(pid_t pid) {
+  return Fd(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)));
+}
+
+}  // namespace tranche::os

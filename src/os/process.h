@@ -1,0 +1,51 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/result.h"
+#include "os/files.h"
+
+namespace tranche::os {
+
+/// A program to start. No shell is involved, and it inherits only what is listed here.
+struct Program {
+  /// The first is an absolute path.
+  std::vector<std::string> arguments;
+  std::vector<std::string> environment;
+  /// The child's descriptors 0, 1, 2 and so on. -1, and any of the first three not given, is
+  /// /dev/null.
+  std::vector<int> descriptors;
+  /// Where it starts.
+  Path folder = "/";
+};
+
+Result<pid_t> spawn(const Program& program);
+
+/// Its status, as a shell reports it.
+int wait_for(pid_t child);
+
+struct Finished {
+  int status = 0;
+  /// Standard output and error together.
+  std::string output;
+};
+
+Result<Finished> run(std::vector<std::string> arguments);
+
+/// Looks on PATH, then in the system's folders. A name with a slash is only checked.
+std::optional<Path> find_program(const std::string& name);
+
+/// `execve`'s form of `strings`, which must outlive it.
+std::vector<char*> c_strings(const std::vector<std::string>& strings);
+
+/// Empty if it is not set.
+std::string environment_variable(const char* name);
+
+/// Becomes readable when the process has ended. Empty if it is already gone.
+Fd watch_process(pid_t pid);
+
+}  // namespace tranche::os

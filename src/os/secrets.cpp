@@ -1,0 +1,39 @@
+#include "os/secrets.h"
+
+#include <sodium.h>
+
+#include <cstdlib>
+#include <vector>
+
+namespace tranche::os {
+namespace {
+
+std::vector<unsigned char> buffer_of(std::size_t bytes) {
+  // Going on without a source of randomness would make guessable tokens.
+  static const int initialised = sodium_init();
+  if (initialised < 0) std::abort();
+  return std::vector<unsigned char>(bytes);
+}
+
+std::string to_hex(const std::vector<unsigned char>& bytes) {
+  std::string hex(bytes.size() * 2, '\0');
+  sodium_bin2hex(hex.data(), hex.size() + 1, bytes.data(), bytes.size());
+  return hex;
+}
+
+}  // namespace
+
+std::string random_hex(std::size_t bytes) {
+  auto random = buffer_of(bytes);
+  randombytes_buf(random.data(), random.size());
+  return to_hex(random);
+}
+
+std::string hash_hex(std::string_view text) {
+  auto hash = buffer_of(crypto_generichash_BYTES);
+  crypto_generichash(hash.data(), hash.size(), reinterpret_cast<const unsigned char*>(text.data()),
+                     text.size(), nullptr, 0);
+  return to_hex(hash);
+}
+
+}  // namespace tranche::os

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace tranche::os {
+
+/// That many random bytes, in lower-case hexadecimal.
+std::string random_hex(std::size_t bytes);
+
+/// BLAKE2b-256, in hexadecimal. A fast hash is enough for secrets that are themselves random.
+std::string hash_hex(std::string_view text);
+
+}  // namespace tranche::os
