@@ -1,0 +1,39 @@
+cmake_minimum_required(VERSION 3.25)
+file(STRINGS src/core/version.h version_line REGEX "version = ")
+string(REGEX MATCH "[0-9.]+" version "${version_line}")
+project(tranche VERSION ${version} LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-missing-field-initializers
+  -fstack-protector-strong -ffunction-sections -fdata-sections)
+add_link_options(-Wl,--gc-sections -Wl,--as-needed -Wl,-z,relro,-z,now)
+include_directories(src .)
+
+include(cmake/Embed.cmake)
+
+# The build tree has the layout of an installation, so bin/tranche works from either.
+function(tranche_helper target name)
+  set(folder "lib/tranche/${ARGN}")
+  set_target_properties(${target} PROPERTIES
+    OUTPUT_NAME ${name}
+    RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/${folder}"
+    LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/${folder}")
+  install(TARGETS ${target} DESTINATION "${folder}")
+  add_dependencies(product ${target})
+endfunction()
+
+add_custom_target(product ALL)
+add_subdirectory(src)
+add_subdirectory(guard)
+add_subdirectory(init)
+add_subdirectory(probe)
+add_subdirectory(simdriver)
+add_subdirectory(tests)
+
+install(FILES README.md deploy/tranche.service deploy/tranche.toml DESTINATION share/doc/tranche)
+install(DIRECTORY docs DESTINATION share/doc/tranche)

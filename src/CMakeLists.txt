@@ -1,0 +1,47 @@
+find_package(Threads REQUIRED)
+find_package(OpenSSL REQUIRED)
+find_package(Boost 1.81 REQUIRED CONFIG)
+# Linked statically, so that one binary runs on distributions with other versions of them.
+find_library(SODIUM_LIBRARY libsodium.a REQUIRED)
+find_library(SQLITE_LIBRARY libsqlite3.a REQUIRED)
+
+# A layer is one folder, and may include only the layers that it is linked to.
+function(tranche_layer name)
+  file(GLOB sources CONFIGURE_DEPENDS "${name}/*.cpp")
+  add_library(${name} STATIC ${sources})
+  target_link_libraries(${name} PUBLIC ${ARGN})
+endfunction()
+
+# These decide. They have no I/O, clock or randomness.
+tranche_layer(core)
+tranche_layer(catalog core)
+tranche_layer(model core)
+tranche_layer(scheduler model)
+tranche_embed(catalog cards_toml "${PROJECT_SOURCE_DIR}/catalog/cards.toml")
+
+# These act.
+tranche_layer(os core Threads::Threads ${CMAKE_DL_LIBS} "${SODIUM_LIBRARY}")
+tranche_layer(launch os)
+tranche_layer(device catalog model os)
+tranche_layer(runtime device launch)
+tranche_embed(device demo_toml "${PROJECT_SOURCE_DIR}/catalog/demo.toml")
+tranche_layer(store model Threads::Threads ${CMAKE_DL_LIBS} "${SQLITE_LIBRARY}" m)
+tranche_layer(control scheduler os)
+tranche_layer(http model os Boost::headers OpenSSL::SSL)
+if(Boost_VERSION VERSION_GREATER_EQUAL 1.82)
+  find_library(BOOST_URL_LIBRARY libboost_url.a REQUIRED)
+  target_link_libraries(http PUBLIC "${BOOST_URL_LIBRARY}")
+endif()
+
+# These are the doors, and what joins the rest together.
+tranche_layer(api catalog control http runtime)
+tranche_embed(api openapi_json "${CMAKE_CURRENT_SOURCE_DIR}/api/openapi.json")
+target_compile_definitions(api PRIVATE VALIJSON_USE_EXCEPTIONS=1)
+tranche_layer(server api store)
+tranche_layer(cli server)
+
+add_executable(tranche main.cpp)
+target_link_libraries(tranche PRIVATE cli)
+set_target_properties(tranche PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+install(TARGETS tranche)
+add_dependencies(product tranche)

@@ -1,0 +1,29 @@
+#include "api/call.h"
+
+#include "core/text.h"
+
+namespace tranche::api {
+
+std::optional<std::string> Call::parameter(const std::string& name) const {
+  const auto found = query.find(name);
+  return found == query.end() ? std::nullopt : std::optional(found->second);
+}
+
+Result<std::optional<std::int64_t>> Call::number(const std::string& name) const {
+  const auto text = parameter(name);
+  if (!text) return std::nullopt;
+  const auto value = parse_integer<std::int64_t>(*text);
+  if (value && *value >= 0) return value;
+  return fail(Code::invalid_argument, "{}: \"{}\" is not a count.\nWrite a whole number from 0 up.",
+              name, printable(*text));
+}
+
+http::Response json_response(const Json& body, unsigned status) {
+  return {status, to_text(body)};
+}
+
+Result<std::int64_t> thousandths_in(const Json& amount) {
+  return parse_thousandths(amount.is_string() ? amount.get<std::string>() : to_text(amount));
+}
+
+}  // namespace tranche::api

@@ -1,0 +1,68 @@
+#pragma once
+
+// What the router gives a route, and the routes of each kind of thing.
+
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "api/api.h"
+#include "core/json.h"
+
+namespace tranche::api {
+
+/// A request whose caller is known, and whose body fits its schema.
+struct Call {
+  const Backend* backend;
+  Caller caller;
+  bool on_socket = false;
+  /// What stood in the braces of the path, in order.
+  std::vector<std::string> names;
+  std::map<std::string, std::string> query;
+  Json body;
+
+  [[nodiscard]] std::optional<std::string> parameter(const std::string& name) const;
+
+  /// Absent if the query lacks it.
+  [[nodiscard]] Result<std::optional<std::int64_t>> number(const std::string& name) const;
+
+  template <typename Look>
+  auto read(Look look) const {
+    return backend->service->read(look);
+  }
+
+  /// Commits the change that `decide` makes of the controller and the time, and returns it.
+  template <typename Decide>
+  auto commit(Decide decide) const {
+    std::invoke_result_t<Decide, const control::Controller&, Time> decided = Failure(Error{});
+    const auto committed =
+        backend->service->change([&](control::Controller& controller, Time now) -> Result<> {
+          decided = decide(std::as_const(controller), now);
+          controller.record(TRY(decided));
+          return {};
+        });
+    if (!committed) decided = Failure(committed.error());
+    return decided;
+  }
+};
+
+struct Route {
+  /// Its operationId in openapi.json, which has its method and path.
+  const char* operation;
+  Result<http::Response> (*answer)(const Call&);
+  /// If present, `answer` waits until this has called `resume`.
+  Result<> (*hold)(const Call&, std::function<void()> resume) = nullptr;
+};
+
+std::vector<Route> job_routes();
+std::vector<Route> project_routes();
+std::vector<Route> token_routes();
+std::vector<Route> server_routes();
+
+http::Response json_response(const Json& body, unsigned status = 200);
+
+/// A number of GPUs or CPUs, given as a JSON number or as text.
+Result<std::int64_t> thousandths_in(const Json& amount);
+
+}  // namespace tranche::api

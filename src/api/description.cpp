@@ -1,0 +1,78 @@
+#include "api/description.h"
+
+#include <valijson/adapters/nlohmann_json_adapter.hpp>
+#include <valijson/schema.hpp>
+#include <valijson/schema_parser.hpp>
+#include <valijson/validator.hpp>
+
+#include "core/text.h"
+#include "embedded/openapi_json.h"
+
+namespace tranche::api {
+namespace {
+
+using Adapter = valijson::adapters::NlohmannJsonAdapter;
+
+constexpr int deepest_nesting = 16;
+
+/// A request's schema is a component of its own, and refers to no other.
+std::shared_ptr<valijson::Schema> schema_of(const Json& body, const Json& description) {
+  const auto reference = body["content"]["application/json"]["schema"]["$ref"].get<std::string>();
+  auto schema = std::make_shared<valijson::Schema>();
+  valijson::SchemaParser().populateSchema(
+      Adapter(description.at(Json::json_pointer(reference.substr(1)))), *schema);
+  return schema;
+}
+
+}  // namespace
+
+std::string_view description_text() {
+  return embedded::openapi_json;
+}
+
+std::vector<Operation> described_operations() {
+  const auto description = parse_json(description_text());
+  std::vector<Operation> operations;
+  for (const auto& [path, methods] : description.at("paths").items()) {
+    const auto segments = split(path, '/');
+    for (const auto& [method, details] : methods.items()) {
+      if (method == "parameters") continue;
+      operations.push_back({
+          .id = details.at("operationId"),
+          .method = method,
+          .path = {segments.begin(), segments.end()},
+          .is_public = details.contains("security"),
+          .body_schema = details.contains("requestBody")
+                             ? schema_of(details["requestBody"], description)
+                             : nullptr,
+      });
+    }
+  }
+  return operations;
+}
+
+Result<Json> Operation::read_body(std::string_view text) const {
+  if (!body_schema) return Json();
+  bool too_deep = false;
+  const auto keep = [&](int depth, Json::parse_event_t /*event*/, Json& /*value*/) {
+    too_deep = too_deep || depth > deepest_nesting;
+    return !too_deep;
+  };
+  auto body = Json::parse(text, keep, false);
+  if (too_deep || body.is_discarded()) {
+    return fail(Code::invalid_argument,
+                "the body is not JSON, or is nested more than {} deep.\nSend one JSON object, in "
+                "UTF-8.",
+                deepest_nesting);
+  }
+
+  valijson::ValidationResults results;
+  if (valijson::Validator().validate(*body_schema, Adapter(body), &results)) return body;
+  valijson::ValidationResults::Error first;
+  results.popError(first);
+  first.context.at(0) = "the body";
+  return fail(Code::invalid_argument, "{}: {}\nSee {} in /v1/openapi.json.",
+              printable(join(first.context, "")), printable(first.description), id);
+}
+
+}  // namespace tranche::api

@@ -1,0 +1,47 @@
+#include "api/call.h"
+#include "api/description.h"
+#include "api/views.h"
+
+namespace tranche::api {
+namespace {
+
+using control::Controller;
+
+Result<http::Response> get_health(const Call& call) {
+  const auto trouble = call.read([](const Controller& each) { return each.store_trouble(); });
+  if (trouble) return Failure(*trouble);
+  return json_response({{"status", "ok"}});
+}
+
+Result<http::Response> get_description(const Call& /*call*/) {
+  return http::Response{200, std::string(description_text())};
+}
+
+Result<http::Response> get_status(const Call& call) {
+  call.backend->look_at_cards();
+  return call.read([&](const Controller& controller) {
+    auto view = status_view(call.caller, controller);
+    auto notices = call.backend->notices;
+    for (const auto& error : {controller.conditions().shares_refused, controller.store_trouble()}) {
+      if (error) notices.push_back(error->message);
+    }
+    view["notices"] = notices;
+    return json_response(view);
+  });
+}
+
+Result<http::Response> examine(const Call& call) {
+  const auto checks = call.backend->examine(call.caller.administrator);
+  return json_response(report_view(checks, call.backend->simulated));
+}
+
+}  // namespace
+
+std::vector<Route> server_routes() {
+  return {{"getHealth", get_health},
+          {"getDescription", get_description},
+          {"getStatus", get_status},
+          {"examine", examine}};
+}
+
+}  // namespace tranche::api

@@ -1,0 +1,55 @@
+#include "api/call.h"
+#include "api/views.h"
+#include "control/access.h"
+#include "control/token_commands.h"
+#include "os/accounts.h"
+#include "os/secrets.h"
+
+namespace tranche::api {
+namespace {
+
+using control::Controller;
+
+Result<http::Response> create_token(const Call& call) {
+  const auto secret = "tranche_" + os::random_hex(32);
+  Token wanted{.id = "token-" + os::random_hex(6),
+               .hash = os::hash_hex(secret),
+               .user = call.body.value("user", call.caller.name),
+               .administrator = call.body.value("administrator", false)};
+  if (const auto account = os::find_account(wanted.user)) {
+    wanted.user = account->name;
+    wanted.uid = account->uid;
+  }
+  auto view = token_view(TRY(call.commit([&](const Controller& controller, Time now) {
+    wanted.created_at = now;
+    return control::create_token(call.caller, wanted, controller.state());
+  })));
+  view["token"] = secret;
+  return json_response(view, 201);
+}
+
+Result<http::Response> list_tokens(const Call& call) {
+  auto views = Json::array();
+  call.read([&](const Controller& controller) {
+    for (const auto& [id, token] : controller.state().tokens) {
+      if (control::owns(call.caller, token)) views.push_back(token_view(token));
+    }
+  });
+  return json_response(views);
+}
+
+Result<http::Response> revoke_token(const Call& call) {
+  const auto revoked = TRY(call.commit([&](const Controller& controller, Time /*now*/) {
+    return control::revoke_token(call.caller, call.names.at(0), controller.state());
+  }));
+  return json_response({{"id", revoked.id}});
+}
+
+}  // namespace
+
+std::vector<Route> token_routes() {
+  return {
+      {"createToken", create_token}, {"listTokens", list_tokens}, {"revokeToken", revoke_token}};
+}
+
+}  // namespace tranche::api

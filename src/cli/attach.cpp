@@ -1,0 +1,108 @@
+#include "cli/attach.h"
+
+#include <poll.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+
+#include "cli/inheritance.h"
+#include "cli/terminal.h"
+#include "launch/attach.h"
+#include "os/signals.h"
+
+namespace tranche::cli {
+namespace {
+
+using launch::Notice;
+
+bool say_hello(const os::Fd& socket, bool keep_stdout) {
+  auto descriptors = inherited_descriptors();
+  launch::Hello hello;
+  std::ranges::copy(descriptors, hello.numbers.begin());
+  if (keep_stdout) descriptors.at(STDOUT_FILENO) = STDERR_FILENO;
+  hello.interactive = isatty(STDIN_FILENO) != 0 && isatty(descriptors.at(STDOUT_FILENO)) != 0;
+  hello.in_foreground = is_in_foreground();
+  return launch::send(socket.get(), hello, descriptors);
+}
+
+class Attachment {
+ public:
+  explicit Attachment(const os::Fd& socket)
+      : socket_(socket.get()),
+        signals_(unless_ignored(
+            {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM, SIGTSTP, SIGWINCH})) {}
+
+  std::optional<int> run() {
+    while (true) {
+      const auto ready = wait();
+      if (ready.keys && keyboard_) keyboard_->relay();
+      while (const auto signal = signals_.take()) pass_on(*signal);
+      if (!ready.notice) continue;
+
+      Notice notice;
+      std::vector<os::Fd> received;
+      if (!launch::receive(socket_, notice, received)) return std::nullopt;
+      if (notice.kind == Notice::Kind::exited) return notice.value;
+      if (notice.kind == Notice::Kind::stopped) stop_with_it();
+      if (!received.empty()) keyboard_.emplace(std::move(received.front()));
+    }
+  }
+
+ private:
+  struct Ready {
+    bool notice;
+    bool keys;
+  };
+
+  Ready wait() {
+    std::array<pollfd, 3> watched{{{socket_, POLLIN, 0}, {signals_.fd(), POLLIN, 0}, {-1, 0, 0}}};
+    int timeout_ms = -1;
+    if (keyboard_) {
+      keyboard_->take();
+      if (keyboard_->is_behind()) {
+        watched[2] = {keyboard_->master(), POLLOUT, 0};
+      } else if (keyboard_->is_taken()) {
+        watched[2] = {STDIN_FILENO, POLLIN, 0};
+      } else {
+        // A shell's `fg` sends no signal to a job that is running.
+        timeout_ms = 200;
+      }
+    }
+    poll(watched.data(), watched.size(), timeout_ms);
+    return {watched[0].revents != 0, watched[2].revents != 0};
+  }
+
+  void pass_on(int signal) const {
+    if (signal == SIGWINCH && keyboard_) {
+      keyboard_->copy_size();
+    } else {
+      launch::send(socket_, Notice{Notice::Kind::signal, signal});
+    }
+  }
+
+  void stop_with_it() {
+    if (keyboard_) {
+      // The key went to the job's terminal alone, and was meant for any script that called us too.
+      const bool typed = keyboard_->is_taken();
+      keyboard_->let_go();
+      if (typed) kill(0, SIGTSTP);
+    }
+    os::suffer(SIGTSTP);
+    pass_on(SIGCONT);
+  }
+
+  int socket_;
+  os::Signals signals_;
+  std::optional<Keyboard> keyboard_;
+};
+
+}  // namespace
+
+std::optional<int> attach(const os::Fd& socket, bool keep_stdout) {
+  Attachment attachment(socket);
+  if (!say_hello(socket, keep_stdout)) return std::nullopt;
+  return attachment.run();
+}
+
+}  // namespace tranche::cli

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <optional>
+
+#include "os/fd.h"
+
+namespace tranche::cli {
+
+/// Hands this process's descriptors to a job's `init`, and stands in for the command until it ends:
+/// signals, keys and Ctrl-Z. Returns its exit status, or nothing if `init` went without a word.
+///
+/// With `keep_stdout` the command's standard output goes to standard error.
+std::optional<int> attach(const os::Fd& socket, bool keep_stdout);
+
+}  // namespace tranche::cli

@@ -1,0 +1,71 @@
+#pragma once
+
+// Each command returns its exit status, or the error that it fails with.
+
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "core/result.h"
+
+namespace tranche::cli {
+
+class Session;
+
+/// The flags that every command takes.
+struct Common {
+  std::string server;
+  bool json = false;
+};
+
+/// Flags that the server reads, by their names in the API. One that was not given is absent.
+using Fields = std::map<std::string, std::string>;
+
+using Ids = std::vector<std::string>;
+
+struct RunOptions {
+  std::vector<std::string> command;
+  Fields fields;
+  int gpus = 1;
+  bool detach = false;
+  bool no_wait = false;
+};
+
+struct ProjectOptions {
+  std::string name;
+  Fields fields;
+  /// MODEL=GPUS.
+  std::vector<std::string> model_limits;
+};
+
+/// Opens a session, runs `command` and prints its error, if any, exiting with `failure_status`.
+int execute(const Common& common, int failure_status,
+            const std::function<Result<int>(Session&)>& command);
+/// Prints the error as the flags ask, and returns `status`.
+int refuse(const Common& common, const Error& error, int status);
+
+Result<int> run_job(Session& session, const RunOptions& options);
+Result<int> list_jobs(Session& session, const Fields& filters, bool all);
+Result<int> show_job(Session& session, const std::string& id);
+Result<int> explain_job(Session& session, const std::string& id);
+Result<int> print_log(Session& session, const std::string& id, bool follow);
+Result<int> wait_for_jobs(Session& session, const Ids& ids);
+Result<int> cancel_jobs(Session& session, const Ids& ids);
+
+Result<int> show_status(Session& session);
+Result<int> examine(Session& session);
+
+Result<int> create_project(Session& session, const ProjectOptions& options);
+Result<int> set_project(Session& session, const ProjectOptions& options);
+Result<int> show_project(Session& session, const std::string& name);
+Result<int> list_projects(Session& session);
+Result<int> delete_project(Session& session, const std::string& name);
+Result<int> add_member(Session& session, const std::string& name, const std::string& member);
+Result<int> remove_member(Session& session, const std::string& name, const std::string& member);
+
+Result<int> create_token(Session& session, const Fields& fields, bool administrator);
+Result<int> list_tokens(Session& session);
+Result<int> revoke_token(Session& session, const std::string& id);
+
+}  // namespace tranche::cli

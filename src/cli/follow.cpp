@@ -1,0 +1,73 @@
+#include "cli/follow.h"
+
+#include <poll.h>
+
+#include "cli/print.h"
+#include "core/text.h"
+#include "launch/paths.h"
+#include "os/fd.h"
+
+namespace tranche::cli {
+
+bool has_finished(const Json& job) {
+  return !job.at("finished_at").is_null();
+}
+
+int exit_status_of(const Json& job) {
+  return optional_at<int>(job, "exit_code").value_or(launch::own_failure_status);
+}
+
+void tell_how_it_ended(const Json& job) {
+  if (const auto message = optional_at<std::string>(job, "message")) tell(*message);
+}
+
+Result<std::optional<http::Response>> Follower::get(const char* part,
+                                                    std::map<std::string, std::string> query) {
+  constexpr int pause_ms = 200;
+  constexpr int tries_in_silence = 10;
+  const http::Target target{{"jobs", id_, part}, std::move(query)};
+  for (int tries = 1;; ++tries) {
+    auto response = session_->send("GET", target, {}, {.interrupt = interrupt_});
+    if (response || !session_->lost_contact()) return response;
+    if (tries == tries_in_silence) {
+      tell(fmt::format("the server is not answering. Still waiting for {}.", id_));
+    }
+    if (pollfd interrupt{interrupt_, POLLIN, 0}; poll(&interrupt, 1, pause_ms) > 0)
+      return std::nullopt;
+  }
+}
+
+Result<std::optional<Json>> Follower::until(const std::string& event) {
+  while (const auto response = TRY(get("wait", {{"until", event}}))) {
+    auto job = parse_json(response->body);
+    if (event == "started" ? job.at("state") != "queued" : has_finished(job))
+      return std::optional(job);
+  }
+  return std::nullopt;
+}
+
+Result<bool> Follower::copy_log(const Sink& write) {
+  while (auto part = TRY(get("logs", {{"offset", std::to_string(offset_)}}))) {
+    const auto start =
+        parse_integer<std::uint64_t>(part->headers["Tranche-Offset"]).value_or(offset_);
+    if (start > offset_) {
+      tell(fmt::format("the log no longer has {} of this output.",
+                       to_text(Bytes{static_cast<std::int64_t>(start - offset_)})));
+    }
+    offset_ = start + part->body.size();
+    if (part->body.empty()) return true;
+    if (!write(part->body)) return os::cannot("write the log");
+  }
+  return false;
+}
+
+Result<std::optional<Json>> Follower::copy_log_to_the_end(const Sink& write) {
+  while (const auto response = TRY(get("wait", {{"timeout", "200ms"}}))) {
+    auto job = parse_json(response->body);
+    if (!TRY(copy_log(write))) break;
+    if (has_finished(job)) return std::optional(job);
+  }
+  return std::nullopt;
+}
+
+}  // namespace tranche::cli

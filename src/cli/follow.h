@@ -1,0 +1,49 @@
+#pragma once
+
+// Keeping up with a job, through restarts of the server.
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "cli/session.h"
+
+namespace tranche::cli {
+
+bool has_finished(const Json& job);
+
+/// What `run` and `wait` exit with for a finished job.
+int exit_status_of(const Json& job);
+
+/// Says on standard error why a job ended, unless its command simply exited.
+void tell_how_it_ended(const Json& job);
+
+class Follower {
+ public:
+  /// Its waits return nothing when `interrupt` becomes readable.
+  Follower(Session& session, std::string id, int interrupt = -1)
+      : session_(&session), id_(std::move(id)), interrupt_(interrupt) {}
+
+  /// The job once it has "started" or "finished".
+  Result<std::optional<Json>> until(const std::string& event);
+
+  /// Returns false, with `errno` set, if it cannot take the bytes.
+  using Sink = std::function<bool(std::string_view)>;
+
+  /// Passes on what is new in the log. False if it was interrupted.
+  Result<bool> copy_log(const Sink& write);
+
+  /// Does so until the job has finished, and returns it.
+  Result<std::optional<Json>> copy_log_to_the_end(const Sink& write);
+
+ private:
+  Result<std::optional<http::Response>> get(const char* part,
+                                            std::map<std::string, std::string> query);
+
+  Session* session_;
+  std::string id_;
+  int interrupt_;
+  std::uint64_t offset_ = 0;
+};
+
+}  // namespace tranche::cli

@@ -1,0 +1,64 @@
+#include "cli/inheritance.h"
+
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "core/text.h"
+#include "os/files.h"
+#include "os/unix_socket.h"
+
+namespace tranche::cli {
+namespace {
+
+bool is_ignored(int signal) {
+  struct sigaction action{};
+  return sigaction(signal, nullptr, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
+}  // namespace
+
+Result<launch::Context> inherited_context(std::vector<std::string> command) {
+  std::error_code gone;
+  launch::Context context{.command = std::move(command),
+                          .directory = std::filesystem::current_path(gone),
+                          .umask = umask(0),
+                          .niceness = getpriority(PRIO_PROCESS, 0)};
+  umask(context.umask);
+  if (gone) {
+    return fail(Code::invalid_state,
+                "cannot tell the current folder: {}.\nChange to one that exists.", gone.message());
+  }
+  for (char** entry = environ; *entry != nullptr; ++entry) context.environment.emplace_back(*entry);
+  for (int resource = 0; resource < RLIMIT_NLIMITS; ++resource) {
+    if (rlimit limit{}; getrlimit(static_cast<__rlimit_resource_t>(resource), &limit) == 0) {
+      context.limits.push_back({resource, limit.rlim_cur, limit.rlim_max});
+    }
+  }
+  for (int signal = 1; signal < NSIG; ++signal) {
+    if (is_ignored(signal)) context.ignored_signals.push_back(signal);
+  }
+  return context;
+}
+
+std::vector<int> inherited_descriptors() {
+  std::vector<int> descriptors;
+  for (const auto& name : os::names_in("/proc/self/fd")) {
+    // All of Tranche's own are close-on-exec.
+    const int fd = parse_integer<int>(name).value_or(-1);
+    if (fcntl(fd, F_GETFD) == 0) descriptors.push_back(fd);
+  }
+  std::ranges::sort(descriptors);
+  descriptors.resize(std::min(descriptors.size(), os::most_descriptors));
+  return descriptors;
+}
+
+std::vector<int> unless_ignored(std::vector<int> signals) {
+  std::erase_if(signals, is_ignored);
+  return signals;
+}
+
+}  // namespace tranche::cli

@@ -1,0 +1,22 @@
+#pragma once
+
+// What `tranche run` was given by its caller, and so must pass on to the command.
+
+#include <string>
+#include <vector>
+
+#include "core/result.h"
+#include "launch/context.h"
+
+namespace tranche::cli {
+
+/// Call it before changing any signal's disposition.
+Result<launch::Context> inherited_context(std::vector<std::string> command);
+
+/// 0, 1 and 2, and any others that a command would get, such as those of `<(…)`.
+std::vector<int> inherited_descriptors();
+
+/// Those of `signals` that the caller has not set to be ignored, as `nohup` does.
+std::vector<int> unless_ignored(std::vector<int> signals);
+
+}  // namespace tranche::cli

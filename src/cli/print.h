@@ -1,0 +1,41 @@
+#pragma once
+
+// Text for people. Whatever comes from the server passes through `shown`, or a function that calls
+// it, so that no user's text can drive another's terminal.
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/json.h"
+#include "core/result.h"
+
+namespace tranche::cli {
+
+void print(std::string_view text);
+void print_json(const Json& value);
+
+/// "tranche: " and the message on standard error.
+void tell(std::string_view message);
+
+/// On standard error, or under --json as the value on standard output.
+void print_error(const Error& error, bool json);
+
+/// Text as it is, numbers as JSON has them, and "-" for null.
+std::string shown(const Json& value);
+
+/// A number of MiB, as a size.
+std::string shown_size(const Json& mebibytes);
+
+/// A message, with its later lines indented by `indent` spaces.
+std::string shown_lines(std::string_view message, std::size_t indent = 2);
+
+/// The arguments as a shell would take them.
+std::string shown_command(const Json& arguments);
+
+using Row = std::vector<std::string>;
+
+/// Rows in aligned columns.
+std::string table(const std::vector<Row>& rows);
+
+}  // namespace tranche::cli

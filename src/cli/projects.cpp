@@ -1,0 +1,70 @@
+#include "cli/commands.h"
+#include "cli/print.h"
+#include "cli/screens.h"
+#include "cli/session.h"
+#include "core/text.h"
+
+namespace tranche::cli {
+namespace {
+
+Result<Json> edit_of(const ProjectOptions& options) {
+  const auto amount = [](const std::string& text) {
+    return lowercase(text) == "default" ? Json() : Json(text);
+  };
+  auto edit = body_of(options.fields);
+  for (auto& value : edit) value = amount(value);
+  for (const auto& limit : options.model_limits) {
+    const auto equals = limit.find('=');
+    if (equals == std::string::npos) {
+      return fail(Code::invalid_argument,
+                  "\"{}\" is not a model's limit.\nWrite MODEL=GPUS, such as nvidia-h100-80gb=2.",
+                  limit);
+    }
+    edit["model_limits"][limit.substr(0, equals)] = amount(limit.substr(equals + 1));
+  }
+  return edit;
+}
+
+Result<int> present_project(Session& session, const char* method, const http::Target& target,
+                            const Json& body = {}) {
+  session.present(TRY(session.call(method, target, body)), project_screen);
+  return 0;
+}
+
+}  // namespace
+
+Result<int> create_project(Session& session, const ProjectOptions& options) {
+  auto project = TRY(edit_of(options));
+  project["name"] = options.name;
+  return present_project(session, "POST", {{"projects"}}, project);
+}
+
+Result<int> set_project(Session& session, const ProjectOptions& options) {
+  return present_project(session, "PATCH", {{"projects", options.name}}, TRY(edit_of(options)));
+}
+
+Result<int> show_project(Session& session, const std::string& name) {
+  return present_project(session, "GET", {{"projects", name}});
+}
+
+Result<int> add_member(Session& session, const std::string& name, const std::string& member) {
+  return present_project(session, "PUT", {{"projects", name, "members", member}});
+}
+
+Result<int> remove_member(Session& session, const std::string& name, const std::string& member) {
+  return present_project(session, "DELETE", {{"projects", name, "members", member}});
+}
+
+Result<int> list_projects(Session& session) {
+  session.present(TRY(session.get({{"projects"}})), projects_screen);
+  return 0;
+}
+
+Result<int> delete_project(Session& session, const std::string& name) {
+  session.present(TRY(session.call("DELETE", {{"projects", name}})), [](const Json& deleted) {
+    return fmt::format("deleted project {}\n", shown(deleted.at("name")));
+  });
+  return 0;
+}
+
+}  // namespace tranche::cli

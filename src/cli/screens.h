@@ -1,0 +1,20 @@
+#pragma once
+
+// What each of the API's values looks like without --json.
+
+#include <string>
+
+#include "core/json.h"
+
+namespace tranche::cli {
+
+std::string jobs_screen(const Json& jobs);
+std::string job_screen(const Json& job);
+std::string why_screen(const Json& standing);
+std::string status_screen(const Json& status);
+std::string report_screen(const Json& report);
+std::string projects_screen(const Json& projects);
+std::string project_screen(const Json& project);
+std::string tokens_screen(const Json& tokens);
+
+}  // namespace tranche::cli

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <termios.h>
+
+#include <optional>
+#include <string>
+
+#include "os/fd.h"
+
+namespace tranche::cli {
+
+/// Whether standard input is a terminal that this process may read without being stopped.
+bool is_in_foreground();
+
+/// Joins the caller's keyboard to a job's terminal, for as long as it lives. Output goes the other
+/// way without it.
+class Keyboard {
+ public:
+  explicit Keyboard(os::Fd master) : master_(std::move(master)) {}
+  ~Keyboard() { let_go(); }
+  Keyboard(const Keyboard&) = delete;
+  Keyboard& operator=(const Keyboard&) = delete;
+
+  /// Makes the caller's terminal raw, so that the job's decides what each key means. It does
+  /// nothing in the background.
+  void take();
+  void let_go();
+  [[nodiscard]] bool is_taken() const { return before_.has_value(); }
+
+  /// Whether there are keys that the job's terminal has had no room for.
+  [[nodiscard]] bool is_behind() const { return !unsent_.empty(); }
+  /// Passes on those, or else what has been typed. It must be known not to block.
+  void relay();
+  void copy_size() const;
+  [[nodiscard]] int master() const { return master_.get(); }
+
+ private:
+  os::Fd master_;
+  std::optional<termios> before_;
+  std::string unsent_;
+  bool hung_up_ = false;
+};
+
+}  // namespace tranche::cli

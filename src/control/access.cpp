@@ -1,0 +1,75 @@
+#include "control/access.h"
+
+#include "core/text.h"
+
+namespace tranche::control {
+namespace {
+
+bool is_owner_or_administrator(const Caller& caller, const Job& job) {
+  return caller.administrator || (caller.local && caller.local->uid == job.identity.uid);
+}
+
+}  // namespace
+
+bool may_use(const Caller& caller, const Project& project) {
+  return caller.administrator || (project.name == default_project && caller.local) ||
+         project.joined(caller);
+}
+
+Result<const Project*> project_for(const Caller& caller, const State& state,
+                                   std::string_view name) {
+  const auto found = state.projects.find(name);
+  if (found == state.projects.end()) {
+    return fail(Code::not_found, "there is no project \"{}\".\nSee yours: tranche project list",
+                printable(name));
+  }
+  if (!may_use(caller, found->second)) {
+    return fail(Code::permission_denied,
+                "{0} is not a member of project \"{1}\".\nAsk an administrator for: tranche "
+                "project add-member {1} {0}",
+                caller.name, name);
+  }
+  return &found->second;
+}
+
+std::string first_project_of(const Caller& caller, const State& state) {
+  std::string first(default_project);
+  std::optional<std::int64_t> earliest;
+  for (const auto& [name, project] : state.projects) {
+    const auto joined = project.joined(caller);
+    if (joined && (!earliest || *joined < *earliest))
+      std::tie(first, earliest) = std::pair(name, joined);
+  }
+  return first;
+}
+
+Result<> check_may_see(const Caller& caller, const State& state, const Job& job) {
+  const auto project = state.projects.find(job.project);
+  if (is_owner_or_administrator(caller, job) ||
+      (project != state.projects.end() && may_use(caller, project->second))) {
+    return {};
+  }
+  return fail(Code::permission_denied,
+              "{} is in a project that you are not a member of.\nSee the jobs of yours: tranche ps",
+              to_text(job.id));
+}
+
+Result<> check_owns(const Caller& caller, const Job& job, std::string_view action) {
+  if (is_owner_or_administrator(caller, job)) return {};
+  return fail(Code::permission_denied,
+              "you may not {} {}, which is another user's.\nAsk its owner or an administrator.",
+              action, to_text(job.id));
+}
+
+Result<> check_administrator(const Caller& caller, std::string_view action) {
+  if (caller.administrator) return {};
+  return fail(Code::permission_denied,
+              "only an administrator may {}.\nAsk one, or run it with sudo on the server.", action);
+}
+
+bool owns(const Caller& caller, const Token& token) {
+  const auto uid = caller.local ? std::optional(caller.local->uid) : std::nullopt;
+  return caller.administrator || (token.uid == uid && (uid || token.user == caller.name));
+}
+
+}  // namespace tranche::control

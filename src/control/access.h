@@ -1,0 +1,33 @@
+#pragma once
+
+// Who may see and do what.
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "core/result.h"
+#include "model/state.h"
+
+namespace tranche::control {
+
+/// Members and administrators may, and in the default project every local user.
+bool may_use(const Caller& caller, const Project& project);
+
+/// The project, if it exists and the caller may use it.
+Result<const Project*> project_for(const Caller& caller, const State& state, std::string_view name);
+
+/// The one that the caller joined first, or else the default.
+std::string first_project_of(const Caller& caller, const State& state);
+
+/// Its owner may, and whoever may use its project.
+Result<> check_may_see(const Caller& caller, const State& state, const Job& job);
+
+/// Only its owner and administrators may. `action` reads "cancel" or "read the log of".
+Result<> check_owns(const Caller& caller, const Job& job, std::string_view action);
+
+Result<> check_administrator(const Caller& caller, std::string_view action);
+
+bool owns(const Caller& caller, const Token& token);
+
+}  // namespace tranche::control

@@ -1,0 +1,80 @@
+#include "control/service.h"
+
+#include <algorithm>
+
+#include "os/clock.h"
+#include "os/log.h"
+
+namespace tranche::control {
+
+void Service::run(const Hooks& hooks, const std::stop_token& stopped) {
+  const std::stop_callback wake(stopped, [&] { bell_.ring(); });
+  while (true) {
+    bell_.quiet();
+    if (stopped.stop_requested()) break;
+    hooks.wait(bell_.fd(), round(hooks));
+  }
+  {
+    const std::scoped_lock locked(inbox_mutex_);
+    closed_ = true;
+  }
+  round(hooks);
+  const std::scoped_lock locked(mutex_);
+  watchers_.clear();
+}
+
+Duration Service::round(const Hooks& hooks) {
+  const std::scoped_lock locked(mutex_);
+  auto batch = [&] {
+    const std::scoped_lock inbox_locked(inbox_mutex_);
+    return std::exchange(inbox_, {});
+  }();
+  const auto now = os::now();
+  const auto loaded = controller_.load();
+  for (auto& pending : batch) pending.result = loaded ? pending.command(controller_, now) : loaded;
+  const bool was_troubled = controller_.store_trouble().has_value();
+  const auto settled = controller_.settle(now);
+  if (!settled && !was_troubled) log::warning("{}", settled.error().message);
+  for (auto& pending : batch) pending.answer.set_value(pending.result ? settled : pending.result);
+  hooks.settled(controller_);
+  return wake_watchers(controller_.next_deadline(now) - os::now());
+}
+
+Duration Service::wake_watchers(Duration longest) {
+  const auto now = Clock::now();
+  const auto& jobs = controller_.state().jobs;
+  std::erase_if(watchers_, [&](const Watcher& watcher) {
+    const auto job = jobs.find(watcher.job);
+    if (job != jobs.end() && job->second.state() <= watcher.last && now < watcher.until) {
+      longest = std::min(longest, std::chrono::ceil<Duration>(watcher.until - now));
+      return false;
+    }
+    watcher.then();
+    return true;
+  });
+  return longest;
+}
+
+Result<> Service::change(Command command) {
+  std::unique_lock locked(inbox_mutex_);
+  if (closed_)
+    return fail(Code::unavailable, "the server is stopping.\nTry again when it is back.");
+  auto answer = inbox_.emplace_back(Pending{std::move(command), {}, {}}).answer.get_future();
+  locked.unlock();
+  bell_.ring();
+  return answer.get();
+}
+
+void Service::observe(Sample sample) {
+  const std::scoped_lock locked(mutex_);
+  controller_.observe(std::move(sample), os::now());
+  bell_.ring();
+}
+
+void Service::when_past(JobId job, JobState last, Duration longest, std::function<void()> then) {
+  const std::scoped_lock locked(mutex_);
+  watchers_.push_back({job, last, Clock::now() + longest, std::move(then)});
+  bell_.ring();
+}
+
+}  // namespace tranche::control

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <future>
+#include <list>
+#include <mutex>
+#include <stop_token>
+#include <vector>
+
+#include "control/controller.h"
+#include "os/fd.h"
+
+namespace tranche::control {
+
+/// Gives a Controller a thread and a clock, and lets any other thread use it. Commands that arrive
+/// while one commit is being made share the next.
+class Service {
+ public:
+  struct Hooks {
+    /// Sleeps until the machine needs attention, the descriptor is readable or the time has passed.
+    std::function<void(int, Duration)> wait;
+    /// Called after each round.
+    std::function<void(const Controller&)> settled;
+  };
+
+  /// It records its changes only once it cannot fail.
+  using Command = std::function<Result<>(Controller&, Time)>;
+
+  explicit Service(Controller controller) : controller_(std::move(controller)) {}
+
+  void run(const Hooks& hooks, const std::stop_token& stopped);
+
+  /// Returns once what the command recorded is on disk.
+  Result<> change(Command command);
+
+  /// `look` sees only what is committed.
+  template <typename Look>
+  auto read(Look look) {
+    const std::scoped_lock locked(mutex_);
+    return look(std::as_const(controller_));
+  }
+
+  void observe(Sample sample);
+
+  /// Calls `then`, which must not block, when the job has left the states up to `last`, or after
+  /// `longest`.
+  void when_past(JobId job, JobState last, Duration longest, std::function<void()> then);
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  struct Pending {
+    Command command;
+    std::promise<Result<>> answer;
+    Result<> result;
+  };
+  struct Watcher {
+    JobId job;
+    JobState last;
+    Clock::time_point until;
+    std::function<void()> then;
+  };
+
+  /// Returns how long it may sleep.
+  Duration round(const Hooks& hooks);
+  Duration wake_watchers(Duration longest);
+
+  os::Bell bell_;
+
+  std::mutex inbox_mutex_;
+  std::vector<Pending> inbox_;
+  bool closed_ = false;
+
+  std::mutex mutex_;
+  Controller controller_;
+  std::list<Watcher> watchers_;
+};
+
+}  // namespace tranche::control

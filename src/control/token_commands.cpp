@@ -1,0 +1,39 @@
+#include "control/token_commands.h"
+
+#include <algorithm>
+
+#include "control/access.h"
+#include "core/text.h"
+
+namespace tranche::control {
+namespace {
+
+constexpr int most_tokens_of_a_user = 100;
+
+}  // namespace
+
+Result<Token> create_token(const Caller& caller, Token token, const State& state) {
+  TRY(check_account_name(token.user));
+  if (token.administrator) TRY(check_administrator(caller, "make an administrator's token"));
+  if (token.user != caller.name) {
+    TRY(check_administrator(caller, "make a token for somebody else"));
+  } else if (!caller.administrator) {
+    token.uid = caller.local ? std::optional(caller.local->uid) : std::nullopt;
+  }
+  if (token.uid == 0U) token.uid.reset();
+  const auto held = std::ranges::count_if(
+      state.tokens, [&](const auto& entry) { return entry.second.user == token.user; });
+  if (held < most_tokens_of_a_user) return token;
+  return fail(Code::quota_exceeded,
+              "{} has {} tokens, which is the most.\nRevoke some first: tranche token list",
+              token.user, held);
+}
+
+Result<RevokedToken> revoke_token(const Caller& caller, const std::string& id, const State& state) {
+  const auto found = state.tokens.find(id);
+  if (found != state.tokens.end() && owns(caller, found->second)) return RevokedToken{id};
+  return fail(Code::not_found, "you have no token \"{}\".\nSee the ids: tranche token list",
+              printable(id));
+}
+
+}  // namespace tranche::control

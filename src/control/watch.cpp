@@ -1,0 +1,98 @@
+#include "control/watch.h"
+
+#include <algorithm>
+
+namespace tranche::control {
+namespace {
+
+/// The driver's own structures, which it puts down to no process.
+constexpr Bytes background_use = mib(64);
+
+/// The driver's figure for a process is above what the guard can see: by 8 MiB, on an H200.
+constexpr Bytes slack_of_job = mib(48);
+constexpr Bytes slack_of_process = mib(16);
+
+/// In use, and neither a listed process's nor a job's managed memory.
+Bytes unexplained(const CardSample& card) {
+  Bytes managed;
+  for (const auto& process : card.processes) managed += process.managed;
+  return left_of(card.unattributed(), managed);
+}
+
+}  // namespace
+
+std::vector<CardCondition> conditions_from(const Sample& sample, const Sample& before) {
+  std::vector<CardCondition> conditions;
+  for (std::size_t index = 0; index < sample.size(); ++index) {
+    const auto& card = sample[index];
+    auto& condition = conditions.emplace_back(card.fault, Bytes{});
+    for (const auto& process : card.processes) {
+      if (process.attempt.empty()) condition.outside += process.memory;
+    }
+    const auto lasting =
+        std::min(unexplained(card), unexplained(before.empty() ? card : before[index]));
+    if (lasting > background_use) condition.outside += lasting;
+  }
+  return conditions;
+}
+
+Bytes memory_used_by(const std::string& attempt, const CardSample& card) {
+  Bytes plain;
+  Bytes managed;
+  for (const auto& process : card.processes) {
+    if (process.attempt != attempt) continue;
+    plain += process.memory;
+    managed += process.managed;
+  }
+  // Memory that two processes share is in the figure of each.
+  return std::min(plain + std::min(managed, card.unattributed()), card.used);
+}
+
+std::optional<std::string> find_overuse(const Job& job, const Node& node, const Sample& sample) {
+  const auto* grant = job.held();
+  if (grant == nullptr) return std::nullopt;
+  const auto attempt = job.attempt_id();
+  for (std::size_t index = 0; index < sample.size(); ++index) {
+    const auto processes =
+        std::ranges::count(sample[index].processes, attempt, &GpuProcess::attempt);
+    if (processes == 0) continue;
+    const auto used = memory_used_by(attempt, sample[index]);
+    const auto slice = std::ranges::find(grant->slices, node.cards[index].uuid, &Slice::card);
+    if (slice == grant->slices.end()) {
+      return fmt::format(
+          "it held {} on card {}, which it was not given.\nAsk for more cards with --gpus.",
+          to_text(used), index);
+    }
+    if (slice->kind == SliceKind::share &&
+        used > slice->memory + slack_of_job + slack_of_process * processes) {
+      return fmt::format(
+          "it held {} MiB of GPU memory, and its share is {} MiB. Managed memory, and calls that "
+          "go "
+          "round libc, count too.\nAsk for more with --gpu-memory, or for a whole card.",
+          in_mib(used), in_mib(slice->memory));
+    }
+  }
+  return std::nullopt;
+}
+
+std::map<std::string, MilliGpus> measured_use(const State& state, const Node& node,
+                                              const Sample& sample) {
+  std::map<std::string, MilliGpus> by_project;
+  for (const auto& [id, job] : state.jobs) {
+    const auto* grant = job.held();
+    if (grant == nullptr) continue;
+    for (const auto& slice : grant->slices) {
+      const auto index = node.index_of(slice.card);
+      if (!index || *index >= sample.size()) continue;
+      const auto& card = sample[*index];
+      const auto of_memory =
+          memory_used_by(job.attempt_id(), card).count * 1000 / node.cards[*index].memory.count;
+      const std::int64_t of_time =
+          slice.kind == SliceKind::whole ? card.utilization_percent.value_or(0) * 10 : 0;
+      by_project[job.project] += MilliGpus{std::max(of_memory, of_time)};
+    }
+  }
+  return by_project;
+}
+
+}  // namespace tranche::control

@@ -1,0 +1,31 @@
+#pragma once
+
+// What the driver's figures mean: for new work, for running jobs and for projects.
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/sample.h"
+#include "model/state.h"
+
+namespace tranche::control {
+
+/// Memory that no process accounts for counts as outside use only if the sample `before` had it
+/// too: the driver's figures are not read at one instant.
+std::vector<CardCondition> conditions_from(const Sample& sample, const Sample& before);
+
+/// Why a running job must be ended, if it holds GPU memory that it was not given.
+std::optional<std::string> find_overuse(const Job& job, const Node& node, const Sample& sample);
+
+/// What an attempt's processes hold on a card. The driver does not say whose managed memory is
+/// there, so a job is taken to have as much of it as it has mapped.
+Bytes memory_used_by(const std::string& attempt, const CardSample& card);
+
+/// By project: for each slice, the larger of its part of the card's memory and, for a whole card,
+/// of its time.
+std::map<std::string, MilliGpus> measured_use(const State& state, const Node& node,
+                                              const Sample& sample);
+
+}  // namespace tranche::control

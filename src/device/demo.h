@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "catalog/catalog.h"
+#include "device/driver.h"
+
+namespace tranche::device {
+
+/// A simulated server. What is absent is left to the server's defaults.
+struct Demo {
+  std::string name;
+  std::optional<std::string> zone;
+  std::optional<std::string> generation;
+  MilliCpus cpus;
+  Bytes memory;
+  /// One for each card.
+  std::vector<CardModel> cards;
+
+  /// Reads `file`, or the built-in description if it is empty.
+  static Result<Demo> load(const os::Path& file, const Catalog& catalog);
+
+  /// Fills `folder` with the stand-in driver from `parts`, as simdriver/machine.h lays it out.
+  /// Jobs that already use the folder are not disturbed.
+  [[nodiscard]] Result<Driver> install(const os::Path& parts, const os::Path& folder) const;
+};
+
+}  // namespace tranche::device

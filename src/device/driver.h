@@ -1,0 +1,56 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/job.h"
+#include "model/node.h"
+#include "os/files.h"
+
+namespace tranche::device {
+
+struct Mount {
+  os::Path source;
+  os::Path target;
+  bool writable = false;
+};
+
+/// Where a driver's parts are. The defaults are NVIDIA's, whose libraries a sandbox shares with the
+/// host.
+struct Driver {
+  std::string nvml_library = "libnvidia-ml.so.1";
+  os::Path device_folder = "/dev";
+  std::vector<Mount> mounts;
+  /// NAME=FOLDER, put before a job's own list of folders.
+  std::vector<std::string> search_first;
+  /// Libraries that must be loaded after the guard and before libc.
+  std::vector<std::string> beneath_guard;
+
+  [[nodiscard]] os::Path node_of(const Card& card) const;
+};
+
+/// What slices are inside an instance, whatever runs it.
+struct Injection {
+  /// On the host. Each appears in /dev under the same name.
+  std::vector<os::Path> device_nodes;
+  std::vector<Mount> mounts;
+  std::vector<std::string> search_first;
+  /// For /etc/ld.so.preload. Empty for whole cards.
+  std::vector<std::string> preload;
+  /// What the guard allows on each card.
+  std::optional<Bytes> memory_cap;
+};
+
+/// `guard` is the library on the host. Fails if a slice's card has left the node.
+Result<Injection> injection_for(const std::vector<Slice>& slices, const Node& node,
+                                const Driver& driver, const os::Path& guard);
+
+/// Makes the nodes that NVIDIA's libraries would make on first use, which they cannot in a sandbox.
+void make_missing_nodes(const Driver& driver);
+
+/// Leaves the host's nodes of the cards to root alone, or opens them to all again. Jobs have nodes
+/// of their own.
+Result<> set_nodes_closed(const Driver& driver, const Node& node, bool closed);
+
+}  // namespace tranche::device

@@ -1,0 +1,140 @@
+#include "device/monitor.h"
+
+#include <sys/stat.h>
+
+#include <condition_variable>
+#include <mutex>
+#include <thread>
+
+#include "core/text.h"
+#include "os/accounts.h"
+
+namespace tranche::device {
+namespace {
+
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+
+constexpr auto watchful_pause = 500ms;
+constexpr auto idle_pause = 5s;
+constexpr auto patience = 2s;
+
+/// Managed memory is a mapping of the driver's nvidia-uvm device.
+Bytes managed_memory_of(int pid) {
+  const auto maps = os::read_file(fmt::format("/proc/{}/maps", pid)).value_or("");
+  Bytes mapped;
+  for (const auto line : split(maps, '\n')) {
+    if (line.find("nvidia-uvm") == std::string_view::npos) continue;
+    const auto range = split(line.substr(0, line.find(' ')), '-');
+    if (range.size() != 2) continue;
+    mapped.count += parse_integer<std::int64_t>(range[1], 16).value_or(0) -
+                    parse_integer<std::int64_t>(range[0], 16).value_or(0);
+  }
+  return mapped;
+}
+
+}  // namespace
+
+class Monitor::Loop {
+ public:
+  Loop(Nvml nvml, Hooks hooks)
+      : nvml_(std::move(nvml)), hooks_(std::move(hooks)), diagnoses_(nvml_.node().cards.size()) {}
+
+  [[noreturn]] void run() {
+    std::unique_lock locked(mutex_);
+    while (true) {
+      const auto answering = asked_;
+      looking_since_ = Clock::now();
+      locked.unlock();
+      hooks_.deliver(look());
+      locked.lock();
+      answered_ = answering;
+      looking_since_.reset();
+      changed_.notify_all();
+      const auto ended = Clock::now();
+      const auto due = [&] { return ended + (watchful_ ? watchful_pause : idle_pause); };
+      while (asked_ == answered_ && Clock::now() < due()) changed_.wait_until(locked, due());
+    }
+  }
+
+  void set_watchful(bool watchful) {
+    const std::scoped_lock locked(mutex_);
+    if (std::exchange(watchful_, watchful) != watchful) changed_.notify_all();
+  }
+
+  void refresh() {
+    std::unique_lock locked(mutex_);
+    const auto ticket = ++asked_;
+    changed_.notify_all();
+    changed_.wait_until(locked, looking_since_.value_or(Clock::now()) + patience,
+                        [&] { return answered_ >= ticket; });
+  }
+
+ private:
+  Sample look() {
+    const bool thorough = Clock::now() >= next_diagnosis_;
+    if (thorough) next_diagnosis_ = Clock::now() + idle_pause;
+    Sample sample;
+    for (std::size_t card = 0; card < diagnoses_.size(); ++card) {
+      if (thorough) diagnoses_[card] = nvml_.diagnose(card);
+      auto& seen = sample.emplace_back(nvml_.sample(card));
+      if (!seen.fault) seen.fault = diagnoses_[card];
+    }
+    identify_processes(sample);
+    return sample;
+  }
+
+  void identify_processes(Sample& sample) {
+    std::optional<std::map<int, std::string>> owners;
+    std::map<int, GpuProcess> known;
+    for (auto& card : sample) {
+      for (auto& process : card.processes) {
+        if (!owners) owners = hooks_.owners();
+        const auto before = known_[process.pid];
+        // A process leaves its cgroup a moment before the driver forgets it.
+        process.attempt = owners->contains(process.pid) ? owners->at(process.pid) : before.attempt;
+        process.user = before.user;
+        const auto folder = fmt::format("/proc/{}", process.pid);
+        if (struct stat status{}; process.user.empty() && stat(folder.c_str(), &status) == 0) {
+          process.user = os::account_of(status.st_uid).name;
+        }
+        process.program = trim(os::read_file(folder + "/comm").value_or(""));
+        // Reading a map stalls its process, so it is read only when there is something to explain.
+        if (!process.attempt.empty() && card.unattributed() > mib(32)) {
+          process.managed = managed_memory_of(process.pid);
+        }
+        known[process.pid] = process;
+      }
+    }
+    known_ = std::move(known);
+  }
+
+  // Only the monitor's thread uses these.
+  Nvml nvml_;
+  Hooks hooks_;
+  std::vector<std::optional<std::string>> diagnoses_;
+  Clock::time_point next_diagnosis_;
+  std::map<int, GpuProcess> known_;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  bool watchful_ = false;
+  std::uint64_t asked_ = 0;
+  std::uint64_t answered_ = 0;
+  std::optional<Clock::time_point> looking_since_;
+};
+
+Monitor::Monitor(Nvml nvml, Hooks hooks)
+    : loop_(std::make_shared<Loop>(std::move(nvml), std::move(hooks))) {
+  std::thread([loop = loop_] { loop->run(); }).detach();
+}
+
+void Monitor::set_watchful(bool watchful) const {
+  loop_->set_watchful(watchful);
+}
+
+void Monitor::refresh() const {
+  loop_->refresh();
+}
+
+}  // namespace tranche::device

@@ -1,0 +1,216 @@
+#include "device/nvml.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+
+#include "core/text.h"
+#include "device/nvml_api.h"
+#include "os/library.h"
+
+namespace tranche::device {
+
+using namespace nvml;
+
+namespace {
+
+Bytes bytes(unsigned long long count) {
+  return {static_cast<std::int64_t>(count)};
+}
+
+struct MemoryUse {
+  Bytes total;
+  Bytes reserved;
+  Bytes used;
+};
+
+}  // namespace
+
+/// The library's functions, and the questions that take more than one of them.
+class Nvml::Calls {
+ public:
+#define TRANCHE_MEMBER(name, ...) Status (*name)(__VA_ARGS__) = nullptr;
+  TRANCHE_NVML_CALLS(TRANCHE_MEMBER)
+  TRANCHE_NVML_NEWER_CALLS(TRANCHE_MEMBER)
+#undef TRANCHE_MEMBER
+  const char* (*nvmlErrorString)(Status) = nullptr;
+  std::vector<Device> devices;
+
+  Result<> bind(const os::Library& library) {
+#define TRANCHE_BIND(name, ...) TRY(library.bind(#name, name));
+    TRANCHE_NVML_CALLS(TRANCHE_BIND)
+    TRANCHE_BIND(nvmlErrorString)
+#undef TRANCHE_BIND
+    // Stays null in older drivers.
+    (void)library.bind("nvmlDeviceGetMemoryInfo_v2", nvmlDeviceGetMemoryInfo_v2);
+    return {};
+  }
+
+  [[nodiscard]] Result<> check(Status status) const {
+    if (status == success) return {};
+    return fail(Code::unavailable, "{}", nvmlErrorString(status));
+  }
+
+  [[nodiscard]] Result<MemoryUse> memory(Device device) const {
+    if (nvmlDeviceGetMemoryInfo_v2 == nullptr) {
+      Memory old{};
+      TRY(check(nvmlDeviceGetMemoryInfo(device, &old)));
+      return MemoryUse{bytes(old.total), {}, bytes(old.used)};
+    }
+    MemoryV2 figures{memory_v2_version, 0, 0, 0, 0};
+    TRY(check(nvmlDeviceGetMemoryInfo_v2(device, &figures)));
+    return MemoryUse{bytes(figures.total), bytes(figures.reserved), bytes(figures.used)};
+  }
+
+  [[nodiscard]] Result<Card> describe(Device device, const Catalog& catalog) const {
+    std::array<char, text_size> uuid{};
+    std::array<char, text_size> product{};
+    unsigned minor = 0;
+    TRY(check(nvmlDeviceGetUUID(device, uuid.data(), text_size)));
+    TRY(check(nvmlDeviceGetName(device, product.data(), text_size)));
+    TRY(check(nvmlDeviceGetMinorNumber(device, &minor)));
+    const auto use = TRY(memory(device));
+    Card card{.uuid = uuid.data(),
+              .minor = static_cast<int>(minor),
+              .model = catalog.canonical_name(product.data()),
+              .product = product.data(),
+              .memory = use.total,
+              .usable_memory = use.total - use.reserved};
+    if (PciInfo pci{}; nvmlDeviceGetPciInfo_v3(device, &pci) == success) {
+      card.pci_bus_id = pci.bus_id.data();
+    }
+    unsigned long nodes = 0;
+    if (nvmlDeviceGetMemoryAffinity(device, 1, &nodes, affinity_numa_node) == success &&
+        nodes != 0) {
+      card.numa_node = std::countr_zero(nodes);
+    }
+    return card;
+  }
+
+  [[nodiscard]] Link link(Device one, Device other) const {
+    if (one == other) return Link::self;
+    unsigned peer = peer_not_supported;
+    if (nvmlDeviceGetP2PStatus(one, other, peer_nvlink, &peer) == success && peer == peer_ok) {
+      return Link::nvlink;
+    }
+    unsigned level = topology_system;
+    if (nvmlDeviceGetTopologyCommonAncestor(one, other, &level) != success) return Link::system;
+    if (level <= topology_switches) return Link::pcie_switch;
+    return level <= topology_numa_node ? Link::numa_node : Link::system;
+  }
+
+  [[nodiscard]] std::vector<GpuProcess> processes(Device device) const {
+    std::vector<GpuProcess> found;
+    for (const auto list :
+         {nvmlDeviceGetComputeRunningProcesses_v2, nvmlDeviceGetGraphicsRunningProcesses_v2}) {
+      std::vector<Process> listed;
+      unsigned count = 0;
+      Status status = insufficient_size;
+      while (status == insufficient_size) {
+        // With room for processes that start between two calls.
+        listed.resize(std::max<std::size_t>(count, listed.size()) + 32);
+        count = static_cast<unsigned>(listed.size());
+        status = list(device, &count, listed.data());
+      }
+      listed.resize(status == success ? count : 0);
+      for (const auto& process : listed) {
+        const auto pid = static_cast<int>(process.pid);
+        // One that both computes and draws is in both lists, with all its memory in each.
+        if (std::ranges::count(found, pid, &GpuProcess::pid) > 0) continue;
+        found.push_back({pid, bytes(process.memory == memory_not_available ? 0 : process.memory)});
+      }
+    }
+    return found;
+  }
+};
+
+Result<Nvml> Nvml::open(const std::string& library, const Catalog& catalog) {
+  const auto no_driver = [](const Error& cause) {
+    return fail(Code::unavailable,
+                "found no working NVIDIA driver ({}).\nInstall it and check that nvidia-smi works, "
+                "or try simulated cards: tranche serve --demo",
+                cause.message);
+  };
+  Nvml nvml;
+  auto& calls = *(nvml.calls_ = std::make_shared<Calls>());
+  unsigned count = 0;
+  const auto started = [&]() -> Result<> {
+    const auto loaded = TRY(os::Library::open(library));
+    nvml.library_ = loaded.path();
+    TRY(calls.bind(loaded));
+    TRY(calls.check(calls.nvmlInit_v2()));
+    return calls.check(calls.nvmlDeviceGetCount_v2(&count));
+  }();
+  if (!started) return no_driver(started.error());
+
+  std::array<char, text_size> version{};
+  int cuda = 0;
+  calls.nvmlSystemGetDriverVersion(version.data(), text_size);
+  calls.nvmlSystemGetCudaDriverVersion_v2(&cuda);
+  nvml.node_.driver_version = version.data();
+  nvml.node_.cuda_version = fmt::format("{}.{}", cuda / 1000, cuda % 1000 / 10);
+
+  for (unsigned index = 0; index < count; ++index) {
+    Device device = nullptr;
+    const auto card =
+        calls.check(calls.nvmlDeviceGetHandleByIndex_v2(index, &device)).and_then([&] {
+          return calls.describe(device, catalog);
+        });
+    if (card) {
+      nvml.node_.cards.push_back(*card);
+      calls.devices.push_back(device);
+    } else {
+      nvml.left_out_.push_back(fmt::format("the driver's GPU {}: {}", index, card.error().message));
+    }
+  }
+  if (calls.devices.empty()) {
+    return no_driver({.message = count == 0 ? "it reports no GPU" : join(nvml.left_out_, "; ")});
+  }
+  for (std::size_t from = 0; from < calls.devices.size(); ++from) {
+    for (auto* to : calls.devices) {
+      nvml.node_.cards[from].links.push_back(calls.link(calls.devices[from], to));
+    }
+  }
+  return nvml;
+}
+
+CardSample Nvml::sample(std::size_t card) const {
+  auto* device = calls_->devices.at(card);
+  const auto use = calls_->memory(device);
+  if (!use) return {.fault = "the driver says: " + use.error().message};
+  CardSample sample{.used = use->used, .processes = calls_->processes(device)};
+  if (Utilization busy{}; calls_->nvmlDeviceGetUtilizationRates(device, &busy) == success) {
+    sample.utilization_percent = static_cast<int>(busy.gpu);
+  }
+  return sample;
+}
+
+std::optional<std::string> Nvml::diagnose(std::size_t card) const {
+  // A card that lacks a feature answers "not supported", which is no fault.
+  auto* device = calls_->devices.at(card);
+  unsigned on = 0;
+  unsigned pending = 0;
+  if (calls_->nvmlDeviceGetMigMode(device, &on, &pending) == success && on != 0) {
+    return "MIG mode is on";
+  }
+  unsigned long long errors = 0;
+  const auto counted_errors =
+      calls_->nvmlDeviceGetTotalEccErrors(device, ecc_uncorrected, ecc_since_reset, &errors);
+  if (counted_errors == success && errors > 0) {
+    return counted(errors, "uncorrected memory error") + " since its last reset";
+  }
+  unsigned corrected = 0;
+  unsigned uncorrected = 0;
+  unsigned failed = 0;
+  if (calls_->nvmlDeviceGetRemappedRows(device, &corrected, &uncorrected, &pending, &failed) ==
+      success) {
+    if (failed != 0) return "it failed to remap a bad row of memory";
+    if (pending != 0) return "it needs a reset to remap a bad row of memory";
+  }
+  if (calls_->nvmlDeviceGetRetiredPagesPendingStatus(device, &pending) == success && pending != 0) {
+    return "it needs a reset to retire a bad page of memory";
+  }
+  return std::nullopt;
+}
+
+}  // namespace tranche::device

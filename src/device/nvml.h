@@ -1,0 +1,41 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "catalog/catalog.h"
+#include "model/node.h"
+#include "model/sample.h"
+#include "os/files.h"
+
+namespace tranche::device {
+
+/// The cards, as NVML reports them. Any call can hang when a card does.
+class Nvml {
+ public:
+  /// Fails if there is no driver, or no card.
+  static Result<Nvml> open(const std::string& library, const Catalog& catalog);
+
+  /// A node with only its cards and versions filled in.
+  [[nodiscard]] const Node& node() const { return node_; }
+  /// For each card that the driver counts but cannot describe, why. These are not in `node()`.
+  [[nodiscard]] const std::vector<std::string>& left_out() const { return left_out_; }
+  [[nodiscard]] const os::Path& library() const { return library_; }
+
+  /// Memory and processes, with only the pid and memory of each.
+  [[nodiscard]] CardSample sample(std::size_t card) const;
+  /// What the slower checks find wrong with the card.
+  [[nodiscard]] std::optional<std::string> diagnose(std::size_t card) const;
+
+ private:
+  class Calls;
+
+  std::shared_ptr<Calls> calls_;
+  Node node_;
+  std::vector<std::string> left_out_;
+  os::Path library_;
+};
+
+}  // namespace tranche::device

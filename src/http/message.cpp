@@ -1,0 +1,54 @@
+#include "http/message.h"
+
+#include "core/json.h"
+
+namespace tranche::http {
+namespace {
+
+unsigned status_of(Code code) {
+  switch (code) {
+    case Code::invalid_argument:
+      return 400;
+    case Code::unauthenticated:
+      return 401;
+    case Code::permission_denied:
+      return 403;
+    case Code::not_found:
+      return 404;
+    case Code::invalid_state:
+    case Code::quota_exceeded:
+    case Code::insufficient_capacity:
+    case Code::ambiguous_name:
+      return 409;
+    case Code::too_large:
+      return 413;
+    case Code::unavailable:
+      return 503;
+    case Code::internal:
+      break;
+  }
+  return 500;
+}
+
+}  // namespace
+
+Response response_for(const Error& error) {
+  const Json body{{"error", {{"code", name_of(error.code)}, {"message", error.message}}}};
+  Response response{status_of(error.code), to_text(body)};
+  if (error.code == Code::unauthenticated) response.headers["WWW-Authenticate"] = "Bearer";
+  return response;
+}
+
+std::optional<Error> error_in(const Response& response) {
+  if (response.status / 100 == 2) return std::nullopt;
+  auto body = parse_json(response.body);
+  if (body.contains("error") && body["error"].is_object()) {
+    return Error{code_named(body["error"].value("code", "")), body["error"].value("message", "")};
+  }
+  return Error{Code::unavailable,
+               fmt::format("the answer was HTTP status {}, and not from Tranche.\nCheck --server "
+                           "or TRANCHE_SERVER.",
+                           response.status)};
+}
+
+}  // namespace tranche::http

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "http/message.h"
+#include "http/url.h"
+#include "os/files.h"
+
+namespace tranche::http {
+
+/// Has the response worked out on a worker's thread, and sends it. Call it once, from any thread.
+using Reply = std::function<void(std::function<Response()>)>;
+
+/// Runs on a worker's thread, so it may block briefly. To wait for long, it keeps the Reply.
+using Handler = std::function<void(Request, Reply)>;
+
+struct TlsFiles {
+  os::Path certificate;
+  os::Path key;
+};
+
+/// HTTP/1.1 on any number of sockets.
+class Server {
+ public:
+  Server();
+  ~Server();
+  Server(const Server&) = delete;
+  Server& operator=(const Server&) = delete;
+
+  /// Returns the address with the port that it got. Off loopback it refuses to go without TLS.
+  Result<Address> listen_on_network(Address address, const std::optional<TlsFiles>& tls);
+  Result<> listen_on_socket(const os::Path& path, mode_t mode);
+
+  /// Until this, callers wait.
+  void start(Handler handler);
+  /// Returns once no handler is running. None will run again.
+  void stop();
+
+ private:
+  class Loop;
+  std::unique_ptr<Loop> loop_;
+};
+
+}  // namespace tranche::http

@@ -1,0 +1,78 @@
+#include "http/url.h"
+
+#include <boost/url.hpp>
+// Boost.URL has no compiled library before 1.82.
+#include <boost/version.hpp>
+#if BOOST_VERSION < 108200
+#include <boost/url/src.hpp>
+#endif
+
+#include "core/text.h"
+
+namespace tranche::http {
+namespace {
+
+namespace urls = boost::urls;
+
+bool has_good_port(const urls::authority_view& authority) {
+  return parse_integer<std::uint16_t>(std::string(authority.port())).has_value();
+}
+
+}  // namespace
+
+Result<Target> Target::parse(std::string_view text) {
+  const auto url = urls::parse_origin_form(text);
+  if (!url)
+    return fail(Code::invalid_argument, "the path is malformed.\nPercent-encode its parts.");
+  Target target;
+  for (const auto& segment : url->segments()) target.segments.push_back(segment);
+  for (const auto& parameter : url->params()) target.query[parameter.key] = parameter.value;
+  return target;
+}
+
+std::string Target::encoded() const {
+  const auto escaped = [](const std::string& text) {
+    return urls::encode(text, urls::unreserved_chars);
+  };
+  std::string text;
+  for (const auto& segment : segments) text += '/' + escaped(segment);
+  for (char separator = '?'; const auto& [key, value] : query) {
+    text += std::exchange(separator, '&') + escaped(key) + '=' + escaped(value);
+  }
+  return text;
+}
+
+Result<Address> Address::parse(std::string_view text) {
+  if (text.starts_with("unix:") && text.size() > 5) return Address{std::string(text.substr(5))};
+  if (const auto url = urls::parse_uri(text); url && !url->host().empty()) {
+    const bool tls = url->scheme_id() == urls::scheme::https;
+    const bool known = tls || url->scheme_id() == urls::scheme::http;
+    if (known && url->path().size() <= 1 && (!url->has_port() || has_good_port(url->authority()))) {
+      const auto* usual_port = tls ? "443" : "80";
+      return Address{"", url->host_address(),
+                     url->has_port() ? std::string(url->port()) : usual_port, tls};
+    }
+  }
+  return fail(Code::invalid_argument,
+              "\"{}\" is not a server's address.\nWrite unix:PATH, https://HOST:PORT or "
+              "http://127.0.0.1:PORT.",
+              printable(text));
+}
+
+Result<Address> Address::parse_listen(std::string_view text) {
+  const auto authority = urls::parse_authority(text);
+  if (!authority || authority->host().empty() || !has_good_port(*authority)) {
+    return fail(Code::invalid_argument,
+                "\"{}\" is not an address to listen on.\nWrite HOST:PORT, such as 127.0.0.1:7447.",
+                printable(text));
+  }
+  return Address{"", authority->host_address(), std::string(authority->port())};
+}
+
+std::string Address::text() const {
+  if (!socket.empty()) return "unix:" + socket;
+  return fmt::format("{}://{}:{}", tls ? "https" : "http",
+                     host.find(':') == std::string::npos ? host : '[' + host + ']', port);
+}
+
+}  // namespace tranche::http

@@ -1,0 +1,134 @@
+#include "runtime/bundle.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+
+#include "core/json.h"
+#include "core/text.h"
+#include "launch/paths.h"
+#include "os/process.h"
+
+namespace tranche::runtime {
+namespace {
+
+constexpr std::size_t longest_message = 2000;
+
+std::optional<int> number_in(const os::Path& file) {
+  return parse_integer<int>(trim(os::read_file(file).value_or("")));
+}
+
+/// With no cgroup, a sandbox's processes are those that see its plan.
+std::vector<pid_t> processes_that_see(const os::Path& plan) {
+  std::vector<pid_t> found;
+  for (const auto& name : os::names_in("/proc")) {
+    const auto pid = parse_integer<pid_t>(name);
+    std::error_code not_ours;
+    if (pid &&
+        equivalent(plan, fmt::format("/proc/{}/root{}", name, launch::plan_path), not_ours)) {
+      found.push_back(*pid);
+    }
+  }
+  return found;
+}
+
+/// The lines of conmon's log are "TIME STREAM F TEXT".
+std::string text_of_log(const os::Path& log) {
+  const auto lines = os::read_file(log).value_or("");
+  std::vector<std::string> texts;
+  for (auto line : split(lines, '\n')) {
+    for (int field = 0; field < 3; ++field) line.remove_prefix(line.find(' ') + 1);
+    texts.emplace_back(line);
+  }
+  return join(texts, "\n").substr(0, longest_message);
+}
+
+std::string last_error_in(const os::Path& runtime_log) {
+  const auto lines = os::read_file(runtime_log).value_or("");
+  std::string message;
+  for (const auto line : split(lines, '\n')) {
+    const auto entry = parse_json(line);
+    if (entry.is_object() && entry.value("level", "") == "error") message = entry.value("msg", "");
+  }
+  return message.substr(0, longest_message);
+}
+
+}  // namespace
+
+Result<> Bundle::record_cgroup(const Cgroup& cgroup) const {
+  return os::write_file(inner() / "cgroup",
+                        cgroup.processes.native() + '\n' + cgroup.memory.native());
+}
+
+std::optional<Cgroup> Bundle::cgroup() const {
+  const auto text = os::read_file(inner() / "cgroup").value_or("");
+  const auto lines = split(text, '\n');
+  if (lines.size() != 2) return std::nullopt;
+  return Cgroup{lines[0], lines[1]};
+}
+
+bool Bundle::may_have_run() const {
+  // conmon makes `ctl` before it calls the runtime, and keeps the lock until after that.
+  return is_launching() || os::is_present(monitor_pid_file()) || os::is_present(inner() / "ctl");
+}
+
+bool Bundle::is_launching() const {
+  const auto file = os::open_file(lock(), O_RDONLY);
+  return file && flock(file->get(), LOCK_SH | LOCK_NB) != 0 && !os::is_present(monitor_pid_file());
+}
+
+os::Fd Bundle::watch_monitor() const {
+  const auto pid = number_in(monitor_pid_file());
+  if (!pid) return {};
+  auto watch = os::watch_process(*pid);
+  // The pid may be another process's by now.
+  const auto arguments = os::read_file(fmt::format("/proc/{}/cmdline", *pid)).value_or("");
+  if (arguments.find(monitor_pid_file()) == std::string::npos) return {};
+  return watch;
+}
+
+std::vector<pid_t> Bundle::pids() const {
+  const auto group = cgroup();
+  return group ? group->pids() : processes_that_see(plan());
+}
+
+std::optional<pid_t> Bundle::init_pid() const {
+  const auto pid = number_in(init_pid_file());
+  if (!pid || std::ranges::count(pids(), *pid) == 0) return std::nullopt;
+  return pid;
+}
+
+Exit Bundle::read_exit(Bytes memory_limit) const {
+  const auto exit_file = inner() / attempt();
+  const auto status = number_in(exit_file);
+  const auto group = cgroup();
+  const bool starved = status != 0 && group && group->ran_out_of_memory();
+  Exit exit{.message = text_of_log(init_messages()), .exit_code = status};
+  if (struct stat file{}; stat(exit_file.c_str(), &file) == 0) {
+    exit.at = Time(Duration(file.st_mtim.tv_sec * 1000 + file.st_mtim.tv_nsec / 1'000'000));
+  }
+
+  if (starved) {
+    exit.reason = EndReason::out_of_memory;
+    exit.message = fmt::format("it ran out of its {} of host memory.\nAsk for more with --memory.",
+                               to_text(memory_limit));
+  } else if (!status && !os::is_present(init_pid_file())) {
+    const auto said = last_error_in(runtime_messages());
+    exit.reason = EndReason::start_failed;
+    exit.message =
+        fmt::format("its sandbox could not be made: {}\nSee what is wrong: tranche doctor",
+                    said.empty() ? "conmon or the runtime gave no reason" : said);
+  } else if (!status) {
+    exit.reason = EndReason::lost;
+    exit.message =
+        "its monitor was killed, so its exit status is unknown.\nCheck its log, and run it again "
+        "if it did not finish.";
+  } else if (status == launch::own_failure_status && !exit.message.empty()) {
+    exit.reason = EndReason::start_failed;
+  }
+  return exit;
+}
+
+}  // namespace tranche::runtime

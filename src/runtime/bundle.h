@@ -1,0 +1,57 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "os/files.h"
+#include "runtime/cgroups.h"
+#include "runtime/runtime.h"
+
+namespace tranche::runtime {
+
+/// The folder of one attempt, and what can be learnt from it. All that is known of a sandbox is
+/// here, so a server that has just restarted knows as much as the one that started it.
+class Bundle {
+ public:
+  explicit Bundle(os::Path folder) : folder_(std::move(folder)) {}
+
+  [[nodiscard]] const os::Path& folder() const { return folder_; }
+  [[nodiscard]] std::string attempt() const { return folder_.filename(); }
+
+  /// Where the job's user attaches. Nothing else in the folder is open to them.
+  [[nodiscard]] os::Path socket() const { return folder_ / "socket"; }
+  /// The OCI bundle.
+  [[nodiscard]] os::Path inner() const { return folder_ / "bundle"; }
+  [[nodiscard]] os::Path plan() const { return inner() / "plan"; }
+  [[nodiscard]] os::Path lock() const { return inner() / "lock"; }
+  [[nodiscard]] os::Path monitor_pid_file() const { return inner() / "conmon.pid"; }
+  [[nodiscard]] os::Path init_pid_file() const { return inner() / "init.pid"; }
+  [[nodiscard]] os::Path init_messages() const { return inner() / "init.log"; }
+  [[nodiscard]] os::Path runtime_messages() const { return inner() / "runtime.log"; }
+
+  [[nodiscard]] Result<> record_cgroup(const Cgroup& cgroup) const;
+
+  /// False only if conmon has certainly not run anything.
+  [[nodiscard]] bool may_have_run() const;
+  /// Whether a conmon that has yet to leave its pid holds the lock.
+  [[nodiscard]] bool is_launching() const;
+  /// Becomes readable when conmon ends. Empty if it is not running.
+  [[nodiscard]] os::Fd watch_monitor() const;
+
+  [[nodiscard]] std::vector<pid_t> pids() const;
+  /// Present only while `init` is running.
+  [[nodiscard]] std::optional<pid_t> init_pid() const;
+
+  /// Call it once conmon and all the processes are gone.
+  [[nodiscard]] Exit read_exit(Bytes memory_limit) const;
+
+ private:
+  [[nodiscard]] std::optional<Cgroup> cgroup() const;
+
+  os::Path folder_;
+};
+
+}  // namespace tranche::runtime

@@ -1,0 +1,67 @@
+#include "runtime/host_view.h"
+
+#include <algorithm>
+#include <array>
+
+#include "core/text.h"
+
+namespace tranche::runtime {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// A sandbox has its own of these, or none.
+constexpr std::array withheld{"boot", "dev", "etc", "lost+found", "proc", "run", "sys"};
+constexpr std::array system_folders{"bin", "lib", "lib32", "lib64", "opt", "sbin", "tmp", "usr"};
+
+/// All that a job gets of /run: names, accounts and the driver's daemons. The rest has sockets that
+/// would start processes outside the sandbox.
+constexpr std::array services{
+    "/run/systemd/resolve",     "/run/systemd/userdb", "/run/resolvconf",
+    "/run/NetworkManager",      "/run/nscd",           "/run/nslcd",
+    "/run/samba/winbindd",      "/run/nvidia",         "/run/nvidia-persistenced",
+    "/run/nvidia-fabricmanager"};
+
+bool lists(const auto& names, const std::string& name) {
+  return std::ranges::count(names, name) > 0;
+}
+
+}  // namespace
+
+Result<std::vector<device::Mount>> host_mounts(const os::Path& root,
+                                               const std::optional<std::vector<os::Path>>& trees) {
+  std::vector<os::Path> folders;
+  std::error_code error;
+  for (const auto& name : os::names_in("/")) {
+    const auto path = os::Path("/") / name;
+    if (lists(withheld, name)) continue;
+    const auto status = fs::symlink_status(path, error);
+    if (fs::is_symlink(status)) {
+      TRY(os::make_link(fs::read_symlink(path, error), root / name));
+    } else if (fs::is_directory(status) && (!trees || lists(system_folders, name))) {
+      folders.push_back(path);
+    }
+  }
+  if (trees) std::ranges::copy_if(*trees, std::back_inserter(folders), os::is_present);
+  std::ranges::copy_if(services, std::back_inserter(folders), os::is_present);
+
+  std::vector<device::Mount> mounts;
+  mounts.reserve(folders.size());
+  for (const auto& folder : folders) mounts.push_back({folder, folder, true});
+  return mounts;
+}
+
+Result<> build_own_etc(const os::Path& folder, const std::vector<std::string>& preload) {
+  TRY(os::make_own_folder(folder, 0755));
+  const auto of_host = os::read_file("/etc/ld.so.preload").value_or("");
+  TRY(os::write_file(folder / "ld.so.preload", join(preload, "\n") + "\n" + of_host));
+  for (const auto& name : os::names_in("/etc")) {
+    // A link is copied as it is, since programs read some of them: /etc/localtime, for one.
+    std::error_code not_a_link;
+    const auto target = fs::read_symlink(os::Path("/etc") / name, not_a_link);
+    TRY(os::make_link(not_a_link ? os::Path(host_etc) / name : target, folder / name));
+  }
+  return {};
+}
+
+}  // namespace tranche::runtime

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "model/state.h"
+
+namespace tranche::runtime {
+
+/// How an attempt ended, as far as the machine can tell.
+struct Exit {
+  /// `exited`, `out_of_memory`, `start_failed` or `lost`.
+  EndReason reason = EndReason::exited;
+  std::string message;
+  std::optional<int> exit_code;
+  /// Absent if it is not known.
+  std::optional<Time> at;
+};
+
+enum class Force : std::uint8_t { terminate, kill };
+
+/// Runs attempts. Every call states what should be so, is safe to repeat, also after a crash, and
+/// returns without waiting for a process.
+class Runtime {
+ public:
+  virtual ~Runtime() = default;
+
+  /// Changes at each boot of the machine.
+  [[nodiscard]] virtual std::string boot_id() const = 0;
+
+  /// Starts the job's attempt unless it has been started before. A failure shows in `exit_of`.
+  virtual void ensure_started(const Job& job) = 0;
+
+  /// Present once the last process of the attempt is gone, and from then until `remove`.
+  virtual std::optional<Exit> exit_of(const Job& job) = 0;
+
+  virtual void stop(const Job& job, Force force) = 0;
+
+  /// Deletes all that the job has on the machine but its log. Call it once its end is committed.
+  virtual void remove(const Job& job) = 0;
+
+  /// Deletes what belongs to none of the state's jobs.
+  virtual void sweep(const State& state) = 0;
+
+  /// Whether the `tranche run` of an attached job is still there.
+  [[nodiscard]] virtual bool caller_present(const Job& job) const = 0;
+};
+
+}  // namespace tranche::runtime

@@ -1,0 +1,151 @@
+#include "runtime/sandboxes.h"
+
+#include <poll.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "core/text.h"
+#include "os/process.h"
+
+namespace tranche::runtime {
+namespace {
+
+using namespace std::chrono_literals;
+
+bool is_readable(const os::Fd& fd) {
+  pollfd readable{fd.get(), POLLIN, 0};
+  return poll(&readable, 1, 0) > 0;
+}
+
+/// Returns whether there were any.
+bool kill_processes_of(const Bundle& bundle) {
+  const auto pids = bundle.pids();
+  for (const pid_t pid : pids) kill(pid, SIGKILL);
+  return !pids.empty();
+}
+
+}  // namespace
+
+Sandboxes::Sandboxes(Launcher launcher, Spool spool, std::optional<os::Path> probe)
+    : launcher_(std::move(launcher)),
+      spool_(std::move(spool)),
+      probe_(std::move(probe)),
+      boot_id_(trim(os::read_file("/proc/sys/kernel/random/boot_id").value_or(""))),
+      deleter_([this](const std::stop_token& stopped) { delete_until(stopped); }) {}
+
+void Sandboxes::ensure_started(const Job& job) {
+  const auto [entry, is_new] = tracked_.try_emplace(job.attempt_id());
+  if (!is_new || !job.attempt) return;
+  auto& tracked = entry->second;
+  const auto bundle = launcher_.bundle_of(job.attempt_id());
+
+  if (job.attempt->boot_id != boot_id_) {
+    // After a power cut the folder proves nothing, unless it has the exit.
+    tracked.exit = bundle.read_exit(job.attempt->grant.memory);
+    if (tracked.exit->exit_code) return;
+    tracked.exit = {EndReason::lost, "the machine restarted while it ran.\nRun it again."};
+  } else if (bundle.may_have_run()) {
+    tracked.watch = bundle.watch_monitor();
+  } else if (job.stop) {
+    tracked.exit = {EndReason::lost};
+  } else if (const auto child = launcher_.launch(job, probe_)) {
+    tracked.launcher = *child;
+    tracked.watch = os::watch_process(*child);
+  } else {
+    tracked.exit = {
+        EndReason::start_failed,
+        fmt::format("its sandbox could not be made: {}\nSee what is wrong: tranche doctor",
+                    child.error().message)};
+  }
+  tracked.needs_polling = !tracked.watch;
+}
+
+std::optional<Exit> Sandboxes::exit_of(const Job& job) {
+  const auto entry = tracked_.find(job.attempt_id());
+  if (entry == tracked_.end() || !job.attempt) return std::nullopt;
+  auto& tracked = entry->second;
+  tracked.needs_polling = false;
+  if (tracked.exit || (tracked.watch && !is_readable(tracked.watch))) return tracked.exit;
+
+  const auto bundle = launcher_.bundle_of(job.attempt_id());
+  if (tracked.launcher) os::wait_for(*tracked.launcher);
+  tracked.launcher.reset();
+  const bool launching = bundle.is_launching();
+  tracked.watch = bundle.watch_monitor();
+  if (tracked.watch) return std::nullopt;
+  // A slice is free only when nothing is left that could be on it.
+  tracked.needs_polling = launching || kill_processes_of(bundle);
+  if (!tracked.needs_polling) tracked.exit = bundle.read_exit(job.attempt->grant.memory);
+  return tracked.exit;
+}
+
+void Sandboxes::stop(const Job& job, Force force) {
+  auto& tracked = tracked_.at(job.attempt_id());
+  if (tracked.exit || (force == Force::terminate && tracked.asked_to_end)) return;
+  const auto bundle = launcher_.bundle_of(job.attempt_id());
+  const auto init = bundle.init_pid();
+  if (force == Force::kill) kill_processes_of(bundle);
+  if (force == Force::terminate && init) tracked.asked_to_end = kill(*init, SIGTERM) == 0;
+  // The sandbox is still being made, or just ending.
+  if (!init) tracked.needs_polling = true;
+}
+
+void Sandboxes::remove(const Job& job) {
+  spool_.discard_context(job.context);
+  if (tracked_.erase(job.attempt_id()) > 0) delete_later(launcher_.bundle_of(job.attempt_id()));
+}
+
+void Sandboxes::sweep(const State& state) {
+  std::set<std::string> attempts;
+  std::set<std::string> contexts;
+  for (const auto& [id, job] : state.jobs) {
+    attempts.insert(job.attempt_id());
+    contexts.insert(job.context);
+  }
+  spool_.sweep_contexts(contexts);
+  for (auto& bundle : launcher_.bundles()) {
+    if (!attempts.contains(bundle.attempt())) delete_later(std::move(bundle));
+  }
+}
+
+bool Sandboxes::caller_present(const Job& job) const {
+  return spool_.is_context_locked(job.context);
+}
+
+void Sandboxes::wait(int other, Duration longest) const {
+  std::vector<pollfd> watched{{other, POLLIN, 0}};
+  for (const auto& [attempt, tracked] : tracked_) {
+    watched.push_back({tracked.watch.get(), POLLIN, 0});
+    if (tracked.needs_polling) longest = std::min<Duration>(longest, 10ms);
+  }
+  poll(watched.data(), watched.size(), static_cast<int>(std::max(longest, 0ms).count()));
+}
+
+void Sandboxes::delete_later(Bundle bundle) {
+  const std::scoped_lock locked(mutex_);
+  doomed_.push_back(std::move(bundle));
+  doomed_changed_.notify_one();
+}
+
+void Sandboxes::delete_until(const std::stop_token& stopped) {
+  std::unique_lock locked(mutex_);
+  // What is queued when it is told to stop is still deleted.
+  while (doomed_changed_.wait(locked, stopped, [&] { return !doomed_.empty(); })) {
+    const auto bundle = std::move(doomed_.front());
+    doomed_.pop_front();
+    locked.unlock();
+    launcher_.destroy(bundle);
+    locked.lock();
+  }
+}
+
+std::map<int, std::string> owners_of_processes(const Launcher& launcher) {
+  std::map<int, std::string> owners;
+  for (const auto& bundle : launcher.bundles()) {
+    for (const pid_t pid : bundle.pids()) owners[pid] = bundle.attempt();
+  }
+  return owners;
+}
+
+}  // namespace tranche::runtime

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <map>
+#include <mutex>
+#include <thread>
+
+#include "runtime/launcher.h"
+#include "runtime/runtime.h"
+
+namespace tranche::runtime {
+
+/// Runs each attempt in an OCI sandbox under conmon, which outlives the server.
+class Sandboxes final : public Runtime {
+ public:
+  /// With a `probe`, every sandbox runs that program in place of `init`.
+  Sandboxes(Launcher launcher, Spool spool, std::optional<os::Path> probe = std::nullopt);
+
+  [[nodiscard]] std::string boot_id() const override { return boot_id_; }
+  void ensure_started(const Job& job) override;
+  std::optional<Exit> exit_of(const Job& job) override;
+  void stop(const Job& job, Force force) override;
+  void remove(const Job& job) override;
+  void sweep(const State& state) override;
+  [[nodiscard]] bool caller_present(const Job& job) const override;
+
+  /// Sleeps until a sandbox needs another look, `other` is readable or `longest` has passed.
+  void wait(int other, Duration longest) const;
+
+ private:
+  struct Tracked {
+    /// The process that forks conmon, until it has been reaped.
+    std::optional<pid_t> launcher;
+    /// That process, and then conmon.
+    os::Fd watch;
+    bool asked_to_end = false;
+    /// Whether it waits for something that no descriptor will announce.
+    bool needs_polling = false;
+    std::optional<Exit> exit;
+  };
+
+  void delete_later(Bundle bundle);
+  void delete_until(const std::stop_token& stopped);
+
+  Launcher launcher_;
+  Spool spool_;
+  std::optional<os::Path> probe_;
+  std::string boot_id_;
+  std::map<std::string, Tracked> tracked_;
+
+  std::mutex mutex_;
+  std::condition_variable_any doomed_changed_;
+  std::deque<Bundle> doomed_;
+  std::jthread deleter_;
+};
+
+/// The attempt that each process in a sandbox belongs to.
+std::map<int, std::string> owners_of_processes(const Launcher& launcher);
+
+}  // namespace tranche::runtime

@@ -1,0 +1,96 @@
+#include "server/config.h"
+
+#include "core/toml_table.h"
+
+namespace tranche::server {
+namespace {
+
+constexpr const char* system_file = "/etc/tranche/tranche.toml";
+
+os::Path absolute_in(TomlTable& table, std::string_view key, const std::string& text) {
+  if (!text.starts_with('/')) {
+    table.reject(key, "this is a relative path.\nWrite it in full, starting with a slash.");
+  }
+  return os::Path(text).lexically_normal();
+}
+
+std::optional<os::Path> path_in(TomlTable& table, std::string_view key) {
+  const auto text = table.text(key);
+  return text ? std::optional(absolute_in(table, key, *text)) : std::nullopt;
+}
+
+std::optional<std::vector<os::Path>> paths_in(TomlTable& table, std::string_view key) {
+  const auto texts = table.texts(key);
+  if (!texts) return std::nullopt;
+  std::vector<os::Path> paths;
+  for (const auto& text : *texts) paths.push_back(absolute_in(table, key, text));
+  return paths;
+}
+
+void read_tls(TomlTable table, Config& config) {
+  const auto certificate = path_in(table, "certificate");
+  const auto key = path_in(table, "key");
+  if (certificate && key) {
+    config.tls = {*certificate, *key};
+  } else if (certificate || key) {
+    table.reject(key ? "certificate" : "key",
+                 "this is missing.\nTLS needs a certificate and a key.");
+  }
+}
+
+void read_node(TomlTable table, Config& config) {
+  config.name = table.text("name");
+  config.zone = table.text("zone");
+  config.generation = table.text("generation");
+  if (const auto count = table.integer("cpus", 1, 4096)) config.cpus = cpus(*count);
+  config.memory = table.size("memory");
+  if (config.memory && *config.memory < gib(1)) {
+    table.reject("memory", "this is too little.\nWrite 1GiB or more.");
+  }
+}
+
+void read_gpus(TomlTable table, Config& config) {
+  config.close_device_nodes = table.flag("close_device_nodes").value_or(false);
+  config.outside_tolerance = table.size("outside_tolerance").value_or(config.outside_tolerance);
+  config.nvml_library = path_in(table, "nvml_library");
+}
+
+void read_sandbox(TomlTable table, Config& config) {
+  config.oci_runtime = table.text("runtime");
+  config.conmon = table.text("conmon").value_or(config.conmon);
+  config.trees = paths_in(table, "trees");
+  config.devices = paths_in(table, "devices").value_or(config.devices);
+  config.log_size = table.size("log_size").value_or(config.log_size);
+  for (const auto& tree : config.trees.value_or(std::vector<os::Path>{})) {
+    if (!tree.has_relative_path()) {
+      table.reject("trees", "a sandbox has a root of its own.\nList the folders beneath it.");
+    }
+  }
+  for (const auto& device : config.devices) {
+    std::error_code missing;
+    if (!device.native().starts_with("/dev/") || !is_character_file(device, missing)) {
+      table.reject("devices", fmt::format("{} is no character device under /dev.\nName each "
+                                          "device, such as /dev/infiniband/uverbs0.",
+                                          device.native()));
+    }
+  }
+}
+
+}  // namespace
+
+Result<Config> Config::load(const os::Path& file, bool demo) {
+  Config config;
+  if (file.empty() && (demo || geteuid() != 0 || !os::is_present(system_file))) return config;
+  const os::Path path = file.empty() ? system_file : file;
+  auto table = TRY(TomlTable::parse(TRY(os::read_named_file(path)), path));
+  config.state_dir = path_in(table, "state_dir");
+  config.listen = table.text("listen").value_or(config.listen);
+  read_tls(table.table("tls"), config);
+  read_node(table.table("node"), config);
+  read_gpus(table.table("gpus"), config);
+  read_sandbox(table.table("sandbox"), config);
+  TRY(table.finish());
+  return config;
+}
+
+}  // namespace tranche::server

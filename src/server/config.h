@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/quantity.h"
+#include "http/server.h"
+#include "os/files.h"
+
+namespace tranche::server {
+
+/// deploy/tranche.toml explains each setting.
+struct Config {
+  std::optional<os::Path> state_dir;
+  std::string listen = "127.0.0.1:7447";
+  std::optional<http::TlsFiles> tls;
+
+  std::optional<std::string> name;
+  std::optional<std::string> zone;
+  std::optional<std::string> generation;
+  std::optional<MilliCpus> cpus;
+  std::optional<Bytes> memory;
+
+  bool close_device_nodes = false;
+  Bytes outside_tolerance = mib(64);
+  std::optional<std::string> nvml_library;
+
+  std::optional<std::string> oci_runtime;
+  std::string conmon = "conmon";
+  std::optional<std::vector<os::Path>> trees;
+  std::vector<os::Path> devices;
+  Bytes log_size = mib(64);
+
+  /// With no `file` it reads the system's, if that exists and this is to be the system's server.
+  static Result<Config> load(const os::Path& file, bool demo);
+};
+
+}  // namespace tranche::server

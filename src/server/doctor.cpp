@@ -1,0 +1,157 @@
+#include "server/doctor.h"
+
+#include <sys/stat.h>
+
+#include "core/text.h"
+#include "os/process.h"
+#include "server/host.h"
+
+namespace tranche::server {
+namespace {
+
+using Status = Check::Status;
+
+/// The first of the path and its parents for which `is_wrong` holds.
+std::optional<os::Path> first_wrong(os::Path path, bool (*is_wrong)(const struct stat&)) {
+  for (; path.has_relative_path(); path = path.parent_path()) {
+    if (struct stat status{}; stat(path.c_str(), &status) == 0 && is_wrong(status)) return path;
+  }
+  return std::nullopt;
+}
+
+bool others_can_change(const struct stat& status) {
+  return status.st_uid != 0 ||
+         ((status.st_mode & (S_IWGRP | S_IWOTH)) != 0 && (status.st_mode & S_ISVTX) == 0);
+}
+
+Check examine_tools(const Config& config) {
+  const auto tools = find_tools(config);
+  if (!tools) return {"programs", Status::failed, tools.error().message};
+  for (const auto& path : {tools->oci_runtime, tools->conmon, tools->init, tools->guard}) {
+    const auto unsafe = geteuid() == 0 ? first_wrong(path, others_can_change) : std::nullopt;
+    if (!unsafe) continue;
+    return {"programs", Status::warning,
+            fmt::format("root runs {}, and others can change {}.\nServe from the package, or with "
+                        "scripts/up.",
+                        path.native(), unsafe->native())};
+  }
+  return {"programs", Status::ok,
+          fmt::format("{} under {}", tools->oci_runtime.native(), tools->conmon.native())};
+}
+
+Check examine_isolation() {
+  const auto cgroups = find_cgroups();
+  if (!cgroups) return {"isolation", Status::failed, cgroups.error().message};
+  if (*cgroups) {
+    return {"isolation", Status::ok,
+            fmt::format("cgroups v{} hold devices, CPUs and memory", (*cgroups)->version())};
+  }
+  const auto unshare = os::find_program("unshare").value_or("/usr/bin/unshare");
+  const auto tried = os::run({unshare, "--map-root-user", "--mount", "true"});
+  if (tried && tried->status == 0) return {"isolation", Status::warning, rootless_notice};
+  return {"isolation", Status::failed,
+          "this machine gives ordinary users no user namespaces, so no job can start.\nServe as "
+          "root, or on Ubuntu 24.04: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0"};
+}
+
+std::optional<Check> examine_closed_nodes(const Config& config) {
+  const auto parameters = os::read_file("/proc/driver/nvidia/params").value_or("");
+  if (!config.close_device_nodes || parameters.find("ModifyDeviceFiles: 1") == std::string::npos) {
+    return std::nullopt;
+  }
+  return Check{"device nodes", Status::warning,
+               "any CUDA program can have nvidia-modprobe open the closed nodes again.\nPut "
+               "\"options nvidia NVreg_ModifyDeviceFiles=0\" in /etc/modprobe.d, make the nodes at "
+               "boot, and restart."};
+}
+
+}  // namespace
+
+std::vector<Check> examine_host(const Config& config) {
+  std::vector checks{examine_tools(config), examine_isolation()};
+  if (auto nodes = examine_closed_nodes(config)) checks.push_back(std::move(*nodes));
+  return checks;
+}
+
+std::vector<Check> examine_driver(const device::Nvml& nvml) {
+  const auto& node = nvml.node();
+  std::vector<Check> checks{{"driver", Status::ok,
+                             fmt::format("{} (CUDA {}) with {}", node.driver_version,
+                                         node.cuda_version, counted(node.cards.size(), "card"))}};
+  for (const auto& why : nvml.left_out()) {
+    checks.push_back({"driver", Status::failed,
+                      fmt::format("{}.\nLook for Xid errors in dmesg. Restart the server once the "
+                                  "card is back.",
+                                  why)});
+  }
+  return checks;
+}
+
+std::vector<Check> examine_service(const control::Controller& controller) {
+  std::vector<Check> checks;
+  const auto& conditions = controller.conditions();
+  for (std::size_t index = 0; index < conditions.cards.size(); ++index) {
+    const auto& [fault, outside] = conditions.cards[index];
+    const auto name = fmt::format("card {}", index);
+    if (fault) {
+      checks.push_back({name, Status::failed,
+                        fmt::format("it takes no work: {}.\nLook at it with nvidia-smi -q and "
+                                    "dmesg. It is used again once it reads as well.",
+                                    *fault)});
+    } else if (outside > conditions.outside_tolerance) {
+      checks.push_back({name, Status::warning,
+                        fmt::format("processes outside Tranche hold {}, so it is not given out "
+                                    "whole.\nSee whose they are: tranche status",
+                                    to_text(outside))});
+    }
+  }
+  if (checks.empty()) checks.push_back({"cards", Status::ok, "all healthy"});
+  const auto add = [&](const char* name, const std::optional<Error>& error, const char* well) {
+    checks.push_back({name, error ? Status::failed : Status::ok, error ? error->message : well});
+  };
+  add("guard", conditions.shares_refused, "it refused a real allocation over a share's size");
+  add("store", controller.store_trouble(), "the last commit reached the disk");
+  return checks;
+}
+
+Check examine_state_folder(const os::Path& folder) {
+  const auto warn = [](std::string message) {
+    return Check{"state folder", Status::warning, std::move(message)};
+  };
+  if (geteuid() == 0) {
+    const auto is_closed = [](const struct stat& status) {
+      return (status.st_mode & S_IXOTH) == 0;
+    };
+    if (const auto closed = first_wrong(folder, is_closed)) {
+      return warn(fmt::format("other users cannot reach the socket.\nLet them: chmod o+x {}",
+                              closed->native()));
+    }
+    if (const auto unsafe = first_wrong(folder, others_can_change)) {
+      return warn(
+          fmt::format("others can change {}, and so what root reads.\nKeep the state "
+                      "under /var/lib.",
+                      unsafe->native()));
+    }
+  }
+  std::error_code ignored;
+  const Bytes free{static_cast<std::int64_t>(space(folder, ignored).available)};
+  const auto room = fmt::format("{} has {} free", folder.native(), to_text(free));
+  if (free < gib(1)) return warn(room + ".\nMake room: on a full disk no job starts.");
+  return {"state folder", Status::ok, room};
+}
+
+std::vector<Check> examine_without_server() {
+  const auto config = Config::load({}, false);
+  if (!config) return {{"configuration", Status::failed, config.error().message}};
+  auto checks = examine_host(*config);
+  const auto nvml = Catalog::built_in().and_then([&](const Catalog& catalog) {
+    return device::Nvml::open(config->nvml_library.value_or(device::Driver().nvml_library),
+                              catalog);
+  });
+  const auto of_driver = nvml ? examine_driver(*nvml)
+                              : std::vector{Check{"driver", Status::failed, nvml.error().message}};
+  checks.insert(checks.end(), of_driver.begin(), of_driver.end());
+  return checks;
+}
+
+}  // namespace tranche::server

@@ -1,0 +1,117 @@
+#include "server/guard_proof.h"
+
+#include <algorithm>
+
+#include "os/log.h"
+#include "runtime/sandboxes.h"
+#include "server/host.h"
+
+namespace tranche::server {
+namespace {
+
+using namespace std::chrono_literals;
+using control::Controller;
+
+constexpr const char* proved_key = "guard_proved_for";
+constexpr Bytes probe_cap = mib(1536);
+/// Well over the cap, so that it is the guard and not a full card that refuses.
+constexpr Bytes room_needed = mib(2560);
+constexpr std::uint32_t nobody = 65534;
+
+std::optional<Card> card_with_room(const Controller& controller) {
+  const auto& node = controller.node();
+  std::vector<Bytes> taken;
+  taken.reserve(node.cards.size());
+  for (const auto& condition : controller.conditions().cards) taken.push_back(condition.outside);
+  for (const auto& [id, job] : controller.state().jobs) {
+    if (job.held() == nullptr) continue;
+    for (const auto& slice : job.held()->slices) {
+      if (const auto index = node.index_of(slice.card)) taken[*index] += slice.memory;
+    }
+  }
+  // From the last, since whole cards are handed out from the first.
+  for (auto index = node.cards.size(); index-- > 0;) {
+    if (!controller.conditions().cards[index].fault &&
+        node.cards[index].usable_memory >= taken[index] + room_needed) {
+      return node.cards[index];
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Error GuardProof::pending() {
+  return {Code::unavailable,
+          "shares are refused until the guard has been proved on this driver, which needs a card "
+          "with 2.5 GiB free.\nAsk for a whole card, or try again when one has room."};
+}
+
+void GuardProof::reach_verdict() {
+  const std::scoped_lock locked(mutex_);
+  if (has_verdict_) return;
+  const bool proved_before = service_->read([&](const Controller& controller) {
+    const auto& settings = controller.state().settings;
+    return settings.contains(proved_key) && settings.at(proved_key) == subject_;
+  });
+  if (proved_before) {
+    conclude({});
+  } else {
+    prove();
+  }
+}
+
+void GuardProof::prove_again() {
+  const std::scoped_lock locked(mutex_);
+  prove();
+}
+
+void GuardProof::prove() {
+  if (const auto card = service_->read(card_with_room)) conclude(run_probe(*card));
+}
+
+Result<> GuardProof::run_probe(const Card& card) const {
+  for (const auto& left_by_a_crash : launcher_.bundles()) launcher_.destroy(left_by_a_crash);
+  runtime::Sandboxes sandboxes(launcher_, spool_, helpers_folder() / "tranche-probe");
+  const Job job{
+      .identity =
+          geteuid() == 0 ? UnixIdentity{nobody, nobody} : UnixIdentity{geteuid(), getegid()},
+      .command = {std::to_string(probe_cap.count)},
+      .attempt = Attempt{.grant = {{slice_of(card, {.gpu_memory = probe_cap})}, cpus(1), gib(4)},
+                         .boot_id = sandboxes.boot_id()}};
+  sandboxes.ensure_started(job);
+  const auto deadline = std::chrono::steady_clock::now() + 60s;
+  std::optional<runtime::Exit> exit;
+  while (!exit && std::chrono::steady_clock::now() < deadline) {
+    sandboxes.wait(-1, 1s);
+    exit = sandboxes.exit_of(job);
+  }
+  sandboxes.stop(job, runtime::Force::kill);
+  sandboxes.remove(job);
+  if (!exit) return fail(Code::unavailable, "the probe did not end within a minute");
+  if (exit->exit_code == 0) return {};
+  if (exit->message.empty()) {
+    return fail(Code::unavailable, "the probe ended with status {}", exit->exit_code.value_or(-1));
+  }
+  return fail(Code::unavailable, "{}", exit->message.substr(0, exit->message.find('\n')));
+}
+
+void GuardProof::conclude(const Result<>& proof) {
+  std::optional<Error> refusal;
+  if (!proof) {
+    refusal = {Code::unavailable,
+               fmt::format("shares are refused, because the guard could not be proved here: "
+                           "{}.\nAsk for a whole card. To prove it again: sudo tranche doctor",
+                           proof.error().message)};
+    log::warning("{}", refusal->message);
+  }
+  has_verdict_ = service_
+                     ->change([&](Controller& controller, Time /*now*/) -> Result<> {
+                       controller.refuse_shares(refusal);
+                       controller.record(Setting{proved_key, proof ? subject_ : ""});
+                       return {};
+                     })
+                     .has_value();
+}
+
+}  // namespace tranche::server

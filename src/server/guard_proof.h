@@ -1,0 +1,45 @@
+#pragma once
+
+#include <mutex>
+#include <string>
+
+#include "control/service.h"
+#include "runtime/launcher.h"
+
+namespace tranche::server {
+
+/// Lets the service hand out shares only once real allocations, in a real sandbox, have shown that
+/// the guard holds on the installed driver. Safe to use from any thread.
+class GuardProof {
+ public:
+  /// `launcher` must have a folder of its own. `subject` names the driver and the guard: a proof is
+  /// kept, across restarts, until it changes.
+  GuardProof(control::Service& service, runtime::Launcher launcher, runtime::Spool spool,
+             std::string subject)
+      : service_(&service),
+        launcher_(std::move(launcher)),
+        spool_(std::move(spool)),
+        subject_(std::move(subject)) {}
+
+  /// What shares are refused with until there is a proof.
+  static Error pending();
+
+  /// Does nothing once there is a verdict. Until then it needs a card with room for the probe.
+  void reach_verdict();
+  /// Runs the probe again, if a card has room for it.
+  void prove_again();
+
+ private:
+  void prove();
+  [[nodiscard]] Result<> run_probe(const Card& card) const;
+  void conclude(const Result<>& proof);
+
+  control::Service* service_;
+  runtime::Launcher launcher_;
+  runtime::Spool spool_;
+  std::string subject_;
+  std::mutex mutex_;
+  bool has_verdict_ = false;
+};
+
+}  // namespace tranche::server

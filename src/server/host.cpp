@@ -1,0 +1,71 @@
+#include "server/host.h"
+
+#include <sys/utsname.h>
+
+#include <algorithm>
+#include <thread>
+
+#include "os/process.h"
+
+namespace tranche::server {
+namespace {
+
+Result<os::Path> program(const std::string& name, const char* package) {
+  if (auto found = os::find_program(name)) return *found;
+  return fail(Code::unavailable, "found no {}.\nInstall it: sudo apt-get install {}", name,
+              package);
+}
+
+Result<os::Path> helper(const char* name) {
+  auto path = helpers_folder() / name;
+  if (os::is_present(path)) return path;
+  return fail(Code::unavailable,
+              "{} is missing.\nInstall Tranche again, keeping its bin and lib folders together.",
+              path.native());
+}
+
+/// A twentieth is left to the system and to people's shells, and from 1 to 16 GiB.
+Bytes memory_for_jobs() {
+  const Bytes all{sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)};
+  return mib(in_mib(std::max(all - std::clamp(all / 20, gib(1), gib(16)), all / 2)));
+}
+
+}  // namespace
+
+os::Path helpers_folder() {
+  std::error_code ignored;
+  return std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path().parent_path() /
+         "lib/tranche";
+}
+
+Result<runtime::Tools> find_tools(const Config& config) {
+  const bool only_crun = !os::find_program("runc") && os::find_program("crun");
+  return runtime::Tools{
+      .oci_runtime = TRY(program(config.oci_runtime.value_or(only_crun ? "crun" : "runc"), "runc")),
+      .conmon = TRY(program(config.conmon, "conmon")),
+      .init = TRY(helper("tranche-init")),
+      .guard = TRY(helper("libtranche-guard.so"))};
+}
+
+Result<std::optional<runtime::Cgroups>> find_cgroups() {
+  if (geteuid() != 0) return std::nullopt;
+  return TRY(runtime::Cgroups::find());
+}
+
+Node describe_node(Node node, const Config& config, const std::optional<device::Demo>& demo) {
+  utsname system{};
+  uname(&system);
+  const auto found = demo.value_or(device::Demo{.name = &system.nodename[0],
+                                                .cpus = cpus(std::thread::hardware_concurrency()),
+                                                .memory = memory_for_jobs()});
+  node.name = config.name.value_or(found.name);
+  node.zone = config.zone.value_or(found.zone.value_or("local"));
+  node.generation = config.generation.value_or(found.generation.value_or("v5"));
+  node.cpus = config.cpus.value_or(found.cpus);
+  node.memory = config.memory.value_or(found.memory);
+  node.simulated = demo.has_value();
+  if (geteuid() != 0) node.only_uid = geteuid();
+  return node;
+}
+
+}  // namespace tranche::server

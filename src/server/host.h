@@ -1,0 +1,25 @@
+#pragma once
+
+// What the server finds on the machine before it starts.
+
+#include <optional>
+
+#include "device/demo.h"
+#include "model/node.h"
+#include "runtime/launcher.h"
+#include "server/config.h"
+
+namespace tranche::server {
+
+/// lib/tranche, beside the running program's bin.
+os::Path helpers_folder();
+
+Result<runtime::Tools> find_tools(const Config& config);
+
+/// Absent where the server is not root.
+Result<std::optional<runtime::Cgroups>> find_cgroups();
+
+/// Adds to what the driver reported: the configuration first, then the demo, then the machine.
+Node describe_node(Node node, const Config& config, const std::optional<device::Demo>& demo);
+
+}  // namespace tranche::server

@@ -1,0 +1,226 @@
+#include "server/serve.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include <array>
+#include <csignal>
+
+#include "api/api.h"
+#include "core/text.h"
+#include "device/monitor.h"
+#include "os/log.h"
+#include "os/secrets.h"
+#include "os/signals.h"
+#include "runtime/sandboxes.h"
+#include "server/doctor.h"
+#include "server/guard_proof.h"
+#include "server/host.h"
+#include "server/state_folder.h"
+#include "store/sqlite_store.h"
+
+namespace tranche::server {
+namespace {
+
+constexpr int tick_ms = 5000;
+
+/// All that a server starts from. What is most likely to be wrong is found out first, before
+/// anything is written.
+struct Setup {
+  Config config;
+  Catalog catalog;
+  os::Path folder;
+  os::Fd claim;
+  std::optional<http::Address> address;
+  device::Nvml nvml;
+  runtime::SandboxOptions sandbox;
+  std::unique_ptr<store::Store> store;
+};
+
+Result<std::unique_ptr<store::Store>> open_store(const os::Path& folder, bool demo) {
+  const auto path = folder / "tranche.db";
+  // So that simulated jobs can never be taken for real ones, nor the reverse.
+  if (os::is_present(path) && os::is_present(folder / "demo") != demo) {
+    return fail(Code::invalid_state,
+                "{} holds the state of {}.\nServe it {} --demo, or choose another --state-dir.",
+                folder.native(), demo ? "real cards" : "a demo", demo ? "without" : "with");
+  }
+  if (demo) TRY(os::make_own_folder(folder / "demo", 0755));
+  // SQLite gives its other files the mode of this one.
+  TRY(os::open_file(path, O_RDONLY | O_CREAT | O_NOFOLLOW, 0600));
+  return store::open_sqlite_store(path);
+}
+
+Result<Setup> set_up(const Options& options, http::Server& listener) {
+  Setup setup{TRY(Config::load(options.config, options.demo.has_value())),
+              TRY(Catalog::built_in())};
+  const auto& config = setup.config;
+  auto& driver = setup.sandbox.driver;
+  std::optional<device::Demo> demo;
+  if (options.demo) demo = TRY(device::Demo::load(*options.demo, setup.catalog));
+  std::error_code unreadable;
+  setup.folder =
+      options.state_dir.value_or(config.state_dir.value_or(default_state_folder(!!demo)));
+  setup.folder = weakly_canonical(absolute(setup.folder, unreadable), unreadable);
+  if (unreadable) {
+    return fail(Code::invalid_argument,
+                "cannot use the state folder: {}.\nChoose another --state-dir.",
+                unreadable.message());
+  }
+  TRY(check_unclaimed(setup.folder));
+  if (!demo) {
+    setup.nvml =
+        TRY(device::Nvml::open(config.nvml_library.value_or(driver.nvml_library), setup.catalog));
+  }
+  for (const auto& check : examine_host(config)) {
+    if (check.status == Check::Status::failed) return fail(Code::unavailable, "{}", check.message);
+  }
+  if (config.close_device_nodes && geteuid() != 0) {
+    return fail(Code::permission_denied,
+                "only root can close the device nodes.\nServe as root, or "
+                "remove gpus.close_device_nodes.");
+  }
+  if (const auto listen = options.listen.value_or(config.listen); listen != "none") {
+    setup.address =
+        TRY(listener.listen_on_network(TRY(http::Address::parse_listen(listen)), config.tls));
+  }
+
+  setup.claim = TRY(claim_state_folder(setup.folder));
+  setup.store = TRY(open_store(setup.folder, demo.has_value()));
+  if (demo) {
+    driver = TRY(demo->install(helpers_folder() / "sim", setup.folder / "demo"));
+    setup.nvml = TRY(device::Nvml::open(driver.nvml_library, setup.catalog));
+  }
+  device::make_missing_nodes(driver);
+  setup.sandbox.tools = TRY(find_tools(config));
+  setup.sandbox.cgroups = TRY(find_cgroups());
+  setup.sandbox.node = describe_node(setup.nvml.node(), config, demo);
+  setup.sandbox.server_id = os::hash_hex(setup.folder.native()).substr(0, 8);
+  setup.sandbox.trees = config.trees;
+  setup.sandbox.devices = config.devices;
+  return setup;
+}
+
+/// Nodes that the server closed are opened again once the setting is gone, and no others.
+Result<> keep_device_nodes(const Setup& setup) {
+  const auto marker = setup.folder / "device-nodes-are-closed";
+  const bool close = setup.config.close_device_nodes;
+  if (!os::is_present(marker)) {
+    if (!close) return {};
+    TRY(os::write_file(marker, ""));
+  }
+  TRY(set_nodes_closed(setup.sandbox.driver, setup.sandbox.node, close));
+  if (!close) os::remove_tree(marker);
+  return {};
+}
+
+Result<runtime::Launcher> launcher_for_probe(const Setup& setup, const runtime::Spool& spool) {
+  auto options = setup.sandbox;
+  // The probe has no user's environment in which to find a driver that is in an unusual place.
+  if (options.driver.search_first.empty()) {
+    options.driver.search_first = {"LD_LIBRARY_PATH=" +
+                                   setup.nvml.library().parent_path().native()};
+  }
+  return runtime::Launcher::open(setup.folder / "probe", std::move(options), spool);
+}
+
+std::vector<Check> examine(const Setup& setup, control::Service& service) {
+  std::vector<Check> checks;
+  for (const auto& group : {examine_driver(setup.nvml),
+                            service.read(examine_service),
+                            examine_host(setup.config),
+                            {examine_state_folder(setup.folder)}}) {
+    checks.insert(checks.end(), group.begin(), group.end());
+  }
+  return checks;
+}
+
+void announce(const Setup& setup, control::Service& service) {
+  const auto& node = setup.sandbox.node;
+  for (const auto& check : examine(setup, service)) {
+    if (check.status != Check::Status::ok) log::warning("{}: {}", check.name, check.message);
+  }
+  log::info("serving {} ({}) on unix:{}{}",
+            counted(node.cards.size(), node.simulated ? "simulated card" : "card"),
+            join(node.models(), ", "), (setup.folder / socket_name).native(),
+            setup.address ? " and " + setup.address->text() : "");
+}
+
+void prepare_process() {
+  umask(022);
+  (void)signal(SIGPIPE, SIG_IGN);
+  // Whoever started it may have left this ignored, and the server reaps its own children.
+  (void)signal(SIGCHLD, SIG_DFL);
+  // Each waiting caller and each running job takes a descriptor.
+  if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+  }
+}
+
+}  // namespace
+
+Result<> serve(const Options& options) {
+  prepare_process();
+  const os::Signals signals(std::array{SIGTERM, SIGINT});
+  http::Server listener;
+  const auto setup = TRY(set_up(options, listener));
+  const auto& node = setup.sandbox.node;
+  const auto spool = TRY(runtime::Spool::open(setup.folder, setup.config.log_size));
+  const auto launcher = TRY(runtime::Launcher::open(setup.folder / "run", setup.sandbox, spool));
+  auto sandboxes = std::make_unique<runtime::Sandboxes>(launcher, spool);
+  control::Controller controller(node, setup.config.outside_tolerance, *setup.store, *sandboxes);
+  controller.refuse_shares(GuardProof::pending());
+  control::Service service(std::move(controller));
+  GuardProof proof(
+      service, TRY(launcher_for_probe(setup, spool)), spool,
+      os::hash_hex(node.driver_version + TRY(os::read_file(setup.sandbox.tools.guard))));
+  TRY(keep_device_nodes(setup));
+  TRY(listener.listen_on_socket(setup.folder / socket_name, node.only_uid ? 0600 : 0666));
+
+  // From here on it never returns, since the monitor's thread keeps using what is on this stack.
+  const device::Monitor monitor(setup.nvml,
+                                {[&] { return runtime::owners_of_processes(launcher); },
+                                 [&](Sample sample) { service.observe(std::move(sample)); }});
+  monitor.refresh();
+  const control::Service::Hooks hooks{
+      [&](int bell, Duration longest) { sandboxes->wait(bell, longest); },
+      [&](const control::Controller& each) { monitor.set_watchful(each.needs_fresh_samples()); }};
+  std::jthread deciding([&](const std::stop_token& stopped) { service.run(hooks, stopped); });
+  // One round, so that the state is loaded.
+  (void)service.change([](control::Controller& /*each*/, Time /*now*/) { return Result<>(); });
+  proof.reach_verdict();
+
+  const api::Backend backend{
+      .service = &service,
+      .spool = &spool,
+      .catalog = &setup.catalog,
+      .look_at_cards = [&] { monitor.refresh(); },
+      .socket_of = [&](const Job& job) { return launcher.bundle_of(job.attempt_id()).socket(); },
+      .examine =
+          [&](bool thorough) {
+            if (thorough) proof.prove_again();
+            monitor.refresh();
+            return examine(setup, service);
+          },
+      .notices = std::vector<std::string>(node.only_uid ? 1 : 0, rootless_notice),
+      .simulated = node.simulated};
+  listener.start(api::make_handler(backend));
+  announce(setup, service);
+
+  for (pollfd ending{signals.fd(), POLLIN, 0}; poll(&ending, 1, tick_ms) <= 0;) {
+    proof.reach_verdict();
+    if (const auto kept = keep_device_nodes(setup); !kept) log::warning("{}", kept.error().message);
+  }
+  log::info("stopping; running jobs go on");
+  os::remove_tree(setup.folder / socket_name);
+  listener.stop();
+  deciding.request_stop();
+  deciding.join();
+  sandboxes.reset();
+  _exit(0);
+}
+
+}  // namespace tranche::server

@@ -1,0 +1,21 @@
+#pragma once
+
+// The stored form of each kind of row, as JSON. It is apart from the API's, so that either can
+// change alone. A field that a later format adds must be optional, or filled in by a migration.
+
+#include <string>
+#include <string_view>
+
+#include "core/result.h"
+#include "model/state.h"
+
+namespace tranche::store {
+
+/// `Row` is Job, Project, Token or Setting.
+template <typename Row>
+std::string to_document(const Row& row);
+
+template <typename Row>
+Result<Row> from_document(std::string_view document);
+
+}  // namespace tranche::store

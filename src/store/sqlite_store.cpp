@@ -1,0 +1,132 @@
+#include "store/sqlite_store.h"
+
+#include "core/json.h"
+#include "core/overloaded.h"
+#include "store/documents.h"
+#include "store/migrations.h"
+#include "store/sqlite.h"
+
+namespace tranche::store {
+namespace {
+
+class SqliteStore final : public Store {
+ public:
+  explicit SqliteStore(Sqlite database) : database_(std::move(database)) {}
+
+  Result<State> load() override {
+    State state;
+    TRY(load_into<Project>(state, "SELECT document FROM projects"));
+    TRY(load_into<Token>(state, "SELECT document FROM tokens"));
+    TRY(load_into<Setting>(state, "SELECT document FROM settings"));
+    TRY(load_into<Job>(state, "SELECT document FROM jobs WHERE finished = 0"));
+    state.last_job = JobId{TRY(database_.query_number("SELECT coalesce(max(id), 0) FROM jobs"))};
+    return state;
+  }
+
+  Result<> commit(std::span<const Change> changes) override {
+    return database_.transact([&]() -> Result<> {
+      for (const auto& change : changes) TRY(write(change));
+      return {};
+    });
+  }
+
+  Result<std::optional<Job>> find_job(JobId id) override {
+    auto jobs = TRY(rows<Job>("SELECT document FROM jobs WHERE id = ?", {number_of(id)}));
+    if (jobs.empty()) return std::nullopt;
+    return std::move(jobs.front());
+  }
+
+  Result<std::vector<Job>> find_jobs(const JobQuery& query) override {
+    std::string statement = "SELECT document FROM jobs WHERE true";
+    std::vector<Sqlite::Value> parameters;
+    const auto where = [&](const char* condition, auto... values) {
+      statement += fmt::format(" AND {}", condition);
+      (parameters.emplace_back(std::move(values)), ...);
+    };
+    if (!query.with_finished) where("finished = 0");
+    if (query.project) where("project = ?", *query.project);
+    if (query.user) where("owner = ?", *query.user);
+    if (query.name) where("name <> '' AND name = ?", *query.name);
+    if (query.before) where("id < ?", number_of(*query.before));
+    if (const auto& reach = query.reach) {
+      where("(uid = ? OR project IN (SELECT value FROM json_each(?)))",
+            reach->uid ? std::int64_t{*reach->uid} : -1, to_text(Json(reach->projects)));
+    }
+    parameters.emplace_back(query.limit);
+    return rows<Job>(statement + " ORDER BY id DESC LIMIT ?", parameters);
+  }
+
+ private:
+  static std::int64_t number_of(JobId id) { return static_cast<std::int64_t>(id); }
+
+  template <typename Row>
+  Result<std::vector<Row>> rows(const std::string& statement,
+                                const std::vector<Sqlite::Value>& parameters = {}) {
+    std::vector<Row> found;
+    const auto documents = TRY(database_.query(statement, parameters));
+    found.reserve(documents.size());
+    for (const auto& document : documents) found.push_back(TRY(from_document<Row>(document)));
+    return found;
+  }
+
+  template <typename Row>
+  Result<> load_into(State& state, const std::string& statement) {
+    auto found = TRY(rows<Row>(statement));
+    for (auto& row : found) state.apply(std::move(row));
+    return {};
+  }
+
+  Result<std::vector<std::string>> write(const Change& change) {
+    return std::visit(
+        Overloaded{
+            [&](const Job& job) {
+              return database_.query("REPLACE INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?)",
+                                     {number_of(job.id), job.project, job.identity.uid, job.user,
+                                      job.name, job.outcome ? 1 : 0, to_document(job)});
+            },
+            [&](const Project& project) {
+              return database_.query("REPLACE INTO projects VALUES (?, ?)",
+                                     {project.name, to_document(project)});
+            },
+            [&](const DeletedProject& project) {
+              return database_.query("DELETE FROM projects WHERE name = ?", {project.name});
+            },
+            [&](const Token& token) {
+              return database_.query("REPLACE INTO tokens VALUES (?, ?)",
+                                     {token.id, to_document(token)});
+            },
+            [&](const RevokedToken& token) {
+              return database_.query("DELETE FROM tokens WHERE id = ?", {token.id});
+            },
+            [&](const Setting& setting) {
+              return database_.query("REPLACE INTO settings VALUES (?, ?)",
+                                     {setting.key, to_document(setting)});
+            },
+        },
+        change);
+  }
+
+  Sqlite database_;
+};
+
+Result<std::unique_ptr<Store>> open(const std::string& path) {
+  auto database = TRY(Sqlite::open(path));
+  TRY(migrate(database));
+  TRY(database.execute("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL"));
+  auto store = std::make_unique<SqliteStore>(std::move(database));
+  TRY(store->load());
+  return store;
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Store>> open_sqlite_store(const std::string& path) {
+  return open(path).map_error([&](Error error) {
+    if (error.message.find('\n') == std::string::npos) {
+      error.message += ".\nCheck the disk, and restore the file from a backup if it is damaged.";
+    }
+    return Error{error.code, fmt::format("cannot open {}: {}", path, error.message)};
+  });
+}
+
+}  // namespace tranche::store
