@@ -1,0 +1,67 @@
+# shellcheck shell=bash
+# What the scripts share. Sourcing it changes to the top of the checkout.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+say() { printf '%s\n' "$*" >&2; }
+
+die() {
+  say "$@"
+  exit 1
+}
+
+as_root() {
+  if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+# Installs those of the packages that are missing.
+need_packages() {
+  if ! command -v dpkg-query >/dev/null; then
+    say "This is not Debian or Ubuntu, so see that it has the equivalents of: $*"
+    return
+  fi
+  local package missing=()
+  for package; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+  ((EUID == 0)) || command -v sudo >/dev/null ||
+    die "There is no sudo here. As root, run: apt-get install ${missing[*]}"
+  say "Installing ${missing[*]}"
+  as_root apt-get update -qq </dev/null >&2
+  as_root env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}" </dev/null >&2
+}
+
+need_build_packages() {
+  local boost=(libboost-dev libboost-url-dev)
+  # Debian 12's usual Boost is too old to have Boost.URL.
+  if grep -qsx 'VERSION_CODENAME=bookworm' /etc/os-release; then boost=(libboost1.81-dev); fi
+  need_packages g++ cmake ninja-build ccache mold "${boost[@]}" libssl-dev libsqlite3-dev \
+    libsodium-dev nlohmann-json3-dev libvalijson-dev libtomlplusplus-dev libcli11-dev libfmt-dev \
+    libspdlog-dev libexpected-dev runc conmon "$@"
+}
+
+need_test_packages() {
+  need_build_packages libgtest-dev libgmock-dev librapidcheck-dev python3-pytest \
+    python3-jsonschema openssl binutils "$@"
+}
+
+# build PRESET TARGET…
+build() {
+  local preset=$1
+  shift
+  # So that ccache serves every checkout, wherever it is.
+  export CCACHE_BASEDIR=$PWD
+  cmake --preset "$preset" --log-level=WARNING >/dev/null
+  cmake --build --preset "$preset" --target "$@" >&2
+}
+
+# Fills build/tools with what Debian lacks: ruff, and NVIDIA's headers to check ours against.
+need_conda_tools() {
+  [[ -x build/tools/bin/ruff ]] && return
+  command -v micromamba >/dev/null || return 1
+  micromamba create --yes --quiet --prefix "$PWD/build/tools" --override-channels \
+    --channel conda-forge 'ruff=0.16' cuda-nvml-dev cuda-cudart-dev >&2
+}
