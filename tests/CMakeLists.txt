@@ -1,0 +1,26 @@
+# Without the tests' packages, the product alone still builds.
+find_package(GTest CONFIG QUIET)
+find_library(RAPIDCHECK_LIBRARY rapidcheck)
+if(NOT TARGET GTest::gmock OR NOT RAPIDCHECK_LIBRARY)
+  return()
+endif()
+
+# Tests are many and short-lived, so they are quicker to run than to optimise.
+add_compile_options(-O0 -U_FORTIFY_SOURCE)
+
+add_library(fake_driver OBJECT guard/fake_driver.cpp)
+
+file(GLOB sources CONFIGURE_DEPENDS unit/*.cpp)
+add_executable(unit_tests ${sources} guard/guard_test.cpp)
+target_link_libraries(unit_tests PRIVATE control store catalog launch guard_core fake_driver
+  GTest::gmock GTest::gtest_main "${RAPIDCHECK_LIBRARY}")
+
+add_executable(replay guard/replay.cpp)
+target_link_libraries(replay PRIVATE core fake_driver ${CMAKE_DL_LIBS})
+target_link_options(replay PRIVATE -Wl,--export-dynamic-symbol=syscall)
+
+file(GLOB nvidia_headers "${PROJECT_SOURCE_DIR}/build/tools/targets/*/include")
+if(nvidia_headers)
+  add_executable(check_declarations declarations/check.cpp)
+  target_include_directories(check_declarations SYSTEM PRIVATE ${nvidia_headers})
+endif()

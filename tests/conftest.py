@@ -1,0 +1,84 @@
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+from harness import ADA, BOB, BUILD, STAFF, Server, User
+
+
+def pytest_addoption(parser):
+    parser.addoption("--full", action="store_true", help="also run the slow tests")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--full"):
+        items[:] = [item for item in items if "full" not in item.keywords]
+
+
+def pytest_runtest_setup(item):
+    if "root" in item.keywords and os.geteuid() != 0:
+        pytest.skip("needs root: sudo scripts/test")
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item):
+    report = (yield).get_result()
+    if report.skipped and os.environ.get("CI") and item.path.parent.name != "gpu":
+        report.outcome = "failed"
+        report.longrepr = f"under CI only a GPU test may skip: {report.longrepr}"
+
+
+@pytest.fixture(scope="session")
+def program():
+    """A copy that every user can reach, wherever the checkout is."""
+    os.umask(0o022)
+    with tempfile.TemporaryDirectory(prefix="tranche-", dir="/tmp") as name:
+        prefix = Path(name)
+        prefix.chmod(0o755)
+        for part in ("bin", "lib"):
+            shutil.copytree(BUILD / part, prefix / part)
+        for path in prefix.rglob("*"):
+            path.chmod(0o755)
+        yield prefix / "bin" / "tranche"
+
+
+@pytest.fixture
+def folder():
+    with tempfile.TemporaryDirectory(prefix="tranche-", dir="/tmp") as name:
+        Path(name).chmod(0o755)
+        yield Path(name)
+
+
+@pytest.fixture
+def make_server(program, folder):
+    made = []
+
+    def make(**options):
+        made.append(Server(program, folder, **options))
+        return made[-1]
+
+    yield make
+    for server in made:
+        server.close()
+
+
+@pytest.fixture
+def server(make_server):
+    return make_server().start()
+
+
+@pytest.fixture
+def admin(server):
+    return server.admin
+
+
+@pytest.fixture
+def ada(server):
+    """An ordinary user. Without root, that is whoever runs the tests."""
+    return User(server, ADA, [STAFF]) if os.geteuid() == 0 else User(server)
+
+
+@pytest.fixture
+def bob(server):
+    return User(server, BOB)

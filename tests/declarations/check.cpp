@@ -1,0 +1,109 @@
+// Compares the project's declarations of NVML and CUDA with NVIDIA's headers. It links to neither.
+
+#define NVML_NO_UNVERSIONED_FUNC_DEFS
+#include <cuda.h>
+#include <nvml.h>
+
+#include <cstddef>
+#include <cstdio>
+#include <type_traits>
+
+#include "device/nvml_api.h"
+#include "probe/cuda_api.h"
+
+namespace {
+
+template <typename T>
+concept Complete = requires { sizeof(T); };
+
+/// Whether the two are passed in the same way, and point at things of the same size.
+template <typename Ours, typename Theirs>
+constexpr bool alike() {
+  if constexpr (std::is_pointer_v<Ours> && std::is_pointer_v<Theirs>) {
+    return alike<std::remove_pointer_t<Ours>, std::remove_pointer_t<Theirs>>();
+  } else if constexpr (Complete<Ours> && Complete<Theirs>) {
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): the types are the same when all is well.
+    return sizeof(Ours) == sizeof(Theirs) && std::is_pointer_v<Ours> == std::is_pointer_v<Theirs>;
+  } else {
+    return Complete<Ours> == Complete<Theirs>;
+  }
+}
+
+template <typename Ours, typename Theirs>
+constexpr bool same_call = false;
+
+template <typename Status, typename... Ours, typename TheirStatus, typename... Theirs>
+  requires(sizeof...(Ours) == sizeof...(Theirs))
+constexpr bool same_call<Status(Ours...), TheirStatus(Theirs...)> =
+    alike<Status, TheirStatus>() && (alike<Ours, Theirs>() && ...);
+
+static_assert(!same_call<int(int*), int(long*)> && !same_call<int(int), int(int, int)>);
+
+int mismatches = 0;
+
+void report(bool matches, const char* what) {
+  std::printf("%s %s\n", matches ? "ok" : "MISMATCH", what);
+  if (!matches) ++mismatches;
+}
+
+#define CALL(name, ...) report(same_call<Status(__VA_ARGS__), decltype(::name)>, #name);
+#define VALUE(ours, theirs) report(static_cast<long>(ours) == static_cast<long>(theirs), #theirs)
+#define FIELD(Ours, ours, Theirs, theirs) \
+  report(offsetof(Ours, ours) == offsetof(Theirs, theirs), #Theirs "::" #theirs)
+
+void check_nvml() {
+  using namespace tranche::nvml;
+  TRANCHE_NVML_CALLS(CALL)
+  TRANCHE_NVML_NEWER_CALLS(CALL)
+  VALUE(success, NVML_SUCCESS);
+  VALUE(uninitialized, NVML_ERROR_UNINITIALIZED);
+  VALUE(invalid_argument, NVML_ERROR_INVALID_ARGUMENT);
+  VALUE(not_supported, NVML_ERROR_NOT_SUPPORTED);
+  VALUE(not_found, NVML_ERROR_NOT_FOUND);
+  VALUE(insufficient_size, NVML_ERROR_INSUFFICIENT_SIZE);
+  VALUE(driver_not_loaded, NVML_ERROR_DRIVER_NOT_LOADED);
+  VALUE(gpu_is_lost, NVML_ERROR_GPU_IS_LOST);
+  VALUE(version_mismatch, NVML_ERROR_ARGUMENT_VERSION_MISMATCH);
+  VALUE(topology_one_switch, NVML_TOPOLOGY_SINGLE);
+  VALUE(topology_switches, NVML_TOPOLOGY_MULTIPLE);
+  VALUE(topology_numa_node, NVML_TOPOLOGY_NODE);
+  VALUE(topology_system, NVML_TOPOLOGY_SYSTEM);
+  VALUE(peer_nvlink, NVML_P2P_CAPS_INDEX_NVLINK);
+  VALUE(peer_ok, NVML_P2P_STATUS_OK);
+  VALUE(peer_not_supported, NVML_P2P_STATUS_NOT_SUPPORTED);
+  VALUE(affinity_numa_node, NVML_AFFINITY_SCOPE_NODE);
+  VALUE(ecc_uncorrected, NVML_MEMORY_ERROR_TYPE_UNCORRECTED);
+  VALUE(ecc_since_reset, NVML_VOLATILE_ECC);
+  VALUE(memory_not_available, NVML_VALUE_NOT_AVAILABLE);
+  VALUE(text_size, NVML_DEVICE_UUID_V2_BUFFER_SIZE);
+  VALUE(text_size, NVML_DEVICE_NAME_V2_BUFFER_SIZE);
+  VALUE(memory_v2_version, nvmlMemory_v2);
+  FIELD(Memory, total, nvmlMemory_t, total);
+  FIELD(Memory, used, nvmlMemory_t, used);
+  FIELD(MemoryV2, total, nvmlMemory_v2_t, total);
+  FIELD(MemoryV2, reserved, nvmlMemory_v2_t, reserved);
+  FIELD(MemoryV2, used, nvmlMemory_v2_t, used);
+  FIELD(PciInfo, bus_id, nvmlPciInfo_t, busId);
+  FIELD(Process, pid, nvmlProcessInfo_v2_t, pid);
+  FIELD(Process, memory, nvmlProcessInfo_v2_t, usedGpuMemory);
+  FIELD(Utilization, gpu, nvmlUtilization_t, gpu);
+}
+
+void check_cuda() {
+  using namespace tranche::cuda;
+  TRANCHE_CUDA_CALLS(CALL)
+  VALUE(success, CUDA_SUCCESS);
+  VALUE(invalid_value, CUDA_ERROR_INVALID_VALUE);
+  VALUE(out_of_memory, CUDA_ERROR_OUT_OF_MEMORY);
+  VALUE(no_device, CUDA_ERROR_NO_DEVICE);
+  VALUE(invalid_device, CUDA_ERROR_INVALID_DEVICE);
+  VALUE(invalid_context, CUDA_ERROR_INVALID_CONTEXT);
+}
+
+}  // namespace
+
+int main() {
+  check_nvml();
+  check_cuda();
+  return mismatches == 0 ? 0 : 1;
+}

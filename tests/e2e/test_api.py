@@ -1,0 +1,167 @@
+import http.client
+import json
+import os
+import socket
+import subprocess
+import urllib.parse
+
+import jsonschema
+import pytest
+from harness import ADA, PATIENCE, ROOT, User
+
+DESCRIPTION = json.loads((ROOT / "src/api/openapi.json").read_text())
+OPERATIONS = [
+    (method.upper(), path)
+    for path, methods in DESCRIPTION["paths"].items()
+    for method in methods
+    if method != "parameters"
+]
+
+
+def request(server, method, path, body=None, token=None):
+    """Over TCP, or with no token over the Unix socket."""
+    connection = http.client.HTTPConnection(urllib.parse.urlsplit(server.url).netloc, timeout=PATIENCE)
+    if token is None:
+        connection.sock = socket.socket(socket.AF_UNIX)
+        connection.sock.connect(str(server.state / "tranche.sock"))
+    text = body if isinstance(body, bytes | None) else json.dumps(body)
+    connection.request(method, path, text, {"Authorization": f"Bearer {token}"} if token else {})
+    response = connection.getresponse()
+    data = response.read()
+    connection.close()
+    is_json = response.headers["Content-Type"] == "application/json"
+    return response.status, json.loads(data) if is_json else data
+
+
+def test_every_operation_answers_as_it_is_described(server):
+    tried = set()
+
+    def check(method, path, body=None, **names):
+        status, value = request(server, method, path.format(**names), body)
+        content = DESCRIPTION["paths"][path][method.lower()]["responses"][str(status)]["content"]
+        if schema := content.get("application/json", {}).get("schema"):
+            jsonschema.validate(value, {**schema, "components": DESCRIPTION["components"]})
+        tried.add((method, path))
+        return value
+
+    assert check("GET", "/v1/openapi.json") == DESCRIPTION
+    check("POST", "/v1/projects", {"name": "p", "quota": 0.5, "model_limits": {"a100-40gb": "1"}})
+    check("PATCH", "/v1/projects/{project}", {"limit": 2}, project="p")
+    for method in ("PUT", "DELETE"):
+        check(method, "/v1/projects/{project}/members/{member}", project="p", member=ADA)
+    job = check("POST", "/v1/jobs", {"command": ["sleep", "99"], "gpu_memory": "1GiB", "directory": "/"})["id"]
+    for path in ("/healthz", "/v1/status", "/v1/jobs", "/v1/jobs/{job}", "/v1/jobs/{job}/why", "/v1/projects"):
+        check("GET", path, job=job)
+    check("POST", "/v1/jobs/{job}/cancel", job=job)
+    assert check("GET", "/v1/jobs/{job}/wait", job=job)["state"] == "cancelled"
+    check("GET", "/v1/jobs/{job}/logs", job=job)
+    check("POST", "/v1/contexts")
+    assert check("POST", "/v1/doctor")["ok"]
+    token = check("POST", "/v1/tokens", {})["id"]
+    check("GET", "/v1/tokens")
+    check("DELETE", "/v1/tokens/{token}", token=token)
+    for method in ("GET", "DELETE"):
+        check(method, "/v1/projects/{project}", project="p")
+    assert tried == set(OPERATIONS)
+
+
+def test_without_a_token_only_health_and_the_description_are_open(server):
+    for token in ("", "tranche_wrong"):
+        statuses = {path: request(server, method, path, token=token)[0] for method, path in
+                    [(method, path.translate({ord("{"): "", ord("}"): ""})) for method, path in OPERATIONS]}
+        assert {path for path, status in statuses.items() if status != 401} == {"/healthz", "/v1/openapi.json"}
+
+
+def test_a_token_is_stored_hashed_and_can_be_revoked(server, admin):
+    made = admin.json("token", "create", "--user", "somebody")
+    server.restart()
+    assert request(server, "GET", "/v1/jobs", token=made["token"]) == (200, [])
+    stored = b"".join(path.read_bytes() for path in server.state.glob("tranche.db*"))
+    assert made["id"].encode() in stored
+    assert made["token"].encode() not in stored
+    assert made["token"] not in admin.out("token", "list", "--json")
+    admin.out("token", "revoke", made["id"])
+    assert request(server, "GET", "/v1/jobs", token=made["token"])[0] == 401
+
+
+@pytest.mark.parametrize("flags", [[], ["--admin"]])
+def test_an_account_called_root_gets_no_sandbox(server, admin, flags):
+    token = admin.json("token", "create", "--user", "root", *flags)["token"]
+    assert request(server, "POST", "/v1/jobs", {"command": ["id"]}, token)[0] == 403
+    assert request(server, "POST", "/v1/projects", {"name": "p"}, token)[0] == (201 if flags else 403)
+
+
+@pytest.mark.root
+def test_a_token_runs_jobs_as_its_user_from_afar(server, admin):
+    token = admin.json("token", "create", "--user", str(ADA))["token"]
+    remote = User(server, TRANCHE_SERVER=server.url, TRANCHE_TOKEN=token)
+    done = remote.tranche("run", "--", "sh", "-c", "id -u; exit 5")
+    assert (done.stdout, done.returncode) == (f"{ADA}\n", 5)
+
+    roots = request(server, "POST", "/v1/contexts")[1]["id"]
+    for stolen in ({"context": roots}, {"context": "../tranche.db"}, {"user": "root"}):
+        assert request(server, "POST", "/v1/jobs", {"command": ["id"], **stolen}, token)[0] == 400
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        b"",
+        b"{",
+        b"[" * 500_000,
+        b'{"command": ["\xff"]}',
+        {"command": []},
+        {"command": "true"},
+        {"command": ["a\0b"]},
+        {"command": ["true"], "gpus": -1},
+        {"command": ["true"], "gpus": 2**64 - 1},
+        {"command": ["true"], "gpu_memory": 10},
+        {"command": ["true"], "cpus": 1e300},
+        {"command": ["true"], "directory": "relative"},
+        {"command": ["true"], "attached": True},
+    ],
+    ids=lambda body: repr(body)[:50],
+)
+def test_a_bad_body_is_refused(server, admin, body):
+    status, value = request(server, "POST", "/v1/jobs", body)
+    assert (status, value["error"]["code"]) == (400, "invalid-argument")
+    assert admin.json("ps", "--all") == []
+
+
+@pytest.mark.parametrize(
+    ("sent", "status"),
+    [
+        (b"POST /v1/jobs HTTP/1.1\r\nContent-Length: 9999999999\r\n\r\n", b"413"),
+        (b"GET /healthz HTTP/1.1\r\nX: " + b"x" * 20_000 + b"\r\n\r\n", b"413"),
+        (b"POST /v1/jobs HTTP/1.1\r\nContent-Length: 2\r\nExpect: 100-continue\r\n\r\n", b"100"),
+        (b"GET /%zz HTTP/1.1\r\n\r\n", b"400"),
+        (b"\x16\x03\x01 nonsense\r\n\r\n", b"400"),
+    ],
+    ids=["long body", "long header", "continue", "bad path", "not HTTP"],
+)
+def test_the_header_alone_gets_an_answer(server, sent, status):
+    url = urllib.parse.urlsplit(server.url)
+    with socket.create_connection((url.hostname, url.port), PATIENCE) as connection:
+        connection.sendall(sent)
+        assert connection.recv(100).split()[1] == status
+
+
+def test_jobs_are_listed_in_pages(server, admin):
+    for _ in range(3):
+        admin.submit("true", "--gpus", "0")
+    page = request(server, "GET", "/v1/jobs?all=true&limit=1&before=job-3")[1]
+    assert [job["id"] for job in page] == ["job-2"]
+
+
+def test_tls(make_server, folder):
+    certificate, key = folder / "certificate.pem", folder / "key.pem"
+    command = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run([*command.split(), "-out", certificate, "-keyout", key], check=True, capture_output=True)
+    server = make_server(config=f'[tls]\ncertificate = "{certificate}"\nkey = "{key}"').start()
+    token = server.admin.json("token", "create", "--user", str(os.geteuid()))["token"]
+    assert server.url.startswith("https://")
+
+    trusting = User(server, TRANCHE_SERVER=server.url, TRANCHE_TOKEN=token, SSL_CERT_FILE=str(certificate))
+    assert trusting.json("status")["simulated"]
+    assert trusting.refusal("ps", "--server", server.url.replace("127.0.0.1", "localhost")) == "invalid-argument"
+    assert User(server, TRANCHE_SERVER=server.url, TRANCHE_TOKEN=token).refusal("ps") == "invalid-argument"

@@ -1,0 +1,74 @@
+import os
+import re
+import subprocess
+
+import pytest
+from harness import BUILD, ROOT
+
+
+def output_of(*command, **options):
+    return subprocess.check_output(command, text=True, **options)
+
+
+def newest(library, path):
+    needed = re.findall(rf"\b{library}_(\d[\d.]*)", output_of("objdump", "-p", path))
+    return max((tuple(map(int, version.split("."))) for version in needed), default=())
+
+
+def test_the_guard_needs_only_an_old_libc_and_exports_only_ioctl():
+    guard = BUILD / "lib/tranche/libtranche-guard.so"
+    assert re.findall(r"NEEDED\s+(\S+)", output_of("objdump", "-p", guard)) == ["libc.so.6"]
+    assert (2,) < newest("GLIBC", guard) <= (2, 28)
+    assert output_of("nm", "-D", "--defined-only", "--format=just-symbols", guard) == "ioctl\n"
+
+
+def test_built_on_debian_12_the_programs_need_no_more_than_ubuntu_22_04_has():
+    if os.confstr("CS_GNU_LIBC_VERSION") != "glibc 2.36":
+        pytest.skip("packages for older systems are built on Debian 12")
+    for path in [BUILD / "bin/tranche", *(BUILD / "lib").rglob("*")]:
+        if path.is_file():
+            assert newest("GLIBC", path) <= (2, 35), path
+            assert newest("GLIBCXX", path) <= (3, 4, 30), path
+
+
+def test_our_declarations_match_nvidias_headers():
+    check = BUILD / "tests/check_declarations"
+    if not check.exists():
+        pytest.skip("needs NVIDIA's headers: install micromamba, and run scripts/test")
+    lines = subprocess.run(check, capture_output=True, text=True).stdout.splitlines()
+    assert "ok nvmlDeviceGetMinorNumber" in lines
+    assert [line for line in lines if not line.startswith("ok ")] == []
+
+
+def test_the_packages_hold_a_program_that_works_wherever_it_is_put(make_server, folder):
+    packages = sorted(output_of(ROOT / "scripts/package").split(), key=lambda name: name.endswith(".deb"))
+    tarball, deb = (ROOT / name for name in packages)
+    listing = output_of("dpkg-deb", "--contents", deb)
+    for path in ("usr/bin/tranche", "usr/lib/tranche/tranche-init", "lib/systemd/system/tranche.service"):
+        assert f" ./{path}\n" in listing
+
+    (folder / "some place").mkdir()
+    output_of("tar", "-C", folder / "some place", "--strip-components=1", "-xf", tarball)
+    server = make_server()
+    server.program = folder / "some place/bin/tranche"
+    assert server.start().admin.sh("gpu-fill 1GiB", "--gpu-memory", "2GiB") == "holding 1024 MiB\n"
+
+
+@pytest.mark.root
+def test_up_run_serves_runs_and_stops(folder):
+    places = {
+        "TRANCHE_PREFIX": str(folder / "prefix"),
+        "TRANCHE_STATE_DIR": str(folder / "state"),
+        "TRANCHE_LISTEN": "none",
+    }
+    script = "pwd; cat; nvidia-smi --query-gpu=memory.total --format=csv,noheader; exit 3"
+    done = subprocess.run(
+        [ROOT / "scripts/up", "run", "--gpu-memory", "4GiB", "--", "sh", "-c", script],
+        input="piped\n",
+        capture_output=True,
+        text=True,
+        cwd=folder,
+        env={**os.environ, **places},
+    )
+    assert (done.returncode, done.stdout) == (3, f"{folder}\npiped\n4096 MiB\n"), done.stderr
+    assert not (folder / "state/tranche.sock").exists()

@@ -1,0 +1,106 @@
+"""Jobs outlive the server, and nothing that it acknowledged is lost or done twice."""
+
+import contextlib
+import json
+import os
+import random
+import signal
+import sqlite3
+import time
+
+import pytest
+from harness import PATIENCE, eventually, is_alive
+
+GATE = "until [ -e go ]; do sleep 0.05; done"
+
+
+def bundle_of(server, job):
+    return server.state / f"run/attempts/{job}.1/bundle"
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM])
+def test_jobs_and_the_queue_outlive_the_server(ada, server, how):
+    lasting = ada.submit("echo $$; exec sleep 99", "--gpu-memory", "40GiB")
+    ending = ada.submit(f"echo $$; {GATE}; echo in the gap; exit 9")
+    queued = ada.submit("echo $HOME")
+    pids = [ada.first_line(job) for job in (lasting, ending)]
+    assert ada.state_of(queued) == "queued"
+
+    server.stop(how)
+    (server.work / "go").touch()
+    eventually(lambda: not is_alive(pids[1]))
+    server.start()
+
+    assert ada.tranche("wait", ending).returncode == 9
+    assert ada.out("logs", ending) == f"{pids[1]}\nin the gap\n"
+    assert ada.out("logs", "--follow", queued) == f"{server.work}\n"
+    assert ada.state_of(lasting) == "running"
+    assert is_alive(pids[0])
+    assert ada.json("cancel", lasting)["exit_code"] == 143
+
+
+def test_callers_carry_on_through_a_crash(ada, server):
+    running = ada.start("run", "--gpus", "2", "--", "sh", "-c", f"echo one; {GATE}; echo two; exit 4")
+    assert running.stdout.readline() == "one\n"
+    waiting = ada.start("run", "--", "echo", "three")
+    assert "in the queue" in waiting.stderr.readline()
+
+    server.stop(signal.SIGKILL)
+    (server.work / "go").touch()
+    assert (running.communicate(timeout=PATIENCE)[0], running.returncode) == ("two\n", 4)
+    server.start()
+    assert (waiting.communicate(timeout=PATIENCE)[0], waiting.returncode) == ("three\n", 0)
+
+
+@pytest.mark.parametrize("rounds", [10, pytest.param(200, marks=pytest.mark.full)])
+def test_each_accepted_job_runs_once_wherever_the_crash_falls(ada, server, rounds):
+    chance = random.Random(rounds)
+    accepted = set()
+    for _ in range(rounds):
+        command = ("run", "--json", "-d", "--", "sh", "-c", "echo $TRANCHE_JOB_ID >>ran")
+        callers = [ada.start(*command) for _ in range(6)]
+        time.sleep(chance.uniform(0, 0.12))
+        server.stop(signal.SIGKILL)
+        answers = [json.loads(caller.communicate(timeout=PATIENCE)[0]) for caller in callers]
+        accepted |= {answer["id"] for answer in answers if "id" in answer}
+        server.start()
+    stored = [job["id"] for job in ada.json("ps", "--all")]
+    assert accepted <= set(stored)
+    assert ada.tranche("wait", *stored).returncode == 0
+    assert sorted((server.work / "ran").read_text().split()) == sorted(stored)
+    eventually(lambda: not any((server.state / "run/attempts").iterdir()))
+
+
+def test_a_job_whose_monitor_is_killed_is_lost_and_leaves_nothing(ada, server):
+    job = ada.submit("echo $$; exec sleep 99")
+    pid = ada.first_line(job)
+    eventually((bundle_of(server, job) / "init.pid").exists)
+    os.kill(int((bundle_of(server, job) / "conmon.pid").read_text()), signal.SIGKILL)
+    assert ada.tranche("wait", job).returncode == 125
+    assert ada.json("why", job)["reason"] == "lost"
+    assert not is_alive(pid)
+
+
+def test_a_job_from_before_a_reboot_is_lost_and_not_run_again(ada, server):
+    job = ada.submit("echo started >>ran; echo; sleep 99")
+    ada.first_line(job)
+    server.stop()
+    with contextlib.closing(sqlite3.connect(server.state / "tranche.db")) as store, store:
+        store.execute("UPDATE jobs SET document = json_set(document, '$.attempt.boot_id', 'old')")
+    server.start()
+    assert "the machine restarted" in ada.tranche("wait", job).stderr
+    assert (server.work / "ran").read_text() == "started\n"
+
+
+def test_a_sandbox_that_cannot_be_made_fails_its_job_with_the_reason(ada, server):
+    holder = ada.submit("sleep 99", "--gpus", "2")
+    before = set((server.state / "contexts").iterdir())
+    job = ada.submit("true")
+    (context,) = set((server.state / "contexts").iterdir()) - before
+    context.unlink()
+    ada.out("cancel", holder)
+    done = ada.tranche("wait", job)
+    assert done.returncode == 125
+    assert "its sandbox could not be made" in done.stderr
+    assert context.name in done.stderr
+    assert ada.sh("echo next", "--gpus", "2") == "next\n"

@@ -1,0 +1,112 @@
+"""A job at a real terminal, under an interactive shell."""
+
+import fcntl
+import os
+import re
+import select
+import struct
+import subprocess
+import termios
+
+import pytest
+from harness import PATIENCE, eventually
+
+
+class Terminal:
+    def __init__(self, user):
+        self.master, self.slave = os.openpty()
+        self.resize(24, 80)
+        self.unread = ""
+        options = {**user.options, "env": {**user.env, "PS1": "ready> ", "TERM": "dumb"}}
+        self.shell = subprocess.Popen(
+            ["env", "--default-signal", "setsid", "--ctty", "bash", "--norc", "--noediting", "-i"],
+            stdin=self.slave,
+            stdout=self.slave,
+            stderr=self.slave,
+            **options,
+        )
+        self.expect("ready> ")
+
+    def resize(self, rows, columns):
+        fcntl.ioctl(self.master, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
+
+    def type(self, keys):
+        os.write(self.master, keys.encode())
+
+    def expect(self, pattern):
+        while not (found := re.search(pattern, self.unread)):
+            assert select.select([self.master], [], [], PATIENCE)[0], self.unread
+            self.unread += os.read(self.master, 4096).decode()
+        self.unread = self.unread[found.end() :]
+
+    def is_raw(self):
+        return not termios.tcgetattr(self.slave)[3] & termios.ICANON
+
+    def expect_status(self, status):
+        self.expect("ready> ")
+        assert not self.is_raw()
+        self.type("echo status $?\n")
+        self.expect(f"status {status}\r\n")
+
+
+@pytest.fixture
+def terminal(ada):
+    made = Terminal(ada)
+    yield made
+    made.shell.kill()
+    made.shell.wait()
+    os.close(made.master)
+    os.close(made.slave)
+
+
+def test_the_command_has_a_terminal_and_reads_from_it(terminal):
+    terminal.type("tranche run -- sh -c 'test -t 0 -a -t 1 -a -t 2 && read x </dev/tty; echo got-$x'\n")
+    terminal.expect("the cards are simulated")
+    eventually(terminal.is_raw)
+    terminal.type("abx\x7fc\r")
+    terminal.expect("got-abc\r\n")
+    terminal.expect_status(0)
+
+
+def test_ctrl_c(terminal):
+    terminal.type("tranche run -- sh -c 'echo $((6*7)); exec sleep 99'\n")
+    terminal.expect("42")
+    terminal.type("\x03")
+    terminal.expect_status(130)
+
+
+def test_ctrl_c_in_a_pipeline(terminal):
+    terminal.type("tranche run -- sh -c 'trap \"echo $((6*7)) >&2; exit\" INT; echo $((5*7)); sleep 99' | cat\n")
+    terminal.expect("35")
+    terminal.type("\x03")
+    terminal.expect("42")
+
+
+def test_ctrl_z_and_fg(terminal):
+    terminal.type("tranche run -- sh -c 'read x; echo got-$x'\n")
+    eventually(terminal.is_raw)
+    terminal.type("\x1a")
+    terminal.expect("Stopped")
+    terminal.expect_status(148)
+    terminal.type("fg\n")
+    eventually(terminal.is_raw)
+    terminal.type("back\r")
+    terminal.expect("got-back")
+    terminal.expect_status(0)
+
+
+def test_in_the_background_it_leaves_the_keyboard_alone(terminal):
+    terminal.type("tranche run -- sh -c 'echo $((6*7)); read x; echo got-$x' &\n")
+    terminal.expect("42")
+    assert not terminal.is_raw()
+    terminal.type("fg\n")
+    eventually(terminal.is_raw)
+    terminal.type("late\r")
+    terminal.expect("got-late")
+
+
+def test_the_window_size_follows(terminal):
+    terminal.type("tranche run -- sh -c 'trap \"stty size; exit\" WINCH; stty size; sleep 99 & wait'\n")
+    terminal.expect("24 80")
+    terminal.resize(50, 132)
+    terminal.expect("50 132")

@@ -1,0 +1,164 @@
+"""Drives the built program as its users do."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = ROOT / "build" / "release"
+PYTHON = "/usr/bin/python3"
+PATIENCE = 60
+
+# Numbers that no account has, so that the tests need change none.
+ADA, BOB, STAFF = 61001, 61002, 61050
+
+TWO_CARDS = """
+cpus = 16
+memory = "64GiB"
+[[cards]]
+model = "nvidia-a100-40gb"
+count = 2
+"""
+
+
+def eventually(look):
+    """Waits for `look` to return something true, and returns that."""
+    deadline = time.monotonic() + PATIENCE
+    while not (seen := look()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return seen
+
+
+def is_alive(pid):
+    try:
+        return bool(Path(f"/proc/{pid}/cmdline").read_bytes())
+    except OSError:
+        return False
+
+
+def as_user(uid, groups=()):
+    return {} if uid in (None, os.geteuid()) else {"user": uid, "group": uid, "extra_groups": groups}
+
+
+class User:
+    """Somebody at a shell."""
+
+    def __init__(self, server, uid=None, groups=(), **variables):
+        self.program = server.program
+        self.env = {
+            "PATH": f"{server.program.parent}:/usr/bin:/bin",
+            "HOME": str(server.work),
+            "TRANCHE_SERVER": f"unix:{server.state}/tranche.sock",
+            **variables,
+        }
+        self.options = {"env": self.env, "cwd": server.work, **as_user(uid, groups)}
+
+    def start(self, *arguments, **options):
+        piped = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        options = {"text": True, **piped, **self.options, **options}
+        return subprocess.Popen([self.program, *arguments], **options)
+
+    def call(self, *command, **options):
+        options = {"text": True, "input": "", **self.options, **options}
+        if "stdin" in options:
+            del options["input"]
+        return subprocess.run(command, capture_output=True, timeout=PATIENCE, **options)
+
+    def tranche(self, *arguments, **options):
+        return self.call(self.program, *arguments, **options)
+
+    def shell(self, script):
+        return self.call("bash", "-c", script)
+
+    def out(self, *arguments, **options):
+        done = self.tranche(*arguments, **options)
+        assert done.returncode == 0, done.stderr + done.stdout
+        return done.stdout
+
+    def json(self, *arguments):
+        return json.loads(self.out("--json", *arguments))
+
+    def refusal(self, *arguments, status=1):
+        """The error's code. Its message must say what happened and then what to do."""
+        done = self.tranche("--json", *arguments)
+        assert done.returncode == status, done.stdout + done.stderr
+        error = json.loads(done.stdout)["error"]
+        assert len(error["message"].splitlines()) == 2, error
+        self.message = error["message"]
+        return error["code"]
+
+    def sh(self, script, *flags):
+        """What a script prints as a job."""
+        return self.out("run", *flags, "--", "sh", "-c", script)
+
+    def submit(self, script, *flags):
+        return self.json("run", "--detach", *flags, "--", "sh", "-c", script)["id"]
+
+    def state_of(self, job):
+        return self.json("show", job)["state"]
+
+    def first_line(self, job):
+        return eventually(lambda: self.out("logs", job)).splitlines()[0]
+
+
+class Server:
+    """`tranche serve --demo`, in a folder of its own."""
+
+    def __init__(self, program, folder, cards=TWO_CARDS, config="", uid=None):
+        self.program, self.folder, self.uid = program, folder, uid
+        self.work = folder / "work"
+        self.work.mkdir(exist_ok=True)
+        self.work.chmod(0o777)
+        self.state = (folder if uid is None else self.work) / "state"
+        self.log = folder / "server.log"
+        (folder / "cards.toml").write_text(cards)
+        self.configure(config)
+        self.process = None
+        self.admin = User(self, uid)
+
+    def configure(self, text):
+        (self.folder / "config.toml").write_text(text)
+
+    def start(self, listen="127.0.0.1:0"):
+        command = [self.program, "serve", "--state-dir", self.state, "--listen", listen]
+        command += ["--demo", self.folder / "cards.toml", "--config", self.folder / "config.toml"]
+        with self.log.open("w") as log:
+            self.process = subprocess.Popen(
+                command, stdin=subprocess.DEVNULL, stderr=log, cwd="/", **as_user(self.uid)
+            )
+
+        def announced():
+            assert self.process.poll() is None, self.log.read_text()
+            return re.search(r"serving .* and (http\S+)\n", self.log.read_text())
+
+        self.url = eventually(announced)[1]
+        return self
+
+    def stop(self, how=signal.SIGTERM):
+        self.process.send_signal(how)
+        return self.process.wait(PATIENCE)
+
+    def restart(self):
+        self.stop()
+        self.start()
+
+    def set_fault(self, card, word):
+        (self.state / "demo/state/faults" / str(card)).write_text(word)
+
+    def close(self):
+        """Jobs outlive a server, so they are ended first."""
+        if self.process is None:
+            return
+        for fault in (self.state / "demo/state/faults").iterdir():
+            fault.unlink()
+        if self.process.poll() is not None:
+            self.configure("")
+            self.start()
+        if jobs := [job["id"] for job in self.admin.json("ps")]:
+            self.admin.out("cancel", *jobs)
+        assert self.stop() == 0

@@ -1,0 +1,85 @@
+#include <gtest/gtest.h>
+
+#include "control/access.h"
+#include "control/job_commands.h"
+#include "control/project_commands.h"
+#include "control/token_commands.h"
+#include "tests/unit/lab.h"
+
+namespace tranche::test {
+namespace {
+
+using namespace control;
+
+class Commands : public testing::Test {
+ protected:
+  Result<Job> submit_as(const Caller& caller, const Request& request = {},
+                        const std::optional<std::string>& project = {}, bool may_wait = true) {
+    return submit(caller, {{.command = {"true"}, .directory = "/", .request = request}, project, may_wait},
+                  lab.state, lab.node, lab.conditions, {});
+  }
+
+  void enrol(const std::string& project, const Member& member) {
+    if (!lab.state.projects.contains(project)) lab.state.apply(Project{project, gpus(1)});
+    lab.state.apply(add_member(administrator(), project, member, lab.state).value());
+  }
+
+  Lab lab{4};
+};
+
+TEST_F(Commands, NewWorkGoesToTheProjectThatTheCallerJoinedFirst) {
+  EXPECT_EQ(submit_as(user(7))->project, "default");
+  enrol("zoology", {"@staff", 7});
+  enrol("art", {"7", 7});
+  EXPECT_EQ(submit_as(user(7))->project, "zoology");
+  EXPECT_EQ(verdict(submit_as(user(8), {}, "art")), "permission-denied");
+  EXPECT_EQ(verdict(submit_as(administrator(), {}, "art")), "ok");
+}
+
+TEST_F(Commands, ANameAloneIsNoLocalUser) {
+  enrol("art", {"7", 7});
+  EXPECT_FALSE(may_use({"7"}, lab.state.projects.at("art")));
+  EXPECT_EQ(verdict(submit_as({"root", std::nullopt, true})), "permission-denied");
+}
+
+TEST_F(Commands, NoWaitRefusesWithTheCause) {
+  enrol("art", {"7", 7});
+  lab.add({}, "art");
+  EXPECT_EQ(verdict(submit_as(user(7), {}, "art", false)), "quota-exceeded");
+  EXPECT_EQ(verdict(submit_as(user(7), {}, "art", true)), "ok");
+}
+
+TEST_F(Commands, ContradictoryRequestsAreRefused) {
+  for (const Request& request : {Request{.gpus = 0, .gpu_memory = gib(1)}, Request{.gpu_memory = Bytes{}},
+                                 Request{.cpus = MilliCpus{}}, Request{.memory = mib(1)},
+                                 Request{.time_limit = Duration{}}}) {
+    EXPECT_EQ(verdict(submit_as(user(7), request)), "invalid-argument");
+  }
+}
+
+TEST_F(Commands, AUserHasOnlySoManyUnfinishedJobs) {
+  for (int id = 1; id <= most_unfinished_jobs_of_a_user; ++id) {
+    lab.state.apply(Job{.id = JobId{id}, .identity = {7, 7}});
+  }
+  EXPECT_EQ(verdict(submit_as(user(7))), "quota-exceeded");
+  EXPECT_EQ(verdict(submit_as(user(8))), "ok");
+}
+
+TEST_F(Commands, ALimitIsNeverUnderItsQuota) {
+  const auto create = [&](const std::string& name, const ProjectEdit& edit) {
+    return verdict(create_project(administrator(), name, edit, lab.state, lab.node));
+  };
+  EXPECT_EQ(create("art", {.quota = gpus(2), .limit = gpus(1)}), "invalid-argument");
+  EXPECT_EQ(create("../art", {}), "invalid-argument");
+  EXPECT_EQ(create("Default", {}), "invalid-state");
+}
+
+TEST_F(Commands, ATokenNeverActsAsRootOrAsMoreThanItsMaker) {
+  EXPECT_EQ(create_token(administrator(), {.user = "toor", .uid = 0}, lab.state)->uid, std::nullopt);
+  EXPECT_EQ(create_token({"ada"}, {.user = "ada", .uid = 7}, lab.state)->uid, std::nullopt);
+  EXPECT_EQ(verdict(create_token(user(7), {.user = "8", .uid = 8}, lab.state)), "permission-denied");
+  EXPECT_EQ(verdict(create_token(user(7), {.user = "7", .administrator = true}, lab.state)), "permission-denied");
+}
+
+}  // namespace
+}  // namespace tranche::test

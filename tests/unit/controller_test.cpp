@@ -1,0 +1,146 @@
+#include "control/controller.h"
+
+#include <set>
+
+#include <gtest/gtest.h>
+
+#include "store/sqlite_store.h"
+#include "tests/unit/lab.h"
+
+namespace tranche::test {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// The real store, on a disk that can be made to fail.
+struct FlakyStore final : store::Store {
+  Result<State> load() override { return real->load(); }
+  Result<> commit(std::span<const Change> changes) override {
+    return full ? fail(Code::unavailable, "disk full") : real->commit(changes);
+  }
+  Result<std::optional<Job>> find_job(JobId id) override { return real->find_job(id); }
+  Result<std::vector<Job>> find_jobs(const store::JobQuery& query) override { return real->find_jobs(query); }
+
+  std::unique_ptr<store::Store> real = store::open_sqlite_store(":memory:").value();
+  bool full = false;
+};
+
+/// Checks that each effect comes after the commit that allows it.
+struct Machine final : runtime::Runtime {
+  explicit Machine(store::Store& its_store) : store(&its_store) {}
+
+  [[nodiscard]] std::string boot_id() const override { return "boot"; }
+  void ensure_started(const Job& job) override {
+    EXPECT_TRUE(store->find_job(job.id).value()->attempt);
+    sandboxes.insert(job.id);
+  }
+  std::optional<runtime::Exit> exit_of(const Job& job) override {
+    if (!sandboxes.contains(job.id) || !exits.contains(job.id)) return std::nullopt;
+    return runtime::Exit{.exit_code = exits.at(job.id)};
+  }
+  void stop(const Job& job, runtime::Force force) override { stops[job.id] = force; }
+  void remove(const Job& job) override {
+    EXPECT_TRUE(store->find_job(job.id).value()->outcome);
+    sandboxes.erase(job.id);
+  }
+  void sweep(const State& /*state*/) override {}
+  [[nodiscard]] bool caller_present(const Job& /*job*/) const override { return false; }
+
+  store::Store* store;
+  std::set<JobId> sandboxes;
+  std::map<JobId, int> exits;
+  std::map<JobId, runtime::Force> stops;
+};
+
+class ControllerTest : public testing::Test {
+ protected:
+  static constexpr JobId first{1};
+  static constexpr JobId second{2};
+
+  ControllerTest() { restart(); }
+
+  void restart() {
+    machine.sandboxes.clear();
+    controller.emplace(node_of(1), mib(64), store, machine);
+    EXPECT_TRUE(controller->load());
+  }
+
+  bool settle(Duration later = 0s) {
+    now += later;
+    controller->observe(Sample(1), now);
+    return controller->settle(now).has_value();
+  }
+
+  void queue(JobId id, const Request& request = {}) {
+    controller->record(Job{.id = id, .project = "default", .request = request});
+  }
+
+  Job stored(JobId id) { return store.find_job(id).value().value(); }
+
+  FlakyStore store;
+  Machine machine{store};
+  std::optional<control::Controller> controller;
+  Time now{1000h};
+};
+
+TEST_F(ControllerTest, ACardPassesOnWhenItsJobHasEnded) {
+  queue(first);
+  queue(second);
+  ASSERT_TRUE(settle());
+  EXPECT_EQ(machine.sandboxes, std::set{first});
+  machine.exits[first] = 3;
+  ASSERT_TRUE(settle());
+  EXPECT_EQ(machine.sandboxes, std::set{second});
+  EXPECT_EQ(stored(first).outcome->exit_code, 3);
+}
+
+TEST_F(ControllerTest, AFailedCommitStartsNothingAndIsForgotten) {
+  ASSERT_TRUE(settle());
+  store.full = true;
+  queue(first);
+  EXPECT_FALSE(settle());
+  EXPECT_TRUE(machine.sandboxes.empty());
+  EXPECT_TRUE(controller->state().jobs.empty());
+}
+
+TEST_F(ControllerTest, AnExitIsKeptUntilItCanBeCommitted) {
+  queue(first);
+  ASSERT_TRUE(settle());
+  store.full = true;
+  machine.exits[first] = 0;
+  EXPECT_FALSE(settle());
+  store.full = false;
+  EXPECT_TRUE(settle());
+  EXPECT_EQ(stored(first).state(), JobState::succeeded);
+  EXPECT_FALSE(controller->store_trouble());
+}
+
+TEST_F(ControllerTest, ATimeLimitTerminatesAndThenKills) {
+  queue(first, {.time_limit = 5s, .grace = 2s});
+  ASSERT_TRUE(settle());
+  EXPECT_EQ(controller->next_deadline(now), now + 5s);
+  ASSERT_TRUE(settle(5s));
+  EXPECT_EQ(machine.stops.at(first), runtime::Force::terminate);
+  restart();
+  ASSERT_TRUE(settle(2s));
+  EXPECT_EQ(machine.stops.at(first), runtime::Force::kill);
+}
+
+TEST_F(ControllerTest, AJobThatEndedWhileTheServerWasDownIsNotHeldToItsTimeLimit) {
+  queue(first, {.time_limit = 5s});
+  ASSERT_TRUE(settle());
+  machine.exits[first] = 0;
+  restart();
+  ASSERT_TRUE(settle(1h));
+  EXPECT_EQ(stored(first).state(), JobState::succeeded);
+}
+
+TEST_F(ControllerTest, NothingIsPlacedByAStaleSample) {
+  ASSERT_TRUE(settle());
+  queue(first);
+  ASSERT_TRUE(controller->settle(now + 11s));
+  EXPECT_TRUE(machine.sandboxes.empty());
+}
+
+}  // namespace
+}  // namespace tranche::test

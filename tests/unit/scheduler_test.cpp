@@ -1,0 +1,130 @@
+#include <gtest/gtest.h>
+
+#include "model/quota.h"
+#include "scheduler/options.h"
+#include "tests/unit/lab.h"
+
+namespace tranche::test {
+namespace {
+
+TEST(Placement, AShareGoesOnTheFullestCardThatHoldsIt) {
+  Lab lab(3);
+  EXPECT_EQ(lab.place_of(lab.add(share(25))), "0");
+  EXPECT_EQ(lab.place_of(lab.add(share(30))), "1");
+  EXPECT_EQ(lab.place_of(lab.add(share(10))), "1");
+  EXPECT_EQ(lab.place_of(lab.add(share(10))), "0");
+  EXPECT_EQ(lab.place_of(lab.add({})), "2");
+}
+
+TEST(Placement, E3_SeveralCardsPreferTheFastestLink) {
+  Lab lab(4);
+  lab.node.cards[0].links[1] = lab.node.cards[1].links[0] = Link::numa_node;
+  lab.node.cards[1].links[3] = lab.node.cards[3].links[1] = Link::nvlink;
+  EXPECT_EQ(lab.place_of(lab.add({.gpus = 2})), "13");
+}
+
+TEST(Placement, MemoryHeldOutsideIsNeverHandedOut) {
+  Lab lab(1);
+  lab.conditions.cards[0].outside = gib(25);
+  EXPECT_EQ(lab.why(lab.add({})), "this needs 1 whole card, and processes outside Tranche hold 25 GiB of card 0.");
+  EXPECT_EQ(lab.place_of(lab.add(share(16))), "waits");
+  EXPECT_EQ(lab.place_of(lab.add(share(15))), "0");
+}
+
+TEST(Placement, AFaultyCardTakesNoWork) {
+  Lab lab(2);
+  lab.conditions.cards[0].fault = "lost";
+  EXPECT_EQ(lab.place_of(lab.add(share(1))), "1");
+}
+
+TEST(Placement, AQueuedShareWaitsWhileTheGuardIsUnproved) {
+  Lab lab(1);
+  lab.conditions.shares_refused = {Code::unavailable, "unproved"};
+  EXPECT_EQ(lab.why(lab.add(share(1))), "unproved");
+  EXPECT_EQ(lab.place_of(lab.add({})), "0");
+}
+
+TEST(Placement, DefaultCpusAndMemoryFollowTheSlice) {
+  Lab lab(2);
+  const auto* grant = lab.state.jobs.at(lab.add(share(10))).held();
+  EXPECT_EQ(to_text(grant->cpus), "2");
+  EXPECT_EQ(to_text(grant->memory), "16 GiB");
+}
+
+TEST(Placement, AJobWaitsForTheHostMemoryThatItAskedFor) {
+  Lab lab(2);
+  lab.add({});
+  EXPECT_EQ(lab.why(lab.add({.memory = gib(100)})), "this needs 100 GiB of host memory, and other jobs leave 64 GiB.");
+}
+
+TEST(Queue, SmallJobsDoNotStarveALargeOne) {
+  Lab lab(2);
+  const auto first = lab.add(share(10));
+  const auto large = lab.add({.gpus = 2});
+  const auto small = lab.add(share(1));
+  EXPECT_EQ(lab.why(small),
+            "this needs 1 GiB on 1 card, and the room that is free is kept for job-2, which has waited longer.");
+  lab.finish(first);
+  EXPECT_EQ(lab.place_of(large), "01");
+  EXPECT_EQ(lab.place_of(small), "waits");
+}
+
+TEST(Queue, LaterJobsUseWhatTheHeadDoesNotWaitFor) {
+  Lab lab(2);
+  lab.add(share(30));
+  lab.add(share(25));
+  EXPECT_EQ(lab.place_of(lab.add(share(20))), "waits");
+  EXPECT_EQ(lab.place_of(lab.add(share(10))), "0");
+}
+
+TEST(Quota, Q2_AJobWaitsAtItsLimitAndDelaysNoOtherProject) {
+  Lab lab(4);
+  lab.state.apply(Project{"vision", gpus(2)});
+  lab.add({}, "vision");
+  EXPECT_EQ(lab.why(lab.add({.gpus = 2}, "vision")), "project \"vision\" holds 1 of its 2 GPUs, and this needs 2 more.");
+  EXPECT_EQ(lab.place_of(lab.add({}, "vision")), "waits");
+  EXPECT_EQ(lab.place_of(lab.add({.gpus = 2})), "12");
+  EXPECT_EQ(lab.place_of(lab.add({.gpus = 0}, "vision")), "");
+}
+
+TEST(Quota, Q2_AJobThatCouldNeverFitIsRefused) {
+  Lab lab(2);
+  lab.state.apply(Project{"vision", gpus(1)});
+  const auto of = [&](const Request& request) {
+    return verdict(options_for({.project = "vision", .request = request}, lab.state, lab.node));
+  };
+  EXPECT_EQ(of({.gpus = 2}), "quota-exceeded");
+  EXPECT_EQ(of({.gpus = 3}), "insufficient-capacity");
+  EXPECT_EQ(of(share(41)), "insufficient-capacity");
+  EXPECT_EQ(of({.gpu_model = "t4"}), "insufficient-capacity");
+  EXPECT_EQ(of({.cpus = cpus(17)}), "insufficient-capacity");
+  EXPECT_EQ(of({.gpus = 2, .gpu_memory = gib(20)}), "ok");
+}
+
+TEST(Quota, Q7_SevenSeventhsFitAQuotaOfOne) {
+  Lab lab(2);
+  lab.state.apply(Project{"vision", gpus(1)});
+  for (int count = 0; count < 7; ++count) {
+    EXPECT_EQ(lab.place_of(lab.add({.gpu_memory = gib(40) / 7}, "vision")), "0");
+  }
+  EXPECT_EQ(to_text(holdings(lab.state).at("vision").total()), "0.994");
+  EXPECT_EQ(lab.place_of(lab.add(share(1), "vision")), "waits");
+}
+
+TEST(Quota, Q7_ALimitForOneModelSendsWorkToAnother) {
+  Lab lab(3);
+  lab.node.cards[2].model = "t4";
+  lab.state.apply(Project{.name = "vision", .quota = gpus(3), .model_limits = {{"a100", gpus(1)}}});
+  EXPECT_EQ(lab.place_of(lab.add({}, "vision")), "0");
+  EXPECT_EQ(lab.place_of(lab.add({}, "vision")), "2");
+  EXPECT_EQ(lab.place_of(lab.add({}, "vision")), "waits");
+}
+
+TEST(Quota, TheDefaultProjectHasWhatNoOtherIsEntitledTo) {
+  Lab lab(4);
+  lab.state.apply(Project{"vision", MilliGpus{2500}});
+  EXPECT_EQ(to_text(entitlement_of(lab.state.projects.at("default"), lab.state, lab.node).limit), "1.5");
+}
+
+}  // namespace
+}  // namespace tranche::test
