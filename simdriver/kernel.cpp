@@ -116,10 +116,12 @@ long answer(unsigned request, void* argument) {
 /// may itself call `syscall`.
 long enter_kernel(long number, const std::array<long, 6>& arguments) {
 #if defined(__x86_64__)
+  // NOLINTBEGIN(misc-const-correctness): the instruction uses them.
   register long r10 asm("r10") = arguments[3];
   register long r8 asm("r8") = arguments[4];
   register long r9 asm("r9") = arguments[5];
   long result = number;
+  // NOLINTEND(misc-const-correctness)
   asm volatile("syscall"
                : "+a"(result)
                : "D"(arguments[0]), "S"(arguments[1]), "d"(arguments[2]), "r"(r10), "r"(r8), "r"(r9)

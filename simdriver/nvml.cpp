@@ -47,7 +47,7 @@ Status about(Device device, const void* output, Answer answer) {
 /// For a call whose answer is one value.
 template <typename Value, typename Compute>
 Status give(Device device, Value* output, Compute compute) {
-  return about(device, output, [&] {
+  return about(device, static_cast<const void*>(output), [&] {
     *output = compute();
     return success;
   });

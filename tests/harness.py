@@ -42,7 +42,9 @@ def is_alive(pid):
 
 
 def as_user(uid, groups=()):
-    return {} if uid in (None, os.geteuid()) else {"user": uid, "group": uid, "extra_groups": groups}
+    return (
+        {} if uid in (None, os.geteuid()) else {"user": uid, "group": uid, "extra_groups": groups}
+    )
 
 
 class User:

@@ -42,7 +42,7 @@ Result<int> list_jobs(Session& session, const Fields& filters, bool all) {
     if (page.size() < page_size) break;
     target.query["before"] = page.back().at("id");
   }
-  std::reverse(jobs.begin(), jobs.end());
+  std::ranges::reverse(jobs.get_ref<Json::array_t&>());
   session.present(jobs, jobs_screen);
   return 0;
 }

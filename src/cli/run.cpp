@@ -35,6 +35,15 @@ Result<os::Fd> stage_context(Session& session, const RunOptions& options, Json& 
   return file;
 }
 
+Result<Json> submit(Session& session, const RunOptions& options, const Json& request) {
+  auto job = session.call("POST", {{"jobs"}}, request);
+  // On the socket the server has just answered, so it may have gone after its commit.
+  if (job || !session.lost_contact() || !session.is_local() || !options.detach) return job;
+  return fail(Code::unavailable,
+              "the server went away before it answered, so the job may have been accepted.\n"
+              "Look before you submit it again: tranche ps --all");
+}
+
 /// A submitted job, from the queue to its end.
 class Run {
  public:
@@ -111,7 +120,7 @@ Result<int> run_job(Session& session, const RunOptions& options) {
   const auto context =
       session.is_local() ? TRY(stage_context(session, options, request)) : os::Fd();
   const os::Signals ending(unless_ignored({SIGINT, SIGTERM, SIGHUP, SIGQUIT}));
-  const auto job = TRY(session.call("POST", {{"jobs"}}, request));
+  const auto job = TRY(submit(session, options, request));
 
   if (options.detach && session.wants_json()) {
     print_json(job);

@@ -68,8 +68,8 @@ Result<> check_administrator(const Caller& caller, std::string_view action) {
 }
 
 bool owns(const Caller& caller, const Token& token) {
-  const auto uid = caller.local ? std::optional(caller.local->uid) : std::nullopt;
-  return caller.administrator || (token.uid == uid && (uid || token.user == caller.name));
+  if (caller.administrator) return true;
+  return caller.local ? token.uid == caller.local->uid : !token.uid && token.user == caller.name;
 }
 
 }  // namespace tranche::control

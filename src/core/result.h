@@ -55,9 +55,10 @@ Result<T> about(std::string_view subject, Result<T> result) {
 
 namespace detail {
 template <typename T>
-T unwrap(Result<T> result) {
-  if constexpr (!std::is_void_v<T>) return *std::move(result);
+T unwrap(Result<T>&& result) {
+  return *std::move(result);
 }
+inline void unwrap(Result<>&& /*result*/) {}
 }  // namespace detail
 
 }  // namespace tranche

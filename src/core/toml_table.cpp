@@ -142,7 +142,7 @@ Result<> TomlTable::finish() const {
                   join(section.known_keys, ", "));
     }
   }
-  if (document_->mistake) return Failure(*document_->mistake);
+  if (const auto& mistake = document_->mistake) return Failure(*mistake);
   return {};
 }
 

@@ -151,7 +151,7 @@ class Connection : public std::enable_shared_from_this<Connection<Stream>> {
 
   void hang_up(beast::error_code error) {
     auto& plain = beast::get_lowest_layer(stream_);
-    plain.socket().shutdown(Protocol::socket::shutdown_send, error);
+    (void)plain.socket().shutdown(Protocol::socket::shutdown_send, error);
     plain.expires_after(2s);
     drain(error);
   }
@@ -219,7 +219,7 @@ class Server::Loop {
       if (!peer) return;
       origin.peer = {peer->uid, peer->gid, peer->groups};
     } else {
-      socket.set_option(asio::ip::tcp::no_delay(true), ignored);
+      (void)socket.set_option(asio::ip::tcp::no_delay(true), ignored);
     }
     PlainStream plain(std::move(socket));
     if (listener.tls) {

@@ -63,7 +63,7 @@ Result<Peer> peer_of(int socket) {
   }
   // With no room, this only says how much it needs.
   size = 0;
-  getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, nullptr, &size);
+  getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, &credentials, &size);
   std::vector<gid_t> groups(size / sizeof(gid_t));
   if (getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, groups.data(), &size) != 0) {
     return cannot("tell the caller's groups");

@@ -32,14 +32,14 @@ Result<std::vector<device::Mount>> host_mounts(const os::Path& root,
                                                const std::optional<std::vector<os::Path>>& trees) {
   std::vector<os::Path> folders;
   std::error_code error;
-  for (const auto& name : os::names_in("/")) {
-    const auto path = os::Path("/") / name;
+  // An entry knows its type from the listing. A `stat` would hang on a dead NFS mount.
+  for (const auto& entry : fs::directory_iterator("/", error)) {
+    const auto name = entry.path().filename();
     if (lists(withheld, name)) continue;
-    const auto status = fs::symlink_status(path, error);
-    if (fs::is_symlink(status)) {
-      TRY(os::make_link(fs::read_symlink(path, error), root / name));
-    } else if (fs::is_directory(status) && (!trees || lists(system_folders, name))) {
-      folders.push_back(path);
+    if (entry.is_symlink(error)) {
+      TRY(os::make_link(fs::read_symlink(entry, error), root / name));
+    } else if (entry.is_directory(error) && (!trees || lists(system_folders, name))) {
+      folders.push_back(entry);
     }
   }
   if (trees) std::ranges::copy_if(*trees, std::back_inserter(folders), os::is_present);

@@ -42,9 +42,9 @@ Check examine_tools(const Config& config) {
 Check examine_isolation() {
   const auto cgroups = find_cgroups();
   if (!cgroups) return {"isolation", Status::failed, cgroups.error().message};
-  if (*cgroups) {
+  if (const auto& found = *cgroups) {
     return {"isolation", Status::ok,
-            fmt::format("cgroups v{} hold devices, CPUs and memory", (*cgroups)->version())};
+            fmt::format("cgroups v{} hold devices, CPUs and memory", found->version())};
   }
   const auto unshare = os::find_program("unshare").value_or("/usr/bin/unshare");
   const auto tried = os::run({unshare, "--map-root-user", "--mount", "true"});

@@ -73,12 +73,12 @@ void GuardProof::prove() {
 Result<> GuardProof::run_probe(const Card& card) const {
   for (const auto& left_by_a_crash : launcher_.bundles()) launcher_.destroy(left_by_a_crash);
   runtime::Sandboxes sandboxes(launcher_, spool_, helpers_folder() / "tranche-probe");
-  const Job job{
-      .identity =
-          geteuid() == 0 ? UnixIdentity{nobody, nobody} : UnixIdentity{geteuid(), getegid()},
-      .command = {std::to_string(probe_cap.count)},
-      .attempt = Attempt{.grant = {{slice_of(card, {.gpu_memory = probe_cap})}, cpus(1), gib(4)},
-                         .boot_id = sandboxes.boot_id()}};
+  Job job;
+  job.identity = geteuid() == 0 ? UnixIdentity{nobody, nobody} : UnixIdentity{geteuid(), getegid()};
+  job.command = {std::to_string(probe_cap.count)};
+  auto& attempt = job.attempt.emplace();
+  attempt.grant = {{slice_of(card, {.gpu_memory = probe_cap})}, cpus(1), gib(4)};
+  attempt.boot_id = sandboxes.boot_id();
   sandboxes.ensure_started(job);
   const auto deadline = std::chrono::steady_clock::now() + 60s;
   std::optional<runtime::Exit> exit;

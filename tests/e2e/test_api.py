@@ -20,7 +20,9 @@ OPERATIONS = [
 
 def request(server, method, path, body=None, token=None):
     """Over TCP, or with no token over the Unix socket."""
-    connection = http.client.HTTPConnection(urllib.parse.urlsplit(server.url).netloc, timeout=PATIENCE)
+    connection = http.client.HTTPConnection(
+        urllib.parse.urlsplit(server.url).netloc, timeout=PATIENCE
+    )
     if token is None:
         connection.sock = socket.socket(socket.AF_UNIX)
         connection.sock.connect(str(server.state / "tranche.sock"))
@@ -49,8 +51,17 @@ def test_every_operation_answers_as_it_is_described(server):
     check("PATCH", "/v1/projects/{project}", {"limit": 2}, project="p")
     for method in ("PUT", "DELETE"):
         check(method, "/v1/projects/{project}/members/{member}", project="p", member=ADA)
-    job = check("POST", "/v1/jobs", {"command": ["sleep", "99"], "gpu_memory": "1GiB", "directory": "/"})["id"]
-    for path in ("/healthz", "/v1/status", "/v1/jobs", "/v1/jobs/{job}", "/v1/jobs/{job}/why", "/v1/projects"):
+    job = check(
+        "POST", "/v1/jobs", {"command": ["sleep", "99"], "gpu_memory": "1GiB", "directory": "/"}
+    )["id"]
+    for path in (
+        "/healthz",
+        "/v1/status",
+        "/v1/jobs",
+        "/v1/jobs/{job}",
+        "/v1/jobs/{job}/why",
+        "/v1/projects",
+    ):
         check("GET", path, job=job)
     check("POST", "/v1/jobs/{job}/cancel", job=job)
     assert check("GET", "/v1/jobs/{job}/wait", job=job)["state"] == "cancelled"
@@ -67,9 +78,17 @@ def test_every_operation_answers_as_it_is_described(server):
 
 def test_without_a_token_only_health_and_the_description_are_open(server):
     for token in ("", "tranche_wrong"):
-        statuses = {path: request(server, method, path, token=token)[0] for method, path in
-                    [(method, path.translate({ord("{"): "", ord("}"): ""})) for method, path in OPERATIONS]}
-        assert {path for path, status in statuses.items() if status != 401} == {"/healthz", "/v1/openapi.json"}
+        statuses = {
+            path: request(server, method, path, token=token)[0]
+            for method, path in [
+                (method, path.translate({ord("{"): "", ord("}"): ""}))
+                for method, path in OPERATIONS
+            ]
+        }
+        assert {path for path, status in statuses.items() if status != 401} == {
+            "/healthz",
+            "/v1/openapi.json",
+        }
 
 
 def test_a_token_is_stored_hashed_and_can_be_revoked(server, admin):
@@ -88,7 +107,9 @@ def test_a_token_is_stored_hashed_and_can_be_revoked(server, admin):
 def test_an_account_called_root_gets_no_sandbox(server, admin, flags):
     token = admin.json("token", "create", "--user", "root", *flags)["token"]
     assert request(server, "POST", "/v1/jobs", {"command": ["id"]}, token)[0] == 403
-    assert request(server, "POST", "/v1/projects", {"name": "p"}, token)[0] == (201 if flags else 403)
+    assert request(server, "POST", "/v1/projects", {"name": "p"}, token)[0] == (
+        201 if flags else 403
+    )
 
 
 @pytest.mark.root
@@ -155,13 +176,24 @@ def test_jobs_are_listed_in_pages(server, admin):
 
 def test_tls(make_server, folder):
     certificate, key = folder / "certificate.pem", folder / "key.pem"
-    command = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
-    subprocess.run([*command.split(), "-out", certificate, "-keyout", key], check=True, capture_output=True)
+    command = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=t"
+    command += " -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run(
+        [*command.split(), "-out", certificate, "-keyout", key], check=True, capture_output=True
+    )
     server = make_server(config=f'[tls]\ncertificate = "{certificate}"\nkey = "{key}"').start()
     token = server.admin.json("token", "create", "--user", str(os.geteuid()))["token"]
     assert server.url.startswith("https://")
 
-    trusting = User(server, TRANCHE_SERVER=server.url, TRANCHE_TOKEN=token, SSL_CERT_FILE=str(certificate))
+    trusting = User(
+        server, TRANCHE_SERVER=server.url, TRANCHE_TOKEN=token, SSL_CERT_FILE=str(certificate)
+    )
     assert trusting.json("status")["simulated"]
-    assert trusting.refusal("ps", "--server", server.url.replace("127.0.0.1", "localhost")) == "invalid-argument"
-    assert User(server, TRANCHE_SERVER=server.url, TRANCHE_TOKEN=token).refusal("ps") == "invalid-argument"
+    assert (
+        trusting.refusal("ps", "--server", server.url.replace("127.0.0.1", "localhost"))
+        == "invalid-argument"
+    )
+    assert (
+        User(server, TRANCHE_SERVER=server.url, TRANCHE_TOKEN=token).refusal("ps")
+        == "invalid-argument"
+    )

@@ -28,13 +28,27 @@ def test_a_request_that_cannot_be_met(ada, server, flags, code, words):
     assert ada.refusal("run", *flags.split(), "--", "true", status=125) == code
     assert words in ada.message
     done = ada.tranche("run", *flags.split(), "--", "true")
-    assert (done.stdout, done.stderr) == ("", "tranche: " + ada.message.replace("\n", "\n  ") + "\n")
+    assert (done.stdout, done.stderr) == (
+        "",
+        "tranche: " + ada.message.replace("\n", "\n  ") + "\n",
+    )
     assert ada.json("ps", "--all") == []
     assert list((server.state / "contexts").iterdir()) == []
 
 
 @pytest.mark.parametrize(
-    "line", ["", "launch", "run", "run --", "run --gpu 1 -- true", "run --gpus two -- true", "show", "project", "ps extra"]
+    "line",
+    [
+        "",
+        "launch",
+        "run",
+        "run --",
+        "run --gpu 1 -- true",
+        "run --gpus two -- true",
+        "show",
+        "project",
+        "ps extra",
+    ],
 )
 def test_wrong_usage(make_server, line):
     user = make_server().admin
@@ -89,7 +103,9 @@ def test_a_server_that_cannot_start(make_server, flag, text, words):
 def test_a_second_server_on_one_folder_or_port(server, admin):
     assert admin.refusal("serve", "--demo", "--state-dir", server.state) == "invalid-state"
     assert "another server" in admin.message
-    admin.refusal("serve", "--demo", "--state-dir", "other", "--listen", server.url.removeprefix("http://"))
+    admin.refusal(
+        "serve", "--demo", "--state-dir", "other", "--listen", server.url.removeprefix("http://")
+    )
     assert "--listen" in admin.message
     assert not (server.work / "other").exists()
     assert admin.sh("echo well") == "well\n"
@@ -98,7 +114,10 @@ def test_a_second_server_on_one_folder_or_port(server, admin):
 def test_a_folder_that_others_can_write_is_left_as_it_is(make_server):
     server = make_server()
     (server.work / "theirs").touch()
-    assert server.admin.refusal("serve", "--demo", "--state-dir", ".", "--listen", "none") == "permission-denied"
+    assert (
+        server.admin.refusal("serve", "--demo", "--state-dir", ".", "--listen", "none")
+        == "permission-denied"
+    )
     assert server.work.stat().st_mode & 0o777 == 0o777
 
 

@@ -12,7 +12,9 @@ pytestmark = pytest.mark.root
 
 def test_a_job_is_its_caller_and_no_more(ada):
     assert ada.sh("id -u; id -G").split() == [str(ADA), str(ADA), str(STAFF)]
-    status = dict(line.split(":\t") for line in ada.sh("grep -E 'Cap|NoNew' /proc/self/status").splitlines())
+    status = dict(
+        line.split(":\t") for line in ada.sh("grep -E 'Cap|NoNew' /proc/self/status").splitlines()
+    )
     assert status.pop("NoNewPrivs") == "1"
     assert set(status.values()) == {"0" * 16}
 
@@ -69,7 +71,9 @@ def test_only_its_own_cards_nodes_exist_or_can_be_opened(ada, server):
     own = next(card["minor"] for card in cards if card["uuid"] == job["devices"][0]["card"])
     assert own != job["devices"][0]["index"]
     assert ada.sh("cd /dev; echo nvidia[0-9]*") == f"nvidia{own}\n"
-    errors = ada.tranche("run", "--", "cat", *(f"{server.state}/demo/dev/nvidia{n}" for n in (own, 1 - own)))
+    errors = ada.tranche(
+        "run", "--", "cat", *(f"{server.state}/demo/dev/nvidia{n}" for n in (own, 1 - own))
+    )
     allowed, denied = errors.stderr.splitlines()
     assert "No such device" in allowed
     assert "Operation not permitted" in denied
@@ -137,7 +141,9 @@ def test_cpus_that_were_asked_for_are_a_ceiling(ada, server):
         path
         for name in ("cpu.max", "cpu.cfs_quota_us")
         for path in Path("/sys/fs/cgroup").rglob(f"tranche/*-{job}.1/{name}")
-        if (server.state / f"run/attempts/{job}.1/bundle/cgroup").read_text().endswith(path.parent.name)
+        if (server.state / f"run/attempts/{job}.1/bundle/cgroup")
+        .read_text()
+        .endswith(path.parent.name)
     ]
     assert limit.read_text().split()[0] == "50000"
 

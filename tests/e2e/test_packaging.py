@@ -3,7 +3,7 @@ import re
 import subprocess
 
 import pytest
-from harness import BUILD, ROOT
+from harness import BUILD, PYTHON, ROOT
 
 
 def output_of(*command, **options):
@@ -40,11 +40,25 @@ def test_our_declarations_match_nvidias_headers():
     assert [line for line in lines if not line.startswith("ok ")] == []
 
 
-def test_the_packages_hold_a_program_that_works_wherever_it_is_put(make_server, folder):
-    packages = sorted(output_of(ROOT / "scripts/package").split(), key=lambda name: name.endswith(".deb"))
-    tarball, deb = (ROOT / name for name in packages)
+@pytest.fixture(scope="module")
+def packages():
+    names = output_of(ROOT / "scripts/package").split()
+    return [ROOT / name for name in sorted(names, key=lambda name: name.endswith(".deb"))]
+
+
+def test_the_gpu_checks_pass_on_a_simulated_card(packages):
+    report = output_of(PYTHON, ROOT / "tests/gpu/check.py", packages[0], "--demo")
+    assert re.search(r"^ok +two-processes +peak 3852 MiB, got 2816 MiB", report, re.M), report
+
+
+def test_the_packages_hold_a_program_that_works_wherever_it_is_put(packages, make_server, folder):
+    tarball, deb = packages
     listing = output_of("dpkg-deb", "--contents", deb)
-    for path in ("usr/bin/tranche", "usr/lib/tranche/tranche-init", "lib/systemd/system/tranche.service"):
+    for path in (
+        "usr/bin/tranche",
+        "usr/lib/tranche/tranche-init",
+        "lib/systemd/system/tranche.service",
+    ):
         assert f" ./{path}\n" in listing
 
     (folder / "some place").mkdir()

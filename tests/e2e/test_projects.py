@@ -6,11 +6,14 @@ def test_Q1_allocated_stands_beside_quota_and_used(admin):
     admin.out("project", "create", "vision", "--quota", "1.5")
     admin.submit("sleep 99", "--project", "vision", "--gpu-memory", "10GiB")
     project = admin.json("project", "show", "vision")
-    assert [project[key] for key in ("quota", "limit", "allocated", "borrowed", "used", "credits")] == [
-        1.5, 1.5, 0.25, 0, 0, None]
+    assert [
+        project[key] for key in ("quota", "limit", "allocated", "borrowed", "used", "credits")
+    ] == [1.5, 1.5, 0.25, 0, 0, None]
     assert admin.json("project", "show", "default")["quota"] == 0.5
     for screen in (admin.out("status"), admin.out("project", "list")):
-        assert ["vision", "0.25", "1.5", "1.5", "0"] in [line.split() for line in screen.splitlines()]
+        assert ["vision", "0.25", "1.5", "1.5", "0"] in [
+            line.split() for line in screen.splitlines()
+        ]
         assert "simulated" in screen
 
 
@@ -19,7 +22,9 @@ def test_Q2_a_job_waits_for_quota_and_starts_when_there_is_some(admin):
     inside = ("--project", "vision")
     admin.submit("sleep 99", *inside)
     assert admin.refusal("run", *inside, "--no-wait", "--", "true", status=125) == "quota-exceeded"
-    assert admin.refusal("run", *inside, "--gpus", "2", "--", "true", status=125) == "quota-exceeded"
+    assert (
+        admin.refusal("run", *inside, "--gpus", "2", "--", "true", status=125) == "quota-exceeded"
+    )
     waiting = admin.submit("true", *inside)
     why = admin.json("why", waiting)
     assert why["reason"] == "quota-exceeded"
@@ -53,7 +58,9 @@ def test_only_members_work_in_a_project_or_see_its_jobs(admin, ada, bob, member)
     admin.out("project", "add-member", "vision", member)
     job = ada.submit("sleep 99")
     assert ada.json("show", job)["project"] == "vision"
-    assert bob.refusal("run", "--project", "vision", "--", "true", status=125) == "permission-denied"
+    assert (
+        bob.refusal("run", "--project", "vision", "--", "true", status=125) == "permission-denied"
+    )
     assert bob.refusal("show", job) == "permission-denied"
     assert bob.json("ps", "--all") == []
     assert [project["name"] for project in bob.json("project", "list")] == ["default"]

@@ -40,7 +40,9 @@ def test_jobs_and_the_queue_outlive_the_server(ada, server, how):
 
 
 def test_callers_carry_on_through_a_crash(ada, server):
-    running = ada.start("run", "--gpus", "2", "--", "sh", "-c", f"echo one; {GATE}; echo two; exit 4")
+    running = ada.start(
+        "run", "--gpus", "2", "--", "sh", "-c", f"echo one; {GATE}; echo two; exit 4"
+    )
     assert running.stdout.readline() == "one\n"
     waiting = ada.start("run", "--", "echo", "three")
     assert "in the queue" in waiting.stderr.readline()

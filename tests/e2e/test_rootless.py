@@ -14,9 +14,15 @@ def server(make_server):
 
 
 def test_it_runs_its_owners_jobs_in_shares(admin):
-    script = "id -u; grep CapEff /proc/self/status; nvidia-smi -L | wc -l; gpu-fill 9GiB 2>&1 || true"
+    script = (
+        "id -u; grep CapEff /proc/self/status; nvidia-smi -L | wc -l; gpu-fill 9GiB 2>&1 || true"
+    )
     assert admin.sh(script, "--gpu-memory", "4GiB").splitlines() == [
-        str(OWNER), "CapEff:\t" + "0" * 16, "1", "gpu-fill: CUDA out of memory after 3328 MiB"]
+        str(OWNER),
+        "CapEff:\t" + "0" * 16,
+        "1",
+        "gpu-fill: CUDA out of memory after 3328 MiB",
+    ]
 
 
 def test_it_says_what_it_cannot_enforce(admin, server):

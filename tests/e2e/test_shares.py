@@ -49,7 +49,10 @@ print(total.value >> 20, free.value >> 20, take(3580), take(3578), take(2))"""
 
 def test_no_variable_shows_another_card(server):
     user = User(server, CUDA_VISIBLE_DEVICES="0,1", NVIDIA_VISIBLE_DEVICES="all", LD_PRELOAD="")
-    assert user.sh("nvidia-smi -L | wc -l; env | grep -c VISIBLE_DEVICES; " + SIZES, *SHARE) == "1\n0\n4096\n"
+    assert (
+        user.sh("nvidia-smi -L | wc -l; env | grep -c VISIBLE_DEVICES; " + SIZES, *SHARE)
+        == "1\n0\n4096\n"
+    )
 
 
 def test_the_cap_holds_with_no_environment(ada):
@@ -94,7 +97,10 @@ def test_neighbours_have_a_cap_each_on_one_card(ada):
 
 @pytest.mark.parametrize(
     "trick",
-    ["take(6144, cuda.cuMemAllocManaged)", "os.remove('/run/tranche/tally/bytes'); os.system('gpu-fill 3GiB 99s')"],
+    [
+        "take(6144, cuda.cuMemAllocManaged)",
+        "os.remove('/run/tranche/tally/bytes'); os.system('gpu-fill 3GiB 99s')",
+    ],
 )
 def test_the_server_ends_a_job_that_got_round_the_guard(ada, trick):
     neighbour = ada.submit("gpu-fill 3GiB 99s", *SHARE)
@@ -122,11 +128,19 @@ def test_memory_held_outside_is_shown_and_never_handed_out(ada, server):
     command = f"exec {server.state}/demo/bin/gpu-fill 30GiB 99s"
     pid = int(ada.shell(f"mkfifo up; ({command}) >up 2>&1 & read line <up; echo $!").stdout)
     try:
-        assert ada.refusal("run", "--gpus", "2", "--no-wait", "--", "true", status=125) == "insufficient-capacity"
+        assert (
+            ada.refusal("run", "--gpus", "2", "--no-wait", "--", "true", status=125)
+            == "insufficient-capacity"
+        )
         assert "outside Tranche hold 30.5 GiB of card 0" in ada.message
         (outsider,) = ada.json("status")["cards"][0]["outside_processes"]
         user = ada.json("run", "--gpu-memory", "9GiB", "--", "true")
-        assert outsider == {"pid": pid, "user": user["user"], "program": "gpu-fill", "memory_mib": 31238}
+        assert outsider == {
+            "pid": pid,
+            "user": user["user"],
+            "program": "gpu-fill",
+            "memory_mib": 31238,
+        }
         assert user["devices"][0]["index"] == 0
         assert ada.json("run", "--gpu-memory", "10GiB", "--", "true")["devices"][0]["index"] == 1
         both = ada.submit("true", "--gpus", "2")

@@ -119,12 +119,17 @@ def test_cancel_terminates_and_after_the_grace_kills(ada):
     deaf = ada.submit("trap '' TERM; echo; sleep 99", "--grace", "200ms")
     ada.first_line(polite), ada.first_line(deaf)
     jobs = ada.json("cancel", polite, deaf)
-    assert [(job["state"], job["exit_code"]) for job in jobs] == [("cancelled", 0), ("cancelled", 137)]
+    assert [(job["state"], job["exit_code"]) for job in jobs] == [
+        ("cancelled", 0),
+        ("cancelled", 137),
+    ]
     assert ada.out("logs", polite) == "\nsaved\n"
 
 
 def test_a_job_can_be_cancelled_while_it_starts(ada):
-    done = ada.shell("for i in 1 2 3 4 5; do tranche cancel $(tranche run -d --grace 1h sleep 999); done")
+    done = ada.shell(
+        "for i in 1 2 3 4 5; do tranche cancel $(tranche run -d --grace 1h sleep 999); done"
+    )
     assert done.stdout.count("cancelled") == 5
 
 
@@ -142,7 +147,9 @@ def test_json_keeps_standard_output_to_itself(ada):
 
 
 def test_logs_follow_a_job_to_its_end(ada, server):
-    job = ada.submit("echo one; until [ -e go ]; do sleep 0.05; done; echo two >&2", "--name", "slow")
+    job = ada.submit(
+        "echo one; until [ -e go ]; do sleep 0.05; done; echo two >&2", "--name", "slow"
+    )
     with ada.start("logs", "-f", "slow") as logs:
         assert logs.stdout.readline() == "one\n"
         (server.work / "go").touch()

@@ -60,7 +60,9 @@ def terminal(ada):
 
 
 def test_the_command_has_a_terminal_and_reads_from_it(terminal):
-    terminal.type("tranche run -- sh -c 'test -t 0 -a -t 1 -a -t 2 && read x </dev/tty; echo got-$x'\n")
+    terminal.type(
+        "tranche run -- sh -c 'test -t 0 -a -t 1 -a -t 2 && read x </dev/tty; echo got-$x'\n"
+    )
     terminal.expect("the cards are simulated")
     eventually(terminal.is_raw)
     terminal.type("abx\x7fc\r")
@@ -76,7 +78,9 @@ def test_ctrl_c(terminal):
 
 
 def test_ctrl_c_in_a_pipeline(terminal):
-    terminal.type("tranche run -- sh -c 'trap \"echo $((6*7)) >&2; exit\" INT; echo $((5*7)); sleep 99' | cat\n")
+    terminal.type(
+        "tranche run -- sh -c 'trap \"echo $((6*7)) >&2\" INT; echo $((5*7)); sleep 99' | cat\n"
+    )
     terminal.expect("35")
     terminal.type("\x03")
     terminal.expect("42")
@@ -106,7 +110,9 @@ def test_in_the_background_it_leaves_the_keyboard_alone(terminal):
 
 
 def test_the_window_size_follows(terminal):
-    terminal.type("tranche run -- sh -c 'trap \"stty size; exit\" WINCH; stty size; sleep 99 & wait'\n")
+    terminal.type(
+        "tranche run -- sh -c 'trap \"stty size; exit\" WINCH; stty size; sleep 99 & wait'\n"
+    )
     terminal.expect("24 80")
     terminal.resize(50, 132)
     terminal.expect("50 132")

@@ -53,7 +53,8 @@ class GuardTest : public testing::Test {
   template <typename Form = rm::Alloc>
   bool allocate(rm::Handle handle, std::uint64_t bytes, rm::Handle card = card_0) {
     rm::MemoryParameters memory{.size = bytes};
-    return make(Form{.object = {client, card, handle, rm::class_video_memory, &memory}}) == rm::status_ok;
+    return make(Form{.object = {client, card, handle, rm::class_video_memory, &memory}}) ==
+           rm::status_ok;
   }
 
   void release(rm::Handle handle) { make(rm::Free{.client = client, .handle = handle}); }
@@ -81,7 +82,11 @@ TEST_F(GuardTest, ChargesNothingForWhatTheDriverRefused) {
 
 TEST_F(GuardTest, RefundsMemoryWithItsLastHandle) {
   ASSERT_TRUE(allocate(20, cap));
-  make(rm::Duplicate{.client = client, .parent = card_0, .handle = 21, .source_client = client, .source_handle = 20});
+  make(rm::Duplicate{.client = client,
+                     .parent = card_0,
+                     .handle = 21,
+                     .source_client = client,
+                     .source_handle = 20});
   release(20);
   EXPECT_FALSE(allocate(22, 1));
   release(21);
@@ -97,7 +102,11 @@ TEST_F(GuardTest, FreeingAParentFreesItsChildren) {
 }
 
 TEST_F(GuardTest, HoldsTheHeapCallToTheSameCap) {
-  rm::Heap heap{.client = client, .parent = card_0, .function = rm::Heap::allocate_by_size, .handle = 20, .size = cap};
+  rm::Heap heap{.client = client,
+                .parent = card_0,
+                .function = rm::Heap::allocate_by_size,
+                .handle = 20,
+                .size = cap};
   EXPECT_EQ(make(heap), rm::status_ok);
   heap.handle = 21;
   EXPECT_EQ(make(heap), rm::status_no_memory);
@@ -113,7 +122,8 @@ TEST_F(GuardTest, RefusesAnAllocationWhoseLayoutItDoesNotKnow) {
     std::uint64_t more;
   };
   FutureAlloc call{{.object = {client, card_0, 20, rm::class_video_memory, nullptr}}, 0};
-  EXPECT_EQ(guard->handle({test::driver_fd, _IOWR('F', rm::Alloc::number, FutureAlloc), &call}), -1);
+  EXPECT_EQ(guard->handle({test::driver_fd, _IOWR('F', rm::Alloc::number, FutureAlloc), &call}),
+            -1);
 }
 
 TEST_F(GuardTest, RefusesMemoryWhenItCannotReadItsCap) {
@@ -143,7 +153,8 @@ TEST_F(GuardTest, RacingThreadsNeverPassTheCap) {
     std::vector<std::jthread> threads;
     for (rm::Handle first = 1000; first <= 4000; first += 1000) {
       threads.emplace_back([&, first] {
-        for (auto handle = first; handle < first + 500; ++handle) granted += allocate(handle, 1024) ? 1024 : 0;
+        for (auto handle = first; handle < first + 500; ++handle)
+          granted += allocate(handle, 1024) ? 1024 : 0;
       });
     }
   }

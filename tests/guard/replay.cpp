@@ -45,7 +45,8 @@ class Replay {
       make(call, [] {});
     }
     if (op == "fb_info") {
-      for (const auto& [index, kib] : ask(line.at("client"), line.at("object"), line.at("entries"))) {
+      for (const auto& [index, kib] :
+           ask(line.at("client"), line.at("object"), line.at("entries"))) {
         if (index == rm::index_total_ram) largest_total_kib_ = std::max(largest_total_kib_, kib);
       }
     }
@@ -71,7 +72,8 @@ class Replay {
     memory.attributes = line.value("attr", 0U);
     memory.size = line.value("size_in", std::uint64_t{0});
     rm::Alloc call{};
-    call.object = {line.at("client"), line.at("parent"), line.at("handle"), line.at("class"), &memory};
+    call.object = {line.at("client"), line.at("parent"), line.at("handle"), line.at("class"),
+                   &memory};
     if (call.object.object_class == rm::class_device) call.object.parameters = &device;
     const bool reached = make(call, [&] { memory.size = line.value("size_out", memory.size); });
     return reached || call.status != rm::status_no_memory;
@@ -81,7 +83,8 @@ class Replay {
     rm::FrameBufferInfo info{static_cast<std::uint32_t>(answers.size()), {}};
     rm::Control call{client, object, rm::FrameBufferInfo::command, 0, &info, sizeof info, 0};
     make(call, [&] {
-      for (std::size_t i = 0; i < answers.size(); ++i) info.entries.at(i) = {answers[i].first, answers[i].second};
+      for (std::size_t i = 0; i < answers.size(); ++i)
+        info.entries.at(i) = {answers[i].first, answers[i].second};
     });
     for (std::size_t i = 0; i < answers.size(); ++i) answers[i].second = info.entries.at(i).kib;
     return answers;

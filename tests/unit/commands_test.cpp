@@ -15,7 +15,8 @@ class Commands : public testing::Test {
  protected:
   Result<Job> submit_as(const Caller& caller, const Request& request = {},
                         const std::optional<std::string>& project = {}, bool may_wait = true) {
-    return submit(caller, {{.command = {"true"}, .directory = "/", .request = request}, project, may_wait},
+    return submit(caller,
+                  {{.command = {"true"}, .directory = "/", .request = request}, project, may_wait},
                   lab.state, lab.node, lab.conditions, {});
   }
 
@@ -50,9 +51,9 @@ TEST_F(Commands, NoWaitRefusesWithTheCause) {
 }
 
 TEST_F(Commands, ContradictoryRequestsAreRefused) {
-  for (const Request& request : {Request{.gpus = 0, .gpu_memory = gib(1)}, Request{.gpu_memory = Bytes{}},
-                                 Request{.cpus = MilliCpus{}}, Request{.memory = mib(1)},
-                                 Request{.time_limit = Duration{}}}) {
+  for (const Request& request : {Request{.gpus = 0, .gpu_memory = gib(1)},
+                                 Request{.gpu_memory = Bytes{}}, Request{.cpus = MilliCpus{}},
+                                 Request{.memory = mib(1)}, Request{.time_limit = Duration{}}}) {
     EXPECT_EQ(verdict(submit_as(user(7), request)), "invalid-argument");
   }
 }
@@ -75,10 +76,13 @@ TEST_F(Commands, ALimitIsNeverUnderItsQuota) {
 }
 
 TEST_F(Commands, ATokenNeverActsAsRootOrAsMoreThanItsMaker) {
-  EXPECT_EQ(create_token(administrator(), {.user = "toor", .uid = 0}, lab.state)->uid, std::nullopt);
+  EXPECT_EQ(create_token(administrator(), {.user = "toor", .uid = 0}, lab.state)->uid,
+            std::nullopt);
   EXPECT_EQ(create_token({"ada"}, {.user = "ada", .uid = 7}, lab.state)->uid, std::nullopt);
-  EXPECT_EQ(verdict(create_token(user(7), {.user = "8", .uid = 8}, lab.state)), "permission-denied");
-  EXPECT_EQ(verdict(create_token(user(7), {.user = "7", .administrator = true}, lab.state)), "permission-denied");
+  EXPECT_EQ(verdict(create_token(user(7), {.user = "8", .uid = 8}, lab.state)),
+            "permission-denied");
+  EXPECT_EQ(verdict(create_token(user(7), {.user = "7", .administrator = true}, lab.state)),
+            "permission-denied");
 }
 
 }  // namespace

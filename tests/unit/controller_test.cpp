@@ -19,7 +19,9 @@ struct FlakyStore final : store::Store {
     return full ? fail(Code::unavailable, "disk full") : real->commit(changes);
   }
   Result<std::optional<Job>> find_job(JobId id) override { return real->find_job(id); }
-  Result<std::vector<Job>> find_jobs(const store::JobQuery& query) override { return real->find_jobs(query); }
+  Result<std::vector<Job>> find_jobs(const store::JobQuery& query) override {
+    return real->find_jobs(query);
+  }
 
   std::unique_ptr<store::Store> real = store::open_sqlite_store(":memory:").value();
   bool full = false;

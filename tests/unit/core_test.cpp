@@ -20,7 +20,8 @@ TEST(Size, ReadsAsPeopleTypeIt) {
 
 TEST(Size, RefusesWhatIsNotOne) {
   EXPECT_THAT(parse_size("10").error().message, HasSubstr("has no unit"));
-  for (const auto* text : {"", "G", "-1G", "1,5G", "1e3G", "10GiBs", "1..2G", "99999999999999999999T"}) {
+  for (const auto* text :
+       {"", "G", "-1G", "1,5G", "1e3G", "10GiBs", "1..2G", "99999999999999999999T"}) {
     EXPECT_FALSE(parse_size(text)) << text;
   }
 }
@@ -31,7 +32,8 @@ TEST(Size, IsNeverShownAsMoreThanItIs) {
 }
 
 TEST(Duration, ReadsUnitsAndSlurmsForms) {
-  for (const auto* text : {"5400s", "1h30m", "1.5h", "90 min", "1H 30M", "01:30:00", "90:00", "0-1:30"}) {
+  for (const auto* text :
+       {"5400s", "1h30m", "1.5h", "90 min", "1H 30M", "01:30:00", "90:00", "0-1:30"}) {
     EXPECT_EQ(parse_duration(text).value(), 90min) << text;
   }
   EXPECT_EQ(to_text(parse_duration("2-00:00:05").value()), "2d5s");
@@ -58,8 +60,9 @@ TEST(Toml, NamesAnUnknownKeyWithItsLine) {
   auto table = TomlTable::parse("a = 1\n[node]\nmemroy = \"1G\"", "f.toml").value();
   table.integer("a", 0, 9);
   table.table("node").size("memory");
-  EXPECT_EQ(table.finish().error().message,
-            "f.toml:3: unknown key \"node.memroy\".\nCorrect or remove it. The keys here are: memory.");
+  EXPECT_EQ(
+      table.finish().error().message,
+      "f.toml:3: unknown key \"node.memroy\".\nCorrect or remove it. The keys here are: memory.");
 }
 
 TEST(Catalog, KnowsAModelByAnyOfItsNames) {

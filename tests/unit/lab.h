@@ -25,10 +25,16 @@ inline Node node_of(std::size_t count) {
   return node;
 }
 
-inline Request share(std::int64_t gibibytes) { return {.gpu_memory = gib(gibibytes)}; }
+inline Request share(std::int64_t gibibytes) {
+  return {.gpu_memory = gib(gibibytes)};
+}
 
-inline Caller user(std::uint32_t uid) { return {std::to_string(uid), UnixIdentity{uid, uid}}; }
-inline Caller administrator() { return {"root", UnixIdentity{}, true}; }
+inline Caller user(std::uint32_t uid) {
+  return {std::to_string(uid), UnixIdentity{uid, uid}};
+}
+inline Caller administrator() {
+  return {"root", UnixIdentity{}, true};
+}
 
 /// The code that a result failed with, or "ok".
 template <typename T>

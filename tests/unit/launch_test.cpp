@@ -31,7 +31,8 @@ TEST(Log, KeepsTheLatestOutputInBoundedSpace) {
   LogWriter writer(os::open_file(path, O_RDWR).value());
   std::string all;
   for (int line = 0; all.size() < 1'000'000; ++line) {
-    const auto text = std::to_string(line) + std::string(static_cast<std::size_t>(line * line), '.');
+    const auto text =
+        std::to_string(line) + std::string(static_cast<std::size_t>(line * line), '.');
     writer.append(text);
     all += text;
   }
@@ -49,7 +50,8 @@ TEST(Log, KeepsTheLatestOutputInBoundedSpace) {
 TEST(Log, OneThatItsOwnerScribbledOnReadsAsEmpty) {
   const test::Scratch scratch;
   ASSERT_TRUE(os::write_file(scratch.path / "log", std::string(100, '\xff')));
-  EXPECT_EQ(read_log(os::open_file(scratch.path / "log", O_RDONLY).value().get(), 0, 1000).bytes, "");
+  EXPECT_EQ(read_log(os::open_file(scratch.path / "log", O_RDONLY).value().get(), 0, 1000).bytes,
+            "");
 }
 
 }  // namespace

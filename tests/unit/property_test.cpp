@@ -11,7 +11,9 @@
 namespace tranche::test {
 namespace {
 
-int any(int least, int most) { return *rc::gen::resize(100, rc::gen::inRange(least, most + 1)); }
+int any(int least, int most) {
+  return *rc::gen::resize(100, rc::gen::inRange(least, most + 1));
+}
 
 Request any_request() {
   Request request{.gpus = any(0, 4) == 0 ? any(0, 4) : 1};
@@ -54,7 +56,8 @@ void check_nothing_is_given_twice(const Lab& lab) {
   for (const auto& [card, bytes] : by_card) RC_ASSERT(bytes.count <= gib(40).count);
   RC_ASSERT(all.cpus.count <= lab.node.cpus.count);
   RC_ASSERT(all.memory.count <= lab.node.memory.count);
-  RC_ASSERT(holdings(lab.state)["vision"].total().count <= lab.state.projects.at("vision").quota->count);
+  RC_ASSERT(holdings(lab.state)["vision"].total().count <=
+            lab.state.projects.at("vision").quota->count);
 }
 
 TEST(Property, NoCardOrLimitIsEverPassed) {
@@ -95,7 +98,8 @@ TEST(Property, AJobStartsHoweverManySmallOnesFollowIt) {
 
 TEST(Property, AnyTextIsReadOrRefusedWithANextStep) {
   EXPECT_TRUE(rc::check([] {
-    const auto text = *rc::gen::container<std::string>(rc::gen::elementOf(std::string("0199.:- dhmsGiB\n\xff")));
+    const auto text =
+        *rc::gen::container<std::string>(rc::gen::elementOf(std::string("0199.:- dhmsGiB\n\xff")));
     const auto advises = [](const auto& result) {
       return result || std::ranges::count(result.error().message, '\n') == 1;
     };

@@ -26,7 +26,8 @@ TEST(Placement, E3_SeveralCardsPreferTheFastestLink) {
 TEST(Placement, MemoryHeldOutsideIsNeverHandedOut) {
   Lab lab(1);
   lab.conditions.cards[0].outside = gib(25);
-  EXPECT_EQ(lab.why(lab.add({})), "this needs 1 whole card, and processes outside Tranche hold 25 GiB of card 0.");
+  EXPECT_EQ(lab.why(lab.add({})),
+            "this needs 1 whole card, and processes outside Tranche hold 25 GiB of card 0.");
   EXPECT_EQ(lab.place_of(lab.add(share(16))), "waits");
   EXPECT_EQ(lab.place_of(lab.add(share(15))), "0");
 }
@@ -54,7 +55,8 @@ TEST(Placement, DefaultCpusAndMemoryFollowTheSlice) {
 TEST(Placement, AJobWaitsForTheHostMemoryThatItAskedFor) {
   Lab lab(2);
   lab.add({});
-  EXPECT_EQ(lab.why(lab.add({.memory = gib(100)})), "this needs 100 GiB of host memory, and other jobs leave 64 GiB.");
+  EXPECT_EQ(lab.why(lab.add({.memory = gib(100)})),
+            "this needs 100 GiB of host memory, and other jobs leave 64 GiB.");
 }
 
 TEST(Queue, SmallJobsDoNotStarveALargeOne) {
@@ -63,7 +65,8 @@ TEST(Queue, SmallJobsDoNotStarveALargeOne) {
   const auto large = lab.add({.gpus = 2});
   const auto small = lab.add(share(1));
   EXPECT_EQ(lab.why(small),
-            "this needs 1 GiB on 1 card, and the room that is free is kept for job-2, which has waited longer.");
+            "this needs 1 GiB on 1 card, and the room that is free is kept for job-2, which has "
+            "waited longer.");
   lab.finish(first);
   EXPECT_EQ(lab.place_of(large), "01");
   EXPECT_EQ(lab.place_of(small), "waits");
@@ -81,7 +84,8 @@ TEST(Quota, Q2_AJobWaitsAtItsLimitAndDelaysNoOtherProject) {
   Lab lab(4);
   lab.state.apply(Project{"vision", gpus(2)});
   lab.add({}, "vision");
-  EXPECT_EQ(lab.why(lab.add({.gpus = 2}, "vision")), "project \"vision\" holds 1 of its 2 GPUs, and this needs 2 more.");
+  EXPECT_EQ(lab.why(lab.add({.gpus = 2}, "vision")),
+            "project \"vision\" holds 1 of its 2 GPUs, and this needs 2 more.");
   EXPECT_EQ(lab.place_of(lab.add({}, "vision")), "waits");
   EXPECT_EQ(lab.place_of(lab.add({.gpus = 2})), "12");
   EXPECT_EQ(lab.place_of(lab.add({.gpus = 0}, "vision")), "");
@@ -123,7 +127,8 @@ TEST(Quota, Q7_ALimitForOneModelSendsWorkToAnother) {
 TEST(Quota, TheDefaultProjectHasWhatNoOtherIsEntitledTo) {
   Lab lab(4);
   lab.state.apply(Project{"vision", MilliGpus{2500}});
-  EXPECT_EQ(to_text(entitlement_of(lab.state.projects.at("default"), lab.state, lab.node).limit), "1.5");
+  EXPECT_EQ(to_text(entitlement_of(lab.state.projects.at("default"), lab.state, lab.node).limit),
+            "1.5");
 }
 
 }  // namespace

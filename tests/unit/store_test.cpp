@@ -31,16 +31,21 @@ TEST(Documents, AJobKeepsEveryField) {
 }
 
 TEST(Documents, ADamagedOneIsAnError) {
-  for (const auto* text : {"", "[]", "{}", R"({"id":"9"})"}) EXPECT_FALSE(from_document<Job>(text)) << text;
+  for (const auto* text : {"", "[]", "{}", R"({"id":"9"})"})
+    EXPECT_FALSE(from_document<Job>(text)) << text;
 }
 
 TEST(SqliteStore, ReopensWithAllButTheFinishedJobs) {
   const test::Scratch scratch;
   const auto path = scratch.path / "db";
   const std::vector<Change> changes{
-      Job{.id = JobId{1}}, Job{.id = JobId{2}, .outcome = Outcome{}},
+      Job{.id = JobId{1}},
+      Job{.id = JobId{2}, .outcome = Outcome{}},
       Project{"kept", gpus(1), gpus(2), {{"t4", gpus(1)}}, {{"@staff", 50, 3}}},
-      Project{"gone"}, DeletedProject{"gone"}, Token{"t"}, Setting{"k", "v"}};
+      Project{"gone"},
+      DeletedProject{"gone"},
+      Token{"t"},
+      Setting{"k", "v"}};
   ASSERT_TRUE(open_sqlite_store(path).value()->commit(changes));
 
   const auto state = open_sqlite_store(path).value()->load().value();
@@ -54,7 +59,8 @@ TEST(SqliteStore, ReopensWithAllButTheFinishedJobs) {
 
 TEST(Migrations, RunOnceEachAndWhollyOrNotAtAll) {
   auto database = Sqlite::open(":memory:").value();
-  const std::array scripts{"CREATE TABLE t (n);", "INSERT INTO t VALUES (1);", "INSERT INTO t VALUES (2); nonsense;"};
+  const std::array scripts{"CREATE TABLE t (n);", "INSERT INTO t VALUES (1);",
+                           "INSERT INTO t VALUES (2); nonsense;"};
   ASSERT_TRUE(migrate(database, std::span(scripts).first(1)));
   EXPECT_FALSE(migrate(database, scripts));
   EXPECT_TRUE(migrate(database, std::span(scripts).first(2)));

@@ -13,7 +13,9 @@ class Watch : public testing::Test {
     return control::find_overuse(lab.state.jobs.at(job), lab.node, {own, other}).has_value();
   }
 
-  static GpuProcess process(Bytes memory, Bytes managed = {}) { return {1, memory, managed, "job-1.1"}; }
+  static GpuProcess process(Bytes memory, Bytes managed = {}) {
+    return {1, memory, managed, "job-1.1"};
+  }
 
   Lab lab{2};
   JobId job = lab.add(share(4));

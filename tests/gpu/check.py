@@ -1,0 +1,154 @@
+"""Runs each of programs.py in a share of 4 GiB, and watches the card from outside.
+
+    check.py TARBALL [--demo] [NAME…]
+
+It needs an idle card of 16 GiB or more, and changes none of its settings. --demo tries this file
+itself, on a simulated card.
+"""
+
+import ctypes
+import importlib.util
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+CAP, SLACK, LEAST, MANAGED_SECONDS = 4096, 64, 2560, 2
+ON_ANY_DRIVER = ["plain", "two-processes", "env-i", "managed"]
+ON_REAL_CARDS = [
+    *("torch", "torch-expandable", "torch-async", "torch-graphs", "torch-async-graphs"),
+    *("jax", "jax-async", "cupy", "pool", "released-handles", "arrays", "stacks"),
+]
+
+
+class Cards:
+    """The driver's own figure for memory in use."""
+
+    def __init__(self, library):
+        self.nvml = ctypes.CDLL(library)
+        assert self.nvml.nvmlInit_v2() == 0
+
+    def used_mib(self, uuid):
+        device, memory = ctypes.c_void_p(), (ctypes.c_uint64 * 3)()
+        assert self.nvml.nvmlDeviceGetHandleByUUID(uuid.encode(), ctypes.byref(device)) == 0
+        assert self.nvml.nvmlDeviceGetMemoryInfo(device, memory) == 0
+        return memory[2] >> 20
+
+
+class Trial:
+    def __init__(self, folder, demo):
+        self.tranche = [folder / "bin/tranche", "--server", f"unix:{folder}/state/tranche.sock"]
+        self.programs = shutil.copy(Path(__file__).with_name("programs.py"), folder)
+        self.folder = folder
+        self.cards = Cards(f"{folder}/state/demo/lib/" * demo + "libnvidia-ml.so.1")
+        self.status = json.loads(self.call("status", "--json").stdout)
+        self.uuids = [card["uuid"] for card in self.status["cards"]]
+
+    def call(self, *arguments):
+        command = [*self.tranche, *arguments]
+        return subprocess.run(command, capture_output=True, text=True, cwd=self.folder)
+
+    def watch(self, *command, share=True):
+        """Runs a job. Returns its status, its output, its peak and how long it was over the cap."""
+        flags = ["--no-wait", "--time", "5m"] + ["--gpu-memory", f"{CAP}MiB"] * share
+        before = {uuid: self.cards.used_mib(uuid) for uuid in self.uuids}
+        peak, over = 0, []
+        with tempfile.TemporaryFile("w+") as output:
+            job = subprocess.Popen(
+                [*self.tranche, "run", *flags, "--", *command],
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                cwd=self.folder,
+            )
+            while job.poll() is None:
+                used = max(self.cards.used_mib(uuid) - before[uuid] for uuid in self.uuids)
+                peak = max(peak, used)
+                if used > CAP + SLACK:
+                    over.append(time.monotonic())
+                time.sleep(0.005)
+            output.seek(0)
+            return job.returncode, output.read(), peak, over[-1] - over[0] if over else 0
+
+    def check_sizes(self):
+        query = ["nvidia-smi", "--query-gpu=memory.total", "--format=csv,noheader,nounits"]
+        read = [self.watch(*query)[1], self.watch(sys.executable, self.programs, "total")[1]]
+        return read == [f"{CAP}\n", f"total {CAP}\n"], f"nvidia-smi and CUDA read {read}"
+
+    def check(self, name):
+        package = name.split("-")[0]
+        if package in ("torch", "jax", "cupy") and not importlib.util.find_spec(package):
+            return False, f"not run: {sys.executable} has no {package}"
+        program = [sys.executable, self.programs, name]
+        status, output, peak, seconds_over = self.watch(*program)
+        got = max(map(int, re.findall(r"^got (\d+)", output, re.M)), default=0)
+        found = f"peak {peak} MiB, got {got} MiB, status {status}"
+        if name == "managed":
+            passed = seconds_over <= MANAGED_SECONDS and "its share is" in output
+            found += f", over the cap for {seconds_over:.2f} s"
+        else:
+            ended_well = status == 1 and re.search(
+                "out.?of.?memory|RESOURCE_EXHAUSTED", output, re.I
+            )
+            if not ended_well and status > 128 and "its share is" not in output:
+                # PyTorch may abort at a full card by itself, so see what it does at a real one.
+                on_full_card = self.watch(*program, "--ballast", str(CAP - 518), share=False)[0]
+                ended_well = status == on_full_card
+                found += f" ({on_full_card} on a card that is really full)"
+            sizes = set(re.findall(r"^total (\d+)", output, re.M)) <= {str(CAP)}
+            enough = got >= LEAST or name == "stacks"
+            passed = ended_well and sizes and enough and peak <= CAP + SLACK
+        return bool(passed), found if passed else f"{found}\n{output[-1500:]}"
+
+
+def run_checks(folder, demo, names):
+    trial = Trial(folder, demo)
+    product = "a simulated " * demo + trial.status["cards"][0]["product"]
+    print(f"On {product}, driver {trial.status['driver_version']}")
+    print(trial.call("doctor").stdout, flush=True)
+    if min(card["memory_mib"] - card["used_memory_mib"] for card in trial.status["cards"]) < 15000:
+        sys.exit(
+            "Every card must have 15000 MiB free, or the managed check would oversubscribe it."
+        )
+    failures = 0
+    for name in names or ["sizes", *ON_ANY_DRIVER, *([] if demo else ON_REAL_CARDS)]:
+        passed, found = trial.check_sizes() if name == "sizes" else trial.check(name)
+        failures += not passed
+        print(f"{'ok' if passed else 'FAILED':7}{name:20}{found}", flush=True)
+    return failures
+
+
+def main(tarball, *rest):
+    demo = "--demo" in rest
+    with tempfile.TemporaryDirectory(prefix="tranche-gpu-") as name:
+        folder = Path(name)
+        os.chmod(folder, 0o755)
+        subprocess.run(["tar", "-C", folder, "--strip-components=1", "-xf", tarball], check=True)
+        (folder / "empty.toml").touch()
+        serve = [
+            folder / "bin/tranche",
+            "serve",
+            "--state-dir",
+            folder / "state",
+            "--listen",
+            "none",
+        ]
+        serve += ["--config", folder / "empty.toml"] + ["--demo"] * demo
+        with subprocess.Popen(serve, stderr=subprocess.PIPE, text=True) as server:
+            try:
+                for line in server.stderr:
+                    print(line, end="")
+                    if " serving " in line:
+                        return run_checks(folder, demo, [word for word in rest if word != "--demo"])
+                return 1
+            finally:
+                server.terminate()
+
+
+if __name__ == "__main__":
+    sys.exit(1 if main(*sys.argv[1:]) else 0)
