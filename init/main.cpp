@@ -100,11 +100,13 @@ int supervise(pid_t command, const os::Signals& signals, os::Fd& caller) {
     kill(-command, signal);
     kill(-command, SIGCONT);
   };
+  bool told = false;
   while (true) {
     std::array<pollfd, 2> ready{{{signals.fd(), POLLIN, 0}, {caller.get(), POLLIN, 0}}};
     poll(ready.data(), ready.size(), -1);
     while (const auto signal = signals.take()) {
       if (*signal != SIGCHLD) {
+        if (!std::exchange(told, true)) fmt::print(stderr, "{}\n", launch::told_to_end);
         ask_to_end(*signal);
       } else if (const auto status = reap(command, caller)) {
         return *status;

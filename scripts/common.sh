@@ -34,13 +34,26 @@ need_packages() {
     apt-get install -y -qq --no-install-recommends "${missing[@]}" </dev/null >&2
 }
 
+# Its package depends on Qt and on database clients, for adapters that Tranche does not use. So the
+# headers are unpacked here, and the package is not installed.
+need_valijson() {
+  [[ ! -d /usr/include/valijson && ! -d build/valijson/usr ]] && command -v apt-get >/dev/null || return 0
+  mkdir -p build/valijson
+  (
+    cd build/valijson
+    apt-get download -qq libvalijson-dev || { as_root apt-get update -qq && apt-get download -qq libvalijson-dev; }
+    dpkg-deb --extract ./*.deb .
+  ) </dev/null >&2
+}
+
 need_build_packages() {
   local boost=(libboost-dev libboost-url-dev)
   # Debian 12's usual Boost is too old to have Boost.URL.
   if grep -qsx 'VERSION_CODENAME=bookworm' /etc/os-release; then boost=(libboost1.81-dev); fi
   need_packages g++ cmake ninja-build ccache mold "${boost[@]}" libssl-dev libsqlite3-dev \
-    libsodium-dev nlohmann-json3-dev libvalijson-dev libtomlplusplus-dev libcli11-dev libfmt-dev \
+    libsodium-dev nlohmann-json3-dev libtomlplusplus-dev libcli11-dev libfmt-dev \
     libspdlog-dev libexpected-dev runc conmon "$@"
+  need_valijson
 }
 
 need_test_packages() {

@@ -36,6 +36,9 @@ endif()
 # These are the doors, and what joins the rest together.
 tranche_layer(api catalog control http runtime)
 tranche_embed(api openapi_json "${CMAKE_CURRENT_SOURCE_DIR}/api/openapi.json")
+find_path(VALIJSON_HEADERS valijson/schema.hpp REQUIRED
+  PATHS "${PROJECT_SOURCE_DIR}/build/valijson/usr/include")
+target_include_directories(api SYSTEM PRIVATE "${VALIJSON_HEADERS}")
 target_compile_definitions(api PRIVATE VALIJSON_USE_EXCEPTIONS=1)
 tranche_layer(server api store)
 tranche_layer(cli server)

@@ -163,7 +163,9 @@ Result<http::Response> cancel_job(const Call& call) {
   TRY(call.backend->service->change([&](Controller& controller, Time now) -> Result<> {
     const auto job = TRY(controller.find_job(call.caller, call.names.at(0)));
     id = to_text(job.id);
-    if (auto changed = TRY(control::cancel(call.caller, job, now))) controller.record(*changed);
+    const auto changed =
+        TRY(control::cancel(call.caller, job, call.parameter("now") != "true", now));
+    if (changed) controller.record(*changed);
     return {};
   }));
   return present(call, id);

@@ -1,6 +1,7 @@
 #include "api/call.h"
 #include "api/description.h"
 #include "api/views.h"
+#include "os/accounts.h"
 
 namespace tranche::api {
 namespace {
@@ -19,15 +20,21 @@ Result<http::Response> get_description(const Call& /*call*/) {
 
 Result<http::Response> get_status(const Call& call) {
   call.backend->look_at_cards();
-  return call.read([&](const Controller& controller) {
-    auto view = status_view(call.caller, controller);
-    auto notices = call.backend->notices;
+  auto notices = call.backend->notices;
+  auto view = call.read([&](const Controller& controller) {
     for (const auto& error : {controller.conditions().shares_refused, controller.store_trouble()}) {
       if (error) notices.push_back(error->message);
     }
-    view["notices"] = notices;
-    return json_response(view);
+    return status_view(call.caller, controller);
   });
+  view["notices"] = notices;
+  for (auto& card : view["cards"]) {
+    for (auto& process : card["outside_processes"]) {
+      process["user"] = or_null(optional_at<std::uint32_t>(process, "uid"),
+                                [](std::uint32_t uid) { return os::account_of(uid).name; });
+    }
+  }
+  return json_response(view);
 }
 
 Result<http::Response> examine(const Call& call) {

@@ -73,7 +73,7 @@ Json card_view(std::size_t index, const control::Controller& controller) {
   for (const auto& process : sample.processes) {
     if (!process.attempt.empty()) continue;
     outsiders.push_back({{"pid", process.pid},
-                         {"user", text_or_null(process.user)},
+                         {"uid", or_null(process.uid)},
                          {"program", text_or_null(process.program)},
                          {"memory_mib", in_mib(process.memory)}});
   }

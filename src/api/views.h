@@ -18,6 +18,7 @@ Json project_views(const Caller& caller, const control::Controller& controller);
 
 Json token_view(const Token& token);
 
+/// Outside processes have a uid and no name: looking one up can take too long to do under a lock.
 Json status_view(const Caller& caller, const control::Controller& controller);
 
 Json report_view(std::span<const Check> checks, bool simulated);

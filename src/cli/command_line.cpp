@@ -158,10 +158,10 @@ class CommandLine {
         launch::own_failure_status)
         .add_option("ID", ids_, id_help)
         ->required();
-    add(app_, "cancel", "End jobs, and wait until they are gone",
-        [this](Session& session) { return cancel_jobs(session, ids_); })
-        .add_option("ID", ids_, id_help)
-        ->required();
+    auto& cancel = add(app_, "cancel", "End jobs, and wait until they are gone",
+                       [this](Session& session) { return cancel_jobs(session, ids_, switch_); });
+    cancel.add_option("ID", ids_, id_help)->required();
+    cancel.add_flag("--now", switch_, "Kill them, with no grace period");
   }
 
   CLI::App& add_group(const char* name, const char* help) {

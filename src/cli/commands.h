@@ -51,7 +51,7 @@ Result<int> show_job(Session& session, const std::string& id);
 Result<int> explain_job(Session& session, const std::string& id);
 Result<int> print_log(Session& session, const std::string& id, bool follow);
 Result<int> wait_for_jobs(Session& session, const Ids& ids);
-Result<int> cancel_jobs(Session& session, const Ids& ids);
+Result<int> cancel_jobs(Session& session, const Ids& ids, bool now);
 
 Result<int> show_status(Session& session);
 Result<int> examine(Session& session);

@@ -86,14 +86,15 @@ Result<int> wait_for_jobs(Session& session, const Ids& ids) {
   return status;
 }
 
-Result<int> cancel_jobs(Session& session, const Ids& ids) {
+Result<int> cancel_jobs(Session& session, const Ids& ids, bool now) {
   const auto resolved = TRY(resolve(session, ids));
   // The newest first, so that a queued job does not start on what a cancelled one has just left.
   auto order = resolved;
   std::ranges::sort(order, std::greater(), [](const auto& id) { return std::pair(id.size(), id); });
   std::optional<Error> refusal;
   for (const auto& id : order) {
-    const auto told = session.call("POST", {{"jobs", id, "cancel"}});
+    const auto told =
+        session.call("POST", {{"jobs", id, "cancel"}, {{"now", now ? "true" : "false"}}});
     if (!told) refusal = told.error();
   }
   if (refusal) return Failure(*refusal);

@@ -12,6 +12,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Duration longest_silence = 10s;
+constexpr Duration longest_passing_use = 1min;
 constexpr Duration between_sweeps = 10min;
 constexpr const char* silent_driver = "the driver does not answer";
 
@@ -35,8 +36,9 @@ Controller::Controller(Node node, Bytes outside_tolerance, store::Store& store,
       store_(&store),
       runtime_(&runtime),
       sample_(node_.cards.size()),
+      outside_since_(node_.cards.size()),
       conditions_{std::vector(node_.cards.size(), CardCondition{silent_driver, {}}),
-                  outside_tolerance} {}
+                  outside_tolerance, std::nullopt, true} {}
 
 Result<> Controller::load() {
   if (loaded_) return {};
@@ -57,8 +59,23 @@ void Controller::record(Change change) {
 
 void Controller::observe(Sample sample, Time now) {
   conditions_.cards = conditions_from(sample, sampled_at_ == Time{} ? Sample{} : sample_);
+  for (std::size_t index = 0; index < outside_since_.size(); ++index) {
+    auto& since = outside_since_[index];
+    auto& card = conditions_.cards.at(index);
+    if (card.outside <= conditions_.outside_tolerance) {
+      since.reset();
+    } else if (!since) {
+      since = now;
+    }
+    if (since && now - *since < longest_passing_use) card.outside_since = since;
+  }
   sample_ = std::move(sample);
   sampled_at_ = now;
+}
+
+void Controller::judge_guard(const Result<>& proof) {
+  conditions_.guard_unproved = false;
+  conditions_.shares_refused = proof ? std::nullopt : std::optional(proof.error());
 }
 
 /// The job as it is to be, if something has happened to it.
@@ -128,24 +145,41 @@ void Controller::act(Time now) {
   }
 }
 
+Result<> Controller::undo_uncommitted(Time now) {
+  const auto before = std::exchange(state_, {});
+  loaded_ = false;
+  TRY(load());
+  // A job that is over its share or its time is ended even so. Others depend on that.
+  for (const auto& [id, job] : before.jobs) {
+    const auto stored = state_.jobs.find(id);
+    if (stored == state_.jobs.end() || !job.stop || job.stop->reason == EndReason::cancelled)
+      continue;
+    auto stopped = stored->second;
+    stopped.stop = job.stop;
+    record(std::move(stopped));
+  }
+  // Something to commit, so that a later round finds out when the store is well again.
+  record(Setting{"last_failed_commit", to_text(now)});
+  return {};
+}
+
 Result<> Controller::settle(Time now) {
   TRY(load());
   decide(now);
-  if (!uncommitted_.empty()) {
-    const auto committed = store_->commit(std::exchange(uncommitted_, {}));
+  const auto committed =
+      uncommitted_.empty() ? Result<>() : store_->commit(std::exchange(uncommitted_, {}));
+  if (committed) {
     store_trouble_.reset();
-    if (!committed) {
-      store_trouble_ = {Code::unavailable,
-                        fmt::format("the server cannot write to its store ({}), so nothing was "
-                                    "changed.\nAsk an administrator to check its disk.",
-                                    committed.error().message)};
-      loaded_ = false;
-      if (load()) act(now);
-      return Failure(*store_trouble_);
-    }
+    act(now);
+    return {};
   }
-  act(now);
-  return {};
+  const Error trouble{Code::unavailable,
+                      fmt::format("the server cannot write to its store ({}), so nothing was "
+                                  "changed.\nAsk an administrator to check its disk.",
+                                  committed.error().message)};
+  store_trouble_ = trouble;
+  if (undo_uncommitted(now)) act(now);
+  return Failure(trouble);
 }
 
 Time Controller::next_deadline(Time now) const {

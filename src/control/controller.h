@@ -24,8 +24,8 @@ class Controller {
   /// Takes effect in `state()` now, and is committed by the next `settle`.
   void record(Change change);
   void observe(Sample sample, Time now);
-  /// Why shares cannot be held to their size here, or nothing if they can.
-  void refuse_shares(std::optional<Error> why) { conditions_.shares_refused = std::move(why); }
+  /// Whether shares can be held to their size here. Until this is called, they wait.
+  void judge_guard(const Result<>& proof);
 
   /// Ends what must end, starts what can, commits, and only then acts on the machine. If it fails,
   /// all that was recorded since the last one is undone.
@@ -53,6 +53,7 @@ class Controller {
  private:
   [[nodiscard]] std::optional<Job> reviewed(const Job& job, Time now) const;
   void decide(Time now);
+  Result<> undo_uncommitted(Time now);
   void act(Time now);
 
   Node node_;
@@ -63,6 +64,8 @@ class Controller {
   std::vector<Change> uncommitted_;
   std::optional<Error> store_trouble_;
   Sample sample_;
+  /// By card: since when outside processes have held more than is tolerated.
+  std::vector<std::optional<Time>> outside_since_;
   Time sampled_at_;
   Conditions conditions_;
   Plan plan_;

@@ -113,12 +113,12 @@ Result<Job> submit(const Caller& caller, Submission submission, const State& sta
   return fail(why.code, "{}\nWait for its turn (drop --no-wait), or {}", why.what, why.next_step);
 }
 
-Result<std::optional<Job>> cancel(const Caller& caller, Job job, Time now) {
+Result<std::optional<Job>> cancel(const Caller& caller, Job job, bool with_grace, Time now) {
   TRY(check_owns(caller, job, "cancel"));
-  if (job.outcome || job.stop) return std::nullopt;
+  if (job.outcome || (job.stop && with_grace)) return std::nullopt;
   const auto message = fmt::format("it was cancelled by {}.", caller.name);
   if (job.attempt) {
-    job.stop = {EndReason::cancelled, message, now + job.request.grace};
+    job.stop = {EndReason::cancelled, message, with_grace ? now + job.request.grace : now};
   } else {
     job.outcome = {EndReason::cancelled, message, std::nullopt, now};
   }

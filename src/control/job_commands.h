@@ -27,8 +27,8 @@ Result<UnixIdentity> identity_of(const Caller& caller, const Node& node);
 Result<Job> submit(const Caller& caller, Submission submission, const State& state,
                    const Node& node, const Conditions& conditions, Time now);
 
-/// The job once it is cancelled, or told to end. For one that has finished, nothing.
-Result<std::optional<Job>> cancel(const Caller& caller, Job job, Time now);
+/// The job once it is cancelled, or told to end. Nothing if that changes nothing.
+Result<std::optional<Job>> cancel(const Caller& caller, Job job, bool with_grace, Time now);
 
 /// Where a job stands, for `why`.
 struct Standing {

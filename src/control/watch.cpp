@@ -31,7 +31,8 @@ std::vector<CardCondition> conditions_from(const Sample& sample, const Sample& b
     }
     const auto lasting =
         std::min(unexplained(card), unexplained(before.empty() ? card : before[index]));
-    if (lasting > background_use) condition.outside += lasting;
+    if (lasting > background_use + slack_of_process * std::ssize(card.processes))
+      condition.outside += lasting;
   }
   return conditions;
 }
@@ -39,13 +40,17 @@ std::vector<CardCondition> conditions_from(const Sample& sample, const Sample& b
 Bytes memory_used_by(const std::string& attempt, const CardSample& card) {
   Bytes plain;
   Bytes managed;
+  Bytes of_others;
   for (const auto& process : card.processes) {
-    if (process.attempt != attempt) continue;
-    plain += process.memory;
-    managed += process.managed;
+    if (process.attempt == attempt) {
+      plain += process.memory;
+      managed += process.managed;
+    } else {
+      of_others += process.memory;
+    }
   }
-  // Memory that two processes share is in the figure of each.
-  return std::min(plain + std::min(managed, card.unattributed()), card.used);
+  // Memory that two processes share may be in the figure of each.
+  return std::min(plain + std::min(managed, card.unattributed()), left_of(card.used, of_others));
 }
 
 std::optional<std::string> find_overuse(const Job& job, const Node& node, const Sample& sample) {

@@ -7,7 +7,6 @@
 #include <thread>
 
 #include "core/text.h"
-#include "os/accounts.h"
 
 namespace tranche::device {
 namespace {
@@ -86,24 +85,21 @@ class Monitor::Loop {
 
   void identify_processes(Sample& sample) {
     std::optional<std::map<int, std::string>> owners;
-    std::map<int, GpuProcess> known;
+    std::map<int, std::string> known;
     for (auto& card : sample) {
       for (auto& process : card.processes) {
         if (!owners) owners = hooks_.owners();
-        const auto before = known_[process.pid];
         // A process leaves its cgroup a moment before the driver forgets it.
-        process.attempt = owners->contains(process.pid) ? owners->at(process.pid) : before.attempt;
-        process.user = before.user;
+        process.attempt =
+            owners->contains(process.pid) ? owners->at(process.pid) : known_[process.pid];
         const auto folder = fmt::format("/proc/{}", process.pid);
-        if (struct stat status{}; process.user.empty() && stat(folder.c_str(), &status) == 0) {
-          process.user = os::account_of(status.st_uid).name;
-        }
+        if (struct stat status{}; stat(folder.c_str(), &status) == 0) process.uid = status.st_uid;
         process.program = trim(os::read_file(folder + "/comm").value_or(""));
         // Reading a map stalls its process, so it is read only when there is something to explain.
         if (!process.attempt.empty() && card.unattributed() > mib(32)) {
           process.managed = managed_memory_of(process.pid);
         }
-        known[process.pid] = process;
+        known[process.pid] = process.attempt;
       }
     }
     known_ = std::move(known);
@@ -114,7 +110,7 @@ class Monitor::Loop {
   Hooks hooks_;
   std::vector<std::optional<std::string>> diagnoses_;
   Clock::time_point next_diagnosis_;
-  std::map<int, GpuProcess> known_;
+  std::map<int, std::string> known_;
 
   std::mutex mutex_;
   std::condition_variable changed_;

@@ -14,6 +14,9 @@ inline constexpr const char* log_path = "/run/tranche/log";
 /// The listening socket of an attached job.
 inline constexpr int listener_fd = 3;
 
+/// What `init` says when it is signalled itself. Unless the server did that, a shutdown did.
+inline constexpr const char* told_to_end = "it was ended from outside Tranche, as at a shutdown.";
+
 /// The exit status that means Tranche, and not the command, failed.
 inline constexpr int own_failure_status = 125;
 

@@ -66,6 +66,8 @@ struct CardCondition {
   std::optional<std::string> fault;
   /// Memory held by anything that is not a job.
   Bytes outside;
+  /// When that began, while it is recent enough to be a passing thing.
+  std::optional<Time> outside_since;
 };
 
 }  // namespace tranche

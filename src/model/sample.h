@@ -16,8 +16,8 @@ struct GpuProcess {
   Bytes managed;
   /// The attempt whose sandbox it is in. Empty for a process outside Tranche.
   std::string attempt;
-  /// Empty where the process is not visible from the server.
-  std::string user;
+  /// Absent, and empty, where the process is not visible from the server.
+  std::optional<std::uint32_t> uid;
   std::string program;
 };
 

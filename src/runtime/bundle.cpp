@@ -125,6 +125,9 @@ Exit Bundle::read_exit(Bytes memory_limit) const {
     exit.message =
         "its monitor was killed, so its exit status is unknown.\nCheck its log, and run it again "
         "if it did not finish.";
+  } else if (exit.message.starts_with(launch::told_to_end)) {
+    exit.reason = EndReason::lost;
+    exit.message += "\nCheck its log, and run it again if it did not finish.";
   } else if (status == launch::own_failure_status && !exit.message.empty()) {
     exit.reason = EndReason::start_failed;
   }

@@ -75,6 +75,14 @@ Result<Cgroups> Cgroups::find() {
                   needed);
     }
   }
+  // Only the machine's true root has no type, and only it may have both processes and limits below.
+  if (cgroups.unified_ && os::is_present("/sys/fs/cgroup/cgroup.type") &&
+      !os::read_file("/sys/fs/cgroup/cgroup.procs").value_or("").empty()) {
+    return fail(Code::unavailable,
+                "this is a container with processes in its top cgroup, so jobs can be given no "
+                "limits.\nMove them down: cd /sys/fs/cgroup && mkdir init && xargs -n1 "
+                "<cgroup.procs >init/cgroup.procs");
+  }
   return cgroups;
 }
 

@@ -42,7 +42,7 @@ Result<std::vector<device::Mount>> host_mounts(const os::Path& root,
       folders.push_back(entry);
     }
   }
-  if (trees) std::ranges::copy_if(*trees, std::back_inserter(folders), os::is_present);
+  if (trees) folders.insert(folders.end(), trees->begin(), trees->end());
   std::ranges::copy_if(services, std::back_inserter(folders), os::is_present);
 
   std::vector<device::Mount> mounts;

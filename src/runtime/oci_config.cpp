@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "core/json.h"
+#include "core/text.h"
 
 namespace tranche::runtime {
 namespace {
@@ -13,6 +14,13 @@ namespace {
 constexpr std::int64_t cpu_period_us = 100'000;
 /// Stops a fork bomb, and nothing else: a data loader on a large server has thousands of threads.
 constexpr std::int64_t most_tasks = 32'768;
+
+/// Before 2.0.29, conmon passes on its own exemption from the OOM killer. A job never has one, nor
+/// a lower score than the server, which the kernel may not allow.
+int oom_score() {
+  const auto own = os::read_file("/proc/self/oom_score_adj").value_or("");
+  return std::max(parse_integer<int>(trim(own)).value_or(0), 0);
+}
 
 Json own_mount(const os::Path& target, const char* type, std::vector<std::string> options) {
   return {{"destination", target}, {"type", type}, {"source", type}, {"options", options}};
@@ -86,8 +94,11 @@ void add_limits(Json& platform, const Limits& limits, Bytes memory) {
 }  // namespace
 
 Result<std::string> oci_config(const SandboxSpec& spec) {
-  Json process{
-      {"args", spec.arguments}, {"env", spec.environment}, {"cwd", "/"}, {"noNewPrivileges", true}};
+  Json process{{"args", spec.arguments},
+               {"env", spec.environment},
+               {"cwd", "/"},
+               {"noNewPrivileges", true},
+               {"oomScoreAdj", oom_score()}};
   Json platform{{"rootfsPropagation", "rslave"}};
   platform["namespaces"].push_back({{"type", "mount"}});
   platform["namespaces"].push_back({{"type", "ipc"}});

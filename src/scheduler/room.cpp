@@ -43,8 +43,9 @@ bool Room::has_room(std::size_t card, const Request& request) const {
   return request.gpu_memory ? *request.gpu_memory <= free_on(card) : is_idle(card);
 }
 
-tl::expected<std::vector<Option>, WaitCause> Room::usable(const Request& request,
+tl::expected<std::vector<Option>, WaitCause> Room::usable(const Job& job,
                                                           std::vector<Option> options) const {
+  const auto& request = job.request;
   CardsUnusable unusable;
   for (auto& option : options) {
     std::erase_if(option.cards, [&](std::size_t card) {
@@ -52,7 +53,10 @@ tl::expected<std::vector<Option>, WaitCause> Room::usable(const Request& request
       const auto bearable = request.gpu_memory
                                 ? node_->cards[card].usable_memory - *request.gpu_memory
                                 : outside_tolerance_;
-      if (!condition.fault && condition.outside <= bearable) return false;
+      // A job that was already waiting does not give up the cards that it has kept for a moment's
+      // use.
+      const bool passing = condition.outside_since && *condition.outside_since > job.submitted_at;
+      if (!condition.fault && (condition.outside <= bearable || passing)) return false;
       unusable.cards.emplace_back(card, condition);
       return true;
     });
@@ -135,6 +139,17 @@ Grant Room::full_grant(const Request& request, const Cards& cards) const {
   return grant;
 }
 
+/// Jobs with no GPU count against no quota, so together they get at most half of the node. One
+/// alone may have more, or it could never run.
+std::optional<WaitCause> Room::crowds_out_gpu_jobs(const Grant& grant) const {
+  if (!grant.slices.empty() || without_gpu_.cpus == MilliCpus{}) return std::nullopt;
+  const auto cpus_left = left_of(node_->cpus / 2, without_gpu_.cpus);
+  const auto memory_left = left_of(node_->memory / 2, without_gpu_.memory);
+  if (grant.cpus > cpus_left) return CpusBusy{grant.cpus, cpus_left};
+  if (grant.memory > memory_left) return MemoryBusy{grant.memory, memory_left};
+  return std::nullopt;
+}
+
 tl::expected<Grant, WaitCause> Room::place(const Request& request,
                                            std::span<const Option> options) const {
   using Waiting = tl::unexpected<WaitCause>;
@@ -143,6 +158,7 @@ tl::expected<Grant, WaitCause> Room::place(const Request& request,
   std::ranges::sort(*cards);
 
   auto grant = full_grant(request, *cards);
+  if (auto crowded = crowds_out_gpu_jobs(grant)) return Waiting(std::move(*crowded));
   if (const auto least = least_of(grant.cpus, request.cpus); least > free_cpus_) {
     return Waiting(CpusBusy{least, free_cpus_});
   }
@@ -158,6 +174,10 @@ void Room::take(const Grant& grant) {
   for (const auto& slice : grant.slices) {
     if (const auto card = node_->index_of(slice.card)) cards_[*card].allocated += slice.memory;
   }
+  if (grant.slices.empty()) {
+    without_gpu_.cpus += grant.cpus;
+    without_gpu_.memory += grant.memory;
+  }
   free_cpus_ = left_of(free_cpus_, grant.cpus);
   free_memory_ = left_of(free_memory_, grant.memory);
 }
@@ -166,7 +186,13 @@ void Room::keep_for(const Job& job, std::span<const Option> options) {
   const auto& request = job.request;
   if (const auto cards = choose_cards(request, options)) {
     // It only waits for CPUs or memory, so set aside exactly what it will get.
-    take(full_grant(request, *cards));
+    const auto grant = full_grant(request, *cards);
+    if (crowds_out_gpu_jobs(grant)) {
+      // It waits for its own kind, and holds up no other.
+      without_gpu_.cpus = node_->cpus;
+    } else {
+      take(grant);
+    }
     return;
   }
 

@@ -25,7 +25,7 @@ class Room {
 
   /// The options that could serve if every job ended, or what stands in the way of them all.
   [[nodiscard]] tl::expected<std::vector<Option>, WaitCause> usable(
-      const Request& request, std::vector<Option> options) const;
+      const Job& job, std::vector<Option> options) const;
 
   /// Where the request can start now.
   [[nodiscard]] tl::expected<Grant, WaitCause> place(const Request& request,
@@ -52,6 +52,7 @@ class Room {
   [[nodiscard]] Cards best_linked(const Cards& candidates, std::size_t count) const;
   [[nodiscard]] CardsBusy describe_cards(const Request& request,
                                          std::span<const Option> options) const;
+  [[nodiscard]] std::optional<WaitCause> crowds_out_gpu_jobs(const Grant& grant) const;
   [[nodiscard]] Grant full_grant(const Request& request, const Cards& cards) const;
 
   const Node* node_;
@@ -60,6 +61,8 @@ class Room {
   std::vector<CardUse> cards_;
   MilliCpus free_cpus_;
   Bytes free_memory_;
+  /// What jobs with no GPU hold or wait for.
+  Grant without_gpu_;
 };
 
 }  // namespace tranche

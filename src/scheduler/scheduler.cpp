@@ -33,13 +33,16 @@ class Pass {
       return tl::unexpected<WaitCause>(Impossible{*conditions_->shares_refused});
     }
     // A job that waits for a repair or for an outsider keeps nothing: that may take for ever.
-    auto options = room_.usable(job.request, std::move(*possible));
+    auto options = room_.usable(job, std::move(*possible));
     if (!options) return tl::unexpected(options.error());
 
     auto& account = accounts_[job.project];
     if (auto over = keep_admitted(job, *options)) return tl::unexpected<WaitCause>(*over);
 
     auto grant = room_.place(job.request, *options);
+    if (grant && job.request.gpu_memory && conditions_->guard_unproved) {
+      grant = tl::unexpected<WaitCause>(GuardUnproved{});
+    }
     if (grant) {
       room_.take(*grant);
       for (const auto& slice : grant->slices) account.held.add(slice);

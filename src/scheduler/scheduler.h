@@ -29,6 +29,9 @@ struct Conditions {
   Bytes outside_tolerance;
   /// Why shares cannot be held to their size on this node, if they cannot.
   std::optional<Error> shares_refused;
+  /// That is still to be found out. Shares keep their turn, which also makes room to find it out
+  /// in.
+  bool guard_unproved = false;
 };
 
 /// Goes down the queue from the oldest job. One that cannot start keeps what it waits for, its

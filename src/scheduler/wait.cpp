@@ -70,6 +70,13 @@ Explanation in_words(const Job& /*job*/, const MemoryBusy& busy) {
           "ask for less with --memory"};
 }
 
+Explanation in_words(const Job& /*job*/, const GuardUnproved& /*unproved*/) {
+  return {
+      Code::unavailable,
+      "shares start once the guard has been proved on this driver, on a card with 2.5 GiB free.",
+      "ask for a whole card"};
+}
+
 Explanation in_words(const Job& job, const Impossible& impossible) {
   const auto& message = impossible.why.message;
   return {impossible.why.code, message.substr(0, message.find('\n')),

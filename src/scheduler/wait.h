@@ -46,13 +46,16 @@ struct MemoryBusy {
   Bytes free;
 };
 
+/// It has room, and the guard is still to be proved on this driver.
+struct GuardUnproved {};
+
 /// The server has changed since the job was accepted, and can no longer run it.
 struct Impossible {
   Error why;
 };
 
-using WaitCause =
-    std::variant<OverLimit, CardsBusy, CardsUnusable, CpusBusy, MemoryBusy, Impossible>;
+using WaitCause = std::variant<OverLimit, CardsBusy, CardsUnusable, CpusBusy, MemoryBusy,
+                               GuardUnproved, Impossible>;
 
 struct Wait {
   WaitCause cause;

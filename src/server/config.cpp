@@ -64,6 +64,9 @@ void read_sandbox(TomlTable table, Config& config) {
   for (const auto& tree : config.trees.value_or(std::vector<os::Path>{})) {
     if (!tree.has_relative_path()) {
       table.reject("trees", "a sandbox has a root of its own.\nList the folders beneath it.");
+    } else if (!os::is_present(tree)) {
+      table.reject("trees", fmt::format("there is no {}.\nMake it, or take it off the list.",
+                                        tree.native()));
     }
   }
   for (const auto& device : config.devices) {

@@ -91,7 +91,8 @@ std::vector<Check> examine_service(const control::Controller& controller) {
   std::vector<Check> checks;
   const auto& conditions = controller.conditions();
   for (std::size_t index = 0; index < conditions.cards.size(); ++index) {
-    const auto& [fault, outside] = conditions.cards[index];
+    const auto& fault = conditions.cards[index].fault;
+    const auto outside = conditions.cards[index].outside;
     const auto name = fmt::format("card {}", index);
     if (fault) {
       checks.push_back({name, Status::failed,
@@ -109,7 +110,13 @@ std::vector<Check> examine_service(const control::Controller& controller) {
   const auto add = [&](const char* name, const std::optional<Error>& error, const char* well) {
     checks.push_back({name, error ? Status::failed : Status::ok, error ? error->message : well});
   };
-  add("guard", conditions.shares_refused, "it refused a real allocation over a share's size");
+  if (conditions.guard_unproved) {
+    checks.push_back({"guard", Status::warning,
+                      "it is still to be proved on this driver, and shares wait for that.\nIt will "
+                      "be as soon as a card has 2.5 GiB free."});
+  } else {
+    add("guard", conditions.shares_refused, "it refused a real allocation over a share's size");
+  }
   add("store", controller.store_trouble(), "the last commit reached the disk");
   return checks;
 }

@@ -41,15 +41,9 @@ std::optional<Card> card_with_room(const Controller& controller) {
 
 }  // namespace
 
-Error GuardProof::pending() {
-  return {Code::unavailable,
-          "shares are refused until the guard has been proved on this driver, which needs a card "
-          "with 2.5 GiB free.\nAsk for a whole card, or try again when one has room."};
-}
-
-void GuardProof::reach_verdict() {
+void GuardProof::keep_trying() {
   const std::scoped_lock locked(mutex_);
-  if (has_verdict_) return;
+  if (proved_ || std::chrono::steady_clock::now() < next_try_) return;
   const bool proved_before = service_->read([&](const Controller& controller) {
     const auto& settings = controller.state().settings;
     return settings.contains(proved_key) && settings.at(proved_key) == subject_;
@@ -97,21 +91,23 @@ Result<> GuardProof::run_probe(const Card& card) const {
 }
 
 void GuardProof::conclude(const Result<>& proof) {
-  std::optional<Error> refusal;
-  if (!proof) {
-    refusal = {Code::unavailable,
-               fmt::format("shares are refused, because the guard could not be proved here: "
-                           "{}.\nAsk for a whole card. To prove it again: sudo tranche doctor",
-                           proof.error().message)};
-    log::warning("{}", refusal->message);
+  const auto verdict = proof.map_error([](const Error& cause) {
+    return Error{Code::unavailable,
+                 fmt::format("shares are refused, because the guard could not be proved here: "
+                             "{}.\nAsk for a whole card. To prove it again: sudo tranche doctor",
+                             cause.message)};
+  });
+  if (!verdict) {
+    log::warning("{}", verdict.error().message);
+    pause_ = std::min<std::chrono::seconds>(pause_ * 2, 1h);
+    next_try_ = std::chrono::steady_clock::now() + pause_;
   }
-  has_verdict_ = service_
-                     ->change([&](Controller& controller, Time /*now*/) -> Result<> {
-                       controller.refuse_shares(refusal);
-                       controller.record(Setting{proved_key, proof ? subject_ : ""});
-                       return {};
-                     })
-                     .has_value();
+  const auto recorded = service_->change([&](Controller& controller, Time /*now*/) -> Result<> {
+    controller.judge_guard(verdict);
+    controller.record(Setting{proved_key, verdict ? subject_ : ""});
+    return {};
+  });
+  proved_ = verdict && recorded;
 }
 
 }  // namespace tranche::server

@@ -21,11 +21,9 @@ class GuardProof {
         spool_(std::move(spool)),
         subject_(std::move(subject)) {}
 
-  /// What shares are refused with until there is a proof.
-  static Error pending();
-
-  /// Does nothing once there is a verdict. Until then it needs a card with room for the probe.
-  void reach_verdict();
+  /// Call it often. It does nothing once there is a proof, or if no card has room for the probe. It
+  /// tries a failed one again, less and less often: at boot a driver may not be ready.
+  void keep_trying();
   /// Runs the probe again, if a card has room for it.
   void prove_again();
 
@@ -39,7 +37,9 @@ class GuardProof {
   runtime::Spool spool_;
   std::string subject_;
   std::mutex mutex_;
-  bool has_verdict_ = false;
+  bool proved_ = false;
+  std::chrono::seconds pause_{5};
+  std::chrono::steady_clock::time_point next_try_;
 };
 
 }  // namespace tranche::server

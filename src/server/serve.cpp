@@ -150,7 +150,7 @@ void announce(const Setup& setup, control::Service& service) {
 
 void prepare_process() {
   umask(022);
-  (void)signal(SIGPIPE, SIG_IGN);
+  for (const int ignored : {SIGPIPE, SIGXFSZ}) (void)signal(ignored, SIG_IGN);
   // Whoever started it may have left this ignored, and the server reaps its own children.
   (void)signal(SIGCHLD, SIG_DFL);
   // Each waiting caller and each running job takes a descriptor.
@@ -172,7 +172,6 @@ Result<> serve(const Options& options) {
   const auto launcher = TRY(runtime::Launcher::open(setup.folder / "run", setup.sandbox, spool));
   auto sandboxes = std::make_unique<runtime::Sandboxes>(launcher, spool);
   control::Controller controller(node, setup.config.outside_tolerance, *setup.store, *sandboxes);
-  controller.refuse_shares(GuardProof::pending());
   control::Service service(std::move(controller));
   GuardProof proof(
       service, TRY(launcher_for_probe(setup, spool)), spool,
@@ -191,7 +190,7 @@ Result<> serve(const Options& options) {
   std::jthread deciding([&](const std::stop_token& stopped) { service.run(hooks, stopped); });
   // One round, so that the state is loaded.
   (void)service.change([](control::Controller& /*each*/, Time /*now*/) { return Result<>(); });
-  proof.reach_verdict();
+  proof.keep_trying();
 
   const api::Backend backend{
       .service = &service,
@@ -211,7 +210,7 @@ Result<> serve(const Options& options) {
   announce(setup, service);
 
   for (pollfd ending{signals.fd(), POLLIN, 0}; poll(&ending, 1, tick_ms) <= 0;) {
-    proof.reach_verdict();
+    proof.keep_trying();
     if (const auto kept = keep_device_nodes(setup); !kept) log::warning("{}", kept.error().message);
   }
   log::info("stopping; running jobs go on");

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import random
+import resource
 import signal
 import sqlite3
 import time
@@ -81,6 +82,28 @@ def test_a_job_whose_monitor_is_killed_is_lost_and_leaves_nothing(ada, server):
     assert ada.tranche("wait", job).returncode == 125
     assert ada.json("why", job)["reason"] == "lost"
     assert not is_alive(pid)
+
+
+def test_a_job_that_a_shutdown_ends_has_not_succeeded(ada):
+    job = ada.submit("trap 'exit 0' TERM; echo $PPID; sleep 99 & wait")
+    os.kill(int(ada.first_line(job)), signal.SIGTERM)
+    ended = json.loads(ada.tranche("wait", "--json", job).stdout)
+    assert (ended["state"], ended["reason"]) == ("failed", "lost")
+
+
+@pytest.mark.root
+def test_a_full_disk_refuses_commands_and_loses_nothing(server, admin):
+    job = admin.submit(f"{GATE}; exit 6")
+    pid = server.process.pid
+    # To the server, a limit on the size of its files is a disk with no room.
+    limits = resource.prlimit(pid, resource.RLIMIT_FSIZE, (1, resource.RLIM_INFINITY))
+    assert admin.refusal("project", "create", "vision") == "unavailable"
+    (server.work / "go").touch()
+    assert "cannot write" in admin.out("status")
+    resource.prlimit(pid, resource.RLIMIT_FSIZE, limits)
+    assert admin.tranche("wait", job).returncode == 6
+    assert admin.json("status")["notices"] == []
+    assert admin.refusal("project", "show", "vision") == "not-found"
 
 
 def test_a_job_from_before_a_reboot_is_lost_and_not_run_again(ada, server):

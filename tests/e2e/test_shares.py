@@ -135,6 +135,7 @@ def test_memory_held_outside_is_shown_and_never_handed_out(ada, server):
         assert "outside Tranche hold 30.5 GiB of card 0" in ada.message
         (outsider,) = ada.json("status")["cards"][0]["outside_processes"]
         user = ada.json("run", "--gpu-memory", "9GiB", "--", "true")
+        assert outsider.pop("uid") is not None
         assert outsider == {
             "pid": pid,
             "user": user["user"],

@@ -126,6 +126,12 @@ def test_cancel_terminates_and_after_the_grace_kills(ada):
     assert ada.out("logs", polite) == "\nsaved\n"
 
 
+def test_cancel_now_skips_the_grace(ada):
+    job = ada.submit("trap '' TERM; echo; sleep 999", "--grace", "1h")
+    ada.first_line(job)
+    assert ada.json("cancel", "--now", job)["exit_code"] == 137
+
+
 def test_a_job_can_be_cancelled_while_it_starts(ada):
     done = ada.shell(
         "for i in 1 2 3 4 5; do tranche cancel $(tranche run -d --grace 1h sleep 999); done"

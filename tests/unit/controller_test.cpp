@@ -117,6 +117,15 @@ TEST_F(ControllerTest, AnExitIsKeptUntilItCanBeCommitted) {
   EXPECT_FALSE(controller->store_trouble());
 }
 
+TEST_F(ControllerTest, LimitsHoldOnAFullDisk) {
+  queue(first, {.time_limit = 5s, .grace = 2s});
+  ASSERT_TRUE(settle());
+  store.full = true;
+  EXPECT_FALSE(settle(5s));
+  EXPECT_FALSE(settle(2s));
+  EXPECT_EQ(machine.stops.at(first), runtime::Force::kill);
+}
+
 TEST_F(ControllerTest, ATimeLimitTerminatesAndThenKills) {
   queue(first, {.time_limit = 5s, .grace = 2s});
   ASSERT_TRUE(settle());

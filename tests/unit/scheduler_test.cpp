@@ -38,7 +38,7 @@ TEST(Placement, AFaultyCardTakesNoWork) {
   EXPECT_EQ(lab.place_of(lab.add(share(1))), "1");
 }
 
-TEST(Placement, AQueuedShareWaitsWhileTheGuardIsUnproved) {
+TEST(Placement, AQueuedShareHoldsNobodyUpOnceTheGuardHasFailed) {
   Lab lab(1);
   lab.conditions.shares_refused = {Code::unavailable, "unproved"};
   EXPECT_EQ(lab.why(lab.add(share(1))), "unproved");
@@ -70,6 +70,33 @@ TEST(Queue, SmallJobsDoNotStarveALargeOne) {
   lab.finish(first);
   EXPECT_EQ(lab.place_of(large), "01");
   EXPECT_EQ(lab.place_of(small), "waits");
+}
+
+TEST(Queue, AMomentsOutsideUseDoesNotCostAJobTheCardsThatItKept) {
+  Lab lab(2);
+  lab.add({});
+  lab.add({.gpus = 2});
+  const auto small = lab.add({});
+  lab.conditions.cards[0] = {.outside = gib(1), .outside_since = Time(Duration(1))};
+  lab.settle();
+  EXPECT_EQ(lab.place_of(small), "waits");
+  lab.conditions.cards[0].outside_since.reset();
+  lab.settle();
+  EXPECT_EQ(lab.place_of(small), "1");
+}
+
+TEST(Queue, AShareKeepsItsTurnUntilTheGuardIsProved) {
+  Lab lab(1);
+  lab.conditions.guard_unproved = true;
+  EXPECT_EQ(lab.place_of(lab.add(share(1))), "waits");
+  EXPECT_EQ(lab.place_of(lab.add({})), "waits");
+}
+
+TEST(Queue, JobsWithNoGpuCannotLeaveTheCardsIdle) {
+  Lab lab(2);
+  for (int count = 0; count < 100; ++count) lab.add({.gpus = 0});
+  EXPECT_EQ(lab.plan.waits.size(), 92U);
+  EXPECT_EQ(lab.place_of(lab.add({.gpus = 2})), "01");
 }
 
 TEST(Queue, LaterJobsUseWhatTheHeadDoesNotWaitFor) {

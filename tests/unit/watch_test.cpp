@@ -39,6 +39,17 @@ TEST_F(Watch, DoesNotBlameAJobForANeighboursManagedMemory) {
   EXPECT_FALSE(ends_it({.used = gib(30), .processes = {process(gib(4), mib(2))}}));
 }
 
+TEST_F(Watch, CountsMemoryThatTwoProcessesShareOnce) {
+  EXPECT_FALSE(
+      ends_it({.used = gib(24),
+               .processes = {process(gib(3)), process(gib(3)), {.pid = 2, .memory = gib(20)}}}));
+}
+
+TEST_F(Watch, DoesNotTakeTheDriversOverheadForAnOutsider) {
+  const Sample seen{{.used = mib(526) * 20, .processes = std::vector(20, process(mib(518)))}};
+  EXPECT_EQ(to_text(control::conditions_from(seen, seen)[0].outside), "0 MiB");
+}
+
 TEST_F(Watch, EndsOneThatIsOnAnotherCard) {
   EXPECT_TRUE(ends_it({}, {.used = mib(518), .processes = {process(mib(518))}}));
 }
