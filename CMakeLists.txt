@@ -39,5 +39,6 @@ add_subdirectory(probe)
 add_subdirectory(simdriver)
 add_subdirectory(tests)
 
-install(FILES README.md deploy/tranche.service deploy/tranche.toml DESTINATION share/doc/tranche)
+install(FILES README.md DESTINATION share/doc/tranche)
+install(FILES deploy/tranche.service deploy/tranche.toml DESTINATION share/doc/tranche/deploy)
 install(DIRECTORY docs DESTINATION share/doc/tranche)

@@ -1,12 +1,15 @@
 #include "init/command.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
 #include <algorithm>
 #include <csignal>
+#include <set>
+#include <thread>
 
 #include "core/text.h"
 #include "launch/paths.h"
@@ -38,6 +41,11 @@ int place_descriptors(const std::vector<Placement>& placements) {
 void adopt_settings(const launch::Context& context) {
   umask(context.umask);
   setpriority(PRIO_PROCESS, 0, context.niceness);
+  if (!context.cpus.empty()) {
+    cpu_set_t allowed{};
+    for (const auto cpu : context.cpus) CPU_SET(cpu, &allowed);
+    sched_setaffinity(0, sizeof allowed, &allowed);
+  }
   for (const auto& wanted : context.limits) {
     const auto resource = static_cast<__rlimit_resource_t>(wanted.resource);
     rlimit limit{};
@@ -55,6 +63,14 @@ void adopt_settings(const launch::Context& context) {
   sigprocmask(SIG_SETMASK, &none, nullptr);
 }
 
+bool exists(const std::string& program) {
+  if (program.find('/') != std::string::npos) return os::is_present(program) || errno != ENOENT;
+  const auto path = os::environment_variable("PATH");
+  return std::ranges::any_of(split(path, ':'), [&](std::string_view folder) {
+    return os::is_present(os::Path(folder) / program);
+  });
+}
+
 [[noreturn]] void become_command(const launch::Context& context, const launch::Plan& plan,
                                  const Streams& streams) {
   setpgid(0, 0);
@@ -63,8 +79,7 @@ void adopt_settings(const launch::Context& context) {
   if (chdir(context.directory.c_str()) != 0) {
     give_up(report_fd, launch::own_failure_status,
             os::cannot("enter {} in the sandbox", context.directory).value().message +
-                ".\nRun it from another folder, or ask an administrator to add this one to "
-                "sandbox.trees.");
+                ".\nCheck that it exists, and that the server's sandbox.trees takes it in.");
   }
   const auto environment = launch::environment_for(context, plan);
   auto variables = os::c_strings(environment);
@@ -75,11 +90,25 @@ void adopt_settings(const launch::Context& context) {
   const auto& program = context.command.front();
   execvp(program.c_str(), arguments.data());
 
-  if (errno != ENOENT) give_up(report_fd, 126, os::cannot("run {}", program).value().message);
-  give_up(report_fd, 127,
-          program + (os::is_present(program) && program.find('/') != std::string::npos
-                         ? ": its interpreter was not found"
-                         : ": command not found"));
+  const int error = errno;
+  const auto cause = os::cannot("run {}", program).value().message;
+  // The error alone does not say: a folder on PATH that cannot be read gives "permission denied".
+  if (!exists(program)) give_up(report_fd, 127, program + ": command not found");
+  if (error == ENOENT) give_up(report_fd, 127, program + ": its interpreter was not found");
+  give_up(report_fd, 126, cause);
+}
+
+/// It reaps the dead ones.
+std::vector<pid_t> living_children() {
+  while (waitpid(-1, nullptr, WNOHANG) > 0) {
+  }
+  const auto text =
+      os::read_file(fmt::format("/proc/self/task/{}/children", getpid())).value_or("");
+  std::vector<pid_t> children;
+  for (const auto word : split(trim(text), ' ')) {
+    if (const auto child = parse_integer<pid_t>(word)) children.push_back(*child);
+  }
+  return children;
 }
 
 }  // namespace
@@ -94,18 +123,21 @@ Result<pid_t> start_command(const launch::Context& context, const launch::Plan& 
   return child;
 }
 
-void end_descendants() {
-  const auto list = fmt::format("/proc/self/task/{}/children", getpid());
+void end_descendants(pid_t command, bool told_to_end) {
+  using namespace std::chrono_literals;
+  const auto kill_at = std::chrono::steady_clock::now() + 1s;
+  std::set<pid_t> asked;
   // Each death hands over the dead process's children, so this goes on until none is left.
-  while (true) {
-    const auto text = os::read_file(list).value_or("");
-    std::vector<pid_t> children;
-    for (const auto word : split(trim(text), ' ')) {
-      if (const auto child = parse_integer<pid_t>(word)) children.push_back(*child);
+  for (auto left = living_children(); !left.empty(); left = living_children()) {
+    for (const pid_t child : left) {
+      if (!told_to_end) {
+        if (std::chrono::steady_clock::now() >= kill_at) kill(child, SIGKILL);
+      } else if (getpgid(child) != command && asked.insert(child).second) {
+        // The command's own group has had the signal.
+        kill(child, SIGTERM);
+      }
     }
-    if (children.empty()) return;
-    for (const pid_t child : children) kill(child, SIGKILL);
-    for (const pid_t child : children) waitpid(child, nullptr, 0);
+    std::this_thread::sleep_for(10ms);
   }
 }
 

@@ -15,7 +15,11 @@ namespace tranche::init {
 Result<pid_t> start_command(const launch::Context& context, const launch::Plan& plan,
                             const Streams& streams);
 
-/// Kills and reaps all that is left of what the command started. The caller is their subreaper.
-void end_descendants();
+/// Returns once nothing is left of what the command started. The caller is their subreaper.
+///
+/// They get a moment to finish by themselves, as the `tee` of `exec > >(tee log)` must. If the job
+/// was `told_to_end` they get all of its grace period, at the end of which the server kills them:
+/// a shell dies of SIGTERM at once, while the program under it is still saving its work.
+void end_descendants(pid_t command, bool told_to_end);
 
 }  // namespace tranche::init

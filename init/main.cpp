@@ -95,7 +95,12 @@ std::optional<int> reap(pid_t command, const os::Fd& caller) {
   }
 }
 
-int supervise(pid_t command, const os::Signals& signals, os::Fd& caller) {
+struct Ending {
+  int status = 0;
+  bool was_told = false;
+};
+
+Ending supervise(pid_t command, const os::Signals& signals, os::Fd& caller) {
   const auto ask_to_end = [&](int signal) {
     kill(-command, signal);
     kill(-command, SIGCONT);
@@ -109,7 +114,7 @@ int supervise(pid_t command, const os::Signals& signals, os::Fd& caller) {
         if (!std::exchange(told, true)) fmt::print(stderr, "{}\n", launch::told_to_end);
         ask_to_end(*signal);
       } else if (const auto status = reap(command, caller)) {
-        return *status;
+        return {*status, told};
       }
     }
     if (ready[1].revents == 0) continue;
@@ -143,8 +148,8 @@ Result<int> run() {
                std::span(master).first(streams.terminal_master ? 1 : 0));
   Output output(std::move(streams.routes), std::move(log));
 
-  const int status = supervise(command, signals, caller);
-  end_descendants();
+  const auto [status, was_told] = supervise(command, signals, caller);
+  end_descendants(command, was_told);
   TRY(output.finish());
   launch::send(caller.get(), Notice{Notice::Kind::exited, status});
   return status;

@@ -16,12 +16,29 @@ using Adapter = valijson::adapters::NlohmannJsonAdapter;
 constexpr int deepest_nesting = 16;
 
 /// A request's schema is a component of its own, and refers to no other.
-std::shared_ptr<valijson::Schema> schema_of(const Json& body, const Json& description) {
+void add_body(Operation& operation, const Json& body, const Json& description) {
   const auto reference = body["content"]["application/json"]["schema"]["$ref"].get<std::string>();
+  const auto& component = description.at(Json::json_pointer(reference.substr(1)));
   auto schema = std::make_shared<valijson::Schema>();
-  valijson::SchemaParser().populateSchema(
-      Adapter(description.at(Json::json_pointer(reference.substr(1)))), *schema);
-  return schema;
+  valijson::SchemaParser().populateSchema(Adapter(component), *schema);
+  operation.body_schema = schema;
+  operation.keys = component.at("properties");
+}
+
+/// The validator's own words name a constraint, so the two usual mistakes get plainer ones.
+std::string in_words(const valijson::ValidationResults::Error& error, const Json& body,
+                     const Json& keys) {
+  if (!body.is_object()) return "the body is not a JSON object.";
+  for (const auto& [key, value] : body.items()) {
+    if (!keys.contains(key)) return fmt::format("the body has an unknown key \"{}\".", key);
+    if (error.context.size() == 2 && error.context[1] == '[' + key + ']' &&
+        error.description.find("'type'") != std::string::npos) {
+      return fmt::format("{} must be of type {}, and is a {}.", key, to_text(keys[key]["type"]),
+                         value.type_name());
+    }
+  }
+  return fmt::format("the body{}: {}", join({error.context.begin() + 1, error.context.end()}, ""),
+                     error.description);
 }
 
 }  // namespace
@@ -42,10 +59,9 @@ std::vector<Operation> described_operations() {
           .method = method,
           .path = {segments.begin(), segments.end()},
           .is_public = details.contains("security"),
-          .body_schema = details.contains("requestBody")
-                             ? schema_of(details["requestBody"], description)
-                             : nullptr,
       });
+      if (details.contains("requestBody"))
+        add_body(operations.back(), details["requestBody"], description);
     }
   }
   return operations;
@@ -70,9 +86,8 @@ Result<Json> Operation::read_body(std::string_view text) const {
   if (valijson::Validator().validate(*body_schema, Adapter(body), &results)) return body;
   valijson::ValidationResults::Error first;
   results.popError(first);
-  first.context.at(0) = "the body";
-  return fail(Code::invalid_argument, "{}: {}\nSee {} in /v1/openapi.json.",
-              printable(join(first.context, "")), printable(first.description), id);
+  return fail(Code::invalid_argument, "{}\nSee {} in /v1/openapi.json.",
+              printable(in_words(first, body, keys)), id);
 }
 
 }  // namespace tranche::api

@@ -28,6 +28,9 @@ struct Operation {
   /// Null if it takes no body.
   std::shared_ptr<const valijson::Schema> body_schema;
 
+  /// The keys that the body may have, with their schemas.
+  Json keys;
+
   /// Null if it takes none.
   [[nodiscard]] Result<Json> read_body(std::string_view text) const;
 };

@@ -33,7 +33,7 @@ class Attachment {
         signals_(unless_ignored(
             {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM, SIGTSTP, SIGWINCH})) {}
 
-  std::optional<int> run() {
+  std::optional<Ended> run() {
     while (true) {
       const auto ready = wait();
       if (ready.keys && keyboard_) keyboard_->relay();
@@ -43,7 +43,7 @@ class Attachment {
       Notice notice;
       std::vector<os::Fd> received;
       if (!launch::receive(socket_, notice, received)) return std::nullopt;
-      if (notice.kind == Notice::Kind::exited) return notice.value;
+      if (notice.kind == Notice::Kind::exited) return end_with_it(notice.value);
       if (notice.kind == Notice::Kind::stopped) stop_with_it();
       if (!received.empty()) keyboard_.emplace(std::move(received.front()));
     }
@@ -81,6 +81,17 @@ class Attachment {
     }
   }
 
+  Ended end_with_it(int status) {
+    const bool kept_from_others = keyboard_ && keyboard_->saw_ctrl_c();
+    keyboard_.reset();
+    if (kept_from_others && status == os::status_of_signal(SIGINT)) {
+      // As with Ctrl-Z, below. Our own copy is taken here, so that it cuts nothing short.
+      kill(0, SIGINT);
+      (void)signals_.take();
+    }
+    return {status, kept_from_others || signals_.saw_ctrl_c()};
+  }
+
   void stop_with_it() {
     if (keyboard_) {
       // The key went to the job's terminal alone, and was meant for any script that called us too.
@@ -99,7 +110,7 @@ class Attachment {
 
 }  // namespace
 
-std::optional<int> attach(const os::Fd& socket, bool keep_stdout) {
+std::optional<Ended> attach(const os::Fd& socket, bool keep_stdout) {
   Attachment attachment(socket);
   if (!say_hello(socket, keep_stdout)) return std::nullopt;
   return attachment.run();

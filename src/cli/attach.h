@@ -6,10 +6,16 @@
 
 namespace tranche::cli {
 
+struct Ended {
+  int status = 0;
+  /// Whether Ctrl-C was typed while it ran.
+  bool after_ctrl_c = false;
+};
+
 /// Hands this process's descriptors to a job's `init`, and stands in for the command until it ends:
-/// signals, keys and Ctrl-Z. Returns its exit status, or nothing if `init` went without a word.
+/// signals, keys and Ctrl-Z. Returns nothing if `init` went without a word.
 ///
 /// With `keep_stdout` the command's standard output goes to standard error.
-std::optional<int> attach(const os::Fd& socket, bool keep_stdout);
+std::optional<Ended> attach(const os::Fd& socket, bool keep_stdout);
 
 }  // namespace tranche::cli

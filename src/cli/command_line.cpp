@@ -5,6 +5,7 @@
 #include <CLI/CLI.hpp>
 
 #include "cli/commands.h"
+#include "core/text.h"
 #include "core/version.h"
 #include "launch/paths.h"
 #include "server/serve.h"
@@ -14,6 +15,20 @@ namespace {
 
 constexpr int failed = 1;
 constexpr int wrong_usage = 2;
+
+/// With ours for it, if it is one that a hand used to Slurm would type.
+std::string unknown_run_flag(const std::string& typed) {
+  static const std::map<std::string, std::string> ours{
+      {"--gres", "--gpus"},       {"--gpu", "--gpus"},
+      {"-G", "--gpus"},           {"--gpu-mem", "--gpu-memory"},
+      {"--mem", "--memory"},      {"--cpus-per-task", "--cpus"},
+      {"-c", "--cpus"},           {"-t", "--time"},
+      {"--job-name", "--name"},   {"-J", "--name"},
+      {"--account", "--project"}, {"-A", "--project"}};
+  const auto found = ours.find(typed.substr(0, typed.find('=')));
+  return fmt::format("`tranche run` takes no \"{}\"{}", typed,
+                     found == ours.end() ? "" : ". Use " + found->second);
+}
 
 /// The grammar. Only one command is ever parsed, so they all share these variables.
 class CommandLine {
@@ -32,6 +47,10 @@ class CommandLine {
   }
 
   int dispatch(std::vector<std::string> arguments) {
+    if (!arguments.empty() && arguments.front() == "help") {
+      arguments.erase(arguments.begin());
+      arguments.emplace_back("--help");
+    }
     // CLI11 would read meaning into a command's own arguments, such as [a,b], so it never sees
     // them.
     const auto dashes = std::ranges::find(arguments, "--");
@@ -62,13 +81,29 @@ class CommandLine {
       path += ' ' + deepest->get_name();
     }
     const auto unknown = deepest->remaining();
-    const bool takes_command = deepest->get_prefix_command();
+    std::vector<std::string> commands;
+    for (const auto* each : deepest->get_subcommands({})) commands.push_back(each->get_name());
+    std::string what = error.what();
+    if (!commands.empty()) {
+      what = fmt::format("{}. The commands are: {}",
+                         unknown.empty() ? "a command is missing"
+                                         : fmt::format("\"{}\" is no command", unknown.front()),
+                         join(commands, ", "));
+    } else if (!unknown.empty() && !deepest->get_prefix_command()) {
+      what = fmt::format("`{}` takes no \"{}\"", path, unknown.front());
+    }
     return {Code::invalid_argument,
-            fmt::format("{}.\nSee: {} --help",
-                        unknown.empty() || takes_command
-                            ? error.what()
-                            : fmt::format("`{}` takes no \"{}\"", path, unknown.front()),
-                        path)};
+            fmt::format("{}{}\nSee: {} --help", what, what.ends_with('.') ? "" : ".", path)};
+  }
+
+  /// The server names a bad value by its key, and the user knows it by its flag.
+  [[nodiscard]] Error with_flags(Error error) const {
+    for (const auto& [key, value] : fields_) {
+      if (!error.message.starts_with(key + ": ")) continue;
+      std::replace(error.message.begin(), error.message.begin() + std::ssize(key), '_', '-');
+      error.message.insert(0, "--");
+    }
+    return error;
   }
 
   void add_common_flags(CLI::App& app) {
@@ -83,7 +118,11 @@ class CommandLine {
     auto& app = *parent.add_subcommand(name, help);
     add_common_flags(app);
     app.callback([this, command = std::move(command), failure_status] {
-      action_ = [=, this] { return execute(common_, failure_status, command); };
+      action_ = [=, this] {
+        return execute(common_, failure_status, [&](Session& session) {
+          return command(session).map_error([&](const Error& error) { return with_flags(error); });
+        });
+      };
     });
     return app;
   }
@@ -109,7 +148,12 @@ class CommandLine {
     run.footer("The command comes last:\n  tranche run --gpu-memory 10GiB -- python train.py");
     run.add_option("--gpus", run_.gpus,
                    "Cards, or shares on that many cards; 0 for none (default 1)")
-        ->type_name("N");
+        ->type_name("N")
+        ->check([](const std::string& text) {
+          return parse_integer<int>(text).value_or(-1) >= 0
+                     ? ""
+                     : "write a whole number. For a part of a card, use --gpu-memory";
+        });
     add_field(run, "--gpu-memory", "SIZE", "A share of this size, in place of a whole card");
     add_field(run, "--gpu-model", "MODEL", "Only this model; see `tranche status`");
     add_field(run, "--cpus", "N",
@@ -124,7 +168,7 @@ class CommandLine {
     run.parse_complete_callback([this, &run] {
       auto& command = run_.command = run.remaining();
       if (!command.empty() && command.front().starts_with('-')) {
-        throw CLI::ValidationError(fmt::format("`tranche run` takes no \"{}\"", command.front()));
+        throw CLI::ValidationError(unknown_run_flag(command.front()));
       }
       const bool only_after_dashes = command.empty() && !after_dashes_.empty();
       command.insert(command.end(), after_dashes_.begin() + (only_after_dashes ? 1 : 0),

@@ -1,6 +1,7 @@
 #include "cli/inheritance.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
@@ -36,6 +37,11 @@ Result<launch::Context> inherited_context(std::vector<std::string> command) {
   for (int resource = 0; resource < RLIMIT_NLIMITS; ++resource) {
     if (rlimit limit{}; getrlimit(static_cast<__rlimit_resource_t>(resource), &limit) == 0) {
       context.limits.push_back({resource, limit.rlim_cur, limit.rlim_max});
+    }
+  }
+  if (cpu_set_t allowed{}; sched_getaffinity(0, sizeof allowed, &allowed) == 0) {
+    for (std::size_t cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+      if (CPU_ISSET(cpu, &allowed)) context.cpus.push_back(cpu);
     }
   }
   for (int signal = 1; signal < NSIG; ++signal) {

@@ -54,11 +54,11 @@ class Run {
         follower_(session, id_, ending.fd()) {}
 
   Result<int> attached(Json job) {
-    std::optional<int> status;
+    std::optional<Ended> ended;
     while (!has_finished(job)) {
       if (const auto path = optional_at<std::string>(job, "socket")) {
         if (const auto socket = os::connect_to(*path, SOCK_SEQPACKET)) {
-          status = attach(*socket, session_->wants_json());
+          ended = attach(*socket, session_->wants_json());
           break;
         }
         // Its sandbox is still to be made, or could not be.
@@ -68,7 +68,8 @@ class Run {
       if (!started) return give_up();
       job = std::move(*started);
     }
-    if (status && !session_->wants_json()) return confirm(*status);
+    after_ctrl_c_ = ended && ended->after_ctrl_c;
+    if (ended && !session_->wants_json()) return confirm(ended->status);
     const auto finished = TRY(follower_.until("finished"));
     return finished ? conclude(*finished) : give_up();
   }
@@ -80,6 +81,8 @@ class Run {
     const auto finished = TRY(follower_.copy_log_to_the_end(write));
     return finished ? conclude(*finished) : give_up();
   }
+
+  [[nodiscard]] bool was_interrupted() const { return after_ctrl_c_ || ending_->saw_ctrl_c(); }
 
  private:
   /// Waits until the end is on record and the slice is free, but not for a server that is down.
@@ -109,6 +112,7 @@ class Run {
   const os::Signals* ending_;
   std::string id_;
   Follower follower_;
+  bool after_ctrl_c_ = false;
 };
 
 }  // namespace
@@ -133,7 +137,13 @@ Result<int> run_job(Session& session, const RunOptions& options) {
     return 0;
   }
   Run run(session, ending, job);
-  return session.is_local() ? run.attached(job) : run.by_its_log();
+  const int status = TRY(session.is_local() ? run.attached(job) : run.by_its_log());
+  // A shell reads either as 130, but leaves a loop only if its command died of the signal. The
+  // leader of a session has no shell above it.
+  if (status == os::status_of_signal(SIGINT) && run.was_interrupted() && getsid(0) != getpid()) {
+    os::suffer(SIGINT);
+  }
+  return status;
 }
 
 }  // namespace tranche::cli

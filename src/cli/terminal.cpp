@@ -31,6 +31,10 @@ void Keyboard::relay() {
     hung_up_ = length == 0 || (length < 0 && errno != EAGAIN && errno != EINTR);
     unsent_.resize(static_cast<std::size_t>(std::max<ssize_t>(length, 0)));
     if (hung_up_) let_go();
+    if (termios job{}; tcgetattr(master_.get(), &job) == 0 && (job.c_lflag & ISIG) != 0) {
+      saw_ctrl_c_ =
+          saw_ctrl_c_ || unsent_.find(static_cast<char>(job.c_cc[VINTR])) != std::string::npos;
+    }
   }
   const auto written = write(master_.get(), unsent_.data(), unsent_.size());
   if (written >= 0) {

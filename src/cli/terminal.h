@@ -31,6 +31,8 @@ class Keyboard {
   [[nodiscard]] bool is_behind() const { return !unsent_.empty(); }
   /// Passes on those, or else what has been typed. It must be known not to block.
   void relay();
+  /// Whether a key has been passed on that the job's terminal turns into SIGINT.
+  [[nodiscard]] bool saw_ctrl_c() const { return saw_ctrl_c_; }
   void copy_size() const;
   [[nodiscard]] int master() const { return master_.get(); }
 
@@ -39,6 +41,7 @@ class Keyboard {
   std::optional<termios> before_;
   std::string unsent_;
   bool hung_up_ = false;
+  bool saw_ctrl_c_ = false;
 };
 
 }  // namespace tranche::cli

@@ -5,6 +5,7 @@
 #include "control/access.h"
 #include "core/text.h"
 #include "model/quota.h"
+#include "scheduler/options.h"
 
 namespace tranche::control {
 namespace {
@@ -133,6 +134,15 @@ std::vector<std::string> warnings_about(const Project& project, const State& sta
   if (const auto promised = promised_quota(state); promised > node.all_gpus()) {
     warnings.push_back(fmt::format("the quotas add up to {} GPUs, and the server has {}.",
                                    to_text(promised), to_text(node.all_gpus())));
+  }
+  const auto stranded = std::ranges::count_if(state.jobs, [&](const auto& entry) {
+    const Job& job = entry.second;
+    const bool affected = job.project == project.name || job.project == default_project;
+    return affected && !job.attempt && !options_for(job, state, node);
+  });
+  if (stranded > 0) {
+    warnings.push_back(fmt::format("the limits now leave no room for {}. See them: tranche ps",
+                                   counted(static_cast<std::size_t>(stranded), "queued job")));
   }
   for (const auto& member : project.members) {
     if (member.id) continue;

@@ -53,6 +53,7 @@ std::string encode(const Context& context) {
   for (const auto& limit : context.limits) {
     put(bytes, "limit", fmt::format("{} {} {}", limit.resource, limit.soft, limit.hard));
   }
+  put_each(bytes, "cpu", context.cpus);
   put_each(bytes, "ignore", context.ignored_signals);
   return bytes;
 }
@@ -66,6 +67,7 @@ Context decode_context(std::string_view bytes) {
     if (key == "environment") context.environment.emplace_back(value);
     if (key == "umask") context.umask = number_in<unsigned>(value);
     if (key == "niceness") context.niceness = number_in<int>(value);
+    if (key == "cpu") context.cpus.push_back(number_in<std::size_t>(value));
     if (key == "ignore") context.ignored_signals.push_back(number_in<int>(value));
     if (key == "limit") {
       context.limits.push_back({number_in<int>(value), number_in<std::uint64_t>(value, 1),

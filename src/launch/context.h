@@ -27,6 +27,8 @@ struct Context {
   std::vector<std::string> environment;
   unsigned umask = 022;
   int niceness = 0;
+  /// Those that it may run on. Empty means any.
+  std::vector<std::size_t> cpus;
   std::vector<Limit> limits;
   std::vector<int> ignored_signals;
 };

@@ -27,6 +27,7 @@ Signals::Signals(std::span<const int> signals) {
 std::optional<int> Signals::take() const {
   signalfd_siginfo info{};
   if (read(fd_.get(), &info, sizeof info) != sizeof info) return std::nullopt;
+  if (info.ssi_signo == SIGINT && info.ssi_code == SI_KERNEL) saw_ctrl_c_ = true;
   return static_cast<int>(info.ssi_signo);
 }
 

@@ -15,9 +15,12 @@ class Signals {
   [[nodiscard]] int fd() const { return fd_.get(); }
   /// The next one that is pending. It never waits.
   [[nodiscard]] std::optional<int> take() const;
+  /// Whether one that was taken was a Ctrl-C, rather than some process's doing.
+  [[nodiscard]] bool saw_ctrl_c() const { return saw_ctrl_c_; }
 
  private:
   Fd fd_;
+  mutable bool saw_ctrl_c_ = false;
 };
 
 /// Lets a blocked signal take its default effect on this process now.

@@ -80,7 +80,8 @@ Explanation in_words(const Job& /*job*/, const GuardUnproved& /*unproved*/) {
 Explanation in_words(const Job& job, const Impossible& impossible) {
   const auto& message = impossible.why.message;
   return {impossible.why.code, message.substr(0, message.find('\n')),
-          fmt::format("give it up: tranche cancel {}", to_text(job.id))};
+          fmt::format("since that takes an administrator, give it up: tranche cancel {}",
+                      to_text(job.id))};
 }
 
 }  // namespace

@@ -167,6 +167,14 @@ def test_the_header_alone_gets_an_answer(server, sent, status):
         assert connection.recv(100).split()[1] == status
 
 
+def test_a_usual_mistake_is_named(server):
+    for body, words in (
+        ({"command": "true"}, 'command must be of type "array"'),
+        ({"command": ["true"], "gpu_mem": "1G"}, 'unknown key "gpu_mem"'),
+    ):
+        assert words in request(server, "POST", "/v1/jobs", body)[1]["error"]["message"]
+
+
 def test_jobs_are_listed_in_pages(server, admin):
     for _ in range(3):
         admin.submit("true", "--gpus", "0")

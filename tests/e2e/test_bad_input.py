@@ -10,7 +10,7 @@ from harness import ROOT
 @pytest.mark.parametrize(
     ("flags", "code", "words"),
     [
-        ("--gpu-memory 10", "invalid-argument", "10GiB"),
+        ("--gpu-memory 10", "invalid-argument", '--gpu-memory: "10" has no unit'),
         ("--gpu-memory lots", "invalid-argument", "not a size"),
         ("--gpu-memory 41GiB", "insufficient-capacity", "largest share is 40 GiB"),
         ("--gpus 3", "insufficient-capacity", "--gpus 2 or fewer"),
@@ -54,6 +54,20 @@ def test_wrong_usage(make_server, line):
     user = make_server().admin
     assert user.refusal(*line.split(), status=2) == "invalid-argument"
     assert "--help" in user.message
+
+
+@pytest.mark.parametrize(
+    ("line", "hint"),
+    [
+        ("stauts", "status"),
+        ("run --mem=4G true", "--memory"),
+        ("run --gpus 0.5 true", "--gpu-memory"),
+    ],
+)
+def test_a_near_miss_gets_a_hint(make_server, line, hint):
+    user = make_server().admin
+    user.refusal(*line.split(), status=2)
+    assert hint in user.message
 
 
 def test_no_server(make_server):

@@ -34,6 +34,12 @@ def test_Q2_a_job_waits_for_quota_and_starts_when_there_is_some(admin):
     assert admin.json("project", "set", "vision", "--limit", "default")["limit"] == 1
 
 
+def test_a_quota_that_strands_queued_jobs_is_warned_of(admin):
+    admin.submit("sleep 99")
+    admin.submit("true", "--gpus", "2")
+    assert "no room for 1 queued job" in admin.out("project", "create", "vision", "--quota", "1")
+
+
 def test_Q7_a_limit_for_one_model(admin):
     project = admin.json("project", "set", "default", "--model-limit", "nvidia-tesla-a100=0.5")
     assert project["model_limits"] == {"nvidia-a100-40gb": 0.5}

@@ -126,6 +126,33 @@ def test_cancel_terminates_and_after_the_grace_kills(ada):
     assert ada.out("logs", polite) == "\nsaved\n"
 
 
+def test_a_helper_may_finish_what_the_command_wrote(ada):
+    script = "exec > >(sleep 0.1; cat); echo result"
+    assert ada.out("run", "--", "bash", "-c", script) == "result\n"
+
+
+def test_the_grace_period_is_also_for_what_a_shell_started(ada):
+    job = ada.submit(
+        """sh -c 'trap "sleep 1.5; echo saved; exit" TERM; echo; sleep 99 & wait'; true"""
+    )
+    ada.first_line(job)
+    assert ada.json("cancel", job)["exit_code"] == 143
+    assert ada.out("logs", job) == "\nsaved\n"
+
+
+def test_a_closed_folder_on_path_does_not_hide_a_typo(ada):
+    assert (
+        ada.shell("mkdir -m 0 closed; PATH=$PWD/closed:$PATH tranche run -- pyhton").returncode
+        == 127
+    )
+
+
+def test_cpu_affinity_is_the_callers(ada):
+    assert (
+        ada.shell(f"taskset -c {min(os.sched_getaffinity(0))} tranche run -- nproc").stdout == "1\n"
+    )
+
+
 def test_cancel_now_skips_the_grace(ada):
     job = ada.submit("trap '' TERM; echo; sleep 999", "--grace", "1h")
     ada.first_line(job)

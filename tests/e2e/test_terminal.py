@@ -86,6 +86,19 @@ def test_ctrl_c_in_a_pipeline(terminal):
     terminal.expect("42")
 
 
+@pytest.mark.parametrize("redirection", ["", "</dev/null"])
+@pytest.mark.parametrize("shell", ["eval", "bash -c"])
+def test_ctrl_c_leaves_a_loop(terminal, ada, shell, redirection):
+    job = f"tranche run -- perl -le '\\$|=1; print 6*7; sleep 99' {redirection}"
+    terminal.type(f'{shell} "for i in 1 2; do {job}; done"\n')
+    terminal.expect("42")
+    if not redirection:
+        eventually(terminal.is_raw)
+    terminal.type("\x03")
+    terminal.expect_status(130)
+    assert len(ada.json("ps", "--all")) == 1
+
+
 def test_ctrl_z_and_fg(terminal):
     terminal.type("tranche run -- sh -c 'read x; echo got-$x'\n")
     eventually(terminal.is_raw)
