@@ -121,13 +121,22 @@ class Server:
         (folder / "cards.toml").write_text(cards)
         self.configure(config)
         self.process = None
+        self.wrapper = []
         self.admin = User(self, uid)
 
     def configure(self, text):
         (self.folder / "config.toml").write_text(text)
 
     def start(self, listen="127.0.0.1:0"):
-        command = [self.program, "serve", "--state-dir", self.state, "--listen", listen]
+        command = [
+            *self.wrapper,
+            self.program,
+            "serve",
+            "--state-dir",
+            self.state,
+            "--listen",
+            listen,
+        ]
         command += ["--demo", self.folder / "cards.toml", "--config", self.folder / "config.toml"]
         with self.log.open("w") as log:
             self.process = subprocess.Popen(

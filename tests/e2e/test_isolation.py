@@ -60,7 +60,7 @@ def test_a_job_reads_only_what_its_user_can(ada, server):
     assert "Permission denied" in ada.tranche("run", "--", "ls", "closed").stderr
 
 
-def test_a_home_that_root_may_not_enter_is_entered_as_its_owner(ada, server):
+def test_a_private_folder_is_entered_as_its_owner(ada, server):
     assert ada.shell("mkdir -m 700 mine && cd mine && tranche run -- touch made").returncode == 0
     assert (server.work / "mine/made").stat().st_uid == ADA
 
@@ -98,6 +98,32 @@ def test_an_environment_is_kept_from_all_but_its_job(server, bob):
     assert not context.exists()
     eventually(lambda: not any((server.state / "run/attempts").iterdir()))
     assert holders() == []
+
+
+def test_what_the_host_mounts_later_reaches_a_running_job(make_server, folder):
+    # In a mount namespace of the server's own, so that the host's mounts are left alone.
+    server = make_server()
+    server.wrapper = ["unshare", "--mount", "sh", "-c", 'mount --make-rshared / && exec "$@"', "sh"]
+    user = server.start().admin
+    (server.work / "home").mkdir()
+    job = user.submit("echo; until [ -e home/mounted ]; do sleep 0.05; done", "--time", "30s")
+    user.first_line(job)
+    mount = f"cd {server.work} && mount -t tmpfs none home && touch home/mounted"
+    assert (
+        user.call("nsenter", "-m", "-t", str(server.process.pid), "sh", "-c", mount).returncode == 0
+    )
+    assert user.tranche("wait", job).returncode == 0
+
+
+def test_the_hosts_own_preloads_are_kept_beneath_the_guard(make_server, folder):
+    # The server sees a copy of /etc, so that the host's is left alone.
+    server = make_server()
+    server.admin.call("cp", "-a", "/etc", folder)
+    (folder / "etc/ld.so.preload").write_text("libm.so.6\n")
+    script = f'mount --bind {folder}/etc /etc && exec "$@"'
+    server.wrapper = ["unshare", "--mount", "sh", "-c", script, "sh"]
+    preloads = server.start().admin.sh("cat /etc/ld.so.preload", "--gpu-memory", "1GiB").split()
+    assert (preloads[0], preloads[-1]) == ("/run/tranche/libtranche-guard.so", "libm.so.6")
 
 
 def test_a_share_has_the_hosts_etc_and_leaves_it_alone(ada):

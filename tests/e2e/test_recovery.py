@@ -4,10 +4,12 @@ import contextlib
 import json
 import os
 import random
+import re
 import resource
 import signal
 import sqlite3
 import time
+from pathlib import Path
 
 import pytest
 from harness import PATIENCE, eventually, is_alive
@@ -38,6 +40,27 @@ def test_jobs_and_the_queue_outlive_the_server(ada, server, how):
     assert ada.state_of(lasting) == "running"
     assert is_alive(pids[0])
     assert ada.json("cancel", lasting)["exit_code"] == 143
+
+
+@pytest.mark.root
+def test_under_systemd_nothing_of_a_job_is_in_the_servers_cgroup(make_server):
+    server = make_server()
+    # The server takes this folder to mean systemd. It is made in a mount namespace of its own.
+    # There, each v1 hierarchy begins at our own cgroup, so that the job stays within our limits.
+    script = """set -e; mount -t tmpfs none /run; mkdir -p /run/systemd/system
+        grep -v '::\\|:/$' /proc/self/cgroup | while IFS=:= read -r _ name path; do
+            [ "$name" != name ] || continue
+            mount --bind "/sys/fs/cgroup/$name$path" "/sys/fs/cgroup/$name"
+        done; exec "$@" """
+    server.wrapper = ["unshare", "--mount", "sh", "-c", script, "sh"]
+    user = server.start().admin
+    job = user.submit("echo $$; sleep 99")
+    pids = user.first_line(job), (bundle_of(server, job) / "conmon.pid").read_text()
+    for pid in pids:
+        followed = re.findall(
+            r"(?m)^\d+:(?:name=systemd)?:(.*)", Path(f"/proc/{pid}/cgroup").read_text()
+        )
+        assert re.fullmatch(r"/tranche/[^/]+", followed[0])
 
 
 def test_callers_carry_on_through_a_crash(ada, server):
