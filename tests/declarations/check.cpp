@@ -35,6 +35,7 @@ constexpr bool same_call = false;
 template <typename Status, typename... Ours, typename TheirStatus, typename... Theirs>
   requires(sizeof...(Ours) == sizeof...(Theirs))
 constexpr bool same_call<Status(Ours...), TheirStatus(Theirs...)> =
+    // NOLINTNEXTLINE(misc-redundant-expression): a call may take two arguments of one type.
     alike<Status, TheirStatus>() && (alike<Ours, Theirs>() && ...);
 
 static_assert(!same_call<int(int*), int(long*)> && !same_call<int(int), int(int, int)>);

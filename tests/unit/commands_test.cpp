@@ -13,8 +13,9 @@ using namespace control;
 
 class Commands : public testing::Test {
  protected:
-  Result<Job> submit_as(const Caller& caller, const Request& request = {},
-                        const std::optional<std::string>& project = {}, bool may_wait = true) {
+  [[nodiscard]] Result<Job> submit_as(const Caller& caller, const Request& request = {},
+                                      const std::optional<std::string>& project = {},
+                                      bool may_wait = true) const {
     return submit(caller,
                   {{.command = {"true"}, .directory = "/", .request = request}, project, may_wait},
                   lab.state, lab.node, lab.conditions, {});
