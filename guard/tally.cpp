@@ -52,8 +52,7 @@ bool Tally::join(const char* path) {
   void* mapped = ready && row < most_rows
                      ? mmap(nullptr, sizeof(Table), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)
                      : MAP_FAILED;
-  // The mapping keeps the lock, so a program that closes descriptors it does not know loses
-  // nothing.
+  // The mapping keeps the lock, so a program that closes unknown descriptors loses nothing.
   close(fd);
   if (mapped == MAP_FAILED) return false;
 

@@ -5,7 +5,6 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sched.h>
-#include <sys/file.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -60,7 +59,7 @@ Result<os::Fd> accept_caller(const os::Signals& signals) {
     if (const auto signal = signals.take()) _exit(os::status_of_signal(*signal));
     if (ready[0].revents != 0)
       return os::Fd(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC));
-    if (flock(context.get(), LOCK_SH | LOCK_NB) == 0) break;
+    if (!os::is_locked(context)) break;
   }
   return fail(Code::invalid_state,
               "the `tranche run` that asked for this job was gone or stopped when its turn came.\n"

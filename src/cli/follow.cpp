@@ -1,7 +1,5 @@
 #include "cli/follow.h"
 
-#include <poll.h>
-
 #include "cli/print.h"
 #include "core/text.h"
 #include "launch/paths.h"
@@ -23,7 +21,7 @@ void tell_how_it_ended(const Json& job) {
 
 Result<std::optional<http::Response>> Follower::get(const char* part,
                                                     std::map<std::string, std::string> query) {
-  constexpr int pause_ms = 200;
+  constexpr std::chrono::milliseconds pause{200};
   constexpr int tries_in_silence = 10;
   const http::Target target{{"jobs", id_, part}, std::move(query)};
   for (int tries = 1;; ++tries) {
@@ -32,8 +30,7 @@ Result<std::optional<http::Response>> Follower::get(const char* part,
     if (tries == tries_in_silence) {
       tell(fmt::format("the server is not answering. Still waiting for {}.", id_));
     }
-    if (pollfd interrupt{interrupt_, POLLIN, 0}; poll(&interrupt, 1, pause_ms) > 0)
-      return std::nullopt;
+    if (os::is_readable(interrupt_, pause)) return std::nullopt;
   }
 }
 

@@ -38,7 +38,7 @@ void tell(std::string_view message) {
 
 void print_error(const Error& error, bool json) {
   if (json) {
-    print_json({{"error", {{"code", name_of(error.code)}, {"message", error.message}}}});
+    print_json(error_document(error));
   } else {
     tell(error.message);
   }

@@ -72,8 +72,7 @@ std::optional<std::string> find_overuse(const Job& job, const Node& node, const 
         used > slice->memory + slack_of_job + slack_of_process * processes) {
       return fmt::format(
           "it held {} MiB of GPU memory, and its share is {} MiB. Managed memory, and calls that "
-          "go "
-          "round libc, count too.\nAsk for more with --gpu-memory, or for a whole card.",
+          "go round libc, count too.\nAsk for more with --gpu-memory, or for a whole card.",
           in_mib(used), in_mib(slice->memory));
     }
   }

@@ -10,4 +10,8 @@ Json parse_json(std::string_view text) {
   return Json::parse(text, nullptr, false);
 }
 
+Json error_document(const Error& error) {
+  return {{"error", {{"code", name_of(error.code)}, {"message", error.message}}}};
+}
+
 }  // namespace tranche

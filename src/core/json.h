@@ -5,6 +5,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "core/result.h"
+
 namespace tranche {
 
 using Json = nlohmann::json;
@@ -14,6 +16,9 @@ std::string to_text(const Json& json, int indent = -1);
 
 /// Discarded if the text is not JSON.
 Json parse_json(std::string_view text);
+
+/// An error as the API and `--json` both give it.
+Json error_document(const Error& error);
 
 /// Absent if the object lacks the key or has null there. Throws if the value has another type.
 template <typename Value>

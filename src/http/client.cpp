@@ -1,6 +1,5 @@
 #include "http/client.h"
 
-#include <poll.h>
 #include <sys/socket.h>
 
 #include <boost/asio/connect.hpp>
@@ -52,10 +51,7 @@ class Exchange {
     return converse(stream, address, request);
   }
 
-  [[nodiscard]] bool interrupted() const {
-    pollfd readable{interrupt_, POLLIN, 0};
-    return poll(&readable, 1, 0) > 0;
-  }
+  [[nodiscard]] bool interrupted() const { return os::is_readable(interrupt_); }
 
  private:
   struct Done {

@@ -33,8 +33,7 @@ unsigned status_of(Code code) {
 }  // namespace
 
 Response response_for(const Error& error) {
-  const Json body{{"error", {{"code", name_of(error.code)}, {"message", error.message}}}};
-  Response response{status_of(error.code), to_text(body)};
+  Response response{status_of(error.code), to_text(error_document(error))};
   if (error.code == Code::unauthenticated) response.headers["WWW-Authenticate"] = "Bearer";
   return response;
 }

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "core/text.h"
+#include "launch/paths.h"
 
 namespace tranche::launch {
 namespace {
@@ -113,8 +114,7 @@ std::vector<std::string> environment_for(const Context& context, const Plan& pla
   for (const auto& first : plan.search_first) {
     const auto name = key_and_value(first).first;
     auto rest = take_variable(environment, name);
-    // A program with no PATH searches these, and should still.
-    if (rest.empty() && name == "PATH") rest = "/usr/local/bin:/usr/bin:/bin";
+    if (rest.empty() && name == "PATH") rest = default_search_path;
     environment.push_back(rest.empty() ? first : fmt::format("{}:{}", first, rest));
   }
   return environment;

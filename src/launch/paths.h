@@ -11,6 +11,9 @@ inline constexpr const char* plan_path = "/run/tranche/plan";
 inline constexpr const char* context_path = "/run/tranche/context";
 inline constexpr const char* log_path = "/run/tranche/log";
 
+/// The PATH of a job that came with none, which is what a program with no PATH searches.
+inline constexpr const char* default_search_path = "/usr/local/bin:/usr/bin:/bin";
+
 /// The listening socket of an attached job.
 inline constexpr int listener_fd = 3;
 

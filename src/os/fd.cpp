@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/eventfd.h>
+#include <sys/file.h>
 
 #include <array>
 
@@ -21,6 +22,15 @@ bool write_all(int fd, std::string_view bytes) {
     }
   }
   return true;
+}
+
+bool is_readable(int fd, std::chrono::milliseconds wait) {
+  pollfd readable{fd, POLLIN, 0};
+  return poll(&readable, 1, static_cast<int>(wait.count())) > 0;
+}
+
+bool is_locked(const Fd& fd) {
+  return flock(fd.get(), LOCK_SH | LOCK_NB) != 0;
 }
 
 Result<Pipe> make_pipe() {

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <chrono>
 #include <string_view>
 #include <system_error>
 #include <utility>
@@ -47,6 +48,12 @@ Failure cannot(fmt::format_string<Args...> action, Args&&... args) {
 
 /// Waits where the descriptor is non-blocking and full. On failure, `errno` says why.
 bool write_all(int fd, std::string_view bytes);
+
+/// Waits up to `wait` for that. -1 never is.
+bool is_readable(int fd, std::chrono::milliseconds wait = {});
+
+/// Whether somebody else holds an exclusive `flock` on the file. If not, `fd` keeps a shared one.
+bool is_locked(const Fd& fd);
 
 struct Pipe {
   Fd read;

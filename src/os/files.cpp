@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <array>
 
+#include "core/text.h"
+
 namespace tranche::os {
 
 Result<Fd> open_file(const Path& path, int flags, mode_t mode) {
@@ -36,6 +38,10 @@ Result<std::string> read_to_end(int fd, std::string_view name) {
     bytes.append(chunk.data(), static_cast<std::size_t>(length));
   }
   return fail(Code::too_large, "cannot read {}: it is larger than 64 MiB", name);
+}
+
+std::optional<int> number_in(const Path& path) {
+  return parse_integer<int>(trim(read_file(path).value_or("")));
 }
 
 Result<> write_file(const Path& path, std::string_view bytes, mode_t mode) {

@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -23,6 +24,9 @@ Result<std::string> read_to_end(int fd, std::string_view name);
 
 /// The same for a file that somebody named, so a failure is theirs to mend.
 Result<std::string> read_named_file(const Path& path);
+
+/// Absent unless the file holds one whole number.
+std::optional<int> number_in(const Path& path);
 
 /// Creates or empties the file, which gets exactly `mode` whatever the umask.
 Result<> write_file(const Path& path, std::string_view bytes, mode_t mode = 0644);

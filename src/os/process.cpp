@@ -78,7 +78,7 @@ int wait_for(pid_t child) {
 Result<Finished> run(std::vector<std::string> arguments) {
   auto output = TRY(make_pipe());
   const auto child = TRY(spawn({.arguments = std::move(arguments),
-                                .environment = {"PATH=/usr/sbin:/usr/bin:/sbin:/bin"},
+                                .environment = {fmt::format("PATH={}", system_path)},
                                 .descriptors = {-1, output.write.get(), output.write.get()}}));
   output.write.reset();
   auto text = read_to_end(output.read.get(), "a program's output");
@@ -90,7 +90,7 @@ std::optional<Path> find_program(const std::string& name) {
   if (name.find('/') != std::string::npos) {
     return runnable(name) ? std::optional(std::filesystem::absolute(name)) : std::nullopt;
   }
-  const auto folders = environment_variable("PATH") + ":/usr/sbin:/usr/bin:/sbin:/bin";
+  const auto folders = fmt::format("{}:{}", environment_variable("PATH"), system_path);
   for (const auto folder : split(folders, ':')) {
     if (folder.starts_with('/') && runnable(Path(folder) / name)) return Path(folder) / name;
   }

@@ -4,12 +4,16 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "core/result.h"
 #include "os/files.h"
 
 namespace tranche::os {
+
+/// The PATH of what the server starts: only folders that root alone can write.
+inline constexpr std::string_view system_path = "/usr/sbin:/usr/bin:/sbin:/bin";
 
 /// A program to start. No shell is involved, and it inherits only what is listed here.
 struct Program {

@@ -1,7 +1,6 @@
 #include "runtime/bundle.h"
 
 #include <fcntl.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -15,10 +14,6 @@ namespace tranche::runtime {
 namespace {
 
 constexpr std::size_t longest_message = 2000;
-
-std::optional<int> number_in(const os::Path& file) {
-  return parse_integer<int>(trim(os::read_file(file).value_or("")));
-}
 
 /// With no cgroup, a sandbox's processes are those that see its plan.
 std::vector<pid_t> processes_that_see(const os::Path& plan) {
@@ -57,6 +52,10 @@ std::string last_error_in(const os::Path& runtime_log) {
 
 }  // namespace
 
+std::string could_not_be_made(std::string_view cause) {
+  return fmt::format("its sandbox could not be made: {}\nSee what is wrong: tranche doctor", cause);
+}
+
 Result<> Bundle::record_cgroup(const Cgroup& cgroup) const {
   return os::write_file(inner() / "cgroup",
                         cgroup.processes.native() + '\n' + cgroup.memory.native());
@@ -76,11 +75,11 @@ bool Bundle::may_have_run() const {
 
 bool Bundle::is_launching() const {
   const auto file = os::open_file(lock(), O_RDONLY);
-  return file && flock(file->get(), LOCK_SH | LOCK_NB) != 0 && !os::is_present(monitor_pid_file());
+  return file && os::is_locked(*file) && !os::is_present(monitor_pid_file());
 }
 
 os::Fd Bundle::watch_monitor() const {
-  const auto pid = number_in(monitor_pid_file());
+  const auto pid = os::number_in(monitor_pid_file());
   if (!pid) return {};
   auto watch = os::watch_process(*pid);
   // The pid may be another process's by now.
@@ -95,14 +94,14 @@ std::vector<pid_t> Bundle::pids() const {
 }
 
 std::optional<pid_t> Bundle::init_pid() const {
-  const auto pid = number_in(init_pid_file());
+  const auto pid = os::number_in(init_pid_file());
   if (!pid || std::ranges::count(pids(), *pid) == 0) return std::nullopt;
   return pid;
 }
 
 Exit Bundle::read_exit(Bytes memory_limit) const {
   const auto exit_file = inner() / attempt();
-  const auto status = number_in(exit_file);
+  const auto status = os::number_in(exit_file);
   const auto group = cgroup();
   const bool starved = status != 0 && group && group->ran_out_of_memory();
   Exit exit{.message = text_of_log(init_messages()), .exit_code = status};
@@ -117,9 +116,7 @@ Exit Bundle::read_exit(Bytes memory_limit) const {
   } else if (!status && !os::is_present(init_pid_file())) {
     const auto said = last_error_in(runtime_messages());
     exit.reason = EndReason::start_failed;
-    exit.message =
-        fmt::format("its sandbox could not be made: {}\nSee what is wrong: tranche doctor",
-                    said.empty() ? "conmon or the runtime gave no reason" : said);
+    exit.message = could_not_be_made(said.empty() ? "conmon or the runtime gave no reason" : said);
   } else if (!status) {
     exit.reason = EndReason::lost;
     exit.message =

@@ -4,6 +4,7 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "os/files.h"
@@ -11,6 +12,9 @@
 #include "runtime/runtime.h"
 
 namespace tranche::runtime {
+
+/// What the owner of a job whose sandbox never ran is told.
+std::string could_not_be_made(std::string_view cause);
 
 /// The folder of one attempt, and what can be learnt from it. All that is known of a sandbox is
 /// here, so a server that has just restarted knows as much as the one that started it.

@@ -16,8 +16,8 @@ inline constexpr const char* host_etc = "/.host-etc";
 /// The mounts that give a sandbox the system and `trees`, or if none are listed every folder at the
 /// top of the host but those for devices, the kernel and running services.
 ///
-/// It copies the host's top-level links into `root`. All sandboxes share that
-/// folder, so nothing is ever taken out of it.
+/// It copies the host's top-level links into `root`. All sandboxes share that folder, so nothing is
+/// ever taken out of it.
 Result<std::vector<device::Mount>> host_mounts(const os::Path& root,
                                                const std::optional<std::vector<os::Path>>& trees);
 

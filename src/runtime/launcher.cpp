@@ -21,8 +21,9 @@ namespace {
 launch::Plan plan_for(const Job& job, const Grant& grant, const device::Injection& injection) {
   return {.fallback = {.command = job.command,
                        .directory = job.directory,
-                       .environment = {"PATH=/usr/local/bin:/usr/bin:/bin", "HOME=" + job.home,
-                                       "USER=" + job.user, "LOGNAME=" + job.user, "LANG=C.UTF-8"}},
+                       .environment = {fmt::format("PATH={}", launch::default_search_path),
+                                       "HOME=" + job.home, "USER=" + job.user,
+                                       "LOGNAME=" + job.user, "LANG=C.UTF-8"}},
           .variables = {"TRANCHE_JOB_ID=" + to_text(job.id), "TRANCHE_JOB_PROJECT=" + job.project,
                         fmt::format("TRANCHE_JOB_CPUS={}", (grant.cpus.count + 999) / 1000)},
           .search_first = injection.search_first,
@@ -157,7 +158,7 @@ Result<pid_t> Launcher::launch(const Job& job, const std::optional<os::Path>& pr
   const auto go = TRY(os::make_pipe());
   const pid_t child = TRY(os::spawn({
       .arguments = conmon_arguments(bundle, job.attached),
-      .environment = {"PATH=/usr/sbin:/usr/bin:/sbin:/bin", "_OCI_STARTPIPE=5"},
+      .environment = {fmt::format("PATH={}", os::system_path), "_OCI_STARTPIPE=5"},
       .descriptors = {-1, -1, -1, listener.get(), lock.get(), go.read.get()},
       .folder = bundle.inner(),
   }));

@@ -6,7 +6,6 @@
 #include <algorithm>
 
 #include "core/json.h"
-#include "core/text.h"
 
 namespace tranche::runtime {
 namespace {
@@ -18,8 +17,7 @@ constexpr std::int64_t most_tasks = 32'768;
 /// Before 2.0.29, conmon passes on its own exemption from the OOM killer. A job never has one, nor
 /// a lower score than the server, which the kernel may not allow.
 int oom_score() {
-  const auto own = os::read_file("/proc/self/oom_score_adj").value_or("");
-  return std::max(parse_integer<int>(trim(own)).value_or(0), 0);
+  return std::max(os::number_in("/proc/self/oom_score_adj").value_or(0), 0);
 }
 
 Json own_mount(const os::Path& target, const char* type, std::vector<std::string> options) {

@@ -13,11 +13,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-bool is_readable(const os::Fd& fd) {
-  pollfd readable{fd.get(), POLLIN, 0};
-  return poll(&readable, 1, 0) > 0;
-}
-
 /// Returns whether there were any.
 bool kill_processes_of(const Bundle& bundle) {
   const auto pids = bundle.pids();
@@ -53,10 +48,7 @@ void Sandboxes::ensure_started(const Job& job) {
     tracked.launcher = *child;
     tracked.watch = os::watch_process(*child);
   } else {
-    tracked.exit = {
-        EndReason::start_failed,
-        fmt::format("its sandbox could not be made: {}\nSee what is wrong: tranche doctor",
-                    child.error().message)};
+    tracked.exit = {EndReason::start_failed, could_not_be_made(child.error().message)};
   }
   tracked.needs_polling = !tracked.watch;
 }
@@ -66,7 +58,7 @@ std::optional<Exit> Sandboxes::exit_of(const Job& job) {
   if (entry == tracked_.end() || !job.attempt) return std::nullopt;
   auto& tracked = entry->second;
   tracked.needs_polling = false;
-  if (tracked.exit || (tracked.watch && !is_readable(tracked.watch))) return tracked.exit;
+  if (tracked.exit || (tracked.watch && !os::is_readable(tracked.watch.get()))) return tracked.exit;
 
   const auto bundle = launcher_.bundle_of(job.attempt_id());
   if (tracked.launcher) os::wait_for(*tracked.launcher);

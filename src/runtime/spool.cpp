@@ -1,7 +1,6 @@
 #include "runtime/spool.h"
 
 #include <fcntl.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 
 #include <ctime>
@@ -55,7 +54,7 @@ bool Spool::owns_context(std::uint32_t uid, const std::string& id) const {
 
 bool Spool::is_context_locked(const std::string& id) const {
   const auto file = open_users_file(context_path(id));
-  return file && flock(file->get(), LOCK_SH | LOCK_NB) != 0;
+  return file && os::is_locked(*file);
 }
 
 void Spool::discard_context(const std::string& id) const {

@@ -53,8 +53,7 @@ tl::expected<std::vector<Option>, WaitCause> Room::usable(const Job& job,
       const auto bearable = request.gpu_memory
                                 ? node_->cards[card].usable_memory - *request.gpu_memory
                                 : outside_tolerance_;
-      // A job that was already waiting does not give up the cards that it has kept for a moment's
-      // use.
+      // A job that was already waiting keeps its cards, rather than lose them to a moment's use.
       const bool passing = condition.outside_since && *condition.outside_since > job.submitted_at;
       if (!condition.fault && (condition.outside <= bearable || passing)) return false;
       unusable.cards.emplace_back(card, condition);

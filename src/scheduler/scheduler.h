@@ -29,8 +29,7 @@ struct Conditions {
   Bytes outside_tolerance;
   /// Why shares cannot be held to their size on this node, if they cannot.
   std::optional<Error> shares_refused;
-  /// That is still to be found out. Shares keep their turn, which also makes room to find it out
-  /// in.
+  /// That is still to be found out. Shares keep their turn, which leaves room for the probe.
   bool guard_unproved = false;
 };
 

@@ -1,7 +1,6 @@
 #include "server/serve.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
@@ -24,7 +23,7 @@
 namespace tranche::server {
 namespace {
 
-constexpr int tick_ms = 5000;
+constexpr std::chrono::seconds tick{5};
 
 /// All that a server starts from. What is most likely to be wrong is found out first, before
 /// anything is written.
@@ -209,7 +208,7 @@ Result<> serve(const Options& options) {
   listener.start(api::make_handler(backend));
   announce(setup, service);
 
-  for (pollfd ending{signals.fd(), POLLIN, 0}; poll(&ending, 1, tick_ms) <= 0;) {
+  while (!os::is_readable(signals.fd(), tick)) {
     proof.keep_trying();
     if (const auto kept = keep_device_nodes(setup); !kept) log::warning("{}", kept.error().message);
   }
