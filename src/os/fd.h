@@ -49,7 +49,7 @@ Failure cannot(fmt::format_string<Args...> action, Args&&... args) {
 /// Waits where the descriptor is non-blocking and full. On failure, `errno` says why.
 bool write_all(int fd, std::string_view bytes);
 
-/// Waits up to `wait` for that. -1 never is.
+/// Waits up to `wait` for it to become so. A descriptor of -1 is never readable.
 bool is_readable(int fd, std::chrono::milliseconds wait = {});
 
 /// Whether somebody else holds an exclusive `flock` on the file. If not, `fd` keeps a shared one.
