@@ -1,4 +1,4 @@
-add_executable(init command.cpp main.cpp output.cpp streams.cpp)
+add_executable(init command.cpp main.cpp output.cpp streams.cpp supervise.cpp)
 target_link_libraries(init PRIVATE launch)
 # Static, so that it starts fast and nothing in /etc/ld.so.preload is loaded into it.
 target_link_options(init PRIVATE -static)

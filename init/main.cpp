@@ -8,23 +8,18 @@
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 
 #include <array>
 #include <csignal>
 #include <cstdio>
 
-#include "init/command.h"
-#include "init/output.h"
-#include "init/streams.h"
+#include "init/supervise.h"
 #include "launch/paths.h"
 #include "os/files.h"
 #include "os/signals.h"
 
 namespace tranche::init {
 namespace {
-
-using launch::Notice;
 
 /// A rootless OCI runtime can only start a process as the root of a user namespace. One more
 /// namespace inside it gives the job its owner's real numbers back.
@@ -66,13 +61,16 @@ Result<os::Fd> accept_caller(const os::Signals& signals) {
               "Use --detach for a job that should start without you.");
 }
 
-Result<Streams> greet(const os::Fd& caller) {
+/// With `reports_to_caller`, `init`'s own standard error becomes the caller's.
+Result<Streams> greet(const os::Fd& caller, const os::Fd& output, bool reports_to_caller) {
   launch::Hello hello;
   std::vector<os::Fd> received;
   if (!launch::receive(caller.get(), hello, received)) {
     return fail(Code::invalid_state, "`tranche run` left before it had attached to the job");
   }
-  auto streams = TRY(attached_streams(hello, std::move(received)));
+  if (reports_to_caller && received.size() > STDERR_FILENO)
+    dup2(received[STDERR_FILENO].get(), STDERR_FILENO);
+  auto streams = TRY(attached_streams(hello, std::move(received), output));
   // `init` leads the session, so the command's group is no orphan and Ctrl-Z can stop it.
   setsid();
   if (streams.terminal && ioctl(streams.terminal.get(), TIOCSCTTY, 0) != 0) {
@@ -81,84 +79,54 @@ Result<Streams> greet(const os::Fd& caller) {
   return streams;
 }
 
-/// Reaps every child that has ended. Returns the command's status if it is one of them.
-std::optional<int> reap(pid_t command, const os::Fd& caller) {
-  int status = 0;
-  while (true) {
-    const pid_t child = waitpid(-1, &status, WNOHANG | WUNTRACED);
-    if (child <= 0) return std::nullopt;
-    if (child != command) continue;
-    if (!WIFSTOPPED(status)) return os::shell_status(status);
-    // SIGSTOP comes from a debugger or an administrator, who would not know to wake the caller.
-    if (WSTOPSIG(status) != SIGSTOP) launch::send(caller.get(), Notice{Notice::Kind::stopped, 0});
-  }
-}
-
-struct Ending {
-  int status = 0;
-  bool was_told = false;
-};
-
-Ending supervise(pid_t command, const os::Signals& signals, os::Fd& caller) {
-  const auto ask_to_end = [&](int signal) {
-    kill(-command, signal);
-    kill(-command, SIGCONT);
-  };
-  bool told = false;
-  while (true) {
-    std::array<pollfd, 2> ready{{{signals.fd(), POLLIN, 0}, {caller.get(), POLLIN, 0}}};
-    poll(ready.data(), ready.size(), -1);
-    while (const auto signal = signals.take()) {
-      if (*signal != SIGCHLD) {
-        if (!std::exchange(told, true)) fmt::print(stderr, "{}\n", launch::told_to_end);
-        ask_to_end(*signal);
-      } else if (const auto status = reap(command, caller)) {
-        return {*status, told};
-      }
-    }
-    if (ready[1].revents == 0) continue;
-    Notice notice;
-    std::vector<os::Fd> none;
-    if (launch::receive(caller.get(), notice, none)) {
-      kill(-command, notice.value);
-    } else {
-      caller.reset();
-      ask_to_end(SIGHUP);
-    }
-  }
-}
-
-Result<int> run() {
-  const os::Signals signals(std::array{SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGQUIT});
-  for (const int ignored : {SIGPIPE, SIGTTOU, SIGXFSZ}) (void)signal(ignored, SIG_IGN);
-  prctl(PR_SET_CHILD_SUBREAPER, 1);
-
-  const auto plan = launch::decode_plan(TRY(os::read_file(launch::plan_path)));
+Result<int> run_job(const launch::Plan& plan, const os::Signals& signals) {
+  // The runtime passed both on as they were, and the command is to inherit neither.
+  for (const int fd : {launch::listener_fd, launch::exec_listener_fd})
+    fcntl(fd, F_SETFD, FD_CLOEXEC);
   if (plan.uid_and_gid) TRY(appear_as(plan.uid_and_gid->first, plan.uid_and_gid->second));
   const auto context = TRY(read_context(plan));
   auto log = TRY(os::open_file(launch::log_path, O_RDWR));
   auto caller = plan.attached ? TRY(accept_caller(signals)) : os::Fd();
-  auto streams = TRY(plan.attached ? greet(caller) : detached_streams());
+  auto output = TRY(open_output(context, plan));
+  auto streams = TRY(plan.attached ? greet(caller, std::exchange(output, {}), false)
+                                   : detached_streams(std::move(output)));
+  return see_through(context, plan, std::move(streams),
+                     {std::move(caller), std::move(log), os::Fd(launch::exec_listener_fd)},
+                     signals);
+}
 
-  const pid_t command = TRY(start_command(context, plan, streams));
-  streams.of_command.clear();
-  const std::array master{streams.terminal_master.get()};
-  launch::send(caller.get(), Notice{Notice::Kind::started, 0},
-               std::span(master).first(streams.terminal_master ? 1 : 0));
-  Output output(std::move(streams.routes), std::move(log));
+/// The caller's command, in the job's folder and environment.
+Result<int> run_exec(launch::Plan plan, const os::Signals& signals) {
+  os::Fd caller(launch::listener_fd);
+  fcntl(caller.get(), F_SETFD, FD_CLOEXEC);
+  launch::Exec exec;
+  std::vector<os::Fd> received;
+  if (!launch::receive(caller.get(), exec, received) || received.empty())
+    return launch::own_failure_status;
+  const auto asked =
+      launch::decode_context(TRY(os::read_to_end(received.front().get(), "the command")));
+  auto streams = TRY(greet(caller, {}, true));
+  auto context = TRY(read_context(plan));
+  if (asked.command.empty()) return fail(Code::invalid_argument, "there is no command to run");
+  context.command = asked.command;
+  context.ignored_signals.clear();
+  plan.variables.insert(plan.variables.end(), asked.environment.begin(), asked.environment.end());
+  return see_through(context, plan, std::move(streams), {std::move(caller)}, signals);
+}
 
-  const auto [status, was_told] = supervise(command, signals, caller);
-  end_descendants(command, was_told);
-  TRY(output.finish());
-  launch::send(caller.get(), Notice{Notice::Kind::exited, status});
-  return status;
+Result<int> run(bool is_exec) {
+  const os::Signals signals(std::array{SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGQUIT});
+  for (const int ignored : {SIGPIPE, SIGTTOU, SIGXFSZ}) (void)signal(ignored, SIG_IGN);
+  prctl(PR_SET_CHILD_SUBREAPER, 1);
+  const auto plan = launch::decode_plan(TRY(os::read_file(launch::plan_path)));
+  return is_exec ? run_exec(plan, signals) : run_job(plan, signals);
 }
 
 }  // namespace
 }  // namespace tranche::init
 
-int main() {
-  const auto status = tranche::init::run();
+int main(int argc, char** argv) {
+  const auto status = tranche::init::run(argc > 1 && argv[1] == tranche::init::exec_argument);
   if (status) return *status;
   fmt::print(stderr, "{}\n", status.error().message);
   return tranche::launch::own_failure_status;

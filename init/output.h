@@ -14,6 +14,7 @@ namespace tranche::init {
 /// slow reader holds up the command, as it would without Tranche, but not the handling of signals.
 class Output {
  public:
+  /// `log` may be empty.
   Output(std::vector<Route> routes, os::Fd log);
 
   /// Passes on what is left. Call it once nothing can write any more. Fails if output was lost.

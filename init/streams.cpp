@@ -50,18 +50,23 @@ Result<os::Fd> add_route(Streams& streams, os::Fd to, const launch::Hello& hello
 
 }  // namespace
 
-Result<Streams> detached_streams() {
+Result<Streams> detached_streams(os::Fd to) {
   Streams streams;
   auto input = TRY(os::open_file("/dev/null", O_RDONLY));
-  auto output = TRY(add_route(streams, {}, {}));
+  auto output = TRY(add_route(streams, std::move(to), {}));
   streams.of_command.push_back({STDIN_FILENO, std::move(input)});
   streams.of_command.push_back({STDERR_FILENO, copy_of(output)});
   streams.of_command.push_back({STDOUT_FILENO, std::move(output)});
   return streams;
 }
 
-Result<Streams> attached_streams(const launch::Hello& hello, std::vector<os::Fd> received) {
+Result<Streams> attached_streams(launch::Hello hello, std::vector<os::Fd> received,
+                                 const os::Fd& to) {
   if (received.size() < 3) return fail(Code::internal, "the caller sent no standard streams");
+  if (to) {
+    hello.interactive = false;
+    for (const std::size_t output : {STDOUT_FILENO, STDERR_FILENO}) received[output] = copy_of(to);
+  }
   Streams streams;
   // With 2>&1, one route keeps the order of the two.
   const bool merged = same_file(received[STDOUT_FILENO], received[STDERR_FILENO]);
@@ -79,6 +84,19 @@ Result<Streams> attached_streams(const launch::Hello& hello, std::vector<os::Fd>
     streams.of_command.push_back({hello.numbers.at(place), std::move(received[place])});
   }
   return streams;
+}
+
+Result<os::Fd> open_output(const launch::Context& context, const launch::Plan& plan) {
+  if (plan.output.empty()) return os::Fd();
+  umask(context.umask);
+  // Tasks may share the file, so each write goes to its end.
+  return os::open_file(
+             os::Path(context.directory) / plan.output,
+             O_WRONLY | O_CREAT | O_APPEND | O_NOCTTY | (plan.output_appends ? 0 : O_TRUNC), 0666)
+      .map_error([](Error error) {
+        error.message += ".\nGive --output a file in a folder that exists, and that you can write.";
+        return error;
+      });
 }
 
 }  // namespace tranche::init

@@ -4,6 +4,7 @@
 
 #include "core/result.h"
 #include "launch/attach.h"
+#include "launch/context.h"
 #include "os/fd.h"
 
 namespace tranche::init {
@@ -11,7 +12,7 @@ namespace tranche::init {
 /// One of the command's outputs, on its way to the log and the caller.
 struct Route {
   os::Fd from;
-  /// Empty if nobody is attached.
+  /// Empty if only the log gets it.
   os::Fd to;
 };
 
@@ -29,11 +30,16 @@ struct Streams {
   os::Fd terminal_master;
 };
 
-/// No input, and one pipe for both outputs, which keeps their order in the log.
-Result<Streams> detached_streams();
+/// No input, and one pipe for both outputs, which keeps their order. `to` may be empty.
+Result<Streams> detached_streams(os::Fd to);
 
 /// Input and any further descriptors are the caller's own, so nothing is read that the command does
 /// not read. Output passes through a pipe, or a terminal where the caller has one, to be logged.
-Result<Streams> attached_streams(const launch::Hello& hello, std::vector<os::Fd> received);
+/// Unless `to` is empty, both outputs go there and not to the caller.
+Result<Streams> attached_streams(launch::Hello hello, std::vector<os::Fd> received,
+                                 const os::Fd& to);
+
+/// The file that the plan names for the output, or nothing.
+Result<os::Fd> open_output(const launch::Context& context, const launch::Plan& plan);
 
 }  // namespace tranche::init

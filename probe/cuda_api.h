@@ -15,6 +15,7 @@ using Address = unsigned long long;
 inline constexpr Status success = 0;
 inline constexpr Status invalid_value = 1;
 inline constexpr Status out_of_memory = 2;
+inline constexpr Status device_unavailable = 46;
 inline constexpr Status no_device = 100;
 inline constexpr Status invalid_device = 101;
 inline constexpr Status invalid_context = 201;

@@ -1,5 +1,7 @@
 // Proves, by real allocations, that the guard holds on the installed driver. The server runs it in
 // a sandbox with a share of the size given as its argument, on a card with more than that free.
+//
+// With no argument it tests a card: it must give a context and some memory.
 
 #include <cstdio>
 #include <span>
@@ -33,17 +35,25 @@ Result<> prove(std::size_t cap) {
   return {};
 }
 
+Result<> test_card() {
+  const auto driver = TRY(cuda::Driver::open());
+  cuda::Address address = 0;
+  TRY(cuda::check(driver.cuMemAlloc_v2(&address, static_cast<std::size_t>(mib(256).count)),
+                  "an allocation"));
+  return cuda::check(driver.cuMemFree_v2(address), "freeing it");
+}
+
 }  // namespace
 }  // namespace tranche
 
 int main(int argc, char** argv) {
   const std::span arguments(argv, static_cast<std::size_t>(argc));
   const auto cap = argc == 2 ? tranche::parse_integer<std::size_t>(arguments[1]) : std::nullopt;
-  if (!cap) {
-    fmt::print(stderr, "usage: tranche-probe CAP_IN_BYTES\n");
+  if (!cap && argc != 1) {
+    fmt::print(stderr, "usage: tranche-probe [CAP_IN_BYTES]\n");
     return 2;
   }
-  const auto proof = tranche::prove(*cap);
+  const auto proof = cap ? tranche::prove(*cap) : tranche::test_card();
   if (!proof) fmt::print(stderr, "{}\n", proof.error().message);
   return proof ? 0 : 1;
 }

@@ -1,5 +1,6 @@
 # One library serves as both libnvidia-ml.so.1 and libcuda.so.1.
-add_library(simdriver SHARED cuda.cpp kernel.cpp ledger.cpp nvml.cpp session.cpp)
+add_library(simdriver SHARED cuda.cpp kernel.cpp ledger.cpp mig.cpp nvml.cpp nvml_events.cpp
+  nvml_mig.cpp session.cpp)
 target_compile_options(simdriver PRIVATE -fvisibility=hidden)
 # It is preloaded into programs that bring their own libstdc++, so it hides a private one.
 target_link_options(simdriver PRIVATE -static-libstdc++ -static-libgcc

@@ -9,6 +9,7 @@
 #include "probe/cuda_api.h"
 #include "simdriver/kernel.h"
 #include "simdriver/ledger.h"
+#include "simdriver/mig.h"
 #include "simdriver/session.h"
 
 namespace tranche::cuda {
@@ -49,6 +50,13 @@ Process& process() {
 
 thread_local Context current = nullptr;
 
+/// A card in MIG mode is a device only to a process that has one of its instances.
+std::vector<std::uint32_t> devices() {
+  auto cards = sim::visible_cards();
+  std::erase_if(cards, [](std::uint32_t card) { return !sim::own_instance(card); });
+  return cards;
+}
+
 Status remember(const Block& block, Address* address) {
   const std::scoped_lock locked(process().mutex);
   *address = process().last_address += block.bytes;
@@ -59,24 +67,25 @@ Status remember(const Block& block, Address* address) {
 }  // namespace
 
 Status cuInit(unsigned /*flags*/) {
-  return sim::visible_cards().empty() ? no_device : success;
+  return devices().empty() ? no_device : success;
 }
 
 Status cuDeviceGetCount(int* count) {
-  *count = static_cast<int>(sim::visible_cards().size());
+  *count = static_cast<int>(devices().size());
   return success;
 }
 
 Status cuDeviceGet(Device* device, int ordinal) {
-  if (ordinal < 0 || ordinal >= std::ssize(sim::visible_cards())) return invalid_device;
+  if (ordinal < 0 || ordinal >= std::ssize(devices())) return invalid_device;
   *device = ordinal;
   return success;
 }
 
 Status cuDevicePrimaryCtxRetain(Context* context, Device device) {
-  const auto visible = sim::visible_cards();
+  const auto visible = devices();
   if (device < 0 || device >= std::ssize(visible)) return invalid_device;
   const auto card = visible[static_cast<std::size_t>(device)];
+  if (sim::fault_of(card).ends_with("broken")) return device_unavailable;
   const std::scoped_lock locked(process().mutex);
   const std::pair key(getpid(), card);
   if (!process().contexts.contains(key) && sim::Session::with(card).allocate(context_bytes) == 0) {
@@ -93,6 +102,11 @@ Status cuCtxSetCurrent(Context context) {
 
 Status cuMemGetInfo_v2(std::size_t* free, std::size_t* total) {
   if (current == nullptr) return invalid_context;
+  if (const auto instance = sim::own_instance(current->card).value_or(0); instance != 0) {
+    *free = sim::free_bytes_of(current->card, instance);
+    *total = sim::profile_of(current->card, instance).bytes;
+    return success;
+  }
   const auto figures = sim::Session::with(current->card).memory();
   *free = figures.free;
   *total = figures.heap;

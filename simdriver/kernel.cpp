@@ -156,23 +156,30 @@ const Machine& machine() {
   return loaded;
 }
 
+bool can_open_node(const std::string& name) {
+  const auto own_nodes = home() + "/dev/";
+  const auto nodes = access(own_nodes.c_str(), F_OK) == 0 ? own_nodes : "/dev/";
+  // The kernel puts `access` to the device cgroup too, as it would an `open`.
+  return access((nodes + name).c_str(), R_OK | W_OK) == 0;
+}
+
 std::vector<std::uint32_t> visible_cards() {
-  const auto own_nodes = home() + "/dev";
-  const auto nodes = access(own_nodes.c_str(), F_OK) == 0 ? own_nodes : "/dev";
   std::vector<std::uint32_t> visible;
   for (std::uint32_t card = 0; card < machine().card_count; ++card) {
-    // The kernel puts `access` to the device cgroup too, as it would an `open`.
-    const auto node = nodes + "/nvidia" + std::to_string(machine().cards.at(card).minor);
-    if (access(node.c_str(), R_OK | W_OK) == 0) visible.push_back(card);
+    if (can_open_node("nvidia" + std::to_string(machine().cards.at(card).minor)))
+      visible.push_back(card);
   }
   return visible;
 }
 
+std::string fault_file_of(std::uint32_t card) {
+  return home() + "/state/faults/" + std::to_string(card);
+}
+
 std::string fault_of(std::uint32_t card) {
-  std::string word(16, '\0');
-  word.resize(
-      read_file(home() + "/state/faults/" + std::to_string(card), word.data(), word.size()));
-  return word.substr(0, word.find('\n'));
+  std::string words(32, '\0');
+  words.resize(read_file(fault_file_of(card), words.data(), words.size()));
+  return words.substr(0, words.find('\n'));
 }
 
 void call_driver(unsigned request, void* argument) {

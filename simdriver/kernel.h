@@ -13,10 +13,14 @@ namespace tranche::sim {
 /// Has no cards if the library is not in a demo's folder.
 const Machine& machine();
 
+/// `name` is a path under /dev.
+bool can_open_node(const std::string& name);
+
 /// The cards whose device nodes this process may open.
 std::vector<std::uint32_t> visible_cards();
 
-/// The word in the card's fault file, if any.
+std::string fault_file_of(std::uint32_t card);
+/// The words in it, if any.
 std::string fault_of(std::uint32_t card);
 
 /// Makes the `ioctl` as NVIDIA's libraries do, so that it passes through the guard if that is

@@ -8,6 +8,7 @@
 #include <mutex>
 
 #include "simdriver/kernel.h"
+#include "simdriver/mig.h"
 
 namespace tranche::sim {
 namespace {
@@ -41,7 +42,12 @@ OwnRow* own_row(std::uint32_t card) {
   static std::map<std::pair<pid_t, std::uint32_t>, OwnRow> rows;
   auto& row = rows[{getpid(), card}];
   if (row.fd >= 0) return &row;
-  row = {open_ledger(), 0, {static_cast<std::uint32_t>(getpid()), card, 0, 0}};
+  const auto instance = own_instance(card);
+  if (!instance) return nullptr;
+  row = {open_ledger(),
+         0,
+         {static_cast<std::uint32_t>(getpid()), static_cast<std::uint16_t>(card),
+          static_cast<std::uint16_t>(*instance), 0, 0}};
   if (row.fd < 0) return nullptr;
   while (row.number < most_rows && lock_byte(row.fd, F_OFD_SETLK, row.number, F_WRLCK) < 0) {
     ++row.number;
@@ -68,10 +74,12 @@ std::vector<Holder> holders_of(std::uint32_t card) {
   return holders;
 }
 
-std::uint64_t free_bytes_of(std::uint32_t card) {
+std::uint64_t free_bytes_of(std::uint32_t card, std::uint32_t instance) {
   const auto& facts = machine().cards.at(card);
-  auto free = facts.total_bytes - facts.reserved_bytes;
+  auto free =
+      instance != 0 ? profile_of(card, instance).bytes : facts.total_bytes - facts.reserved_bytes;
   for (const auto& holder : holders_of(card)) {
+    if (instance != 0 && holder.instance != instance) continue;
     free -= std::min(free, holder.bytes + holder.managed_bytes);
   }
   return free;
@@ -85,7 +93,8 @@ bool hold(std::uint32_t card, std::int64_t bytes, std::int64_t managed_bytes) {
   if (row == nullptr || !store(*row)) return false;
 
   lock_byte(row->fd, F_OFD_SETLKW, writers_lock, F_WRLCK);
-  bool held = bytes + managed_bytes <= static_cast<std::int64_t>(free_bytes_of(card));
+  bool held =
+      bytes + managed_bytes <= static_cast<std::int64_t>(free_bytes_of(card, row->holder.instance));
   if (held) {
     row->holder.bytes += static_cast<std::uint64_t>(bytes);
     row->holder.managed_bytes += static_cast<std::uint64_t>(managed_bytes);

@@ -10,16 +10,20 @@ namespace tranche::sim {
 
 struct Holder {
   std::uint32_t pid;
-  std::uint32_t card;
+  std::uint16_t card;
+  /// 0 on a card that is not cut.
+  std::uint16_t instance;
   std::uint64_t bytes;
   /// Counts towards the card's use, but not in the figure for the process.
   std::uint64_t managed_bytes;
 };
 
 std::vector<Holder> holders_of(std::uint32_t card);
-std::uint64_t free_bytes_of(std::uint32_t card);
+/// Of one instance, or with 0 of the whole card.
+std::uint64_t free_bytes_of(std::uint32_t card, std::uint32_t instance = 0);
 
-/// Changes what this process holds. False, with nothing changed, if the card has no room.
+/// Changes what this process holds. False, with nothing changed, if the card, or this
+/// process's instance of it, has no room.
 bool hold(std::uint32_t card, std::int64_t bytes, std::int64_t managed_bytes = 0);
 
 }  // namespace tranche::sim

@@ -5,7 +5,9 @@
 //   lib/, bin/            the library, under NVIDIA's names, and its programs
 //   state/machine         a Machine
 //   state/memory          what each process holds
-//   state/faults/INDEX    a word that makes a card misbehave: lost, ecc, mig or hang
+//   state/mig/INDEX       a card's MIG mode and instances
+//   state/mig-minors      the number of each capability node
+//   state/faults/INDEX    words that make a card misbehave; docs/server.md lists them
 //   dev/                  device nodes; absent inside a sandbox, where /dev decides
 //
 // It finds the folder from its own path, so no variable can show a process another card.
@@ -17,6 +19,25 @@
 
 namespace tranche::sim {
 
+inline constexpr std::uint32_t instance_ids = 15;
+
+/// Of a GPU instance. That of its first compute instance is the next.
+constexpr std::uint32_t capability_of(std::uint32_t card_minor, std::uint32_t instance) {
+  return 3 + 9 * (card_minor * instance_ids + instance);
+}
+
+struct Profile {
+  std::array<char, 24> name;
+  std::uint64_t bytes;
+  std::uint32_t id;
+  std::uint32_t compute_units;
+  std::uint32_t memory_units;
+  /// A bit for each memory unit at which it may start.
+  std::uint32_t starts;
+  std::uint32_t most_at_once;
+  std::uint32_t multiprocessors;
+};
+
 struct Card {
   std::array<char, 96> product;
   std::array<char, 48> uuid;
@@ -27,6 +48,8 @@ struct Card {
   std::uint32_t pcie_switch;
   /// Cards with the same number are linked. 0 is none.
   std::uint32_t nvlink_group;
+  std::uint32_t profile_count;
+  std::array<Profile, 8> profiles;
 };
 
 struct Machine {

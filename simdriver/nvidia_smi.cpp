@@ -43,7 +43,11 @@ Row describe_card(unsigned index, Device device) {
   Utilization busy{};
   nvmlDeviceGetMemoryInfo_v2(device, &memory);
   nvmlDeviceGetPciInfo_v3(device, &pci);
-  nvmlDeviceGetUtilizationRates(device, &busy);
+  const bool knows_busy = nvmlDeviceGetUtilizationRates(device, &busy) == success;
+  unsigned mig = 0;
+  unsigned pending = 0;
+  const bool has_mig = nvmlDeviceGetMigMode(device, &mig, &pending) == success;
+  const auto* mig_mode = mig != 0 ? "Enabled" : "Disabled";
   const auto name =
       text_from([&](char* to, unsigned size) { nvmlDeviceGetName(device, to, size); });
   const auto uuid =
@@ -63,13 +67,26 @@ Row describe_card(unsigned index, Device device) {
           {"memory.reserved", as_mib(memory.reserved)},
           {"memory.used", as_mib(memory.used)},
           {"memory.free", as_mib(memory.free)},
-          {"utilization.gpu", std::to_string(busy.gpu)},
-          {"utilization.memory", std::to_string(busy.memory)},
+          {"utilization.gpu", knows_busy ? std::to_string(busy.gpu) : "[N/A]"},
+          {"utilization.memory", knows_busy ? std::to_string(busy.memory) : "[N/A]"},
           {"compute_mode", "Default"},
-          {"mig.mode.current", "[N/A]"},
+          {"mig.mode.current", has_mig ? mig_mode : "[N/A]"},
           {"temperature.gpu", "[N/A]"},
           {"power.draw", "[N/A]"},
           {"power.limit", "[N/A]"}};
+}
+
+void add_partitions(Device device, const Row& card, std::vector<Row>& rows) {
+  Device part = nullptr;
+  for (unsigned index = 0; nvmlDeviceGetMigDeviceHandleByIndex(device, index, &part) == success;
+       ++index) {
+    auto& row = rows.emplace_back(describe_card(index, part));
+    unsigned instance = 0;
+    nvmlDeviceGetGpuInstanceId(part, &instance);
+    row["card"] = card.at("index");
+    row["instance"] = std::to_string(instance);
+    row["name"].erase(0, card.at("name").size() + 1);
+  }
 }
 
 void add_processes(Device device, const Row& card, std::vector<Row>& rows) {
@@ -79,6 +96,9 @@ void add_processes(Device device, const Row& card, std::vector<Row>& rows) {
   for (const auto& process : std::span(processes).first(count)) {
     const auto name = os::read_file(fmt::format("/proc/{}/comm", process.pid)).value_or("");
     auto& row = rows.emplace_back(card);
+    const bool in_partition = process.gpu_instance != no_instance;
+    row["instance"] = in_partition ? std::to_string(process.gpu_instance) : "N/A";
+    row["compute_instance"] = in_partition ? std::to_string(process.compute_instance) : "N/A";
     row["pid"] = std::to_string(process.pid);
     row["name"] = row["process_name"] = printable(trim(name));
     row["used_memory"] = row["used_gpu_memory"] = as_mib(process.memory);
@@ -108,7 +128,7 @@ int print_csv(std::string_view fields, std::string_view format, const std::vecto
         fmt::print("Field \"{}\" is not a valid field to query.\n", field);
         return wrong_usage;
       }
-      const bool bare = unit.empty() || has("nounits");
+      const bool bare = unit.empty() || has("nounits") || value->second == "[N/A]";
       lines[row + 1].push_back(bare ? value->second : fmt::format("{} {}", value->second, unit));
     }
   }
@@ -118,7 +138,12 @@ int print_csv(std::string_view fields, std::string_view format, const std::vecto
   return 0;
 }
 
-void print_table(const std::vector<Row>& cards, const std::vector<Row>& processes) {
+std::string in_table(const std::string& value, const char* unit = "") {
+  return value == "[N/A]" ? "N/A" : value + unit;
+}
+
+void print_table(const std::vector<Row>& cards, const std::vector<Row>& partitions,
+                 const std::vector<Row>& processes) {
   const auto across = [](std::string_view text) { fmt::print("| {:<87} |\n", text); };
   const auto columns = [](std::string_view left, std::string_view middle, std::string_view right) {
     fmt::print("| {:<39} | {:>22} | {:>20} |\n", left, middle, right);
@@ -143,9 +168,22 @@ void print_table(const std::vector<Row>& cards, const std::vector<Row>& processe
             card.at("pci.bus_id") + " Off", "0");
     columns("N/A   N/A    P0             N/A /   N/A",
             fmt::format("{}MiB / {:>6}MiB", card.at("memory.used"), card.at("memory.total")),
-            card.at("utilization.gpu") + "%      Default");
-    columns("", "", "N/A");
+            in_table(card.at("utilization.gpu"), "%") + "      Default");
+    columns("", "", in_table(card.at("mig.mode.current")));
     column_rule();
+  }
+  if (!partitions.empty()) {
+    fmt::print("\n");
+    rule();
+    across("MIG devices:");
+    columns("GPU  GI  CI  MIG Dev", "Memory-Usage", "Profile");
+    for (const auto& part : partitions) {
+      columns(fmt::format("{:>3} {:>3}   0 {:>4}", part.at("card"), part.at("instance"),
+                          part.at("index")),
+              fmt::format("{}MiB / {:>6}MiB", part.at("memory.used"), part.at("memory.total")),
+              part.at("name"));
+    }
+    rule();
   }
   fmt::print("\n");
   rule();
@@ -154,8 +192,9 @@ void print_table(const std::vector<Row>& cards, const std::vector<Row>& processe
   across("       ID   ID                                                               Usage");
   fmt::print("|{:=<89}|\n", "");
   for (const auto& process : processes) {
-    across(fmt::format("{:>4}   N/A  N/A {:>15}      C   {:<35.35} {:>7}MiB", process.at("index"),
-                       process.at("pid"), process.at("name"), process.at("used_memory")));
+    across(fmt::format("{:>4} {:>5} {:>4} {:>15}      C   {:<35.35} {:>7}MiB", process.at("index"),
+                       process.at("instance"), process.at("compute_instance"), process.at("pid"),
+                       process.at("name"), process.at("used_memory")));
   }
   if (processes.empty()) across(" No running processes found");
   rule();
@@ -192,6 +231,7 @@ int run(const Options& options) {
   if (nvmlInit_v2() == success) nvmlDeviceGetCount_v2(&count);
   const auto ids = split(options.ids, ',');
   std::vector<Row> cards;
+  std::vector<Row> partitions;
   std::vector<Row> processes;
   for (unsigned index = 0; index < count; ++index) {
     Device device = nullptr;
@@ -200,6 +240,7 @@ int run(const Options& options) {
     const auto names_it = [&](auto id) { return id == card.at("index") || id == card.at("uuid"); };
     if (!ids.empty() && std::ranges::none_of(ids, names_it)) continue;
     cards.push_back(card);
+    add_partitions(device, card, partitions);
     add_processes(device, card, processes);
   }
   if (cards.empty()) {
@@ -209,11 +250,16 @@ int run(const Options& options) {
   if (options.card_fields) return print_csv(*options.card_fields, options.format, cards);
   if (options.process_fields) return print_csv(*options.process_fields, options.format, processes);
   if (!options.list) {
-    print_table(cards, processes);
+    print_table(cards, partitions, processes);
     return 0;
   }
   for (const auto& card : cards) {
     fmt::print("GPU {}: {} (UUID: {})\n", card.at("index"), card.at("name"), card.at("uuid"));
+    for (const auto& part : partitions) {
+      if (part.at("card") != card.at("index")) continue;
+      fmt::print("  {:<15} Device {:>2}: (UUID: {})\n", part.at("name"), part.at("index"),
+                 part.at("uuid"));
+    }
   }
   return 0;
 }

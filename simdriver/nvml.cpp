@@ -7,51 +7,17 @@
 #include <cstdio>
 #include <string_view>
 
+#include "simdriver/handles.h"
 #include "simdriver/kernel.h"
 #include "simdriver/ledger.h"
+#include "simdriver/mig.h"
 #include "simdriver/session.h"
 
 namespace tranche::nvml {
 
-struct OpaqueDevice {
-  std::uint32_t card;
-};
-
 namespace {
 
 std::atomic<int> initialised = 0;
-
-Device handle_of(std::uint32_t card) {
-  static auto handles = [] {
-    std::array<OpaqueDevice, rm::most_devices> all{};
-    for (std::uint32_t each = 0; each < all.size(); ++each) all.at(each).card = each;
-    return all;
-  }();
-  return &handles.at(card);
-}
-
-const sim::Card& facts_of(Device device) {
-  return sim::machine().cards.at(device->card);
-}
-
-/// Makes the checks that open every call about a card, then does `answer`.
-template <typename Answer>
-Status about(Device device, const void* output, Answer answer) {
-  if (initialised == 0) return uninitialized;
-  if (device == nullptr || output == nullptr) return invalid_argument;
-  while (sim::fault_of(device->card) == "hang") usleep(20'000);
-  if (sim::fault_of(device->card) == "lost") return gpu_is_lost;
-  return answer();
-}
-
-/// For a call whose answer is one value.
-template <typename Value, typename Compute>
-Status give(Device device, Value* output, Compute compute) {
-  return about(device, static_cast<const void*>(output), [&] {
-    *output = compute();
-    return success;
-  });
-}
 
 Status copy_text(std::string_view text, char* output, unsigned size) {
   if (text.size() >= size) return insufficient_size;
@@ -59,7 +25,24 @@ Status copy_text(std::string_view text, char* output, unsigned size) {
   return success;
 }
 
+sim::MemoryFigures memory_of(Device device) {
+  if (device->instance == 0) return sim::Session::with(device->card).memory();
+  const auto bytes = sim::profile_of(device->card, device->instance).bytes;
+  return {bytes, bytes, sim::free_bytes_of(device->card, device->instance)};
+}
+
 }  // namespace
+
+const sim::Card& facts_of(const OpaqueDevice* device) {
+  return sim::machine().cards.at(device->card);
+}
+
+Status check_usable(const OpaqueDevice* device, const void* output) {
+  if (initialised == 0) return uninitialized;
+  if (device == nullptr || output == nullptr) return invalid_argument;
+  while (sim::fault_of(device->card) == "hang") usleep(20'000);
+  return sim::fault_of(device->card) == "lost" ? gpu_is_lost : success;
+}
 
 Status nvmlInit_v2() {
   if (sim::machine().card_count == 0) return driver_not_loaded;
@@ -87,6 +70,12 @@ const char* nvmlErrorString(Status status) {
       return "Invalid Argument";
     case not_supported:
       return "Not Supported";
+    case no_permission:
+      return "Insufficient Permissions";
+    case in_use:
+      return "In use by another client";
+    case insufficient_resources:
+      return "Insufficient Resources";
     case not_found:
       return "Not Found";
     case insufficient_size:
@@ -132,12 +121,26 @@ Status nvmlDeviceGetHandleByUUID(const char* uuid, Device* device) {
 }
 
 Status nvmlDeviceGetName(Device device, char* name, unsigned size) {
-  return about(device, name,
-               [&] { return copy_text(facts_of(device).product.data(), name, size); });
+  return about(device, name, [&] {
+    std::string text = facts_of(device).product.data();
+    if (device->instance != 0)
+      text += std::string(" ") + sim::profile_of(device->card, device->instance).name.data();
+    return copy_text(text, name, size);
+  });
 }
 
 Status nvmlDeviceGetUUID(Device device, char* uuid, unsigned size) {
-  return about(device, uuid, [&] { return copy_text(facts_of(device).uuid.data(), uuid, size); });
+  return about(device, uuid, [&] {
+    std::string text = facts_of(device).uuid.data();
+    if (device->instance != 0) {
+      const auto instance = sim::mig_state(device->card).instances.at(device->instance);
+      constexpr std::string_view digits = "0123456789abcdef";
+      text.replace(0, 7,
+                   {'M', 'I', 'G', '-', digits[device->instance], digits[instance.profile],
+                    digits[instance.start]});
+    }
+    return copy_text(text, uuid, size);
+  });
 }
 
 Status nvmlDeviceGetMinorNumber(Device device, unsigned* minor) {
@@ -158,7 +161,7 @@ Status nvmlDeviceGetPciInfo_v3(Device device, PciInfo* pci) {
 
 Status nvmlDeviceGetMemoryInfo(Device device, Memory* memory) {
   return give(device, memory, [&] {
-    const auto figures = sim::Session::with(device->card).memory();
+    const auto figures = memory_of(device);
     return Memory{figures.total, figures.free, figures.total - figures.free};
   });
 }
@@ -166,7 +169,7 @@ Status nvmlDeviceGetMemoryInfo(Device device, Memory* memory) {
 Status nvmlDeviceGetMemoryInfo_v2(Device device, MemoryV2* memory) {
   if (memory != nullptr && memory->version != memory_v2_version) return version_mismatch;
   return give(device, memory, [&] {
-    const auto figures = sim::Session::with(device->card).memory();
+    const auto figures = memory_of(device);
     return MemoryV2{memory_v2_version, figures.total, figures.total - figures.heap, figures.free,
                     figures.heap - figures.free};
   });
@@ -174,14 +177,9 @@ Status nvmlDeviceGetMemoryInfo_v2(Device device, MemoryV2* memory) {
 
 /// Simulated cards run no kernels.
 Status nvmlDeviceGetUtilizationRates(Device device, Utilization* utilization) {
-  return give(device, utilization, [] { return Utilization{0, 0}; });
-}
-
-Status nvmlDeviceGetMigMode(Device device, unsigned* current, unsigned* pending) {
-  return about(device, current, [&] {
-    if (sim::fault_of(device->card) != "mig") return not_supported;
-    *current = *pending = 1;
-    return success;
+  return about(device, utilization, [&] {
+    *utilization = {0, 0};
+    return sim::mig_state(device->card).on ? not_supported : success;
   });
 }
 
@@ -229,13 +227,19 @@ Status nvmlDeviceGetRemappedRows(Device device, unsigned* corrected, unsigned* u
 
 Status nvmlDeviceGetComputeRunningProcesses_v2(Device device, unsigned* count, Process* processes) {
   return about(device, count, [&] {
-    constexpr unsigned no_instance = ~0U;
-    const auto holders = sim::holders_of(device->card);
+    auto holders = sim::holders_of(device->card);
+    const auto visible = sim::visible_instances(device->card);
+    std::erase_if(holders, [&](const sim::Holder& holder) {
+      return holder.instance != 0 &&
+             (std::ranges::count(visible, holder.instance) == 0 ||
+              (device->instance != 0 && device->instance != holder.instance));
+    });
     const bool fits = holders.size() <= *count;
     *count = static_cast<unsigned>(holders.size());
     if (!fits) return insufficient_size;
     std::ranges::transform(holders, processes, [](const sim::Holder& holder) {
-      return Process{holder.pid, holder.bytes, no_instance, no_instance};
+      return holder.instance != 0 ? Process{holder.pid, holder.bytes, holder.instance, 0}
+                                  : Process{holder.pid, holder.bytes, no_instance, no_instance};
     });
     return success;
   });

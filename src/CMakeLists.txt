@@ -12,11 +12,13 @@ function(tranche_layer name)
   target_link_libraries(${name} PUBLIC ${ARGN})
 endfunction()
 
-# These decide. They have no I/O, clock or randomness.
+# These decide. They have no I/O, no clock, and no randomness but from a seed.
 tranche_layer(core)
-tranche_layer(catalog core)
 tranche_layer(model core)
+tranche_layer(catalog model)
 tranche_layer(scheduler model)
+tranche_layer(simulate scheduler)
+tranche_embed(simulate report_css "${CMAKE_CURRENT_SOURCE_DIR}/simulate/report.css")
 tranche_embed(catalog cards_toml "${PROJECT_SOURCE_DIR}/catalog/cards.toml")
 
 # These act.
@@ -41,7 +43,7 @@ find_path(VALIJSON_HEADERS valijson/schema.hpp REQUIRED
 target_include_directories(api SYSTEM PRIVATE "${VALIJSON_HEADERS}")
 target_compile_definitions(api PRIVATE VALIJSON_USE_EXCEPTIONS=1)
 tranche_layer(server api store)
-tranche_layer(cli server)
+tranche_layer(cli server simulate)
 
 add_executable(tranche main.cpp)
 target_link_libraries(tranche PRIVATE cli)

@@ -12,7 +12,7 @@ add_library(fake_driver OBJECT guard/fake_driver.cpp)
 
 file(GLOB sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit_tests ${sources} guard/guard_test.cpp)
-target_link_libraries(unit_tests PRIVATE control store catalog launch guard_core fake_driver
+target_link_libraries(unit_tests PRIVATE control simulate store device launch guard_core fake_driver
   GTest::gmock GTest::gtest_main "${RAPIDCHECK_LIBRARY}")
 
 add_executable(replay guard/replay.cpp)

@@ -69,7 +69,8 @@ class Router {
  public:
   explicit Router(const Backend& backend)
       : backend_(&backend), operations_(described_operations()) {
-    for (const auto& group : {job_routes(), project_routes(), token_routes(), server_routes()}) {
+    for (const auto& group : {job_routes(), project_routes(), department_routes(), node_routes(),
+                              token_routes(), server_routes()}) {
       for (const auto& route : group) routes_[route.operation] = route;
     }
   }

@@ -9,6 +9,7 @@
 #include "control/service.h"
 #include "http/server.h"
 #include "model/check.h"
+#include "runtime/bundle.h"
 #include "runtime/spool.h"
 
 namespace tranche::api {
@@ -20,8 +21,8 @@ struct Backend {
   const Catalog* catalog;
   /// Returns once the driver has been asked afresh.
   std::function<void()> look_at_cards;
-  /// Where the user of a running, attached job connects.
-  std::function<std::string(const Job&)> socket_of;
+  /// Where the sockets of a running job are.
+  std::function<runtime::Bundle(const Job&)> bundle_of;
   /// If `thorough`, it proves the guard again.
   std::function<std::vector<Check>(bool thorough)> examine;
   /// What this server cannot enforce.

@@ -22,8 +22,4 @@ http::Response json_response(const Json& body, unsigned status) {
   return {status, to_text(body)};
 }
 
-Result<std::int64_t> thousandths_in(const Json& amount) {
-  return parse_thousandths(amount.is_string() ? amount.get<std::string>() : to_text(amount));
-}
-
 }  // namespace tranche::api

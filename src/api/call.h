@@ -32,14 +32,20 @@ struct Call {
     return backend->service->read(look);
   }
 
-  /// Commits the change that `decide` makes of the controller and the time, and returns it.
+  /// Commits the change, or list of changes, that `decide` makes of the controller and the time,
+  /// and returns it.
   template <typename Decide>
   auto commit(Decide decide) const {
     std::invoke_result_t<Decide, const control::Controller&, Time> decided = Failure(Error{});
     const auto committed =
         backend->service->change([&](control::Controller& controller, Time now) -> Result<> {
           decided = decide(std::as_const(controller), now);
-          controller.record(TRY(decided));
+          if (!decided) return Failure(decided.error());
+          if constexpr (std::ranges::range<decltype(*decided)>) {
+            for (const auto& change : *decided) controller.record(change);
+          } else {
+            controller.record(*decided);
+          }
           return {};
         });
     if (!committed) decided = Failure(committed.error());
@@ -57,12 +63,11 @@ struct Route {
 
 std::vector<Route> job_routes();
 std::vector<Route> project_routes();
+std::vector<Route> department_routes();
+std::vector<Route> node_routes();
 std::vector<Route> token_routes();
 std::vector<Route> server_routes();
 
 http::Response json_response(const Json& body, unsigned status = 200);
-
-/// A number of GPUs or CPUs, given as a JSON number or as text.
-Result<std::int64_t> thousandths_in(const Json& amount);
 
 }  // namespace tranche::api

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "api/call.h"
+#include "api/edits.h"
 #include "api/views.h"
 #include "control/access.h"
 #include "control/job_commands.h"
@@ -13,41 +14,22 @@ namespace {
 
 using namespace std::chrono_literals;
 using control::Controller;
+using control::Found;
 
 constexpr std::int64_t largest_page = 1000;
 constexpr std::size_t largest_log_part = std::size_t{1} << 20U;
 constexpr Duration longest_hold = 60s;
 
-template <typename Value>
-Result<std::optional<Value>> parsed(const Json& body, const char* key,
-                                    Result<Value> (*parse)(std::string_view)) {
-  const auto text = optional_at<std::string>(body, key);
-  if (!text) return std::nullopt;
-  return TRY(about(key, parse(*text)));
-}
-
-Result<Request> request_in(const Json& body, const Catalog& catalog) {
-  Request request;
-  request.gpus = body.value("gpus", request.gpus);
-  request.gpu_memory = TRY(parsed(body, "gpu_memory", parse_size));
-  request.memory = TRY(parsed(body, "memory", parse_size));
-  request.time_limit = TRY(parsed(body, "time", parse_duration));
-  request.grace = TRY(parsed(body, "grace", parse_duration)).value_or(request.grace);
-  if (body.contains("cpus")) request.cpus = {TRY(about("cpus", thousandths_in(body["cpus"])))};
-  if (body.contains("gpu_model")) {
-    request.gpu_model = catalog.canonical_name(body["gpu_model"].get<std::string>());
-  }
-  return request;
-}
-
 /// A model that exists, though not here, is the scheduler's to refuse.
 Result<> check_model_exists(const Request& request, const Catalog& catalog, const Node& node) {
-  if (!request.gpu_model || catalog.find(*request.gpu_model) != nullptr ||
-      std::ranges::count(node.models(), *request.gpu_model) > 0) {
-    return {};
+  const auto models = request.gpu_model.value_or("");
+  for (const auto model : split(models, ',')) {
+    if (catalog.find(model) != nullptr || std::ranges::count(node.models(), model) > 0) continue;
+    return fail(Code::invalid_argument,
+                "\"{}\" is no known model.\nChoose one of this server's: {}.", model,
+                join(node.models(), ", "));
   }
-  return fail(Code::invalid_argument, "\"{}\" is no known model.\nChoose one of this server's: {}.",
-              *request.gpu_model, join(node.models(), ", "));
+  return {};
 }
 
 Result<UnixIdentity> identity_in(const Call& call) {
@@ -56,17 +38,26 @@ Result<UnixIdentity> identity_in(const Call& call) {
   });
 }
 
-Result<Job> job_in(const Call& call) {
+Result<Found> job_in(const Call& call) {
   return call.read([&](const Controller& controller) {
-    return controller.find_job(call.caller, call.names.at(0));
+    return control::find_job(controller, call.caller, call.names.at(0));
   });
+}
+
+/// For what only one task at a time can do.
+Result<Job> one_job_in(const Call& call) {
+  auto found = TRY(job_in(call));
+  if (!found.is_array) return std::move(found.job);
+  return fail(Code::invalid_argument, "{} is an array.\nName one of its tasks, such as {}.",
+              found.id(), to_text(found.job.id));
 }
 
 Result<http::Response> present(const Call& call, const std::string& id, unsigned status = 200) {
   return call.read([&](const Controller& controller) -> Result<http::Response> {
-    const auto job = TRY(controller.find_job(call.caller, id));
-    auto view = job_view(job, controller, os::now());
-    if (job.attached && job.held() != nullptr) view["socket"] = call.backend->socket_of(job);
+    const auto found = TRY(control::find_job(controller, call.caller, id));
+    auto view = found_view(found, controller, os::now());
+    if (found.job.attached && found.job.held() != nullptr)
+      view["socket"] = call.backend->bundle_of(found.job).socket();
     return json_response(view, status);
   });
 }
@@ -80,25 +71,41 @@ Result<http::Response> create_context(const Call& call) {
   return json_response({{"id", id}, {"path", call.backend->spool->context_path(id)}}, 201);
 }
 
-Result<Job> submit(const Call& call, const UnixIdentity& identity, const std::string& context) {
+Result<std::vector<Dependency>> dependencies_in(const Call& call, const Controller& controller) {
+  std::vector<Dependency> dependencies;
+  for (const auto& [key, must_succeed] :
+       {std::pair("after", true), std::pair("after_any", false)}) {
+    for (const std::string id : call.body.value(key, Json::array())) {
+      dependencies.push_back(
+          TRY(control::dependency_on(controller, call.caller, id, must_succeed)));
+    }
+  }
+  return dependencies;
+}
+
+Result<std::vector<Job>> submit(const Call& call, const UnixIdentity& identity,
+                                const std::string& context) {
   const auto& body = call.body;
   const auto home = os::account_of(identity.uid).home;
-  const control::Submission submission{
-      .job = {.name = body.value("name", ""),
-              .command = body["command"],
-              .directory = body.value("directory", home),
-              .home = home,
-              .context = context,
-              .attached = body.value("attached", false),
-              .request = TRY(request_in(body, *call.backend->catalog))},
-      .project = optional_at<std::string>(body, "project"),
-      .may_wait = !body.value("no_wait", false)};
+  control::Submission submission{.job = {.name = body.value("name", ""),
+                                         .command = body["command"],
+                                         .directory = body.value("directory", home),
+                                         .home = home,
+                                         .context = context,
+                                         .attached = body.value("attached", false),
+                                         .request = TRY(request_in(body, *call.backend->catalog)),
+                                         .output = body.value("output", "")},
+                                 .project = optional_at<std::string>(body, "project"),
+                                 .may_wait = !body.value("no_wait", false)};
+  if (const auto array = optional_at<std::string>(body, "array")) {
+    submission.array = TRY(about("array", control::parse_array(*array)));
+  }
   // So that memory which somebody outside has just taken is not handed out.
   if (submission.job.request.gpus > 0) call.backend->look_at_cards();
-  return call.commit([&](const Controller& controller, Time now) -> Result<Job> {
+  return call.commit([&](const Controller& controller, Time now) -> Result<std::vector<Job>> {
     TRY(check_model_exists(submission.job.request, *call.backend->catalog, controller.node()));
-    return control::submit(call.caller, submission, controller.state(), controller.node(),
-                           controller.conditions(), now);
+    submission.job.after = TRY(dependencies_in(call, controller));
+    return control::submit(call.caller, submission, controller.situation(now));
   });
 }
 
@@ -109,15 +116,15 @@ Result<http::Response> create_job(const Call& call) {
   if (needs_context && !call.backend->spool->owns_context(identity.uid, context)) {
     return fail(Code::invalid_argument, "you have no such context.\nMake one: POST /v1/contexts");
   }
-  const auto job = submit(call, identity, context);
-  if (job) return present(call, to_text(job->id), 201);
+  const auto jobs = submit(call, identity, context);
+  if (jobs) return present(call, Found{jobs->front(), jobs->front().task.has_value()}.id(), 201);
   call.read([&](const Controller& controller) {
     const auto has_it = [&](const auto& entry) { return entry.second.context == context; };
     if (std::ranges::none_of(controller.state().jobs, has_it)) {
       call.backend->spool->discard_context(context);
     }
   });
-  return Failure(job.error());
+  return Failure(jobs.error());
 }
 
 Result<http::Response> list_jobs(const Call& call) {
@@ -126,6 +133,7 @@ Result<http::Response> list_jobs(const Call& call) {
                         .with_finished = call.parameter("all") == "true",
                         .limit = static_cast<int>(std::min(
                             TRY(call.number("limit")).value_or(largest_page), largest_page))};
+  if (call.parameter("mine") == "true") query.user = call.caller.name;
   if (const auto before = call.parameter("before")) {
     query.before = parse_job_id(*before);
     if (!query.before) {
@@ -133,7 +141,7 @@ Result<http::Response> list_jobs(const Call& call) {
     }
   }
   return call.read([&](const Controller& controller) -> Result<http::Response> {
-    const auto jobs = TRY(controller.find_jobs(call.caller, query));
+    const auto jobs = TRY(control::find_jobs(controller, call.caller, query));
     auto views = Json::array();
     for (const auto& job : jobs) views.push_back(job_view(job, controller, os::now()));
     return json_response(views);
@@ -144,51 +152,101 @@ Result<http::Response> get_job(const Call& call) {
   return present(call, call.names.at(0));
 }
 
-Result<> hold_for_job(const Call& call, std::function<void()> resume) {
+Result<control::Service::Condition> event_in(const Call& call, const Found& found) {
   const auto until = call.parameter("until").value_or("finished");
-  if (until != "started" && until != "finished") {
-    return fail(Code::invalid_argument, "until: this is no event.\nWrite started or finished.");
+  const auto attempt = TRY(call.number("attempt")).value_or(found.job.attempt_number());
+  if (until != "started" && until != "released" && until != "finished") {
+    return fail(Code::invalid_argument,
+                "until: this is no event.\nWrite started, released or finished.");
   }
+  const auto range = until == "finished" ? found.range() : JobRange{found.job.id, found.job.id};
+  return [until, attempt, range](const State& state) {
+    const auto* job = state.first_unfinished(range);
+    return job == nullptr || (until == "started" && job->attempt) ||
+           (until == "released" && job->attempt_number() > attempt);
+  };
+}
+
+Result<> hold_for_job(const Call& call, std::function<void()> resume) {
   const auto timeout =
       TRY(about("timeout", parse_duration(call.parameter("timeout").value_or("30s"))));
-  const auto job = TRY(job_in(call));
-  call.backend->service->when_past(job.id,
-                                   until == "started" ? JobState::queued : JobState::running,
-                                   std::min(timeout, longest_hold), std::move(resume));
+  auto event = TRY(event_in(call, TRY(job_in(call))));
+  call.backend->service->when(std::move(event), std::min(timeout, longest_hold), std::move(resume));
   return {};
 }
 
-Result<http::Response> cancel_job(const Call& call) {
+/// Commits what `change` makes of the unfinished jobs that the call names.
+template <typename ChangeJobs>
+Result<http::Response> change_jobs(const Call& call, const char* action, ChangeJobs change) {
   std::string id;
-  TRY(call.backend->service->change([&](Controller& controller, Time now) -> Result<> {
-    const auto job = TRY(controller.find_job(call.caller, call.names.at(0)));
-    id = to_text(job.id);
-    const auto changed =
-        TRY(control::cancel(call.caller, job, call.parameter("now") != "true", now));
-    if (changed) controller.record(*changed);
-    return {};
+  TRY(call.commit([&](const Controller& controller, Time now) -> Result<std::vector<Job>> {
+    const auto found = TRY(control::find_job(controller, call.caller, call.names.at(0)));
+    id = found.id();
+    TRY(control::check_owns(call.caller, found.job, action));
+    return change(control::unfinished_in(controller.state(), found.range()), controller.state(),
+                  now);
   }));
   return present(call, id);
 }
 
+Result<http::Response> cancel_job(const Call& call) {
+  return change_jobs(
+      call, "cancel", [&](const std::vector<Job>& jobs, const State& /*state*/, Time now) {
+        std::vector<Job> changed;
+        for (const auto& job : jobs) {
+          if (auto told =
+                  control::cancelled(call.caller, job, call.parameter("now") != "true", now))
+            changed.push_back(std::move(*told));
+        }
+        return changed;
+      });
+}
+
+Result<http::Response> update_job(const Call& call) {
+  const auto edit = TRY(job_edit_in(call.body));
+  return change_jobs(
+      call, "change",
+      [&](std::vector<Job> jobs, const State& state, Time now) -> Result<std::vector<Job>> {
+        if (jobs.empty()) {
+          return fail(Code::invalid_state, "{0} has finished.\nSee how: tranche why {0}",
+                      printable(call.names.at(0)));
+        }
+        for (auto& job : jobs) job = TRY(control::edited(call.caller, job, edit, state, now));
+        return jobs;
+      });
+}
+
+Result<http::Response> enter_job(const Call& call) {
+  const auto job = TRY(one_job_in(call));
+  TRY(control::check_may_enter(call.caller, job));
+  if (!call.on_socket) {
+    return fail(Code::permission_denied,
+                "exec hands the job your terminal, so it works only on the server.\nLog in there, "
+                "and run it again.");
+  }
+  return json_response({{"socket", call.backend->bundle_of(job).exec_socket()}});
+}
+
 Result<http::Response> explain_job(const Call& call) {
   return call.read([&](const Controller& controller) -> Result<http::Response> {
-    const auto job = TRY(controller.find_job(call.caller, call.names.at(0)));
-    const auto standing = control::standing_of(job, controller.plan());
-    return json_response({{"id", to_text(job.id)},
-                          {"state", name_in(job_state_names, job.state())},
-                          {"reason", standing.reason},
-                          {"message", standing.message},
-                          {"position", or_null(standing.position)},
-                          {"simulated", controller.node().simulated}});
+    const auto found = TRY(control::find_job(controller, call.caller, call.names.at(0)));
+    return json_response(why_view(found, controller, os::now()));
   });
 }
 
 Result<http::Response> read_log(const Call& call) {
   const auto offset = static_cast<std::uint64_t>(TRY(call.number("offset")).value_or(0));
-  const auto job = TRY(job_in(call));
+  const auto job = TRY(one_job_in(call));
   TRY(control::check_owns(call.caller, job, "read the log of"));
-  auto part = call.backend->spool->read_log(job, offset, largest_log_part);
+  std::optional<int> attempt;
+  if (const auto asked = TRY(call.number("attempt"))) {
+    if (*asked < 1 || *asked > job.attempt_number()) {
+      return fail(Code::not_found, "{} has had no attempt {}.\nChoose from 1 to {}.",
+                  to_text(job.id), *asked, job.attempt_number());
+    }
+    attempt = static_cast<int>(*asked);
+  }
+  auto part = call.backend->spool->read_log(job, attempt, offset, largest_log_part);
   return http::Response{200,
                         std::move(part.bytes),
                         {{"Content-Type", "application/octet-stream"},
@@ -203,6 +261,8 @@ std::vector<Route> job_routes() {
           {"listJobs", list_jobs},
           {"getJob", get_job},
           {"waitForJob", get_job, hold_for_job},
+          {"updateJob", update_job},
+          {"enterJob", enter_job},
           {"cancelJob", cancel_job},
           {"explainJob", explain_job},
           {"readJobLog", read_log}};

@@ -1,7 +1,6 @@
 #include "api/call.h"
 #include "api/description.h"
 #include "api/views.h"
-#include "os/accounts.h"
 
 namespace tranche::api {
 namespace {
@@ -25,15 +24,12 @@ Result<http::Response> get_status(const Call& call) {
     for (const auto& error : {controller.conditions().shares_refused, controller.store_trouble()}) {
       if (error) notices.push_back(error->message);
     }
-    return status_view(call.caller, controller);
+    auto node = node_view(controller);
+    node["projects"] = project_views(call.caller, controller);
+    return node;
   });
   view["notices"] = notices;
-  for (auto& card : view["cards"]) {
-    for (auto& process : card["outside_processes"]) {
-      process["user"] = or_null(optional_at<std::uint32_t>(process, "uid"),
-                                [](std::uint32_t uid) { return os::account_of(uid).name; });
-    }
-  }
+  name_outside_users(view);
   return json_response(view);
 }
 

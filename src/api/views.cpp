@@ -1,52 +1,37 @@
 #include "api/views.h"
 
 #include <algorithm>
+#include <cmath>
 
+#include "api/numbers.h"
 #include "control/access.h"
-#include "control/job_commands.h"
 #include "control/watch.h"
 #include "core/version.h"
 #include "model/quota.h"
+#include "os/accounts.h"
 
 namespace tranche::api {
 namespace {
 
-/// Whole amounts are written as integers.
-Json thousandths(std::int64_t count) {
-  return count % 1000 == 0 ? Json(count / 1000) : Json(static_cast<double>(count) / 1000);
-}
-
-constexpr auto amount = [](auto quantity) { return thousandths(quantity.count); };
-constexpr auto seconds = [](Duration duration) { return thousandths(duration.count()); };
-
-Json text_or_null(const std::string& text) {
-  return text.empty() ? Json() : Json(text);
-}
-
-Json request_view(const Request& request) {
-  return {{"gpus", request.gpus},
-          {"gpu_model", or_null(request.gpu_model)},
-          {"gpu_memory_mib", or_null(request.gpu_memory, in_mib)},
-          {"cpus", or_null(request.cpus, amount)},
-          {"memory_mib", or_null(request.memory, in_mib)},
-          {"time_seconds", or_null(request.time_limit, seconds)},
-          {"grace_seconds", seconds(request.grace)}};
-}
-
-void add_attempt(Json& view, const Job& job, const Attempt& attempt, const Node& node, Time now) {
-  for (const auto& slice : attempt.grant.slices) {
-    view["devices"].push_back({{"card", slice.card},
-                               {"index", or_null(node.index_of(slice.card))},
-                               {"model", slice.model},
-                               {"kind", name_in(slice_kind_names, slice.kind)},
-                               {"memory_mib", in_mib(slice.memory)},
-                               {"gpus", amount(slice.counts)}});
+/// For a card that is cut: each partition that exists, whether a job has it or not.
+Json mig_view(const Card& card, const CardSample& sample) {
+  if (!card.mig) return nullptr;
+  Json view{{"profiles", Json::array()}, {"partitions", Json::array()}};
+  for (const auto& profile : card.mig->profiles()) {
+    view["profiles"].push_back({{"name", profile.name},
+                                {"memory_mib", in_mib(profile.memory)},
+                                {"gpus", amount(card.mig->part_of(profile))},
+                                {"starts", profile.starts}});
   }
-  view["cpus"] = amount(attempt.grant.cpus);
-  view["memory_mib"] = in_mib(attempt.grant.memory);
-  view["started_at"] = to_text(attempt.started_at);
-  const auto until = job.outcome ? job.outcome->at : now;
-  view["elapsed_seconds"] = seconds(std::max(until - attempt.started_at, Duration{}));
+  for (const auto& each : sample.partitions) {
+    view["partitions"].push_back(
+        {{"profile", each.partition.profile},
+         {"start", each.partition.start},
+         {"uuid", text_or_null(each.partition.uuid)},
+         {"job", text_or_null(each.attempt.substr(0, each.attempt.find('.')))},
+         {"utilization_percent", or_null(each.utilization_percent)}});
+  }
+  return view;
 }
 
 Json card_view(std::size_t index, const control::Controller& controller) {
@@ -61,13 +46,12 @@ Json card_view(std::size_t index, const control::Controller& controller) {
     const auto slice = std::ranges::find(grant->slices, card.uuid, &Slice::card);
     if (slice == grant->slices.end()) continue;
     allocated += slice->memory;
-    slices.push_back(
-        {{"job", to_text(id)},
-         {"user", job.user},
-         {"project", job.project},
-         {"kind", name_in(slice_kind_names, slice->kind)},
-         {"memory_mib", in_mib(slice->memory)},
-         {"used_memory_mib", in_mib(control::memory_used_by(job.attempt_id(), sample))}});
+    slices.emplace_back(slice_view(*slice))
+        .update({{"job", to_text(id)},
+                 {"user", job.user},
+                 {"project", job.project},
+                 {"used_memory_mib", in_mib(control::memory_used_by(job.attempt_id(), sample))},
+                 {"utilization_percent", or_null(control::utilization_of(job, *slice, sample))}});
   }
   auto outsiders = Json::array();
   for (const auto& process : sample.processes) {
@@ -95,53 +79,79 @@ Json card_view(std::size_t index, const control::Controller& controller) {
           {"utilization_percent", or_null(sample.utilization_percent)},
           {"healthy", !condition.fault},
           {"fault", or_null(condition.fault)},
+          {"drained", or_null(condition.drained)},
+          {"mig", mig_view(card, sample)},
           {"slices", slices},
           {"outside_processes", outsiders}};
 }
 
 }  // namespace
 
-Json job_view(const Job& job, const control::Controller& controller, Time now) {
-  const auto standing = control::standing_of(job, controller.plan());
-  const bool uneventful = job.outcome ? job.outcome->message.empty() : job.attempt && !job.stop;
-  Json view{{"id", to_text(job.id)},
-            {"name", text_or_null(job.name)},
-            {"project", job.project},
-            {"user", job.user},
-            {"state", name_in(job_state_names, job.state())},
-            {"reason", standing.reason},
-            {"message", uneventful ? Json() : Json(standing.message)},
-            {"exit_code", job.outcome ? or_null(job.outcome->exit_code) : Json()},
-            {"command", job.command},
-            {"directory", job.directory},
-            {"request", request_view(job.request)},
-            {"devices", Json::array()},
-            {"cpus", nullptr},
-            {"memory_mib", nullptr},
-            {"submitted_at", to_text(job.submitted_at)},
-            {"started_at", nullptr},
-            {"finished_at", job.outcome ? Json(to_text(job.outcome->at)) : Json()},
-            {"elapsed_seconds", nullptr},
-            {"simulated", controller.node().simulated}};
-  if (job.attempt) add_attempt(view, job, *job.attempt, controller.node(), now);
+Json slice_view(const Slice& slice) {
+  Json view{{"kind", name_in(slice_kind_names, slice.kind)}, {"memory_mib", in_mib(slice.memory)}};
+  if (const auto& partition = slice.partition) {
+    view.update({{"profile", partition->profile},
+                 {"start", partition->start},
+                 {"uuid", text_or_null(partition->uuid)}});
+  }
   return view;
+}
+
+Json department_view(const Department& department, const control::Controller& controller) {
+  const auto& state = controller.state();
+  const auto entitlement = Entitlements(state, controller.node().all_gpus()).of(department);
+  auto held = holdings(state);
+  auto used = control::measured_use(state, controller.node(), controller.sample());
+  MilliGpus all_held;
+  MilliGpus all_used;
+  auto projects = Json::array();
+  for (const auto& [name, project] : state.projects) {
+    if (project.department != department.name) continue;
+    projects.push_back(name);
+    all_held += held[name].total();
+    all_used += used[name];
+  }
+  return {{"name", department.name},
+          {"quota", amount(entitlement.quota)},
+          {"limit", entitlement.limit < no_limit ? amount(entitlement.limit) : Json()},
+          {"guarantee", amount(entitlement.guarantee)},
+          {"weight", thousandths(department.weight)},
+          {"allocated", amount(all_held)},
+          {"borrowed", amount(left_of(all_held, entitlement.quota))},
+          {"used", amount(all_used)},
+          {"projects", projects},
+          {"simulated", controller.node().simulated}};
 }
 
 Json project_views(const Caller& caller, const control::Controller& controller) {
   const auto& state = controller.state();
   auto held = holdings(state);
   auto used = control::measured_use(state, controller.node(), controller.sample());
+  const Entitlements entitlements(state, controller.node().all_gpus());
   auto views = Json::array();
   for (const auto& [name, project] : state.projects) {
     if (!control::may_use(caller, project)) continue;
-    const auto entitlement = entitlement_of(project, state, controller.node());
+    const auto entitlement = entitlements.of(project);
+    const auto planned = controller.plan().shares.find(name);
+    const auto share = planned != controller.plan().shares.end() ? planned->second : ProjectShare{};
     auto model_limits = Json::object();
     for (const auto& [model, limit] : project.model_limits) model_limits[model] = amount(limit);
     auto members = Json::array();
-    for (const auto& member : project.members) members.push_back({{"name", member.name}});
+    for (const auto& member : project.members) {
+      members.push_back({{"name", member.name}, {"limit", or_null(member.limit, amount)}});
+    }
     views.push_back({{"name", name},
                      {"quota", amount(entitlement.quota)},
                      {"limit", amount(entitlement.limit)},
+                     {"guarantee", amount(entitlement.guarantee)},
+                     {"fair_share", amount(share.fair_share)},
+                     {"recent_use", thousandths(std::llround(share.recent_use * 1000))},
+                     {"weight", thousandths(project.weight)},
+                     {"priority", project.priority},
+                     {"department", or_null(project.department)},
+                     {"default_time_seconds", or_null(project.default_time, seconds)},
+                     {"max_time_seconds", or_null(project.max_time, seconds)},
+                     {"open", name == default_project && !project.closed},
                      {"model_limits", model_limits},
                      {"allocated", amount(held[name].total())},
                      {"borrowed", amount(left_of(held[name].total(), entitlement.quota))},
@@ -161,7 +171,7 @@ Json token_view(const Token& token) {
           {"created_at", to_text(token.created_at)}};
 }
 
-Json status_view(const Caller& caller, const control::Controller& controller) {
+Json node_view(const control::Controller& controller) {
   const auto& node = controller.node();
   auto cards = Json::array();
   for (std::size_t index = 0; index < node.cards.size(); ++index) {
@@ -189,8 +199,17 @@ Json status_view(const Caller& caller, const control::Controller& controller) {
           {"allocated_memory_mib", in_mib(all.memory)},
           {"running", running},
           {"queued", controller.state().jobs.size() - running},
-          {"cards", cards},
-          {"projects", project_views(caller, controller)}};
+          {"drained", or_null(controller.state().upkeep_of(this_node).drained)},
+          {"cards", cards}};
+}
+
+void name_outside_users(Json& node) {
+  for (auto& card : node["cards"]) {
+    for (auto& process : card["outside_processes"]) {
+      process["user"] = or_null(optional_at<std::uint32_t>(process, "uid"),
+                                [](std::uint32_t uid) { return os::account_of(uid).name; });
+    }
+  }
 }
 
 Json report_view(std::span<const Check> checks, bool simulated) {

@@ -6,12 +6,20 @@
 #include <vector>
 
 #include "control/controller.h"
+#include "control/job_lookup.h"
 #include "core/json.h"
 #include "model/check.h"
 
 namespace tranche::api {
 
 Json job_view(const Job& job, const control::Controller& controller, Time now);
+/// An array reads as the task that says most about it, with the array's id and all its `tasks`.
+Json found_view(const control::Found& found, const control::Controller& controller, Time now);
+Json why_view(const control::Found& found, const control::Controller& controller, Time now);
+
+Json slice_view(const Slice& slice);
+
+Json department_view(const Department& department, const control::Controller& controller);
 
 /// Those that the caller may use, by name.
 Json project_views(const Caller& caller, const control::Controller& controller);
@@ -19,7 +27,9 @@ Json project_views(const Caller& caller, const control::Controller& controller);
 Json token_view(const Token& token);
 
 /// Outside processes have a uid and no name: looking one up can take too long to do under a lock.
-Json status_view(const Caller& caller, const control::Controller& controller);
+Json node_view(const control::Controller& controller);
+/// Adds those names.
+void name_outside_users(Json& node);
 
 Json report_view(std::span<const Check> checks, bool simulated);
 

@@ -21,6 +21,20 @@ std::string normal_form(std::string_view text) {
   return name;
 }
 
+SimulatedProfile profile_in(TomlTable& row) {
+  MigProfile profile{.name = row.text("name").value_or(""),
+                     .id = static_cast<unsigned>(row.integer("id", 0, 255).value_or(0)),
+                     .memory_units = row.integer("units", 1, most_memory_units).value_or(1),
+                     .memory = row.size("memory").value_or(Bytes{})};
+  profile.compute_units =
+      parse_integer<int>(profile.name.substr(0, profile.name.find('g'))).value_or(1);
+  const auto starts = row.text("starts").value_or("");
+  for (const auto start : split(starts, ' '))
+    profile.starts.push_back(parse_integer<int>(start).value_or(0));
+  profile.most_at_once = profile.is_plain() ? static_cast<int>(profile.starts.size()) : 1;
+  return {profile, row.integer("sms", 1, 1000).value_or(1)};
+}
+
 }  // namespace
 
 Result<Catalog> Catalog::built_in() {
@@ -35,6 +49,7 @@ Result<Catalog> Catalog::built_in() {
         .reserved = row.size("reserved").value_or(Bytes{}),
         .nvlink = row.flag("nvlink").value_or(false),
     });
+    for (auto& each : row.tables("mig")) catalog.models_.back().mig.push_back(profile_in(each));
   }
   TRY(file.finish());
   return catalog;

@@ -6,8 +6,14 @@
 
 #include "core/quantity.h"
 #include "core/result.h"
+#include "model/mig.h"
 
 namespace tranche {
+
+struct SimulatedProfile {
+  MigProfile profile;
+  int multiprocessors = 0;
+};
 
 /// A row of catalog/cards.toml, which explains the fields.
 struct CardModel {
@@ -17,6 +23,7 @@ struct CardModel {
   Bytes memory;
   Bytes reserved;
   bool nvlink = false;
+  std::vector<SimulatedProfile> mig;
 };
 
 class Catalog {

@@ -7,6 +7,7 @@
 #include <csignal>
 
 #include "cli/inheritance.h"
+#include "cli/print.h"
 #include "cli/terminal.h"
 #include "launch/attach.h"
 #include "os/signals.h"
@@ -15,6 +16,8 @@ namespace tranche::cli {
 namespace {
 
 using launch::Notice;
+
+constexpr std::chrono::milliseconds between_news{5000};
 
 bool say_hello(const os::Fd& socket, bool keep_stdout) {
   auto descriptors = inherited_descriptors();
@@ -33,8 +36,13 @@ class Attachment {
         signals_(unless_ignored(
             {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM, SIGTSTP, SIGWINCH})) {}
 
-  std::optional<Ended> run() {
+  std::optional<Ended> run(const News& news) {
+    auto asked_at = std::chrono::steady_clock::now();
     while (true) {
+      if (news && std::chrono::steady_clock::now() - asked_at >= between_news) {
+        show(news());
+        asked_at = std::chrono::steady_clock::now();
+      }
       const auto ready = wait();
       if (ready.keys && keyboard_) keyboard_->relay();
       while (const auto signal = signals_.take()) pass_on(*signal);
@@ -57,7 +65,7 @@ class Attachment {
 
   Ready wait() {
     std::array<pollfd, 3> watched{{{socket_, POLLIN, 0}, {signals_.fd(), POLLIN, 0}, {-1, 0, 0}}};
-    int timeout_ms = -1;
+    auto timeout_ms = static_cast<int>(between_news.count());
     if (keyboard_) {
       keyboard_->take();
       if (keyboard_->is_behind()) {
@@ -71,6 +79,11 @@ class Attachment {
     }
     poll(watched.data(), watched.size(), timeout_ms);
     return {watched[0].revents != 0, watched[2].revents != 0};
+  }
+
+  void show(const std::vector<std::string>& messages) {
+    if (keyboard_ && !messages.empty()) keyboard_->let_go();
+    for (const auto& message : messages) tell(message);
   }
 
   void pass_on(int signal) const {
@@ -110,10 +123,10 @@ class Attachment {
 
 }  // namespace
 
-std::optional<Ended> attach(const os::Fd& socket, bool keep_stdout) {
+std::optional<Ended> attach(const os::Fd& socket, bool keep_stdout, const News& news) {
   Attachment attachment(socket);
   if (!say_hello(socket, keep_stdout)) return std::nullopt;
-  return attachment.run();
+  return attachment.run(news);
 }
 
 }  // namespace tranche::cli

@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -30,13 +31,25 @@ struct RunOptions {
   int gpus = 1;
   bool detach = false;
   bool no_wait = false;
+  bool no_preempt = false;
+  bool no_requeue = false;
+  Ids after;
+  Ids after_any;
 };
 
+/// Jobs by their ids, or else unfinished ones by `filters`: project, user and state.
+struct Selection {
+  Ids ids;
+  Fields filters;
+};
+
+/// For a project or a department.
 struct ProjectOptions {
   std::string name;
   Fields fields;
   /// MODEL=GPUS.
   std::vector<std::string> model_limits;
+  std::optional<bool> closed;
 };
 
 /// Opens a session, runs `command` and prints its error, if any, exiting with `failure_status`.
@@ -49,9 +62,13 @@ Result<int> run_job(Session& session, const RunOptions& options);
 Result<int> list_jobs(Session& session, const Fields& filters, bool all);
 Result<int> show_job(Session& session, const std::string& id);
 Result<int> explain_job(Session& session, const std::string& id);
-Result<int> print_log(Session& session, const std::string& id, bool follow);
-Result<int> wait_for_jobs(Session& session, const Ids& ids);
-Result<int> cancel_jobs(Session& session, const Ids& ids, bool now);
+Result<int> print_log(Session& session, const std::string& id, const Fields& fields, bool follow);
+Result<int> update_job(Session& session, const std::string& id, const Fields& fields);
+/// With no `command`, the caller's shell.
+Result<int> exec_in_job(Session& session, const std::string& id,
+                        const std::vector<std::string>& command);
+Result<int> wait_for_jobs(Session& session, const Selection& selection);
+Result<int> cancel_jobs(Session& session, const Selection& selection, bool now);
 
 Result<int> show_status(Session& session);
 Result<int> examine(Session& session);
@@ -61,8 +78,20 @@ Result<int> set_project(Session& session, const ProjectOptions& options);
 Result<int> show_project(Session& session, const std::string& name);
 Result<int> list_projects(Session& session);
 Result<int> delete_project(Session& session, const std::string& name);
-Result<int> add_member(Session& session, const std::string& name, const std::string& member);
+Result<int> add_member(Session& session, const std::string& name, const std::string& member,
+                       const Fields& fields);
 Result<int> remove_member(Session& session, const std::string& name, const std::string& member);
+
+Result<int> create_department(Session& session, const ProjectOptions& options);
+Result<int> set_department(Session& session, const ProjectOptions& options);
+Result<int> show_department(Session& session, const std::string& name);
+Result<int> list_departments(Session& session);
+Result<int> delete_department(Session& session, const std::string& name);
+
+Result<int> list_nodes(Session& session);
+/// `change` is "drain" or "resume".
+Result<int> change_node(Session& session, const char* change, const std::string& name,
+                        const Fields& fields);
 
 Result<int> create_token(Session& session, const Fields& fields, bool administrator);
 Result<int> list_tokens(Session& session);

@@ -15,7 +15,15 @@ int exit_status_of(const Json& job) {
   return optional_at<int>(job, "exit_code").value_or(launch::own_failure_status);
 }
 
-void tell_how_it_ended(const Json& job) {
+Ids tasks_of(const Json& job) {
+  return job.value("tasks", Ids{job.at("id").get<std::string>()});
+}
+
+void tell_how_it_ended(const Json& job, const std::set<std::string>& told) {
+  for (const auto& alert : job.value("alerts", Json::array())) {
+    const std::string message = alert.at("message");
+    if (!told.contains(message)) tell(message);
+  }
   if (const auto message = optional_at<std::string>(job, "message")) tell(*message);
 }
 
@@ -34,17 +42,23 @@ Result<std::optional<http::Response>> Follower::get(const char* part,
   }
 }
 
-Result<std::optional<Json>> Follower::until(const std::string& event) {
-  while (const auto response = TRY(get("wait", {{"until", event}}))) {
+Result<std::optional<Json>> Follower::until(const std::string& event, int attempt) {
+  while (const auto response =
+             TRY(get("wait", {{"until", event}, {"attempt", std::to_string(attempt)}}))) {
     auto job = parse_json(response->body);
-    if (event == "started" ? job.at("state") != "queued" : has_finished(job))
+    if (has_finished(job) || (event == "started" && job.at("state") != "queued") ||
+        (event == "released" && job.at("attempt") > attempt)) {
       return std::optional(job);
+    }
   }
   return std::nullopt;
 }
 
 Result<bool> Follower::copy_log(const Sink& write) {
-  while (auto part = TRY(get("logs", {{"offset", std::to_string(offset_)}}))) {
+  while (true) {
+    log_query_["offset"] = std::to_string(offset_);
+    auto part = TRY(get("logs", log_query_));
+    if (!part) return false;
     const auto start =
         parse_integer<std::uint64_t>(part->headers["Tranche-Offset"]).value_or(offset_);
     if (start > offset_) {
@@ -55,7 +69,6 @@ Result<bool> Follower::copy_log(const Sink& write) {
     if (part->body.empty()) return true;
     if (!write(part->body)) return os::cannot("write the log");
   }
-  return false;
 }
 
 Result<std::optional<Json>> Follower::copy_log_to_the_end(const Sink& write) {

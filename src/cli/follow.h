@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "cli/session.h"
@@ -15,8 +16,12 @@ bool has_finished(const Json& job);
 /// What `run` and `wait` exit with for a finished job.
 int exit_status_of(const Json& job);
 
-/// Says on standard error why a job ended, unless its command simply exited.
-void tell_how_it_ended(const Json& job);
+/// Says on standard error why a job ended, unless its command simply exited, and gives those of its
+/// alerts that are not `told` already.
+void tell_how_it_ended(const Json& job, const std::set<std::string>& told = {});
+
+/// An array's tasks, or else the job alone.
+Ids tasks_of(const Json& job);
 
 class Follower {
  public:
@@ -24,8 +29,11 @@ class Follower {
   Follower(Session& session, std::string id, int interrupt = -1)
       : session_(&session), id_(std::move(id)), interrupt_(interrupt) {}
 
-  /// The job once it has "started" or "finished".
-  Result<std::optional<Json>> until(const std::string& event);
+  /// The job once it has "started", "released" what that `attempt` held, or "finished".
+  Result<std::optional<Json>> until(const std::string& event, int attempt = 0);
+
+  /// Leaves the other attempts out of the log.
+  void read_only(std::string attempt) { log_query_["attempt"] = std::move(attempt); }
 
   /// Returns false, with `errno` set, if it cannot take the bytes.
   using Sink = std::function<bool(std::string_view)>;
@@ -44,6 +52,7 @@ class Follower {
   std::string id_;
   int interrupt_;
   std::uint64_t offset_ = 0;
+  Fields log_query_;
 };
 
 }  // namespace tranche::cli

@@ -4,16 +4,47 @@
 #include "cli/follow.h"
 #include "cli/print.h"
 #include "cli/screens.h"
+#include "core/text.h"
 #include "os/fd.h"
 
 namespace tranche::cli {
 namespace {
 
+/// From the oldest.
+Result<Json> jobs_with(Session& session, const Fields& filters, bool all) {
+  constexpr std::size_t page_size = 1000;
+  http::Target target{{"jobs"}, filters};
+  const auto state = target.query.extract("state");
+  target.query["all"] = all ? "true" : "false";
+  target.query["limit"] = std::to_string(page_size);
+  auto jobs = Json::array();
+  while (true) {
+    const auto page = TRY(session.get(target));
+    for (const auto& job : page) {
+      if (!state || job.at("state") == state.mapped()) jobs.push_back(job);
+    }
+    if (page.size() < page_size) break;
+    target.query["before"] = page.back().at("id");
+  }
+  std::ranges::reverse(jobs.get_ref<Json::array_t&>());
+  return jobs;
+}
+
 /// A name could come to mean another job while we wait, so each is turned into an id at once.
-Result<Ids> resolve(Session& session, const Ids& names) {
+Result<Ids> resolve(Session& session, const Selection& selection) {
   Ids ids;
-  for (const auto& name : names) ids.push_back(TRY(session.get({{"jobs", name}})).at("id"));
+  for (const auto& name : selection.ids) ids.push_back(TRY(session.get({{"jobs", name}})).at("id"));
+  if (!ids.empty()) return ids;
+  // Even an administrator means their own, unless they name somebody.
+  auto filters = selection.filters;
+  if (!filters.contains("user")) filters["mine"] = "true";
+  for (const auto& job : TRY(jobs_with(session, filters, false))) ids.push_back(job.at("id"));
+  if (ids.empty() && !session.wants_json()) tell("no unfinished job matches.");
   return ids;
+}
+
+std::int64_t number_in(const std::string& id) {
+  return parse_integer<std::int64_t>(std::string_view(id).substr(id.find('-') + 1)).value_or(0);
 }
 
 Result<Json> finished(Session& session, const Ids& ids) {
@@ -24,26 +55,14 @@ Result<Json> finished(Session& session, const Ids& ids) {
   return jobs;
 }
 
-void print_one_or_all(const Json& jobs) {
-  print_json(jobs.size() == 1 ? jobs.front() : jobs);
+void print_one_or_all(const Selection& selection, const Json& jobs) {
+  print_json(selection.ids.size() == 1 ? jobs.front() : jobs);
 }
 
 }  // namespace
 
 Result<int> list_jobs(Session& session, const Fields& filters, bool all) {
-  constexpr std::size_t page_size = 1000;
-  http::Target target{{"jobs"}, filters};
-  target.query["all"] = all ? "true" : "false";
-  target.query["limit"] = std::to_string(page_size);
-  auto jobs = Json::array();
-  while (true) {
-    const auto page = TRY(session.get(target));
-    jobs.insert(jobs.end(), page.begin(), page.end());
-    if (page.size() < page_size) break;
-    target.query["before"] = page.back().at("id");
-  }
-  std::ranges::reverse(jobs.get_ref<Json::array_t&>());
-  session.present(jobs, jobs_screen);
+  session.present(TRY(jobs_with(session, filters, all)), jobs_screen);
   return 0;
 }
 
@@ -57,27 +76,35 @@ Result<int> explain_job(Session& session, const std::string& id) {
   return 0;
 }
 
-Result<int> print_log(Session& session, const std::string& id, bool follow) {
-  const auto resolved = TRY(resolve(session, {id})).front();
+Result<int> print_log(Session& session, const std::string& id, const Fields& fields, bool follow) {
+  const auto job = TRY(session.get({{"jobs", id}}));
   std::string kept;
   const auto write = [&](std::string_view bytes) {
     if (!session.wants_json()) return os::write_all(STDOUT_FILENO, bytes);
     kept += bytes;
     return true;
   };
-  Follower follower(session, resolved);
-  if (follow) {
-    TRY(follower.copy_log_to_the_end(write));
-  } else {
-    TRY(follower.copy_log(write));
+  for (const auto& task : tasks_of(job)) {
+    Follower follower(session, task);
+    if (fields.contains("attempt")) follower.read_only(fields.at("attempt"));
+    if (follow) {
+      TRY(follower.copy_log_to_the_end(write));
+    } else {
+      TRY(follower.copy_log(write));
+    }
   }
-  if (session.wants_json()) print_json({{"id", resolved}, {"log", kept}});
+  if (session.wants_json()) print_json({{"id", job.at("id")}, {"log", kept}});
   return 0;
 }
 
-Result<int> wait_for_jobs(Session& session, const Ids& ids) {
-  const auto jobs = TRY(finished(session, TRY(resolve(session, ids))));
-  if (session.wants_json()) print_one_or_all(jobs);
+Result<int> update_job(Session& session, const std::string& id, const Fields& fields) {
+  session.present(TRY(session.call("PATCH", {{"jobs", id}}, body_of(fields))), job_screen);
+  return 0;
+}
+
+Result<int> wait_for_jobs(Session& session, const Selection& selection) {
+  const auto jobs = TRY(finished(session, TRY(resolve(session, selection))));
+  if (session.wants_json()) print_one_or_all(selection, jobs);
   int status = 0;
   for (const auto& job : jobs) {
     tell_how_it_ended(job);
@@ -86,11 +113,11 @@ Result<int> wait_for_jobs(Session& session, const Ids& ids) {
   return status;
 }
 
-Result<int> cancel_jobs(Session& session, const Ids& ids, bool now) {
-  const auto resolved = TRY(resolve(session, ids));
+Result<int> cancel_jobs(Session& session, const Selection& selection, bool now) {
+  const auto resolved = TRY(resolve(session, selection));
   // The newest first, so that a queued job does not start on what a cancelled one has just left.
   auto order = resolved;
-  std::ranges::sort(order, std::greater(), [](const auto& id) { return std::pair(id.size(), id); });
+  std::ranges::sort(order, std::greater(), number_in);
   std::optional<Error> refusal;
   for (const auto& id : order) {
     const auto told =
@@ -100,7 +127,7 @@ Result<int> cancel_jobs(Session& session, const Ids& ids, bool now) {
   if (refusal) return Failure(*refusal);
   const auto jobs = TRY(finished(session, resolved));
   if (session.wants_json()) {
-    print_one_or_all(jobs);
+    print_one_or_all(selection, jobs);
     return 0;
   }
   for (const auto& job : jobs) {

@@ -7,12 +7,20 @@
 namespace tranche::cli {
 namespace {
 
+bool means_default(const std::string& text) {
+  return lowercase(text) == "default" || lowercase(text) == "none";
+}
+
 Result<Json> edit_of(const ProjectOptions& options) {
   const auto amount = [](const std::string& text) {
-    return lowercase(text) == "default" ? Json() : Json(text);
+    return means_default(text) ? Json() : Json(text);
   };
-  auto edit = body_of(options.fields);
-  for (auto& value : edit) value = amount(value);
+  auto edit = Json::object();
+  for (const auto& [key, text] : options.fields) {
+    // "none" would read as no limit, and the default limit is the quota.
+    edit[key] = key == "limit" && lowercase(text) == "none" ? Json(text) : amount(text);
+  }
+  if (options.closed) edit["closed"] = *options.closed;
   for (const auto& limit : options.model_limits) {
     const auto equals = limit.find('=');
     if (equals == std::string::npos) {
@@ -47,8 +55,11 @@ Result<int> show_project(Session& session, const std::string& name) {
   return present_project(session, "GET", {{"projects", name}});
 }
 
-Result<int> add_member(Session& session, const std::string& name, const std::string& member) {
-  return present_project(session, "PUT", {{"projects", name, "members", member}});
+Result<int> add_member(Session& session, const std::string& name, const std::string& member,
+                       const Fields& fields) {
+  auto query = fields;
+  for (auto& [key, text] : query) text = means_default(text) ? "none" : text;
+  return present_project(session, "PUT", {{"projects", name, "members", member}, query});
 }
 
 Result<int> remove_member(Session& session, const std::string& name, const std::string& member) {
@@ -63,6 +74,37 @@ Result<int> list_projects(Session& session) {
 Result<int> delete_project(Session& session, const std::string& name) {
   session.present(TRY(session.call("DELETE", {{"projects", name}})), [](const Json& deleted) {
     return fmt::format("deleted project {}\n", shown(deleted.at("name")));
+  });
+  return 0;
+}
+
+Result<int> create_department(Session& session, const ProjectOptions& options) {
+  auto department = TRY(edit_of(options));
+  department["name"] = options.name;
+  session.present(TRY(session.call("POST", {{"departments"}}, department)), department_screen);
+  return 0;
+}
+
+Result<int> set_department(Session& session, const ProjectOptions& options) {
+  const auto edit = TRY(edit_of(options));
+  session.present(TRY(session.call("PATCH", {{"departments", options.name}}, edit)),
+                  department_screen);
+  return 0;
+}
+
+Result<int> show_department(Session& session, const std::string& name) {
+  session.present(TRY(session.get({{"departments", name}})), department_screen);
+  return 0;
+}
+
+Result<int> list_departments(Session& session) {
+  session.present(TRY(session.get({{"departments"}})), departments_screen);
+  return 0;
+}
+
+Result<int> delete_department(Session& session, const std::string& name) {
+  session.present(TRY(session.call("DELETE", {{"departments", name}})), [](const Json& deleted) {
+    return fmt::format("deleted department {}\n", shown(deleted.at("name")));
   });
   return 0;
 }

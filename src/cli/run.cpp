@@ -10,6 +10,7 @@
 #include "cli/follow.h"
 #include "cli/inheritance.h"
 #include "cli/print.h"
+#include "core/text.h"
 #include "os/signals.h"
 #include "os/unix_socket.h"
 
@@ -17,6 +18,41 @@ namespace tranche::cli {
 namespace {
 
 using namespace std::chrono_literals;
+
+bool attaches(const RunOptions& options) {
+  return !options.detach && !options.fields.contains("array");
+}
+
+/// Each may be several, as in Slurm's afterok:12:13.
+Json dependencies_in(const RunOptions& options) {
+  auto dependencies = Json::object();
+  for (const auto& [given, lists] :
+       {std::pair("after", options.after), std::pair("after_any", options.after_any)}) {
+    for (const auto& list : lists) {
+      const bool as_slurm = list.starts_with("afterok:") || list.starts_with("afterany:");
+      const auto* key = list.starts_with("afterany:") ? "after_any" : given;
+      const auto ids =
+          as_slurm ? split(std::string_view(list).substr(list.find(':')), ':') : split(list, ',');
+      // An empty one, as from a variable that was never set, must not pass for none.
+      if (ids.empty()) dependencies[key].push_back(list);
+      for (const auto id : ids) dependencies[key].push_back(id);
+    }
+  }
+  return dependencies;
+}
+
+Json request_for(const RunOptions& options) {
+  auto request = body_of(options.fields);
+  request.update(
+      {{"command", options.command}, {"gpus", options.gpus}, {"no_wait", options.no_wait}});
+  request.update(dependencies_in(options));
+  if (options.no_preempt) request["no_preempt"] = true;
+  // Somebody at a terminal would rather be told than have it start again later.
+  const bool on_terminal =
+      attaches(options) && (isatty(STDIN_FILENO) != 0 || isatty(STDOUT_FILENO) != 0);
+  if (options.no_requeue || on_terminal) request["no_requeue"] = true;
+  return request;
+}
 
 /// Saves the caller's context where the job's `init` will find it. The file stays locked for as
 /// long as the descriptor is open, which is how the server knows that its caller is still there.
@@ -26,19 +62,19 @@ Result<os::Fd> stage_context(Session& session, const RunOptions& options, Json& 
   auto file = TRY(os::open_file(staged.at("path").get<std::string>(), O_WRONLY | O_NOFOLLOW));
   // An attached job does not outlive the machine, so only a detached one's must be on disk.
   if (flock(file.get(), LOCK_EX) != 0 || !os::write_all(file.get(), encode(context)) ||
-      (options.detach && fsync(file.get()) != 0)) {
+      (!attaches(options) && fsync(file.get()) != 0)) {
     return os::cannot("save the job's environment on the server's disk");
   }
   request.update({{"context", staged.at("id")},
                   {"directory", context.directory},
-                  {"attached", !options.detach}});
+                  {"attached", attaches(options)}});
   return file;
 }
 
 Result<Json> submit(Session& session, const RunOptions& options, const Json& request) {
   auto job = session.call("POST", {{"jobs"}}, request);
   // On the socket the server has just answered, so it may have gone after its commit.
-  if (job || !session.lost_contact() || !session.is_local() || !options.detach) return job;
+  if (job || !session.lost_contact() || !session.is_local() || attaches(options)) return job;
   return fail(Code::unavailable,
               "the server went away before it answered, so the job may have been accepted.\n"
               "Look before you submit it again: tranche ps --all");
@@ -54,49 +90,79 @@ class Run {
         follower_(session, id_, ending.fd()) {}
 
   Result<int> attached(Json job) {
-    std::optional<Ended> ended;
     while (!has_finished(job)) {
-      if (const auto path = optional_at<std::string>(job, "socket")) {
-        if (const auto socket = os::connect_to(*path, SOCK_SEQPACKET)) {
-          ended = attach(*socket, session_->wants_json());
-          break;
-        }
+      const auto path = optional_at<std::string>(job, "socket");
+      const auto socket = path ? os::connect_to(*path, SOCK_SEQPACKET) : Failure(Error{});
+      if (!socket) {
         // Its sandbox is still to be made, or could not be.
-        std::this_thread::sleep_for(50ms);
+        if (path) std::this_thread::sleep_for(50ms);
+        auto started = TRY(follower_.until("started"));
+        if (!started) return give_up();
+        job = std::move(*started);
+        continue;
       }
-      auto started = TRY(follower_.until("started"));
-      if (!started) return give_up();
-      job = std::move(*started);
+      const int attempt = job.value("attempt", 1);
+      const auto ended = attach(*socket, session_->wants_json(), [this] { return new_alerts(); });
+      after_ctrl_c_ = ended && ended->after_ctrl_c;
+      if (ended && !session_->wants_json()) {
+        // So that the slice is free when we return. A server that is down is not waited for.
+        job = ask_once(
+            {{"jobs", id_, "wait"}, {{"until", "released"}, {"attempt", std::to_string(attempt)}}},
+            90s);
+        if (!job.is_object()) return ended->status;
+        if (has_finished(job) || job.value("attempt", attempt) == attempt) {
+          tell_how_it_ended(job, told_);
+          return ended->status;
+        }
+      } else {
+        auto released = TRY(follower_.until("released", attempt));
+        if (!released) return give_up();
+        job = std::move(*released);
+      }
+      if (!has_finished(job)) {
+        tell(fmt::format("{} is queued again: {}", id_,
+                         job.at("earlier_attempts").back().at("message").get<std::string>()));
+      }
     }
-    after_ctrl_c_ = ended && ended->after_ctrl_c;
-    if (ended && !session_->wants_json()) return confirm(ended->status);
-    const auto finished = TRY(follower_.until("finished"));
-    return finished ? conclude(*finished) : give_up();
+    return conclude(job);
   }
 
-  /// From another machine there are no descriptors to hand over.
-  Result<int> by_its_log() {
+  /// From another machine there are no descriptors to hand over, and tasks cannot share them.
+  Result<int> by_its_log(const Json& job) {
     const int fd = session_->wants_json() ? STDERR_FILENO : STDOUT_FILENO;
     const auto write = [fd](std::string_view bytes) { return os::write_all(fd, bytes); };
-    const auto finished = TRY(follower_.copy_log_to_the_end(write));
+    for (const auto& task : job.value("output", Json()).is_null() ? tasks_of(job) : Ids{}) {
+      if (!TRY(Follower(*session_, task, ending_->fd()).copy_log_to_the_end(write)))
+        return give_up();
+    }
+    const auto finished = TRY(follower_.until("finished"));
     return finished ? conclude(*finished) : give_up();
   }
 
   [[nodiscard]] bool was_interrupted() const { return after_ctrl_c_ || ending_->saw_ctrl_c(); }
 
  private:
-  /// Waits until the end is on record and the slice is free, but not for a server that is down.
-  int confirm(int status) {
-    const auto response =
-        session_->send("GET", {{"jobs", id_, "wait"}}, {}, {.interrupt = ending_->fd()});
-    const auto job = parse_json(response.value_or(std::nullopt).value_or(http::Response{}).body);
-    if (job.is_object()) tell_how_it_ended(job);
-    return status;
+  /// Not an object if there was no answer.
+  Json ask_once(const http::Target& target, Duration longest) {
+    const auto response = session_->send("GET", target, {}, {longest, ending_->fd()});
+    return parse_json(response.value_or(std::nullopt).value_or(http::Response{}).body);
+  }
+
+  std::vector<std::string> new_alerts() {
+    // Keys and signals wait for this, so a slow server is soon given up on.
+    const auto job = ask_once({{"jobs", id_}}, 100ms);
+    std::vector<std::string> messages;
+    for (const auto& alert : job.is_object() ? job.value("alerts", Json::array()) : Json::array()) {
+      if (const auto [message, is_new] = told_.insert(alert.at("message").get<std::string>());
+          is_new)
+        messages.push_back(*message);
+    }
+    return messages;
   }
 
   [[nodiscard]] int conclude(const Json& job) const {
     if (session_->wants_json()) print_json(job);
-    tell_how_it_ended(job);
+    tell_how_it_ended(job, told_);
     return exit_status_of(job);
   }
 
@@ -113,14 +179,13 @@ class Run {
   std::string id_;
   Follower follower_;
   bool after_ctrl_c_ = false;
+  std::set<std::string> told_;
 };
 
 }  // namespace
 
 Result<int> run_job(Session& session, const RunOptions& options) {
-  auto request = body_of(options.fields);
-  request.update(
-      {{"command", options.command}, {"gpus", options.gpus}, {"no_wait", options.no_wait}});
+  auto request = request_for(options);
   const auto context =
       session.is_local() ? TRY(stage_context(session, options, request)) : os::Fd();
   const os::Signals ending(unless_ignored({SIGINT, SIGTERM, SIGHUP, SIGQUIT}));
@@ -137,7 +202,8 @@ Result<int> run_job(Session& session, const RunOptions& options) {
     return 0;
   }
   Run run(session, ending, job);
-  const int status = TRY(session.is_local() ? run.attached(job) : run.by_its_log());
+  const int status =
+      TRY(session.is_local() && attaches(options) ? run.attached(job) : run.by_its_log(job));
   // A shell reads either as 130, but leaves a loop only if its command died of the signal. The
   // leader of a session has no shell above it.
   if (status == os::status_of_signal(SIGINT) && run.was_interrupted() && getsid(0) != getpid()) {

@@ -14,18 +14,42 @@ std::string shown_seconds(const Json& seconds) {
                            : to_text(Duration(std::chrono::seconds(seconds.get<std::int64_t>())));
 }
 
-/// "2 whole", or "10 GiB" for one share.
+/// "whole", "10 GiB" or "1g.5gb".
+std::string size_of(const Json& slice) {
+  if (slice.contains("profile")) return shown(slice.at("profile"));
+  return slice.at("kind") == "whole" ? "whole" : shown_size(slice.at("memory_mib"));
+}
+
+std::string percent(const Json& value) {
+  return value.is_null() ? "unknown" : shown(value) + "%";
+}
+
+/// "2 whole", "10 GiB" for one share, or a partition's profile.
 std::string gpus_of(const Json& job) {
   const auto& request = job.at("request");
   const auto& share = request.at("gpu_memory_mib");
   if (request.at("gpus") == 0) return "none";
+  if (!request.at("mig").is_null()) return shown(request.at("mig"));
+  if (const auto& devices = job.at("devices");
+      !devices.empty() && devices.front().contains("profile"))
+    return size_of(devices.front());
   if (share.is_null()) return shown(request.at("gpus")) + " whole";
   return (request.at("gpus") == 1 ? "" : shown(request.at("gpus")) + " x ") + shown_size(share);
+}
+
+/// "sweep[3]" for a task, or "array-12_3" if its array has no name.
+std::string name_of(const Json& job) {
+  const auto& name = job.at("name");
+  const auto& array = job.at("array");
+  if (array.is_null() || job.contains("tasks")) return shown(name);
+  return name.is_null() ? fmt::format("{}_{}", shown(array.at("id")), shown(array.at("task")))
+                        : fmt::format("{}[{}]", shown(name), shown(array.at("task")));
 }
 
 std::string state_of(const Json& job) {
   const auto state = shown(job.at("state"));
   const auto reason = shown(job.at("reason"));
+  if (state == "running" && !job.at("alerts").empty()) return "running (see why)";
   if (state == "failed" && reason == "exited")
     return fmt::format("failed ({})", shown(job.at("exit_code")));
   return reason == state || reason == "exited" ? state : fmt::format("{} ({})", state, reason);
@@ -48,25 +72,30 @@ std::string shortened(std::string text) {
 std::string cards_table(const Json& cards) {
   std::vector<Row> rows{{"CARD", "MODEL", "MEMORY", "ALLOCATED", "USED", "BUSY", "HEALTH"}};
   for (const auto& card : cards) {
-    const auto& busy = card.at("utilization_percent");
-    rows.push_back({shown(card.at("index")), shown(card.at("model")),
+    const auto& trouble = card.at(card.at("healthy") == true ? "drained" : "fault");
+    rows.push_back({shown(card.at("index")),
+                    shown(card.at("model")) + (card.at("mig").is_null() ? "" : " (MIG)"),
                     shown_size(card.at("memory_mib")), shown_size(card.at("allocated_memory_mib")),
-                    shown_size(card.at("used_memory_mib")),
-                    busy.is_null() ? "-" : shown(busy) + "%",
-                    card.at("healthy") == true ? "ok" : shown(card.at("fault"))});
+                    shown_size(card.at("used_memory_mib")), percent(card.at("utilization_percent")),
+                    trouble.is_null() ? "ok" : shown(trouble)});
   }
   return table(rows);
 }
 
 std::string holders_table(const Json& cards) {
-  std::vector<Row> rows{{"CARD", "HELD BY", "USER", "PROJECT", "SLICE", "USED"}};
+  std::vector<Row> rows{{"CARD", "HELD BY", "USER", "PROJECT", "SLICE", "USED", "BUSY"}};
   for (const auto& card : cards) {
     const auto index = shown(card.at("index"));
     for (const auto& slice : card.at("slices")) {
       rows.push_back({index, shown(slice.at("job")), shown(slice.at("user")),
-                      shown(slice.at("project")),
-                      slice.at("kind") == "whole" ? "whole" : shown_size(slice.at("memory_mib")),
-                      shown_size(slice.at("used_memory_mib"))});
+                      shown(slice.at("project")), size_of(slice),
+                      shown_size(slice.at("used_memory_mib")),
+                      percent(slice.at("utilization_percent"))});
+    }
+    for (const auto& partition :
+         card.at("mig").is_null() ? Json::array() : card.at("mig").at("partitions")) {
+      if (partition.at("job").is_null())
+        rows.push_back({index, "nobody", "-", "-", shown(partition.at("profile"))});
     }
     for (const auto& process : card.at("outside_processes")) {
       rows.push_back(
@@ -87,6 +116,44 @@ std::string notes(const Json& messages) {
   return text;
 }
 
+/// What only some jobs have.
+void add_particulars(std::vector<Row>& rows, const Json& job) {
+  const auto& request = job.at("request");
+  const auto add = [&](const char* name, bool applies, const Json& value) {
+    if (applies) rows.push_back({name, shown(value)});
+  };
+  if (job.contains("tasks")) {
+    const auto& tasks = job.at("tasks");
+    rows.push_back({"tasks", fmt::format("{} to {}; the above is of task {}", shown(tasks.front()),
+                                         shown(tasks.back()), shown(job.at("array").at("task")))});
+  }
+  add("attempt", !job.at("earlier_attempts").empty(), job.at("attempt"));
+  add("priority", request.at("priority") != 0, request.at("priority"));
+  add("if preempted", true, request.at("requeue") == true ? "it is queued again" : "it fails");
+  if (request.at("preemptible") == false) rows.back() = {"preemptible", "no"};
+  add("after", !job.at("after").empty(),
+      list_of(job.at("after"), [](const Json& each) { return shown(each.at("id")); }));
+  add("output", !job.at("output").is_null(), job.at("output"));
+  add("port", !job.at("port").is_null(), job.at("port"));
+}
+
+std::string columns_of(const Json& items, Row header, std::initializer_list<const char*> keys) {
+  std::vector<Row> rows{std::move(header)};
+  for (const auto& item : items) {
+    auto& row = rows.emplace_back();
+    for (const auto* key : keys) row.push_back(shown(item.at(key)));
+  }
+  return table(rows);
+}
+
+std::vector<Row> rows_of(const Json& item, std::initializer_list<const char*> keys) {
+  std::vector<Row> rows;
+  for (const auto* key : keys) {
+    std::ranges::replace(rows.emplace_back(Row{key, shown(item.at(key))}).front(), '_', ' ');
+  }
+  return rows;
+}
+
 }  // namespace
 
 std::string jobs_screen(const Json& jobs) {
@@ -94,8 +161,8 @@ std::string jobs_screen(const Json& jobs) {
       {"ID", "NAME", "USER", "PROJECT", "STATE", "GPUS", "CARDS", "TIME", "COMMAND"}};
   for (const auto& job : jobs) {
     rows.push_back(
-        {shown(job.at("id")), shown(job.at("name")), shown(job.at("user")),
-         shown(job.at("project")), state_of(job), gpus_of(job),
+        {shown(job.at("id")), name_of(job), shown(job.at("user")), shown(job.at("project")),
+         state_of(job), gpus_of(job),
          list_of(
              job.at("devices"), [](const Json& each) { return shown(each.at("index")); }, ","),
          shown_seconds(job.at("elapsed_seconds")), shortened(shown_command(job.at("command")))});
@@ -105,7 +172,7 @@ std::string jobs_screen(const Json& jobs) {
 
 std::string job_screen(const Json& job) {
   std::vector<Row> rows{{"id", shown(job.at("id"))},
-                        {"name", shown(job.at("name"))},
+                        {"name", name_of(job)},
                         {"user", shown(job.at("user"))},
                         {"project", shown(job.at("project"))},
                         {"state", state_of(job)},
@@ -114,10 +181,14 @@ std::string job_screen(const Json& job) {
                         {"directory", shown(job.at("directory"))},
                         {"gpus", gpus_of(job)}};
   for (const auto& device : job.at("devices")) {
-    rows.push_back({"card " + shown(device.at("index")),
-                    fmt::format("{}, {} ({}, {})", shown(device.at("kind")),
-                                shown_size(device.at("memory_mib")), shown(device.at("model")),
-                                shown(device.at("card")))});
+    rows.push_back(
+        {"card " + shown(device.at("index")),
+         fmt::format("{}, {} ({}, {})",
+                     device.contains("profile")
+                         ? fmt::format("mig {} at {}", size_of(device), shown(device.at("start")))
+                         : shown(device.at("kind")),
+                     shown_size(device.at("memory_mib")), shown(device.at("model")),
+                     shown(device.at("card")))});
   }
   rows.insert(rows.end(), {{"cpus", shown(job.at("cpus"))},
                            {"memory", shown_size(job.at("memory_mib"))},
@@ -126,7 +197,10 @@ std::string job_screen(const Json& job) {
                            {"finished", shown(job.at("finished_at"))},
                            {"time", shown_seconds(job.at("elapsed_seconds"))},
                            {"time limit", shown_seconds(job.at("request").at("time_seconds"))}});
-  return table(rows) + (job.at("message").is_null() ? "" : '\n' + why_screen(job));
+  add_particulars(rows, job);
+  auto alerts = Json::array();
+  for (const auto& alert : job.at("alerts")) alerts.push_back(alert.at("message"));
+  return table(rows) + notes(alerts) + (job.at("message").is_null() ? "" : '\n' + why_screen(job));
 }
 
 std::string why_screen(const Json& standing) {
@@ -156,27 +230,57 @@ std::string report_screen(const Json& report) {
 }
 
 std::string projects_screen(const Json& projects) {
-  std::vector<Row> rows{{"PROJECT", "ALLOCATED", "QUOTA", "LIMIT", "USED"}};
-  for (const auto& project : projects) {
-    auto& row = rows.emplace_back();
-    for (const auto* key : {"name", "allocated", "quota", "limit", "used"}) {
-      row.push_back(shown(project.at(key)));
-    }
+  return columns_of(projects, {"PROJECT", "ALLOCATED", "QUOTA", "LIMIT", "USED"},
+                    {"name", "allocated", "quota", "limit", "used"});
+}
+
+std::string project_screen(const Json& project) {
+  auto rows =
+      rows_of(project, {"name", "allocated", "quota", "limit", "borrowed", "used", "guarantee",
+                        "fair_share", "recent_use", "weight", "priority", "department"});
+  rows.push_back({"default time", shown_seconds(project.at("default_time_seconds"))});
+  rows.push_back({"longest time", shown_seconds(project.at("max_time_seconds"))});
+  for (const auto& [model, limit] : project.at("model_limits").items()) {
+    rows.push_back({"limit of " + printable(model), shown(limit)});
+  }
+  rows.push_back({"members", list_of(project.at("members"), [](const Json& each) {
+                    const auto& limit = each.at("limit");
+                    return shown(each.at("name")) +
+                           (limit.is_null() ? "" : fmt::format(" (limit {})", shown(limit)));
+                  })});
+  if (project.at("open") == true) rows.push_back({"open to", "every local user"});
+  return table(rows) + notes(project.at("warnings"));
+}
+
+std::string departments_screen(const Json& departments) {
+  return columns_of(departments, {"DEPARTMENT", "ALLOCATED", "QUOTA", "LIMIT", "USED"},
+                    {"name", "allocated", "quota", "limit", "used"});
+}
+
+std::string department_screen(const Json& department) {
+  auto rows = rows_of(department, {"name", "allocated", "quota", "limit", "borrowed", "used",
+                                   "guarantee", "weight"});
+  rows.push_back({"projects", list_of(department.at("projects"), shown)});
+  return table(rows) + notes(department.at("warnings"));
+}
+
+std::string nodes_screen(const Json& nodes) {
+  std::vector<Row> rows{{"NODE", "CARDS", "IN SERVICE", "RUNNING", "STATE"}};
+  for (const auto& node : nodes) {
+    const auto& cards = node.at("cards");
+    const auto in_service = std::ranges::count_if(cards, [](const Json& card) {
+      return card.at("healthy") == true && card.at("drained").is_null();
+    });
+    rows.push_back({shown(node.at("name")), std::to_string(cards.size()),
+                    std::to_string(in_service), shown(node.at("running")),
+                    node.at("drained").is_null() ? "ready" : shown(node.at("drained"))});
   }
   return table(rows);
 }
 
-std::string project_screen(const Json& project) {
-  std::vector<Row> rows;
-  for (const auto* key : {"name", "allocated", "quota", "limit", "borrowed", "used"}) {
-    rows.push_back({key, shown(project.at(key))});
-  }
-  for (const auto& [model, limit] : project.at("model_limits").items()) {
-    rows.push_back({"limit of " + printable(model), shown(limit)});
-  }
-  rows.push_back({"members", list_of(project.at("members"),
-                                     [](const Json& each) { return shown(each.at("name")); })});
-  return table(rows) + notes(project.at("warnings"));
+std::string node_screen(const Json& node) {
+  return nodes_screen(Json::array({node})) + '\n' + cards_table(node.at("cards")) +
+         holders_table(node.at("cards"));
 }
 
 std::string tokens_screen(const Json& tokens) {

@@ -15,6 +15,10 @@ std::string status_screen(const Json& status);
 std::string report_screen(const Json& report);
 std::string projects_screen(const Json& projects);
 std::string project_screen(const Json& project);
+std::string departments_screen(const Json& departments);
+std::string department_screen(const Json& department);
+std::string nodes_screen(const Json& nodes);
+std::string node_screen(const Json& node);
 std::string tokens_screen(const Json& tokens);
 
 }  // namespace tranche::cli

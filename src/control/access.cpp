@@ -12,7 +12,8 @@ bool is_owner_or_administrator(const Caller& caller, const Job& job) {
 }  // namespace
 
 bool may_use(const Caller& caller, const Project& project) {
-  return caller.administrator || (project.name == default_project && caller.local) ||
+  return caller.administrator ||
+         (project.name == default_project && !project.closed && caller.local) ||
          project.joined(caller);
 }
 
@@ -59,6 +60,18 @@ Result<> check_owns(const Caller& caller, const Job& job, std::string_view actio
   return fail(Code::permission_denied,
               "you may not {} {}, which is another user's.\nAsk its owner or an administrator.",
               action, to_text(job.id));
+}
+
+Result<> check_may_enter(const Caller& caller, const Job& job) {
+  if (!caller.local || caller.local->uid != job.identity.uid) {
+    return fail(Code::permission_denied,
+                "only its owner may run a command in {0}.\nAsk them, or become them: sudo -u "
+                "'#{1}' tranche exec {0}",
+                to_text(job.id), job.identity.uid);
+  }
+  if (job.held() != nullptr) return {};
+  return fail(Code::invalid_state, "{0} is not running.\nSee why: tranche why {0}",
+              to_text(job.id));
 }
 
 Result<> check_administrator(const Caller& caller, std::string_view action) {

@@ -11,7 +11,7 @@
 
 namespace tranche::control {
 
-/// Members and administrators may, and in the default project every local user.
+/// Members and administrators may, and in the default project every local user unless it is closed.
 bool may_use(const Caller& caller, const Project& project);
 
 /// The project, if it exists and the caller may use it.
@@ -25,6 +25,10 @@ Result<> check_may_see(const Caller& caller, const State& state, const Job& job)
 
 /// Only its owner and administrators may. `action` reads "cancel" or "read the log of".
 Result<> check_owns(const Caller& caller, const Job& job, std::string_view action);
+
+/// Only its owner may run a command in it, while it runs. An administrator who did would hand the
+/// owner their terminal.
+Result<> check_may_enter(const Caller& caller, const Job& job);
 
 Result<> check_administrator(const Caller& caller, std::string_view action);
 

@@ -1,10 +1,12 @@
 #include "control/controller.h"
 
 #include <algorithm>
+#include <ranges>
+#include <set>
 
-#include "control/access.h"
+#include "control/health.h"
+#include "control/review.h"
 #include "control/watch.h"
-#include "core/text.h"
 
 namespace tranche::control {
 namespace {
@@ -15,62 +17,93 @@ constexpr Duration longest_silence = 10s;
 constexpr Duration longest_passing_use = 1min;
 constexpr Duration between_sweeps = 10min;
 constexpr const char* silent_driver = "the driver does not answer";
+/// The last jobs from which a server that has just started learns its workload.
+constexpr int jobs_to_learn_from = 512;
 
-std::optional<Time> end_of_time_limit(const Job& job) {
-  if (!job.attempt || !job.request.time_limit) return std::nullopt;
-  return job.attempt->started_at + *job.request.time_limit;
-}
-
-Outcome outcome_of(const Job& job, const runtime::Exit& exit, Time now) {
-  // A file's time is coarser than the clock, and can read as before the start.
-  const auto at = std::max(exit.at.value_or(now), job.attempt ? job.attempt->started_at : now);
-  if (job.stop) return {job.stop->reason, job.stop->message, exit.exit_code, at};
-  return {exit.reason, exit.message, exit.exit_code, at};
-}
+// Under torchrun's own 29500, and under the ports that Linux picks for outgoing connections.
+constexpr int first_port = 20'000;
+constexpr int port_count = 9'500;
 
 }  // namespace
 
-Controller::Controller(Node node, Bytes outside_tolerance, store::Store& store,
+Controller::Controller(Node node, const Settings& settings, store::Store& store,
                        runtime::Runtime& runtime)
-    : node_(std::move(node)),
+    : cluster_({std::move(node)}),
+      settings_(settings),
       store_(&store),
       runtime_(&runtime),
-      sample_(node_.cards.size()),
-      outside_since_(node_.cards.size()),
-      conditions_{std::vector(node_.cards.size(), CardCondition{silent_driver, {}}),
-                  outside_tolerance, std::nullopt, true} {}
+      sample_(cluster_.card_count()),
+      observed_(cluster_.card_count(), CardCondition{silent_driver}),
+      outside_since_(cluster_.card_count()),
+      conditions_{observed_, settings.outside_tolerance, std::nullopt, true} {}
 
 Result<> Controller::load() {
   if (loaded_) return {};
+  const auto latest = TRY(store_->find_jobs({.with_finished = true, .limit = jobs_to_learn_from}));
   state_ = TRY(store_->load());
   loaded_ = true;
+  workload_ = {};
+  for (const auto& job : latest | std::views::reverse) workload_.observe(job.request);
+  lessons_ = workload_.lessons_for(cluster_);
   // Now, so that a job which ended while nobody watched is seen as that before it is judged.
   for (const auto& [id, job] : state_.jobs) {
     if (job.attempt) runtime_->ensure_started(job);
   }
   if (!state_.projects.contains(default_project)) record(Project{std::string(default_project)});
+  judge_conditions();
   return {};
 }
 
 void Controller::record(Change change) {
+  const auto* job = std::get_if<Job>(&change);
+  if (job != nullptr && job->id > state_.last_job && workload_.observe(job->request)) {
+    lessons_ = workload_.lessons_for(cluster_);
+  }
   state_.apply(change);
+  if (std::holds_alternative<Upkeep>(change)) judge_conditions();
   uncommitted_.push_back(std::move(change));
 }
 
 void Controller::observe(Sample sample, Time now) {
-  conditions_.cards = conditions_from(sample, sampled_at_ == Time{} ? Sample{} : sample_);
+  observed_ = conditions_from(sample, sampled_at_ == Time{} ? Sample{} : sample_);
   for (std::size_t index = 0; index < outside_since_.size(); ++index) {
     auto& since = outside_since_[index];
-    auto& card = conditions_.cards.at(index);
+    auto& card = observed_.at(index);
     if (card.outside <= conditions_.outside_tolerance) {
       since.reset();
     } else if (!since) {
       since = now;
     }
     if (since && now - *since < longest_passing_use) card.outside_since = since;
+    for (const auto& xid : sample[index].xids) xids_.emplace_back(index, xid);
   }
   sample_ = std::move(sample);
   sampled_at_ = now;
+  adopt_geometries();
+  judge_conditions();
+}
+
+/// The driver describes a card's profiles only once its MIG mode is on.
+void Controller::adopt_geometries() {
+  if (std::ranges::equal(node().cards, sample_, {}, &Card::mig, &CardSample::mig)) return;
+  auto changed = node();
+  for (std::size_t card = 0; card < sample_.size(); ++card)
+    changed.cards[card].mig = sample_[card].mig;
+  cluster_ = Cluster({std::move(changed)});
+  lessons_ = workload_.lessons_for(cluster_);
+}
+
+void Controller::judge_conditions() {
+  const auto node_drained = state_.upkeep_of(this_node).drained;
+  conditions_.drained_nodes.clear();
+  if (node_drained) conditions_.drained_nodes[0] = *node_drained;
+  conditions_.cards = observed_;
+  for (std::size_t index = 0; index < observed_.size(); ++index) {
+    const auto upkeep = state_.upkeep_of(node().cards[index].uuid);
+    auto& card = conditions_.cards[index];
+    if (upkeep.verdict) card.fault = in_words(*upkeep.verdict);
+    card.drained = upkeep.drained ? upkeep.drained : node_drained;
+  }
 }
 
 void Controller::judge_guard(const Result<>& proof) {
@@ -78,61 +111,91 @@ void Controller::judge_guard(const Result<>& proof) {
   conditions_.shares_refused = proof ? std::nullopt : std::optional(proof.error());
 }
 
-/// The job as it is to be, if something has happened to it.
-std::optional<Job> Controller::reviewed(const Job& job, Time now) const {
-  const auto with = [&](auto field, auto value) {
-    auto changed = job;
-    changed.*field = std::move(value);
-    return changed;
+void Controller::heed_the_driver(Time now) {
+  const auto alert = [&](std::size_t card, const Xid& xid, const std::string& message) {
+    for (const auto& [id, job] : state_.jobs) {
+      if (!concerns(xid, job, node().cards[card], sample_[card])) continue;
+      if (auto told = alerted(job, message, now)) record(std::move(*told));
+    }
   };
-  if (job.outcome) return std::nullopt;
+  for (const auto& [card, xid] : xids_) {
+    const auto before = state_.upkeep_of(node().cards[card].uuid);
+    if (auto after = after_xid(before, xid.code, settings_.retest_after, now))
+      record(std::move(*after));
+    alert(card, condemns(xid.code) ? Xid{} : xid, alert_for(card, xid.code));
+  }
+  for (std::size_t card = 0; card < sample_.size(); ++card) {
+    if (const auto& fault = sample_[card].fault; fault && sample_[card].is_broken) {
+      alert(card, {}, alert_for(card, *fault));
+    }
+  }
+}
+
+void Controller::review(const Job& job, Time now) {
+  if (job.outcome) return;
   if (!job.attempt) {
-    if (!job.attached || runtime_->caller_present(job)) return std::nullopt;
-    return with(&Job::outcome,
-                Outcome{EndReason::caller_gone,
-                        "its `tranche run` left while it was queued.\nUse --detach for a job that "
-                        "should wait without you.",
-                        std::nullopt, now});
+    if (!job.attached || runtime_->caller_present(job)) return;
+    auto abandoned = job;
+    abandoned.outcome = {EndReason::caller_gone,
+                         "its `tranche run` left while it was queued.\nUse --detach for a job that "
+                         "should wait without you.",
+                         std::nullopt, now};
+    record(std::move(abandoned));
+  } else if (const auto exit = runtime_->exit_of(job)) {
+    auto project = state_.projects.at(job.project);
+    project.recent_use.add(*job.attempt, exit->at.value_or(now), settings_.policy.half_life);
+    record(std::move(project));
+    auto ended = after_exit(job, *exit, now);
+    if (!ended.outcome) requeued_.push_back(job);
+    record(std::move(ended));
+  } else if (auto changed = review_running(job, node(), sample_, now)) {
+    record(std::move(*changed));
   }
-  if (const auto exit = runtime_->exit_of(job)) {
-    return with(&Job::outcome, outcome_of(job, *exit, now));
+}
+
+/// It starts from the clock, so that the next job does not meet the last one's closing connections.
+int Controller::free_port(Time now) const {
+  std::set<int> given;
+  for (const auto& [id, job] : state_.jobs) {
+    if (job.attempt) given.insert(job.attempt->port);
   }
-  if (job.stop && job.stop->kill_at <= now) return std::nullopt;
-  // No grace for this: the memory is a neighbour's.
-  if (auto overuse = find_overuse(job, node_, sample_)) {
-    return with(&Job::stop, Stop{EndReason::gpu_memory_exceeded, std::move(*overuse), now});
+  for (int tried = 0; tried < port_count; ++tried) {
+    const int port =
+        first_port + static_cast<int>((now.time_since_epoch().count() + tried) % port_count);
+    if (!given.contains(port) && runtime_->is_port_free(port)) return port;
   }
-  if (const auto end = end_of_time_limit(job); !job.stop && end && *end <= now) {
-    return with(&Job::stop,
-                Stop{EndReason::time_limit,
-                     fmt::format("it reached its time limit of {}.\nAsk for longer with --time.",
-                                 to_text(job.request.time_limit.value_or(0s))),
-                     now + job.request.grace});
-  }
-  return std::nullopt;
+  return 0;
 }
 
 void Controller::decide(Time now) {
-  for (const auto& [id, job] : state_.jobs) {
-    if (auto changed = reviewed(job, now)) record(std::move(*changed));
-  }
+  // First, so that a job which the error has already ended is told of it.
+  heed_the_driver(now);
+  for (const auto& [id, job] : state_.jobs) review(job, now);
+  for (auto& job : cancel_dependents(state_, now)) record(std::move(job));
   if (now - sampled_at_ > longest_silence) {
-    for (auto& card : conditions_.cards) card.fault = silent_driver;
+    for (auto& card : observed_) card.fault = silent_driver;
+    judge_conditions();
   }
-  plan_ = schedule(state_, node_, conditions_);
-  for (auto& start : std::exchange(plan_.starts, {})) {
-    auto job = state_.jobs.at(start.job);
-    job.attempt = Attempt{1, std::move(start.grant), runtime_->boot_id(), now};
+  plan_ = schedule(situation(now));
+  for (auto& job : carried_out(plan_, situation(now))) {
+    if (job.attempt && !job.stop) {
+      job.attempt->boot_id = runtime_->boot_id();
+      job.attempt->port = free_port(now);
+    }
     record(std::move(job));
   }
 }
 
 void Controller::act(Time now) {
-  std::erase_if(state_.jobs, [&](const auto& entry) {
-    const Job& job = entry.second;
-    if (job.outcome) runtime_->remove(job);
-    return job.outcome.has_value();
-  });
+  for (const auto& job : std::exchange(requeued_, {})) runtime_->remove_attempt(job);
+  for (const auto& [id, job] : state_.jobs) {
+    if (!job.outcome) continue;
+    runtime_->remove_attempt(job);
+    // An array's tasks share one.
+    if (!job.task || state_.first_unfinished(job.task->array) == nullptr)
+      runtime_->discard_context(job);
+  }
+  std::erase_if(state_.jobs, [](const auto& entry) { return entry.second.outcome.has_value(); });
   for (const auto& [id, job] : state_.jobs) {
     if (!job.attempt) continue;
     runtime_->ensure_started(job);
@@ -147,13 +210,16 @@ void Controller::act(Time now) {
 
 Result<> Controller::undo_uncommitted(Time now) {
   const auto before = std::exchange(state_, {});
+  requeued_.clear();
   loaded_ = false;
   TRY(load());
   // A job that is over its share or its time is ended even so. Others depend on that.
   for (const auto& [id, job] : before.jobs) {
     const auto stored = state_.jobs.find(id);
-    if (stored == state_.jobs.end() || !job.stop || job.stop->reason == EndReason::cancelled)
+    if (stored == state_.jobs.end() || !job.stop || job.stop->reason == EndReason::cancelled ||
+        job.stop->reason == EndReason::preempted) {
       continue;
+    }
     auto stopped = stored->second;
     stopped.stop = job.stop;
     record(std::move(stopped));
@@ -170,6 +236,7 @@ Result<> Controller::settle(Time now) {
       uncommitted_.empty() ? Result<>() : store_->commit(std::exchange(uncommitted_, {}));
   if (committed) {
     store_trouble_.reset();
+    xids_.clear();
     act(now);
     return {};
   }
@@ -183,7 +250,8 @@ Result<> Controller::settle(Time now) {
 }
 
 Time Controller::next_deadline(Time now) const {
-  Time next = now + (store_trouble_ ? 1s : longest_silence);
+  Time next = std::min(now + (store_trouble_ ? 1s : longest_silence),
+                       plan_.stale_at > now ? plan_.stale_at.value_or(never) : never);
   for (const auto& [id, job] : state_.jobs) {
     // Nothing announces that a waiting caller has gone.
     std::optional<Time> due = job.attached && !job.attempt ? now + 1s : end_of_time_limit(job);
@@ -195,44 +263,23 @@ Time Controller::next_deadline(Time now) const {
 
 bool Controller::needs_fresh_samples() const {
   return std::ranges::any_of(state_.jobs, [](const auto& entry) {
-    return !entry.second.attempt || entry.second.request.gpu_memory;
+    const Job& job = entry.second;
+    return !job.attempt || job.request.gpu_memory || job.attempt->grant.awaits_cutting();
   });
 }
 
-Result<Job> Controller::find_job(const Caller& caller, const std::string& id_or_name) const {
-  std::optional<Job> job;
-  if (const auto id = parse_job_id(id_or_name)) {
-    const auto unfinished = state_.jobs.find(*id);
-    job = unfinished != state_.jobs.end() ? unfinished->second : TRY(store_->find_job(*id));
-  } else {
-    store::JobQuery query{.user = caller.name, .name = id_or_name, .limit = 2};
-    auto named = TRY(find_jobs(caller, query));
-    if (named.size() > 1) {
-      return fail(Code::ambiguous_name, "both {} and {} are called \"{}\".\nUse an id: tranche ps",
-                  to_text(named[1].id), to_text(named[0].id), printable(id_or_name));
-    }
-    query.with_finished = true;
-    if (named.empty()) named = TRY(find_jobs(caller, query));
-    if (!named.empty()) job = std::move(named.front());
-  }
-  if (!job) {
-    return fail(Code::not_found, "there is no job \"{}\".\nSee the ids: tranche ps --all",
-                printable(id_or_name));
-  }
-  TRY(check_may_see(caller, state_, *job));
-  return *job;
-}
-
-Result<std::vector<Job>> Controller::find_jobs(const Caller& caller, store::JobQuery query) const {
-  if (query.project) TRY(project_for(caller, state_, *query.project));
-  if (!caller.administrator) {
-    auto& reach = query.reach.emplace();
-    if (caller.local) reach.uid = caller.local->uid;
-    for (const auto& [name, project] : state_.projects) {
-      if (may_use(caller, project)) reach.projects.push_back(name);
+std::optional<std::vector<CardTenants>> Controller::tenants() const {
+  if (!loaded_) return std::nullopt;
+  std::vector<CardTenants> cards(node().cards.size());
+  for (const auto& [id, job] : state_.jobs) {
+    const auto* grant = job.held();
+    if (grant == nullptr) continue;
+    for (const auto& slice : grant->slices) {
+      if (const auto card = node().index_of(slice.card))
+        cards[*card][job.attempt_id()] = slice.partition;
     }
   }
-  return store_->find_jobs(query);
+  return cards;
 }
 
 }  // namespace tranche::control

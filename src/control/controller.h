@@ -11,12 +11,19 @@
 
 namespace tranche::control {
 
+/// deploy/tranche.toml explains each.
+struct Settings {
+  Bytes outside_tolerance = mib(64);
+  Duration retest_after = std::chrono::minutes(1);
+  Policy policy;
+};
+
 /// Holds the state, and keeps the store and the machine in step with it. It has no thread and no
 /// clock. Starting it on a store that a crash left behind takes no special step.
 class Controller {
  public:
   /// `store` and `runtime` must outlive it.
-  Controller(Node node, Bytes outside_tolerance, store::Store& store, runtime::Runtime& runtime);
+  Controller(Node node, const Settings& settings, store::Store& store, runtime::Runtime& runtime);
 
   /// Must succeed before `record`. It reads the store at first, and again after a failed commit.
   Result<> load();
@@ -35,39 +42,56 @@ class Controller {
   [[nodiscard]] Time next_deadline(Time now) const;
   /// Whether a decision hangs on how the cards are being used.
   [[nodiscard]] bool needs_fresh_samples() const;
+  /// By card. Absent while the state is not known.
+  [[nodiscard]] std::optional<std::vector<CardTenants>> tenants() const;
 
   [[nodiscard]] const State& state() const { return state_; }
-  [[nodiscard]] const Node& node() const { return node_; }
+  [[nodiscard]] const Node& node() const { return cluster_.nodes().front(); }
+  [[nodiscard]] const Settings& settings() const { return settings_; }
   [[nodiscard]] const Sample& sample() const { return sample_; }
   [[nodiscard]] const Conditions& conditions() const { return conditions_; }
   [[nodiscard]] const Plan& plan() const { return plan_; }
+  [[nodiscard]] Situation situation(Time now) const {
+    return {state_, cluster_, conditions_, lessons_, settings_.policy, now};
+  }
+  /// For finding jobs that have finished.
+  [[nodiscard]] store::Store& store() const { return *store_; }
   /// Why the last commit failed, if it did.
   [[nodiscard]] const std::optional<Error>& store_trouble() const { return store_trouble_; }
 
-  /// By id, or by the name of one of the caller's own. Finished jobs are found too.
-  [[nodiscard]] Result<Job> find_job(const Caller& caller, const std::string& id_or_name) const;
-  /// Those that the caller may see.
-  [[nodiscard]] Result<std::vector<Job>> find_jobs(const Caller& caller,
-                                                   store::JobQuery query) const;
-
  private:
-  [[nodiscard]] std::optional<Job> reviewed(const Job& job, Time now) const;
+  void adopt_geometries();
+  void judge_conditions();
+  void heed_the_driver(Time now);
+  void review(const Job& job, Time now);
+  [[nodiscard]] int free_port(Time now) const;
   void decide(Time now);
   Result<> undo_uncommitted(Time now);
   void act(Time now);
 
-  Node node_;
+  Cluster cluster_;
+  Settings settings_;
   store::Store* store_;
   runtime::Runtime* runtime_;
   State state_;
   bool loaded_ = false;
   std::vector<Change> uncommitted_;
   std::optional<Error> store_trouble_;
+  /// Jobs as they were before they were queued again, until their sandboxes are removed.
+  std::vector<Job> requeued_;
+
   Sample sample_;
+  Time sampled_at_;
+  /// By card, as the samples alone have them.
+  std::vector<CardCondition> observed_;
   /// By card: since when outside processes have held more than is tolerated.
   std::vector<std::optional<Time>> outside_since_;
-  Time sampled_at_;
+  /// With their cards, until what follows from them is committed.
+  std::vector<std::pair<std::size_t, Xid>> xids_;
   Conditions conditions_;
+
+  Workload workload_;
+  Lessons lessons_;
   Plan plan_;
   Time next_sweep_;
 };

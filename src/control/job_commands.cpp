@@ -1,10 +1,10 @@
 #include "control/job_commands.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "control/access.h"
 #include "core/text.h"
-#include "scheduler/options.h"
 
 namespace tranche::control {
 namespace {
@@ -12,6 +12,13 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::size_t longest_name = 128;
+constexpr std::size_t longest_path = 4096;
+/// Each task is stored with its own copy of the command.
+constexpr Bytes largest_array = mib(32);
+
+JobId after(JobId id, std::int64_t steps) {
+  return JobId{static_cast<std::int64_t>(id) + steps};
+}
 
 Result<> check_request(const Request& request) {
   const auto refuse = [](const char* message) {
@@ -19,6 +26,11 @@ Result<> check_request(const Request& request) {
   };
   if (request.gpus == 0 && (request.gpu_memory || request.gpu_model)) {
     return refuse("--gpus 0 cannot go with --gpu-memory or --gpu-model.\nLeave one of them out.");
+  }
+  if (request.mig && (request.gpus != 1 || request.gpu_memory)) {
+    return refuse(
+        "--mig asks for one partition, of that profile's size.\nLeave out --gpus and "
+        "--gpu-memory.");
   }
   if (request.gpu_memory && *request.gpu_memory < mib(1)) {
     return refuse(
@@ -39,7 +51,8 @@ Result<> check_request(const Request& request) {
 }
 
 Result<> check_texts(const Job& job) {
-  if (job.name.size() > longest_name || printable(job.name) != job.name || parse_job_id(job.name)) {
+  if (job.name.size() > longest_name || printable(job.name) != job.name || parse_job_id(job.name) ||
+      parse_array_id(job.name.substr(0, job.name.find('_')))) {
     return fail(Code::invalid_argument,
                 "a job's name has at most {} characters, none of them a control character, and "
                 "does not read as an id.\nChoose another --name.",
@@ -52,11 +65,81 @@ Result<> check_texts(const Job& job) {
                 "a job needs a command and an absolute directory, with no NUL in either.\nCorrect "
                 "the request.");
   }
+  if (has_nul(job.output) || job.output.size() > longest_path) {
+    return fail(Code::invalid_argument,
+                "a file's name has at most {} bytes, and no NUL.\nChoose another --output.",
+                longest_path);
+  }
   return {};
 }
 
-Result<> check_against_others(const Job& job, const State& state) {
-  int of_user = 0;
+Result<> check_time_allowed(const Request& request, const Project& project) {
+  if (!project.max_time || request.time_limit <= project.max_time) return {};
+  return fail(Code::quota_exceeded,
+              "a job of project \"{0}\" may run for {1}, and this asks for {2}.\nAsk for --time "
+              "{1} or less.",
+              project.name, to_text(*project.max_time), to_text(request.time_limit.value_or(0s)));
+}
+
+Result<> check_may_run_for(const Job& job, Duration limit, const State& state, Time now) {
+  if (!job.attempt) return {};
+  const auto id = to_text(job.id);
+  const auto& attempt = *job.attempt;
+  if (job.stop && job.stop->reason != EndReason::preempted) {
+    return fail(Code::invalid_state, "{0} is already being ended.\nSee why: tranche why {0}", id);
+  }
+  if (attempt.started_at + limit <= now) {
+    return fail(Code::invalid_argument,
+                "{0} has already run for {1}.\nTo give it {2} more, write +{2}. To end it: tranche "
+                "cancel {0}",
+                id, to_text(now - attempt.started_at), to_text(limit));
+  }
+  if (!attempt.backfill) return {};
+  const auto ahead = state.jobs.find(attempt.backfill->ahead_of);
+  const auto longest = attempt.backfill->until - attempt.started_at - job.request.grace;
+  if (ahead == state.jobs.end() || ahead->second.state() != JobState::queued || limit <= longest)
+    return {};
+  return fail(
+      Code::invalid_state,
+      "{} started before its turn, and running longer would delay {}.\nAsk for --time {} or less.",
+      id, to_text(ahead->first), to_text(longest));
+}
+
+Result<std::vector<Job>> tasks_of(Job job, const ArraySpec& spec) {
+  if (job.attached) {
+    return fail(Code::invalid_argument,
+                "an array's tasks cannot be attached to.\nLeave `attached` out.");
+  }
+  auto bytes = job.directory.size() + job.output.size() + job.after.size() * sizeof(Dependency);
+  for (const auto& argument : job.command) bytes += argument.size() + sizeof(argument);
+  if (std::cmp_greater(bytes * spec.indexes.size(), largest_array.count)) {
+    return fail(Code::too_large,
+                "the tasks' commands come to over {}.\nPut the command in a script.",
+                to_text(largest_array));
+  }
+  const JobRange array{job.id, after(job.id, std::ssize(spec.indexes) - 1)};
+  std::vector<Job> tasks;
+  tasks.reserve(spec.indexes.size());
+  for (const auto index : spec.indexes) {
+    job.task = {array, index, spec.most_at_once};
+    tasks.push_back(job);
+    job.id = after(job.id, 1);
+  }
+  return tasks;
+}
+
+Result<> check_need_not_wait(const Job& job, const Situation& situation) {
+  const auto plan = schedule(situation, {&job, 1});
+  const auto* wait = plan.wait_of(job.id);
+  if (wait == nullptr) return {};
+  const bool takes_back = std::ranges::count(plan.evictions, job.id, &Eviction::for_job) > 0;
+  if (takes_back) return {};
+  const auto why = explain(job, *wait, situation.now);
+  return fail(why.code, "{}\nWait for its turn (drop --no-wait), or {}", why.what, why.next_step);
+}
+
+Result<> check_against_others(const Job& job, std::size_t count, const State& state) {
+  std::size_t of_user = 0;
   for (const auto& [id, other] : state.jobs) {
     if (other.identity.uid == job.identity.uid) ++of_user;
     if (!job.context.empty() && other.context == job.context) {
@@ -64,11 +147,11 @@ Result<> check_against_others(const Job& job, const State& state) {
                   to_text(id));
     }
   }
-  if (of_user < most_unfinished_jobs_of_a_user) return {};
+  if (of_user + count <= most_unfinished_jobs_of_a_user) return {};
   return fail(Code::quota_exceeded,
-              "you have {} unfinished jobs, which is the most for one user.\nWait for some, or "
-              "cancel some.",
-              of_user);
+              "you have {} unfinished jobs, and {} more would pass the {} that one user may "
+              "have.\nWait for some, or cancel some.",
+              of_user, count, most_unfinished_jobs_of_a_user);
 }
 
 }  // namespace
@@ -87,66 +170,61 @@ Result<UnixIdentity> identity_of(const Caller& caller, const Node& node) {
       "as.\nAsk an administrator for a token for your account there; root cannot have one.");
 }
 
-Result<Job> submit(const Caller& caller, Submission submission, const State& state,
-                   const Node& node, const Conditions& conditions, Time now) {
+Result<std::vector<Job>> submit(const Caller& caller, Submission submission,
+                                const Situation& situation) {
+  const auto& state = situation.state;
   auto job = std::move(submission.job);
-  job.id = JobId{static_cast<std::int64_t>(state.last_job) + 1};
-  job.identity = TRY(identity_of(caller, node));
+  job.id = after(state.last_job, 1);
+  job.identity = TRY(identity_of(caller, situation.cluster.nodes().front()));
   job.user = caller.name;
   job.project = submission.project.value_or(first_project_of(caller, state));
-  job.submitted_at = now;
-  TRY(project_for(caller, state, job.project));
-  TRY(check_request(job.request));
+  job.submitted_at = situation.now;
+  const auto& project = *TRY(project_for(caller, state, job.project));
+  auto& request = job.request;
+  if (!request.time_limit)
+    request.time_limit = project.default_time ? project.default_time : project.max_time;
+  TRY(check_request(request));
+  TRY(check_time_allowed(request, project));
   TRY(check_texts(job));
-  TRY(check_against_others(job, state));
+  TRY(check_against_others(job, submission.array ? submission.array->indexes.size() : 1, state));
   // The driver, and so the guard, reports whole MiB.
-  if (auto& share = job.request.gpu_memory) share = mib(in_mib(*share));
-  TRY(options_for(job, state, node));
-  if (job.request.gpu_memory && conditions.shares_refused)
-    return Failure(*conditions.shares_refused);
+  if (auto& share = request.gpu_memory) share = mib(in_mib(*share));
+  TRY(check_could_run(job, situation));
 
-  if (submission.may_wait) return job;
-  const auto waits = schedule(state, node, conditions, &job).waits;
-  const auto wait = waits.find(job.id);
-  if (wait == waits.end()) return job;
-  const auto why = explain(job, wait->second.cause);
-  return fail(why.code, "{}\nWait for its turn (drop --no-wait), or {}", why.what, why.next_step);
+  auto jobs = submission.array ? TRY(tasks_of(job, *submission.array)) : std::vector{job};
+  if (!submission.may_wait) TRY(check_need_not_wait(jobs.front(), situation));
+  return jobs;
 }
 
-Result<std::optional<Job>> cancel(const Caller& caller, Job job, bool with_grace, Time now) {
-  TRY(check_owns(caller, job, "cancel"));
-  if (job.outcome || (job.stop && with_grace)) return std::nullopt;
+std::optional<Job> cancelled(const Caller& caller, Job job, bool with_grace, Time now) {
+  const bool would_be_requeued = job.stop && job.stop->reason == EndReason::preempted;
+  if (job.stop && with_grace && !would_be_requeued) return std::nullopt;
   const auto message = fmt::format("it was cancelled by {}.", caller.name);
   if (job.attempt) {
-    job.stop = {EndReason::cancelled, message, with_grace ? now + job.request.grace : now};
+    const auto kill_at = job.stop ? job.stop->kill_at : now + job.request.grace;
+    job.stop = {EndReason::cancelled, message, with_grace ? kill_at : now};
   } else {
     job.outcome = {EndReason::cancelled, message, std::nullopt, now};
   }
   return job;
 }
 
-Standing standing_of(const Job& job, const Plan& plan) {
-  const auto id = to_text(job.id);
-  if (const auto& outcome = job.outcome) {
-    return {std::string(name_in(end_reason_names, outcome->reason)),
-            outcome->message.empty()
-                ? fmt::format("{} exited with status {}.", id, outcome->exit_code.value_or(0))
-                : fmt::format("{} has ended: {}", id, outcome->message)};
+Result<Job> edited(const Caller& caller, Job job, const JobEdit& edit, const State& state,
+                   Time now) {
+  auto& request = job.request;
+  request.priority = edit.priority.value_or(request.priority);
+  if (!edit.time_limit) return job;
+  if (edit.adds_time && !request.time_limit) {
+    return fail(Code::invalid_state,
+                "{} has no time limit to add to.\nTo give it one, leave the + out.",
+                to_text(job.id));
   }
-  if (job.stop) return {"stopping", fmt::format("{} is being ended: {}", id, job.stop->message)};
-  if (job.attempt) return {"running", fmt::format("{} is running.", id)};
-  const auto wait = plan.waits.find(job.id);
-  if (wait == plan.waits.end()) {
-    return {std::string(name_of(Code::unavailable)),
-            fmt::format("{} has room, and waits for the server to record its start.\nSee what is "
-                        "wrong: tranche doctor",
-                        id)};
-  }
-  const auto why = explain(job, wait->second.cause);
-  return {std::string(name_of(why.code)),
-          fmt::format("{} is number {} in the queue: {}\nWait, or {}", id, wait->second.position,
-                      why.what, why.next_step),
-          wait->second.position};
+  const auto limit = *edit.time_limit + (edit.adds_time ? request.time_limit.value_or(0s) : 0s);
+  request.time_limit = limit;
+  TRY(check_request(request));
+  if (!caller.administrator) TRY(check_time_allowed(request, state.projects.at(job.project)));
+  TRY(check_may_run_for(job, limit, state, now));
+  return job;
 }
 
 }  // namespace tranche::control

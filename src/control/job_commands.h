@@ -2,9 +2,9 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
-#include "model/node.h"
-#include "model/state.h"
+#include "control/array_spec.h"
 #include "scheduler/scheduler.h"
 
 namespace tranche::control {
@@ -12,32 +12,35 @@ namespace tranche::control {
 inline constexpr int most_unfinished_jobs_of_a_user = 10'000;
 
 struct Submission {
-  /// Filled in as far as the caller decides it: name, command, directory, home, context, attached
-  /// and request.
+  /// Filled in as far as the caller decides it: name, command, directory, home, context, attached,
+  /// request, after and output.
   Job job;
   std::optional<std::string> project;
-  /// Otherwise a job that cannot start at once is refused.
+  /// Otherwise it is refused unless its first job can start at once, or once GPUs are taken back.
   bool may_wait = true;
+  std::optional<ArraySpec> array;
 };
 
 /// A sandbox needs a local user to run as.
 Result<UnixIdentity> identity_of(const Caller& caller, const Node& node);
 
-/// The job as it joins the queue.
-Result<Job> submit(const Caller& caller, Submission submission, const State& state,
-                   const Node& node, const Conditions& conditions, Time now);
+/// The job, or the array's tasks, as they join the queue.
+Result<std::vector<Job>> submit(const Caller& caller, Submission submission,
+                                const Situation& situation);
 
-/// The job once it is cancelled, or told to end. Nothing if that changes nothing.
-Result<std::optional<Job>> cancel(const Caller& caller, Job job, bool with_grace, Time now);
+/// An unfinished job once it is cancelled, or told to end. Nothing if that changes nothing.
+std::optional<Job> cancelled(const Caller& caller, Job job, bool with_grace, Time now);
 
-/// Where a job stands, for `why`.
-struct Standing {
-  std::string reason;
-  std::string message;
-  /// Among the jobs that wait.
-  std::optional<int> position;
+/// What is absent stays as it is.
+struct JobEdit {
+  std::optional<Duration> time_limit;
+  /// Whether that is added to the limit that it has.
+  bool adds_time = false;
+  std::optional<int> priority;
 };
 
-Standing standing_of(const Job& job, const Plan& plan);
+/// For an unfinished job of the caller's.
+Result<Job> edited(const Caller& caller, Job job, const JobEdit& edit, const State& state,
+                   Time now);
 
 }  // namespace tranche::control

@@ -3,27 +3,52 @@
 #include <algorithm>
 
 #include "control/access.h"
-#include "core/text.h"
+#include "control/department_commands.h"
 #include "model/quota.h"
-#include "scheduler/options.h"
 
 namespace tranche::control {
 namespace {
-
-bool is_good_name(const std::string& name) {
-  const auto lower = lowercase(name);
-  return !name.empty() && name.size() <= 63 && lower.find_first_of("-_.") != 0 &&
-         lower.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_.") == std::string::npos;
-}
 
 Result<Project> existing(const Caller& caller, const std::string& name, const State& state) {
   TRY(check_administrator(caller, "change a project"));
   return *TRY(project_for(caller, state, name));
 }
 
-Result<Project> edited(Project project, const ProjectEdit& edit, const Node& node) {
-  project.quota = edit.quota.value_or(project.quota);
-  project.limit = edit.limit.value_or(project.limit);
+Result<Project> with_rules(Project project, const ProjectEdit& edit, const State& state) {
+  const bool is_default = project.name == default_project;
+  project.priority = edit.priority.value_or(project.priority);
+  project.department = edit.department.value_or(project.department);
+  project.default_time = edit.default_time.value_or(project.default_time);
+  project.max_time = edit.max_time.value_or(project.max_time);
+  project.closed = edit.closed.value_or(project.closed);
+  if (project.department && is_default) {
+    return fail(Code::invalid_argument,
+                "the default project has what no other is entitled to, so it is in no "
+                "department.\nMake another project for that department.");
+  }
+  if (project.department) TRY(department_named(state, *project.department));
+  if (edit.closed && !is_default) {
+    return fail(Code::invalid_argument,
+                "only the default project can be opened or closed: any other is for its "
+                "members.\nSee them: tranche project show {}",
+                project.name);
+  }
+  if (project.default_time == Duration{} || project.max_time == Duration{}) {
+    return fail(Code::invalid_argument,
+                "a time of zero leaves no time to run.\nFor no limit, write none.");
+  }
+  if (project.max_time && project.default_time > project.max_time) {
+    return fail(Code::invalid_argument,
+                "the default time is longer than the longest, {}.\nSet both, with --default-time "
+                "no longer than --max-time.",
+                to_text(*project.max_time));
+  }
+  return project;
+}
+
+Result<Project> edited(const Project& before, const ProjectEdit& edit, const State& state,
+                       const Node& node) {
+  auto project = TRY(edit.amounts.applied_to(TRY(with_rules(before, edit, state))));
   if (!project.quota && project.name != default_project) project.quota = MilliGpus{};
   for (const auto& [model, limit] : edit.model_limits) {
     project.model_limits.erase(model);
@@ -35,12 +60,6 @@ Result<Project> edited(Project project, const ProjectEdit& edit, const Node& nod
     }
     project.model_limits[model] = *limit;
   }
-  if (project.quota && project.limit && *project.limit < *project.quota) {
-    return fail(Code::invalid_argument,
-                "a limit of {} is under the quota of {}.\nSet both, with --quota no higher than "
-                "--limit.",
-                to_text(*project.limit), to_text(*project.quota));
-  }
   return project;
 }
 
@@ -49,28 +68,61 @@ bool is_same(const Member& one, const Member& other) {
          (one.id && one.id == other.id && one.is_group() == other.is_group());
 }
 
+std::vector<std::string> warnings_about_all(const Entitlements& entitlements,
+                                            const Situation& situation) {
+  std::vector<std::string> warnings;
+  if (const auto capacity = situation.cluster.capacity(); entitlements.promised() > capacity) {
+    warnings.push_back(
+        fmt::format("the quotas add up to {} GPUs, and the server has {}, so each is guaranteed "
+                    "less, in proportion.",
+                    to_text(entitlements.promised()), to_text(capacity)));
+  }
+  const auto stranded = std::ranges::count_if(schedule(situation).waits, [](const Wait& wait) {
+    const auto* impossible = std::get_if<Impossible>(&wait.cause);
+    return impossible != nullptr && impossible->why.code == Code::quota_exceeded;
+  });
+  if (stranded > 0) {
+    warnings.push_back(fmt::format("the limits now leave no room for {}. See them: tranche ps",
+                                   counted(static_cast<std::size_t>(stranded), "queued job")));
+  }
+  return warnings;
+}
+
 }  // namespace
 
+Result<> check_limit_over_quota(std::optional<MilliGpus> quota, std::optional<MilliGpus> limit) {
+  if (!quota || !limit || *limit >= *quota) return {};
+  return fail(
+      Code::invalid_argument,
+      "a limit of {} is under the quota of {}.\nSet both, with --quota no higher than --limit.",
+      to_text(*limit), to_text(*quota));
+}
+
+Result<> check_good_name(std::string_view kind, const std::string& name) {
+  const auto lower = lowercase(name);
+  // These two take a project out of its department.
+  const bool is_reserved = kind == "department" && (lower == "none" || lower == "default");
+  if (!name.empty() && name.size() <= 63 && lower.find_first_of("-_.") != 0 && !is_reserved &&
+      lower.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_.") == std::string::npos) {
+    return {};
+  }
+  return fail(Code::invalid_argument, "\"{}\" cannot name a {}.\n{}", printable(name), kind,
+              is_reserved ? "Choose another."
+                          : "Use up to 63 letters, digits, dots, dashes and underscores, and start "
+                            "with a letter or a digit.");
+}
+
 Result<Project> create_project(const Caller& caller, const std::string& name,
-                               const ProjectEdit& edit, const State& state, const Node& node) {
+                               const ProjectEdit& edit, const State& state, const Node& node,
+                               Time now) {
   TRY(check_administrator(caller, "create a project"));
-  if (!is_good_name(name)) {
-    return fail(Code::invalid_argument,
-                "\"{}\" cannot name a project.\nUse up to 63 letters, digits, dots, dashes and "
-                "underscores, and start with a letter or a digit.",
-                printable(name));
-  }
-  for (const auto& [other, project] : state.projects) {
-    if (lowercase(other) != lowercase(name)) continue;
-    return fail(Code::invalid_state,
-                "project \"{0}\" exists.\nChange it with: tranche project set {0}", other);
-  }
-  return edited({.name = name}, edit, node);
+  TRY(check_new_name("project", name, state.projects));
+  return edited({.name = name, .created_at = now}, edit, state, node);
 }
 
 Result<Project> edit_project(const Caller& caller, const std::string& name, const ProjectEdit& edit,
                              const State& state, const Node& node) {
-  return edited(TRY(existing(caller, name, state)), edit, node);
+  return edited(TRY(existing(caller, name, state)), edit, state, node);
 }
 
 Result<DeletedProject> delete_project(const Caller& caller, const std::string& name,
@@ -78,8 +130,8 @@ Result<DeletedProject> delete_project(const Caller& caller, const std::string& n
   TRY(existing(caller, name, state));
   if (name == default_project) {
     return fail(Code::invalid_state,
-                "the default project cannot be deleted.\nTo keep it off the GPUs: tranche project "
-                "set default --quota 0");
+                "the default project cannot be deleted.\nTo keep people out of it: tranche project "
+                "set default --close");
   }
   const auto jobs = std::ranges::count_if(
       state.jobs, [&](const auto& entry) { return entry.second.project == name; });
@@ -90,7 +142,7 @@ Result<DeletedProject> delete_project(const Caller& caller, const std::string& n
 }
 
 Result<Project> add_member(const Caller& caller, const std::string& name, Member member,
-                           const State& state) {
+                           const State& state, const Setter<MilliGpus>& limit) {
   auto project = TRY(existing(caller, name, state));
   TRY(check_account_name(member.is_group() ? member.name.substr(1) : member.name));
   if (member.is_group() && !member.id) {
@@ -103,10 +155,11 @@ Result<Project> add_member(const Caller& caller, const std::string& name, Member
   const auto present = std::ranges::find_if(
       project.members, [&](const Member& each) { return is_same(each, member); });
   if (present == project.members.end()) {
-    project.members.push_back(member);
+    project.members.emplace_back(member).limit = limit.value_or(std::nullopt);
   } else {
     // The account may have been made, or renumbered, since.
     present->id = member.id;
+    present->limit = limit.value_or(present->limit);
   }
   return project;
 }
@@ -123,26 +176,29 @@ Result<Project> remove_member(const Caller& caller, const std::string& name, con
               printable(member.name), name);
 }
 
-std::vector<std::string> warnings_about(const Project& project, const State& state,
-                                        const Node& node) {
-  std::vector<std::string> warnings;
-  if (entitlement_of(project, state, node).limit == MilliGpus{}) {
+std::vector<std::string> warnings_about(const Department& department, const Situation& situation) {
+  const Entitlements entitlements(situation.state, situation.cluster.capacity());
+  auto warnings = warnings_about_all(entitlements, situation);
+  const auto quota = entitlements.of(department).quota;
+  if (entitlements.promised_in(department) > quota) {
+    warnings.push_back(fmt::format(
+        "the quotas in department \"{}\" add up to {} GPUs, and it has {}, so each is guaranteed "
+        "less, in proportion.",
+        department.name, to_text(entitlements.promised_in(department)), to_text(quota)));
+  }
+  return warnings;
+}
+
+std::vector<std::string> warnings_about(const Project& project, const Situation& situation) {
+  const Entitlements entitlements(situation.state, situation.cluster.capacity());
+  auto warnings =
+      project.department
+          ? warnings_about(situation.state.departments.at(*project.department), situation)
+          : warnings_about_all(entitlements, situation);
+  if (entitlements.of(project).limit == MilliGpus{}) {
     warnings.push_back(fmt::format(
         "project \"{0}\" may hold no GPU. Give it some: tranche project set {0} --quota 1",
         project.name));
-  }
-  if (const auto promised = promised_quota(state); promised > node.all_gpus()) {
-    warnings.push_back(fmt::format("the quotas add up to {} GPUs, and the server has {}.",
-                                   to_text(promised), to_text(node.all_gpus())));
-  }
-  const auto stranded = std::ranges::count_if(state.jobs, [&](const auto& entry) {
-    const Job& job = entry.second;
-    const bool affected = job.project == project.name || job.project == default_project;
-    return affected && !job.attempt && !options_for(job, state, node);
-  });
-  if (stranded > 0) {
-    warnings.push_back(fmt::format("the limits now leave no room for {}. See them: tranche ps",
-                                   counted(static_cast<std::size_t>(stranded), "queued job")));
   }
   for (const auto& member : project.members) {
     if (member.id) continue;

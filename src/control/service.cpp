@@ -35,17 +35,15 @@ Duration Service::round(const Hooks& hooks) {
   const bool was_troubled = controller_.store_trouble().has_value();
   const auto settled = controller_.settle(now);
   if (!settled && !was_troubled) log::warning("{}", settled.error().message);
-  for (auto& pending : batch) pending.answer.set_value(pending.result ? settled : pending.result);
   hooks.settled(controller_);
+  for (auto& pending : batch) pending.answer.set_value(pending.result ? settled : pending.result);
   return wake_watchers(controller_.next_deadline(now) - os::now());
 }
 
 Duration Service::wake_watchers(Duration longest) {
   const auto now = Clock::now();
-  const auto& jobs = controller_.state().jobs;
   std::erase_if(watchers_, [&](const Watcher& watcher) {
-    const auto job = jobs.find(watcher.job);
-    if (job != jobs.end() && job->second.state() <= watcher.last && now < watcher.until) {
+    if (now < watcher.until && !watcher.condition(controller_.state())) {
       longest = std::min(longest, std::chrono::ceil<Duration>(watcher.until - now));
       return false;
     }
@@ -71,9 +69,9 @@ void Service::observe(Sample sample) {
   bell_.ring();
 }
 
-void Service::when_past(JobId job, JobState last, Duration longest, std::function<void()> then) {
+void Service::when(Condition condition, Duration longest, std::function<void()> then) {
   const std::scoped_lock locked(mutex_);
-  watchers_.push_back({job, last, Clock::now() + longest, std::move(then)});
+  watchers_.push_back({std::move(condition), Clock::now() + longest, std::move(then)});
   bell_.ring();
 }
 

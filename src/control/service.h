@@ -43,9 +43,10 @@ class Service {
 
   void observe(Sample sample);
 
-  /// Calls `then`, which must not block, when the job has left the states up to `last`, or after
-  /// `longest`.
-  void when_past(JobId job, JobState last, Duration longest, std::function<void()> then);
+  using Condition = std::function<bool(const State&)>;
+
+  /// Calls `then`, which must not block, once `condition` holds, or after `longest`.
+  void when(Condition condition, Duration longest, std::function<void()> then);
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -56,8 +57,7 @@ class Service {
     Result<> result;
   };
   struct Watcher {
-    JobId job;
-    JobState last;
+    Condition condition;
     Clock::time_point until;
     std::function<void()> then;
   };

@@ -27,8 +27,14 @@ std::vector<CardCondition> conditions_from(const Sample& sample, const Sample& b
     const auto& card = sample[index];
     auto& condition = conditions.emplace_back(card.fault, Bytes{});
     for (const auto& process : card.processes) {
-      if (process.attempt.empty()) condition.outside += process.memory;
+      if (!process.attempt.empty()) continue;
+      condition.outside += process.memory;
+      for (const auto& each : card.partitions) {
+        if (each.instance == process.instance) condition.outside_slots |= each.partition.slots;
+      }
     }
+    // Each partition keeps some for itself.
+    if (card.mig) continue;
     const auto lasting =
         std::min(unexplained(card), unexplained(before.empty() ? card : before[index]));
     if (lasting > background_use + slack_of_process * std::ssize(card.processes))
@@ -79,6 +85,13 @@ std::optional<std::string> find_overuse(const Job& job, const Node& node, const 
   return std::nullopt;
 }
 
+std::optional<int> utilization_of(const Job& job, const Slice& slice, const CardSample& card) {
+  if (slice.kind == SliceKind::whole) return card.utilization_percent;
+  const auto partition =
+      std::ranges::find(card.partitions, job.attempt_id(), &PartitionSample::attempt);
+  return partition != card.partitions.end() ? partition->utilization_percent : std::nullopt;
+}
+
 std::map<std::string, MilliGpus> measured_use(const State& state, const Node& node,
                                               const Sample& sample) {
   std::map<std::string, MilliGpus> by_project;
@@ -91,8 +104,7 @@ std::map<std::string, MilliGpus> measured_use(const State& state, const Node& no
       const auto& card = sample[*index];
       const auto of_memory =
           memory_used_by(job.attempt_id(), card).count * 1000 / node.cards[*index].memory.count;
-      const std::int64_t of_time =
-          slice.kind == SliceKind::whole ? card.utilization_percent.value_or(0) * 10 : 0;
+      const auto of_time = utilization_of(job, slice, card).value_or(0) * slice.counts.count / 100;
       by_project[job.project] += MilliGpus{std::max(of_memory, of_time)};
     }
   }

@@ -23,8 +23,11 @@ std::optional<std::string> find_overuse(const Job& job, const Node& node, const 
 /// there, so a job is taken to have as much of it as it has mapped.
 Bytes memory_used_by(const std::string& attempt, const CardSample& card);
 
-/// By project: for each slice, the larger of its part of the card's memory and, for a whole card,
-/// of its time.
+/// Absent for a share, and for a partition of which the driver does not say.
+std::optional<int> utilization_of(const Job& job, const Slice& slice, const CardSample& card);
+
+/// By project: for each slice, the larger of its part of the card's memory and, where that is
+/// known, of its time.
 std::map<std::string, MilliGpus> measured_use(const State& state, const Node& node,
                                               const Sample& sample);
 

@@ -30,6 +30,8 @@ using MilliCpus = Quantity<struct MilliCpusUnit>;
 using Duration = std::chrono::milliseconds;
 using Time = std::chrono::sys_time<Duration>;
 
+inline constexpr Time never = Time::max();
+
 constexpr Bytes mib(std::int64_t count) {
   return {count * 1024 * 1024};
 }
@@ -41,6 +43,9 @@ constexpr std::int64_t in_mib(Bytes bytes) {
 }
 constexpr MilliGpus gpus(std::int64_t count) {
   return {count * 1000};
+}
+constexpr double in_gpus(MilliGpus amount) {
+  return static_cast<double>(amount.count) / 1000;
 }
 constexpr MilliCpus cpus(std::int64_t count) {
   return {count * 1000};

@@ -97,6 +97,19 @@ std::optional<Bytes> TomlTable::size(std::string_view key) {
   return std::nullopt;
 }
 
+std::optional<Duration> TomlTable::duration(std::string_view key) {
+  const auto* node = section_->find(key);
+  if (node == nullptr) return std::nullopt;
+  if (!node->is_string()) {
+    reject(key, "a duration needs a unit.\nWrite it in quotes, like \"10m\".");
+    return std::nullopt;
+  }
+  const auto duration = parse_duration(node->as_string()->get());
+  if (duration) return *duration;
+  reject(key, duration.error().message);
+  return std::nullopt;
+}
+
 TomlTable TomlTable::table(std::string_view key) {
   const auto* node = section_->find(key);
   const auto* table = node != nullptr ? node->as_table() : &document_->empty;

@@ -25,6 +25,7 @@ class TomlTable {
   std::optional<bool> flag(std::string_view key);
   std::optional<int> integer(std::string_view key, int least, int most);
   std::optional<Bytes> size(std::string_view key);
+  std::optional<Duration> duration(std::string_view key);
   /// An absent table reads as an empty one.
   TomlTable table(std::string_view key);
   std::vector<TomlTable> tables(std::string_view key);

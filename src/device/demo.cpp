@@ -19,14 +19,12 @@ constexpr int most_cards = static_cast<int>(rm::most_devices);
 
 /// Set aside by Linux for local use, so no driver is behind these nodes.
 constexpr unsigned unused_major = 120;
+constexpr unsigned capability_major = 121;
 
 std::optional<CardModel> read_model(TomlTable& row, const Catalog& catalog) {
   const auto name = row.text("model");
   const auto product = row.text("product");
   const auto memory = row.size("memory");
-  if (const auto mig = lowercase(row.text("mig").value_or("off")); mig != "off" && mig != "auto") {
-    row.reject("mig", "Tranche does not cut MIG partitions.\nWrite \"off\", and use shares.");
-  }
   if (memory && (*memory < gib(4) || *memory > gib(1024))) {
     row.reject("memory", "no card is this size.\nWrite one from 4GiB to 1TiB.");
   }
@@ -43,6 +41,39 @@ std::optional<CardModel> read_model(TomlTable& row, const Catalog& catalog) {
   model.memory = memory.value_or(model.memory);
   if (product) model.products = {*product};
   return model;
+}
+
+MigSetting read_mig(TomlTable& row, const CardModel& model) {
+  auto setting = MigSetting::named(row.text("mig").value_or("off"));
+  std::vector<std::string> names;
+  names.reserve(model.mig.size());
+  for (const auto& each : model.mig) names.push_back(each.profile.name);
+  if (setting.is_on() && names.empty()) {
+    row.reject("mig", fmt::format("a {} has no MIG.\nWrite \"off\", and use shares.",
+                                  printable(model.products[0])));
+  } else if (setting.mode == MigSetting::Mode::fixed &&
+             std::ranges::count(names, setting.profile) == 0) {
+    row.reject("mig",
+               fmt::format("a {} has no such profile.\nWrite \"off\", \"auto\", or one of: {}.",
+                           model.name, join(names, ", ")));
+  }
+  return setting;
+}
+
+sim::Profile profile_of(const SimulatedProfile& simulated) {
+  const auto& from = simulated.profile;
+  const auto number = [](int value) { return static_cast<std::uint32_t>(value); };
+  sim::Profile profile{{},
+                       static_cast<std::uint64_t>(from.memory.count),
+                       from.id,
+                       number(from.compute_units),
+                       number(from.memory_units),
+                       0,
+                       number(from.most_at_once),
+                       number(simulated.multiprocessors)};
+  fmt::format_to_n(profile.name.data(), profile.name.size() - 1, "MIG {}", from.name);
+  for (const int start : from.starts) profile.starts |= 1U << start;
+  return profile;
 }
 
 sim::Machine machine_of(const Demo& demo) {
@@ -64,16 +95,36 @@ sim::Machine machine_of(const Demo& demo) {
     card.pcie_switch = index / 2;
     card.nvlink_group =
         model.nvlink ? static_cast<std::uint32_t>(first_alike - demo.cards.begin()) + 1 : 0;
+    for (const auto& each : model.mig) card.profiles.at(card.profile_count++) = profile_of(each);
   }
   return machine;
 }
 
 /// An ordinary user cannot make devices, and gets plain files.
-Result<> make_node(const os::Path& path, unsigned minor) {
+Result<> make_node(const os::Path& path, unsigned major, unsigned minor) {
   const mode_t kind = geteuid() == 0 ? S_IFCHR : S_IFREG;
-  const bool made = mknod(path.c_str(), kind, makedev(unused_major, minor)) == 0 || errno == EEXIST;
+  const bool made = mknod(path.c_str(), kind, makedev(major, minor)) == 0 || errno == EEXIST;
   if (!made || chmod(path.c_str(), 0666) != 0) return os::cannot("make {}", path.native());
   return {};
+}
+
+/// The table of capabilities, and the nodes of the cards that have MIG.
+Result<> make_capabilities(const Demo& demo, const sim::Machine& machine, const Driver& driver) {
+  std::string table = "config 1\nmonitor 2\n";
+  for (std::size_t card = 0; card < demo.cards.size(); ++card) {
+    const auto minor = machine.cards.at(card).minor;
+    for (std::uint32_t id = 0; id < sim::instance_ids; ++id) {
+      const auto first = sim::capability_of(minor, id);
+      table += fmt::format("gpu{0}/gi{1}/access {2}\ngpu{0}/gi{1}/ci0/access {3}\n", minor, id,
+                           first, first + 1);
+      if (demo.cards[card].mig.empty()) continue;
+      for (const auto number : {first, first + 1}) {
+        TRY(make_node(driver.node_of_capability(static_cast<int>(number)), capability_major,
+                      number));
+      }
+    }
+  }
+  return os::replace_file(driver.capability_table, table, 0644);
 }
 
 }  // namespace
@@ -88,7 +139,10 @@ Result<Demo> Demo::load(const os::Path& file, const Catalog& catalog) {
   for (auto& row : table.tables("cards")) {
     const auto model = read_model(row, catalog);
     const auto count = static_cast<std::size_t>(row.integer("count", 1, most_cards).value_or(1));
-    if (model) demo.cards.insert(demo.cards.end(), count, *model);
+    const auto mig = read_mig(row, model.value_or(CardModel{.products = {""}}));
+    if (!model) continue;
+    demo.cards.insert(demo.cards.end(), count, *model);
+    demo.mig.insert(demo.mig.end(), count, mig);
   }
   const auto count = std::ssize(demo.cards);
   if (count == 0 || count > most_cards) {
@@ -105,7 +159,8 @@ Result<Demo> Demo::load(const os::Path& file, const Catalog& catalog) {
 
 Result<Driver> Demo::install(const os::Path& parts, const os::Path& folder) const {
   TRY(os::make_own_folder(folder, 0755));
-  for (const auto* part : {"lib", "bin", "dev", "state", "state/faults"}) {
+  for (const auto* part :
+       {"lib", "bin", "dev", "dev/nvidia-caps", "state", "state/faults", "state/mig"}) {
     TRY(os::make_own_folder(folder / part, 0755));
   }
   for (const auto* part : {"lib/libnvidia-ml.so.1", "bin/nvidia-smi", "bin/gpu-fill"}) {
@@ -120,20 +175,23 @@ Result<Driver> Demo::install(const os::Path& parts, const os::Path& folder) cons
     TRY(os::write_file(folder / "state/memory", "", 0666));
   }
   for (unsigned minor = 0; minor < machine.card_count; ++minor) {
-    TRY(make_node(folder / fmt::format("dev/nvidia{}", minor), minor));
+    TRY(make_node(folder / fmt::format("dev/nvidia{}", minor), unused_major, minor));
   }
-  TRY(make_node(folder / "dev/nvidia-uvm", 254));
-  TRY(make_node(folder / "dev/nvidiactl", 255));
+  TRY(make_node(folder / "dev/nvidia-uvm", unused_major, 254));
+  TRY(make_node(folder / "dev/nvidiactl", unused_major, 255));
 
   const os::Path inside = "/run/tranche/driver";
-  return Driver{.nvml_library = folder / "lib/libnvidia-ml.so.1",
-                .device_folder = folder / "dev",
-                .mounts = {{folder / "lib", inside / "lib"},
-                           {folder / "bin", inside / "bin"},
-                           {folder / "state", inside / "state", true}},
-                .search_first = {"PATH=" + (inside / "bin").native(),
-                                 "LD_LIBRARY_PATH=" + (inside / "lib").native()},
-                .beneath_guard = {inside / "lib/libnvidia-ml.so.1"}};
+  const Driver driver{.nvml_library = folder / "lib/libnvidia-ml.so.1",
+                      .device_folder = folder / "dev",
+                      .capability_table = folder / "state/mig-minors",
+                      .mounts = {{folder / "lib", inside / "lib"},
+                                 {folder / "bin", inside / "bin"},
+                                 {folder / "state", inside / "state", true}},
+                      .search_first = {"PATH=" + (inside / "bin").native(),
+                                       "LD_LIBRARY_PATH=" + (inside / "lib").native()},
+                      .beneath_guard = {inside / "lib/libnvidia-ml.so.1"}};
+  TRY(make_capabilities(*this, machine, driver));
+  return driver;
 }
 
 }  // namespace tranche::device

@@ -17,8 +17,9 @@ struct Demo {
   std::optional<std::string> generation;
   MilliCpus cpus;
   Bytes memory;
-  /// One for each card.
+  // Each has one for each card.
   std::vector<CardModel> cards;
+  std::vector<MigSetting> mig;
 
   /// Reads `file`, or the built-in description if it is empty.
   static Result<Demo> load(const os::Path& file, const Catalog& catalog);

@@ -21,6 +21,8 @@ struct Mount {
 struct Driver {
   std::string nvml_library = "libnvidia-ml.so.1";
   os::Path device_folder = "/dev";
+  /// Gives the device number of each MIG capability.
+  os::Path capability_table = "/proc/driver/nvidia-caps/mig-minors";
   std::vector<Mount> mounts;
   /// NAME=FOLDER, put before a job's own list of folders.
   std::vector<std::string> search_first;
@@ -28,12 +30,12 @@ struct Driver {
   std::vector<std::string> beneath_guard;
 
   [[nodiscard]] os::Path node_of(const Card& card) const;
+  [[nodiscard]] os::Path node_of_capability(int number) const;
 };
 
 /// What slices are inside an instance, whatever runs it.
 struct Injection {
-  /// On the host. Each appears in /dev under the same name.
-  std::vector<os::Path> device_nodes;
+  std::vector<Mount> device_nodes;
   std::vector<Mount> mounts;
   std::vector<std::string> search_first;
   /// For /etc/ld.so.preload. Empty for whole cards.
@@ -45,6 +47,10 @@ struct Injection {
 /// `guard` is the library on the host. Fails if a slice's card has left the node.
 Result<Injection> injection_for(const std::vector<Slice>& slices, const Node& node,
                                 const Driver& driver, const os::Path& guard);
+
+/// The two capabilities that open a compute instance. It makes their nodes if they are missing.
+Result<std::vector<int>> capabilities_of(const Driver& driver, int card_minor,
+                                         unsigned gpu_instance, unsigned compute_instance);
 
 /// Makes the nodes that NVIDIA's libraries would make on first use, which they cannot in a sandbox.
 void make_missing_nodes(const Driver& driver);

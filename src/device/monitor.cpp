@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "core/text.h"
+#include "device/xid_events.h"
 
 namespace tranche::device {
 namespace {
@@ -36,16 +37,21 @@ Bytes managed_memory_of(int pid) {
 
 class Monitor::Loop {
  public:
-  Loop(Nvml nvml, Hooks hooks)
-      : nvml_(std::move(nvml)), hooks_(std::move(hooks)), diagnoses_(nvml_.node().cards.size()) {}
+  Loop(Nvml nvml, std::vector<Partitioner> partitioners, Hooks hooks)
+      : nvml_(std::move(nvml)),
+        partitioners_(std::move(partitioners)),
+        events_(nvml_.calls()),
+        hooks_(std::move(hooks)),
+        diagnoses_(nvml_.node().cards.size()) {}
 
   [[noreturn]] void run() {
     std::unique_lock locked(mutex_);
     while (true) {
       const auto answering = asked_;
       looking_since_ = Clock::now();
+      const auto tenants = tenants_;
       locked.unlock();
-      hooks_.deliver(look());
+      hooks_.deliver(look(tenants));
       locked.lock();
       answered_ = answering;
       looking_since_.reset();
@@ -61,6 +67,24 @@ class Monitor::Loop {
     if (std::exchange(watchful_, watchful) != watchful) changed_.notify_all();
   }
 
+  void set_tenants(std::vector<CardTenants> tenants) {
+    const auto partitions_of = [](const std::vector<CardTenants>& cards) {
+      std::vector<std::string> attempts;
+      for (const auto& card : cards) {
+        for (const auto& [attempt, partition] : card) {
+          if (partition) attempts.push_back(attempt);
+        }
+      }
+      return attempts;
+    };
+    const std::scoped_lock locked(mutex_);
+    const bool urgent = tenants_.empty() || partitions_of(tenants_) != partitions_of(tenants);
+    tenants_ = std::move(tenants);
+    if (!urgent) return;
+    ++asked_;
+    changed_.notify_all();
+  }
+
   void refresh() {
     std::unique_lock locked(mutex_);
     const auto ticket = ++asked_;
@@ -70,16 +94,26 @@ class Monitor::Loop {
   }
 
  private:
-  Sample look() {
+  Sample look(const std::vector<CardTenants>& tenants) {
     const bool thorough = Clock::now() >= next_diagnosis_;
     if (thorough) next_diagnosis_ = Clock::now() + idle_pause;
     Sample sample;
     for (std::size_t card = 0; card < diagnoses_.size(); ++card) {
       if (thorough) diagnoses_[card] = nvml_.diagnose(card);
-      auto& seen = sample.emplace_back(nvml_.sample(card));
-      if (!seen.fault) seen.fault = diagnoses_[card];
+      sample.push_back(nvml_.sample(card));
     }
     identify_processes(sample);
+    for (std::size_t card = 0; card < sample.size(); ++card) {
+      auto& seen = sample[card];
+      partitioners_[card].tend(tenants.empty() ? std::nullopt : std::optional(tenants[card]),
+                               thorough, seen);
+      if (!seen.is_broken && diagnoses_[card]) {
+        seen.fault = diagnoses_[card];
+        seen.is_broken = true;
+      }
+      if (!partitioners_[card].is_switching()) events_.listen_to(card);
+    }
+    events_.collect(sample);
     return sample;
   }
 
@@ -107,6 +141,8 @@ class Monitor::Loop {
 
   // Only the monitor's thread uses these.
   Nvml nvml_;
+  std::vector<Partitioner> partitioners_;
+  XidEvents events_;
   Hooks hooks_;
   std::vector<std::optional<std::string>> diagnoses_;
   Clock::time_point next_diagnosis_;
@@ -114,19 +150,25 @@ class Monitor::Loop {
 
   std::mutex mutex_;
   std::condition_variable changed_;
+  /// Empty until they are known.
+  std::vector<CardTenants> tenants_;
   bool watchful_ = false;
   std::uint64_t asked_ = 0;
   std::uint64_t answered_ = 0;
   std::optional<Clock::time_point> looking_since_;
 };
 
-Monitor::Monitor(Nvml nvml, Hooks hooks)
-    : loop_(std::make_shared<Loop>(std::move(nvml), std::move(hooks))) {
+Monitor::Monitor(Nvml nvml, std::vector<Partitioner> partitioners, Hooks hooks)
+    : loop_(std::make_shared<Loop>(std::move(nvml), std::move(partitioners), std::move(hooks))) {
   std::thread([loop = loop_] { loop->run(); }).detach();
 }
 
 void Monitor::set_watchful(bool watchful) const {
   loop_->set_watchful(watchful);
+}
+
+void Monitor::set_tenants(std::vector<CardTenants> tenants) const {
+  loop_->set_tenants(std::move(tenants));
 }
 
 void Monitor::refresh() const {

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "device/nvml.h"
+#include "device/partitioner.h"
 #include "model/sample.h"
 
 namespace tranche::device {
@@ -22,7 +23,11 @@ class Monitor {
     std::function<void(Sample)> deliver;
   };
 
-  Monitor(Nvml nvml, Hooks hooks);
+  /// There is a partitioner for each card. They too work on that thread.
+  Monitor(Nvml nvml, std::vector<Partitioner> partitioners, Hooks hooks);
+
+  /// By card. No MIG mode or partition is changed before the first call.
+  void set_tenants(std::vector<CardTenants> tenants) const;
 
   /// Looks twice a second while jobs need it, and every five seconds otherwise.
   void set_watchful(bool watchful) const;

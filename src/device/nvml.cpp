@@ -5,7 +5,6 @@
 #include <bit>
 
 #include "core/text.h"
-#include "device/nvml_api.h"
 #include "os/library.h"
 
 namespace tranche::device {
@@ -26,29 +25,18 @@ struct MemoryUse {
 
 }  // namespace
 
-/// The library's functions, and the questions that take more than one of them.
-class Nvml::Calls {
+/// The questions that take more than one of the library's functions.
+class Nvml::Queries : public Calls {
  public:
-#define TRANCHE_MEMBER(name, ...) Status (*name)(__VA_ARGS__) = nullptr;
-  TRANCHE_NVML_CALLS(TRANCHE_MEMBER)
-  TRANCHE_NVML_NEWER_CALLS(TRANCHE_MEMBER)
-#undef TRANCHE_MEMBER
-  const char* (*nvmlErrorString)(Status) = nullptr;
-  std::vector<Device> devices;
-
   Result<> bind(const os::Library& library) {
 #define TRANCHE_BIND(name, ...) TRY(library.bind(#name, name));
     TRANCHE_NVML_CALLS(TRANCHE_BIND)
     TRANCHE_BIND(nvmlErrorString)
 #undef TRANCHE_BIND
-    // Stays null in older drivers.
-    (void)library.bind("nvmlDeviceGetMemoryInfo_v2", nvmlDeviceGetMemoryInfo_v2);
+#define TRANCHE_BIND(name, ...) (void)library.bind(#name, name);
+    TRANCHE_NVML_NEWER_CALLS(TRANCHE_BIND)
+#undef TRANCHE_BIND
     return {};
-  }
-
-  [[nodiscard]] Result<> check(Status status) const {
-    if (status == success) return {};
-    return fail(Code::unavailable, "{}", nvmlErrorString(status));
   }
 
   [[nodiscard]] Result<MemoryUse> memory(Device device) const {
@@ -118,6 +106,7 @@ class Nvml::Calls {
         // One that both computes and draws is in both lists, with all its memory in each.
         if (std::ranges::count(found, pid, &GpuProcess::pid) > 0) continue;
         found.push_back({pid, bytes(process.memory == memory_not_available ? 0 : process.memory)});
+        if (process.gpu_instance != no_instance) found.back().instance = process.gpu_instance;
       }
     }
     return found;
@@ -132,7 +121,7 @@ Result<Nvml> Nvml::open(const std::string& library, const Catalog& catalog) {
                 cause.message);
   };
   Nvml nvml;
-  auto& calls = *(nvml.calls_ = std::make_shared<Calls>());
+  auto& calls = *(nvml.calls_ = std::make_shared<Queries>());
   unsigned count = 0;
   const auto started = [&]() -> Result<> {
     const auto loaded = TRY(os::Library::open(library));
@@ -174,10 +163,14 @@ Result<Nvml> Nvml::open(const std::string& library, const Catalog& catalog) {
   return nvml;
 }
 
+std::shared_ptr<const Calls> Nvml::calls() const {
+  return calls_;
+}
+
 CardSample Nvml::sample(std::size_t card) const {
   auto* device = calls_->devices.at(card);
   const auto use = calls_->memory(device);
-  if (!use) return {.fault = "the driver says: " + use.error().message};
+  if (!use) return {.fault = "the driver says: " + use.error().message, .is_broken = true};
   CardSample sample{.used = use->used, .processes = calls_->processes(device)};
   if (Utilization busy{}; calls_->nvmlDeviceGetUtilizationRates(device, &busy) == success) {
     sample.utilization_percent = static_cast<int>(busy.gpu);
@@ -188,11 +181,7 @@ CardSample Nvml::sample(std::size_t card) const {
 std::optional<std::string> Nvml::diagnose(std::size_t card) const {
   // A card that lacks a feature answers "not supported", which is no fault.
   auto* device = calls_->devices.at(card);
-  unsigned on = 0;
   unsigned pending = 0;
-  if (calls_->nvmlDeviceGetMigMode(device, &on, &pending) == success && on != 0) {
-    return "MIG mode is on";
-  }
   unsigned long long errors = 0;
   const auto counted_errors =
       calls_->nvmlDeviceGetTotalEccErrors(device, ecc_uncorrected, ecc_since_reset, &errors);

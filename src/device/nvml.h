@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "catalog/catalog.h"
+#include "device/nvml_calls.h"
 #include "model/node.h"
 #include "model/sample.h"
 #include "os/files.h"
@@ -23,16 +24,17 @@ class Nvml {
   /// For each card that the driver counts but cannot describe, why. These are not in `node()`.
   [[nodiscard]] const std::vector<std::string>& left_out() const { return left_out_; }
   [[nodiscard]] const os::Path& library() const { return library_; }
+  [[nodiscard]] std::shared_ptr<const nvml::Calls> calls() const;
 
-  /// Memory and processes, with only the pid and memory of each.
+  /// Memory and processes, with only what the driver knows of each.
   [[nodiscard]] CardSample sample(std::size_t card) const;
   /// What the slower checks find wrong with the card.
   [[nodiscard]] std::optional<std::string> diagnose(std::size_t card) const;
 
  private:
-  class Calls;
+  class Queries;
 
-  std::shared_ptr<Calls> calls_;
+  std::shared_ptr<Queries> calls_;
   Node node_;
   std::vector<std::string> left_out_;
   os::Path library_;

@@ -9,15 +9,24 @@ namespace tranche::nvml {
 
 using Status = unsigned;
 using Device = struct OpaqueDevice*;
+using GpuInstance = struct OpaqueGpuInstance*;
+using ComputeInstance = struct OpaqueComputeInstance*;
+using EventSet = struct OpaqueEventSet*;
+using GpmSample = struct OpaqueGpmSample*;
 
 inline constexpr Status success = 0;
 inline constexpr Status uninitialized = 1;
 inline constexpr Status invalid_argument = 2;
 inline constexpr Status not_supported = 3;
+inline constexpr Status no_permission = 4;
 inline constexpr Status not_found = 6;
 inline constexpr Status insufficient_size = 7;
 inline constexpr Status driver_not_loaded = 9;
+inline constexpr Status timeout = 10;
 inline constexpr Status gpu_is_lost = 15;
+inline constexpr Status reset_required = 16;
+inline constexpr Status in_use = 19;
+inline constexpr Status insufficient_resources = 23;
 inline constexpr Status version_mismatch = 25;
 
 inline constexpr unsigned topology_one_switch = 10;
@@ -31,6 +40,11 @@ inline constexpr unsigned affinity_numa_node = 0;
 inline constexpr unsigned ecc_uncorrected = 1;
 inline constexpr unsigned ecc_since_reset = 0;
 inline constexpr unsigned long long memory_not_available = ~0ULL;
+inline constexpr unsigned no_instance = ~0U;
+inline constexpr unsigned engines_shared = 0;
+inline constexpr unsigned long long event_xid = 8;
+inline constexpr unsigned gpm_metrics_version = 1;
+inline constexpr unsigned gpm_graphics_busy = 1;
 
 /// Long enough for any name, UUID or version.
 inline constexpr unsigned text_size = 96;
@@ -74,31 +88,114 @@ struct Utilization {
   unsigned memory;
 };
 
+struct Event {
+  Device device;
+  unsigned long long type;
+  unsigned long long data;
+  unsigned gpu_instance;
+  unsigned compute_instance;
+};
+
+struct GpuProfile {
+  unsigned version;
+  unsigned id;
+  unsigned has_peer_access;
+  unsigned slices;
+  unsigned most_at_once;
+  unsigned multiprocessors;
+  std::array<unsigned, 5> engines;
+  unsigned long long memory_mib;
+  std::array<char, text_size> name;
+};
+
+inline constexpr unsigned gpu_profile_version = sizeof(GpuProfile) | (2U << 24U);
+
+/// In memory slices.
+struct Placement {
+  unsigned start;
+  unsigned size;
+};
+
+struct GpuInstanceInfo {
+  Device device;
+  unsigned id;
+  unsigned profile_id;
+  Placement placement;
+};
+
+struct ComputeProfile {
+  unsigned id;
+  unsigned slices;
+  unsigned most_at_once;
+  unsigned multiprocessors;
+  std::array<unsigned, 5> engines;
+};
+
+struct GpmMetric {
+  unsigned id;
+  Status status;
+  double value;
+  std::array<char*, 3> names;
+};
+
+struct GpmMetrics {
+  unsigned version;
+  unsigned count;
+  GpmSample first;
+  GpmSample second;
+  /// NVIDIA's has grown with each release, and is no longer than this.
+  std::array<GpmMetric, 1024> metrics;
+};
+
 }  // namespace tranche::nvml
 
 /// X(name, parameters...) for each call that every supported driver has. All return a Status.
 /// Expand it where the names of tranche::nvml are in scope.
-#define TRANCHE_NVML_CALLS(X)                                                      \
-  X(nvmlInit_v2, void)                                                             \
-  X(nvmlSystemGetDriverVersion, char*, unsigned)                                   \
-  X(nvmlSystemGetCudaDriverVersion_v2, int*)                                       \
-  X(nvmlDeviceGetCount_v2, unsigned*)                                              \
-  X(nvmlDeviceGetHandleByIndex_v2, unsigned, Device*)                              \
-  X(nvmlDeviceGetName, Device, char*, unsigned)                                    \
-  X(nvmlDeviceGetUUID, Device, char*, unsigned)                                    \
-  X(nvmlDeviceGetMinorNumber, Device, unsigned*)                                   \
-  X(nvmlDeviceGetPciInfo_v3, Device, PciInfo*)                                     \
-  X(nvmlDeviceGetMemoryInfo, Device, Memory*)                                      \
-  X(nvmlDeviceGetUtilizationRates, Device, Utilization*)                           \
-  X(nvmlDeviceGetMigMode, Device, unsigned*, unsigned*)                            \
-  X(nvmlDeviceGetMemoryAffinity, Device, unsigned, unsigned long*, unsigned)       \
-  X(nvmlDeviceGetTopologyCommonAncestor, Device, Device, unsigned*)                \
-  X(nvmlDeviceGetP2PStatus, Device, Device, unsigned, unsigned*)                   \
-  X(nvmlDeviceGetTotalEccErrors, Device, unsigned, unsigned, unsigned long long*)  \
-  X(nvmlDeviceGetRetiredPagesPendingStatus, Device, unsigned*)                     \
-  X(nvmlDeviceGetRemappedRows, Device, unsigned*, unsigned*, unsigned*, unsigned*) \
-  X(nvmlDeviceGetComputeRunningProcesses_v2, Device, unsigned*, Process*)          \
+#define TRANCHE_NVML_CALLS(X)                                                               \
+  X(nvmlInit_v2, void)                                                                      \
+  X(nvmlSystemGetDriverVersion, char*, unsigned)                                            \
+  X(nvmlSystemGetCudaDriverVersion_v2, int*)                                                \
+  X(nvmlDeviceGetCount_v2, unsigned*)                                                       \
+  X(nvmlDeviceGetHandleByIndex_v2, unsigned, Device*)                                       \
+  X(nvmlDeviceGetName, Device, char*, unsigned)                                             \
+  X(nvmlDeviceGetUUID, Device, char*, unsigned)                                             \
+  X(nvmlDeviceGetMinorNumber, Device, unsigned*)                                            \
+  X(nvmlDeviceGetPciInfo_v3, Device, PciInfo*)                                              \
+  X(nvmlDeviceGetMemoryInfo, Device, Memory*)                                               \
+  X(nvmlDeviceGetUtilizationRates, Device, Utilization*)                                    \
+  X(nvmlDeviceGetMigMode, Device, unsigned*, unsigned*)                                     \
+  X(nvmlDeviceSetMigMode, Device, unsigned, Status*)                                        \
+  X(nvmlDeviceGetGpuInstances, Device, unsigned, GpuInstance*, unsigned*)                   \
+  X(nvmlGpuInstanceGetInfo, GpuInstance, GpuInstanceInfo*)                                  \
+  X(nvmlGpuInstanceGetComputeInstanceProfileInfo, GpuInstance, unsigned, unsigned,          \
+    ComputeProfile*)                                                                        \
+  X(nvmlGpuInstanceCreateComputeInstance, GpuInstance, unsigned, ComputeInstance*)          \
+  X(nvmlGpuInstanceGetComputeInstances, GpuInstance, unsigned, ComputeInstance*, unsigned*) \
+  X(nvmlComputeInstanceDestroy, ComputeInstance)                                            \
+  X(nvmlGpuInstanceDestroy, GpuInstance)                                                    \
+  X(nvmlDeviceGetMaxMigDeviceCount, Device, unsigned*)                                      \
+  X(nvmlDeviceGetMigDeviceHandleByIndex, Device, unsigned, Device*)                         \
+  X(nvmlDeviceGetGpuInstanceId, Device, unsigned*)                                          \
+  X(nvmlDeviceGetComputeInstanceId, Device, unsigned*)                                      \
+  X(nvmlEventSetCreate, EventSet*)                                                          \
+  X(nvmlDeviceRegisterEvents, Device, unsigned long long, EventSet)                         \
+  X(nvmlEventSetWait_v2, EventSet, Event*, unsigned)                                        \
+  X(nvmlDeviceGetMemoryAffinity, Device, unsigned, unsigned long*, unsigned)                \
+  X(nvmlDeviceGetTopologyCommonAncestor, Device, Device, unsigned*)                         \
+  X(nvmlDeviceGetP2PStatus, Device, Device, unsigned, unsigned*)                            \
+  X(nvmlDeviceGetTotalEccErrors, Device, unsigned, unsigned, unsigned long long*)           \
+  X(nvmlDeviceGetRetiredPagesPendingStatus, Device, unsigned*)                              \
+  X(nvmlDeviceGetRemappedRows, Device, unsigned*, unsigned*, unsigned*, unsigned*)          \
+  X(nvmlDeviceGetComputeRunningProcesses_v2, Device, unsigned*, Process*)                   \
   X(nvmlDeviceGetGraphicsRunningProcesses_v2, Device, unsigned*, Process*)
 
-/// Likewise, those that drivers before 510 lack.
-#define TRANCHE_NVML_NEWER_CALLS(X) X(nvmlDeviceGetMemoryInfo_v2, Device, MemoryV2*)
+/// Likewise, those that drivers before 510 lack, or for GPM before 525.
+#define TRANCHE_NVML_NEWER_CALLS(X)                                                             \
+  X(nvmlDeviceGetMemoryInfo_v2, Device, MemoryV2*)                                              \
+  X(nvmlDeviceGetGpuInstanceProfileInfoV, Device, unsigned, GpuProfile*)                        \
+  X(nvmlDeviceGetGpuInstancePossiblePlacements_v2, Device, unsigned, Placement*, unsigned*)     \
+  X(nvmlDeviceCreateGpuInstanceWithPlacement, Device, unsigned, const Placement*, GpuInstance*) \
+  X(nvmlGpmSampleAlloc, GpmSample*)                                                             \
+  X(nvmlGpmSampleFree, GpmSample)                                                               \
+  X(nvmlGpmMigSampleGet, Device, unsigned, GpmSample)                                           \
+  X(nvmlGpmMetricsGet, GpmMetrics*)

@@ -8,6 +8,8 @@
 //   init -> run    stopped, any number of times; then exited
 //
 // If `run` goes away first, the command gets SIGHUP.
+//
+// `tranche exec` does the same on the job's other socket, after an Exec.
 
 #include <array>
 #include <cstdint>
@@ -24,6 +26,11 @@ struct Hello {
   bool in_foreground = false;
   /// The number that each descriptor sent has in the caller. The first three are 0, 1 and 2.
   std::array<std::int32_t, os::most_descriptors> numbers{};
+};
+
+/// With one descriptor: a file that holds a Context, of which the command and variables are used.
+struct Exec {
+  std::uint8_t version = 1;
 };
 
 struct Notice {

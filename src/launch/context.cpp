@@ -42,6 +42,19 @@ std::string take_variable(std::vector<std::string>& environment, std::string_vie
   return value;
 }
 
+/// torch.distributed reads MASTER_PORT, and torchrun PET_MASTER_PORT. A port that the caller set
+/// stays, unless it is that of a job from which they submit this one.
+void add_port(std::vector<std::string>& environment, const std::string& port) {
+  const auto inherited = take_variable(environment, "TRANCHE_PORT");
+  environment.push_back("TRANCHE_PORT=" + port);
+  auto value = port;
+  for (const auto* name : {"MASTER_PORT", "PET_MASTER_PORT"}) {
+    const auto chosen = take_variable(environment, name);
+    if (!chosen.empty() && chosen != inherited) value = chosen;
+    environment.push_back(fmt::format("{}={}", name, value));
+  }
+}
+
 }  // namespace
 
 std::string encode(const Context& context) {
@@ -82,6 +95,10 @@ std::string encode(const Plan& plan) {
   auto bytes = encode(plan.fallback);
   put_each(bytes, "set", plan.variables);
   put_each(bytes, "search", plan.search_first);
+  put_each(bytes, "unset", plan.unset);
+  put(bytes, "port", plan.port);
+  put(bytes, "output", plan.output);
+  if (plan.output_appends) put(bytes, "append", 1);
   if (plan.attached) put(bytes, "attached", 1);
   if (plan.uid_and_gid) {
     put(bytes, "become", fmt::format("{} {}", plan.uid_and_gid->first, plan.uid_and_gid->second));
@@ -95,6 +112,10 @@ Plan decode_plan(std::string_view bytes) {
     const auto [key, value] = key_and_value(field);
     if (key == "set") plan.variables.emplace_back(value);
     if (key == "search") plan.search_first.emplace_back(value);
+    if (key == "unset") plan.unset.emplace_back(value);
+    if (key == "port") plan.port = number_in<int>(value);
+    if (key == "output") plan.output = value;
+    if (key == "append") plan.output_appends = true;
     if (key == "attached") plan.attached = true;
     if (key == "become") {
       plan.uid_and_gid = {number_in<std::uint32_t>(value), number_in<std::uint32_t>(value, 1)};
@@ -107,6 +128,8 @@ std::vector<std::string> environment_for(const Context& context, const Plan& pla
   auto environment = context.environment;
   take_variable(environment, "CUDA_VISIBLE_DEVICES");
   take_variable(environment, "NVIDIA_VISIBLE_DEVICES");
+  for (const auto& name : plan.unset) take_variable(environment, name);
+  if (plan.port != 0) add_port(environment, std::to_string(plan.port));
   for (const auto& variable : plan.variables) {
     take_variable(environment, key_and_value(variable).first);
     environment.push_back(variable);

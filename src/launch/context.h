@@ -44,6 +44,14 @@ struct Plan {
   bool attached = false;
   /// In a rootless sandbox, who `init` must appear as in place of the namespace's root.
   std::optional<std::pair<std::uint32_t, std::uint32_t>> uid_and_gid;
+  /// Names of the caller's variables that are dropped.
+  std::vector<std::string> unset;
+  /// For TRANCHE_PORT, and for PyTorch unless the caller chose one. 0 is none.
+  int port = 0;
+  /// A file that gets the command's output in place of the caller. May be empty.
+  std::string output;
+  /// Otherwise the file is emptied first.
+  bool output_appends = false;
 };
 
 std::string encode(const Context& context);

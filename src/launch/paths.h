@@ -16,6 +16,8 @@ inline constexpr const char* default_search_path = "/usr/local/bin:/usr/bin:/bin
 
 /// The listening socket of an attached job.
 inline constexpr int listener_fd = 3;
+/// That of `tranche exec`, which every job has.
+inline constexpr int exec_listener_fd = 4;
 
 /// What `init` says when it is signalled itself. Unless the server did that, a shutdown did.
 inline constexpr const char* told_to_end = "it was ended from outside Tranche, as at a shutdown.";

@@ -1,13 +1,18 @@
 #include "model/job.h"
 
-#include <algorithm>
-
 #include "core/text.h"
 
 namespace tranche {
 namespace {
 
 constexpr std::string_view id_prefix = "job-";
+constexpr std::string_view array_prefix = "array-";
+
+std::optional<JobId> id_in(std::string_view digits) {
+  const auto number = parse_integer<std::int64_t>(digits);
+  if (!number) return std::nullopt;
+  return JobId{*number};
+}
 
 }  // namespace
 
@@ -16,30 +21,64 @@ std::string to_text(JobId id) {
 }
 
 std::optional<JobId> parse_job_id(std::string_view text) {
-  if (lowercase(text).starts_with(id_prefix)) text.remove_prefix(id_prefix.size());
-  const auto number = parse_integer<std::int64_t>(text);
-  if (!number) return std::nullopt;
-  return JobId{*number};
+  return id_in(text.substr(lowercase(text).starts_with(id_prefix) ? id_prefix.size() : 0));
 }
 
-Slice slice_of(const Card& card, const Request& request) {
-  if (!request.gpu_memory) return {card.uuid, card.model, SliceKind::whole, card.memory, gpus(1)};
-  const MilliGpus part{request.gpu_memory->count * 1000 / card.memory.count};
-  return {card.uuid, card.model, SliceKind::share, *request.gpu_memory,
-          std::max(part, MilliGpus{1})};
+std::string array_id(JobId first) {
+  return fmt::format("{}{}", array_prefix, static_cast<std::int64_t>(first));
+}
+
+std::optional<JobId> parse_array_id(std::string_view text) {
+  if (!lowercase(text).starts_with(array_prefix)) return std::nullopt;
+  return id_in(text.substr(array_prefix.size()));
+}
+
+std::int64_t JobRange::size() const {
+  return static_cast<std::int64_t>(last) - static_cast<std::int64_t>(first) + 1;
+}
+
+std::string to_text(const JobRange& jobs) {
+  return jobs.first == jobs.last ? to_text(jobs.first) : array_id(jobs.first);
+}
+
+MilliGpus Grant::counts() const {
+  MilliGpus sum;
+  for (const auto& slice : slices) sum += slice.counts;
+  return sum;
+}
+
+const Partition* Grant::partition() const {
+  if (slices.empty()) return nullptr;
+  const auto& partition = slices.front().partition;
+  return partition ? &*partition : nullptr;
 }
 
 JobState Job::state() const {
   if (!outcome) return attempt ? JobState::running : JobState::queued;
-  if (outcome->reason == EndReason::cancelled || outcome->reason == EndReason::caller_gone) {
+  if (outcome->reason == EndReason::cancelled || outcome->reason == EndReason::caller_gone ||
+      outcome->reason == EndReason::dependency_failed) {
     return JobState::cancelled;
   }
   const bool succeeded = outcome->reason == EndReason::exited && outcome->exit_code == 0;
   return succeeded ? JobState::succeeded : JobState::failed;
 }
 
-std::string Job::attempt_id() const {
-  return fmt::format("{}.{}", to_text(id), attempt ? attempt->number : 1);
+std::string Job::attempt_id(int number) const {
+  return fmt::format("{}.{}", to_text(id), number);
+}
+
+void Job::start(Grant grant, std::optional<Backfill> backfill, Time now) {
+  attempt = {.number = attempt_number(),
+             .grant = std::move(grant),
+             .started_at = now,
+             .backfill = backfill};
+  cleared_node.reset();
+}
+
+void Job::requeue(Outcome of_attempt) {
+  if (attempt) earlier.push_back({std::move(*attempt), std::move(of_attempt)});
+  attempt.reset();
+  stop.reset();
 }
 
 }  // namespace tranche

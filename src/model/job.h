@@ -21,28 +21,56 @@ std::string to_text(JobId id);
 /// Takes "job-12" and "12".
 std::optional<JobId> parse_job_id(std::string_view text);
 
+/// "array-12", where job-12 is the array's first task.
+std::string array_id(JobId first);
+std::optional<JobId> parse_array_id(std::string_view text);
+
 /// A sandbox cannot start in less.
 inline constexpr Bytes least_job_memory = mib(16);
 
+inline constexpr Duration usual_grace = std::chrono::seconds(10);
+
 struct Request {
   int gpus = 1;
+  /// The models that will do, joined by commas. Absent means any.
   std::optional<std::string> gpu_model;
-  /// The size of a share, on each card. Absent means whole cards.
+  /// The size of a share, on each card, or the least of a partition. Absent means whole cards.
   std::optional<Bytes> gpu_memory;
   /// Absent means in proportion to the slices.
   std::optional<MilliCpus> cpus;
   std::optional<Bytes> memory;
   std::optional<Duration> time_limit;
   /// From SIGTERM to SIGKILL.
-  Duration grace = std::chrono::seconds(10);
+  Duration grace = usual_grace;
+  /// A MIG profile's name.
+  std::optional<std::string> mig;
+  /// Among its owner's jobs in its project. The higher goes first.
+  int priority = 0;
+  bool preemptible = true;
+  /// Whether it is queued again when its GPUs are taken back.
+  bool requeue = true;
 };
 
-enum class SliceKind : std::uint8_t { whole, share };
+enum class SliceKind : std::uint8_t { whole, share, mig };
 
-inline constexpr Names<SliceKind, 2> slice_kind_names{{
+inline constexpr Names<SliceKind, 3> slice_kind_names{{
     {SliceKind::whole, "whole"},
     {SliceKind::share, "share"},
+    {SliceKind::mig, "mig"},
 }};
+
+/// A MIG partition: where the scheduler put it, and then what the driver made.
+struct Partition {
+  std::string profile;
+  int start = 0;
+  Slots slots = 0;
+  /// The N of each /dev/nvidia-caps/nvidia-capN that opens it. Empty until it has been cut.
+  std::vector<int> capabilities;
+  std::string uuid;
+
+  [[nodiscard]] bool is_cut() const { return !capabilities.empty(); }
+  friend bool operator==(const Partition&, const Partition&) = default;
+};
 
 /// What a job is given of one card.
 struct Slice {
@@ -52,16 +80,28 @@ struct Slice {
   Bytes memory;
   /// What it counts against a quota.
   MilliGpus counts;
+  std::optional<Partition> partition;
 };
-
-/// The slice that `request` gets on `card`. A share counts as its part of the card's memory,
-/// rounded down to thousandths, and never as nothing.
-Slice slice_of(const Card& card, const Request& request);
 
 struct Grant {
   std::vector<Slice> slices;
   MilliCpus cpus;
   Bytes memory;
+  std::string node;
+
+  [[nodiscard]] MilliGpus counts() const;
+  /// Null unless it is of a partition, which is then its only slice.
+  [[nodiscard]] const Partition* partition() const;
+  [[nodiscard]] bool awaits_cutting() const {
+    return partition() != nullptr && !partition()->is_cut();
+  }
+};
+
+/// The terms on which a job started before its turn.
+struct Backfill {
+  JobId ahead_of{};
+  /// When that job is due, and so this one must be gone.
+  Time until;
 };
 
 /// One start of a job. It is committed before its sandbox is made, and runs at most once.
@@ -71,6 +111,9 @@ struct Attempt {
   /// Tells a sandbox that was never made from one that a reboot took away.
   std::string boot_id;
   Time started_at;
+  /// Free when it started, and given to no other running job. 0 if there was none.
+  int port = 0;
+  std::optional<Backfill> backfill;
 };
 
 enum class EndReason : std::uint8_t {
@@ -82,9 +125,11 @@ enum class EndReason : std::uint8_t {
   out_of_memory,
   start_failed,
   lost,
+  preempted,
+  dependency_failed,
 };
 
-inline constexpr Names<EndReason, 8> end_reason_names{{
+inline constexpr Names<EndReason, 10> end_reason_names{{
     {EndReason::exited, "exited"},
     {EndReason::cancelled, "cancelled"},
     {EndReason::caller_gone, "caller-gone"},
@@ -93,6 +138,8 @@ inline constexpr Names<EndReason, 8> end_reason_names{{
     {EndReason::out_of_memory, "out-of-memory"},
     {EndReason::start_failed, "start-failed"},
     {EndReason::lost, "lost"},
+    {EndReason::preempted, "preempted"},
+    {EndReason::dependency_failed, "dependency-failed"},
 }};
 
 /// The decision to end a running job. It keeps its slices until its last process is gone.
@@ -108,6 +155,42 @@ struct Outcome {
   std::string message;
   /// Absent if the command never ran, or if nobody saw it end.
   std::optional<int> exit_code;
+  Time at;
+};
+
+/// An attempt after which the job was queued again.
+struct PastAttempt {
+  Attempt attempt;
+  Outcome outcome;
+};
+
+/// Jobs with consecutive ids: one job, or an array.
+struct JobRange {
+  JobId first{};
+  JobId last{};
+
+  [[nodiscard]] bool contains(JobId id) const { return first <= id && id <= last; }
+  [[nodiscard]] std::int64_t size() const;
+};
+
+/// "job-12" or "array-12".
+std::string to_text(const JobRange& jobs);
+
+struct ArrayTask {
+  JobRange array;
+  std::int64_t index = 0;
+  std::optional<int> most_at_once;
+};
+
+/// Jobs that must have finished before another starts.
+struct Dependency {
+  JobRange jobs;
+  bool must_succeed = true;
+};
+
+/// Something that its owner should know, and that did not end the job.
+struct Alert {
+  std::string message;
   Time at;
 };
 
@@ -139,14 +222,29 @@ struct Job {
   std::optional<Attempt> attempt;
   std::optional<Stop> stop;
   std::optional<Outcome> outcome;
+  std::vector<PastAttempt> earlier;
+  /// The node on which others have been evicted for it. Until it starts, it has first call there.
+  std::optional<std::string> cleared_node;
+  std::optional<ArrayTask> task;
+  std::vector<Dependency> after;
+  /// The pattern of a file that gets its output. May be empty.
+  std::string output;
+  std::vector<Alert> alerts;
 
   [[nodiscard]] JobState state() const;
   /// What it holds now. Null unless it is running.
   [[nodiscard]] const Grant* held() const {
     return attempt && !outcome ? &attempt->grant : nullptr;
   }
-  /// Names the sandbox and the log of the latest attempt: "job-12.1".
-  [[nodiscard]] std::string attempt_id() const;
+  /// Of the attempt that it has, or else of its next.
+  [[nodiscard]] int attempt_number() const { return static_cast<int>(earlier.size()) + 1; }
+  /// Names that attempt's sandbox and log: "job-12.1".
+  [[nodiscard]] std::string attempt_id() const { return attempt_id(attempt_number()); }
+  [[nodiscard]] std::string attempt_id(int number) const;
+
+  void start(Grant grant, std::optional<Backfill> backfill, Time now);
+  /// Puts it back in the queue, in its old place.
+  void requeue(Outcome of_attempt);
 };
 
 }  // namespace tranche

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -8,6 +9,7 @@
 
 #include "core/names.h"
 #include "core/quantity.h"
+#include "model/mig.h"
 
 namespace tranche {
 
@@ -35,8 +37,10 @@ struct Card {
   Bytes usable_memory;
   std::string pci_bus_id;
   std::optional<int> numa_node;
-  /// To each card of the node, by index.
+  /// To each card of the node, by index. Empty if nothing is known of them.
   std::vector<Link> links;
+  /// How it may be cut. Null unless it serves partitions, and then it serves nothing else.
+  std::shared_ptr<const MigGeometry> mig;
 };
 
 struct Node {
@@ -68,6 +72,12 @@ struct CardCondition {
   Bytes outside;
   /// When that began, while it is recent enough to be a passing thing.
   std::optional<Time> outside_since;
+  /// The partitions that outside processes are on.
+  Slots outside_slots = 0;
+  /// Who took it out of service, and why. Its jobs go on.
+  std::optional<std::string> drained;
+
+  [[nodiscard]] bool takes_work() const { return !fault && !drained; }
 };
 
 }  // namespace tranche

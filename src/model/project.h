@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/quantity.h"
+#include "model/job.h"
 #include "model/people.h"
 
 namespace tranche {
@@ -22,9 +23,36 @@ struct Member {
   std::optional<std::uint32_t> id;
   /// Grows with each member added to any project, so that a user has a first project.
   std::int64_t joined = 0;
+  /// What they may hold in the project. A group's is for each of its users alone.
+  std::optional<MilliGpus> limit;
 
   [[nodiscard]] bool is_group() const { return name.starts_with('@'); }
   [[nodiscard]] bool covers(const Caller& caller) const;
+};
+
+/// A mean of the GPUs held, in which the past fades by half in each half-life.
+struct RecentUse {
+  double gpus = 0;
+  Time at;
+
+  /// Counts an attempt that has ended.
+  void add(const Attempt& attempt, Time ended, Duration half_life);
+  /// Of those that have ended.
+  [[nodiscard]] double as_of(Time now, Duration half_life) const;
+  /// What an attempt comes to at the moment `until`, having run up to it.
+  static double of(const Attempt& attempt, Time until, Duration half_life);
+};
+
+/// Projects that have a quota and a limit together.
+struct Department {
+  std::string name;
+  /// Absent means the sum of its projects' quotas.
+  std::optional<MilliGpus> quota;
+  /// Absent means the quota, or none if that is absent too.
+  std::optional<MilliGpus> limit;
+  /// In thousandths.
+  std::int64_t weight = 1000;
+  Time created_at;
 };
 
 struct Project {
@@ -35,7 +63,22 @@ struct Project {
   std::optional<MilliGpus> limit;
   std::map<std::string, MilliGpus> model_limits;
   std::vector<Member> members;
+  /// In thousandths. The GPUs that no quota claims are divided in proportion to it.
+  std::int64_t weight = 1000;
+  /// A higher one gets all that it wants of those GPUs before weights count.
+  int priority = 0;
+  std::optional<std::string> department;
+  /// The time limit of a job that asks for none, and the most that one may ask for.
+  std::optional<Duration> default_time;
+  std::optional<Duration> max_time;
+  /// Only for the default project: whether it too is for its members alone.
+  bool closed = false;
+  /// Of two with the same claim, the older gets the odd GPU.
+  Time created_at;
+  RecentUse recent_use;
 
+  /// Of the job's owner: their own, or else the highest of their groups'.
+  [[nodiscard]] std::optional<MilliGpus> member_limit(const Job& job) const;
   /// When the caller first became a member, if they are one.
   [[nodiscard]] std::optional<std::int64_t> joined(const Caller& caller) const;
 };

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "core/quantity.h"
+#include "model/job.h"
 
 namespace tranche {
 
@@ -19,15 +21,42 @@ struct GpuProcess {
   /// Absent, and empty, where the process is not visible from the server.
   std::optional<std::uint32_t> uid;
   std::string program;
+  /// The driver's number for the partition that it is on.
+  std::optional<unsigned> instance;
+};
+
+/// A partition that exists.
+struct PartitionSample {
+  Partition partition;
+  unsigned instance = 0;
+  /// The attempt that it is being kept for. Empty if it is free.
+  std::string attempt;
+  /// Absent where the driver does not say, as on Ampere.
+  std::optional<int> utilization_percent;
+};
+
+/// An error that the driver has reported since the last look.
+struct Xid {
+  int code = 0;
+  /// The partition that it concerns, if it concerns only one.
+  std::optional<unsigned> instance;
 };
 
 /// One look at a card.
 struct CardSample {
   /// Why it can take no work, if it cannot.
   std::optional<std::string> fault;
+  /// Whether that is the card's own failing, and not a matter of its MIG mode.
+  bool is_broken = false;
   Bytes used;
   std::optional<int> utilization_percent;
   std::vector<GpuProcess> processes;
+  std::vector<Xid> xids;
+  /// Null unless the card is ready to be cut.
+  std::shared_ptr<const MigGeometry> mig;
+  std::vector<PartitionSample> partitions;
+  /// Why a partition that a job waits for could not be cut.
+  std::optional<std::string> cut_error;
 
   /// Memory in use that the driver puts down to no process: managed memory, mostly.
   [[nodiscard]] Bytes unattributed() const {
@@ -39,5 +68,8 @@ struct CardSample {
 
 /// By card index.
 using Sample = std::vector<CardSample>;
+
+/// What running attempts have been granted of one card: by attempt, its partition if it has one.
+using CardTenants = std::map<std::string, std::optional<Partition>>;
 
 }  // namespace tranche

@@ -25,8 +25,9 @@ class Bundle {
   [[nodiscard]] const os::Path& folder() const { return folder_; }
   [[nodiscard]] std::string attempt() const { return folder_.filename(); }
 
-  /// Where the job's user attaches. Nothing else in the folder is open to them.
+  // Where the job's user attaches, and runs further commands. Nothing else here is open to them.
   [[nodiscard]] os::Path socket() const { return folder_ / "socket"; }
+  [[nodiscard]] os::Path exec_socket() const { return folder_ / "exec"; }
   /// The OCI bundle.
   [[nodiscard]] os::Path inner() const { return folder_ / "bundle"; }
   [[nodiscard]] os::Path plan() const { return inner() / "plan"; }

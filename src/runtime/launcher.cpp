@@ -13,21 +13,16 @@
 #include "os/process.h"
 #include "os/unix_socket.h"
 #include "runtime/host_view.h"
+#include "runtime/job_plan.h"
 #include "runtime/oci_config.h"
 
 namespace tranche::runtime {
 namespace {
 
-launch::Plan plan_for(const Job& job, const Grant& grant, const device::Injection& injection) {
-  return {.fallback = {.command = job.command,
-                       .directory = job.directory,
-                       .environment = {fmt::format("PATH={}", launch::default_search_path),
-                                       "HOME=" + job.home, "USER=" + job.user,
-                                       "LOGNAME=" + job.user, "LANG=C.UTF-8"}},
-          .variables = {"TRANCHE_JOB_ID=" + to_text(job.id), "TRANCHE_JOB_PROJECT=" + job.project,
-                        fmt::format("TRANCHE_JOB_CPUS={}", (grant.cpus.count + 999) / 1000)},
-          .search_first = injection.search_first,
-          .attached = job.attached};
+Result<os::Fd> listen_for(const UnixIdentity& user, const os::Path& path) {
+  auto listener = TRY(os::listen_at(path, SOCK_SEQPACKET, 0600));
+  TRY(os::give_to(path, user.uid));
+  return listener;
 }
 
 /// Mounting over a file of the host's /etc would make that file on the host, so a share gets an
@@ -72,7 +67,8 @@ Result<> Launcher::prepare(const Job& job, const Grant& grant, const Bundle& bun
                            const std::optional<os::Path>& probe) const {
   const auto injection =
       TRY(injection_for(grant.slices, options_.node, options_.driver, options_.tools.guard));
-  auto plan = plan_for(job, grant, injection);
+  auto plan = plan_for(job);
+  plan.search_first = injection.search_first;
   SandboxSpec spec{.arguments = {launch::program_path},
                    .identity = job.identity,
                    .root = folder_ / "root",
@@ -102,14 +98,12 @@ Result<> Launcher::prepare(const Job& job, const Grant& grant, const Bundle& bun
   }
   spec.mounts.insert(spec.mounts.end(), injection.mounts.begin(), injection.mounts.end());
   TRY(add_etc_and_guard(spec, injection, bundle));
-  for (const auto& node : injection.device_nodes) {
-    spec.devices.push_back({node, "/dev" / node.filename()});
-  }
+  spec.devices = injection.device_nodes;
   for (const auto& node : options_.devices) spec.devices.push_back({node, node});
   return os::write_file(bundle.inner() / "config.json", TRY(oci_config(spec)), 0600);
 }
 
-std::vector<std::string> Launcher::conmon_arguments(const Bundle& bundle, bool attached) const {
+std::vector<std::string> Launcher::conmon_arguments(const Bundle& bundle) const {
   const auto id = bundle.attempt();
   std::vector<std::string> arguments{
       options_.tools.conmon,
@@ -132,7 +126,7 @@ std::vector<std::string> Launcher::conmon_arguments(const Bundle& bundle, bool a
   // that conmon's own then overrides, and one `run` does both.
   for (const auto& word : std::vector<std::string>{
            "--root", folder_ / "oci", "--log", bundle.runtime_messages(), "--log-format", "json",
-           "run", "--detach", "--preserve-fds", attached ? "1" : "0", "--pid-file"}) {
+           "run", "--detach", "--preserve-fds", "2", "--pid-file"}) {
     arguments.push_back("--runtime-arg=" + word);
   }
   return arguments;
@@ -147,19 +141,16 @@ Result<pid_t> Launcher::launch(const Job& job, const std::optional<os::Path>& pr
   TRY(os::make_own_folder(bundle.inner(), 0700));
   TRY(prepare(job, *grant, bundle, probe));
 
-  os::Fd listener;
-  if (job.attached) {
-    listener = TRY(os::listen_at(bundle.socket(), SOCK_SEQPACKET, 0600));
-    TRY(os::give_to(bundle.socket(), job.identity.uid));
-  }
+  const auto listener = job.attached ? TRY(listen_for(job.identity, bundle.socket())) : os::Fd();
+  const auto exec_listener = TRY(listen_for(job.identity, bundle.exec_socket()));
   const auto lock = TRY(os::open_file(bundle.lock(), O_RDONLY | O_CREAT, 0600));
   if (flock(lock.get(), LOCK_EX | LOCK_NB) != 0) return os::cannot("lock the sandbox's folder");
   // conmon waits until this pipe closes, so that it is sheltered before it has children.
   const auto go = TRY(os::make_pipe());
   const pid_t child = TRY(os::spawn({
-      .arguments = conmon_arguments(bundle, job.attached),
-      .environment = {fmt::format("PATH={}", os::system_path), "_OCI_STARTPIPE=5"},
-      .descriptors = {-1, -1, -1, listener.get(), lock.get(), go.read.get()},
+      .arguments = conmon_arguments(bundle),
+      .environment = {fmt::format("PATH={}", os::system_path), "_OCI_STARTPIPE=6"},
+      .descriptors = {-1, -1, -1, listener.get(), exec_listener.get(), lock.get(), go.read.get()},
       .folder = bundle.inner(),
   }));
   if (const auto sheltered = options_.cgroups ? options_.cgroups->shelter(child) : Result<>();

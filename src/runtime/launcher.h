@@ -56,8 +56,7 @@ class Launcher {
 
   [[nodiscard]] Result<> prepare(const Job& job, const Grant& grant, const Bundle& bundle,
                                  const std::optional<os::Path>& probe) const;
-  [[nodiscard]] std::vector<std::string> conmon_arguments(const Bundle& bundle,
-                                                          bool attached) const;
+  [[nodiscard]] std::vector<std::string> conmon_arguments(const Bundle& bundle) const;
 
   os::Path folder_;
   SandboxOptions options_;

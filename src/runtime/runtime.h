@@ -29,22 +29,29 @@ class Runtime {
   /// Changes at each boot of the machine.
   [[nodiscard]] virtual std::string boot_id() const = 0;
 
-  /// Starts the job's attempt unless it has been started before. A failure shows in `exit_of`.
+  /// Starts the job's attempt unless it has been started before, or its partition is still to be
+  /// cut. A failure shows in `exit_of`.
   virtual void ensure_started(const Job& job) = 0;
 
-  /// Present once the last process of the attempt is gone, and from then until `remove`.
+  /// Present once the last process of the attempt is gone, and from then until `remove_attempt`.
   virtual std::optional<Exit> exit_of(const Job& job) = 0;
 
   virtual void stop(const Job& job, Force force) = 0;
 
-  /// Deletes all that the job has on the machine but its log. Call it once its end is committed.
-  virtual void remove(const Job& job) = 0;
+  /// Deletes all that the attempt has on the machine but its log. Call it once its end is
+  /// committed.
+  virtual void remove_attempt(const Job& job) = 0;
+  /// Call it once no job that has that context can start again.
+  virtual void discard_context(const Job& job) = 0;
 
   /// Deletes what belongs to none of the state's jobs.
   virtual void sweep(const State& state) = 0;
 
   /// Whether the `tranche run` of an attached job is still there.
   [[nodiscard]] virtual bool caller_present(const Job& job) const = 0;
+
+  /// Whether a job could listen on that TCP port now.
+  [[nodiscard]] virtual bool is_port_free(int port) const = 0;
 };
 
 }  // namespace tranche::runtime

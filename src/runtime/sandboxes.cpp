@@ -1,5 +1,6 @@
 #include "runtime/sandboxes.h"
 
+#include <netinet/in.h>
 #include <poll.h>
 
 #include <algorithm>
@@ -30,8 +31,10 @@ Sandboxes::Sandboxes(Launcher launcher, Spool spool, std::optional<os::Path> pro
       deleter_([this](const std::stop_token& stopped) { delete_until(stopped); }) {}
 
 void Sandboxes::ensure_started(const Job& job) {
+  if (!job.attempt) return;
+  if (job.attempt->grant.awaits_cutting() && !job.stop && job.attempt->boot_id == boot_id_) return;
   const auto [entry, is_new] = tracked_.try_emplace(job.attempt_id());
-  if (!is_new || !job.attempt) return;
+  if (!is_new) return;
   auto& tracked = entry->second;
   const auto bundle = launcher_.bundle_of(job.attempt_id());
 
@@ -83,8 +86,7 @@ void Sandboxes::stop(const Job& job, Force force) {
   if (!init) tracked.needs_polling = true;
 }
 
-void Sandboxes::remove(const Job& job) {
-  spool_.discard_context(job.context);
+void Sandboxes::remove_attempt(const Job& job) {
   if (tracked_.erase(job.attempt_id()) > 0) delete_later(launcher_.bundle_of(job.attempt_id()));
 }
 
@@ -103,6 +105,14 @@ void Sandboxes::sweep(const State& state) {
 
 bool Sandboxes::caller_present(const Job& job) const {
   return spool_.is_context_locked(job.context);
+}
+
+bool Sandboxes::is_port_free(int port) const {
+  const os::Fd trial(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  sockaddr_in address{};
+  address.sin_family = AF_INET;
+  address.sin_port = htons(static_cast<std::uint16_t>(port));
+  return bind(trial.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0;
 }
 
 void Sandboxes::wait(int other, Duration longest) const {

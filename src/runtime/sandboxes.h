@@ -21,9 +21,11 @@ class Sandboxes final : public Runtime {
   void ensure_started(const Job& job) override;
   std::optional<Exit> exit_of(const Job& job) override;
   void stop(const Job& job, Force force) override;
-  void remove(const Job& job) override;
+  void remove_attempt(const Job& job) override;
+  void discard_context(const Job& job) override { spool_.discard_context(job.context); }
   void sweep(const State& state) override;
   [[nodiscard]] bool caller_present(const Job& job) const override;
+  [[nodiscard]] bool is_port_free(int port) const override;
 
   /// Sleeps until a sandbox needs another look, `other` is readable or `longest` has passed.
   void wait(int other, Duration longest) const;

@@ -77,9 +77,19 @@ Result<os::Path> Spool::make_log(const Job& job) const {
   return path;
 }
 
-launch::LogPart Spool::read_log(const Job& job, std::uint64_t offset, std::size_t most) const {
-  const auto file = open_users_file(logs_ / job.attempt_id());
-  return file ? launch::read_log(file->get(), offset, most) : launch::LogPart{offset, {}};
+launch::LogPart Spool::read_log(const Job& job, std::optional<int> attempt, std::uint64_t offset,
+                                std::size_t most) const {
+  std::uint64_t before = 0;
+  for (int number = attempt.value_or(1); number <= attempt.value_or(job.attempt_number());
+       ++number) {
+    const auto file = open_users_file(logs_ / job.attempt_id(number));
+    if (!file) continue;
+    auto part = launch::read_log(file->get(), std::max(offset, before) - before, most);
+    if (!part.bytes.empty()) return {before + part.offset, std::move(part.bytes)};
+    // At the end of a log, that is its length.
+    before += part.offset;
+  }
+  return {before, {}};
 }
 
 }  // namespace tranche::runtime

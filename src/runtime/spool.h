@@ -27,9 +27,10 @@ class Spool {
   void sweep_contexts(const std::set<std::string>& in_use) const;
 
   [[nodiscard]] Result<os::Path> make_log(const Job& job) const;
-  /// Empty for a job that has not started.
-  [[nodiscard]] launch::LogPart read_log(const Job& job, std::uint64_t offset,
-                                         std::size_t most) const;
+  /// Of one attempt, or else of all of them, one after another. Empty for a job that has not
+  /// started.
+  [[nodiscard]] launch::LogPart read_log(const Job& job, std::optional<int> attempt,
+                                         std::uint64_t offset, std::size_t most) const;
 
  private:
   os::Path contexts_;

@@ -4,65 +4,145 @@
 #include <span>
 #include <vector>
 
-#include <tl/expected.hpp>
-
-#include "model/node.h"
-#include "model/state.h"
-#include "scheduler/options.h"
-#include "scheduler/wait.h"
+#include "scheduler/cluster.h"
+#include "scheduler/conditions.h"
+#include "scheduler/shape.h"
 
 namespace tranche {
 
-/// What is left of a node as a scheduling pass goes down the queue.
+/// CPUs and host memory.
+struct Host {
+  MilliCpus cpus;
+  Bytes memory;
+
+  [[nodiscard]] bool covers(Host other) const {
+    return cpus >= other.cpus && memory >= other.memory;
+  }
+  friend Host operator+(Host a, Host b) { return {a.cpus + b.cpus, a.memory + b.memory}; }
+  friend Host operator-(Host a, Host b) { return {a.cpus - b.cpus, a.memory - b.memory}; }
+};
+
+/// What a job takes of one node.
+struct Use {
+  std::size_t node = 0;
+  CardSet cards = 0;
+  Bytes of_each_card;
+  Slots slots = 0;
+  Host host;
+};
+
+/// Where a job can start.
+struct Spot {
+  const Option* option = nullptr;
+  Use use;
+  /// Of a partition.
+  int start = 0;
+};
+
+/// What is set aside on a node for a job that waits.
+struct Keep {
+  JobId job{};
+  CardSet cards = 0;
+  Host host;
+  /// When it is due to start. Absent if that hangs on a job with no time limit.
+  std::optional<Time> until;
+};
+
+struct CardRoom {
+  /// Negative where a job that is leaving and one that will follow it are both counted.
+  Bytes free;
+  Slots slots = 0;
+  int tenants = 0;
+};
+
+/// What is left of one node.
 ///
-/// For every card: shares + outside <= usable memory, or it has one whole slice and nothing else.
+/// For every card: its shares and outside use add up to no more than its usable memory, or its
+/// partitions do not overlap, or it has one whole slice and nothing else.
+struct NodeRoom {
+  const Node* node = nullptr;
+  std::vector<CardRoom> cards;
+  /// Those that take work.
+  CardSet open = 0;
+  /// Those that no outside process holds much of.
+  CardSet undisturbed = 0;
+  /// Those that no job is on.
+  CardSet empty = 0;
+  Host free;
+  Host held_without_gpu;
+  /// What jobs with no GPU may hold together. One alone may have more, or it could never run.
+  Host most_without_gpu;
+  bool drained = false;
+  std::vector<Keep> keeps;
+
+  /// What is kept from a job that will be gone by then.
+  [[nodiscard]] Keep kept_from(Time gone_by) const;
+  /// Those of `among` that have room for one of the option's slices.
+  [[nodiscard]] CardSet with_room(const Option& option, CardSet among) const;
+  /// How much more of the card a slice needs than is free.
+  [[nodiscard]] Bytes shortfall(std::size_t card, const Option& option) const;
+  /// The `count` cards of `among` that are nearest to having room.
+  [[nodiscard]] CardSet nearest_to_room(const Option& option, CardSet among) const;
+
+  /// What a job gets here if it can. Defaults are rounded down, so that slices which fit the cards
+  /// fit the node.
+  [[nodiscard]] Host full_host(const Shape& shape, const Option& option) const;
+  /// A default gives way to what other jobs asked for, down to half, rather than leave a GPU idle.
+  [[nodiscard]] Host least_host(const Shape& shape, const Option& option) const;
+  [[nodiscard]] bool is_crowded_without_gpu(const Shape& shape, const Option& option) const;
+  /// What it gets of the host beside what is `kept`, if that is enough.
+  [[nodiscard]] std::optional<Host> host_for(const Shape& shape, const Option& option,
+                                             Host kept) const;
+
+  void take(const Use& use);
+  void release(const Use& use);
+};
+
+/// What is left of a cluster, and which nodes have changed.
 class Room {
  public:
-  /// `node` and `conditions` must outlive it. A whole card is still given out while processes
-  /// outside Tranche hold no more than `outside_tolerance` of it.
-  Room(const Node& node, std::span<const CardCondition> conditions, Bytes outside_tolerance,
-       const State& state);
+  /// A node's latest change. Changes are numbered in the order that they were made.
+  struct Stamp {
+    std::uint32_t node;
+    std::uint32_t change;
+  };
 
-  /// The options that could serve if every job ended, or what stands in the way of them all.
-  [[nodiscard]] tl::expected<std::vector<Option>, WaitCause> usable(
-      const Job& job, std::vector<Option> options) const;
+  /// With no job in it. `cluster` must outlive it. Jobs with no GPU count against no quota, so
+  /// together they get at most half of a node, unless `gpu_jobs_come_first` is false.
+  Room(const Cluster& cluster, const Conditions& conditions, bool gpu_jobs_come_first = true);
 
-  /// Where the request can start now.
-  [[nodiscard]] tl::expected<Grant, WaitCause> place(const Request& request,
-                                                     std::span<const Option> options) const;
+  [[nodiscard]] const Cluster& cluster() const { return *cluster_; }
+  [[nodiscard]] const NodeRoom& operator[](std::size_t node) const { return nodes_[node]; }
 
-  void take(const Grant& grant);
+  /// Those of the node's cards that are of the option's kind, have room, and are not `kept`.
+  [[nodiscard]] CardSet cards_for(std::size_t node, const Option& option, CardSet kept) const {
+    return nodes_[node].with_room(option, cluster_->cards_of(node, option.kind) & ~kept);
+  }
 
-  /// Keeps later jobs off what `job` waits for, so that it cannot be starved. It picks the cards
-  /// that are nearest to having room. Those only get emptier, so the wait ends.
-  void keep_for(const Job& job, std::span<const Option> options);
+  void take(const Use& use);
+  void release(const Use& use);
+  void keep(std::size_t node, const Keep& keep);
+  /// Lets no further job with no GPU onto the node.
+  void close_to_jobs_without_gpu(std::size_t node);
+
+  /// Every change to a node that has cards of that kind, beginning with one for each such node.
+  [[nodiscard]] std::span<const Stamp> changes(std::size_t kind) const { return changes_[kind]; }
+  [[nodiscard]] bool is_latest(Stamp stamp) const { return latest_[stamp.node] == stamp.change; }
+
+  [[nodiscard]] Spot spot_on(std::size_t node, const Option& option, CardSet cards,
+                             Host host) const;
+  [[nodiscard]] Grant grant_of(const Spot& spot) const;
+  /// A slice of a card that has left the cluster takes nothing.
+  [[nodiscard]] Use use_of(const Grant& grant) const;
 
  private:
-  struct CardUse {
-    Bytes allocated;
-    std::optional<JobId> kept_for;
-  };
-  using Cards = std::vector<std::size_t>;
+  void note_change(std::size_t node);
 
-  [[nodiscard]] Bytes free_on(std::size_t card) const;
-  [[nodiscard]] bool is_idle(std::size_t card) const;
-  [[nodiscard]] bool has_room(std::size_t card, const Request& request) const;
-  [[nodiscard]] std::optional<Cards> choose_cards(const Request& request,
-                                                  std::span<const Option> options) const;
-  [[nodiscard]] Cards best_linked(const Cards& candidates, std::size_t count) const;
-  [[nodiscard]] CardsBusy describe_cards(const Request& request,
-                                         std::span<const Option> options) const;
-  [[nodiscard]] std::optional<WaitCause> crowds_out_gpu_jobs(const Grant& grant) const;
-  [[nodiscard]] Grant full_grant(const Request& request, const Cards& cards) const;
-
-  const Node* node_;
-  std::span<const CardCondition> conditions_;
-  Bytes outside_tolerance_;
-  std::vector<CardUse> cards_;
-  MilliCpus free_cpus_;
-  Bytes free_memory_;
-  /// What jobs with no GPU hold or wait for.
-  Grant without_gpu_;
+  const Cluster* cluster_;
+  std::vector<NodeRoom> nodes_;
+  std::vector<std::vector<Stamp>> changes_;
+  std::vector<std::uint32_t> latest_;
+  std::uint32_t last_change_ = 0;
 };
 
 }  // namespace tranche

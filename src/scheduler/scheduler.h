@@ -4,40 +4,65 @@
 #include <span>
 #include <vector>
 
-#include "model/node.h"
 #include "model/state.h"
+#include "scheduler/cluster.h"
+#include "scheduler/conditions.h"
+#include "scheduler/policy.h"
 #include "scheduler/wait.h"
+#include "scheduler/workload.h"
 
 namespace tranche {
 
 struct Start {
   JobId job{};
   Grant grant;
+  std::optional<Backfill> backfill;
 };
 
-/// Every queued job is in exactly one of the two.
+struct ProjectShare {
+  MilliGpus fair_share;
+  double recent_use = 0;
+};
+
+/// Every queued job either starts or waits.
 struct Plan {
   std::vector<Start> starts;
-  std::map<JobId, Wait> waits;
+  /// By id.
+  std::vector<Wait> waits;
+  std::vector<Eviction> evictions;
+  /// The jobs that others are evicted for, each with the name of its node.
+  std::vector<std::pair<JobId, std::string>> clearings;
+  std::map<std::string, ProjectShare, std::less<>> shares;
+  /// When the plan would change with time alone: a minimum run time ends.
+  std::optional<Time> stale_at;
+
+  /// Null unless the job waits.
+  [[nodiscard]] const Wait* wait_of(JobId job) const;
 };
 
-/// What the cards are like now, beyond what the state says.
-struct Conditions {
-  /// By card index.
-  std::vector<CardCondition> cards;
-  /// How much of a card outside processes may hold before it stops being offered whole.
-  Bytes outside_tolerance;
-  /// Why shares cannot be held to their size on this node, if they cannot.
-  std::optional<Error> shares_refused;
-  /// That is still to be found out. Shares keep their turn, which leaves room for the probe.
-  bool guard_unproved = false;
+/// All that a plan follows from.
+struct Situation {
+  const State& state;
+  const Cluster& cluster;
+  const Conditions& conditions;
+  const Lessons& lessons;
+  const Policy& policy;
+  Time now;
 };
 
-/// Goes down the queue from the oldest job. One that cannot start keeps what it waits for, its
-/// part of its project's limit and its cards, from the jobs behind it. They may use the rest.
+/// A simulation has no use for waits or shares, and is faster without them.
+enum class Detail : std::uint8_t { explained, decisions_only };
+
+/// Decides what starts, what is evicted and what waits. docs/scheduling.md has the rules.
 ///
-/// `newcomer`, if given, is planned as though it had joined the end of the queue.
-Plan schedule(const State& state, const Node& node, const Conditions& conditions,
-              const Job* newcomer = nullptr);
+/// `newcomers` are planned as though they had joined the end of the queue.
+Plan schedule(const Situation& situation, std::span<const Job> newcomers = {},
+              Detail detail = Detail::explained);
+
+/// Fails for a job that could never run, which is therefore refused rather than queued.
+Result<> check_could_run(const Job& job, const Situation& situation);
+
+/// The jobs that the plan changes, as they are to be.
+std::vector<Job> carried_out(const Plan& plan, const Situation& situation);
 
 }  // namespace tranche

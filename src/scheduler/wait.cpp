@@ -5,32 +5,69 @@
 namespace tranche {
 namespace {
 
+struct Words {
+  Code code;
+  std::string what;
+  std::string starts_when;
+  std::string next_step;
+  const char* reason = nullptr;
+};
+
 std::string need_of(const Request& request) {
   const auto count = static_cast<std::size_t>(request.gpus);
   const auto card = request.gpu_model ? *request.gpu_model + " card" : "card";
+  if (request.mig) return fmt::format("a {} partition of 1 {}", *request.mig, card);
   if (!request.gpu_memory) return counted(count, "whole " + card);
   return fmt::format("{} on {}", to_text(*request.gpu_memory), counted(count, card));
 }
 
-Explanation in_words(const Job& job, const OverLimit& over) {
-  const auto promised = over.promised > MilliGpus{}
-                            ? fmt::format(", its earlier jobs wait for {}", to_text(over.promised))
-                            : "";
-  return {Code::quota_exceeded,
-          fmt::format("project \"{}\" holds {} of its {} {}GPU{}{}, and this needs {} more.",
-                      job.project, to_text(over.held), to_text(over.limit),
-                      over.model ? *over.model + " " : "", over.limit == gpus(1) ? "" : "s",
-                      promised, to_text(over.needed)),
-          fmt::format("see what holds them: tranche ps --project {}", job.project)};
+std::string gpus_text(MilliGpus amount, const std::string& model = "") {
+  return fmt::format("{} {}GPU{}", to_text(amount), model.empty() ? "" : model + " ",
+                     amount == gpus(1) ? "" : "s");
 }
 
-Explanation in_words(const Job& job, const CardsBusy& busy) {
+Words in_words(const Job& job, const OverLimit& over) {
+  const auto limit = gpus_text(over.limit, over.scope == Scope::model ? over.name : "");
+  const auto held = to_text(over.held);
+  auto holder = fmt::format("project \"{}\" holds {} of its {}", job.project, held, limit);
+  auto next_step = fmt::format("see what holds them: tranche ps --project {}", job.project);
+  if (over.scope == Scope::member) {
+    holder = fmt::format("{} holds {} of their {} in project \"{}\"", job.user, held, limit,
+                         job.project);
+  } else if (over.scope == Scope::firm) {
+    holder = fmt::format(
+        "jobs that cannot be preempted hold {} of the {} that project \"{}\" is "
+        "guaranteed",
+        held, limit, job.project);
+    next_step = "submit it without --no-preempt, so that it may borrow";
+  } else if (over.scope == Scope::department) {
+    holder = fmt::format("department \"{}\" holds {} of its {}", over.name, held, limit);
+    next_step = fmt::format("see what holds them: tranche department show {}", over.name);
+  }
+  const auto promised = over.promised > MilliGpus{}
+                            ? fmt::format(", earlier jobs wait for {}", to_text(over.promised))
+                            : "";
+  return {Code::quota_exceeded,
+          fmt::format("{}{}, and this needs {} more.", holder, promised, to_text(over.needed)),
+          fmt::format("that has fallen by {}, or the limit is raised",
+                      gpus_text(over.held + over.promised + over.needed - over.limit)),
+          next_step};
+}
+
+Words in_words(const Job& job, const CardsBusy& busy) {
   const auto suitable = counted(static_cast<std::size_t>(busy.suitable), "suitable card");
+  const auto& request = job.request;
   std::string found;
+  std::string starts_when = "enough of the jobs on those cards have ended";
+  std::string next_step = "see what holds the cards: tranche status";
   if (busy.kept_for) {
-    found = fmt::format("the room that is free is kept for {}, which has waited longer",
+    found = fmt::format("the room that is free is kept for {}, which is ahead of it",
                         to_text(*busy.kept_for));
-  } else if (job.request.gpu_memory && busy.with_room == 0) {
+    starts_when = fmt::format("{} has started, and there is room again", to_text(*busy.kept_for));
+    next_step = "give it a --time that ends before that job is due, so that it can go first";
+  } else if (request.mig) {
+    found = fmt::format("the partitions in use leave no place for it on the {}", suitable);
+  } else if (request.gpu_memory && busy.with_room == 0) {
     found = fmt::format("the most that is free on any of the {} is {}", suitable,
                         to_text(busy.most_free));
   } else {
@@ -38,56 +75,134 @@ Explanation in_words(const Job& job, const CardsBusy& busy) {
                         busy.with_room == 1 ? "is" : "are");
   }
   return {Code::insufficient_capacity,
-          fmt::format("this needs {}, and {}.", need_of(job.request), found),
-          "see what holds the cards: tranche status"};
+          fmt::format("this needs {}, and {}.", need_of(request), found), starts_when, next_step};
 }
 
-Explanation in_words(const Job& job, const CardsUnusable& unusable) {
+std::string trouble_with(std::size_t index, const CardCondition& condition) {
+  if (condition.takes_work()) {
+    return fmt::format("processes outside Tranche hold {} of card {}", to_text(condition.outside),
+                       index);
+  }
+  return fmt::format("card {} takes no work ({})", index,
+                     condition.fault.value_or(condition.drained.value_or("")));
+}
+
+Words in_words(const Job& job, const CardsUnusable& unusable) {
   std::vector<std::string> causes;
   causes.reserve(unusable.cards.size());
   for (const auto& [index, condition] : unusable.cards) {
-    causes.push_back(condition.fault
-                         ? fmt::format("card {} takes no work ({})", index, *condition.fault)
-                         : fmt::format("processes outside Tranche hold {} of card {}",
-                                       to_text(condition.outside), index));
+    causes.push_back(trouble_with(index, condition));
   }
   return {Code::insufficient_capacity,
           fmt::format("this needs {}, and {}.", need_of(job.request), join(causes, "; ")),
-          "see the cards and who is on them: tranche status"};
+          "enough of those cards are back", "see the cards and who is on them: tranche status"};
 }
 
-Explanation in_words(const Job& /*job*/, const CpusBusy& busy) {
+Words in_words(const Job& /*job*/, const NodeDrained& node) {
+  return {Code::insufficient_capacity, fmt::format("the node takes no work ({}).", node.drained),
+          "an administrator resumes the node", "see how it stands: tranche node list"};
+}
+
+Words in_words(const Job& /*job*/, const CpusBusy& busy) {
   return {Code::insufficient_capacity,
           fmt::format("this needs {} CPUs, and other jobs leave {}.", to_text(busy.needed),
                       to_text(busy.free)),
+          fmt::format("{} more are free", to_text(left_of(busy.needed, busy.free))),
           "ask for fewer with --cpus"};
 }
 
-Explanation in_words(const Job& /*job*/, const MemoryBusy& busy) {
+Words in_words(const Job& /*job*/, const MemoryBusy& busy) {
   return {Code::insufficient_capacity,
           fmt::format("this needs {} of host memory, and other jobs leave {}.",
                       to_text(busy.needed), to_text(busy.free)),
+          fmt::format("{} more is free", to_text(left_of(busy.needed, busy.free))),
           "ask for less with --memory"};
 }
 
-Explanation in_words(const Job& /*job*/, const GuardUnproved& /*unproved*/) {
-  return {
-      Code::unavailable,
-      "shares start once the guard has been proved on this driver, on a card with 2.5 GiB free.",
-      "ask for a whole card"};
+Words in_words(const Job& job, const Clearing& /*clearing*/) {
+  return {Code::insufficient_capacity,
+          fmt::format("this needs {}, and the jobs in its way have been told to end.",
+                      job.request.gpus > 0 ? need_of(job.request) : "CPUs and memory"),
+          "they are gone, which takes no longer than their grace period",
+          "see which they are: tranche ps", "reclaiming"};
 }
 
-Explanation in_words(const Job& job, const Impossible& impossible) {
+Words in_words(const Job& /*job*/, const AfterOthers& after) {
+  const auto others = to_text(after.dependency.jobs);
+  return {Code::invalid_state, fmt::format("it comes after {}, which has not finished.", others),
+          fmt::format("{} has {}", others, after.dependency.must_succeed ? "succeeded" : "ended"),
+          fmt::format("see how that stands: tranche why {}", others), "dependency"};
+}
+
+Words in_words(const Job& /*job*/, const ArrayFull& full) {
+  return {Code::quota_exceeded,
+          fmt::format("its array may run {} at once; {} running, and the rest of those places go "
+                      "to earlier tasks.",
+                      counted(static_cast<std::size_t>(full.most), "task"),
+                      fmt::format("{} {}", full.running, full.running == 1 ? "is" : "are")),
+          "enough of the earlier tasks have ended", "see them: tranche ps", "array-limit"};
+}
+
+Words in_words(const Job& /*job*/, const GuardUnproved& /*unproved*/) {
+  return {Code::unavailable, "the guard that caps a share is still to be proved on this driver.",
+          "that has been done, on a card with 2.5 GiB free", "ask for a whole card"};
+}
+
+Words in_words(const Job& job, const Impossible& impossible) {
   const auto& message = impossible.why.message;
   return {impossible.why.code, message.substr(0, message.find('\n')),
-          fmt::format("since that takes an administrator, give it up: tranche cancel {}",
-                      to_text(job.id))};
+          "an administrator has changed that",
+          fmt::format("give it up: tranche cancel {}", to_text(job.id))};
+}
+
+std::string from_now(Time then, Time now) {
+  return to_text(Duration(std::chrono::ceil<std::chrono::seconds>(std::max(then, now) - now)));
+}
+
+std::string in_words(const std::string& project, const Stake& stake) {
+  return fmt::format("\"{}\" held {}, with a quota of {} and a fair share of {}", project,
+                     gpus_text(stake.held), to_text(stake.guarantee), to_text(stake.share));
+}
+
+std::string in_words(const Job& job, const Lending& lending, Time now) {
+  const auto& stake = lending.stake;
+  const auto standing = fmt::format(
+      " Other projects borrow {}. With this, \"{}\" would hold {}, against a quota of {} and a "
+      "fair share of {}",
+      gpus_text(lending.lent), job.project, to_text(stake.held + stake.promised + lending.needed),
+      to_text(stake.guarantee), to_text(stake.share));
+  const auto right = stake.right_to(lending.needed);
+  if (right == Right::none) return standing + ", so it takes nothing back.";
+  if (right == Right::share && lending.protected_until) {
+    return fmt::format(
+        "{}. It may take back from a borrower that has had its minimum run time, "
+        "the next in {}.",
+        standing, from_now(*lending.protected_until, now));
+  }
+  return fmt::format(
+      "{}. No eviction makes room for it without {}taking a project below its quota.", standing,
+      right == Right::share ? "touching a project within its fair share, or " : "");
 }
 
 }  // namespace
 
-Explanation explain(const Job& job, const WaitCause& cause) {
-  return std::visit([&](const auto& specific) { return in_words(job, specific); }, cause);
+Explanation explain(const Job& job, const Wait& wait, Time now) {
+  auto words = std::visit([&](const auto& cause) { return in_words(job, cause); }, wait.cause);
+  if (wait.lending) words.what += in_words(job, *wait.lending, now);
+  if (wait.due) {
+    words.starts_when += fmt::format(": by their time limits, in {}", from_now(*wait.due, now));
+  }
+  return {words.code, std::string(words.reason != nullptr ? words.reason : name_of(words.code)),
+          std::move(words.what), std::move(words.starts_when), std::move(words.next_step)};
+}
+
+std::string explain(const Job& job, const Eviction& eviction) {
+  const bool by_quota = eviction.claimants_stake.right_to(eviction.needed) == Right::quota;
+  return fmt::format(
+      "it was preempted for {}, which needed {} within the {} of project \"{}\". Project {}; {}.",
+      to_text(eviction.for_job), gpus_text(eviction.needed), by_quota ? "quota" : "fair share",
+      eviction.for_project, in_words(job.project, eviction.stake),
+      in_words(eviction.for_project, eviction.claimants_stake));
 }
 
 }  // namespace tranche

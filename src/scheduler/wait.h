@@ -1,5 +1,7 @@
 #pragma once
 
+// Why a job waits or is evicted, as data and in words.
+
 #include <optional>
 #include <string>
 #include <variant>
@@ -10,11 +12,16 @@
 
 namespace tranche {
 
-/// The project may not hold that much more, in all or of one model.
+/// Whose limit. `firm` is on a project's jobs that cannot be preempted, and is its guarantee.
+enum class Scope : std::uint8_t { member, firm, model, project, department };
+
+/// That much more may not be held.
 struct OverLimit {
-  std::optional<std::string> model;
+  Scope scope = Scope::project;
+  /// Of the model or the department.
+  std::string name;
   MilliGpus held;
-  /// Kept for the project's earlier jobs.
+  /// Kept for jobs that are ahead in the queue.
   MilliGpus promised;
   MilliGpus needed;
   MilliGpus limit;
@@ -22,18 +29,23 @@ struct OverLimit {
 
 /// Other jobs are on the cards.
 struct CardsBusy {
-  /// Cards that suit the request, and how many of them have room for it.
+  /// Cards that suit the request, and how many in one node have room for it.
   int suitable = 0;
   int with_room = 0;
   Bytes most_free;
-  /// The earlier job for which room is being kept, if that is what stands in the way.
+  /// The job for which room is being kept, if that is what stands in the way.
   std::optional<JobId> kept_for;
 };
 
 /// It would not fit even if every job ended.
 struct CardsUnusable {
-  /// For each suitable card that cannot serve, its index and its condition.
+  /// Suitable cards that cannot serve, with their indexes and conditions. Only the first few.
   std::vector<std::pair<std::size_t, CardCondition>> cards;
+};
+
+/// Who took the node out of service, and why.
+struct NodeDrained {
+  std::string drained;
 };
 
 struct CpusBusy {
@@ -46,6 +58,19 @@ struct MemoryBusy {
   Bytes free;
 };
 
+/// Jobs in its way have been told to end, and it has first call on their room.
+struct Clearing {};
+
+struct AfterOthers {
+  Dependency dependency;
+};
+
+/// As many of its array's tasks as may run at once are running or ahead of it.
+struct ArrayFull {
+  int running = 0;
+  int most = 0;
+};
+
 /// It has room, and the guard is still to be proved on this driver.
 struct GuardUnproved {};
 
@@ -54,22 +79,70 @@ struct Impossible {
   Error why;
 };
 
-using WaitCause = std::variant<OverLimit, CardsBusy, CardsUnusable, CpusBusy, MemoryBusy,
-                               GuardUnproved, Impossible>;
+using WaitCause =
+    std::variant<OverLimit, CardsBusy, CardsUnusable, NodeDrained, CpusBusy, MemoryBusy, Clearing,
+                 AfterOthers, ArrayFull, GuardUnproved, Impossible>;
+
+/// The ground on which a job may take GPUs back: it fits its project's guarantee, or its fair
+/// share.
+enum class Right : std::uint8_t { quota, share, none };
+
+/// Where a project stands among the others.
+struct Stake {
+  /// Less what its jobs that are ending hold.
+  MilliGpus held;
+  /// Kept for its jobs that are ahead in the queue.
+  MilliGpus promised;
+  MilliGpus guarantee;
+  MilliGpus share;
+
+  [[nodiscard]] Right right_to(MilliGpus more) const {
+    if (held + promised + more <= guarantee) return Right::quota;
+    return held + promised + more <= share ? Right::share : Right::none;
+  }
+};
+
+/// Why nothing is taken back for a job, while other projects hold more than their quotas.
+struct Lending {
+  Stake stake;
+  MilliGpus needed;
+  MilliGpus lent;
+  /// When the next borrower over its share will have had its minimum run time.
+  std::optional<Time> protected_until;
+};
 
 struct Wait {
+  JobId job{};
   WaitCause cause;
   /// Among the jobs that wait, from 1.
   int position = 0;
+  /// When the time limits of the jobs in its way run out, if they all have one.
+  std::optional<Time> due;
+  std::optional<Lending> lending;
+};
+
+/// A running job that must give its GPUs back.
+struct Eviction {
+  JobId job{};
+  Stake stake;
+  JobId for_job{};
+  std::string for_project;
+  Stake claimants_stake;
+  MilliGpus needed;
 };
 
 /// A wait in words.
 struct Explanation {
   Code code = Code::insufficient_capacity;
+  /// The code's name, unless there is a better one.
+  std::string reason;
   std::string what;
+  /// What would make it start.
+  std::string starts_when;
   std::string next_step;
 };
 
-Explanation explain(const Job& job, const WaitCause& cause);
+Explanation explain(const Job& job, const Wait& wait, Time now);
+std::string explain(const Job& job, const Eviction& eviction);
 
 }  // namespace tranche

@@ -51,8 +51,28 @@ void read_node(TomlTable table, Config& config) {
 
 void read_gpus(TomlTable table, Config& config) {
   config.close_device_nodes = table.flag("close_device_nodes").value_or(false);
-  config.outside_tolerance = table.size("outside_tolerance").value_or(config.outside_tolerance);
+  auto& settings = config.settings;
+  settings.outside_tolerance = table.size("outside_tolerance").value_or(settings.outside_tolerance);
+  settings.retest_after = table.duration("retest_after").value_or(settings.retest_after);
   config.nvml_library = path_in(table, "nvml_library");
+}
+
+void read_scheduler(TomlTable table, Policy& policy) {
+  policy.min_run_time = table.duration("min_run_time").value_or(policy.min_run_time);
+  policy.half_life = table.duration("half_life").value_or(policy.half_life);
+  policy.longest_eviction_grace =
+      table.duration("longest_eviction_grace").value_or(policy.longest_eviction_grace);
+  if (policy.half_life == Duration{})
+    table.reject("half_life", "this cannot be zero.\nWrite it like \"7d\".");
+}
+
+CardRule read_card_rule(TomlTable& row) {
+  const auto mig = row.text("mig");
+  if (!mig)
+    row.reject("mig",
+               "this is missing.\nWrite \"auto\", \"off\", or a profile such as \"1g.10gb\".");
+  return {row.integer("index", 0, most_cards_in_a_node - 1), row.text("uuid"), row.text("model"),
+          MigSetting::named(mig.value_or("as-is"))};
 }
 
 void read_sandbox(TomlTable table, Config& config) {
@@ -91,6 +111,8 @@ Result<Config> Config::load(const os::Path& file, bool demo) {
   read_tls(table.table("tls"), config);
   read_node(table.table("node"), config);
   read_gpus(table.table("gpus"), config);
+  for (auto& row : table.tables("cards")) config.cards.push_back(read_card_rule(row));
+  read_scheduler(table.table("scheduler"), config.settings.policy);
   read_sandbox(table.table("sandbox"), config);
   TRY(table.finish());
   return config;

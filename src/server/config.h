@@ -4,11 +4,20 @@
 #include <string>
 #include <vector>
 
+#include "control/controller.h"
 #include "core/quantity.h"
 #include "http/server.h"
 #include "os/files.h"
 
 namespace tranche::server {
+
+/// A MIG setting for the cards that match all that is present.
+struct CardRule {
+  std::optional<int> index;
+  std::optional<std::string> uuid;
+  std::optional<std::string> model;
+  MigSetting mig;
+};
 
 /// deploy/tranche.toml explains each setting.
 struct Config {
@@ -23,7 +32,9 @@ struct Config {
   std::optional<Bytes> memory;
 
   bool close_device_nodes = false;
-  Bytes outside_tolerance = mib(64);
+  control::Settings settings;
+  /// A later one overrides an earlier.
+  std::vector<CardRule> cards;
   std::optional<std::string> nvml_library;
 
   std::optional<std::string> oci_runtime;

@@ -2,6 +2,8 @@
 
 #include <sys/stat.h>
 
+#include <algorithm>
+
 #include "core/text.h"
 #include "os/process.h"
 #include "server/host.h"
@@ -94,11 +96,35 @@ std::vector<Check> examine_service(const control::Controller& controller) {
     const auto& fault = conditions.cards[index].fault;
     const auto outside = conditions.cards[index].outside;
     const auto name = fmt::format("card {}", index);
-    if (fault) {
+    const auto& card = controller.node().cards[index];
+    const auto& sample = controller.sample()[index];
+    if (const auto verdict = controller.state().upkeep_of(card.uuid).verdict) {
+      checks.push_back(
+          {name, Status::failed,
+           fmt::format("it takes no work: {}.\nLook at dmesg. It is tested again after {}, once "
+                       "its jobs have gone. To put it back now: tranche node resume {} --card {}",
+                       fault.value_or(""), to_text(verdict->test_at), controller.node().name,
+                       index)});
+    } else if (fault && sample.fault && !sample.is_broken) {
+      checks.push_back({name, Status::failed,
+                        fmt::format("it takes no work: {}.\nSee to that, or change its mig setting "
+                                    "under [[cards]] in the configuration.",
+                                    *fault)});
+    } else if (fault) {
       checks.push_back({name, Status::failed,
                         fmt::format("it takes no work: {}.\nLook at it with nvidia-smi -q and "
                                     "dmesg. It is used again once it reads as well.",
                                     *fault)});
+    } else if (const auto& drained = conditions.cards[index].drained) {
+      checks.push_back({name, Status::warning,
+                        fmt::format("it is {}.\nPut it back: tranche node resume {}", *drained,
+                                    controller.node().name)});
+    } else if (sample.cut_error) {
+      checks.push_back(
+          {name, Status::warning,
+           fmt::format(
+               "a partition could not be cut or merged: {}.\nSee what is on it: tranche status",
+               *sample.cut_error)});
     } else if (outside > conditions.outside_tolerance) {
       checks.push_back({name, Status::warning,
                         fmt::format("processes outside Tranche hold {}, so it is not given out "
@@ -110,7 +136,10 @@ std::vector<Check> examine_service(const control::Controller& controller) {
   const auto add = [&](const char* name, const std::optional<Error>& error, const char* well) {
     checks.push_back({name, error ? Status::failed : Status::ok, error ? error->message : well});
   };
-  if (conditions.guard_unproved) {
+  if (std::ranges::all_of(controller.node().cards,
+                          [](const Card& card) { return card.mig != nullptr; })) {
+    checks.push_back({"guard", Status::ok, "not needed, since every card serves partitions"});
+  } else if (conditions.guard_unproved) {
     checks.push_back({"guard", Status::warning,
                       "it is still to be proved on this driver, and shares wait for that.\nIt will "
                       "be as soon as a card has 2.5 GiB free."});

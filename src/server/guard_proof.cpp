@@ -3,8 +3,6 @@
 #include <algorithm>
 
 #include "os/log.h"
-#include "runtime/sandboxes.h"
-#include "server/host.h"
 
 namespace tranche::server {
 namespace {
@@ -16,7 +14,6 @@ constexpr const char* proved_key = "guard_proved_for";
 constexpr Bytes probe_cap = mib(1536);
 /// Well over the cap, so that it is the guard and not a full card that refuses.
 constexpr Bytes room_needed = mib(2560);
-constexpr std::uint32_t nobody = 65534;
 
 std::optional<Card> card_with_room(const Controller& controller) {
   const auto& node = controller.node();
@@ -31,7 +28,7 @@ std::optional<Card> card_with_room(const Controller& controller) {
   }
   // From the last, since whole cards are handed out from the first.
   for (auto index = node.cards.size(); index-- > 0;) {
-    if (!controller.conditions().cards[index].fault &&
+    if (controller.conditions().cards[index].takes_work() && !node.cards[index].mig &&
         node.cards[index].usable_memory >= taken[index] + room_needed) {
       return node.cards[index];
     }
@@ -61,33 +58,7 @@ void GuardProof::prove_again() {
 }
 
 void GuardProof::prove() {
-  if (const auto card = service_->read(card_with_room)) conclude(run_probe(*card));
-}
-
-Result<> GuardProof::run_probe(const Card& card) const {
-  for (const auto& left_by_a_crash : launcher_.bundles()) launcher_.destroy(left_by_a_crash);
-  runtime::Sandboxes sandboxes(launcher_, spool_, helpers_folder() / "tranche-probe");
-  Job job;
-  job.identity = geteuid() == 0 ? UnixIdentity{nobody, nobody} : UnixIdentity{geteuid(), getegid()};
-  job.command = {std::to_string(probe_cap.count)};
-  auto& attempt = job.attempt.emplace();
-  attempt.grant = {{slice_of(card, {.gpu_memory = probe_cap})}, cpus(1), gib(4)};
-  attempt.boot_id = sandboxes.boot_id();
-  sandboxes.ensure_started(job);
-  const auto deadline = std::chrono::steady_clock::now() + 60s;
-  std::optional<runtime::Exit> exit;
-  while (!exit && std::chrono::steady_clock::now() < deadline) {
-    sandboxes.wait(-1, 1s);
-    exit = sandboxes.exit_of(job);
-  }
-  sandboxes.stop(job, runtime::Force::kill);
-  sandboxes.remove(job);
-  if (!exit) return fail(Code::unavailable, "the probe did not end within a minute");
-  if (exit->exit_code == 0) return {};
-  if (exit->message.empty()) {
-    return fail(Code::unavailable, "the probe ended with status {}", exit->exit_code.value_or(-1));
-  }
-  return fail(Code::unavailable, "{}", exit->message.substr(0, exit->message.find('\n')));
+  if (const auto card = service_->read(card_with_room)) conclude(probe_->run(*card, probe_cap));
 }
 
 void GuardProof::conclude(const Result<>& proof) {

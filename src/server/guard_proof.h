@@ -4,7 +4,7 @@
 #include <string>
 
 #include "control/service.h"
-#include "runtime/launcher.h"
+#include "server/probe.h"
 
 namespace tranche::server {
 
@@ -12,14 +12,10 @@ namespace tranche::server {
 /// the guard holds on the installed driver. Safe to use from any thread.
 class GuardProof {
  public:
-  /// `launcher` must have a folder of its own. `subject` names the driver and the guard: a proof is
+  /// `subject` names the driver and the guard: a proof is
   /// kept, across restarts, until it changes.
-  GuardProof(control::Service& service, runtime::Launcher launcher, runtime::Spool spool,
-             std::string subject)
-      : service_(&service),
-        launcher_(std::move(launcher)),
-        spool_(std::move(spool)),
-        subject_(std::move(subject)) {}
+  GuardProof(control::Service& service, Probe& probe, std::string subject)
+      : service_(&service), probe_(&probe), subject_(std::move(subject)) {}
 
   /// Call it often. It does nothing once there is a proof, or if no card has room for the probe. It
   /// tries a failed one again, less and less often: at boot a driver may not be ready.
@@ -29,12 +25,10 @@ class GuardProof {
 
  private:
   void prove();
-  [[nodiscard]] Result<> run_probe(const Card& card) const;
   void conclude(const Result<>& proof);
 
   control::Service* service_;
-  runtime::Launcher launcher_;
-  runtime::Spool spool_;
+  Probe* probe_;
   std::string subject_;
   std::mutex mutex_;
   bool proved_ = false;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <thread>
 
+#include "core/text.h"
 #include "os/process.h"
 
 namespace tranche::server {
@@ -66,6 +67,46 @@ Node describe_node(Node node, const Config& config, const std::optional<device::
   node.simulated = demo.has_value();
   if (geteuid() != 0) node.only_uid = geteuid();
   return node;
+}
+
+Result<std::vector<device::Partitioner>> partitioners_for(const device::Nvml& nvml,
+                                                          const device::Driver& driver,
+                                                          const Config& config,
+                                                          const std::optional<device::Demo>& demo,
+                                                          const Catalog& catalog) {
+  const auto& node = nvml.node();
+  auto settings = demo && demo->mig.size() == node.cards.size()
+                      ? demo->mig
+                      : std::vector<MigSetting>(node.cards.size());
+  for (int number = 1; const auto& rule : config.cards) {
+    bool matched = false;
+    for (std::size_t index = 0; index < settings.size(); ++index) {
+      const auto& card = node.cards[index];
+      if ((rule.index && *rule.index != static_cast<int>(index)) ||
+          lowercase(rule.uuid.value_or(card.uuid)) != lowercase(card.uuid) ||
+          catalog.canonical_name(rule.model.value_or(card.model)) != card.model)
+        continue;
+      settings[index] = rule.mig;
+      matched = true;
+    }
+    if (!matched) {
+      return fail(Code::invalid_argument,
+                  "entry {} of [[cards]] in the configuration matches no card.\nCheck its index, "
+                  "uuid and model against: nvidia-smi -L",
+                  number);
+    }
+    ++number;
+  }
+  std::vector<device::Partitioner> partitioners;
+  for (std::size_t index = 0; index < settings.size(); ++index) {
+    const auto& card = node.cards[index];
+    device::MigCard mig(nvml.calls(), index, driver);
+    TRY(about(fmt::format("card {}", index),
+              device::check_mig_setting(settings[index], card, mig.is_on().has_value(),
+                                        node.driver_version)));
+    partitioners.emplace_back(std::move(mig), card, driver.node_of(card), settings[index]);
+  }
+  return partitioners;
 }
 
 }  // namespace tranche::server

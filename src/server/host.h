@@ -5,6 +5,8 @@
 #include <optional>
 
 #include "device/demo.h"
+#include "device/nvml.h"
+#include "device/partitioner.h"
 #include "model/node.h"
 #include "runtime/launcher.h"
 #include "server/config.h"
@@ -21,5 +23,13 @@ Result<std::optional<runtime::Cgroups>> find_cgroups();
 
 /// Adds to what the driver reported: the configuration first, then the demo, then the machine.
 Node describe_node(Node node, const Config& config, const std::optional<device::Demo>& demo);
+
+/// One for each card, with the MIG setting of the configuration, or else of the demo. It refuses a
+/// rule that matches no card, and a setting that a card cannot have.
+Result<std::vector<device::Partitioner>> partitioners_for(const device::Nvml& nvml,
+                                                          const device::Driver& driver,
+                                                          const Config& config,
+                                                          const std::optional<device::Demo>& demo,
+                                                          const Catalog& catalog);
 
 }  // namespace tranche::server

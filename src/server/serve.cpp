@@ -14,6 +14,7 @@
 #include "os/secrets.h"
 #include "os/signals.h"
 #include "runtime/sandboxes.h"
+#include "server/card_tests.h"
 #include "server/doctor.h"
 #include "server/guard_proof.h"
 #include "server/host.h"
@@ -36,6 +37,7 @@ struct Setup {
   device::Nvml nvml;
   runtime::SandboxOptions sandbox;
   std::unique_ptr<store::Store> store;
+  std::vector<device::Partitioner> partitioners;
 };
 
 Result<std::unique_ptr<store::Store>> open_store(const os::Path& folder, bool demo) {
@@ -92,6 +94,7 @@ Result<Setup> set_up(const Options& options, http::Server& listener) {
     driver = TRY(demo->install(helpers_folder() / "sim", setup.folder / "demo"));
     setup.nvml = TRY(device::Nvml::open(driver.nvml_library, setup.catalog));
   }
+  setup.partitioners = TRY(partitioners_for(setup.nvml, driver, config, demo, setup.catalog));
   device::make_missing_nodes(driver);
   setup.sandbox.tools = TRY(find_tools(config));
   setup.sandbox.cgroups = TRY(find_cgroups());
@@ -170,25 +173,30 @@ Result<> serve(const Options& options) {
   const auto spool = TRY(runtime::Spool::open(setup.folder, setup.config.log_size));
   const auto launcher = TRY(runtime::Launcher::open(setup.folder / "run", setup.sandbox, spool));
   auto sandboxes = std::make_unique<runtime::Sandboxes>(launcher, spool);
-  control::Controller controller(node, setup.config.outside_tolerance, *setup.store, *sandboxes);
+  control::Controller controller(node, setup.config.settings, *setup.store, *sandboxes);
   control::Service service(std::move(controller));
+  Probe probe(TRY(launcher_for_probe(setup, spool)), spool);
   GuardProof proof(
-      service, TRY(launcher_for_probe(setup, spool)), spool,
+      service, probe,
       os::hash_hex(node.driver_version + TRY(os::read_file(setup.sandbox.tools.guard))));
   TRY(keep_device_nodes(setup));
   TRY(listener.listen_on_socket(setup.folder / socket_name, node.only_uid ? 0600 : 0666));
 
   // From here on it never returns, since the monitor's thread keeps using what is on this stack.
-  const device::Monitor monitor(setup.nvml,
+  const device::Monitor monitor(setup.nvml, setup.partitioners,
                                 {[&] { return runtime::owners_of_processes(launcher); },
                                  [&](Sample sample) { service.observe(std::move(sample)); }});
   monitor.refresh();
   const control::Service::Hooks hooks{
       [&](int bell, Duration longest) { sandboxes->wait(bell, longest); },
-      [&](const control::Controller& each) { monitor.set_watchful(each.needs_fresh_samples()); }};
+      [&](const control::Controller& each) {
+        monitor.set_watchful(each.needs_fresh_samples());
+        if (auto tenants = each.tenants()) monitor.set_tenants(std::move(*tenants));
+      }};
   std::jthread deciding([&](const std::stop_token& stopped) { service.run(hooks, stopped); });
-  // One round, so that the state is loaded.
+  // One round, so that the state is loaded, and one look, so that the cards are cut to suit it.
   (void)service.change([](control::Controller& /*each*/, Time /*now*/) { return Result<>(); });
+  monitor.refresh();
   proof.keep_trying();
 
   const api::Backend backend{
@@ -196,7 +204,7 @@ Result<> serve(const Options& options) {
       .spool = &spool,
       .catalog = &setup.catalog,
       .look_at_cards = [&] { monitor.refresh(); },
-      .socket_of = [&](const Job& job) { return launcher.bundle_of(job.attempt_id()).socket(); },
+      .bundle_of = [&](const Job& job) { return launcher.bundle_of(job.attempt_id()); },
       .examine =
           [&](bool thorough) {
             if (thorough) proof.prove_again();
@@ -210,6 +218,7 @@ Result<> serve(const Options& options) {
 
   while (!os::is_readable(signals.fd(), tick)) {
     proof.keep_trying();
+    test_condemned_cards(service, probe);
     if (const auto kept = keep_device_nodes(setup); !kept) log::warning("{}", kept.error().message);
   }
   log::info("stopping; running jobs go on");

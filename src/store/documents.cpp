@@ -9,6 +9,9 @@ namespace {
 
 // Each `fields` lists a type's stored names once, for both directions.
 
+/// Marks a field that format 1 lacks. An optional one or a list needs no mark.
+constexpr bool added = true;
+
 // clang-format off
 void fields(UnixIdentity& it, auto field) {
   field("uid", it.uid); field("gid", it.gid); field("groups", it.groups);
@@ -16,18 +19,28 @@ void fields(UnixIdentity& it, auto field) {
 void fields(Request& it, auto field) {
   field("gpus", it.gpus); field("gpu_model", it.gpu_model); field("gpu_bytes", it.gpu_memory);
   field("millicpus", it.cpus); field("bytes", it.memory);
-  field("time_limit_ms", it.time_limit); field("grace_ms", it.grace);
+  field("time_limit_ms", it.time_limit); field("grace_ms", it.grace); field("mig", it.mig);
+  field("priority", it.priority, added); field("preemptible", it.preemptible, added);
+  field("requeue", it.requeue, added);
+}
+void fields(Partition& it, auto field) {
+  field("profile", it.profile); field("start", it.start); field("slots", it.slots);
+  field("capabilities", it.capabilities); field("uuid", it.uuid);
 }
 void fields(Slice& it, auto field) {
   field("card", it.card); field("model", it.model); field("kind", it.kind);
-  field("bytes", it.memory); field("milligpus", it.counts);
+  field("bytes", it.memory); field("milligpus", it.counts); field("partition", it.partition);
 }
 void fields(Grant& it, auto field) {
   field("slices", it.slices); field("millicpus", it.cpus); field("bytes", it.memory);
+  field("node", it.node, added);
+}
+void fields(Backfill& it, auto field) {
+  field("ahead_of", it.ahead_of); field("until", it.until);
 }
 void fields(Attempt& it, auto field) {
   field("number", it.number); field("grant", it.grant); field("boot_id", it.boot_id);
-  field("started_at", it.started_at);
+  field("started_at", it.started_at); field("port", it.port, added); field("backfill", it.backfill);
 }
 void fields(Stop& it, auto field) {
   field("reason", it.reason); field("message", it.message); field("kill_at", it.kill_at);
@@ -36,19 +49,54 @@ void fields(Outcome& it, auto field) {
   field("reason", it.reason); field("message", it.message); field("exit_code", it.exit_code);
   field("at", it.at);
 }
+void fields(PastAttempt& it, auto field) {
+  field("attempt", it.attempt); field("outcome", it.outcome);
+}
+void fields(JobRange& it, auto field) {
+  field("first", it.first); field("last", it.last);
+}
+void fields(ArrayTask& it, auto field) {
+  field("array", it.array); field("index", it.index); field("most_at_once", it.most_at_once);
+}
+void fields(Dependency& it, auto field) {
+  field("jobs", it.jobs); field("must_succeed", it.must_succeed);
+}
+void fields(Alert& it, auto field) {
+  field("message", it.message); field("at", it.at);
+}
 void fields(Job& it, auto field) {
   field("id", it.id); field("name", it.name); field("project", it.project); field("user", it.user);
   field("identity", it.identity); field("command", it.command); field("directory", it.directory);
   field("home", it.home); field("context", it.context); field("attached", it.attached);
   field("request", it.request); field("submitted_at", it.submitted_at);
   field("attempt", it.attempt); field("stop", it.stop); field("outcome", it.outcome);
+  field("earlier", it.earlier); field("cleared_node", it.cleared_node); field("task", it.task);
+  field("after", it.after); field("output", it.output, added); field("alerts", it.alerts);
 }
 void fields(Member& it, auto field) {
-  field("name", it.name); field("id", it.id); field("joined", it.joined);
+  field("name", it.name); field("id", it.id); field("joined", it.joined); field("limit", it.limit);
+}
+void fields(RecentUse& it, auto field) {
+  field("gpus", it.gpus); field("at", it.at);
+}
+void fields(Department& it, auto field) {
+  field("name", it.name); field("quota", it.quota); field("limit", it.limit);
+  field("weight", it.weight); field("created_at", it.created_at);
 }
 void fields(Project& it, auto field) {
   field("name", it.name); field("quota", it.quota); field("limit", it.limit);
   field("model_limits", it.model_limits); field("members", it.members);
+  field("weight", it.weight, added); field("priority", it.priority, added);
+  field("department", it.department); field("default_time_ms", it.default_time);
+  field("max_time_ms", it.max_time); field("closed", it.closed, added);
+  field("created_at", it.created_at, added); field("recent_use", it.recent_use, added);
+}
+void fields(Verdict& it, auto field) {
+  field("xid", it.xid); field("at", it.at); field("test_at", it.test_at);
+}
+void fields(Upkeep& it, auto field) {
+  field("subject", it.subject); field("drained", it.drained); field("verdict", it.verdict);
+  field("strikes", it.strikes); field("last_strike", it.last_strike);
 }
 void fields(Token& it, auto field) {
   field("id", it.id); field("hash", it.hash); field("user", it.user); field("uid", it.uid);
@@ -60,7 +108,7 @@ void fields(Setting& it, auto field) {
 // clang-format on
 
 template <typename T>
-concept Record = requires(T& value) { fields(value, [](const char*, auto&) {}); };
+concept Record = requires(T& value) { fields(value, [](const char*, auto&, bool = false) {}); };
 
 constexpr const auto& names_of(SliceKind /*tag*/) {
   return slice_kind_names;
@@ -81,7 +129,9 @@ template <typename T>
 Json encode(T& value) {
   if constexpr (Record<T>) {
     Json object;
-    fields(value, [&](const char* name, auto& field) { object[name] = encode(field); });
+    fields(value, [&](const char* name, auto& field, bool /*is_added*/ = false) {
+      object[name] = encode(field);
+    });
     return object;
   } else if constexpr (Named<T>) {
     return name_in(names_of(value), value);
@@ -109,7 +159,11 @@ Json encode(T& value) {
 template <typename T>
 void decode(const Json& json, T& value) {
   if constexpr (Record<T>) {
-    fields(value, [&](const char* name, auto& field) { decode(json.value(name, Json()), field); });
+    fields(value, [&](const char* name, auto& field, bool is_added = false) {
+      static const Json absent;
+      const auto stored = json.find(name);
+      if (stored != json.end() || !is_added) decode(stored != json.end() ? *stored : absent, field);
+    });
   } else if constexpr (Named<T>) {
     const auto named = value_in(names_of(value), json.get<std::string>());
     if (!named) throw std::out_of_range("unknown name " + to_text(json));
@@ -150,10 +204,14 @@ Result<Row> from_document(std::string_view document) {
 
 template std::string to_document(const Job&);
 template std::string to_document(const Project&);
+template std::string to_document(const Department&);
+template std::string to_document(const Upkeep&);
 template std::string to_document(const Token&);
 template std::string to_document(const Setting&);
 template Result<Job> from_document(std::string_view);
 template Result<Project> from_document(std::string_view);
+template Result<Department> from_document(std::string_view);
+template Result<Upkeep> from_document(std::string_view);
 template Result<Token> from_document(std::string_view);
 template Result<Setting> from_document(std::string_view);
 

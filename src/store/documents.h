@@ -1,7 +1,7 @@
 #pragma once
 
 // The stored form of each kind of row, as JSON. It is apart from the API's, so that either can
-// change alone. A field that a later format adds must be optional, or filled in by a migration.
+// change alone. A field that a later format adds keeps its default in an older row.
 
 #include <string>
 #include <string_view>
@@ -11,7 +11,7 @@
 
 namespace tranche::store {
 
-/// `Row` is Job, Project, Token or Setting.
+/// `Row` is Job, Project, Department, Upkeep, Token or Setting.
 template <typename Row>
 std::string to_document(const Row& row);
 

@@ -27,6 +27,10 @@ constexpr std::array all_scripts{
       CREATE TABLE tokens (id TEXT PRIMARY KEY, document TEXT NOT NULL);
       CREATE TABLE settings (name TEXT PRIMARY KEY, document TEXT NOT NULL);
     )sql",
+    R"sql(
+      CREATE TABLE departments (name TEXT PRIMARY KEY, document TEXT NOT NULL);
+      CREATE TABLE upkeep (subject TEXT PRIMARY KEY, document TEXT NOT NULL);
+    )sql",
 };
 
 }  // namespace

@@ -16,6 +16,8 @@ class SqliteStore final : public Store {
   Result<State> load() override {
     State state;
     TRY(load_into<Project>(state, "SELECT document FROM projects"));
+    TRY(load_into<Department>(state, "SELECT document FROM departments"));
+    TRY(load_into<Upkeep>(state, "SELECT document FROM upkeep"));
     TRY(load_into<Token>(state, "SELECT document FROM tokens"));
     TRY(load_into<Setting>(state, "SELECT document FROM settings"));
     TRY(load_into<Job>(state, "SELECT document FROM jobs WHERE finished = 0"));
@@ -48,6 +50,8 @@ class SqliteStore final : public Store {
     if (query.user) where("owner = ?", *query.user);
     if (query.name) where("name <> '' AND name = ?", *query.name);
     if (query.before) where("id < ?", number_of(*query.before));
+    if (query.among)
+      where("id BETWEEN ? AND ?", number_of(query.among->first), number_of(query.among->last));
     if (const auto& reach = query.reach) {
       where("(uid = ? OR project IN (SELECT value FROM json_each(?)))",
             reach->uid ? std::int64_t{*reach->uid} : -1, to_text(Json(reach->projects)));
@@ -90,6 +94,17 @@ class SqliteStore final : public Store {
             },
             [&](const DeletedProject& project) {
               return database_.query("DELETE FROM projects WHERE name = ?", {project.name});
+            },
+            [&](const Department& department) {
+              return database_.query("REPLACE INTO departments VALUES (?, ?)",
+                                     {department.name, to_document(department)});
+            },
+            [&](const DeletedDepartment& department) {
+              return database_.query("DELETE FROM departments WHERE name = ?", {department.name});
+            },
+            [&](const Upkeep& upkeep) {
+              return database_.query("REPLACE INTO upkeep VALUES (?, ?)",
+                                     {upkeep.subject, to_document(upkeep)});
             },
             [&](const Token& token) {
               return database_.query("REPLACE INTO tokens VALUES (?, ?)",

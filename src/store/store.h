@@ -24,6 +24,7 @@ struct JobQuery {
   std::optional<std::string> user;
   std::optional<std::string> name;
   std::optional<JobId> before;
+  std::optional<JobRange> among;
   bool with_finished = false;
   int limit = 1000;
 };

@@ -29,6 +29,13 @@ constexpr bool alike() {
   }
 }
 
+/// The array at its end grows with each release, so ours is longer than any.
+template <>
+constexpr bool alike<tranche::nvml::GpmMetrics, nvmlGpmMetricsGet_t>() {
+  return sizeof(tranche::nvml::GpmMetrics) >= sizeof(nvmlGpmMetricsGet_t) &&
+         sizeof(tranche::nvml::GpmMetric) == sizeof(nvmlGpmMetric_t);
+}
+
 template <typename Ours, typename Theirs>
 constexpr bool same_call = false;
 
@@ -90,12 +97,47 @@ void check_nvml() {
   FIELD(Utilization, gpu, nvmlUtilization_t, gpu);
 }
 
+void check_mig_and_events() {
+  using namespace tranche::nvml;
+  VALUE(no_permission, NVML_ERROR_NO_PERMISSION);
+  VALUE(timeout, NVML_ERROR_TIMEOUT);
+  VALUE(reset_required, NVML_ERROR_RESET_REQUIRED);
+  VALUE(in_use, NVML_ERROR_IN_USE);
+  VALUE(insufficient_resources, NVML_ERROR_INSUFFICIENT_RESOURCES);
+  VALUE(engines_shared, NVML_COMPUTE_INSTANCE_ENGINE_PROFILE_SHARED);
+  VALUE(event_xid, nvmlEventTypeXidCriticalError);
+  VALUE(gpm_metrics_version, NVML_GPM_METRICS_GET_VERSION);
+  VALUE(gpm_graphics_busy, NVML_GPM_METRIC_GRAPHICS_UTIL);
+  VALUE(gpu_profile_version, nvmlGpuInstanceProfileInfo_v2);
+  FIELD(Process, gpu_instance, nvmlProcessInfo_v2_t, gpuInstanceId);
+  FIELD(Event, type, nvmlEventData_t, eventType);
+  FIELD(Event, data, nvmlEventData_t, eventData);
+  FIELD(Event, gpu_instance, nvmlEventData_t, gpuInstanceId);
+  FIELD(GpuProfile, id, nvmlGpuInstanceProfileInfo_v2_t, id);
+  FIELD(GpuProfile, slices, nvmlGpuInstanceProfileInfo_v2_t, sliceCount);
+  FIELD(GpuProfile, most_at_once, nvmlGpuInstanceProfileInfo_v2_t, instanceCount);
+  FIELD(GpuProfile, memory_mib, nvmlGpuInstanceProfileInfo_v2_t, memorySizeMB);
+  FIELD(GpuProfile, name, nvmlGpuInstanceProfileInfo_v2_t, name);
+  FIELD(Placement, size, nvmlGpuInstancePlacement_t, size);
+  FIELD(GpuInstanceInfo, id, nvmlGpuInstanceInfo_t, id);
+  FIELD(GpuInstanceInfo, placement, nvmlGpuInstanceInfo_t, placement);
+  FIELD(ComputeProfile, id, nvmlComputeInstanceProfileInfo_t, id);
+  FIELD(ComputeProfile, slices, nvmlComputeInstanceProfileInfo_t, sliceCount);
+  FIELD(ComputeProfile, multiprocessors, nvmlComputeInstanceProfileInfo_t, multiprocessorCount);
+  FIELD(GpmMetric, status, nvmlGpmMetric_t, nvmlReturn);
+  FIELD(GpmMetric, value, nvmlGpmMetric_t, value);
+  FIELD(GpmMetrics, count, nvmlGpmMetricsGet_t, numMetrics);
+  FIELD(GpmMetrics, second, nvmlGpmMetricsGet_t, sample2);
+  FIELD(GpmMetrics, metrics, nvmlGpmMetricsGet_t, metrics);
+}
+
 void check_cuda() {
   using namespace tranche::cuda;
   TRANCHE_CUDA_CALLS(CALL)
   VALUE(success, CUDA_SUCCESS);
   VALUE(invalid_value, CUDA_ERROR_INVALID_VALUE);
   VALUE(out_of_memory, CUDA_ERROR_OUT_OF_MEMORY);
+  VALUE(device_unavailable, CUDA_ERROR_DEVICE_UNAVAILABLE);
   VALUE(no_device, CUDA_ERROR_NO_DEVICE);
   VALUE(invalid_device, CUDA_ERROR_INVALID_DEVICE);
   VALUE(invalid_context, CUDA_ERROR_INVALID_CONTEXT);
@@ -105,6 +147,7 @@ void check_cuda() {
 
 int main() {
   check_nvml();
+  check_mig_and_events();
   check_cuda();
   return mismatches == 0 ? 0 : 1;
 }

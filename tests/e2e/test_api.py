@@ -7,7 +7,7 @@ import urllib.parse
 
 import jsonschema
 import pytest
-from harness import ADA, PATIENCE, ROOT, User
+from harness import ADA, PATIENCE, ROOT, User, eventually
 
 DESCRIPTION = json.loads((ROOT / "src/api/openapi.json").read_text())
 OPERATIONS = [
@@ -47,6 +47,8 @@ def test_every_operation_answers_as_it_is_described(server):
         return value
 
     assert check("GET", "/v1/openapi.json") == DESCRIPTION
+    check("POST", "/v1/departments", {"name": "d", "quota": 1})
+    check("PATCH", "/v1/departments/{department}", {"weight": 2}, department="d")
     check("POST", "/v1/projects", {"name": "p", "quota": 0.5, "model_limits": {"a100-40gb": "1"}})
     check("PATCH", "/v1/projects/{project}", {"limit": 2}, project="p")
     for method in ("PUT", "DELETE"):
@@ -61,8 +63,17 @@ def test_every_operation_answers_as_it_is_described(server):
         "/v1/jobs/{job}",
         "/v1/jobs/{job}/why",
         "/v1/projects",
+        "/v1/departments",
     ):
         check("GET", path, job=job)
+    check("PATCH", "/v1/jobs/{job}", {"time": "1h"}, job=job)
+    eventually(lambda: server.admin.state_of(job) == "running")
+    check("POST", "/v1/jobs/{job}/exec", job=job)
+    node = check("GET", "/v1/nodes")[0]["name"]
+    for path in ("/v1/nodes/{node}/drain", "/v1/nodes/{node}/resume"):
+        check("POST", path, node=node)
+    sweep = {"command": ["true"], "gpus": 0, "array": "0-1", "after": [job], "directory": "/"}
+    assert len(check("POST", "/v1/jobs", sweep)["tasks"]) == 2
     check("POST", "/v1/jobs/{job}/cancel", job=job)
     assert check("GET", "/v1/jobs/{job}/wait", job=job)["state"] == "cancelled"
     check("GET", "/v1/jobs/{job}/logs", job=job)
@@ -73,6 +84,7 @@ def test_every_operation_answers_as_it_is_described(server):
     check("DELETE", "/v1/tokens/{token}", token=token)
     for method in ("GET", "DELETE"):
         check(method, "/v1/projects/{project}", project="p")
+        check(method, "/v1/departments/{department}", department="d")
     assert tried == set(OPERATIONS)
 
 

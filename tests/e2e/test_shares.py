@@ -162,7 +162,7 @@ def test_device_nodes_can_be_closed_to_all_but_jobs(ada, server):
     assert ada.shell(outside).returncode == 0
 
 
-@pytest.mark.parametrize("fault", ["lost", "ecc", "mig"])
+@pytest.mark.parametrize("fault", ["lost", "ecc"])
 def test_an_unhealthy_card_takes_no_work_until_it_is_well(ada, server, fault):
     def health():
         return [card["healthy"] for card in ada.json("status")["cards"]]

@@ -129,3 +129,26 @@ def test_the_window_size_follows(terminal):
     terminal.expect("24 80")
     terminal.resize(50, 132)
     terminal.expect("50 132")
+
+
+def test_a_job_at_a_terminal_is_not_queued_again(admin, terminal):
+    admin.out("project", "set", "default", "--quota", "0", "--limit", "2")
+    admin.out("project", "create", "owner", "--quota", "2")
+    terminal.type("tranche run --gpus 2 -- sh -c 'echo $((6*7)); exec sleep 99'\n")
+    terminal.expect("42")
+    admin.sh("true", "--project", "owner")
+    terminal.expect("it was preempted for job-2")
+    terminal.expect_status(143)
+
+
+def test_exec_gives_a_shell_whose_ctrl_c_spares_the_job(ada, terminal):
+    job = ada.submit("sleep 99")
+    terminal.type(f"tranche exec {job}\n")
+    eventually(terminal.is_raw)
+    terminal.type("echo $TRANCHE_JOB_ID-$((6*7)); sleep 99\r")
+    terminal.expect(f"{job}-42")
+    terminal.type("\x03")
+    terminal.expect(r"\^C")
+    terminal.type("exit 3\r")
+    terminal.expect_status(3)
+    assert ada.state_of(job) == "running"

@@ -10,15 +10,16 @@ namespace tranche::test {
 namespace {
 
 using namespace control;
+using namespace std::chrono_literals;
 
 class Commands : public testing::Test {
  protected:
-  [[nodiscard]] Result<Job> submit_as(const Caller& caller, const Request& request = {},
-                                      const std::optional<std::string>& project = {},
-                                      bool may_wait = true) const {
+  Result<Job> submit_as(const Caller& caller, const Request& request = {},
+                        const std::optional<std::string>& project = {}, bool may_wait = true) {
     return submit(caller,
                   {{.command = {"true"}, .directory = "/", .request = request}, project, may_wait},
-                  lab.state, lab.node, lab.conditions, {});
+                  lab.situation())
+        .map([](const auto& jobs) { return jobs.front(); });
   }
 
   void enrol(const std::string& project, const Member& member) {
@@ -69,11 +70,44 @@ TEST_F(Commands, AUserHasOnlySoManyUnfinishedJobs) {
 
 TEST_F(Commands, ALimitIsNeverUnderItsQuota) {
   const auto create = [&](const std::string& name, const ProjectEdit& edit) {
-    return verdict(create_project(administrator(), name, edit, lab.state, lab.node));
+    return verdict(create_project(administrator(), name, edit, lab.state, lab.node, {}));
   };
-  EXPECT_EQ(create("art", {.quota = gpus(2), .limit = gpus(1)}), "invalid-argument");
+  EXPECT_EQ(create("art", {{.quota = gpus(2), .limit = gpus(1)}}), "invalid-argument");
   EXPECT_EQ(create("../art", {}), "invalid-argument");
   EXPECT_EQ(create("Default", {}), "invalid-state");
+}
+
+TEST_F(Commands, Q9_AProjectHasADefaultAndALongestTime) {
+  auto& project = lab.state.projects.at("default");
+  project.max_time = 4h;
+  EXPECT_EQ(submit_as(user(7))->request.time_limit, 4h);
+  project.default_time = 1h;
+  EXPECT_EQ(submit_as(user(7))->request.time_limit, 1h);
+  EXPECT_EQ(verdict(submit_as(user(7), {.time_limit = 5h})), "quota-exceeded");
+  const auto job = lab.state.jobs.at(lab.add({.time_limit = 3h}));
+  EXPECT_EQ(edited(user(0), job, {1h, true}, lab.state, {})->request.time_limit, 4h);
+  EXPECT_EQ(verdict(edited(user(0), job, {2h, true}, lab.state, {})), "quota-exceeded");
+  EXPECT_EQ(verdict(edited(administrator(), job, {2h, true}, lab.state, {})), "ok");
+}
+
+TEST_F(Commands, AJobThatWentFirstCannotBeExtendedIntoTheHeadsTime) {
+  lab.add({.time_limit = 1h});
+  const auto head = lab.add({.gpus = 4});
+  const auto job = lab.state.jobs.at(lab.add({.time_limit = 10min}));
+  EXPECT_EQ(verdict(edited(user(0), job, {1h}, lab.state, {})), "ok");
+  EXPECT_EQ(verdict(edited(user(0), job, {61min}, lab.state, {})), "invalid-state");
+  lab.finish(head);
+  EXPECT_EQ(verdict(edited(user(0), job, {61min}, lab.state, {})), "ok");
+}
+
+TEST(Arrays, AreWrittenAsInSlurm) {
+  EXPECT_EQ(parse_array("7,1-3, 2,10-20:5%4")->indexes,
+            (std::vector<std::int64_t>{1, 2, 3, 7, 10, 15, 20}));
+  EXPECT_EQ(parse_array("0-99%8")->most_at_once, 8);
+  for (const auto* text : {"", "%2", "3-1", "-1", "1-", "0-9%0", "0-9%", "0-9:0", "a", "1-2-3"}) {
+    EXPECT_EQ(verdict(parse_array(text)), "invalid-argument") << text;
+  }
+  EXPECT_EQ(verdict(parse_array("0-2000000000")), "too-large");
 }
 
 TEST_F(Commands, ATokenNeverActsAsRootOrAsMoreThanItsMaker) {

@@ -41,10 +41,14 @@ struct Machine final : runtime::Runtime {
     return runtime::Exit{.exit_code = exits.at(job.id)};
   }
   void stop(const Job& job, runtime::Force force) override { stops[job.id] = force; }
-  void remove(const Job& job) override {
-    EXPECT_TRUE(store->find_job(job.id).value()->outcome);
+  void remove_attempt(const Job& job) override {
+    const auto stored = store->find_job(job.id).value().value();
+    EXPECT_TRUE(stored.outcome || stored.attempt_number() > job.attempt_number());
     sandboxes.erase(job.id);
+    exits.erase(job.id);
   }
+  void discard_context(const Job& /*job*/) override {}
+  [[nodiscard]] bool is_port_free(int port) const override { return port % 2 == 1; }
   void sweep(const State& /*state*/) override {}
   [[nodiscard]] bool caller_present(const Job& /*job*/) const override { return false; }
 
@@ -63,7 +67,7 @@ class ControllerTest : public testing::Test {
 
   void restart() {
     machine.sandboxes.clear();
-    controller.emplace(node_of(1), mib(64), store, machine);
+    controller.emplace(node_of(1), control::Settings{}, store, machine);
     EXPECT_TRUE(controller->load());
   }
 
@@ -75,6 +79,16 @@ class ControllerTest : public testing::Test {
 
   void queue(JobId id, const Request& request = {}) {
     controller->record(Job{.id = id, .project = "default", .request = request});
+  }
+
+  /// `first` borrows the card, and `second` takes it back.
+  void preempt_first() {
+    controller->record(Project{"guest", MilliGpus{}, gpus(1)});
+    controller->record(Job{.id = first, .project = "guest"});
+    EXPECT_TRUE(settle());
+    queue(second);
+    EXPECT_TRUE(settle());
+    EXPECT_EQ(machine.stops.at(first), runtime::Force::terminate);
   }
 
   Job stored(JobId id) { return store.find_job(id).value().value(); }
@@ -144,6 +158,43 @@ TEST_F(ControllerTest, AJobThatEndedWhileTheServerWasDownIsNotHeldToItsTimeLimit
   restart();
   ASSERT_TRUE(settle(1h));
   EXPECT_EQ(stored(first).state(), JobState::succeeded);
+}
+
+TEST_F(ControllerTest, APreemptedJobIsQueuedAgainThroughARestartAndAFullDisk) {
+  preempt_first();
+  restart();
+  machine.exits[first] = 143;
+  store.full = true;
+  EXPECT_FALSE(settle(1h));
+  store.full = false;
+  ASSERT_TRUE(settle());
+  EXPECT_EQ(machine.sandboxes, std::set{second});
+  EXPECT_EQ(stored(first).earlier.at(0).outcome.exit_code, 143);
+  EXPECT_GT(store.load()->projects.at("guest").recent_use.gpus, 0);
+  machine.exits[second] = 0;
+  ASSERT_TRUE(settle());
+  EXPECT_EQ(stored(first).attempt_id(), "job-1.2");
+  EXPECT_EQ(stored(first).attempt->port % 2, 1);
+}
+
+TEST_F(ControllerTest, AJobThatSucceededBeforeTheSignalIsNotRunAgain) {
+  preempt_first();
+  machine.exits[first] = 0;
+  ASSERT_TRUE(settle());
+  EXPECT_EQ(stored(first).state(), JobState::succeeded);
+}
+
+TEST_F(ControllerTest, AVerdictOutlastsAFailedCommitAndARestart) {
+  ASSERT_TRUE(settle());
+  controller->observe({{.xids = {{79}}}}, now);
+  store.full = true;
+  EXPECT_FALSE(settle());
+  store.full = false;
+  ASSERT_TRUE(settle());
+  restart();
+  queue(first);
+  ASSERT_TRUE(settle());
+  EXPECT_TRUE(machine.sandboxes.empty());
 }
 
 TEST_F(ControllerTest, NothingIsPlacedByAStaleSample) {

@@ -1,11 +1,12 @@
 #pragma once
 
-// A small server to try decisions on.
+// A small cluster to try decisions on.
 
 #include <string>
 #include <vector>
 
-#include "model/state.h"
+#include "catalog/catalog.h"
+#include "model/quota.h"
 #include "scheduler/scheduler.h"
 
 namespace tranche::test {
@@ -23,6 +24,17 @@ inline Node node_of(std::size_t count) {
     node.cards.back().links[index] = Link::self;
   }
   return node;
+}
+
+/// The catalog's profiles of that model, less the one called `without`.
+inline std::shared_ptr<const MigGeometry> geometry_of(const std::string& model = "a100",
+                                                      const std::string& without = "") {
+  static const auto catalog = Catalog::built_in().value();
+  std::vector<MigProfile> profiles;
+  for (const auto& each : catalog.find(model)->mig) {
+    if (each.profile.name != without) profiles.push_back(each.profile);
+  }
+  return std::make_shared<MigGeometry>(profiles);
 }
 
 inline Request share(std::int64_t gibibytes) {
@@ -43,17 +55,44 @@ std::string_view verdict(const Result<T>& result) {
 }
 
 struct Lab {
-  explicit Lab(std::size_t cards)
-      : node(node_of(cards)), conditions{std::vector<CardCondition>(cards), mib(64)} {
+  /// `node` and each of `more_nodes` have that many cards.
+  explicit Lab(std::size_t cards, std::size_t nodes = 1)
+      : node(node_of(cards)), conditions{std::vector<CardCondition>(cards * nodes), mib(64)} {
+    while (more_nodes.size() + 1 < nodes) {
+      more_nodes.emplace_back(node).name = std::to_string(more_nodes.size() + 1);
+    }
     state.apply(Project{"default"});
   }
 
-  /// Queues a job, and starts what can start.
-  JobId add(const Request& request, const std::string& project = "default") {
+  /// With no limit, unless one is given.
+  Project& add_project(const std::string& name, std::int64_t quota, MilliGpus limit = no_limit) {
+    return state.projects[name] = {.name = name, .quota = gpus(quota), .limit = limit};
+  }
+
+  /// Queues a job, and starts nothing.
+  Job& queue(const Request& request, const std::string& project = "default",
+             std::uint32_t uid = 0) {
     const JobId id{static_cast<std::int64_t>(state.last_job) + 1};
-    state.apply(Job{.id = id, .project = project, .request = request});
+    state.apply(Job{.id = id,
+                    .project = project,
+                    .user = std::to_string(uid),
+                    .identity = {uid, uid},
+                    .request = request,
+                    .submitted_at = now});
+    if (workload.observe(request)) lessons = workload.lessons_for(situation().cluster);
+    return state.jobs.at(id);
+  }
+
+  /// Queues a job, and carries out one plan.
+  JobId add(const Request& request, const std::string& project = "default", std::uint32_t uid = 0) {
+    const auto id = queue(request, project, uid).id;
     settle();
     return id;
+  }
+
+  void add_many(int count, const std::string& project, const Request& request = {}) {
+    for (int added = 0; added < count; ++added) queue(request, project);
+    settle();
   }
 
   void finish(JobId id) {
@@ -61,9 +100,29 @@ struct Lab {
     settle();
   }
 
+  /// It lasts until the next call.
+  Situation situation() {
+    auto nodes = more_nodes;
+    nodes.insert(nodes.begin(), node);
+    return {state, cluster.emplace(std::move(nodes)), conditions, lessons, policy, now};
+  }
+
   void settle() {
-    plan = schedule(state, node, conditions);
-    for (const auto& start : plan.starts) state.jobs.at(start.job).attempt = {.grant = start.grant};
+    const auto seen = situation();
+    plan = schedule(seen);
+    for (const auto& job : carried_out(plan, seen)) state.apply(job);
+  }
+
+  /// The jobs that have been told to end do so, and are queued again. Returns which they were.
+  std::vector<JobId> let_evicted_go() {
+    std::vector<JobId> gone;
+    for (auto& [id, job] : state.jobs) {
+      if (!job.stop) continue;
+      job.requeue({EndReason::preempted, job.stop->message});
+      gone.push_back(id);
+    }
+    settle();
+    return gone;
   }
 
   /// The indexes of its cards, such as "01", or "waits".
@@ -75,14 +134,29 @@ struct Lab {
     return indexes;
   }
 
+  [[nodiscard]] std::string held_by(const std::string& project) const {
+    MilliGpus held;
+    for (const auto& [id, job] : state.jobs) {
+      if (job.project == project && job.held() != nullptr) held += job.held()->counts();
+    }
+    return to_text(held);
+  }
+
   [[nodiscard]] std::string why(JobId id) const {
-    return explain(state.jobs.at(id), plan.waits.at(id).cause).what;
+    const auto* wait = plan.wait_of(id);
+    return wait != nullptr ? explain(state.jobs.at(id), *wait, now).what : "it does not wait";
   }
 
   Node node;
+  std::vector<Node> more_nodes;
   Conditions conditions;
   State state;
+  Policy policy;
+  Time now;
   Plan plan;
+  Workload workload;
+  Lessons lessons;
+  std::optional<Cluster> cluster;
 };
 
 }  // namespace tranche::test

@@ -1,7 +1,5 @@
 #include <gtest/gtest.h>
 
-#include "model/quota.h"
-#include "scheduler/options.h"
 #include "tests/unit/lab.h"
 
 namespace tranche::test {
@@ -21,6 +19,51 @@ TEST(Placement, E3_SeveralCardsPreferTheFastestLink) {
   lab.node.cards[0].links[1] = lab.node.cards[1].links[0] = Link::numa_node;
   lab.node.cards[1].links[3] = lab.node.cards[3].links[1] = Link::nvlink;
   EXPECT_EQ(lab.place_of(lab.add({.gpus = 2})), "13");
+}
+
+TEST(Placement, E3_OneSwitchBeatsOneNumaNodeAndALinkedNodeBeatsATighterOne) {
+  Lab lab(4, 2);
+  const auto link = [](Node& node, std::size_t one, std::size_t other, Link how) {
+    node.cards[one].links[other] = node.cards[other].links[one] = how;
+  };
+  link(lab.node, 0, 1, Link::numa_node);
+  link(lab.node, 2, 3, Link::pcie_switch);
+  link(lab.more_nodes[0], 0, 2, Link::pcie_switch);
+  EXPECT_EQ(lab.place_of(lab.add({.gpus = 2})), "23");
+  EXPECT_EQ(lab.place_of(lab.add({.gpus = 2})), "02");
+  EXPECT_EQ(lab.place_of(lab.add({.gpus = 2})), "01");
+}
+
+TEST(Placement, E3_OneCardLeavesALinkedPairWhole) {
+  Lab lab(3);
+  lab.node.cards[0].links[1] = lab.node.cards[1].links[0] = Link::nvlink;
+  EXPECT_EQ(lab.place_of(lab.add({})), "2");
+}
+
+TEST(Placement, AShareBreaksNoWholeCardWhileAnotherHasRoom) {
+  Lab lab(3);
+  lab.node.cards[0].model = "t4";
+  lab.add({.gpu_model = "a100", .gpu_memory = gib(20)});
+  EXPECT_EQ(lab.place_of(lab.add(share(12))), "1");
+}
+
+TEST(Placement, ItLearnsWhichGapsWillBeFilled) {
+  const auto place_after = [](const Request& usual) {
+    Lab lab(2);
+    lab.add(share(24));
+    lab.add(share(20));
+    for (int count = 0; count < 62; ++count) lab.finish(lab.add(usual));
+    return lab.place_of(lab.add(share(4)));
+  };
+  EXPECT_EQ(place_after(share(12)), "0");
+  EXPECT_EQ(place_after(share(16)), "1");
+}
+
+TEST(Placement, ItLearnsToSpareTheModelThatOthersInsistOn) {
+  Lab lab(2);
+  lab.node.cards[0].model = "h100";
+  for (int count = 0; count < 4; ++count) lab.finish(lab.add({.gpu_model = "h100"}));
+  EXPECT_EQ(lab.place_of(lab.add({})), "1");
 }
 
 TEST(Placement, MemoryHeldOutsideIsNeverHandedOut) {
@@ -65,8 +108,8 @@ TEST(Queue, SmallJobsDoNotStarveALargeOne) {
   const auto large = lab.add({.gpus = 2});
   const auto small = lab.add(share(1));
   EXPECT_EQ(lab.why(small),
-            "this needs 1 GiB on 1 card, and the room that is free is kept for job-2, which has "
-            "waited longer.");
+            "this needs 1 GiB on 1 card, and the room that is free is kept for job-2, which is "
+            "ahead of it.");
   lab.finish(first);
   EXPECT_EQ(lab.place_of(large), "01");
   EXPECT_EQ(lab.place_of(small), "waits");
@@ -122,7 +165,7 @@ TEST(Quota, Q2_AJobThatCouldNeverFitIsRefused) {
   Lab lab(2);
   lab.state.apply(Project{"vision", gpus(1)});
   const auto of = [&](const Request& request) {
-    return verdict(options_for({.project = "vision", .request = request}, lab.state, lab.node));
+    return verdict(check_could_run({.project = "vision", .request = request}, lab.situation()));
   };
   EXPECT_EQ(of({.gpus = 2}), "quota-exceeded");
   EXPECT_EQ(of({.gpus = 3}), "insufficient-capacity");
@@ -154,7 +197,7 @@ TEST(Quota, Q7_ALimitForOneModelSendsWorkToAnother) {
 TEST(Quota, TheDefaultProjectHasWhatNoOtherIsEntitledTo) {
   Lab lab(4);
   lab.state.apply(Project{"vision", MilliGpus{2500}});
-  EXPECT_EQ(to_text(entitlement_of(lab.state.projects.at("default"), lab.state, lab.node).limit),
+  EXPECT_EQ(to_text(Entitlements(lab.state, gpus(4)).of(lab.state.projects.at("default")).limit),
             "1.5");
 }
 

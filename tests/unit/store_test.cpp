@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "core/json.h"
 #include "store/documents.h"
 #include "store/migrations.h"
 #include "store/sqlite_store.h"
@@ -27,7 +28,27 @@ TEST(Documents, AJobKeepsEveryField) {
   const auto job = from_document<Job>(stored_job).value();
   EXPECT_EQ(job.request.time_limit, 90ms);
   EXPECT_EQ(job.attempt->grant.slices.at(0).kind, SliceKind::share);
-  EXPECT_EQ(to_document(job), stored_job);
+  EXPECT_TRUE(job.request.preemptible);
+  for (const auto& change : Json::diff(parse_json(stored_job), parse_json(to_document(job)))) {
+    EXPECT_EQ(change.at("op"), "add") << change;
+  }
+}
+
+TEST(SqliteStore, OpensFormatOne) {
+  const test::Scratch scratch;
+  const auto path = scratch.path / "db";
+  auto database = Sqlite::open(path).value();
+  ASSERT_TRUE(migrate(database, migrations().first(1)));
+  ASSERT_TRUE(database.query("INSERT INTO jobs VALUES (9, 'p', 1, 'u', 'n', 1, ?)",
+                             {std::string(stored_job)}));
+  ASSERT_TRUE(database.execute(
+      R"(INSERT INTO projects VALUES ('p', '{"limit":null,"members":[{"id":1,"joined":0,"name":"u"}],"model_limits":{},"name":"p","quota":2000}'))"));
+
+  const auto store = open_sqlite_store(path).value();
+  EXPECT_EQ(store->find_job(JobId{9}).value()->name, "n");
+  EXPECT_EQ(store->load()->projects.at("p").weight, 1000);
+  ASSERT_TRUE(store->commit(std::vector<Change>{Department{"d"}, Upkeep{"GPU-0", "drained"}}));
+  EXPECT_EQ(store->load()->upkeep.at("GPU-0").drained, "drained");
 }
 
 TEST(Documents, ADamagedOneIsAnError) {

@@ -1,0 +1,98 @@
+#include "init/supervise.h"
+
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <csignal>
+#include <cstdio>
+
+#include "init/command.h"
+#include "init/output.h"
+#include "launch/paths.h"
+#include "os/process.h"
+
+namespace tranche::init {
+namespace {
+
+using launch::Notice;
+
+/// Reaps every child that has ended. Returns the command's status if it is one of them.
+std::optional<int> reap(pid_t command, const os::Fd& caller) {
+  int status = 0;
+  while (true) {
+    const pid_t child = waitpid(-1, &status, WNOHANG | WUNTRACED);
+    if (child <= 0) return std::nullopt;
+    if (child != command) continue;
+    if (!WIFSTOPPED(status)) return os::shell_status(status);
+    // SIGSTOP comes from a debugger or an administrator, who would not know to wake the caller.
+    if (WSTOPSIG(status) != SIGSTOP) launch::send(caller.get(), Notice{Notice::Kind::stopped, 0});
+  }
+}
+
+/// If it cannot be started, the caller finds its socket closed.
+void admit_exec(const os::Fd& listener) {
+  const os::Fd caller(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC));
+  if (!caller) return;
+  (void)os::spawn({.arguments = {launch::program_path, std::string(exec_argument)},
+                   .descriptors = {-1, -1, -1, caller.get()}});
+}
+
+struct Ending {
+  int status = 0;
+  bool was_told = false;
+};
+
+Ending supervise(pid_t command, const os::Signals& signals, Company& company) {
+  auto& caller = company.caller;
+  const auto& listener = company.exec_listener;
+  const auto ask_to_end = [&](int signal) {
+    kill(-command, signal);
+    kill(-command, SIGCONT);
+  };
+  bool told = false;
+  while (true) {
+    std::array<pollfd, 3> ready{
+        {{signals.fd(), POLLIN, 0}, {caller.get(), POLLIN, 0}, {listener.get(), POLLIN, 0}}};
+    poll(ready.data(), ready.size(), -1);
+    while (const auto signal = signals.take()) {
+      if (*signal != SIGCHLD) {
+        if (!std::exchange(told, true) && listener) fmt::print(stderr, "{}\n", launch::told_to_end);
+        ask_to_end(*signal);
+      } else if (const auto status = reap(command, caller)) {
+        return {*status, told};
+      }
+    }
+    if (ready[2].revents != 0) admit_exec(listener);
+    if (ready[1].revents == 0) continue;
+    Notice notice;
+    std::vector<os::Fd> none;
+    if (launch::receive(caller.get(), notice, none)) {
+      kill(-command, notice.value);
+    } else {
+      caller.reset();
+      ask_to_end(SIGHUP);
+    }
+  }
+}
+
+}  // namespace
+
+Result<int> see_through(const launch::Context& context, const launch::Plan& plan, Streams streams,
+                        Company company, const os::Signals& signals) {
+  const pid_t command = TRY(start_command(context, plan, streams));
+  streams.of_command.clear();
+  const std::array master{streams.terminal_master.get()};
+  launch::send(company.caller.get(), Notice{Notice::Kind::started, 0},
+               std::span(master).first(streams.terminal_master ? 1 : 0));
+  Output output(std::move(streams.routes), std::move(company.log));
+
+  const auto [status, was_told] = supervise(command, signals, company);
+  end_descendants(command, was_told);
+  TRY(output.finish());
+  launch::send(company.caller.get(), Notice{Notice::Kind::exited, status});
+  return status;
+}
+
+}  // namespace tranche::init

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "core/result.h"
+#include "init/streams.h"
+#include "launch/context.h"
+#include "os/signals.h"
+
+namespace tranche::init {
+
+/// The argument with which `init` starts itself for a `tranche exec`, whose socket is then its
+/// `listener_fd`. A program that has threads cannot safely go on in a fork.
+inline constexpr std::string_view exec_argument = "exec";
+
+/// The descriptors that it serves while a command runs. Any may be empty.
+struct Company {
+  os::Fd caller;
+  os::Fd log;
+  /// Only the job's own command has one.
+  os::Fd exec_listener;
+};
+
+/// Runs the command, and returns its status once it and all that it started have ended.
+Result<int> see_through(const launch::Context& context, const launch::Plan& plan, Streams streams,
+                        Company company, const os::Signals& signals);
+
+}  // namespace tranche::init

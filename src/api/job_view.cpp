@@ -1,0 +1,132 @@
+#include <algorithm>
+
+#include "api/numbers.h"
+#include "api/views.h"
+#include "control/standing.h"
+
+namespace tranche::api {
+namespace {
+
+Json request_view(const Request& request) {
+  return {{"gpus", request.gpus},
+          {"gpu_model", or_null(request.gpu_model)},
+          {"gpu_memory_mib", or_null(request.gpu_memory, in_mib)},
+          {"mig", or_null(request.mig)},
+          {"cpus", or_null(request.cpus, amount)},
+          {"memory_mib", or_null(request.memory, in_mib)},
+          {"time_seconds", or_null(request.time_limit, seconds)},
+          {"grace_seconds", seconds(request.grace)},
+          {"priority", request.priority},
+          {"preemptible", request.preemptible},
+          {"requeue", request.requeue}};
+}
+
+void add_attempt(Json& view, const Job& job, const Attempt& attempt, const Node& node, Time now) {
+  for (const auto& slice : attempt.grant.slices) {
+    auto& device = view["devices"].emplace_back(slice_view(slice));
+    device.update({{"card", slice.card},
+                   {"index", or_null(node.index_of(slice.card))},
+                   {"model", slice.model},
+                   {"gpus", amount(slice.counts)}});
+  }
+  view["cpus"] = amount(attempt.grant.cpus);
+  view["memory_mib"] = in_mib(attempt.grant.memory);
+  if (attempt.port != 0) view["port"] = attempt.port;
+  view["started_at"] = to_text(attempt.started_at);
+  const auto until = job.outcome ? job.outcome->at : now;
+  view["elapsed_seconds"] = seconds(std::max(until - attempt.started_at, Duration{}));
+}
+
+void add_history(Json& view, const Job& job) {
+  view["attempt"] = job.attempt_number() - (job.outcome && !job.attempt ? 1 : 0);
+  auto& earlier = view["earlier_attempts"] = Json::array();
+  for (const auto& [attempt, outcome] : job.earlier) {
+    earlier.push_back({{"attempt", attempt.number},
+                       {"started_at", to_text(attempt.started_at)},
+                       {"finished_at", to_text(outcome.at)},
+                       {"exit_code", or_null(outcome.exit_code)},
+                       {"reason", name_in(end_reason_names, outcome.reason)},
+                       {"message", outcome.message}});
+  }
+  auto& alerts = view["alerts"] = Json::array();
+  for (const auto& alert : job.alerts) {
+    alerts.push_back({{"at", to_text(alert.at)}, {"message", alert.message}});
+  }
+}
+
+void add_sweep(Json& view, const Job& job) {
+  view["output"] = text_or_null(job.output);
+  view["array"] = or_null(job.task, [](const ArrayTask& task) {
+    return Json{{"id", array_id(task.array.first)},
+                {"task", task.index},
+                {"size", task.array.size()},
+                {"most_at_once", or_null(task.most_at_once)}};
+  });
+  auto& after = view["after"] = Json::array();
+  for (const auto& [jobs, must_succeed] : job.after) {
+    after.push_back({{"id", to_text(jobs)}, {"must_succeed", must_succeed}});
+  }
+}
+
+}  // namespace
+
+Json job_view(const Job& job, const control::Controller& controller, Time now) {
+  const auto standing = control::standing_of(job, controller.plan(), now);
+  const bool uneventful = job.outcome ? job.outcome->message.empty() : job.attempt && !job.stop;
+  Json view{{"id", to_text(job.id)},
+            {"name", text_or_null(job.name)},
+            {"project", job.project},
+            {"user", job.user},
+            {"state", name_in(job_state_names, job.state())},
+            {"reason", standing.reason},
+            {"message", uneventful ? Json() : Json(standing.message)},
+            {"exit_code", job.outcome ? or_null(job.outcome->exit_code) : Json()},
+            {"command", job.command},
+            {"directory", job.directory},
+            {"request", request_view(job.request)},
+            {"devices", Json::array()},
+            {"cpus", nullptr},
+            {"memory_mib", nullptr},
+            {"port", nullptr},
+            {"submitted_at", to_text(job.submitted_at)},
+            {"started_at", nullptr},
+            {"finished_at", job.outcome ? Json(to_text(job.outcome->at)) : Json()},
+            {"elapsed_seconds", nullptr},
+            {"simulated", controller.node().simulated}};
+  if (job.attempt) add_attempt(view, job, *job.attempt, controller.node(), now);
+  add_history(view, job);
+  add_sweep(view, job);
+  return view;
+}
+
+Json found_view(const control::Found& found, const control::Controller& controller, Time now) {
+  auto view = job_view(found.job, controller, now);
+  if (!found.is_array) return view;
+  const auto [first, last] = found.range();
+  view["id"] = found.id();
+  for (auto id = static_cast<std::int64_t>(first); id <= static_cast<std::int64_t>(last); ++id) {
+    view["tasks"].push_back(to_text(JobId{id}));
+  }
+  if (found.job.state() == JobState::failed) {
+    view["message"] = control::standing_of(found.job, controller.plan(), now).message;
+  }
+  return view;
+}
+
+Json why_view(const control::Found& found, const control::Controller& controller, Time now) {
+  const auto& job = found.job;
+  auto standing = control::standing_of(job, controller.plan(), now);
+  for (const auto& alert : job.alerts) {
+    standing.message += fmt::format("\nAt {}, {}", to_text(alert.at), alert.message);
+  }
+  return {{"id", found.id()},
+          {"state", name_in(job_state_names, job.state())},
+          {"reason", standing.reason},
+          {"message", standing.message},
+          {"position", or_null(standing.position)},
+          {"due_at", or_null(standing.due, [](Time due) { return to_text(due); })},
+          {"evictions", job.earlier.size() + (standing.reason == "preempted" ? 1 : 0)},
+          {"simulated", controller.node().simulated}};
+}
+
+}  // namespace tranche::api

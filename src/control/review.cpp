@@ -1,0 +1,116 @@
+#include "control/review.h"
+
+#include <algorithm>
+#include <set>
+
+#include "control/watch.h"
+
+namespace tranche::control {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// The last job's processes may take a moment to let go of the partition in its place.
+constexpr Duration longest_cut = 15s;
+
+Job told_to_end(Job job, EndReason reason, std::string message, Time kill_at) {
+  job.stop = {reason, std::move(message), kill_at};
+  return job;
+}
+
+std::optional<Job> review_partition(const Job& job, const Attempt& attempt, const Node& node,
+                                    const Sample& sample, Time now) {
+  const auto* granted = attempt.grant.partition();
+  if (granted == nullptr || job.stop) return std::nullopt;
+  const auto index = node.index_of(attempt.grant.slices.front().card);
+  const CardSample nothing;
+  const auto& card = index && *index < sample.size() ? sample[*index] : nothing;
+  const auto seen = std::ranges::find(card.partitions, job.attempt_id(), &PartitionSample::attempt);
+  const bool exists = seen != card.partitions.end() && seen->partition.is_cut();
+  if (granted->is_cut()) {
+    if (!exists || seen->partition.capabilities == granted->capabilities) return std::nullopt;
+    // Its device nodes could come to open another job's partition.
+    return told_to_end(job, EndReason::lost,
+                       "its partition was destroyed from outside Tranche.\nRun it again.", now);
+  }
+  if (exists) {
+    auto ready = job;
+    ready.attempt.emplace(attempt).grant.slices.front().partition = seen->partition;
+    return ready;
+  }
+  if (now - attempt.started_at < longest_cut) return std::nullopt;
+  return told_to_end(
+      job, EndReason::start_failed,
+      fmt::format("its partition could not be cut: {}.\nSee what is wrong: tranche doctor",
+                  card.cut_error.value_or(card.fault.value_or("the driver does not answer"))),
+      now);
+}
+
+}  // namespace
+
+std::optional<Time> end_of_time_limit(const Job& job) {
+  if (!job.attempt || !job.request.time_limit) return std::nullopt;
+  return job.attempt->started_at + *job.request.time_limit;
+}
+
+Job after_exit(Job job, const runtime::Exit& exit, Time now) {
+  // A file's time is coarser than the clock, and can read as before the start.
+  const auto at = std::max(exit.at.value_or(now), job.attempt ? job.attempt->started_at : now);
+  // `init` reports a signal, so a plain success came before it, and is not to be run again.
+  const bool beat_the_signal = exit.reason == EndReason::exited && exit.exit_code == 0;
+  if (job.stop && job.stop->reason == EndReason::preempted && beat_the_signal) job.stop.reset();
+  if (!job.stop) {
+    job.outcome = {exit.reason, exit.message, exit.exit_code, at};
+    return job;
+  }
+  Outcome outcome{job.stop->reason, job.stop->message, exit.exit_code, at};
+  if (outcome.reason == EndReason::preempted && job.request.requeue) {
+    job.requeue(std::move(outcome));
+    return job;
+  }
+  if (outcome.reason == EndReason::preempted) {
+    outcome.message += "\nRun it again, with --detach to have it requeued, or with --no-preempt.";
+  }
+  job.outcome = std::move(outcome);
+  return job;
+}
+
+std::optional<Job> review_running(const Job& job, const Node& node, const Sample& sample,
+                                  Time now) {
+  if (!job.attempt || (job.stop && job.stop->kill_at <= now)) return std::nullopt;
+  // No grace for this: the memory is a neighbour's.
+  if (auto overuse = find_overuse(job, node, sample)) {
+    return told_to_end(job, EndReason::gpu_memory_exceeded, std::move(*overuse), now);
+  }
+  if (const auto end = end_of_time_limit(job); !job.stop && end && *end <= now) {
+    return told_to_end(job, EndReason::time_limit,
+                       fmt::format("it reached its time limit of {}.\nAsk for longer with --time.",
+                                   to_text(job.request.time_limit.value_or(0s))),
+                       now + job.request.grace);
+  }
+  return review_partition(job, *job.attempt, node, sample, now);
+}
+
+std::vector<Job> cancel_dependents(const State& state, Time now) {
+  std::vector<Job> cancelled;
+  std::set<JobId> failed;
+  // A job comes only after older ones, so one run from the oldest finds them all.
+  for (const auto& [id, job] : state.jobs) {
+    if (job.outcome && job.state() != JobState::succeeded) failed.insert(id);
+    if (job.outcome || failed.empty()) continue;
+    for (const auto& [jobs, must_succeed] : job.after) {
+      const auto culprit = failed.lower_bound(jobs.first);
+      if (!must_succeed || culprit == failed.end() || !jobs.contains(*culprit)) continue;
+      cancelled.emplace_back(job).outcome = {
+          EndReason::dependency_failed,
+          fmt::format("it was to start after {0}, which did not succeed.\nSee why: tranche why {0}",
+                      to_text(*culprit)),
+          std::nullopt, now};
+      failed.insert(id);
+      break;
+    }
+  }
+  return cancelled;
+}
+
+}  // namespace tranche::control

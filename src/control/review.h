@@ -1,0 +1,26 @@
+#pragma once
+
+// What happens to jobs by the passing of events, with no command.
+
+#include <optional>
+#include <vector>
+
+#include "model/sample.h"
+#include "model/state.h"
+#include "runtime/runtime.h"
+
+namespace tranche::control {
+
+std::optional<Time> end_of_time_limit(const Job& job);
+
+/// The job once its attempt has ended: finished, or queued again if it was preempted.
+Job after_exit(Job job, const runtime::Exit& exit, Time now);
+
+/// A running job as it is to be, if it must be ended or its partition has just been cut.
+std::optional<Job> review_running(const Job& job, const Node& node, const Sample& sample, Time now);
+
+/// The queued jobs that can never start, now that jobs which they come after have failed. Each is
+/// cancelled, and so in turn are those that come after it.
+std::vector<Job> cancel_dependents(const State& state, Time now);
+
+}  // namespace tranche::control

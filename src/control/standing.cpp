@@ -1,0 +1,49 @@
+#include "control/standing.h"
+
+namespace tranche::control {
+namespace {
+
+Standing standing_now(const Job& job, const Plan& plan, Time now) {
+  const auto id = to_text(job.id);
+  if (const auto& outcome = job.outcome) {
+    return {std::string(name_in(end_reason_names, outcome->reason)),
+            outcome->message.empty()
+                ? fmt::format("{} exited with status {}.", id, outcome->exit_code.value_or(0))
+                : fmt::format("{} has ended: {}", id, outcome->message)};
+  }
+  if (job.stop) return {"stopping", fmt::format("{} is being ended: {}", id, job.stop->message)};
+  if (job.attempt) {
+    const auto& backfill = job.attempt->backfill;
+    return {"running",
+            backfill
+                ? fmt::format("{} is running, ahead of {}: its time limit ends before that is due.",
+                              id, to_text(backfill->ahead_of))
+                : fmt::format("{} is running.", id)};
+  }
+  const auto* wait = plan.wait_of(job.id);
+  if (wait == nullptr) {
+    return {std::string(name_of(Code::unavailable)),
+            fmt::format("{} has room, and waits for the server to record its start.\nSee what is "
+                        "wrong: tranche doctor",
+                        id)};
+  }
+  const auto why = explain(job, *wait, now);
+  return {why.reason,
+          fmt::format("{} is number {} in the queue: {}\nIt starts when {}. Wait, or {}", id,
+                      wait->position, why.what, why.starts_when, why.next_step),
+          wait->position, wait->due};
+}
+
+}  // namespace
+
+Standing standing_of(const Job& job, const Plan& plan, Time now) {
+  auto standing = standing_now(job, plan, now);
+  if (!job.earlier.empty()) {
+    const auto& [attempt, outcome] = job.earlier.back();
+    standing.message += fmt::format("\nAttempt {} ended at {}: {}", attempt.number,
+                                    to_text(outcome.at), outcome.message);
+  }
+  return standing;
+}
+
+}  // namespace tranche::control

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "core/quantity.h"
+
+namespace tranche {
+
+/// A hardware error that keeps a card from work until it has tested well.
+struct Verdict {
+  int xid = 0;
+  Time at;
+  Time test_at;
+};
+
+/// What is remembered of a card, or of a node, beyond what the driver says of it now.
+struct Upkeep {
+  /// A card's UUID, or `this_node`.
+  std::string subject;
+  /// Who took it out of service, and why.
+  std::optional<std::string> drained;
+  std::optional<Verdict> verdict;
+  /// The verdicts and failed tests since it last went long without one. Each doubles the wait for
+  /// the next test, so that a flaky card does not eat job after job.
+  int strikes = 0;
+  Time last_strike;
+};
+
+inline constexpr const char* this_node = "node";
+
+}  // namespace tranche

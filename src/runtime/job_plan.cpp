@@ -1,0 +1,78 @@
+#include "runtime/job_plan.h"
+
+#include <fmt/core.h>
+
+#include "launch/paths.h"
+
+namespace tranche::runtime {
+namespace {
+
+void add_task_variables(launch::Plan& plan, const std::optional<ArrayTask>& task) {
+  if (!task) {
+    // A task may have submitted this job.
+    plan.unset = {"TRANCHE_ARRAY_ID", "TRANCHE_ARRAY_TASK_ID", "TRANCHE_ARRAY_TASK_COUNT"};
+    return;
+  }
+  plan.variables.insert(plan.variables.end(),
+                        {"TRANCHE_ARRAY_ID=" + array_id(task->array.first),
+                         fmt::format("TRANCHE_ARRAY_TASK_ID={}", task->index),
+                         fmt::format("TRANCHE_ARRAY_TASK_COUNT={}", task->array.size()),
+                         // So that a script written for Slurm needs no change.
+                         fmt::format("SLURM_ARRAY_TASK_ID={}", task->index)});
+}
+
+/// What a letter after % stands for in the name of an output file, as in Slurm.
+std::optional<std::string> meaning_of(char letter, const Job& job) {
+  const auto number = [](JobId id) { return std::to_string(static_cast<std::int64_t>(id)); };
+  switch (letter) {
+    case 'j':
+      return number(job.id);
+    case 'A':
+      return number(job.task ? job.task->array.first : job.id);
+    case 'a':
+      return std::to_string(job.task ? job.task->index : 0);
+    case 'x':
+      return job.name.empty() ? to_text(job.id) : job.name;
+    case 'u':
+      return job.user;
+    case '%':
+      return "%";
+    default:
+      return std::nullopt;
+  }
+}
+
+void add_output(launch::Plan& plan, const Job& job) {
+  bool is_shared = job.task.has_value();
+  for (std::size_t at = 0; at < job.output.size(); ++at) {
+    const char next = job.output[at + 1];
+    const auto meaning = job.output[at] == '%' ? meaning_of(next, job) : std::nullopt;
+    plan.output += meaning.value_or(job.output.substr(at, 1));
+    if (!meaning) continue;
+    if (next == 'j' || next == 'a') is_shared = false;
+    ++at;
+  }
+  plan.output_appends = is_shared || job.attempt_number() > 1;
+}
+
+}  // namespace
+
+launch::Plan plan_for(const Job& job) {
+  const auto attempt = job.attempt.value_or(Attempt{});
+  launch::Plan plan{
+      .fallback = {.command = job.command,
+                   .directory = job.directory,
+                   .environment = {fmt::format("PATH={}", launch::default_search_path),
+                                   "HOME=" + job.home, "USER=" + job.user, "LOGNAME=" + job.user,
+                                   "LANG=C.UTF-8"}},
+      .variables = {"TRANCHE_JOB_ID=" + to_text(job.id), "TRANCHE_JOB_PROJECT=" + job.project,
+                    fmt::format("TRANCHE_JOB_CPUS={}", (attempt.grant.cpus.count + 999) / 1000),
+                    fmt::format("TRANCHE_ATTEMPT={}", attempt.number)},
+      .attached = job.attached,
+      .port = attempt.port};
+  add_task_variables(plan, job.task);
+  add_output(plan, job);
+  return plan;
+}
+
+}  // namespace tranche::runtime

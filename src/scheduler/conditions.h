@@ -1,0 +1,27 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/result.h"
+#include "model/node.h"
+
+namespace tranche {
+
+/// What the cards are like now, beyond what the state says.
+struct Conditions {
+  /// In the order of `Cluster::number_of`.
+  std::vector<CardCondition> cards;
+  /// How much of a card outside processes may hold before it stops being offered whole.
+  Bytes outside_tolerance;
+  /// Why shares cannot be held to their size, if they cannot.
+  std::optional<Error> shares_refused;
+  /// That is still to be found out. Shares keep their turn, which leaves room for the probe.
+  bool guard_unproved = false;
+  /// By node: who took it out of service, and why. Its cards' conditions say the same.
+  std::map<std::size_t, std::string> drained_nodes;
+};
+
+}  // namespace tranche

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "scheduler/policy.h"
+#include "scheduler/ranking.h"
+#include "scheduler/room.h"
+#include "scheduler/workload.h"
+
+namespace tranche {
+
+/// Some of one shape's options, in the shape's order.
+using Options = std::span<const Option* const>;
+
+/// Chooses where a job goes: wherever that least raises the GPU which later jobs are expected to be
+/// unable to use. docs/packing.md explains each term of that cost.
+class Packer {
+ public:
+  /// Both must outlive it. It keeps up with changes to the room; new lessons need a new packer.
+  Packer(const Room& room, const Lessons& lessons, Packing packing);
+
+  /// The best of all the places that are kept for nobody.
+  std::optional<Spot> place(const Shape& shape, Options options);
+
+  /// The best on one node, for a job that will be gone by `gone_by`.
+  std::optional<Spot> place_on(std::size_t node, const Shape& shape, Options options, Time gone_by);
+
+ private:
+  /// What the cost of a node is made of, in thousandths of a GPU.
+  struct Summary {
+    double idle = 0;
+    double waste = 0;
+    int part_used = 0;
+    /// The largest gap in a card that is not whole.
+    int largest_gap = 0;
+    CardSet whole = 0;
+    Host free;
+    double cost = 0;
+    /// If nothing at all is on the node, the first that is built alike. Such nodes score alike.
+    std::optional<std::size_t> idle_like;
+  };
+  struct Choice {
+    double rise = 0;
+    CardSet cards = 0;
+    Host host;
+    /// Whether it puts a slice on a card that was whole.
+    bool breaks_a_card = false;
+  };
+  struct IdleScore {
+    std::size_t like;
+    std::optional<double> rise;
+  };
+  struct Candidate {
+    std::size_t node;
+    const Option* option;
+    Choice choice;
+  };
+
+  void catch_up();
+  void summarise(std::size_t node);
+  [[nodiscard]] double waste_in(std::size_t kind, int gap) const;
+  [[nodiscard]] double cost_of(std::size_t node, const Summary& summary) const;
+  [[nodiscard]] static bool cannot_hold(const Summary& summary, const Shape& shape,
+                                        const Option& option);
+  [[nodiscard]] CardSet cards_for_slices(std::size_t node, const Option& option,
+                                         CardSet with_room) const;
+  [[nodiscard]] std::optional<Choice> choose(std::size_t node, const Shape& shape,
+                                             const Option& option, Time gone_by) const;
+  std::optional<double> rise_on(std::size_t node, const Shape& shape, const Option& option);
+  void price_kinds();
+  [[nodiscard]] double surcharge(const Shape& shape, const Option& option) const;
+  void consider(std::optional<Candidate>& best, std::size_t node, const Shape& shape,
+                const Option& option, Time gone_by) const;
+  [[nodiscard]] std::optional<Spot> spot_of(const std::optional<Candidate>& candidate) const;
+
+  const Room* room_;
+  const Lessons* lessons_;
+  Packing packing_;
+  Rankings rankings_;
+
+  /// By node.
+  std::vector<Summary> summaries_;
+  /// By card: the thousandths of it that are free.
+  std::vector<int> gaps_;
+  /// For the option that is being ranked.
+  std::vector<IdleScore> idle_scores_;
+  // By kind.
+  std::vector<std::size_t> changes_seen_;
+  std::vector<double> idle_;
+  std::vector<double> prices_;
+};
+
+}  // namespace tranche

@@ -1,0 +1,326 @@
+#include "scheduler/pass.h"
+
+#include <algorithm>
+
+#include "scheduler/reservation.h"
+#include "scheduler/turns.h"
+
+namespace tranche {
+namespace {
+
+/// Each costs a look at every node. A job further back gets its own as those ahead of it start.
+constexpr int most_reservations = 16;
+
+/// A long grace period is not counted on, since most jobs end at SIGTERM.
+Time expected_end(const Job& job, Time started_at) {
+  if (job.stop) return job.stop->kill_at;
+  const auto& request = job.request;
+  if (!request.time_limit) return never;
+  return started_at + *request.time_limit + std::min(request.grace, usual_grace);
+}
+
+}  // namespace
+
+Pass::Pass(const Situation& situation, Detail detail)
+    : situation_(situation),
+      explained_(detail == Detail::explained),
+      room_(situation.cluster, situation.conditions),
+      accounts_(situation.state, situation.cluster),
+      queue_(situation.state, situation.cluster, situation.conditions, accounts_),
+      packer_(room_, situation.lessons, situation.policy.packing),
+      shortages_(room_),
+      reservations_left_(most_reservations) {}
+
+Plan Pass::run(std::span<const Job> newcomers) && {
+  std::vector<const Job*> queued;
+  for (const auto& [id, job] : situation_.state.jobs) {
+    if (job.outcome) continue;
+    job.attempt ? count_running(job) : queued.push_back(&job);
+  }
+  for (const auto& job : newcomers) queued.push_back(&job);
+  for (const auto* job : queued) queue_.add(*job);
+  if (explained_) plan_.waits.reserve(queued.size());
+
+  std::vector<std::vector<Waiter>> lines;
+  for (auto& account : accounts_.projects()) {
+    account.recent_use +=
+        account.project->recent_use.as_of(situation_.now, situation_.policy.half_life);
+    for (const auto& waiter : lines.emplace_back(queue_.order_of(account))) {
+      if (waiter.shape->least_cost > MilliGpus{})
+        grain_ = std::min(grain_, waiter.shape->least_cost);
+    }
+  }
+  accounts_.divide(
+      gpus(std::ranges::count_if(situation_.conditions.cards, &CardCondition::takes_work)), grain_);
+  if (!queued.empty()) survey_lending();
+  take_turns(std::move(lines), [this](const Waiter& waiter) { decide(waiter); });
+  if (!explained_) return std::move(plan_);
+
+  std::ranges::sort(queue_.held_back(), {}, &Wait::job);
+  for (auto& wait : queue_.held_back()) add_wait(std::move(wait));
+  std::ranges::sort(plan_.waits, {}, &Wait::job);
+  for (const auto& account : accounts_.projects()) {
+    plan_.shares[account.project->name] = {account.share, account.recent_use};
+  }
+  return std::move(plan_);
+}
+
+void Pass::count_running(const Job& job) {
+  if (!job.attempt) return;
+  const auto& grant = job.attempt->grant;
+  const Tenant tenant{.job = &job,
+                      .member = &accounts_.owner_of(job),
+                      .use = room_.use_of(grant),
+                      .counts = grant.counts(),
+                      .model = grant.slices.empty() ? nullptr : &grant.slices.front().model,
+                      .gone_by = expected_end(job, job.attempt->started_at),
+                      .leaving = job.stop.has_value()};
+  room_.take(tenant.use);
+  accounts_.add(tenant);
+  queue_.count_running(job);
+  tenant.member->project->recent_use +=
+      RecentUse::of(*job.attempt, situation_.now, situation_.policy.half_life);
+  if (tenant.model != nullptr) grain_ = std::min(grain_, tenant.counts);
+}
+
+void Pass::survey_lending() {
+  bool any_leaving = false;
+  for (const auto& account : accounts_.projects()) {
+    const auto stake = account.stake();
+    lent_ += left_of(stake.held, stake.guarantee);
+    any_leaving = any_leaving || account.meter.leaving > MilliGpus{};
+    if (stake.held <= std::max(stake.share, stake.guarantee)) continue;
+    for (const auto* tenant : account.tenants) {
+      const auto& job = *tenant->job;
+      if (!job.attempt || tenant->leaving || !job.request.preemptible) continue;
+      const auto until = job.attempt->started_at + situation_.policy.min_run_time;
+      if (until > situation_.now)
+        protected_until_ = std::min(protected_until_.value_or(never), until);
+    }
+  }
+  if (lent_ > MilliGpus{} || any_leaving) {
+    reclaimer_.emplace(room_, accounts_, situation_.policy, situation_.now);
+  }
+}
+
+const std::string& Pass::model_of(const Option& option) const {
+  return situation_.cluster.kinds()[option.kind].model;
+}
+
+/// The answer lasts until the next call.
+template <typename Admits>
+Options Pass::options_where(const Waiter& waiter, Admits admits) {
+  options_.clear();
+  for (const auto& option : waiter.shape->options) {
+    bool within = true;
+    for_each_meter(*waiter.job, *waiter.owner, model_of(option),
+                   [&](const Meter& meter) { within = within && admits(meter, option); });
+    if (within) options_.push_back(&option);
+  }
+  return options_;
+}
+
+Options Pass::admitted(const Waiter& waiter, Time gone_by) {
+  return options_where(waiter, [&](const Meter& meter, const Option& option) {
+    return meter.admits(option.cost(), gone_by);
+  });
+}
+
+void Pass::decide(const Waiter& waiter) {
+  if (start_in_turn(waiter) || start_beside_own_partitions(waiter) || backfill(waiter) ||
+      reclaim(waiter)) {
+    return;
+  }
+  const auto options = admitted(waiter, never);
+  options.empty() ? wait_for_limit(waiter) : wait_for_room(waiter, options);
+}
+
+bool Pass::start_in_turn(const Waiter& waiter) {
+  const auto options = admitted(waiter, never);
+  if (options.empty()) return false;
+  std::optional<Spot> spot;
+  if (const auto& cleared = waiter.job->cleared_node) {
+    spot = packer_.place_on(situation_.cluster.node_named(*cleared), *waiter.shape, options, never);
+  }
+  if (!spot) spot = packer_.place(*waiter.shape, options);
+  if (spot) start(waiter, *spot);
+  return spot.has_value();
+}
+
+/// A 3g and a 4g count as more than 1 apart, and as 1 on the same card.
+bool Pass::start_beside_own_partitions(const Waiter& waiter) {
+  const auto& account = *waiter.owner->project;
+  for (const auto& [key, counts] : account.partitions) {
+    const CardPlace card{key.first, key.second};
+    const auto& room = room_[card.node];
+    const auto kept = room.kept_from(never);
+    const auto options = options_where(waiter, [&](const Meter& meter, const Option& option) {
+      return option.profile != nullptr &&
+             (room_.cards_for(card.node, option, kept.cards) & only_card(card.card)) != 0 &&
+             meter.admits(Accounts::capped(account, card, option.cost()), never);
+    });
+    if (options.empty()) continue;
+    if (const auto host = room.host_for(*waiter.shape, *options.front(), kept.host)) {
+      start(waiter, room_.spot_on(card.node, *options.front(), only_card(card.card), *host));
+      return true;
+    }
+  }
+  return false;
+}
+
+bool Pass::backfill(const Waiter& waiter) {
+  const auto& request = waiter.job->request;
+  if (!request.time_limit) return false;
+  const auto gone_by = situation_.now + *request.time_limit + request.grace;
+  const auto options = admitted(waiter, gone_by);
+  if (options.empty()) return false;
+  auto spot = packer_.place(*waiter.shape, options);
+  std::optional<Backfill> terms;
+  const auto go_ahead_of = [&](const Backfill& other) {
+    if (!terms || other.until < terms->until) terms = other;
+  };
+  for (const auto node : nodes_open_to_backfill_) {
+    if (spot) break;
+    spot = packer_.place_on(node, *waiter.shape, options, gone_by);
+    if (!spot) continue;
+    for (const auto& keep : room_[node].keeps) {
+      if (keep.until && gone_by <= *keep.until) go_ahead_of({keep.job, *keep.until});
+    }
+  }
+  if (!spot) return false;
+  for_each_meter(*waiter.job, *waiter.owner, model_of(*spot->option), [&](const Meter& meter) {
+    if (meter.first_promise && !meter.admits(spot->option->cost(), never)) {
+      go_ahead_of(*meter.first_promise);
+    }
+  });
+  start(waiter, *spot, terms);
+  return true;
+}
+
+bool Pass::reclaim(const Waiter& waiter) {
+  const auto stake = waiter.owner->project->stake();
+  const auto needed = waiter.shape->least_cost;
+  const auto right = stake.right_to(needed);
+  if (!reclaimer_ || right == Right::none || needed == MilliGpus{}) return false;
+  const auto options = options_where(waiter, [&](const Meter& meter, const Option& option) {
+    const bool could_start =
+        option.slice != SliceKind::share || !situation_.conditions.guard_unproved;
+    return could_start && stake.right_to(option.cost()) <= right &&
+           (meter.scope == Scope::department || meter.admits(option.cost(), never));
+  });
+  const auto clearance = reclaimer_->clear_for(waiter, options, right);
+  if (!clearance) {
+    if (right == Right::share) plan_.stale_at = protected_until_;
+    return false;
+  }
+  const auto& job = *waiter.job;
+  for (const auto& [tenant, its_stake] : clearance->victims) {
+    plan_.evictions.push_back({tenant->job->id, its_stake, job.id, job.project, stake, needed});
+  }
+  if (!clearance->victims.empty()) {
+    plan_.clearings.emplace_back(job.id, room_[clearance->spot.use.node].node->name);
+  }
+  settle_on(waiter, clearance->spot);
+  waiter.owner->project->awaited += clearance->spot.option->cost();
+  add_wait({job.id, Clearing{}});
+  return true;
+}
+
+/// It claims its part of that limit and of the narrower ones. So it delays the later jobs that
+/// count against them, and no others.
+void Pass::wait_for_limit(const Waiter& waiter) {
+  const auto& option = *std::ranges::min_element(waiter.shape->options, {}, &Option::cost);
+  const Meter* full = nullptr;
+  for_each_meter(*waiter.job, *waiter.owner, model_of(option), [&](const Meter& meter) {
+    if (full == nullptr && !meter.admits(option.cost(), never)) full = &meter;
+  });
+  if (full == nullptr) return;
+  const bool keeps = !is_oversize(waiter);
+  const auto due = keeps && full->promised == MilliGpus{}
+                       ? due_under(*full, option.cost(), *waiter.owner->project)
+                       : std::nullopt;
+  if (explained_)
+    add_wait({.job = waiter.job->id, .cause = full->refusal(option.cost()), .due = due});
+  if (keeps) promise(waiter, option, full->scope, due);
+}
+
+void Pass::wait_for_room(const Waiter& waiter, Options options) {
+  const auto& shape = *waiter.shape;
+  Wait wait{waiter.job->id};
+  if (explained_) {
+    wait.cause = shortages_.of(shape);
+    const auto stake = waiter.owner->project->stake();
+    const auto to_others = left_of(lent_, left_of(stake.held, stake.guarantee));
+    if (to_others > MilliGpus{} && shape.least_cost > MilliGpus{}) {
+      wait.lending = {stake, shape.least_cost, to_others, protected_until_};
+    }
+  }
+  if (!is_oversize(waiter)) {
+    nothing_to_keep_.resize(std::max(nothing_to_keep_.size(), shape.id + 1));
+    if (reservations_left_ > 0 && !nothing_to_keep_[shape.id]) {
+      wait.due = keep_room_for(waiter, options);
+    }
+    promise(waiter, **std::ranges::min_element(options, {}, &Option::cost), Scope::department,
+            wait.due);
+  }
+  add_wait(std::move(wait));
+}
+
+std::optional<Time> Pass::keep_room_for(const Waiter& waiter, Options options) {
+  --reservations_left_;
+  const auto found = reserve(waiter, options, room_, accounts_, queue_, situation_.now);
+  if (!found) {
+    nothing_to_keep_[waiter.shape->id] = options.size() == waiter.shape->options.size();
+    return std::nullopt;
+  }
+  shortages_.forget();
+  if (found->among_jobs_without_gpu) {
+    room_.close_to_jobs_without_gpu(found->node);
+    nothing_to_keep_[waiter.shape->id] = true;
+    return found->keep.until;
+  }
+  room_.keep(found->node, found->keep);
+  if (reclaimer_) reclaimer_->keep(found->node, found->keep);
+  if (found->keep.until && std::ranges::count(nodes_open_to_backfill_, found->node) == 0) {
+    nodes_open_to_backfill_.push_back(found->node);
+  }
+  return found->keep.until;
+}
+
+void Pass::promise(const Waiter& waiter, const Option& option, Scope widest,
+                   std::optional<Time> due) {
+  for_each_meter(*waiter.job, *waiter.owner, model_of(option), [&](Meter& meter) {
+    if (meter.scope > widest) return;
+    if (meter.promised == MilliGpus{} && due) meter.first_promise = {waiter.job->id, *due};
+    meter.promised += option.cost();
+  });
+}
+
+void Pass::start(const Waiter& waiter, const Spot& spot, std::optional<Backfill> terms) {
+  if (spot.option->slice == SliceKind::share && situation_.conditions.guard_unproved) {
+    waiter.owner->project->awaited += spot.option->cost();
+    add_wait({waiter.job->id, GuardUnproved{}});
+  } else {
+    plan_.starts.push_back({waiter.job->id, room_.grant_of(spot), terms});
+  }
+  if (reclaimer_) reclaimer_->take(spot.use);
+  settle_on(waiter, spot);
+}
+
+void Pass::settle_on(const Waiter& waiter, const Spot& spot) {
+  room_.take(spot.use);
+  accounts_.add({.job = waiter.job,
+                 .member = waiter.owner,
+                 .use = spot.use,
+                 .counts = spot.option->cost(),
+                 .model = spot.option->count > 0 ? &model_of(*spot.option) : nullptr,
+                 .gone_by = expected_end(*waiter.job, situation_.now)});
+}
+
+void Pass::add_wait(Wait wait) {
+  if (!explained_) return;
+  wait.position = static_cast<int>(plan_.waits.size()) + 1;
+  plan_.waits.push_back(std::move(wait));
+}
+
+}  // namespace tranche

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "scheduler/accounts.h"
+#include "scheduler/packer.h"
+#include "scheduler/queue.h"
+#include "scheduler/reclaim.h"
+#include "scheduler/scheduler.h"
+#include "scheduler/shortages.h"
+
+namespace tranche {
+
+/// One run down the queue. Each job in its turn starts, has room cleared for it, or waits and keeps
+/// what it waits for from the jobs behind it.
+class Pass {
+ public:
+  Pass(const Situation& situation, Detail detail);
+
+  Plan run(std::span<const Job> newcomers) &&;
+
+ private:
+  void count_running(const Job& job);
+  void survey_lending();
+  void decide(const Waiter& waiter);
+
+  template <typename Admits>
+  Options options_where(const Waiter& waiter, Admits admits);
+  Options admitted(const Waiter& waiter, Time gone_by);
+
+  bool start_in_turn(const Waiter& waiter);
+  bool start_beside_own_partitions(const Waiter& waiter);
+  bool backfill(const Waiter& waiter);
+  bool reclaim(const Waiter& waiter);
+  void wait_for_limit(const Waiter& waiter);
+  void wait_for_room(const Waiter& waiter, Options options);
+  /// Returns when the job is due.
+  std::optional<Time> keep_room_for(const Waiter& waiter, Options options);
+
+  void start(const Waiter& waiter, const Spot& spot, std::optional<Backfill> terms = std::nullopt);
+  void settle_on(const Waiter& waiter, const Spot& spot);
+  void promise(const Waiter& waiter, const Option& option, Scope widest, std::optional<Time> due);
+  [[nodiscard]] const std::string& model_of(const Option& option) const;
+  void add_wait(Wait wait);
+
+  Situation situation_;
+  bool explained_;
+  Room room_;
+  Accounts accounts_;
+  Queue queue_;
+  Packer packer_;
+  Shortages shortages_;
+  /// Absent while no GPU is lent and no job is ending.
+  std::optional<Reclaimer> reclaimer_;
+  Plan plan_;
+
+  MilliGpus grain_ = gpus(1);
+  MilliGpus lent_;
+  std::optional<Time> protected_until_;
+  int reservations_left_;
+  std::vector<std::size_t> nodes_open_to_backfill_;
+  /// By shape: whether all that would serve it has been kept for others.
+  std::vector<bool> nothing_to_keep_;
+  std::vector<const Option*> options_;
+};
+
+}  // namespace tranche

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <vector>
+
+#include "scheduler/accounts.h"
+#include "scheduler/packer.h"
+#include "scheduler/queue.h"
+#include "scheduler/ranking.h"
+
+namespace tranche {
+
+/// Takes lent GPUs back. It plans in the room as it will be once the jobs that are ending are gone.
+///
+/// A job is evicted only if it is preemptible and its project keeps its guarantee without it. For a
+/// claim to a fair share, its project must also be over its own, and it must have had the minimum
+/// run time. So every eviction leaves the projects nearer to what they are due, and reclaim
+/// settles.
+class Reclaimer {
+ public:
+  struct Victim {
+    Tenant* tenant;
+    /// Of its project, before it was chosen.
+    Stake stake;
+  };
+  struct Clearance {
+    Spot spot;
+    /// None if the jobs that are already ending leave enough.
+    std::vector<Victim> victims;
+  };
+
+  /// `accounts` and `policy` must outlive it.
+  Reclaimer(const Room& room, const Accounts& accounts, const Policy& policy, Time now);
+
+  /// Evicts the fewest GPUs that make room for the job, and takes that room. If there is no way, it
+  /// changes nothing.
+  std::optional<Clearance> clear_for(const Waiter& waiter, Options options, Right right);
+
+  // Each follows what the pass does to the room of now.
+  void take(const Use& use) { soon_.take(use); }
+  void keep(std::size_t node, const Keep& keep) { soon_.keep(node, keep); }
+
+ private:
+  /// Tenants of one node, and the harm of evicting them: the thousandths of a GPU that they hold,
+  /// and a fraction that breaks ties.
+  struct Selection {
+    std::vector<Tenant*> tenants;
+    double harm = 0;
+  };
+  class NodeSearch;
+
+  [[nodiscard]] bool may_evict(const Tenant& tenant, Right right) const;
+  [[nodiscard]] double harm_of(const Tenant& tenant) const;
+  std::optional<Selection> search(std::size_t node, const Shape& shape, const Option& option,
+                                  Right right);
+  std::optional<std::pair<std::size_t, Selection>> search(const Waiter& waiter,
+                                                          const Option& option, Right right);
+  std::optional<std::vector<Tenant*>> to_fit_department(const Waiter& waiter, MilliGpus cost,
+                                                        Right right);
+  void evict(Tenant& tenant, std::vector<Victim>& victims);
+
+  Room soon_;
+  const Accounts* accounts_;
+  const Policy* policy_;
+  Time now_;
+  /// By right.
+  std::array<Rankings, 2> rankings_;
+  NodeRoom trial_;
+  std::vector<std::pair<double, Tenant*>> candidates_;
+};
+
+}  // namespace tranche

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <map>
+#include <tuple>
+#include <vector>
+
+#include "core/result.h"
+#include "model/job.h"
+#include "scheduler/cluster.h"
+
+namespace tranche {
+
+/// One way to serve a request: with slices of one kind of card, all in one node.
+struct Option {
+  std::size_t kind = 0;
+  /// How many slices. With 0, the job only runs on a node that has such cards.
+  int count = 0;
+  SliceKind slice = SliceKind::whole;
+  /// Of each slice: its size, what it counts against a quota, and how much of the card it uses up.
+  Bytes memory;
+  MilliGpus counts;
+  Bytes takes;
+  /// Of a partition.
+  const MigProfile* profile = nullptr;
+  /// `takes`, in thousandths of the card, rounded down.
+  int thousandths = 0;
+
+  [[nodiscard]] MilliGpus cost() const { return counts * count; }
+};
+
+/// What a request needs of a cluster. Requests that need the same have one shape.
+struct Shape {
+  /// Numbers the shapes from 0.
+  std::size_t id = 0;
+  /// Likewise, for shapes that differ at most in CPUs and host memory.
+  std::size_t cards_id = 0;
+  /// Each could serve if every card were idle. From the smallest card; never empty.
+  std::vector<Option> options;
+  MilliGpus least_cost;
+  /// Absent means in proportion to the slices.
+  std::optional<MilliCpus> cpus;
+  std::optional<Bytes> memory;
+};
+
+/// Orders requests by what they need, whatever their times and priorities.
+struct ByNeed {
+  bool operator()(const Request& one, const Request& other) const {
+    const auto need = [](const Request& it) {
+      return std::tie(it.gpus, it.cpus, it.memory, it.gpu_memory, it.gpu_model, it.mig);
+    };
+    return need(one) < need(other);
+  }
+};
+
+/// Works out each distinct request once.
+class Shapes {
+ public:
+  /// `cluster` must outlive it. If `shares_refused`, no option is a share.
+  explicit Shapes(const Cluster& cluster, std::optional<Error> shares_refused = std::nullopt)
+      : cluster_(&cluster), shares_refused_(std::move(shares_refused)) {}
+
+  /// An error for a request that could never run here. The answer lasts as long as this does.
+  const Result<Shape>& of(const Request& request);
+
+ private:
+  [[nodiscard]] Result<Shape> work_out(const Request& request);
+
+  const Cluster* cluster_;
+  std::optional<Error> shares_refused_;
+  std::map<Request, Result<Shape>, ByNeed> known_;
+  std::map<Request, std::size_t, ByNeed> cards_ids_;
+};
+
+/// A share of that size, or with none a whole card. A share counts as its part of the card's
+/// memory, rounded down to thousandths, and never as nothing.
+Slice slice_of(const Card& card, std::optional<Bytes> share);
+
+}  // namespace tranche

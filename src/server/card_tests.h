@@ -1,0 +1,12 @@
+#pragma once
+
+#include "control/service.h"
+#include "server/probe.h"
+
+namespace tranche::server {
+
+/// Tests each condemned card whose time has come and whose jobs have gone, and records the result.
+/// It must read as well to the driver and, unless it is cut into partitions, run the probe.
+void test_condemned_cards(control::Service& service, Probe& probe);
+
+}  // namespace tranche::server

@@ -1,0 +1,105 @@
+#include "simulate/quota_plan.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/text.h"
+#include "model/quota.h"
+#include "scheduler/fair_share.h"
+
+namespace tranche::simulate {
+namespace {
+
+using Row = Table::Row;
+
+constexpr ColumnName name_column = "project|name|tenant|account|vc|cluster";
+
+Result<std::optional<MilliGpus>> amount_in(const Table& table, const Row& row,
+                                           Table::Column column) {
+  const auto word = lowercase(Table::text(row, column));
+  if (word.empty() || word == "default") return std::nullopt;
+  return MilliGpus{std::llround(TRY(table.number(row, column, 0, 1e6)) * 1000)};
+}
+
+/// The columns that a project and a department both have.
+Result<Department> terms_in(const Table& table, const Row& row, int gpus_in_a_node) {
+  const auto in_gpus = table.column("quota|gpus");
+  const auto limit = table.column("limit");
+  Department terms{.created_at = Time(Duration(row.line))};
+  terms.quota = TRY(amount_in(table, row, in_gpus ? in_gpus : table.column("nodes|node num")));
+  if (terms.quota && !in_gpus) terms.quota = *terms.quota * gpus_in_a_node;
+  const auto word = lowercase(Table::text(row, limit));
+  terms.limit =
+      word == "none" || word == "unlimited" ? no_limit : TRY(amount_in(table, row, limit));
+  terms.weight = TRY(amount_in(table, row, table.column("weight"))).value_or(gpus(1)).count;
+  if (terms.limit && terms.limit < terms.quota) {
+    return table.refuse(row, limit, "is under the quota.\nRaise it, or leave it empty.");
+  }
+  return terms;
+}
+
+}  // namespace
+
+Result<State> read_quota_plan(const Source& source, int gpus_in_a_node) {
+  const std::array layouts{Layout{{name_column, "quota|gpus|nodes|node num"}}};
+  const auto table = TRY(Table::read(source, layouts,
+                                     "A plan has the columns project and quota, and may have "
+                                     "limit, weight, priority and department."));
+  const auto name = table.column(name_column);
+  const auto department = table.column("department");
+  const auto priority = table.column("priority");
+  State plan;
+  for (const auto& row : table.rows()) {
+    auto terms = TRY(terms_in(table, row, gpus_in_a_node));
+    terms.name = Table::text(row, department);
+    if (Table::text(row, name).empty() && !terms.name.empty()) {
+      plan.apply(terms);
+      continue;
+    }
+    Project project{.name = TRY(table.name(row, name)),
+                    .quota = terms.quota.value_or(MilliGpus{}),
+                    .limit = terms.limit,
+                    .weight = terms.weight,
+                    .created_at = terms.created_at};
+    if (plan.projects.contains(project.name)) {
+      return table.refuse(row, name, "is on an earlier row too.\nGive each project one row.");
+    }
+    if (!Table::text(row, priority).empty()) {
+      project.priority = static_cast<int>(TRY(table.whole_number(row, priority, -1000, 1000)));
+    }
+    if (!terms.name.empty()) {
+      project.department = terms.name;
+      plan.departments.try_emplace(terms.name, Department{terms.name});
+    }
+    plan.apply(project);
+  }
+  plan.projects.try_emplace(std::string(default_project), Project{std::string(default_project)});
+  return plan;
+}
+
+State plan_from_use(const JobTrace& trace, int gpus, int gpus_in_a_node) {
+  std::map<std::string, Claim> by_tenant;
+  for (const auto& job : trace.jobs) {
+    auto& claim =
+        by_tenant.try_emplace(job.tenant, Claim{.demand = no_limit, .weight = 1}).first->second;
+    claim.guarantee = std::max(claim.guarantee, tranche::gpus(std::min(job.gpus, gpus_in_a_node)));
+    claim.weight += job.gpus * std::chrono::ceil<std::chrono::seconds>(job.duration).count();
+  }
+  std::vector<Claim> claims;
+  claims.reserve(by_tenant.size());
+  for (const auto& [tenant, claim] : by_tenant) claims.push_back(claim);
+  const auto quotas = fair_shares(tranche::gpus(gpus), claims);
+  State plan;
+  for (auto quota = quotas.begin(); const auto& [tenant, claim] : by_tenant) {
+    plan.apply(Project{tenant, *quota++, no_limit});
+  }
+  return plan;
+}
+
+void set_lending(State& plan, bool lending) {
+  const auto limit = lending ? std::optional(no_limit) : std::nullopt;
+  for (auto& [name, project] : plan.projects) project.limit = limit;
+  for (auto& [name, department] : plan.departments) department.limit = limit;
+}
+
+}  // namespace tranche::simulate

@@ -1,0 +1,21 @@
+#pragma once
+
+// The projects and departments that a replay runs under.
+
+#include "model/state.h"
+#include "simulate/job_trace.h"
+
+namespace tranche::simulate {
+
+/// Reads a table of projects, and of departments on the rows that name no project. As on a server,
+/// a limit is by default the quota, and `default` has what is left. A quota may be given in nodes.
+Result<State> read_quota_plan(const Source& source, int gpus_in_a_node);
+
+/// A project for each tenant, with no limit. Its quota is the least that runs its widest job, and
+/// then its part of the rest by the GPU-hours that it used.
+State plan_from_use(const JobTrace& trace, int gpus, int gpus_in_a_node);
+
+/// Takes every limit away, or brings each down to its quota.
+void set_lending(State& plan, bool lending);
+
+}  // namespace tranche::simulate

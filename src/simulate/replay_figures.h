@@ -1,0 +1,47 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "simulate/replay.h"
+
+namespace tranche::simulate {
+
+/// Of one project's jobs, or of all.
+struct Tally {
+  std::string name;
+  MilliGpus quota;
+  /// Absent if it has none.
+  std::optional<MilliGpus> limit;
+  std::size_t jobs = 0;
+  std::size_t refused = 0;
+  std::size_t evictions = 0;
+  /// Of attempts that finished, and of those that were evicted.
+  double gpu_hours = 0;
+  double gpu_hours_lost = 0;
+  /// Of the jobs that ran, from the shortest.
+  std::vector<Duration> waits;
+  /// The mean GPUs held in each equal step from `ReplayFigures::from` to `to`.
+  std::vector<double> held;
+
+  [[nodiscard]] Duration mean_wait() const;
+  /// The least that `percent` of the waits do not pass.
+  [[nodiscard]] Duration wait_at(double percent) const;
+};
+
+struct ReplayFigures {
+  /// The first submission and the last end.
+  Time from;
+  Time to;
+  Tally all;
+  /// Those that have jobs, from the one that used most.
+  std::vector<Tally> projects;
+  /// Of all the GPUs, over that time.
+  double allocation_percent = 0;
+  /// Jobs that are wider than a node.
+  std::size_t split = 0;
+};
+
+ReplayFigures figures_of(const JobTrace& trace, const ReplaySetup& setup, const History& history);
+
+}  // namespace tranche::simulate

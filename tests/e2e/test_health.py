@@ -1,0 +1,94 @@
+"""Xid errors, and taking cards out of service."""
+
+import pytest
+from harness import eventually
+
+
+def health(user):
+    return [card["healthy"] for card in user.json("status")["cards"]]
+
+
+def card_given(user):
+    return user.json("run", "--", "true")["devices"][0]["index"]
+
+
+def node_of(user):
+    return user.json("node", "list")[0]["name"]
+
+
+def test_an_applications_xid_is_told_and_condemns_nothing(server, admin):
+    job = admin.submit("sleep 99")
+    server.set_fault(0, "xid 31")
+    alerts = eventually(lambda: admin.json("show", job)["alerts"])
+    assert "Xid 31 (memory page fault), which comes from a program" in alerts[0]["message"]
+    assert health(admin) == [True, True]
+
+
+def test_a_hardware_xid_condemns_the_card_through_a_restart(server, admin):
+    struck, spared = (admin.submit("sleep 99") for _ in range(2))
+    server.set_fault(0, "xid 79")
+    eventually(lambda: health(admin) == [False, True])
+    assert "Xid 79" in admin.json("why", struck)["message"]
+    assert admin.json("show", spared)["alerts"] == []
+
+    server.set_fault(0, "")
+    server.restart()
+    admin.out("cancel", "--all")
+    assert health(admin) == [False, True]
+    assert card_given(admin) == 1
+    assert "Xid 79" in admin.json("why", admin.submit("true", "--gpus", "2"))["message"]
+    admin.out("node", "resume", node_of(admin), "--card", "0")
+    admin.out("wait", "--all")
+
+
+def test_somebody_who_is_attached_is_told_while_the_job_runs(server, admin):
+    run = admin.start("run", "--", "sh", "-c", "echo up; sleep 99")
+    assert run.stdout.readline() == "up\n"
+    server.set_fault(0, "xid 48")
+    assert "card 0 has a hardware fault" in run.stderr.readline()
+    admin.out("cancel", "--all")
+    run.communicate()
+
+
+def test_a_card_comes_back_once_it_tests_well(make_server):
+    server = make_server(config='[gpus]\nretest_after = "1s"').start()
+    server.set_fault(0, "xid 48 broken")
+    eventually(lambda: "failed its test" in server.log.read_text())
+    assert health(server.admin) == [False, True]
+    server.set_fault(0, "")
+    eventually(lambda: health(server.admin) == [True, True])
+
+
+def test_a_drained_card_keeps_its_job_and_takes_no_other(server, admin):
+    job = admin.submit("sleep 99", "--gpu-memory", "1GiB")
+    node = node_of(admin)
+    admin.out("node", "drain", node, "--card", "0", "--reason", "new fan")
+    server.restart()
+    assert admin.state_of(job) == "running"
+    admin.out("cancel", job)
+    assert card_given(admin) == 1
+    assert "new fan" in admin.out("status")
+    admin.out("node", "resume", node)
+    assert card_given(admin) == 0
+
+
+def test_a_drained_node_starts_nothing_until_it_is_resumed(admin):
+    node = node_of(admin)
+    admin.out("node", "drain", node, "--reason", "new kernel")
+    jobs = [admin.submit("true", "--gpus", count) for count in "01"]
+    assert all("new kernel" in admin.json("why", job)["message"] for job in jobs)
+    assert admin.refusal("node", "resume", node, "--card", "0") == "invalid-state"
+    admin.out("node", "resume", node)
+    admin.out("wait", *jobs)
+
+
+def test_a_node_or_card_that_is_not_there(admin):
+    assert admin.refusal("node", "drain", "elsewhere") == "not-found"
+    assert admin.refusal("node", "drain", node_of(admin), "--card", "2") == "not-found"
+    assert admin.refusal("node", "drain", node_of(admin), "--card", "-1") == "invalid-argument"
+
+
+@pytest.mark.root
+def test_only_administrators_drain(bob):
+    for command in ("drain", "resume"):
+        assert bob.refusal("node", command, node_of(bob)) == "permission-denied"

@@ -1,0 +1,226 @@
+"""`tranche simulate`, on traces small enough to work out by hand."""
+
+import csv
+import io
+import json
+import os
+import random
+import subprocess
+import xml.etree.ElementTree as ElementTree
+from collections import Counter
+
+import pytest
+from harness import PATIENCE
+
+NODES = """sn,cpu_milli,memory_mib,gpu,model
+small,16000,65536,2,T4
+large,64000,262144,4,V100
+"""
+PODS = """name,cpu_milli,memory_mib,num_gpu,gpu_milli,gpu_spec
+half,1000,1024,1,500,T4
+other-half,1000,1024,1,500,T4|P100
+four,8000,1024,4,1000,
+two,1000,1024,2,1000,
+"""
+# `a` borrows all 4 GPUs for 10 hours, and after one of them `b` wants 2 for an hour.
+PHILLY = """timestamp,duration,num_gpus,gpu_time,cluster
+2017-10-21 01:00:00,3600.0,2,7200.0,b
+2017-10-21 00:00:00,36000.0,2,72000.0,a
+2017-10-21 00:00:00,36000.0,2,72000.0,a
+"""
+SACCT = """JobID|JobName|Account|User|Submit|Start|Elapsed|Timelimit|AllocTRES
+1|say "hi|a|ann|2017-10-21T00:00:00|2017-10-21T00:00:09|10:00:00|UNLIMITED|cpu=8,gres/gpu=2
+1.batch|batch|a||2017-10-21T00:00:09|2017-10-21T00:00:09|10:00:00||cpu=8,gres/gpu=2
+2_0|fit|a|ann|2017-10-21T00:00:00|2017-10-21T00:00:09|10:00:00|1-00:00:00|gres/gpu:v100=2,gres/gpu=2
+3|fit|b|bo|2017-10-21T01:00:00|2017-10-21T05:00:00|01:00:00|02:00:00|cpu=1,gres/gpu:v100=2
+4|no gpu|b|bo|2017-10-21T01:00:00|2017-10-21T01:00:00|01:00:00|02:00:00|cpu=1,mem=4G
+5|pending|b|bo|2017-10-21T01:00:00|Unknown|00:00:00|02:00:00|
+"""
+PLAN = "project,quota,limit\na,2,4\nb,2,4\n"
+FIGURES = ("jobs", "mean_wait_seconds", "evictions", "gpu_hours", "gpu_hours_lost")
+
+
+@pytest.fixture
+def user(make_server):
+    """With no server running."""
+    return make_server().admin
+
+
+def saved(user, **texts):
+    """Flags that name files with those texts."""
+    for name, text in texts.items():
+        (user.options["cwd"] / f"{name}.csv").write_bytes(text.encode())
+    return [f"--{name}={name}.csv" for name in texts]
+
+
+def read(user, name):
+    return (user.options["cwd"] / name).read_text()
+
+
+def pack(user, *flags, nodes=NODES, pods=PODS):
+    return ["simulate", "pack", *saved(user, nodes=nodes, pods=pods), *flags]
+
+
+def replay(user, *flags, jobs=PHILLY, projects=PLAN):
+    return ["simulate", "replay", "--gpus", "4", *saved(user, jobs=jobs, projects=projects), *flags]
+
+
+def figures(user, *flags, **texts):
+    result = user.json(*replay(user, *flags, **texts))
+    return [result[key] for key in FIGURES]
+
+
+def as_a_spreadsheet_saves(text, separator, was=","):
+    out = io.StringIO()
+    rows = [line.split(was) for line in text.splitlines()]
+    empty = [""] * len(rows[0])
+    header = [name.upper() for name in rows[0]]
+    csv.writer(out, delimiter=separator).writerows(
+        [["Jobs of October", *empty[1:]], empty, header, *rows[1:], empty]
+    )
+    return "\ufeff" + out.getvalue()
+
+
+@pytest.mark.parametrize("policy", ["tranche", "fgd", "best-fit"])
+def test_pack_places_what_fits_and_lists_where(user, policy):
+    result = user.json(*pack(user, "--policy", policy, "--placements", "out.csv"))
+    assert [result[key] for key in ("placed", "refused", "allocation_percent")] == [3, 1, 83.3333]
+    assert read(user, "out.csv") == (
+        "pod,node,gpus\nhalf,small,0\nother-half,small,0\nfour,large,0|1|2|3\ntwo,,\n"
+    )
+
+
+@pytest.mark.parametrize("policy", ["tranche", "fgd", "best-fit"])
+def test_pack_overfills_nothing_and_refuses_only_what_fits_nowhere(user, policy):
+    draw = random.Random(1)
+    nodes = {f"n{n}": (draw.choice([8, 32, 96]), draw.choice([1, 2, 8])) for n in range(30)}
+    pods = [
+        (draw.randint(1, 12), *draw.choice([(0, 0), (1, draw.randint(1, 1000)), (2, 1000)]))
+        for _ in range(400)
+    ]
+    texts = {
+        "nodes": "sn,cpu_milli,memory_mib,gpu,model\n"
+        + "".join(f"{name},{cpus}000,9999,{gpus},A\n" for name, (cpus, gpus) in nodes.items()),
+        "pods": "name,cpu_milli,memory_mib,num_gpu,gpu_milli\n"
+        + "".join(f"p,{cpus}000,1,{count},{part}\n" for cpus, count, part in pods),
+    }
+    user.out(*pack(user, "--policy", policy, "--placements", "out.csv", **texts))
+
+    used = Counter()
+
+    def cards_with_room(node, part):
+        return {str(card) for card in range(nodes[node][1]) if used[node, str(card)] + part <= 1000}
+
+    rows = list(csv.DictReader(io.StringIO(read(user, "out.csv"))))
+    for (cpus, count, part), row in zip(pods, rows, strict=True):
+        fitting = [
+            node
+            for node in nodes
+            if used[node] + cpus <= nodes[node][0] and len(cards_with_room(node, part)) >= count
+        ]
+        assert row["node"] in (fitting or [""])
+        if fitting:
+            cards = set(row["gpus"].split("|")) - {""}
+            assert len(cards & cards_with_room(row["node"], part)) == count
+            used.update({row["node"]: cpus, **{(row["node"], card): part for card in cards}})
+    assert 0 < sum(not row["node"] for row in rows) < len(rows)
+
+
+def test_a_seed_gives_the_same_inflated_run(user):
+    def placements(seed):
+        user.out(*pack(user, "--inflate", "900", "--seed", seed, "--placements", "out.csv"))
+        return read(user, "out.csv")
+
+    assert placements("1") == placements("1") != placements("2")
+
+
+def test_replay_with_lending_and_with_hard_quotas(user):
+    # One job of `a` is evicted after an hour and waits one; or else it waits ten for the other.
+    assert figures(user) == [3, 3600 / 3, 1, 42, 2]
+    assert figures(user, "--no-lend") == [3, 36000 / 3, 0, 42, 0]
+
+
+def test_sacct_reads_as_the_same_jobs(user):
+    assert figures(user, jobs=SACCT) == figures(user)
+    assert user.json(*replay(user, jobs=SACCT))["left_out"] == 2
+
+
+@pytest.mark.parametrize("separator", [",", ";", "\t"])
+def test_files_read_the_same_as_a_spreadsheet_saves_them(user, separator):
+    plan = as_a_spreadsheet_saves(PLAN, separator)
+    for jobs in (
+        as_a_spreadsheet_saves(PHILLY, separator),
+        as_a_spreadsheet_saves(SACCT, separator, was="|"),
+    ):
+        assert figures(user, jobs=jobs, projects=plan) == figures(user)
+
+
+@pytest.mark.parametrize(
+    "date", ["21/10/2017", "10/21/17", "21.10.2017", "2017/10/21", "21-Oct-17"]
+)
+def test_dates_read_in_any_spelling(user, date):
+    assert user.json(*replay(user, jobs=PHILLY.replace("2017-10-21", date))) == user.json(
+        *replay(user)
+    )
+
+
+def test_a_date_that_could_be_either_is_asked_about(user):
+    jobs = PHILLY.replace("2017-10-21", "01/02/2017")
+    assert user.refusal(*replay(user, jobs=jobs)) == "invalid-argument"
+    assert "--date-order" in user.message
+    assert user.json(*replay(user, "--date-order", "dmy", jobs=jobs))["from"][:10] == "2017-02-01"
+
+
+@pytest.mark.parametrize(
+    ("command", "texts", "place"),
+    [
+        (pack, {"pods": PODS.replace("8000", "many")}, "pods.csv:4: column 2 (cpu_milli)"),
+        (pack, {"pods": PODS.replace("1,500,T4\n", "1,1001,T4\n")}, "pods.csv:2: column 5"),
+        (pack, {"pods": PODS + "short,1\n"}, "pods.csv:6: column 3"),
+        (pack, {"nodes": NODES.replace(",4,", ",-4,")}, "nodes.csv:3: column 4 (gpu)"),
+        (pack, {"nodes": NODES.replace("model", "kind")}, "nodes.csv:1: the header has no column"),
+        (replay, {"jobs": PHILLY.replace("3600.0", "nan")}, "jobs.csv:2: column 2 (duration)"),
+        (replay, {"jobs": "\n\n" + PHILLY.replace("21 01", "32 01")}, "jobs.csv:4: column 1"),
+        (replay, {"jobs": PHILLY + "a,b,c,d,e,f\n"}, "jobs.csv:5: column 6"),
+        (replay, {"jobs": SACCT.replace("gpu=2\n", "gpu=x\n", 1)}, "jobs.csv:2: column 9"),
+        (replay, {"projects": PLAN + "a,1,1\n"}, "projects.csv:4: column 1"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bad_row_is_refused_with_its_file_line_and_column(user, command, texts, place):
+    assert user.refusal(*command(user, **texts)) == "invalid-argument"
+    assert user.message.startswith(place)
+
+
+def test_no_input_is_written_over(user):
+    assert user.refusal(*pack(user, "--placements", "./pods.csv")) == "invalid-argument"
+    assert read(user, "pods.csv") == PODS
+
+
+def test_the_report_stands_alone_and_keeps_names_as_text(user):
+    name = "<script>&b"
+    texts = {"jobs": PHILLY.replace(",b", f",{name}"), "projects": PLAN.replace("b,", f"{name},")}
+    user.out(*replay(user, "--report", "out.html", **texts))
+    page = read(user, "out.html")
+    assert not any(mark in page for mark in ("<script", "<link", "src=", "url("))
+    charts = [f"<svg{part.split('</svg>')[0]}</svg>" for part in page.split("<svg")[1:]]
+    assert [name in "".join(ElementTree.fromstring(each).itertext()) for each in charts] == [
+        True
+    ] * 3
+
+
+def test_a_pods_name_is_no_formula(user):
+    user.out(*pack(user, "--placements", "out.csv", pods=PODS.replace("four", '"=A1,x"')))
+    assert '"\'=A1,x",large' in read(user, "out.csv")
+
+
+def test_progress_shows_on_a_terminal_alone(user):
+    command = replay(user, "--json")
+    assert user.tranche(*command).stderr == ""
+    master, slave = os.openpty()
+    run = user.start(*command, stdout=subprocess.PIPE, stderr=slave)
+    assert json.loads(run.communicate(timeout=PATIENCE)[0])["simulated"]
+    os.write(slave, b"end")
+    assert b"%" in os.read(master, 4096)
+    os.close(master)
+    os.close(slave)
