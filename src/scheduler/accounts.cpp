@@ -127,7 +127,7 @@ void Accounts::add(Tenant tenant) {
   auto& member = *added.member;
   auto& account = *member.project;
   account.tenants.push_back(&added);
-  const int priority = added.job->request.priority;
+  const int priority = added.priority = added.job->request.priority;
   member.lowest_priority = std::min(member.lowest_priority.value_or(priority), priority);
   auto counts = added.counts;
   if (added.use.slots != 0) {

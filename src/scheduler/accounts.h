@@ -73,6 +73,9 @@ struct Tenant {
   /// When it will be gone. `never` if it has no time limit.
   Time gone_by = never;
   bool leaving = false;
+  /// When it started. `never` if it is still to start, or cannot be preempted.
+  Time preemptible_since = never;
+  int priority = 0;
 };
 
 struct Account {

@@ -45,27 +45,28 @@ Packer::Packer(const Room& room, const Lessons& lessons, Packing packing)
       lessons_(&lessons),
       packing_(packing),
       summaries_(room.cluster().nodes().size()),
+      vacancies_(summaries_.size()),
       gaps_(room.cluster().card_count()),
       changes_seen_(room.cluster().kinds().size()),
       idle_(changes_seen_.size()),
       prices_(changes_seen_.size()) {}
 
 void Packer::catch_up() {
-  bool changed = false;
+  if (std::exchange(last_change_seen_, room_->last_change()) == room_->last_change()) return;
   for (std::size_t kind = 0; kind < changes_seen_.size(); ++kind) {
     const auto changes = room_->changes(kind);
     for (auto& seen = changes_seen_[kind]; seen < changes.size(); ++seen) {
       if (room_->is_latest(changes[seen])) summarise(changes[seen].node);
-      changed = true;
     }
   }
-  if (changed && packing_ == Packing::learned) price_kinds();
+  if (packing_ == Packing::learned) price_kinds();
 }
 
 void Packer::summarise(std::size_t node) {
   const auto& room = (*room_)[node];
   const auto& cluster = room_->cluster();
   Summary summary{.whole = room.open & room.undisturbed & room.empty, .free = room.free};
+  int largest_gap = 0;
   for_each_card(room.open, [&](std::size_t card) {
     const auto kind = cluster.kind_of({node, card});
     const int gap = (summary.whole & only_card(card)) != 0
@@ -74,10 +75,10 @@ void Packer::summarise(std::size_t node) {
     idle_[kind] += gap - std::exchange(gaps_[cluster.number_of({node, card})], gap);
     summary.idle += gap;
     summary.waste += waste_in(kind, gap);
-    if (gap == 0 || (summary.whole & only_card(card)) != 0) return;
-    ++summary.part_used;
-    summary.largest_gap = std::max(summary.largest_gap, gap);
+    if (gap > 0 && (summary.whole & only_card(card)) == 0) ++summary.part_used;
+    largest_gap = std::max(largest_gap, gap);
   });
+  vacancies_[node] = {room.free, count_of(summary.whole), largest_gap};
   summary.cost = cost_of(node, summary);
   const bool all_whole = count_of(summary.whole) == std::ssize(room.cards);
   if (all_whole && room.free.cpus == room.node->cpus && room.free.memory == room.node->memory &&
@@ -127,14 +128,6 @@ double Packer::cost_of(std::size_t node, const Summary& summary) const {
   return cost;
 }
 
-/// Most nodes of a busy cluster can be ruled out by their summaries alone.
-bool Packer::cannot_hold(const Summary& summary, const Shape& shape, const Option& option) {
-  if (shape.cpus > summary.free.cpus || shape.memory > summary.free.memory) return true;
-  if (option.slice == SliceKind::whole) return count_of(summary.whole) < option.count;
-  return option.slice == SliceKind::share && summary.whole == 0 &&
-         summary.largest_gap < option.thousandths;
-}
-
 CardSet Packer::cards_for_slices(std::size_t node, const Option& option, CardSet with_room) const {
   CardSet chosen = 0;
   for (int taken = 0; taken < option.count; ++taken) {
@@ -162,10 +155,10 @@ std::optional<Packer::Choice> Packer::choose(std::size_t node, const Shape& shap
                                              const Option& option, Time gone_by) const {
   const auto& room = (*room_)[node];
   const auto kept = room.kept_from(gone_by);
-  const auto host = room.host_for(shape, option, kept.host);
-  if (!host) return std::nullopt;
   const auto with_room = room_->cards_for(node, option, kept.cards);
   if (count_of(with_room) < option.count) return std::nullopt;
+  const auto host = room.host_for(shape, option, kept.host);
+  if (!host) return std::nullopt;
 
   auto after = summaries_[node];
   Choice choice{.host = *host};
@@ -193,15 +186,14 @@ std::optional<Packer::Choice> Packer::choose(std::size_t node, const Shape& shap
   return choice;
 }
 
-std::optional<double> Packer::rise_on(std::size_t node, const Shape& shape, const Option& option) {
+double Packer::rise_on(std::size_t node, const Shape& shape, const Option& option) {
   const auto& summary = summaries_[node];
-  if (cannot_hold(summary, shape, option)) return std::nullopt;
   if (summary.idle_like) {
     const auto known = std::ranges::find(idle_scores_, *summary.idle_like, &IdleScore::like);
     if (known != idle_scores_.end()) return known->rise;
   }
   const auto choice = choose(node, shape, option, never);
-  const auto rise = choice ? std::optional(choice->rise) : std::nullopt;
+  const auto rise = choice ? choice->rise : cannot_serve;
   if (summary.idle_like && idle_scores_.size() < most_idle_scores)
     idle_scores_.push_back({*summary.idle_like, rise});
   return rise;
@@ -248,13 +240,23 @@ std::optional<Spot> Packer::spot_of(const std::optional<Candidate>& candidate) c
 }
 
 std::optional<Spot> Packer::place(const Shape& shape, Options options) {
-  catch_up();
   std::optional<Candidate> best;
   for (const auto* option : options) {
+    auto& ranking = rankings_.of(*option);
+    if (ranking.found_none()) continue;
+    catch_up();
     idle_scores_.clear();
-    const auto rise = [&](std::size_t node) { return rise_on(node, shape, *option); };
-    if (const auto top = rankings_.of(shape, *option).best(*room_, option->kind, rise)) {
-      consider(best, top->stamp.node, shape, *option, never);
+    const bool is_whole = option->slice == SliceKind::whole;
+    const Vacancy needed{{shape.cpus.value_or(MilliCpus{}), shape.memory.value_or(Bytes{})},
+                         is_whole ? option->count : 0,
+                         option->slice == SliceKind::share ? option->thousandths : 0};
+    const auto rise = [&](std::size_t node) {
+      return vacancies_[node].covers(needed) ? rise_on(node, shape, *option) : cannot_serve;
+    };
+    const auto top = ranking.best(*room_, option->kind, rise);
+    if (top && (!best || best->node == top->node ||
+                top->score + surcharge(shape, *option) < best->choice.rise)) {
+      consider(best, top->node, shape, *option, never);
     }
   }
   return spot_of(best);

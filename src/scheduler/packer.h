@@ -18,7 +18,8 @@ using Options = std::span<const Option* const>;
 /// unable to use. docs/packing.md explains each term of that cost.
 class Packer {
  public:
-  /// Both must outlive it. It keeps up with changes to the room; new lessons need a new packer.
+  /// Both must outlive it. It keeps up as the room is taken. Room that is given back, or new
+  /// lessons, need a new packer.
   Packer(const Room& room, const Lessons& lessons, Packing packing);
 
   /// The best of all the places that are kept for nobody.
@@ -33,13 +34,22 @@ class Packer {
     double idle = 0;
     double waste = 0;
     int part_used = 0;
-    /// The largest gap in a card that is not whole.
-    int largest_gap = 0;
     CardSet whole = 0;
     Host free;
     double cost = 0;
     /// If nothing at all is on the node, the first that is built alike. Such nodes score alike.
     std::optional<std::size_t> idle_like;
+  };
+  /// Enough to rule most nodes of a busy cluster out.
+  struct Vacancy {
+    Host host;
+    int whole_cards = 0;
+    int largest_gap = 0;
+
+    [[nodiscard]] bool covers(const Vacancy& needed) const {
+      return whole_cards >= needed.whole_cards && largest_gap >= needed.largest_gap &&
+             host.covers(needed.host);
+    }
   };
   struct Choice {
     double rise = 0;
@@ -50,7 +60,7 @@ class Packer {
   };
   struct IdleScore {
     std::size_t like;
-    std::optional<double> rise;
+    double rise;
   };
   struct Candidate {
     std::size_t node;
@@ -62,13 +72,11 @@ class Packer {
   void summarise(std::size_t node);
   [[nodiscard]] double waste_in(std::size_t kind, int gap) const;
   [[nodiscard]] double cost_of(std::size_t node, const Summary& summary) const;
-  [[nodiscard]] static bool cannot_hold(const Summary& summary, const Shape& shape,
-                                        const Option& option);
   [[nodiscard]] CardSet cards_for_slices(std::size_t node, const Option& option,
                                          CardSet with_room) const;
   [[nodiscard]] std::optional<Choice> choose(std::size_t node, const Shape& shape,
                                              const Option& option, Time gone_by) const;
-  std::optional<double> rise_on(std::size_t node, const Shape& shape, const Option& option);
+  double rise_on(std::size_t node, const Shape& shape, const Option& option);
   void price_kinds();
   [[nodiscard]] double surcharge(const Shape& shape, const Option& option) const;
   void consider(std::optional<Candidate>& best, std::size_t node, const Shape& shape,
@@ -80,12 +88,14 @@ class Packer {
   Packing packing_;
   Rankings rankings_;
 
-  /// By node.
+  // By node.
   std::vector<Summary> summaries_;
+  std::vector<Vacancy> vacancies_;
   /// By card: the thousandths of it that are free.
   std::vector<int> gaps_;
   /// For the option that is being ranked.
   std::vector<IdleScore> idle_scores_;
+  std::uint32_t last_change_seen_ = 0;
   // By kind.
   std::vector<std::size_t> changes_seen_;
   std::vector<double> idle_;

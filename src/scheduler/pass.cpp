@@ -68,13 +68,15 @@ Plan Pass::run(std::span<const Job> newcomers) && {
 void Pass::count_running(const Job& job) {
   if (!job.attempt) return;
   const auto& grant = job.attempt->grant;
-  const Tenant tenant{.job = &job,
-                      .member = &accounts_.owner_of(job),
-                      .use = room_.use_of(grant),
-                      .counts = grant.counts(),
-                      .model = grant.slices.empty() ? nullptr : &grant.slices.front().model,
-                      .gone_by = expected_end(job, job.attempt->started_at),
-                      .leaving = job.stop.has_value()};
+  const Tenant tenant{
+      .job = &job,
+      .member = &accounts_.owner_of(job),
+      .use = room_.use_of(grant),
+      .counts = grant.counts(),
+      .model = grant.slices.empty() ? nullptr : &grant.slices.front().model,
+      .gone_by = expected_end(job, job.attempt->started_at),
+      .leaving = job.stop.has_value(),
+      .preemptible_since = job.request.preemptible ? job.attempt->started_at : never};
   room_.take(tenant.use);
   accounts_.add(tenant);
   queue_.count_running(job);
@@ -91,9 +93,8 @@ void Pass::survey_lending() {
     any_leaving = any_leaving || account.meter.leaving > MilliGpus{};
     if (stake.held <= std::max(stake.share, stake.guarantee)) continue;
     for (const auto* tenant : account.tenants) {
-      const auto& job = *tenant->job;
-      if (!job.attempt || tenant->leaving || !job.request.preemptible) continue;
-      const auto until = job.attempt->started_at + situation_.policy.min_run_time;
+      if (tenant->leaving || tenant->preemptible_since == never) continue;
+      const auto until = tenant->preemptible_since + situation_.policy.min_run_time;
       if (until > situation_.now)
         protected_until_ = std::min(protected_until_.value_or(never), until);
     }
@@ -101,6 +102,11 @@ void Pass::survey_lending() {
   if (lent_ > MilliGpus{} || any_leaving) {
     reclaimer_.emplace(room_, accounts_, situation_.policy, situation_.now);
   }
+}
+
+Pass::DeadEnds& Pass::dead_ends_of(const Shape& shape) {
+  if (dead_ends_.size() <= shape.id) dead_ends_.resize(shape.id + 1);
+  return dead_ends_[shape.id];
 }
 
 const std::string& Pass::model_of(const Option& option) const {
@@ -172,6 +178,8 @@ bool Pass::backfill(const Waiter& waiter) {
   const auto& request = waiter.job->request;
   if (!request.time_limit) return false;
   const auto gone_by = situation_.now + *request.time_limit + request.grace;
+  auto& too_late = dead_ends_of(*waiter.shape).too_late;
+  if (gone_by >= too_late) return false;
   const auto options = admitted(waiter, gone_by);
   if (options.empty()) return false;
   auto spot = packer_.place(*waiter.shape, options);
@@ -187,7 +195,10 @@ bool Pass::backfill(const Waiter& waiter) {
       if (keep.until && gone_by <= *keep.until) go_ahead_of({keep.job, *keep.until});
     }
   }
-  if (!spot) return false;
+  if (!spot) {
+    if (options.size() == waiter.shape->options.size()) too_late = gone_by;
+    return false;
+  }
   for_each_meter(*waiter.job, *waiter.owner, model_of(*spot->option), [&](const Meter& meter) {
     if (meter.first_promise && !meter.admits(spot->option->cost(), never)) {
       go_ahead_of(*meter.first_promise);
@@ -256,8 +267,7 @@ void Pass::wait_for_room(const Waiter& waiter, Options options) {
     }
   }
   if (!is_oversize(waiter)) {
-    nothing_to_keep_.resize(std::max(nothing_to_keep_.size(), shape.id + 1));
-    if (reservations_left_ > 0 && !nothing_to_keep_[shape.id]) {
+    if (reservations_left_ > 0 && !dead_ends_of(shape).nothing_to_keep) {
       wait.due = keep_room_for(waiter, options);
     }
     promise(waiter, **std::ranges::min_element(options, {}, &Option::cost), Scope::department,
@@ -270,13 +280,13 @@ std::optional<Time> Pass::keep_room_for(const Waiter& waiter, Options options) {
   --reservations_left_;
   const auto found = reserve(waiter, options, room_, accounts_, queue_, situation_.now);
   if (!found) {
-    nothing_to_keep_[waiter.shape->id] = options.size() == waiter.shape->options.size();
+    dead_ends_of(*waiter.shape).nothing_to_keep = options.size() == waiter.shape->options.size();
     return std::nullopt;
   }
   shortages_.forget();
   if (found->among_jobs_without_gpu) {
     room_.close_to_jobs_without_gpu(found->node);
-    nothing_to_keep_[waiter.shape->id] = true;
+    dead_ends_of(*waiter.shape).nothing_to_keep = true;
     return found->keep.until;
   }
   room_.keep(found->node, found->keep);

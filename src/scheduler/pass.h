@@ -21,6 +21,15 @@ class Pass {
   Plan run(std::span<const Job> newcomers) &&;
 
  private:
+  /// What has been tried for one shape, and cannot succeed later in the pass.
+  struct DeadEnds {
+    /// All that would serve it has been kept for others.
+    bool nothing_to_keep = false;
+    /// No job that stays until then can be backfilled.
+    Time too_late = never;
+  };
+
+  DeadEnds& dead_ends_of(const Shape& shape);
   void count_running(const Job& job);
   void survey_lending();
   void decide(const Waiter& waiter);
@@ -60,8 +69,8 @@ class Pass {
   std::optional<Time> protected_until_;
   int reservations_left_;
   std::vector<std::size_t> nodes_open_to_backfill_;
-  /// By shape: whether all that would serve it has been kept for others.
-  std::vector<bool> nothing_to_keep_;
+  /// By shape.
+  std::vector<DeadEnds> dead_ends_;
   std::vector<const Option*> options_;
 };
 

@@ -31,25 +31,18 @@ class Reclaimer::NodeSearch {
         option_(&option),
         right_(right),
         kept_(room_->kept_from(never)),
-        among_(reclaimer.soon_.cluster().cards_of(node, option.kind) & room_->open & ~kept_.cards) {
-    auto& candidates = reclaimer.candidates_;
-    candidates.clear();
-    for (auto* tenant : reclaimer.accounts_->tenants_on(node)) {
-      if (reclaimer.may_evict(*tenant, right)) {
-        candidates.emplace_back(reclaimer.harm_of(*tenant), tenant);
-      }
-    }
-    std::ranges::sort(candidates, {},
-                      [](const auto& each) { return std::pair(each.first, each.second->job->id); });
-  }
+        among_(reclaimer.soon_.cluster().cards_of(node, option.kind) & room_->open & ~kept_.cards),
+        prospects_(&reclaimer.assess(node, right)) {}
 
   std::optional<Selection> run() {
-    if (count_of(among_) < option_->count) return std::nullopt;
-    if (option_->slice == SliceKind::whole) among_ &= could_be_emptied();
+    if (option_->slice == SliceKind::whole) among_ &= prospects_->least.could_be_emptied();
     if (count_of(among_) < option_->count) return std::nullopt;
     if (option_->count == 1 && count_of(room_->with_room(*option_, among_)) == 0) {
       // Card by card, which keeps each search tiny.
-      for_each_card(among_, [&](std::size_t card) { begin(only_card(card)); });
+      for_each_card(among_, [&](std::size_t card) {
+        const double least = prospects_->least.to_fit(*option_, only_card(card));
+        if (least < (best_ ? best_->harm : cannot_serve)) begin(only_card(card));
+      });
     } else {
       begin(among_);
     }
@@ -57,18 +50,6 @@ class Reclaimer::NodeSearch {
   }
 
  private:
-  [[nodiscard]] CardSet could_be_emptied() const {
-    std::array<int, most_cards_in_a_node> evictable{};
-    for (const auto& [harm, tenant] : reclaimer_->candidates_) {
-      for_each_card(tenant->use.cards, [&](std::size_t card) { ++evictable.at(card); });
-    }
-    CardSet found = 0;
-    for_each_card(among_ & room_->undisturbed, [&](std::size_t card) {
-      if (evictable.at(card) == room_->cards[card].tenants) found |= only_card(card);
-    });
-    return found;
-  }
-
   void begin(CardSet cards) {
     cards_ = cards;
     least_possible_ = 0;
@@ -91,7 +72,7 @@ class Reclaimer::NodeSearch {
       if (harm < least_possible_ + 1) steps_left_ = 0;
       return;
     }
-    const auto& candidates = reclaimer_->candidates_;
+    const auto& candidates = prospects_->evictable;
     for (auto next = from; next < candidates.size() && steps_left_ > 0; ++next) {
       const auto [more, tenant] = candidates[next];
       if (best_ && harm + more >= best_->harm) return;
@@ -120,6 +101,7 @@ class Reclaimer::NodeSearch {
   Right right_;
   Keep kept_;
   CardSet among_;
+  const Prospects* prospects_;
 
   CardSet cards_ = 0;
   double least_possible_ = 0;
@@ -130,6 +112,7 @@ class Reclaimer::NodeSearch {
 
 Reclaimer::Reclaimer(const Room& room, const Accounts& accounts, const Policy& policy, Time now)
     : soon_(room), accounts_(&accounts), policy_(&policy), now_(now) {
+  for (auto& by_node : prospects_) by_node.resize(room.cluster().nodes().size());
   for (std::size_t node = 0; node < room.cluster().nodes().size(); ++node) {
     for (const auto* tenant : accounts.tenants_on(node)) {
       if (tenant->leaving) soon_.release(tenant->use);
@@ -138,27 +121,51 @@ Reclaimer::Reclaimer(const Room& room, const Accounts& accounts, const Policy& p
 }
 
 bool Reclaimer::may_evict(const Tenant& tenant, Right right) const {
+  if (tenant.leaving || tenant.use.cards == 0 || tenant.preemptible_since == never) return false;
   const auto& account = *tenant.member->project;
   const auto held = account.meter.staying();
-  if (tenant.leaving || tenant.use.cards == 0 ||
-      held - account.awaited - tenant.counts < account.entitlement.guarantee) {
-    return false;
-  }
-  const auto& job = *tenant.job;
-  if (!job.attempt || !job.request.preemptible) return false;
+  if (held - account.awaited - tenant.counts < account.entitlement.guarantee) return false;
   return right == Right::quota ||
-         (held > account.share && now_ - job.attempt->started_at >= policy_->min_run_time);
+         (held > account.share && now_ - tenant.preemptible_since >= policy_->min_run_time);
 }
 
 double Reclaimer::harm_of(const Tenant& tenant) const {
-  const auto& job = *tenant.job;
   const auto& account = *tenant.member->project;
   const std::chrono::duration<double, std::chrono::hours::period> run(
-      job.attempt ? std::max(now_ - job.attempt->started_at, Duration{}) : Duration{});
+      std::max(now_ - tenant.preemptible_since, Duration{}));
   return static_cast<double>(tenant.counts.count) *
          (1 + (account.meter.staying() - tenant.counts < account.share ? within_share : 0) +
-          (tenant.member->lowest_priority < job.request.priority ? above_owners_others : 0) +
+          (tenant.member->lowest_priority < tenant.priority ? above_owners_others : 0) +
           long_run * run.count() / (run.count() + 1));
+}
+
+const Reclaimer::Prospects& Reclaimer::assess(std::size_t node, Right right) {
+  auto& prospects = prospects_.at(static_cast<std::size_t>(right))[node];
+  auto& evictable = prospects.evictable;
+  evictable.clear();
+  for (auto* tenant : accounts_->tenants_on(node)) {
+    if (!may_evict(*tenant, right)) continue;
+    const double harm = harm_of(*tenant);
+    evictable.insert(std::ranges::lower_bound(evictable, harm, {}, &Evictable::harm),
+                     {harm, tenant});
+  }
+  prospects.least.assess(soon_[node], evictable);
+  prospects.change = soon_.last_change_of(node);
+  return prospects;
+}
+
+/// Evictions on other nodes can only raise it, so it holds until this node changes.
+double Reclaimer::least_harm(std::size_t node, const Shape& shape, const Option& option,
+                             Right right) {
+  const auto& known = prospects_.at(static_cast<std::size_t>(right))[node];
+  const auto& least =
+      (known.change == soon_.last_change_of(node) ? known : assess(node, right)).least;
+  const auto& room = soon_[node];
+  const auto kept = room.kept_from(never);
+  const auto for_cards =
+      least.to_fit(option, soon_.cluster().cards_of(node, option.kind) & room.open & ~kept.cards);
+  if (for_cards > 0 || room.host_for(shape, option, kept.host)) return for_cards;
+  return least.of_any();
 }
 
 std::optional<Reclaimer::Selection> Reclaimer::search(std::size_t node, const Shape& shape,
@@ -175,16 +182,19 @@ std::optional<std::pair<std::size_t, Reclaimer::Selection>> Reclaimer::search(co
     auto found = search(node, shape, option, right);
     if (found && found->tenants.empty()) return std::pair(node, std::move(*found));
   }
-  const auto harm_in = [](const std::optional<Selection>& found) {
-    return found ? std::optional(found->harm) : std::nullopt;
-  };
-  auto& ranking = rankings_.at(static_cast<std::size_t>(right)).of(shape, option);
-  const auto score = [&](std::size_t node) { return harm_in(search(node, shape, option, right)); };
+  auto& ranking = rankings_.at(static_cast<std::size_t>(right)).of(option);
+  const auto score = [&](std::size_t node) { return least_harm(node, shape, option, right); };
   while (const auto top = ranking.best(soon_, option.kind, score)) {
-    // Evictions elsewhere may since have brought a project here down to what it is due.
-    auto found = search(top->stamp.node, shape, option, right);
-    if (found && found->harm <= top->score) return std::pair(top->stamp.node, std::move(*found));
-    ranking.rescore_best(harm_in(found));
+    const std::size_t node = top->node;
+    // Between nodes, the bounds' word on who has run longest is good enough.
+    const double good_enough = top->score * (1 + long_run);
+    if (const double least = score(node); least > good_enough) {
+      ranking.rescore_best(least);
+      continue;
+    }
+    auto found = search(node, shape, option, right);
+    if (found && found->harm <= good_enough) return std::pair(node, std::move(*found));
+    ranking.rescore_best(found ? found->harm : cannot_serve);
   }
   return std::nullopt;
 }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "scheduler/accounts.h"
+#include "scheduler/least_harm.h"
 #include "scheduler/packer.h"
 #include "scheduler/queue.h"
 #include "scheduler/ranking.h"
@@ -42,16 +43,24 @@ class Reclaimer {
   void keep(std::size_t node, const Keep& keep) { soon_.keep(node, keep); }
 
  private:
-  /// Tenants of one node, and the harm of evicting them: the thousandths of a GPU that they hold,
-  /// and a fraction that breaks ties.
+  /// Tenants of one node, and the harm of evicting them.
   struct Selection {
     std::vector<Tenant*> tenants;
     double harm = 0;
+  };
+  /// Of one node, as of one of its changes.
+  struct Prospects {
+    std::uint32_t change = 0;
+    /// From the least harm.
+    std::vector<Evictable> evictable;
+    LeastHarm least;
   };
   class NodeSearch;
 
   [[nodiscard]] bool may_evict(const Tenant& tenant, Right right) const;
   [[nodiscard]] double harm_of(const Tenant& tenant) const;
+  const Prospects& assess(std::size_t node, Right right);
+  double least_harm(std::size_t node, const Shape& shape, const Option& option, Right right);
   std::optional<Selection> search(std::size_t node, const Shape& shape, const Option& option,
                                   Right right);
   std::optional<std::pair<std::size_t, Selection>> search(const Waiter& waiter,
@@ -66,8 +75,8 @@ class Reclaimer {
   Time now_;
   /// By right.
   std::array<Rankings, 2> rankings_;
+  std::array<std::vector<Prospects>, 2> prospects_;
   NodeRoom trial_;
-  std::vector<std::pair<double, Tenant*>> candidates_;
 };
 
 }  // namespace tranche

@@ -1,6 +1,7 @@
 #include "scheduler/room.h"
 
 #include <algorithm>
+#include <ranges>
 
 namespace tranche {
 namespace {
@@ -28,15 +29,21 @@ Keep NodeRoom::kept_from(Time gone_by) const {
 CardSet NodeRoom::with_room(const Option& option, CardSet among) const {
   if (option.slice == SliceKind::whole) return among & open & undisturbed & empty;
   CardSet found = 0;
-  for_each_card(among & open, [&](std::size_t card) {
-    const bool fits = option.profile != nullptr ? option.profile->fits_beside(cards[card].slots)
-                                                : option.takes <= cards[card].free;
-    if (fits) found |= only_card(card);
-  });
-  return found;
+  if (option.profile != nullptr) {
+    for_each_card(among, [&](std::size_t card) {
+      if (option.profile->fits_beside(cards[card].slots)) found |= only_card(card);
+    });
+  } else {
+    // With no branch to mispredict, since this is placement's inner loop.
+    for (const auto& card : cards | std::views::reverse) {
+      found = found << 1U | static_cast<CardSet>(option.takes <= card.free);
+    }
+  }
+  return found & among & open;
 }
 
 Bytes NodeRoom::shortfall(std::size_t card, const Option& option) const {
+  if (option.slice == SliceKind::share) return left_of(option.takes, cards[card].free);
   if (with_room(option, only_card(card)) != 0) return {};
   // A partition may have the memory, and nowhere to begin.
   return std::max(option.takes - cards[card].free, Bytes{1});
@@ -56,12 +63,11 @@ CardSet NodeRoom::nearest_to_room(const Option& option, CardSet among) const {
 }
 
 Host NodeRoom::full_host(const Shape& shape, const Option& option) const {
-  if (shape.cpus && shape.memory) return {*shape.cpus, *shape.memory};
   const auto part = (option.count == 0 ? default_part_without_gpu : option.cost()).count;
   const auto all = std::max(node->all_gpus(), gpus(1)).count;
-  return {
-      shape.cpus.value_or(std::max(node->cpus * part / all, MilliCpus{1})),
-      shape.memory.value_or(std::max(mib(in_mib(node->memory) * part / all), least_job_memory))};
+  return {shape.cpus ? *shape.cpus : std::max(node->cpus * part / all, MilliCpus{1}),
+          shape.memory ? *shape.memory
+                       : std::max(mib(in_mib(node->memory) * part / all), least_job_memory)};
 }
 
 Host NodeRoom::least_host(const Shape& shape, const Option& option) const {
@@ -74,12 +80,11 @@ bool NodeRoom::is_crowded_without_gpu(const Shape& shape, const Option& option) 
 }
 
 std::optional<Host> NodeRoom::host_for(const Shape& shape, const Option& option, Host kept) const {
-  const auto full = full_host(shape, option);
+  if (drained || (option.count == 0 && is_crowded_without_gpu(shape, option))) return std::nullopt;
+  const auto full =
+      shape.cpus && shape.memory ? Host{*shape.cpus, *shape.memory} : full_host(shape, option);
   const auto left = free - kept;
-  if (drained || !left.covers(halved_unless_asked(full, shape)) ||
-      is_crowded_without_gpu(shape, option)) {
-    return std::nullopt;
-  }
+  if (!left.covers(halved_unless_asked(full, shape))) return std::nullopt;
   return Host{std::min(full.cpus, left.cpus), std::min(full.memory, left.memory)};
 }
 
@@ -133,7 +138,10 @@ Room::Room(const Cluster& cluster, const Conditions& conditions, bool gpu_jobs_c
 void Room::note_change(std::size_t node) {
   latest_[node] = ++last_change_;
   for (const auto kind : cluster_->kinds_in(node)) {
-    changes_[kind].push_back({static_cast<std::uint32_t>(node), last_change_});
+    const auto& nodes = cluster_->kinds()[kind].nodes;
+    const auto place = std::ranges::lower_bound(nodes, node) - nodes.begin();
+    changes_[kind].push_back(
+        {static_cast<std::uint32_t>(node), last_change_, static_cast<std::uint32_t>(place)});
   }
 }
 

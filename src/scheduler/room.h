@@ -105,6 +105,8 @@ class Room {
   struct Stamp {
     std::uint32_t node;
     std::uint32_t change;
+    /// The node's, among those that have the kind of card whose changes these are.
+    std::uint32_t place;
   };
 
   /// With no job in it. `cluster` must outlive it. Jobs with no GPU count against no quota, so
@@ -127,6 +129,8 @@ class Room {
 
   /// Every change to a node that has cards of that kind, beginning with one for each such node.
   [[nodiscard]] std::span<const Stamp> changes(std::size_t kind) const { return changes_[kind]; }
+  [[nodiscard]] std::uint32_t last_change() const { return last_change_; }
+  [[nodiscard]] std::uint32_t last_change_of(std::size_t node) const { return latest_[node]; }
   [[nodiscard]] bool is_latest(Stamp stamp) const { return latest_[stamp.node] == stamp.change; }
 
   [[nodiscard]] Spot spot_on(std::size_t node, const Option& option, CardSet cards,

@@ -172,6 +172,15 @@ Result<Shape> Shapes::work_out(const Request& request) {
   });
   shape.least_cost = std::ranges::min(options, {}, &Option::cost).cost();
 
+  auto any_model = request;
+  any_model.gpu_model.reset();
+  auto& ids = option_ids_by_kind_[any_model];
+  for (auto& option : options) {
+    const auto [numbered, is_new] = ids.try_emplace(option.kind, options_numbered_);
+    if (is_new) ++options_numbered_;
+    option.id = numbered->second;
+  }
+
   auto cards_alone = request;
   cards_alone.cpus.reset();
   cards_alone.memory.reset();

@@ -24,6 +24,8 @@ struct Option {
   const MigProfile* profile = nullptr;
   /// `takes`, in thousandths of the card, rounded down.
   int thousandths = 0;
+  /// Numbers the options from 0. Shapes that differ only in their other models share theirs.
+  std::size_t id = 0;
 
   [[nodiscard]] MilliGpus cost() const { return counts * count; }
 };
@@ -69,6 +71,8 @@ class Shapes {
   std::optional<Error> shares_refused_;
   std::map<Request, Result<Shape>, ByNeed> known_;
   std::map<Request, std::size_t, ByNeed> cards_ids_;
+  std::map<Request, std::map<std::size_t, std::size_t>, ByNeed> option_ids_by_kind_;
+  std::size_t options_numbered_ = 0;
 };
 
 /// A share of that size, or with none a whole card. A share counts as its part of the card's

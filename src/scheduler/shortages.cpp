@@ -5,9 +5,8 @@
 namespace tranche {
 namespace {
 
-Bytes largest_slice(const NodeRoom& room, std::size_t card) {
-  const auto& mig = room.node->cards[card].mig;
-  if (!mig) return room.cards[card].free;
+Bytes largest_slice(const NodeRoom& room, std::size_t card, const MigGeometry* mig) {
+  if (mig == nullptr) return room.cards[card].free;
   Bytes largest;
   for (const auto& profile : mig->profiles()) {
     if (profile.fits_beside(room.cards[card].slots)) largest = std::max(largest, profile.memory);
@@ -28,14 +27,15 @@ Shortages::Finding Shortages::look(const Shape& shape) const {
   auto& busy = found.cards;
   for (std::size_t number = 0; number < shape.options.size(); ++number) {
     const auto& option = shape.options[number];
-    for (const auto node : room_->cluster().kinds()[option.kind].nodes) {
+    const auto& kind = room_->cluster().kinds()[option.kind];
+    for (const auto node : kind.nodes) {
       const auto& room = (*room_)[node];
       const auto suitable = room_->cluster().cards_of(node, option.kind) & room.open;
       const auto with_room = room.with_room(option, suitable);
       busy.suitable += count_of(suitable);
       busy.with_room = std::max(busy.with_room, count_of(with_room));
       for_each_card(option.slice == SliceKind::whole ? 0 : suitable, [&](std::size_t card) {
-        busy.most_free = std::max(busy.most_free, largest_slice(room, card));
+        busy.most_free = std::max(busy.most_free, largest_slice(room, card, kind.mig.get()));
       });
       if (count_of(with_room) < option.count) continue;
       if (!has_cards(node, option)) {

@@ -7,7 +7,7 @@ namespace tranche {
 namespace {
 
 /// After each run of this many requests, all before it count half.
-constexpr std::uint64_t generation = 4096;
+constexpr std::uint64_t generation = 8192;
 constexpr double forgotten_below = 0.2;
 constexpr std::size_t most_cpus_told_apart = 64;
 constexpr std::size_t most_sizes = 32;

@@ -91,17 +91,17 @@ std::optional<Baseline::Choice> Baseline::choose(std::size_t node, const Shape& 
 std::optional<Spot> Baseline::place(const Shape& shape) {
   std::optional<std::pair<Ranking::Entry, const Option*>> best;
   for (const auto& option : shape.options) {
-    const auto score = [&](std::size_t node) -> std::optional<double> {
+    const auto score = [&](std::size_t node) {
       const auto choice = choose(node, shape, option);
-      if (!choice) return std::nullopt;
+      if (!choice) return cannot_serve;
       return static_cast<double>(node_order_[node]) / static_cast<double>(node_order_.size()) -
              choice->points;
     };
-    const auto top = rankings_.of(shape, option).best(*room_, option.kind, score);
+    const auto top = rankings_.of(option).best(*room_, option.kind, score);
     if (top && (!best || top->score < best->first.score)) best = {*top, &option};
   }
   if (!best) return std::nullopt;
-  const std::size_t node = best->first.stamp.node;
+  const std::size_t node = best->first.node;
   const auto& option = *best->second;
   return room_->spot_on(node, option, choose(node, shape, option).value_or(Choice{}).cards,
                         (*room_)[node].full_host(shape, option));
