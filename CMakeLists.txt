@@ -42,6 +42,7 @@ add_subdirectory(init)
 add_subdirectory(probe)
 add_subdirectory(simdriver)
 add_subdirectory(tests)
+add_subdirectory(bench)
 
 install(FILES README.md DESTINATION share/doc/tranche)
 install(FILES deploy/tranche.service deploy/tranche.toml DESTINATION share/doc/tranche/deploy)

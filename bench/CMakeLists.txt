@@ -1,0 +1,2 @@
+add_executable(scheduling_pass scheduling_pass.cpp)
+target_link_libraries(scheduling_pass PRIVATE scheduler)
