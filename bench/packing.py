@@ -75,26 +75,32 @@ def score(folder: Path, trace: str, policy: str, seeds: range) -> Score:
     )
 
 
-def microseconds_each(nodes: Path, pods: Path) -> float:
-    runs = [pack(nodes, pods, "tranche", seed) for seed in range(5)]
-    return float(median(1e6 * r["placing_seconds"] / (r["placed"] + r["refused"]) for r in runs))
+def rate(nodes: Path, pods: Path, seed: int) -> float:
+    run = pack(nodes, pods, "tranche", seed)
+    return float((run["placed"] + run["refused"]) / run["placing_seconds"])
 
 
 def speed_targets(folder: Path) -> dict[str, bool]:
+    """Each round times every case once, so that a slow moment of the machine falls on all alike."""
     header, *rows = (folder / NODES).read_text().splitlines()
     with tempfile.TemporaryDirectory() as scratch:
         tenfold = Path(scratch) / "nodes.csv"
         tenfold.write_text("\n".join([header, *(f"{n}-{row}" for n in range(10) for row in rows)]))
-        large = microseconds_each(tenfold, pods_of(folder, "default"))
-    each = {t: microseconds_each(folder / NODES, pods_of(folder, t)) for t in PUBLISHED}
-    slowest = max(each, key=each.__getitem__)
-    small = each["default"]
-    print(f"\nplacements a second at {len(rows)} nodes: {1e6 / small:,.0f} on default,", end=" ")
-    print(f"{1e6 / each[slowest]:,.0f} on the slowest trace ({slowest})")
-    print(f"at {10 * len(rows)} nodes: {1e6 / large:,.0f}, so {large / small:.2f} times the cost")
+        cases = {trace: (folder / NODES, pods_of(folder, trace)) for trace in PUBLISHED}
+        cases["tenfold"] = (tenfold, pods_of(folder, "default"))
+        rounds = [{name: rate(*files, seed) for name, files in cases.items()} for seed in range(9)]
+    medians = {name: median(each[name] for each in rounds) for name in cases}
+    slowest = min(PUBLISHED, key=medians.__getitem__)
+    print("\nPlacements a second, learning included: the median of 9 runs, and their range.")
+    for name, count in (("default", len(rows)), (slowest, len(rows)), ("tenfold", 10 * len(rows))):
+        runs = [each[name] for each in rounds]
+        print(
+            f"{name:12}{count:6} nodes{medians[name]:10,.0f}  {min(runs):,.0f} to {max(runs):,.0f}"
+        )
+    cost = medians["default"] / medians["tenfold"]
     return {
-        "100,000 placements a second on every trace": each[slowest] <= 10,
-        "at most 10 times the cost at 10 times the nodes": large <= 10 * small,
+        "100,000 placements a second on every trace": medians[slowest] >= 100_000,
+        f"at most 10 times the cost at 10 times the nodes ({cost:.1f})": cost <= 10,
     }
 
 

@@ -57,6 +57,8 @@ Ending supervise(pid_t command, const os::Signals& signals, Company& company) {
         {{signals.fd(), POLLIN, 0}, {caller.get(), POLLIN, 0}, {listener.get(), POLLIN, 0}}};
     poll(ready.data(), ready.size(), -1);
     while (const auto signal = signals.take()) {
+      // A server that has restarted says it again, which could cut a checkpoint short.
+      if (*signal == SIGTERM && told) continue;
       if (*signal != SIGCHLD) {
         if (!std::exchange(told, true) && listener) fmt::print(stderr, "{}\n", launch::told_to_end);
         ask_to_end(*signal);

@@ -73,7 +73,8 @@ Status nvmlDeviceSetMigMode(Device device, unsigned mode, Status* activation) {
     if (profiles_of(device).empty()) return not_supported;
     auto state = sim::mig_state(device->card);
     state.pending = mode != 0;
-    *activation = sim::holders_of(device->card).empty() ? success : in_use;
+    const bool is_cut = std::ranges::any_of(state.instances, &sim::Instance::exists);
+    *activation = sim::holders_of(device->card).empty() && !is_cut ? success : in_use;
     if (sim::fault_of(device->card) == "reset") *activation = reset_required;
     if (*activation == success && state.on != state.pending)
       state = {state.pending, state.pending, {}};

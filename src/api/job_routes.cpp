@@ -72,12 +72,18 @@ Result<http::Response> create_context(const Call& call) {
 }
 
 Result<std::vector<Dependency>> dependencies_in(const Call& call, const Controller& controller) {
+  // Each is read from the store, while other callers wait.
+  constexpr std::int64_t most_jobs = 30'000;
+  std::int64_t jobs = 0;
   std::vector<Dependency> dependencies;
   for (const auto& [key, must_succeed] :
        {std::pair("after", true), std::pair("after_any", false)}) {
     for (const std::string id : call.body.value(key, Json::array())) {
       dependencies.push_back(
           TRY(control::dependency_on(controller, call.caller, id, must_succeed)));
+      if ((jobs += dependencies.back().jobs.size()) <= most_jobs) continue;
+      return fail(Code::too_large, "a job may come after at most {} others.\nName fewer arrays.",
+                  most_jobs);
     }
   }
   return dependencies;
@@ -183,37 +189,40 @@ Result<http::Response> change_jobs(const Call& call, const char* action, ChangeJ
     const auto found = TRY(control::find_job(controller, call.caller, call.names.at(0)));
     id = found.id();
     TRY(control::check_owns(call.caller, found.job, action));
-    return change(control::unfinished_in(controller.state(), found.range()), controller.state(),
-                  now);
+    return change(control::unfinished_in(controller.state(), found.range()), controller, now);
   }));
   return present(call, id);
 }
 
 Result<http::Response> cancel_job(const Call& call) {
-  return change_jobs(
-      call, "cancel", [&](const std::vector<Job>& jobs, const State& /*state*/, Time now) {
-        std::vector<Job> changed;
-        for (const auto& job : jobs) {
-          if (auto told =
-                  control::cancelled(call.caller, job, call.parameter("now") != "true", now))
-            changed.push_back(std::move(*told));
-        }
-        return changed;
-      });
+  return change_jobs(call, "cancel",
+                     [&](const std::vector<Job>& jobs, const Controller& /*controller*/, Time now) {
+                       std::vector<Job> changed;
+                       for (const auto& job : jobs) {
+                         if (job.attempt && call.parameter("queued") == "true") continue;
+                         if (auto told = control::cancelled(call.caller, job,
+                                                            call.parameter("now") != "true", now))
+                           changed.push_back(std::move(*told));
+                       }
+                       return changed;
+                     });
 }
 
 Result<http::Response> update_job(const Call& call) {
   const auto edit = TRY(job_edit_in(call.body));
-  return change_jobs(
-      call, "change",
-      [&](std::vector<Job> jobs, const State& state, Time now) -> Result<std::vector<Job>> {
-        if (jobs.empty()) {
-          return fail(Code::invalid_state, "{0} has finished.\nSee how: tranche why {0}",
-                      printable(call.names.at(0)));
-        }
-        for (auto& job : jobs) job = TRY(control::edited(call.caller, job, edit, state, now));
-        return jobs;
-      });
+  return change_jobs(call, "change",
+                     [&](std::vector<Job> jobs, const Controller& controller,
+                         Time now) -> Result<std::vector<Job>> {
+                       if (jobs.empty()) {
+                         return fail(Code::invalid_state,
+                                     "{0} has finished.\nSee how: tranche why {0}",
+                                     printable(call.names.at(0)));
+                       }
+                       for (auto& job : jobs)
+                         job = TRY(control::edited(call.caller, job, edit, controller.state(),
+                                                   controller.plan(), now));
+                       return jobs;
+                     });
 }
 
 Result<http::Response> enter_job(const Call& call) {
@@ -229,7 +238,13 @@ Result<http::Response> enter_job(const Call& call) {
 
 Result<http::Response> explain_job(const Call& call) {
   return call.read([&](const Controller& controller) -> Result<http::Response> {
-    const auto found = TRY(control::find_job(controller, call.caller, call.names.at(0)));
+    auto found = TRY(control::find_job(controller, call.caller, call.names.at(0)));
+    // Whoever asks why about an array means the tasks that wait.
+    const auto& waits = controller.plan().waits;
+    const auto waiting = std::ranges::lower_bound(waits, found.range().first, {}, &Wait::job);
+    if (waiting != waits.end() && found.range().contains(waiting->job)) {
+      found.job = TRY(control::find_job(controller, call.caller, to_text(waiting->job))).job;
+    }
     return json_response(why_view(found, controller, os::now()));
   });
 }

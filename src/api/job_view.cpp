@@ -116,6 +116,13 @@ Json found_view(const control::Found& found, const control::Controller& controll
 Json why_view(const control::Found& found, const control::Controller& controller, Time now) {
   const auto& job = found.job;
   auto standing = control::standing_of(job, controller.plan(), now);
+  if (found.is_array) {
+    const auto tasks = control::unfinished_in(controller.state(), found.range());
+    const auto running = std::ranges::count(tasks, JobState::running, &Job::state);
+    standing.message +=
+        fmt::format("\nTasks of {}: {} running, {} queued, {} finished.", found.id(), running,
+                    std::ssize(tasks) - running, found.range().size() - std::ssize(tasks));
+  }
   for (const auto& alert : job.alerts) {
     standing.message += fmt::format("\nAt {}, {}", to_text(alert.at), alert.message);
   }

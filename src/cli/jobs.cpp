@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <set>
 
 #include "cli/commands.h"
 #include "cli/follow.h"
@@ -30,17 +31,47 @@ Result<Json> jobs_with(Session& session, const Fields& filters, bool all) {
   return jobs;
 }
 
+Result<Json> jobs_in(Session& session, const Selection& selection) {
+  if (selection.ids.empty()) {
+    // Even an administrator means their own, unless they name somebody.
+    auto filters = selection.filters;
+    if (!filters.contains("user")) filters["mine"] = "true";
+    return jobs_with(session, filters, false);
+  }
+  auto jobs = Json::array();
+  for (const auto& name : selection.ids) jobs.push_back(TRY(session.get({{"jobs", name}})));
+  return jobs;
+}
+
 /// A name could come to mean another job while we wait, so each is turned into an id at once.
-Result<Ids> resolve(Session& session, const Selection& selection) {
+Ids ids_of(const Json& jobs, const Session& session) {
   Ids ids;
-  for (const auto& name : selection.ids) ids.push_back(TRY(session.get({{"jobs", name}})).at("id"));
-  if (!ids.empty()) return ids;
-  // Even an administrator means their own, unless they name somebody.
-  auto filters = selection.filters;
-  if (!filters.contains("user")) filters["mine"] = "true";
-  for (const auto& job : TRY(jobs_with(session, filters, false))) ids.push_back(job.at("id"));
-  if (ids.empty() && !session.wants_json()) tell("no unfinished job matches.");
+  for (const auto& job : jobs) ids.push_back(job.at("id"));
+  if (ids.empty() && !session.wants_json())
+    tell("no unfinished job matches. Without --user, only your own count.");
   return ids;
+}
+
+/// Cancels each array's waiting tasks in one commit, and returns the ids that are left to cancel.
+Result<Ids> cancel_queued_tasks(Session& session, const Selection& selection, const Json& jobs) {
+  std::set<std::string> arrays;
+  std::set<std::string> chosen;
+  for (const auto& job : jobs) {
+    chosen.insert(job.at("id").get<std::string>());
+    if (job.at("state") == "queued" && !job.at("array").is_null())
+      arrays.insert(job.at("array").at("id").get<std::string>());
+  }
+  for (const auto& array : arrays) {
+    TRY(session.call("POST", {{"jobs", array, "cancel"}, {{"queued", "true"}}}));
+  }
+  auto in_any_state = selection;
+  in_any_state.filters.erase("state");
+  const auto unfinished = TRY(jobs_in(session, in_any_state));
+  Ids left;
+  for (const auto& job : unfinished) {
+    if (chosen.contains(job.at("id").get<std::string>())) left.push_back(job.at("id"));
+  }
+  return left;
 }
 
 std::int64_t number_in(const std::string& id) {
@@ -103,7 +134,7 @@ Result<int> update_job(Session& session, const std::string& id, const Fields& fi
 }
 
 Result<int> wait_for_jobs(Session& session, const Selection& selection) {
-  const auto jobs = TRY(finished(session, TRY(resolve(session, selection))));
+  const auto jobs = TRY(finished(session, ids_of(TRY(jobs_in(session, selection)), session)));
   if (session.wants_json()) print_one_or_all(selection, jobs);
   int status = 0;
   for (const auto& job : jobs) {
@@ -114,9 +145,11 @@ Result<int> wait_for_jobs(Session& session, const Selection& selection) {
 }
 
 Result<int> cancel_jobs(Session& session, const Selection& selection, bool now) {
-  const auto resolved = TRY(resolve(session, selection));
+  const auto chosen = TRY(jobs_in(session, selection));
+  const auto resolved = ids_of(chosen, session);
   // The newest first, so that a queued job does not start on what a cancelled one has just left.
-  auto order = resolved;
+  auto order =
+      selection.ids.empty() ? TRY(cancel_queued_tasks(session, selection, chosen)) : resolved;
   std::ranges::sort(order, std::greater(), number_in);
   std::optional<Error> refusal;
   for (const auto& id : order) {
@@ -130,10 +163,14 @@ Result<int> cancel_jobs(Session& session, const Selection& selection, bool now) 
     print_one_or_all(selection, jobs);
     return 0;
   }
-  for (const auto& job : jobs) {
-    print(fmt::format("{} {}{}\n", shown(job.at("id")),
-                      job.at("state") == "cancelled" ? "" : "had already ",
-                      shown(job.at("state"))));
+  for (auto before = chosen.begin(); const auto& job : jobs) {
+    // An array reads as failed if any task did, whatever became of the others.
+    const bool was_under_way = job.contains("tasks") && !has_finished(*before);
+    print(fmt::format("{} {}\n", shown(job.at("id")),
+                      was_under_way || job.at("state") == "cancelled"
+                          ? "cancelled"
+                          : "had already " + shown(job.at("state"))));
+    ++before;
   }
   return 0;
 }

@@ -82,7 +82,8 @@ Json replay_view(const ReplayFigures& figures, const JobTrace& trace) {
                {"to", to_text(figures.to)},
                {"allocation_percent", rounded(figures.allocation_percent)},
                {"split", figures.split},
-               {"left_out", trace.left_out}});
+               {"left_out", trace.left_out},
+               {"warnings", figures.warnings}});
   for (const auto& project : figures.projects) {
     view["projects"]
         .emplace_back(tally_view(project))
@@ -157,9 +158,14 @@ Result<> simulate_replay(const SimulateOptions& options, bool json) {
   ReplaySetup setup{options.gpus, options.node_gpus, options.queue_depth, TRY(policy_in(options))};
   const auto trace = TRY(
       read_job_trace(TRY(source_at(options.jobs)), value_in(date_order_names, options.date_order)));
-  setup.plan = options.projects.empty()
-                   ? plan_from_use(trace, setup.gpus, std::min(setup.gpus, setup.gpus_in_a_node))
-                   : TRY(read_quota_plan(TRY(source_at(options.projects)), setup.gpus_in_a_node));
+  std::vector<std::string> warnings;
+  if (options.projects.empty()) {
+    setup.plan = plan_from_use(trace, setup.gpus, std::min(setup.gpus, setup.gpus_in_a_node));
+  } else {
+    const auto plan = TRY(read_quota_plan(TRY(source_at(options.projects)), setup.gpus_in_a_node));
+    setup.plan = plan.state;
+    warnings = doubts_about(plan, trace, setup.gpus);
+  }
   if (options.lending) set_lending(setup.plan, *options.lending);
   const auto report_file = TRY(OutputFile::open(options.report, options));
 
@@ -167,7 +173,8 @@ Result<> simulate_replay(const SimulateOptions& options, bool json) {
     ProgressBar bar;
     return replay(trace, setup, std::ref(bar));
   }());
-  const auto figures = figures_of(trace, setup, history);
+  auto figures = figures_of(trace, setup, history);
+  figures.warnings = std::move(warnings);
   const auto subject = fmt::format(
       "{} on {} in nodes of {}, with quotas {}.", file_name(options.jobs),
       counted(static_cast<std::size_t>(setup.gpus), "GPU"),

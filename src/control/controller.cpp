@@ -15,6 +15,7 @@ using namespace std::chrono_literals;
 
 constexpr Duration longest_silence = 10s;
 constexpr Duration longest_passing_use = 1min;
+constexpr Duration longest_inquest = 2s;
 constexpr Duration between_sweeps = 10min;
 constexpr const char* silent_driver = "the driver does not answer";
 /// The last jobs from which a server that has just started learns its workload.
@@ -79,6 +80,7 @@ void Controller::observe(Sample sample, Time now) {
   }
   sample_ = std::move(sample);
   sampled_at_ = now;
+  for (auto& [id, inquest] : inquests_) --inquest.samples_left;
   adopt_geometries();
   judge_conditions();
 }
@@ -131,6 +133,17 @@ void Controller::heed_the_driver(Time now) {
   }
 }
 
+bool Controller::awaits_inquest(const Job& job, const runtime::Exit& exit, Time now) {
+  if (job.request.gpus == 0 || job.stop || exit.exit_code.value_or(0) == 0) {
+    inquests_.erase(job.id);
+    return false;
+  }
+  const auto inquest = inquests_.try_emplace(job.id, Inquest{.until = now + longest_inquest}).first;
+  if (inquest->second.samples_left > 0 && now < inquest->second.until) return true;
+  inquests_.erase(inquest);
+  return false;
+}
+
 void Controller::review(const Job& job, Time now) {
   if (job.outcome) return;
   if (!job.attempt) {
@@ -142,13 +155,19 @@ void Controller::review(const Job& job, Time now) {
                          std::nullopt, now};
     record(std::move(abandoned));
   } else if (const auto exit = runtime_->exit_of(job)) {
+    if (awaits_inquest(job, *exit, now)) return;
     auto project = state_.projects.at(job.project);
     project.recent_use.add(*job.attempt, exit->at.value_or(now), settings_.policy.half_life);
     record(std::move(project));
     auto ended = after_exit(job, *exit, now);
     if (!ended.outcome) requeued_.push_back(job);
     record(std::move(ended));
-  } else if (auto changed = review_running(job, node(), sample_, now)) {
+  } else if (auto changed = review_running(job, node(), sample_, watching_since_, now)) {
+    if (changed->stop && changed->stop->reason == EndReason::start_failed) {
+      // Or the jobs behind it would fail there too, one after another.
+      const auto card = state_.upkeep_of(job.attempt->grant.slices.front().card);
+      if (!card.verdict) record(after_failed_cut(card, settings_.retest_after, now));
+    }
     record(std::move(*changed));
   }
 }
@@ -168,6 +187,7 @@ int Controller::free_port(Time now) const {
 }
 
 void Controller::decide(Time now) {
+  watching_since_ = std::min(watching_since_, now);
   // First, so that a job which the error has already ended is told of it.
   heed_the_driver(now);
   for (const auto& [id, job] : state_.jobs) review(job, now);
@@ -188,12 +208,15 @@ void Controller::decide(Time now) {
 
 void Controller::act(Time now) {
   for (const auto& job : std::exchange(requeued_, {})) runtime_->remove_attempt(job);
+  std::set<JobId> arrays;
   for (const auto& [id, job] : state_.jobs) {
     if (!job.outcome) continue;
     runtime_->remove_attempt(job);
     // An array's tasks share one.
-    if (!job.task || state_.first_unfinished(job.task->array) == nullptr)
+    if (!job.task || (arrays.insert(job.task->array.first).second &&
+                      state_.first_unfinished(job.task->array) == nullptr)) {
       runtime_->discard_context(job);
+    }
   }
   std::erase_if(state_.jobs, [](const auto& entry) { return entry.second.outcome.has_value(); });
   for (const auto& [id, job] : state_.jobs) {
@@ -211,6 +234,7 @@ void Controller::act(Time now) {
 Result<> Controller::undo_uncommitted(Time now) {
   const auto before = std::exchange(state_, {});
   requeued_.clear();
+  inquests_.clear();
   loaded_ = false;
   TRY(load());
   // A job that is over its share or its time is ended even so. Others depend on that.
@@ -252,6 +276,7 @@ Result<> Controller::settle(Time now) {
 Time Controller::next_deadline(Time now) const {
   Time next = std::min(now + (store_trouble_ ? 1s : longest_silence),
                        plan_.stale_at > now ? plan_.stale_at.value_or(never) : never);
+  for (const auto& [id, inquest] : inquests_) next = std::min(next, inquest.until);
   for (const auto& [id, job] : state_.jobs) {
     // Nothing announces that a waiting caller has gone.
     std::optional<Time> due = job.attached && !job.attempt ? now + 1s : end_of_time_limit(job);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -42,9 +43,13 @@ class Controller {
   [[nodiscard]] Time next_deadline(Time now) const;
   /// Whether a decision hangs on how the cards are being used.
   [[nodiscard]] bool needs_fresh_samples() const;
+  /// Whether one is held up until the next sample.
+  [[nodiscard]] bool awaits_a_sample() const { return !inquests_.empty(); }
   /// By card. Absent while the state is not known.
   [[nodiscard]] std::optional<std::vector<CardTenants>> tenants() const;
 
+  /// False while the store cannot be read, and the state is blank.
+  [[nodiscard]] bool is_loaded() const { return loaded_; }
   [[nodiscard]] const State& state() const { return state_; }
   [[nodiscard]] const Node& node() const { return cluster_.nodes().front(); }
   [[nodiscard]] const Settings& settings() const { return settings_; }
@@ -60,6 +65,14 @@ class Controller {
   [[nodiscard]] const std::optional<Error>& store_trouble() const { return store_trouble_; }
 
  private:
+  /// A job that fails on a card is not finished until the driver has been asked for errors.
+  struct Inquest {
+    /// The first may have been taken before the job ended.
+    int samples_left = 2;
+    Time until;
+  };
+
+  [[nodiscard]] bool awaits_inquest(const Job& job, const runtime::Exit& exit, Time now);
   void adopt_geometries();
   void judge_conditions();
   void heed_the_driver(Time now);
@@ -88,7 +101,10 @@ class Controller {
   std::vector<std::optional<Time>> outside_since_;
   /// With their cards, until what follows from them is committed.
   std::vector<std::pair<std::size_t, Xid>> xids_;
+  std::map<JobId, Inquest> inquests_;
   Conditions conditions_;
+  /// When its first round was.
+  Time watching_since_ = never;
 
   Workload workload_;
   Lessons lessons_;

@@ -73,6 +73,11 @@ std::optional<Upkeep> after_xid(Upkeep card, int xid, Duration retest_after, Tim
   return card;
 }
 
+Upkeep after_failed_cut(Upkeep card, Duration retest_after, Time now) {
+  card.verdict = {0, now, strike(card, retest_after, now)};
+  return card;
+}
+
 Upkeep after_test(Upkeep card, bool passed, Duration retest_after, Time now) {
   if (passed) card.verdict.reset();
   if (card.verdict) card.verdict->test_at = strike(card, retest_after, now);
@@ -80,6 +85,7 @@ Upkeep after_test(Upkeep card, bool passed, Duration retest_after, Time now) {
 }
 
 std::string in_words(const Verdict& verdict) {
+  if (verdict.xid == 0) return "a partition could not be cut at " + to_text(verdict.at);
   return fmt::format("Xid {} at {}: {}", verdict.xid, to_text(verdict.at),
                      look_up(verdict.xid).meaning);
 }
@@ -102,7 +108,7 @@ std::string alert_for(std::size_t card, int xid) {
            ", which comes from a program on it, and stays in service.\nIf this job failed, look "
            "for a bad memory access in its kernels.";
   }
-  return reported + ", and stays in service.\nIf this job failed, run it again.";
+  return reported + ", which does not condemn it by itself.\nIf this job failed, run it again.";
 }
 
 bool concerns(const Xid& xid, const Job& job, const Card& card, const CardSample& sample) {

@@ -17,6 +17,9 @@ bool condemns(int xid);
 /// The card's record once it has reported that Xid, if that changes it.
 std::optional<Upkeep> after_xid(Upkeep card, int xid, Duration retest_after, Time now);
 
+/// The same once a job has failed for want of its partition.
+Upkeep after_failed_cut(Upkeep card, Duration retest_after, Time now);
+
 /// The same once a condemned card has been tested.
 Upkeep after_test(Upkeep card, bool passed, Duration retest_after, Time now);
 

@@ -81,7 +81,7 @@ Result<> check_time_allowed(const Request& request, const Project& project) {
               project.name, to_text(*project.max_time), to_text(request.time_limit.value_or(0s)));
 }
 
-Result<> check_may_run_for(const Job& job, Duration limit, const State& state, Time now) {
+Result<> check_may_run_for(const Job& job, Duration limit, const Plan& plan, Time now) {
   if (!job.attempt) return {};
   const auto id = to_text(job.id);
   const auto& attempt = *job.attempt;
@@ -95,14 +95,16 @@ Result<> check_may_run_for(const Job& job, Duration limit, const State& state, T
                 id, to_text(now - attempt.started_at), to_text(limit));
   }
   if (!attempt.backfill) return {};
-  const auto ahead = state.jobs.find(attempt.backfill->ahead_of);
-  const auto longest = attempt.backfill->until - attempt.started_at - job.request.grace;
-  if (ahead == state.jobs.end() || ahead->second.state() != JobState::queued || limit <= longest)
-    return {};
+  const auto* ahead = plan.wait_of(attempt.backfill->ahead_of);
+  if (ahead == nullptr) return {};
+  // The jobs that it waits for may have been given longer.
+  const auto until = std::max(attempt.backfill->until, ahead->due.value_or(Time::min()));
+  const auto longest = until - attempt.started_at - job.request.grace;
+  if (limit <= longest) return {};
   return fail(
       Code::invalid_state,
       "{} started before its turn, and running longer would delay {}.\nAsk for --time {} or less.",
-      id, to_text(ahead->first), to_text(longest));
+      id, to_text(ahead->job), to_text(longest));
 }
 
 Result<std::vector<Job>> tasks_of(Job job, const ArraySpec& spec) {
@@ -210,7 +212,7 @@ std::optional<Job> cancelled(const Caller& caller, Job job, bool with_grace, Tim
 }
 
 Result<Job> edited(const Caller& caller, Job job, const JobEdit& edit, const State& state,
-                   Time now) {
+                   const Plan& plan, Time now) {
   auto& request = job.request;
   request.priority = edit.priority.value_or(request.priority);
   if (!edit.time_limit) return job;
@@ -223,7 +225,7 @@ Result<Job> edited(const Caller& caller, Job job, const JobEdit& edit, const Sta
   request.time_limit = limit;
   TRY(check_request(request));
   if (!caller.administrator) TRY(check_time_allowed(request, state.projects.at(job.project)));
-  TRY(check_may_run_for(job, limit, state, now));
+  TRY(check_may_run_for(job, limit, plan, now));
   return job;
 }
 

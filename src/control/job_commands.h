@@ -41,6 +41,6 @@ struct JobEdit {
 
 /// For an unfinished job of the caller's.
 Result<Job> edited(const Caller& caller, Job job, const JobEdit& edit, const State& state,
-                   Time now);
+                   const Plan& plan, Time now);
 
 }  // namespace tranche::control

@@ -76,9 +76,21 @@ MaybeFound look_up(const Controller& controller, const Caller& caller, const std
   if (const auto id = parse_job_id(text)) {
     auto job = TRY(job_numbered(controller, *id));
     if (!job) return std::nullopt;
-    return Found{std::move(*job)};
+    const bool heads_an_array =
+        job->task && job->task->array.first == *id && job->task->array.size() > 1;
+    if (!heads_an_array || !parse_integer<std::int64_t>(text)) return Found{std::move(*job)};
+    return fail(
+        Code::ambiguous_name,
+        "{} could be an array or its first task.\nWrite {} for all the tasks, or {} for that one.",
+        text, array_id(*id), to_text(*id));
   }
   const auto stem = std::string_view(text).substr(0, text.find('_'));
+  // Slurm's 12_3, unless that is a name.
+  if (const auto number = parse_integer<std::int64_t>(stem)) {
+    auto named = TRY(by_name(controller, caller, text));
+    return named ? named
+                 : in_array(controller, JobId{*number}, std::string_view(text).substr(stem.size()));
+  }
   if (const auto first = parse_array_id(stem)) {
     return in_array(controller, *first, std::string_view(text).substr(stem.size()));
   }

@@ -20,8 +20,8 @@ struct Found {
   [[nodiscard]] std::string id() const;
 };
 
-/// Takes "job-12", "12", "array-12", "array-12_3" for its task 3, or the name of one of the
-/// caller's own.
+/// Takes "job-12", "12", "array-12", "array-12_3" or "12_3" for its task 3, or the name of one of
+/// the caller's own.
 Result<Found> find_job(const Controller& controller, const Caller& caller,
                        const std::string& id_or_name);
 

@@ -40,9 +40,10 @@ Result<std::vector<Upkeep>> resume(const Caller& caller, const NodePart& part, c
                                    const Node& node) {
   TRY(check_administrator(caller, "resume a node"));
   std::vector resumed{Upkeep{TRY(subject_of(part, node))}};
-  if (!part.card) {
+  const bool node_is_drained = state.upkeep_of(this_node).drained.has_value();
+  if (!part.card && !node_is_drained) {
     for (const auto& card : node.cards) resumed.push_back({card.uuid});
-  } else if (state.upkeep_of(this_node).drained) {
+  } else if (part.card && node_is_drained) {
     return fail(Code::invalid_state,
                 "the whole node is drained.\nResume it: tranche node resume {}",
                 printable(node.name));

@@ -19,8 +19,8 @@ struct NodePart {
 Result<Upkeep> drain(const Caller& caller, const NodePart& part, const std::string& reason,
                      const State& state, const Node& node);
 
-/// It also sets aside any verdict, without waiting for a test. For the node, it does every card
-/// too.
+/// For a card it also sets aside any verdict, without waiting for a test. A drained node's cards
+/// are left as they are; for any other node it does every card.
 Result<std::vector<Upkeep>> resume(const Caller& caller, const NodePart& part, const State& state,
                                    const Node& node);
 

@@ -19,7 +19,7 @@ Job told_to_end(Job job, EndReason reason, std::string message, Time kill_at) {
 }
 
 std::optional<Job> review_partition(const Job& job, const Attempt& attempt, const Node& node,
-                                    const Sample& sample, Time now) {
+                                    const Sample& sample, Time watching_since, Time now) {
   const auto* granted = attempt.grant.partition();
   if (granted == nullptr || job.stop) return std::nullopt;
   const auto index = node.index_of(attempt.grant.slices.front().card);
@@ -38,7 +38,7 @@ std::optional<Job> review_partition(const Job& job, const Attempt& attempt, cons
     ready.attempt.emplace(attempt).grant.slices.front().partition = seen->partition;
     return ready;
   }
-  if (now - attempt.started_at < longest_cut) return std::nullopt;
+  if (now - std::max(attempt.started_at, watching_since) < longest_cut) return std::nullopt;
   return told_to_end(
       job, EndReason::start_failed,
       fmt::format("its partition could not be cut: {}.\nSee what is wrong: tranche doctor",
@@ -69,14 +69,16 @@ Job after_exit(Job job, const runtime::Exit& exit, Time now) {
     return job;
   }
   if (outcome.reason == EndReason::preempted) {
-    outcome.message += "\nRun it again, with --detach to have it requeued, or with --no-preempt.";
+    outcome.message +=
+        "\nRun it again. It is queued again by itself if it is at no terminal and has no "
+        "--no-requeue.";
   }
   job.outcome = std::move(outcome);
   return job;
 }
 
 std::optional<Job> review_running(const Job& job, const Node& node, const Sample& sample,
-                                  Time now) {
+                                  Time watching_since, Time now) {
   if (!job.attempt || (job.stop && job.stop->kill_at <= now)) return std::nullopt;
   // No grace for this: the memory is a neighbour's.
   if (auto overuse = find_overuse(job, node, sample)) {
@@ -88,7 +90,7 @@ std::optional<Job> review_running(const Job& job, const Node& node, const Sample
                                    to_text(job.request.time_limit.value_or(0s))),
                        now + job.request.grace);
   }
-  return review_partition(job, *job.attempt, node, sample, now);
+  return review_partition(job, *job.attempt, node, sample, watching_since, now);
 }
 
 std::vector<Job> cancel_dependents(const State& state, Time now) {

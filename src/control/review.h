@@ -16,8 +16,10 @@ std::optional<Time> end_of_time_limit(const Job& job);
 /// The job once its attempt has ended: finished, or queued again if it was preempted.
 Job after_exit(Job job, const runtime::Exit& exit, Time now);
 
-/// A running job as it is to be, if it must be ended or its partition has just been cut.
-std::optional<Job> review_running(const Job& job, const Node& node, const Sample& sample, Time now);
+/// A running job as it is to be, if it must be ended or its partition has just been cut. No
+/// time before `watching_since` counts against the cutting.
+std::optional<Job> review_running(const Job& job, const Node& node, const Sample& sample,
+                                  Time watching_since, Time now);
 
 /// The queued jobs that can never start, now that jobs which they come after have failed. Each is
 /// cancelled, and so in turn are those that come after it.

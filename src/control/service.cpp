@@ -70,7 +70,13 @@ void Service::observe(Sample sample) {
 }
 
 void Service::when(Condition condition, Duration longest, std::function<void()> then) {
-  const std::scoped_lock locked(mutex_);
+  std::unique_lock locked(mutex_);
+  if (controller_.is_loaded() && condition(controller_.state())) {
+    // On the caller's own thread it may go straight on to read the state.
+    locked.unlock();
+    then();
+    return;
+  }
   watchers_.push_back({std::move(condition), Clock::now() + longest, std::move(then)});
   bell_.ring();
 }

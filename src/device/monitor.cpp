@@ -85,6 +85,12 @@ class Monitor::Loop {
     changed_.notify_all();
   }
 
+  void hurry() {
+    const std::scoped_lock locked(mutex_);
+    ++asked_;
+    changed_.notify_all();
+  }
+
   void refresh() {
     std::unique_lock locked(mutex_);
     const auto ticket = ++asked_;
@@ -169,6 +175,10 @@ void Monitor::set_watchful(bool watchful) const {
 
 void Monitor::set_tenants(std::vector<CardTenants> tenants) const {
   loop_->set_tenants(std::move(tenants));
+}
+
+void Monitor::hurry() const {
+  loop_->hurry();
 }
 
 void Monitor::refresh() const {

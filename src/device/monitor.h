@@ -32,6 +32,9 @@ class Monitor {
   /// Looks twice a second while jobs need it, and every five seconds otherwise.
   void set_watchful(bool watchful) const;
 
+  /// Has the next look begin now, and does not wait for it.
+  void hurry() const;
+
   /// Returns once a look that began after this call is delivered, or the driver is found slow.
   void refresh() const;
 

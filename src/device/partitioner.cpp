@@ -48,6 +48,12 @@ std::vector<std::string> holders_of(const os::Path& device_node) {
   return names;
 }
 
+Result<> merge_all(MigCard& mig) {
+  const auto instances = TRY(mig.instances(TRY(mig.geometry())));
+  for (const auto& instance : instances) TRY(mig.merge(instance));
+  return {};
+}
+
 }  // namespace
 
 Result<> check_mig_setting(const MigSetting& setting, const Card& card, bool card_has_mig,
@@ -66,6 +72,10 @@ Result<> check_mig_setting(const MigSetting& setting, const Card& card, bool car
 
 /// Empty once it has switched.
 std::string Partitioner::try_to_switch() {
+  // The driver counts an idle partition as a use.
+  if (const auto merged = setting_.is_on() ? Result<>() : merge_all(mig_); !merged) {
+    return "its partitions cannot be removed: " + merged.error().message;
+  }
   const auto switched = mig_.set_mode(setting_.is_on());
   if (!switched) return "the driver says: " + switched.error().message;
   needs_reset_ = *switched == MigCard::Switch::needs_reset;

@@ -225,6 +225,8 @@ struct Job {
   std::vector<PastAttempt> earlier;
   /// The node on which others have been evicted for it. Until it starts, it has first call there.
   std::optional<std::string> cleared_node;
+  /// Its place in the queue, if it has changed places with another of its owner's by priority.
+  std::optional<JobId> ticket;
   std::optional<ArrayTask> task;
   std::vector<Dependency> after;
   /// The pattern of a file that gets its output. May be empty.

@@ -9,6 +9,7 @@ namespace tranche {
 
 /// A hardware error that keeps a card from work until it has tested well.
 struct Verdict {
+  /// 0 if it was that a partition could not be cut.
   int xid = 0;
   Time at;
   Time test_at;

@@ -1,7 +1,10 @@
 #include "runtime/job_plan.h"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
+#include "core/text.h"
 #include "launch/paths.h"
 
 namespace tranche::runtime {
@@ -45,12 +48,20 @@ std::optional<std::string> meaning_of(char letter, const Job& job) {
 void add_output(launch::Plan& plan, const Job& job) {
   bool is_shared = job.task.has_value();
   for (std::size_t at = 0; at < job.output.size(); ++at) {
-    const char next = job.output[at + 1];
-    const auto meaning = job.output[at] == '%' ? meaning_of(next, job) : std::nullopt;
-    plan.output += meaning.value_or(job.output.substr(at, 1));
-    if (!meaning) continue;
-    if (next == 'j' || next == 'a') is_shared = false;
-    ++at;
+    // As in %3a, for 007.
+    const auto end =
+        std::min(job.output.find_first_not_of("0123456789", at + 1), job.output.size());
+    const char letter = job.output[end];
+    const auto meaning =
+        job.output[at] == '%' && end <= at + 3 ? meaning_of(letter, job) : std::nullopt;
+    if (!meaning) {
+      plan.output += job.output[at];
+      continue;
+    }
+    const auto width = parse_integer<int>(job.output.substr(at + 1, end - at - 1)).value_or(0);
+    plan.output += fmt::format("{:0>{}}", *meaning, width);
+    if (letter == 'j' || letter == 'a') is_shared = false;
+    at = end;
   }
   plan.output_appends = is_shared || job.attempt_number() > 1;
 }

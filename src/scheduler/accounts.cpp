@@ -127,8 +127,6 @@ void Accounts::add(Tenant tenant) {
   auto& member = *added.member;
   auto& account = *member.project;
   account.tenants.push_back(&added);
-  const int priority = added.priority = added.job->request.priority;
-  member.lowest_priority = std::min(member.lowest_priority.value_or(priority), priority);
   auto counts = added.counts;
   if (added.use.slots != 0) {
     const CardPlace card{added.use.node, first_of(added.use.cards)};
@@ -141,6 +139,7 @@ void Accounts::add(Tenant tenant) {
 
 void Accounts::set_leaving(Tenant& tenant, bool leaving) {
   tenant.leaving = leaving;
+  if (tenant.model == nullptr) return;
   for_each_meter(*tenant.job, *tenant.member, *tenant.model,
                  [&](Meter& meter) { meter.leaving += tenant.counts * (leaving ? 1 : -1); });
 }
@@ -168,6 +167,12 @@ void Accounts::divide(MilliGpus total, MilliGpus grain) {
 
 Result<> check_within_limits(const Job& job, const Shape& shape, MemberAccount& owner,
                              const Cluster& cluster) {
+  if (shape.borrows_host && !job.request.preemptible) {
+    return fail(
+        Code::quota_exceeded,
+        "a job with no GPU is guaranteed at most half of a server's CPUs and memory. Only a job "
+        "that can be preempted may borrow more.\nAsk for less, or leave --no-preempt out.");
+  }
   const Meter* nearest = nullptr;
   MilliGpus least = no_limit;
   for (const auto& option : shape.options) {

@@ -49,9 +49,7 @@ struct Account;
 struct MemberAccount {
   Account* project = nullptr;
   Meter meter{Scope::member};
-  /// Of their running jobs.
-  std::optional<int> lowest_priority;
-  /// Their jobs that are ready to start, from the oldest.
+  /// Their jobs that are ready to start: from the oldest, and once those are in order, by ticket.
   std::vector<std::pair<const Job*, const Shape*>> waiting;
 };
 
@@ -75,7 +73,12 @@ struct Tenant {
   bool leaving = false;
   /// When it started. `never` if it is still to start, or cannot be preempted.
   Time preemptible_since = never;
-  int priority = 0;
+  /// Of two that are otherwise equal, the later is evicted.
+  Time seniority = never;
+  /// It has been told to end, with longer to do so than an eviction allows.
+  bool lingering = false;
+  /// As `Shape::borrows_host`.
+  bool borrows_host = false;
 };
 
 struct Account {

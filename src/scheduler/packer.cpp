@@ -27,7 +27,6 @@ constexpr double card_gibibyte = 1e-2;
 constexpr double slower_link = 1e5;
 
 constexpr int whole_card = 1000;
-constexpr std::size_t most_idle_scores = 16;
 
 template <typename Unit>
 double amount(Quantity<Unit> quantity) {
@@ -46,6 +45,7 @@ Packer::Packer(const Room& room, const Lessons& lessons, Packing packing)
       packing_(packing),
       summaries_(room.cluster().nodes().size()),
       vacancies_(summaries_.size()),
+      idle_scores_(summaries_.size()),
       gaps_(room.cluster().card_count()),
       changes_seen_(room.cluster().kinds().size()),
       idle_(changes_seen_.size()),
@@ -83,7 +83,7 @@ void Packer::summarise(std::size_t node) {
   const bool all_whole = count_of(summary.whole) == std::ssize(room.cards);
   if (all_whole && room.free.cpus == room.node->cpus && room.free.memory == room.node->memory &&
       room.keeps.empty() && !room.drained) {
-    summary.idle_like = cluster.first_alike(node);
+    vacancies_[node].idle_like = cluster.first_alike(node);
   }
   summaries_[node] = summary;
 }
@@ -186,17 +186,9 @@ std::optional<Packer::Choice> Packer::choose(std::size_t node, const Shape& shap
   return choice;
 }
 
-double Packer::rise_on(std::size_t node, const Shape& shape, const Option& option) {
-  const auto& summary = summaries_[node];
-  if (summary.idle_like) {
-    const auto known = std::ranges::find(idle_scores_, *summary.idle_like, &IdleScore::like);
-    if (known != idle_scores_.end()) return known->rise;
-  }
+double Packer::rise_on(std::size_t node, const Shape& shape, const Option& option) const {
   const auto choice = choose(node, shape, option, never);
-  const auto rise = choice ? choice->rise : cannot_serve;
-  if (summary.idle_like && idle_scores_.size() < most_idle_scores)
-    idle_scores_.push_back({*summary.idle_like, rise});
-  return rise;
+  return choice ? choice->rise : cannot_serve;
 }
 
 /// A kind is dear if the requests that are held to it ask for more than its part of what is idle.
@@ -215,8 +207,11 @@ void Packer::price_kinds() {
 double Packer::surcharge(const Shape& shape, const Option& option) const {
   const double cpus = amount(shape.cpus.value_or(MilliCpus{})) * lessons_->gpus_per_cpu;
   const auto& kind = room_->cluster().kinds()[option.kind];
-  // A partition costs more than a share of the same size, and a whole card is better uncut.
-  const double cut = option.slice == SliceKind::mig && option.cost() == gpus(1) ? whole_card : 0;
+  // Of two partitions the smaller is better, and a whole card is better uncut.
+  const double cut =
+      option.slice != SliceKind::mig
+          ? 0
+          : amount(option.cost() == gpus(1) ? gpus(1) : option.cost() - shape.least_cost);
   return prices_[option.kind] * (amount(option.cost()) + cpus_on_scarce_kind * cpus) +
          card_gibibyte * amount(kind.memory) / amount(gib(1)) + cut;
 }
@@ -245,13 +240,17 @@ std::optional<Spot> Packer::place(const Shape& shape, Options options) {
     auto& ranking = rankings_.of(*option);
     if (ranking.found_none()) continue;
     catch_up();
-    idle_scores_.clear();
     const bool is_whole = option->slice == SliceKind::whole;
     const Vacancy needed{{shape.cpus.value_or(MilliCpus{}), shape.memory.value_or(Bytes{})},
                          is_whole ? option->count : 0,
                          option->slice == SliceKind::share ? option->thousandths : 0};
     const auto rise = [&](std::size_t node) {
-      return vacancies_[node].covers(needed) ? rise_on(node, shape, *option) : cannot_serve;
+      const auto& vacancy = vacancies_[node];
+      if (!vacancy.covers(needed)) return cannot_serve;
+      if (!vacancy.idle_like) return rise_on(node, shape, *option);
+      auto& known = idle_scores_[*vacancy.idle_like];
+      if (known.option != option) known = {option, rise_on(node, shape, *option)};
+      return known.rise;
     };
     const auto top = ranking.best(*room_, option->kind, rise);
     if (top && (!best || best->node == top->node ||

@@ -37,14 +37,14 @@ class Packer {
     CardSet whole = 0;
     Host free;
     double cost = 0;
-    /// If nothing at all is on the node, the first that is built alike. Such nodes score alike.
-    std::optional<std::size_t> idle_like;
   };
   /// Enough to rule most nodes of a busy cluster out.
   struct Vacancy {
     Host host;
     int whole_cards = 0;
     int largest_gap = 0;
+    /// If nothing at all is on the node, the first that is built alike. Such nodes score alike.
+    std::optional<std::size_t> idle_like;
 
     [[nodiscard]] bool covers(const Vacancy& needed) const {
       return whole_cards >= needed.whole_cards && largest_gap >= needed.largest_gap &&
@@ -59,8 +59,8 @@ class Packer {
     bool breaks_a_card = false;
   };
   struct IdleScore {
-    std::size_t like;
-    double rise;
+    const Option* option = nullptr;
+    double rise = 0;
   };
   struct Candidate {
     std::size_t node;
@@ -76,7 +76,7 @@ class Packer {
                                          CardSet with_room) const;
   [[nodiscard]] std::optional<Choice> choose(std::size_t node, const Shape& shape,
                                              const Option& option, Time gone_by) const;
-  double rise_on(std::size_t node, const Shape& shape, const Option& option);
+  [[nodiscard]] double rise_on(std::size_t node, const Shape& shape, const Option& option) const;
   void price_kinds();
   [[nodiscard]] double surcharge(const Shape& shape, const Option& option) const;
   void consider(std::optional<Candidate>& best, std::size_t node, const Shape& shape,
@@ -91,10 +91,9 @@ class Packer {
   // By node.
   std::vector<Summary> summaries_;
   std::vector<Vacancy> vacancies_;
+  std::vector<IdleScore> idle_scores_;
   /// By card: the thousandths of it that are free.
   std::vector<int> gaps_;
-  /// For the option that is being ranked.
-  std::vector<IdleScore> idle_scores_;
   std::uint32_t last_change_seen_ = 0;
   // By kind.
   std::vector<std::size_t> changes_seen_;

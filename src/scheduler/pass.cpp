@@ -68,18 +68,26 @@ Plan Pass::run(std::span<const Job> newcomers) && {
 void Pass::count_running(const Job& job) {
   if (!job.attempt) return;
   const auto& grant = job.attempt->grant;
+  const bool lingering =
+      job.stop && job.stop->kill_at > situation_.now + situation_.policy.longest_eviction_grace;
+  const auto since = job.request.preemptible ? job.attempt->started_at : never;
+  const auto use = room_.use_of(grant);
   const Tenant tenant{
       .job = &job,
       .member = &accounts_.owner_of(job),
-      .use = room_.use_of(grant),
+      .use = use,
       .counts = grant.counts(),
       .model = grant.slices.empty() ? nullptr : &grant.slices.front().model,
       .gone_by = expected_end(job, job.attempt->started_at),
-      .leaving = job.stop.has_value(),
-      .preemptible_since = job.request.preemptible ? job.attempt->started_at : never};
+      .leaving = job.stop && !lingering,
+      .preemptible_since = since,
+      .seniority = since,
+      .lingering = lingering,
+      .borrows_host = grant.slices.empty() && !room_[use.node].most_without_gpu.covers(use.host)};
   room_.take(tenant.use);
   accounts_.add(tenant);
   queue_.count_running(job);
+  host_is_lent_ = host_is_lent_ || tenant.borrows_host;
   tenant.member->project->recent_use +=
       RecentUse::of(*job.attempt, situation_.now, situation_.policy.half_life);
   if (tenant.model != nullptr) grain_ = std::min(grain_, tenant.counts);
@@ -99,7 +107,7 @@ void Pass::survey_lending() {
         protected_until_ = std::min(protected_until_.value_or(never), until);
     }
   }
-  if (lent_ > MilliGpus{} || any_leaving) {
+  if (lent_ > MilliGpus{} || any_leaving || host_is_lent_) {
     reclaimer_.emplace(room_, accounts_, situation_.policy, situation_.now);
   }
 }
@@ -312,9 +320,23 @@ void Pass::start(const Waiter& waiter, const Spot& spot, std::optional<Backfill>
     add_wait({waiter.job->id, GuardUnproved{}});
   } else {
     plan_.starts.push_back({waiter.job->id, room_.grant_of(spot), terms});
+    spend_ticket(waiter);
   }
   if (reclaimer_) reclaimer_->take(spot.use);
   settle_on(waiter, spot);
+}
+
+void Pass::spend_ticket(const Waiter& waiter) {
+  const auto exchanged = plan_.tickets.find(waiter.job->id);
+  const auto own = exchanged != plan_.tickets.end() ? exchanged->second : ticket_of(*waiter.job);
+  if (own == waiter.ticket) return;
+  const auto brought =
+      std::ranges::lower_bound(waiter.owner->waiting, waiter.ticket, {},
+                               [](const auto& each) { return ticket_of(*each.first); });
+  const auto holder = ticket_holders_.try_emplace(waiter.ticket, brought->first->id).first->second;
+  plan_.tickets[waiter.job->id] = waiter.ticket;
+  plan_.tickets[holder] = own;
+  ticket_holders_[own] = holder;
 }
 
 void Pass::settle_on(const Waiter& waiter, const Spot& spot) {

@@ -48,6 +48,7 @@ class Pass {
   std::optional<Time> keep_room_for(const Waiter& waiter, Options options);
 
   void start(const Waiter& waiter, const Spot& spot, std::optional<Backfill> terms = std::nullopt);
+  void spend_ticket(const Waiter& waiter);
   void settle_on(const Waiter& waiter, const Spot& spot);
   void promise(const Waiter& waiter, const Option& option, Scope widest, std::optional<Time> due);
   [[nodiscard]] const std::string& model_of(const Option& option) const;
@@ -60,18 +61,21 @@ class Pass {
   Queue queue_;
   Packer packer_;
   Shortages shortages_;
-  /// Absent while no GPU is lent and no job is ending.
+  /// Absent while nothing is lent and no job is ending.
   std::optional<Reclaimer> reclaimer_;
   Plan plan_;
 
   MilliGpus grain_ = gpus(1);
   MilliGpus lent_;
+  bool host_is_lent_ = false;
   std::optional<Time> protected_until_;
   int reservations_left_;
   std::vector<std::size_t> nodes_open_to_backfill_;
   /// By shape.
   std::vector<DeadEnds> dead_ends_;
   std::vector<const Option*> options_;
+  /// By ticket: the jobs that have been left one in this pass.
+  std::map<JobId, JobId> ticket_holders_;
 };
 
 }  // namespace tranche

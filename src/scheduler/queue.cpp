@@ -111,6 +111,9 @@ std::vector<Waiter> Queue::order_of(MemberAccount& member, MilliGpus& firm) {
   order.reserve(by_priority.size());
   auto own = member.meter;
   auto firm_meter = member.project->firm;
+  const auto brought = [](const auto& each) { return ticket_of(*each.first); };
+  if (!std::ranges::is_sorted(member.waiting, {}, brought))
+    std::ranges::sort(member.waiting, {}, brought);
   auto ticket = member.waiting.begin();
   for (const auto& [job, shape] : by_priority) {
     const auto cost = shape->least_cost;
@@ -123,7 +126,7 @@ std::vector<Waiter> Queue::order_of(MemberAccount& member, MilliGpus& firm) {
       firm += cost;
       continue;
     } else {
-      order.push_back({job, shape, &member, ticket++->first->id});
+      order.push_back({job, shape, &member, brought(*ticket++)});
       member.project->wanted += cost;
       if (is_firm) firm += cost;
     }

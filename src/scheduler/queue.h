@@ -13,10 +13,15 @@ struct Waiter {
   const Job* job = nullptr;
   const Shape* shape = nullptr;
   MemberAccount* owner = nullptr;
-  /// Its place among other projects' jobs. A member's tickets are the ids of their waiting jobs,
+  /// Its place among other projects' jobs. A member's tickets are those of their waiting jobs,
   /// dealt out again by priority, so that a priority moves nobody else's job.
   JobId ticket{};
 };
+
+/// The ticket that a job has brought to the queue.
+inline JobId ticket_of(const Job& job) {
+  return job.ticket.value_or(job.id);
+}
 
 /// Sorts out the jobs that wait for something other than their turn, and puts the rest in order.
 class Queue {

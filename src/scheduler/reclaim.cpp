@@ -1,6 +1,7 @@
 #include "scheduler/reclaim.h"
 
 #include <algorithm>
+#include <map>
 #include <ranges>
 
 #include "scheduler/topology.h"
@@ -8,14 +9,35 @@
 namespace tranche {
 namespace {
 
-// Among sets of as many GPUs, spare a project within its fair share, then a job that its owner put
-// above their others, then the one that has run longest. Each is a part of the GPUs held.
+// Among sets of as many GPUs, spare a project within its fair share, and then the job that has run
+// longest. Each is a part of the GPUs held.
 constexpr double within_share = 1e-4;
-constexpr double above_owners_others = 1e-5;
 constexpr double long_run = 1e-6;
 
 /// A node has few tenants, and the search nearly always ends long before this.
 constexpr int most_steps = 2000;
+
+/// A member's jobs of one size change places by priority, so the lowest goes first and nobody
+/// else's job is put at more risk.
+void deal_seniority(std::vector<Tenant*> tenants) {
+  std::erase_if(tenants, [](const Tenant* each) {
+    return each->leaving || each->preemptible_since == never;
+  });
+  const auto priority = [](const Tenant* each) { return each->job->request.priority; };
+  if (std::ranges::adjacent_find(tenants, std::not_equal_to(), priority) == tenants.end()) return;
+  std::map<std::pair<const MemberAccount*, MilliGpus>, std::vector<Tenant*>> groups;
+  std::ranges::stable_sort(tenants, {}, &Tenant::preemptible_since);
+  for (auto* tenant : tenants) groups[{tenant->member, tenant->counts}].push_back(tenant);
+  for (const auto& [key, by_age] : groups) {
+    auto by_priority = by_age;
+    std::ranges::stable_sort(by_priority, std::greater(), priority);
+    // Those that started together differ by a moment, so that the order counts among them too.
+    for (std::size_t place = 0; place < by_age.size(); ++place) {
+      by_priority[place]->seniority =
+          by_age[place]->preemptible_since - Duration(by_age.size() - place);
+    }
+  }
+}
 
 }  // namespace
 
@@ -112,6 +134,7 @@ class Reclaimer::NodeSearch {
 
 Reclaimer::Reclaimer(const Room& room, const Accounts& accounts, const Policy& policy, Time now)
     : soon_(room), accounts_(&accounts), policy_(&policy), now_(now) {
+  for (const auto& account : accounts.projects()) deal_seniority(account.tenants);
   for (auto& by_node : prospects_) by_node.resize(room.cluster().nodes().size());
   for (std::size_t node = 0; node < room.cluster().nodes().size(); ++node) {
     for (const auto* tenant : accounts.tenants_on(node)) {
@@ -121,7 +144,8 @@ Reclaimer::Reclaimer(const Room& room, const Accounts& accounts, const Policy& p
 }
 
 bool Reclaimer::may_evict(const Tenant& tenant, Right right) const {
-  if (tenant.leaving || tenant.use.cards == 0 || tenant.preemptible_since == never) return false;
+  if (tenant.leaving || tenant.preemptible_since == never) return false;
+  if (tenant.use.cards == 0) return tenant.borrows_host && right == Right::quota;
   const auto& account = *tenant.member->project;
   const auto held = account.meter.staying();
   if (held - account.awaited - tenant.counts < account.entitlement.guarantee) return false;
@@ -130,12 +154,14 @@ bool Reclaimer::may_evict(const Tenant& tenant, Right right) const {
 }
 
 double Reclaimer::harm_of(const Tenant& tenant) const {
+  // So that it is not evicted where no eviction is needed.
+  if (tenant.borrows_host) return 1;
+  if (tenant.lingering) return static_cast<double>(tenant.counts.count) * (1 - long_run);
   const auto& account = *tenant.member->project;
   const std::chrono::duration<double, std::chrono::hours::period> run(
-      std::max(now_ - tenant.preemptible_since, Duration{}));
+      std::max(now_ - tenant.seniority, Duration{}));
   return static_cast<double>(tenant.counts.count) *
          (1 + (account.meter.staying() - tenant.counts < account.share ? within_share : 0) +
-          (tenant.member->lowest_priority < tenant.priority ? above_owners_others : 0) +
           long_run * run.count() / (run.count() + 1));
 }
 

@@ -16,8 +16,8 @@ namespace tranche {
 ///
 /// A job is evicted only if it is preemptible and its project keeps its guarantee without it. For a
 /// claim to a fair share, its project must also be over its own, and it must have had the minimum
-/// run time. So every eviction leaves the projects nearer to what they are due, and reclaim
-/// settles.
+/// run time. The claimant stays within what it is due, and so cannot be evicted on the same
+/// ground in return: reclaim settles.
 class Reclaimer {
  public:
   struct Victim {

@@ -32,6 +32,8 @@ struct Plan {
   std::vector<Eviction> evictions;
   /// The jobs that others are evicted for, each with the name of its node.
   std::vector<std::pair<JobId, std::string>> clearings;
+  /// A job that starts on another's ticket spends it, and leaves its own in exchange.
+  std::map<JobId, JobId> tickets;
   std::map<std::string, ProjectShare, std::less<>> shares;
   /// When the plan would change with time alone: a minimum run time ends.
   std::optional<Time> stale_at;

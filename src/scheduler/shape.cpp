@@ -139,6 +139,13 @@ Result<> check_some_host_serves(const Shape& shape, const Cluster& cluster) {
               to_text(memory), to_text(most_memory));
 }
 
+bool fits_half_of_a_node(const Shape& shape, const Cluster& cluster) {
+  return std::ranges::any_of(cluster.nodes(), [&](const Node& node) {
+    const int parts = node.cards.empty() ? 1 : 2;
+    return shape.cpus <= node.cpus / parts && shape.memory <= node.memory / parts;
+  });
+}
+
 }  // namespace
 
 const Result<Shape>& Shapes::of(const Request& request) {
@@ -171,6 +178,8 @@ Result<Shape> Shapes::work_out(const Request& request) {
     return std::pair(cluster_->kinds()[option.kind].memory, option.kind);
   });
   shape.least_cost = std::ranges::min(options, {}, &Option::cost).cost();
+
+  shape.borrows_host = request.gpus == 0 && !fits_half_of_a_node(shape, *cluster_);
 
   auto any_model = request;
   any_model.gpu_model.reset();

@@ -42,6 +42,9 @@ struct Shape {
   /// Absent means in proportion to the slices.
   std::optional<MilliCpus> cpus;
   std::optional<Bytes> memory;
+  /// It has no GPU, and needs more of any node than the half that such jobs are due. So it borrows
+  /// what goes with the cards.
+  bool borrows_host = false;
 };
 
 /// Orders requests by what they need, whatever their times and priorities.

@@ -41,7 +41,10 @@ Shortages::Finding Shortages::look(const Shape& shape) const {
       if (!has_cards(node, option)) {
         const auto keep = std::ranges::find_if(
             room.keeps, [&](const Keep& each) { return (each.cards & with_room) != 0; });
-        if (keep != room.keeps.end() && !busy.kept_for) busy.kept_for = keep->job;
+        if (keep != room.keeps.end() && !busy.kept_for) {
+          busy.kept_for = keep->job;
+          busy.kept_until = keep->until;
+        }
       } else if (!found.node || room.free.cpus > (*room_)[*found.node].free.cpus) {
         found.node = node;
         found.option = number;
@@ -65,8 +68,10 @@ WaitCause Shortages::of(const Shape& shape) {
   const auto needed = crowded ? room.full_host(shape, option) : room.least_host(shape, option);
   const auto free = crowded ? room.most_without_gpu - room.held_without_gpu
                             : room.free - room.kept_from(never).host;
-  if (needed.cpus > free.cpus) return CpusBusy{needed.cpus, std::max(free.cpus, MilliCpus{})};
-  if (needed.memory > free.memory) return MemoryBusy{needed.memory, std::max(free.memory, Bytes{})};
+  if (needed.cpus > free.cpus)
+    return CpusBusy{needed.cpus, std::max(free.cpus, MilliCpus{}), crowded};
+  if (needed.memory > free.memory)
+    return MemoryBusy{needed.memory, std::max(free.memory, Bytes{}), crowded};
   // The room that there is is of a model that the project may hold no more of.
   return CardsBusy{.suitable = found->cards.suitable};
 }

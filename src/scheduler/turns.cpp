@@ -50,7 +50,7 @@ auto distance_over_share(const Waiter& waiter) {
 }  // namespace
 
 bool is_oversize(const Waiter& waiter) {
-  return waiter.shape->least_cost > waiter.owner->project->share;
+  return waiter.shape->borrows_host || waiter.shape->least_cost > waiter.owner->project->share;
 }
 
 void take_turns(std::vector<std::vector<Waiter>> lines,

@@ -18,8 +18,8 @@ namespace tranche {
 void take_turns(std::vector<std::vector<Waiter>> lines,
                 const std::function<void(const Waiter&)>& decide);
 
-/// Whether the job alone is more than its project's fair share. Such a job runs only on what nobody
-/// else wants, so it holds nothing and nobody up while it waits.
+/// Whether the job alone is more than its project's fair share, or than its part of a node. Such a
+/// job runs only on what nobody else wants, so it holds nothing and nobody up while it waits.
 bool is_oversize(const Waiter& waiter);
 
 }  // namespace tranche

@@ -5,6 +5,8 @@
 namespace tranche {
 namespace {
 
+constexpr const char* of_the_half = " of the half that jobs with no GPU may have";
+
 struct Words {
   Code code;
   std::string what;
@@ -64,7 +66,11 @@ Words in_words(const Job& job, const CardsBusy& busy) {
     found = fmt::format("the room that is free is kept for {}, which is ahead of it",
                         to_text(*busy.kept_for));
     starts_when = fmt::format("{} has started, and there is room again", to_text(*busy.kept_for));
-    next_step = "give it a --time that ends before that job is due, so that it can go first";
+    if (busy.kept_until) {
+      next_step = fmt::format(
+          "give it a --time that, with its grace period, ends by {}, so that it can go first",
+          to_text(*busy.kept_until));
+    }
   } else if (request.mig) {
     found = fmt::format("the partitions in use leave no place for it on the {}", suitable);
   } else if (request.gpu_memory && busy.with_room == 0) {
@@ -72,7 +78,7 @@ Words in_words(const Job& job, const CardsBusy& busy) {
                         to_text(busy.most_free));
   } else {
     found = fmt::format("{} of the {} {} free", busy.with_room, suitable,
-                        busy.with_room == 1 ? "is" : "are");
+                        busy.with_room == 1 || busy.suitable == 1 ? "is" : "are");
   }
   return {Code::insufficient_capacity,
           fmt::format("this needs {}, and {}.", need_of(request), found), starts_when, next_step};
@@ -105,16 +111,16 @@ Words in_words(const Job& /*job*/, const NodeDrained& node) {
 
 Words in_words(const Job& /*job*/, const CpusBusy& busy) {
   return {Code::insufficient_capacity,
-          fmt::format("this needs {} CPUs, and other jobs leave {}.", to_text(busy.needed),
-                      to_text(busy.free)),
+          fmt::format("this needs {} CPUs, and other jobs leave {}{}.", to_text(busy.needed),
+                      to_text(busy.free), busy.crowded ? of_the_half : ""),
           fmt::format("{} more are free", to_text(left_of(busy.needed, busy.free))),
           "ask for fewer with --cpus"};
 }
 
 Words in_words(const Job& /*job*/, const MemoryBusy& busy) {
   return {Code::insufficient_capacity,
-          fmt::format("this needs {} of host memory, and other jobs leave {}.",
-                      to_text(busy.needed), to_text(busy.free)),
+          fmt::format("this needs {} of host memory, and other jobs leave {}{}.",
+                      to_text(busy.needed), to_text(busy.free), busy.crowded ? of_the_half : ""),
           fmt::format("{} more is free", to_text(left_of(busy.needed, busy.free))),
           "ask for less with --memory"};
 }
@@ -197,6 +203,12 @@ Explanation explain(const Job& job, const Wait& wait, Time now) {
 }
 
 std::string explain(const Job& job, const Eviction& eviction) {
+  if (job.request.gpus == 0) {
+    return fmt::format(
+        "it was preempted for {}, which is within the quota of project \"{}\". It had no GPU, and "
+        "held over half of the server's CPUs or memory.",
+        to_text(eviction.for_job), eviction.for_project);
+  }
   const bool by_quota = eviction.claimants_stake.right_to(eviction.needed) == Right::quota;
   return fmt::format(
       "it was preempted for {}, which needed {} within the {} of project \"{}\". Project {}; {}.",

@@ -35,6 +35,7 @@ struct CardsBusy {
   Bytes most_free;
   /// The job for which room is being kept, if that is what stands in the way.
   std::optional<JobId> kept_for;
+  std::optional<Time> kept_until;
 };
 
 /// It would not fit even if every job ended.
@@ -51,11 +52,14 @@ struct NodeDrained {
 struct CpusBusy {
   MilliCpus needed;
   MilliCpus free;
+  /// It is the part of the node for jobs with no GPU that is short.
+  bool crowded = false;
 };
 
 struct MemoryBusy {
   Bytes needed;
   Bytes free;
+  bool crowded = false;
 };
 
 /// Jobs in its way have been told to end, and it has first call on their room.

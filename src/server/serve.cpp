@@ -191,6 +191,7 @@ Result<> serve(const Options& options) {
       [&](int bell, Duration longest) { sandboxes->wait(bell, longest); },
       [&](const control::Controller& each) {
         monitor.set_watchful(each.needs_fresh_samples());
+        if (each.awaits_a_sample()) monitor.hurry();
         if (auto tenants = each.tenants()) monitor.set_tenants(std::move(*tenants));
       }};
   std::jthread deciding([&](const std::stop_token& stopped) { service.run(hooks, stopped); });

@@ -66,8 +66,8 @@ Result<Duration> slurm_duration(const Table& table, const Row& row, Table::Colum
 }
 
 bool is_no_value(std::string_view cell) {
-  constexpr std::array<std::string_view, 6> words{"",        "unknown",         "none",
-                                                  "invalid", "partition_limit", "unlimited"};
+  constexpr std::array<std::string_view, 5> words{"unknown", "none", "invalid", "partition_limit",
+                                                  "unlimited"};
   return std::ranges::count(words, lowercase(cell)) > 0;
 }
 
@@ -117,7 +117,7 @@ Result<JobTrace> read_sacct(Table table, std::optional<DateOrder> order) {
     auto& job = trace.jobs.emplace_back(
         submitted[index], elapsed[index], TRY(gpus_in(table, row, resources)),
         TRY(table.name(row, tenant)), std::string(Table::text(row, user)));
-    if (is_no_value(Table::text(row, limit))) continue;
+    if (const auto text = Table::text(row, limit); text.empty() || is_no_value(text)) continue;
     // Slurm lets a job run a little over.
     job.time_limit = std::max(TRY(slurm_duration(table, row, limit)), job.duration);
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "core/text.h"
 #include "model/quota.h"
@@ -40,7 +41,7 @@ Result<Department> terms_in(const Table& table, const Row& row, int gpus_in_a_no
 
 }  // namespace
 
-Result<State> read_quota_plan(const Source& source, int gpus_in_a_node) {
+Result<QuotaPlan> read_quota_plan(const Source& source, int gpus_in_a_node) {
   const std::array layouts{Layout{{name_column, "quota|gpus|nodes|node num"}}};
   const auto table = TRY(Table::read(source, layouts,
                                      "A plan has the columns project and quota, and may have "
@@ -74,7 +75,38 @@ Result<State> read_quota_plan(const Source& source, int gpus_in_a_node) {
     plan.apply(project);
   }
   plan.projects.try_emplace(std::string(default_project), Project{std::string(default_project)});
-  return plan;
+  return QuotaPlan{
+      std::move(plan),
+      table.headings_but(std::string(name_column) +
+                         "|quota|gpus|nodes|node num|limit|weight|priority|department")};
+}
+
+std::vector<std::string> doubts_about(const QuotaPlan& plan, const JobTrace& trace, int gpus) {
+  std::set<std::string> tenants;
+  for (const auto& job : trace.jobs) tenants.insert(job.tenant);
+  std::vector<std::string> idle;
+  for (const auto& [name, project] : plan.state.projects) {
+    if (tenants.erase(name) == 0 && name != default_project) idle.push_back(name);
+  }
+  std::vector<std::string> doubts;
+  const auto list = [&](const char* what, std::vector<std::string> names) {
+    constexpr std::size_t most_named = 10;
+    if (names.size() > most_named) {
+      names[most_named] = "...";
+      names.resize(most_named + 1);
+    }
+    if (!names.empty()) doubts.push_back(fmt::format("{}: {}", what, printable(join(names, ", "))));
+  };
+  list("columns of the plan that mean nothing", plan.unknown_columns);
+  list("projects of the plan that have no job", idle);
+  list("tenants that have no row, and so work in default", {tenants.begin(), tenants.end()});
+  const auto capacity = tranche::gpus(gpus);
+  if (const auto promised = Entitlements(plan.state, capacity).promised(); promised > capacity) {
+    doubts.push_back(
+        fmt::format("the quotas add up to {} GPUs, so each is guaranteed less, in proportion",
+                    to_text(promised)));
+  }
+  return doubts;
 }
 
 State plan_from_use(const JobTrace& trace, int gpus, int gpus_in_a_node) {

@@ -40,6 +40,8 @@ struct ReplayFigures {
   double allocation_percent = 0;
   /// Jobs that are wider than a node.
   std::size_t split = 0;
+  /// About the plan.
+  std::vector<std::string> warnings;
 };
 
 ReplayFigures figures_of(const JobTrace& trace, const ReplaySetup& setup, const History& history);

@@ -111,6 +111,7 @@ Rows summary_of(const ReplayFigures& figures, const JobTrace& trace) {
   note("refused", all.refused, "over a limit, or in no project of the plan");
   note("split", figures.split, "wider than a node, so run as parts that start apart");
   note("left out", trace.left_out, "had no GPU, or never ran");
+  for (const auto& warning : figures.warnings) rows.push_back({"warning", warning});
   return rows;
 }
 

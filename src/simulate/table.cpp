@@ -198,6 +198,14 @@ Table::Column Table::column(ColumnName names) const {
   return column_in(header_, names);
 }
 
+std::vector<std::string> Table::headings_but(ColumnName names) const {
+  auto others = header_;
+  std::erase_if(others, [&](const std::string& heading) {
+    return heading.empty() || column_in({heading}, names);
+  });
+  return others;
+}
+
 std::string_view Table::text(const Row& row, Column column) {
   return column && *column < row.cells.size() ? row.cells[*column] : std::string_view();
 }

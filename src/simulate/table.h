@@ -49,6 +49,9 @@ class Table {
   /// The first of its names that the header has.
   [[nodiscard]] Column column(ColumnName names) const;
 
+  /// The headings that are none of `names`.
+  [[nodiscard]] std::vector<std::string> headings_but(ColumnName names) const;
+
   [[nodiscard]] static std::string_view text(const Row& row, Column column);
   /// It may not be empty.
   [[nodiscard]] Result<std::string> name(const Row& row, Column column) const;

@@ -72,6 +72,7 @@ void fields(Job& it, auto field) {
   field("attempt", it.attempt); field("stop", it.stop); field("outcome", it.outcome);
   field("earlier", it.earlier); field("cleared_node", it.cleared_node); field("task", it.task);
   field("after", it.after); field("output", it.output, added); field("alerts", it.alerts);
+  field("ticket", it.ticket);
 }
 void fields(Member& it, auto field) {
   field("name", it.name); field("id", it.id); field("joined", it.joined); field("limit", it.limit);

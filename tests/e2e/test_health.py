@@ -82,6 +82,14 @@ def test_a_drained_node_starts_nothing_until_it_is_resumed(admin):
     admin.out("wait", *jobs)
 
 
+def test_the_end_of_a_nodes_maintenance_revives_no_card(server, admin):
+    server.set_fault(0, "xid 79")
+    eventually(lambda: health(admin) == [False, True])
+    for command in ("drain", "resume"):
+        admin.out("node", command, node_of(admin))
+    assert (health(admin), card_given(admin)) == ([False, True], 1)
+
+
 def test_a_node_or_card_that_is_not_there(admin):
     assert admin.refusal("node", "drain", "elsewhere") == "not-found"
     assert admin.refusal("node", "drain", node_of(admin), "--card", "2") == "not-found"

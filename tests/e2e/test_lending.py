@@ -68,6 +68,7 @@ def test_an_eviction_goes_on_through_a_crash_and_can_be_cancelled(server, admin)
     server.start()
     assert admin.json("why", owner)["reason"] == "reclaiming"
     assert admin.json("cancel", "--now", borrower)["state"] == "cancelled"
+    assert admin.out("logs", borrower) == "up\ntold\n"
     assert admin.json("wait", owner)["state"] == "succeeded"
 
 
@@ -182,7 +183,7 @@ def test_Q9_default_can_be_closed(admin, bob):
 
 
 def test_a_short_job_goes_ahead_only_while_it_delays_nobody(admin):
-    admin.submit("sleep 99", *OWNER, "--time", "1h")
+    first = admin.submit("sleep 99", *OWNER, "--time", "1h")
     head = admin.submit("true", *OWNER, "--gpus", "2")
     assert admin.json("why", head)["due_at"]
     endless, long, short = (
@@ -196,4 +197,5 @@ def test_a_short_job_goes_ahead_only_while_it_delays_nobody(admin):
     ]
     assert admin.refusal("extend", short, "--time", "+1h") == "invalid-state"
     assert f"would delay {head}" in admin.message
-    admin.out("extend", short, "--time", "+10m")
+    admin.out("extend", first, "--time", "+50m")
+    admin.out("extend", short, "--time", "+1h")

@@ -77,6 +77,12 @@ def test_the_smallest_profile_that_serves_is_cut(admin, flags, profile):
     assert admin.json("run", *flags, "--", "true")["devices"][0]["profile"] == profile
 
 
+def test_the_smallest_profile_of_any_card_is_chosen(make_server):
+    both = cards("2g.10gb") + '\n[[cards]]\nmodel = "nvidia-a100-40gb"\nmig = "auto"'
+    admin = make_server(cards=both).start().admin
+    assert holding(admin, "--gpu-memory", "1GiB")[1]["profile"] == "1g.5gb"
+
+
 def test_a_partition_holds_only_its_own_memory(admin):
     assert admin.tranche("run", "--mig", "1g.5gb", "--", "gpu-fill", "4GiB").returncode == 0
     assert admin.tranche("run", "--mig", "1g.5gb", "--", "gpu-fill", "6GiB").returncode != 0
@@ -157,7 +163,7 @@ def test_M4_a_card_that_needs_a_reset_says_so_and_takes_no_work(make_server):
 
 
 def test_the_mode_changes_only_where_it_is_configured(make_server):
-    server = make_server(cards=cards("auto")).start()
+    server = make_server(cards=cards("1g.5gb")).start()
     server.admin.sh("true", "--mig", "1g.5gb")
     server.configure('[[cards]]\nmig = "as-is"')
     server.restart()
@@ -167,10 +173,11 @@ def test_the_mode_changes_only_where_it_is_configured(make_server):
     assert server.admin.json("run", "--", "true")["devices"][0]["kind"] == "whole"
 
 
-def test_a_partition_that_cannot_be_cut_fails_its_job_with_the_cause(server, admin):
+def test_a_partition_that_cannot_be_cut_fails_its_job_and_spares_the_next(server, admin):
     server.set_fault(0, "uncuttable")
     assert admin.tranche("run", "--mig", "1g.5gb", "--", "true").returncode == 125
     assert "its partition could not be cut: 1g.5gb at 6" in admin.json("why", "1")["message"]
+    assert "could not be cut" in admin.json("why", admin.submit("true"))["message"]
 
 
 def test_a_borrowed_partition_is_taken_back(admin):

@@ -183,6 +183,7 @@ def test_a_date_that_could_be_either_is_asked_about(user):
         (replay, {"jobs": "\n\n" + PHILLY.replace("21 01", "32 01")}, "jobs.csv:4: column 1"),
         (replay, {"jobs": PHILLY + "a,b,c,d,e,f\n"}, "jobs.csv:5: column 6"),
         (replay, {"jobs": SACCT.replace("gpu=2\n", "gpu=x\n", 1)}, "jobs.csv:2: column 9"),
+        (replay, {"jobs": SACCT + "6|cut short\n"}, "jobs.csv:8: column 5 (Submit)"),
         (replay, {"projects": PLAN + "a,1,1\n"}, "projects.csv:4: column 1"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -190,6 +191,14 @@ def test_a_date_that_could_be_either_is_asked_about(user):
 def test_a_bad_row_is_refused_with_its_file_line_and_column(user, command, texts, place):
     assert user.refusal(*command(user, **texts)) == "invalid-argument"
     assert user.message.startswith(place)
+
+
+def test_slips_in_a_plan_are_pointed_out(user):
+    assert user.json(*replay(user))["warnings"] == []
+    plan = "project,quota,limt\na,2,4\nB,9,9\n"
+    warnings = user.json(*replay(user, projects=plan))["warnings"]
+    assert [each.split(": ")[1] for each in warnings[:3]] == ["limt", "B", "b"]
+    assert "add up to 11 GPUs" in warnings[3]
 
 
 def test_no_input_is_written_over(user):

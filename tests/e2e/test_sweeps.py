@@ -18,11 +18,12 @@ def test_an_array_runs_each_task_once_and_no_more_at_a_time_than_it_may(ada):
     ada.env["FROM_CALLER"] = "kept"
     array = ada.submit(script, "--gpu-memory", "1GiB", "--array", "0-4:2,7%2")
     eventually(lambda: states(ada) == ["running", "running", "queued", "queued"])
-    assert ada.json("why", f"{array}_7")["reason"] == "array-limit"
+    assert [ada.json("why", id)["reason"] for id in (array, f"{array}_7")] == ["array-limit"] * 2
     ada.shell("touch go")
     ada.out("wait", array)
     assert ada.out("logs", array).splitlines() == [f"{n} {n} kept" for n in (0, 2, 4, 7)]
-    assert ada.out("logs", f"{array}_4") == "4 4 kept\n"
+    assert [ada.out("logs", id) for id in (f"{array}_4", "1_4")] == ["4 4 kept\n"] * 2
+    assert ada.refusal("cancel", "1") == "ambiguous-name"
 
 
 def test_an_array_without_detach_prints_its_tasks_and_fails_as_the_first_that_failed(ada):
@@ -35,6 +36,12 @@ def test_an_array_without_detach_prints_its_tasks_and_fails_as_the_first_that_fa
 def test_a_bad_array_is_refused(ada, tasks):
     assert ada.refusal("run", f"--array={tasks} ", "--", "true", status=125)
     assert states(ada) == []
+
+
+def test_an_array_with_a_failed_task_is_cancelled_like_any_other(ada):
+    array = ada.submit("test $TRANCHE_ARRAY_TASK_ID != 0 && sleep 99", "--array", "0-3")
+    eventually(lambda: "2 running, 1 queued, 1 finished" in ada.out("why", array))
+    assert ada.out("cancel", array) == f"{array} cancelled\n"
 
 
 def test_a_job_comes_after_all_of_an_array(server, ada):
@@ -61,9 +68,9 @@ def test_a_failure_cancels_what_was_to_follow_its_success(ada):
 
 def test_output_goes_to_a_file_for_each_task(ada):
     script = "echo out $TRANCHE_ARRAY_TASK_ID; echo err >&2"
-    array = ada.submit(script, "--array", "5-6", "--name", "fit", "--output", "%x-%A_%a.log")
+    array = ada.submit(script, "--array", "5-6", "--name", "fit", "--output", "%x-%A_%3a.log")
     ada.out("wait", array)
-    assert ada.shell("cat fit-1_5.log fit-1_6.log").stdout == "out 5\nerr\nout 6\nerr\n"
+    assert ada.shell("cat fit-1_005.log fit-1_006.log").stdout == "out 5\nerr\nout 6\nerr\n"
     assert ada.out("logs", f"{array}_5") == "out 5\nerr\n"
 
 

@@ -99,6 +99,22 @@ class ControllerTest : public testing::Test {
   Time now{1000h};
 };
 
+TEST_F(ControllerTest, AnXidThatIsReadAfterItsJobHasDiedIsToldToThatJobAndSparesTheNext) {
+  queue(first);
+  queue(second);
+  ASSERT_TRUE(settle());
+  machine.exits[first] = 1;
+  ASSERT_TRUE(settle());
+  EXPECT_TRUE(controller->awaits_a_sample());
+  Sample sample(1);
+  sample[0].xids.push_back({48});
+  controller->observe(sample, now);
+  ASSERT_TRUE(settle());
+  EXPECT_EQ(stored(first).state(), JobState::failed);
+  EXPECT_EQ(stored(first).alerts.size(), 1);
+  EXPECT_EQ(stored(second).state(), JobState::queued);
+}
+
 TEST_F(ControllerTest, ACardPassesOnWhenItsJobHasEnded) {
   queue(first);
   queue(second);
@@ -106,6 +122,7 @@ TEST_F(ControllerTest, ACardPassesOnWhenItsJobHasEnded) {
   EXPECT_EQ(machine.sandboxes, std::set{first});
   machine.exits[first] = 3;
   ASSERT_TRUE(settle());
+  ASSERT_TRUE(settle(2s));
   EXPECT_EQ(machine.sandboxes, std::set{second});
   EXPECT_EQ(stored(first).outcome->exit_code, 3);
 }

@@ -82,6 +82,23 @@ TEST(Lending, Q6_NoProjectIsTakenBelowItsQuota) {
   EXPECT_THAT(lab.why(job), HasSubstr("without taking a project below its quota"));
 }
 
+TEST(Lending, Q6_AJobThatIsStillToStartIsNoGroundToEvictItsProjectsOthers) {
+  Lab lab(12);
+  lab.policy.min_run_time = {};
+  lab.add_project("firm", 6);
+  lab.add({.gpus = 6, .preemptible = false}, "firm");
+  lab.add_project("firm", 0, {});
+  lab.add_project("guest", 0).weight = 0;
+  lab.add_project("a", 2);
+  lab.add_project("b", 2);
+  const auto within_quota = lab.add({.gpus = 2}, "a");
+  lab.add({.gpus = 4}, "guest");
+  lab.add({.gpus = 4}, "a");
+  ASSERT_THAT(lab.plan.evictions, SizeIs(1));
+  lab.add({.gpus = 2}, "b");
+  EXPECT_FALSE(lab.state.jobs.at(within_quota).stop);
+}
+
 TEST(Lending, Q6_AShareOfTheSurplusWaitsForTheMinimumRunTime) {
   Lab lab(8);
   lab.add_project("light", 2);
@@ -216,6 +233,62 @@ TEST(Members, Q9_APriorityOrdersOnlyTheirOwnJobs) {
   EXPECT_EQ(lab.plan.wait_of(late_and_urgent)->position, 3);
   EXPECT_EQ(lab.plan.wait_of(early)->position, 4);
   EXPECT_NE(lab.place_of(blocker), "waits");
+}
+
+TEST(Members, Q9_APlaceInTheQueueIsSpentOnce) {
+  Lab lab(1);
+  const auto blocker = lab.add({});
+  const auto anchor = lab.add({.priority = -1}, "default", 1);
+  const auto others = lab.add({}, "default", 2);
+  const auto one = lab.add({}, "default", 1);
+  const auto two = lab.add({}, "default", 1);
+  for (const auto next : {blocker, one, others, two, anchor}) {
+    ASSERT_EQ(lab.place_of(next), "0") << to_text(next);
+    lab.finish(next);
+  }
+}
+
+TEST(Members, Q9_APriorityChoosesAVictimOnlyAmongTheirOwn) {
+  auto lab = lab_with_a_guest(4);
+  const auto old = lab.add({}, "guest", 2);
+  lab.now += 1h;
+  const auto low = lab.add({.priority = -1}, "guest", 1);
+  lab.now += 1h;
+  const auto middle = lab.add({}, "guest", 2);
+  lab.now += 1h;
+  const auto high = lab.add({.priority = 1}, "guest", 1);
+  for (const auto victim : {low, high, middle, old}) {
+    lab.add({}, "owner");
+    EXPECT_THAT(lab.let_evicted_go(), ElementsAre(victim));
+  }
+}
+
+TEST(Lending, Q6_ALongGracePeriodDoesNotKeepTheOwnerWaiting) {
+  auto lab = lab_with_a_guest(2);
+  const auto lingering = lab.add({.grace = 1h}, "guest");
+  lab.now += 1h;
+  lab.add({}, "guest");
+  lab.state.jobs.at(lingering).stop = {EndReason::time_limit, "", lab.now + 1h};
+  lab.add({}, "owner");
+  const auto stop = lab.state.jobs.at(lingering).stop;
+  EXPECT_EQ(stop->reason, EndReason::time_limit);
+  EXPECT_EQ(stop->kill_at, lab.now + 2min);
+  lab.settle();
+  EXPECT_THAT(lab.plan.evictions, IsEmpty());
+}
+
+TEST(Lending, Q9_AJobWithNoGpuOnlyBorrowsMoreThanHalfOfTheHost) {
+  auto lab = lab_with_a_guest(4);
+  const Request greedy{.gpus = 0, .cpus = cpus(31)};
+  const auto squatter = lab.add(greedy, "guest");
+  ASSERT_EQ(lab.place_of(squatter), "");
+  const auto one = lab.add({}, "owner");
+  EXPECT_THAT(lab.let_evicted_go(), ElementsAre(squatter));
+  EXPECT_EQ(lab.place_of(one) + lab.place_of(lab.add({}, "owner")), "01");
+
+  Job firm{.project = "guest", .request = greedy};
+  firm.request.preemptible = false;
+  EXPECT_EQ(verdict(check_could_run(firm, lab.situation())), "quota-exceeded");
 }
 
 TEST(Backfill, OnlyAJobThatEndsBeforeTheHeadIsDueGoesFirst) {

@@ -3,6 +3,7 @@
 #include <rapidcheck.h>
 
 #include <algorithm>
+#include <set>
 
 #include <gtest/gtest.h>
 
@@ -177,6 +178,9 @@ TEST(Property, NoCardPartitionOrLimitIsEverOversubscribed) {
       take_any_step(lab);
       check_nothing_is_given_twice(lab);
       check_no_limit_is_passed(lab);
+      std::set<JobId> tickets;
+      for (const auto& [id, job] : lab.state.jobs)
+        RC_ASSERT(tickets.insert(job.ticket.value_or(id)).second);
       RC_ASSERT(lab.state.jobs.empty() || !running_in(lab).empty());
       RC_ASSERT(lab.plan.waits.size() + running_in(lab).size() == lab.state.jobs.size());
     }
@@ -193,6 +197,7 @@ TEST(Property, NobodyIsEvictedBelowQuotaOrWithoutARight) {
       for (const auto& eviction : lab.plan.evictions) {
         ++evictions;
         const auto& victim = lab.state.jobs.at(eviction.job);
+        if (victim.request.gpus == 0) continue;
         const auto stays = [&](const Job& job) {
           return job.project == victim.project && !job.stop;
         };
@@ -204,6 +209,44 @@ TEST(Property, NobodyIsEvictedBelowQuotaOrWithoutARight) {
                   (right == Right::share && lab.now - victim.attempt->started_at >= 10min));
       }
     }
+  }));
+  EXPECT_GT(evictions, 20);
+}
+
+TEST(Property, NoSetOfFewerGpusWouldHaveMadeRoom) {
+  int evictions = 0;
+  EXPECT_TRUE(rc::check([&] {
+    Lab lab(static_cast<std::size_t>(any(2, 4)), 2);
+    for (auto& card : lab.more_nodes[0].cards) card.uuid += "b";
+    lab.add_project("guest", 0);
+    const auto any_that_could_run = [&] {
+      const auto request = one_in(2) ? share(any(8, 30)) : Request{.gpus = any(1, 2)};
+      return Request{.gpus = request.gpus,
+                     .gpu_memory = request.gpu_memory,
+                     .cpus = cpus(any(1, 10)),
+                     .memory = gib(1)};
+    };
+    for (int count = 0; count < 8; ++count) lab.add(any_that_could_run(), "guest");
+    std::erase_if(lab.state.jobs, [](const auto& entry) { return !entry.second.attempt; });
+    const auto guests = running_in(lab);
+    const auto owner = lab.queue(any_that_could_run()).id;
+
+    auto fewest = no_limit;
+    for (unsigned set = 0; set < 1U << guests.size(); ++set) {
+      auto trial = lab;
+      MilliGpus held;
+      for (std::size_t guest = 0; guest < guests.size(); ++guest) {
+        if ((set >> guest & 1U) == 0) continue;
+        held += trial.state.jobs.extract(guests[guest]).mapped().held()->counts();
+      }
+      if (held < fewest && schedule(trial.situation()).wait_of(owner) == nullptr) fewest = held;
+    }
+    MilliGpus evicted;
+    for (const auto& each : schedule(lab.situation()).evictions) {
+      ++evictions;
+      evicted += lab.state.jobs.at(each.job).held()->counts();
+    }
+    RC_ASSERT(evicted.count == fewest.count);
   }));
   EXPECT_GT(evictions, 20);
 }
@@ -247,6 +290,8 @@ TEST(Property, AJobWithinItsQuotaStartsHoweverManySmallOnesFollowIt) {
       request.mig.reset();
       request.priority = 0;
       request.preemptible = true;
+      // With no GPU, more than half of the host would be borrowed.
+      if (request.gpus == 0) request = {.gpus = 0, .cpus = cpus(any(1, 16))};
       return lab.add(request, project);
     };
     for (int count = 0; count < 8; ++count) add_any(one_in(2) ? "guest" : "default");
