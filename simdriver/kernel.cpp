@@ -115,7 +115,7 @@ long answer(unsigned request, void* argument) {
 /// What libc's `syscall` does. Finding libc's own with `dlsym` could allocate, and an allocator
 /// may itself call `syscall`.
 long enter_kernel(long number, const std::array<long, 6>& arguments) {
-#if defined(__x86_64__)
+#ifdef __x86_64__
   // NOLINTBEGIN(misc-const-correctness): the instruction uses them.
   register long r10 asm("r10") = arguments[3];
   register long r8 asm("r8") = arguments[4];

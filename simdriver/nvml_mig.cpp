@@ -115,7 +115,8 @@ Status nvmlDeviceGetGpuInstancePossiblePlacements_v2(Device device, unsigned id,
 Status nvmlDeviceCreateGpuInstanceWithPlacement(Device device, unsigned id,
                                                 const Placement* placement, GpuInstance* made) {
   return with_profile(
-      device, id, made, [&](sim::MigState& state, const sim::Profile& profile, auto place) {
+      device, id, static_cast<const void*>(made),
+      [&](sim::MigState& state, const sim::Profile& profile, auto place) {
         if (placement->start >= 32 || (profile.starts >> placement->start & 1U) == 0 ||
             placement->size != profile.memory_units) {
           return invalid_argument;

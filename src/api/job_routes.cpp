@@ -81,7 +81,8 @@ Result<std::vector<Dependency>> dependencies_in(const Call& call, const Controll
     for (const std::string id : call.body.value(key, Json::array())) {
       dependencies.push_back(
           TRY(control::dependency_on(controller, call.caller, id, must_succeed)));
-      if ((jobs += dependencies.back().jobs.size()) <= most_jobs) continue;
+      jobs += dependencies.back().jobs.size();
+      if (jobs <= most_jobs) continue;
       return fail(Code::too_large, "a job may come after at most {} others.\nName fewer arrays.",
                   most_jobs);
     }

@@ -109,20 +109,13 @@ class Run {
         job = ask_once(
             {{"jobs", id_, "wait"}, {{"until", "released"}, {"attempt", std::to_string(attempt)}}},
             90s);
-        if (!job.is_object()) return ended->status;
-        if (has_finished(job) || job.value("attempt", attempt) == attempt) {
-          tell_how_it_ended(job, told_);
-          return ended->status;
-        }
+        if (!goes_on_after(attempt, job)) return ended->status;
       } else {
         auto released = TRY(follower_.until("released", attempt));
         if (!released) return give_up();
         job = std::move(*released);
       }
-      if (!has_finished(job)) {
-        tell(fmt::format("{} is queued again: {}", id_,
-                         job.at("earlier_attempts").back().at("message").get<std::string>()));
-      }
+      tell_if_requeued(job);
     }
     return conclude(job);
   }
@@ -142,6 +135,20 @@ class Run {
   [[nodiscard]] bool was_interrupted() const { return after_ctrl_c_ || ending_->saw_ctrl_c(); }
 
  private:
+  /// If it does not, this says how it ended.
+  [[nodiscard]] bool goes_on_after(int attempt, const Json& job) const {
+    if (!job.is_object()) return false;
+    if (!has_finished(job) && job.value("attempt", attempt) != attempt) return true;
+    tell_how_it_ended(job, told_);
+    return false;
+  }
+
+  void tell_if_requeued(const Json& job) const {
+    if (has_finished(job)) return;
+    tell(fmt::format("{} is queued again: {}", id_,
+                     job.at("earlier_attempts").back().at("message").get<std::string>()));
+  }
+
   /// Not an object if there was no answer.
   Json ask_once(const http::Target& target, Duration longest) {
     const auto response = session_->send("GET", target, {}, {longest, ending_->fd()});

@@ -113,7 +113,7 @@ Result<std::vector<Job>> tasks_of(Job job, const ArraySpec& spec) {
                 "an array's tasks cannot be attached to.\nLeave `attached` out.");
   }
   auto bytes = job.directory.size() + job.output.size() + job.after.size() * sizeof(Dependency);
-  for (const auto& argument : job.command) bytes += argument.size() + sizeof(argument);
+  for (const auto& argument : job.command) bytes += argument.size() + sizeof(std::string);
   if (std::cmp_greater(bytes * spec.indexes.size(), largest_array.count)) {
     return fail(Code::too_large,
                 "the tasks' commands come to over {}.\nPut the command in a script.",

@@ -181,15 +181,15 @@ Result<Driver> Demo::install(const os::Path& parts, const os::Path& folder) cons
   TRY(make_node(folder / "dev/nvidiactl", unused_major, 255));
 
   const os::Path inside = "/run/tranche/driver";
-  const Driver driver{.nvml_library = folder / "lib/libnvidia-ml.so.1",
-                      .device_folder = folder / "dev",
-                      .capability_table = folder / "state/mig-minors",
-                      .mounts = {{folder / "lib", inside / "lib"},
-                                 {folder / "bin", inside / "bin"},
-                                 {folder / "state", inside / "state", true}},
-                      .search_first = {"PATH=" + (inside / "bin").native(),
-                                       "LD_LIBRARY_PATH=" + (inside / "lib").native()},
-                      .beneath_guard = {inside / "lib/libnvidia-ml.so.1"}};
+  Driver driver{.nvml_library = folder / "lib/libnvidia-ml.so.1",
+                .device_folder = folder / "dev",
+                .capability_table = folder / "state/mig-minors",
+                .mounts = {{folder / "lib", inside / "lib"},
+                           {folder / "bin", inside / "bin"},
+                           {folder / "state", inside / "state", true}},
+                .search_first = {"PATH=" + (inside / "bin").native(),
+                                 "LD_LIBRARY_PATH=" + (inside / "lib").native()},
+                .beneath_guard = {inside / "lib/libnvidia-ml.so.1"}};
   TRY(make_capabilities(*this, machine, driver));
   return driver;
 }

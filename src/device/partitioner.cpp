@@ -194,10 +194,14 @@ void Partitioner::tend(const std::optional<CardTenants>& tenants, bool thorough,
     settled_for_ = recutting ? tenants : std::nullopt;
     if (!recutting) sample.cut_error = recutting.error().message;
   }
+  add_partitions(*tenants, sample);
+}
+
+void Partitioner::add_partitions(const CardTenants& tenants, CardSample& sample) {
   for (const auto& instance : instances_) {
     auto& seen = sample.partitions.emplace_back(instance.sample);
     seen.utilization_percent = mig_.utilization_of(seen.instance);
-    for (const auto& [attempt, partition] : *tenants) {
+    for (const auto& [attempt, partition] : tenants) {
       if (partition && is_at(*partition, seen.partition)) seen.attempt = attempt;
     }
   }

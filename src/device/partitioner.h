@@ -33,6 +33,7 @@ class Partitioner {
   Result<> read_geometry();
   [[nodiscard]] std::vector<Partition> wanted_for(const CardTenants& tenants) const;
   Result<> recut(const CardTenants& tenants);
+  void add_partitions(const CardTenants& tenants, CardSample& sample);
 
   MigCard mig_;
   Card card_;

@@ -109,6 +109,7 @@ bool Sandboxes::caller_present(const Job& job) const {
 
 bool Sandboxes::is_port_free(int port) const {
   const os::Fd trial(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  if (trial.get() < 0) return false;
   sockaddr_in address{};
   address.sin_family = AF_INET;
   address.sin_port = htons(static_cast<std::uint16_t>(port));

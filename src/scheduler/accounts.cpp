@@ -146,6 +146,7 @@ void Accounts::set_leaving(Tenant& tenant, bool leaving) {
 
 void Accounts::divide(MilliGpus total, MilliGpus grain) {
   std::vector<Claim> claims;
+  claims.reserve(departments_.size() + projects_.size());
   for (const auto& department : departments_) claims.push_back(claim_of(department));
   for (const auto& account : projects_) {
     if (account.department == nullptr) claims.push_back(claim_of(account));

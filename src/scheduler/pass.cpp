@@ -28,8 +28,7 @@ Pass::Pass(const Situation& situation, Detail detail)
       accounts_(situation.state, situation.cluster),
       queue_(situation.state, situation.cluster, situation.conditions, accounts_),
       packer_(room_, situation.lessons, situation.policy.packing),
-      shortages_(room_),
-      reservations_left_(most_reservations) {}
+      shortages_(room_) {}
 
 Plan Pass::run(std::span<const Job> newcomers) && {
   std::vector<const Job*> queued;
@@ -221,13 +220,14 @@ bool Pass::reclaim(const Waiter& waiter) {
   const auto needed = waiter.shape->least_cost;
   const auto right = stake.right_to(needed);
   if (!reclaimer_ || right == Right::none || needed == MilliGpus{}) return false;
+  auto& reclaimer = *reclaimer_;
   const auto options = options_where(waiter, [&](const Meter& meter, const Option& option) {
     const bool could_start =
         option.slice != SliceKind::share || !situation_.conditions.guard_unproved;
     return could_start && stake.right_to(option.cost()) <= right &&
            (meter.scope == Scope::department || meter.admits(option.cost(), never));
   });
-  const auto clearance = reclaimer_->clear_for(waiter, options, right);
+  const auto clearance = reclaimer.clear_for(waiter, options, right);
   if (!clearance) {
     if (right == Right::share) plan_.stale_at = protected_until_;
     return false;
@@ -275,7 +275,7 @@ void Pass::wait_for_room(const Waiter& waiter, Options options) {
     }
   }
   if (!is_oversize(waiter)) {
-    if (reservations_left_ > 0 && !dead_ends_of(shape).nothing_to_keep) {
+    if (reservations_ < most_reservations && !dead_ends_of(shape).nothing_to_keep) {
       wait.due = keep_room_for(waiter, options);
     }
     promise(waiter, **std::ranges::min_element(options, {}, &Option::cost), Scope::department,
@@ -285,7 +285,7 @@ void Pass::wait_for_room(const Waiter& waiter, Options options) {
 }
 
 std::optional<Time> Pass::keep_room_for(const Waiter& waiter, Options options) {
-  --reservations_left_;
+  ++reservations_;
   const auto found = reserve(waiter, options, room_, accounts_, queue_, situation_.now);
   if (!found) {
     dead_ends_of(*waiter.shape).nothing_to_keep = options.size() == waiter.shape->options.size();

@@ -69,7 +69,7 @@ class Pass {
   MilliGpus lent_;
   bool host_is_lent_ = false;
   std::optional<Time> protected_until_;
-  int reservations_left_;
+  int reservations_ = 0;
   std::vector<std::size_t> nodes_open_to_backfill_;
   /// By shape.
   std::vector<DeadEnds> dead_ends_;

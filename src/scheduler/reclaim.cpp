@@ -225,6 +225,23 @@ std::optional<std::pair<std::size_t, Reclaimer::Selection>> Reclaimer::search(co
   return std::nullopt;
 }
 
+/// The least that is enough alone, or else the largest. Null if none may be evicted.
+Tenant* Reclaimer::next_to_give_way(const DepartmentAccount& department, MilliGpus excess,
+                                    Right right) const {
+  std::pair<std::pair<bool, double>, Tenant*> best{{}, nullptr};
+  for (const auto* project : department.projects) {
+    if (project->meter.staying() <= project->entitlement.guarantee) continue;
+    for (auto* tenant : project->tenants) {
+      if (!may_evict(*tenant, right)) continue;
+      const bool too_small = tenant->counts < excess;
+      const auto size = static_cast<double>(tenant->counts.count);
+      const std::pair rank(too_small, harm_of(*tenant) - (too_small ? 2 * size : 0));
+      if (best.second == nullptr || rank < best.first) best = {rank, tenant};
+    }
+  }
+  return best.second;
+}
+
 /// Where it is the department's limit that is short, its other projects give way, on any node.
 std::optional<std::vector<Tenant*>> Reclaimer::to_fit_department(const Waiter& waiter,
                                                                  MilliGpus cost, Right right) {
@@ -234,20 +251,9 @@ std::optional<std::vector<Tenant*>> Reclaimer::to_fit_department(const Waiter& w
   const auto& meter = department->meter;
   const auto excess = [&] { return meter.staying() + meter.promised + cost - meter.limit; };
   while (excess() > MilliGpus{}) {
-    // The least that is enough alone, or else the largest.
-    std::pair<std::pair<bool, double>, Tenant*> best{{}, nullptr};
-    for (const auto* project : department->projects) {
-      if (project->meter.staying() <= project->entitlement.guarantee) continue;
-      for (auto* tenant : project->tenants) {
-        if (!may_evict(*tenant, right)) continue;
-        const bool too_small = tenant->counts < excess();
-        const auto size = static_cast<double>(tenant->counts.count);
-        const std::pair rank(too_small, harm_of(*tenant) - (too_small ? 2 * size : 0));
-        if (best.second == nullptr || rank < best.first) best = {rank, tenant};
-      }
-    }
-    if (best.second == nullptr) break;
-    Accounts::set_leaving(*chosen.emplace_back(best.second), true);
+    auto* next = next_to_give_way(*department, excess(), right);
+    if (next == nullptr) break;
+    Accounts::set_leaving(*chosen.emplace_back(next), true);
   }
   const bool fits = excess() <= MilliGpus{};
   for (auto* tenant : chosen) Accounts::set_leaving(*tenant, false);

@@ -65,6 +65,8 @@ class Reclaimer {
                                   Right right);
   std::optional<std::pair<std::size_t, Selection>> search(const Waiter& waiter,
                                                           const Option& option, Right right);
+  [[nodiscard]] Tenant* next_to_give_way(const DepartmentAccount& department, MilliGpus excess,
+                                         Right right) const;
   std::optional<std::vector<Tenant*>> to_fit_department(const Waiter& waiter, MilliGpus cost,
                                                         Right right);
   void evict(Tenant& tenant, std::vector<Victim>& victims);

@@ -75,7 +75,7 @@ std::optional<Reservation> reserve(const Waiter& waiter, Options options, const 
       const auto keep = forecast.on(node, *option);
       if (!keep) continue;
       Bytes shortfall;
-      for_each_card(keep->cards,
+      for_each_card(keep->cards & ~room[node].with_room(*option, keep->cards),
                     [&](std::size_t card) { shortfall += room[node].shortfall(card, *option); });
       const std::tuple distance(keep->until.value_or(never), shortfall,
                                 left_of(keep->host.cpus, room[node].free.cpus));
@@ -105,7 +105,8 @@ std::optional<Time> due_under(const Meter& meter, MilliGpus more, const Account&
   std::ranges::sort(endings);
   auto excess = meter.held + meter.promised + more - meter.limit;
   for (const auto& [time, counts] : endings) {
-    if ((excess -= counts) <= MilliGpus{}) return time;
+    excess -= counts;
+    if (excess <= MilliGpus{}) return time;
   }
   return std::nullopt;
 }

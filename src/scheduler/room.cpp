@@ -43,21 +43,22 @@ CardSet NodeRoom::with_room(const Option& option, CardSet among) const {
 }
 
 Bytes NodeRoom::shortfall(std::size_t card, const Option& option) const {
-  if (option.slice == SliceKind::share) return left_of(option.takes, cards[card].free);
-  if (with_room(option, only_card(card)) != 0) return {};
   // A partition may have the memory, and nowhere to begin.
   return std::max(option.takes - cards[card].free, Bytes{1});
 }
 
 CardSet NodeRoom::nearest_to_room(const Option& option, CardSet among) const {
   if (count_of(among) <= option.count) return among;
-  CardSet nearest = 0;
-  for (int taken = 0; taken < option.count; ++taken) {
-    std::pair best(Bytes{INT64_MAX}, std::size_t{0});
+  const auto ready = with_room(option, among);
+  auto spare = ready;
+  for (int taken = 0; taken < option.count; ++taken) spare &= spare - 1;
+  auto nearest = ready & ~spare;
+  while (count_of(nearest) < option.count) {
+    auto emptiest = first_of(among & ~nearest);
     for_each_card(among & ~nearest, [&](std::size_t card) {
-      best = std::min(best, std::pair(shortfall(card, option), card));
+      if (cards[card].free > cards[emptiest].free) emptiest = card;
     });
-    nearest |= only_card(best.second);
+    nearest |= only_card(emptiest);
   }
   return nearest;
 }

@@ -79,7 +79,7 @@ struct NodeRoom {
   [[nodiscard]] Keep kept_from(Time gone_by) const;
   /// Those of `among` that have room for one of the option's slices.
   [[nodiscard]] CardSet with_room(const Option& option, CardSet among) const;
-  /// How much more of the card a slice needs than is free.
+  /// How much more a slice needs than is free, of a card that has no room for it.
   [[nodiscard]] Bytes shortfall(std::size_t card, const Option& option) const;
   /// The `count` cards of `among` that are nearest to having room.
   [[nodiscard]] CardSet nearest_to_room(const Option& option, CardSet among) const;

@@ -82,7 +82,7 @@ Result<std::vector<device::Partitioner>> partitioners_for(const device::Nvml& nv
     bool matched = false;
     for (std::size_t index = 0; index < settings.size(); ++index) {
       const auto& card = node.cards[index];
-      if ((rule.index && *rule.index != static_cast<int>(index)) ||
+      if (rule.index.value_or(static_cast<int>(index)) != static_cast<int>(index) ||
           lowercase(rule.uuid.value_or(card.uuid)) != lowercase(card.uuid) ||
           catalog.canonical_name(rule.model.value_or(card.model)) != card.model)
         continue;

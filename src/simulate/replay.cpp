@@ -12,6 +12,8 @@ namespace tranche::simulate {
 namespace {
 
 constexpr std::int64_t most_parts = 5'000'000;
+/// While more jobs wait than the queue's depth.
+constexpr Duration between_passes = std::chrono::minutes(2);
 
 Cluster cluster_of(const ReplaySetup& setup) {
   std::vector<Node> nodes;
@@ -128,7 +130,14 @@ class Simulation {
 
   void settle() {
     if (stale_at_ <= now_) changed_ = true;
-    if (changed_) stale_at_ = never;
+    if (!changed_) return;
+    const bool is_backlogged = state_.jobs.size() - endings_.size() > queue_depth_;
+    if (is_backlogged && now_ < last_pass_ + between_passes) {
+      stale_at_ = last_pass_ + between_passes;
+      return;
+    }
+    last_pass_ = now_;
+    stale_at_ = never;
     while (std::exchange(changed_, false) && state_.jobs.size() > endings_.size()) {
       const auto plan = schedule(situation(), {}, Detail::decisions_only);
       stale_at_ = plan.stale_at.value_or(never);
@@ -160,6 +169,7 @@ class Simulation {
   Workload workload_;
   Lessons lessons_;
   Time now_;
+  Time last_pass_;
   Time stale_at_ = never;
   /// Whether the scheduler has something new to see.
   bool changed_ = false;

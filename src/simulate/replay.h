@@ -17,7 +17,8 @@ struct ReplaySetup {
   /// The last node has fewer if they do not divide.
   int gpus_in_a_node = 8;
   /// The scheduler sees this many of each user's waiting jobs, and the rest as those start. A pass
-  /// takes time in proportion to what it sees. 0 is all.
+  /// takes time in proportion to what it sees, so with more than this waiting in all, passes are
+  /// also two minutes apart. 0 is exact.
   std::size_t queue_depth = 0;
   Policy policy;
   /// Projects and departments. A tenant that has no project works in `default`.
