@@ -17,6 +17,8 @@ tranche_layer(core)
 tranche_layer(model core)
 tranche_layer(catalog model)
 tranche_layer(scheduler model)
+# Its inner loops are many small functions, which g++ otherwise leaves as calls.
+target_compile_options(scheduler PRIVATE "$<$<CONFIG:Release>:-O3;-fno-semantic-interposition>")
 tranche_layer(simulate scheduler)
 tranche_embed(simulate report_css "${CMAKE_CURRENT_SOURCE_DIR}/simulate/report.css")
 tranche_embed(catalog cards_toml "${PROJECT_SOURCE_DIR}/catalog/cards.toml")

@@ -137,13 +137,14 @@ CardSet Packer::cards_for_slices(std::size_t node, const Option& option, CardSet
     std::pair best(0.0, first_of(in_use != 0 ? in_use : left));
     if (!std::has_single_bit(in_use)) {
       best.first = whole_card * 2;
+      const auto gaps = std::span(gaps_).subspan(room_->cluster().number_of({node, 0}));
       for_each_card(in_use, [&](std::size_t card) {
-        const int before = gaps_[room_->cluster().number_of({node, card})];
+        const int before = gaps[card];
         const int after = std::max(before - option.thousandths, 0);
         const double waste = packing_ == Packing::learned
                                  ? waste_in(option.kind, after) - waste_in(option.kind, before)
                                  : 0;
-        best = std::min(best, std::pair(waste + gap_left * after, card));
+        if (const double cost = waste + gap_left * after; cost < best.first) best = {cost, card};
       });
     }
     chosen |= only_card(best.second);
@@ -154,7 +155,7 @@ CardSet Packer::cards_for_slices(std::size_t node, const Option& option, CardSet
 std::optional<Packer::Choice> Packer::choose(std::size_t node, const Shape& shape,
                                              const Option& option, Time gone_by) const {
   const auto& room = (*room_)[node];
-  const auto kept = room.kept_from(gone_by);
+  const auto kept = room.keeps.empty() ? Keep{} : room.kept_from(gone_by);
   const auto with_room = room_->cards_for(node, option, kept.cards);
   if (count_of(with_room) < option.count) return std::nullopt;
   const auto host = room.host_for(shape, option, kept.host);
@@ -186,7 +187,8 @@ std::optional<Packer::Choice> Packer::choose(std::size_t node, const Shape& shap
   return choice;
 }
 
-double Packer::rise_on(std::size_t node, const Shape& shape, const Option& option) const {
+[[gnu::flatten]] double Packer::rise_on(std::size_t node, const Shape& shape,
+                                        const Option& option) const {
   const auto choice = choose(node, shape, option, never);
   return choice ? choice->rise : cannot_serve;
 }
