@@ -145,7 +145,7 @@ def test_exec_gives_a_shell_whose_ctrl_c_spares_the_job(ada, terminal):
     job = ada.submit("sleep 99")
     terminal.type(f"tranche exec {job}\n")
     eventually(terminal.is_raw)
-    terminal.type("echo $TRANCHE_JOB_ID-$((6*7)); sleep 99\r")
+    terminal.type("sh -c 'echo $TRANCHE_JOB_ID-$((6*7)); exec sleep 99'\r")
     terminal.expect(f"{job}-42")
     terminal.type("\x03")
     terminal.expect(r"\^C")
