@@ -3,6 +3,9 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
+# The same cases for each property each time, so that a commit passes or fails for its own reasons.
+export RC_PARAMS=${RC_PARAMS:-seed=1}
+
 say() { printf '%s\n' "$*" >&2; }
 
 die() {
