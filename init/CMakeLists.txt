@@ -1,5 +1,9 @@
-add_executable(init command.cpp main.cpp output.cpp streams.cpp supervise.cpp)
+add_executable(init command.cpp hosted.cpp instance.cpp main.cpp output.cpp
+  streams.cpp supervise.cpp)
 target_link_libraries(init PRIVATE launch)
 # Static, so that it starts fast and nothing in /etc/ld.so.preload is loaded into it.
 target_link_options(init PRIVATE -static)
 tranche_helper(init tranche-init)
+
+add_library(powerless_root SHARED powerless_root.cpp)
+tranche_helper(powerless_root tranche-powerless-root)

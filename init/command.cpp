@@ -76,7 +76,12 @@ bool exists(const std::string& program) {
   setpgid(0, 0);
   if (streams.terminal) tcsetpgrp(streams.terminal.get(), getpid());
   const int report_fd = place_descriptors(streams.of_command);
-  if (chdir(context.directory.c_str()) != 0) {
+  // An image need not have the folder that it names.
+  if (std::error_code ignored; plan.in_container)
+    create_directories(os::Path(context.directory), ignored);
+  // A home may be away.
+  const bool any_will_do = plan.in_container || plan.is_instance;
+  if (chdir(context.directory.c_str()) != 0 && (!any_will_do || chdir("/") != 0)) {
     give_up(report_fd, launch::own_failure_status,
             os::cannot("enter {} in the sandbox", context.directory).value().message +
                 ".\nCheck that it exists, and that the server's sandbox.trees takes it in.");

@@ -13,6 +13,8 @@
 #include <csignal>
 #include <cstdio>
 
+#include "init/hosted.h"
+#include "init/instance.h"
 #include "init/supervise.h"
 #include "launch/paths.h"
 #include "os/files.h"
@@ -39,6 +41,7 @@ Result<launch::Context> read_context(const launch::Plan& plan) {
   if (context.command.empty()) {
     return fail(Code::internal, "the job's saved environment is empty.\nSubmit it again.");
   }
+  if (plan.in_container) context.directory = plan.fallback.directory;
   return context;
 }
 
@@ -85,6 +88,8 @@ Result<int> run_job(const launch::Plan& plan, const os::Signals& signals) {
     fcntl(fd, F_SETFD, FD_CLOEXEC);
   if (plan.uid_and_gid) TRY(appear_as(plan.uid_and_gid->first, plan.uid_and_gid->second));
   const auto context = TRY(read_context(plan));
+  if (plan.in_container) register_driver();
+  if (plan.is_instance) return keep_instance(context, plan, signals);
   auto log = TRY(os::open_file(launch::log_path, O_RDWR));
   auto caller = plan.attached ? TRY(accept_caller(signals)) : os::Fd();
   auto output = TRY(open_output(context, plan));
@@ -107,18 +112,25 @@ Result<int> run_exec(launch::Plan plan, const os::Signals& signals) {
       launch::decode_context(TRY(os::read_to_end(received.front().get(), "the command")));
   auto streams = TRY(greet(caller, {}, true));
   auto context = TRY(read_context(plan));
-  if (asked.command.empty()) return fail(Code::invalid_argument, "there is no command to run");
-  context.command = asked.command;
+  context.command = asked.command.empty() ? shell_for(plan, asked) : asked.command;
   context.ignored_signals.clear();
   plan.variables.insert(plan.variables.end(), asked.environment.begin(), asked.environment.end());
   return see_through(context, plan, std::move(streams), {std::move(caller)}, signals);
 }
 
-Result<int> run(bool is_exec) {
+Result<int> run(const std::vector<std::string>& arguments) {
+  const auto role = arguments.size() > 1 ? arguments[1] : "";
+  if (role == "hosted" && arguments.size() > 2)
+    return become_hosted({arguments.begin() + 2, arguments.end()});
+  const auto plan = launch::decode_plan(TRY(os::read_file(launch::plan_path)));
+  if (role == launch::sshd_argument)
+    return become_sshd(plan, arguments.size() > 2 ? arguments[2] : "");
+
+  const bool is_exec = role == exec_argument;
   const os::Signals signals(std::array{SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGQUIT});
   for (const int ignored : {SIGPIPE, SIGTTOU, SIGXFSZ}) (void)signal(ignored, SIG_IGN);
-  prctl(PR_SET_CHILD_SUBREAPER, 1);
-  const auto plan = launch::decode_plan(TRY(os::read_file(launch::plan_path)));
+  // What an `exec` leaves behind in an instance is the instance's.
+  if (!is_exec || !plan.is_instance) prctl(PR_SET_CHILD_SUBREAPER, 1);
   return is_exec ? run_exec(plan, signals) : run_job(plan, signals);
 }
 
@@ -126,7 +138,7 @@ Result<int> run(bool is_exec) {
 }  // namespace tranche::init
 
 int main(int argc, char** argv) {
-  const auto status = tranche::init::run(argc > 1 && argv[1] == tranche::init::exec_argument);
+  const auto status = tranche::init::run({argv, argv + argc});
   if (status) return *status;
   fmt::print(stderr, "{}\n", status.error().message);
   return tranche::launch::own_failure_status;

@@ -31,20 +31,14 @@ std::optional<int> reap(pid_t command, const os::Fd& caller) {
   }
 }
 
-/// If it cannot be started, the caller finds its socket closed.
-void admit_exec(const os::Fd& listener) {
-  const os::Fd caller(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC));
-  if (!caller) return;
-  (void)os::spawn({.arguments = {launch::program_path, std::string(exec_argument)},
-                   .descriptors = {-1, -1, -1, caller.get()}});
-}
-
 struct Ending {
   int status = 0;
   bool was_told = false;
 };
 
-Ending supervise(pid_t command, const os::Signals& signals, Company& company) {
+/// With `hangs_up` the command loses its terminal when it is told to end, as a shell must to
+/// notice.
+Ending supervise(pid_t command, const os::Signals& signals, Company& company, bool hangs_up) {
   auto& caller = company.caller;
   const auto& listener = company.exec_listener;
   const auto ask_to_end = [&](int signal) {
@@ -61,7 +55,7 @@ Ending supervise(pid_t command, const os::Signals& signals, Company& company) {
       if (*signal == SIGTERM && told) continue;
       if (*signal != SIGCHLD) {
         if (!std::exchange(told, true) && listener) fmt::print(stderr, "{}\n", launch::told_to_end);
-        ask_to_end(*signal);
+        ask_to_end(hangs_up ? SIGHUP : *signal);
       } else if (const auto status = reap(command, caller)) {
         return {*status, told};
       }
@@ -81,6 +75,13 @@ Ending supervise(pid_t command, const os::Signals& signals, Company& company) {
 
 }  // namespace
 
+void admit_exec(const os::Fd& listener) {
+  const os::Fd caller(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC));
+  if (!caller) return;
+  (void)os::spawn({.arguments = {launch::program_path, std::string(exec_argument)},
+                   .descriptors = {-1, -1, -1, caller.get()}});
+}
+
 Result<int> see_through(const launch::Context& context, const launch::Plan& plan, Streams streams,
                         Company company, const os::Signals& signals) {
   const pid_t command = TRY(start_command(context, plan, streams));
@@ -90,8 +91,9 @@ Result<int> see_through(const launch::Context& context, const launch::Plan& plan
                std::span(master).first(streams.terminal_master ? 1 : 0));
   Output output(std::move(streams.routes), std::move(company.log));
 
-  const auto [status, was_told] = supervise(command, signals, company);
-  end_descendants(command, was_told);
+  const auto [status, was_told] =
+      supervise(command, signals, company, plan.is_instance && streams.terminal);
+  if (!plan.is_instance) end_descendants(command, was_told);
   TRY(output.finish());
   launch::send(company.caller.get(), Notice{Notice::Kind::exited, status});
   return status;

@@ -19,7 +19,11 @@ struct Company {
   os::Fd exec_listener;
 };
 
-/// Runs the command, and returns its status once it and all that it started have ended.
+/// Starts an `init` for the caller who waits there. If it cannot, they find their socket closed.
+void admit_exec(const os::Fd& listener);
+
+/// Runs the command, and returns its status once it and all that it started have ended. In an
+/// instance, what it started may stay.
 Result<int> see_through(const launch::Context& context, const launch::Plan& plan, Streams streams,
                         Company company, const os::Signals& signals);
 

@@ -37,16 +37,29 @@ need_packages() {
     apt-get install -y -qq --no-install-recommends "${missing[@]}" </dev/null >&2
 }
 
+# unpack_package PACKAGE FOLDER
+unpack_package() {
+  mkdir -p "$2"
+  (
+    cd "$2"
+    rm -f ./*.deb
+    apt-get download -qq "$1" || { as_root apt-get update -qq && apt-get download -qq "$1"; }
+    dpkg-deb --extract ./*.deb .
+  ) </dev/null >&2
+}
+
 # Its package depends on Qt and on database clients, for adapters that Tranche does not use. So the
 # headers are unpacked here, and the package is not installed.
 need_valijson() {
   [[ ! -d /usr/include/valijson && ! -d build/valijson/usr ]] && command -v apt-get >/dev/null || return 0
-  mkdir -p build/valijson
-  (
-    cd build/valijson
-    apt-get download -qq libvalijson-dev || { as_root apt-get update -qq && apt-get download -qq libvalijson-dev; }
-    dpkg-deb --extract ./*.deb .
-  ) </dev/null >&2
+  unpack_package libvalijson-dev build/valijson
+}
+
+# Instances need the program. Installing its package would also open this machine to logins.
+need_sshd() {
+  [[ ! -x /usr/sbin/sshd && ! -x build/release/lib/tranche/sshd ]] && command -v apt-get >/dev/null || return 0
+  unpack_package openssh-server build/openssh
+  install -D build/openssh/usr/sbin/sshd build/release/lib/tranche/sshd
 }
 
 need_build_packages() {
@@ -55,13 +68,17 @@ need_build_packages() {
   if grep -qsx 'VERSION_CODENAME=bookworm' /etc/os-release; then boost=(libboost1.81-dev); fi
   need_packages g++ cmake ninja-build ccache mold "${boost[@]}" libssl-dev libsqlite3-dev \
     libsodium-dev nlohmann-json3-dev libtomlplusplus-dev libcli11-dev libfmt-dev \
-    libspdlog-dev libexpected-dev libfccp-dev runc conmon "$@"
+    libspdlog-dev libexpected-dev libfccp-dev runc conmon podman slirp4netns nftables \
+    e2fsprogs openssh-client libwrap0 "$@"
   need_valijson
+  need_sshd
 }
 
 need_test_packages() {
   need_build_packages libgtest-dev libgmock-dev librapidcheck-dev python3-pytest \
-    python3-jsonschema openssl binutils "$@"
+    python3-jsonschema openssl binutils busybox-static curl "$@"
+  # Installed, it would start serving.
+  [[ -x build/registry/usr/bin/docker-registry ]] || unpack_package docker-registry build/registry
 }
 
 # build PRESET TARGET…
@@ -80,4 +97,11 @@ need_conda_tools() {
   command -v micromamba >/dev/null || return 1
   micromamba create --yes --quiet --prefix "$PWD/build/tools" --override-channels \
     --channel conda-forge 'ruff=0.16' cuda-nvml-dev cuda-cudart-dev >&2
+}
+
+# A JavaScript client of Outscale's API, and its linter.
+need_node_packages() {
+  [[ -d tests/clients/node_modules/aws4fetch ]] && return
+  [[ -z ${CI:-} ]] || command -v npm >/dev/null || need_packages nodejs npm
+  command -v npm >/dev/null && npm ci --prefix tests/clients --silent >&2
 }

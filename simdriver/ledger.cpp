@@ -16,6 +16,9 @@ namespace {
 // Byte N of the file is locked by whoever owns row N.
 constexpr off_t most_rows = 8192;
 constexpr off_t writers_lock = most_rows;
+// A second lock for each row is its process's own, so the kernel gives that process's pid as the
+// asker's pid namespace has it. Any close of the file would drop it, so none is made.
+constexpr off_t first_pid_lock = writers_lock + 1;
 constexpr off_t row_size = sizeof(Holder);
 
 int open_ledger() {
@@ -29,6 +32,25 @@ int lock_byte(int fd, int command, off_t byte, short type) {
   lock.l_start = byte;
   lock.l_len = 1;
   return fcntl(fd, command, &lock) == 0 ? lock.l_type : -1;
+}
+
+/// 0 if the process is in no pid namespace that this one can see into.
+std::uint32_t pid_of_row(int fd, off_t row) {
+  struct flock lock{};
+  lock.l_type = F_WRLCK;
+  lock.l_start = first_pid_lock + row;
+  lock.l_len = 1;
+  const bool held = fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type == F_WRLCK;
+  return held && lock.l_pid > 0 ? static_cast<std::uint32_t>(lock.l_pid) : 0;
+}
+
+int descriptor_for_reading() {
+  static std::mutex mutex;
+  static std::map<pid_t, int> by_process;
+  const std::scoped_lock locked(mutex);
+  auto& fd = by_process.try_emplace(getpid(), -1).first->second;
+  if (fd < 0) fd = open_ledger();
+  return fd;
 }
 
 struct OwnRow {
@@ -52,6 +74,7 @@ OwnRow* own_row(std::uint32_t card) {
   while (row.number < most_rows && lock_byte(row.fd, F_OFD_SETLK, row.number, F_WRLCK) < 0) {
     ++row.number;
   }
+  lock_byte(row.fd, F_SETLK, first_pid_lock + row.number, F_WRLCK);
   return &row;
 }
 
@@ -63,14 +86,15 @@ bool store(const OwnRow& row) {
 
 std::vector<Holder> holders_of(std::uint32_t card) {
   std::vector<Holder> holders;
-  const int fd = open_ledger();
+  const int fd = descriptor_for_reading();
   Holder holder{};
   for (off_t row = 0; row < most_rows && pread(fd, &holder, row_size, row * row_size) == row_size;
        ++row) {
     const bool holds = holder.card == card && holder.bytes + holder.managed_bytes > 0;
-    if (holds && lock_byte(fd, F_OFD_GETLK, row, F_WRLCK) == F_WRLCK) holders.push_back(holder);
+    if (!holds || lock_byte(fd, F_OFD_GETLK, row, F_WRLCK) != F_WRLCK) continue;
+    holder.pid = pid_of_row(fd, row);
+    holders.push_back(holder);
   }
-  close(fd);
   return holders;
 }
 

@@ -230,6 +230,7 @@ Status nvmlDeviceGetComputeRunningProcesses_v2(Device device, unsigned* count, P
     auto holders = sim::holders_of(device->card);
     const auto visible = sim::visible_instances(device->card);
     std::erase_if(holders, [&](const sim::Holder& holder) {
+      if (holder.pid == 0) return true;
       return holder.instance != 0 &&
              (std::ranges::count(visible, holder.instance) == 0 ||
               (device->instance != 0 && device->instance != holder.instance));

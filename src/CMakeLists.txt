@@ -21,6 +21,7 @@ tranche_layer(scheduler model)
 target_compile_options(scheduler PRIVATE "$<$<CONFIG:Release>:-O3;-fno-semantic-interposition>")
 tranche_layer(simulate scheduler)
 tranche_embed(simulate report_css "${CMAKE_CURRENT_SOURCE_DIR}/simulate/report.css")
+tranche_embed(catalog sizes_toml "${PROJECT_SOURCE_DIR}/catalog/sizes.toml")
 tranche_embed(catalog cards_toml "${PROJECT_SOURCE_DIR}/catalog/cards.toml")
 
 # These act.
@@ -30,7 +31,7 @@ tranche_layer(device catalog model os)
 tranche_layer(runtime device launch)
 tranche_embed(device demo_toml "${PROJECT_SOURCE_DIR}/catalog/demo.toml")
 tranche_layer(store model Threads::Threads ${CMAKE_DL_LIBS} "${SQLITE_LIBRARY}" m)
-tranche_layer(control scheduler os)
+tranche_layer(control catalog scheduler os)
 tranche_layer(http model os Boost::headers OpenSSL::SSL)
 if(Boost_VERSION VERSION_GREATER_EQUAL 1.82)
   find_library(BOOST_URL_LIBRARY libboost_url.a REQUIRED)
@@ -38,7 +39,8 @@ if(Boost_VERSION VERSION_GREATER_EQUAL 1.82)
 endif()
 
 # These are the doors, and what joins the rest together.
-tranche_layer(api catalog control http runtime)
+tranche_layer(outscale control http)
+tranche_layer(api outscale runtime)
 tranche_embed(api openapi_json "${CMAKE_CURRENT_SOURCE_DIR}/api/openapi.json")
 find_path(VALIJSON_HEADERS valijson/schema.hpp REQUIRED
   PATHS "${PROJECT_SOURCE_DIR}/build/valijson/usr/include")

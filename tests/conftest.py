@@ -4,7 +4,8 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import ADA, BOB, BUILD, STAFF, Server, User
+from harness import ADA, BOB, BUILD, CLOUD, STAFF, Server, User
+from images import Registry, busybox_layer, glibc_layer
 
 
 def pytest_addoption(parser):
@@ -66,6 +67,26 @@ def make_server(program, folder):
 @pytest.fixture
 def server(make_server):
     return make_server().start()
+
+
+@pytest.fixture
+def cloud(make_server):
+    """A server with cards of Outscale's models."""
+    return make_server(cards=CLOUD).start()
+
+
+@pytest.fixture(scope="session")
+def registry(tmp_path_factory):
+    started = Registry(tmp_path_factory.mktemp("registry"))
+    yield started
+    started.close()
+
+
+@pytest.fixture(scope="session")
+def image(registry):
+    """Busybox, and this machine's glibc."""
+    layers = [busybox_layer(), glibc_layer()]
+    return registry.push("tools", layers, Env=["PATH=/bin", "FROM_IMAGE=yes"], WorkingDir="/opt")
 
 
 @pytest.fixture

@@ -1,11 +1,14 @@
 """Drives the built program as its users do."""
 
+import http.client
 import json
 import os
 import re
 import signal
+import socket
 import subprocess
 import time
+import urllib.parse
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -22,6 +25,24 @@ memory = "64GiB"
 [[cards]]
 model = "nvidia-a100-40gb"
 count = 2
+"""
+
+
+CLOUD = """
+zone = "eu-west-2a"
+cpus = 96
+memory = "1TiB"
+
+[[cards]]
+model = "nvidia-p100"
+count = 2
+
+[[cards]]
+model = "nvidia-v100"
+count = 4
+
+[[cards]]
+model = "nvidia-p6"
 """
 
 
@@ -45,6 +66,23 @@ def as_user(uid, groups=()):
     return (
         {} if uid in (None, os.geteuid()) else {"user": uid, "group": uid, "extra_groups": groups}
     )
+
+
+def request(server, method, path, body=None, token=None):
+    """Over TCP, or with no token over the Unix socket."""
+    connection = http.client.HTTPConnection(
+        urllib.parse.urlsplit(server.url).netloc, timeout=PATIENCE
+    )
+    if token is None:
+        connection.sock = socket.socket(socket.AF_UNIX)
+        connection.sock.connect(str(server.state / "tranche.sock"))
+    text = body if isinstance(body, bytes | None) else json.dumps(body)
+    connection.request(method, path, text, {"Authorization": f"Bearer {token}"} if token else {})
+    response = connection.getresponse()
+    data = response.read()
+    connection.close()
+    is_json = response.headers["Content-Type"] == "application/json"
+    return response.status, json.loads(data) if is_json else data
 
 
 class User:
@@ -100,6 +138,16 @@ class User:
 
     def submit(self, script, *flags):
         return self.json("run", "--detach", *flags, "--", "sh", "-c", script)["id"]
+
+    def instance(self, *arguments):
+        return self.json("instance", *arguments)
+
+    def inside(self, instance, script):
+        """What a script prints in an instance."""
+        return self.out("instance", "exec", instance, "--", "sh", "-c", script)
+
+    def allocate(self, *flags, model="nvidia-p100"):
+        return self.json("gpu", "allocate", "--model", model, *flags)["id"]
 
     def state_of(self, job):
         return self.json("show", job)["state"]
@@ -162,7 +210,7 @@ class Server:
         (self.state / "demo/state/faults" / str(card)).write_text(word)
 
     def close(self):
-        """Jobs outlive a server, so they are ended first."""
+        """Jobs and instances outlive a server, so they are ended first."""
         if self.process is None:
             return
         for fault in (self.state / "demo/state/faults").iterdir():
@@ -170,6 +218,8 @@ class Server:
         if self.process.poll() is not None:
             self.configure("")
             self.start()
+        for instance in self.admin.instance("list"):
+            self.admin.tranche("instance", "stop", "--now", instance["id"])
         if jobs := [job["id"] for job in self.admin.json("ps")]:
             self.admin.out("cancel", *jobs)
         assert self.stop() == 0

@@ -4,9 +4,11 @@
 
 #include "api/call.h"
 #include "api/description.h"
+#include "control/enclosures.h"
 #include "core/text.h"
 #include "os/accounts.h"
 #include "os/secrets.h"
+#include "outscale/door.h"
 
 namespace tranche::api {
 namespace {
@@ -47,6 +49,14 @@ Result<Caller> bearer_of(const http::Request& request, control::Service& service
 Result<Caller> authenticate(const http::Request& request, control::Service& service) {
   if (!request.peer) return bearer_of(request, service);
   const auto uid = request.peer->uid;
+  if (uid >= ids_of_an_owner && service.read([&](const control::Controller& controller) {
+        return control::is_of_a_container(uid, controller.state());
+      })) {
+    return fail(Code::permission_denied,
+                "uid {} is a container's own, and no user of the server.\nUse a token, or run this "
+                "outside the container.",
+                uid);
+  }
   return Caller{os::account_of(uid).name, request.peer, uid == 0 || uid == geteuid()};
 }
 
@@ -69,8 +79,9 @@ class Router {
  public:
   explicit Router(const Backend& backend)
       : backend_(&backend), operations_(described_operations()) {
-    for (const auto& group : {job_routes(), project_routes(), department_routes(), node_routes(),
-                              token_routes(), server_routes()}) {
+    for (const auto& group : {job_routes(), instance_routes(), gpu_routes(), size_routes(),
+                              image_routes(), key_routes(), project_routes(), department_routes(),
+                              node_routes(), token_routes(), server_routes()}) {
       for (const auto& route : group) routes_[route.operation] = route;
     }
   }
@@ -116,7 +127,14 @@ class Router {
 }  // namespace
 
 http::Handler make_handler(const Backend& backend) {
-  return [router = Router(backend)](const http::Request& request, const http::Reply& reply) {
+  const outscale::Backend for_outscale{backend.service, backend.catalog, backend.sizes,
+                                       backend.look_at_cards};
+  return [router = Router(backend), for_outscale](const http::Request& request,
+                                                  const http::Reply& reply) {
+    if (outscale::is_for_outscale(request)) {
+      reply([for_outscale, request] { return outscale::answer(for_outscale, request); });
+      return;
+    }
     const auto handled = router.handle(request, reply);
     if (!handled) reply([error = handled.error()] { return http::response_for(error); });
   };

@@ -5,7 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "catalog/catalog.h"
+#include "api/pulls.h"
+#include "catalog/sizes.h"
 #include "control/service.h"
 #include "http/server.h"
 #include "model/check.h"
@@ -19,6 +20,8 @@ struct Backend {
   control::Service* service;
   const runtime::Spool* spool;
   const Catalog* catalog;
+  const SizeCatalog* sizes;
+  Pulls* pulls;
   /// Returns once the driver has been asked afresh.
   std::function<void()> look_at_cards;
   /// Where the sockets of a running job are.
@@ -30,7 +33,7 @@ struct Backend {
   bool simulated = false;
 };
 
-/// The native API, as openapi.json describes it.
+/// The native API, as openapi.json describes it, and Outscale's.
 http::Handler make_handler(const Backend& backend);
 
 }  // namespace tranche::api

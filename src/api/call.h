@@ -62,6 +62,11 @@ struct Route {
 };
 
 std::vector<Route> job_routes();
+std::vector<Route> instance_routes();
+std::vector<Route> gpu_routes();
+std::vector<Route> size_routes();
+std::vector<Route> image_routes();
+std::vector<Route> key_routes();
 std::vector<Route> project_routes();
 std::vector<Route> department_routes();
 std::vector<Route> node_routes();

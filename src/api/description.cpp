@@ -13,8 +13,6 @@ namespace {
 
 using Adapter = valijson::adapters::NlohmannJsonAdapter;
 
-constexpr int deepest_nesting = 16;
-
 /// A request's schema is a component of its own, and refers to no other.
 void add_body(Operation& operation, const Json& body, const Json& description) {
   const auto reference = body["content"]["application/json"]["schema"]["$ref"].get<std::string>();
@@ -69,13 +67,8 @@ std::vector<Operation> described_operations() {
 
 Result<Json> Operation::read_body(std::string_view text) const {
   if (!body_schema) return Json();
-  bool too_deep = false;
-  const auto keep = [&](int depth, Json::parse_event_t /*event*/, Json& /*value*/) {
-    too_deep = too_deep || depth > deepest_nesting;
-    return !too_deep;
-  };
-  auto body = Json::parse(text, keep, false);
-  if (too_deep || body.is_discarded()) {
+  auto body = parse_shallow_json(text);
+  if (body.is_discarded()) {
     return fail(Code::invalid_argument,
                 "the body is not JSON, or is nested more than {} deep.\nSend one JSON object, in "
                 "UTF-8.",

@@ -2,8 +2,11 @@
 
 #include "api/call.h"
 #include "api/edits.h"
+#include "api/orders.h"
 #include "api/views.h"
 #include "control/access.h"
+#include "control/carry_out.h"
+#include "control/enclosures.h"
 #include "control/job_commands.h"
 #include "core/text.h"
 #include "os/accounts.h"
@@ -90,23 +93,38 @@ Result<std::vector<Dependency>> dependencies_in(const Call& call, const Controll
   return dependencies;
 }
 
-Result<std::vector<Job>> submit(const Call& call, const UnixIdentity& identity,
-                                const std::string& context) {
+/// The job as far as its container goes, if it is to have one.
+Result<Job> enclosed(const Call& call, Job job) {
+  if (!call.body.contains("image") && !call.body.contains("volumes") && !call.body.contains("disk"))
+    return job;
+  auto& enclosure = job.enclosure.emplace(TRY(enclosure_in(call)));
+  const auto owner = TRY(control::carry_out(*call.backend->service, [&](control::Draft& draft) {
+    return control::owner_for(call.caller, draft);
+  }));
+  job.identity = owner.identity;
+  enclosure.first_id = owner.first_id;
+  enclosure.stands_in = enclosure.image && owner.needs_stand_in();
+  return job;
+}
+
+Result<std::vector<Job>> submit(const Call& call, const std::string& context) {
   const auto& body = call.body;
-  const auto home = os::account_of(identity.uid).home;
-  control::Submission submission{.job = {.name = body.value("name", ""),
-                                         .command = body["command"],
-                                         .directory = body.value("directory", home),
-                                         .home = home,
-                                         .context = context,
-                                         .attached = body.value("attached", false),
-                                         .request = TRY(request_in(body, *call.backend->catalog)),
-                                         .output = body.value("output", "")},
-                                 .project = optional_at<std::string>(body, "project"),
-                                 .may_wait = !body.value("no_wait", false)};
+  const auto home = call.caller.local ? os::account_of(call.caller.local->uid).home : "/";
+  control::Submission submission{
+      .job = {.name = body.value("name", ""),
+              .command = body["command"],
+              .directory = body.value("directory", home),
+              .home = home,
+              .context = context,
+              .attached = body.value("attached", false),
+              .request = TRY(with_size_in(call, TRY(request_in(body, *call.backend->catalog)))),
+              .output = body.value("output", "")},
+      .project = optional_at<std::string>(body, "project"),
+      .may_wait = !body.value("no_wait", false)};
   if (const auto array = optional_at<std::string>(body, "array")) {
     submission.array = TRY(about("array", control::parse_array(*array)));
   }
+  submission.job = TRY(enclosed(call, std::move(submission.job)));
   // So that memory which somebody outside has just taken is not handed out.
   if (submission.job.request.gpus > 0) call.backend->look_at_cards();
   return call.commit([&](const Controller& controller, Time now) -> Result<std::vector<Job>> {
@@ -117,13 +135,12 @@ Result<std::vector<Job>> submit(const Call& call, const UnixIdentity& identity,
 }
 
 Result<http::Response> create_job(const Call& call) {
-  const auto identity = TRY(identity_in(call));
   const auto context = call.body.value("context", "");
   const bool needs_context = !context.empty() || call.body.value("attached", false);
-  if (needs_context && !call.backend->spool->owns_context(identity.uid, context)) {
+  if (needs_context && !call.backend->spool->owns_context(TRY(identity_in(call)).uid, context)) {
     return fail(Code::invalid_argument, "you have no such context.\nMake one: POST /v1/contexts");
   }
-  const auto jobs = submit(call, identity, context);
+  const auto jobs = submit(call, context);
   if (jobs) return present(call, Found{jobs->front(), jobs->front().task.has_value()}.id(), 201);
   call.read([&](const Controller& controller) {
     const auto has_it = [&](const auto& entry) { return entry.second.context == context; };
@@ -234,7 +251,8 @@ Result<http::Response> enter_job(const Call& call) {
                 "exec hands the job your terminal, so it works only on the server.\nLog in there, "
                 "and run it again.");
   }
-  return json_response({{"socket", call.backend->bundle_of(job).exec_socket()}});
+  return json_response({{"socket", call.backend->bundle_of(job).exec_socket()},
+                        {"in_container", job.enclosure && job.enclosure->image}});
 }
 
 Result<http::Response> explain_job(const Call& call) {
@@ -273,7 +291,7 @@ Result<http::Response> read_log(const Call& call) {
 
 std::vector<Route> job_routes() {
   return {{"createContext", create_context},
-          {"createJob", create_job},
+          {"createJob", create_job, hold_for_image},
           {"listJobs", list_jobs},
           {"getJob", get_job},
           {"waitForJob", get_job, hold_for_job},

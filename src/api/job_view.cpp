@@ -83,6 +83,8 @@ Json job_view(const Job& job, const control::Controller& controller, Time now) {
             {"exit_code", job.outcome ? or_null(job.outcome->exit_code) : Json()},
             {"command", job.command},
             {"directory", job.directory},
+            {"image", job.enclosure ? or_null(job.enclosure->image, &Image::reference) : Json()},
+            {"instance", text_or_null(std::string(job.instance()))},
             {"request", request_view(job.request)},
             {"devices", Json::array()},
             {"cpus", nullptr},

@@ -48,6 +48,7 @@ Json card_view(std::size_t index, const control::Controller& controller) {
     allocated += slice->memory;
     slices.emplace_back(slice_view(*slice))
         .update({{"job", to_text(id)},
+                 {"instance", text_or_null(std::string(job.instance()))},
                  {"user", job.user},
                  {"project", job.project},
                  {"used_memory_mib", in_mib(control::memory_used_by(job.attempt_id(), sample))},

@@ -35,6 +35,14 @@ SimulatedProfile profile_in(TomlTable& row) {
   return {profile, row.integer("sms", 1, 1000).value_or(1)};
 }
 
+void read_offer(TomlTable offer, CardModel& model) {
+  model.outscale_name = offer.text("name").value_or("");
+  model.outscale_memory = offer.size("vram").value_or(model.memory);
+  model.limits = {offer.integer("vcpus", 1, 4096), offer.size("memory")};
+  const auto generations = offer.text("generations").value_or("");
+  for (const auto each : split(generations, ' ')) model.limits.generations.emplace_back(each);
+}
+
 }  // namespace
 
 Result<Catalog> Catalog::built_in() {
@@ -49,6 +57,7 @@ Result<Catalog> Catalog::built_in() {
         .reserved = row.size("reserved").value_or(Bytes{}),
         .nvlink = row.flag("nvlink").value_or(false),
     });
+    read_offer(row.table("offer"), catalog.models_.back());
     for (auto& each : row.tables("mig")) catalog.models_.back().mig.push_back(profile_in(each));
   }
   TRY(file.finish());
@@ -68,6 +77,55 @@ const CardModel* Catalog::find(std::string_view typed) const {
 std::string Catalog::canonical_name(std::string_view typed) const {
   const auto* model = find(typed);
   return model != nullptr ? model->name : normal_form(typed);
+}
+
+std::string Catalog::outscale_name_of(const std::string& model) const {
+  const auto* known = find(model);
+  return known != nullptr && !known->outscale_name.empty() ? known->outscale_name : model;
+}
+
+std::vector<GpuOffer> Catalog::offers(std::span<const Node> nodes) const {
+  std::vector<GpuOffer> all;
+  const auto add = [&](const std::string& model, Bytes memory, Bytes outscale_memory) {
+    return all.insert(all.end(), {model, memory, outscale_name_of(model), outscale_memory,
+                                  limits_of(model, nodes)});
+  };
+  for (const auto& model : models_) add(model.name, model.memory, model.outscale_memory);
+  for (const auto& node : nodes) {
+    for (const auto& card : node.cards) {
+      auto offer = std::ranges::find(all, card.model, &GpuOffer::model);
+      if (offer == all.end()) offer = add(card.model, card.memory, card.memory);
+      ++offer->cards;
+    }
+  }
+  return all;
+}
+
+Result<GpuSpec> Catalog::spec_of(std::string_view typed, std::span<const Node> nodes) const {
+  const auto model = canonical_name(typed);
+  std::vector<std::string> here;
+  for (const auto& offer : offers(nodes)) {
+    if (offer.model == model && typed.size() <= 128)
+      return GpuSpec{.model = model, .limits = offer.limits};
+    if (offer.cards > 0) here.push_back(offer.model);
+  }
+  return fail(Code::invalid_argument, "\"{}\" is no known model.\nChoose one of this server's: {}.",
+              printable(typed.substr(0, 128)), join(here, ", "));
+}
+
+GpuLimits Catalog::limits_of(const std::string& model, std::span<const Node> nodes) const {
+  const auto* known = find(model);
+  auto limits = known != nullptr ? known->limits : GpuLimits{};
+  if (std::erase(limits.generations, "here") == 0) return limits;
+  for (const auto& node : nodes) {
+    if (std::ranges::count(node.models(), model) > 0 &&
+        std::ranges::count(limits.generations, node.generation) == 0) {
+      limits.generations.push_back(node.generation);
+    }
+  }
+  std::ranges::sort(limits.generations, {},
+                    [](const std::string& name) { return std::pair(name.size(), name); });
+  return limits;
 }
 
 std::vector<std::string> Catalog::names() const {

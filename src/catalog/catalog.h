@@ -1,12 +1,14 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "core/quantity.h"
 #include "core/result.h"
-#include "model/mig.h"
+#include "model/node.h"
+#include "model/size.h"
 
 namespace tranche {
 
@@ -24,6 +26,21 @@ struct CardModel {
   Bytes reserved;
   bool nvlink = false;
   std::vector<SimulatedProfile> mig;
+  /// Empty if Outscale has no such model.
+  std::string outscale_name;
+  Bytes outscale_memory;
+  GpuLimits limits;
+};
+
+/// A model as a flexible GPU.
+struct GpuOffer {
+  std::string model;
+  Bytes memory;
+  std::string outscale_name;
+  Bytes outscale_memory;
+  GpuLimits limits;
+  /// How many there are, used or not.
+  int cards = 0;
 };
 
 class Catalog {
@@ -38,6 +55,14 @@ class Catalog {
   [[nodiscard]] const CardModel* find(std::string_view typed) const;
 
   [[nodiscard]] std::vector<std::string> names() const;
+  /// Its own, if Outscale has none for it.
+  [[nodiscard]] std::string outscale_name_of(const std::string& model) const;
+  /// Every model that the catalog or one of the nodes has.
+  [[nodiscard]] std::vector<GpuOffer> offers(std::span<const Node> nodes) const;
+  /// A whole card of one of those.
+  [[nodiscard]] Result<GpuSpec> spec_of(std::string_view typed, std::span<const Node> nodes) const;
+  /// Of any model, by its own name, as they are on those nodes.
+  [[nodiscard]] GpuLimits limits_of(const std::string& model, std::span<const Node> nodes) const;
 
  private:
   std::vector<CardModel> models_;

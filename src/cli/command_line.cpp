@@ -6,6 +6,7 @@
 
 #include "cli/commands.h"
 #include "cli/simulate.h"
+#include "cli/verbs.h"
 #include "core/text.h"
 #include "core/version.h"
 #include "launch/paths.h"
@@ -42,6 +43,13 @@ std::string unknown_run_flag(const std::string& typed) {
                      found == ours.end() ? "" : ". Use " + found->second);
 }
 
+/// `--gpu-memory` is the API's `gpu_memory`.
+std::string key_of(const std::string& flag) {
+  auto key = flag.substr(flag.find("--") + 2);
+  std::ranges::replace(key, '-', '_');
+  return key;
+}
+
 /// The grammar. Only one command is ever parsed, so they all share these variables.
 class CommandLine {
  public:
@@ -55,10 +63,10 @@ class CommandLine {
     add_commands_on_many_jobs();
     add(app_, "status", "Show the cards, who is on them, and your projects", show_status);
     add(app_, "doctor", "Check this machine and its server, and say what to change", examine);
-    add_project_commands();
-    add_department_commands();
-    add_node_commands();
-    add_token_commands();
+    add_verb(app_, sizes_verb());
+    for (const auto& noun : {instance_noun(), gpu_noun(), image_noun()}) add_noun(noun);
+    for (const auto& noun : administration_nouns()) add_noun(noun);
+    add_noun(access_key_noun());
     add_simulate();
     add_serve();
   }
@@ -71,8 +79,10 @@ class CommandLine {
     // CLI11 would read meaning into a command's own arguments, such as [a,b], so it never sees
     // them.
     const auto dashes = std::ranges::find(arguments, "--");
-    if (std::any_of(arguments.begin(), dashes,
-                    [](const auto& word) { return word == "run" || word == "exec"; })) {
+    const auto has = [&](const char* word) {
+      return std::find(arguments.begin(), dashes, word) != dashes;
+    };
+    if (has("run") || has("exec") || (has("instance") && (has("create") || has("ssh")))) {
       after_dashes_.assign(dashes, arguments.end());
       arguments.erase(dashes, arguments.end());
     }
@@ -109,6 +119,10 @@ class CommandLine {
                          join(commands, ", "));
     } else if (!unknown.empty() && !deepest->get_prefix_command()) {
       what = fmt::format("`{}` takes no \"{}\"", path, unknown.front());
+      if (path.ends_with(" exec") || path.ends_with(" ssh"))
+        what += ". Put -- before a command that has flags";
+      if (path == "tranche instance create" && unknown.front().starts_with("--gpu"))
+        what += ". Its GPUs come with --size";
     }
     return {Code::invalid_argument,
             fmt::format("{}{}\nSee: {} --help", what, what.ends_with('.') ? "" : ".", path)};
@@ -145,14 +159,12 @@ class CommandLine {
     return app;
   }
 
-  /// A flag whose value the server reads. `--gpu-memory` is the API's `gpu_memory`.
+  /// A flag whose value the server reads.
   CLI::Option* add_field(CLI::App& app, const std::string& flag, const char* type,
                          const char* help) {
-    auto key = flag.substr(flag.find("--") + 2);
-    std::ranges::replace(key, '-', '_');
     return app
         .add_option_function<std::string>(
-            flag, [this, key](const auto& text) { fields_[key] = text; }, help)
+            flag, [this, key = key_of(flag)](const auto& text) { fields_[key] = text; }, help)
         ->type_name(type);
   }
 
@@ -181,6 +193,12 @@ class CommandLine {
     add_field(run, "--cpus", "N",
               "At most this many CPUs (default: a weight that follows the slice)");
     add_field(run, "--memory", "SIZE", "Host memory (default: follows the slice)");
+    add_field(run, "--size", "TYPE", "The GPUs, CPUs and memory of one of `tranche sizes`");
+    add_field(run, "--image", "REF", "Run it in a container of this OCI image");
+    add_field(run, "--disk", "SIZE", "What that container may write (default 50GiB)");
+    run.add_option("--volume", run_.volumes, "Let that container see this folder of yours")
+        ->type_name("DIR[:TARGET][:ro]")
+        ->allow_extra_args(false);
     add_field(run, "--time", "DURATION", "End it after this long: 90s, 1h30m, 01:30:00");
     add_field(run, "--grace", "DURATION", "From SIGTERM to SIGKILL when it is ended (default 10s)");
     add_field(run, "--name", "NAME", "A name to use in place of its id");
@@ -218,13 +236,7 @@ class CommandLine {
   void add_exec() {
     auto& exec = add(
         app_, "exec", "Run a command, or your shell, inside a running job of yours",
-        [this](Session& session) {
-          auto command = ids_;
-          if (!after_dashes_.empty())
-            command.insert(command.end(), after_dashes_.begin() + (ids_.empty() ? 1 : 0),
-                           after_dashes_.end());
-          return exec_in_job(session, name_, command);
-        },
+        [this](Session& session) { return exec_in(session, "jobs", name_, words()); },
         launch::own_failure_status);
     exec.add_option("ID", name_, id_help)->required();
     exec.add_option("COMMAND", ids_, "After --, if it has flags");
@@ -294,95 +306,61 @@ class CommandLine {
     return group;
   }
 
-  void add_quota_fields(CLI::App& app) {
-    add_field(app, "--quota", "GPUS", "What it is entitled to at once, such as 4 or 0.5");
-    add_field(app, "--limit", "GPUS",
-              "What it may never pass, or `default` for its quota. Over the quota, it borrows");
-    add_field(app, "--weight", "W",
-              "Its part of the idle GPUs, against other borrowers (default 1)");
+  void add_flag(CLI::App& app, const Flag& flag) {
+    const std::string name = flag.name;
+    switch (flag.kind) {
+      case Flag::Kind::value:
+      case Flag::Kind::required_value:
+        add_field(app, name, flag.type, flag.help)
+            ->required(flag.kind == Flag::Kind::required_value);
+        break;
+      case Flag::Kind::list:
+        app.add_option_function<Ids>(
+               name, [this, name](const Ids& values) { typed_.lists[key_of(name)] = values; },
+               flag.help)
+            ->type_name(flag.type)
+            ->allow_extra_args(false);
+        break;
+      case Flag::Kind::toggle:
+        app.add_flag_callback(
+            name, [this, name] { typed_.toggles.insert(key_of(name)); }, flag.help);
+        break;
+      case Flag::Kind::operand:
+        app.add_option_function<std::string>(
+               name, [this](const std::string& text) { typed_.operands.push_back(text); },
+               flag.help)
+            ->required();
+        break;
+      case Flag::Kind::words:
+        app.add_option(name, ids_, flag.help);
+        break;
+    }
   }
 
-  void add_project_commands() {
-    auto& group = add_group("project", "Projects, their quotas and their members");
-    const auto add_named = [&](const char* name, const char* help, Command command) -> CLI::App& {
-      auto& app = add(group, name, help, std::move(command));
-      app.add_option("NAME", name_, "The project")->required();
-      return app;
-    };
-    const auto add_editor = [&](const char* name, const char* help, decltype(&set_project) edit) {
-      auto& app = add_named(name, help, [this, edit](Session& session) {
-        return edit(session, {name_, fields_, model_limits_, closed_});
-      });
-      add_quota_fields(app);
-      add_field(app, "--priority", "N",
-                "A higher one borrows all that it wants before weights count");
-      add_field(app, "--department", "NAME", "The department that it is in, or `none`");
-      add_field(app, "--default-time", "DURATION", "For a job with no --time, or `none`");
-      add_field(app, "--max-time", "DURATION", "The longest --time of a job, or `none`");
-      app.add_flag_callback(
-          "--close", [this] { closed_ = true; }, "Keep `default` for its members");
-      app.add_flag_callback(
-          "--open", [this] { closed_ = false; }, "Open `default` to every local user");
-      app.add_option("--model-limit", model_limits_,
-                     "A limit for one model, or MODEL=default for none")
-          ->type_name("MODEL=GPUS")
-          ->allow_extra_args(false);
-    };
-    const auto add_membership = [&](const char* name, const char* help,
-                                    Command command) -> CLI::App& {
-      auto& app = add_named(name, help, std::move(command));
-      app.add_option("MEMBER", member_, "USER or @GROUP")->required();
-      return app;
-    };
-    add_editor("create", "Make a project", create_project);
-    add_editor("set", "Change a project's quota or limits", set_project);
-    add_named("show", "Show a project",
-              [this](Session& session) { return show_project(session, name_); });
-    add(group, "list", "List your projects", list_projects);
-    add_named("delete", "Delete a project that has no unfinished job",
-              [this](Session& session) { return delete_project(session, name_); });
-    auto& adding = add_membership(
-        "add-member", "Let a user or group work in a project",
-        [this](Session& session) { return add_member(session, name_, member_, fields_); });
-    add_field(adding, "--limit", "GPUS", "What each of them may hold in it, or `none`");
-    add_membership("remove-member", "Take a member out; their jobs go on",
-                   [this](Session& session) { return remove_member(session, name_, member_); });
+  /// Those that were no flags, and those after `--`.
+  [[nodiscard]] Ids words() const {
+    auto words = ids_;
+    if (!after_dashes_.empty())
+      words.insert(words.end(), after_dashes_.begin() + (ids_.empty() ? 1 : 0),
+                   after_dashes_.end());
+    return words;
   }
 
-  void add_department_commands() {
-    auto& group = add_group("department", "Groups of projects with a quota and a limit together");
-    const auto add_named = [&](const char* name, const char* help, Command command) -> CLI::App& {
-      auto& app = add(group, name, help, std::move(command));
-      app.add_option("NAME", name_, "The department")->required();
-      return app;
-    };
-    add_quota_fields(add_named("create", "Make a department", [this](Session& session) {
-      return create_department(session, {name_, fields_});
-    }));
-    add_quota_fields(
-        add_named("set", "Change a department's quota, limit or weight",
-                  [this](Session& session) { return set_department(session, {name_, fields_}); }));
-    add_named("show", "Show a department",
-              [this](Session& session) { return show_department(session, name_); });
-    add(group, "list", "List the departments", list_departments);
-    add_named("delete", "Delete a department that has no project",
-              [this](Session& session) { return delete_department(session, name_); });
+  void add_verb(CLI::App& parent, const Verb& verb) {
+    auto& app = add(
+        parent, verb.name, verb.help,
+        [this, run = verb.run](Session& session) {
+          typed_.fields = fields_;
+          typed_.words = words();
+          return run(session, typed_);
+        },
+        verb.runs_a_command ? launch::own_failure_status : failed);
+    for (const auto& flag : verb.flags) add_flag(app, flag);
   }
 
-  void add_node_commands() {
-    auto& group = add_group("node", "Take a server or a card out of service, and put it back");
-    const auto add_change = [&](const char* change, const char* help) -> CLI::App& {
-      auto& app = add(group, change, help, [this, change](Session& session) {
-        return change_node(session, change, name_, fields_);
-      });
-      app.add_option("NAME", name_, "From `tranche node list`")->required();
-      add_field(app, "--card", "INDEX", "Only this card");
-      return app;
-    };
-    add(group, "list", "List the nodes", list_nodes);
-    add_field(add_change("drain", "Give it no new work; its jobs go on"), "--reason", "TEXT",
-              "Shown to whoever waits for it");
-    add_change("resume", "Put it back in service, also after a hardware error");
+  void add_noun(const Noun& noun) {
+    auto& group = add_group(noun.name, noun.help);
+    for (const auto& verb : noun.verbs) add_verb(group, verb);
   }
 
   CLI::App& add_simulation(CLI::App& group, const char* name, const char* help,
@@ -460,20 +438,6 @@ class CommandLine {
         ->transform(CLI::IsMember({"dmy", "mdy"}, CLI::ignore_case));
   }
 
-  void add_token_commands() {
-    auto& group = add_group("token", "Tokens for using the API over the network");
-    auto& create =
-        add(group, "create", "Make a token, and print it once",
-            [this](Session& session) { return create_token(session, fields_, switch_); });
-    add_field(create, "--user", "USER", "Who it acts as (default: you)");
-    create.add_flag("--admin", switch_, "Give it an administrator's rights");
-    add(group, "list", "List your tokens", list_tokens);
-    add(group, "revoke", "Revoke a token",
-        [this](Session& session) { return revoke_token(session, name_); })
-        .add_option("ID", name_, "From `tranche token list`")
-        ->required();
-  }
-
   void add_serve() {
     auto& serve = *app_.add_subcommand("serve", "Serve this machine's GPUs, in the foreground");
     const auto add_value = [&](const char* flag, auto& value, const char* type, const char* help) {
@@ -506,12 +470,10 @@ class CommandLine {
   RunOptions run_;
   server::Options serve_;
   std::vector<std::string> after_dashes_;
-  std::vector<std::string> model_limits_;
+  Arguments typed_;
   SimulateOptions simulate_;
-  std::optional<bool> closed_;
   Ids ids_;
   std::string name_;
-  std::string member_;
   bool switch_ = false;
 };
 

@@ -28,7 +28,8 @@ using Ids = std::vector<std::string>;
 struct RunOptions {
   std::vector<std::string> command;
   Fields fields;
-  int gpus = 1;
+  std::optional<int> gpus;
+  std::vector<std::string> volumes;
   bool detach = false;
   bool no_wait = false;
   bool no_preempt = false;
@@ -64,9 +65,9 @@ Result<int> show_job(Session& session, const std::string& id);
 Result<int> explain_job(Session& session, const std::string& id);
 Result<int> print_log(Session& session, const std::string& id, const Fields& fields, bool follow);
 Result<int> update_job(Session& session, const std::string& id, const Fields& fields);
-/// With no `command`, the caller's shell.
-Result<int> exec_in_job(Session& session, const std::string& id,
-                        const std::vector<std::string>& command);
+/// `kind` is "jobs" or "instances". With no `command`, a shell.
+Result<int> exec_in(Session& session, const char* kind, const std::string& id,
+                    const std::vector<std::string>& command);
 Result<int> wait_for_jobs(Session& session, const Selection& selection);
 Result<int> cancel_jobs(Session& session, const Selection& selection, bool now);
 

@@ -16,26 +16,33 @@ namespace {
 
 using namespace std::chrono_literals;
 
+struct Entry {
+  os::Fd socket;
+  bool in_container = false;
+};
+
 /// A job reads as running a moment before its sandbox is made.
-Result<os::Fd> connect_to_job(Session& session, const std::string& id) {
+Result<Entry> enter(Session& session, const char* kind, const std::string& id) {
   constexpr int most_tries = 200;
   for (int tries = 0; tries < most_tries; ++tries) {
-    const auto entry = TRY(session.call("POST", {{"jobs", id, "exec"}}));
-    if (auto socket = os::connect_to(entry.at("socket").get<std::string>(), SOCK_SEQPACKET))
-      return socket;
+    const auto entry = TRY(session.call("POST", {{kind, id, "exec"}}));
+    if (auto socket = os::connect_to(entry.at("socket").get<std::string>(), SOCK_SEQPACKET)) {
+      return Entry{std::move(*socket), entry.value("in_container", false)};
+    }
     std::this_thread::sleep_for(50ms);
   }
-  return fail(Code::unavailable, "{0} does not answer.\nSee how it stands: tranche why {0}", id);
+  return fail(Code::unavailable, "{} does not answer.\nSee what is wrong: tranche doctor", id);
 }
 
-Result<os::Fd> file_with(const std::vector<std::string>& command) {
+/// Where the command is empty, `init` chooses a shell.
+Result<os::Fd> file_with(const std::vector<std::string>& command, bool is_job, bool in_container) {
   launch::Context asked{.command = command};
-  if (command.empty()) {
-    const auto shell = os::environment_variable("SHELL");
+  const auto shell = in_container ? "" : os::environment_variable("SHELL");
+  if (command.empty() && is_job && !in_container)
     asked.command = {shell.empty() ? "/bin/sh" : shell};
-  }
+  if (command.empty() && !shell.empty()) asked.environment.push_back("SHELL=" + shell);
   if (const auto terminal = os::environment_variable("TERM"); !terminal.empty()) {
-    asked.environment = {"TERM=" + terminal};
+    asked.environment.push_back("TERM=" + terminal);
   }
   os::Fd file(memfd_create("command", MFD_CLOEXEC));
   if (!os::write_all(file.get(), encode(asked)) || lseek(file.get(), 0, SEEK_SET) != 0) {
@@ -46,14 +53,20 @@ Result<os::Fd> file_with(const std::vector<std::string>& command) {
 
 }  // namespace
 
-Result<int> exec_in_job(Session& session, const std::string& id,
-                        const std::vector<std::string>& command) {
-  const auto file = TRY(file_with(command));
-  const auto socket = TRY(connect_to_job(session, id));
+Result<int> exec_in(Session& session, const char* kind, const std::string& id,
+                    const std::vector<std::string>& command) {
+  const bool is_job = std::string_view(kind) == "jobs";
+  const auto [socket, in_container] = TRY(enter(session, kind, id));
+  const auto file = TRY(file_with(command, is_job, in_container));
   const auto ended = launch::send(socket.get(), launch::Exec{}, std::array{file.get()})
                          ? attach(socket, false)
                          : std::nullopt;
   if (ended) return ended->status;
+  if (!is_job) {
+    return fail(Code::invalid_state,
+                "the instance stopped before the command ended.\nSee why: tranche instance show {}",
+                id);
+  }
   return fail(Code::invalid_state, "the job ended before the command did.\nSee how: tranche why {}",
               id);
 }

@@ -8,6 +8,7 @@
 #include "cli/attach.h"
 #include "cli/commands.h"
 #include "cli/follow.h"
+#include "cli/images.h"
 #include "cli/inheritance.h"
 #include "cli/print.h"
 #include "core/text.h"
@@ -43,9 +44,10 @@ Json dependencies_in(const RunOptions& options) {
 
 Json request_for(const RunOptions& options) {
   auto request = body_of(options.fields);
-  request.update(
-      {{"command", options.command}, {"gpus", options.gpus}, {"no_wait", options.no_wait}});
+  request.update({{"command", options.command}, {"no_wait", options.no_wait}});
   request.update(dependencies_in(options));
+  if (options.gpus) request["gpus"] = *options.gpus;
+  if (!options.volumes.empty()) request["volumes"] = absolute_volumes(options.volumes);
   if (options.no_preempt) request["no_preempt"] = true;
   // Somebody at a terminal would rather be told than have it start again later.
   const bool on_terminal =
@@ -193,6 +195,8 @@ class Run {
 
 Result<int> run_job(Session& session, const RunOptions& options) {
   auto request = request_for(options);
+  if (request.contains("image"))
+    request["image"] = TRY(pull_image(session, request["image"])).at("id");
   const auto context =
       session.is_local() ? TRY(stage_context(session, options, request)) : os::Fd();
   const os::Signals ending(unless_ignored({SIGINT, SIGTERM, SIGHUP, SIGQUIT}));

@@ -87,8 +87,9 @@ std::string holders_table(const Json& cards) {
   for (const auto& card : cards) {
     const auto index = shown(card.at("index"));
     for (const auto& slice : card.at("slices")) {
-      rows.push_back({index, shown(slice.at("job")), shown(slice.at("user")),
-                      shown(slice.at("project")), size_of(slice),
+      const auto instance = slice.value("instance", Json());
+      rows.push_back({index, shown(instance.is_null() ? slice.at("job") : instance),
+                      shown(slice.at("user")), shown(slice.at("project")), size_of(slice),
                       shown_size(slice.at("used_memory_mib")),
                       percent(slice.at("utilization_percent"))});
     }
@@ -197,6 +198,10 @@ std::string job_screen(const Json& job) {
                            {"finished", shown(job.at("finished_at"))},
                            {"time", shown_seconds(job.at("elapsed_seconds"))},
                            {"time limit", shown_seconds(job.at("request").at("time_seconds"))}});
+  for (const auto* key : {"image", "instance"}) {
+    if (const auto text = optional_at<std::string>(job, key))
+      rows.push_back({key, printable(*text)});
+  }
   add_particulars(rows, job);
   auto alerts = Json::array();
   for (const auto& alert : job.at("alerts")) alerts.push_back(alert.at("message"));

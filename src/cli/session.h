@@ -30,6 +30,7 @@ class Session {
   /// Prints `value` under --json. Otherwise it prints the screen that `describe` makes of it.
   void present(const Json& value, std::string (*describe)(const Json&)) const;
 
+  [[nodiscard]] std::string address() const { return address_.text(); }
   [[nodiscard]] bool is_local() const { return !address_.socket.empty(); }
   [[nodiscard]] bool wants_json() const { return json_; }
   /// As the last response had it.

@@ -6,12 +6,20 @@ namespace tranche::control {
 namespace {
 
 bool is_owner_or_administrator(const Caller& caller, const Job& job) {
-  return caller.administrator || (caller.local && caller.local->uid == job.identity.uid);
+  return caller.administrator ||
+         is_owner(caller, job.user, job.identity, job.enclosure ? &*job.enclosure : nullptr);
 }
 
 }  // namespace
 
+bool is_owner(const Caller& caller, const std::string& user, const UnixIdentity& identity,
+              const Enclosure* enclosure) {
+  if (caller.local) return caller.local->uid == identity.uid;
+  return enclosure != nullptr && identity.uid == enclosure->first_id && caller.name == user;
+}
+
 bool may_use(const Caller& caller, const Project& project) {
+  if (caller.only_project && *caller.only_project != project.name) return false;
   return caller.administrator ||
          (project.name == default_project && !project.closed && caller.local) ||
          project.joined(caller);
@@ -34,6 +42,7 @@ Result<const Project*> project_for(const Caller& caller, const State& state,
 }
 
 std::string first_project_of(const Caller& caller, const State& state) {
+  if (caller.only_project) return *caller.only_project;
   std::string first(default_project);
   std::optional<std::int64_t> earliest;
   for (const auto& [name, project] : state.projects) {
@@ -78,6 +87,10 @@ Result<> check_administrator(const Caller& caller, std::string_view action) {
   if (caller.administrator) return {};
   return fail(Code::permission_denied,
               "only an administrator may {}.\nAsk one, or run it with sudo on the server.", action);
+}
+
+bool owns(const Caller& caller, const AccessKey& key) {
+  return owns(caller, Token{.user = key.user, .uid = key.uid});
 }
 
 bool owns(const Caller& caller, const Token& token) {

@@ -20,6 +20,10 @@ Result<const Project*> project_for(const Caller& caller, const State& state, std
 /// The one that the caller joined first, or else the default.
 std::string first_project_of(const Caller& caller, const State& state);
 
+/// Whether the caller is the one who has that name and identity. `enclosure` may be null.
+bool is_owner(const Caller& caller, const std::string& user, const UnixIdentity& identity,
+              const Enclosure* enclosure);
+
 /// Its owner may, and whoever may use its project.
 Result<> check_may_see(const Caller& caller, const State& state, const Job& job);
 
@@ -33,5 +37,6 @@ Result<> check_may_enter(const Caller& caller, const Job& job);
 Result<> check_administrator(const Caller& caller, std::string_view action);
 
 bool owns(const Caller& caller, const Token& token);
+bool owns(const Caller& caller, const AccessKey& key);
 
 }  // namespace tranche::control

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "control/health.h"
+#include "control/instance_life.h"
 #include "control/review.h"
 #include "control/watch.h"
 
@@ -134,7 +135,7 @@ void Controller::heed_the_driver(Time now) {
 }
 
 bool Controller::awaits_inquest(const Job& job, const runtime::Exit& exit, Time now) {
-  if (job.request.gpus == 0 || job.stop || exit.exit_code.value_or(0) == 0) {
+  if (job.request.gpus == 0 || job.stop || job.claim || exit.exit_code.value_or(0) == 0) {
     inquests_.erase(job.id);
     return false;
   }
@@ -172,6 +173,21 @@ void Controller::review(const Job& job, Time now) {
   }
 }
 
+void Controller::review_instances(Time now) {
+  std::optional<Draft> draft;
+  for (const auto& [id, instance] : state_.instances) {
+    InstanceNews news;
+    if (instance.chore) news.chore = runtime_->end_of_chore(instance);
+    if (instance.run && instance.state == InstanceState::pending)
+      news.is_up = runtime_->is_up(state_.jobs.at(*instance.run));
+    if (!needs_review(instance, news, situation(now))) continue;
+    if (!draft) reserve_again_what_ended_runs_had(draft.emplace(situation(now)));
+    review_instance(*draft, instance, news);
+  }
+  if (!draft) return;
+  for (const auto& change : draft->changes()) record(change);
+}
+
 /// It starts from the clock, so that the next job does not meet the last one's closing connections.
 int Controller::free_port(Time now) const {
   std::set<int> given;
@@ -196,11 +212,12 @@ void Controller::decide(Time now) {
     for (auto& card : observed_) card.fault = silent_driver;
     judge_conditions();
   }
+  review_instances(now);
   plan_ = schedule(situation(now));
   for (auto& job : carried_out(plan_, situation(now))) {
     if (job.attempt && !job.stop) {
       job.attempt->boot_id = runtime_->boot_id();
-      job.attempt->port = free_port(now);
+      if (job.instance().empty()) job.attempt->port = free_port(now);
     }
     record(std::move(job));
   }
@@ -224,6 +241,9 @@ void Controller::act(Time now) {
     runtime_->ensure_started(job);
     if (!job.stop) continue;
     runtime_->stop(job, now < job.stop->kill_at ? runtime::Force::terminate : runtime::Force::kill);
+  }
+  for (const auto& [id, instance] : state_.instances) {
+    if (instance.chore && instance.chore->not_before <= now) runtime_->ensure_chore_begun(instance);
   }
   if (now >= next_sweep_) {
     runtime_->sweep(state_);
@@ -276,6 +296,9 @@ Result<> Controller::settle(Time now) {
 Time Controller::next_deadline(Time now) const {
   Time next = std::min(now + (store_trouble_ ? 1s : longest_silence),
                        plan_.stale_at > now ? plan_.stale_at.value_or(never) : never);
+  for (const auto& [id, instance] : state_.instances) {
+    if (const auto due = next_review_of(instance); due && *due > now) next = std::min(next, *due);
+  }
   for (const auto& [id, inquest] : inquests_) next = std::min(next, inquest.until);
   for (const auto& [id, job] : state_.jobs) {
     // Nothing announces that a waiting caller has gone.

@@ -51,6 +51,7 @@ class Controller {
   /// False while the store cannot be read, and the state is blank.
   [[nodiscard]] bool is_loaded() const { return loaded_; }
   [[nodiscard]] const State& state() const { return state_; }
+  [[nodiscard]] const std::vector<Node>& nodes() const { return cluster_.nodes(); }
   [[nodiscard]] const Node& node() const { return cluster_.nodes().front(); }
   [[nodiscard]] const Settings& settings() const { return settings_; }
   [[nodiscard]] const Sample& sample() const { return sample_; }
@@ -77,6 +78,7 @@ class Controller {
   void judge_conditions();
   void heed_the_driver(Time now);
   void review(const Job& job, Time now);
+  void review_instances(Time now);
   [[nodiscard]] int free_port(Time now) const;
   void decide(Time now);
   Result<> undo_uncommitted(Time now);

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "control/access.h"
+#include "control/enclosures.h"
 #include "core/text.h"
 
 namespace tranche::control {
@@ -114,6 +115,10 @@ Result<std::vector<Job>> tasks_of(Job job, const ArraySpec& spec) {
   }
   auto bytes = job.directory.size() + job.output.size() + job.after.size() * sizeof(Dependency);
   for (const auto& argument : job.command) bytes += argument.size() + sizeof(std::string);
+  if (job.enclosure && job.enclosure->image) {
+    bytes += join(job.enclosure->image->layers, "").size() +
+             join(job.enclosure->image->environment, "").size();
+  }
   if (std::cmp_greater(bytes * spec.indexes.size(), largest_array.count)) {
     return fail(Code::too_large,
                 "the tasks' commands come to over {}.\nPut the command in a script.",
@@ -166,10 +171,10 @@ Result<UnixIdentity> identity_of(const Caller& caller, const Node& node) {
                 *node.only_uid);
   }
   if (caller.local) return *caller.local;
-  return fail(
-      Code::permission_denied,
-      "this token is not tied to a user of the server, so it has nobody to run a job "
-      "as.\nAsk an administrator for a token for your account there; root cannot have one.");
+  return fail(Code::permission_denied,
+              "this token is not tied to a user of the server, so it has nobody to run a sandbox "
+              "as.\nName an --image, or ask an administrator for a token for your account there; "
+              "root cannot have one.");
 }
 
 Result<std::vector<Job>> submit(const Caller& caller, Submission submission,
@@ -177,7 +182,8 @@ Result<std::vector<Job>> submit(const Caller& caller, Submission submission,
   const auto& state = situation.state;
   auto job = std::move(submission.job);
   job.id = after(state.last_job, 1);
-  job.identity = TRY(identity_of(caller, situation.cluster.nodes().front()));
+  const auto& node = situation.cluster.nodes().front();
+  if (!job.enclosure || !job.enclosure->image) job.identity = TRY(identity_of(caller, node));
   job.user = caller.name;
   job.project = submission.project.value_or(first_project_of(caller, state));
   job.submitted_at = situation.now;
@@ -191,6 +197,10 @@ Result<std::vector<Job>> submit(const Caller& caller, Submission submission,
   TRY(check_against_others(job, submission.array ? submission.array->indexes.size() : 1, state));
   // The driver, and so the guard, reports whole MiB.
   if (auto& share = request.gpu_memory) share = mib(in_mib(*share));
+  if (job.enclosure) {
+    TRY(check_enclosure(*job.enclosure, node));
+    if (request.gpu_memory) TRY(check_can_hold_a_share(*job.enclosure));
+  }
   TRY(check_could_run(job, situation));
 
   auto jobs = submission.array ? TRY(tasks_of(job, *submission.array)) : std::vector{job};

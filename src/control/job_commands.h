@@ -13,7 +13,7 @@ inline constexpr int most_unfinished_jobs_of_a_user = 10'000;
 
 struct Submission {
   /// Filled in as far as the caller decides it: name, command, directory, home, context, attached,
-  /// request, after and output.
+  /// request, after and output. One in a container also has its enclosure and identity.
   Job job;
   std::optional<std::string> project;
   /// Otherwise it is refused unless its first job can start at once, or once GPUs are taken back.

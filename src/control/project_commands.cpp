@@ -133,8 +133,20 @@ Result<DeletedProject> delete_project(const Caller& caller, const std::string& n
                 "the default project cannot be deleted.\nTo keep people out of it: tranche project "
                 "set default --close");
   }
-  const auto jobs = std::ranges::count_if(
-      state.jobs, [&](const auto& entry) { return entry.second.project == name; });
+  const auto in_it = [&](const auto& entry) { return entry.second.project == name; };
+  const auto lives_in_it = [&](const auto& entry) {
+    return in_it(entry) && entry.second.state != InstanceState::terminated;
+  };
+  for (const auto& [count, noun, command] :
+       {std::tuple(std::ranges::count_if(state.instances, lives_in_it), "instance", "instance"),
+        std::tuple(std::ranges::count_if(state.gpus, in_it), "flexible GPU", "gpu"),
+        std::tuple(std::ranges::count_if(state.access_keys, in_it), "access key", "access-key")}) {
+    if (count == 0) continue;
+    return fail(Code::invalid_state,
+                "project \"{0}\" has {1}.\nGive those up first: tranche {2} list --project {0}",
+                name, counted(static_cast<std::size_t>(count), noun), command);
+  }
+  const auto jobs = std::ranges::count_if(state.jobs, in_it);
   if (jobs == 0) return DeletedProject{name};
   return fail(Code::invalid_state,
               "project \"{0}\" has {1}.\nWait for them, or cancel them: tranche ps --project {0}",

@@ -6,6 +6,19 @@
 #include "os/log.h"
 
 namespace tranche::control {
+namespace {
+
+/// A command records nothing until it cannot fail, so one that throws has changed nothing.
+Result<> run_safely(const Service::Command& command, Controller& controller, Time now) {
+  try {
+    return command(controller, now);
+  } catch (const std::exception& error) {
+    log::warning("a command failed: {}", error.what());
+    return fail(Code::internal, "the server failed on this request.\nIts log says why.");
+  }
+}
+
+}  // namespace
 
 void Service::run(const Hooks& hooks, const std::stop_token& stopped) {
   const std::stop_callback wake(stopped, [&] { bell_.ring(); });
@@ -31,7 +44,8 @@ Duration Service::round(const Hooks& hooks) {
   }();
   const auto now = os::now();
   const auto loaded = controller_.load();
-  for (auto& pending : batch) pending.result = loaded ? pending.command(controller_, now) : loaded;
+  for (auto& pending : batch)
+    pending.result = loaded ? run_safely(pending.command, controller_, now) : loaded;
   const bool was_troubled = controller_.store_trouble().has_value();
   const auto settled = controller_.settle(now);
   if (!settled && !was_troubled) log::warning("{}", settled.error().message);

@@ -29,6 +29,34 @@ Result<Token> create_token(const Caller& caller, Token token, const State& state
               token.user, held);
 }
 
+Result<AccessKey> create_key(const Caller& caller, AccessKey key, const Caller& holder,
+                             const State& state) {
+  TRY(check_account_name(holder.name));
+  if (holder.name != caller.name)
+    TRY(check_administrator(caller, "make an access key for somebody else"));
+  key.user = holder.name;
+  if (holder.local) key.uid = holder.local->uid;
+  key.administrator = holder.administrator;
+  key.project =
+      TRY(project_for(holder, state,
+                      key.project.empty() ? first_project_of(holder, state) : key.project))
+          ->name;
+  const auto held = std::ranges::count_if(
+      state.access_keys, [&](const auto& entry) { return entry.second.user == key.user; });
+  if (held < most_tokens_of_a_user) return key;
+  return fail(
+      Code::quota_exceeded,
+      "{} has {} access keys, which is the most.\nRevoke some first: tranche access-key list",
+      key.user, held);
+}
+
+Result<RevokedKey> revoke_key(const Caller& caller, const std::string& id, const State& state) {
+  const auto found = state.access_keys.find(id);
+  if (found != state.access_keys.end() && owns(caller, found->second)) return RevokedKey{id};
+  return fail(Code::not_found, "you have no access key \"{}\".\nSee them: tranche access-key list",
+              printable(id));
+}
+
 Result<RevokedToken> revoke_token(const Caller& caller, const std::string& id, const State& state) {
   const auto found = state.tokens.find(id);
   if (found != state.tokens.end() && owns(caller, found->second)) return RevokedToken{id};

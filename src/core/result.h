@@ -8,6 +8,8 @@
 #include <fmt/core.h>
 #include <tl/expected.hpp>
 
+#include "core/names.h"
+
 namespace tranche {
 
 /// Why something was refused. The names are part of the public interface.
@@ -18,12 +20,30 @@ enum class Code : std::uint8_t {
   permission_denied,
   quota_exceeded,
   insufficient_capacity,
+  vm_specs_mismatch,
+  resize_not_supported,
   ambiguous_name,
   unauthenticated,
   too_large,
   unavailable,
   internal,
 };
+
+inline constexpr Names<Code, 13> code_names{{
+    {Code::not_found, "not-found"},
+    {Code::invalid_argument, "invalid-argument"},
+    {Code::invalid_state, "invalid-state"},
+    {Code::permission_denied, "permission-denied"},
+    {Code::quota_exceeded, "quota-exceeded"},
+    {Code::insufficient_capacity, "insufficient-capacity"},
+    {Code::vm_specs_mismatch, "vm-specs-mismatch"},
+    {Code::resize_not_supported, "resize-not-supported"},
+    {Code::ambiguous_name, "ambiguous-name"},
+    {Code::unauthenticated, "unauthenticated"},
+    {Code::too_large, "too-large"},
+    {Code::unavailable, "unavailable"},
+    {Code::internal, "internal"},
+}};
 
 std::string_view name_of(Code code);
 

@@ -84,6 +84,16 @@ std::optional<int> TomlTable::integer(std::string_view key, int least, int most)
   return std::nullopt;
 }
 
+std::optional<double> TomlTable::number(std::string_view key) {
+  constexpr double most = 1e9;
+  const auto* node = section_->find(key);
+  if (node == nullptr) return std::nullopt;
+  const auto value = node->value<double>();
+  if (value && *value >= 0 && *value <= most) return value;
+  reject(key, "this must be a number from 0 up.\nWrite it like 1.6, without quotes.");
+  return std::nullopt;
+}
+
 std::optional<Bytes> TomlTable::size(std::string_view key) {
   const auto* node = section_->find(key);
   if (node == nullptr) return std::nullopt;

@@ -24,6 +24,8 @@ class TomlTable {
   std::optional<std::vector<std::string>> texts(std::string_view key);
   std::optional<bool> flag(std::string_view key);
   std::optional<int> integer(std::string_view key, int least, int most);
+  /// From 0 up, whole or not.
+  std::optional<double> number(std::string_view key);
   std::optional<Bytes> size(std::string_view key);
   std::optional<Duration> duration(std::string_view key);
   /// An absent table reads as an empty one.

@@ -189,7 +189,9 @@ Result<Driver> Demo::install(const os::Path& parts, const os::Path& folder) cons
                            {folder / "state", inside / "state", true}},
                 .search_first = {"PATH=" + (inside / "bin").native(),
                                  "LD_LIBRARY_PATH=" + (inside / "lib").native()},
-                .beneath_guard = {inside / "lib/libnvidia-ml.so.1"}};
+                .beneath_guard = {inside / "lib/libnvidia-ml.so.1"},
+                .files = {{folder / "lib", "lib64"}, {folder / "state", "state", true}},
+                .programs = {folder / "bin/nvidia-smi", folder / "bin/gpu-fill"}};
   TRY(make_capabilities(*this, machine, driver));
   return driver;
 }

@@ -53,8 +53,8 @@ Result<std::vector<int>> capabilities_of(const Driver& driver, int card_minor,
 }
 
 Result<Injection> injection_for(const std::vector<Slice>& slices, const Node& node,
-                                const Driver& driver, const os::Path& guard) {
-  Injection injection{.mounts = driver.mounts, .search_first = driver.search_first};
+                                const Driver& driver) {
+  Injection injection;
   const auto add_node = [&](const os::Path& path) {
     injection.device_nodes.push_back(
         {path, "/dev" / path.lexically_relative(driver.device_folder)});
@@ -73,13 +73,26 @@ Result<Injection> injection_for(const std::vector<Slice>& slices, const Node& no
     }
     if (slice.kind == SliceKind::share) injection.memory_cap = slice.memory;
   }
-  if (injection.memory_cap) {
-    const os::Path inside = "/run/tranche/libtranche-guard.so";
-    injection.mounts.push_back({guard, inside});
-    injection.preload = driver.beneath_guard;
-    injection.preload.insert(injection.preload.begin(), inside);
-  }
   return injection;
+}
+
+void find_driver_files(Driver& driver, const os::Path& nvml_library) {
+  // Each is a file of the driver's own version, or a link to one. The container toolkit's and a
+  // CUDA toolkit's libraries have like names, and other versions.
+  std::error_code dangling;
+  const auto real = canonical(nvml_library, dangling);
+  const auto name = real.filename().native();
+  const auto suffix = name.substr(std::min(name.find(".so."), name.size()));
+  for (const auto& each : os::names_in(real.parent_path())) {
+    const auto file = canonical(real.parent_path() / each, dangling);
+    const bool is_nvidias = each.starts_with("libcuda") || each.starts_with("libnv") ||
+                            each.find("_nvidia.so") != std::string::npos;
+    if (!dangling && is_nvidias && file.native().ends_with(suffix))
+      driver.files.push_back({file, os::Path("lib64") / each});
+  }
+  const auto beside = real.parent_path().parent_path() / "bin/nvidia-smi";
+  if (const auto program = os::is_present(beside) ? beside : os::find_program("nvidia-smi"))
+    driver.programs = {*program};
 }
 
 void make_missing_nodes(const Driver& driver) {

@@ -28,25 +28,27 @@ struct Driver {
   std::vector<std::string> search_first;
   /// Libraries that must be loaded after the guard and before libc.
   std::vector<std::string> beneath_guard;
+  /// What a container is given, with targets relative to its folder for the driver.
+  std::vector<Mount> files;
+  std::vector<os::Path> programs;
 
   [[nodiscard]] os::Path node_of(const Card& card) const;
   [[nodiscard]] os::Path node_of_capability(int number) const;
 };
 
-/// What slices are inside an instance, whatever runs it.
+/// What slices are inside an instance, whatever runs it, besides the driver's files.
 struct Injection {
   std::vector<Mount> device_nodes;
-  std::vector<Mount> mounts;
-  std::vector<std::string> search_first;
-  /// For /etc/ld.so.preload. Empty for whole cards.
-  std::vector<std::string> preload;
-  /// What the guard allows on each card.
+  /// What the guard allows on each card. Absent unless they are shares.
   std::optional<Bytes> memory_cap;
 };
 
-/// `guard` is the library on the host. Fails if a slice's card has left the node.
+/// Fails if a slice's card has left the node.
 Result<Injection> injection_for(const std::vector<Slice>& slices, const Node& node,
-                                const Driver& driver, const os::Path& guard);
+                                const Driver& driver);
+
+/// Fills in `files` and `programs` for NVIDIA's driver, from the library that was loaded.
+void find_driver_files(Driver& driver, const os::Path& nvml_library);
 
 /// The two capabilities that open a compute instance. It makes their nodes if they are missing.
 Result<std::vector<int>> capabilities_of(const Driver& driver, int card_minor,

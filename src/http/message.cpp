@@ -18,6 +18,8 @@ unsigned status_of(Code code) {
     case Code::invalid_state:
     case Code::quota_exceeded:
     case Code::insufficient_capacity:
+    case Code::vm_specs_mismatch:
+    case Code::resize_not_supported:
     case Code::ambiguous_name:
       return 409;
     case Code::too_large:

@@ -13,6 +13,7 @@
 #include <boost/beast/http.hpp>
 #include <boost/beast/ssl.hpp>
 
+#include "core/text.h"
 #include "os/log.h"
 #include "os/unix_socket.h"
 
@@ -119,6 +120,10 @@ class Connection : public std::enable_shared_from_this<Connection<Stream>> {
     request.method = message.method_string();
     request.target = message.target();
     request.authorization = message[beast::http::field::authorization];
+    for (const auto& header : message) {
+      auto& value = request.headers[lowercase(header.name_string())];
+      value.append(value.empty() ? "" : ",").append(header.value());
+    }
     request.body = std::move(message.body());
 
     const Reply reply = [self = this->shared_from_this(),

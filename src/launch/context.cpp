@@ -99,6 +99,9 @@ std::string encode(const Plan& plan) {
   put(bytes, "port", plan.port);
   put(bytes, "output", plan.output);
   if (plan.output_appends) put(bytes, "append", 1);
+  if (plan.is_instance) put(bytes, "instance", 1);
+  if (plan.in_container) put(bytes, "container", 1);
+  put(bytes, "ssh-keys", plan.ssh_keys);
   if (plan.attached) put(bytes, "attached", 1);
   if (plan.uid_and_gid) {
     put(bytes, "become", fmt::format("{} {}", plan.uid_and_gid->first, plan.uid_and_gid->second));
@@ -115,8 +118,11 @@ Plan decode_plan(std::string_view bytes) {
     if (key == "unset") plan.unset.emplace_back(value);
     if (key == "port") plan.port = number_in<int>(value);
     if (key == "output") plan.output = value;
-    if (key == "append") plan.output_appends = true;
-    if (key == "attached") plan.attached = true;
+    plan.output_appends |= key == "append";
+    if (key == "ssh-keys") plan.ssh_keys = value;
+    plan.attached |= key == "attached";
+    plan.is_instance |= key == "instance";
+    plan.in_container |= key == "container";
     if (key == "become") {
       plan.uid_and_gid = {number_in<std::uint32_t>(value), number_in<std::uint32_t>(value, 1)};
     }

@@ -52,6 +52,11 @@ struct Plan {
   std::string output;
   /// Otherwise the file is emptied first.
   bool output_appends = false;
+
+  bool is_instance = false;
+  /// The fallback's directory is then the one to use, whatever the caller's was.
+  bool in_container = false;
+  std::string ssh_keys;
 };
 
 std::string encode(const Context& context);

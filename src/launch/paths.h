@@ -11,6 +11,22 @@ inline constexpr const char* plan_path = "/run/tranche/plan";
 inline constexpr const char* context_path = "/run/tranche/context";
 inline constexpr const char* log_path = "/run/tranche/log";
 
+inline constexpr const char* guard_path = "/run/tranche/libtranche-guard.so";
+inline constexpr const char* ssh_host_key_path = "/run/tranche/ssh-host-key";
+inline constexpr const char* powerless_root_path = "/run/tranche/libtranche-powerless-root.so";
+/// Has an instance's local disks, as 0, 1 and so on.
+inline constexpr const char* local_disks_folder = "/run/local-disks";
+
+// A container has the driver, and can run some of the host's programs whatever libc it has.
+inline constexpr const char* driver_folder = "/usr/local/nvidia";
+inline constexpr const char* host_loader = "/run/tranche/host/loader";
+inline constexpr const char* host_libraries = "/run/tranche/host/libraries";
+inline constexpr const char* host_programs = "/run/tranche/host/programs";
+/// A file with this in it runs the host's program of the file's own name.
+inline constexpr const char* hosted_script = "#!/run/tranche/init hosted\n";
+/// With this and perhaps some public keys, `init` serves one SSH connection.
+inline constexpr const char* sshd_argument = "sshd";
+
 /// The PATH of a job that came with none, which is what a program with no PATH searches.
 inline constexpr const char* default_search_path = "/usr/local/bin:/usr/bin:/bin";
 

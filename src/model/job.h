@@ -8,6 +8,7 @@
 
 #include "core/names.h"
 #include "core/quantity.h"
+#include "model/enclosure.h"
 #include "model/node.h"
 #include "model/people.h"
 
@@ -88,6 +89,8 @@ struct Grant {
   MilliCpus cpus;
   Bytes memory;
   std::string node;
+  /// Whether nothing else may run on that node.
+  bool dedicated = false;
 
   [[nodiscard]] MilliGpus counts() const;
   /// Null unless it is of a partition, which is then its only slice.
@@ -232,8 +235,17 @@ struct Job {
   /// The pattern of a file that gets its output. May be empty.
   std::string output;
   std::vector<Alert> alerts;
+  /// Absent for a job in a plain sandbox.
+  std::optional<Enclosure> enclosure;
+  /// An instance's run does not queue. This was found for it when it was accepted, and it starts
+  /// there as soon as any borrowers have left.
+  std::optional<Grant> claim;
 
   [[nodiscard]] JobState state() const;
+  /// The instance whose run it is. Empty for any other job.
+  [[nodiscard]] std::string_view instance() const {
+    return enclosure ? enclosure->instance : std::string_view();
+  }
   /// What it holds now. Null unless it is running.
   [[nodiscard]] const Grant* held() const {
     return attempt && !outcome ? &attempt->grant : nullptr;

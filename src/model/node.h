@@ -43,6 +43,12 @@ struct Card {
   std::shared_ptr<const MigGeometry> mig;
 };
 
+/// A block device, or a file that stands in for one, which comes with a flavor.
+struct LocalDisk {
+  std::string path;
+  Bytes size;
+};
+
 struct Node {
   std::string name;
   std::string zone;
@@ -57,6 +63,9 @@ struct Node {
   bool simulated = false;
   /// A server that is not root can run jobs as nobody else.
   std::optional<std::uint32_t> only_uid;
+  std::vector<LocalDisk> local_disks;
+  /// Where the host's ids that stand for those in containers begin.
+  std::uint32_t first_container_id = 0x7000'0000;
 
   [[nodiscard]] MilliGpus all_gpus() const { return gpus(std::ssize(cards)); }
   [[nodiscard]] std::optional<std::size_t> index_of(std::string_view uuid) const;

@@ -22,6 +22,8 @@ struct Caller {
   /// Absent for an account that only has a token. It can own no sandbox, whatever it is called.
   std::optional<UnixIdentity> local;
   bool administrator = false;
+  /// The project of the access key that they came with. They reach no other.
+  std::optional<std::string> only_project;
 };
 
 /// Refuses what no account or group could be called.
@@ -35,6 +37,18 @@ struct Token {
   /// The local user that it acts as. Never 0.
   std::optional<std::uint32_t> uid;
   bool administrator = false;
+  Time created_at;
+};
+
+/// Signs requests to Outscale's API, for one user in one project.
+struct AccessKey {
+  std::string id;
+  /// Kept as it is, since a signature cannot be checked without it.
+  std::string secret;
+  std::string user;
+  std::optional<std::uint32_t> uid;
+  bool administrator = false;
+  std::string project;
   Time created_at;
 };
 

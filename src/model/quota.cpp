@@ -55,9 +55,12 @@ void Holding::add(const Slice& slice) {
 std::map<std::string, Holding> holdings(const State& state) {
   std::map<std::string, Holding> by_project;
   for (const auto& [id, job] : state.jobs) {
-    const auto* grant = job.held();
+    const auto* grant = job.claim && !job.outcome ? &*job.claim : job.held();
     if (grant == nullptr) continue;
     for (const auto& slice : grant->slices) by_project[job.project].add(slice);
+  }
+  for (const auto& [id, gpu] : state.gpus) {
+    if (gpu.is_unused()) by_project[gpu.project].add({.card = id, .counts = gpu.counts});
   }
   return by_project;
 }

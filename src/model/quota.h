@@ -55,7 +55,7 @@ class Holding {
   std::map<std::string, MilliGpus> by_card_;
 };
 
-/// By project. One that holds nothing is absent.
+/// By project, with what is reserved and unused. One that holds nothing is absent.
 std::map<std::string, Holding> holdings(const State& state);
 
 }  // namespace tranche

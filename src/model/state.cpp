@@ -20,6 +20,14 @@ void State::apply(const Change& change) {
                  [&](const Token& token) { tokens.insert_or_assign(token.id, token); },
                  [&](const RevokedToken& token) { tokens.erase(token.id); },
                  [&](const Setting& setting) { settings[setting.key] = setting.value; },
+                 [&](const AccessKey& key) { access_keys[key.id] = key; },
+                 [&](const RevokedKey& key) { access_keys.erase(key.id); },
+                 [&](const FlexibleGpu& gpu) { gpus[gpu.id] = gpu; },
+                 [&](const ReleasedGpu& gpu) { gpus.erase(gpu.id); },
+                 [&](const Instance& instance) { instances[instance.id] = instance; },
+                 [&](const ForgottenInstance& instance) { instances.erase(instance.id); },
+                 [&](const Image& image) { images[image.id] = image; },
+                 [&](const DeletedImage& image) { images.erase(image.id); },
              },
              change);
 }
@@ -30,6 +38,14 @@ const Job* State::first_unfinished(const JobRange& range) const {
     if (!job->second.outcome) return &job->second;
   }
   return nullptr;
+}
+
+std::vector<FlexibleGpu> State::gpus_of(const Instance& instance) const {
+  std::vector<FlexibleGpu> found;
+  for (const auto& [id, gpu] : gpus) {
+    if (gpu.instance == instance.id) found.push_back(gpu);
+  }
+  return found;
 }
 
 Upkeep State::upkeep_of(const std::string& subject) const {

@@ -4,6 +4,7 @@
 #include <string>
 #include <variant>
 
+#include "model/instance.h"
 #include "model/job.h"
 #include "model/people.h"
 #include "model/project.h"
@@ -23,6 +24,23 @@ struct RevokedToken {
   std::string id;
 };
 
+struct RevokedKey {
+  std::string id;
+};
+
+struct ReleasedGpu {
+  std::string id;
+};
+
+/// One that has been terminated for a while.
+struct ForgottenInstance {
+  std::string id;
+};
+
+struct DeletedImage {
+  std::string id;
+};
+
 /// A small fact about the server itself.
 struct Setting {
   std::string key;
@@ -31,7 +49,8 @@ struct Setting {
 
 /// What a command yields. A job, a project or any other row replaces the one of the same identity.
 using Change = std::variant<Job, Project, DeletedProject, Department, DeletedDepartment, Token,
-                            RevokedToken, Upkeep, Setting>;
+                            RevokedToken, Upkeep, Setting, AccessKey, RevokedKey, FlexibleGpu,
+                            ReleasedGpu, Instance, ForgottenInstance, Image, DeletedImage>;
 
 /// All that is stored, less the jobs that have finished.
 struct State {
@@ -43,11 +62,17 @@ struct State {
   std::map<std::string, Upkeep, std::less<>> upkeep;
   std::map<std::string, Token, std::less<>> tokens;
   std::map<std::string, std::string, std::less<>> settings;
+  std::map<std::string, AccessKey, std::less<>> access_keys;
+  std::map<std::string, FlexibleGpu, std::less<>> gpus;
+  std::map<std::string, Instance, std::less<>> instances;
+  std::map<std::string, Image, std::less<>> images;
 
   void apply(const Change& change);
 
   /// Null if they have all finished.
   [[nodiscard]] const Job* first_unfinished(const JobRange& range) const;
+  /// Those that are attaching, attached or detaching, by id.
+  [[nodiscard]] std::vector<FlexibleGpu> gpus_of(const Instance& instance) const;
   /// A blank one if nothing is remembered.
   [[nodiscard]] Upkeep upkeep_of(const std::string& subject) const;
 };

@@ -75,11 +75,12 @@ int wait_for(pid_t child) {
   return shell_status(status);
 }
 
-Result<Finished> run(std::vector<std::string> arguments) {
+Result<Finished> run(std::vector<std::string> arguments, int keeps) {
   auto output = TRY(make_pipe());
-  const auto child = TRY(spawn({.arguments = std::move(arguments),
-                                .environment = {fmt::format("PATH={}", system_path)},
-                                .descriptors = {-1, output.write.get(), output.write.get()}}));
+  const auto child =
+      TRY(spawn({.arguments = std::move(arguments),
+                 .environment = {fmt::format("PATH={}", system_path)},
+                 .descriptors = {-1, output.write.get(), output.write.get(), keeps}}));
   output.write.reset();
   auto text = read_to_end(output.read.get(), "a program's output");
   return Finished{wait_for(child), std::string(trim(text.value_or("")))};

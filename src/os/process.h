@@ -38,7 +38,8 @@ struct Finished {
   std::string output;
 };
 
-Result<Finished> run(std::vector<std::string> arguments);
+/// It inherits `keeps` too, as its descriptor 3.
+Result<Finished> run(std::vector<std::string> arguments, int keeps = -1);
 
 /// Looks on PATH, then in the system's folders. A name with a slash is only checked.
 std::optional<Path> find_program(const std::string& name);

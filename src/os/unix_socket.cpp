@@ -85,7 +85,10 @@ bool send_packet(int socket, std::span<const std::byte> bytes, std::span<const i
 
 bool receive_packet(int socket, std::span<std::byte> bytes, std::vector<Fd>& descriptors) {
   Envelope envelope(bytes.data(), bytes.size(), most_descriptors);
-  const auto length = recvmsg(socket, &envelope.header, MSG_CMSG_CLOEXEC);
+  auto length = recvmsg(socket, &envelope.header, MSG_CMSG_CLOEXEC);
+  // A peer that leaves with a packet of ours unread is reported first, before what it had sent.
+  if (length < 0 && errno == ECONNRESET)
+    length = recvmsg(socket, &envelope.header, MSG_CMSG_CLOEXEC);
   if (length <= 0) return false;
   if (cmsghdr* rights = CMSG_FIRSTHDR(&envelope.header)) {
     std::vector<int> received((rights->cmsg_len - CMSG_LEN(0)) / sizeof(int));

@@ -53,7 +53,9 @@ std::string last_error_in(const os::Path& runtime_log) {
 }  // namespace
 
 std::string could_not_be_made(std::string_view cause) {
-  return fmt::format("its sandbox could not be made: {}\nSee what is wrong: tranche doctor", cause);
+  const bool has_next_step = cause.find('\n') != std::string_view::npos;
+  return fmt::format("its sandbox could not be made: {}{}", cause,
+                     has_next_step ? "" : "\nSee what is wrong: tranche doctor");
 }
 
 Result<> Bundle::record_cgroup(const Cgroup& cgroup) const {
@@ -99,12 +101,16 @@ std::optional<pid_t> Bundle::init_pid() const {
   return pid;
 }
 
+std::string Bundle::messages() const {
+  return text_of_log(init_messages());
+}
+
 Exit Bundle::read_exit(Bytes memory_limit) const {
   const auto exit_file = inner() / attempt();
   const auto status = os::number_in(exit_file);
   const auto group = cgroup();
   const bool starved = status != 0 && group && group->ran_out_of_memory();
-  Exit exit{.message = text_of_log(init_messages()), .exit_code = status};
+  Exit exit{.message = messages(), .exit_code = status};
   if (struct stat file{}; stat(exit_file.c_str(), &file) == 0) {
     exit.at = Time(Duration(file.st_mtim.tv_sec * 1000 + file.st_mtim.tv_nsec / 1'000'000));
   }

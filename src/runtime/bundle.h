@@ -50,6 +50,8 @@ class Bundle {
   /// Present only while `init` is running.
   [[nodiscard]] std::optional<pid_t> init_pid() const;
 
+  /// What `init` has said so far.
+  [[nodiscard]] std::string messages() const;
   /// Call it once conmon and all the processes are gone.
   [[nodiscard]] Exit read_exit(Bytes memory_limit) const;
 

@@ -51,10 +51,9 @@ Result<std::vector<device::Mount>> host_mounts(const os::Path& root,
   return mounts;
 }
 
-Result<> build_own_etc(const os::Path& folder, const std::vector<std::string>& preload) {
+Result<> build_own_etc(const os::Path& folder, const std::map<std::string, std::string>& files) {
   TRY(os::make_own_folder(folder, 0755));
-  const auto of_host = os::read_file("/etc/ld.so.preload").value_or("");
-  TRY(os::write_file(folder / "ld.so.preload", join(preload, "\n") + "\n" + of_host));
+  for (const auto& [name, text] : files) TRY(os::write_file(folder / name, text));
   for (const auto& name : os::names_in("/etc")) {
     // A link is copied as it is, since programs read some of them: /etc/localtime, for one.
     std::error_code not_a_link;

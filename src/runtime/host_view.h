@@ -2,6 +2,7 @@
 
 // What a sandbox sees of the host's files.
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -21,8 +22,8 @@ inline constexpr const char* host_etc = "/.host-etc";
 Result<std::vector<device::Mount>> host_mounts(const os::Path& root,
                                                const std::optional<std::vector<os::Path>>& trees);
 
-/// Fills `folder` with links to all that is in the host's /etc, and an ld.so.preload that names
-/// `preload` before what the host's does.
-Result<> build_own_etc(const os::Path& folder, const std::vector<std::string>& preload);
+/// Fills `folder` with links to all that is in the host's /etc, but for `files`, which it
+/// gets with their texts.
+Result<> build_own_etc(const os::Path& folder, const std::map<std::string, std::string>& files);
 
 }  // namespace tranche::runtime

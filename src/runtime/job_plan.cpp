@@ -66,6 +66,40 @@ void add_output(launch::Plan& plan, const Job& job) {
   plan.output_appends = is_shared || job.attempt_number() > 1;
 }
 
+void describe_instance(launch::Plan& plan, const Job& job, const Enclosure& enclosure) {
+  plan.is_instance = true;
+  plan.ssh_keys = enclosure.ssh_keys;
+  plan.variables = {"TRANCHE_INSTANCE_ID=" + enclosure.instance,
+                    "TRANCHE_INSTANCE_NAME=" + enclosure.hostname,
+                    "TRANCHE_INSTANCE_PROJECT=" + job.project};
+}
+
+/// The caller's variables go along, less those that name things on the host, and the image's win.
+void describe_container(launch::Plan& plan, const Job& job, const Enclosure& enclosure,
+                        const Image& image) {
+  plan.in_container = true;
+  plan.unset.insert(
+      plan.unset.end(),
+      {"LD_LIBRARY_PATH", "LD_PRELOAD", "PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV", "CONDA_PREFIX",
+       "CONDA_DEFAULT_ENV", "CONDA_EXE", "CUDA_HOME", "SHELL", "TMPDIR", "PWD", "OLDPWD",
+       "XDG_RUNTIME_DIR", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "BASH_ENV"});
+  std::vector<std::string> variables{
+      "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "HOME=/root",
+      "USER=root", "LOGNAME=root"};
+  std::ranges::copy_if(image.environment, std::back_inserter(variables),
+                       [](const std::string& each) {
+                         return !each.starts_with("CUDA_VISIBLE_DEVICES=") &&
+                                !each.starts_with("NVIDIA_VISIBLE_DEVICES=");
+                       });
+  plan.variables.insert(plan.variables.begin(), variables.begin(), variables.end());
+
+  auto& directory = plan.fallback.directory = image.directory.empty() ? "/root" : image.directory;
+  for (const auto& volume : enclosure.volumes) {
+    if (!plan.is_instance && (job.directory + '/').starts_with(volume.source + '/'))
+      directory = volume.target + job.directory.substr(volume.source.size());
+  }
+}
+
 }  // namespace
 
 launch::Plan plan_for(const Job& job) {
@@ -83,6 +117,10 @@ launch::Plan plan_for(const Job& job) {
       .port = attempt.port};
   add_task_variables(plan, job.task);
   add_output(plan, job);
+  if (const auto& enclosure = job.enclosure) {
+    if (!enclosure->instance.empty()) describe_instance(plan, job, *enclosure);
+    if (enclosure->image) describe_container(plan, job, *enclosure, *enclosure->image);
+  }
   return plan;
 }
 

@@ -6,15 +6,11 @@
 
 #include <csignal>
 
-#include "guard/paths.h"
-#include "launch/context.h"
-#include "launch/paths.h"
 #include "os/log.h"
 #include "os/process.h"
 #include "os/unix_socket.h"
-#include "runtime/host_view.h"
-#include "runtime/job_plan.h"
-#include "runtime/oci_config.h"
+#include "runtime/mounts.h"
+#include "runtime/network.h"
 
 namespace tranche::runtime {
 namespace {
@@ -23,24 +19,6 @@ Result<os::Fd> listen_for(const UnixIdentity& user, const os::Path& path) {
   auto listener = TRY(os::listen_at(path, SOCK_SEQPACKET, 0600));
   TRY(os::give_to(path, user.uid));
   return listener;
-}
-
-/// Mounting over a file of the host's /etc would make that file on the host, so a share gets an
-/// /etc of its own.
-Result<> add_etc_and_guard(SandboxSpec& spec, const device::Injection& injection,
-                           const Bundle& bundle) {
-  if (!injection.memory_cap) {
-    spec.mounts.push_back({"/etc", "/etc"});
-    return {};
-  }
-  const auto cap = bundle.inner() / "gpu-memory";
-  TRY(os::write_file(cap, fmt::format("{}\n", injection.memory_cap->count)));
-  TRY(build_own_etc(bundle.inner() / "etc", injection.preload));
-  spec.mounts.push_back({"/etc", host_etc});
-  spec.mounts.push_back({bundle.inner() / "etc", "/etc"});
-  spec.mounts.push_back({cap, guard::cap_path});
-  spec.scratch_folders.emplace_back(guard::tally_folder);
-  return {};
 }
 
 }  // namespace
@@ -63,44 +41,11 @@ std::vector<Bundle> Launcher::bundles() const {
   return found;
 }
 
-Result<> Launcher::prepare(const Job& job, const Grant& grant, const Bundle& bundle,
-                           const std::optional<os::Path>& probe) const {
-  const auto injection =
-      TRY(injection_for(grant.slices, options_.node, options_.driver, options_.tools.guard));
-  auto plan = plan_for(job);
-  plan.search_first = injection.search_first;
-  SandboxSpec spec{.arguments = {launch::program_path},
-                   .identity = job.identity,
-                   .root = folder_ / "root",
-                   .mounts = TRY(host_mounts(folder_ / "root", options_.trees)),
-                   .scratch_folders = {"/run/lock", fmt::format("/run/user/{}", job.identity.uid)},
-                   .memory = grant.memory};
-  if (options_.cgroups) {
-    const auto name = fmt::format("{}-{}", options_.server_id, bundle.attempt());
-    spec.limits = {options_.cgroups->oci_path(name), grant.cpus, job.request.cpus.has_value(),
-                   options_.cgroups->can_limit_swap()};
-    TRY(bundle.record_cgroup(options_.cgroups->named(name)));
-  } else {
-    plan.uid_and_gid = {geteuid(), getegid()};
+void Launcher::shelter(pid_t pid, const Bundle& bundle) const {
+  if (const auto sheltered = options_.cgroups ? options_.cgroups->shelter(pid) : Result<>();
+      !sheltered) {
+    log::warning("{} will not outlive the server: {}", bundle.attempt(), sheltered.error().message);
   }
-
-  TRY(os::write_file(bundle.plan(), encode(plan)));
-  spec.mounts.push_back({bundle.plan(), launch::plan_path});
-  spec.mounts.push_back({probe.value_or(options_.tools.init), launch::program_path});
-  if (probe) {
-    spec.arguments.insert(spec.arguments.end(), job.command.begin(), job.command.end());
-    spec.environment = injection.search_first;
-  } else {
-    spec.mounts.push_back({TRY(spool_.make_log(job)), launch::log_path, true});
-  }
-  if (!job.context.empty()) {
-    spec.mounts.push_back({spool_.context_path(job.context), launch::context_path});
-  }
-  spec.mounts.insert(spec.mounts.end(), injection.mounts.begin(), injection.mounts.end());
-  TRY(add_etc_and_guard(spec, injection, bundle));
-  spec.devices = injection.device_nodes;
-  for (const auto& node : options_.devices) spec.devices.push_back({node, node});
-  return os::write_file(bundle.inner() / "config.json", TRY(oci_config(spec)), 0600);
 }
 
 std::vector<std::string> Launcher::conmon_arguments(const Bundle& bundle) const {
@@ -139,7 +84,16 @@ Result<pid_t> Launcher::launch(const Job& job, const std::optional<os::Path>& pr
   os::remove_tree(bundle.folder());
   TRY(os::make_own_folder(bundle.folder(), 0711));
   TRY(os::make_own_folder(bundle.inner(), 0700));
-  TRY(prepare(job, *grant, bundle, probe));
+  // Before slirp4netns too: it unmounts all that it sees, and where mounts are shared, as under
+  // systemd, that would reach the host.
+  if (job.enclosure && options_.cgroups) TRY(leave_the_hosts_mounts());
+  // conmon holds this for as long as the sandbox runs.
+  os::Fd network;
+  if (job.enclosure && !job.enclosure->instance.empty() && options_.cgroups) {
+    network = TRY(enter_own_network(*job.enclosure, bundle.inner(),
+                                    [&](pid_t pid) { shelter(pid, bundle); }));
+  }
+  TRY(build({job, *grant, bundle, options_, spool_, folder_ / "root", probe}));
 
   const auto listener = job.attached ? TRY(listen_for(job.identity, bundle.socket())) : os::Fd();
   const auto exec_listener = TRY(listen_for(job.identity, bundle.exec_socket()));
@@ -150,13 +104,11 @@ Result<pid_t> Launcher::launch(const Job& job, const std::optional<os::Path>& pr
   const pid_t child = TRY(os::spawn({
       .arguments = conmon_arguments(bundle),
       .environment = {fmt::format("PATH={}", os::system_path), "_OCI_STARTPIPE=6"},
-      .descriptors = {-1, -1, -1, listener.get(), exec_listener.get(), lock.get(), go.read.get()},
+      .descriptors = {-1, -1, -1, listener.get(), exec_listener.get(), lock.get(), go.read.get(),
+                      network.get()},
       .folder = bundle.inner(),
   }));
-  if (const auto sheltered = options_.cgroups ? options_.cgroups->shelter(child) : Result<>();
-      !sheltered) {
-    log::warning("{} will not outlive the server: {}", bundle.attempt(), sheltered.error().message);
-  }
+  shelter(child, bundle);
   return child;
 }
 

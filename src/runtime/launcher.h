@@ -7,32 +7,11 @@
 #include <vector>
 
 #include "device/driver.h"
-#include "runtime/bundle.h"
+#include "runtime/blueprint.h"
 #include "runtime/cgroups.h"
 #include "runtime/spool.h"
 
 namespace tranche::runtime {
-
-/// The programs that a sandbox is made with, as absolute paths.
-struct Tools {
-  os::Path oci_runtime;
-  os::Path conmon;
-  os::Path init;
-  os::Path guard;
-};
-
-struct SandboxOptions {
-  Tools tools;
-  Node node;
-  device::Driver driver;
-  /// Absent where the server is not root.
-  std::optional<Cgroups> cgroups;
-  /// Keeps the cgroups of two servers apart.
-  std::string server_id;
-  std::optional<std::vector<os::Path>> trees;
-  /// Devices that every job gets, besides its cards.
-  std::vector<os::Path> devices;
-};
 
 /// Makes and deletes sandboxes, with conmon and an OCI runtime. Safe to use from any thread.
 class Launcher {
@@ -45,8 +24,14 @@ class Launcher {
 
   /// Returns a child, which exits once conmon has gone into the background. A `probe` is run with
   /// the job's command as its arguments, in place of `init`.
+  ///
+  /// A job with an enclosure needs a thread of its own, which is left in other namespaces.
   [[nodiscard]] Result<pid_t> launch(const Job& job, const std::optional<os::Path>& probe) const;
 
+  [[nodiscard]] os::Path folder_of(const std::string& instance) const {
+    return options_.instances / instance;
+  }
+  [[nodiscard]] const SandboxOptions& options() const { return options_; }
   /// Waits for the runtime.
   void destroy(const Bundle& bundle) const;
 
@@ -54,8 +39,7 @@ class Launcher {
   Launcher(os::Path folder, SandboxOptions options, Spool spool)
       : folder_(std::move(folder)), options_(std::move(options)), spool_(std::move(spool)) {}
 
-  [[nodiscard]] Result<> prepare(const Job& job, const Grant& grant, const Bundle& bundle,
-                                 const std::optional<os::Path>& probe) const;
+  void shelter(pid_t pid, const Bundle& bundle) const;
   [[nodiscard]] std::vector<std::string> conmon_arguments(const Bundle& bundle) const;
 
   os::Path folder_;

@@ -25,10 +25,11 @@ Json own_mount(const os::Path& target, const char* type, std::vector<std::string
 }
 
 /// As a slave, it gets what the host mounts later, as autofs does with homes, and gives nothing.
-Json bind_mount(const device::Mount& mount, bool rootless) {
+Json bind_mount(const device::Mount& mount, bool in_user_namespace) {
   auto options = Json::array({"rbind", "rslave"});
-  // A user namespace may not remount what it was given, and its user could write these anyway.
-  if (!mount.writable && !rootless) options.push_back("ro");
+  // A user namespace may not remount what it was given, and has no more right to write these
+  // than its user has on the host.
+  if (!mount.writable && !in_user_namespace) options.push_back("ro");
   return {{"destination", mount.target},
           {"type", "bind"},
           {"source", mount.source},
@@ -37,24 +38,28 @@ Json bind_mount(const device::Mount& mount, bool rootless) {
 
 Json mounts_of(const SandboxSpec& spec) {
   const bool rootless = !spec.limits;
+  const bool in_user_namespace = rootless || spec.container_ids;
   auto mounts = Json::array({
-      bind_mount({"/proc", "/proc", true}, rootless),
-      bind_mount({"/sys", "/sys", true}, rootless),
+      spec.container_ids ? own_mount("/proc", "proc", {"nosuid", "noexec", "nodev"})
+                         : bind_mount({"/proc", "/proc", true}, in_user_namespace),
+      bind_mount({"/sys", "/sys", true}, in_user_namespace),
       own_mount("/dev", "tmpfs", {"nosuid", "mode=755", "size=64k"}),
+      // sshd refuses a terminal that is not of the group `tty`.
       own_mount("/dev/pts", "devpts",
-                {"nosuid", "noexec", "newinstance", "ptmxmode=0666", "mode=0620"}),
+                {"nosuid", "noexec", "newinstance", "ptmxmode=0666", "mode=0620",
+                 rootless ? "gid=0" : "gid=5"}),
       // Its pages count as the job's memory, so this is the only size that needs no tuning.
       own_mount("/dev/shm", "tmpfs",
                 {"nosuid", "nodev", "mode=1777", fmt::format("size={}", spec.memory.count)}),
       own_mount("/dev/mqueue", "mqueue", {"nosuid", "noexec", "nodev"}),
-      own_mount("/run", "tmpfs", {"nosuid", "nodev", "mode=755", "size=1m"}),
+      own_mount("/run", "tmpfs", {"nosuid", "nodev", "mode=755", "size=64m"}),
   });
-  for (const auto& mount : spec.mounts) mounts.push_back(bind_mount(mount, rootless));
+  for (const auto& mount : spec.mounts) mounts.push_back(bind_mount(mount, in_user_namespace));
   for (const auto& folder : spec.scratch_folders) {
     mounts.push_back(own_mount(folder, "tmpfs", {"nosuid", "nodev", "mode=1777", "size=16m"}));
   }
-  if (rootless) {
-    for (const auto& node : spec.devices) mounts.push_back(bind_mount(node, rootless));
+  if (in_user_namespace) {
+    for (const auto& node : spec.devices) mounts.push_back(bind_mount(node, in_user_namespace));
   }
   return mounts;
 }
@@ -68,6 +73,7 @@ Result<> add_devices(Json& platform, const SandboxSpec& spec) {
     if (stat(node.source.c_str(), &status) != 0) return os::cannot("find {}", node.source.native());
     Json device{{"type", "c"}, {"major", major(status.st_rdev)}, {"minor", minor(status.st_rdev)}};
     rules.emplace_back(device).update({{"allow", true}, {"access", "rw"}});
+    if (spec.container_ids) continue;
     device.update({{"path", node.target}, {"fileMode", 0666}, {"uid", 0}, {"gid", 0}});
     platform["devices"].push_back(device);
   }
@@ -89,6 +95,19 @@ void add_limits(Json& platform, const Limits& limits, Bytes memory) {
   }
 }
 
+/// Returns what its root may do there: install packages, and little else.
+Json add_container_namespaces(Json& platform, const IdMap& ids) {
+  for (const auto* type : {"user", "pid"}) platform["namespaces"].push_back({{"type", type}});
+  for (const auto& [key, ranges] :
+       {std::pair("uidMappings", ids.uids), std::pair("gidMappings", ids.gids)}) {
+    for (const auto& range : ranges)
+      platform[key].push_back(
+          {{"containerID", range.inside}, {"hostID", range.outside}, {"size", range.count}});
+  }
+  return {"CAP_CHOWN",   "CAP_DAC_OVERRIDE", "CAP_FOWNER",  "CAP_FSETID", "CAP_KILL",
+          "CAP_SETFCAP", "CAP_SETGID",       "CAP_SETPCAP", "CAP_SETUID", "CAP_SYS_CHROOT"};
+}
+
 }  // namespace
 
 Result<std::string> oci_config(const SandboxSpec& spec) {
@@ -100,6 +119,7 @@ Result<std::string> oci_config(const SandboxSpec& spec) {
   Json platform{{"rootfsPropagation", "rslave"}};
   platform["namespaces"].push_back({{"type", "mount"}});
   platform["namespaces"].push_back({{"type", "ipc"}});
+  if (!spec.hostname.empty()) platform["namespaces"].push_back({{"type", "uts"}});
   auto capabilities = Json::array();
 
   const auto& who = spec.identity;
@@ -107,6 +127,7 @@ Result<std::string> oci_config(const SandboxSpec& spec) {
     process["user"] = {{"uid", who.uid}, {"gid", who.gid}, {"additionalGids", who.groups}};
     add_limits(platform, *spec.limits, spec.memory);
     TRY(add_devices(platform, spec));
+    if (spec.container_ids) capabilities = add_container_namespaces(platform, *spec.container_ids);
   } else {
     process["user"] = {{"uid", 0}, {"gid", 0}};
     platform["namespaces"].push_back({{"type", "user"}});
@@ -120,6 +141,7 @@ Result<std::string> oci_config(const SandboxSpec& spec) {
   }
   return to_text(Json{{"ociVersion", "1.0.2"},
                       {"process", process},
+                      {"hostname", spec.hostname},
                       {"root", {{"path", spec.root}}},
                       {"mounts", mounts_of(spec)},
                       {"linux", platform}});

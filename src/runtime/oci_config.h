@@ -6,6 +6,7 @@
 
 #include "device/driver.h"
 #include "model/people.h"
+#include "runtime/mounts.h"
 
 namespace tranche::runtime {
 
@@ -32,10 +33,14 @@ struct SandboxSpec {
   Bytes memory;
   /// Absent for a rootless sandbox, which has no cgroup.
   std::optional<Limits> limits;
+  /// Empty to share the host's.
+  std::string hostname;
+  /// Present for a container, whose `identity` is then as it is inside.
+  std::optional<IdMap> container_ids;
 };
 
-/// The text of config.json. The sandbox shares the host's pids, since the driver speaks in those,
-/// and its network.
+/// The text of config.json. A sandbox shares the host's pids, and a container has its own. Either
+/// has the network of the thread that starts it.
 Result<std::string> oci_config(const SandboxSpec& spec);
 
 }  // namespace tranche::runtime

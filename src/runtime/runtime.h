@@ -38,6 +38,14 @@ class Runtime {
 
   virtual void stop(const Job& job, Force force) = 0;
 
+  /// Whether commands can be run in an attempt that has been started.
+  virtual bool is_up(const Job& job) = 0;
+
+  /// Begins the instance's chore unless it is under way. Call it once that is committed.
+  virtual void ensure_chore_begun(const Instance& instance) = 0;
+  /// Present, once, when that is over.
+  virtual std::optional<Result<>> end_of_chore(const Instance& instance) = 0;
+
   /// Deletes all that the attempt has on the machine but its log. Call it once its end is
   /// committed.
   virtual void remove_attempt(const Job& job) = 0;

@@ -7,7 +7,10 @@
 #include <csignal>
 
 #include "core/text.h"
+#include "os/background.h"
+#include "os/log.h"
 #include "os/process.h"
+#include "runtime/disks.h"
 
 namespace tranche::runtime {
 namespace {
@@ -47,13 +50,53 @@ void Sandboxes::ensure_started(const Job& job) {
     tracked.watch = bundle.watch_monitor();
   } else if (job.stop) {
     tracked.exit = {EndReason::lost};
-  } else if (const auto child = launcher_.launch(job, probe_)) {
+  } else if (job.enclosure) {
+    tracked.launching = os::in_background(
+        [launcher = launcher_, job] { return launcher.launch(job, std::nullopt); }, news_);
+    return;
+  } else {
+    note_launch(tracked, launcher_.launch(job, probe_));
+  }
+  tracked.needs_polling = !tracked.watch;
+}
+
+void Sandboxes::note_launch(Tracked& tracked, const Result<pid_t>& child) {
+  if (child) {
     tracked.launcher = *child;
     tracked.watch = os::watch_process(*child);
   } else {
     tracked.exit = {EndReason::start_failed, could_not_be_made(child.error().message)};
   }
-  tracked.needs_polling = !tracked.watch;
+}
+
+bool Sandboxes::is_up(const Job& job) {
+  const auto entry = tracked_.find(job.attempt_id());
+  if (entry == tracked_.end() || entry->second.launching.valid() || entry->second.exit || job.stop)
+    return false;
+  const bool is_up = os::is_present(launcher_.bundle_of(job.attempt_id()).init_pid_file());
+  entry->second.needs_polling |= !is_up;
+  return is_up;
+}
+
+void Sandboxes::ensure_chore_begun(const Instance& instance) {
+  if (!instance.chore || chores_.contains(instance.id)) return;
+  auto listed = instance.enclosure;
+  std::erase_if(listed.local_disks, [&](const std::string& disk) {
+    if (launcher_.options().lists_disk(disk)) return false;
+    log::warning("{} is no longer listed, so it is not erased, and keeps what {} wrote", disk,
+                 instance.id);
+    return true;
+  });
+  chores_[instance.id] = os::in_background(
+      [chore = *instance.chore, enclosure = std::move(listed),
+       folder = launcher_.folder_of(instance.id)] { return do_chore(chore, enclosure, folder); },
+      news_);
+}
+
+std::optional<Result<>> Sandboxes::end_of_chore(const Instance& instance) {
+  const auto chore = chores_.find(instance.id);
+  if (chore == chores_.end() || !os::is_ready(chore->second)) return std::nullopt;
+  return chores_.extract(chore).mapped().get();
 }
 
 std::optional<Exit> Sandboxes::exit_of(const Job& job) {
@@ -61,6 +104,10 @@ std::optional<Exit> Sandboxes::exit_of(const Job& job) {
   if (entry == tracked_.end() || !job.attempt) return std::nullopt;
   auto& tracked = entry->second;
   tracked.needs_polling = false;
+  if (tracked.launching.valid()) {
+    if (!os::is_ready(tracked.launching)) return std::nullopt;
+    note_launch(tracked, tracked.launching.get());
+  }
   if (tracked.exit || (tracked.watch && !os::is_readable(tracked.watch.get()))) return tracked.exit;
 
   const auto bundle = launcher_.bundle_of(job.attempt_id());
@@ -77,7 +124,9 @@ std::optional<Exit> Sandboxes::exit_of(const Job& job) {
 
 void Sandboxes::stop(const Job& job, Force force) {
   auto& tracked = tracked_.at(job.attempt_id());
-  if (tracked.exit || (force == Force::terminate && tracked.asked_to_end)) return;
+  if (tracked.exit || tracked.launching.valid() ||
+      (force == Force::terminate && tracked.asked_to_end))
+    return;
   const auto bundle = launcher_.bundle_of(job.attempt_id());
   const auto init = bundle.init_pid();
   if (force == Force::kill) kill_processes_of(bundle);
@@ -98,6 +147,10 @@ void Sandboxes::sweep(const State& state) {
     contexts.insert(job.context);
   }
   spool_.sweep_contexts(contexts);
+  // A sandbox has only its SSH key there, and so no chore to delete that.
+  for (const auto& [id, instance] : state.instances) {
+    if (instance.state == InstanceState::terminated) os::remove_tree(launcher_.folder_of(id));
+  }
   for (auto& bundle : launcher_.bundles()) {
     if (!attempts.contains(bundle.attempt())) delete_later(std::move(bundle));
   }
@@ -117,12 +170,13 @@ bool Sandboxes::is_port_free(int port) const {
 }
 
 void Sandboxes::wait(int other, Duration longest) const {
-  std::vector<pollfd> watched{{other, POLLIN, 0}};
+  std::vector<pollfd> watched{{other, POLLIN, 0}, {news_->fd(), POLLIN, 0}};
   for (const auto& [attempt, tracked] : tracked_) {
     watched.push_back({tracked.watch.get(), POLLIN, 0});
     if (tracked.needs_polling) longest = std::min<Duration>(longest, 10ms);
   }
   poll(watched.data(), watched.size(), static_cast<int>(std::max(longest, 0ms).count()));
+  news_->quiet();
 }
 
 void Sandboxes::delete_later(Bundle bundle) {

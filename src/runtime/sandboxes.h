@@ -2,6 +2,7 @@
 
 #include <condition_variable>
 #include <deque>
+#include <future>
 #include <map>
 #include <mutex>
 #include <thread>
@@ -21,6 +22,9 @@ class Sandboxes final : public Runtime {
   void ensure_started(const Job& job) override;
   std::optional<Exit> exit_of(const Job& job) override;
   void stop(const Job& job, Force force) override;
+  bool is_up(const Job& job) override;
+  void ensure_chore_begun(const Instance& instance) override;
+  std::optional<Result<>> end_of_chore(const Instance& instance) override;
   void remove_attempt(const Job& job) override;
   void discard_context(const Job& job) override { spool_.discard_context(job.context); }
   void sweep(const State& state) override;
@@ -32,6 +36,8 @@ class Sandboxes final : public Runtime {
 
  private:
   struct Tracked {
+    /// Valid while a thread is still preparing it.
+    std::future<Result<pid_t>> launching;
     /// The process that forks conmon, until it has been reaped.
     std::optional<pid_t> launcher;
     /// That process, and then conmon.
@@ -42,6 +48,7 @@ class Sandboxes final : public Runtime {
     std::optional<Exit> exit;
   };
 
+  static void note_launch(Tracked& tracked, const Result<pid_t>& child);
   void delete_later(Bundle bundle);
   void delete_until(const std::stop_token& stopped);
 
@@ -50,6 +57,10 @@ class Sandboxes final : public Runtime {
   std::optional<os::Path> probe_;
   std::string boot_id_;
   std::map<std::string, Tracked> tracked_;
+  /// By instance.
+  std::map<std::string, std::future<Result<>>> chores_;
+  /// Rung when a launch or a chore is over.
+  std::shared_ptr<const os::Bell> news_ = std::make_shared<os::Bell>();
 
   std::mutex mutex_;
   std::condition_variable_any doomed_changed_;

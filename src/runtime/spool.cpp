@@ -71,9 +71,9 @@ void Spool::sweep_contexts(const std::set<std::string>& in_use) const {
   }
 }
 
-Result<os::Path> Spool::make_log(const Job& job) const {
+Result<os::Path> Spool::make_log(const Job& job, const UnixIdentity& writer) const {
   auto path = logs_ / job.attempt_id();
-  TRY(make_users_file(path, launch::empty_log(log_size_), job.identity));
+  TRY(make_users_file(path, launch::empty_log(log_size_), writer));
   return path;
 }
 

@@ -26,7 +26,7 @@ class Spool {
   /// Discards those that are not `in_use` and are too old for a job to be on its way.
   void sweep_contexts(const std::set<std::string>& in_use) const;
 
-  [[nodiscard]] Result<os::Path> make_log(const Job& job) const;
+  [[nodiscard]] Result<os::Path> make_log(const Job& job, const UnixIdentity& writer) const;
   /// Of one attempt, or else of all of them, one after another. Empty for a job that has not
   /// started.
   [[nodiscard]] launch::LogPart read_log(const Job& job, std::optional<int> attempt,

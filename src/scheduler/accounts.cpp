@@ -137,6 +137,15 @@ void Accounts::add(Tenant tenant) {
   if (added.leaving) set_leaving(added, true);
 }
 
+void Accounts::count_unused(const State& state) {
+  for (const auto& entry : state.gpus) {
+    const auto& gpu = entry.second;
+    if (!gpu.is_unused()) continue;
+    const auto job = gpu.as_job();
+    for_each_meter(job, owner_of(job), gpu.model, [&](Meter& meter) { meter.held += gpu.counts; });
+  }
+}
+
 void Accounts::set_leaving(Tenant& tenant, bool leaving) {
   tenant.leaving = leaving;
   if (tenant.model == nullptr) return;
@@ -164,6 +173,36 @@ void Accounts::divide(MilliGpus total, MilliGpus grain) {
   for (auto& account : projects_) {
     if (account.department == nullptr) account.share = *share++;
   }
+}
+
+/// A long grace period is not counted on, since most jobs end at SIGTERM.
+Time expected_end(const Job& job, Time started_at) {
+  if (job.stop) return job.stop->kill_at;
+  const auto& request = job.request;
+  if (!request.time_limit) return never;
+  return started_at + *request.time_limit + std::min(request.grace, usual_grace);
+}
+
+Tenant tenant_of(const Job& job, const Room& room, Accounts& accounts, const Policy& policy,
+                 Time now) {
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): it has one or the other.
+  const auto& grant = job.attempt ? job.attempt->grant : *job.claim;
+  const auto started_at = job.attempt ? job.attempt->started_at : now;
+  const bool lingering = job.stop && job.stop->kill_at > now + policy.longest_eviction_grace;
+  const auto since = job.request.preemptible ? started_at : never;
+  const auto use = room.use_of(grant);
+  return {.job = &job,
+          .member = &accounts.owner_of(job),
+          .use = use,
+          .counts = grant.counts(),
+          .model = grant.slices.empty() ? nullptr : &grant.slices.front().model,
+          .gone_by = expected_end(job, started_at),
+          .leaving = job.stop && !lingering,
+          .preemptible_since = since,
+          .seniority = since,
+          .lingering = lingering,
+          .borrows_host = grant.slices.empty() && job.request.preemptible &&
+                          !room[use.node].most_without_gpu.covers(use.host)};
 }
 
 Result<> check_within_limits(const Job& job, const Shape& shape, MemberAccount& owner,

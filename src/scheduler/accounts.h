@@ -138,6 +138,8 @@ class Accounts {
   }
 
   void add(Tenant tenant);
+  /// Counts the flexible GPUs that no run has against their limits. They take no room.
+  void count_unused(const State& state);
   /// Counts it as leaving, or as staying after all.
   static void set_leaving(Tenant& tenant, bool leaving);
 
@@ -154,6 +156,13 @@ class Accounts {
   std::deque<Tenant> tenants_;
   std::vector<std::vector<Tenant*>> by_node_;
 };
+
+/// When a job that started then will be gone. `never` if it has no time limit.
+Time expected_end(const Job& job, Time started_at);
+
+/// For a job that runs, or has a claim.
+Tenant tenant_of(const Job& job, const Room& room, Accounts& accounts, const Policy& policy,
+                 Time now);
 
 /// Why the job could never start under its limits, if it could not.
 Result<> check_within_limits(const Job& job, const Shape& shape, MemberAccount& owner,

@@ -11,14 +11,6 @@ namespace {
 /// Each costs a look at every node. A job further back gets its own as those ahead of it start.
 constexpr int most_reservations = 16;
 
-/// A long grace period is not counted on, since most jobs end at SIGTERM.
-Time expected_end(const Job& job, Time started_at) {
-  if (job.stop) return job.stop->kill_at;
-  const auto& request = job.request;
-  if (!request.time_limit) return never;
-  return started_at + *request.time_limit + std::min(request.grace, usual_grace);
-}
-
 }  // namespace
 
 Pass::Pass(const Situation& situation, Detail detail)
@@ -35,6 +27,16 @@ Plan Pass::run(std::span<const Job> newcomers) && {
   for (const auto& [id, job] : situation_.state.jobs) {
     if (job.outcome) continue;
     job.attempt ? count_running(job) : queued.push_back(&job);
+  }
+  if (!situation_.state.gpus.empty()) {
+    accounts_.count_unused(situation_.state);
+    holds_.emplace(situation_);
+  }
+  if (!situation_.state.instances.empty()) {
+    std::erase_if(queued, [&](const Job* job) {
+      if (job->claim) honour(*job, *job->claim);
+      return job->claim.has_value();
+    });
   }
   for (const auto& job : newcomers) queued.push_back(&job);
   for (const auto* job : queued) queue_.add(*job);
@@ -66,23 +68,7 @@ Plan Pass::run(std::span<const Job> newcomers) && {
 
 void Pass::count_running(const Job& job) {
   if (!job.attempt) return;
-  const auto& grant = job.attempt->grant;
-  const bool lingering =
-      job.stop && job.stop->kill_at > situation_.now + situation_.policy.longest_eviction_grace;
-  const auto since = job.request.preemptible ? job.attempt->started_at : never;
-  const auto use = room_.use_of(grant);
-  const Tenant tenant{
-      .job = &job,
-      .member = &accounts_.owner_of(job),
-      .use = use,
-      .counts = grant.counts(),
-      .model = grant.slices.empty() ? nullptr : &grant.slices.front().model,
-      .gone_by = expected_end(job, job.attempt->started_at),
-      .leaving = job.stop && !lingering,
-      .preemptible_since = since,
-      .seniority = since,
-      .lingering = lingering,
-      .borrows_host = grant.slices.empty() && !room_[use.node].most_without_gpu.covers(use.host)};
+  const auto tenant = tenant_of(job, room_, accounts_, situation_.policy, situation_.now);
   room_.take(tenant.use);
   accounts_.add(tenant);
   queue_.count_running(job);
@@ -140,6 +126,10 @@ Options Pass::admitted(const Waiter& waiter, Time gone_by) {
 }
 
 void Pass::decide(const Waiter& waiter) {
+  if (holds_ && could_take_what_is_reserved(waiter, *holds_)) {
+    decide_beside(*holds_, waiter);
+    return;
+  }
   if (start_in_turn(waiter) || start_beside_own_partitions(waiter) || backfill(waiter) ||
       reclaim(waiter)) {
     return;

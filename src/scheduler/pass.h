@@ -9,6 +9,7 @@
 #include "scheduler/reclaim.h"
 #include "scheduler/scheduler.h"
 #include "scheduler/shortages.h"
+#include "scheduler/way.h"
 
 namespace tranche {
 
@@ -27,6 +28,8 @@ class Pass {
     bool nothing_to_keep = false;
     /// No job that stays until then can be backfilled.
     Time too_late = never;
+    /// No job that cannot be preempted can have a card without taking a reservation's.
+    bool all_reserved = false;
   };
 
   DeadEnds& dead_ends_of(const Shape& shape);
@@ -54,6 +57,13 @@ class Pass {
   [[nodiscard]] const std::string& model_of(const Option& option) const;
   void add_wait(Wait wait);
 
+  // In pass_firm.cpp.
+  void honour(const Job& job, const Grant& claim);
+  [[nodiscard]] bool could_take_what_is_reserved(const Waiter& waiter, const Holds& holds) const;
+  void decide_beside(Holds& holds, const Waiter& waiter);
+  void take_way(const Waiter& waiter, const Way& way);
+  void evict(std::span<Tenant* const> victims, const Job& job, MilliGpus needed);
+
   Situation situation_;
   bool explained_;
   Room room_;
@@ -63,6 +73,8 @@ class Pass {
   Shortages shortages_;
   /// Absent while nothing is lent and no job is ending.
   std::optional<Reclaimer> reclaimer_;
+  /// Absent while there is no flexible GPU.
+  std::optional<Holds> holds_;
   Plan plan_;
 
   MilliGpus grain_ = gpus(1);

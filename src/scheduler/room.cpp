@@ -193,9 +193,11 @@ Grant Room::grant_of(const Spot& spot) const {
 
 Use Room::use_of(const Grant& grant) const {
   Use use{.node = cluster_->node_named(grant.node), .host = {grant.cpus, grant.memory}};
-  const auto& cards = cluster_->nodes()[use.node].cards;
+  const auto& node = cluster_->nodes()[use.node];
+  const auto& cards = node.cards;
+  if (grant.dedicated) use.host = {node.cpus, node.memory};
   for (const auto& slice : grant.slices) {
-    const auto card = nodes_[use.node].node->index_of(slice.card);
+    const auto card = node.index_of(slice.card);
     if (!card) continue;
     use.cards |= only_card(*card);
     use.of_each_card = slice.kind == SliceKind::share

@@ -94,7 +94,7 @@ Failure why_no_option(const Request& request, const Kinds& kinds, const Cluster&
   }
   return fail(Code::insufficient_capacity,
               "no {} can hold {}: the largest {} is {} ({}MiB).\nAsk for less, or for whole cards "
-              "with --gpus N and no --gpu-memory.",
+              "with no --gpu-memory.",
               request.gpu_model.value_or("card"), to_text(request.gpu_memory.value_or(Bytes{})),
               all_mig ? "partition" : "share", to_text(largest), in_mib(largest));
 }

@@ -133,6 +133,14 @@ Words in_words(const Job& job, const Clearing& /*clearing*/) {
           "see which they are: tranche ps", "reclaiming"};
 }
 
+Words in_words(const Job& job, const Reserved& /*reserved*/) {
+  return {Code::insufficient_capacity,
+          fmt::format("this needs {}, and the room that is left is reserved for flexible GPUs.",
+                      need_of(job.request)),
+          "one of those is released, or other work that cannot be preempted ends",
+          "submit it without --no-preempt, so that it may borrow them"};
+}
+
 Words in_words(const Job& /*job*/, const AfterOthers& after) {
   const auto others = to_text(after.dependency.jobs);
   return {Code::invalid_state, fmt::format("it comes after {}, which has not finished.", others),
@@ -203,6 +211,12 @@ Explanation explain(const Job& job, const Wait& wait, Time now) {
 }
 
 std::string explain(const Job& job, const Eviction& eviction) {
+  if (eviction.for_instance) {
+    return fmt::format(
+        "it was preempted for an instance of project \"{}\", which started on GPUs that it had "
+        "reserved.",
+        eviction.for_project);
+  }
   if (job.request.gpus == 0) {
     return fmt::format(
         "it was preempted for {}, which is within the quota of project \"{}\". It had no GPU, and "

@@ -65,6 +65,9 @@ struct MemoryBusy {
 /// Jobs in its way have been told to end, and it has first call on their room.
 struct Clearing {};
 
+/// It cannot be preempted, and would leave no place for flexible GPUs that are unused.
+struct Reserved {};
+
 struct AfterOthers {
   Dependency dependency;
 };
@@ -85,7 +88,7 @@ struct Impossible {
 
 using WaitCause =
     std::variant<OverLimit, CardsBusy, CardsUnusable, NodeDrained, CpusBusy, MemoryBusy, Clearing,
-                 AfterOthers, ArrayFull, GuardUnproved, Impossible>;
+                 Reserved, AfterOthers, ArrayFull, GuardUnproved, Impossible>;
 
 /// The ground on which a job may take GPUs back: it fits its project's guarantee, or its fair
 /// share.
@@ -133,6 +136,8 @@ struct Eviction {
   std::string for_project;
   Stake claimants_stake;
   MilliGpus needed;
+  /// Whether `for_job` is the run of an instance.
+  bool for_instance = false;
 };
 
 /// A wait in words.

@@ -1,5 +1,7 @@
 #include "server/config.h"
 
+#include <set>
+
 #include "core/toml_table.h"
 
 namespace tranche::server {
@@ -99,6 +101,25 @@ void read_sandbox(TomlTable table, Config& config) {
   }
 }
 
+void read_instances(TomlTable table, Config& config) {
+  config.sizes = path_in(table, "sizes");
+  config.local_disks = paths_in(table, "local_disks").value_or(config.local_disks);
+  config.first_container_id = table.integer("first_container_id", 100'000, 2'000'000'000);
+  std::set<os::Path> seen;
+  for (auto& disk : config.local_disks) {
+    std::error_code missing;
+    if (!is_block_file(disk, missing) && !is_regular_file(disk, missing)) {
+      table.reject(
+          "local_disks",
+          fmt::format(
+              "{} is no block device or file.\nName each disk, such as /dev/disk/by-id/nvme-NAME.",
+              disk.native()));
+    } else if (!seen.insert(canonical(disk, missing)).second) {
+      table.reject("local_disks", fmt::format("{} is listed twice.\nName it once.", disk.native()));
+    }
+  }
+}
+
 }  // namespace
 
 Result<Config> Config::load(const os::Path& file, bool demo) {
@@ -114,6 +135,7 @@ Result<Config> Config::load(const os::Path& file, bool demo) {
   for (auto& row : table.tables("cards")) config.cards.push_back(read_card_rule(row));
   read_scheduler(table.table("scheduler"), config.settings.policy);
   read_sandbox(table.table("sandbox"), config);
+  read_instances(table.table("instances"), config);
   TRY(table.finish());
   return config;
 }

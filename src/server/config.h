@@ -43,6 +43,10 @@ struct Config {
   std::vector<os::Path> devices;
   Bytes log_size = mib(64);
 
+  std::optional<os::Path> sizes;
+  std::vector<os::Path> local_disks;
+  std::optional<int> first_container_id;
+
   /// With no `file` it reads the system's, if that exists and this is to be the system's server.
   static Result<Config> load(const os::Path& file, bool demo);
 };

@@ -41,6 +41,25 @@ Check examine_tools(const Config& config) {
           fmt::format("{} under {}", tools->oci_runtime.native(), tools->conmon.native())};
 }
 
+/// Jobs need none of these.
+Check examine_instance_tools(const Config& config) {
+  std::vector<std::string> missing;
+  for (const auto& [program, package] :
+       {std::pair("slirp4netns", "slirp4netns"), std::pair("podman", "podman"),
+        std::pair("nft", "nftables"), std::pair("mkfs.ext4", "e2fsprogs"),
+        std::pair("ssh-keygen", "openssh-client")}) {
+    if (geteuid() == 0 && !os::find_program(program)) missing.emplace_back(package);
+  }
+  if (const auto tools = find_tools(config); tools && !tools->sshd)
+    missing.emplace_back("openssh-server");
+  if (missing.empty())
+    return {"instances", Status::ok, "all the programs that they need are there"};
+  return {"instances", Status::warning,
+          fmt::format("some of what they do needs programs that are missing.\nInstall them: sudo "
+                      "apt-get install {}",
+                      join(missing, " "))};
+}
+
 Check examine_isolation() {
   const auto cgroups = find_cgroups();
   if (!cgroups) return {"isolation", Status::failed, cgroups.error().message};
@@ -70,7 +89,7 @@ std::optional<Check> examine_closed_nodes(const Config& config) {
 }  // namespace
 
 std::vector<Check> examine_host(const Config& config) {
-  std::vector checks{examine_tools(config), examine_isolation()};
+  std::vector checks{examine_tools(config), examine_isolation(), examine_instance_tools(config)};
   if (auto nodes = examine_closed_nodes(config)) checks.push_back(std::move(*nodes));
   return checks;
 }

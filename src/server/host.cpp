@@ -7,15 +7,11 @@
 
 #include "core/text.h"
 #include "os/process.h"
+#include "runtime/disks.h"
+#include "runtime/system_tool.h"
 
 namespace tranche::server {
 namespace {
-
-Result<os::Path> program(const std::string& name, const char* package) {
-  if (auto found = os::find_program(name)) return *found;
-  return fail(Code::unavailable, "found no {}.\nInstall it: sudo apt-get install {}", name,
-              package);
-}
 
 Result<os::Path> helper(const char* name) {
   auto path = helpers_folder() / name;
@@ -41,11 +37,13 @@ os::Path helpers_folder() {
 
 Result<runtime::Tools> find_tools(const Config& config) {
   const bool only_crun = !os::find_program("runc") && os::find_program("crun");
-  return runtime::Tools{
-      .oci_runtime = TRY(program(config.oci_runtime.value_or(only_crun ? "crun" : "runc"), "runc")),
-      .conmon = TRY(program(config.conmon, "conmon")),
-      .init = TRY(helper("tranche-init")),
-      .guard = TRY(helper("libtranche-guard.so"))};
+  const auto sshd = os::find_program("/usr/sbin/sshd");
+  return runtime::Tools{.oci_runtime = TRY(runtime::find_tool(
+                            config.oci_runtime.value_or(only_crun ? "crun" : "runc"), "runc")),
+                        .conmon = TRY(runtime::find_tool(config.conmon, "conmon")),
+                        .init = TRY(helper("tranche-init")),
+                        .guard = TRY(helper("libtranche-guard.so")),
+                        .sshd = sshd ? sshd : os::find_program(helpers_folder() / "sshd")};
 }
 
 Result<std::optional<runtime::Cgroups>> find_cgroups() {
@@ -66,7 +64,26 @@ Node describe_node(Node node, const Config& config, const std::optional<device::
   node.memory = config.memory.value_or(found.memory);
   node.simulated = demo.has_value();
   if (geteuid() != 0) node.only_uid = geteuid();
+  if (config.first_container_id)
+    node.first_container_id = static_cast<std::uint32_t>(*config.first_container_id);
   return node;
+}
+
+Result<std::vector<LocalDisk>> find_local_disks(const Config& config,
+                                                const std::optional<device::Demo>& demo) {
+  std::vector<LocalDisk> disks;
+  disks.reserve(config.local_disks.size());
+  for (const auto& path : config.local_disks)
+    disks.push_back({path, TRY(runtime::size_of_local_disk(path))});
+  while (demo && config.local_disks.empty() && disks.size() < demo->cards.size()) {
+    disks.push_back({fmt::format("simulated-{}", disks.size()), runtime::simulated_disk_size});
+  }
+  return disks;
+}
+
+Result<SizeCatalog> load_sizes(const Config& config, const Catalog& catalog) {
+  if (!config.sizes) return SizeCatalog::load(catalog);
+  return SizeCatalog::load(catalog, TRY(os::read_named_file(*config.sizes)), *config.sizes);
 }
 
 Result<std::vector<device::Partitioner>> partitioners_for(const device::Nvml& nvml,

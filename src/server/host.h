@@ -4,6 +4,7 @@
 
 #include <optional>
 
+#include "catalog/sizes.h"
 #include "device/demo.h"
 #include "device/nvml.h"
 #include "device/partitioner.h"
@@ -23,6 +24,13 @@ Result<std::optional<runtime::Cgroups>> find_cgroups();
 
 /// Adds to what the driver reported: the configuration first, then the demo, then the machine.
 Node describe_node(Node node, const Config& config, const std::optional<device::Demo>& demo);
+
+/// The configuration's. Without any, the demo has one for each card.
+Result<std::vector<LocalDisk>> find_local_disks(const Config& config,
+                                                const std::optional<device::Demo>& demo);
+
+/// `catalog` must outlive them.
+Result<SizeCatalog> load_sizes(const Config& config, const Catalog& catalog);
 
 /// One for each card, with the MIG setting of the configuration, or else of the demo. It refuses a
 /// rule that matches no card, and a setting that a card cannot have.

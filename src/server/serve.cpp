@@ -59,6 +59,7 @@ Result<Setup> set_up(const Options& options, http::Server& listener) {
               TRY(Catalog::built_in())};
   const auto& config = setup.config;
   auto& driver = setup.sandbox.driver;
+
   std::optional<device::Demo> demo;
   if (options.demo) demo = TRY(device::Demo::load(*options.demo, setup.catalog));
   std::error_code unreadable;
@@ -74,6 +75,7 @@ Result<Setup> set_up(const Options& options, http::Server& listener) {
   if (!demo) {
     setup.nvml =
         TRY(device::Nvml::open(config.nvml_library.value_or(driver.nvml_library), setup.catalog));
+    device::find_driver_files(driver, setup.nvml.library());
   }
   for (const auto& check : examine_host(config)) {
     if (check.status == Check::Status::failed) return fail(Code::unavailable, "{}", check.message);
@@ -88,6 +90,7 @@ Result<Setup> set_up(const Options& options, http::Server& listener) {
         TRY(listener.listen_on_network(TRY(http::Address::parse_listen(listen)), config.tls));
   }
 
+  TRY(load_sizes(config, setup.catalog));
   setup.claim = TRY(claim_state_folder(setup.folder));
   setup.store = TRY(open_store(setup.folder, demo.has_value()));
   if (demo) {
@@ -99,6 +102,9 @@ Result<Setup> set_up(const Options& options, http::Server& listener) {
   setup.sandbox.tools = TRY(find_tools(config));
   setup.sandbox.cgroups = TRY(find_cgroups());
   setup.sandbox.node = describe_node(setup.nvml.node(), config, demo);
+  setup.sandbox.node.local_disks = TRY(find_local_disks(config, demo));
+  setup.sandbox.instances = setup.folder / "instances";
+  setup.sandbox.layers = runtime::Images(setup.folder / "images").layers_folder();
   setup.sandbox.server_id = os::hash_hex(setup.folder.native()).substr(0, 8);
   setup.sandbox.trees = config.trees;
   setup.sandbox.devices = config.devices;
@@ -170,6 +176,7 @@ Result<> serve(const Options& options) {
   http::Server listener;
   const auto setup = TRY(set_up(options, listener));
   const auto& node = setup.sandbox.node;
+  const auto sizes = TRY(load_sizes(setup.config, setup.catalog));
   const auto spool = TRY(runtime::Spool::open(setup.folder, setup.config.log_size));
   const auto launcher = TRY(runtime::Launcher::open(setup.folder / "run", setup.sandbox, spool));
   auto sandboxes = std::make_unique<runtime::Sandboxes>(launcher, spool);
@@ -200,10 +207,13 @@ Result<> serve(const Options& options) {
   monitor.refresh();
   proof.keep_trying();
 
+  api::Pulls pulls(runtime::Images(setup.folder / "images"), service);
   const api::Backend backend{
       .service = &service,
       .spool = &spool,
       .catalog = &setup.catalog,
+      .sizes = &sizes,
+      .pulls = &pulls,
       .look_at_cards = [&] { monitor.refresh(); },
       .bundle_of = [&](const Job& job) { return launcher.bundle_of(job.attempt_id()); },
       .examine =

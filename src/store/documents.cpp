@@ -33,7 +33,7 @@ void fields(Slice& it, auto field) {
 }
 void fields(Grant& it, auto field) {
   field("slices", it.slices); field("millicpus", it.cpus); field("bytes", it.memory);
-  field("node", it.node, added);
+  field("node", it.node, added); field("dedicated", it.dedicated, added);
 }
 void fields(Backfill& it, auto field) {
   field("ahead_of", it.ahead_of); field("until", it.until);
@@ -64,6 +64,27 @@ void fields(Dependency& it, auto field) {
 void fields(Alert& it, auto field) {
   field("message", it.message); field("at", it.at);
 }
+void fields(Image& it, auto field) {
+  field("id", it.id); field("reference", it.reference); field("digest", it.digest);
+  field("layers", it.layers); field("environment", it.environment);
+  field("directory", it.directory); field("glibc", it.glibc); field("bytes", it.size);
+  field("pulled_at", it.pulled_at);
+}
+void fields(Volume& it, auto field) {
+  field("source", it.source); field("target", it.target); field("read_only", it.read_only);
+}
+void fields(PublishedPort& it, auto field) {
+  field("address", it.address); field("host_port", it.host_port); field("port", it.port);
+}
+void fields(NetworkLimits& it, auto field) {
+  field("megabits", it.megabits); field("packets", it.packets);
+}
+void fields(Enclosure& it, auto field) {
+  field("image", it.image); field("first_id", it.first_id); field("stands_in", it.stands_in);
+  field("volumes", it.volumes); field("disk_bytes", it.disk); field("instance", it.instance);
+  field("hostname", it.hostname); field("ports", it.ports); field("limits", it.limits);
+  field("local_disks", it.local_disks); field("ssh_keys", it.ssh_keys);
+}
 void fields(Job& it, auto field) {
   field("id", it.id); field("name", it.name); field("project", it.project); field("user", it.user);
   field("identity", it.identity); field("command", it.command); field("directory", it.directory);
@@ -72,7 +93,7 @@ void fields(Job& it, auto field) {
   field("attempt", it.attempt); field("stop", it.stop); field("outcome", it.outcome);
   field("earlier", it.earlier); field("cleared_node", it.cleared_node); field("task", it.task);
   field("after", it.after); field("output", it.output, added); field("alerts", it.alerts);
-  field("ticket", it.ticket);
+  field("ticket", it.ticket); field("enclosure", it.enclosure); field("claim", it.claim);
 }
 void fields(Member& it, auto field) {
   field("name", it.name); field("id", it.id); field("joined", it.joined); field("limit", it.limit);
@@ -106,6 +127,60 @@ void fields(Token& it, auto field) {
 void fields(Setting& it, auto field) {
   field("key", it.key); field("value", it.value);
 }
+void fields(AccessKey& it, auto field) {
+  field("id", it.id); field("secret", it.secret); field("user", it.user); field("uid", it.uid);
+  field("administrator", it.administrator); field("project", it.project);
+  field("created_at", it.created_at);
+}
+void fields(GpuLimits& it, auto field) {
+  field("most_vcpus", it.most_vcpus); field("most_bytes", it.most_memory);
+  field("generations", it.generations);
+}
+void fields(GpuSpec& it, auto field) {
+  field("model", it.model); field("bytes", it.memory); field("mig", it.mig);
+  field("limits", it.limits);
+}
+void fields(Size& it, auto field) {
+  field("name", it.name); field("style", it.style); field("vcpus", it.vcpus);
+  field("bytes", it.memory); field("generation", it.generation); field("gpus", it.gpus);
+  field("gpu", it.gpu); field("needs_nvlink", it.needs_nvlink); field("resizable", it.resizable);
+  field("network", it.network); field("local_disks", it.local_disks);
+  field("local_disk_bytes", it.local_disk_size);
+}
+void fields(FlexibleGpu& it, auto field) {
+  field("id", it.id); field("project", it.project); field("user", it.user);
+  field("identity", it.identity); field("model", it.model); field("kind", it.kind);
+  field("bytes", it.memory); field("profile", it.profile); field("milligpus", it.counts);
+  field("limits", it.limits); field("generation", it.generation); field("zone", it.zone);
+  field("state", it.state); field("instance", it.instance); field("card", it.card);
+  field("delete_with_instance", it.delete_with_instance); field("tags", it.tags);
+  field("created_at", it.created_at); field("ordered_as", it.ordered_as);
+}
+void fields(Chore& it, auto field) {
+  field("kind", it.kind); field("snapshot", it.snapshot); field("disk_bytes", it.disk);
+  field("not_before", it.not_before);
+}
+void fields(Snapshot& it, auto field) {
+  field("disk_bytes", it.disk); field("created_at", it.created_at);
+}
+void fields(Error& it, auto field) {
+  field("code", it.code); field("message", it.message);
+}
+void fields(VmOptions& it, auto field) {
+  field("performance", it.performance); field("on_stop", it.on_stop);
+  field("client_token", it.client_token); field("request_hash", it.request_hash);
+  field("reservation", it.reservation); field("launch_number", it.launch_number);
+}
+void fields(Instance& it, auto field) {
+  field("id", it.id); field("name", it.name); field("project", it.project); field("user", it.user);
+  field("identity", it.identity); field("home", it.home); field("command", it.command);
+  field("size", it.size); field("zone", it.zone); field("dedicated", it.dedicated);
+  field("enclosure", it.enclosure); field("state", it.state); field("run", it.run);
+  field("last_run", it.last_run); field("sequel", it.sequel); field("next_size", it.next_size);
+  field("chore", it.chore); field("trouble", it.trouble); field("snapshots", it.snapshots);
+  field("protected", it.is_protected); field("tags", it.tags); field("vm", it.vm);
+  field("created_at", it.created_at); field("changed_at", it.changed_at);
+}
 // clang-format on
 
 template <typename T>
@@ -116,6 +191,25 @@ constexpr const auto& names_of(SliceKind /*tag*/) {
 }
 constexpr const auto& names_of(EndReason /*tag*/) {
   return end_reason_names;
+}
+
+constexpr const auto& names_of(SizeStyle /*tag*/) {
+  return size_style_names;
+}
+constexpr const auto& names_of(GpuState /*tag*/) {
+  return gpu_state_names;
+}
+constexpr const auto& names_of(InstanceState /*tag*/) {
+  return instance_state_names;
+}
+constexpr const auto& names_of(Sequel /*tag*/) {
+  return sequel_names;
+}
+constexpr const auto& names_of(Chore::Kind /*tag*/) {
+  return chore_names;
+}
+constexpr const auto& names_of(Code /*tag*/) {
+  return code_names;
 }
 
 template <typename T>
@@ -209,11 +303,19 @@ template std::string to_document(const Department&);
 template std::string to_document(const Upkeep&);
 template std::string to_document(const Token&);
 template std::string to_document(const Setting&);
+template std::string to_document(const AccessKey&);
+template std::string to_document(const FlexibleGpu&);
+template std::string to_document(const Instance&);
+template std::string to_document(const Image&);
 template Result<Job> from_document(std::string_view);
 template Result<Project> from_document(std::string_view);
 template Result<Department> from_document(std::string_view);
 template Result<Upkeep> from_document(std::string_view);
 template Result<Token> from_document(std::string_view);
 template Result<Setting> from_document(std::string_view);
+template Result<AccessKey> from_document(std::string_view);
+template Result<FlexibleGpu> from_document(std::string_view);
+template Result<Instance> from_document(std::string_view);
+template Result<Image> from_document(std::string_view);
 
 }  // namespace tranche::store

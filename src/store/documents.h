@@ -11,7 +11,7 @@
 
 namespace tranche::store {
 
-/// `Row` is Job, Project, Department, Upkeep, Token or Setting.
+/// `Row` is any kind of Change that is no deletion.
 template <typename Row>
 std::string to_document(const Row& row);
 

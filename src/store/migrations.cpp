@@ -31,6 +31,13 @@ constexpr std::array all_scripts{
       CREATE TABLE departments (name TEXT PRIMARY KEY, document TEXT NOT NULL);
       CREATE TABLE upkeep (subject TEXT PRIMARY KEY, document TEXT NOT NULL);
     )sql",
+    R"sql(
+      ALTER TABLE jobs ADD COLUMN instance TEXT NOT NULL DEFAULT '';
+      CREATE TABLE access_keys (id TEXT PRIMARY KEY, document TEXT NOT NULL);
+      CREATE TABLE gpus (id TEXT PRIMARY KEY, document TEXT NOT NULL);
+      CREATE TABLE instances (id TEXT PRIMARY KEY, document TEXT NOT NULL);
+      CREATE TABLE images (id TEXT PRIMARY KEY, document TEXT NOT NULL);
+    )sql",
 };
 
 }  // namespace

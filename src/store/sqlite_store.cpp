@@ -20,6 +20,10 @@ class SqliteStore final : public Store {
     TRY(load_into<Upkeep>(state, "SELECT document FROM upkeep"));
     TRY(load_into<Token>(state, "SELECT document FROM tokens"));
     TRY(load_into<Setting>(state, "SELECT document FROM settings"));
+    TRY(load_into<AccessKey>(state, "SELECT document FROM access_keys"));
+    TRY(load_into<FlexibleGpu>(state, "SELECT document FROM gpus"));
+    TRY(load_into<Instance>(state, "SELECT document FROM instances"));
+    TRY(load_into<Image>(state, "SELECT document FROM images"));
     TRY(load_into<Job>(state, "SELECT document FROM jobs WHERE finished = 0"));
     state.last_job = JobId{TRY(database_.query_number("SELECT coalesce(max(id), 0) FROM jobs"))};
     return state;
@@ -39,7 +43,7 @@ class SqliteStore final : public Store {
   }
 
   Result<std::vector<Job>> find_jobs(const JobQuery& query) override {
-    std::string statement = "SELECT document FROM jobs WHERE true";
+    std::string statement = "SELECT document FROM jobs WHERE instance = ''";
     std::vector<Sqlite::Value> parameters;
     const auto where = [&](const char* condition, auto... values) {
       statement += fmt::format(" AND {}", condition);
@@ -80,43 +84,43 @@ class SqliteStore final : public Store {
     return {};
   }
 
-  Result<std::vector<std::string>> write(const Change& change) {
+  using Written = Result<std::vector<std::string>>;
+
+  template <typename Row>
+  Written put(const char* table, const std::string& key, const Row& row) {
+    return database_.query(fmt::format("REPLACE INTO {} VALUES (?, ?)", table),
+                           {key, to_document(row)});
+  }
+
+  Written drop(const char* table, const char* column, const std::string& key) {
+    return database_.query(fmt::format("DELETE FROM {} WHERE {} = ?", table, column), {key});
+  }
+
+  Written write(const Change& change) {
     return std::visit(
         Overloaded{
             [&](const Job& job) {
-              return database_.query("REPLACE INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?)",
-                                     {number_of(job.id), job.project, job.identity.uid, job.user,
-                                      job.name, job.outcome ? 1 : 0, to_document(job)});
+              return database_.query(
+                  "REPLACE INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                  {number_of(job.id), job.project, job.identity.uid, job.user, job.name,
+                   job.outcome ? 1 : 0, to_document(job), std::string(job.instance())});
             },
-            [&](const Project& project) {
-              return database_.query("REPLACE INTO projects VALUES (?, ?)",
-                                     {project.name, to_document(project)});
-            },
-            [&](const DeletedProject& project) {
-              return database_.query("DELETE FROM projects WHERE name = ?", {project.name});
-            },
-            [&](const Department& department) {
-              return database_.query("REPLACE INTO departments VALUES (?, ?)",
-                                     {department.name, to_document(department)});
-            },
-            [&](const DeletedDepartment& department) {
-              return database_.query("DELETE FROM departments WHERE name = ?", {department.name});
-            },
-            [&](const Upkeep& upkeep) {
-              return database_.query("REPLACE INTO upkeep VALUES (?, ?)",
-                                     {upkeep.subject, to_document(upkeep)});
-            },
-            [&](const Token& token) {
-              return database_.query("REPLACE INTO tokens VALUES (?, ?)",
-                                     {token.id, to_document(token)});
-            },
-            [&](const RevokedToken& token) {
-              return database_.query("DELETE FROM tokens WHERE id = ?", {token.id});
-            },
-            [&](const Setting& setting) {
-              return database_.query("REPLACE INTO settings VALUES (?, ?)",
-                                     {setting.key, to_document(setting)});
-            },
+            [&](const Project& it) { return put("projects", it.name, it); },
+            [&](const DeletedProject& it) { return drop("projects", "name", it.name); },
+            [&](const Department& it) { return put("departments", it.name, it); },
+            [&](const DeletedDepartment& it) { return drop("departments", "name", it.name); },
+            [&](const Upkeep& it) { return put("upkeep", it.subject, it); },
+            [&](const Token& it) { return put("tokens", it.id, it); },
+            [&](const RevokedToken& it) { return drop("tokens", "id", it.id); },
+            [&](const Setting& it) { return put("settings", it.key, it); },
+            [&](const AccessKey& it) { return put("access_keys", it.id, it); },
+            [&](const RevokedKey& it) { return drop("access_keys", "id", it.id); },
+            [&](const FlexibleGpu& it) { return put("gpus", it.id, it); },
+            [&](const ReleasedGpu& it) { return drop("gpus", "id", it.id); },
+            [&](const Instance& it) { return put("instances", it.id, it); },
+            [&](const ForgottenInstance& it) { return drop("instances", "id", it.id); },
+            [&](const Image& it) { return put("images", it.id, it); },
+            [&](const DeletedImage& it) { return drop("images", "id", it.id); },
         },
         change);
   }

@@ -41,7 +41,7 @@ class Store {
 
   virtual Result<std::optional<Job>> find_job(JobId id) = 0;
 
-  /// The newest first.
+  /// The newest first. Instances' runs are left out.
   virtual Result<std::vector<Job>> find_jobs(const JobQuery& query) = 0;
 };
 

@@ -1,4 +1,3 @@
-import http.client
 import json
 import os
 import socket
@@ -7,7 +6,8 @@ import urllib.parse
 
 import jsonschema
 import pytest
-from harness import ADA, PATIENCE, ROOT, User, eventually
+from harness import ADA, PATIENCE, ROOT, User, eventually, request
+from images import free_port
 
 DESCRIPTION = json.loads((ROOT / "src/api/openapi.json").read_text())
 OPERATIONS = [
@@ -18,24 +18,8 @@ OPERATIONS = [
 ]
 
 
-def request(server, method, path, body=None, token=None):
-    """Over TCP, or with no token over the Unix socket."""
-    connection = http.client.HTTPConnection(
-        urllib.parse.urlsplit(server.url).netloc, timeout=PATIENCE
-    )
-    if token is None:
-        connection.sock = socket.socket(socket.AF_UNIX)
-        connection.sock.connect(str(server.state / "tranche.sock"))
-    text = body if isinstance(body, bytes | None) else json.dumps(body)
-    connection.request(method, path, text, {"Authorization": f"Bearer {token}"} if token else {})
-    response = connection.getresponse()
-    data = response.read()
-    connection.close()
-    is_json = response.headers["Content-Type"] == "application/json"
-    return response.status, json.loads(data) if is_json else data
-
-
-def test_every_operation_answers_as_it_is_described(server):
+@pytest.mark.root
+def test_every_operation_answers_as_it_is_described(server, image):
     tried = set()
 
     def check(method, path, body=None, **names):
@@ -85,7 +69,53 @@ def test_every_operation_answers_as_it_is_described(server):
     for method in ("GET", "DELETE"):
         check(method, "/v1/projects/{project}", project="p")
         check(method, "/v1/departments/{department}", department="d")
+    check_instances(check, image)
     assert tried == set(OPERATIONS)
+
+
+def check_instances(check, reference):
+    assert check("POST", "/v1/pulls", {"image": reference})["image"] is None
+    quoted = urllib.parse.quote(reference, safe="")
+    image = eventually(lambda: check("GET", "/v1/pulls/{image}", image=quoted)["image"])["id"]
+    check(
+        "POST",
+        "/v1/instances",
+        {"name": "i", "image": image, "publish": [f"127.0.0.1:{free_port()}"]},
+    )
+    gpu = check("POST", "/v1/gpus", {"model": "a100"})["id"]
+    for method, path, body in [
+        ("POST", "/exec", None),
+        ("POST", "/reboot", None),
+        ("POST", "/stop", None),
+        ("PATCH", "", {"disk": "51GiB"}),
+        ("PUT", "/snapshots/{snapshot}", None),
+        ("POST", "/snapshots/{snapshot}/restore", None),
+        ("DELETE", "/snapshots/{snapshot}", None),
+        ("POST", "/resize", {"size": "tinav5.c1r1"}),
+        ("POST", "/start", None),
+        ("GET", "", None),
+    ]:
+        assert check("GET", "/v1/instances/{instance}/wait", instance="i")["error"] is None
+        check(method, "/v1/instances/{instance}" + path, body, instance="i", snapshot="s")
+    check("POST", "/v1/gpus/{gpu}/attach", {"instance": "i"}, gpu=gpu)
+    check("PATCH", "/v1/gpus/{gpu}", {"delete_with_instance": True}, gpu=gpu)
+    key = check("POST", "/v1/access-keys", {})["access_key"]
+    for path in (
+        "instances",
+        "gpus",
+        "gpus/{gpu}",
+        "gpu-catalog",
+        "sizes",
+        "images",
+        "access-keys",
+    ):
+        assert check("GET", "/v1/" + path, gpu=gpu)
+    check("DELETE", "/v1/access-keys/{key}", key=key)
+    check("POST", "/v1/gpus/{gpu}/detach", gpu=gpu)
+    check("DELETE", "/v1/gpus/{gpu}", gpu=gpu)
+    check("DELETE", "/v1/instances/{instance}", instance="i")
+    check("GET", "/v1/instances/{instance}/wait", instance="i")
+    check("DELETE", "/v1/images/{image}", image=image)
 
 
 def test_without_a_token_only_health_and_the_description_are_open(server):

@@ -26,7 +26,8 @@ def test_built_on_debian_12_the_programs_need_no_more_than_ubuntu_22_04_has():
     if os.confstr("CS_GNU_LIBC_VERSION") != "glibc 2.36":
         pytest.skip("packages for older systems are built on Debian 12")
     for path in [BUILD / "bin/tranche", *(BUILD / "lib").rglob("*")]:
-        if path.is_file():
+        # That is the machine's own, and is in no package.
+        if path.is_file() and path.name != "sshd":
             assert newest("GLIBC", path) <= (2, 35), path
             assert newest("GLIBCXX", path) <= (3, 4, 30), path
 

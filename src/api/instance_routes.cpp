@@ -1,0 +1,255 @@
+#include <algorithm>
+
+#include "api/numbers.h"
+#include "api/orders.h"
+#include "control/access.h"
+#include "control/carry_out.h"
+#include "control/disk_commands.h"
+#include "control/instance_lookup.h"
+#include "control/resize.h"
+#include "core/text.h"
+
+namespace tranche::api {
+namespace {
+
+using namespace std::chrono_literals;
+using control::Controller;
+using control::Draft;
+
+void add_enclosure(Json& view, const Instance& instance) {
+  const auto& enclosure = instance.enclosure;
+  view.update({{"runtime", enclosure.image ? "container" : "sandbox"},
+               {"image", or_null(enclosure.image, &Image::reference)},
+               {"disk_mib", enclosure.image ? Json(in_mib(enclosure.disk)) : Json()},
+               {"local_disks", enclosure.local_disks.size()},
+               {"ports", Json::array()},
+               {"volumes", Json::array()},
+               {"snapshots", Json::array()}});
+  view["ssh_user"] = instance.user;
+  if (enclosure.stands_in) view["ssh_user"] = std::to_string(enclosure.first_id);
+  if (enclosure.image) view["ssh_user"] = "root";
+  for (const auto& each : enclosure.ports) {
+    view["ports"].push_back(
+        {{"address", each.address}, {"host_port", each.host_port}, {"port", each.port}});
+  }
+  for (const auto& each : enclosure.volumes) {
+    view["volumes"].push_back(
+        {{"source", each.source}, {"target", each.target}, {"read_only", each.read_only}});
+  }
+  for (const auto& [name, each] : instance.snapshots) {
+    view["snapshots"].push_back({{"name", name},
+                                 {"disk_mib", in_mib(each.disk)},
+                                 {"created_at", to_text(each.created_at)}});
+  }
+}
+
+Json warnings_about(const Instance& instance, std::span<const FlexibleGpu> gpus) {
+  auto warnings = Json::array();
+  if (instance.is_deleted()) return warnings;
+  if (std::ssize(gpus) < instance.size.gpus) {
+    warnings.push_back(
+        fmt::format("size {} has {}, and it has {}. To get the rest, resize it to that size again.",
+                    instance.size.name,
+                    counted(static_cast<std::size_t>(instance.size.gpus), "GPU"), gpus.size()));
+  }
+  for (const auto& gpu : gpus) {
+    if (gpu.state != GpuState::attaching && gpu.state != GpuState::detaching) continue;
+    warnings.push_back(
+        fmt::format("{} is {} until it has stopped.", gpu.id, name_in(gpu_state_names, gpu.state)));
+  }
+  if (!instance.enclosure.local_disks.empty()) {
+    warnings.emplace_back(
+        "its local disks, under /run/local-disks, are for temporary data: they are erased when it "
+        "is deleted.");
+  }
+  return warnings;
+}
+
+Json instance_view(const Instance& instance, const Controller& controller) {
+  const auto gpus = controller.state().gpus_of(instance);
+  Json view{{"id", instance.id},
+            {"name", instance.name},
+            {"project", instance.project},
+            {"user", instance.user},
+            {"size", instance.size.name},
+            {"vcpus", instance.size.vcpus},
+            {"memory_mib", in_mib(instance.size.memory)},
+            {"state", name_in(instance_state_names, instance.state)},
+            {"settled", instance.is_settled()},
+            {"error", instance.trouble ? error_document(*instance.trouble)["error"] : Json()},
+            {"warnings", warnings_about(instance, gpus)},
+            {"gpus", Json::array()},
+            {"zone", instance.zone},
+            {"dedicated", instance.dedicated},
+            {"protected", instance.is_protected},
+            {"command", instance.command},
+            {"job", or_null(instance.last_run, [](JobId id) { return to_text(id); })},
+            {"tags", instance.tags},
+            {"created_at", to_text(instance.created_at)},
+            {"simulated", controller.node().simulated}};
+  for (const auto& gpu : gpus) view["gpus"].push_back(gpu.id);
+  add_enclosure(view, instance);
+  return view;
+}
+
+Result<http::Response> present(const Call& call, const std::string& name, unsigned status = 200) {
+  return call.read([&](const Controller& controller) -> Result<http::Response> {
+    const auto instance = TRY(control::find_instance(call.caller, controller.state(), name));
+    auto view = instance_view(instance, controller);
+    if (instance.state == InstanceState::running && instance.run) {
+      const auto said =
+          call.backend->bundle_of(controller.state().jobs.at(*instance.run)).messages();
+      if (!said.empty())
+        view["warnings"].push_back(
+            fmt::format("{} See what it wrote: tranche instance logs {}", said, instance.name));
+    }
+    return json_response(view, status);
+  });
+}
+
+/// `command` is given a draft and the id of the instance in the path.
+Result<http::Response> change(const Call& call,
+                              const std::function<Result<>(Draft&, const std::string&)>& command) {
+  return present(
+      call,
+      TRY(control::carry_out(*call.backend->service, [&](Draft& draft) -> Result<std::string> {
+        const auto id =
+            TRY(control::find_instance(call.caller, draft.state(), call.names.at(0))).id;
+        control::forget_trouble(draft, id);
+        TRY(command(draft, id));
+        return id;
+      })));
+}
+
+Result<http::Response> create(const Call& call) {
+  const auto order = TRY(instance_order_in(call));
+  if (order.instance.size.gpus > 0) call.backend->look_at_cards();
+  const auto id = TRY(control::carry_out(*call.backend->service, [&](Draft& draft) {
+    return control::create_instance(draft, call.caller, order);
+  }));
+  return present(call, id, 201);
+}
+
+Result<http::Response> list(const Call& call) {
+  const auto project = call.parameter("project");
+  return call.read([&](const Controller& controller) -> Result<http::Response> {
+    const auto& state = controller.state();
+    if (project) TRY(control::project_for(call.caller, state, *project));
+    std::vector<const Instance*> found;
+    for (const auto& [id, instance] : state.instances) {
+      if (control::may_see(call.caller, state, instance) &&
+          project.value_or(instance.project) == instance.project &&
+          (instance.state != InstanceState::terminated || call.parameter("all") == "true")) {
+        found.push_back(&instance);
+      }
+    }
+    std::ranges::stable_sort(found, {}, &Instance::created_at);
+    auto views = Json::array();
+    for (const auto* instance : found) views.push_back(instance_view(*instance, controller));
+    return json_response(views);
+  });
+}
+
+Result<http::Response> get(const Call& call) {
+  return present(call, call.names.at(0));
+}
+
+Result<> hold_until_settled(const Call& call, std::function<void()> resume) {
+  const auto timeout =
+      TRY(about("timeout", parse_duration(call.parameter("timeout").value_or("30s"))));
+  const auto id =
+      TRY(call.read([&](const Controller& controller) {
+        return control::find_instance(call.caller, controller.state(), call.names.at(0));
+      })).id;
+  call.backend->service->when(
+      [id](const State& state) {
+        const auto found = state.instances.find(id);
+        return found == state.instances.end() || found->second.is_settled();
+      },
+      std::min<Duration>(timeout, 60s), std::move(resume));
+  return {};
+}
+
+Result<http::Response> update(const Call& call) {
+  const auto edit = TRY(instance_edit_in(call));
+  return change(call, [&](Draft& draft, const std::string& id) -> Result<> {
+    TRY(control::edit_instance(draft, call.caller, id, edit));
+    if (!call.body.contains("disk")) return {};
+    return control::grow_disk(draft, call.caller, id,
+                              TRY(about("disk", parse_size(call.body["disk"].get<std::string>()))));
+  });
+}
+
+Result<http::Response> start(const Call& call) {
+  call.backend->look_at_cards();
+  return change(call, [&](Draft& draft, const std::string& id) {
+    return control::start_instance(draft, call.caller, id);
+  });
+}
+
+Result<http::Response> stop(const Call& call) {
+  return change(call, [&](Draft& draft, const std::string& id) {
+    return control::stop_instance(draft, call.caller, id, call.parameter("now") == "true");
+  });
+}
+
+Result<http::Response> reboot(const Call& call) {
+  return change(call, [&](Draft& draft, const std::string& id) {
+    return control::reboot_instance(draft, call.caller, id);
+  });
+}
+
+Result<http::Response> remove(const Call& call) {
+  return change(call, [&](Draft& draft, const std::string& id) {
+    return control::delete_instance(draft, call.caller, id);
+  });
+}
+
+Result<http::Response> resize(const Call& call) {
+  const auto size = TRY(size_named(call, call.body["size"]));
+  call.backend->look_at_cards();
+  return change(call, [&](Draft& draft, const std::string& id) {
+    return control::resize_instance(draft, call.caller, id, size,
+                                    call.body.value("restart", false));
+  });
+}
+
+template <Chore::Kind Kind>
+Result<http::Response> snapshot(const Call& call) {
+  return change(call, [&](Draft& draft, const std::string& id) {
+    return control::order_snapshot(draft, call.caller, id, Kind, call.names.at(1));
+  });
+}
+
+Result<http::Response> enter(const Call& call) {
+  const auto run = TRY(call.read([&](const Controller& controller) {
+    return control::run_to_enter(call.caller, controller.state(), call.names.at(0));
+  }));
+  if (call.on_socket)
+    return json_response({{"socket", call.backend->bundle_of(run).exec_socket()},
+                          {"in_container", run.enclosure && run.enclosure->image}});
+  return fail(Code::permission_denied,
+              "exec and ssh hand the instance your terminal, so they work only on the server.\nGo "
+              "through a login there: ssh SERVER tranche instance ssh-config NAME --via SERVER");
+}
+
+}  // namespace
+
+std::vector<Route> instance_routes() {
+  return {{"createInstance", create, hold_for_image},
+          {"listInstances", list},
+          {"getInstance", get},
+          {"waitForInstance", get, hold_until_settled},
+          {"updateInstance", update},
+          {"startInstance", start},
+          {"stopInstance", stop},
+          {"rebootInstance", reboot},
+          {"deleteInstance", remove},
+          {"resizeInstance", resize},
+          {"saveSnapshot", snapshot<Chore::Kind::save>},
+          {"restoreSnapshot", snapshot<Chore::Kind::restore>},
+          {"deleteSnapshot", snapshot<Chore::Kind::discard>},
+          {"enterInstance", enter}};
+}
+
+}  // namespace tranche::api

@@ -1,0 +1,211 @@
+#include "api/orders.h"
+
+#include <algorithm>
+
+#include "control/enclosures.h"
+#include "core/text.h"
+#include "model/image_reference.h"
+#include "os/accounts.h"
+#include "runtime/mounts.h"
+
+namespace tranche::api {
+namespace {
+
+using control::Controller;
+using Texts = std::vector<std::string>;
+
+std::optional<Image> present_image(const Call& call, const std::string& typed) {
+  const auto reference = full_reference(typed).value_or("");
+  return call.read([&](const Controller& controller) -> std::optional<Image> {
+    for (const auto& name : {typed, reference}) {
+      if (const auto* image = control::find_image(controller.state(), name)) return *image;
+    }
+    return std::nullopt;
+  });
+}
+
+Result<std::vector<Volume>> volumes_in(const Call& call) {
+  std::vector<Volume> volumes;
+  for (const auto& text : call.body.value("volumes", Texts{})) {
+    volumes.push_back(TRY(control::parse_volume(text)));
+    if (!call.caller.local) {
+      return fail(
+          Code::permission_denied,
+          "you have no account on the server, and so no folder there.\nLeave --volume out.");
+    }
+    if (geteuid() == 0) TRY(runtime::open_folder_as(*call.caller.local, volumes.back().source));
+  }
+  return volumes;
+}
+
+Result<std::vector<PublishedPort>> ports_in(const Json& body) {
+  std::vector<PublishedPort> ports;
+  for (const auto& text : body.value("publish", Texts{}))
+    ports.push_back(TRY(control::parse_port(text)));
+  return ports;
+}
+
+/// Each text may have many lines, as a file of them does.
+Result<std::string> ssh_keys_in(const Json& body) {
+  std::string keys;
+  for (const auto& text : body.value("ssh_keys", Texts{})) {
+    for (auto line : split(text, '\n')) {
+      if (line.starts_with("\xEF\xBB\xBF")) line.remove_prefix(3);
+      line = trim(line);
+      if (line.empty() || line.starts_with('#')) continue;
+      if ((line.find(" AAAA") == std::string_view::npos &&
+           line.find("\tAAAA") == std::string_view::npos) ||
+          line.find('\0') != std::string_view::npos) {
+        return fail(Code::invalid_argument,
+                    "that is not a public key in OpenSSH's form.\nName a file such as "
+                    "~/.ssh/id_ed25519.pub, or convert one from PuTTY with: ssh-keygen -i -f FILE");
+      }
+      keys += fmt::format("{}\n", line);
+    }
+  }
+  return keys;
+}
+
+Result<> check_runtime(const Json& body) {
+  const bool has_image = body.contains("image");
+  const auto runtime = lowercase(body.value("runtime", has_image ? "container" : "sandbox"));
+  if (runtime != "sandbox" && runtime != "container") {
+    return fail(Code::invalid_argument,
+                "this release has no runtime \"{}\".\nChoose sandbox or container.",
+                printable(runtime));
+  }
+  if ((runtime == "container") == has_image) return {};
+  return fail(
+      Code::invalid_argument,
+      "a container is made of an image, and a sandbox of the host's files.\n{}",
+      has_image ? "Leave out --runtime or --image." : "Name one, such as: --image debian:12");
+}
+
+/// A job takes whichever cards are free, so it is sure of linked ones only if all are.
+bool all_are_linked(const Node& node, const std::string& model) {
+  for (const auto& card : node.cards) {
+    for (std::size_t other = 0; other < node.cards.size() && card.model == model; ++other) {
+      if (node.cards[other].model == model &&
+          (card.links.empty() || card.links[other] > Link::nvlink))
+        return false;
+    }
+  }
+  return true;
+}
+
+}  // namespace
+
+Result<std::string> reference_to_pull(const Call& call, const std::string& typed) {
+  auto reference = TRY(full_reference(typed));
+  TRY(call.read([](const Controller& controller) {
+    return control::check_enclosure({.image = Image{}, .disk = control::usual_disk},
+                                    controller.node());
+  }));
+  return reference;
+}
+
+Result<> hold_for_image(const Call& call, std::function<void()> resume) {
+  const auto typed = optional_at<std::string>(call.body, "image");
+  TRY(check_runtime(call.body));
+  if (typed && !present_image(call, *typed))
+    return call.backend->pulls->begin(TRY(reference_to_pull(call, *typed)), std::move(resume));
+  resume();
+  return {};
+}
+
+Result<Image> image_named(const Call& call, const std::string& typed) {
+  if (auto image = present_image(call, typed)) return *image;
+  const auto failure = call.backend->pulls->status_of(TRY(full_reference(typed))).failure;
+  if (failure) return Failure(*failure);
+  return fail(Code::not_found, "{0} has not been pulled.\nPull it: tranche image pull {0}", typed);
+}
+
+Result<Enclosure> enclosure_in(const Call& call) {
+  const auto& body = call.body;
+  Enclosure enclosure{.volumes = TRY(volumes_in(call))};
+  enclosure.ports = TRY(ports_in(body));
+  enclosure.ssh_keys = TRY(ssh_keys_in(body));
+  if (body.contains("image")) {
+    enclosure.image = TRY(image_named(call, body["image"]));
+    enclosure.disk = control::usual_disk;
+  }
+  if (body.contains("disk"))
+    enclosure.disk = TRY(about("disk", parse_size(body["disk"].get<std::string>())));
+  return enclosure;
+}
+
+Result<Size> size_named(const Call& call, const std::string& name) {
+  return call.read([&](const Controller& controller) {
+    return call.backend->sizes->find(name, controller.nodes());
+  });
+}
+
+Result<Request> with_size_in(const Call& call, Request request) {
+  if (!call.body.contains("size")) return request;
+  for (const auto* key : {"gpus", "gpu_model", "gpu_memory", "mig", "cpus", "memory"}) {
+    if (!call.body.contains(key)) continue;
+    return fail(Code::invalid_argument,
+                "{}: a size decides that.\nGive a --size, or the GPUs, CPUs and memory one by one.",
+                key);
+  }
+  const auto size = TRY(size_named(call, call.body["size"]));
+  const auto linked = [&](const Controller& controller) {
+    return all_are_linked(controller.node(), size.gpu.model);
+  };
+  if (size.local_disks > 0 || (size.needs_nvlink && !call.read(linked))) {
+    return fail(Code::invalid_argument,
+                "only an instance is sure to get the {1} of size {0}.\nMake one: tranche instance "
+                "create NAME --size {0}",
+                size.name, size.local_disks > 0 ? "local disks" : "linked cards");
+  }
+  request.gpus = size.gpus;
+  request.cpus = cpus(size.vcpus);
+  request.memory = size.memory;
+  if (size.gpus > 0)
+    std::tie(request.gpu_model, request.gpu_memory, request.mig) =
+        std::tie(size.gpu.model, size.gpu.memory, size.gpu.mig);
+  return request;
+}
+
+Result<control::InstanceOrder> instance_order_in(const Call& call) {
+  const auto& body = call.body;
+  control::InstanceOrder order{.project = optional_at<std::string>(body, "project"),
+                               .zone = optional_at<std::string>(body, "zone"),
+                               .starts = !body.value("stopped", false)};
+  auto& instance = order.instance;
+  instance.name = body["name"];
+  instance.home =
+      body.value("home", call.caller.local ? os::account_of(call.caller.local->uid).home : "/");
+  instance.command = body.value("command", Texts{});
+  instance.size = TRY(size_named(call, body.value("size", default_size)));
+  instance.dedicated = body.value("dedicated", false);
+  instance.enclosure = TRY(enclosure_in(call));
+  if (instance.home.starts_with('/') && printable(instance.home) == instance.home) return order;
+  return fail(Code::invalid_argument, "\"{}\" cannot be a home.\nSet HOME to an absolute path.",
+              printable(instance.home));
+}
+
+Result<control::InstanceEdit> instance_edit_in(const Call& call) {
+  const auto& body = call.body;
+  control::InstanceEdit edit{.is_protected = optional_at<bool>(body, "protected")};
+  if (body.contains("publish")) edit.ports = TRY(ports_in(body));
+  if (body.contains("volumes")) edit.volumes = TRY(volumes_in(call));
+  if (body.contains("ssh_keys")) edit.ssh_keys = TRY(ssh_keys_in(body));
+  return edit;
+}
+
+Result<control::GpuOrder> gpu_order_in(const Call& call) {
+  const auto& body = call.body;
+  control::GpuOrder order{.project = optional_at<std::string>(body, "project"),
+                          .zone = optional_at<std::string>(body, "zone"),
+                          .delete_with_instance = body.value("delete_with_instance", false)};
+  order.spec = TRY(call.read([&](const Controller& controller) {
+    return call.backend->catalog->spec_of(body["model"].get<std::string>(), controller.nodes());
+  }));
+  if (body.contains("gpu_memory"))
+    order.spec.memory = TRY(about("gpu_memory", parse_size(body["gpu_memory"].get<std::string>())));
+  if (body.contains("mig")) order.spec.mig = profile_name(body["mig"].get<std::string>());
+  return order;
+}
+
+}  // namespace tranche::api

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "api/call.h"
+#include "control/gpu_commands.h"
+#include "control/instance_commands.h"
+
+namespace tranche::api {
+
+// What the bodies of requests ask of instances, containers and flexible GPUs.
+
+/// Holds a call back until the image in its body, if it has one, has been pulled.
+Result<> hold_for_image(const Call& call, std::function<void()> resume);
+/// Takes an id, or a reference as it was typed. One that is absent has failed to be pulled.
+Result<Image> image_named(const Call& call, const std::string& typed);
+/// The reference in full, if this server can pull images.
+Result<std::string> reference_to_pull(const Call& call, const std::string& typed);
+
+/// Its image, volumes, disk, ports and SSH keys. Volumes are opened with the caller's rights.
+Result<Enclosure> enclosure_in(const Call& call);
+
+Result<Size> size_named(const Call& call, const std::string& name);
+/// A job's request, with the CPUs, memory and GPUs of the size in the body if there is one.
+Result<Request> with_size_in(const Call& call, Request request);
+
+Result<control::InstanceOrder> instance_order_in(const Call& call);
+Result<control::InstanceEdit> instance_edit_in(const Call& call);
+Result<control::GpuOrder> gpu_order_in(const Call& call);
+
+}  // namespace tranche::api

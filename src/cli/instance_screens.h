@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+
+#include "core/json.h"
+
+namespace tranche::cli {
+
+std::string instances_screen(const Json& instances);
+std::string instance_screen(const Json& instance);
+/// One line for an instance that has just been changed, with any notes.
+std::string change_screen(const Json& instance);
+
+}  // namespace tranche::cli

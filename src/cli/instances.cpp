@@ -1,0 +1,249 @@
+#include <iostream>
+#include <thread>
+
+#include "cli/images.h"
+#include "cli/instance_screens.h"
+#include "cli/print.h"
+#include "cli/ssh.h"
+#include "core/text.h"
+#include "os/process.h"
+
+namespace tranche::cli {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// Waits until what was asked of it has happened, through a restart of the server too.
+Result<int> see_through(Session& session, Result<Json> asked) {
+  auto instance = TRY(std::move(asked));
+  const std::string id = instance.at("id");
+  for (bool told = false; instance.at("settled") == false;) {
+    // An erasure that has failed is tried again for as long as it takes.
+    if (instance.at("state") == "stopping" && !instance.at("error").is_null()) break;
+    auto later = session.get({{"instances", id, "wait"}, {{"timeout", "3s"}}});
+    if (later || !session.lost_contact()) instance = TRY(std::move(later));
+    if (session.lost_contact()) std::this_thread::sleep_for(200ms);
+    if (instance.at("settled") == false && !std::exchange(told, true) && !session.wants_json()) {
+      tell(fmt::format("still waiting for {}. It goes on if you press Ctrl-C.",
+                       shown(instance.at("name"))));
+    }
+  }
+  if (const auto& error = instance.at("error"); !error.is_null()) {
+    return fail(code_named(error.at("code").get<std::string>()), "{} is {}: {}",
+                shown(instance.at("name")), shown(instance.at("state")),
+                error.at("message").get<std::string>());
+  }
+  session.present(instance, change_screen);
+  return 0;
+}
+
+/// A list of just "none" is an empty one.
+Result<Json> settings_in(const Arguments& typed) {
+  auto body = body_of(typed.fields);
+  for (auto [key, values] : typed.lists) {
+    if (values == std::vector<std::string>{"none"}) values.clear();
+    if (key == "publish") body[key] = values;
+    if (key == "volume") body["volumes"] = absolute_volumes(values);
+    if (key != "ssh_key") continue;
+    for (auto& file : values) {
+      file = TRY(os::read_named_file(file));
+      if (file.find("PRIVATE KEY") == std::string::npos) continue;
+      return fail(Code::invalid_argument,
+                  "--ssh-key names a private key, which has not been sent.\nName its .pub file.");
+    }
+    body["ssh_keys"] = values;
+  }
+  return body;
+}
+
+Result<int> create(Session& session, const Arguments& typed) {
+  auto body = TRY(settings_in(typed));
+  body.update({{"name", typed.name()},
+               {"dedicated", typed.has("dedicated")},
+               {"stopped", typed.has("stopped")},
+               {"command", typed.words}});
+  if (const auto home = os::environment_variable("HOME"); session.is_local() && !home.empty())
+    body["home"] = home;
+  if (body.contains("image")) body["image"] = TRY(pull_image(session, body["image"])).at("id");
+  return see_through(session, session.call("POST", {{"instances"}}, body));
+}
+
+Result<int> list_all(Session& session, const Arguments& typed) {
+  auto query = typed.fields;
+  if (typed.has("all")) query["all"] = "true";
+  session.present(TRY(session.get({{"instances"}, query})), instances_screen);
+  return 0;
+}
+
+Result<int> show(Session& session, const Arguments& typed) {
+  session.present(TRY(session.get({{"instances", typed.name()}})), instance_screen);
+  return 0;
+}
+
+Result<int> start(Session& session, const Arguments& typed) {
+  return see_through(session, session.call("POST", {{"instances", typed.name(), "start"}}));
+}
+
+Result<int> stop(Session& session, const Arguments& typed) {
+  return see_through(session,
+                     session.call("POST", {{"instances", typed.name(), "stop"},
+                                           {{"now", typed.has("now") ? "true" : "false"}}}));
+}
+
+Result<int> reboot(Session& session, const Arguments& typed) {
+  return see_through(session, session.call("POST", {{"instances", typed.name(), "reboot"}}));
+}
+
+Result<int> resize(Session& session, const Arguments& typed) {
+  return see_through(session, session.call("POST", {{"instances", typed.name(), "resize"}},
+                                           {{"size", typed.fields.at("size")},
+                                            {"restart", typed.has("restart")}}));
+}
+
+Result<int> set(Session& session, const Arguments& typed) {
+  auto body = TRY(settings_in(typed));
+  if (!typed.toggles.empty()) body["protected"] = typed.has("protect");
+  if (body.empty())
+    return fail(Code::invalid_argument, "say what to change.\nSee: tranche instance set --help");
+  return see_through(session, session.call("PATCH", {{"instances", typed.name()}}, body));
+}
+
+/// Only somebody at a terminal is asked.
+Result<> confirm(const Arguments& typed, const std::string& loss) {
+  if (typed.has("yes") || isatty(STDIN_FILENO) == 0) return {};
+  os::write_all(STDERR_FILENO, fmt::format("This {}, for good. Go on? [y/N] ", loss));
+  std::string answer;
+  std::getline(std::cin, answer);
+  answer = lowercase(trim(answer));
+  if (answer == "y" || answer == "yes") return {};
+  return fail(Code::invalid_state, "nothing was changed.\nAnswer y, or give --yes.");
+}
+
+Result<int> remove(Session& session, const Arguments& typed) {
+  const auto instance = TRY(session.get({{"instances", typed.name()}}));
+  if (instance.at("state") != "terminated" &&
+      (instance.at("runtime") == "container" || instance.at("local_disks") != 0)) {
+    TRY(confirm(typed,
+                fmt::format("deletes the disks and snapshots of {}", shown(instance.at("name")))));
+  }
+  return see_through(session, session.call("DELETE", {{"instances", instance.at("id")}}));
+}
+
+Result<int> save_snapshot(Session& session, const Arguments& typed) {
+  return see_through(
+      session,
+      session.call("PUT", {{"instances", typed.name(), "snapshots", typed.operands.at(1)}}));
+}
+
+Result<int> restore_snapshot(Session& session, const Arguments& typed) {
+  TRY(confirm(typed, "undoes all that was written to its disk since that snapshot"));
+  return see_through(session, session.call("POST", {{"instances", typed.name(), "snapshots",
+                                                     typed.operands.at(1), "restore"}}));
+}
+
+Result<int> delete_snapshot(Session& session, const Arguments& typed) {
+  return see_through(
+      session,
+      session.call("DELETE", {{"instances", typed.name(), "snapshots", typed.operands.at(1)}}));
+}
+
+Result<int> exec(Session& session, const Arguments& typed) {
+  return exec_in(session, "instances", typed.name(), typed.words);
+}
+
+Result<int> logs(Session& session, const Arguments& typed) {
+  const auto run = TRY(session.get({{"instances", typed.name()}})).at("job");
+  if (!run.is_null()) return print_log(session, run, {}, typed.has("follow"));
+  return fail(Code::invalid_state, "{0} has never run.\nStart it: tranche instance start {0}",
+              printable(typed.name()));
+}
+
+}  // namespace
+
+Noun instance_noun() {
+  constexpr auto name = operand("NAME", "The instance's name or id");
+  constexpr auto snapshot = operand("SNAPSHOT", "The snapshot's name");
+  constexpr auto publish =
+      list("--publish", "[ADDRESS:][HOST_PORT:]PORT", "Reach this TCP port of it on the host's");
+  constexpr auto volume =
+      list("--volume", "DIR[:TARGET][:ro]", "Let a container see this folder of yours");
+  constexpr auto ssh_key =
+      list("--ssh-key", "FILE", "A public key that may log in, besides your own");
+  constexpr Flag yes{"-y,--yes", "Do not ask first"};
+  return {"instance",
+          "Workspaces that last, and whose GPUs come and go",
+          {{"create",
+            "Make one, and start it",
+            create,
+            {operand("NAME", "What to call it"),
+             {"COMMAND", "After --: a command to run at each start", Flag::Kind::words},
+             value("--size", "TYPE", "From `tranche sizes` (default: cpu, with no GPU)"),
+             value("--image", "REF", "Make it a container of this OCI image"),
+             value("--runtime", "NAME", "sandbox, or with --image container"),
+             value("--project", "NAME", "The project that it counts against (default: your first)"),
+             value("--zone", "ZONE", "Where (default: one that has its GPUs free)"),
+             value("--disk", "SIZE", "A container's own disk (default 50GiB)"),
+             volume,
+             publish,
+             ssh_key,
+             {"--dedicated", "Give it a node to itself; it then takes no GPU"},
+             {"--stopped", "Do not start it"}}},
+           {"list",
+            "List those of your projects",
+            list_all,
+            {value("--project", "NAME", "Only this project's"),
+             {"-a,--all", "Those deleted in the last hour too"}}},
+           {"show", "Show one", show, {name}},
+           {"start", "Start one", start, {name}},
+           {"stop",
+            "Stop one; its files and its GPUs stay its own",
+            stop,
+            {name, {"--now", "Kill its programs, with no grace period"}}},
+           {"reboot", "End its programs and start it again, with the same GPUs", reboot, {name}},
+           {"resize",
+            "Change its size, and so its GPUs",
+            resize,
+            {name,
+             required_value("--size", "TYPE", "From `tranche sizes`"),
+             {"--restart", "If it runs, stop it first and start it after"}}},
+           {"delete", "Delete one, and a container's disk", remove, {name, yes}},
+           {"exec",
+            "Run a command, or a shell, in one of yours",
+            exec,
+            {name, {"COMMAND", "After --, if it has flags", Flag::Kind::words}},
+            true},
+           {"ssh",
+            "Log in to one of yours with ssh",
+            ssh_to_instance,
+            {name,
+             {"ARGUMENTS", "After --: ssh's flags, and a command", Flag::Kind::words},
+             {"--stdio", "Be ssh's ProxyCommand"}},
+            true},
+           {"ssh-config",
+            "Print the lines for ~/.ssh/config that scp, rsync and VS Code need",
+            print_ssh_config,
+            {name,
+             value("--via", "SERVER", "For another machine, which reaches this one by that name")}},
+           {"logs",
+            "Print what its start command wrote",
+            logs,
+            {name, {"-f,--follow", "Go on until it stops"}}},
+           {"set",
+            "Change a stopped one; each list replaces the old, and `none` empties it",
+            set,
+            {name,
+             value("--disk", "SIZE", "Grow its disk to this"),
+             volume,
+             publish,
+             ssh_key,
+             {"--protect", "Refuse to delete it"},
+             {"--unprotect", "Allow that again"}}},
+           {"snapshot", "Save a stopped container's disk", save_snapshot, {name, snapshot}},
+           {"restore",
+            "Put its disk back as it was in a snapshot",
+            restore_snapshot,
+            {name, snapshot, yes}},
+           {"delete-snapshot", "Delete a snapshot", delete_snapshot, {name, snapshot}}}};
+}
+
+}  // namespace tranche::cli

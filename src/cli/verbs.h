@@ -1,0 +1,81 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "cli/commands.h"
+
+namespace tranche::cli {
+
+// Commands as tables, so that only command_line.cpp need compile the parser.
+
+struct Flag {
+  /// `operand` is required, and `words` takes the rest, with all that follows `--`.
+  enum class Kind : std::uint8_t { value, required_value, list, toggle, operand, words };
+
+  /// "--gpu-memory", whose key is "gpu_memory", or "NAME".
+  const char* name;
+  const char* help;
+  Kind kind = Kind::toggle;
+  /// What its value is called in the help.
+  const char* type = "";
+};
+
+constexpr Flag value(const char* name, const char* type, const char* help) {
+  return {name, help, Flag::Kind::value, type};
+}
+constexpr Flag required_value(const char* name, const char* type, const char* help) {
+  return {name, help, Flag::Kind::required_value, type};
+}
+/// May be given many times.
+constexpr Flag list(const char* name, const char* type, const char* help) {
+  return {name, help, Flag::Kind::list, type};
+}
+constexpr Flag operand(const char* name, const char* help) {
+  return {name, help, Flag::Kind::operand};
+}
+
+/// What was typed, by key.
+struct Arguments {
+  std::vector<std::string> operands;
+  Fields fields;
+  std::map<std::string, std::vector<std::string>> lists;
+  std::set<std::string> toggles;
+  std::vector<std::string> words;
+
+  /// The first operand.
+  [[nodiscard]] const std::string& name() const { return operands.at(0); }
+  [[nodiscard]] bool has(const std::string& toggle) const { return toggles.contains(toggle); }
+  [[nodiscard]] std::vector<std::string> all(const std::string& key) const {
+    return lists.contains(key) ? lists.at(key) : std::vector<std::string>();
+  }
+};
+
+struct Verb {
+  const char* name;
+  const char* help;
+  Result<int> (*run)(Session&, const Arguments&);
+  std::vector<Flag> flags;
+  /// Whether it exits with a command's status, and so with 125 for its own failure.
+  bool runs_a_command = false;
+};
+
+struct Noun {
+  const char* name;
+  const char* help;
+  std::vector<Verb> verbs;
+};
+
+Noun instance_noun();
+Noun gpu_noun();
+Verb sizes_verb();
+Noun image_noun();
+Noun access_key_noun();
+/// Projects, departments, nodes and tokens.
+std::vector<Noun> administration_nouns();
+
+}  // namespace tranche::cli

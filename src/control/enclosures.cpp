@@ -1,0 +1,214 @@
+#include "control/enclosures.h"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "control/access.h"
+#include "control/job_commands.h"
+#include "core/text.h"
+
+namespace tranche::control {
+namespace {
+
+/// Of the settings that hold each owner's first id.
+constexpr std::string_view prefix = "first_id ";
+constexpr int oldest_glibc = 28;
+constexpr std::size_t most_volumes = 32;
+constexpr std::size_t most_ports = 32;
+
+/// The runtime puts its own things at these.
+bool is_taken_in_a_container(const std::string& target) {
+  const auto under = [&](std::string_view folder) { return (target + '/').starts_with(folder); };
+  return target == "/" || target == "/etc" || target == "/run" || target == "/usr" ||
+         target == "/usr/local" ||
+         std::ranges::any_of(
+             std::array{"/proc/", "/sys/", "/dev/", "/run/tranche/", "/usr/local/nvidia/"}, under);
+}
+
+std::string normal_path(std::string_view text) {
+  auto path = std::filesystem::path(text).lexically_normal().native();
+  if (path.size() > 1 && path.ends_with('/')) path.pop_back();
+  return path;
+}
+
+bool is_ipv4(std::string_view text) {
+  const auto parts = split(text, '.');
+  return parts.size() == 4 && std::ranges::count(text, '.') == 3 &&
+         std::ranges::all_of(
+             parts, [](auto part) { return parse_integer<std::uint8_t>(part).has_value(); });
+}
+
+const char* what_needs_root(const Enclosure& enclosure) {
+  if (enclosure.image) return "containers";
+  if (!enclosure.ports.empty()) return "published ports";
+  if (enclosure.limits.any()) return "a size's network limits";
+  return enclosure.local_disks.empty() ? nullptr : "local disks";
+}
+
+}  // namespace
+
+Result<Owner> owner_for(const Caller& caller, Draft& draft) {
+  const auto& node = draft.nodes().front();
+  if (node.only_uid) return Owner{TRY(identity_of(caller, node)), node.first_container_id};
+
+  const auto key = caller.local ? fmt::format("{}uid {}", prefix, caller.local->uid)
+                                : fmt::format("{}name {}", prefix, caller.name);
+  std::int64_t first = node.first_container_id;
+  for (const auto& [name, value] : draft.state().settings) {
+    if (name.starts_with(prefix))
+      first = std::max(first, parse_integer<std::int64_t>(value).value_or(0) + ids_of_an_owner);
+  }
+  if (const auto known = draft.state().settings.find(key); known != draft.state().settings.end()) {
+    first = parse_integer<std::int64_t>(known->second).value_or(first);
+  } else if (first + ids_of_an_owner > std::numeric_limits<std::int32_t>::max()) {
+    return fail(Code::insufficient_capacity,
+                "the server has no ids left for one more owner of containers.\nAsk an "
+                "administrator to set instances.first_container_id lower on a new state folder.");
+  } else {
+    draft.record(Setting{key, std::to_string(first)});
+  }
+  const auto id = static_cast<std::uint32_t>(first);
+  return Owner{caller.local.value_or(UnixIdentity{id, id}), id};
+}
+
+bool is_of_a_container(std::uint32_t uid, const State& state) {
+  return std::ranges::any_of(state.settings, [&](const auto& setting) {
+    const auto first = setting.first.starts_with(prefix)
+                           ? parse_integer<std::uint32_t>(setting.second)
+                           : std::nullopt;
+    return first && uid >= *first && uid - *first < ids_of_an_owner;
+  });
+}
+
+Result<Volume> parse_volume(std::string_view text) {
+  auto parts = split(text, ':');
+  Volume volume;
+  if (parts.size() > 1 && (parts.back() == "ro" || parts.back() == "rw")) {
+    volume.read_only = parts.back() == "ro";
+    parts.pop_back();
+  }
+  if (parts.empty() || parts.size() > 2 || !parts.front().starts_with('/') ||
+      !parts.back().starts_with('/') || printable(text) != text || text.size() > 4096) {
+    return fail(
+        Code::invalid_argument,
+        "\"{}\" is not a volume.\nWrite DIR, DIR:TARGET or DIR:TARGET:ro, with absolute paths.",
+        printable(text));
+  }
+  volume.source = normal_path(parts.front());
+  volume.target = normal_path(parts.back());
+  if (!is_taken_in_a_container(volume.target)) return volume;
+  return fail(Code::invalid_argument,
+              "a container has a {} of its own.\nPut the volume elsewhere: --volume {}:/data",
+              volume.target, volume.source);
+}
+
+Result<PublishedPort> parse_port(std::string_view text) {
+  auto parts = split(text, ':');
+  PublishedPort published{"0.0.0.0"};
+  if (parts.size() > 1 && is_ipv4(parts.front())) {
+    published.address = parts.front();
+    parts.erase(parts.begin());
+  }
+  if (!parts.empty() && parts.size() <= 2) {
+    published.host_port = parse_integer<std::uint16_t>(parts.front()).value_or(0);
+    published.port = parse_integer<std::uint16_t>(parts.back()).value_or(0);
+  }
+  if (published.host_port == 0 || published.port == 0) {
+    return fail(Code::invalid_argument,
+                "\"{}\" is not a TCP port.\nWrite PORT, HOST_PORT:PORT or ADDRESS:HOST_PORT:PORT, "
+                "such as 127.0.0.1:8888:8888.",
+                printable(text));
+  }
+  if (published.host_port >= 1024) return published;
+  return fail(
+      Code::invalid_argument,
+      "the host's ports under 1024 are root's.\nPublish it on a higher one: --publish {}:{}:{}",
+      published.address, 8000 + published.host_port, published.port);
+}
+
+Result<> check_disk_size(Bytes disk) {
+  // The upper one is the largest file that ext4 can hold, with a margin.
+  if (disk >= mib(64) && disk <= gib(8192)) return {};
+  return fail(Code::invalid_argument,
+              "a disk has from 64 MiB to 8 TiB.\nAsk for a --disk between those.");
+}
+
+Result<> check_enclosure(const Enclosure& enclosure, const Node& node) {
+  if (const auto* what = what_needs_root(enclosure); what != nullptr && node.only_uid) {
+    return fail(Code::permission_denied,
+                "this server is not root, so it cannot give {}.\nServe as root, or do without.",
+                what);
+  }
+  if (!enclosure.image && (!enclosure.volumes.empty() || enclosure.disk > Bytes{})) {
+    return fail(Code::invalid_argument,
+                "a sandbox has the host's files, and no disk or volumes of its own.\nLeave out "
+                "--volume and --disk, or name an --image.");
+  }
+  if (enclosure.volumes.size() > most_volumes || enclosure.ports.size() > most_ports) {
+    return fail(Code::too_large, "the most is {} volumes and {} published ports.\nName fewer.",
+                most_volumes, most_ports);
+  }
+  for (const auto& each : enclosure.ports) {
+    if (std::ranges::count(enclosure.ports, each.host_port, &PublishedPort::host_port) == 1)
+      continue;
+    return fail(Code::invalid_argument, "the host's port {} is published twice.\nName it once.",
+                each.host_port);
+  }
+  return enclosure.image ? check_disk_size(enclosure.disk) : Result<>();
+}
+
+Result<> check_can_hold_a_share(const Enclosure& enclosure) {
+  if (!enclosure.image || enclosure.image->glibc >= oldest_glibc) return {};
+  const auto& image = *enclosure.image;
+  return fail(
+      Code::invalid_argument,
+      "image {} cannot load the guard that holds a share to its size: that takes glibc 2.{} or "
+      "later, and it has {}.\nUse a whole card or a MIG partition, or an image such as Ubuntu "
+      "20.04 or later.",
+      image.reference, oldest_glibc,
+      image.glibc ? fmt::format("2.{}", *image.glibc) : "none (musl, or only static programs)");
+}
+
+void record_image(Draft& draft, Image image) {
+  for (const auto& [id, known] : draft.state().images) {
+    if (known.digest == image.digest && known.reference == image.reference) image.id = id;
+  }
+  if (image.id.empty()) image.id = draft.new_id("ami");
+  draft.record(std::move(image));
+}
+
+const Image* find_image(const State& state, std::string_view id_or_reference) {
+  const Image* newest = nullptr;
+  for (const auto& [id, image] : state.images) {
+    if (id == id_or_reference) return &image;
+    if (image.reference == id_or_reference &&
+        (newest == nullptr || image.pulled_at > newest->pulled_at))
+      newest = &image;
+  }
+  return newest;
+}
+
+Result<DeletedImage> delete_image(const Caller& caller, const State& state,
+                                  const std::string& id_or_reference) {
+  TRY(check_administrator(caller, "delete an image"));
+  const auto* image = find_image(state, id_or_reference);
+  if (image == nullptr) {
+    return fail(Code::not_found, "there is no image \"{}\".\nSee them: tranche image list",
+                printable(id_or_reference));
+  }
+  const auto has_it = [&](const Enclosure& each) {
+    return each.image && each.image->id == image->id;
+  };
+  std::string user;
+  for (const auto& [id, job] : state.jobs) {
+    if (job.enclosure && has_it(*job.enclosure)) user = to_text(id);
+  }
+  for (const auto& [id, instance] : state.instances) {
+    if (instance.state != InstanceState::terminated && has_it(instance.enclosure)) user = id;
+  }
+  if (user.empty()) return DeletedImage{image->id};
+  return fail(Code::invalid_state, "{} is made of {}.\nDelete the image once that is gone.", user,
+              image->reference);
+}
+
+}  // namespace tranche::control

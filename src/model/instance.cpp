@@ -1,0 +1,18 @@
+#include "model/instance.h"
+
+namespace tranche {
+
+Request FlexibleGpu::request(int count) const {
+  return {.gpus = count,
+          .gpu_model = model,
+          .gpu_memory = kind == SliceKind::share ? std::optional(memory) : std::nullopt,
+          .mig = profile,
+          .preemptible = false,
+          .requeue = false};
+}
+
+Job FlexibleGpu::as_job() const {
+  return {.project = project, .user = user, .identity = identity, .request = request(1)};
+}
+
+}  // namespace tranche

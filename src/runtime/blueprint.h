@@ -1,0 +1,63 @@
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "device/driver.h"
+#include "runtime/bundle.h"
+#include "runtime/spool.h"
+
+namespace tranche::runtime {
+
+/// The programs that a sandbox is made with, as absolute paths.
+struct Tools {
+  os::Path oci_runtime;
+  os::Path conmon;
+  os::Path init;
+  os::Path guard;
+  /// Absent if the machine has none.
+  std::optional<os::Path> sshd;
+};
+
+struct SandboxOptions {
+  Tools tools;
+  Node node;
+  device::Driver driver;
+  /// Absent where the server is not root.
+  std::optional<Cgroups> cgroups;
+  /// Keeps the cgroups of two servers apart.
+  std::string server_id;
+  std::optional<std::vector<os::Path>> trees;
+  /// Devices that every job gets, besides its cards.
+  std::vector<os::Path> devices;
+  /// Has a folder for each instance, which lasts as long as that does.
+  os::Path instances;
+  /// What images' layers are relative to.
+  os::Path layers;
+
+  /// One that the operator has taken off the list may hold something else by now.
+  [[nodiscard]] bool lists_disk(const std::string& path) const {
+    return std::ranges::count(node.local_disks, path, &LocalDisk::path) > 0;
+  }
+};
+
+/// What one attempt is made from.
+struct Blueprint {
+  const Job& job;
+  const Grant& grant;
+  const Bundle& bundle;
+  const SandboxOptions& options;
+  const Spool& spool;
+  /// The folder that all sandboxes have for their root.
+  os::Path shared_root;
+  /// Run with the job's command as its arguments, in place of `init`.
+  std::optional<os::Path> probe;
+};
+
+/// Writes all that the OCI runtime and `init` read. For a job with an enclosure it also mounts
+/// things, so the calling thread must have left the host's mounts.
+Result<> build(const Blueprint& blueprint);
+
+}  // namespace tranche::runtime

@@ -1,0 +1,199 @@
+#include "runtime/disks.h"
+
+#include <fcntl.h>
+#include <linux/loop.h>
+#include <sys/file.h>
+#include <sys/ioctl.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+
+#include <array>
+#include <thread>
+
+#include "os/secrets.h"
+#include "runtime/system_tool.h"
+
+namespace tranche::runtime {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// BLKZEROOUT. The kernel's header that has it cannot be included beside libc's for mounts.
+constexpr unsigned long zero_out = _IO(0x12, 127);
+
+/// Waits for whatever used it last to let go, as a mount does some time after its last process.
+Result<os::Fd> claim(const os::Path& disk) {
+  std::error_code missing;
+  // For a block device this fails while it is mounted.
+  const int alone = is_block_file(disk, missing) ? O_EXCL : 0;
+  for (auto waited = 0ms; waited < 60s; waited += 5ms) {
+    auto file = os::open_file(disk, O_RDWR | alone);
+    if (file && flock(file->get(), LOCK_EX | LOCK_NB) == 0) return file;
+    if (!file && (alone == 0 || !os::is_present(disk))) return file;
+    std::this_thread::sleep_for(5ms);
+  }
+  return fail(Code::unavailable, "{} is still in use after a minute", disk.native());
+}
+
+Result<> format(const os::Path& disk, const UnixIdentity& owner, int lock) {
+  return run_tool(
+      {"mkfs.ext4", "-qF", "-m0", "-T", "default", "-E",
+       fmt::format("lazy_itable_init=1,lazy_journal_init=1,root_owner={}:{}", owner.uid, owner.gid),
+       disk},
+      "e2fsprogs", lock);
+}
+
+Result<> mount_ext4(const os::Path& device, const os::Path& target) {
+  std::error_code shows_below;
+  create_directories(target, shows_below);
+  if (mount(device.c_str(), target.c_str(), "ext4", MS_NOSUID | MS_NODEV | MS_NOATIME,
+            "discard,noinit_itable") == 0)
+    return {};
+  return os::cannot("mount the disk");
+}
+
+/// The loop device goes with the mount, and keeps `file`, and so its lock, until then.
+Result<> mount_file(const os::Fd& file, const os::Path& target) {
+  const auto control = TRY(os::open_file("/dev/loop-control", O_RDWR));
+  loop_config config{};
+  config.fd = static_cast<std::uint32_t>(file.get());
+  config.info.lo_flags = LO_FLAGS_AUTOCLEAR;
+  for (int tries = 0; tries < 100; ++tries) {
+    const auto path = fmt::format("/dev/loop{}", ioctl(control.get(), LOOP_CTL_GET_FREE));
+    const auto device = TRY(os::open_file(path, O_RDWR));
+    if (ioctl(device.get(), LOOP_CONFIGURE, &config) == 0) return mount_ext4(path, target);
+    if (errno != EBUSY) break;
+  }
+  return os::cannot("set up a loop device");
+}
+
+Result<> sync(const os::Path& path) {
+  if (fsync(TRY(os::open_file(path, O_RDONLY)).get()) != 0)
+    return os::cannot("write {}", path.native());
+  return {};
+}
+
+/// `fill` writes a new file, which takes the place of `target` only once it is whole.
+template <typename Fill>
+Result<> replace(const os::Path& target, Fill fill) {
+  const auto partial = target.parent_path() / "partial";
+  // A new file, since a program that a crashed server left may still be writing the old one.
+  unlink(partial.c_str());
+  TRY(os::write_file(partial, "", 0600));
+  auto done = fill(partial).and_then([&] { return sync(partial); });
+  if (done && rename(partial.c_str(), target.c_str()) != 0)
+    done = os::cannot("replace {}", target.native());
+  if (!done) unlink(partial.c_str());
+  return done.and_then([&] { return sync(target.parent_path()); });
+}
+
+Result<> set_size(const os::Path& file, Bytes size) {
+  if (truncate(file.c_str(), size.count) != 0)
+    return os::cannot("make a disk of {}", to_text(size));
+  return {};
+}
+
+Result<os::Fd> claim_own_disk(const os::Path& folder, Bytes size) {
+  const auto disk = folder / "disk";
+  if (!os::is_present(disk)) {
+    TRY(replace(disk, [&](const os::Path& file) {
+      return set_size(file, size).and_then([&] { return format(file, {}, -1); });
+    }));
+  }
+  return claim(disk);
+}
+
+Result<> copy_sparsely(const os::Path& from, const os::Path& to) {
+  return run_tool({"cp", "--reflink=auto", "--sparse=always", from, to}, "coreutils");
+}
+
+Result<> grow(const os::Path& disk, Bytes size, int lock) {
+  TRY(set_size(disk, size));
+  // Its status is 1 if it mended something.
+  TRY(run_tool({"e2fsck", "-fp", disk}, "e2fsprogs", lock, 1));
+  return run_tool({"resize2fs", disk}, "e2fsprogs", lock);
+}
+
+Result<> erase(const os::Path& disk) {
+  const auto size = TRY(size_of_local_disk(disk));
+  const auto file = TRY(claim(disk));
+  std::array<std::uint64_t, 2> range{0, static_cast<std::uint64_t>(size.count)};
+  const int status =
+      is_block_file(disk)
+          ? ioctl(file.get(), zero_out, range.data())
+          : fallocate(file.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, size.count);
+  if (status != 0 || fsync(file.get()) != 0) return os::cannot("erase {}", disk.native());
+  return {};
+}
+
+Result<> work_on_own_disk(const Chore& chore, const Enclosure& enclosure, const os::Path& folder) {
+  TRY(os::make_own_folder(folder, 0700));
+  const auto disk = folder / "disk";
+  const auto snapshot = folder / ("snapshot-" + chore.snapshot);
+  if (chore.kind == Chore::Kind::discard) {
+    os::remove_tree(snapshot);
+    return {};
+  }
+  const auto lock = TRY(claim_own_disk(folder, enclosure.disk));
+  if (chore.kind == Chore::Kind::grow) return grow(disk, chore.disk, lock.get());
+  if (chore.kind == Chore::Kind::save)
+    return replace(snapshot, [&](const os::Path& file) { return copy_sparsely(disk, file); });
+  return replace(disk, [&](const os::Path& file) -> Result<> {
+    TRY(copy_sparsely(snapshot, file));
+    return TRY(size_of_local_disk(file)) < chore.disk ? grow(file, chore.disk, -1) : Result<>();
+  });
+}
+
+Result<> erase_all(const Enclosure& enclosure, const os::Path& folder) {
+  for (const os::Path disk : enclosure.local_disks) {
+    if (disk.is_absolute()) TRY(erase(disk));
+  }
+  os::remove_tree(folder);
+  if (os::is_present(folder)) return fail(Code::unavailable, "cannot delete {}", folder.native());
+  return {};
+}
+
+}  // namespace
+
+Result<> mount_own_disk(const os::Path& folder, Bytes size, const os::Path& target) {
+  return mount_file(TRY(claim_own_disk(folder, size)), target);
+}
+
+Result<> mount_local_disk(const os::Path& folder, const os::Path& listed, const UnixIdentity& owner,
+                          const os::Path& target) {
+  const auto disk = folder / listed;
+  if (listed.is_relative() && !os::is_present(disk)) {
+    TRY(replace(disk, [](const os::Path& file) { return set_size(file, simulated_disk_size); }));
+  }
+  auto lock = TRY(claim(disk));
+  const bool is_device = is_block_file(disk);
+  if (is_device) lock.reset();
+  const auto marker = folder / ("formatted-" + os::hash_hex(listed.native()));
+  if (!os::is_present(marker)) {
+    TRY(format(disk, owner, lock.get()));
+    TRY(replace(marker, [](const os::Path& /*file*/) { return Result<>(); }));
+  }
+  return is_device ? mount_ext4(disk, target) : mount_file(lock, target);
+}
+
+Result<Bytes> size_of_local_disk(const os::Path& disk) {
+  std::error_code missing;
+  if (!is_block_file(disk, missing) && !is_regular_file(disk, missing)) {
+    return fail(Code::invalid_argument, "{} is no block device or file", disk.native());
+  }
+  return Bytes{lseek(TRY(os::open_file(disk, O_RDONLY)).get(), 0, SEEK_END)};
+}
+
+Result<> do_chore(const Chore& chore, const Enclosure& enclosure, const os::Path& folder) {
+  const bool erases = chore.kind == Chore::Kind::erase;
+  const auto done =
+      erases ? erase_all(enclosure, folder) : work_on_own_disk(chore, enclosure, folder);
+  if (done) return {};
+  const auto& message = done.error().message;
+  return fail(Code::unavailable,
+              "its disks could not be {}: {}\nAsk an administrator to check the server's disks.{}",
+              erases ? "erased" : "changed", message.substr(0, message.find('\n')),
+              erases ? " It is tried again until it works." : "");
+}
+
+}  // namespace tranche::runtime

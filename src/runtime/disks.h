@@ -1,0 +1,28 @@
+#pragma once
+
+#include "model/instance.h"
+#include "os/files.h"
+
+namespace tranche::runtime {
+
+// A container's own disk is a sparse file that holds ext4. Whatever uses it holds a lock on it, the
+// loop device under a mount too, so no two ever do at once, even across a crash of the server.
+
+/// Mounts the disk in `folder`, which is made on first use.
+Result<> mount_own_disk(const os::Path& folder, Bytes size, const os::Path& target);
+
+/// A local disk whose path is relative is simulated: a file of this size in its instance's folder.
+inline constexpr Bytes simulated_disk_size = gib(800);
+
+/// Mounts one of the instance's local disks. On first use it is formatted for `owner`, which
+/// `folder` remembers.
+Result<> mount_local_disk(const os::Path& folder, const os::Path& listed, const UnixIdentity& owner,
+                          const os::Path& target);
+
+/// Of a block device, or a file that stands in for one.
+Result<Bytes> size_of_local_disk(const os::Path& disk);
+
+/// It may take minutes. `folder` is the instance's.
+Result<> do_chore(const Chore& chore, const Enclosure& enclosure, const os::Path& folder);
+
+}  // namespace tranche::runtime

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "model/enclosure.h"
+#include "os/files.h"
+
+namespace tranche::runtime {
+
+/// The images that Podman keeps for one server, apart from any others on the machine. Safe to use
+/// from any thread.
+class Images {
+ public:
+  explicit Images(os::Path folder) : folder_(std::move(folder)) {}
+
+  /// What an image's `layers` are relative to.
+  [[nodiscard]] os::Path layers_folder() const { return folder_ / "store/overlay"; }
+
+  struct Progress {
+    /// Podman's last line.
+    std::string step;
+    Bytes downloaded;
+  };
+
+  /// `reference` is in full, and the image has no id yet. `report` is called several times a second
+  /// until it returns.
+  [[nodiscard]] Result<Image> pull(const std::string& reference,
+                                   const std::function<void(const Progress&)>& report) const;
+  [[nodiscard]] Result<> remove(const Image& image) const;
+
+ private:
+  os::Path folder_;
+};
+
+}  // namespace tranche::runtime

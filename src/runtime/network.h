@@ -1,0 +1,27 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+
+#include "model/enclosure.h"
+#include "os/files.h"
+
+namespace tranche::runtime {
+
+// An instance's network is slirp4netns's, which makes its connections as any program on the host
+// would. So the host's firewall and routes are never touched, and instances have no path to each
+// other or to the host's loopback.
+
+/// The calling thread must have left the host's mounts.
+///
+/// Moves it into a new network, with the enclosure's ports and limits. That lasts
+/// until every copy of the returned descriptor is closed. `folder` gets its socket and log, and
+/// `adopt` is told the pid of the process that serves it.
+Result<os::Fd> enter_own_network(const Enclosure& enclosure, const os::Path& folder,
+                                 const std::function<void(pid_t)>& adopt);
+
+/// By name: the files of /etc that such a network needs.
+std::map<std::string, std::string> network_files(const std::string& hostname);
+
+}  // namespace tranche::runtime

@@ -1,0 +1,116 @@
+#include "scheduler/way.h"
+
+#include <algorithm>
+
+namespace tranche {
+namespace {
+
+CardSet cards_without_room(const NodeRoom& room, const Use& use) {
+  CardSet full = 0;
+  for_each_card(use.cards, [&](std::size_t index) {
+    const auto& card = room.cards[index];
+    const bool fits = use.slots != 0 ? (card.slots & use.slots) == 0
+                                     : card.tenants == 0 || card.free >= use.of_each_card;
+    if (!fits) full |= only_card(index);
+  });
+  return full;
+}
+
+bool is_borrower(const Tenant& tenant, std::span<Tenant* const> leaving) {
+  if (tenant.use.cards == 0) return tenant.borrows_host;
+  const auto& account = *tenant.member->project;
+  auto held = account.meter.staying() - account.awaited - tenant.counts;
+  for (const auto* other : leaving) {
+    if (other->member->project == &account) held -= other->counts;
+  }
+  return held >= account.entitlement.guarantee;
+}
+
+Link slowest_link(const Node& node, CardSet cards) {
+  auto slowest = Link::self;
+  for_each_card(cards, [&](std::size_t one) {
+    const auto& links = node.cards[one].links;
+    for_each_card(links.empty() ? 0 : cards,
+                  [&](std::size_t other) { slowest = std::max(slowest, links[other]); });
+  });
+  return slowest;
+}
+
+/// The less, the better.
+auto rank_of(const Way& way, const Room& room) {
+  const auto& use = way.spot.use;
+  const auto& node = room[use.node];
+  MilliGpus within_guarantees;
+  MilliGpus disturbed;
+  for (const auto* victim : way.victims) {
+    disturbed += victim->counts;
+    if (!is_borrower(*victim, {})) within_guarantees += victim->counts;
+  }
+  Bytes left;
+  for_each_card(use.cards,
+                [&](std::size_t card) { left += node.cards[card].free - use.of_each_card; });
+  const auto& geometry = room.cluster().kinds()[way.spot.option->kind].mig;
+  const int layouts =
+      use.slots != 0 ? geometry->layouts_open(node.cards[first_of(use.cards)].slots | use.slots)
+                     : 0;
+  return std::tuple(within_guarantees, disturbed, !has_room_for(node, use),
+                    slowest_link(*node.node, use.cards), way.spot.option->cost(), left, -layouts);
+}
+
+}  // namespace
+
+bool has_room_for(const NodeRoom& room, const Use& use) {
+  return cards_without_room(room, use) == 0 && room.free.covers(use.host);
+}
+
+std::optional<std::vector<Tenant*>> in_the_way_of(const Use& use, const Room& room,
+                                                  const Accounts& accounts, Displaces displaces) {
+  auto soon = room[use.node];
+  std::vector<Tenant*> candidates;
+  for (auto* tenant : accounts.tenants_on(use.node)) {
+    if (tenant->leaving) {
+      soon.release(tenant->use);
+    } else if (tenant->preemptible_since != never && displaces != Displaces::nobody) {
+      candidates.push_back(tenant);
+    }
+  }
+  // Borrowers first, and of those the one that has least work to lose.
+  std::ranges::stable_sort(candidates, std::greater(), [](const Tenant* tenant) {
+    return std::pair(is_borrower(*tenant, {}), tenant->preemptible_since);
+  });
+  std::vector<Tenant*> victims;
+  const auto evict_where = [&](auto is_in_the_way) {
+    for (auto*& tenant : candidates) {
+      if (tenant == nullptr || !is_in_the_way(*tenant)) continue;
+      soon.release(tenant->use);
+      victims.push_back(std::exchange(tenant, nullptr));
+    }
+  };
+  evict_where([&](const Tenant& tenant) {
+    return (tenant.use.cards & cards_without_room(soon, use)) != 0 &&
+           (use.slots == 0 || (tenant.use.slots & use.slots) != 0) &&
+           (displaces == Displaces::any_preemptible || is_borrower(tenant, victims));
+  });
+  evict_where([&](const Tenant& tenant) {
+    return !soon.free.covers(use.host) && is_borrower(tenant, victims);
+  });
+  if (!has_room_for(soon, use)) return std::nullopt;
+  return victims;
+}
+
+std::optional<Way> best_way(std::span<const Spot> spots, const Room& room, const Accounts& accounts,
+                            Displaces displaces, const Holds* holds) {
+  std::vector<Way> ways;
+  for (const auto& spot : spots) {
+    if (auto victims = in_the_way_of(spot.use, room, accounts, displaces))
+      ways.push_back({spot, std::move(*victims)});
+  }
+  std::ranges::stable_sort(ways, {}, [&](const Way& way) { return rank_of(way, room); });
+  for (auto& way : ways) {
+    const auto& model = room.cluster().kinds()[way.spot.option->kind].model;
+    if (holds == nullptr || holds->fit(model, &way.spot.use)) return std::move(way);
+  }
+  return std::nullopt;
+}
+
+}  // namespace tranche

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "scheduler/accounts.h"
+#include "scheduler/holds.h"
+
+namespace tranche {
+
+// Making way for work that cannot be preempted, on cards that reservations may also need.
+
+/// Whose jobs may be told to leave a card. Only a borrower ever leaves for its CPUs or memory.
+enum class Displaces : std::uint8_t {
+  nobody,
+  /// A project keeps its guarantee without them.
+  borrowers,
+  /// The card is reserved, so whoever is on it has only borrowed it.
+  any_preemptible,
+};
+
+/// Whether the node has room for it as it stands.
+bool has_room_for(const NodeRoom& room, const Use& use);
+
+/// The jobs that must be told to end so that `use` fits, once those that are ending have gone.
+std::optional<std::vector<Tenant*>> in_the_way_of(const Use& use, const Room& room,
+                                                  const Accounts& accounts, Displaces displaces);
+
+struct Way {
+  Spot spot;
+  std::vector<Tenant*> victims;
+};
+
+/// Of `spots`, each with the least of the host that it needs, the one that disturbs the fewest
+/// GPUs, and then has the fastest links and wastes least. With `holds`, those must still fit.
+std::optional<Way> best_way(std::span<const Spot> spots, const Room& room, const Accounts& accounts,
+                            Displaces displaces, const Holds* holds);
+
+}  // namespace tranche

@@ -1,0 +1,115 @@
+"""A registry on loopback, with small images made from this machine's own files."""
+
+import hashlib
+import io
+import json
+import re
+import socket
+import subprocess
+import tarfile
+import urllib.request
+from pathlib import Path
+
+from harness import ROOT, eventually
+
+BUSYBOX = Path("/bin/busybox")
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def answers(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def layer(files):
+    """Each value is a file's bytes, a link's target as text, or None for a folder."""
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w") as archive:
+        for name, content in files.items():
+            entry = tarfile.TarInfo(name.lstrip("/"))
+            entry.mode = 0o1777 if name == "/tmp" else 0o755
+            if content is None:
+                entry.type = tarfile.DIRTYPE
+            elif isinstance(content, str):
+                entry.type, entry.linkname = tarfile.SYMTYPE, content
+            else:
+                entry.size = len(content)
+            archive.addfile(entry, io.BytesIO(content) if entry.size else None)
+    return packed.getvalue()
+
+
+def busybox_layer():
+    applets = subprocess.check_output([BUSYBOX, "--list"], text=True).split()
+    folders = dict.fromkeys(["/bin", "/etc", "/root", "/tmp", "/opt"])
+    links = {f"/bin/{name}": "busybox" for name in applets}
+    return layer({**folders, **links, "/bin/busybox": BUSYBOX.read_bytes()})
+
+
+def glibc_layer():
+    """With one program that is linked to it."""
+    libraries = re.findall(r"/\S+", subprocess.check_output(["ldd", "/bin/dash"], text=True))
+    return layer({name: Path(name).read_bytes() for name in ["/bin/dash", *libraries]})
+
+
+class Registry:
+    def __init__(self, folder):
+        self.port = free_port()
+        self.host = f"127.0.0.1:{self.port}"
+        settings = {
+            "version": "0.1",
+            "storage": {"filesystem": {"rootdirectory": str(folder / "blobs")}},
+            "http": {"addr": self.host},
+        }
+        (folder / "registry.yml").write_text(json.dumps(settings))
+        program = ROOT / "build/registry/usr/bin/docker-registry"
+        self.process = subprocess.Popen(
+            [program, "serve", folder / "registry.yml"],
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+        )
+        eventually(lambda: answers(self.port))
+
+    def close(self):
+        self.process.kill()
+        self.process.wait()
+
+    def send(self, method, url, data=b"", kind="application/octet-stream"):
+        request = urllib.request.Request(url, data, {"Content-Type": kind}, method=method)
+        return urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request)
+
+    def upload(self, name, kind, data):
+        digest = "sha256:" + hashlib.sha256(data).hexdigest()
+        with self.send("POST", f"http://{self.host}/v2/{name}/blobs/uploads/") as begun:
+            self.send("PUT", f"{begun.headers['Location']}&digest={digest}", data).close()
+        return {
+            "mediaType": f"application/vnd.oci.image.{kind}",
+            "digest": digest,
+            "size": len(data),
+        }
+
+    def push(self, name, layers, **config):
+        """Returns its reference."""
+        blobs = [self.upload(name, "layer.v1.tar", each) for each in layers]
+        image = {
+            "architecture": subprocess.check_output(
+                ["dpkg", "--print-architecture"], text=True
+            ).strip(),
+            "os": "linux",
+            "config": config,
+            "rootfs": {"type": "layers", "diff_ids": [blob["digest"] for blob in blobs]},
+        }
+        kind = "application/vnd.oci.image.manifest.v1+json"
+        manifest = {
+            "schemaVersion": 2,
+            "mediaType": kind,
+            "config": self.upload(name, "config.v1+json", json.dumps(image).encode()),
+            "layers": blobs,
+        }
+        url = f"http://{self.host}/v2/{name}/manifests/1"
+        self.send("PUT", url, json.dumps(manifest).encode(), kind).close()
+        return f"{self.host}/{name}:1"

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <set>
+
+#include <gtest/gtest.h>
+
+#include "runtime/runtime.h"
+#include "store/sqlite_store.h"
+
+// What a Controller acts on.
+namespace tranche::test {
+
+/// The real store, on a disk that can be made to fail.
+struct FlakyStore final : store::Store {
+  Result<State> load() override { return real->load(); }
+  Result<> commit(std::span<const Change> changes) override {
+    return full ? fail(Code::unavailable, "disk full") : real->commit(changes);
+  }
+  Result<std::optional<Job>> find_job(JobId id) override { return real->find_job(id); }
+  Result<std::vector<Job>> find_jobs(const store::JobQuery& query) override {
+    return real->find_jobs(query);
+  }
+
+  std::unique_ptr<store::Store> real = store::open_sqlite_store(":memory:").value();
+  bool full = false;
+};
+
+/// Checks that each effect comes after the commit that allows it.
+struct Machine final : runtime::Runtime {
+  explicit Machine(store::Store& its_store) : store(&its_store) {}
+
+  [[nodiscard]] std::string boot_id() const override { return "boot"; }
+  void ensure_started(const Job& job) override {
+    if (!sandboxes.insert(job.id).second) return;
+    EXPECT_TRUE(store->find_job(job.id).value()->attempt);
+  }
+  std::optional<runtime::Exit> exit_of(const Job& job) override {
+    if (!sandboxes.contains(job.id) || !exits.contains(job.id)) return std::nullopt;
+    return runtime::Exit{.exit_code = exits.at(job.id)};
+  }
+  void stop(const Job& job, runtime::Force force) override { stops[job.id] = force; }
+  void remove_attempt(const Job& job) override {
+    const auto stored = store->find_job(job.id).value().value();
+    EXPECT_TRUE(stored.outcome || stored.attempt_number() > job.attempt_number());
+    sandboxes.erase(job.id);
+    exits.erase(job.id);
+  }
+  bool is_up(const Job& job) override { return sandboxes.contains(job.id); }
+  void ensure_chore_begun(const Instance& /*instance*/) override {}
+  std::optional<Result<>> end_of_chore(const Instance& /*instance*/) override {
+    return std::nullopt;
+  }
+  void discard_context(const Job& /*job*/) override {}
+  [[nodiscard]] bool is_port_free(int port) const override { return port % 2 == 1; }
+  void sweep(const State& /*state*/) override {}
+  [[nodiscard]] bool caller_present(const Job& /*job*/) const override { return false; }
+
+  store::Store* store;
+  std::set<JobId> sandboxes;
+  std::map<JobId, int> exits;
+  std::map<JobId, runtime::Force> stops;
+};
+
+}  // namespace tranche::test
