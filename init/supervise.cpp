@@ -36,9 +36,9 @@ struct Ending {
   bool was_told = false;
 };
 
-/// With `hangs_up` the command loses its terminal when it is told to end, as a shell must to
-/// notice.
-Ending supervise(pid_t command, const os::Signals& signals, Company& company, bool hangs_up) {
+/// `in_place` is what the command is sent, if not the signal with which `init` is told to end.
+Ending supervise(pid_t command, const os::Signals& signals, Company& company,
+                 std::optional<int> in_place) {
   auto& caller = company.caller;
   const auto& listener = company.exec_listener;
   const auto ask_to_end = [&](int signal) {
@@ -55,7 +55,7 @@ Ending supervise(pid_t command, const os::Signals& signals, Company& company, bo
       if (*signal == SIGTERM && told) continue;
       if (*signal != SIGCHLD) {
         if (!std::exchange(told, true) && listener) fmt::print(stderr, "{}\n", launch::told_to_end);
-        ask_to_end(hangs_up ? SIGHUP : *signal);
+        ask_to_end(in_place.value_or(*signal));
       } else if (const auto status = reap(command, caller)) {
         return {*status, told};
       }
@@ -91,8 +91,9 @@ Result<int> see_through(const launch::Context& context, const launch::Plan& plan
                std::span(master).first(streams.terminal_master ? 1 : 0));
   Output output(std::move(streams.routes), std::move(company.log));
 
-  const auto [status, was_told] =
-      supervise(command, signals, company, plan.is_instance && streams.terminal);
+  // A shell at a terminal ignores SIGTERM.
+  const auto hang_up = plan.is_instance && streams.terminal ? std::optional(SIGHUP) : std::nullopt;
+  const auto [status, was_told] = supervise(command, signals, company, hang_up);
   if (!plan.is_instance) end_descendants(command, was_told);
   TRY(output.finish());
   launch::send(company.caller.get(), Notice{Notice::Kind::exited, status});

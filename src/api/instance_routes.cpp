@@ -113,8 +113,7 @@ Result<http::Response> change(const Call& call,
   return present(
       call,
       TRY(control::carry_out(*call.backend->service, [&](Draft& draft) -> Result<std::string> {
-        const auto id =
-            TRY(control::find_instance(call.caller, draft.state(), call.names.at(0))).id;
+        auto id = TRY(control::find_instance(call.caller, draft.state(), call.names.at(0))).id;
         control::forget_trouble(draft, id);
         TRY(command(draft, id));
         return id;

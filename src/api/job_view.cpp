@@ -7,6 +7,21 @@
 namespace tranche::api {
 namespace {
 
+/// `ps`, to which a wait for quota points, lists no flexible GPU.
+control::Standing standing_in(const control::Controller& controller, const Job& job, Time now) {
+  auto standing = control::standing_of(job, controller.plan(), now);
+  if (standing.reason != name_of(Code::quota_exceeded)) return standing;
+  MilliGpus reserved;
+  for (const auto& [id, gpu] : controller.state().gpus) {
+    if (gpu.project == job.project) reserved += gpu.counts;
+  }
+  if (reserved > MilliGpus{}) {
+    standing.message += fmt::format("\nFlexible GPUs count for {}: tranche gpu list --project {}",
+                                    to_text(reserved), job.project);
+  }
+  return standing;
+}
+
 Json request_view(const Request& request) {
   return {{"gpus", request.gpus},
           {"gpu_model", or_null(request.gpu_model)},
@@ -71,7 +86,7 @@ void add_sweep(Json& view, const Job& job) {
 }  // namespace
 
 Json job_view(const Job& job, const control::Controller& controller, Time now) {
-  const auto standing = control::standing_of(job, controller.plan(), now);
+  const auto standing = standing_in(controller, job, now);
   const bool uneventful = job.outcome ? job.outcome->message.empty() : job.attempt && !job.stop;
   Json view{{"id", to_text(job.id)},
             {"name", text_or_null(job.name)},
@@ -117,7 +132,7 @@ Json found_view(const control::Found& found, const control::Controller& controll
 
 Json why_view(const control::Found& found, const control::Controller& controller, Time now) {
   const auto& job = found.job;
-  auto standing = control::standing_of(job, controller.plan(), now);
+  auto standing = standing_in(controller, job, now);
   if (found.is_array) {
     const auto tasks = control::unfinished_in(controller.state(), found.range());
     const auto running = std::ranges::count(tasks, JobState::running, &Job::state);

@@ -49,6 +49,7 @@ Result<std::vector<PublishedPort>> ports_in(const Json& body) {
 Result<std::string> ssh_keys_in(const Json& body) {
   std::string keys;
   for (const auto& text : body.value("ssh_keys", Texts{})) {
+    const auto before = keys.size();
     for (auto line : split(text, '\n')) {
       if (line.starts_with("\xEF\xBB\xBF")) line.remove_prefix(3);
       line = trim(line);
@@ -61,6 +62,10 @@ Result<std::string> ssh_keys_in(const Json& body) {
                     "~/.ssh/id_ed25519.pub, or convert one from PuTTY with: ssh-keygen -i -f FILE");
       }
       keys += fmt::format("{}\n", line);
+    }
+    if (keys.size() == before) {
+      return fail(Code::invalid_argument,
+                  "that file has no key in it.\nName one such as ~/.ssh/id_ed25519.pub.");
     }
   }
   return keys;

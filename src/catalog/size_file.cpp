@@ -14,6 +14,11 @@ void set_if_given(Field& field, std::optional<Value> value) {
   if (value) field = std::move(*value);
 }
 
+template <typename Value>
+void set_if_given(std::optional<Value>& field, std::optional<Value> value) {
+  if (value) field = std::move(value);
+}
+
 void read_facts(TomlTable& row, SizeFacts& facts) {
   set_if_given(facts.hypervisor, row.text("hypervisor"));
   set_if_given(facts.vgpu, row.text("vgpu"));

@@ -158,92 +158,100 @@ Result<int> logs(Session& session, const Arguments& typed) {
               printable(typed.name()));
 }
 
+constexpr auto its_name = operand("NAME", "The instance's name or id");
+constexpr auto its_snapshot = operand("SNAPSHOT", "The snapshot's name");
+constexpr auto publish =
+    list("--publish", "[ADDRESS:][HOST_PORT:]PORT", "Reach this TCP port of it on the host's");
+constexpr auto volume =
+    list("--volume", "DIR[:TARGET][:ro]", "Let a container see this folder of yours");
+constexpr auto ssh_key =
+    list("--ssh-key", "FILE", "A public key that may log in, besides your own");
+constexpr Flag yes{"-y,--yes", "Do not ask first"};
+
+std::vector<Verb> life_cycle_verbs() {
+  return {{"create",
+           "Make one, and start it",
+           create,
+           {operand("NAME", "What to call it"),
+            {"COMMAND", "After --: a command to run at each start", Flag::Kind::words},
+            value("--size", "TYPE", "From `tranche sizes` (default: cpu, with no GPU)"),
+            value("--image", "REF", "Make it a container of this OCI image"),
+            value("--runtime", "NAME", "sandbox, or with --image container"),
+            value("--project", "NAME", "The project that it counts against (default: your first)"),
+            value("--zone", "ZONE", "Where (default: one that has its GPUs free)"),
+            value("--disk", "SIZE", "A container's own disk (default 50GiB)"),
+            volume,
+            publish,
+            ssh_key,
+            {"--dedicated", "Give it a node to itself; it then takes no GPU"},
+            {"--stopped", "Do not start it"}}},
+          {"list",
+           "List those of your projects",
+           list_all,
+           {value("--project", "NAME", "Only this project's"),
+            {"-a,--all", "Those deleted in the last hour too"}}},
+          {"show", "Show one", show, {its_name}},
+          {"start", "Start one", start, {its_name}},
+          {"stop",
+           "Stop one; its files and its GPUs stay its own",
+           stop,
+           {its_name, {"--now", "Kill its programs, with no grace period"}}},
+          {"reboot", "End its programs and start it again, with the same GPUs", reboot, {its_name}},
+          {"resize",
+           "Change its size, and so its GPUs",
+           resize,
+           {its_name,
+            required_value("--size", "TYPE", "From `tranche sizes`"),
+            {"--restart", "If it runs, stop it first and start it after"}}},
+          {"delete", "Delete one, and a container's disk", remove, {its_name, yes}}};
+}
+
+std::vector<Verb> verbs_for_using() {
+  return {{"exec",
+           "Run a command, or a shell, in one of yours",
+           exec,
+           {its_name, {"COMMAND", "After --, if it has flags", Flag::Kind::words}},
+           true},
+          {"ssh",
+           "Log in to one of yours with ssh",
+           ssh_to_instance,
+           {its_name,
+            {"ARGUMENTS", "After --: ssh's flags, and a command", Flag::Kind::words},
+            {"--stdio", "Be ssh's ProxyCommand"}},
+           true},
+          {"ssh-config",
+           "Print the lines for ~/.ssh/config that scp, rsync and VS Code need",
+           print_ssh_config,
+           {its_name,
+            value("--via", "SERVER", "For another machine, which reaches this one by that name")}},
+          {"logs",
+           "Print what its start command wrote",
+           logs,
+           {its_name, {"-f,--follow", "Go on until it stops"}}},
+          {"set",
+           "Change a stopped one; each list replaces the old, and `none` empties it",
+           set,
+           {its_name,
+            value("--disk", "SIZE", "Grow its disk to this"),
+            volume,
+            publish,
+            ssh_key,
+            {"--protect", "Refuse to delete it"},
+            {"--unprotect", "Allow that again"}}},
+          {"snapshot", "Save a stopped container's disk", save_snapshot, {its_name, its_snapshot}},
+          {"restore",
+           "Put its disk back as it was in a snapshot",
+           restore_snapshot,
+           {its_name, its_snapshot, yes}},
+          {"delete-snapshot", "Delete a snapshot", delete_snapshot, {its_name, its_snapshot}}};
+}
+
 }  // namespace
 
 Noun instance_noun() {
-  constexpr auto name = operand("NAME", "The instance's name or id");
-  constexpr auto snapshot = operand("SNAPSHOT", "The snapshot's name");
-  constexpr auto publish =
-      list("--publish", "[ADDRESS:][HOST_PORT:]PORT", "Reach this TCP port of it on the host's");
-  constexpr auto volume =
-      list("--volume", "DIR[:TARGET][:ro]", "Let a container see this folder of yours");
-  constexpr auto ssh_key =
-      list("--ssh-key", "FILE", "A public key that may log in, besides your own");
-  constexpr Flag yes{"-y,--yes", "Do not ask first"};
-  return {"instance",
-          "Workspaces that last, and whose GPUs come and go",
-          {{"create",
-            "Make one, and start it",
-            create,
-            {operand("NAME", "What to call it"),
-             {"COMMAND", "After --: a command to run at each start", Flag::Kind::words},
-             value("--size", "TYPE", "From `tranche sizes` (default: cpu, with no GPU)"),
-             value("--image", "REF", "Make it a container of this OCI image"),
-             value("--runtime", "NAME", "sandbox, or with --image container"),
-             value("--project", "NAME", "The project that it counts against (default: your first)"),
-             value("--zone", "ZONE", "Where (default: one that has its GPUs free)"),
-             value("--disk", "SIZE", "A container's own disk (default 50GiB)"),
-             volume,
-             publish,
-             ssh_key,
-             {"--dedicated", "Give it a node to itself; it then takes no GPU"},
-             {"--stopped", "Do not start it"}}},
-           {"list",
-            "List those of your projects",
-            list_all,
-            {value("--project", "NAME", "Only this project's"),
-             {"-a,--all", "Those deleted in the last hour too"}}},
-           {"show", "Show one", show, {name}},
-           {"start", "Start one", start, {name}},
-           {"stop",
-            "Stop one; its files and its GPUs stay its own",
-            stop,
-            {name, {"--now", "Kill its programs, with no grace period"}}},
-           {"reboot", "End its programs and start it again, with the same GPUs", reboot, {name}},
-           {"resize",
-            "Change its size, and so its GPUs",
-            resize,
-            {name,
-             required_value("--size", "TYPE", "From `tranche sizes`"),
-             {"--restart", "If it runs, stop it first and start it after"}}},
-           {"delete", "Delete one, and a container's disk", remove, {name, yes}},
-           {"exec",
-            "Run a command, or a shell, in one of yours",
-            exec,
-            {name, {"COMMAND", "After --, if it has flags", Flag::Kind::words}},
-            true},
-           {"ssh",
-            "Log in to one of yours with ssh",
-            ssh_to_instance,
-            {name,
-             {"ARGUMENTS", "After --: ssh's flags, and a command", Flag::Kind::words},
-             {"--stdio", "Be ssh's ProxyCommand"}},
-            true},
-           {"ssh-config",
-            "Print the lines for ~/.ssh/config that scp, rsync and VS Code need",
-            print_ssh_config,
-            {name,
-             value("--via", "SERVER", "For another machine, which reaches this one by that name")}},
-           {"logs",
-            "Print what its start command wrote",
-            logs,
-            {name, {"-f,--follow", "Go on until it stops"}}},
-           {"set",
-            "Change a stopped one; each list replaces the old, and `none` empties it",
-            set,
-            {name,
-             value("--disk", "SIZE", "Grow its disk to this"),
-             volume,
-             publish,
-             ssh_key,
-             {"--protect", "Refuse to delete it"},
-             {"--unprotect", "Allow that again"}}},
-           {"snapshot", "Save a stopped container's disk", save_snapshot, {name, snapshot}},
-           {"restore",
-            "Put its disk back as it was in a snapshot",
-            restore_snapshot,
-            {name, snapshot, yes}},
-           {"delete-snapshot", "Delete a snapshot", delete_snapshot, {name, snapshot}}}};
+  auto verbs = life_cycle_verbs();
+  for (auto& verb : verbs_for_using()) verbs.push_back(std::move(verb));
+  return {"instance", "Workspaces that last, and whose GPUs come and go", std::move(verbs)};
 }
 
 }  // namespace tranche::cli

@@ -94,7 +94,7 @@ Failure Exchange::refuse(Fault fault, std::string details) {
 
 Result<> Exchange::check_value(const Json& value, const Field& field) {
   if (field.type == Type::unsupported) {
-    if (value.empty() || value == false || value == std::string()) return {};
+    if (value.empty() || value == false || value == Json(std::string())) return {};
     return refuse(faults::unsupported,
                   fmt::format("Tranche does not support {}.\nLeave it out.", field.name));
   }

@@ -47,7 +47,7 @@ Failure over(const Meter& meter, const FlexibleGpu& gpu, MilliGpus needed) {
 }
 
 std::string in_words(const FlexibleGpu& gpu, int count) {
-  const auto cards = counted(static_cast<std::size_t>(count), gpu.model + " card");
+  auto cards = counted(static_cast<std::size_t>(count), gpu.model + " card");
   if (gpu.kind == SliceKind::whole) return cards;
   return fmt::format("{} on {}", gpu.profile.value_or(to_text(gpu.memory)), cards);
 }

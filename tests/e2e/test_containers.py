@@ -1,5 +1,7 @@
 import os
+import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -224,3 +226,23 @@ def test_the_images_folder_is_made_and_a_locked_root_can_log_in(admin, registry)
     admin.instance("create", "dev", "--image", reference)
     assert admin.inside("dev", "pwd") == "/new/folder\n"
     assert admin.out("instance", "ssh", "dev", "pwd") == "/root\n"
+
+
+def test_a_crash_at_any_moment_of_a_start_or_a_snapshot_loses_nothing(server, ada, image):
+    ada.instance("create", "dev", "--image", image, "--size", "a100-40gb.1of2")
+    ada.inside("dev", "echo kept > /note")
+    for step, delay in enumerate((0.01, 0.03, 0.06, 0.1)):
+        for command in (("stop", "dev"), ("snapshot", "dev", f"s{step}"), ("start", "dev")):
+            client = ada.start("instance", *command)
+            time.sleep(delay)
+            server.stop(signal.SIGKILL)
+            server.start()
+            client.communicate(timeout=PATIENCE)
+            eventually(lambda: ada.instance("show", "dev")["settled"])
+            ada.tranche("instance", *command)
+        assert ada.inside("dev", "cat /note") == "kept\n"
+    assert len(ada.instance("show", "dev")["snapshots"]) == 4
+    ada.instance("delete", "dev")
+    # Nothing still holds its disk.
+    held = Path("/sys/block").glob("loop*/loop/backing_file")
+    assert not [each for each in held if str(server.state) in each.read_text()]

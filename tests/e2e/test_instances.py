@@ -233,7 +233,8 @@ def test_ssh_takes_the_instances_keys_and_no_others(server, ada):
         ["x", "--image", "oci:/etc"],
         ["x", "--image", "/etc/passwd"],
         ["x", "--image=--root=/"],
-        ["x", "--ssh-key", "/etc/hostname"],
+        ["x", "--ssh-key", "/etc/passwd"],
+        ["x", "--ssh-key", "/dev/null"],
     ],
 )
 @pytest.mark.root

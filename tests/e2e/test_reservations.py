@@ -54,6 +54,9 @@ def test_q1_q2_a_reservation_counts_against_the_quota_and_may_not_borrow(admin):
     assert admin.refusal("gpu", "allocate", "--model", "a100", "--project", "p") == "quota-exceeded"
     assert "may not borrow" in admin.message
     assert admin.refusal("project", "delete", "p") == "invalid-state"
+    admin.out("project", "set", "p", "--limit", "1")
+    job = admin.submit("true", "--project", "p")
+    assert "Flexible GPUs count for 0.75" in admin.json("why", job)["message"]
 
 
 @pytest.mark.parametrize(("quota", "code"), [(2, "insufficient-capacity"), (1, "quota-exceeded")])

@@ -2,6 +2,7 @@ import contextlib
 import fcntl
 import signal
 import socket
+import subprocess
 import time
 
 import pytest
@@ -241,3 +242,23 @@ def test_a_disk_that_is_no_longer_listed_is_left_alone(make_server, folder):
     assert server.admin.refusal("instance", "start", "old") == "unavailable"
     assert server.admin.instance("delete", "old")["state"] == "terminated"
     assert disk.read_bytes() == b"x" * (16 << 20)
+
+
+@pytest.mark.root
+def test_e7_a_block_device_is_erased_too(make_server, folder):
+    backing = folder / "backing"
+    backing.write_bytes(bytes(32 << 20))
+    device = subprocess.check_output(["losetup", "--find", "--show", backing], text=True).strip()
+    try:
+        small = '[[families]]\nname = "P1"\nlocal_disk_size = "32MiB"'
+        server = with_sizes(make_server, folder, small, f'local_disks = ["{device}"]').start()
+        server.admin.instance("create", "x", "--size", "p1.2xlarge.8")
+        server.admin.inside(
+            "x", "echo a-secret-word > /run/local-disks/0/note; sync -f /run/local-disks/0"
+        )
+        assert b"a-secret-word" in backing.read_bytes()
+        server.admin.instance("delete", "x")
+        assert backing.read_bytes() == bytes(32 << 20)
+        server.configure("")
+    finally:
+        subprocess.run(["losetup", "--detach", device], check=True)

@@ -60,9 +60,8 @@ TEST(Instances, E3GetLinkedCardsWhichOthersLeaveToThem) {
   auto linked = with_gpus(2);
   linked.needs_nvlink = true;
   control::Draft draft(lab.situation());
-  const auto id =
-      control::create_instance(draft, user(1), {.instance = {.size = linked}, .starts = false})
-          .value();
+  ASSERT_TRUE(
+      control::create_instance(draft, user(1), {.instance = {.size = linked}, .starts = false}));
   for (const auto& change : draft.changes()) lab.state.apply(change);
 
   EXPECT_EQ(verdict(create(lab, linked)), "insufficient-capacity");
