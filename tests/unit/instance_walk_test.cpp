@@ -7,6 +7,8 @@
 #include "control/gpu_commands.h"
 #include "control/instance_commands.h"
 #include "control/resize.h"
+#include "core/text.h"
+#include "os/process.h"
 #include "tests/unit/lab.h"
 #include "tests/unit/machine.h"
 
@@ -381,7 +383,11 @@ TEST_P(Walk, F9AStartNeverFindsItsSlicesTaken) {
   check_nothing_has_leaked();
 }
 
-INSTANTIATE_TEST_SUITE_P(Seeds, Walk, testing::Range(1, 9));
+int walks_to_take() {
+  return parse_integer<int>(os::environment_variable("TRANCHE_TEST_WALKS")).value_or(8);
+}
+
+INSTANTIATE_TEST_SUITE_P(Seeds, Walk, testing::Range(1, 1 + walks_to_take()));
 
 }  // namespace
 }  // namespace tranche::test
