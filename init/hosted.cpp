@@ -66,24 +66,24 @@ Result<int> become_hosted(std::vector<std::string> arguments) {
 Result<int> become_sshd(const launch::Plan& plan, const std::string& more_keys) {
   const std::string usual = "/usr/sbin/sshd";
   const auto of_host = os::Path(launch::host_programs) / "sshd";
-  if (!os::is_present(launch::ssh_host_key_path) ||
-      (!os::is_present(usual) && !os::is_present(of_host))) {
+  const bool has_its_own = os::is_present(usual);
+  if (!os::is_present(launch::ssh_host_key_path) || (!has_its_own && !os::is_present(of_host))) {
     return fail(Code::unavailable,
                 "this server has no sshd.\nAsk an administrator to install openssh-server, and "
                 "restart Tranche and the instance.");
   }
   if (geteuid() == 0) mkdir("/run/sshd", 0755);
   if (plan.in_container) TRY(prepare_container());
+  const auto environment = line_that_keeps_the_environment();
   const auto stem =
-      fmt::format("/run/lock/sshd-{:x}",
-                  std::hash<std::string>()(more_keys + line_that_keeps_the_environment()));
+      fmt::format("/run/lock/sshd-{:x}", std::hash<std::string>()(more_keys + environment));
   const auto own = fmt::format("{}.{}", stem, getpid());
   const auto settings = fmt::format(
       "HostKey {}\nAuthorizedKeysFile {}.keys .ssh/authorized_keys\nStrictModes "
       "no\nPasswordAuthentication no\n"
       "KbdInteractiveAuthentication no\nPrintMotd no\nPrintLastLog no\nLogLevel FATAL\nSubsystem "
       "sftp internal-sftp\n{}\n",
-      launch::ssh_host_key_path, stem, line_that_keeps_the_environment());
+      launch::ssh_host_key_path, stem, environment);
   // Connections that begin together write the same files.
   for (const auto& [suffix, text] :
        {std::pair(".keys", plan.ssh_keys + '\n' + more_keys), std::pair(".config", settings)}) {
@@ -92,10 +92,10 @@ Result<int> become_sshd(const launch::Plan& plan, const std::string& more_keys) 
   }
   if (os::is_present(launch::powerless_root_path))
     setenv("LD_PRELOAD", launch::powerless_root_path, 1);
-  std::vector<std::string> arguments{os::is_present(usual) ? usual : of_host.native(), "-i", "-e",
-                                     "-f", stem + ".config"};
-  return plan.in_container && !os::is_present(usual) ? become_hosted(std::move(arguments))
-                                                     : become(arguments);
+  std::vector<std::string> arguments{has_its_own ? usual : of_host.native(), "-i", "-e", "-f",
+                                     stem + ".config"};
+  return plan.in_container && !has_its_own ? become_hosted(std::move(arguments))
+                                           : become(arguments);
 }
 
 }  // namespace tranche::init

@@ -7,6 +7,7 @@
 #include "core/text.h"
 #include "launch/paths.h"
 #include "os/process.h"
+#include "runtime/system_tool.h"
 
 namespace tranche::cli {
 namespace {
@@ -22,9 +23,7 @@ os::Path own_key() {
 }
 
 Result<os::Path> client_program(const char* name) {
-  if (auto found = os::find_program(name)) return *found;
-  return fail(Code::unavailable, "found no {}.\nInstall it: sudo apt-get install openssh-client",
-              name);
+  return runtime::find_tool(name, "openssh-client");
 }
 
 /// So that somebody with no key of their own gets in.

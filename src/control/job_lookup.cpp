@@ -111,14 +111,13 @@ std::string Found::id() const {
 Result<Found> find_job(const Controller& controller, const Caller& caller,
                        const std::string& id_or_name) {
   auto found = TRY(look_up(controller, caller, id_or_name));
-  if (const auto instance =
-          found ? Failure(Error{}) : find_instance(caller, controller.state(), id_or_name)) {
-    return fail(
-        Code::not_found,
-        "{0} is an instance, and no job.\nUse `tranche instance`, as in: tranche instance show {0}",
-        instance->name);
-  }
   if (!found) {
+    if (const auto instance = find_instance(caller, controller.state(), id_or_name)) {
+      return fail(Code::not_found,
+                  "{0} is an instance, and no job.\nUse `tranche instance`, as in: tranche "
+                  "instance show {0}",
+                  instance->name);
+    }
     return fail(Code::not_found, "there is no job \"{}\".\nSee the ids: tranche ps --all",
                 printable(id_or_name));
   }
