@@ -3,6 +3,7 @@
 // The few calls of the CUDA driver that Tranche makes, declared here because users may have no
 // CUDA toolkit. tests/declarations checks them against NVIDIA's cuda.h.
 
+#include <array>
 #include <cstddef>
 
 namespace tranche::cuda {
@@ -19,6 +20,25 @@ inline constexpr Status device_unavailable = 46;
 inline constexpr Status no_device = 100;
 inline constexpr Status invalid_device = 101;
 inline constexpr Status invalid_context = 201;
+inline constexpr Status not_initialized = 3;
+inline constexpr Status system_call_failed = 304;
+inline constexpr Status illegal_state = 401;
+inline constexpr Status not_ready = 600;
+inline constexpr Status not_supported = 801;
+
+using Function = struct OpaqueFunction*;
+using Stream = struct OpaqueStream*;
+using IpcHandle = std::array<char, 64>;
+
+// NOLINTNEXTLINE(performance-enum-size): it is the driver's.
+enum class ProcessState : int { running, locked, checkpointed, failed };
+
+/// Of any of the checkpoint calls. All but a lock's are zeros.
+struct alignas(8) CheckpointArguments {
+  /// How long a lock waits for the calls that are under way. 0 is for ever.
+  unsigned timeout_ms = 0;
+  std::array<unsigned, 15> reserved{};
+};
 
 }  // namespace tranche::cuda
 
@@ -33,3 +53,19 @@ inline constexpr Status invalid_context = 201;
   X(cuMemAlloc_v2, tranche::cuda::Address*, std::size_t)                      \
   X(cuMemAllocManaged, tranche::cuda::Address*, std::size_t, unsigned)        \
   X(cuMemFree_v2, tranche::cuda::Address)
+
+/// Likewise, those that drivers before 570 lack. Each acts on another process, by its pid.
+#define TRANCHE_CUDA_CHECKPOINT_CALLS(X)                                     \
+  X(cuCheckpointProcessGetRestoreThreadId, int, int*)                        \
+  X(cuCheckpointProcessGetState, int, tranche::cuda::ProcessState*)          \
+  X(cuCheckpointProcessLock, int, tranche::cuda::CheckpointArguments*)       \
+  X(cuCheckpointProcessCheckpoint, int, tranche::cuda::CheckpointArguments*) \
+  X(cuCheckpointProcessRestore, int, tranche::cuda::CheckpointArguments*)    \
+  X(cuCheckpointProcessUnlock, int, tranche::cuda::CheckpointArguments*)
+
+/// Likewise, those that only the stand-in driver has a use for.
+#define TRANCHE_CUDA_WORK_CALLS(X)                                                             \
+  X(cuLaunchKernel, tranche::cuda::Function, unsigned, unsigned, unsigned, unsigned, unsigned, \
+    unsigned, unsigned, tranche::cuda::Stream, void**, void**)                                 \
+  X(cuCtxSynchronize, void)                                                                    \
+  X(cuIpcGetMemHandle, tranche::cuda::IpcHandle*, tranche::cuda::Address)

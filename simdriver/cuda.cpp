@@ -1,4 +1,4 @@
-// Enough of the CUDA driver to get and give back memory. Nothing can be computed in it.
+// Enough of the CUDA driver to hold memory and to take time. Nothing can be computed in it.
 
 #include <sys/mman.h>
 #include <unistd.h>
@@ -6,47 +6,19 @@
 #include <map>
 #include <mutex>
 
-#include "probe/cuda_api.h"
+#include "simdriver/context.h"
 #include "simdriver/kernel.h"
 #include "simdriver/ledger.h"
 #include "simdriver/mig.h"
 #include "simdriver/session.h"
+#include "simdriver/work.h"
 
 namespace tranche::cuda {
-
-#define TRANCHE_EXPORT(name, ...) \
-  extern "C" __attribute__((visibility("default"))) Status name(__VA_ARGS__);
-TRANCHE_CUDA_CALLS(TRANCHE_EXPORT)
-#undef TRANCHE_EXPORT
-
-struct OpaqueContext {
-  std::uint32_t card = 0;
-};
 
 namespace {
 
 /// What the guard was charged for a bare context on an H200.
 constexpr std::uint64_t context_bytes = std::uint64_t{518} << 20U;
-
-struct Block {
-  std::uint32_t card;
-  /// 0 for managed memory.
-  rm::Handle handle;
-  void* mapping;
-  std::size_t bytes;
-};
-
-struct Process {
-  std::mutex mutex;
-  std::map<std::pair<pid_t, std::uint32_t>, OpaqueContext> contexts;
-  std::map<Address, Block> blocks;
-  Address last_address = 0;
-};
-
-Process& process() {
-  static Process instance;
-  return instance;
-}
 
 thread_local Context current = nullptr;
 
@@ -66,8 +38,17 @@ Status remember(const Block& block, Address* address) {
 
 }  // namespace
 
+Process& process() {
+  static std::mutex mutex;
+  static auto& by_pid = *new std::map<pid_t, Process>;
+  const std::scoped_lock locked(mutex);
+  return by_pid[getpid()];
+}
+
 Status cuInit(unsigned /*flags*/) {
-  return devices().empty() ? no_device : success;
+  if (devices().empty()) return no_device;
+  if (!process().has_started.exchange(true)) start_restore_thread();
+  return success;
 }
 
 Status cuDeviceGetCount(int* count) {
@@ -86,12 +67,16 @@ Status cuDevicePrimaryCtxRetain(Context* context, Device device) {
   if (device < 0 || device >= std::ssize(visible)) return invalid_device;
   const auto card = visible[static_cast<std::size_t>(device)];
   if (sim::fault_of(card).ends_with("broken")) return device_unavailable;
-  const std::scoped_lock locked(process().mutex);
-  const std::pair key(getpid(), card);
-  if (!process().contexts.contains(key) && sim::Session::with(card).allocate(context_bytes) == 0) {
-    return out_of_memory;
+  auto& it = process();
+  const std::shared_lock unlocked(it.gate);
+  const std::scoped_lock locked(it.mutex);
+  if (!it.contexts.contains(card)) {
+    const auto handle = sim::Session::with(card).allocate(context_bytes);
+    if (handle == 0) return out_of_memory;
+    it.blocks.emplace(it.last_address += context_bytes,
+                      Block{card, handle, nullptr, context_bytes});
   }
-  *context = &process().contexts.try_emplace(key, card).first->second;
+  *context = &it.contexts.try_emplace(card, card).first->second;
   return success;
 }
 
@@ -102,6 +87,7 @@ Status cuCtxSetCurrent(Context context) {
 
 Status cuMemGetInfo_v2(std::size_t* free, std::size_t* total) {
   if (current == nullptr) return invalid_context;
+  const std::shared_lock unlocked(process().gate);
   if (const auto instance = sim::own_instance(current->card).value_or(0); instance != 0) {
     *free = sim::free_bytes_of(current->card, instance);
     *total = sim::profile_of(current->card, instance).bytes;
@@ -115,6 +101,7 @@ Status cuMemGetInfo_v2(std::size_t* free, std::size_t* total) {
 
 Status cuMemAlloc_v2(Address* address, std::size_t bytes) {
   if (current == nullptr) return invalid_context;
+  const std::shared_lock unlocked(process().gate);
   if (bytes == 0) return invalid_value;
   const auto handle = sim::Session::with(current->card).allocate(bytes);
   if (handle == 0) return out_of_memory;
@@ -125,6 +112,7 @@ Status cuMemAlloc_v2(Address* address, std::size_t bytes) {
 /// Here all of it moves to the card at once.
 Status cuMemAllocManaged(Address* address, std::size_t bytes, unsigned /*flags*/) {
   if (current == nullptr) return invalid_context;
+  const std::shared_lock unlocked(process().gate);
   const int fd = memfd_create("nvidia-uvm", MFD_CLOEXEC);
   void* mapping = mmap(nullptr, bytes, PROT_NONE, MAP_SHARED, fd, 0);
   close(fd);
@@ -137,6 +125,7 @@ Status cuMemAllocManaged(Address* address, std::size_t bytes, unsigned /*flags*/
 }
 
 Status cuMemFree_v2(Address address) {
+  const std::shared_lock unlocked(process().gate);
   const std::scoped_lock locked(process().mutex);
   const auto entry = process().blocks.extract(address);
   if (!entry) return invalid_value;
@@ -146,6 +135,32 @@ Status cuMemFree_v2(Address address) {
   }
   sim::hold(block.card, 0, -static_cast<std::int64_t>(block.bytes));
   munmap(block.mapping, block.bytes);
+  return success;
+}
+
+/// Whatever its function, a kernel takes a microsecond for each block that its grid is wide.
+Status cuLaunchKernel(Function /*function*/, unsigned width, unsigned /*height*/,
+                      unsigned /*depth*/, unsigned /*block_width*/, unsigned /*block_height*/,
+                      unsigned /*block_depth*/, unsigned /*shared_bytes*/, Stream /*stream*/,
+                      void** /*parameters*/, void** /*extra*/) {
+  if (current == nullptr) return invalid_context;
+  if (width == 0) return invalid_value;
+  const std::shared_lock unlocked(process().gate);
+  return sim::queue_kernel(current->card, std::chrono::microseconds(width)) ? success
+                                                                            : device_unavailable;
+}
+
+Status cuCtxSynchronize() {
+  if (current == nullptr) return invalid_context;
+  const std::shared_lock unlocked(process().gate);
+  sim::finish_kernels(current->card);
+  return success;
+}
+
+/// The handle opens nothing. It only makes this a process that cannot be checkpointed.
+Status cuIpcGetMemHandle(IpcHandle* handle, Address /*address*/) {
+  *handle = {};
+  process().shares_memory = true;
   return success;
 }
 

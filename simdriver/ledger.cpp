@@ -59,6 +59,8 @@ struct OwnRow {
   Holder holder{};
 };
 
+std::mutex rows_mutex;
+
 /// Each row has a descriptor of its own, which stays open for the life of the process.
 OwnRow* own_row(std::uint32_t card) {
   static std::map<std::pair<pid_t, std::uint32_t>, OwnRow> rows;
@@ -110,8 +112,7 @@ std::uint64_t free_bytes_of(std::uint32_t card, std::uint32_t instance) {
 }
 
 bool hold(std::uint32_t card, std::int64_t bytes, std::int64_t managed_bytes) {
-  static std::mutex mutex;
-  const std::scoped_lock among_threads(mutex);
+  const std::scoped_lock among_threads(rows_mutex);
   auto* row = own_row(card);
   // Storing first replaces what a dead process left in a row that was just taken over.
   if (row == nullptr || !store(*row)) return false;
@@ -126,6 +127,16 @@ bool hold(std::uint32_t card, std::int64_t bytes, std::int64_t managed_bytes) {
   }
   lock_byte(row->fd, F_OFD_SETLK, writers_lock, F_UNLCK);
   return held;
+}
+
+std::int64_t own_row_on(std::uint32_t card) {
+  const std::scoped_lock among_threads(rows_mutex);
+  const auto* row = own_row(card);
+  return row != nullptr ? row->number : -1;
+}
+
+std::uint32_t pid_of_row(std::int64_t row) {
+  return pid_of_row(descriptor_for_reading(), row);
 }
 
 }  // namespace tranche::sim

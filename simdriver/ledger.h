@@ -25,5 +25,9 @@ std::uint64_t free_bytes_of(std::uint32_t card, std::uint32_t instance = 0);
 /// Changes what this process holds. False, with nothing changed, if the card, or this
 /// process's instance of it, has no room.
 bool hold(std::uint32_t card, std::int64_t bytes, std::int64_t managed_bytes = 0);
+/// Stands for this process on that card, in any pid namespace. -1 if the card is not open to it.
+std::int64_t own_row_on(std::uint32_t card);
+/// 0 if it has ended, or cannot be seen from here.
+std::uint32_t pid_of_row(std::int64_t row);
 
 }  // namespace tranche::sim

@@ -5,6 +5,7 @@
 //   lib/, bin/            the library, under NVIDIA's names, and its programs
 //   state/machine         a Machine
 //   state/memory          what each process holds
+//   state/kernels/INDEX   the work that each process has queued on a card
 //   state/mig/INDEX       a card's MIG mode and instances
 //   state/mig-minors      the number of each capability node
 //   state/faults/INDEX    words that make a card misbehave; docs/server.md lists them
@@ -55,6 +56,7 @@ struct Card {
 struct Machine {
   std::uint32_t card_count;
   std::array<Card, rm::most_devices> cards;
+  std::array<char, 32> driver;
 };
 
 }  // namespace tranche::sim

@@ -12,6 +12,7 @@
 #include "simdriver/ledger.h"
 #include "simdriver/mig.h"
 #include "simdriver/session.h"
+#include "simdriver/work.h"
 
 namespace tranche::nvml {
 
@@ -23,6 +24,11 @@ Status copy_text(std::string_view text, char* output, unsigned size) {
   if (text.size() >= size) return insufficient_size;
   *std::ranges::copy(text, output).out = '\0';
   return success;
+}
+
+/// Rounded without libm, which an image may lack.
+unsigned percent_of(double part) {
+  return std::min((static_cast<unsigned>(part * 200) + 1) / 2, 100U);
 }
 
 sim::MemoryFigures memory_of(Device device) {
@@ -90,7 +96,7 @@ const char* nvmlErrorString(Status status) {
 }
 
 Status nvmlSystemGetDriverVersion(char* version, unsigned size) {
-  return initialised == 0 ? uninitialized : copy_text("580.178.04", version, size);
+  return initialised == 0 ? uninitialized : copy_text(sim::machine().driver.data(), version, size);
 }
 
 Status nvmlSystemGetCudaDriverVersion_v2(int* version) {
@@ -175,11 +181,34 @@ Status nvmlDeviceGetMemoryInfo_v2(Device device, MemoryV2* memory) {
   });
 }
 
-/// Simulated cards run no kernels.
 Status nvmlDeviceGetUtilizationRates(Device device, Utilization* utilization) {
   return about(device, utilization, [&] {
-    *utilization = {0, 0};
+    double busy = 0;
+    for (const auto& [pid, part] : sim::time_by_process(device->card, std::chrono::seconds(1)))
+      busy += part;
+    *utilization = {percent_of(busy), 0};
     return sim::mig_state(device->card).on ? not_supported : success;
+  });
+}
+
+Status nvmlDeviceGetProcessUtilization(Device device, ProcessUtilization* samples, unsigned* count,
+                                       unsigned long long since) {
+  using std::chrono::microseconds;
+  return about(device, count, [&] {
+    if (sim::mig_state(device->card).on || sim::fault_of(device->card) == "untimed")
+      return not_supported;
+    const auto now =
+        std::chrono::floor<microseconds>(std::chrono::system_clock::now()).time_since_epoch();
+    auto parts = sim::time_by_process(device->card, now - microseconds(since));
+    parts.erase(0);
+    const bool fits = samples != nullptr && parts.size() <= *count;
+    *count = static_cast<unsigned>(parts.size());
+    if (parts.empty() || !fits) return parts.empty() ? not_found : insufficient_size;
+    std::ranges::transform(parts, samples, [&](const auto& each) {
+      return ProcessUtilization{
+          each.first, static_cast<unsigned long long>(now.count()), percent_of(each.second), {}};
+    });
+    return success;
   });
 }
 

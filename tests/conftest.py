@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from harness import ADA, BOB, BUILD, CLOUD, STAFF, Server, User
 from images import Registry, busybox_layer, glibc_layer
+from terminal import Terminal
 
 
 def pytest_addoption(parser):
@@ -103,3 +104,10 @@ def ada(server):
 @pytest.fixture
 def bob(server):
     return User(server, BOB)
+
+
+@pytest.fixture
+def terminal(ada):
+    made = Terminal(ada)
+    yield made
+    made.close()

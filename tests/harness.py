@@ -89,7 +89,7 @@ class User:
     """Somebody at a shell."""
 
     def __init__(self, server, uid=None, groups=(), **variables):
-        self.program = server.program
+        self.server, self.program = server, server.program
         self.env = {
             "PATH": f"{server.program.parent}:/usr/bin:/bin",
             "HOME": str(server.work),

@@ -24,6 +24,16 @@ Result<int> parse_priority(std::string_view text) {
       printable(text), highest_priority);
 }
 
+Result<int> parse_percent(std::string_view text) {
+  auto digits = trim(text);
+  if (digits.ends_with('%')) digits = trim(digits.substr(0, digits.size() - 1));
+  const auto percent = parse_integer<int>(digits);
+  if (percent && *percent >= 1 && *percent <= 100) return *percent;
+  return fail(Code::invalid_argument,
+              "\"{}\" is not a percentage.\nWrite a whole number from 1 to 100, such as 25.",
+              printable(text));
+}
+
 Result<MilliGpus> parse_gpus(std::string_view text) {
   return MilliGpus{TRY(parse_thousandths(text))};
 }
@@ -72,6 +82,10 @@ Result<Request> request_in(const Json& body, const Catalog& catalog) {
   request.priority = TRY(parsed(body, "priority", parse_priority)).value_or(0);
   request.preemptible = !body.value("no_preempt", false);
   request.requeue = !body.value("no_requeue", false);
+  // Alone, no_requeue asks for the job to fail when its GPUs are taken back.
+  request.may_pause = body.value("pause", request.requeue);
+  request.gpu_compute = TRY(parsed(body, "gpu_compute", parse_percent));
+  request.strict_compute = body.value("strict_compute", false);
   if (const auto cpus = TRY(parsed(body, "cpus", parse_thousandths))) request.cpus = {*cpus};
   if (body.contains("gpu_model")) request.gpu_model = canonical_models(body["gpu_model"], catalog);
   if (body.contains("mig")) request.mig = profile_name(body["mig"].get<std::string>());
@@ -106,6 +120,7 @@ Result<control::ProjectEdit> project_edit_in(const Json& body, const Catalog& ca
   edit.department = TRY(setter(body, "department", parse_name));
   edit.default_time = TRY(setter(body, "default_time", parse_duration));
   edit.max_time = TRY(setter(body, "max_time", parse_duration));
+  edit.idle_time = TRY(setter(body, "idle_time", parse_duration));
   edit.closed = optional_at<bool>(body, "closed");
   return edit;
 }

@@ -2,12 +2,15 @@
 
 #include "api/numbers.h"
 #include "api/orders.h"
+#include "api/pauses.h"
+#include "api/views.h"
 #include "control/access.h"
 #include "control/carry_out.h"
 #include "control/disk_commands.h"
 #include "control/instance_lookup.h"
 #include "control/resize.h"
 #include "core/text.h"
+#include "os/clock.h"
 
 namespace tranche::api {
 namespace {
@@ -65,6 +68,29 @@ Json warnings_about(const Instance& instance, std::span<const FlexibleGpu> gpus)
   return warnings;
 }
 
+/// Null unless it is running or suspended.
+const Job* run_in(const State& state, const Instance& instance) {
+  if (instance.state != InstanceState::running || !instance.run) return nullptr;
+  return &state.jobs.at(*instance.run);
+}
+
+bool has_settled(const State& state, const Instance& instance) {
+  const auto* run = run_in(state, instance);
+  return instance.is_settled() && (run == nullptr || !run->is_changing_over());
+}
+
+/// An instance is suspended when its run is.
+void add_run(Json& view, const Job& run, const Controller& controller) {
+  view.update({{"state", name_in(job_state_names, run.state())},
+               {"devices", devices_view(run, controller)},
+               {"pause", pause_view(run)}});
+  auto& warnings = view["warnings"];
+  if (const auto notice = notice_for(run, controller, os::now()); !notice.empty())
+    warnings.push_back(notice);
+  if (run.attempt && !run.attempt->pause_failure.empty())
+    warnings.push_back("it could not be paused: " + run.attempt->pause_failure);
+}
+
 Json instance_view(const Instance& instance, const Controller& controller) {
   const auto gpus = controller.state().gpus_of(instance);
   Json view{{"id", instance.id},
@@ -75,7 +101,9 @@ Json instance_view(const Instance& instance, const Controller& controller) {
             {"vcpus", instance.size.vcpus},
             {"memory_mib", in_mib(instance.size.memory)},
             {"state", name_in(instance_state_names, instance.state)},
-            {"settled", instance.is_settled()},
+            {"settled", has_settled(controller.state(), instance)},
+            {"devices", Json::array()},
+            {"pause", nullptr},
             {"error", instance.trouble ? error_document(*instance.trouble)["error"] : Json()},
             {"warnings", warnings_about(instance, gpus)},
             {"gpus", Json::array()},
@@ -89,6 +117,7 @@ Json instance_view(const Instance& instance, const Controller& controller) {
             {"simulated", controller.node().simulated}};
   for (const auto& gpu : gpus) view["gpus"].push_back(gpu.id);
   add_enclosure(view, instance);
+  if (const auto* run = run_in(controller.state(), instance)) add_run(view, *run, controller);
   return view;
 }
 
@@ -163,7 +192,7 @@ Result<> hold_until_settled(const Call& call, std::function<void()> resume) {
   call.backend->service->when(
       [id](const State& state) {
         const auto found = state.instances.find(id);
-        return found == state.instances.end() || found->second.is_settled();
+        return found == state.instances.end() || has_settled(state, found->second);
       },
       std::min<Duration>(timeout, 60s), std::move(resume));
   return {};
@@ -198,6 +227,17 @@ Result<http::Response> reboot(const Call& call) {
   });
 }
 
+template <auto Command>
+Result<http::Response> pause_instance(const Call& call) {
+  const auto run =
+      TRY(Command(call, [&](const Controller& controller, const char* action) -> Result<Job> {
+        const auto& state = controller.state();
+        return control::run_of(
+            TRY(control::own_instance(call.caller, state, call.names.at(0), action)), state);
+      }));
+  return present(call, std::string(run.instance()));
+}
+
 Result<http::Response> remove(const Call& call) {
   return change(call, [&](Draft& draft, const std::string& id) {
     return control::delete_instance(draft, call.caller, id);
@@ -224,12 +264,26 @@ Result<http::Response> enter(const Call& call) {
   const auto run = TRY(call.read([&](const Controller& controller) {
     return control::run_to_enter(call.caller, controller.state(), call.names.at(0));
   }));
-  if (call.on_socket)
-    return json_response({{"socket", call.backend->bundle_of(run).exec_socket()},
-                          {"in_container", run.enclosure && run.enclosure->image}});
-  return fail(Code::permission_denied,
-              "exec and ssh hand the instance your terminal, so they work only on the server.\nGo "
-              "through a login there: ssh SERVER tranche instance ssh-config NAME --via SERVER");
+  if (!call.on_socket) {
+    return fail(
+        Code::permission_denied,
+        "exec and ssh hand the instance your terminal, so they work only on the server.\nGo "
+        "through a login there: ssh SERVER tranche instance ssh-config NAME --via SERVER");
+  }
+  if (run.pause() != nullptr) call.backend->look_at_cards();
+  bool is_waking = false;
+  const auto noted = call.backend->service->change([&](Controller& controller, Time now) {
+    controller.note_visit(run.id, now);
+    const auto& jobs = controller.state().jobs;
+    is_waking = jobs.contains(run.id) && jobs.at(run.id).pause() != nullptr;
+    return Result<>();
+  });
+  // A full disk keeps nobody out of one that is running.
+  if (is_waking) TRY(noted);
+  return json_response({{"socket", call.backend->bundle_of(run).exec_socket()},
+                        {"in_container", run.enclosure && run.enclosure->image},
+                        {"job", to_text(run.id)},
+                        {"waking", is_waking}});
 }
 
 }  // namespace
@@ -243,6 +297,8 @@ std::vector<Route> instance_routes() {
           {"startInstance", start},
           {"stopInstance", stop},
           {"rebootInstance", reboot},
+          {"suspendInstance", pause_instance<suspend>},
+          {"resumeInstance", pause_instance<resume>},
           {"deleteInstance", remove},
           {"resizeInstance", resize},
           {"saveSnapshot", snapshot<Chore::Kind::save>},

@@ -3,10 +3,12 @@
 #include "api/call.h"
 #include "api/edits.h"
 #include "api/orders.h"
+#include "api/pauses.h"
 #include "api/views.h"
 #include "control/access.h"
 #include "control/carry_out.h"
 #include "control/enclosures.h"
+#include "control/isolation.h"
 #include "control/job_commands.h"
 #include "core/text.h"
 #include "os/accounts.h"
@@ -48,8 +50,7 @@ Result<Found> job_in(const Call& call) {
 }
 
 /// For what only one task at a time can do.
-Result<Job> one_job_in(const Call& call) {
-  auto found = TRY(job_in(call));
+Result<Job> only_job(Found found) {
   if (!found.is_array) return std::move(found.job);
   return fail(Code::invalid_argument, "{} is an array.\nName one of its tasks, such as {}.",
               found.id(), to_text(found.job.id));
@@ -59,7 +60,7 @@ Result<http::Response> present(const Call& call, const std::string& id, unsigned
   return call.read([&](const Controller& controller) -> Result<http::Response> {
     const auto found = TRY(control::find_job(controller, call.caller, id));
     auto view = found_view(found, controller, os::now());
-    if (found.job.attached && found.job.held() != nullptr)
+    if (found.job.attached && found.job.granted() != nullptr)
       view["socket"] = call.backend->bundle_of(found.job).socket();
     return json_response(view, status);
   });
@@ -129,6 +130,8 @@ Result<std::vector<Job>> submit(const Call& call, const std::string& context) {
   if (submission.job.request.gpus > 0) call.backend->look_at_cards();
   return call.commit([&](const Controller& controller, Time now) -> Result<std::vector<Job>> {
     TRY(check_model_exists(submission.job.request, *call.backend->catalog, controller.node()));
+    TRY(control::check_cap_would_hold(submission.job.request, controller.node(),
+                                      controller.sample(), controller.settings()));
     submission.job.after = TRY(dependencies_in(call, controller));
     return control::submit(call.caller, submission, controller.situation(now));
   });
@@ -179,14 +182,15 @@ Result<http::Response> get_job(const Call& call) {
 Result<control::Service::Condition> event_in(const Call& call, const Found& found) {
   const auto until = call.parameter("until").value_or("finished");
   const auto attempt = TRY(call.number("attempt")).value_or(found.job.attempt_number());
-  if (until != "started" && until != "released" && until != "finished") {
+  if (until != "started" && until != "released" && until != "settled" && until != "finished") {
     return fail(Code::invalid_argument,
-                "until: this is no event.\nWrite started, released or finished.");
+                "until: this is no event.\nWrite started, released, settled or finished.");
   }
   const auto range = until == "finished" ? found.range() : JobRange{found.job.id, found.job.id};
   return [until, attempt, range](const State& state) {
     const auto* job = state.first_unfinished(range);
     return job == nullptr || (until == "started" && job->attempt) ||
+           (until == "settled" && !job->is_changing_over()) ||
            (until == "released" && job->attempt_number() > attempt);
   };
 }
@@ -243,8 +247,19 @@ Result<http::Response> update_job(const Call& call) {
                      });
 }
 
+template <auto Command>
+Result<http::Response> pause_job(const Call& call) {
+  const auto changed =
+      TRY(Command(call, [&](const Controller& controller, const char* action) -> Result<Job> {
+        auto job = TRY(only_job(TRY(control::find_job(controller, call.caller, call.names.at(0)))));
+        TRY(control::check_owns(call.caller, job, action));
+        return job;
+      }));
+  return present(call, to_text(changed.id));
+}
+
 Result<http::Response> enter_job(const Call& call) {
-  const auto job = TRY(one_job_in(call));
+  const auto job = TRY(only_job(TRY(job_in(call))));
   TRY(control::check_may_enter(call.caller, job));
   if (!call.on_socket) {
     return fail(Code::permission_denied,
@@ -252,6 +267,8 @@ Result<http::Response> enter_job(const Call& call) {
                 "and run it again.");
   }
   return json_response({{"socket", call.backend->bundle_of(job).exec_socket()},
+                        {"job", to_text(job.id)},
+                        {"waking", false},
                         {"in_container", job.enclosure && job.enclosure->image}});
 }
 
@@ -270,7 +287,7 @@ Result<http::Response> explain_job(const Call& call) {
 
 Result<http::Response> read_log(const Call& call) {
   const auto offset = static_cast<std::uint64_t>(TRY(call.number("offset")).value_or(0));
-  const auto job = TRY(one_job_in(call));
+  const auto job = TRY(only_job(TRY(job_in(call))));
   TRY(control::check_owns(call.caller, job, "read the log of"));
   std::optional<int> attempt;
   if (const auto asked = TRY(call.number("attempt"))) {
@@ -298,6 +315,8 @@ std::vector<Route> job_routes() {
           {"updateJob", update_job},
           {"enterJob", enter_job},
           {"cancelJob", cancel_job},
+          {"suspendJob", pause_job<suspend>},
+          {"resumeJob", pause_job<resume>},
           {"explainJob", explain_job},
           {"readJobLog", read_log}};
 }

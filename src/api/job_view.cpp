@@ -2,6 +2,7 @@
 
 #include "api/numbers.h"
 #include "api/views.h"
+#include "control/isolation.h"
 #include "control/standing.h"
 
 namespace tranche::api {
@@ -33,23 +34,22 @@ Json request_view(const Request& request) {
           {"grace_seconds", seconds(request.grace)},
           {"priority", request.priority},
           {"preemptible", request.preemptible},
+          {"gpu_compute", or_null(request.gpu_compute)},
+          {"strict_compute", request.strict_compute},
+          {"pause", request.may_pause},
           {"requeue", request.requeue}};
 }
 
-void add_attempt(Json& view, const Job& job, const Attempt& attempt, const Node& node, Time now) {
-  for (const auto& slice : attempt.grant.slices) {
-    auto& device = view["devices"].emplace_back(slice_view(slice));
-    device.update({{"card", slice.card},
-                   {"index", or_null(node.index_of(slice.card))},
-                   {"model", slice.model},
-                   {"gpus", amount(slice.counts)}});
-  }
+void add_attempt(Json& view, const Job& job, const Attempt& attempt, Time now) {
   view["cpus"] = amount(attempt.grant.cpus);
   view["memory_mib"] = in_mib(attempt.grant.memory);
   if (attempt.port != 0) view["port"] = attempt.port;
   view["started_at"] = to_text(attempt.started_at);
   const auto until = job.outcome ? job.outcome->at : now;
-  view["elapsed_seconds"] = seconds(std::max(until - attempt.started_at, Duration{}));
+  const auto run_time = attempt.run_time(until);
+  view["elapsed_seconds"] = seconds(run_time);
+  view["paused_seconds"] = seconds(std::max(until - attempt.started_at - run_time, Duration{}));
+  view["pause_error"] = text_or_null(attempt.pause_failure);
 }
 
 void add_history(Json& view, const Job& job) {
@@ -85,9 +85,50 @@ void add_sweep(Json& view, const Job& job) {
 
 }  // namespace
 
+Json devices_view(const Job& job, const control::Controller& controller) {
+  auto devices = Json::array();
+  if (!job.attempt) return devices;
+  const auto& node = controller.node();
+  for (const auto& slice : job.attempt->grant.slices) {
+    const auto isolation =
+        control::isolation_of(job, slice, node, controller.sample(), controller.settings());
+    devices.emplace_back(slice_view(slice))
+        .update({{"card", slice.card},
+                 {"index", or_null(node.index_of(slice.card))},
+                 {"model", slice.model},
+                 {"gpus", amount(slice.counts)},
+                 {"isolation",
+                  {{"memory", isolation.memory},
+                   {"compute", isolation.compute},
+                   {"description", isolation.in_words}}}});
+  }
+  return devices;
+}
+
+Json pause_view(const Job& job) {
+  const auto* pause = job.pause();
+  if (pause == nullptr) return nullptr;
+  return {{"cause", name_in(pause_cause_names, pause->cause)},
+          {"step", name_in(pause_step_names, pause->step)},
+          {"since", to_text(pause->since)},
+          {"memory_mib", in_mib(pause->size)},
+          {"resumes", pause->wants_back}};
+}
+
+std::string notice_for(const Job& job, const control::Controller& controller, Time now) {
+  if (job.pause() != nullptr && !job.stop)
+    return control::standing_of(job, controller.plan(), now).message;
+  const auto until = controller.idle_until(job.id);
+  if (!until || !job.enclosure) return "";
+  return fmt::format(
+      "{} is idle, and will be paused at {} unless it is used. It loses nothing by that.",
+      job.enclosure->hostname, to_text(*until));
+}
+
 Json job_view(const Job& job, const control::Controller& controller, Time now) {
   const auto standing = standing_in(controller, job, now);
-  const bool uneventful = job.outcome ? job.outcome->message.empty() : job.attempt && !job.stop;
+  const bool uneventful = job.outcome ? job.outcome->message.empty()
+                                      : job.attempt && !job.stop && job.pause() == nullptr;
   Json view{{"id", to_text(job.id)},
             {"name", text_or_null(job.name)},
             {"project", job.project},
@@ -101,7 +142,11 @@ Json job_view(const Job& job, const control::Controller& controller, Time now) {
             {"image", job.enclosure ? or_null(job.enclosure->image, &Image::reference) : Json()},
             {"instance", text_or_null(std::string(job.instance()))},
             {"request", request_view(job.request)},
-            {"devices", Json::array()},
+            {"devices", devices_view(job, controller)},
+            {"pause", pause_view(job)},
+            {"pause_error", nullptr},
+            {"paused_seconds", nullptr},
+            {"notice", text_or_null(notice_for(job, controller, now))},
             {"cpus", nullptr},
             {"memory_mib", nullptr},
             {"port", nullptr},
@@ -110,7 +155,7 @@ Json job_view(const Job& job, const control::Controller& controller, Time now) {
             {"finished_at", job.outcome ? Json(to_text(job.outcome->at)) : Json()},
             {"elapsed_seconds", nullptr},
             {"simulated", controller.node().simulated}};
-  if (job.attempt) add_attempt(view, job, *job.attempt, controller.node(), now);
+  if (job.attempt) add_attempt(view, job, *job.attempt, now);
   add_history(view, job);
   add_sweep(view, job);
   return view;
@@ -136,9 +181,11 @@ Json why_view(const control::Found& found, const control::Controller& controller
   if (found.is_array) {
     const auto tasks = control::unfinished_in(controller.state(), found.range());
     const auto running = std::ranges::count(tasks, JobState::running, &Job::state);
+    const auto paused = std::ranges::count(tasks, JobState::suspended, &Job::state);
     standing.message +=
-        fmt::format("\nTasks of {}: {} running, {} queued, {} finished.", found.id(), running,
-                    std::ssize(tasks) - running, found.range().size() - std::ssize(tasks));
+        fmt::format("\nTasks of {}: {} running, {}{} queued, {} finished.", found.id(), running,
+                    paused > 0 ? fmt::format("{} suspended, ", paused) : "",
+                    std::ssize(tasks) - running - paused, found.range().size() - std::ssize(tasks));
   }
   for (const auto& alert : job.alerts) {
     standing.message += fmt::format("\nAt {}, {}", to_text(alert.at), alert.message);

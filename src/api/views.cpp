@@ -152,6 +152,7 @@ Json project_views(const Caller& caller, const control::Controller& controller) 
                      {"department", or_null(project.department)},
                      {"default_time_seconds", or_null(project.default_time, seconds)},
                      {"max_time_seconds", or_null(project.max_time, seconds)},
+                     {"idle_time_seconds", or_null(project.idle_time, seconds)},
                      {"open", name == default_project && !project.closed},
                      {"model_limits", model_limits},
                      {"allocated", amount(held[name].total())},
@@ -179,13 +180,11 @@ Json node_view(const control::Controller& controller) {
     cards.push_back(card_view(index, controller));
   }
   Grant all;
-  std::size_t running = 0;
+  std::map<JobState, int> jobs;
   for (const auto& [id, job] : controller.state().jobs) {
-    const auto* grant = job.held();
-    if (grant == nullptr) continue;
-    ++running;
-    all.cpus += grant->cpus;
-    all.memory += grant->memory;
+    ++jobs[job.state()];
+    if (job.held() != nullptr) all.cpus += job.held()->cpus;
+    if (job.attempt) all.memory += job.attempt->host_memory();
   }
   return {{"name", node.name},
           {"zone", node.zone},
@@ -198,8 +197,9 @@ Json node_view(const control::Controller& controller) {
           {"allocated_cpus", amount(all.cpus)},
           {"memory_mib", in_mib(node.memory)},
           {"allocated_memory_mib", in_mib(all.memory)},
-          {"running", running},
-          {"queued", controller.state().jobs.size() - running},
+          {"running", jobs[JobState::running]},
+          {"suspended", jobs[JobState::suspended]},
+          {"queued", jobs[JobState::queued]},
           {"drained", or_null(controller.state().upkeep_of(this_node).drained)},
           {"cards", cards}};
 }

@@ -12,6 +12,14 @@
 
 namespace tranche::api {
 
+/// Its slices, with how each is isolated. None unless it has started.
+Json devices_view(const Job& job, const control::Controller& controller);
+/// Null unless it is paused, or on its way there or back.
+Json pause_view(const Job& job);
+/// What somebody who is attached to it should be told of its pause, or of one to come. May be
+/// empty.
+std::string notice_for(const Job& job, const control::Controller& controller, Time now);
+
 Json job_view(const Job& job, const control::Controller& controller, Time now);
 /// An array reads as the task that says most about it, with the array's id and all its `tasks`.
 Json found_view(const control::Found& found, const control::Controller& controller, Time now);

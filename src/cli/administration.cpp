@@ -37,6 +37,8 @@ Noun project_noun() {
        value("--department", "NAME", "The department that it is in, or `none`"),
        value("--default-time", "DURATION", "For a job with no --time, or `none`"),
        value("--max-time", "DURATION", "The longest --time of a job, or `none`"),
+       value("--idle-time", "DURATION",
+             "Warn, then pause, an instance whose GPUs are quiet for this long, or `none`"),
        {"--close", "Keep `default` for its members"},
        {"--open", "Open `default` to every local user"},
        list("--model-limit", "MODEL=GPUS", "A limit for one model, or MODEL=default for none")});

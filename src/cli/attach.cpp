@@ -1,6 +1,7 @@
 #include "cli/attach.h"
 
 #include <poll.h>
+#include <sys/ioctl.h>
 
 #include <algorithm>
 #include <array>
@@ -29,23 +30,29 @@ bool say_hello(const os::Fd& socket, bool keep_stdout) {
   return launch::send(socket.get(), hello, descriptors);
 }
 
+bool has_unread_input() {
+  int bytes = 0;
+  return ioctl(STDIN_FILENO, FIONREAD, &bytes) == 0 && bytes > 0;
+}
+
 class Attachment {
  public:
-  explicit Attachment(const os::Fd& socket)
+  Attachment(const os::Fd& socket, Companion& companion)
       : socket_(socket.get()),
+        companion_(&companion),
         signals_(unless_ignored(
             {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM, SIGTSTP, SIGWINCH})) {}
 
-  std::optional<Ended> run(const News& news) {
-    auto asked_at = std::chrono::steady_clock::now();
+  std::optional<Ended> run() {
     while (true) {
-      if (news && std::chrono::steady_clock::now() - asked_at >= between_news) {
-        show(news());
-        asked_at = std::chrono::steady_clock::now();
-      }
+      if (std::chrono::steady_clock::now() - asked_at_ >= between_news) hear_news();
       const auto ready = wait();
-      if (ready.keys && keyboard_) keyboard_->relay();
-      while (const auto signal = signals_.take()) pass_on(*signal);
+      if (const auto ending = take_input(ready.keys); ending && !ready.notice) {
+        hear_news();
+        // A key wakes one that sleeps, and is then taken as any other.
+        if (companion_->is_paused() && !(ready.keys && companion_->was_idle()))
+          return leave(*ending);
+      }
       if (!ready.notice) continue;
 
       Notice notice;
@@ -76,9 +83,41 @@ class Attachment {
         // A shell's `fg` sends no signal to a job that is running.
         timeout_ms = 200;
       }
+    } else if (companion_->sleeps()) {
+      // The command reads our input itself, so we can only look at how much of it waits.
+      timeout_ms = 200;
     }
     poll(watched.data(), watched.size(), timeout_ms);
     return {watched[0].revents != 0, watched[2].revents != 0};
+  }
+
+  /// Passes on keys and signals. Returns the signal, if one is of those that end a command.
+  std::optional<int> take_input(bool has_keys) {
+    std::optional<int> ending;
+    if (has_keys && keyboard_) {
+      typed_since_news_ = true;
+      if (keyboard_->relay()) ending = SIGINT;
+    }
+    if (companion_->sleeps() && (has_keys || has_unread_input())) companion_->wake();
+    while (const auto signal = signals_.take()) {
+      pass_on(*signal);
+      if (*signal == SIGINT || *signal == SIGTERM || *signal == SIGHUP || *signal == SIGQUIT)
+        ending = signal;
+    }
+    return ending;
+  }
+
+  void hear_news() {
+    show(companion_->news());
+    asked_at_ = std::chrono::steady_clock::now();
+    // Those keys may have come after it fell asleep.
+    if (std::exchange(typed_since_news_, false) && companion_->sleeps()) companion_->wake();
+  }
+
+  Ended leave(int signal) {
+    auto ended = end_with_it(os::status_of_signal(signal));
+    ended.left_paused = true;
+    return ended;
   }
 
   void show(const std::vector<std::string>& messages) {
@@ -117,16 +156,19 @@ class Attachment {
   }
 
   int socket_;
+  Companion* companion_;
+  std::chrono::steady_clock::time_point asked_at_ = std::chrono::steady_clock::now();
+  bool typed_since_news_ = false;
   os::Signals signals_;
   std::optional<Keyboard> keyboard_;
 };
 
 }  // namespace
 
-std::optional<Ended> attach(const os::Fd& socket, bool keep_stdout, const News& news) {
-  Attachment attachment(socket);
+std::optional<Ended> attach(const os::Fd& socket, bool keep_stdout, Companion& companion) {
+  Attachment attachment(socket, companion);
   if (!say_hello(socket, keep_stdout)) return std::nullopt;
-  return attachment.run(news);
+  return attachment.run();
 }
 
 }  // namespace tranche::cli

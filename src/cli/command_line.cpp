@@ -61,6 +61,7 @@ class CommandLine {
     add_exec();
     add_job_commands();
     add_commands_on_many_jobs();
+    for (const auto& verb : pause_verbs()) add_verb(app_, verb);
     add(app_, "status", "Show the cards, who is on them, and your projects", show_status);
     add(app_, "doctor", "Check this machine and its server, and say what to change", examine);
     add_verb(app_, sizes_verb());
@@ -187,6 +188,10 @@ class CommandLine {
                      : "write a whole number. For a part of a card, use --gpu-memory";
         });
     add_field(run, "--gpu-memory", "SIZE", "A share of this size, in place of a whole card");
+    add_field(run, "--gpu-compute", "PERCENT",
+              "A share's part of a busy card's time (default: its part of the memory)");
+    run.add_flag("--strict-compute", run_.strict_compute,
+                 "No more than that, even of an idle card");
     add_field(run, "--gpu-model", "MODEL",
               "Only this model, or any of a list; see `tranche status`");
     add_field(run, "--mig", "PROFILE", "One MIG partition, such as 1g.10gb");
@@ -217,8 +222,15 @@ class CommandLine {
         ->allow_extra_args(false);
     run.add_flag("--no-preempt", run_.no_preempt,
                  "Never take its GPUs back; it must fit the quota");
+    run.add_flag_callback(
+        "--no-pause", [this] { run_.pause = false; },
+        "If its GPUs are taken back, start again rather than pause");
     run.add_flag("--no-requeue", run_.no_requeue,
-                 "If its GPUs are taken back, fail rather than start again");
+                 "If they are, fail rather than pause or start again");
+    run.add_flag_callback(
+           "--pause", [this] { run_.pause = true; },
+           "With --no-requeue: fail only if it cannot be paused")
+        ->excludes("--no-pause");
     run.add_flag("-d,--detach", run_.detach, "Print its id and return at once");
     run.add_flag("--no-wait", run_.no_wait, "Refuse it rather than queue it");
     run.parse_complete_callback([this, &run] {
@@ -281,7 +293,7 @@ class CommandLine {
     add_field(app, "--user", "USER", "This user's, in place of yours")->excludes(ids);
     add_field(app, "--state", "STATE", "Yours in this state")
         ->excludes(ids)
-        ->check(CLI::IsMember({"queued", "running"}));
+        ->check(CLI::IsMember({"queued", "running", "suspended"}));
     app.parse_complete_callback([this, all] {
       if (ids_.empty() && fields_.empty() && all->count() == 0)
         throw CLI::ValidationError("name the jobs by ID, or with --all");

@@ -34,6 +34,8 @@ struct RunOptions {
   bool no_wait = false;
   bool no_preempt = false;
   bool no_requeue = false;
+  std::optional<bool> pause;
+  bool strict_compute = false;
   Ids after;
   Ids after_any;
 };

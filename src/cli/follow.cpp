@@ -54,6 +54,17 @@ Result<std::optional<Json>> Follower::until(const std::string& event, int attemp
   return std::nullopt;
 }
 
+Result<Json> Follower::settled() {
+  for (int tries = 1;; ++tries) {
+    const auto response = TRY(get("wait", {{"until", "settled"}, {"timeout", "1s"}}));
+    auto job = parse_json(response.value_or(http::Response{}).body);
+    const auto& reason = job.at("reason");
+    if (reason != "pausing" && reason != "resuming" && reason != "reclaiming") return job;
+    if (tries == 3 && !session_->wants_json())
+      tell(job.at("message").get<std::string>() + "\nIt goes on if you press Ctrl-C.");
+  }
+}
+
 Result<bool> Follower::copy_log(const Sink& write) {
   while (true) {
     log_query_["offset"] = std::to_string(offset_);

@@ -31,6 +31,8 @@ class Follower {
 
   /// The job once it has "started", "released" what that `attempt` held, or "finished".
   Result<std::optional<Json>> until(const std::string& event, int attempt = 0);
+  /// The job once it is neither pausing nor resuming, nor having room cleared for that.
+  Result<Json> settled();
 
   /// Leaves the other attempts out of the log.
   void read_only(std::string attempt) { log_query_["attempt"] = std::move(attempt); }

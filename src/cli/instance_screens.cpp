@@ -1,6 +1,7 @@
 #include "cli/instance_screens.h"
 
 #include "cli/print.h"
+#include "cli/screens.h"
 #include "core/text.h"
 
 namespace tranche::cli {
@@ -19,7 +20,7 @@ std::string runtime_of(const Json& instance) {
 std::string notes_of(const Json& instance) {
   std::string text;
   for (const auto& warning : instance.at("warnings"))
-    text += fmt::format("Note: {}\n", shown(warning));
+    text += fmt::format("Note: {}\n", shown_lines(warning.get<std::string>()));
   return text;
 }
 
@@ -44,6 +45,7 @@ std::string instance_screen(const Json& instance) {
                                                 shown_size(instance.at("memory_mib")))},
                            {"gpus", gpus_of(instance)},
                            {"runs", runtime_of(instance)}});
+  add_devices(rows, instance.at("devices"));
   if (!instance.at("command").empty())
     rows.push_back({"command", shown_command(instance.at("command"))});
   if (!instance.at("disk_mib").is_null())

@@ -250,6 +250,7 @@ std::vector<Verb> verbs_for_using() {
 
 Noun instance_noun() {
   auto verbs = life_cycle_verbs();
+  for (auto& verb : instance_pause_verbs()) verbs.push_back(std::move(verb));
   for (auto& verb : verbs_for_using()) verbs.push_back(std::move(verb));
   return {"instance", "Workspaces that last, and whose GPUs come and go", std::move(verbs)};
 }

@@ -49,10 +49,13 @@ Json request_for(const RunOptions& options) {
   if (options.gpus) request["gpus"] = *options.gpus;
   if (!options.volumes.empty()) request["volumes"] = absolute_volumes(options.volumes);
   if (options.no_preempt) request["no_preempt"] = true;
+
+  if (options.strict_compute) request["strict_compute"] = true;
   // Somebody at a terminal would rather be told than have it start again later.
   const bool on_terminal =
       attaches(options) && (isatty(STDIN_FILENO) != 0 || isatty(STDOUT_FILENO) != 0);
   if (options.no_requeue || on_terminal) request["no_requeue"] = true;
+  if (options.pause || on_terminal) request["pause"] = options.pause.value_or(!options.no_requeue);
   return request;
 }
 
@@ -89,7 +92,8 @@ class Run {
       : session_(&session),
         ending_(&ending),
         id_(job.at("id")),
-        follower_(session, id_, ending.fd()) {}
+        follower_(session, id_, ending.fd()),
+        companion_(session, id_) {}
 
   Result<int> attached(Json job) {
     while (!has_finished(job)) {
@@ -104,8 +108,9 @@ class Run {
         continue;
       }
       const int attempt = job.value("attempt", 1);
-      const auto ended = attach(*socket, session_->wants_json(), [this] { return new_alerts(); });
+      const auto ended = attach(*socket, session_->wants_json(), companion_);
       after_ctrl_c_ = ended && ended->after_ctrl_c;
+      if (ended && ended->left_paused) return cancel(ended->status);
       if (ended && !session_->wants_json()) {
         // So that the slice is free when we return. A server that is down is not waited for.
         job = ask_once(
@@ -141,7 +146,7 @@ class Run {
   [[nodiscard]] bool goes_on_after(int attempt, const Json& job) const {
     if (!job.is_object()) return false;
     if (!has_finished(job) && job.value("attempt", attempt) != attempt) return true;
-    tell_how_it_ended(job, told_);
+    tell_how_it_ended(job, companion_.told());
     return false;
   }
 
@@ -157,38 +162,27 @@ class Run {
     return parse_json(response.value_or(std::nullopt).value_or(http::Response{}).body);
   }
 
-  std::vector<std::string> new_alerts() {
-    // Keys and signals wait for this, so a slow server is soon given up on.
-    const auto job = ask_once({{"jobs", id_}}, 100ms);
-    std::vector<std::string> messages;
-    for (const auto& alert : job.is_object() ? job.value("alerts", Json::array()) : Json::array()) {
-      if (const auto [message, is_new] = told_.insert(alert.at("message").get<std::string>());
-          is_new)
-        messages.push_back(*message);
-    }
-    return messages;
-  }
-
   [[nodiscard]] int conclude(const Json& job) const {
     if (session_->wants_json()) print_json(job);
-    tell_how_it_ended(job, told_);
+    tell_how_it_ended(job, companion_.told());
     return exit_status_of(job);
   }
 
-  Result<int> give_up() {
-    const int signal = ending_->take().value_or(SIGINT);
+  Result<int> give_up() { return cancel(os::status_of_signal(ending_->take().value_or(SIGINT))); }
+
+  Result<int> cancel(int status) {
     const auto job = session_->call("POST", {{"jobs", id_, "cancel"}});
     if (session_->wants_json()) print_json(TRY(job));
     tell(job ? fmt::format("cancelled {}.", id_) : job.error().message);
-    return os::status_of_signal(signal);
+    return status;
   }
 
   Session* session_;
   const os::Signals* ending_;
   std::string id_;
   Follower follower_;
+  Companion companion_;
   bool after_ctrl_c_ = false;
-  std::set<std::string> told_;
 };
 
 }  // namespace

@@ -34,7 +34,9 @@ std::string gpus_of(const Json& job) {
       !devices.empty() && devices.front().contains("profile"))
     return size_of(devices.front());
   if (share.is_null()) return shown(request.at("gpus")) + " whole";
-  return (request.at("gpus") == 1 ? "" : shown(request.at("gpus")) + " x ") + shown_size(share);
+  const auto compute = request.value("gpu_compute", Json());
+  return (request.at("gpus") == 1 ? "" : shown(request.at("gpus")) + " x ") + shown_size(share) +
+         (compute.is_null() ? "" : ", " + percent(compute));
 }
 
 /// "sweep[3]" for a task, or "array-12_3" if its array has no name.
@@ -52,7 +54,9 @@ std::string state_of(const Json& job) {
   if (state == "running" && !job.at("alerts").empty()) return "running (see why)";
   if (state == "failed" && reason == "exited")
     return fmt::format("failed ({})", shown(job.at("exit_code")));
-  return reason == state || reason == "exited" ? state : fmt::format("{} ({})", state, reason);
+  return reason == state || reason == "exited" || reason == "asked"
+             ? state
+             : fmt::format("{} ({})", state, reason);
 }
 
 template <typename Describe>
@@ -130,7 +134,11 @@ void add_particulars(std::vector<Row>& rows, const Json& job) {
   }
   add("attempt", !job.at("earlier_attempts").empty(), job.at("attempt"));
   add("priority", request.at("priority") != 0, request.at("priority"));
-  add("if preempted", true, request.at("requeue") == true ? "it is queued again" : "it fails");
+  add("paused for", job.value("paused_seconds", Json()) >= 1,
+      shown_seconds(job.value("paused_seconds", Json())));
+  add("if preempted", true,
+      fmt::format("{}it {}", request.value("pause", false) ? "it is paused; if it cannot be, " : "",
+                  request.at("requeue") == true ? "is queued again" : "fails"));
   if (request.at("preemptible") == false) rows.back() = {"preemptible", "no"};
   add("after", !job.at("after").empty(),
       list_of(job.at("after"), [](const Json& each) { return shown(each.at("id")); }));
@@ -157,6 +165,21 @@ std::vector<Row> rows_of(const Json& item, std::initializer_list<const char*> ke
 
 }  // namespace
 
+void add_devices(std::vector<Row>& rows, const Json& devices) {
+  for (const auto& device : devices) {
+    rows.push_back(
+        {"card " + shown(device.at("index")),
+         fmt::format("{}, {} ({}, {})",
+                     device.contains("profile")
+                         ? fmt::format("mig {} at {}", size_of(device), shown(device.at("start")))
+                         : shown(device.at("kind")),
+                     shown_size(device.at("memory_mib")), shown(device.at("model")),
+                     shown(device.at("card")))});
+    if (device.contains("isolation"))
+      rows.push_back({"isolation", shown(device.at("isolation").at("description"))});
+  }
+}
+
 std::string jobs_screen(const Json& jobs) {
   std::vector<Row> rows{
       {"ID", "NAME", "USER", "PROJECT", "STATE", "GPUS", "CARDS", "TIME", "COMMAND"}};
@@ -181,16 +204,7 @@ std::string job_screen(const Json& job) {
                         {"command", shown_command(job.at("command"))},
                         {"directory", shown(job.at("directory"))},
                         {"gpus", gpus_of(job)}};
-  for (const auto& device : job.at("devices")) {
-    rows.push_back(
-        {"card " + shown(device.at("index")),
-         fmt::format("{}, {} ({}, {})",
-                     device.contains("profile")
-                         ? fmt::format("mig {} at {}", size_of(device), shown(device.at("start")))
-                         : shown(device.at("kind")),
-                     shown_size(device.at("memory_mib")), shown(device.at("model")),
-                     shown(device.at("card")))});
-  }
+  add_devices(rows, job.at("devices"));
   rows.insert(rows.end(), {{"cpus", shown(job.at("cpus"))},
                            {"memory", shown_size(job.at("memory_mib"))},
                            {"submitted", shown(job.at("submitted_at"))},
@@ -205,6 +219,9 @@ std::string job_screen(const Json& job) {
   add_particulars(rows, job);
   auto alerts = Json::array();
   for (const auto& alert : job.at("alerts")) alerts.push_back(alert.at("message"));
+  if (const auto why = optional_at<std::string>(job, "pause_error");
+      why && job.at("message").is_null())
+    alerts.push_back("it could not be paused: " + *why);
   return table(rows) + notes(alerts) + (job.at("message").is_null() ? "" : '\n' + why_screen(job));
 }
 
@@ -214,11 +231,12 @@ std::string why_screen(const Json& standing) {
 
 std::string status_screen(const Json& status) {
   return fmt::format(
-      "{}: driver {} (CUDA {}). {} running, {} queued.\nAllocated: {} of {} CPUs, {} of {} of "
+      "{}: driver {} (CUDA {}). {} running, {}{} queued.\nAllocated: {} of {} CPUs, {} of {} of "
       "memory.\n\n{}{}\n{}{}",
       shown(status.at("name")), shown(status.at("driver_version")),
-      shown(status.at("cuda_version")), shown(status.at("running")), shown(status.at("queued")),
-      shown(status.at("allocated_cpus")), shown(status.at("cpus")),
+      shown(status.at("cuda_version")), shown(status.at("running")),
+      status.value("suspended", 0) > 0 ? shown(status.at("suspended")) + " suspended, " : "",
+      shown(status.at("queued")), shown(status.at("allocated_cpus")), shown(status.at("cpus")),
       shown_size(status.at("allocated_memory_mib")), shown_size(status.at("memory_mib")),
       cards_table(status.at("cards")), holders_table(status.at("cards")),
       projects_screen(status.at("projects")), notes(status.at("notices")));
@@ -245,6 +263,7 @@ std::string project_screen(const Json& project) {
                         "fair_share", "recent_use", "weight", "priority", "department"});
   rows.push_back({"default time", shown_seconds(project.at("default_time_seconds"))});
   rows.push_back({"longest time", shown_seconds(project.at("max_time_seconds"))});
+  rows.push_back({"idle time", shown_seconds(project.value("idle_time_seconds", Json()))});
   for (const auto& [model, limit] : project.at("model_limits").items()) {
     rows.push_back({"limit of " + printable(model), shown(limit)});
   }

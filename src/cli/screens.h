@@ -4,6 +4,7 @@
 
 #include <string>
 
+#include "cli/print.h"
 #include "core/json.h"
 
 namespace tranche::cli {
@@ -20,5 +21,8 @@ std::string department_screen(const Json& department);
 std::string nodes_screen(const Json& nodes);
 std::string node_screen(const Json& node);
 std::string tokens_screen(const Json& tokens);
+
+/// For the screen of a job or an instance: each slice, and how it is isolated.
+void add_devices(std::vector<Row>& rows, const Json& devices);
 
 }  // namespace tranche::cli

@@ -24,7 +24,8 @@ void Keyboard::let_go() {
   before_.reset();
 }
 
-void Keyboard::relay() {
+bool Keyboard::relay() {
+  bool has_ctrl_c = false;
   if (unsent_.empty()) {
     unsent_.resize(4096);
     const auto length = read(STDIN_FILENO, unsent_.data(), unsent_.size());
@@ -32,8 +33,8 @@ void Keyboard::relay() {
     unsent_.resize(static_cast<std::size_t>(std::max<ssize_t>(length, 0)));
     if (hung_up_) let_go();
     if (termios job{}; tcgetattr(master_.get(), &job) == 0 && (job.c_lflag & ISIG) != 0) {
-      saw_ctrl_c_ =
-          saw_ctrl_c_ || unsent_.find(static_cast<char>(job.c_cc[VINTR])) != std::string::npos;
+      has_ctrl_c = unsent_.find(static_cast<char>(job.c_cc[VINTR])) != std::string::npos;
+      saw_ctrl_c_ = saw_ctrl_c_ || has_ctrl_c;
     }
   }
   const auto written = write(master_.get(), unsent_.data(), unsent_.size());
@@ -42,6 +43,7 @@ void Keyboard::relay() {
   } else if (errno != EAGAIN) {
     unsent_.clear();
   }
+  return has_ctrl_c;
 }
 
 void Keyboard::copy_size() const {

@@ -29,8 +29,9 @@ class Keyboard {
 
   /// Whether there are keys that the job's terminal has had no room for.
   [[nodiscard]] bool is_behind() const { return !unsent_.empty(); }
-  /// Passes on those, or else what has been typed. It must be known not to block.
-  void relay();
+  /// Passes on those, or else what has been typed. It must be known not to block. Returns whether
+  /// Ctrl-C has just been typed.
+  bool relay();
   /// Whether a key has been passed on that the job's terminal turns into SIGINT.
   [[nodiscard]] bool saw_ctrl_c() const { return saw_ctrl_c_; }
   void copy_size() const;

@@ -71,6 +71,9 @@ struct Noun {
 };
 
 Noun instance_noun();
+/// `suspend` and `resume`: for a job or an instance, and for an instance alone.
+std::vector<Verb> pause_verbs();
+std::vector<Verb> instance_pause_verbs();
 Noun gpu_noun();
 Verb sizes_verb();
 Noun image_noun();

@@ -78,7 +78,7 @@ Result<> check_may_enter(const Caller& caller, const Job& job) {
                 "'#{1}' tranche exec {0}",
                 to_text(job.id), job.identity.uid);
   }
-  if (job.held() != nullptr) return {};
+  if (job.held() != nullptr && job.pause() == nullptr) return {};
   return fail(Code::invalid_state, "{0} is not running.\nSee why: tranche why {0}",
               to_text(job.id));
 }

@@ -82,6 +82,12 @@ void Controller::observe(Sample sample, Time now) {
   sample_ = std::move(sample);
   sampled_at_ = now;
   for (auto& [id, inquest] : inquests_) --inquest.samples_left;
+  for (auto& [id, inquest] : pause_inquests_) --inquest.samples_left;
+  for (auto& [id, idleness] : idleness_) {
+    const auto run = state_.jobs.find(id);
+    if (run != state_.jobs.end() && works_on_a_card(run->second, node(), sample_))
+      idleness.note_use(now);
+  }
   adopt_geometries();
   judge_conditions();
 }
@@ -157,12 +163,12 @@ void Controller::review(const Job& job, Time now) {
     record(std::move(abandoned));
   } else if (const auto exit = runtime_->exit_of(job)) {
     if (awaits_inquest(job, *exit, now)) return;
-    auto project = state_.projects.at(job.project);
-    project.recent_use.add(*job.attempt, exit->at.value_or(now), settings_.policy.half_life);
-    record(std::move(project));
+    count_recent_use(job, exit->at.value_or(now));
     auto ended = after_exit(job, *exit, now);
     if (!ended.outcome) requeued_.push_back(job);
     record(std::move(ended));
+  } else if (job.pause() != nullptr && review_pause(job, *job.pause(), now)) {
+    return;
   } else if (auto changed = review_running(job, node(), sample_, watching_since_, now)) {
     if (changed->stop && changed->stop->reason == EndReason::start_failed) {
       // Or the jobs behind it would fail there too, one after another.
@@ -213,9 +219,10 @@ void Controller::decide(Time now) {
     judge_conditions();
   }
   review_instances(now);
+  review_idleness(now);
   plan_ = schedule(situation(now));
-  for (auto& job : carried_out(plan_, situation(now))) {
-    if (job.attempt && !job.stop) {
+  for (auto& job : carried_out(plan_, situation(now), measure_evicted())) {
+    if (job.attempt && job.attempt->boot_id.empty()) {
       job.attempt->boot_id = runtime_->boot_id();
       if (job.instance().empty()) job.attempt->port = free_port(now);
     }
@@ -239,6 +246,8 @@ void Controller::act(Time now) {
   for (const auto& [id, job] : state_.jobs) {
     if (!job.attempt) continue;
     runtime_->ensure_started(job);
+    if (job.pause() != nullptr && !job.is_paused() && !job.stop)
+      runtime_->ensure_pause_step_begun(job);
     if (!job.stop) continue;
     runtime_->stop(job, now < job.stop->kill_at ? runtime::Force::terminate : runtime::Force::kill);
   }
@@ -256,12 +265,13 @@ Result<> Controller::undo_uncommitted(Time now) {
   requeued_.clear();
   inquests_.clear();
   loaded_ = false;
+  pause_inquests_.clear();
   TRY(load());
   // A job that is over its share or its time is ended even so. Others depend on that.
   for (const auto& [id, job] : before.jobs) {
     const auto stored = state_.jobs.find(id);
     if (stored == state_.jobs.end() || !job.stop || job.stop->reason == EndReason::cancelled ||
-        job.stop->reason == EndReason::preempted) {
+        job.stop->may_requeue()) {
       continue;
     }
     auto stopped = stored->second;
@@ -300,9 +310,11 @@ Time Controller::next_deadline(Time now) const {
     if (const auto due = next_review_of(instance); due && *due > now) next = std::min(next, *due);
   }
   for (const auto& [id, inquest] : inquests_) next = std::min(next, inquest.until);
+  next = std::min(next, next_look_at_pauses(now));
   for (const auto& [id, job] : state_.jobs) {
     // Nothing announces that a waiting caller has gone.
-    std::optional<Time> due = job.attached && !job.attempt ? now + 1s : end_of_time_limit(job);
+    std::optional<Time> due =
+        job.attached && (!job.attempt || job.is_paused()) ? now + 1s : end_of_time_limit(job);
     if (job.stop) due = job.stop->kill_at;
     if (due && *due > now) next = std::min(next, *due);
   }
@@ -310,21 +322,30 @@ Time Controller::next_deadline(Time now) const {
 }
 
 bool Controller::needs_fresh_samples() const {
-  return std::ranges::any_of(state_.jobs, [](const auto& entry) {
+  return std::ranges::any_of(state_.jobs, [&](const auto& entry) {
     const Job& job = entry.second;
-    return !job.attempt || job.request.gpu_memory || job.attempt->grant.awaits_cutting();
+    if (job.is_paused()) return job.pause()->wants_back || job.stop.has_value();
+    return !job.attempt || job.request.gpu_memory || job.attempt->grant.awaits_cutting() ||
+           idle_until(job.id).has_value();
   });
 }
 
 std::optional<std::vector<CardTenants>> Controller::tenants() const {
   if (!loaded_) return std::nullopt;
   std::vector<CardTenants> cards(node().cards.size());
-  for (const auto& [id, job] : state_.jobs) {
-    const auto* grant = job.held();
-    if (grant == nullptr) continue;
-    for (const auto& slice : grant->slices) {
-      if (const auto card = node().index_of(slice.card))
-        cards[*card][job.attempt_id()] = slice.partition;
+  const auto add = [&](const Job& job, const Slice& slice) {
+    const auto card = node().index_of(slice.card);
+    if (!card) return;
+    const bool is_listed = std::ranges::any_of(cards[*card], [&](const auto& entry) {
+      return entry.second && slice.partition && entry.second->start == slice.partition->start;
+    });
+    cards[*card][job.attempt_id()] = is_listed ? std::nullopt : slice.partition;
+  };
+  // A paused job's partition is listed as whoever's is using it meanwhile.
+  for (const bool paused : {false, true}) {
+    for (const auto& [id, job] : state_.jobs) {
+      if (job.granted() == nullptr || job.is_paused() != paused) continue;
+      for (const auto& slice : job.granted()->slices) add(job, slice);
     }
   }
   return cards;

@@ -5,19 +5,14 @@
 #include <string>
 #include <vector>
 
+#include "control/idleness.h"
+#include "control/settings.h"
 #include "model/sample.h"
 #include "runtime/runtime.h"
 #include "scheduler/scheduler.h"
 #include "store/store.h"
 
 namespace tranche::control {
-
-/// deploy/tranche.toml explains each.
-struct Settings {
-  Bytes outside_tolerance = mib(64);
-  Duration retest_after = std::chrono::minutes(1);
-  Policy policy;
-};
 
 /// Holds the state, and keeps the store and the machine in step with it. It has no thread and no
 /// clock. Starting it on a store that a crash left behind takes no special step.
@@ -34,6 +29,8 @@ class Controller {
   void observe(Sample sample, Time now);
   /// Whether shares can be held to their size here. Until this is called, they wait.
   void judge_guard(const Result<>& proof);
+  /// Counts as work in an instance's run, and wakes it if it was paused for having none.
+  void note_visit(JobId run, Time now);
 
   /// Ends what must end, starts what can, commits, and only then acts on the machine. If it fails,
   /// all that was recorded since the last one is undone.
@@ -44,9 +41,15 @@ class Controller {
   /// Whether a decision hangs on how the cards are being used.
   [[nodiscard]] bool needs_fresh_samples() const;
   /// Whether one is held up until the next sample.
-  [[nodiscard]] bool awaits_a_sample() const { return !inquests_.empty(); }
+  [[nodiscard]] bool awaits_a_sample() const {
+    return !inquests_.empty() || !pause_inquests_.empty();
+  }
   /// By card. Absent while the state is not known.
   [[nodiscard]] std::optional<std::vector<CardTenants>> tenants() const;
+  /// What a running job holds in memory now, or why it cannot be paused.
+  [[nodiscard]] Result<Footprint> measure(const Job& job) const;
+  /// When an instance's run that has been warned will be paused, unless it is used before.
+  [[nodiscard]] std::optional<Time> idle_until(JobId run) const;
 
   /// False while the store cannot be read, and the state is blank.
   [[nodiscard]] bool is_loaded() const { return loaded_; }
@@ -66,7 +69,8 @@ class Controller {
   [[nodiscard]] const std::optional<Error>& store_trouble() const { return store_trouble_; }
 
  private:
-  /// A job that fails on a card is not finished until the driver has been asked for errors.
+  /// A job that fails on a card is not finished until the driver has been asked for errors. Nor is
+  /// one paused until it has been asked whether anything is left on the card.
   struct Inquest {
     /// The first may have been taken before the job ended.
     int samples_left = 2;
@@ -83,6 +87,14 @@ class Controller {
   void decide(Time now);
   Result<> undo_uncommitted(Time now);
   void act(Time now);
+  // In controller_pauses.cpp.
+  [[nodiscard]] Footprints measure_evicted() const;
+  /// Returns whether it changed the job.
+  bool review_pause(const Job& job, const Pause& pause, Time now);
+  void review_idleness(Time now);
+  void review_idleness(const Job& job, Duration idle_time, Time now);
+  [[nodiscard]] Time next_look_at_pauses(Time now) const;
+  void count_recent_use(const Job& job, Time until);
 
   Cluster cluster_;
   Settings settings_;
@@ -104,6 +116,9 @@ class Controller {
   /// With their cards, until what follows from them is committed.
   std::vector<std::pair<std::size_t, Xid>> xids_;
   std::map<JobId, Inquest> inquests_;
+  std::map<JobId, Inquest> pause_inquests_;
+  /// Of the runs that their projects would have paused.
+  std::map<JobId, Idleness> idleness_;
   Conditions conditions_;
   /// When its first round was.
   Time watching_since_ = never;

@@ -9,6 +9,7 @@
 #include "control/instance_life.h"
 #include "control/instance_lookup.h"
 #include "control/job_commands.h"
+#include "control/pausing.h"
 #include "control/project_commands.h"
 #include "core/text.h"
 
@@ -147,8 +148,12 @@ void forget_trouble(Draft& draft, const std::string& id) {
 Result<> start_instance(Draft& draft, const Caller& caller, const std::string& name) {
   auto instance = TRY(own_instance(caller, draft.state(), name, "start"));
   TRY(check_not_deleted(instance));
-  if (instance.state == InstanceState::running || instance.state == InstanceState::pending)
+  if (instance.state == InstanceState::running && instance.run) {
+    const auto& run = draft.state().jobs.at(*instance.run);
+    if (run.pause() != nullptr) draft.record(TRY(resumed(run)));
     return {};
+  }
+  if (instance.state == InstanceState::pending) return {};
   if (!instance.is_settled()) return is_busy(instance);
   TRY(project_for(caller, draft.state(), instance.project));
   // Its owner's groups may have changed.

@@ -26,6 +26,7 @@ Result<std::string> create_instance(Draft& draft, const Caller& caller, const In
 void forget_trouble(Draft& draft, const std::string& id);
 
 // Each of these takes an id or a name, and does nothing to an instance that is already so.
+/// One that is suspended is resumed.
 Result<> start_instance(Draft& draft, const Caller& caller, const std::string& name);
 /// `sequel` is what follows: usually nothing more.
 Result<> stop_instance(Draft& draft, const Caller& caller, const std::string& name, bool at_once,

@@ -94,6 +94,14 @@ Result<Job> run_to_enter(const Caller& caller, const State& state, const std::st
                 "tranche instance exec {0}",
                 instance.name, instance.user, instance.identity.uid);
   }
+  auto run = TRY(run_of(instance, state));
+  const auto* pause = run.pause();
+  if (pause == nullptr || pause->cause == Pause::Cause::idle || pause->wants_back) return run;
+  return fail(Code::invalid_state, "{0} is suspended.\nResume it: tranche resume {0}",
+              instance.name);
+}
+
+Result<Job> run_of(const Instance& instance, const State& state) {
   TRY(check_not_deleted(instance));
   if (instance.state == InstanceState::running && instance.run) return state.jobs.at(*instance.run);
   return fail(Code::invalid_state, "{0} is {1}.\nStart it: tranche instance start {0}",

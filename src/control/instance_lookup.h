@@ -30,4 +30,7 @@ Result<> check_not_deleted(const Instance& instance);
 /// The run of an instance of the caller's own, in which they may start a command.
 Result<Job> run_to_enter(const Caller& caller, const State& state, const std::string& id_or_name);
 
+/// Fails unless it is running or suspended.
+Result<Job> run_of(const Instance& instance, const State& state);
+
 }  // namespace tranche::control

@@ -6,6 +6,7 @@
 #include "control/access.h"
 #include "control/enclosures.h"
 #include "core/text.h"
+#include "scheduler/shape.h"
 
 namespace tranche::control {
 namespace {
@@ -51,6 +52,29 @@ Result<> check_request(const Request& request) {
   return {};
 }
 
+/// With no size, a share has the part of the memory that it has of the time.
+Result<Request> with_compute(Request request, const Cluster& cluster) {
+  if (!request.gpu_compute && !request.strict_compute) return request;
+  if (request.gpus == 0 || request.mig) {
+    return fail(Code::invalid_argument,
+                "--gpu-compute and --strict-compute are for a share.\nLeave out {}.",
+                request.mig ? "--mig: a partition has compute of its own" : "--gpus 0");
+  }
+  if (request.gpu_memory) return request;
+  if (!request.gpu_compute) {
+    return fail(Code::invalid_argument,
+                "--strict-compute caps a share's time, and this asks for whole cards.\nAdd "
+                "--gpu-compute or --gpu-memory.");
+  }
+  Shapes shapes(cluster);
+  const auto smallest =
+      TRY(shapes.of({.gpus = request.gpus, .gpu_model = request.gpu_model, .gpu_memory = mib(1)}));
+  const auto& kind = cluster.kinds()[smallest.options.front().kind];
+  // The least of a partition, whose compute then decides its size.
+  request.gpu_memory = kind.mig ? mib(1) : kind.usable_memory * *request.gpu_compute / 100;
+  return request;
+}
+
 Result<> check_texts(const Job& job) {
   if (job.name.size() > longest_name || printable(job.name) != job.name || parse_job_id(job.name) ||
       parse_array_id(job.name.substr(0, job.name.find('_')))) {
@@ -86,14 +110,14 @@ Result<> check_may_run_for(const Job& job, Duration limit, const Plan& plan, Tim
   if (!job.attempt) return {};
   const auto id = to_text(job.id);
   const auto& attempt = *job.attempt;
-  if (job.stop && job.stop->reason != EndReason::preempted) {
+  if (job.stop && !job.stop->may_requeue()) {
     return fail(Code::invalid_state, "{0} is already being ended.\nSee why: tranche why {0}", id);
   }
-  if (attempt.started_at + limit <= now) {
+  if (limit <= attempt.run_time(now)) {
     return fail(Code::invalid_argument,
                 "{0} has already run for {1}.\nTo give it {2} more, write +{2}. To end it: tranche "
                 "cancel {0}",
-                id, to_text(now - attempt.started_at), to_text(limit));
+                id, to_text(attempt.run_time(now)), to_text(limit));
   }
   if (!attempt.backfill) return {};
   const auto* ahead = plan.wait_of(attempt.backfill->ahead_of);
@@ -191,6 +215,7 @@ Result<std::vector<Job>> submit(const Caller& caller, Submission submission,
   auto& request = job.request;
   if (!request.time_limit)
     request.time_limit = project.default_time ? project.default_time : project.max_time;
+  request = TRY(with_compute(request, situation.cluster));
   TRY(check_request(request));
   TRY(check_time_allowed(request, project));
   TRY(check_texts(job));
@@ -209,7 +234,7 @@ Result<std::vector<Job>> submit(const Caller& caller, Submission submission,
 }
 
 std::optional<Job> cancelled(const Caller& caller, Job job, bool with_grace, Time now) {
-  const bool would_be_requeued = job.stop && job.stop->reason == EndReason::preempted;
+  const bool would_be_requeued = job.stop && job.stop->may_requeue();
   if (job.stop && with_grace && !would_be_requeued) return std::nullopt;
   const auto message = fmt::format("it was cancelled by {}.", caller.name);
   if (job.attempt) {

@@ -29,7 +29,7 @@ MaybeFound whole_array(const Controller& controller, const JobRange& array) {
   const auto& jobs = controller.state().jobs;
   const auto running =
       std::find_if(jobs.lower_bound(array.first), jobs.upper_bound(array.last),
-                   [](const auto& entry) { return entry.second.held() != nullptr; });
+                   [](const auto& entry) { return entry.second.granted() != nullptr; });
   if (running != jobs.upper_bound(array.last)) return Found{running->second, true};
   if (const auto* waiting = controller.state().first_unfinished(array))
     return Found{*waiting, true};

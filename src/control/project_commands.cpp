@@ -20,6 +20,7 @@ Result<Project> with_rules(Project project, const ProjectEdit& edit, const State
   project.department = edit.department.value_or(project.department);
   project.default_time = edit.default_time.value_or(project.default_time);
   project.max_time = edit.max_time.value_or(project.max_time);
+  project.idle_time = edit.idle_time.value_or(project.idle_time);
   project.closed = edit.closed.value_or(project.closed);
   if (project.department && is_default) {
     return fail(Code::invalid_argument,
@@ -33,7 +34,8 @@ Result<Project> with_rules(Project project, const ProjectEdit& edit, const State
                 "members.\nSee them: tranche project show {}",
                 project.name);
   }
-  if (project.default_time == Duration{} || project.max_time == Duration{}) {
+  if (project.default_time == Duration{} || project.max_time == Duration{} ||
+      project.idle_time == Duration{}) {
     return fail(Code::invalid_argument,
                 "a time of zero leaves no time to run.\nFor no limit, write none.");
   }

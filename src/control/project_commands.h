@@ -43,6 +43,7 @@ struct ProjectEdit {
   Setter<std::string> department;
   Setter<Duration> default_time;
   Setter<Duration> max_time;
+  Setter<Duration> idle_time;
   std::optional<bool> closed;
 };
 

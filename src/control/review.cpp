@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "control/pausing.h"
 #include "control/watch.h"
 
 namespace tranche::control {
@@ -49,8 +50,8 @@ std::optional<Job> review_partition(const Job& job, const Attempt& attempt, cons
 }  // namespace
 
 std::optional<Time> end_of_time_limit(const Job& job) {
-  if (!job.attempt || !job.request.time_limit) return std::nullopt;
-  return job.attempt->started_at + *job.request.time_limit;
+  if (!job.attempt || !job.request.time_limit || job.attempt->pause) return std::nullopt;
+  return job.attempt->started_at + job.attempt->paused_for + *job.request.time_limit;
 }
 
 Job after_exit(Job job, const runtime::Exit& exit, Time now) {
@@ -58,17 +59,23 @@ Job after_exit(Job job, const runtime::Exit& exit, Time now) {
   const auto at = std::max(exit.at.value_or(now), job.attempt ? job.attempt->started_at : now);
   // `init` reports a signal, so a plain success came before it, and is not to be run again.
   const bool beat_the_signal = exit.reason == EndReason::exited && exit.exit_code == 0;
-  if (job.stop && job.stop->reason == EndReason::preempted && beat_the_signal) job.stop.reset();
+  if (job.stop && job.stop->may_requeue() && beat_the_signal) job.stop.reset();
+  // It was only waiting for its GPUs, as a queued job does, and that outlasts a reboot.
+  if (!job.stop && job.is_paused() && job.pause()->cause == Pause::Cause::preempted &&
+      exit.reason == EndReason::lost) {
+    job.stop = {EndReason::preempted, job.pause()->message + " It was lost while it was paused."};
+  }
   if (!job.stop) {
     job.outcome = {exit.reason, exit.message, exit.exit_code, at};
     return job;
   }
   Outcome outcome{job.stop->reason, job.stop->message, exit.exit_code, at};
-  if (outcome.reason == EndReason::preempted && job.request.requeue) {
+  const bool may_requeue = job.stop->may_requeue() && !job.claim;
+  if (may_requeue && job.request.requeue) {
     job.requeue(std::move(outcome));
     return job;
   }
-  if (outcome.reason == EndReason::preempted) {
+  if (may_requeue) {
     outcome.message +=
         "\nRun it again. It is queued again by itself if it is at no terminal and has no "
         "--no-requeue.";
@@ -80,6 +87,9 @@ Job after_exit(Job job, const runtime::Exit& exit, Time now) {
 std::optional<Job> review_running(const Job& job, const Node& node, const Sample& sample,
                                   Time watching_since, Time now) {
   if (!job.attempt || (job.stop && job.stop->kill_at <= now)) return std::nullopt;
+  // It was thawed only so that it could end, and its cards may be another's.
+  if (job.stop && job.is_paused() && process_on_a_card(job, sample) != nullptr)
+    return told_to_end(job, job.stop->reason, job.stop->message, now);
   // No grace for this: the memory is a neighbour's.
   if (auto overuse = find_overuse(job, node, sample)) {
     return told_to_end(job, EndReason::gpu_memory_exceeded, std::move(*overuse), now);

@@ -3,6 +3,26 @@
 namespace tranche::control {
 namespace {
 
+Standing standing_in_pause(const Job& job, const Pause& pause, const Plan& plan, Time now) {
+  const auto name = job.enclosure && job.claim ? job.enclosure->hostname : to_text(job.id);
+  if (pause.step == Pause::Step::pausing)
+    return {"pausing", fmt::format("{} is being paused: {}", name, pause.message)};
+  if (pause.step == Pause::Step::resuming)
+    return {"resuming", fmt::format("{} is being resumed.", name)};
+  const auto paused = fmt::format("{} is paused: {}", name, pause.message);
+  const std::string cause(name_in(pause_cause_names, pause.cause));
+  if (const auto* wait = plan.wait_of(job.id)) {
+    const auto why = explain(job, *wait, now);
+    return {std::holds_alternative<Clearing>(wait->cause) ? why.reason : cause,
+            fmt::format("{}\nIt waits to resume: {} It goes on when {}.", paused, why.what,
+                        why.starts_when),
+            wait->position};
+  }
+  return {cause, pause.cause == Pause::Cause::idle
+                     ? paused + "\nexec, ssh or a connection to a published port wakes it."
+                     : fmt::format("{}\nTo go on: tranche resume {}", paused, name)};
+}
+
 Standing standing_now(const Job& job, const Plan& plan, Time now) {
   const auto id = to_text(job.id);
   if (const auto& outcome = job.outcome) {
@@ -12,6 +32,7 @@ Standing standing_now(const Job& job, const Plan& plan, Time now) {
                 : fmt::format("{} has ended: {}", id, outcome->message)};
   }
   if (job.stop) return {"stopping", fmt::format("{} is being ended: {}", id, job.stop->message)};
+  if (const auto* pause = job.pause()) return standing_in_pause(job, *pause, plan, now);
   if (job.attempt) {
     const auto& backfill = job.attempt->backfill;
     return {"running",
@@ -38,6 +59,8 @@ Standing standing_now(const Job& job, const Plan& plan, Time now) {
 
 Standing standing_of(const Job& job, const Plan& plan, Time now) {
   auto standing = standing_now(job, plan, now);
+  if (job.attempt && !job.attempt->pause_failure.empty() && !job.stop && !job.outcome)
+    standing.message += "\nIt could not be paused: " + job.attempt->pause_failure;
   if (!job.earlier.empty()) {
     const auto& [attempt, outcome] = job.earlier.back();
     standing.message += fmt::format("\nAttempt {} ended at {}: {}", attempt.number,

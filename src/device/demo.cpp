@@ -78,6 +78,7 @@ sim::Profile profile_of(const SimulatedProfile& simulated) {
 
 sim::Machine machine_of(const Demo& demo) {
   sim::Machine machine{.card_count = static_cast<std::uint32_t>(demo.cards.size()), .cards = {}};
+  demo.driver_version.copy(machine.driver.data(), machine.driver.size() - 1);
   for (std::uint32_t index = 0; index < machine.card_count; ++index) {
     const auto& model = demo.cards[index];
     const auto first_alike = std::ranges::find(demo.cards, model.name, &CardModel::name);
@@ -153,17 +154,22 @@ Result<Demo> Demo::load(const os::Path& file, const Catalog& catalog) {
   demo.cpus = tranche::cpus(table.integer("cpus", 1, 4096).value_or(count * 12));
   demo.memory = table.size("memory").value_or(gib(128) * count);
   if (demo.memory < gib(1)) table.reject("memory", "this is too little.\nWrite 1GiB or more.");
+  demo.driver_version = table.text("driver").value_or(demo.driver_version);
+  if (branch_of(demo.driver_version) == 0 ||
+      demo.driver_version.size() >= sim::Machine().driver.size())
+    table.reject("driver", "this is no version.\nWrite it like \"550.54.15\".");
   TRY(table.finish());
   return demo;
 }
 
 Result<Driver> Demo::install(const os::Path& parts, const os::Path& folder) const {
   TRY(os::make_own_folder(folder, 0755));
-  for (const auto* part :
-       {"lib", "bin", "dev", "dev/nvidia-caps", "state", "state/faults", "state/mig"}) {
+  for (const auto* part : {"lib", "bin", "dev", "dev/nvidia-caps", "state", "state/faults",
+                           "state/kernels", "state/mig"}) {
     TRY(os::make_own_folder(folder / part, 0755));
   }
-  for (const auto* part : {"lib/libnvidia-ml.so.1", "bin/nvidia-smi", "bin/gpu-fill"}) {
+  for (const auto* part :
+       {"lib/libnvidia-ml.so.1", "bin/nvidia-smi", "bin/gpu-fill", "bin/gpu-work"}) {
     TRY(os::replace_file(folder / part, TRY(os::read_file(parts / part)), 0755));
   }
   TRY(os::make_link("libnvidia-ml.so.1", folder / "lib/libcuda.so.1"));
@@ -171,8 +177,11 @@ Result<Driver> Demo::install(const os::Path& parts, const os::Path& folder) cons
   const auto machine = machine_of(*this);
   TRY(os::replace_file(folder / "state/machine",
                        {reinterpret_cast<const char*>(&machine), sizeof machine}, 0644));
-  if (!os::is_present(folder / "state/memory")) {
-    TRY(os::write_file(folder / "state/memory", "", 0666));
+  std::vector<os::Path> shared{folder / "state/memory"};
+  for (unsigned card = 0; card < machine.card_count; ++card)
+    shared.push_back(folder / fmt::format("state/kernels/{}", card));
+  for (const auto& file : shared) {
+    if (!os::is_present(file)) TRY(os::write_file(file, "", 0666));
   }
   for (unsigned minor = 0; minor < machine.card_count; ++minor) {
     TRY(make_node(folder / fmt::format("dev/nvidia{}", minor), unused_major, minor));
@@ -181,17 +190,18 @@ Result<Driver> Demo::install(const os::Path& parts, const os::Path& folder) cons
   TRY(make_node(folder / "dev/nvidiactl", unused_major, 255));
 
   const os::Path inside = "/run/tranche/driver";
-  Driver driver{.nvml_library = folder / "lib/libnvidia-ml.so.1",
-                .device_folder = folder / "dev",
-                .capability_table = folder / "state/mig-minors",
-                .mounts = {{folder / "lib", inside / "lib"},
-                           {folder / "bin", inside / "bin"},
-                           {folder / "state", inside / "state", true}},
-                .search_first = {"PATH=" + (inside / "bin").native(),
-                                 "LD_LIBRARY_PATH=" + (inside / "lib").native()},
-                .beneath_guard = {inside / "lib/libnvidia-ml.so.1"},
-                .files = {{folder / "lib", "lib64"}, {folder / "state", "state", true}},
-                .programs = {folder / "bin/nvidia-smi", folder / "bin/gpu-fill"}};
+  Driver driver{
+      .nvml_library = folder / "lib/libnvidia-ml.so.1",
+      .device_folder = folder / "dev",
+      .capability_table = folder / "state/mig-minors",
+      .mounts = {{folder / "lib", inside / "lib"},
+                 {folder / "bin", inside / "bin"},
+                 {folder / "state", inside / "state", true}},
+      .search_first = {"PATH=" + (inside / "bin").native(),
+                       "LD_LIBRARY_PATH=" + (inside / "lib").native()},
+      .beneath_guard = {inside / "lib/libnvidia-ml.so.1"},
+      .files = {{folder / "lib", "lib64"}, {folder / "state", "state", true}},
+      .programs = {folder / "bin/nvidia-smi", folder / "bin/gpu-fill", folder / "bin/gpu-work"}};
   TRY(make_capabilities(*this, machine, driver));
   return driver;
 }

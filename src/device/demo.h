@@ -20,6 +20,7 @@ struct Demo {
   // Each has one for each card.
   std::vector<CardModel> cards;
   std::vector<MigSetting> mig;
+  std::string driver_version = "580.178.04";
 
   /// Reads `file`, or the built-in description if it is empty.
   static Result<Demo> load(const os::Path& file, const Catalog& catalog);

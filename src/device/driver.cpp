@@ -95,6 +95,18 @@ void find_driver_files(Driver& driver, const os::Path& nvml_library) {
     driver.programs = {*program};
 }
 
+Bytes managed_memory_in(std::string_view maps) {
+  Bytes mapped;
+  for (const auto line : split(maps, '\n')) {
+    if (line.find("nvidia-uvm") == std::string_view::npos) continue;
+    const auto range = split(line.substr(0, line.find(' ')), '-');
+    if (range.size() != 2) continue;
+    mapped.count += parse_integer<std::int64_t>(range[1], 16).value_or(0) -
+                    parse_integer<std::int64_t>(range[0], 16).value_or(0);
+  }
+  return mapped;
+}
+
 void make_missing_nodes(const Driver& driver) {
   if (!os::is_present(driver.device_folder / "nvidia-uvm")) modprobe({"-u", "-c=0"});
 }

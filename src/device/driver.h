@@ -54,6 +54,10 @@ void find_driver_files(Driver& driver, const os::Path& nvml_library);
 Result<std::vector<int>> capabilities_of(const Driver& driver, int card_minor,
                                          unsigned gpu_instance, unsigned compute_instance);
 
+/// Managed memory is a mapping of the driver's nvidia-uvm device. `maps` is a process's file of
+/// that name.
+Bytes managed_memory_in(std::string_view maps);
+
 /// Makes the nodes that NVIDIA's libraries would make on first use, which they cannot in a sandbox.
 void make_missing_nodes(const Driver& driver);
 

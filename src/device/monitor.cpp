@@ -8,6 +8,7 @@
 
 #include "core/text.h"
 #include "device/xid_events.h"
+#include "os/clock.h"
 
 namespace tranche::device {
 namespace {
@@ -18,20 +19,6 @@ using Clock = std::chrono::steady_clock;
 constexpr auto watchful_pause = 500ms;
 constexpr auto idle_pause = 5s;
 constexpr auto patience = 2s;
-
-/// Managed memory is a mapping of the driver's nvidia-uvm device.
-Bytes managed_memory_of(int pid) {
-  const auto maps = os::read_file(fmt::format("/proc/{}/maps", pid)).value_or("");
-  Bytes mapped;
-  for (const auto line : split(maps, '\n')) {
-    if (line.find("nvidia-uvm") == std::string_view::npos) continue;
-    const auto range = split(line.substr(0, line.find(' ')), '-');
-    if (range.size() != 2) continue;
-    mapped.count += parse_integer<std::int64_t>(range[1], 16).value_or(0) -
-                    parse_integer<std::int64_t>(range[0], 16).value_or(0);
-  }
-  return mapped;
-}
 
 }  // namespace
 
@@ -104,9 +91,11 @@ class Monitor::Loop {
     const bool thorough = Clock::now() >= next_diagnosis_;
     if (thorough) next_diagnosis_ = Clock::now() + idle_pause;
     Sample sample;
+    const auto now = os::now();
+    const auto since = std::min(std::exchange(last_look_, now), now - 1s);
     for (std::size_t card = 0; card < diagnoses_.size(); ++card) {
       if (thorough) diagnoses_[card] = nvml_.diagnose(card);
-      sample.push_back(nvml_.sample(card));
+      sample.push_back(nvml_.sample(card, since));
     }
     identify_processes(sample);
     for (std::size_t card = 0; card < sample.size(); ++card) {
@@ -137,7 +126,7 @@ class Monitor::Loop {
         process.program = trim(os::read_file(folder + "/comm").value_or(""));
         // Reading a map stalls its process, so it is read only when there is something to explain.
         if (!process.attempt.empty() && card.unattributed() > mib(32)) {
-          process.managed = managed_memory_of(process.pid);
+          process.managed = managed_memory_in(os::read_file(folder + "/maps").value_or(""));
         }
         known[process.pid] = process.attempt;
       }
@@ -152,6 +141,7 @@ class Monitor::Loop {
   Hooks hooks_;
   std::vector<std::optional<std::string>> diagnoses_;
   Clock::time_point next_diagnosis_;
+  Time last_look_ = never;
   std::map<int, std::string> known_;
 
   std::mutex mutex_;

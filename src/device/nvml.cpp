@@ -167,13 +167,40 @@ std::shared_ptr<const Calls> Nvml::calls() const {
   return calls_;
 }
 
-CardSample Nvml::sample(std::size_t card) const {
+std::optional<std::map<int, int>> Nvml::time_by_process(std::size_t card, Time since) const {
+  const auto microseconds =
+      static_cast<unsigned long long>(since.time_since_epoch().count()) * 1000;
+  std::vector<ProcessUtilization> listed;
+  unsigned count = 0;
+  Status status = insufficient_size;
+  while (status == insufficient_size) {
+    listed.resize(std::max<std::size_t>(count, listed.size()) + 128);
+    count = static_cast<unsigned>(listed.size());
+    status = calls_->nvmlDeviceGetProcessUtilization(calls_->devices.at(card), listed.data(),
+                                                     &count, microseconds);
+  }
+  // An idle card answers "not found".
+  if (status != success && status != not_found) return std::nullopt;
+  listed.resize(status == success ? count : 0);
+  std::map<int, int> by_process;
+  for (const auto& each : listed) {
+    if (each.gpu > 0 && each.gpu <= 100)
+      by_process[static_cast<int>(each.pid)] = static_cast<int>(each.gpu);
+  }
+  return by_process;
+}
+
+CardSample Nvml::sample(std::size_t card, Time since) const {
   auto* device = calls_->devices.at(card);
   const auto use = calls_->memory(device);
   if (!use) return {.fault = "the driver says: " + use.error().message, .is_broken = true};
   CardSample sample{.used = use->used, .processes = calls_->processes(device)};
   if (Utilization busy{}; calls_->nvmlDeviceGetUtilizationRates(device, &busy) == success) {
     sample.utilization_percent = static_cast<int>(busy.gpu);
+  }
+  if (auto times = time_by_process(card, since)) {
+    sample.times_processes = true;
+    for (auto& process : sample.processes) process.utilization_percent = (*times)[process.pid];
   }
   return sample;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -26,8 +27,12 @@ class Nvml {
   [[nodiscard]] const os::Path& library() const { return library_; }
   [[nodiscard]] std::shared_ptr<const nvml::Calls> calls() const;
 
-  /// Memory and processes, with only what the driver knows of each.
-  [[nodiscard]] CardSample sample(std::size_t card) const;
+  /// Memory and processes, with only what the driver knows of each. `since` is the last look.
+  [[nodiscard]] CardSample sample(std::size_t card, Time since) const;
+  /// By pid: the percentage of the card's time that each has had, of those that had any. It comes
+  /// of a few looks a second, so one answer is rough. Absent if the driver does not say.
+  [[nodiscard]] std::optional<std::map<int, int>> time_by_process(std::size_t card,
+                                                                  Time since) const;
   /// What the slower checks find wrong with the card.
   [[nodiscard]] std::optional<std::string> diagnose(std::size_t card) const;
 

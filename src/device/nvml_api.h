@@ -88,6 +88,14 @@ struct Utilization {
   unsigned memory;
 };
 
+struct ProcessUtilization {
+  unsigned pid;
+  /// In microseconds since 1970.
+  unsigned long long at;
+  unsigned gpu;
+  std::array<unsigned, 3> memory_and_video;
+};
+
 struct Event {
   Device device;
   unsigned long long type;
@@ -151,42 +159,43 @@ struct GpmMetrics {
 
 /// X(name, parameters...) for each call that every supported driver has. All return a Status.
 /// Expand it where the names of tranche::nvml are in scope.
-#define TRANCHE_NVML_CALLS(X)                                                               \
-  X(nvmlInit_v2, void)                                                                      \
-  X(nvmlSystemGetDriverVersion, char*, unsigned)                                            \
-  X(nvmlSystemGetCudaDriverVersion_v2, int*)                                                \
-  X(nvmlDeviceGetCount_v2, unsigned*)                                                       \
-  X(nvmlDeviceGetHandleByIndex_v2, unsigned, Device*)                                       \
-  X(nvmlDeviceGetName, Device, char*, unsigned)                                             \
-  X(nvmlDeviceGetUUID, Device, char*, unsigned)                                             \
-  X(nvmlDeviceGetMinorNumber, Device, unsigned*)                                            \
-  X(nvmlDeviceGetPciInfo_v3, Device, PciInfo*)                                              \
-  X(nvmlDeviceGetMemoryInfo, Device, Memory*)                                               \
-  X(nvmlDeviceGetUtilizationRates, Device, Utilization*)                                    \
-  X(nvmlDeviceGetMigMode, Device, unsigned*, unsigned*)                                     \
-  X(nvmlDeviceSetMigMode, Device, unsigned, Status*)                                        \
-  X(nvmlDeviceGetGpuInstances, Device, unsigned, GpuInstance*, unsigned*)                   \
-  X(nvmlGpuInstanceGetInfo, GpuInstance, GpuInstanceInfo*)                                  \
-  X(nvmlGpuInstanceGetComputeInstanceProfileInfo, GpuInstance, unsigned, unsigned,          \
-    ComputeProfile*)                                                                        \
-  X(nvmlGpuInstanceCreateComputeInstance, GpuInstance, unsigned, ComputeInstance*)          \
-  X(nvmlGpuInstanceGetComputeInstances, GpuInstance, unsigned, ComputeInstance*, unsigned*) \
-  X(nvmlComputeInstanceDestroy, ComputeInstance)                                            \
-  X(nvmlGpuInstanceDestroy, GpuInstance)                                                    \
-  X(nvmlDeviceGetMaxMigDeviceCount, Device, unsigned*)                                      \
-  X(nvmlDeviceGetMigDeviceHandleByIndex, Device, unsigned, Device*)                         \
-  X(nvmlDeviceGetGpuInstanceId, Device, unsigned*)                                          \
-  X(nvmlDeviceGetComputeInstanceId, Device, unsigned*)                                      \
-  X(nvmlEventSetCreate, EventSet*)                                                          \
-  X(nvmlDeviceRegisterEvents, Device, unsigned long long, EventSet)                         \
-  X(nvmlEventSetWait_v2, EventSet, Event*, unsigned)                                        \
-  X(nvmlDeviceGetMemoryAffinity, Device, unsigned, unsigned long*, unsigned)                \
-  X(nvmlDeviceGetTopologyCommonAncestor, Device, Device, unsigned*)                         \
-  X(nvmlDeviceGetP2PStatus, Device, Device, unsigned, unsigned*)                            \
-  X(nvmlDeviceGetTotalEccErrors, Device, unsigned, unsigned, unsigned long long*)           \
-  X(nvmlDeviceGetRetiredPagesPendingStatus, Device, unsigned*)                              \
-  X(nvmlDeviceGetRemappedRows, Device, unsigned*, unsigned*, unsigned*, unsigned*)          \
-  X(nvmlDeviceGetComputeRunningProcesses_v2, Device, unsigned*, Process*)                   \
+#define TRANCHE_NVML_CALLS(X)                                                                    \
+  X(nvmlInit_v2, void)                                                                           \
+  X(nvmlSystemGetDriverVersion, char*, unsigned)                                                 \
+  X(nvmlSystemGetCudaDriverVersion_v2, int*)                                                     \
+  X(nvmlDeviceGetCount_v2, unsigned*)                                                            \
+  X(nvmlDeviceGetHandleByIndex_v2, unsigned, Device*)                                            \
+  X(nvmlDeviceGetName, Device, char*, unsigned)                                                  \
+  X(nvmlDeviceGetUUID, Device, char*, unsigned)                                                  \
+  X(nvmlDeviceGetMinorNumber, Device, unsigned*)                                                 \
+  X(nvmlDeviceGetPciInfo_v3, Device, PciInfo*)                                                   \
+  X(nvmlDeviceGetMemoryInfo, Device, Memory*)                                                    \
+  X(nvmlDeviceGetUtilizationRates, Device, Utilization*)                                         \
+  X(nvmlDeviceGetProcessUtilization, Device, ProcessUtilization*, unsigned*, unsigned long long) \
+  X(nvmlDeviceGetMigMode, Device, unsigned*, unsigned*)                                          \
+  X(nvmlDeviceSetMigMode, Device, unsigned, Status*)                                             \
+  X(nvmlDeviceGetGpuInstances, Device, unsigned, GpuInstance*, unsigned*)                        \
+  X(nvmlGpuInstanceGetInfo, GpuInstance, GpuInstanceInfo*)                                       \
+  X(nvmlGpuInstanceGetComputeInstanceProfileInfo, GpuInstance, unsigned, unsigned,               \
+    ComputeProfile*)                                                                             \
+  X(nvmlGpuInstanceCreateComputeInstance, GpuInstance, unsigned, ComputeInstance*)               \
+  X(nvmlGpuInstanceGetComputeInstances, GpuInstance, unsigned, ComputeInstance*, unsigned*)      \
+  X(nvmlComputeInstanceDestroy, ComputeInstance)                                                 \
+  X(nvmlGpuInstanceDestroy, GpuInstance)                                                         \
+  X(nvmlDeviceGetMaxMigDeviceCount, Device, unsigned*)                                           \
+  X(nvmlDeviceGetMigDeviceHandleByIndex, Device, unsigned, Device*)                              \
+  X(nvmlDeviceGetGpuInstanceId, Device, unsigned*)                                               \
+  X(nvmlDeviceGetComputeInstanceId, Device, unsigned*)                                           \
+  X(nvmlEventSetCreate, EventSet*)                                                               \
+  X(nvmlDeviceRegisterEvents, Device, unsigned long long, EventSet)                              \
+  X(nvmlEventSetWait_v2, EventSet, Event*, unsigned)                                             \
+  X(nvmlDeviceGetMemoryAffinity, Device, unsigned, unsigned long*, unsigned)                     \
+  X(nvmlDeviceGetTopologyCommonAncestor, Device, Device, unsigned*)                              \
+  X(nvmlDeviceGetP2PStatus, Device, Device, unsigned, unsigned*)                                 \
+  X(nvmlDeviceGetTotalEccErrors, Device, unsigned, unsigned, unsigned long long*)                \
+  X(nvmlDeviceGetRetiredPagesPendingStatus, Device, unsigned*)                                   \
+  X(nvmlDeviceGetRemappedRows, Device, unsigned*, unsigned*, unsigned*, unsigned*)               \
+  X(nvmlDeviceGetComputeRunningProcesses_v2, Device, unsigned*, Process*)                        \
   X(nvmlDeviceGetGraphicsRunningProcesses_v2, Device, unsigned*, Process*)
 
 /// Likewise, those that drivers before 510 lack, or for GPM before 525.

@@ -59,7 +59,7 @@ Result<> merge_all(MigCard& mig) {
 Result<> check_mig_setting(const MigSetting& setting, const Card& card, bool card_has_mig,
                            const std::string& driver_version) {
   if (!setting.is_on()) return {};
-  if (parse_integer<int>(driver_version.substr(0, driver_version.find('.'))) < oldest_driver) {
+  if (branch_of(driver_version) < oldest_driver) {
     return fail(
         Code::invalid_argument,
         "MIG needs driver {} or later, and this is {}.\nUpgrade it, or write mig = \"off\".",

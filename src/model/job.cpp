@@ -1,5 +1,7 @@
 #include "model/job.h"
 
+#include <algorithm>
+
 #include "core/text.h"
 
 namespace tranche {
@@ -53,7 +55,17 @@ const Partition* Grant::partition() const {
   return partition ? &*partition : nullptr;
 }
 
+Duration Attempt::run_time(Time now) const {
+  return std::max((pause ? pause->since : now) - started_at - paused_for, Duration{});
+}
+
+Bytes Attempt::host_memory() const {
+  if (!pause) return grant.memory;
+  return pause->step == Pause::Step::paused ? pause->size : std::max(grant.memory, pause->size);
+}
+
 JobState Job::state() const {
+  if (is_paused() || is_at(Pause::Step::resuming)) return JobState::suspended;
   if (!outcome) return attempt ? JobState::running : JobState::queued;
   if (outcome->reason == EndReason::cancelled || outcome->reason == EndReason::caller_gone ||
       outcome->reason == EndReason::dependency_failed) {
@@ -79,6 +91,33 @@ void Job::requeue(Outcome of_attempt) {
   if (attempt) earlier.push_back({std::move(*attempt), std::move(of_attempt)});
   attempt.reset();
   stop.reset();
+  cleared_node.reset();
+}
+
+void Job::begin_pausing(Pause::Cause cause, std::string message, const Footprint& footprint,
+                        Time now) {
+  if (!attempt) return;
+  // One that was still resuming has not run since its last pause began.
+  const auto since = attempt->pause ? attempt->pause->since : now;
+  attempt->pause = {.cause = cause,
+                    .message = std::move(message),
+                    .footprint = footprint,
+                    .since = since,
+                    .wants_back = cause == Pause::Cause::preempted,
+                    .size = footprint.on_host + footprint.on_cards};
+  attempt->pause_failure.clear();
+  ++attempt->pause_steps;
+}
+
+void Job::begin_resuming(Time now) {
+  if (!attempt || !attempt->pause) return;
+  if (is_paused()) {
+    attempt->resumed_at = now;
+    attempt->backfill.reset();
+  }
+  attempt->pause->step = Pause::Step::resuming;
+  ++attempt->pause_steps;
+  cleared_node.reset();
 }
 
 }  // namespace tranche

@@ -50,6 +50,12 @@ struct Request {
   bool preemptible = true;
   /// Whether it is queued again when its GPUs are taken back.
   bool requeue = true;
+  /// The percentage of each card's time that a share is due. Absent means its part of the memory.
+  std::optional<int> gpu_compute;
+  /// Whether it gets no more than that even of an idle card.
+  bool strict_compute = false;
+  /// Whether it is paused, where it can be, when its GPUs are taken back.
+  bool may_pause = true;
 };
 
 enum class SliceKind : std::uint8_t { whole, share, mig };
@@ -82,6 +88,13 @@ struct Slice {
   /// What it counts against a quota.
   MilliGpus counts;
   std::optional<Partition> partition;
+  /// The percentage of the card's time that a share asked for.
+  std::optional<int> compute;
+
+  /// The thousandths of its card's time that it is due.
+  [[nodiscard]] int time() const {
+    return compute ? *compute * 10 : static_cast<int>(counts.count);
+  }
 };
 
 struct Grant {
@@ -107,6 +120,46 @@ struct Backfill {
   Time until;
 };
 
+/// What a job holds in memory, as measured.
+struct Footprint {
+  Bytes on_host;
+  Bytes on_cards;
+  /// Whether the driver may be asked to move it. If not, it has nothing on its cards.
+  bool can_checkpoint = true;
+};
+
+/// A job's time off its GPUs. Each step is committed before it is begun, and is safe to do again.
+struct Pause {
+  enum class Cause : std::uint8_t { asked, preempted, idle };
+  /// It holds its slices in all but `paused`.
+  enum class Step : std::uint8_t { pausing, paused, resuming };
+
+  Cause cause = Cause::asked;
+  std::string message;
+  Footprint footprint;
+  Time since;
+  Step step = Step::pausing;
+  /// Whether it resumes as soon as it can.
+  bool wants_back = false;
+  /// Why it is resuming before it was ever paused. Empty if it is not.
+  std::string failure;
+
+  /// The host memory that it has while it is paused: an estimate until then.
+  Bytes size;
+};
+
+inline constexpr Names<Pause::Cause, 3> pause_cause_names{{
+    {Pause::Cause::asked, "asked"},
+    {Pause::Cause::preempted, "preempted"},
+    {Pause::Cause::idle, "idle"},
+}};
+
+inline constexpr Names<Pause::Step, 3> pause_step_names{{
+    {Pause::Step::pausing, "pausing"},
+    {Pause::Step::paused, "paused"},
+    {Pause::Step::resuming, "resuming"},
+}};
+
 /// One start of a job. It is committed before its sandbox is made, and runs at most once.
 struct Attempt {
   int number = 1;
@@ -117,6 +170,22 @@ struct Attempt {
   /// Free when it started, and given to no other running job. 0 if there was none.
   int port = 0;
   std::optional<Backfill> backfill;
+
+  std::optional<Pause> pause;
+  /// How many times it has begun to pause or to resume, which numbers each such step.
+  int pause_steps = 0;
+  /// In the pauses that are over.
+  Duration paused_for{};
+  /// When it was last given its slices back.
+  std::optional<Time> resumed_at;
+  /// Why the last attempt to pause it failed. Empty if that did not.
+  std::string pause_failure;
+
+  [[nodiscard]] Time held_since() const { return resumed_at.value_or(started_at); }
+  /// What has counted against its time limit.
+  [[nodiscard]] Duration run_time(Time now) const;
+  /// The host memory that it counts for.
+  [[nodiscard]] Bytes host_memory() const;
 };
 
 enum class EndReason : std::uint8_t {
@@ -130,9 +199,10 @@ enum class EndReason : std::uint8_t {
   lost,
   preempted,
   dependency_failed,
+  pause_failed,
 };
 
-inline constexpr Names<EndReason, 10> end_reason_names{{
+inline constexpr Names<EndReason, 11> end_reason_names{{
     {EndReason::exited, "exited"},
     {EndReason::cancelled, "cancelled"},
     {EndReason::caller_gone, "caller-gone"},
@@ -143,6 +213,7 @@ inline constexpr Names<EndReason, 10> end_reason_names{{
     {EndReason::lost, "lost"},
     {EndReason::preempted, "preempted"},
     {EndReason::dependency_failed, "dependency-failed"},
+    {EndReason::pause_failed, "pause-failed"},
 }};
 
 /// The decision to end a running job. It keeps its slices until its last process is gone.
@@ -150,6 +221,11 @@ struct Stop {
   EndReason reason = EndReason::cancelled;
   std::string message;
   Time kill_at;
+
+  /// Whether it is no doing of the job's or its owner's, so that the job deserves another attempt.
+  [[nodiscard]] bool may_requeue() const {
+    return reason == EndReason::preempted || reason == EndReason::pause_failed;
+  }
 };
 
 struct Outcome {
@@ -197,11 +273,12 @@ struct Alert {
   Time at;
 };
 
-enum class JobState : std::uint8_t { queued, running, succeeded, failed, cancelled };
+enum class JobState : std::uint8_t { queued, running, suspended, succeeded, failed, cancelled };
 
-inline constexpr Names<JobState, 5> job_state_names{{
+inline constexpr Names<JobState, 6> job_state_names{{
     {JobState::queued, "queued"},
     {JobState::running, "running"},
+    {JobState::suspended, "suspended"},
     {JobState::succeeded, "succeeded"},
     {JobState::failed, "failed"},
     {JobState::cancelled, "cancelled"},
@@ -246,9 +323,23 @@ struct Job {
   [[nodiscard]] std::string_view instance() const {
     return enclosure ? enclosure->instance : std::string_view();
   }
-  /// What it holds now. Null unless it is running.
-  [[nodiscard]] const Grant* held() const {
+  /// What it has been given, and has or will have again. Null unless it is running or paused.
+  [[nodiscard]] const Grant* granted() const {
     return attempt && !outcome ? &attempt->grant : nullptr;
+  }
+  /// What it holds now. Null while it is paused too.
+  [[nodiscard]] const Grant* held() const { return is_paused() ? nullptr : granted(); }
+  /// Null unless it is paused, or on its way there or back.
+  [[nodiscard]] const Pause* pause() const {
+    return attempt && attempt->pause && !outcome ? &*attempt->pause : nullptr;
+  }
+  [[nodiscard]] bool is_at(Pause::Step step) const {
+    return pause() != nullptr && pause()->step == step;
+  }
+  [[nodiscard]] bool is_paused() const { return is_at(Pause::Step::paused); }
+  /// Whether it is pausing or resuming, or its cards are being cleared so that it can resume.
+  [[nodiscard]] bool is_changing_over() const {
+    return pause() != nullptr && !stop && (!is_paused() || cleared_node);
   }
   /// Of the attempt that it has, or else of its next.
   [[nodiscard]] int attempt_number() const { return static_cast<int>(earlier.size()) + 1; }
@@ -259,6 +350,9 @@ struct Job {
   void start(Grant grant, std::optional<Backfill> backfill, Time now);
   /// Puts it back in the queue, in its old place.
   void requeue(Outcome of_attempt);
+  // Each of these does nothing to a job that has no attempt.
+  void begin_pausing(Pause::Cause cause, std::string message, const Footprint& footprint, Time now);
+  void begin_resuming(Time now);
 };
 
 }  // namespace tranche

@@ -85,9 +85,10 @@ const MigProfile* MigGeometry::named(std::string_view name) const {
   return first_that(profiles_, [&](const MigProfile& profile) { return profile.name == name; });
 }
 
-const MigProfile* MigGeometry::smallest_with(Bytes memory) const {
+const MigProfile* MigGeometry::smallest_with(Bytes memory, int compute_percent) const {
   return first_that(profiles_, [&](const MigProfile& profile) {
-    return (profile.is_plain() || profiles_.size() == 1) && profile.memory >= memory;
+    return (profile.is_plain() || profiles_.size() == 1) && profile.memory >= memory &&
+           profile.compute_units * 100 >= compute_percent * compute_units_;
   });
 }
 

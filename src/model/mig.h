@@ -51,7 +51,7 @@ class MigGeometry {
 
   // Each is null if there is none.
   [[nodiscard]] const MigProfile* named(std::string_view name) const;
-  [[nodiscard]] const MigProfile* smallest_with(Bytes memory) const;
+  [[nodiscard]] const MigProfile* smallest_with(Bytes memory, int compute_percent = 0) const;
   [[nodiscard]] const MigProfile* whole() const;
 
   /// The larger of its part of the card's memory and of its compute, rounded down.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/text.h"
+
 namespace tranche {
 
 std::optional<std::size_t> Node::index_of(std::string_view uuid) const {
@@ -16,6 +18,10 @@ std::vector<std::string> Node::models() const {
     if (std::ranges::count(models, card.model) == 0) models.push_back(card.model);
   }
   return models;
+}
+
+int branch_of(std::string_view driver_version) {
+  return parse_integer<int>(driver_version.substr(0, driver_version.find('.'))).value_or(0);
 }
 
 }  // namespace tranche

@@ -73,6 +73,12 @@ struct Node {
   [[nodiscard]] std::vector<std::string> models() const;
 };
 
+/// The 580 of "580.178.04". 0 if it is no version.
+int branch_of(std::string_view driver_version);
+
+/// The first with CUDA's checkpoint calls.
+inline constexpr int first_branch_to_checkpoint = 570;
+
 /// What the latest look at a card means for new work.
 struct CardCondition {
   /// Why it takes no work, if it takes none.

@@ -13,7 +13,8 @@ double left_after(Duration age, Duration half_life) {
 }  // namespace
 
 double RecentUse::of(const Attempt& attempt, Time until, Duration half_life) {
-  return in_gpus(attempt.grant.counts()) * (1 - left_after(until - attempt.started_at, half_life));
+  return in_gpus(attempt.grant.counts()) *
+         (1 - left_after(until - attempt.held_since(), half_life));
 }
 
 double RecentUse::as_of(Time now, Duration half_life) const {

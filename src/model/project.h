@@ -35,7 +35,7 @@ struct RecentUse {
   double gpus = 0;
   Time at;
 
-  /// Counts an attempt that has ended.
+  /// Counts an attempt that has given its slices up, from when it last got them.
   void add(const Attempt& attempt, Time ended, Duration half_life);
   /// Of those that have ended.
   [[nodiscard]] double as_of(Time now, Duration half_life) const;
@@ -71,6 +71,8 @@ struct Project {
   /// The time limit of a job that asks for none, and the most that one may ask for.
   std::optional<Duration> default_time;
   std::optional<Duration> max_time;
+  /// How long an instance with GPUs may be quiet before it is warned, and then paused.
+  std::optional<Duration> idle_time;
   /// Only for the default project: whether it too is for its members alone.
   bool closed = false;
   /// Of two with the same claim, the older gets the odd GPU.

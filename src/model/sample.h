@@ -23,6 +23,8 @@ struct GpuProcess {
   std::string program;
   /// The driver's number for the partition that it is on.
   std::optional<unsigned> instance;
+  /// Its part of the card's time since the last look, roughly. Absent if the driver does not say.
+  std::optional<int> utilization_percent;
 };
 
 /// A partition that exists.
@@ -51,6 +53,8 @@ struct CardSample {
   Bytes used;
   std::optional<int> utilization_percent;
   std::vector<GpuProcess> processes;
+  /// Whether the driver says how much of the card's time each process has.
+  bool times_processes = false;
   std::vector<Xid> xids;
   /// Null unless the card is ready to be cut.
   std::shared_ptr<const MigGeometry> mig;
@@ -69,7 +73,8 @@ struct CardSample {
 /// By card index.
 using Sample = std::vector<CardSample>;
 
-/// What running attempts have been granted of one card: by attempt, its partition if it has one.
+/// What running and paused attempts have been granted of one card: by attempt, its partition if it
+/// has one. A partition that several have is listed once.
 using CardTenants = std::map<std::string, std::optional<Partition>>;
 
 }  // namespace tranche

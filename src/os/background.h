@@ -22,8 +22,8 @@ auto in_background(Work work, std::shared_ptr<const Bell> done = nullptr) {
   return future;
 }
 
-template <typename Value>
-bool is_ready(const std::future<Value>& future) {
+template <typename Future>
+bool is_ready(const Future& future) {
   return future.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
 }
 

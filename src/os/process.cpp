@@ -107,4 +107,21 @@ Fd watch_process(pid_t pid) {
   return Fd(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)));
 }
 
+ProcessFacts facts_of(pid_t pid) {
+  const auto status = read_file(fmt::format("/proc/{}/stat", pid)).value_or("");
+  const auto sizes = read_file(fmt::format("/proc/{}/statm", pid)).value_or("");
+  // After the name, which may have anything in it: the state, and from the twelfth the times.
+  const auto fields = split(std::string_view(status).substr(status.rfind(')') + 1), ' ');
+  const auto pages = split(sizes, ' ');
+  if (fields.size() < 15 || pages.size() < 3) return {};
+  const auto number = [](std::string_view text) {
+    return parse_integer<std::int64_t>(text).value_or(0);
+  };
+  const auto ticks =
+      number(fields[11]) + number(fields[12]) + number(fields[13]) + number(fields[14]);
+  return {lowercase(fields[0]) == "t",
+          std::chrono::milliseconds(ticks * 1000 / sysconf(_SC_CLK_TCK)),
+          (number(pages[1]) - number(pages[2])) * sysconf(_SC_PAGESIZE)};
+}
+
 }  // namespace tranche::os

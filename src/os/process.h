@@ -52,5 +52,17 @@ std::string environment_variable(const char* name);
 
 /// Becomes readable when the process has ended. Empty if it is already gone.
 Fd watch_process(pid_t pid);
+/// What /proc says of a process.
+struct ProcessFacts {
+  /// By a signal or a debugger.
+  bool is_stopped = false;
+  /// With that of the children that it has reaped.
+  std::chrono::milliseconds cpu_time{};
+  /// In memory, and not of a file.
+  std::int64_t private_bytes = 0;
+};
+
+/// Blank if it has gone.
+ProcessFacts facts_of(pid_t pid);
 
 }  // namespace tranche::os

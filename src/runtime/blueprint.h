@@ -17,6 +17,7 @@ struct Tools {
   os::Path conmon;
   os::Path init;
   os::Path guard;
+  os::Path pauser;
   /// Absent if the machine has none.
   std::optional<os::Path> sshd;
 };
@@ -36,6 +37,8 @@ struct SandboxOptions {
   os::Path instances;
   /// What images' layers are relative to.
   os::Path layers;
+  std::string cuda_library;
+  Duration pause_timeout{};
 
   /// One that the operator has taken off the list may hold something else by now.
   [[nodiscard]] bool lists_disk(const std::string& path) const {

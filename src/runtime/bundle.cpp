@@ -4,6 +4,8 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <csignal>
+#include <set>
 
 #include "core/json.h"
 #include "core/text.h"
@@ -60,14 +62,15 @@ std::string could_not_be_made(std::string_view cause) {
 
 Result<> Bundle::record_cgroup(const Cgroup& cgroup) const {
   return os::write_file(inner() / "cgroup",
-                        cgroup.processes.native() + '\n' + cgroup.memory.native());
+                        join({cgroup.processes, cgroup.memory, cgroup.freezer}, "\n"));
 }
 
 std::optional<Cgroup> Bundle::cgroup() const {
   const auto text = os::read_file(inner() / "cgroup").value_or("");
   const auto lines = split(text, '\n');
-  if (lines.size() != 2) return std::nullopt;
-  return Cgroup{lines[0], lines[1]};
+  if (lines.size() < 2) return std::nullopt;
+  // A sandbox that an earlier release made has no line for its freezer.
+  return Cgroup{lines[0], lines[1], lines[lines.size() > 2 ? 2 : 0]};
 }
 
 bool Bundle::may_have_run() const {
@@ -99,6 +102,36 @@ std::optional<pid_t> Bundle::init_pid() const {
   const auto pid = os::number_in(init_pid_file());
   if (!pid || std::ranges::count(pids(), *pid) == 0) return std::nullopt;
   return pid;
+}
+
+Bytes Bundle::memory_in_use() const {
+  if (const auto group = cgroup()) return group->memory_in_use();
+  Bytes used;
+  for (const pid_t pid : pids()) used.count += os::facts_of(pid).private_bytes;
+  return used;
+}
+
+Duration Bundle::cpu_time() const {
+  Duration used{};
+  for (const pid_t pid : pids()) used += os::facts_of(pid).cpu_time;
+  return used;
+}
+
+void Bundle::set_frozen(bool frozen) const {
+  if (const auto group = cgroup(); group && group->set_frozen(frozen)) return;
+  // From the oldest, so that no shell sees its command stop. Until no more are found, since one may
+  // have been forking.
+  std::set<pid_t> told;
+  for (bool found = true; std::exchange(found, false);) {
+    auto all = pids();
+    std::ranges::sort(all,
+                      [&](pid_t one, pid_t other) { return frozen ? one < other : one > other; });
+    for (const pid_t pid : all) {
+      if (!told.insert(pid).second) continue;
+      kill(pid, frozen ? SIGSTOP : SIGCONT);
+      found = frozen;
+    }
+  }
 }
 
 std::string Bundle::messages() const {

@@ -38,6 +38,8 @@ class Bundle {
   [[nodiscard]] os::Path runtime_messages() const { return inner() / "runtime.log"; }
 
   [[nodiscard]] Result<> record_cgroup(const Cgroup& cgroup) const;
+  /// Absent where the server is not root.
+  [[nodiscard]] std::optional<Cgroup> cgroup() const;
 
   /// False only if conmon has certainly not run anything.
   [[nodiscard]] bool may_have_run() const;
@@ -49,6 +51,10 @@ class Bundle {
   [[nodiscard]] std::vector<pid_t> pids() const;
   /// Present only while `init` is running.
   [[nodiscard]] std::optional<pid_t> init_pid() const;
+  [[nodiscard]] Bytes memory_in_use() const;
+  [[nodiscard]] Duration cpu_time() const;
+  /// With no freezer, its processes are stopped and continued by signals.
+  void set_frozen(bool frozen) const;
 
   /// What `init` has said so far.
   [[nodiscard]] std::string messages() const;
@@ -56,8 +62,6 @@ class Bundle {
   [[nodiscard]] Exit read_exit(Bytes memory_limit) const;
 
  private:
-  [[nodiscard]] std::optional<Cgroup> cgroup() const;
-
   os::Path folder_;
 };
 

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <array>
 
 #include "core/text.h"
 
@@ -27,6 +28,12 @@ std::optional<std::pair<std::vector<std::string>, os::Path>> membership_in(
   return std::nullopt;
 }
 
+/// The kernel's files are written as they are, never made.
+bool put(const os::Path& file, std::string_view text) {
+  const auto opened = os::open_file(file, O_WRONLY);
+  return opened && os::write_all(opened->get(), text);
+}
+
 }  // namespace
 
 std::vector<pid_t> Cgroup::pids() const {
@@ -47,6 +54,41 @@ bool Cgroup::ran_out_of_memory() const {
     }
   }
   return false;
+}
+
+Bytes Cgroup::memory_in_use() const {
+  // Under v1 they are rss and shmem. Under v2 the kernel's own memory is counted too.
+  constexpr std::array kinds{"rss", "anon", "shmem", "pagetables", "slab_unreclaimable"};
+  const auto counters = os::read_file(memory / "memory.stat").value_or("");
+  Bytes used;
+  for (const auto line : split(counters, '\n')) {
+    const auto words = split(line, ' ');
+    if (words.size() == 2 && std::ranges::count(kinds, words[0]) > 0)
+      used.count += parse_integer<std::int64_t>(words[1]).value_or(0);
+  }
+  return used;
+}
+
+Result<> Cgroup::limit_memory(Bytes limit) const {
+  const auto text = std::to_string(limit.count);
+  if (put(memory / "memory.max", text)) return {};
+  // Under v1 the limit with swap may never be the lower, so it goes first up and last down.
+  const auto with_swap = memory / "memory.memsw.limit_in_bytes";
+  put(with_swap, text);
+  if (!put(memory / "memory.limit_in_bytes", text)) return os::cannot("change its memory limit");
+  put(with_swap, text);
+  return {};
+}
+
+bool Cgroup::set_frozen(bool frozen) const {
+  return put(freezer / "cgroup.freeze", frozen ? "1" : "0") ||
+         put(freezer / "freezer.state", frozen ? "FROZEN" : "THAWED");
+}
+
+bool Cgroup::is_frozen() const {
+  return os::read_file(freezer / "freezer.state") == "FROZEN\n" ||
+         os::read_file(freezer / "cgroup.events").value_or("").find("frozen 1") !=
+             std::string::npos;
 }
 
 Result<Cgroups> Cgroups::find() {
@@ -108,7 +150,7 @@ Cgroup Cgroups::named(const std::string& name) const {
   const auto in = [&](const Hierarchy* hierarchy) {
     return (path.is_absolute() ? hierarchy->mount : hierarchy->own) / path.relative_path();
   };
-  return {in(with("devices")), in(with("memory"))};
+  return {in(with("devices")), in(with("memory")), in(with(can_freeze() ? "freezer" : "devices"))};
 }
 
 Result<> Cgroups::shelter(pid_t pid) const {
@@ -119,8 +161,7 @@ Result<> Cgroups::shelter(pid_t pid) const {
     const auto folder = hierarchy.mount / "tranche/monitors";
     mkdir(folder.parent_path().c_str(), 0755);
     mkdir(folder.c_str(), 0755);
-    const auto list = TRY(os::open_file(folder / "cgroup.procs", O_WRONLY));
-    if (!os::write_all(list.get(), std::to_string(pid))) {
+    if (!put(folder / "cgroup.procs", std::to_string(pid))) {
       return os::cannot("move a monitor to {}", folder.native());
     }
   }

@@ -5,18 +5,28 @@
 #include <string>
 #include <vector>
 
+#include "core/quantity.h"
 #include "os/files.h"
 
 namespace tranche::runtime {
 
 /// One sandbox's cgroup. The OCI runtime makes and removes it.
 struct Cgroup {
-  /// Where its processes are listed, and where its memory is counted. One folder under cgroups v2.
+  /// Where its processes are listed, its memory is counted, and it is frozen. One folder under
+  /// cgroups v2.
   os::Path processes;
   os::Path memory;
+  os::Path freezer;
 
   [[nodiscard]] std::vector<pid_t> pids() const;
   [[nodiscard]] bool ran_out_of_memory() const;
+  /// What the kernel could not take back by dropping caches.
+  [[nodiscard]] Bytes memory_in_use() const;
+  [[nodiscard]] Result<> limit_memory(Bytes limit) const;
+
+  /// False if the machine has no freezer. A process in a system call may take a moment to stop.
+  [[nodiscard]] bool set_frozen(bool frozen) const;
+  [[nodiscard]] bool is_frozen() const;
 };
 
 /// Where on this machine Tranche's cgroups go.
@@ -30,6 +40,7 @@ class Cgroups {
 
   [[nodiscard]] int version() const { return unified_ ? 2 : 1; }
   [[nodiscard]] bool can_limit_swap() const;
+  [[nodiscard]] bool can_freeze() const { return with("freezer") != nullptr; }
 
   /// The `cgroupsPath` of an OCI configuration.
   [[nodiscard]] std::string oci_path(const std::string& name) const;

@@ -32,12 +32,12 @@ Result<Launcher> Launcher::open(const os::Path& folder, SandboxOptions options, 
 }
 
 Bundle Launcher::bundle_of(const std::string& attempt) const {
-  return Bundle(folder_ / "attempts" / attempt);
+  return Bundle(attempts_folder() / attempt);
 }
 
 std::vector<Bundle> Launcher::bundles() const {
   std::vector<Bundle> found;
-  for (const auto& name : os::names_in(folder_ / "attempts")) found.push_back(bundle_of(name));
+  for (const auto& name : os::names_in(attempts_folder())) found.push_back(bundle_of(name));
   return found;
 }
 

@@ -19,6 +19,7 @@ class Launcher {
   /// It keeps its files in `folder`.
   static Result<Launcher> open(const os::Path& folder, SandboxOptions options, Spool spool);
 
+  [[nodiscard]] os::Path attempts_folder() const { return folder_ / "attempts"; }
   [[nodiscard]] Bundle bundle_of(const std::string& attempt) const;
   [[nodiscard]] std::vector<Bundle> bundles() const;
 
@@ -32,6 +33,8 @@ class Launcher {
     return options_.instances / instance;
   }
   [[nodiscard]] const SandboxOptions& options() const { return options_; }
+  /// Lets a process that serves the sandbox outlive the server.
+  void shelter(pid_t pid, const Bundle& bundle) const;
   /// Waits for the runtime.
   void destroy(const Bundle& bundle) const;
 
@@ -39,7 +42,6 @@ class Launcher {
   Launcher(os::Path folder, SandboxOptions options, Spool spool)
       : folder_(std::move(folder)), options_(std::move(options)), spool_(std::move(spool)) {}
 
-  void shelter(pid_t pid, const Bundle& bundle) const;
   [[nodiscard]] std::vector<std::string> conmon_arguments(const Bundle& bundle) const;
 
   os::Path folder_;

@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <thread>
 
 #include "core/json.h"
@@ -123,6 +124,25 @@ std::map<std::string, std::string> network_files(const std::string& hostname) {
           {"hostname", hostname + '\n'},
           {"hosts", fmt::format("127.0.0.1 localhost\n10.0.2.100 {}\n{}", hostname,
                                 os::read_file("/etc/hosts").value_or(""))}};
+}
+
+bool has_visitor(pid_t pid, const std::vector<PublishedPort>& ports) {
+  for (const auto* table : {"tcp", "tcp6"}) {
+    const auto sockets = os::read_file(fmt::format("/proc/{}/net/{}", pid, table)).value_or("");
+    for (const auto line : split(sockets, '\n')) {
+      // NUMBER ADDRESS:PORT PEER STATE UNSENT:UNREAD …, where a listener has connections unread.
+      const auto fields = split(line, ' ');
+      const auto after_colon = [&](std::size_t field) {
+        return parse_integer<int>(fields[field].substr(fields[field].find(':') + 1), 16)
+            .value_or(0);
+      };
+      const bool is_open = fields.size() > 4 && (fields[3] == "01" || fields[3] == "0A");
+      if (is_open && after_colon(4) > 0 &&
+          std::ranges::count(ports, after_colon(1), &PublishedPort::port) > 0)
+        return true;
+    }
+  }
+  return false;
 }
 
 }  // namespace tranche::runtime

@@ -23,5 +23,8 @@ Result<os::Fd> enter_own_network(const Enclosure& enclosure, const os::Path& fol
 
 /// By name: the files of /etc that such a network needs.
 std::map<std::string, std::string> network_files(const std::string& hostname);
+/// Whether the network that the process is in has a connection, or data on one, waiting at any of
+/// the ports. The kernel takes those in even while their listener is frozen.
+bool has_visitor(pid_t pid, const std::vector<PublishedPort>& ports);
 
 }  // namespace tranche::runtime

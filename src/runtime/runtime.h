@@ -18,6 +18,17 @@ struct Exit {
   std::optional<Time> at;
 };
 
+/// How a step of pausing or resuming ended.
+struct PauseEnd {
+  /// After `undone` the job runs as it did before it was to be paused. After `stuck` it is in no
+  /// state to go on.
+  enum class Kind : std::uint8_t { done, undone, stuck };
+
+  Kind kind = Kind::done;
+  /// One line, unless it is `done`.
+  std::string why;
+};
+
 enum class Force : std::uint8_t { terminate, kill };
 
 /// Runs attempts. Every call states what should be so, is safe to repeat, also after a crash, and
@@ -40,6 +51,17 @@ class Runtime {
 
   /// Whether commands can be run in an attempt that has been started.
   virtual bool is_up(const Job& job) = 0;
+  /// Begins the step of pausing or resuming that the job is at, unless that is under way or over.
+  /// Call it once that is committed.
+  virtual void ensure_pause_step_begun(const Job& job) = 0;
+  /// Present once that step is over.
+  virtual std::optional<PauseEnd> end_of_pause_step(const Job& job) = 0;
+
+  /// The host memory that an attempt has, less caches.
+  [[nodiscard]] virtual Bytes memory_of(const Job& job) const = 0;
+  [[nodiscard]] virtual Duration cpu_time_of(const Job& job) const = 0;
+  /// Whether a connection, or data on one, waits at a published port of an instance's run.
+  [[nodiscard]] virtual bool has_visitor(const Job& job) const = 0;
 
   /// Begins the instance's chore unless it is under way. Call it once that is committed.
   virtual void ensure_chore_begun(const Instance& instance) = 0;

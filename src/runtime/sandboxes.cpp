@@ -11,6 +11,8 @@
 #include "os/log.h"
 #include "os/process.h"
 #include "runtime/disks.h"
+#include "runtime/network.h"
+#include "runtime/pause_step.h"
 
 namespace tranche::runtime {
 namespace {
@@ -21,6 +23,8 @@ using namespace std::chrono_literals;
 bool kill_processes_of(const Bundle& bundle) {
   const auto pids = bundle.pids();
   for (const pid_t pid : pids) kill(pid, SIGKILL);
+  // Under cgroups v1 a frozen process does not die until it is thawed.
+  if (!pids.empty()) bundle.set_frozen(false);
   return !pids.empty();
 }
 
@@ -78,6 +82,40 @@ bool Sandboxes::is_up(const Job& job) {
   return is_up;
 }
 
+void Sandboxes::ensure_pause_step_begun(const Job& job) {
+  if (!job.attempt || !is_up(job)) return;
+  auto& tracked = tracked_.at(job.attempt_id());
+  const bool is_busy = tracked.pause_step.valid() && !os::is_ready(tracked.pause_step);
+  if (is_busy || tracked.pause_step_number == job.attempt->pause_steps) return;
+  tracked.pause_step_number = job.attempt->pause_steps;
+  tracked.pause_step = os::in_background(
+      [launcher = launcher_, job] { return take_pause_step(launcher, job); }, news_);
+}
+
+std::optional<PauseEnd> Sandboxes::end_of_pause_step(const Job& job) {
+  const auto entry = tracked_.find(job.attempt_id());
+  if (entry == tracked_.end() || !job.attempt) return std::nullopt;
+  const auto& step = entry->second.pause_step;
+  if (entry->second.pause_step_number != job.attempt->pause_steps || !step.valid() ||
+      !os::is_ready(step))
+    return std::nullopt;
+  return step.get();
+}
+
+Bytes Sandboxes::memory_of(const Job& job) const {
+  return launcher_.bundle_of(job.attempt_id()).memory_in_use();
+}
+
+Duration Sandboxes::cpu_time_of(const Job& job) const {
+  return launcher_.bundle_of(job.attempt_id()).cpu_time();
+}
+
+bool Sandboxes::has_visitor(const Job& job) const {
+  if (!job.enclosure || job.enclosure->ports.empty()) return false;
+  const auto init = launcher_.bundle_of(job.attempt_id()).init_pid();
+  return init && runtime::has_visitor(*init, job.enclosure->ports);
+}
+
 void Sandboxes::ensure_chore_begun(const Instance& instance) {
   if (!instance.chore || chores_.contains(instance.id)) return;
   auto listed = instance.enclosure;
@@ -124,10 +162,11 @@ std::optional<Exit> Sandboxes::exit_of(const Job& job) {
 
 void Sandboxes::stop(const Job& job, Force force) {
   auto& tracked = tracked_.at(job.attempt_id());
-  if (tracked.exit || tracked.launching.valid() ||
-      (force == Force::terminate && tracked.asked_to_end))
-    return;
+  if (tracked.exit || tracked.launching.valid()) return;
   const auto bundle = launcher_.bundle_of(job.attempt_id());
+  // Each time, since a step that was under way may have frozen it since the last.
+  if (job.pause() != nullptr) bundle.set_frozen(false);
+  if (force == Force::terminate && tracked.asked_to_end) return;
   const auto init = bundle.init_pid();
   if (force == Force::kill) kill_processes_of(bundle);
   if (force == Force::terminate && init) tracked.asked_to_end = kill(*init, SIGTERM) == 0;

@@ -23,6 +23,11 @@ class Sandboxes final : public Runtime {
   std::optional<Exit> exit_of(const Job& job) override;
   void stop(const Job& job, Force force) override;
   bool is_up(const Job& job) override;
+  void ensure_pause_step_begun(const Job& job) override;
+  std::optional<PauseEnd> end_of_pause_step(const Job& job) override;
+  [[nodiscard]] Bytes memory_of(const Job& job) const override;
+  [[nodiscard]] Duration cpu_time_of(const Job& job) const override;
+  [[nodiscard]] bool has_visitor(const Job& job) const override;
   void ensure_chore_begun(const Instance& instance) override;
   std::optional<Result<>> end_of_chore(const Instance& instance) override;
   void remove_attempt(const Job& job) override;
@@ -46,6 +51,9 @@ class Sandboxes final : public Runtime {
     /// Whether it waits for something that no descriptor will announce.
     bool needs_polling = false;
     std::optional<Exit> exit;
+    /// The last step of pausing or resuming that was begun, and its number.
+    std::shared_future<PauseEnd> pause_step;
+    int pause_step_number = 0;
   };
 
   static void note_launch(Tracked& tracked, const Result<pid_t>& child);
@@ -59,7 +67,7 @@ class Sandboxes final : public Runtime {
   std::map<std::string, Tracked> tracked_;
   /// By instance.
   std::map<std::string, std::future<Result<>>> chores_;
-  /// Rung when a launch or a chore is over.
+  /// Rung when a launch, a chore or a step of a pause is over.
   std::shared_ptr<const os::Bell> news_ = std::make_shared<os::Bell>();
 
   std::mutex mutex_;

@@ -71,6 +71,8 @@ Failure never_within(const Job& job, const Project& project, const Meter& meter,
 }  // namespace
 
 Accounts::Accounts(const State& state, const Cluster& cluster) : by_node_(cluster.nodes().size()) {
+  any_asks_for_time_ = std::ranges::any_of(
+      state.jobs, [](const auto& entry) { return entry.second.request.gpu_compute.has_value(); });
   const Entitlements entitlements(state, cluster.capacity());
   // A limit of all that there is can never be passed. There, it is the cards that are full.
   const auto binding = [&](MilliGpus limit) {
@@ -128,7 +130,7 @@ void Accounts::add(Tenant tenant) {
   auto& account = *member.project;
   account.tenants.push_back(&added);
   auto counts = added.counts;
-  if (added.use.slots != 0) {
+  if (added.use.slots != 0 || (any_asks_for_time_ && count_of(added.use.cards) == 1)) {
     const CardPlace card{added.use.node, first_of(added.use.cards)};
     counts = capped(account, card, counts);
     account.partitions[{card.node, card.card}] += added.counts;
@@ -183,26 +185,45 @@ Time expected_end(const Job& job, Time started_at) {
   return started_at + *request.time_limit + std::min(request.grace, usual_grace);
 }
 
+bool borrows_its_host(const Tenant& tenant) {
+  if (!tenant.borrows_host || !tenant.use.is_paused) return tenant.borrows_host;
+  const auto& account = *tenant.member->project;
+  const auto counts = tenant.job->granted()->counts();
+  return counts == MilliGpus{} || account.meter.staying() + counts > account.entitlement.guarantee;
+}
+
 Tenant tenant_of(const Job& job, const Room& room, Accounts& accounts, const Policy& policy,
                  Time now) {
   // NOLINTNEXTLINE(bugprone-unchecked-optional-access): it has one or the other.
   const auto& grant = job.attempt ? job.attempt->grant : *job.claim;
-  const auto started_at = job.attempt ? job.attempt->started_at : now;
+  const auto held_since = job.attempt ? job.attempt->held_since() : now;
+  const auto run_time = job.attempt ? job.attempt->run_time(now) : Duration{};
   const bool lingering = job.stop && job.stop->kill_at > now + policy.longest_eviction_grace;
-  const auto since = job.request.preemptible ? started_at : never;
-  const auto use = room.use_of(grant);
-  return {.job = &job,
-          .member = &accounts.owner_of(job),
-          .use = use,
-          .counts = grant.counts(),
-          .model = grant.slices.empty() ? nullptr : &grant.slices.front().model,
-          .gone_by = expected_end(job, started_at),
-          .leaving = job.stop && !lingering,
-          .preemptible_since = since,
-          .seniority = since,
-          .lingering = lingering,
-          .borrows_host = grant.slices.empty() && job.request.preemptible &&
-                          !room[use.node].most_without_gpu.covers(use.host)};
+  const auto since = job.request.preemptible ? held_since : never;
+  const auto use = job.attempt ? room.use_of(*job.attempt) : room.use_of(grant);
+  Tenant tenant{.job = &job,
+                .member = &accounts.owner_of(job),
+                .use = use,
+                .counts = grant.counts(),
+                .model = grant.slices.empty() ? nullptr : &grant.slices.front().model,
+                .gone_by = expected_end(job, now - run_time),
+                .leaving = job.stop && !lingering,
+                .preemptible_since = since,
+                .seniority = since,
+                .lingering = lingering,
+                .borrows_host = grant.slices.empty() && job.request.preemptible &&
+                                !room[use.node].most_without_gpu.covers(use.host)};
+  if (job.stop) tenant.use.stays = {};
+  if (job.is_at(Pause::Step::pausing) && !job.stop) {
+    tenant.leaving = true;
+    tenant.gone_by = now;
+  }
+  if (!job.is_paused()) return tenant;
+  if (!job.stop) tenant.gone_by = never;
+  tenant.borrows_host = job.pause()->cause == Pause::Cause::preempted;
+  // An instance's GPUs are reserved, and so count whether it uses them or not.
+  if (!job.claim) std::tie(tenant.counts, tenant.model) = std::pair(MilliGpus{}, nullptr);
+  return tenant;
 }
 
 Result<> check_within_limits(const Job& job, const Shape& shape, MemberAccount& owner,

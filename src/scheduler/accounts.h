@@ -60,13 +60,13 @@ struct DepartmentAccount {
   std::vector<Account*> projects;
 };
 
-/// A running job, or one that this pass has found a place for.
+/// A running or paused job, or one that this pass has found a place for.
 struct Tenant {
   const Job* job = nullptr;
   MemberAccount* member = nullptr;
   Use use;
   MilliGpus counts;
-  /// Null if it has no GPU.
+  /// Null if it counts against no limit: it has no GPU, or is a paused job.
   const std::string* model = nullptr;
   /// When it will be gone. `never` if it has no time limit.
   Time gone_by = never;
@@ -77,7 +77,7 @@ struct Tenant {
   Time seniority = never;
   /// It has been told to end, with longer to do so than an eviction allows.
   bool lingering = false;
-  /// As `Shape::borrows_host`.
+  /// As `Shape::borrows_host`, or it has been paused by preemption.
   bool borrows_host = false;
 };
 
@@ -89,7 +89,7 @@ struct Account {
   Meter firm{Scope::firm};
   std::map<std::string_view, Meter> models;
   std::map<std::uint32_t, MemberAccount> members;
-  /// By node and card: what its partitions there would count if that could be more than 1.
+  /// By node and card: what its slices there would count, where that could be more than 1.
   std::map<std::pair<std::size_t, std::size_t>, MilliGpus> partitions;
   std::vector<Tenant*> tenants;
   /// What its jobs that are ready to start need.
@@ -143,7 +143,7 @@ class Accounts {
   /// Counts it as leaving, or as staying after all.
   static void set_leaving(Tenant& tenant, bool leaving);
 
-  /// What a partition would add to the project on that card, given Q7's cap of 1 for a card.
+  /// What a slice would add to the project on that card, given Q7's cap of 1 for a card.
   static MilliGpus capped(const Account& account, CardPlace card, MilliGpus counts);
 
   /// Sets each project's fair share, once all the jobs are counted.
@@ -155,12 +155,18 @@ class Accounts {
   std::unordered_map<std::string_view, Account*> by_name_;
   std::deque<Tenant> tenants_;
   std::vector<std::vector<Tenant*>> by_node_;
+  /// Shares of a card come to more than 1 only if some ask for their time.
+  bool any_asks_for_time_ = false;
 };
 
-/// When a job that started then will be gone. `never` if it has no time limit.
+/// When a job that has run since then without a pause will be gone. `never` if it has no time
+/// limit.
 Time expected_end(const Job& job, Time started_at);
 
-/// For a job that runs, or has a claim.
+/// Whether a tenant that counts against no limit has only borrowed what it takes of its node.
+bool borrows_its_host(const Tenant& tenant);
+
+/// For a job that runs, is paused, or has a claim.
 Tenant tenant_of(const Job& job, const Room& room, Accounts& accounts, const Policy& policy,
                  Time now);
 

@@ -89,7 +89,7 @@ Result<> check_leaves_others_the_host(const Instance& instance, const Occupancy&
   const auto& room = now.room[node];
   Host firm{instance.dedicated ? room.node->cpus : cpus(instance.size.vcpus), instance.size.memory};
   for (const auto* tenant : now.accounts.tenants_on(node)) {
-    if (tenant->use.cards == 0 && !tenant->leaving && tenant->preemptible_since == never)
+    if (tenant->model == nullptr && !tenant->leaving && tenant->preemptible_since == never)
       firm = firm + tenant->use.host;
   }
   if (!others_have_quotas || room.most_without_gpu.covers(firm)) return {};

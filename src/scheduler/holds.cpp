@@ -36,11 +36,11 @@ struct Walk {
   // NOLINTNEXTLINE(misc-no-recursion): no deeper than the node has cards.
   [[nodiscard]] bool choose(std::span<const std::size_t> cards, CardSet chosen) const {
     if (count_of(chosen) == option->count) return visit_at(chosen);
-    std::set<std::pair<Bytes, Slots>> tried;
+    std::set<std::tuple<Bytes, Slots, int>> tried;
     for (; std::ssize(cards) >= option->count - count_of(chosen); cards = cards.subspan(1)) {
       const auto card = cards.front();
-      if (skips_alike && !tried.emplace(room->cards[card].free, room->cards[card].slots).second)
-        continue;
+      const auto& left = room->cards[card];
+      if (skips_alike && !tried.emplace(left.free, left.slots, left.time).second) continue;
       if (want->needs_nvlink && !is_linked_to_all(room->node->cards[card], chosen | want->beside))
         continue;
       if (choose(cards.subspan(1), chosen | only_card(card))) return true;
@@ -50,11 +50,10 @@ struct Walk {
 
   [[nodiscard]] bool visit_at(CardSet cards) const {
     const auto* profile = option->profile;
-    if (profile == nullptr) return (*visit)({option, {node, cards, option->takes}});
+    if (profile == nullptr) return (*visit)(spot_at(node, *option, cards));
     return std::ranges::any_of(profile->starts, [&](int start) {
-      const auto slots = profile->slots_at(start);
-      return (slots & room->cards[first_of(cards)].slots) == 0 &&
-             (*visit)({option, {node, cards, option->takes, slots}, start});
+      const auto spot = spot_at(node, *option, cards, start);
+      return room->without_room(spot.use) == 0 && (*visit)(spot);
     });
   }
 };
@@ -126,7 +125,8 @@ class Search {
  private:
   /// The number of the next want, and for each card its node, its kind and what is left of it.
   using Layout =
-      std::pair<std::size_t, std::vector<std::tuple<std::size_t, std::size_t, Bytes, Slots, bool>>>;
+      std::pair<std::size_t,
+                std::vector<std::tuple<std::size_t, std::size_t, Bytes, Slots, int, bool>>>;
 
   [[nodiscard]] Layout layout_at(std::size_t next) const {
     Layout layout{next, {}};
@@ -135,7 +135,7 @@ class Search {
       for_each_card(room.open, [&](std::size_t card) {
         const auto& left = room.cards[card];
         layout.second.emplace_back(node, cluster_->kind_of({node, card}),
-                                   left.slots != 0 ? Bytes{} : left.free, left.slots,
+                                   left.slots != 0 ? Bytes{} : left.free, left.slots, left.time,
                                    left.tenants == 0);
       });
     }
@@ -155,9 +155,10 @@ class Search {
   int steps_left_ = most_steps;
 };
 
+/// A paused one keeps its place, since it can resume nowhere else.
 const Grant* firm_grant_of(const Job& job) {
   if (job.outcome || job.request.preemptible) return nullptr;
-  return job.claim ? &*job.claim : job.held();
+  return job.claim ? &*job.claim : job.granted();
 }
 
 }  // namespace
@@ -178,6 +179,8 @@ Holds::Holds(const Situation& situation, std::string_view starting) : cluster_(&
     const auto use = room.use_of(*grant);
     take(use);
     if (grant->dedicated) rooms_[use.node].open = 0;
+    if (job.pause() != nullptr && use.cards != 0)
+      by_model_.try_emplace(grant->slices.front().model);
   }
   std::map<std::string_view, std::vector<const FlexibleGpu*>> together;
   for (const auto& [id, gpu] : situation.state.gpus) {

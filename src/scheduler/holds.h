@@ -32,6 +32,7 @@ class Holds {
   /// outlive it.
   explicit Holds(const Situation& situation, std::string_view starting = {});
 
+  /// Whether any is of that model, or any work that cannot be preempted is paused on one.
   [[nodiscard]] bool any_of(const std::string& model) const { return by_model_.contains(model); }
   /// Whether those of that model can all be placed at once, and beside `use` if it is given.
   [[nodiscard]] bool fit(const std::string& model, const Use* use = nullptr) const;

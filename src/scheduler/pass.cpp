@@ -37,6 +37,7 @@ Plan Pass::run(std::span<const Job> newcomers) && {
       if (job->claim) honour(*job, *job->claim);
       return job->claim.has_value();
     });
+    wake_instances();
   }
   for (const auto& job : newcomers) queued.push_back(&job);
   for (const auto* job : queued) queue_.add(*job);
@@ -46,7 +47,8 @@ Plan Pass::run(std::span<const Job> newcomers) && {
   for (auto& account : accounts_.projects()) {
     account.recent_use +=
         account.project->recent_use.as_of(situation_.now, situation_.policy.half_life);
-    for (const auto& waiter : lines.emplace_back(queue_.order_of(account))) {
+    put_paused_first(account, lines.emplace_back(queue_.order_of(account)));
+    for (const auto& waiter : lines.back()) {
       if (waiter.shape->least_cost > MilliGpus{})
         grain_ = std::min(grain_, waiter.shape->least_cost);
     }
@@ -73,6 +75,11 @@ void Pass::count_running(const Job& job) {
   accounts_.add(tenant);
   queue_.count_running(job);
   host_is_lent_ = host_is_lent_ || tenant.borrows_host;
+  any_has_a_pause_ = any_has_a_pause_ || job.pause() != nullptr;
+  if (job.is_paused()) {
+    note_paused(job);
+    return;
+  }
   tenant.member->project->recent_use +=
       RecentUse::of(*job.attempt, situation_.now, situation_.policy.half_life);
   if (tenant.model != nullptr) grain_ = std::min(grain_, tenant.counts);
@@ -126,6 +133,10 @@ Options Pass::admitted(const Waiter& waiter, Time gone_by) {
 }
 
 void Pass::decide(const Waiter& waiter) {
+  if (waiter.job->is_paused()) {
+    decide_for_paused(*waiter.job);
+    return;
+  }
   if (holds_ && could_take_what_is_reserved(waiter, *holds_)) {
     decide_beside(*holds_, waiter);
     return;
@@ -146,11 +157,12 @@ bool Pass::start_in_turn(const Waiter& waiter) {
     spot = packer_.place_on(situation_.cluster.node_named(*cleared), *waiter.shape, options, never);
   }
   if (!spot) spot = packer_.place(*waiter.shape, options);
-  if (spot) start(waiter, *spot);
+  if (spot) start(waiter, clear_of_paused(*spot));
   return spot.has_value();
 }
 
-/// A 3g and a 4g count as more than 1 apart, and as 1 on the same card.
+/// A 3g and a 4g count as more than 1 apart, and as 1 on the same card. So do a share that has most
+/// of the memory and one that has most of the time.
 bool Pass::start_beside_own_partitions(const Waiter& waiter) {
   const auto& account = *waiter.owner->project;
   for (const auto& [key, counts] : account.partitions) {
@@ -158,7 +170,7 @@ bool Pass::start_beside_own_partitions(const Waiter& waiter) {
     const auto& room = room_[card.node];
     const auto kept = room.kept_from(never);
     const auto options = options_where(waiter, [&](const Meter& meter, const Option& option) {
-      return option.profile != nullptr &&
+      return option.slice != SliceKind::whole && option.count == 1 &&
              (room_.cards_for(card.node, option, kept.cards) & only_card(card.card)) != 0 &&
              meter.admits(Accounts::capped(account, card, option.cost()), never);
     });
@@ -231,7 +243,7 @@ bool Pass::reclaim(const Waiter& waiter) {
   }
   settle_on(waiter, clearance->spot);
   waiter.owner->project->awaited += clearance->spot.option->cost();
-  add_wait({job.id, Clearing{}});
+  await(job, clearance->spot.use);
   return true;
 }
 
@@ -304,7 +316,8 @@ void Pass::promise(const Waiter& waiter, const Option& option, Scope widest,
   });
 }
 
-void Pass::start(const Waiter& waiter, const Spot& spot, std::optional<Backfill> terms) {
+void Pass::start(const Waiter& waiter, Spot spot, std::optional<Backfill> terms) {
+  if (any_has_a_pause_) spot.use.host.memory = memory_beside_paused(*waiter.shape, spot);
   if (spot.option->slice == SliceKind::share && situation_.conditions.guard_unproved) {
     waiter.owner->project->awaited += spot.option->cost();
     add_wait({waiter.job->id, GuardUnproved{}});

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <optional>
 #include <vector>
 
@@ -50,7 +51,7 @@ class Pass {
   /// Returns when the job is due.
   std::optional<Time> keep_room_for(const Waiter& waiter, Options options);
 
-  void start(const Waiter& waiter, const Spot& spot, std::optional<Backfill> terms = std::nullopt);
+  void start(const Waiter& waiter, Spot spot, std::optional<Backfill> terms = std::nullopt);
   void spend_ticket(const Waiter& waiter);
   void settle_on(const Waiter& waiter, const Spot& spot);
   void promise(const Waiter& waiter, const Option& option, Scope widest, std::optional<Time> due);
@@ -63,6 +64,20 @@ class Pass {
   void decide_beside(Holds& holds, const Waiter& waiter);
   void take_way(const Waiter& waiter, const Way& way);
   void evict(std::span<Tenant* const> victims, const Job& job, MilliGpus needed);
+
+  // In pass_paused.cpp.
+  void note_paused(const Job& job);
+  /// A paused instance's cards are reserved for it, so it waits for no turn.
+  void wake_instances();
+  void put_paused_first(Account& account, std::vector<Waiter>& line);
+  void decide_for_paused(const Job& job);
+  /// False if it must wait, and no room is being cleared for it.
+  bool bring_back(const Job& job, const Use& use, Displaces displaces);
+  void wait_paused(const Job& job, WaitCause cause);
+  [[nodiscard]] Spot clear_of_paused(const Spot& spot) const;
+  [[nodiscard]] Bytes memory_beside_paused(const Shape& shape, const Spot& spot) const;
+  /// Notes that the job will take at least `use`, once others have left.
+  void await(const Job& job, const Use& use);
 
   Situation situation_;
   bool explained_;
@@ -80,6 +95,7 @@ class Pass {
   MilliGpus grain_ = gpus(1);
   MilliGpus lent_;
   bool host_is_lent_ = false;
+  bool any_has_a_pause_ = false;
   std::optional<Time> protected_until_;
   int reservations_ = 0;
   std::vector<std::size_t> nodes_open_to_backfill_;
@@ -88,6 +104,12 @@ class Pass {
   std::vector<const Option*> options_;
   /// By ticket: the jobs that have been left one in this pass.
   std::map<JobId, JobId> ticket_holders_;
+  /// The paused jobs that want their GPUs back, from the oldest.
+  std::vector<const Job*> returning_;
+  /// Of those, each with only its cost.
+  std::deque<Shape> returning_shapes_;
+  /// By node: the cards that paused jobs must go back to.
+  std::map<std::size_t, CardSet> paused_on_;
 };
 
 }  // namespace tranche

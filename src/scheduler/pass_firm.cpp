@@ -28,7 +28,7 @@ void Pass::honour(const Job& job, const Grant& claim) {
     const auto displaces = claim.slices.empty() ? Displaces::nobody : Displaces::any_preemptible;
     if (const auto victims = in_the_way_of(tenant.use, room_, accounts_, displaces))
       evict(*victims, job, claim.counts());
-    add_wait({job.id, Clearing{}});
+    await(job, tenant.use);
   }
   room_.take(tenant.use);
   accounts_.add(tenant);
@@ -51,10 +51,13 @@ void Pass::decide_beside(Holds& holds, const Waiter& waiter) {
   Want want;
   for (const auto* option : options) want.options.push_back(*option);
   auto spots = dead_ends.all_reserved ? std::vector<Spot>() : holds.spots_for(want);
-  const bool is_reserved = dead_ends.all_reserved ||
-                           (!spots.empty() && std::ranges::none_of(spots, [&](const Spot& spot) {
-                             return holds.fit(model_of(*spot.option), &spot.use);
-                           }));
+  const auto leaves_room = [&](const Spot& spot) {
+    return holds.fit(model_of(*spot.option), &spot.use);
+  };
+  // A card that is free and has no spot is one that paused work must go back to.
+  const bool is_reserved =
+      dead_ends.all_reserved || (spots.empty() ? packer_.place(shape, options).has_value()
+                                               : std::ranges::none_of(spots, leaves_room));
   if (is_reserved) {
     dead_ends.all_reserved = options.size() == shape.options.size() || dead_ends.all_reserved;
     // It keeps nothing from those behind it, since its wait may have no end.
@@ -94,7 +97,7 @@ void Pass::take_way(const Waiter& waiter, const Way& way) {
   if (!way.victims.empty()) plan_.clearings.emplace_back(waiter.job->id, room.node->name);
   settle_on(waiter, spot);
   waiter.owner->project->awaited += spot.option->cost();
-  add_wait({waiter.job->id, Clearing{}});
+  await(*waiter.job, spot.use);
   // It has not seen these evictions.
   if (reclaimer_) reclaimer_.emplace(room_, accounts_, situation_.policy, situation_.now);
 }

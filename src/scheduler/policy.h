@@ -9,11 +9,12 @@ namespace tranche {
 /// `best_fit` is a baseline for the simulator.
 enum class Packing : std::uint8_t { learned, best_fit };
 
-/// The operator's choices. deploy/tranche.toml explains the first three.
+/// The operator's choices. deploy/tranche.toml explains all but the last.
 struct Policy {
   Duration min_run_time = std::chrono::minutes(10);
   Duration half_life = std::chrono::days(7);
   Duration longest_eviction_grace = std::chrono::minutes(2);
+  bool pause = true;
   Packing packing = Packing::learned;
 };
 

@@ -145,7 +145,7 @@ Reclaimer::Reclaimer(const Room& room, const Accounts& accounts, const Policy& p
 
 bool Reclaimer::may_evict(const Tenant& tenant, Right right) const {
   if (tenant.leaving || tenant.preemptible_since == never) return false;
-  if (tenant.use.cards == 0) return tenant.borrows_host && right == Right::quota;
+  if (tenant.model == nullptr) return right == Right::quota && borrows_its_host(tenant);
   const auto& account = *tenant.member->project;
   const auto held = account.meter.staying();
   if (held - account.awaited - tenant.counts < account.entitlement.guarantee) return false;
@@ -154,6 +154,8 @@ bool Reclaimer::may_evict(const Tenant& tenant, Right right) const {
 }
 
 double Reclaimer::harm_of(const Tenant& tenant) const {
+  // It would lose its work, and a running job of its size might only be paused.
+  if (tenant.use.is_paused) return static_cast<double>(tenant.job->granted()->counts().count) + 1;
   // So that it is not evicted where no eviction is needed.
   if (tenant.borrows_host) return 1;
   if (tenant.lingering) return static_cast<double>(tenant.counts.count) * (1 - long_run);
@@ -300,9 +302,10 @@ std::optional<Reclaimer::Clearance> Reclaimer::clear_for(const Waiter& waiter, O
   const auto in_use = with_room & ~room.empty;
   const auto cards = best_linked(
       soon_.cluster(), node, count_of(in_use) >= option->count ? in_use : with_room, option->count);
-  const auto spot =
-      soon_.spot_on(node, *option, cards.cards,
-                    room.host_for(*waiter.shape, *option, kept.host).value_or(Host{}));
+  auto host = room.host_for(*waiter.shape, *option, kept.host).value_or(Host{});
+  // It learns how much more it can have once it is known what its victims keep.
+  host.memory = std::min(host.memory, room.least_host(*waiter.shape, *option).memory);
+  const auto spot = soon_.spot_on(node, *option, cards.cards, host);
   soon_.take(spot.use);
   return Clearance{spot, std::move(victims)};
 }

@@ -8,6 +8,7 @@ namespace {
 
 /// A job with no GPU gets, by default, the CPUs and memory that go with this much of a card.
 constexpr MilliGpus default_part_without_gpu{125};
+constexpr int all_the_time = 1000;
 
 Host halved_unless_asked(Host full, const Shape& shape) {
   return {shape.cpus ? full.cpus : std::max(full.cpus / 2, MilliCpus{1}),
@@ -15,6 +16,21 @@ Host halved_unless_asked(Host full, const Shape& shape) {
 }
 
 }  // namespace
+
+Spot spot_at(std::size_t node, const Option& option, CardSet cards, int start) {
+  Spot spot{&option,
+            {.node = node,
+             .cards = cards,
+             .of_each_card = option.takes,
+             .time = option.time,
+             .asked_for_time = option.compute.has_value()},
+            start};
+  if (option.profile != nullptr) {
+    spot.use.slots = option.profile->slots_at(start);
+    spot.use.profile = option.profile->name;
+  }
+  return spot;
+}
 
 Keep NodeRoom::kept_from(Time gone_by) const {
   Keep all;
@@ -31,15 +47,50 @@ CardSet NodeRoom::with_room(const Option& option, CardSet among) const {
   CardSet found = 0;
   if (option.profile != nullptr) {
     for_each_card(among, [&](std::size_t card) {
-      if (option.profile->fits_beside(cards[card].slots)) found |= only_card(card);
+      if (pins.empty() ? option.profile->fits_beside(cards[card].slots)
+                       : start_for(card, *option.profile).has_value())
+        found |= only_card(card);
     });
   } else {
     // With no branch to mispredict, since this is placement's inner loop.
     for (const auto& card : cards | std::views::reverse) {
       found = found << 1U | static_cast<CardSet>(option.takes <= card.free);
     }
+    for_each_card(option.compute ? found : found & timed, [&](std::size_t card) {
+      if (cards[card].time + option.time > all_the_time) found &= ~only_card(card);
+    });
   }
   return found & among & open;
+}
+
+CardSet NodeRoom::without_room(const Use& use) const {
+  if (std::ranges::any_of(pins, [&](const Use& pin) { return pin.clashes_with(use); }))
+    return use.cards;
+  CardSet full = 0;
+  for_each_card(use.cards, [&](std::size_t index) {
+    const auto& card = cards[index];
+    const bool has_time = (!use.asked_for_time && (timed & only_card(index)) == 0) ||
+                          card.time + use.time <= all_the_time;
+    const bool fits = use.slots != 0
+                          ? (card.slots & use.slots) == 0
+                          : card.tenants == 0 || (card.free >= use.of_each_card && has_time);
+    if (!fits) full |= only_card(index);
+  });
+  return full;
+}
+
+std::optional<int> NodeRoom::start_for(std::size_t card, const MigProfile& profile,
+                                       const MigGeometry* geometry) const {
+  auto taken = cards[card].slots;
+  for (const auto& pin : pins) taken |= pin.cards == only_card(card) ? pin.slots : 0;
+  if (geometry != nullptr && profile.fits_beside(taken))
+    return geometry->best_start(profile, taken);
+  for (const int start : profile.starts) {
+    const Use use{
+        .cards = only_card(card), .slots = profile.slots_at(start), .profile = profile.name};
+    if (without_room(use) == 0) return start;
+  }
+  return std::nullopt;
 }
 
 Bytes NodeRoom::shortfall(std::size_t card, const Option& option) const {
@@ -66,9 +117,13 @@ CardSet NodeRoom::nearest_to_room(const Option& option, CardSet among) const {
 Host NodeRoom::full_host(const Shape& shape, const Option& option) const {
   const auto part = (option.count == 0 ? default_part_without_gpu : option.cost()).count;
   const auto all = std::max(node->all_gpus(), gpus(1)).count;
-  return {shape.cpus ? *shape.cpus : std::max(node->cpus * part / all, MilliCpus{1}),
+  const auto memory = option.count == 0 ? node->memory : memory_for_defaults;
+  // What shares count as can add up to more than their card, and neither of their parts can.
+  const auto of_cpus = option.compute ? std::int64_t{option.time} * option.count : part;
+  const auto of_memory = option.compute ? std::int64_t{option.thousandths} * option.count : part;
+  return {shape.cpus ? *shape.cpus : std::max(node->cpus * of_cpus / all, MilliCpus{1}),
           shape.memory ? *shape.memory
-                       : std::max(mib(in_mib(node->memory) * part / all), least_job_memory)};
+                       : std::max(mib(in_mib(memory) * of_memory / all), least_job_memory)};
 }
 
 Host NodeRoom::least_host(const Shape& shape, const Option& option) const {
@@ -90,23 +145,36 @@ std::optional<Host> NodeRoom::host_for(const Shape& shape, const Option& option,
 }
 
 void NodeRoom::take(const Use& use) {
+  free = free - use.host;
+  if (use.is_paused) {
+    if (use.slots != 0) pins.push_back(use);
+    return;
+  }
   for_each_card(use.cards, [&](std::size_t card) {
     cards[card].free -= use.of_each_card;
+    cards[card].time += use.time;
     cards[card].slots |= use.slots;
     ++cards[card].tenants;
   });
   empty &= ~use.cards;
-  free = free - use.host;
+  if (use.asked_for_time) timed |= use.cards;
   if (use.cards == 0) held_without_gpu = held_without_gpu + use.host;
 }
 
 void NodeRoom::release(const Use& use) {
+  free = free + use.host - Host{{}, use.stays};
+  if (use.is_paused) {
+    const auto pin = std::ranges::find_if(
+        pins, [&](const Use& each) { return each.cards == use.cards && each.slots == use.slots; });
+    if (pin != pins.end()) pins.erase(pin);
+    return;
+  }
   for_each_card(use.cards, [&](std::size_t card) {
     cards[card].free += use.of_each_card;
+    cards[card].time -= use.time;
     cards[card].slots &= ~use.slots;
     if (--cards[card].tenants == 0) empty |= only_card(card);
   });
-  free = free + use.host;
   if (use.cards == 0) held_without_gpu = held_without_gpu - use.host;
 }
 
@@ -124,14 +192,17 @@ Room::Room(const Cluster& cluster, const Conditions& conditions, bool gpu_jobs_c
     room.most_without_gpu = {node.cpus / parts, node.memory / parts};
     room.drained = conditions.drained_nodes.contains(number);
     room.cards.reserve(node.cards.size());
+    Bytes on_cards;
     for (std::size_t card = 0; card < node.cards.size(); ++card) {
       const auto& condition = conditions.cards[cluster.number_of({number, card})];
       room.cards.push_back(
           {node.cards[card].usable_memory - condition.outside, condition.outside_slots});
+      on_cards += node.cards[card].memory;
       room.empty |= only_card(card);
       if (condition.takes_work()) room.open |= only_card(card);
       if (condition.outside <= conditions.outside_tolerance) room.undisturbed |= only_card(card);
     }
+    room.memory_for_defaults = node.memory - std::min(on_cards, node.memory / 3);
     note_change(number);
   }
 }
@@ -167,12 +238,12 @@ void Room::close_to_jobs_without_gpu(std::size_t node) {
 }
 
 Spot Room::spot_on(std::size_t node, const Option& option, CardSet cards, Host host) const {
-  Spot spot{&option, {node, cards, option.takes, 0, host}};
-  if (option.profile != nullptr) {
-    const auto taken = nodes_[node].cards[first_of(cards)].slots;
-    spot.start = cluster_->kinds()[option.kind].mig->best_start(*option.profile, taken).value_or(0);
-    spot.use.slots = option.profile->slots_at(spot.start);
-  }
+  const auto* geometry = cluster_->kinds()[option.kind].mig.get();
+  const auto start = option.profile != nullptr
+                         ? nodes_[node].start_for(first_of(cards), *option.profile, geometry)
+                         : std::nullopt;
+  auto spot = spot_at(node, option, cards, start.value_or(0));
+  spot.use.host = host;
   return spot;
 }
 
@@ -184,6 +255,7 @@ Grant Room::grant_of(const Spot& spot) const {
     const auto& card = node.cards[index];
     auto& slice = grant.slices.emplace_back(
         Slice{card.uuid, card.model, option.slice, option.memory, option.counts});
+    slice.compute = option.compute;
     if (option.profile != nullptr) {
       slice.partition = {option.profile->name, spot.start, spot.use.slots};
     }
@@ -203,9 +275,28 @@ Use Room::use_of(const Grant& grant) const {
     use.of_each_card = slice.kind == SliceKind::share
                            ? slice.memory
                            : cards[*card].usable_memory * slice.counts.count / 1000;
-    if (slice.partition) use.slots = slice.partition->slots;
+    if (slice.kind == SliceKind::share) use.time = slice.time();
+    use.asked_for_time = slice.compute.has_value();
+    if (slice.partition) {
+      use.slots = slice.partition->slots;
+      use.profile = slice.partition->profile;
+    }
   }
   return use;
+}
+
+Use Room::use_of(const Attempt& attempt) const {
+  auto use = use_of(attempt.grant);
+  if (!attempt.pause || attempt.grant.dedicated) return use;
+  use.host.memory = attempt.host_memory();
+  if (attempt.pause->step == Pause::Step::pausing) use.stays = attempt.pause->size;
+  if (attempt.pause->step != Pause::Step::paused) return use;
+  return {.node = use.node,
+          .cards = use.slots != 0 ? use.cards : 0,
+          .slots = use.slots,
+          .host = {{}, use.host.memory},
+          .profile = use.profile,
+          .is_paused = true};
 }
 
 }  // namespace tranche

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "scheduler/cluster.h"
@@ -29,6 +30,22 @@ struct Use {
   Bytes of_each_card;
   Slots slots = 0;
   Host host;
+  /// Of a partition.
+  std::string_view profile;
+  /// Of a share: the thousandths of each card's time that it is due, and whether it asked for that.
+  int time = 0;
+  bool asked_for_time = false;
+  /// The part of its memory that stays taken when it leaves, because it is being paused.
+  Bytes stays;
+  /// Whether it is all that is left of a paused job: host memory, and a partition that must stay as
+  /// it is, though others may use that meanwhile.
+  bool is_paused = false;
+
+  /// Whether the two are partitions of one card that cannot both exist.
+  [[nodiscard]] bool clashes_with(const Use& other) const {
+    return (cards & other.cards) != 0 && (slots & other.slots) != 0 &&
+           (slots != other.slots || profile != other.profile);
+  }
 };
 
 /// Where a job can start.
@@ -38,6 +55,9 @@ struct Spot {
   /// Of a partition.
   int start = 0;
 };
+
+/// With no CPUs or memory. `start` is of a partition.
+Spot spot_at(std::size_t node, const Option& option, CardSet cards, int start = 0);
 
 /// What is set aside on a node for a job that waits.
 struct Keep {
@@ -53,12 +73,15 @@ struct CardRoom {
   Bytes free;
   Slots slots = 0;
   int tenants = 0;
+  /// The thousandths of its time that its shares are due.
+  int time = 0;
 };
 
 /// What is left of one node.
 ///
-/// For every card: its shares and outside use add up to no more than its usable memory, or its
-/// partitions do not overlap, or it has one whole slice and nothing else.
+/// For every card: its shares and outside use add up to no more than its usable memory, and its
+/// shares to no more than its time; or its partitions do not overlap; or it has one whole slice and
+/// nothing else.
 struct NodeRoom {
   const Node* node = nullptr;
   std::vector<CardRoom> cards;
@@ -68,6 +91,12 @@ struct NodeRoom {
   CardSet undisturbed = 0;
   /// Those that no job is on.
   CardSet empty = 0;
+  /// Those on which a share has asked for its time. On any other, memory runs out first.
+  CardSet timed = 0;
+  /// The partitions of paused jobs.
+  std::vector<Use> pins;
+  /// What slices divide among them by default. The rest is headroom for pausing.
+  Bytes memory_for_defaults;
   Host free;
   Host held_without_gpu;
   /// What jobs with no GPU may hold together. One alone may have more, or it could never run.
@@ -79,6 +108,11 @@ struct NodeRoom {
   [[nodiscard]] Keep kept_from(Time gone_by) const;
   /// Those of `among` that have room for one of the option's slices.
   [[nodiscard]] CardSet with_room(const Option& option, CardSet among) const;
+  /// Those of the cards that it needs that have no room for it.
+  [[nodiscard]] CardSet without_room(const Use& use) const;
+  /// Where a partition would best begin, if anywhere. It takes a paused job's only if it must.
+  [[nodiscard]] std::optional<int> start_for(std::size_t card, const MigProfile& profile,
+                                             const MigGeometry* geometry = nullptr) const;
   /// How much more a slice needs than is free, of a card that has no room for it.
   [[nodiscard]] Bytes shortfall(std::size_t card, const Option& option) const;
   /// The `count` cards of `among` that are nearest to having room.
@@ -138,6 +172,8 @@ class Room {
   [[nodiscard]] Grant grant_of(const Spot& spot) const;
   /// A slice of a card that has left the cluster takes nothing.
   [[nodiscard]] Use use_of(const Grant& grant) const;
+  /// What it takes now, which is less while it is paused.
+  [[nodiscard]] Use use_of(const Attempt& attempt) const;
 
  private:
   void note_change(std::size_t node);

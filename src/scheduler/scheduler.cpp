@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "scheduler/accounts.h"
+#include "scheduler/leeway.h"
 #include "scheduler/pass.h"
 
 namespace tranche {
@@ -23,7 +24,8 @@ Result<> check_could_run(const Job& job, const Situation& situation) {
   return check_within_limits(job, shape, accounts.owner_of(job), situation.cluster);
 }
 
-std::vector<Job> carried_out(const Plan& plan, const Situation& situation) {
+std::vector<Job> carried_out(const Plan& plan, const Situation& situation,
+                             const Footprints& footprints) {
   std::vector<Job> changed;
   std::map<JobId, std::size_t> places;
   const auto edit = [&](JobId id) -> Job& {
@@ -35,15 +37,30 @@ std::vector<Job> carried_out(const Plan& plan, const Situation& situation) {
   }
   for (const auto& [id, ticket] : plan.tickets) edit(id).ticket = ticket;
   for (const auto& [id, node] : plan.clearings) edit(id).cleared_node = node;
+  for (const auto id : plan.lapsed_clearings) edit(id).cleared_node.reset();
+  for (const auto id : plan.resumptions) edit(id).begin_resuming(situation.now);
+  auto leeway = footprints.empty() ? Leeway() : Leeway(situation, plan);
   for (const auto& eviction : plan.evictions) {
     auto& job = edit(eviction.job);
-    // One that is already being ended keeps its reason, and is only hurried.
-    auto stop = job.stop.value_or(Stop{EndReason::preempted, explain(job, eviction)});
-    stop.kill_at =
-        situation.now + std::min(job.request.grace, situation.policy.longest_eviction_grace);
-    job.stop = std::move(stop);
+    auto message = explain(job, eviction);
+    if (const auto measured = footprints.find(job.id); measured != footprints.end()) {
+      const auto footprint = measured->second.and_then(
+          [&](const Footprint& each) { return leeway.take(job, each).map([&] { return each; }); });
+      if (footprint) {
+        job.begin_pausing(Pause::Cause::preempted, message, *footprint, situation.now);
+        continue;
+      }
+      message = not_paused(message, footprint.error().message);
+    }
+    tell_to_leave(job, std::move(message), situation.policy, situation.now);
   }
   return changed;
+}
+
+void tell_to_leave(Job& job, std::string message, const Policy& policy, Time now) {
+  auto stop = job.stop.value_or(Stop{EndReason::preempted, std::move(message)});
+  stop.kill_at = now + std::min(job.request.grace, policy.longest_eviction_grace);
+  job.stop = std::move(stop);
 }
 
 }  // namespace tranche

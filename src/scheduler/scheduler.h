@@ -19,19 +19,32 @@ struct Start {
   std::optional<Backfill> backfill;
 };
 
+/// What a job will take once the jobs in its way have left.
+struct Awaited {
+  std::size_t node = 0;
+  /// The least that it can do with.
+  Bytes memory;
+  /// The jobs whose partitions would have to be cut differently.
+  std::vector<JobId> recuts;
+};
+
 struct ProjectShare {
   MilliGpus fair_share;
   double recent_use = 0;
 };
 
-/// Every queued job either starts or waits.
+/// Every queued job either starts or waits. So does every paused one that wants its GPUs back.
 struct Plan {
   std::vector<Start> starts;
+  std::vector<JobId> resumptions;
   /// By id.
   std::vector<Wait> waits;
   std::vector<Eviction> evictions;
   /// The jobs that others are evicted for, each with the name of its node.
   std::vector<std::pair<JobId, std::string>> clearings;
+  /// The paused jobs for which room is no longer being cleared.
+  std::vector<JobId> lapsed_clearings;
+  std::vector<Awaited> awaited;
   /// A job that starts on another's ticket spends it, and leaves its own in exchange.
   std::map<JobId, JobId> tickets;
   std::map<std::string, ProjectShare, std::less<>> shares;
@@ -64,7 +77,13 @@ Plan schedule(const Situation& situation, std::span<const Job> newcomers = {},
 /// Fails for a job that could never run, which is therefore refused rather than queued.
 Result<> check_could_run(const Job& job, const Situation& situation);
 
+/// For evicted jobs: what each holds, or why it cannot be paused. One that is absent is not to be.
+using Footprints = std::map<JobId, Result<Footprint>>;
+
 /// The jobs that the plan changes, as they are to be.
-std::vector<Job> carried_out(const Plan& plan, const Situation& situation);
+std::vector<Job> carried_out(const Plan& plan, const Situation& situation,
+                             const Footprints& footprints = {});
+/// Evicts it by ending it. One that is already being ended keeps its reason, and is only hurried.
+void tell_to_leave(Job& job, std::string message, const Policy& policy, Time now);
 
 }  // namespace tranche

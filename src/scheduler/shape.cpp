@@ -36,7 +36,8 @@ Result<Kinds> kinds_of_the_model(const Request& request, const Cluster& cluster)
 
 const MigProfile* profile_for(const Request& request, const MigGeometry& geometry) {
   if (request.mig) return geometry.named(*request.mig);
-  return request.gpu_memory ? geometry.smallest_with(*request.gpu_memory) : geometry.whole();
+  if (!request.gpu_memory) return geometry.whole();
+  return geometry.smallest_with(*request.gpu_memory, request.gpu_compute.value_or(0));
 }
 
 std::optional<Option> option_on(std::size_t number, const CardKind& kind, const Request& request) {
@@ -56,7 +57,11 @@ std::optional<Option> option_on(std::size_t number, const CardKind& kind, const 
   }
   const auto share = *request.gpu_memory;
   if (share > kind.usable_memory) return std::nullopt;
-  return Option{number, request.gpus, SliceKind::share, share, part_of(kind.memory, share), share};
+  Option option{number, request.gpus, SliceKind::share, share, part_of(kind.memory, share), share};
+  option.compute = request.gpu_compute;
+  option.time = Slice{.counts = option.counts, .compute = option.compute}.time();
+  option.counts = std::max(option.counts, MilliGpus{option.time});
+  return option;
 }
 
 Failure why_no_option(const Request& request, const Kinds& kinds, const Cluster& cluster) {

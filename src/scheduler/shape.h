@@ -26,6 +26,9 @@ struct Option {
   int thousandths = 0;
   /// Numbers the options from 0. Shapes that differ only in their other models share theirs.
   std::size_t id = 0;
+  /// Of a share: the thousandths of the card's time that it is due, and the percentage if it asked.
+  int time = 0;
+  std::optional<int> compute;
 
   [[nodiscard]] MilliGpus cost() const { return counts * count; }
 };
@@ -51,7 +54,8 @@ struct Shape {
 struct ByNeed {
   bool operator()(const Request& one, const Request& other) const {
     const auto need = [](const Request& it) {
-      return std::tie(it.gpus, it.cpus, it.memory, it.gpu_memory, it.gpu_model, it.mig);
+      return std::tie(it.gpus, it.cpus, it.memory, it.gpu_memory, it.gpu_model, it.mig,
+                      it.gpu_compute);
     };
     return need(one) < need(other);
   }

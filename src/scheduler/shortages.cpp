@@ -9,7 +9,7 @@ Bytes largest_slice(const NodeRoom& room, std::size_t card, const MigGeometry* m
   if (mig == nullptr) return room.cards[card].free;
   Bytes largest;
   for (const auto& profile : mig->profiles()) {
-    if (profile.fits_beside(room.cards[card].slots)) largest = std::max(largest, profile.memory);
+    if (room.start_for(card, profile)) largest = std::max(largest, profile.memory);
   }
   return largest;
 }
@@ -36,6 +36,9 @@ Shortages::Finding Shortages::look(const Shape& shape) const {
       busy.with_room = std::max(busy.with_room, count_of(with_room));
       for_each_card(option.slice == SliceKind::whole ? 0 : suitable, [&](std::size_t card) {
         busy.most_free = std::max(busy.most_free, largest_slice(room, card, kind.mig.get()));
+        const auto& left = room.cards[card];
+        if (option.slice == SliceKind::share && left.free >= option.takes)
+          busy.most_time_free = std::max(busy.most_time_free.value_or(0), 1000 - left.time);
       });
       if (count_of(with_room) < option.count) continue;
       if (!has_cards(node, option)) {

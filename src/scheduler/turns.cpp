@@ -42,7 +42,7 @@ auto distance_over_share(const Waiter& waiter) {
   const auto stake = account.stake();
   const auto over = stake.held + stake.promised + waiter.shape->least_cost - stake.share;
   const auto weight = account.project->weight;
-  return std::tuple(-account.project->priority, weight == 0,
+  return std::tuple(!waiter.job->is_paused(), -account.project->priority, weight == 0,
                     in_gpus(over) / static_cast<double>(std::max<std::int64_t>(weight, 1)),
                     waiter.ticket);
 }
@@ -73,7 +73,8 @@ void take_turns(std::vector<std::vector<Waiter>> lines,
 
   for (const auto right : {Right::quota, Right::share}) {
     merge(
-        projects, [](const Waiter& waiter) { return waiter.ticket; },
+        projects,
+        [](const Waiter& waiter) { return std::pair(!waiter.job->is_paused(), waiter.ticket); },
         [&](Line& line) {
           if (is_oversize(line.head())) {
             line.passed_over.push_back(line.head());

@@ -14,6 +14,8 @@ namespace tranche {
 ///    room for all of these together, so the oldest goes first and none can be starved.
 /// 3. The rest, from the project that would be least over its share.
 ///
+/// In 2 and 3, paused jobs go before the others of the same right.
+///
 /// `decide` changes the accounts, and so the rights of the jobs that follow.
 void take_turns(std::vector<std::vector<Waiter>> lines,
                 const std::function<void(const Waiter&)>& decide);

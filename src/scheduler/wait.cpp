@@ -1,5 +1,7 @@
 #include "scheduler/wait.h"
 
+#include <fmt/format.h>
+
 #include "core/text.h"
 
 namespace tranche {
@@ -20,7 +22,10 @@ std::string need_of(const Request& request) {
   const auto card = request.gpu_model ? *request.gpu_model + " card" : "card";
   if (request.mig) return fmt::format("a {} partition of 1 {}", *request.mig, card);
   if (!request.gpu_memory) return counted(count, "whole " + card);
-  return fmt::format("{} on {}", to_text(*request.gpu_memory), counted(count, card));
+  return fmt::format(
+      "{}{} on {}", to_text(*request.gpu_memory),
+      request.gpu_compute ? fmt::format(" and {}% of the time", *request.gpu_compute) : "",
+      counted(count, card));
 }
 
 std::string gpus_text(MilliGpus amount, const std::string& model = "") {
@@ -73,6 +78,10 @@ Words in_words(const Job& job, const CardsBusy& busy) {
     }
   } else if (request.mig) {
     found = fmt::format("the partitions in use leave no place for it on the {}", suitable);
+  } else if (busy.most_time_free && busy.with_room == 0) {
+    found =
+        fmt::format("other shares leave at most {}% of the time of any card that has the memory",
+                    *busy.most_time_free / 10);
   } else if (request.gpu_memory && busy.with_room == 0) {
     found = fmt::format("the most that is free on any of the {} is {}", suitable,
                         to_text(busy.most_free));
@@ -127,10 +136,18 @@ Words in_words(const Job& /*job*/, const MemoryBusy& busy) {
 
 Words in_words(const Job& job, const Clearing& /*clearing*/) {
   return {Code::insufficient_capacity,
-          fmt::format("this needs {}, and the jobs in its way have been told to end.",
+          fmt::format("this needs {}, and the jobs in its way are being paused or ended.",
                       job.request.gpus > 0 ? need_of(job.request) : "CPUs and memory"),
-          "they are gone, which takes no longer than their grace period",
+          "their GPU memory has been copied out, or their grace period is over",
           "see which they are: tranche ps", "reclaiming"};
+}
+
+Words in_words(const Job& /*job*/, const OwnCardsBusy& busy) {
+  return {Code::insufficient_capacity,
+          fmt::format("it must go back to card{} {}, and {} is in its place.",
+                      busy.cards.size() > 1 ? "s" : "", fmt::join(busy.cards, " and "),
+                      busy.holder ? to_text(*busy.holder) : "another job"),
+          "there is room for it there", "see what holds the cards: tranche status"};
 }
 
 Words in_words(const Job& job, const Reserved& /*reserved*/) {
@@ -211,9 +228,15 @@ Explanation explain(const Job& job, const Wait& wait, Time now) {
 }
 
 std::string explain(const Job& job, const Eviction& eviction) {
+  if (job.is_paused()) {
+    return fmt::format(
+        "it was paused, and {} of project \"{}\" needed the host memory{} that it still had.",
+        eviction.for_instance ? "an instance" : to_text(eviction.for_job), eviction.for_project,
+        job.granted()->partition() != nullptr ? " or the partition" : "");
+  }
   if (eviction.for_instance) {
     return fmt::format(
-        "it was preempted for an instance of project \"{}\", which started on GPUs that it had "
+        "it was preempted for an instance of project \"{}\", which wanted the GPUs that it had "
         "reserved.",
         eviction.for_project);
   }
@@ -229,6 +252,10 @@ std::string explain(const Job& job, const Eviction& eviction) {
       to_text(eviction.for_job), gpus_text(eviction.needed), by_quota ? "quota" : "fair share",
       eviction.for_project, in_words(job.project, eviction.stake),
       in_words(eviction.for_project, eviction.claimants_stake));
+}
+
+std::string not_paused(const std::string& eviction, const std::string& why) {
+  return fmt::format("{} It could not be paused: {}", eviction, why.substr(0, why.find('\n')));
 }
 
 }  // namespace tranche

@@ -36,6 +36,8 @@ struct CardsBusy {
   /// The job for which room is being kept, if that is what stands in the way.
   std::optional<JobId> kept_for;
   std::optional<Time> kept_until;
+  /// In thousandths, of the cards that have the memory for a share.
+  std::optional<int> most_time_free;
 };
 
 /// It would not fit even if every job ended.
@@ -62,8 +64,15 @@ struct MemoryBusy {
   bool crowded = false;
 };
 
-/// Jobs in its way have been told to end, and it has first call on their room.
+/// Jobs in its way are leaving, and it has first call on their room.
 struct Clearing {};
+
+/// It is paused, and other jobs are on the cards that it must go back to.
+struct OwnCardsBusy {
+  std::vector<std::size_t> cards;
+  /// One of those jobs.
+  std::optional<JobId> holder;
+};
 
 /// It cannot be preempted, and would leave no place for flexible GPUs that are unused.
 struct Reserved {};
@@ -88,7 +97,7 @@ struct Impossible {
 
 using WaitCause =
     std::variant<OverLimit, CardsBusy, CardsUnusable, NodeDrained, CpusBusy, MemoryBusy, Clearing,
-                 Reserved, AfterOthers, ArrayFull, GuardUnproved, Impossible>;
+                 OwnCardsBusy, Reserved, AfterOthers, ArrayFull, GuardUnproved, Impossible>;
 
 /// The ground on which a job may take GPUs back: it fits its project's guarantee, or its fair
 /// share.
@@ -128,7 +137,7 @@ struct Wait {
   std::optional<Lending> lending;
 };
 
-/// A running job that must give its GPUs back.
+/// A running job that must give its GPUs back, or a paused one what it still has.
 struct Eviction {
   JobId job{};
   Stake stake;
@@ -153,5 +162,7 @@ struct Explanation {
 
 Explanation explain(const Job& job, const Wait& wait, Time now);
 std::string explain(const Job& job, const Eviction& eviction);
+/// That, with why the job is ended rather than paused.
+std::string not_paused(const std::string& eviction, const std::string& why);
 
 }  // namespace tranche

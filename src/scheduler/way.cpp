@@ -1,23 +1,13 @@
 #include "scheduler/way.h"
 
 #include <algorithm>
+#include <map>
 
 namespace tranche {
 namespace {
 
-CardSet cards_without_room(const NodeRoom& room, const Use& use) {
-  CardSet full = 0;
-  for_each_card(use.cards, [&](std::size_t index) {
-    const auto& card = room.cards[index];
-    const bool fits = use.slots != 0 ? (card.slots & use.slots) == 0
-                                     : card.tenants == 0 || card.free >= use.of_each_card;
-    if (!fits) full |= only_card(index);
-  });
-  return full;
-}
-
 bool is_borrower(const Tenant& tenant, std::span<Tenant* const> leaving) {
-  if (tenant.use.cards == 0) return tenant.borrows_host;
+  if (tenant.model == nullptr) return borrows_its_host(tenant);
   const auto& account = *tenant.member->project;
   auto held = account.meter.staying() - account.awaited - tenant.counts;
   for (const auto* other : leaving) {
@@ -60,17 +50,19 @@ auto rank_of(const Way& way, const Room& room) {
 }  // namespace
 
 bool has_room_for(const NodeRoom& room, const Use& use) {
-  return cards_without_room(room, use) == 0 && room.free.covers(use.host);
+  return room.without_room(use) == 0 && room.free.covers(use.host);
 }
 
 std::optional<std::vector<Tenant*>> in_the_way_of(const Use& use, const Room& room,
-                                                  const Accounts& accounts, Displaces displaces) {
+                                                  const Accounts& accounts, Displaces displaces,
+                                                  const Job* spared) {
   auto soon = room[use.node];
   std::vector<Tenant*> candidates;
   for (auto* tenant : accounts.tenants_on(use.node)) {
     if (tenant->leaving) {
       soon.release(tenant->use);
-    } else if (tenant->preemptible_since != never && displaces != Displaces::nobody) {
+    } else if (tenant->preemptible_since != never && displaces != Displaces::nobody &&
+               tenant->job != spared) {
       candidates.push_back(tenant);
     }
   }
@@ -87,8 +79,9 @@ std::optional<std::vector<Tenant*>> in_the_way_of(const Use& use, const Room& ro
     }
   };
   evict_where([&](const Tenant& tenant) {
-    return (tenant.use.cards & cards_without_room(soon, use)) != 0 &&
-           (use.slots == 0 || (tenant.use.slots & use.slots) != 0) &&
+    return (tenant.use.cards & soon.without_room(use)) != 0 &&
+           (tenant.use.is_paused ? tenant.use.clashes_with(use)
+                                 : use.slots == 0 || (tenant.use.slots & use.slots) != 0) &&
            (displaces == Displaces::any_preemptible || is_borrower(tenant, victims));
   });
   evict_where([&](const Tenant& tenant) {
@@ -100,13 +93,14 @@ std::optional<std::vector<Tenant*>> in_the_way_of(const Use& use, const Room& ro
 
 std::optional<Way> best_way(std::span<const Spot> spots, const Room& room, const Accounts& accounts,
                             Displaces displaces, const Holds* holds) {
-  std::vector<Way> ways;
+  std::multimap<decltype(rank_of({}, room)), Way> ways;
   for (const auto& spot : spots) {
-    if (auto victims = in_the_way_of(spot.use, room, accounts, displaces))
-      ways.push_back({spot, std::move(*victims)});
+    auto victims = in_the_way_of(spot.use, room, accounts, displaces);
+    if (!victims) continue;
+    const Way way{spot, std::move(*victims)};
+    ways.emplace(rank_of(way, room), way);
   }
-  std::ranges::stable_sort(ways, {}, [&](const Way& way) { return rank_of(way, room); });
-  for (auto& way : ways) {
+  for (auto& [rank, way] : ways) {
     const auto& model = room.cluster().kinds()[way.spot.option->kind].model;
     if (holds == nullptr || holds->fit(model, &way.spot.use)) return std::move(way);
   }

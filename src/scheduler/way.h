@@ -22,9 +22,10 @@ enum class Displaces : std::uint8_t {
 /// Whether the node has room for it as it stands.
 bool has_room_for(const NodeRoom& room, const Use& use);
 
-/// The jobs that must be told to end so that `use` fits, once those that are ending have gone.
+/// The jobs that must leave so that `use` fits, once those that are leaving have gone.
 std::optional<std::vector<Tenant*>> in_the_way_of(const Use& use, const Room& room,
-                                                  const Accounts& accounts, Displaces displaces);
+                                                  const Accounts& accounts, Displaces displaces,
+                                                  const Job* spared = nullptr);
 
 struct Way {
   Spot spot;

@@ -56,11 +56,17 @@ void read_gpus(TomlTable table, Config& config) {
   auto& settings = config.settings;
   settings.outside_tolerance = table.size("outside_tolerance").value_or(settings.outside_tolerance);
   settings.retest_after = table.duration("retest_after").value_or(settings.retest_after);
+  settings.share_time = table.flag("share_time").value_or(settings.share_time);
+  settings.pause_partitions = table.flag("pause_partitions").value_or(settings.pause_partitions);
+  config.pause_timeout = table.duration("pause_timeout").value_or(config.pause_timeout);
+  if (config.pause_timeout == Duration{})
+    table.reject("pause_timeout", "this cannot be zero.\nWrite it like \"30s\".");
   config.nvml_library = path_in(table, "nvml_library");
 }
 
 void read_scheduler(TomlTable table, Policy& policy) {
   policy.min_run_time = table.duration("min_run_time").value_or(policy.min_run_time);
+  policy.pause = table.flag("pause").value_or(policy.pause);
   policy.half_life = table.duration("half_life").value_or(policy.half_life);
   policy.longest_eviction_grace =
       table.duration("longest_eviction_grace").value_or(policy.longest_eviction_grace);

@@ -33,6 +33,7 @@ struct Config {
 
   bool close_device_nodes = false;
   control::Settings settings;
+  Duration pause_timeout = std::chrono::seconds(30);
   /// A later one overrides an earlier.
   std::vector<CardRule> cards;
   std::optional<std::string> nvml_library;

@@ -99,6 +99,12 @@ std::vector<Check> examine_driver(const device::Nvml& nvml) {
   std::vector<Check> checks{{"driver", Status::ok,
                              fmt::format("{} (CUDA {}) with {}", node.driver_version,
                                          node.cuda_version, counted(node.cards.size(), "card"))}};
+  if (branch_of(node.driver_version) < first_branch_to_checkpoint) {
+    checks.push_back({"pausing", Status::warning,
+                      fmt::format("this driver cannot move a job off its GPU, so one that is "
+                                  "preempted is ended.\nUpgrade it to {} or later.",
+                                  first_branch_to_checkpoint)});
+  }
   for (const auto& why : nvml.left_out()) {
     checks.push_back({"driver", Status::failed,
                       fmt::format("{}.\nLook for Xid errors in dmesg. Restart the server once the "

@@ -43,6 +43,7 @@ Result<runtime::Tools> find_tools(const Config& config) {
                         .conmon = TRY(runtime::find_tool(config.conmon, "conmon")),
                         .init = TRY(helper("tranche-init")),
                         .guard = TRY(helper("libtranche-guard.so")),
+                        .pauser = TRY(helper("tranche-pause")),
                         .sshd = sshd ? sshd : os::find_program(helpers_folder() / "sshd")};
 }
 

@@ -18,6 +18,7 @@
 #include "server/doctor.h"
 #include "server/guard_proof.h"
 #include "server/host.h"
+#include "server/pacer.h"
 #include "server/state_folder.h"
 #include "store/sqlite_store.h"
 
@@ -108,6 +109,9 @@ Result<Setup> set_up(const Options& options, http::Server& listener) {
   setup.sandbox.server_id = os::hash_hex(setup.folder.native()).substr(0, 8);
   setup.sandbox.trees = config.trees;
   setup.sandbox.devices = config.devices;
+  const auto cuda = setup.nvml.library().parent_path() / "libcuda.so.1";
+  setup.sandbox.cuda_library = os::is_present(cuda) ? cuda : cuda.filename();
+  setup.sandbox.pause_timeout = config.pause_timeout;
   return setup;
 }
 
@@ -194,12 +198,14 @@ Result<> serve(const Options& options) {
                                 {[&] { return runtime::owners_of_processes(launcher); },
                                  [&](Sample sample) { service.observe(std::move(sample)); }});
   monitor.refresh();
+  const Pacer pacer(setup.nvml, launcher);
   const control::Service::Hooks hooks{
       [&](int bell, Duration longest) { sandboxes->wait(bell, longest); },
       [&](const control::Controller& each) {
         monitor.set_watchful(each.needs_fresh_samples());
         if (each.awaits_a_sample()) monitor.hurry();
         if (auto tenants = each.tenants()) monitor.set_tenants(std::move(*tenants));
+        pacer.set_shares(control::shares_to_pace(each.state(), each.node(), each.settings()));
       }};
   std::jthread deciding([&](const std::stop_token& stopped) { service.run(hooks, stopped); });
   // One round, so that the state is loaded, and one look, so that the cards are cut to suit it.

@@ -21,7 +21,8 @@ void fields(Request& it, auto field) {
   field("millicpus", it.cpus); field("bytes", it.memory);
   field("time_limit_ms", it.time_limit); field("grace_ms", it.grace); field("mig", it.mig);
   field("priority", it.priority, added); field("preemptible", it.preemptible, added);
-  field("requeue", it.requeue, added);
+  field("requeue", it.requeue, added); field("gpu_compute", it.gpu_compute);
+  field("strict_compute", it.strict_compute, added); field("may_pause", it.may_pause, added);
 }
 void fields(Partition& it, auto field) {
   field("profile", it.profile); field("start", it.start); field("slots", it.slots);
@@ -30,6 +31,7 @@ void fields(Partition& it, auto field) {
 void fields(Slice& it, auto field) {
   field("card", it.card); field("model", it.model); field("kind", it.kind);
   field("bytes", it.memory); field("milligpus", it.counts); field("partition", it.partition);
+  field("compute", it.compute);
 }
 void fields(Grant& it, auto field) {
   field("slices", it.slices); field("millicpus", it.cpus); field("bytes", it.memory);
@@ -38,9 +40,21 @@ void fields(Grant& it, auto field) {
 void fields(Backfill& it, auto field) {
   field("ahead_of", it.ahead_of); field("until", it.until);
 }
+void fields(Footprint& it, auto field) {
+  field("host_bytes", it.on_host); field("gpu_bytes", it.on_cards);
+  field("can_checkpoint", it.can_checkpoint);
+}
+void fields(Pause& it, auto field) {
+  field("cause", it.cause); field("message", it.message); field("footprint", it.footprint);
+  field("since", it.since); field("step", it.step); field("wants_back", it.wants_back);
+  field("failure", it.failure); field("bytes", it.size);
+}
 void fields(Attempt& it, auto field) {
   field("number", it.number); field("grant", it.grant); field("boot_id", it.boot_id);
   field("started_at", it.started_at); field("port", it.port, added); field("backfill", it.backfill);
+  field("pause", it.pause); field("pause_steps", it.pause_steps, added);
+  field("paused_ms", it.paused_for, added); field("resumed_at", it.resumed_at);
+  field("pause_failure", it.pause_failure, added);
 }
 void fields(Stop& it, auto field) {
   field("reason", it.reason); field("message", it.message); field("kill_at", it.kill_at);
@@ -112,6 +126,7 @@ void fields(Project& it, auto field) {
   field("department", it.department); field("default_time_ms", it.default_time);
   field("max_time_ms", it.max_time); field("closed", it.closed, added);
   field("created_at", it.created_at, added); field("recent_use", it.recent_use, added);
+  field("idle_time_ms", it.idle_time);
 }
 void fields(Verdict& it, auto field) {
   field("xid", it.xid); field("at", it.at); field("test_at", it.test_at);
@@ -191,6 +206,12 @@ constexpr const auto& names_of(SliceKind /*tag*/) {
 }
 constexpr const auto& names_of(EndReason /*tag*/) {
   return end_reason_names;
+}
+constexpr const auto& names_of(Pause::Cause /*tag*/) {
+  return pause_cause_names;
+}
+constexpr const auto& names_of(Pause::Step /*tag*/) {
+  return pause_step_names;
 }
 
 constexpr const auto& names_of(SizeStyle /*tag*/) {

@@ -95,6 +95,9 @@ void check_nvml() {
   FIELD(Process, pid, nvmlProcessInfo_v2_t, pid);
   FIELD(Process, memory, nvmlProcessInfo_v2_t, usedGpuMemory);
   FIELD(Utilization, gpu, nvmlUtilization_t, gpu);
+  FIELD(ProcessUtilization, pid, nvmlProcessUtilizationSample_t, pid);
+  FIELD(ProcessUtilization, at, nvmlProcessUtilizationSample_t, timeStamp);
+  FIELD(ProcessUtilization, gpu, nvmlProcessUtilizationSample_t, smUtil);
 }
 
 void check_mig_and_events() {
@@ -134,6 +137,18 @@ void check_mig_and_events() {
 void check_cuda() {
   using namespace tranche::cuda;
   TRANCHE_CUDA_CALLS(CALL)
+  TRANCHE_CUDA_CHECKPOINT_CALLS(CALL)
+  TRANCHE_CUDA_WORK_CALLS(CALL)
+  VALUE(not_initialized, CUDA_ERROR_NOT_INITIALIZED);
+  VALUE(system_call_failed, CUDA_ERROR_OPERATING_SYSTEM);
+  VALUE(illegal_state, CUDA_ERROR_ILLEGAL_STATE);
+  VALUE(not_ready, CUDA_ERROR_NOT_READY);
+  VALUE(not_supported, CUDA_ERROR_NOT_SUPPORTED);
+  VALUE(ProcessState::running, CU_PROCESS_STATE_RUNNING);
+  VALUE(ProcessState::locked, CU_PROCESS_STATE_LOCKED);
+  VALUE(ProcessState::checkpointed, CU_PROCESS_STATE_CHECKPOINTED);
+  VALUE(ProcessState::failed, CU_PROCESS_STATE_FAILED);
+  FIELD(CheckpointArguments, timeout_ms, CUcheckpointLockArgs, timeoutMs);
   VALUE(success, CUDA_SUCCESS);
   VALUE(invalid_value, CUDA_ERROR_INVALID_VALUE);
   VALUE(out_of_memory, CUDA_ERROR_OUT_OF_MEMORY);

@@ -53,6 +53,8 @@ def test_every_operation_answers_as_it_is_described(server, image):
     check("PATCH", "/v1/jobs/{job}", {"time": "1h"}, job=job)
     eventually(lambda: server.admin.state_of(job) == "running")
     check("POST", "/v1/jobs/{job}/exec", job=job)
+    assert check("POST", "/v1/jobs/{job}/suspend", job=job)["pause"]
+    check("POST", "/v1/jobs/{job}/resume", job=job)
     node = check("GET", "/v1/nodes")[0]["name"]
     for path in ("/v1/nodes/{node}/drain", "/v1/nodes/{node}/resume"):
         check("POST", path, node=node)
@@ -85,6 +87,8 @@ def check_instances(check, reference):
     gpu = check("POST", "/v1/gpus", {"model": "a100"})["id"]
     for method, path, body in [
         ("POST", "/exec", None),
+        ("POST", "/suspend", None),
+        ("POST", "/resume", None),
         ("POST", "/reboot", None),
         ("POST", "/stop", None),
         ("PATCH", "", {"disk": "51GiB"}),

@@ -3,7 +3,8 @@
 import pytest
 from harness import ADA, BOB, PATIENCE, eventually
 
-GUEST = ("--project", "guest")
+# test_pausing.py has the borrowers that are paused.
+GUEST = ("--project", "guest", "--no-pause")
 OWNER = ("--project", "owner")
 # It says which attempt it is, and saves its work at SIGTERM as a training loop would.
 SAVER = (
@@ -73,7 +74,9 @@ def test_an_eviction_goes_on_through_a_crash_and_can_be_cancelled(server, admin)
 
 
 def test_no_requeue_fails_the_job(admin):
-    borrower = admin.submit("echo up; sleep 99", *GUEST, "--gpus", "2", "--no-requeue")
+    borrower = admin.submit(
+        "echo up; sleep 99", "--project", "guest", "--gpus", "2", "--no-requeue"
+    )
     assert admin.first_line(borrower) == "up"
     admin.sh("true", *OWNER)
     job = admin.json("show", borrower)

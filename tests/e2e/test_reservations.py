@@ -23,10 +23,10 @@ def test_f9_a_borrower_gives_the_card_back_at_the_owners_start(admin):
     assert admin.instance("start", "mine")["state"] == "running"
     assert admin.inside("mine", "nvidia-smi -L").count("GPU ") == 1
     states = {admin.state_of(job): job for job in jobs}
-    assert set(states) == {"running", "queued"}
-    assert "had reserved" in admin.json("why", states["queued"])["message"]
+    assert set(states) == {"running", "suspended"}
+    assert "had reserved" in admin.json("why", states["suspended"])["message"]
     admin.instance("stop", "mine")
-    eventually(lambda: admin.state_of(states["queued"]) == "running")
+    eventually(lambda: admin.state_of(states["suspended"]) == "running")
 
 
 def test_f9_a_start_disturbs_nobody_if_another_card_is_free(admin):

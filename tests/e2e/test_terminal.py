@@ -1,62 +1,7 @@
 """A job at a real terminal, under an interactive shell."""
 
-import fcntl
-import os
-import re
-import select
-import struct
-import subprocess
-import termios
-
 import pytest
-from harness import PATIENCE, eventually
-
-
-class Terminal:
-    def __init__(self, user):
-        self.master, self.slave = os.openpty()
-        self.resize(24, 80)
-        self.unread = ""
-        options = {**user.options, "env": {**user.env, "PS1": "ready> ", "TERM": "dumb"}}
-        self.shell = subprocess.Popen(
-            ["env", "--default-signal", "setsid", "--ctty", "bash", "--norc", "--noediting", "-i"],
-            stdin=self.slave,
-            stdout=self.slave,
-            stderr=self.slave,
-            **options,
-        )
-        self.expect("ready> ")
-
-    def resize(self, rows, columns):
-        fcntl.ioctl(self.master, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
-
-    def type(self, keys):
-        os.write(self.master, keys.encode())
-
-    def expect(self, pattern):
-        while not (found := re.search(pattern, self.unread)):
-            assert select.select([self.master], [], [], PATIENCE)[0], self.unread
-            self.unread += os.read(self.master, 4096).decode()
-        self.unread = self.unread[found.end() :]
-
-    def is_raw(self):
-        return not termios.tcgetattr(self.slave)[3] & termios.ICANON
-
-    def expect_status(self, status):
-        self.expect("ready> ")
-        assert not self.is_raw()
-        self.type("echo status $?\n")
-        self.expect(f"status {status}\r\n")
-
-
-@pytest.fixture
-def terminal(ada):
-    made = Terminal(ada)
-    yield made
-    made.shell.kill()
-    made.shell.wait()
-    os.close(made.master)
-    os.close(made.slave)
+from harness import eventually
 
 
 def test_the_command_has_a_terminal_and_reads_from_it(terminal):
@@ -134,7 +79,7 @@ def test_the_window_size_follows(terminal):
 def test_a_job_at_a_terminal_is_not_queued_again(admin, terminal):
     admin.out("project", "set", "default", "--quota", "0", "--limit", "2")
     admin.out("project", "create", "owner", "--quota", "2")
-    terminal.type("tranche run --gpus 2 -- sh -c 'echo $((6*7)); exec sleep 99'\n")
+    terminal.type("tranche run --no-pause --gpus 2 -- sh -c 'echo $((6*7)); exec sleep 99'\n")
     terminal.expect("42")
     admin.sh("true", "--project", "owner")
     terminal.expect("it was preempted for job-2")

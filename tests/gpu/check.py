@@ -1,4 +1,5 @@
-"""Runs each of programs.py in a share of 4 GiB, and watches the card from outside.
+"""Runs each of programs.py in a share of 4 GiB, and watches the card from outside. Then it makes
+the checks of time_checks.py.
 
     check.py TARBALL [--demo] [NAME…]
 
@@ -17,6 +18,8 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+
+import time_checks
 
 CAP, SLACK, LEAST, MANAGED_SECONDS = 4096, 64, 2560, 2
 ON_ANY_DRIVER = ["plain", "two-processes", "env-i", "managed"]
@@ -44,14 +47,22 @@ class Trial:
     def __init__(self, folder, demo):
         self.tranche = [folder / "bin/tranche", "--server", f"unix:{folder}/state/tranche.sock"]
         self.programs = shutil.copy(Path(__file__).with_name("programs.py"), folder)
-        self.folder = folder
-        self.cards = Cards(f"{folder}/state/demo/lib/" * demo + "libnvidia-ml.so.1")
+        shutil.copy(Path(__file__).with_name("workloads.py"), folder)
+        self.folder, self.demo = folder, demo
+        self.libraries = f"{folder}/state/demo/lib/" * demo
+        self.cards = Cards(self.libraries + "libnvidia-ml.so.1")
         self.status = json.loads(self.call("status", "--json").stdout)
         self.uuids = [card["uuid"] for card in self.status["cards"]]
 
     def call(self, *arguments):
         command = [*self.tranche, *arguments]
         return subprocess.run(command, capture_output=True, text=True, cwd=self.folder)
+
+    def ask(self, *arguments):
+        done = self.call("--json", *arguments)
+        if done.returncode != 0:
+            raise RuntimeError(f"tranche {arguments[0]}: {done.stdout}{done.stderr}")
+        return json.loads(done.stdout)
 
     def watch(self, *command, share=True):
         """Runs a job. Returns its status, its output, its peak and how long it was over the cap."""
@@ -80,7 +91,20 @@ class Trial:
         read = [self.watch(*query)[1], self.watch(sys.executable, self.programs, "total")[1]]
         return read == [f"{CAP}\n", f"total {CAP}\n"], f"nvidia-smi and CUDA read {read}"
 
+    def check_time(self, name):
+        # So that jobs meet on one card.
+        for index in range(1, len(self.uuids)):
+            self.ask("node", "drain", self.status["name"], "--card", str(index))
+        try:
+            return time_checks.CHECKS[name](self)
+        except RuntimeError as error:
+            return False, str(error)
+
     def check(self, name):
+        if name == "sizes":
+            return self.check_sizes()
+        if name in time_checks.CHECKS:
+            return self.check_time(name)
         package = name.split("-")[0]
         if package in ("torch", "jax", "cupy") and not importlib.util.find_spec(package):
             return False, f"not run: {sys.executable} has no {package}"
@@ -116,8 +140,13 @@ def run_checks(folder, demo, names):
             "Every card must have 15000 MiB free, or the managed check would oversubscribe it."
         )
     failures = 0
-    for name in names or ["sizes", *ON_ANY_DRIVER, *([] if demo else ON_REAL_CARDS)]:
-        passed, found = trial.check_sizes() if name == "sizes" else trial.check(name)
+    for name in names or [
+        "sizes",
+        *ON_ANY_DRIVER,
+        *([] if demo else ON_REAL_CARDS),
+        *time_checks.CHECKS,
+    ]:
+        passed, found = trial.check(name)
         failures += not passed
         print(f"{'ok' if passed else 'FAILED':7}{name:20}{found}", flush=True)
     return failures

@@ -36,7 +36,7 @@ class ControllerTest : public testing::Test {
   /// `first` borrows the card, and `second` takes it back.
   void preempt_first() {
     controller->record(Project{"guest", MilliGpus{}, gpus(1)});
-    controller->record(Job{.id = first, .project = "guest"});
+    controller->record(Job{.id = first, .project = "guest", .request = {.may_pause = false}});
     EXPECT_TRUE(settle());
     queue(second);
     EXPECT_TRUE(settle());

@@ -2,10 +2,12 @@
 
 // A small cluster to try decisions on.
 
+#include <functional>
 #include <string>
 #include <vector>
 
 #include "catalog/catalog.h"
+#include "control/pausing.h"
 #include "model/quota.h"
 #include "scheduler/scheduler.h"
 
@@ -110,7 +112,36 @@ struct Lab {
   void settle() {
     const auto seen = situation();
     plan = schedule(seen);
-    for (const auto& job : carried_out(plan, seen)) state.apply(job);
+    Footprints footprints;
+    for (const auto& eviction : plan.evictions) {
+      const auto& job = state.jobs.at(eviction.job);
+      if (measure && !job.stop && !job.is_paused()) footprints.emplace(job.id, measure(job));
+    }
+    for (const auto& job : carried_out(plan, seen, footprints)) state.apply(job);
+  }
+
+  /// The jobs that are pausing or resuming finish that. Returns how many there were.
+  int let_pauses_go_on() {
+    int count = 0;
+    for (auto& [id, job] : state.jobs) {
+      if (job.pause() == nullptr || job.is_paused() || job.stop) continue;
+      job = control::after_pause_step(job, {}, job.pause()->size, policy, now);
+      ++count;
+    }
+    settle();
+    return count;
+  }
+
+  Result<> suspend(JobId id, const Footprint& footprint = {}) {
+    state.apply(TRY(
+        control::suspended(state.jobs.at(id), Pause::Cause::asked, "", footprint, situation())));
+    let_pauses_go_on();
+    return {};
+  }
+
+  void resume(JobId id) {
+    state.apply(control::resumed(state.jobs.at(id)).value());
+    settle();
   }
 
   /// The jobs that have been told to end do so, and are queued again. Returns which they were.
@@ -125,10 +156,10 @@ struct Lab {
     return gone;
   }
 
-  /// The indexes of its cards, such as "01", or "waits".
+  /// The indexes of its cards, such as "01", or "waits" or "paused".
   [[nodiscard]] std::string place_of(JobId id) const {
     const auto* grant = state.jobs.at(id).held();
-    if (grant == nullptr) return "waits";
+    if (grant == nullptr) return state.jobs.at(id).is_paused() ? "paused" : "waits";
     std::string indexes;
     for (const auto& slice : grant->slices) indexes += slice.card.substr(4);
     return indexes;
@@ -157,6 +188,8 @@ struct Lab {
   Workload workload;
   Lessons lessons;
   std::optional<Cluster> cluster;
+  /// What an evicted job holds. Without it, none is paused.
+  std::function<Footprint(const Job&)> measure;
 };
 
 }  // namespace tranche::test

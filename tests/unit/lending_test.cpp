@@ -23,7 +23,7 @@ TEST(Lending, Q6_AnOwnerTakesBackAtOnceAndNoMoreThanItNeeds) {
   auto lab = lab_with_a_guest(4);
   lab.add_many(4, "guest");
   const auto job = lab.add({}, "owner");
-  EXPECT_THAT(lab.why(job), HasSubstr("have been told to end"));
+  EXPECT_THAT(lab.why(job), HasSubstr("are being paused or ended"));
   EXPECT_EQ(
       lab.state.jobs.at(lab.plan.evictions.at(0).job).stop->message,
       "it was preempted for job-5, which needed 1 GPU within the quota of project \"owner\". "

@@ -46,6 +46,18 @@ struct Machine final : runtime::Runtime {
     exits.erase(job.id);
   }
   bool is_up(const Job& job) override { return sandboxes.contains(job.id); }
+  void ensure_pause_step_begun(const Job& job) override {
+    const auto stored = store->find_job(job.id).value().value();
+    EXPECT_EQ(stored.attempt->pause_steps, job.attempt->pause_steps);
+    steps[job.id] = job.attempt->pause_steps;
+  }
+  std::optional<runtime::PauseEnd> end_of_pause_step(const Job& job) override {
+    if (!step_end || steps[job.id] != job.attempt->pause_steps) return std::nullopt;
+    return step_end;
+  }
+  [[nodiscard]] Bytes memory_of(const Job& /*job*/) const override { return memory; }
+  [[nodiscard]] Duration cpu_time_of(const Job& /*job*/) const override { return cpu_time; }
+  [[nodiscard]] bool has_visitor(const Job& /*job*/) const override { return is_visited; }
   void ensure_chore_begun(const Instance& /*instance*/) override {}
   std::optional<Result<>> end_of_chore(const Instance& /*instance*/) override {
     return std::nullopt;
@@ -59,6 +71,14 @@ struct Machine final : runtime::Runtime {
   std::set<JobId> sandboxes;
   std::map<JobId, int> exits;
   std::map<JobId, runtime::Force> stops;
+  /// The number of the last step of a pause that each job was told to take.
+  std::map<JobId, int> steps;
+  /// How each of those ends. Absent while they go on.
+  std::optional<runtime::PauseEnd> step_end = runtime::PauseEnd{};
+  // Of every job.
+  Bytes memory = gib(1);
+  Duration cpu_time{};
+  bool is_visited = false;
 };
 
 }  // namespace tranche::test

@@ -30,6 +30,7 @@ Request any_request() {
     request.mig = *rc::gen::elementOf(profiles);
   } else if (request.gpus > 0 && one_in(3)) {
     request.gpu_memory = gib(any(1, 40));
+    if (one_in(4)) request.gpu_compute = any(1, 100);
   }
   if (one_in(5)) request.cpus = cpus(any(1, 32));
   if (one_in(5)) request.memory = gib(any(1, 256));
@@ -111,12 +112,17 @@ std::int64_t held_by(const Lab& lab, Wanted wanted) {
 void check_nothing_is_given_twice(const Lab& lab) {
   std::map<std::string, Host> by_node;
   std::map<std::string, Bytes> by_card;
+  std::map<std::string, int> time_by_card;
   Slots slots = 0;
+  for (const auto& [id, job] : lab.state.jobs) {
+    if (job.attempt) by_node[job.attempt->grant.node].memory += job.attempt->host_memory();
+  }
   for (const auto id : running_in(lab)) {
     const auto& grant = *lab.state.jobs.at(id).held();
-    by_node[grant.node] = by_node[grant.node] + Host{grant.cpus, grant.memory};
+    by_node[grant.node].cpus += grant.cpus;
     for (const auto& slice : grant.slices) {
       by_card[slice.card] += slice.memory;
+      if (!slice.partition) RC_ASSERT((time_by_card[slice.card] += slice.time()) <= 1000);
       RC_ASSERT(slice.partition.has_value() == (slice.card == "GPU-0" && lab.node.cards[0].mig));
       if (!slice.partition) continue;
       const auto& profile = *lab.node.cards[0].mig->named(slice.partition->profile);
@@ -268,6 +274,79 @@ TEST(Property, ReclaimSettles) {
     }
     RC_ASSERT(lab.plan.evictions.empty() && lab.plan.starts.empty());
   }));
+}
+
+/// Each job holds a part of what it may, the same each time that it is asked.
+Footprint any_footprint(const Job& job) {
+  const auto part = static_cast<std::int64_t>(job.id) % 5;
+  Footprint footprint{job.granted()->memory * part / 4};
+  for (const auto& slice : job.granted()->slices) footprint.on_cards += slice.memory * part / 4;
+  return footprint;
+}
+
+void take_any_step_with_pauses(Lab& lab) {
+  const int choice = lab.state.jobs.empty() ? 9 : any(0, 9);
+  if (choice > 3) {
+    take_any_step(lab);
+    return;
+  }
+  const auto job =
+      std::next(lab.state.jobs.begin(), any(0, static_cast<int>(lab.state.jobs.size()) - 1))
+          ->second;
+  const bool may_change = job.attempt && !job.stop;
+  if (choice == 0 && may_change) (void)lab.suspend(job.id, any_footprint(job));
+  if (choice == 1 && may_change) lab.resume(job.id);
+  if (choice == 2) lab.let_evicted_go();
+  if (choice == 3) lab.let_pauses_go_on();
+}
+
+void check_paused_partitions_stay(const Lab& lab) {
+  for (const auto& [id, paused] : lab.state.jobs) {
+    const auto* pinned = paused.is_paused() ? paused.granted()->partition() : nullptr;
+    for (const auto& [other_id, other] : lab.state.jobs) {
+      const auto* cut = other.granted() != nullptr ? other.granted()->partition() : nullptr;
+      if (pinned != nullptr && cut != nullptr && (pinned->slots & cut->slots) != 0)
+        RC_ASSERT(pinned->slots == cut->slots && pinned->profile == cut->profile);
+    }
+  }
+}
+
+TEST(Property, PausingOversubscribesNothingAndEveryPausedJobRunsAgainWhereItWas) {
+  int preempted = 0;
+  EXPECT_TRUE(rc::check([&] {
+    auto lab = any_lab();
+    lab.measure = any_footprint;
+    std::map<std::string, std::string> places;
+    const auto check = [&] {
+      check_nothing_is_given_twice(lab);
+      check_no_limit_is_passed(lab);
+      check_paused_partitions_stay(lab);
+      for (const auto id : running_in(lab)) {
+        const auto& job = lab.state.jobs.at(id);
+        RC_ASSERT(places.try_emplace(job.attempt_id(), lab.place_of(id)).first->second ==
+                  lab.place_of(id));
+        if (job.is_at(Pause::Step::pausing) && job.pause()->wants_back) ++preempted;
+      }
+    };
+    for (int step = 0; step < 90; ++step) {
+      take_any_step_with_pauses(lab);
+      check();
+    }
+    // Nothing more arrives, and all are to go on. Between one end and the next, it all settles.
+    for (const auto& [id, job] : lab.state.jobs) {
+      if (job.pause() != nullptr && !job.stop) lab.resume(id);
+    }
+    lab.policy.min_run_time = {};
+    while (!lab.state.jobs.empty()) {
+      for (int rounds = 0; lab.let_pauses_go_on() + std::ssize(lab.let_evicted_go()) > 0 ||
+                           !lab.plan.evictions.empty() || !lab.plan.resumptions.empty();)
+        RC_ASSERT(++rounds < 40);
+      check();
+      RC_ASSERT(!running_in(lab).empty());
+      lab.finish(running_in(lab).front());
+    }
+  }));
+  EXPECT_GT(preempted, 20);
 }
 
 TEST(Property, TheSameInputGivesTheSamePlan) {

@@ -90,14 +90,16 @@ TEST(Placement, AQueuedShareHoldsNobodyUpOnceTheGuardHasFailed) {
 
 TEST(Placement, DefaultCpusAndMemoryFollowTheSlice) {
   Lab lab(2);
+  // The cards' 80 GiB of it are headroom for pausing.
+  lab.node.memory = gib(128 + 128 + 80);
   const auto* grant = lab.state.jobs.at(lab.add(share(10))).held();
   EXPECT_EQ(to_text(grant->cpus), "2");
-  EXPECT_EQ(to_text(grant->memory), "16 GiB");
+  EXPECT_EQ(to_text(grant->memory), "32 GiB");
 }
 
 TEST(Placement, AJobWaitsForTheHostMemoryThatItAskedFor) {
   Lab lab(2);
-  lab.add({});
+  lab.add({.memory = gib(64)});
   EXPECT_EQ(lab.why(lab.add({.memory = gib(100)})),
             "this needs 100 GiB of host memory, and other jobs leave 64 GiB.");
 }

@@ -1,0 +1,3 @@
+add_executable(pause checkpoint.cpp holds.cpp main.cpp step.cpp)
+target_link_libraries(pause PRIVATE runtime)
+tranche_helper(pause tranche-pause)

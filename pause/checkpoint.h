@@ -1,0 +1,15 @@
+#pragma once
+
+#include "runtime/pause_files.h"
+
+namespace tranche::pausing {
+
+// Each goes on from whatever state the driver says that each process is in. Either may hang.
+
+/// Locks every CUDA process of the attempt, and then moves their GPU memory to the host.
+Result<> checkpoint_all(const runtime::Bundle& bundle, const runtime::PauseOrder& order);
+
+/// Undoes as much of that as has been done.
+Result<> restore_all(const runtime::Bundle& bundle, const runtime::PauseOrder& order);
+
+}  // namespace tranche::pausing

@@ -1,0 +1,28 @@
+#include "api/pauses.h"
+
+#include "control/pausing.h"
+
+namespace tranche::api {
+
+Result<Job> suspend(const Call& call, const FindJob& find) {
+  // So that what it holds on its cards is known.
+  call.backend->look_at_cards();
+  return call.commit([&](const control::Controller& controller, Time now) -> Result<Job> {
+    const auto job = TRY(find(controller, "suspend"));
+    const auto message = fmt::format("it was suspended by {}.", call.caller.name);
+    auto changed = control::suspended(job, Pause::Cause::asked, message, controller.measure(job),
+                                      controller.situation(now));
+    if (job.granted() == nullptr || job.stop) return changed;
+    return about("it cannot be paused", std::move(changed));
+  });
+}
+
+Result<Job> resume(const Call& call, const FindJob& find) {
+  // So that it is not restored into memory which somebody outside has just taken.
+  call.backend->look_at_cards();
+  return call.commit([&](const control::Controller& controller, Time /*now*/) -> Result<Job> {
+    return control::resumed(TRY(find(controller, "resume")));
+  });
+}
+
+}  // namespace tranche::api

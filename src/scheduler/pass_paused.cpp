@@ -1,0 +1,211 @@
+// The part of a pass that gives paused jobs their cards back.
+
+#include <algorithm>
+
+#include "scheduler/pass.h"
+#include "scheduler/topology.h"
+
+namespace tranche {
+namespace {
+
+/// What a paused job needs beyond what it has.
+Use use_to_resume(const Job& job, const Room& room) {
+  const auto& grant = *job.granted();
+  auto use = room.use_of(grant);
+  use.host = grant.dedicated ? Host{} : Host{grant.cpus, left_of(grant.memory, job.pause()->size)};
+  return use;
+}
+
+/// A restore that finds too little memory breaks the process for good, so outside use counts too.
+/// A card that is drained does not: its jobs go on.
+std::optional<WaitCause> trouble_with_cards(const Job& job, const Use& use, const Situation& now) {
+  const auto& slices = job.granted()->slices;
+  if (count_of(use.cards) < std::ssize(slices))
+    return Impossible{{Code::unavailable, "a card that it was on has left the server."}};
+  CardsUnusable unusable;
+  for_each_card(use.cards, [&](std::size_t card) {
+    auto condition = now.conditions.cards[now.cluster.number_of({use.node, card})];
+    const auto usable = now.cluster.nodes()[use.node].cards[card].usable_memory;
+    const auto bearable = slices.front().kind == SliceKind::whole ? now.conditions.outside_tolerance
+                                                                  : usable - use.of_each_card;
+    const bool is_taken =
+        use.slots != 0 ? (condition.outside_slots & use.slots) != 0 : condition.outside > bearable;
+    condition.drained.reset();
+    if (condition.fault || is_taken) unusable.cards.emplace_back(card, condition);
+  });
+  if (unusable.cards.empty()) return std::nullopt;
+  return unusable;
+}
+
+WaitCause shortage_for(const Use& use, const NodeRoom& room, const Accounts& accounts) {
+  const auto full = room.without_room(use);
+  if (full == 0 && use.host.cpus > room.free.cpus)
+    return CpusBusy{use.host.cpus, std::max(room.free.cpus, MilliCpus{})};
+  if (full == 0) return MemoryBusy{use.host.memory, std::max(room.free.memory, Bytes{})};
+  OwnCardsBusy busy;
+  for_each_card(full, [&](std::size_t card) { busy.cards.push_back(card); });
+  for (const auto* tenant : accounts.tenants_on(use.node)) {
+    const auto& other = tenant->use;
+    if (!other.is_paused && (other.cards & full) != 0 &&
+        (use.slots == 0 || (other.slots & use.slots) != 0))
+      busy.holder = tenant->job->id;
+  }
+  return busy;
+}
+
+}  // namespace
+
+void Pass::note_paused(const Job& job) {
+  if (job.stop) return;
+  const auto use = room_.use_of(*job.granted());
+  paused_on_[use.node] |= use.cards;
+  if (job.pause()->wants_back) returning_.push_back(&job);
+}
+
+void Pass::wake_instances() {
+  for (const auto* job : returning_) {
+    if (!job->claim) continue;
+    const auto use = use_to_resume(*job, room_);
+    if (auto trouble = trouble_with_cards(*job, use, situation_)) {
+      wait_paused(*job, std::move(*trouble));
+    } else if (!bring_back(*job, use,
+                           use.cards == 0 ? Displaces::nobody : Displaces::any_preemptible)) {
+      wait_paused(*job, shortage_for(use, room_[use.node], accounts_));
+    }
+  }
+  std::erase_if(returning_, [](const Job* job) { return job->claim.has_value(); });
+}
+
+void Pass::put_paused_first(Account& account, std::vector<Waiter>& line) {
+  std::vector<Waiter> paused;
+  for (const auto* job : returning_) {
+    if (job->project != account.project->name) continue;
+    const auto cost = job->granted()->counts();
+    const bool was_preempted = job->pause()->cause == Pause::Cause::preempted;
+    const auto& shape = returning_shapes_.emplace_back(
+        Shape{.least_cost = cost, .borrows_host = cost == MilliGpus{} && was_preempted});
+    paused.push_back({job, &shape, &accounts_.owner_of(*job), ticket_of(*job)});
+    account.wanted += cost;
+  }
+  line.insert(line.begin(), paused.begin(), paused.end());
+}
+
+/// While it waits it claims its part of each limit, or its project's later jobs could fill that.
+void Pass::decide_for_paused(const Job& job) {
+  const auto use = use_to_resume(job, room_);
+  if (auto trouble = trouble_with_cards(job, use, situation_)) {
+    wait_paused(job, std::move(*trouble));
+    return;
+  }
+  const auto& grant = *job.granted();
+  auto& owner = accounts_.owner_of(job);
+  auto& account = *owner.project;
+  const auto cost = count_of(use.cards) == 1
+                        ? Accounts::capped(account, {use.node, first_of(use.cards)}, grant.counts())
+                        : grant.counts();
+  const auto model = grant.slices.empty() ? std::string() : grant.slices.front().model;
+  const Meter* full = nullptr;
+  for_each_meter(job, owner, model, [&](const Meter& meter) {
+    // What is promised to queued jobs does not count, since this one goes first.
+    if (full == nullptr && cost > MilliGpus{} && meter.held + cost > meter.limit) full = &meter;
+  });
+  const bool is_owed = cost > MilliGpus{} && account.stake().right_to(cost) == Right::quota;
+  if (full == nullptr && bring_back(job, use, is_owed ? Displaces::borrowers : Displaces::nobody))
+    return;
+
+  wait_paused(
+      job, full != nullptr ? full->refusal(cost) : shortage_for(use, room_[use.node], accounts_));
+  for_each_meter(job, owner, model, [&](Meter& meter) { meter.promised += cost; });
+  if (full != nullptr || use.cards == 0 || cost > account.share) return;
+  const Keep keep{job.id, use.cards, room_[use.node].without_room(use) == 0 ? use.host : Host{}};
+  room_.keep(use.node, keep);
+  if (reclaimer_) reclaimer_->keep(use.node, keep);
+  shortages_.forget();
+}
+
+/// It does not heed what is kept for others, who may be waiting for the memory that it holds.
+bool Pass::bring_back(const Job& job, const Use& use, Displaces displaces) {
+  const auto& grant = *job.granted();
+  const bool is_free = has_room_for(room_[use.node], use);
+  if (is_free) {
+    plan_.resumptions.push_back(job.id);
+  } else {
+    const auto victims = in_the_way_of(use, room_, accounts_, displaces, &job);
+    if (!victims || (displaces == Displaces::nobody && !job.claim)) return false;
+    evict(*victims, job, grant.counts());
+    if (!job.cleared_node) plan_.clearings.emplace_back(job.id, grant.node);
+    await(job, use);
+  }
+  // From here on it is spared, as a job is that has only just been placed.
+  for (auto* tenant : accounts_.tenants_on(use.node)) {
+    if (tenant->job == &job) tenant->preemptible_since = never;
+  }
+  auto& owner = accounts_.owner_of(job);
+  const bool counts = !job.claim && !grant.slices.empty();
+  room_.take(use);
+  accounts_.add({.job = &job,
+                 .member = &owner,
+                 .use = use,
+                 .counts = counts ? grant.counts() : MilliGpus{},
+                 .model = counts ? &grant.slices.front().model : nullptr});
+  if (counts && !is_free) owner.project->awaited += grant.counts();
+  if (reclaimer_) reclaimer_.emplace(room_, accounts_, situation_.policy, situation_.now);
+  return true;
+}
+
+void Pass::wait_paused(const Job& job, WaitCause cause) {
+  if (job.cleared_node) plan_.lapsed_clearings.push_back(job.id);
+  add_wait({job.id, std::move(cause)});
+}
+
+/// Moves a spot off the cards that paused jobs must go back to, if its node has others that will
+/// do.
+Spot Pass::clear_of_paused(const Spot& spot) const {
+  const auto& [option, use, start] = spot;
+  const auto paused = paused_on_.find(use.node);
+  if (paused == paused_on_.end() || (paused->second & use.cards) == 0) return spot;
+  const auto& room = room_[use.node];
+  // A share may leave them room enough, and then it is better there than on an empty card.
+  auto beside = room;
+  for (const auto* tenant : accounts_.tenants_on(use.node)) {
+    if (tenant->use.is_paused && !tenant->leaving) beside.take(use_to_resume(*tenant->job, room_));
+  }
+  if (beside.without_room(use) == 0) return spot;
+  const auto others =
+      beside.with_room(*option, room_.cards_for(use.node, *option, room.kept_from(never).cards));
+  if (count_of(others) < option->count) return spot;
+  const auto in_use = others & ~beside.empty;
+  const auto cards =
+      best_linked(situation_.cluster, use.node, count_of(in_use) >= option->count ? in_use : others,
+                  option->count);
+  return room_.spot_on(use.node, *option, cards.cards, use.host);
+}
+
+/// Where paused jobs have more than the headroom, a default is only the slice's part of what is
+/// left for the cards that are free. Or the last to start would end a paused job for its memory.
+Bytes Pass::memory_beside_paused(const Shape& shape, const Spot& spot) const {
+  const auto& use = spot.use;
+  auto soon = room_[use.node];
+  bool has_paused = false;
+  for (const auto* tenant : accounts_.tenants_on(use.node)) {
+    has_paused = has_paused || tenant->job->pause() != nullptr;
+    if (tenant->leaving) soon.release(tenant->use);
+  }
+  if (!has_paused || use.cards == 0) return use.host.memory;
+  const auto takes = in_mib(use.of_each_card) * count_of(use.cards);
+  std::int64_t free = 0;
+  for (const auto& card : soon.cards) free += in_mib(std::max(card.free, Bytes{}));
+  const auto part =
+      mib(in_mib(soon.free.memory) * takes / std::max<std::int64_t>({free, takes, 1}));
+  return std::min(use.host.memory, std::max(part, soon.least_host(shape, *spot.option).memory));
+}
+
+void Pass::await(const Job& job, const Use& use) {
+  auto& awaited = plan_.awaited.emplace_back(use.node, use.host.memory);
+  for (const auto* tenant : accounts_.tenants_on(use.node)) {
+    if (tenant->use.clashes_with(use)) awaited.recuts.push_back(tenant->job->id);
+  }
+  add_wait({job.id, Clearing{}});
+}
+
+}  // namespace tranche

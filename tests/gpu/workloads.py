@@ -1,0 +1,119 @@
+"""Programs that keep a card busy.
+
+    workloads.py NAME [--demo]
+
+train                    trains for a set number of steps, and prints a hash of the weights
+fill                     takes all of the card's memory but 1 GiB
+kernels, cublas, graphs  work until they are ended, and print "done BATCHES SECONDS" as they go
+
+With --demo, the stand-in's kernels take the place of PyTorch's, and nothing is computed.
+"""
+
+import hashlib
+import os
+import sys
+import time
+
+from programs import MIB, Cuda
+
+STEPS = 3000
+
+
+def simulated_batch(kernels):
+    cuda = Cuda()
+    cuda.allocate(2048 * MIB)
+
+    def batch():
+        for _ in range(kernels):
+            cuda.cuLaunchKernel(None, 400, 1, 1, 1, 1, 1, 0, None, None, None)
+        cuda.cuCtxSynchronize()
+
+    return batch
+
+
+def torch_batch(kind):
+    import torch
+
+    values = torch.rand(1 << 28, device="cuda")
+    matrix = torch.rand(4096, 4096, device="cuda", dtype=torch.float16)
+    product = torch.empty_like(matrix)
+
+    def queue():
+        # A few short kernels, or a queue that is far deeper than any hold is long.
+        if kind == "kernels":
+            for _ in range(10):
+                values.sin_()
+        else:
+            for _ in range(500):
+                torch.mm(matrix, matrix, out=product)
+
+    queue()
+    if kind == "graphs":
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            queue()
+
+    def batch():
+        graph.replay() if kind == "graphs" else queue()
+        torch.cuda.synchronize()
+
+    return batch
+
+
+def work(kind, demo):
+    batch = simulated_batch(10 if kind == "kernels" else 500) if demo else torch_batch(kind)
+    done, next_report = 0, 0
+    while True:
+        batch()
+        done += 1
+        if (now := time.monotonic()) >= next_report:
+            print("done", done, now, flush=True)
+            next_report = now + 0.1
+
+
+def train_with_torch():
+    os.environ["CUBLAS_WORKSPACE_CONFIG"] = ":4096:8"
+    import torch
+
+    torch.use_deterministic_algorithms(True)
+    torch.manual_seed(0)
+    layers = [
+        part
+        for _ in range(8)
+        for part in (torch.nn.Linear(4096, 4096), torch.nn.Dropout(0.1), torch.nn.GELU())
+    ]
+    model = torch.nn.Sequential(*layers).cuda()
+    optimizer = torch.optim.Adam(model.parameters(), lr=1e-4)
+    for step in range(STEPS):
+        inputs = torch.randn(256, 4096, device="cuda")
+        optimizer.zero_grad()
+        (model(inputs) - inputs).square().mean().backward()
+        optimizer.step()
+        yield step
+    weights = b"".join(each.detach().cpu().numpy().tobytes() for each in model.parameters())
+    print("weights", hashlib.sha256(weights).hexdigest())
+
+
+def train_on_the_stand_in():
+    batch = simulated_batch(5)
+    for step in range(STEPS):
+        batch()
+        yield step
+    print("weights none")
+
+
+def main(name, *flags):
+    demo = "--demo" in flags
+    if name == "train":
+        for step in train_on_the_stand_in() if demo else train_with_torch():
+            if step % 50 == 0:
+                print("step", step, os.getpid(), flush=True)
+    elif name == "fill":
+        cuda = Cuda()
+        cuda.allocate(cuda.free_and_total()[0] - 1024 * MIB)
+    else:
+        work(name, demo)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
