@@ -38,7 +38,7 @@ class Checkpoints {
   /// It makes no context, so it takes nothing of any card.
   static Result<Checkpoints> open(const runtime::Bundle& bundle, const runtime::PauseOrder& order) {
     const auto library = TRY(os::Library::open(order.cuda_library));
-    Checkpoints it(bundle, order.timeout);
+    Checkpoints it(bundle, order.lock_timeout);
 #define TRANCHE_BIND(name, ...) TRY(library.bind(#name, it.name));
     TRANCHE_CUDA_CHECKPOINT_CALLS(TRANCHE_BIND)
 #undef TRANCHE_BIND
@@ -67,8 +67,8 @@ class Checkpoints {
   }
 
  private:
-  Checkpoints(runtime::Bundle bundle, Duration timeout)
-      : bundle_(std::move(bundle)), timeout_(timeout) {}
+  Checkpoints(runtime::Bundle bundle, Duration lock_timeout)
+      : bundle_(std::move(bundle)), lock_timeout_(lock_timeout) {}
 
   /// Makes the call on each process that is in the state `from`.
   Result<> advance(const Pids& pids, ProcessState from, Call call, std::string_view step) const {
@@ -76,7 +76,7 @@ class Checkpoints {
       cuda::CheckpointArguments arguments;
       if (from == ProcessState::running)
         arguments.timeout_ms =
-            static_cast<unsigned>(std::clamp<Duration>(timeout_ / 2, 1ms, 15s).count());
+            static_cast<unsigned>(std::clamp<Duration>(lock_timeout_, 1ms, 24h).count());
       auto state = ProcessState::running;
       auto status = cuCheckpointProcessGetState(pid, &state);
       if (status == cuda::success && state == from) status = call(pid, &arguments);
@@ -92,7 +92,7 @@ class Checkpoints {
   }
 
   runtime::Bundle bundle_;
-  Duration timeout_;
+  Duration lock_timeout_;
 #define TRANCHE_MEMBER(name, ...) cuda::Status (*name)(__VA_ARGS__) = nullptr;
   TRANCHE_CUDA_CHECKPOINT_CALLS(TRANCHE_MEMBER)
 #undef TRANCHE_MEMBER

@@ -59,11 +59,21 @@ Result<> move_out(const Bundle& bundle, const PauseOrder& order) {
   return within(order.timeout, [&] { return checkpoint_all(bundle, order); });
 }
 
+/// Never under what it has, which would kill it. The driver may be slow to free its copy.
+void lower_memory_limit(const Bundle& bundle, const PauseOrder& order) {
+  const auto group = bundle.cgroup();
+  if (!group) return;
+  for (int waited = 0; group->memory_in_use() > order.usual_limit && waited < 100; ++waited)
+    std::this_thread::sleep_for(20ms);
+  const auto in_use = group->memory_in_use();
+  (void)group->limit_memory(in_use <= order.usual_limit
+                                ? order.usual_limit
+                                : std::min(in_use * 9 / 8, order.raised_limit));
+}
+
 Result<> move_back(const Bundle& bundle, const PauseOrder& order) {
   TRY(within(order.timeout, [&] { return restore_all(bundle, order); }));
-  // Never under what it has, which would kill it.
-  if (const auto group = bundle.cgroup())
-    (void)group->limit_memory(std::max(order.usual_limit, group->memory_in_use() * 9 / 8));
+  if (!order.cuda_library.empty()) lower_memory_limit(bundle, order);
   return {};
 }
 

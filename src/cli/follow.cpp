@@ -43,15 +43,26 @@ Result<std::optional<http::Response>> Follower::get(const char* part,
 }
 
 Result<std::optional<Json>> Follower::until(const std::string& event, int attempt) {
-  while (const auto response =
-             TRY(get("wait", {{"until", event}, {"attempt", std::to_string(attempt)}}))) {
+  // The first look is short, so that a suspension is told of soon.
+  Fields query{{"until", event}, {"attempt", std::to_string(attempt)}, {"timeout", "1s"}};
+  while (const auto response = TRY(get("wait", query))) {
+    query.erase("timeout");
     auto job = parse_json(response->body);
     if (has_finished(job) || (event == "started" && job.at("state") != "queued") ||
         (event == "released" && job.at("attempt") > attempt)) {
       return std::optional(job);
     }
+    tell_of_suspension(job);
   }
   return std::nullopt;
+}
+
+void Follower::tell_of_suspension(const Json& job) {
+  const bool is_held = job.at("state") == "suspended" && job.at("reason") == "asked" &&
+                       job.contains("pause") && job.at("pause").is_object() &&
+                       job.at("pause").at("resumes") == false;
+  if (!std::exchange(was_suspended_, is_held) && is_held && !session_->wants_json())
+    tell(job.at("message").get<std::string>());
 }
 
 Result<Json> Follower::settled() {
@@ -87,6 +98,7 @@ Result<std::optional<Json>> Follower::copy_log_to_the_end(const Sink& write) {
     auto job = parse_json(response->body);
     if (!TRY(copy_log(write))) break;
     if (has_finished(job)) return std::optional(job);
+    tell_of_suspension(job);
   }
   return std::nullopt;
 }

@@ -49,12 +49,15 @@ class Follower {
  private:
   Result<std::optional<http::Response>> get(const char* part,
                                             std::map<std::string, std::string> query);
+  /// Waiting will not end that, so it is said once each time.
+  void tell_of_suspension(const Json& job);
 
   Session* session_;
   std::string id_;
   int interrupt_;
   std::uint64_t offset_ = 0;
   Fields log_query_;
+  bool was_suspended_ = false;
 };
 
 }  // namespace tranche::cli

@@ -17,19 +17,27 @@ Result<> check_went_through(const Json& job, Action action) {
     return fail(Code::invalid_state, "{}\nSee more: tranche why {}",
                 message.substr(0, message.find('\n')), shown(job.at("id")));
   }
+  if (action == Action::resume && !job.at("pause").is_null() &&
+      job.at("pause").at("resumes") == false)
+    return fail(Code::invalid_state, "{}", job.at("message").get<std::string>());
   if (action == Action::resume || job.at("state") == "suspended") return {};
   return fail(Code::invalid_state, "it cannot be paused: {}\nIt is running as it was.",
               optional_at<std::string>(job, "pause_error").value_or("it was resumed meanwhile."));
 }
 
-std::string outcome_of(const Json& job, const std::string& name, Action action) {
+std::string outcome_of(const Json& job, const std::string& name, bool is_instance, Action action) {
   const auto& pause = job.at("pause");
   if (has_finished(job)) return fmt::format("{} has resumed, and has ended.\n", name);
   if (pause.is_null()) return fmt::format("{} is running.\n", name);
   if (action == Action::resume) return shown_lines(job.at("message").get<std::string>()) + '\n';
   return fmt::format(
-      "{0} is suspended, and holds {1} of host memory. To go on: tranche resume {0}\n", name,
-      shown_size(pause.at("memory_mib")));
+      "{0} is suspended, and holds {1} of host memory. To go on: tranche {2}resume {0}\n", name,
+      shown_size(pause.at("memory_mib")), is_instance ? "instance " : "");
+}
+
+bool is_no_live_job(Session& session, const std::string& name) {
+  const auto job = session.get({{"jobs", name}});
+  return job ? has_finished(*job) : job.error().code == Code::not_found;
 }
 
 /// A resume that must wait for a card is not waited for.
@@ -40,8 +48,10 @@ Result<int> change(Session& session, const Arguments& typed) {
                         {{kind, typed.name(), Act == Action::suspend ? "suspend" : "resume"}});
   };
   auto asked = ask(Of == Subject::instance ? "instances" : "jobs");
-  if (Of == Subject::job_or_instance && !asked && asked.error().code == Code::not_found) {
-    if (auto other = ask("instances"); other || other.error().code != Code::not_found)
+  // A job that has finished may have had the same name.
+  if (Of == Subject::job_or_instance && !asked && is_no_live_job(session, typed.name())) {
+    auto other = ask("instances");
+    if (other || other.error().code != Code::not_found || typed.name().starts_with("i-"))
       asked = std::move(other);
   }
   const auto subject = TRY(std::move(asked));
@@ -51,7 +61,7 @@ Result<int> change(Session& session, const Arguments& typed) {
   if (session.wants_json()) {
     print_json(is_instance ? TRY(session.get({{"instances", subject.at("id")}})) : job);
   } else {
-    print(outcome_of(job, shown(subject.at(is_instance ? "name" : "id")), Act));
+    print(outcome_of(job, shown(subject.at(is_instance ? "name" : "id")), is_instance, Act));
   }
   return 0;
 }

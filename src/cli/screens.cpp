@@ -52,6 +52,8 @@ std::string state_of(const Json& job) {
   const auto state = shown(job.at("state"));
   const auto reason = shown(job.at("reason"));
   if (state == "running" && !job.at("alerts").empty()) return "running (see why)";
+  if (state == "suspended" && reason == "asked" && job.at("pause").at("resumes") == true)
+    return "suspended (waits to resume)";
   if (state == "failed" && reason == "exited")
     return fmt::format("failed ({})", shown(job.at("exit_code")));
   return reason == state || reason == "exited" || reason == "asked"

@@ -79,8 +79,8 @@ Result<> check_may_enter(const Caller& caller, const Job& job) {
                 to_text(job.id), job.identity.uid);
   }
   if (job.held() != nullptr && job.pause() == nullptr) return {};
-  return fail(Code::invalid_state, "{0} is not running.\nSee why: tranche why {0}",
-              to_text(job.id));
+  return fail(Code::invalid_state, "{0} is {1}.\nSee why: tranche why {0}", to_text(job.id),
+              job.pause() != nullptr ? "paused" : "not running");
 }
 
 Result<> check_administrator(const Caller& caller, std::string_view action) {

@@ -14,7 +14,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Duration longest_silence = 10s;
 constexpr Duration longest_passing_use = 1min;
 constexpr Duration longest_inquest = 2s;
 constexpr Duration between_sweeps = 10min;
@@ -110,7 +109,7 @@ void Controller::judge_conditions() {
   for (std::size_t index = 0; index < observed_.size(); ++index) {
     const auto upkeep = state_.upkeep_of(node().cards[index].uuid);
     auto& card = conditions_.cards[index];
-    if (upkeep.verdict) card.fault = in_words(*upkeep.verdict);
+    if (upkeep.verdict) card.break_with(in_words(*upkeep.verdict));
     card.drained = upkeep.drained ? upkeep.drained : node_drained;
   }
 }
@@ -215,7 +214,7 @@ void Controller::decide(Time now) {
   for (const auto& [id, job] : state_.jobs) review(job, now);
   for (auto& job : cancel_dependents(state_, now)) record(std::move(job));
   if (now - sampled_at_ > longest_silence) {
-    for (auto& card : observed_) card.fault = silent_driver;
+    for (auto& card : observed_) card.break_with(silent_driver);
     judge_conditions();
   }
   review_instances(now);

@@ -69,6 +69,9 @@ class Controller {
   [[nodiscard]] const std::optional<Error>& store_trouble() const { return store_trouble_; }
 
  private:
+  /// After that, the driver is taken not to answer.
+  static constexpr Duration longest_silence = std::chrono::seconds(10);
+
   /// A job that fails on a card is not finished until the driver has been asked for errors. Nor is
   /// one paused until it has been asked whether anything is left on the card.
   struct Inquest {

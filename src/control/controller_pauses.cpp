@@ -66,10 +66,16 @@ bool Controller::review_pause(const Job& job, const Pause& pause, Time now) {
   const auto end = runtime_->end_of_pause_step(job);
   if (!end) return false;
   if (pause.step == Pause::Step::pausing && end->kind == runtime::PauseEnd::Kind::done) {
-    const auto inquest =
+    auto& inquest =
         pause_inquests_.try_emplace(job.id, Inquest{.until = now + longest_farewell}).first->second;
-    const auto* left = process_on_a_card(job, sample_);
-    if ((inquest.samples_left > 0 || left != nullptr) && now < inquest.until) return false;
+    // A sample from before the copy proves nothing, and a silent driver's cards take no work.
+    const bool is_known = inquest.samples_left <= 0;
+    if (!is_known && now - sampled_at_ <= longest_silence) {
+      if (now >= inquest.until) inquest.until = now + longest_farewell;
+      return false;
+    }
+    const auto* left = is_known ? process_on_a_card(job, sample_) : nullptr;
+    if (left != nullptr && now < inquest.until) return false;
     pause_inquests_.erase(job.id);
     if (left != nullptr) {
       record(after_missing(job, *left, now));

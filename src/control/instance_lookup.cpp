@@ -97,7 +97,7 @@ Result<Job> run_to_enter(const Caller& caller, const State& state, const std::st
   auto run = TRY(run_of(instance, state));
   const auto* pause = run.pause();
   if (pause == nullptr || pause->cause == Pause::Cause::idle || pause->wants_back) return run;
-  return fail(Code::invalid_state, "{0} is suspended.\nResume it: tranche resume {0}",
+  return fail(Code::invalid_state, "{0} is suspended.\nResume it: tranche instance resume {0}",
               instance.name);
 }
 

@@ -22,7 +22,18 @@ void carry_on(Job& job, Attempt& attempt, const Pause& pause, const std::string&
   if (pause.cause == Pause::Cause::preempted)
     tell_to_leave(job, not_paused(pause.message, why + '.'), policy, now);
   attempt.pause_failure = why + '.';
+  // If it was paused again before it had resumed, the earlier pause is only over now.
+  if (attempt.resumed_at >= pause.since) attempt.paused_for += now - pause.since;
   attempt.pause.reset();
+}
+
+/// It waits to be asked again, since whatever is wrong would be as wrong a moment later.
+Pause still_paused(Pause pause, const std::string& why) {
+  pause.cause = Pause::Cause::asked;
+  pause.message = fmt::format("it could not be resumed: {}.", why);
+  pause.step = Pause::Step::paused;
+  pause.wants_back = false;
+  return pause;
 }
 
 }  // namespace
@@ -58,7 +69,10 @@ Result<Job> suspended(Job job, Pause::Cause cause, const std::string& message,
   TRY(check_has_begun(job, "suspended"));
   if (job.attempt && job.attempt->pause && !job.is_at(Pause::Step::resuming)) {
     auto& pause = *job.attempt->pause;
-    std::tie(pause.cause, pause.message, pause.wants_back) = std::tuple(cause, message, false);
+    // One that is making way must still leave if its pause fails.
+    if (job.is_paused() || pause.cause != Pause::Cause::preempted)
+      std::tie(pause.cause, pause.message) = std::tuple(cause, message);
+    pause.wants_back = false;
     job.cleared_node.reset();
     return job;
   }
@@ -92,7 +106,9 @@ Job after_pause_step(Job job, const runtime::PauseEnd& end, Bytes on_host, const
   const bool was_pausing = pause.step == Pause::Step::pausing;
   if (end.kind == Kind::stuck && was_pausing && pause.cause == Pause::Cause::preempted) {
     tell_to_leave(job, not_paused(pause.message, end.why + '.'), policy, now);
-  } else if (end.kind == Kind::stuck) {
+  } else if (end.kind == Kind::undone && !was_pausing && pause.failure.empty()) {
+    attempt.pause = still_paused(pause, end.why);
+  } else if (end.kind == Kind::stuck || (end.kind == Kind::undone && !was_pausing)) {
     job.stop = {EndReason::pause_failed,
                 fmt::format("it could not be {}: {}.", was_pausing ? "paused" : "resumed", end.why),
                 now + std::min(job.request.grace, policy.longest_eviction_grace)};

@@ -34,8 +34,11 @@ Result<Project> with_rules(Project project, const ProjectEdit& edit, const State
                 "members.\nSee them: tranche project show {}",
                 project.name);
   }
-  if (project.default_time == Duration{} || project.max_time == Duration{} ||
-      project.idle_time == Duration{}) {
+  if (project.idle_time == Duration{}) {
+    return fail(Code::invalid_argument,
+                "an idle time of zero would pause instances as they start.\nFor none, write none.");
+  }
+  if (project.default_time == Duration{} || project.max_time == Duration{}) {
     return fail(Code::invalid_argument,
                 "a time of zero leaves no time to run.\nFor no limit, write none.");
   }

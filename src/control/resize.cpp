@@ -52,8 +52,8 @@ Result<> resize_instance(Draft& draft, const Caller& caller, const std::string& 
   if (instance.size.name != size.name) TRY(check_resizable(instance, size));
   if (instance.state == InstanceState::stopped) return apply_size(draft, instance, size);
   if (!restart || instance.state != InstanceState::running) {
-    return fail(Code::invalid_state, "{0} is {1}, and only a stopped instance can be resized.\n{2}",
-                instance.name, name_in(instance_state_names, instance.state),
+    return fail(Code::invalid_state, "{} is not stopped, so it cannot be resized.\n{}",
+                instance.name,
                 instance.state == InstanceState::running
                     ? "Stop it first, or have `tranche instance resize` do that with --restart."
                     : "Wait, and try again.");

@@ -4,7 +4,7 @@ namespace tranche::control {
 namespace {
 
 Standing standing_in_pause(const Job& job, const Pause& pause, const Plan& plan, Time now) {
-  const auto name = job.enclosure && job.claim ? job.enclosure->hostname : to_text(job.id);
+  const auto name = job.known_as();
   if (pause.step == Pause::Step::pausing)
     return {"pausing", fmt::format("{} is being paused: {}", name, pause.message)};
   if (pause.step == Pause::Step::resuming)
@@ -20,7 +20,8 @@ Standing standing_in_pause(const Job& job, const Pause& pause, const Plan& plan,
   }
   return {cause, pause.cause == Pause::Cause::idle
                      ? paused + "\nexec, ssh or a connection to a published port wakes it."
-                     : fmt::format("{}\nTo go on: tranche resume {}", paused, name)};
+                     : fmt::format("{}\nTo go on: tranche {}resume {}", paused,
+                                   job.claim ? "instance " : "", name)};
 }
 
 Standing standing_now(const Job& job, const Plan& plan, Time now) {
@@ -31,7 +32,8 @@ Standing standing_now(const Job& job, const Plan& plan, Time now) {
                 ? fmt::format("{} exited with status {}.", id, outcome->exit_code.value_or(0))
                 : fmt::format("{} has ended: {}", id, outcome->message)};
   }
-  if (job.stop) return {"stopping", fmt::format("{} is being ended: {}", id, job.stop->message)};
+  if (job.stop)
+    return {"stopping", fmt::format("{} is being ended: {}", job.known_as(), job.stop->message)};
   if (const auto* pause = job.pause()) return standing_in_pause(job, *pause, plan, now);
   if (job.attempt) {
     const auto& backfill = job.attempt->backfill;

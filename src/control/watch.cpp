@@ -26,6 +26,7 @@ std::vector<CardCondition> conditions_from(const Sample& sample, const Sample& b
   for (std::size_t index = 0; index < sample.size(); ++index) {
     const auto& card = sample[index];
     auto& condition = conditions.emplace_back(card.fault, Bytes{});
+    condition.awaits_tenants = card.awaits_tenants;
     for (const auto& process : card.processes) {
       if (!process.attempt.empty()) continue;
       condition.outside += process.memory;

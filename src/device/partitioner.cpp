@@ -86,7 +86,7 @@ std::string Partitioner::try_to_switch() {
 }
 
 std::optional<std::string> Partitioner::settle_mode(const CardTenants& tenants, bool thorough,
-                                                    const CardSample& sample) {
+                                                    CardSample& sample) {
   const bool is_on = mig_.is_on().value_or(false);
   const bool was_switching = std::exchange(switching_, false);
   if (is_on == setting_.is_on()) {
@@ -101,6 +101,7 @@ std::optional<std::string> Partitioner::settle_mode(const CardTenants& tenants, 
   const auto change = fmt::format("MIG mode is to be turned {}", is_on ? "off" : "on");
   if (const auto names = in_the_way(tenants, sample); !names.empty()) {
     driver_refusal_.clear();
+    sample.awaits_tenants = true;
     return fmt::format("{}, once it is free of {}", change, join(names, ", "));
   }
   if (!needs_reset_ && (thorough || !was_switching || driver_refusal_.empty())) {

@@ -28,7 +28,7 @@ class Partitioner {
  private:
   /// Why the card takes no work, unless its mode is as it should be.
   std::optional<std::string> settle_mode(const CardTenants& tenants, bool thorough,
-                                         const CardSample& sample);
+                                         CardSample& sample);
   std::string try_to_switch();
   Result<> read_geometry();
   [[nodiscard]] std::vector<Partition> wanted_for(const CardTenants& tenants) const;

@@ -323,6 +323,10 @@ struct Job {
   [[nodiscard]] std::string_view instance() const {
     return enclosure ? enclosure->instance : std::string_view();
   }
+  /// What people know it as: its instance's name, or else its id.
+  [[nodiscard]] std::string known_as() const {
+    return enclosure && claim ? enclosure->hostname : to_text(id);
+  }
   /// What it has been given, and has or will have again. Null unless it is running or paused.
   [[nodiscard]] const Grant* granted() const {
     return attempt && !outcome ? &attempt->grant : nullptr;

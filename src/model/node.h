@@ -91,8 +91,14 @@ struct CardCondition {
   Slots outside_slots = 0;
   /// Who took it out of service, and why. Its jobs go on.
   std::optional<std::string> drained;
+  /// Whether the fault is only that it waits for its tenants to end.
+  bool awaits_tenants = false;
 
   [[nodiscard]] bool takes_work() const { return !fault && !drained; }
+  void break_with(std::string cause) {
+    fault = std::move(cause);
+    awaits_tenants = false;
+  }
 };
 
 }  // namespace tranche

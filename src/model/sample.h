@@ -50,6 +50,8 @@ struct CardSample {
   std::optional<std::string> fault;
   /// Whether that is the card's own failing, and not a matter of its MIG mode.
   bool is_broken = false;
+  /// Whether it only waits for its tenants to end, which go on meanwhile.
+  bool awaits_tenants = false;
   Bytes used;
   std::optional<int> utilization_percent;
   std::vector<GpuProcess> processes;

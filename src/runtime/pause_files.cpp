@@ -32,9 +32,13 @@ Result<os::Fd> lock(const os::Path& path, bool waits) {
 std::optional<PauseOrder> PauseFiles::order() const {
   const auto it = read(folder_ / order_name);
   if (!it.is_object()) return std::nullopt;
-  return PauseOrder{it.at("number"),         it.at("resumes"),
-                    it.at("cuda_library"),   Duration(it.at("timeout_ms").get<std::int64_t>()),
-                    {it.at("raised_limit")}, {it.at("usual_limit")}};
+  return PauseOrder{it.at("number"),
+                    it.at("resumes"),
+                    it.at("cuda_library"),
+                    Duration(it.at("timeout_ms").get<std::int64_t>()),
+                    {it.at("raised_limit")},
+                    {it.at("usual_limit")},
+                    Duration(it.at("lock_timeout_ms").get<std::int64_t>())};
 }
 
 Result<> PauseFiles::give(const PauseOrder& order) const {
@@ -43,7 +47,8 @@ Result<> PauseFiles::give(const PauseOrder& order) const {
                                       {"cuda_library", order.cuda_library},
                                       {"timeout_ms", order.timeout.count()},
                                       {"raised_limit", order.raised_limit.count},
-                                      {"usual_limit", order.usual_limit.count}});
+                                      {"usual_limit", order.usual_limit.count},
+                                      {"lock_timeout_ms", order.lock_timeout.count()}});
 }
 
 void PauseFiles::withdraw_order() const {

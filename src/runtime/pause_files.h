@@ -19,6 +19,8 @@ struct PauseOrder {
   /// The memory limit while GPU memory is on the host, and otherwise.
   Bytes raised_limit;
   Bytes usual_limit;
+  /// For the kernels that a process has queued.
+  Duration lock_timeout{};
 };
 
 /// What the server and tranche-pause leave for each other in an attempt's folder.

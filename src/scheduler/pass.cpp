@@ -55,7 +55,7 @@ Plan Pass::run(std::span<const Job> newcomers) && {
   }
   accounts_.divide(
       gpus(std::ranges::count_if(situation_.conditions.cards, &CardCondition::takes_work)), grain_);
-  if (!queued.empty()) survey_lending();
+  if (!queued.empty() || !returning_.empty()) survey_lending();
   take_turns(std::move(lines), [this](const Waiter& waiter) { decide(waiter); });
   if (!explained_) return std::move(plan_);
 
@@ -299,12 +299,17 @@ std::optional<Time> Pass::keep_room_for(const Waiter& waiter, Options options) {
     dead_ends_of(*waiter.shape).nothing_to_keep = true;
     return found->keep.until;
   }
-  room_.keep(found->node, found->keep);
-  if (reclaimer_) reclaimer_->keep(found->node, found->keep);
+  keep_on(found->node, found->keep);
   if (found->keep.until && std::ranges::count(nodes_open_to_backfill_, found->node) == 0) {
     nodes_open_to_backfill_.push_back(found->node);
   }
   return found->keep.until;
+}
+
+void Pass::keep_on(std::size_t node, const Keep& keep) {
+  room_.keep(node, keep);
+  if (reclaimer_) reclaimer_->keep(node, keep);
+  shortages_.forget();
 }
 
 void Pass::promise(const Waiter& waiter, const Option& option, Scope widest,

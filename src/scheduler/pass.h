@@ -50,6 +50,7 @@ class Pass {
   void wait_for_room(const Waiter& waiter, Options options);
   /// Returns when the job is due.
   std::optional<Time> keep_room_for(const Waiter& waiter, Options options);
+  void keep_on(std::size_t node, const Keep& keep);
 
   void start(const Waiter& waiter, Spot spot, std::optional<Backfill> terms = std::nullopt);
   void spend_ticket(const Waiter& waiter);
@@ -71,6 +72,7 @@ class Pass {
   void wake_instances();
   void put_paused_first(Account& account, std::vector<Waiter>& line);
   void decide_for_paused(const Job& job);
+  bool waits_among_jobs_without_gpu(const Job& job);
   /// False if it must wait, and no room is being cleared for it.
   bool bring_back(const Job& job, const Use& use, Displaces displaces);
   void wait_paused(const Job& job, WaitCause cause);

@@ -17,7 +17,7 @@ Use use_to_resume(const Job& job, const Room& room) {
 }
 
 /// A restore that finds too little memory breaks the process for good, so outside use counts too.
-/// A card that is drained does not: its jobs go on.
+/// A card that is drained, or waits for its jobs to end, does not: they go on.
 std::optional<WaitCause> trouble_with_cards(const Job& job, const Use& use, const Situation& now) {
   const auto& slices = job.granted()->slices;
   if (count_of(use.cards) < std::ssize(slices))
@@ -31,6 +31,7 @@ std::optional<WaitCause> trouble_with_cards(const Job& job, const Use& use, cons
     const bool is_taken =
         use.slots != 0 ? (condition.outside_slots & use.slots) != 0 : condition.outside > bearable;
     condition.drained.reset();
+    if (condition.awaits_tenants) condition.fault.reset();
     if (condition.fault || is_taken) unusable.cards.emplace_back(card, condition);
   });
   if (unusable.cards.empty()) return std::nullopt;
@@ -48,9 +49,14 @@ WaitCause shortage_for(const Use& use, const NodeRoom& room, const Accounts& acc
     const auto& other = tenant->use;
     if (!other.is_paused && (other.cards & full) != 0 &&
         (use.slots == 0 || (other.slots & use.slots) != 0))
-      busy.holder = tenant->job->id;
+      busy.holder = tenant->job->known_as();
   }
   return busy;
+}
+
+Displaces displaced_by(Right right) {
+  if (right == Right::quota) return Displaces::borrowers;
+  return right == Right::share ? Displaces::over_their_share : Displaces::nobody;
 }
 
 }  // namespace
@@ -71,6 +77,7 @@ void Pass::wake_instances() {
     } else if (!bring_back(*job, use,
                            use.cards == 0 ? Displaces::nobody : Displaces::any_preemptible)) {
       wait_paused(*job, shortage_for(use, room_[use.node], accounts_));
+      keep_on(use.node, {job->id, 0, use.host});
     }
   }
   std::erase_if(returning_, [](const Job* job) { return job->claim.has_value(); });
@@ -97,6 +104,7 @@ void Pass::decide_for_paused(const Job& job) {
     wait_paused(job, std::move(*trouble));
     return;
   }
+  if (waits_among_jobs_without_gpu(job)) return;
   const auto& grant = *job.granted();
   auto& owner = accounts_.owner_of(job);
   auto& account = *owner.project;
@@ -109,18 +117,32 @@ void Pass::decide_for_paused(const Job& job) {
     // What is promised to queued jobs does not count, since this one goes first.
     if (full == nullptr && cost > MilliGpus{} && meter.held + cost > meter.limit) full = &meter;
   });
-  const bool is_owed = cost > MilliGpus{} && account.stake().right_to(cost) == Right::quota;
-  if (full == nullptr && bring_back(job, use, is_owed ? Displaces::borrowers : Displaces::nobody))
-    return;
+  const auto right = cost > MilliGpus{} ? account.stake().right_to(cost) : Right::none;
+  if (full == nullptr && bring_back(job, use, displaced_by(right))) return;
 
   wait_paused(
       job, full != nullptr ? full->refusal(cost) : shortage_for(use, room_[use.node], accounts_));
   for_each_meter(job, owner, model, [&](Meter& meter) { meter.promised += cost; });
-  if (full != nullptr || use.cards == 0 || cost > account.share) return;
-  const Keep keep{job.id, use.cards, room_[use.node].without_room(use) == 0 ? use.host : Host{}};
-  room_.keep(use.node, keep);
-  if (reclaimer_) reclaimer_->keep(use.node, keep);
+  const bool has_a_claim =
+      use.cards == 0 ? job.pause()->cause != Pause::Cause::preempted : cost <= account.share;
+  if (full != nullptr || !has_a_claim) return;
+  keep_on(use.node,
+          {job.id, use.cards, room_[use.node].without_room(use) == 0 ? use.host : Host{}});
+}
+
+bool Pass::waits_among_jobs_without_gpu(const Job& job) {
+  const auto whole = room_.use_of(*job.granted());
+  const auto& room = room_[whole.node];
+  if (!job.granted()->slices.empty() || !room.is_crowded_without_gpu(whole.host)) return false;
+  const auto free = room.most_without_gpu - room.held_without_gpu;
+  if (whole.host.cpus > free.cpus) {
+    wait_paused(job, CpusBusy{whole.host.cpus, std::max(free.cpus, MilliCpus{}), true});
+  } else {
+    wait_paused(job, MemoryBusy{whole.host.memory, std::max(free.memory, Bytes{}), true});
+  }
+  room_.close_to_jobs_without_gpu(whole.node);
   shortages_.forget();
+  return true;
 }
 
 /// It does not heed what is kept for others, who may be waiting for the memory that it holds.
@@ -130,7 +152,12 @@ bool Pass::bring_back(const Job& job, const Use& use, Displaces displaces) {
   if (is_free) {
     plan_.resumptions.push_back(job.id);
   } else {
-    const auto victims = in_the_way_of(use, room_, accounts_, displaces, &job);
+    Spared spared{&job};
+    if (displaces == Displaces::over_their_share) {
+      spared.started_after = situation_.now - situation_.policy.min_run_time;
+      plan_.stale_at = protected_until_;
+    }
+    const auto victims = in_the_way_of(use, room_, accounts_, displaces, spared);
     if (!victims || (displaces == Displaces::nobody && !job.claim)) return false;
     evict(*victims, job, grant.counts());
     if (!job.cleared_node) plan_.clearings.emplace_back(job.id, grant.node);

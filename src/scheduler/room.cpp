@@ -130,9 +130,12 @@ Host NodeRoom::least_host(const Shape& shape, const Option& option) const {
   return halved_unless_asked(full_host(shape, option), shape);
 }
 
+bool NodeRoom::is_crowded_without_gpu(Host more) const {
+  return held_without_gpu.cpus > MilliCpus{} && !most_without_gpu.covers(held_without_gpu + more);
+}
+
 bool NodeRoom::is_crowded_without_gpu(const Shape& shape, const Option& option) const {
-  return option.count == 0 && held_without_gpu.cpus > MilliCpus{} &&
-         !most_without_gpu.covers(held_without_gpu + full_host(shape, option));
+  return option.count == 0 && is_crowded_without_gpu(full_host(shape, option));
 }
 
 std::optional<Host> NodeRoom::host_for(const Shape& shape, const Option& option, Host kept) const {

@@ -123,6 +123,7 @@ struct NodeRoom {
   [[nodiscard]] Host full_host(const Shape& shape, const Option& option) const;
   /// A default gives way to what other jobs asked for, down to half, rather than leave a GPU idle.
   [[nodiscard]] Host least_host(const Shape& shape, const Option& option) const;
+  [[nodiscard]] bool is_crowded_without_gpu(Host more) const;
   [[nodiscard]] bool is_crowded_without_gpu(const Shape& shape, const Option& option) const;
   /// What it gets of the host beside what is `kept`, if that is enough.
   [[nodiscard]] std::optional<Host> host_for(const Shape& shape, const Option& option,

@@ -143,11 +143,11 @@ Words in_words(const Job& job, const Clearing& /*clearing*/) {
 }
 
 Words in_words(const Job& /*job*/, const OwnCardsBusy& busy) {
-  return {Code::insufficient_capacity,
-          fmt::format("it must go back to card{} {}, and {} is in its place.",
-                      busy.cards.size() > 1 ? "s" : "", fmt::join(busy.cards, " and "),
-                      busy.holder ? to_text(*busy.holder) : "another job"),
-          "there is room for it there", "see what holds the cards: tranche status"};
+  return {
+      Code::insufficient_capacity,
+      fmt::format("it must go back to card{} {}, and {} is in its place.",
+                  busy.cards.size() > 1 ? "s" : "", fmt::join(busy.cards, " and "), busy.holder),
+      "there is room for it there", "see what holds the cards: tranche status"};
 }
 
 Words in_words(const Job& job, const Reserved& /*reserved*/) {
@@ -167,8 +167,8 @@ Words in_words(const Job& /*job*/, const AfterOthers& after) {
 
 Words in_words(const Job& /*job*/, const ArrayFull& full) {
   return {Code::quota_exceeded,
-          fmt::format("its array may run {} at once; {} running, and the rest of those places go "
-                      "to earlier tasks.",
+          fmt::format("its array may run {} at once; {} running or paused, and the rest of those "
+                      "places go to earlier tasks.",
                       counted(static_cast<std::size_t>(full.most), "task"),
                       fmt::format("{} {}", full.running, full.running == 1 ? "is" : "are")),
           "enough of the earlier tasks have ended", "see them: tranche ps", "array-limit"};

@@ -71,7 +71,7 @@ struct Clearing {};
 struct OwnCardsBusy {
   std::vector<std::size_t> cards;
   /// One of those jobs.
-  std::optional<JobId> holder;
+  std::string holder = "another job";
 };
 
 /// It cannot be preempted, and would leave no place for flexible GPUs that are unused.

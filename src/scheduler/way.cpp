@@ -6,14 +6,24 @@
 namespace tranche {
 namespace {
 
+MilliGpus held_without(const Account& account, std::span<Tenant* const> leaving) {
+  auto held = account.meter.staying();
+  for (const auto* tenant : leaving) {
+    if (tenant->member->project == &account) held -= tenant->counts;
+  }
+  return held;
+}
+
 bool is_borrower(const Tenant& tenant, std::span<Tenant* const> leaving) {
   if (tenant.model == nullptr) return borrows_its_host(tenant);
   const auto& account = *tenant.member->project;
-  auto held = account.meter.staying() - account.awaited - tenant.counts;
-  for (const auto* other : leaving) {
-    if (other->member->project == &account) held -= other->counts;
-  }
-  return held >= account.entitlement.guarantee;
+  return held_without(account, leaving) - account.awaited - tenant.counts >=
+         account.entitlement.guarantee;
+}
+
+bool is_over_its_share(const Tenant& tenant, std::span<Tenant* const> leaving) {
+  const auto& account = *tenant.member->project;
+  return tenant.model != nullptr && held_without(account, leaving) > account.share;
 }
 
 Link slowest_link(const Node& node, CardSet cards) {
@@ -55,14 +65,14 @@ bool has_room_for(const NodeRoom& room, const Use& use) {
 
 std::optional<std::vector<Tenant*>> in_the_way_of(const Use& use, const Room& room,
                                                   const Accounts& accounts, Displaces displaces,
-                                                  const Job* spared) {
+                                                  const Spared& spared) {
   auto soon = room[use.node];
   std::vector<Tenant*> candidates;
   for (auto* tenant : accounts.tenants_on(use.node)) {
     if (tenant->leaving) {
       soon.release(tenant->use);
     } else if (tenant->preemptible_since != never && displaces != Displaces::nobody &&
-               tenant->job != spared) {
+               tenant->job != spared.job && tenant->preemptible_since <= spared.started_after) {
       candidates.push_back(tenant);
     }
   }
@@ -74,6 +84,8 @@ std::optional<std::vector<Tenant*>> in_the_way_of(const Use& use, const Room& ro
   const auto evict_where = [&](auto is_in_the_way) {
     for (auto*& tenant : candidates) {
       if (tenant == nullptr || !is_in_the_way(*tenant)) continue;
+      if (displaces == Displaces::over_their_share && !is_over_its_share(*tenant, victims))
+        continue;
       soon.release(tenant->use);
       victims.push_back(std::exchange(tenant, nullptr));
     }
@@ -85,7 +97,9 @@ std::optional<std::vector<Tenant*>> in_the_way_of(const Use& use, const Room& ro
            (displaces == Displaces::any_preemptible || is_borrower(tenant, victims));
   });
   evict_where([&](const Tenant& tenant) {
-    return !soon.free.covers(use.host) && is_borrower(tenant, victims);
+    const bool would_help = soon.free.memory < use.host.memory ||
+                            (soon.free.cpus < use.host.cpus && !tenant.use.is_paused);
+    return would_help && is_borrower(tenant, victims);
   });
   if (!has_room_for(soon, use)) return std::nullopt;
   return victims;

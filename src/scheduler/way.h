@@ -13,10 +13,17 @@ namespace tranche {
 /// Whose jobs may be told to leave a card. Only a borrower ever leaves for its CPUs or memory.
 enum class Displaces : std::uint8_t {
   nobody,
+  /// Borrowers whose project has more than its fair share.
+  over_their_share,
   /// A project keeps its guarantee without them.
   borrowers,
   /// The card is reserved, so whoever is on it has only borrowed it.
   any_preemptible,
+};
+
+struct Spared {
+  const Job* job = nullptr;
+  Time started_after = never;
 };
 
 /// Whether the node has room for it as it stands.
@@ -25,7 +32,7 @@ bool has_room_for(const NodeRoom& room, const Use& use);
 /// The jobs that must leave so that `use` fits, once those that are leaving have gone.
 std::optional<std::vector<Tenant*>> in_the_way_of(const Use& use, const Room& room,
                                                   const Accounts& accounts, Displaces displaces,
-                                                  const Job* spared = nullptr);
+                                                  const Spared& spared = {});
 
 struct Way {
   Spot spot;

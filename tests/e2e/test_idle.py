@@ -149,3 +149,18 @@ def test_an_idle_instance_that_cannot_be_paused_runs_on_and_says_why(server, adm
     server.set_fault(0, "")
     becomes(ada, "suspended")
     assert admin.refusal("project", "set", "default", "--idle-time", "0s") == "invalid-argument"
+
+
+def test_a_job_of_the_same_name_does_not_hide_an_instance(ada):
+    notebook(ada)
+    ada.sh("true", "--name", "dev", "--gpus", "0")
+    assert "tranche instance resume dev" in ada.out("suspend", "dev")
+    assert ada.out("resume", "dev") == "dev is running.\n"
+
+
+def test_a_paused_job_is_told_which_instance_has_its_card(ada):
+    job = start(ada)
+    ada.out("suspend", job)
+    notebook(ada)
+    assert "dev is in its place" in ada.out("resume", job)
+    assert "suspended (waits to resume)" in ada.out("ps")

@@ -1,6 +1,7 @@
 """Each way in which a pause can fail, and a crash at each of its steps."""
 
 import os
+import shutil
 import signal
 
 import pytest
@@ -215,3 +216,18 @@ def test_a_job_can_be_cancelled_in_the_middle_of_its_copy(server, admin):
     server.set_fault(0, "")
     assert cancel.communicate()[0] == f"{job} cancelled\n"
     assert admin.sh("gpu-fill 38GiB", "--no-wait")
+
+
+def test_a_helper_that_cannot_be_started_costs_the_job_nothing(make_server):
+    server = make_server(cards=ONE_CARD)
+    prefix = shutil.copytree(server.program.parents[1], server.folder / "own", symlinks=True)
+    server.program, helper = prefix / "bin/tranche", prefix / "lib/tranche/tranche-pause"
+    admin = server.start().admin
+    job = start(admin)
+    for action, state in (("suspend", "running"), ("resume", "suspended")):
+        helper.chmod(0o644)
+        assert [admin.refusal(action, job) for _ in range(2)] == ["invalid-state"] * 2
+        assert admin.state_of(job) == state
+        helper.chmod(0o755)
+        admin.out(action, job)
+    assert goes_on(admin, job)

@@ -3,7 +3,7 @@
 import signal
 
 import pytest
-from harness import ADA, PATIENCE, TWO_CARDS, eventually, request
+from harness import ADA, PATIENCE, PYTHON, TWO_CARDS, eventually, request
 from pauses import (
     GUEST,
     ONE_CARD,
@@ -82,6 +82,16 @@ def test_the_memory_limit_is_raised_for_the_copy_and_put_back(server, ada):
     assert ada.json("suspend", job)["pause"]["memory_mib"] > 256
     assert ada.json("resume", job)["state"] == "running"
     assert memory_limit_mib(server, job) == 32
+
+
+def test_a_job_that_is_near_its_memory_limit_gains_none_by_being_paused(server, ada):
+    script = (
+        f"""exec {PYTHON} -uc 'x = b"x" * (232 << 20); print(); import time; time.sleep(1e3)'"""
+    )
+    job = start(ada, script, "--memory", "256MiB")
+    ada.out("suspend", job)
+    ada.out("resume", job)
+    assert memory_limit_mib(server, job) == 256
 
 
 def test_a_share_keeps_its_cap_and_its_tally_through_a_pause(ada):
@@ -194,6 +204,19 @@ def test_a_paused_jobs_partition_stays_as_it_is_and_is_lent(make_server):
     admin.out("wait", job, small)
 
 
+def test_a_change_of_mig_mode_that_waits_for_a_paused_job_lets_it_finish(make_server):
+    admin = make_server(cards=ONE_CARD).start().admin
+    job = start(admin, "echo up; until test -e go; do sleep 0.05; done; gpu-fill 1GiB")
+    admin.out("suspend", job)
+    admin.server.configure('[[cards]]\nmig = "auto"')
+    admin.server.restart()
+    assert f"once it is free of {job}" in admin.json("status")["cards"][0]["fault"]
+    assert admin.json("resume", job)["state"] == "running"
+    admin.shell("touch go")
+    admin.out("wait", job)
+    eventually(lambda: admin.json("status")["cards"][0]["healthy"])
+
+
 def test_only_a_running_job_of_ones_own_is_suspended(server, ada, bob):
     job, queued = start(ada), ada.submit("true")
     assert bob.refusal("suspend", job) == bob.refusal("resume", job) == "permission-denied"
@@ -222,3 +245,13 @@ def test_the_server_never_calls_cuda_itself(server, ada):
     ada.out("suspend", start(ada))
     assert driver_step(server.process.pid) is None
     eventually(lambda: not helpers(server, "step"))
+
+
+@pytest.mark.parametrize("command", [("wait",), ("logs", "-f")])
+def test_whoever_waits_for_a_suspended_job_is_told_so(ada, command):
+    job = start(ada)
+    ada.out("suspend", job)
+    waiter = ada.spawn(*command, job)
+    assert f"{job} is paused" in waiter.stderr.readline()
+    ada.out("cancel", "--now", job)
+    waiter.communicate(timeout=PATIENCE)

@@ -183,6 +183,64 @@ TEST(Pausing, TheMinimumRunTimeCountsAfreshFromAResume) {
   EXPECT_EQ(lab.let_pauses_go_on(), 1);
 }
 
+TEST(Pausing, AResumeWithinItsFairShareTakesItsCardBackAfterTheMinimumRunTime) {
+  auto lab = lending(2);
+  lab.add_project("other", 0);
+  const auto job = lab.add({}, "guest");
+  ASSERT_TRUE(lab.suspend(job));
+  lab.add_many(2, "other");
+  lab.resume(job);
+  EXPECT_EQ(lab.let_pauses_go_on(), 0);
+  EXPECT_EQ(schedule(lab.situation()).stale_at, lab.now + 10min);
+  lab.now += 10min;
+  lab.settle();
+  EXPECT_EQ(lab.let_pauses_go_on(), 1);
+  EXPECT_EQ(lab.let_pauses_go_on(), 1);
+  EXPECT_EQ(lab.held_by("guest") + lab.held_by("other"), "11");
+  lab.now += 1h;
+  lab.settle();
+  EXPECT_EQ(lab.let_pauses_go_on(), 0);
+}
+
+TEST(Pausing, APausedJobIsNotEndedForCpusSinceItHasNone) {
+  auto lab = lending(3, gib(1));
+  const auto owner = lab.add({.cpus = cpus(8)});
+  ASSERT_TRUE(lab.suspend(owner));
+  const auto older = lab.add({.cpus = cpus(20)}, "guest");
+  lab.now += 1h;
+  const auto paused = lab.add({.cpus = cpus(1)}, "guest");
+  ASSERT_TRUE(lab.suspend(paused));
+  lab.state.jobs.at(paused).attempt->pause->cause = Pause::Cause::preempted;
+  lab.resume(owner);
+  EXPECT_TRUE(lab.state.jobs.at(older).is_changing_over());
+  EXPECT_FALSE(lab.state.jobs.at(paused).stop);
+}
+
+TEST(Pausing, JobsWithNoGpuKeepToHalfOfANodeWhenOneResumes) {
+  Lab lab(1);
+  const Request half{.gpus = 0, .cpus = cpus(4)};
+  const auto first = lab.add(half);
+  ASSERT_TRUE(lab.suspend(first));
+  const auto second = lab.add({.gpus = 0, .cpus = cpus(2)});
+  lab.resume(first);
+  EXPECT_EQ(lab.place_of(first), "paused");
+  EXPECT_EQ(lab.place_of(lab.add({.gpus = 0, .cpus = cpus(1)})), "waits");
+  lab.finish(second);
+  EXPECT_FALSE(lab.state.jobs.at(first).is_paused());
+}
+
+TEST(Pausing, CpusAreKeptForAJobWithNoGpuThatWaitsToResume) {
+  Lab lab(2);
+  const auto job = lab.add({.gpus = 0, .cpus = cpus(8)});
+  ASSERT_TRUE(lab.suspend(job));
+  const auto large = lab.add({.cpus = cpus(10)});
+  lab.resume(job);
+  const auto later = lab.add({.cpus = cpus(6)});
+  EXPECT_EQ(lab.place_of(job) + lab.place_of(later), "pausedwaits");
+  lab.finish(large);
+  EXPECT_FALSE(lab.state.jobs.at(job).is_paused());
+}
+
 TEST(Compute, Q7AShareCountsAsTheLargerOfItsPartsAndACardsSharesFitItsTime) {
   Lab lab(1);
   lab.add_project("p", 1, gpus(1));

@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 
 #include "control/controller.h"
+#include "control/pausing.h"
 #include "tests/unit/lab.h"
 #include "tests/unit/machine.h"
 
@@ -149,6 +150,36 @@ TEST_F(PauseSteps, ACardIsNotPassedOnWhileAProcessIsLeftOnIt) {
   settle_down();
   EXPECT_THAT(why_it_ends(), HasSubstr("process 7 (blender) stayed on the card"));
   EXPECT_FALSE(stored(owner).attempt);
+}
+
+TEST_F(PauseSteps, ASampleFromBeforeTheCopyDoesNotUndoIt) {
+  sample[0].processes = {{.pid = 7, .memory = gib(1), .attempt = "job-1.1"}};
+  bring_the_owner();
+  for (int second = 0; second < 6; ++second) (void)controller->settle(now += 1s);
+  sample[0].processes.clear();
+  settle_down();
+  EXPECT_TRUE(stored(borrower).is_paused());
+  EXPECT_FALSE(stored(borrower).stop);
+}
+
+TEST_F(PauseSteps, ASuspendDoesNotSaveABorrowerWhosePauseFails) {
+  machine.step_end = {PauseEnd::Kind::undone, "the driver said no"};
+  bring_the_owner();
+  controller->record(*control::suspended(stored(borrower), Pause::Cause::asked, "", Footprint{},
+                                         controller->situation(now)));
+  settle();
+  EXPECT_THAT(why_it_ends(), HasSubstr("the driver said no"));
+}
+
+TEST(PauseTime, IsNotChargedIfASecondPauseFailsBeforeTheJobHasResumed) {
+  Job job{.attempt = Attempt{}};
+  const Time start{1h};
+  job.begin_pausing(Pause::Cause::asked, "", {}, start);
+  job = control::after_pause_step(job, {}, {}, {}, start);
+  job.begin_resuming(start + 10h);
+  job.begin_pausing(Pause::Cause::asked, "", {}, start + 10h);
+  job = control::after_pause_step(job, {PauseEnd::Kind::undone}, {}, {}, start + 10h);
+  EXPECT_EQ(job.attempt->paused_for, 10h);
 }
 
 TEST_F(PauseSteps, APausedJobThatIsThawedToEndIsKilledIfItTouchesTheCard) {
