@@ -76,6 +76,9 @@ std::vector<Verb> pause_verbs();
 std::vector<Verb> instance_pause_verbs();
 Noun gpu_noun();
 Verb sizes_verb();
+Verb estimate_verb();
+Verb advise_verb();
+Verb check_verb();
 Noun image_noun();
 Noun access_key_noun();
 /// Projects, departments, nodes and tokens.

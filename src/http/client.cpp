@@ -19,13 +19,14 @@ namespace asio = boost::asio;
 namespace beast = boost::beast;
 using Protocol = asio::generic::stream_protocol;
 
-constexpr std::uint64_t largest_response = std::uint64_t{2} << 30U;
+constexpr std::uint32_t largest_headers = 65536;
 
 class Exchange {
  public:
   explicit Exchange(const Patience& patience)
       : until_(std::chrono::steady_clock::now() + patience.longest),
-        interrupt_(patience.interrupt) {}
+        interrupt_(patience.interrupt),
+        most_bytes_(patience.most_bytes) {}
 
   Result<Response> with(const Address& address, const Request& request) {
     auto socket = TRY(connect(address, !request.authorization.empty()));
@@ -69,6 +70,10 @@ class Exchange {
       io_.run_one_for(50ms);
     }
     if (!outcome_) return fail(Code::unavailable, "it did not answer in time");
+    if (*outcome_ == beast::http::error::body_limit)
+      return fail(Code::too_large, "it sends far more than was asked for");
+    if (*outcome_ == beast::http::error::partial_message)
+      return fail(Code::unavailable, "its answer was cut short");
     if (*outcome_) return fail(Code::unavailable, "{}", outcome_->message());
     return {};
   }
@@ -98,7 +103,8 @@ class Exchange {
     beast::http::request<beast::http::string_body> message;
     message.method_string(request.method);
     message.target(request.target);
-    message.set(beast::http::field::host, address.host.empty() ? "localhost" : address.host);
+    message.set(beast::http::field::host, address.host.empty() ? "localhost" : address.authority());
+    for (const auto& [name, value] : request.headers) message.set(name, value);
     message.set(beast::http::field::content_type, "application/json");
     if (!request.authorization.empty()) {
       message.set(beast::http::field::authorization, request.authorization);
@@ -112,7 +118,8 @@ class Exchange {
     beast::flat_buffer buffer;
     buffer.reserve(65536);
     beast::http::response_parser<beast::http::string_body> parser;
-    parser.body_limit(largest_response);
+    parser.body_limit(most_bytes_);
+    parser.header_limit(largest_headers);
     beast::http::async_read(stream, buffer, parser, Done{this});
     TRY(finish());
     Response response{parser.get().result_int(), std::move(parser.get().body())};
@@ -124,6 +131,7 @@ class Exchange {
   std::chrono::steady_clock::time_point until_;
   int interrupt_;
   std::optional<beast::error_code> outcome_;
+  std::uint64_t most_bytes_;
 };
 
 }  // namespace

@@ -12,6 +12,8 @@ struct Patience {
   Duration longest = std::chrono::seconds(90);
   /// It gives up, with no response, when this descriptor becomes readable.
   int interrupt = -1;
+  /// It fails as `too_large` for a longer body.
+  std::uint64_t most_bytes = std::uint64_t{2} << 30U;
 };
 
 /// One request on a connection of its own. It fails as `unavailable` where trying again may help.

@@ -20,7 +20,7 @@ struct Request {
   /// The kernel's word for who is calling. Present only on the Unix socket.
   std::optional<UnixIdentity> peer;
   bool from_loopback = false;
-  /// All that a server received, by their names in lower case. A client sends none of these.
+  /// By their names in lower case: all that a server received, or more for a client to send.
   std::map<std::string, std::string> headers;
 };
 

@@ -75,4 +75,32 @@ std::string Address::text() const {
                      host.find(':') == std::string::npos ? host : '[' + host + ']', port);
 }
 
+std::string Address::authority() const {
+  const auto name = host.find(':') == std::string::npos ? host : '[' + host + ']';
+  return port == (tls ? "443" : "80") ? name : name + ':' + port;
+}
+
+Result<Url> Url::parse(std::string_view text) {
+  if (const auto url = urls::parse_uri(text); url && url->has_authority()) {
+    const auto address = Address::parse(std::string(url->encoded_origin()));
+    auto target = std::string(url->encoded_target());
+    if (address && address->socket.empty())
+      return Url{*address, target.starts_with('/') ? target : '/' + target};
+  }
+  return fail(Code::invalid_argument,
+              "\"{}\" is not an address on the web.\nWrite it like https://HOST/PATH.",
+              printable(text.substr(0, 200)));
+}
+
+Result<Url> Url::follow(std::string_view location) const {
+  const auto here = address.text() + target;
+  const auto base = urls::parse_uri(here);
+  const auto reference = urls::parse_uri_reference(location);
+  urls::url resolved;
+  if (base && reference && !reference->has_scheme() && urls::resolve(*base, *reference, resolved))
+    return parse(resolved.buffer());
+  // As it is, since a signature may cover its very spelling.
+  return parse(location);
+}
+
 }  // namespace tranche::http

@@ -32,6 +32,19 @@ struct Address {
   /// `HOST:PORT`.
   static Result<Address> parse_listen(std::string_view text);
   [[nodiscard]] std::string text() const;
+  /// As a Host header has it: with no port if that is the usual one.
+  [[nodiscard]] std::string authority() const;
+};
+
+/// Where something is on the web.
+struct Url {
+  Address address;
+  /// The path and query, still encoded.
+  std::string target;
+
+  static Result<Url> parse(std::string_view text);
+  /// Where a redirect from here leads.
+  [[nodiscard]] Result<Url> follow(std::string_view location) const;
 };
 
 }  // namespace tranche::http

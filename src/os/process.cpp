@@ -54,8 +54,8 @@ Result<pid_t> spawn(const Program& program) {
   sigfillset(&signals);
   posix_spawnattr_setsigdefault(&attributes, &signals);
   // In a session of its own, a Ctrl-C meant for the server does not reach it.
-  posix_spawnattr_setflags(&attributes,
-                           POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSID);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
+                                            (program.stays_in_session ? 0 : POSIX_SPAWN_SETSID));
 
   pid_t child = 0;
   const int error =

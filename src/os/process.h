@@ -25,6 +25,8 @@ struct Program {
   std::vector<int> descriptors;
   /// Where it starts.
   Path folder = "/";
+  /// Whether a Ctrl-C at our terminal reaches it too.
+  bool stays_in_session = false;
 };
 
 Result<pid_t> spawn(const Program& program);

@@ -251,7 +251,7 @@ def test_the_server_never_calls_cuda_itself(server, ada):
 def test_whoever_waits_for_a_suspended_job_is_told_so(ada, command):
     job = start(ada)
     ada.out("suspend", job)
-    waiter = ada.spawn(*command, job)
+    waiter = ada.start(*command, job)
     assert f"{job} is paused" in waiter.stderr.readline()
     ada.out("cancel", "--now", job)
     waiter.communicate(timeout=PATIENCE)

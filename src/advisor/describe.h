@@ -1,0 +1,14 @@
+#pragma once
+
+#include "advisor/model.h"
+#include "advisor/model_files.h"
+
+namespace tranche::advisor {
+
+/// Describes the model in a folder, or the one that a `file` of it stands for: a config, an index
+/// of shards, or weights, with the other shards of those.
+///
+/// A known architecture is counted from its config, and any other from its tensors.
+Result<Model> describe(ModelFiles& files, const std::string& file = {});
+
+}  // namespace tranche::advisor
