@@ -76,8 +76,9 @@ need_build_packages() {
 
 need_test_packages() {
   need_build_packages libgtest-dev libgmock-dev librapidcheck-dev python3-pytest \
-    python3-jsonschema openssl binutils busybox-static curl "$@"
-  # Installed, it would start serving.
+    python3-jsonschema openssl binutils busybox-static curl tmux tzdata "$@"
+  # Installed, these would start serving.
+  [[ -x build/prometheus/usr/bin/promtool ]] || unpack_package prometheus build/prometheus
   [[ -x build/registry/usr/bin/docker-registry ]] || unpack_package docker-registry build/registry
 }
 

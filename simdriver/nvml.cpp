@@ -31,6 +31,13 @@ unsigned percent_of(double part) {
   return std::min((static_cast<unsigned>(part * 200) + 1) / 2, 100U);
 }
 
+unsigned busy_percent_of(Device device) {
+  double busy = 0;
+  for (const auto& [pid, part] : sim::time_by_process(device->card, std::chrono::seconds(1)))
+    busy += part;
+  return percent_of(busy);
+}
+
 sim::MemoryFigures memory_of(Device device) {
   if (device->instance == 0) return sim::Session::with(device->card).memory();
   const auto bytes = sim::profile_of(device->card, device->instance).bytes;
@@ -183,11 +190,30 @@ Status nvmlDeviceGetMemoryInfo_v2(Device device, MemoryV2* memory) {
 
 Status nvmlDeviceGetUtilizationRates(Device device, Utilization* utilization) {
   return about(device, utilization, [&] {
-    double busy = 0;
-    for (const auto& [pid, part] : sim::time_by_process(device->card, std::chrono::seconds(1)))
-      busy += part;
-    *utilization = {percent_of(busy), 0};
+    *utilization = {busy_percent_of(device), 0};
     return sim::mig_state(device->card).on ? not_supported : success;
+  });
+}
+
+// The sensors follow the load, so that a dashboard has something to draw.
+
+Status nvmlDeviceGetTemperature(Device device, unsigned sensor, unsigned* celsius) {
+  if (sensor != sensor_of_die) return invalid_argument;
+  return give(device, celsius, [&] { return 30 + busy_percent_of(device) * 2 / 5; });
+}
+
+Status nvmlDeviceGetPowerUsage(Device device, unsigned* milliwatts) {
+  return give(device, milliwatts, [&] { return 50'000 + busy_percent_of(device) * 2'500; });
+}
+
+Status nvmlDeviceGetTotalEnergyConsumption(Device device, unsigned long long* millijoules) {
+  return about(device, millijoules, [] { return not_supported; });
+}
+
+Status nvmlDeviceGetClockInfo(Device device, unsigned clock, unsigned* megahertz) {
+  return give(device, megahertz, [&] {
+    if (clock == clock_of_memory) return 1200U;
+    return busy_percent_of(device) > 0 ? 1400U : 200U;
   });
 }
 

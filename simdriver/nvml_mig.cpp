@@ -258,6 +258,15 @@ Status nvmlGpmSampleFree(GpmSample sample) {
   return success;
 }
 
+Status nvmlGpmSampleGet(Device device, GpmSample sample) {
+  return about(device, sample, [&] {
+    const auto profiles = profiles_of(device);
+    sample->filled =
+        !profiles.empty() && profiles.front().multiprocessors >= multiprocessors_with_gpm;
+    return sample->filled ? success : not_supported;
+  });
+}
+
 Status nvmlGpmMigSampleGet(Device device, unsigned instance, GpmSample sample) {
   return with_mig(device, sample, [&](const sim::MigState& state) {
     if (profiles_of(device).front().multiprocessors < multiprocessors_with_gpm)

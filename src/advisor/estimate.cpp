@@ -124,7 +124,7 @@ std::vector<Candidate> that_fit(Bytes total, std::span<const Candidate> candidat
            each.memory_of_each * each.gpus >= total + cuda_context * (each.gpus - 1);
   });
   std::ranges::stable_sort(fitting, {}, [](const Candidate& each) {
-    return std::pair(each.memory_of_each * each.gpus, each.gpus);
+    return std::tuple(each.per_hour, each.memory_of_each * each.gpus, each.gpus);
   });
   return fitting;
 }

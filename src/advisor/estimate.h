@@ -57,9 +57,10 @@ struct Candidate {
   std::string name;
   int gpus = 0;
   Bytes memory_of_each;
+  Credits per_hour;
 };
 
-/// Those that hold that much, from the one with the least GPU memory.
+/// Those that hold that much, from the cheapest, and at one price from the least GPU memory.
 std::vector<Candidate> that_fit(Bytes total, std::span<const Candidate> candidates);
 
 }  // namespace tranche::advisor

@@ -4,6 +4,7 @@
 
 #include "api/call.h"
 #include "api/description.h"
+#include "control/audit.h"
 #include "control/enclosures.h"
 #include "core/text.h"
 #include "os/accounts.h"
@@ -79,9 +80,10 @@ class Router {
  public:
   explicit Router(const Backend& backend)
       : backend_(&backend), operations_(described_operations()) {
-    for (const auto& group : {job_routes(), instance_routes(), gpu_routes(), size_routes(),
-                              image_routes(), key_routes(), project_routes(), department_routes(),
-                              node_routes(), token_routes(), server_routes()}) {
+    for (const auto& group :
+         {job_routes(), instance_routes(), gpu_routes(), size_routes(), image_routes(),
+          key_routes(), project_routes(), department_routes(), node_routes(), token_routes(),
+          server_routes(), price_routes(), log_routes(), monitoring_routes()}) {
       for (const auto& route : group) routes_[route.operation] = route;
     }
   }
@@ -104,6 +106,11 @@ class Router {
     call.names = match(operation->path, target.segments).value_or(call.names);
     call.query = std::move(target.query);
     call.body = TRY(operation->read_body(request.body));
+    if (method != "get") {
+      auto named = call.names;
+      for (const auto& [key, text] : call.query) named.push_back(fmt::format("{}={}", key, text));
+      call.deed = control::deed_of(call.caller, operation->id, join(named, " "), call.body);
+    }
 
     const auto& route = routes_.at(operation->id);
     const auto resume = [reply, call, answer = route.answer] {

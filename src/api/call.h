@@ -21,6 +21,8 @@ struct Call {
   std::vector<std::string> names;
   std::map<std::string, std::string> query;
   Json body;
+  /// What the audit log gets, if it changes anything.
+  Deed deed;
 
   [[nodiscard]] std::optional<std::string> parameter(const std::string& name) const;
 
@@ -37,8 +39,8 @@ struct Call {
   template <typename Decide>
   auto commit(Decide decide) const {
     std::invoke_result_t<Decide, const control::Controller&, Time> decided = Failure(Error{});
-    const auto committed =
-        backend->service->change([&](control::Controller& controller, Time now) -> Result<> {
+    const auto committed = backend->service->change(
+        [&](control::Controller& controller, Time now) -> Result<> {
           decided = decide(std::as_const(controller), now);
           if (!decided) return Failure(decided.error());
           if constexpr (std::ranges::range<decltype(*decided)>) {
@@ -47,7 +49,8 @@ struct Call {
             controller.record(*decided);
           }
           return {};
-        });
+        },
+        deed);
     if (!committed) decided = Failure(committed.error());
     return decided;
   }
@@ -72,6 +75,9 @@ std::vector<Route> department_routes();
 std::vector<Route> node_routes();
 std::vector<Route> token_routes();
 std::vector<Route> server_routes();
+std::vector<Route> price_routes();
+std::vector<Route> log_routes();
+std::vector<Route> monitoring_routes();
 
 http::Response json_response(const Json& body, unsigned status = 200);
 

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "billing/funds.h"
 #include "core/text.h"
 
 namespace tranche::api {
@@ -12,7 +13,10 @@ using control::Setter;
 constexpr int highest_priority = 1'000'000;
 
 std::string as_text(const Json& value) {
-  return value.is_string() ? value.get<std::string>() : to_text(value);
+  if (value.is_string()) return value.get<std::string>();
+  const auto text = to_text(value);
+  // JSON's own form of 0.00001 is 1e-05.
+  return text.find("e-") == std::string::npos ? text : fmt::format("{:.12f}", value.get<double>());
 }
 
 Result<int> parse_priority(std::string_view text) {
@@ -72,6 +76,10 @@ Result<std::optional<MilliGpus>> gpus_in(const Json& amount) {
   return TRY(parse_gpus(as_text(amount)));
 }
 
+Result<std::optional<Credits>> credits_in(const Json& body, const char* key) {
+  return parsed(body, key, parse_credits);
+}
+
 Result<Request> request_in(const Json& body, const Catalog& catalog) {
   Request request;
   request.gpus = body.value("gpus", request.gpus);
@@ -122,6 +130,7 @@ Result<control::ProjectEdit> project_edit_in(const Json& body, const Catalog& ca
   edit.max_time = TRY(setter(body, "max_time", parse_duration));
   edit.idle_time = TRY(setter(body, "idle_time", parse_duration));
   edit.closed = optional_at<bool>(body, "closed");
+  edit.budget = TRY(setter(body, "gpu_hours", billing::parse_budget));
   return edit;
 }
 

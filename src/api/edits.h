@@ -14,6 +14,9 @@ Result<control::JobEdit> job_edit_in(const Json& body);
 Result<control::QuotaEdit> quota_edit_in(const Json& body);
 Result<control::ProjectEdit> project_edit_in(const Json& body, const Catalog& catalog);
 
+/// As a JSON number or as text. Absent if the body lacks the key, or has null there.
+Result<std::optional<Credits>> credits_in(const Json& body, const char* key);
+
 /// A number of GPUs, as a JSON number or as text. Null stands for the default.
 Result<std::optional<MilliGpus>> gpus_in(const Json& amount);
 

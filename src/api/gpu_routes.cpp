@@ -2,6 +2,7 @@
 
 #include "api/numbers.h"
 #include "api/orders.h"
+#include "api/views.h"
 #include "control/access.h"
 #include "control/carry_out.h"
 #include "control/instance_lookup.h"
@@ -13,25 +14,27 @@ using control::Controller;
 using control::Draft;
 
 Json gpu_view(const FlexibleGpu& gpu, const State& state, bool simulated) {
-  return {{"id", gpu.id},
-          {"model", gpu.model},
-          {"state", name_in(gpu_state_names, gpu.state)},
-          {"instance", text_or_null(gpu.instance)},
-          {"instance_name",
-           gpu.instance.empty() ? Json() : Json(state.instances.at(gpu.instance).name)},
-          {"project", gpu.project},
-          {"user", gpu.user},
-          {"kind", name_in(slice_kind_names, gpu.kind)},
-          {"memory_mib", in_mib(gpu.memory)},
-          {"profile", or_null(gpu.profile)},
-          {"gpus", amount(gpu.counts)},
-          {"card", text_or_null(gpu.card)},
-          {"zone", gpu.zone},
-          {"generation", gpu.generation},
-          {"delete_with_instance", gpu.delete_with_instance},
-          {"tags", gpu.tags},
-          {"created_at", to_text(gpu.created_at)},
-          {"simulated", simulated}};
+  Json view{{"id", gpu.id},
+            {"model", gpu.model},
+            {"state", name_in(gpu_state_names, gpu.state)},
+            {"instance", text_or_null(gpu.instance)},
+            {"instance_name",
+             gpu.instance.empty() ? Json() : Json(state.instances.at(gpu.instance).name)},
+            {"project", gpu.project},
+            {"user", gpu.user},
+            {"kind", name_in(slice_kind_names, gpu.kind)},
+            {"memory_mib", in_mib(gpu.memory)},
+            {"profile", or_null(gpu.profile)},
+            {"gpus", amount(gpu.counts)},
+            {"card", text_or_null(gpu.card)},
+            {"zone", gpu.zone},
+            {"generation", gpu.generation},
+            {"delete_with_instance", gpu.delete_with_instance},
+            {"tags", gpu.tags},
+            {"created_at", to_text(gpu.created_at)},
+            {"simulated", simulated}};
+  add_rates(view, {&gpu, 1}, state);
+  return view;
 }
 
 Result<Json> view_in(const Call& call, const State& state, const std::string& id) {
@@ -41,7 +44,7 @@ Result<Json> view_in(const Call& call, const State& state, const std::string& id
 Result<http::Response> change(const Call& call,
                               const std::function<Result<>(Draft&, const std::string&)>& command) {
   return json_response(
-      TRY(control::carry_out(*call.backend->service, [&](Draft& draft) -> Result<Json> {
+      TRY(control::carry_out(*call.backend->service, call.deed, [&](Draft& draft) -> Result<Json> {
         TRY(command(draft, call.names.at(0)));
         return view_in(call, draft.state(), call.names.at(0));
       })));
@@ -51,7 +54,7 @@ Result<http::Response> allocate(const Call& call) {
   const auto order = TRY(gpu_order_in(call));
   call.backend->look_at_cards();
   const auto view =
-      TRY(control::carry_out(*call.backend->service, [&](Draft& draft) -> Result<Json> {
+      TRY(control::carry_out(*call.backend->service, call.deed, [&](Draft& draft) -> Result<Json> {
         return view_in(call, draft.state(), TRY(control::allocate_gpu(draft, call.caller, order)));
       }));
   return json_response(view, 201);
@@ -100,7 +103,7 @@ Result<http::Response> detach(const Call& call) {
 }
 
 Result<http::Response> release(const Call& call) {
-  TRY(control::carry_out(*call.backend->service, [&](Draft& draft) {
+  TRY(control::carry_out(*call.backend->service, call.deed, [&](Draft& draft) {
     return control::release_gpu(draft, call.caller, call.names.at(0));
   }));
   return json_response({{"id", call.names.at(0)}});

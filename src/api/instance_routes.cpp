@@ -116,6 +116,7 @@ Json instance_view(const Instance& instance, const Controller& controller) {
             {"created_at", to_text(instance.created_at)},
             {"simulated", controller.node().simulated}};
   for (const auto& gpu : gpus) view["gpus"].push_back(gpu.id);
+  add_rates(view, gpus, controller.state());
   add_enclosure(view, instance);
   if (const auto* run = run_in(controller.state(), instance)) add_run(view, *run, controller);
   return view;
@@ -140,19 +141,20 @@ Result<http::Response> present(const Call& call, const std::string& name, unsign
 Result<http::Response> change(const Call& call,
                               const std::function<Result<>(Draft&, const std::string&)>& command) {
   return present(
-      call,
-      TRY(control::carry_out(*call.backend->service, [&](Draft& draft) -> Result<std::string> {
-        auto id = TRY(control::find_instance(call.caller, draft.state(), call.names.at(0))).id;
-        control::forget_trouble(draft, id);
-        TRY(command(draft, id));
-        return id;
-      })));
+      call, TRY(control::carry_out(
+                *call.backend->service, call.deed, [&](Draft& draft) -> Result<std::string> {
+                  auto id =
+                      TRY(control::find_instance(call.caller, draft.state(), call.names.at(0))).id;
+                  control::forget_trouble(draft, id);
+                  TRY(command(draft, id));
+                  return id;
+                })));
 }
 
 Result<http::Response> create(const Call& call) {
   const auto order = TRY(instance_order_in(call));
   if (order.instance.size.gpus > 0) call.backend->look_at_cards();
-  const auto id = TRY(control::carry_out(*call.backend->service, [&](Draft& draft) {
+  const auto id = TRY(control::carry_out(*call.backend->service, call.deed, [&](Draft& draft) {
     return control::create_instance(draft, call.caller, order);
   }));
   return present(call, id, 201);
@@ -261,8 +263,14 @@ Result<http::Response> snapshot(const Call& call) {
 }
 
 Result<http::Response> enter(const Call& call) {
-  const auto run = TRY(call.read([&](const Controller& controller) {
-    return control::run_to_enter(call.caller, controller.state(), call.names.at(0));
+  const auto run = TRY(call.read([&](const Controller& controller) -> Result<Job> {
+    auto found = TRY(control::run_to_enter(call.caller, controller.state(), call.names.at(0)));
+    const auto funded = controller.conditions().check_funded(found.project);
+    if (funded || found.pause() == nullptr || found.request.gpus == 0) return found;
+    return fail(funded.error().code,
+                "{0} is paused, and {1}. To reach its files meanwhile: tranche "
+                "instance resize {0} --size cpu --restart",
+                found.known_as(), funded.error().message);
   }));
   if (!call.on_socket) {
     return fail(

@@ -99,7 +99,7 @@ Result<Job> enclosed(const Call& call, Job job) {
   if (!call.body.contains("image") && !call.body.contains("volumes") && !call.body.contains("disk"))
     return job;
   auto& enclosure = job.enclosure.emplace(TRY(enclosure_in(call)));
-  const auto owner = TRY(control::carry_out(*call.backend->service, [&](control::Draft& draft) {
+  const auto owner = TRY(control::carry_out(*call.backend->service, {}, [&](control::Draft& draft) {
     return control::owner_for(call.caller, draft);
   }));
   job.identity = owner.identity;

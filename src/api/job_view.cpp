@@ -3,6 +3,7 @@
 #include "api/numbers.h"
 #include "api/views.h"
 #include "control/isolation.h"
+#include "control/quotes.h"
 #include "control/standing.h"
 
 namespace tranche::api {
@@ -119,7 +120,10 @@ std::string notice_for(const Job& job, const control::Controller& controller, Ti
   if (job.pause() != nullptr && !job.stop)
     return control::standing_of(job, controller.plan(), now).message;
   const auto until = controller.idle_until(job.id);
-  if (!until || !job.enclosure) return "";
+  if (!until || !job.enclosure) {
+    const bool runs_on_gpus = job.held() != nullptr && job.request.gpus > 0 && !job.stop;
+    return runs_on_gpus ? controller.warning_about(job.project) : "";
+  }
   return fmt::format(
       "{} is idle, and will be paused at {} unless it is used. It loses nothing by that.",
       job.enclosure->hostname, to_text(*until));
@@ -154,6 +158,7 @@ Json job_view(const Job& job, const control::Controller& controller, Time now) {
             {"started_at", nullptr},
             {"finished_at", job.outcome ? Json(to_text(job.outcome->at)) : Json()},
             {"elapsed_seconds", nullptr},
+            {"credits_per_hour", or_null(control::quote(job, controller.situation(now)), exact)},
             {"simulated", controller.node().simulated}};
   if (job.attempt) add_attempt(view, job, *job.attempt, now);
   add_history(view, job);

@@ -14,6 +14,10 @@ inline Json thousandths(std::int64_t count) {
 
 inline constexpr auto amount = [](auto quantity) { return thousandths(quantity.count); };
 inline constexpr auto seconds = [](Duration duration) { return thousandths(duration.count()); };
+/// As text, so that no client rounds it.
+inline constexpr auto exact = [](Credits credits) { return Json(to_text(credits)); };
+/// To the millionth.
+inline constexpr auto gpu_hours = [](GpuTime time) { return parse_json(to_text(time)); };
 
 inline Json text_or_null(const std::string& text) {
   return text.empty() ? Json() : Json(text);

@@ -21,7 +21,10 @@ Result<Job> resume(const Call& call, const FindJob& find) {
   // So that it is not restored into memory which somebody outside has just taken.
   call.backend->look_at_cards();
   return call.commit([&](const control::Controller& controller, Time /*now*/) -> Result<Job> {
-    return control::resumed(TRY(find(controller, "resume")));
+    const auto job = TRY(find(controller, "resume"));
+    if (job.pause() != nullptr && job.request.gpus > 0)
+      TRY(controller.conditions().check_funded(job.project));
+    return control::resumed(job);
   });
 }
 

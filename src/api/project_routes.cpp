@@ -1,8 +1,11 @@
 #include "api/call.h"
 #include "api/edits.h"
+#include "api/numbers.h"
 #include "api/views.h"
 #include "control/access.h"
+#include "control/billing_commands.h"
 #include "control/project_commands.h"
+#include "control/roster.h"
 #include "os/accounts.h"
 #include "os/clock.h"
 
@@ -25,6 +28,11 @@ Result<http::Response> present(const Call& call, const std::string& name, unsign
       if (each["name"] == name) view = std::move(each);
     }
     view["warnings"] = control::warnings_about(*project, controller.situation(os::now()));
+    if (const auto unpriced =
+            control::warning_about_prices(controller.state(), controller.node(), os::now());
+        !unpriced.empty() && !view["credits"].is_null() && call.caller.administrator) {
+      view["warnings"].push_back(unpriced);
+    }
     return json_response(view, status);
   });
 }
@@ -59,10 +67,16 @@ Result<http::Response> update_project(const Call& call) {
 }
 
 Result<http::Response> delete_project(const Call& call) {
-  const auto deleted = TRY(call.commit([&](const Controller& controller, Time /*now*/) {
-    return control::delete_project(call.caller, call.names.at(0), controller.state());
+  const auto& name = call.names.at(0);
+  TRY(call.commit([&](const Controller& controller, Time now) -> Result<std::vector<Change>> {
+    const auto deleted = TRY(control::delete_project(call.caller, name, controller.state()));
+    billing::Bookkeeper keeper(controller.books(now));
+    keeper.close_account(name, call.caller.name);
+    auto changes = std::move(keeper).changes();
+    changes.emplace_back(deleted);
+    return changes;
   }));
-  return json_response({{"name", deleted.name}});
+  return json_response({{"name", name}});
 }
 
 Result<http::Response> add_member(const Call& call) {
@@ -85,13 +99,70 @@ Result<http::Response> remove_member(const Call& call) {
   return present(call, project.name);
 }
 
+template <int Sign>
+Result<http::Response> move_credits(const Call& call) {
+  const auto credits = TRY(credits_in(call.body, "amount")).value_or(Credits{});
+  TRY(call.commit([&](const Controller& controller, Time now) {
+    return control::grant_credits(call.caller, call.names.at(0), credits * Sign,
+                                  call.body.value("note", ""), controller.books(now));
+  }));
+  return present(call, call.names.at(0));
+}
+
+Result<http::Response> close_account(const Call& call) {
+  TRY(call.commit([&](const Controller& controller, Time now) {
+    return control::close_account(call.caller, call.names.at(0), controller.books(now));
+  }));
+  return present(call, call.names.at(0));
+}
+
+Result<control::RosterRow> roster_row_in(const Json& row, std::int64_t line) {
+  auto member = member_named(row.at("user"));
+  // Spreadsheets capitalise what is typed into them.
+  if (auto lower = member.id ? Member{} : member_named(lowercase(member.name)); lower.id)
+    member = std::move(lower);
+  member.limit = TRY(about("limit", gpus_in(row.value("limit", Json()))));
+  return control::RosterRow{line, row.at("project"), member, TRY(credits_in(row, "credits")),
+                            TRY(about("quota", gpus_in(row.value("quota", Json()))))};
+}
+
+Result<http::Response> import_roster(const Call& call) {
+  TRY(control::check_administrator(call.caller, "import a list"));
+  std::vector<control::RosterRow> rows;
+  for (const auto& row : call.body["rows"]) {
+    const auto line = row.value("line", std::ssize(rows) + 1);
+    rows.push_back(TRY(about(fmt::format("line {}", line), roster_row_in(row, line))));
+  }
+  const bool is_dry_run = call.body.value("dry_run", false);
+  control::RosterImport done;
+  TRY(call.commit([&](const Controller& controller, Time now) -> Result<std::vector<Change>> {
+    done = TRY(control::import_roster(call.caller, rows, controller.books(now), controller.node()));
+    return is_dry_run ? std::vector<Change>() : std::move(done.changes);
+  }));
+  auto projects = Json::array();
+  for (const auto& effect : done.effects) {
+    projects.push_back({{"name", effect.project.name},
+                        {"created", effect.is_new},
+                        {"quota", or_null(effect.project.quota, amount)},
+                        {"members_added", effect.members_added},
+                        {"limits_changed", effect.limits_changed},
+                        {"credits_granted", exact(effect.granted)}});
+  }
+  return json_response({{"dry_run", is_dry_run},
+                        {"rows", rows.size()},
+                        {"projects", projects},
+                        {"warnings", done.warnings}});
+}
+
 }  // namespace
 
 std::vector<Route> project_routes() {
-  return {{"listProjects", list_projects},   {"getProject", get_project},
-          {"createProject", create_project}, {"updateProject", update_project},
-          {"deleteProject", delete_project}, {"addMember", add_member},
-          {"removeMember", remove_member}};
+  return {{"listProjects", list_projects},     {"getProject", get_project},
+          {"createProject", create_project},   {"updateProject", update_project},
+          {"deleteProject", delete_project},   {"addMember", add_member},
+          {"removeMember", remove_member},     {"grantCredits", move_credits<1>},
+          {"revokeCredits", move_credits<-1>}, {"closeAccount", close_account},
+          {"importProjects", import_roster}};
 }
 
 }  // namespace tranche::api

@@ -46,7 +46,7 @@ void Pulls::see_through(const std::string& reference) {
                                     pulls_[reference].status.progress = progress;
                                   })
                             .and_then([&](const Image& image) {
-                              return control::carry_out(*service_, [&](control::Draft& draft) {
+                              return control::carry_out(*service_, {}, [&](control::Draft& draft) {
                                 control::record_image(draft, image);
                                 return Result<>();
                               });

@@ -25,6 +25,7 @@ Result<http::Response> get_status(const Call& call) {
       if (error) notices.push_back(error->message);
     }
     auto node = node_view(controller);
+    add_processes(node, call.caller, controller);
     node["projects"] = project_views(call.caller, controller);
     return node;
   });

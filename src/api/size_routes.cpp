@@ -2,6 +2,7 @@
 #include "api/numbers.h"
 #include "control/access.h"
 #include "control/instance_commands.h"
+#include "control/quotes.h"
 #include "os/clock.h"
 
 namespace tranche::api {
@@ -80,7 +81,9 @@ Result<http::Response> list_sizes(const Call& call) {
       auto draft = as_it_is;
       order.instance.size = listed.size;
       const auto trial = control::create_instance(draft, call.caller, order);
-      if (trial || call.parameter("available") != "true") views.push_back(size_view(listed, trial));
+      if (!trial && call.parameter("available") == "true") continue;
+      views.emplace_back(size_view(listed, trial))["credits_per_hour"] =
+          or_null(control::quote(listed.size, controller.situation(as_it_is.now())), exact);
     }
     return json_response(views);
   });

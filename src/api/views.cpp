@@ -4,11 +4,13 @@
 #include <cmath>
 
 #include "api/numbers.h"
+#include "billing/prices.h"
 #include "control/access.h"
 #include "control/watch.h"
 #include "core/version.h"
 #include "model/quota.h"
 #include "os/accounts.h"
+#include "os/clock.h"
 
 namespace tranche::api {
 namespace {
@@ -60,7 +62,8 @@ Json card_view(std::size_t index, const control::Controller& controller) {
     outsiders.push_back({{"pid", process.pid},
                          {"uid", or_null(process.uid)},
                          {"program", text_or_null(process.program)},
-                         {"memory_mib", in_mib(process.memory)}});
+                         {"memory_mib", in_mib(process.memory)},
+                         {"utilization_percent", or_null(process.mean_percent)}});
   }
   auto links = Json::array();
   for (const auto link : card.links) links.push_back(name_in(link_names, link));
@@ -86,6 +89,20 @@ Json card_view(std::size_t index, const control::Controller& controller) {
           {"outside_processes", outsiders}};
 }
 
+void add_funds(Json& view, const billing::Funds& funds) {
+  const auto budget_view = [&](const Budget& budget) {
+    return Json{{"hours", gpu_hours(budget.hours)},
+                {"period", name_in(period_names, budget.period)},
+                {"spent", gpu_hours(funds.spent)},
+                {"seconds_left", or_null(funds.hours_last, seconds)},
+                {"turns_at", to_text(funds.turns_at)}};
+  };
+  view.update({{"credits", or_null(funds.balance, exact)},
+               {"credits_per_hour", exact(funds.per_hour)},
+               {"credits_last_seconds", or_null(funds.credits_last, seconds)},
+               {"gpu_hours", or_null(funds.budget, budget_view)}});
+}
+
 }  // namespace
 
 Json slice_view(const Slice& slice) {
@@ -96,6 +113,12 @@ Json slice_view(const Slice& slice) {
                  {"uuid", text_or_null(partition->uuid)}});
   }
   return view;
+}
+
+void add_rates(Json& view, std::span<const FlexibleGpu> gpus, const State& state) {
+  view["credits_per_hour"] = exact(billing::rate_of(gpus, Terms::Use::active, state, os::now()));
+  view["reserved_credits_per_hour"] =
+      exact(billing::rate_of(gpus, Terms::Use::reserved, state, os::now()));
 }
 
 Json department_view(const Department& department, const control::Controller& controller) {
@@ -129,6 +152,7 @@ Json project_views(const Caller& caller, const control::Controller& controller) 
   auto held = holdings(state);
   auto used = control::measured_use(state, controller.node(), controller.sample());
   const Entitlements entitlements(state, controller.node().all_gpus());
+  const auto funds = billing::funds_in(controller.books(os::now()));
   auto views = Json::array();
   for (const auto& [name, project] : state.projects) {
     if (!control::may_use(caller, project)) continue;
@@ -158,9 +182,11 @@ Json project_views(const Caller& caller, const control::Controller& controller) 
                      {"allocated", amount(held[name].total())},
                      {"borrowed", amount(left_of(held[name].total(), entitlement.quota))},
                      {"used", amount(used[name])},
-                     {"credits", nullptr},
+                     {"notice", text_or_null(billing::warning_about(
+                                    name, funds.at(name), controller.settings().warn_at))},
                      {"members", members},
                      {"simulated", controller.node().simulated}});
+    add_funds(views.back(), funds.at(name));
   }
   return views;
 }
@@ -202,6 +228,27 @@ Json node_view(const control::Controller& controller) {
           {"queued", jobs[JobState::queued]},
           {"drained", or_null(controller.state().upkeep_of(this_node).drained)},
           {"cards", cards}};
+}
+
+void add_processes(Json& node, const Caller& caller, const control::Controller& controller) {
+  const auto& state = controller.state();
+  for (auto& card : node["cards"]) {
+    const auto& sample = controller.sample().at(card["index"]);
+    for (auto& slice : card["slices"]) {
+      const auto& job =
+          state.jobs.at(parse_job_id(slice["job"].get<std::string>()).value_or(JobId{}));
+      if (!control::check_may_see(caller, state, job)) continue;
+      slice["name"] = text_or_null(job.claim ? job.known_as() : job.name);
+      auto& processes = slice["processes"] = Json::array();
+      for (const auto& process : sample.processes) {
+        if (process.attempt != job.attempt_id()) continue;
+        processes.push_back({{"pid", process.pid},
+                             {"program", text_or_null(process.program)},
+                             {"memory_mib", in_mib(process.memory)},
+                             {"utilization_percent", or_null(process.mean_percent)}});
+      }
+    }
+  }
 }
 
 void name_outside_users(Json& node) {

@@ -16,14 +16,17 @@ namespace tranche::api {
 Json devices_view(const Job& job, const control::Controller& controller);
 /// Null unless it is paused, or on its way there or back.
 Json pause_view(const Job& job);
-/// What somebody who is attached to it should be told of its pause, or of one to come. May be
-/// empty.
+/// What somebody who is attached to it should be told of its pause, or of one to come, or of
+/// credits that are running out. May be empty.
 std::string notice_for(const Job& job, const control::Controller& controller, Time now);
 
 Json job_view(const Job& job, const control::Controller& controller, Time now);
 /// An array reads as the task that says most about it, with the array's id and all its `tasks`.
 Json found_view(const control::Found& found, const control::Controller& controller, Time now);
 Json why_view(const control::Found& found, const control::Controller& controller, Time now);
+
+/// What those flexible GPUs cost an hour, in use and unused.
+void add_rates(Json& view, std::span<const FlexibleGpu> gpus, const State& state);
 
 Json slice_view(const Slice& slice);
 
@@ -36,6 +39,8 @@ Json token_view(const Token& token);
 
 /// Outside processes have a uid and no name: looking one up can take too long to do under a lock.
 Json node_view(const control::Controller& controller);
+/// Adds the processes of each slice whose job the caller may see.
+void add_processes(Json& node, const Caller& caller, const control::Controller& controller);
 /// Adds those names.
 void name_outside_users(Json& node);
 

@@ -35,6 +35,7 @@ Noun project_noun() {
       settings.end(),
       {value("--priority", "N", "A higher one borrows all that it wants before weights count"),
        value("--department", "NAME", "The department that it is in, or `none`"),
+       value("--gpu-hours", "N/PERIOD", "What it may use in each day, week or month, or `none`"),
        value("--default-time", "DURATION", "For a job with no --time, or `none`"),
        value("--max-time", "DURATION", "The longest --time of a job, or `none`"),
        value("--idle-time", "DURATION",
@@ -60,7 +61,8 @@ Noun project_noun() {
         "Let a user or group work in a project",
         add,
         {name, member, value("--limit", "GPUS", "What each of them may hold in it, or `none`")}},
-       {"remove-member", "Take a member out; their jobs go on", remove, {name, member}}}};
+       {"remove-member", "Take a member out; their jobs go on", remove, {name, member}},
+       import_verb()}};
 }
 
 Noun department_noun() {

@@ -117,9 +117,12 @@ std::string fits_screen(const std::vector<advisor::Candidate>& fitting, bool are
   for (const auto& each : std::span(fitting).first(std::min(fitting.size(), most_shown))) {
     rows.push_back({"  " + printable(each.name),
                     fmt::format("{} x {}", each.gpus, to_text(each.memory_of_each)),
+                    shown_rate(to_text(each.per_hour)),
                     each.gpus > 1 ? "if the program splits the model" : ""});
   }
-  return fmt::format("\nThe smallest sizes {} that hold it:\n{}", where, table(rows));
+  return fmt::format("\nThe {} sizes {} that hold it:\n{}",
+                     fitting.back().per_hour > Credits{} ? "cheapest" : "smallest", where,
+                     table(rows));
 }
 
 Result<int> estimate_model(Session& session, const Arguments& typed) {

@@ -1,4 +1,5 @@
 #include "cli/print.h"
+#include "cli/screens.h"
 #include "cli/session.h"
 #include "cli/verbs.h"
 #include "core/text.h"
@@ -20,6 +21,7 @@ std::string gpus_screen(const Json& gpus) {
 
 std::string gpu_screen(const Json& gpu) {
   auto text = gpus_screen(Json::array({gpu}));
+  if (const auto rates = rates_of(gpu); !rates.empty()) text += '\n' + rates;
   if (gpu.at("delete_with_instance") == true && !gpu.at("instance").is_null())
     text += "\nIt is released when its instance is deleted.\n";
   if (gpu.at("state") == "attaching" || gpu.at("state") == "detaching") {

@@ -18,7 +18,7 @@ std::string runtime_of(const Json& instance) {
 }
 
 std::string notes_of(const Json& instance) {
-  std::string text;
+  auto text = rates_of(instance);
   for (const auto& warning : instance.at("warnings"))
     text += fmt::format("Note: {}\n", shown_lines(warning.get<std::string>()));
   return text;

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "catalog/sizes.h"
+#include "cli/print.h"
 
 namespace tranche::cli {
 namespace {
@@ -30,9 +31,11 @@ Result<Offers> offers_for(Session& session) {
     if (size.at("gpus") == 0) continue;
     const auto memory =
         mib(std::llround(optional_at<double>(size, "gpu_memory_gib").value_or(0) * 1024));
-    offers.sizes.push_back({{size.at("name"), size.at("gpus"), memory},
-                            size.at("gpu_model"),
-                            size.at("style") == "automatic" || size.at("available") == true});
+    offers.sizes.push_back(
+        {{size.at("name"), size.at("gpus"), memory,
+          parse_credits(shown(size.value("credits_per_hour", Json()))).value_or(Credits{})},
+         size.at("gpu_model"),
+         size.at("style") == "automatic" || size.at("available") == true});
   }
   return offers;
 }

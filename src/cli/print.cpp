@@ -53,6 +53,17 @@ std::string shown_size(const Json& mebibytes) {
   return mebibytes.is_null() ? "-" : to_text(mib(mebibytes.get<std::int64_t>()));
 }
 
+std::string shown_seconds(const Json& seconds) {
+  return seconds.is_null() ? "-"
+                           : to_text(Duration(std::chrono::seconds(seconds.get<std::int64_t>())));
+}
+
+std::string shown_rate(const Json& credits_per_hour) {
+  if (credits_per_hour.is_null() || credits_per_hour == "0") return "";
+  return fmt::format("{} credit{} an hour", shown(credits_per_hour),
+                     credits_per_hour == "1" ? "" : "s");
+}
+
 std::string shown_lines(std::string_view message, std::size_t indent) {
   std::vector<std::string> lines;
   for (const auto line : split(message, '\n')) lines.push_back(printable(line));

@@ -27,6 +27,12 @@ std::string shown(const Json& value);
 /// A number of MiB, as a size.
 std::string shown_size(const Json& mebibytes);
 
+/// "1h30m", of whole seconds.
+std::string shown_seconds(const Json& seconds);
+
+/// "2.5 credits an hour". Empty for a price that is nothing, or is not known.
+std::string shown_rate(const Json& credits_per_hour);
+
 /// A message, with its later lines indented by `indent` spaces.
 std::string shown_lines(std::string_view message, std::size_t indent = 2);
 

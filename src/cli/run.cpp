@@ -85,6 +85,14 @@ Result<Json> submit(Session& session, const RunOptions& options, const Json& req
               "Look before you submit it again: tranche ps --all");
 }
 
+void tell_price(const Json& job) {
+  const auto rate = shown_rate(job.value("credits_per_hour", Json()));
+  if (rate.empty()) return;
+  tell(fmt::format("{} costs project \"{}\" {}{}, by the second.",
+                   job.contains("tasks") ? "each task" : "this", shown(job.at("project")),
+                   job.at("state") == "queued" ? "up to " : "", rate));
+}
+
 /// A submitted job, from the queue to its end.
 class Run {
  public:
@@ -201,8 +209,10 @@ Result<int> run_job(Session& session, const RunOptions& options) {
     return 0;
   }
   if (session.simulated() && isatty(STDERR_FILENO) != 0) tell("the cards are simulated.");
+  tell_price(job);
   if (job.at("state") == "queued") tell(job.at("message").get<std::string>());
   if (options.detach) {
+    if (const auto notice = optional_at<std::string>(job, "notice")) tell(*notice);
     print(shown(job.at("id")) + '\n');
     return 0;
   }

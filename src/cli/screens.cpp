@@ -7,25 +7,17 @@
 #include "core/text.h"
 
 namespace tranche::cli {
-namespace {
 
-std::string shown_seconds(const Json& seconds) {
-  return seconds.is_null() ? "-"
-                           : to_text(Duration(std::chrono::seconds(seconds.get<std::int64_t>())));
-}
-
-/// "whole", "10 GiB" or "1g.5gb".
 std::string size_of(const Json& slice) {
   if (slice.contains("profile")) return shown(slice.at("profile"));
   return slice.at("kind") == "whole" ? "whole" : shown_size(slice.at("memory_mib"));
 }
 
-std::string percent(const Json& value) {
+std::string shown_percent(const Json& value) {
   return value.is_null() ? "unknown" : shown(value) + "%";
 }
 
-/// "2 whole", "10 GiB" for one share, or a partition's profile.
-std::string gpus_of(const Json& job) {
+std::string gpus_asked_by(const Json& job) {
   const auto& request = job.at("request");
   const auto& share = request.at("gpu_memory_mib");
   if (request.at("gpus") == 0) return "none";
@@ -36,8 +28,34 @@ std::string gpus_of(const Json& job) {
   if (share.is_null()) return shown(request.at("gpus")) + " whole";
   const auto compute = request.value("gpu_compute", Json());
   return (request.at("gpus") == 1 ? "" : shown(request.at("gpus")) + " x ") + shown_size(share) +
-         (compute.is_null() ? "" : ", " + percent(compute));
+         (compute.is_null() ? "" : ", " + shown_percent(compute));
 }
+
+std::string rates_of(const Json& holder) {
+  const auto rate = shown_rate(holder.value("credits_per_hour", Json()));
+  if (rate.empty()) return "";
+  return fmt::format("It costs {} while it runs, and {} while it is only reserved.\n", rate,
+                     shown(holder.at("reserved_credits_per_hour")));
+}
+
+std::string notes(const Json& messages) {
+  std::string text;
+  for (const auto& message : messages) {
+    text += "\nNote: " + shown_lines(message.get<std::string>()) + '\n';
+  }
+  return text;
+}
+
+std::string columns_of(const Json& items, Row header, const std::vector<const char*>& keys) {
+  std::vector<Row> rows{std::move(header)};
+  for (const auto& item : items) {
+    auto& row = rows.emplace_back();
+    for (const auto* key : keys) row.push_back(shown(item.at(key)));
+  }
+  return table(rows);
+}
+
+namespace {
 
 /// "sweep[3]" for a task, or "array-12_3" if its array has no name.
 std::string name_of(const Json& job) {
@@ -82,7 +100,8 @@ std::string cards_table(const Json& cards) {
     rows.push_back({shown(card.at("index")),
                     shown(card.at("model")) + (card.at("mig").is_null() ? "" : " (MIG)"),
                     shown_size(card.at("memory_mib")), shown_size(card.at("allocated_memory_mib")),
-                    shown_size(card.at("used_memory_mib")), percent(card.at("utilization_percent")),
+                    shown_size(card.at("used_memory_mib")),
+                    shown_percent(card.at("utilization_percent")),
                     trouble.is_null() ? "ok" : shown(trouble)});
   }
   return table(rows);
@@ -97,7 +116,7 @@ std::string holders_table(const Json& cards) {
       rows.push_back({index, shown(instance.is_null() ? slice.at("job") : instance),
                       shown(slice.at("user")), shown(slice.at("project")), size_of(slice),
                       shown_size(slice.at("used_memory_mib")),
-                      percent(slice.at("utilization_percent"))});
+                      shown_percent(slice.at("utilization_percent"))});
     }
     for (const auto& partition :
          card.at("mig").is_null() ? Json::array() : card.at("mig").at("partitions")) {
@@ -113,14 +132,6 @@ std::string holders_table(const Json& cards) {
     }
   }
   return rows.size() > 1 ? '\n' + table(rows) : "";
-}
-
-std::string notes(const Json& messages) {
-  std::string text;
-  for (const auto& message : messages) {
-    text += "\nNote: " + shown_lines(message.get<std::string>()) + '\n';
-  }
-  return text;
 }
 
 /// What only some jobs have.
@@ -144,17 +155,30 @@ void add_particulars(std::vector<Row>& rows, const Json& job) {
   if (request.at("preemptible") == false) rows.back() = {"preemptible", "no"};
   add("after", !job.at("after").empty(),
       list_of(job.at("after"), [](const Json& each) { return shown(each.at("id")); }));
+  const auto rate = shown_rate(job.value("credits_per_hour", Json()));
+  add("price", !rate.empty(), rate);
   add("output", !job.at("output").is_null(), job.at("output"));
   add("port", !job.at("port").is_null(), job.at("port"));
 }
 
-std::string columns_of(const Json& items, Row header, std::initializer_list<const char*> keys) {
-  std::vector<Row> rows{std::move(header)};
-  for (const auto& item : items) {
-    auto& row = rows.emplace_back();
-    for (const auto* key : keys) row.push_back(shown(item.at(key)));
+void add_funds(std::vector<Row>& rows, const Json& project) {
+  const auto lasting = [](const Json& seconds) {
+    return seconds.is_null() || seconds == 0
+               ? ""
+               : fmt::format(", enough for {}", shown_seconds(seconds));
+  };
+  rows.push_back({"credits", project.at("credits").is_null()
+                                 ? "no account, so it is never stopped for them"
+                                 : shown(project.at("credits")) +
+                                       lasting(project.value("credits_last_seconds", Json()))});
+  if (const auto rate = shown_rate(project.value("credits_per_hour", Json())); !rate.empty())
+    rows.push_back({"spending", rate});
+  if (const auto budget = project.value("gpu_hours", Json()); !budget.is_null()) {
+    rows.push_back(
+        {"GPU-hours", fmt::format("{:.3f} of {} spent this {}, which ends at {}",
+                                  budget.at("spent").get<double>(), shown(budget.at("hours")),
+                                  shown(budget.at("period")), shown(budget.at("turns_at")))});
   }
-  return table(rows);
 }
 
 std::vector<Row> rows_of(const Json& item, std::initializer_list<const char*> keys) {
@@ -188,7 +212,7 @@ std::string jobs_screen(const Json& jobs) {
   for (const auto& job : jobs) {
     rows.push_back(
         {shown(job.at("id")), name_of(job), shown(job.at("user")), shown(job.at("project")),
-         state_of(job), gpus_of(job),
+         state_of(job), gpus_asked_by(job),
          list_of(
              job.at("devices"), [](const Json& each) { return shown(each.at("index")); }, ","),
          shown_seconds(job.at("elapsed_seconds")), shortened(shown_command(job.at("command")))});
@@ -205,7 +229,7 @@ std::string job_screen(const Json& job) {
                         {"exit code", shown(job.at("exit_code"))},
                         {"command", shown_command(job.at("command"))},
                         {"directory", shown(job.at("directory"))},
-                        {"gpus", gpus_of(job)}};
+                        {"gpus", gpus_asked_by(job)}};
   add_devices(rows, job.at("devices"));
   rows.insert(rows.end(), {{"cpus", shown(job.at("cpus"))},
                            {"memory", shown_size(job.at("memory_mib"))},
@@ -255,14 +279,26 @@ std::string report_screen(const Json& report) {
 }
 
 std::string projects_screen(const Json& projects) {
-  return columns_of(projects, {"PROJECT", "ALLOCATED", "QUOTA", "LIMIT", "USED"},
-                    {"name", "allocated", "quota", "limit", "used"});
+  auto notices = Json::array();
+  bool any_has_credits = false;
+  for (const auto& project : projects) {
+    any_has_credits = any_has_credits || !project.at("credits").is_null();
+    if (const auto notice = optional_at<std::string>(project, "notice")) notices.push_back(*notice);
+  }
+  Row header{"PROJECT", "ALLOCATED", "QUOTA", "LIMIT", "USED"};
+  std::vector keys{"name", "allocated", "quota", "limit", "used"};
+  if (any_has_credits) {
+    header.emplace_back("CREDITS");
+    keys.push_back("credits");
+  }
+  return columns_of(projects, header, keys) + notes(notices);
 }
 
 std::string project_screen(const Json& project) {
   auto rows =
       rows_of(project, {"name", "allocated", "quota", "limit", "borrowed", "used", "guarantee",
                         "fair_share", "recent_use", "weight", "priority", "department"});
+  add_funds(rows, project);
   rows.push_back({"default time", shown_seconds(project.at("default_time_seconds"))});
   rows.push_back({"longest time", shown_seconds(project.at("max_time_seconds"))});
   rows.push_back({"idle time", shown_seconds(project.value("idle_time_seconds", Json()))});
@@ -275,7 +311,9 @@ std::string project_screen(const Json& project) {
                            (limit.is_null() ? "" : fmt::format(" (limit {})", shown(limit)));
                   })});
   if (project.at("open") == true) rows.push_back({"open to", "every local user"});
-  return table(rows) + notes(project.at("warnings"));
+  auto warnings = project.at("warnings");
+  if (const auto notice = optional_at<std::string>(project, "notice")) warnings.push_back(*notice);
+  return table(rows) + notes(warnings);
 }
 
 std::string departments_screen(const Json& departments) {

@@ -16,8 +16,8 @@ namespace {
 
 using namespace simulate;
 
-Result<Source> source_at(const std::string& path) {
-  return Source{printable(path), TRY(os::read_named_file(path))};
+Result<sheet::Source> source_at(const std::string& path) {
+  return sheet::Source{printable(path), TRY(os::read_named_file(path))};
 }
 
 /// Opened before the work, so that a wrong path costs no time, and emptied only after it.

@@ -26,11 +26,18 @@ std::string notes_of(const Json& size) {
 
 std::string sizes_screen(const Json& sizes) {
   if (sizes.empty()) return "No size matches.\n";
-  std::vector<Row> rows{{"NAME", "NOW", "VCPUS", "GiB", "GPUS", "GiB EACH", "NOTES"}};
+  std::vector<Row> rows{{"NAME", "NOW", "VCPUS", "GiB", "GPUS", "GiB EACH", "CREDITS/H", "NOTES"}};
+  bool any_has_a_price = false;
   for (const auto& size : sizes) {
     rows.push_back({shown(size.at("name")), size.at("available") == true ? "yes" : "no",
                     shown(size.at("vcpus")), shown(size.at("memory_gib")), gpus_of(size),
-                    shown(size.at("gpu_memory_gib")), notes_of(size)});
+                    shown(size.at("gpu_memory_gib")), shown(size.value("credits_per_hour", Json())),
+                    notes_of(size)});
+    any_has_a_price =
+        any_has_a_price || !shown_rate(size.value("credits_per_hour", Json())).empty();
+  }
+  for (auto& row : rows) {
+    if (!any_has_a_price) row.erase(row.end() - 2);
   }
   return table(rows) +
          "\nNOW says whether you could start one now. Any TINA type works too: tinav5.c4r8p2 has 4 "

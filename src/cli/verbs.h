@@ -81,6 +81,12 @@ Verb advise_verb();
 Verb check_verb();
 Noun image_noun();
 Noun access_key_noun();
+Verb top_verb();
+Verb import_verb();
+/// `usage` and `audit`.
+std::vector<Verb> report_verbs();
+Noun credits_noun();
+Noun price_noun();
 /// Projects, departments, nodes and tokens.
 std::vector<Noun> administration_nouns();
 

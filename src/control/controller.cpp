@@ -78,7 +78,10 @@ void Controller::observe(Sample sample, Time now) {
     if (since && now - *since < longest_passing_use) card.outside_since = since;
     for (const auto& xid : sample[index].xids) xids_.emplace_back(index, xid);
   }
+  loads_.average(sample, now);
   sample_ = std::move(sample);
+  // A longer gap is a silent driver or a step of the clock, and was not measured.
+  if (now > sampled_at_ && now - sampled_at_ <= longest_silence) measure_tabs(now - sampled_at_);
   sampled_at_ = now;
   for (auto& [id, inquest] : inquests_) --inquest.samples_left;
   for (auto& [id, inquest] : pause_inquests_) --inquest.samples_left;
@@ -217,6 +220,7 @@ void Controller::decide(Time now) {
     for (auto& card : observed_) card.break_with(silent_driver);
     judge_conditions();
   }
+  judge_funds(now);
   review_instances(now);
   review_idleness(now);
   plan_ = schedule(situation(now));
@@ -224,9 +228,11 @@ void Controller::decide(Time now) {
     if (job.attempt && job.attempt->boot_id.empty()) {
       job.attempt->boot_id = runtime_->boot_id();
       if (job.instance().empty()) job.attempt->port = free_port(now);
+      waits_[job.project].add(now - job.queued_at());
     }
     record(std::move(job));
   }
+  keep_books(now);
 }
 
 void Controller::act(Time now) {
@@ -310,6 +316,7 @@ Time Controller::next_deadline(Time now) const {
   }
   for (const auto& [id, inquest] : inquests_) next = std::min(next, inquest.until);
   next = std::min(next, next_look_at_pauses(now));
+  next = std::min(next, billing::next_event(funds_, settings_.warn_at, now));
   for (const auto& [id, job] : state_.jobs) {
     // Nothing announces that a waiting caller has gone.
     std::optional<Time> due =

@@ -5,7 +5,10 @@
 #include <string>
 #include <vector>
 
+#include "billing/funds.h"
+#include "control/history.h"
 #include "control/idleness.h"
+#include "control/loads.h"
 #include "control/settings.h"
 #include "model/sample.h"
 #include "runtime/runtime.h"
@@ -50,6 +53,16 @@ class Controller {
   [[nodiscard]] Result<Footprint> measure(const Job& job) const;
   /// When an instance's run that has been warned will be paused, unless it is used before.
   [[nodiscard]] std::optional<Time> idle_until(JobId run) const;
+  [[nodiscard]] billing::Books books(Time now) const {
+    return {state_, settings_.calendar, {now, runtime_->boot_id(), runtime_->uptime()}};
+  }
+  /// What a project was to be told of its credits or GPU-hours in the last round. May be empty.
+  [[nodiscard]] std::string warning_about(const std::string& project) const;
+  /// Those that are not in the store yet.
+  [[nodiscard]] const std::vector<Reading>& readings() const { return readings_; }
+  /// By project, since the server started.
+  [[nodiscard]] const std::map<std::string, Waits>& waits() const { return waits_; }
+  [[nodiscard]] std::span<const Change> uncommitted() const { return uncommitted_; }
 
   /// False while the store cannot be read, and the state is blank.
   [[nodiscard]] bool is_loaded() const { return loaded_; }
@@ -98,6 +111,11 @@ class Controller {
   void review_idleness(const Job& job, Duration idle_time, Time now);
   [[nodiscard]] Time next_look_at_pauses(Time now) const;
   void count_recent_use(const Job& job, Time until);
+  // In controller_books.cpp.
+  void measure_tabs(Duration length);
+  void judge_funds(Time now);
+  void stop_unfunded(const Job& job, const Error& why, Time now);
+  void keep_books(Time now);
 
   Cluster cluster_;
   Settings settings_;
@@ -125,6 +143,14 @@ class Controller {
   Conditions conditions_;
   /// When its first round was.
   Time watching_since_ = never;
+
+  Loads loads_;
+  billing::FundsByProject funds_;
+  std::vector<Reading> readings_;
+  Time last_reading_;
+  /// When the readings were last stored, and the tabs last noted who was there.
+  Time recorded_at_ = never;
+  std::map<std::string, Waits> waits_;
 
   Workload workload_;
   Lessons lessons_;

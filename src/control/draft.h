@@ -11,7 +11,7 @@ namespace tranche::control {
 /// that fails midway is thrown away, so a refused command changes nothing.
 class Draft {
  public:
-  /// It leaves out the jobs that wait in the queue, which no such command looks at. All else that
+  /// It leaves out the books and the jobs that wait, which no such command looks at. All else that
   /// the situation refers to must outlive it.
   explicit Draft(const Situation& situation);
 

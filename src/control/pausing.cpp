@@ -21,6 +21,10 @@ void carry_on(Job& job, Attempt& attempt, const Pause& pause, const std::string&
               const Policy& policy, Time now) {
   if (pause.cause == Pause::Cause::preempted)
     tell_to_leave(job, not_paused(pause.message, why + '.'), policy, now);
+  if (pause.cause == Pause::Cause::unfunded) {
+    job.stop = {EndReason::unfunded, not_paused(pause.message, why + '.'),
+                now + std::min(job.request.grace, policy.longest_eviction_grace)};
+  }
   attempt.pause_failure = why + '.';
   // If it was paused again before it had resumed, the earlier pause is only over now.
   if (attempt.resumed_at >= pause.since) attempt.paused_for += now - pause.since;

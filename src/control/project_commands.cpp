@@ -22,6 +22,7 @@ Result<Project> with_rules(Project project, const ProjectEdit& edit, const State
   project.max_time = edit.max_time.value_or(project.max_time);
   project.idle_time = edit.idle_time.value_or(project.idle_time);
   project.closed = edit.closed.value_or(project.closed);
+  project.budget = edit.budget.value_or(project.budget);
   if (project.department && is_default) {
     return fail(Code::invalid_argument,
                 "the default project has what no other is entitled to, so it is in no "

@@ -45,6 +45,7 @@ struct ProjectEdit {
   Setter<Duration> max_time;
   Setter<Duration> idle_time;
   std::optional<bool> closed;
+  Setter<Budget> budget;
 };
 
 /// `kind` is "project" or "department".

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "control/audit.h"
 #include "os/clock.h"
 #include "os/log.h"
 
@@ -44,8 +45,15 @@ Duration Service::round(const Hooks& hooks) {
   }();
   const auto now = os::now();
   const auto loaded = controller_.load();
-  for (auto& pending : batch)
+  for (auto& pending : batch) {
+    const auto before = controller_.uncommitted().size();
     pending.result = loaded ? run_safely(pending.command, controller_, now) : loaded;
+    const auto changes = controller_.uncommitted().subspan(before);
+    if (!pending.deed || changes.empty()) continue;
+    pending.deed->at = now;
+    pending.deed->changed = subjects_of(changes);
+    controller_.record(std::move(*pending.deed));
+  }
   const bool was_troubled = controller_.store_trouble().has_value();
   const auto settled = controller_.settle(now);
   if (!settled && !was_troubled) log::warning("{}", settled.error().message);
@@ -67,11 +75,12 @@ Duration Service::wake_watchers(Duration longest) {
   return longest;
 }
 
-Result<> Service::change(Command command) {
+Result<> Service::change(Command command, std::optional<Deed> deed) {
   std::unique_lock locked(inbox_mutex_);
   if (closed_)
     return fail(Code::unavailable, "the server is stopping.\nTry again when it is back.");
-  auto answer = inbox_.emplace_back(Pending{std::move(command), {}, {}}).answer.get_future();
+  auto answer =
+      inbox_.emplace_back(Pending{std::move(command), std::move(deed), {}, {}}).answer.get_future();
   locked.unlock();
   bell_.ring();
   return answer.get();

@@ -31,8 +31,9 @@ class Service {
 
   void run(const Hooks& hooks, const std::stop_token& stopped);
 
-  /// Returns once what the command recorded is on disk.
-  Result<> change(Command command);
+  /// Returns once what the command recorded is on disk. If that is anything, `deed` is added to the
+  /// audit log in the same commit.
+  Result<> change(Command command, std::optional<Deed> deed = {});
 
   /// `look` sees only what is committed.
   template <typename Look>
@@ -53,6 +54,7 @@ class Service {
 
   struct Pending {
     Command command;
+    std::optional<Deed> deed;
     std::promise<Result<>> answer;
     Result<> result;
   };

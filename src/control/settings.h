@@ -1,5 +1,8 @@
 #pragma once
 
+#include <vector>
+
+#include "core/calendar.h"
 #include "scheduler/policy.h"
 
 namespace tranche::control {
@@ -11,6 +14,9 @@ struct Settings {
   bool share_time = true;
   bool pause_partitions = false;
   Policy policy;
+  Calendar calendar;
+  std::vector<Duration> warn_at{std::chrono::hours(24), std::chrono::hours(1),
+                                std::chrono::minutes(10)};
 };
 
 }  // namespace tranche::control

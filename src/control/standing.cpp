@@ -13,6 +13,12 @@ Standing standing_in_pause(const Job& job, const Pause& pause, const Plan& plan,
   const std::string cause(name_in(pause_cause_names, pause.cause));
   if (const auto* wait = plan.wait_of(job.id)) {
     const auto why = explain(job, *wait, now);
+    if (std::holds_alternative<Unfunded>(wait->cause)) {
+      return {why.reason,
+              fmt::format("{} is paused: {}\nIt goes on where it was when {}.", name, why.what,
+                          why.starts_when),
+              wait->position};
+    }
     return {std::holds_alternative<Clearing>(wait->cause) ? why.reason : cause,
             fmt::format("{}\nIt waits to resume: {} It goes on when {}.", paused, why.what,
                         why.starts_when),

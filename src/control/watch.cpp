@@ -88,26 +88,35 @@ std::optional<std::string> find_overuse(const Job& job, const Node& node, const 
 
 std::optional<int> utilization_of(const Job& job, const Slice& slice, const CardSample& card) {
   if (slice.kind == SliceKind::whole) return card.utilization_percent;
+  if (slice.kind == SliceKind::share) {
+    const auto attempt = job.attempt_id();
+    if (card.mean_by_attempt.contains(attempt)) return card.mean_by_attempt.at(attempt);
+    const bool is_absent = std::ranges::count(card.processes, attempt, &GpuProcess::attempt) == 0;
+    return is_absent && card.times_processes ? std::optional(0) : std::nullopt;
+  }
   const auto partition =
       std::ranges::find(card.partitions, job.attempt_id(), &PartitionSample::attempt);
   return partition != card.partitions.end() ? partition->utilization_percent : std::nullopt;
+}
+
+Load load_of(const Job& job, const Slice& slice, const Node& node, const Sample& sample) {
+  const auto index = node.index_of(slice.card);
+  if (!index || *index >= sample.size()) return {};
+  const auto& card = sample[*index];
+  Load load{gpus(1) * memory_used_by(job.attempt_id(), card).count /
+            node.cards[*index].memory.count};
+  if (const auto percent = utilization_of(job, slice, card))
+    load.busy = (slice.kind == SliceKind::share ? gpus(1) : slice.counts) * *percent / 100;
+  return load;
 }
 
 std::map<std::string, MilliGpus> measured_use(const State& state, const Node& node,
                                               const Sample& sample) {
   std::map<std::string, MilliGpus> by_project;
   for (const auto& [id, job] : state.jobs) {
-    const auto* grant = job.held();
-    if (grant == nullptr) continue;
-    for (const auto& slice : grant->slices) {
-      const auto index = node.index_of(slice.card);
-      if (!index || *index >= sample.size()) continue;
-      const auto& card = sample[*index];
-      const auto of_memory =
-          memory_used_by(job.attempt_id(), card).count * 1000 / node.cards[*index].memory.count;
-      const auto of_time = utilization_of(job, slice, card).value_or(0) * slice.counts.count / 100;
-      by_project[job.project] += MilliGpus{std::max(of_memory, of_time)};
-    }
+    if (job.held() == nullptr) continue;
+    for (const auto& slice : job.held()->slices)
+      by_project[job.project] += load_of(job, slice, node, sample).used();
   }
   return by_project;
 }

@@ -23,11 +23,21 @@ std::optional<std::string> find_overuse(const Job& job, const Node& node, const 
 /// there, so a job is taken to have as much of it as it has mapped.
 Bytes memory_used_by(const std::string& attempt, const CardSample& card);
 
-/// Absent for a share, and for a partition of which the driver does not say.
+/// Of its own time for a whole card or a partition. For a share, its processes' part of the card's
+/// time, as a mean. Absent where the driver does not say, or has not for long enough.
 std::optional<int> utilization_of(const Job& job, const Slice& slice, const CardSample& card);
 
-/// By project: for each slice, the larger of its part of the card's memory and, where that is
-/// known, of its time.
+/// What is really used of a slice.
+struct Load {
+  MilliGpus memory;
+  std::optional<MilliGpus> busy;
+
+  [[nodiscard]] MilliGpus used() const { return std::max(memory, busy.value_or(MilliGpus{})); }
+};
+
+Load load_of(const Job& job, const Slice& slice, const Node& node, const Sample& sample);
+
+/// By project.
 std::map<std::string, MilliGpus> measured_use(const State& state, const Node& node,
                                               const Sample& sample);
 

@@ -96,11 +96,16 @@ std::optional<Wide> milliseconds_as_slurm_writes(std::string_view text) {
   }
 }
 
-std::string thousandths_text(std::int64_t thousandths) {
-  auto text = fmt::format("{}.{:03}", thousandths / 1000, thousandths % 1000);
+std::string decimal_text(std::int64_t count, std::int64_t scale, int decimals) {
+  auto text = fmt::format("{}{}.{:0{}}", count < 0 ? "-" : "", std::abs(count / scale),
+                          std::abs(count % scale), decimals);
   text.erase(text.find_last_not_of('0') + 1);
   if (text.ends_with('.')) text.pop_back();
   return text;
+}
+
+std::string thousandths_text(std::int64_t thousandths) {
+  return decimal_text(thousandths, 1000, 3);
 }
 
 }  // namespace
@@ -158,6 +163,32 @@ Result<std::int64_t> parse_thousandths(std::string_view text) {
                 printable(text));
   }
   return static_cast<std::int64_t>(number->times(1000));
+}
+
+Result<Credits> parse_credits(std::string_view text) {
+  constexpr auto one = credits(1).count;
+  auto rest = trim(text);
+  const auto number = take_decimal(rest);
+  if (!number || !rest.empty() || number->digits * one % number->scale != 0 ||
+      number->times(one) > credits(1'000'000'000'000).count) {
+    return fail(
+        Code::invalid_argument,
+        "\"{}\" is not an amount of credits.\nWrite a number from 0 to a million million with no "
+        "commas and at most six "
+        "decimals, such as 500 or 2.5.",
+        printable(text));
+  }
+  return Credits{static_cast<std::int64_t>(number->times(one))};
+}
+
+std::string to_text(Credits amount) {
+  return decimal_text(amount.count, credits(1).count, 6);
+}
+
+std::string to_text(GpuTime time) {
+  constexpr std::int64_t million = 1'000'000;
+  constexpr auto millionth = gpu_hour.count / million;
+  return decimal_text((time.count + millionth / 2) / millionth, million, 6);
 }
 
 std::string to_text(Bytes bytes) {

@@ -27,6 +27,10 @@ struct Quantity {
 using Bytes = Quantity<struct BytesUnit>;
 using MilliGpus = Quantity<struct MilliGpusUnit>;
 using MilliCpus = Quantity<struct MilliCpusUnit>;
+/// In millionths.
+using Credits = Quantity<struct CreditsUnit>;
+/// Thousandths of a GPU, times milliseconds.
+using GpuTime = Quantity<struct GpuTimeUnit>;
 using Duration = std::chrono::milliseconds;
 using Time = std::chrono::sys_time<Duration>;
 
@@ -51,6 +55,14 @@ constexpr MilliCpus cpus(std::int64_t count) {
   return {count * 1000};
 }
 
+constexpr Credits credits(std::int64_t count) {
+  return {count * 1'000'000};
+}
+constexpr GpuTime gpu_time(MilliGpus amount, Duration length) {
+  return {amount.count * length.count()};
+}
+inline constexpr GpuTime gpu_hour = gpu_time(gpus(1), std::chrono::hours(1));
+
 /// `amount - taken`, stopping at zero.
 template <typename Unit>
 constexpr Quantity<Unit> left_of(Quantity<Unit> amount, Quantity<Unit> taken) {
@@ -66,6 +78,13 @@ Result<Duration> parse_duration(std::string_view text);
 /// A count of GPUs or CPUs such as `2` or `0.25`, in thousandths. Finer amounts are refused.
 Result<std::int64_t> parse_thousandths(std::string_view text);
 
+/// `100` or `0.25`, up to a thousand million. Finer amounts than a millionth are refused.
+Result<Credits> parse_credits(std::string_view text);
+
+/// Exactly, as a decimal number.
+std::string to_text(Credits amount);
+/// In GPU-hours, to the nearest millionth.
+std::string to_text(GpuTime time);
 std::string to_text(Bytes bytes);
 std::string to_text(MilliGpus amount);
 std::string to_text(MilliCpus amount);

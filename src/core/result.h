@@ -20,6 +20,7 @@ enum class Code : std::uint8_t {
   permission_denied,
   quota_exceeded,
   insufficient_capacity,
+  insufficient_credits,
   vm_specs_mismatch,
   resize_not_supported,
   ambiguous_name,
@@ -29,13 +30,14 @@ enum class Code : std::uint8_t {
   internal,
 };
 
-inline constexpr Names<Code, 13> code_names{{
+inline constexpr Names<Code, 14> code_names{{
     {Code::not_found, "not-found"},
     {Code::invalid_argument, "invalid-argument"},
     {Code::invalid_state, "invalid-state"},
     {Code::permission_denied, "permission-denied"},
     {Code::quota_exceeded, "quota-exceeded"},
     {Code::insufficient_capacity, "insufficient-capacity"},
+    {Code::insufficient_credits, "insufficient-credits"},
     {Code::vm_specs_mismatch, "vm-specs-mismatch"},
     {Code::resize_not_supported, "resize-not-supported"},
     {Code::ambiguous_name, "ambiguous-name"},

@@ -160,29 +160,10 @@ Result<> MigCard::merge(const Instance& instance) {
 }
 
 std::optional<int> MigCard::utilization_of(unsigned instance) {
-  // The driver renews its counters ten times a second.
-  constexpr std::chrono::milliseconds shortest_interval{200};
-  const auto now = std::chrono::steady_clock::now();
-  auto& gauge = gauges_[instance];
-  if (gauge.last && now - gauge.at < shortest_interval) return gauge.percent;
-  GpmSample handle = nullptr;
-  if (calls_->nvmlGpmMigSampleGet == nullptr || calls_->nvmlGpmSampleAlloc(&handle) != success) {
-    return std::nullopt;
-  }
-  const Reading reading(handle, calls_->nvmlGpmSampleFree);
-  const auto before = std::exchange(gauge, {}).last;
-  if (calls_->nvmlGpmMigSampleGet(device_, instance, handle) != success) return std::nullopt;
-  gauge = {reading, now};
-  if (!before) return std::nullopt;
-
-  GpmMetrics metrics{gpm_metrics_version, 1, before.get(), handle, {}};
-  auto& busy = metrics.metrics.front();
-  busy.id = gpm_graphics_busy;
-  if (calls_->nvmlGpmMetricsGet(&metrics) == success && busy.status == success &&
-      std::isfinite(busy.value)) {
-    gauge.percent = static_cast<int>(std::lround(busy.value));
-  }
-  return gauge.percent;
+  const auto percent = gauges_[instance].read(*calls_, gpm_graphics_busy, [&](GpmSample sample) {
+    return calls_->nvmlGpmMigSampleGet(device_, instance, sample);
+  });
+  return percent ? std::optional(static_cast<int>(std::lround(*percent))) : std::nullopt;
 }
 
 }  // namespace tranche::device

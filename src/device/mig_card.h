@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "device/driver.h"
+#include "device/gpm_gauge.h"
 #include "device/nvml_calls.h"
 #include "model/sample.h"
 
@@ -42,13 +43,6 @@ class MigCard {
   std::optional<int> utilization_of(unsigned instance);
 
  private:
-  using Reading = std::shared_ptr<nvml::OpaqueGpmSample>;
-  struct Gauge {
-    Reading last;
-    std::chrono::steady_clock::time_point at;
-    std::optional<int> percent;
-  };
-
   [[nodiscard]] std::vector<nvml::ComputeProfile> compute_profiles(nvml::GpuInstance handle) const;
   [[nodiscard]] Result<Instance> describe(nvml::GpuInstance handle,
                                           const MigProfile& profile) const;
@@ -57,7 +51,7 @@ class MigCard {
   std::shared_ptr<const nvml::Calls> calls_;
   nvml::Device device_;
   Driver driver_;
-  std::map<unsigned, Gauge> gauges_;
+  std::map<unsigned, GpmGauge> gauges_;
 };
 
 }  // namespace tranche::device

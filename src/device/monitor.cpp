@@ -29,7 +29,9 @@ class Monitor::Loop {
         partitioners_(std::move(partitioners)),
         events_(nvml_.calls()),
         hooks_(std::move(hooks)),
-        diagnoses_(nvml_.node().cards.size()) {}
+        diagnoses_(nvml_.node().cards.size()),
+        vitals_(diagnoses_.size()),
+        tensor_gauges_(diagnoses_.size()) {}
 
   [[noreturn]] void run() {
     std::unique_lock locked(mutex_);
@@ -95,7 +97,8 @@ class Monitor::Loop {
     const auto since = std::min(std::exchange(last_look_, now), now - 1s);
     for (std::size_t card = 0; card < diagnoses_.size(); ++card) {
       if (thorough) diagnoses_[card] = nvml_.diagnose(card);
-      sample.push_back(nvml_.sample(card, since));
+      if (thorough) vitals_[card] = nvml_.vitals(card, tensor_gauges_[card]);
+      sample.emplace_back(nvml_.sample(card, since)).vitals = vitals_[card];
     }
     identify_processes(sample);
     for (std::size_t card = 0; card < sample.size(); ++card) {
@@ -140,6 +143,8 @@ class Monitor::Loop {
   XidEvents events_;
   Hooks hooks_;
   std::vector<std::optional<std::string>> diagnoses_;
+  std::vector<Vitals> vitals_;
+  std::vector<GpmGauge> tensor_gauges_;
   Clock::time_point next_diagnosis_;
   Time last_look_ = never;
   std::map<int, std::string> known_;

@@ -205,6 +205,23 @@ CardSample Nvml::sample(std::size_t card, Time since) const {
   return sample;
 }
 
+Vitals Nvml::vitals(std::size_t card, GpmGauge& tensor_gauge) const {
+  auto* device = calls_->devices.at(card);
+  const auto ask = [&](auto call, auto value, double unit, auto... which) -> std::optional<double> {
+    if (call == nullptr || call(device, which..., &value) != success) return std::nullopt;
+    return static_cast<double>(value) / unit;
+  };
+  const auto tensor = tensor_gauge.read(*calls_, gpm_tensor_busy, [&](GpmSample sample) {
+    return calls_->nvmlGpmSampleGet(device, sample);
+  });
+  return {.celsius = ask(calls_->nvmlDeviceGetTemperature, 0U, 1, sensor_of_die),
+          .watts = ask(calls_->nvmlDeviceGetPowerUsage, 0U, 1000),
+          .millijoules = ask(calls_->nvmlDeviceGetTotalEnergyConsumption, 0ULL, 1),
+          .sm_megahertz = ask(calls_->nvmlDeviceGetClockInfo, 0U, 1, clock_of_sm),
+          .memory_megahertz = ask(calls_->nvmlDeviceGetClockInfo, 0U, 1, clock_of_memory),
+          .tensor_activity = tensor ? std::optional(*tensor / 100) : std::nullopt};
+}
+
 std::optional<std::string> Nvml::diagnose(std::size_t card) const {
   // A card that lacks a feature answers "not supported", which is no fault.
   auto* device = calls_->devices.at(card);

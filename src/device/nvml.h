@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "catalog/catalog.h"
+#include "device/gpm_gauge.h"
 #include "device/nvml_calls.h"
 #include "model/node.h"
 #include "model/sample.h"
@@ -33,6 +34,8 @@ class Nvml {
   /// of a few looks a second, so one answer is rough. Absent if the driver does not say.
   [[nodiscard]] std::optional<std::map<int, int>> time_by_process(std::size_t card,
                                                                   Time since) const;
+  /// `tensor_gauge` is the card's own, kept from one call to the next.
+  [[nodiscard]] Vitals vitals(std::size_t card, GpmGauge& tensor_gauge) const;
   /// What the slower checks find wrong with the card.
   [[nodiscard]] std::optional<std::string> diagnose(std::size_t card) const;
 

@@ -45,6 +45,10 @@ inline constexpr unsigned engines_shared = 0;
 inline constexpr unsigned long long event_xid = 8;
 inline constexpr unsigned gpm_metrics_version = 1;
 inline constexpr unsigned gpm_graphics_busy = 1;
+inline constexpr unsigned gpm_tensor_busy = 5;
+inline constexpr unsigned sensor_of_die = 0;
+inline constexpr unsigned clock_of_sm = 1;
+inline constexpr unsigned clock_of_memory = 2;
 
 /// Long enough for any name, UUID or version.
 inline constexpr unsigned text_size = 96;
@@ -198,12 +202,18 @@ struct GpmMetrics {
   X(nvmlDeviceGetComputeRunningProcesses_v2, Device, unsigned*, Process*)                        \
   X(nvmlDeviceGetGraphicsRunningProcesses_v2, Device, unsigned*, Process*)
 
-/// Likewise, those that drivers before 510 lack, or for GPM before 525.
+/// Likewise, those that drivers before 510 lack, or for GPM before 525, and those that Tranche can
+/// do without.
 #define TRANCHE_NVML_NEWER_CALLS(X)                                                             \
   X(nvmlDeviceGetMemoryInfo_v2, Device, MemoryV2*)                                              \
   X(nvmlDeviceGetGpuInstanceProfileInfoV, Device, unsigned, GpuProfile*)                        \
   X(nvmlDeviceGetGpuInstancePossiblePlacements_v2, Device, unsigned, Placement*, unsigned*)     \
   X(nvmlDeviceCreateGpuInstanceWithPlacement, Device, unsigned, const Placement*, GpuInstance*) \
+  X(nvmlDeviceGetTemperature, Device, unsigned, unsigned*)                                      \
+  X(nvmlDeviceGetPowerUsage, Device, unsigned*)                                                 \
+  X(nvmlDeviceGetTotalEnergyConsumption, Device, unsigned long long*)                           \
+  X(nvmlDeviceGetClockInfo, Device, unsigned, unsigned*)                                        \
+  X(nvmlGpmSampleGet, Device, GpmSample)                                                        \
   X(nvmlGpmSampleAlloc, GpmSample*)                                                             \
   X(nvmlGpmSampleFree, GpmSample)                                                               \
   X(nvmlGpmMigSampleGet, Device, unsigned, GpmSample)                                           \

@@ -18,6 +18,7 @@ unsigned status_of(Code code) {
     case Code::invalid_state:
     case Code::quota_exceeded:
     case Code::insufficient_capacity:
+    case Code::insufficient_credits:
     case Code::vm_specs_mismatch:
     case Code::resize_not_supported:
     case Code::ambiguous_name:

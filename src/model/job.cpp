@@ -99,12 +99,13 @@ void Job::begin_pausing(Pause::Cause cause, std::string message, const Footprint
   if (!attempt) return;
   // One that was still resuming has not run since its last pause began.
   const auto since = attempt->pause ? attempt->pause->since : now;
-  attempt->pause = {.cause = cause,
-                    .message = std::move(message),
-                    .footprint = footprint,
-                    .since = since,
-                    .wants_back = cause == Pause::Cause::preempted,
-                    .size = footprint.on_host + footprint.on_cards};
+  attempt->pause = {
+      .cause = cause,
+      .message = std::move(message),
+      .footprint = footprint,
+      .since = since,
+      .wants_back = cause == Pause::Cause::preempted || cause == Pause::Cause::unfunded,
+      .size = footprint.on_host + footprint.on_cards};
   attempt->pause_failure.clear();
   ++attempt->pause_steps;
 }

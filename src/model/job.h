@@ -56,6 +56,8 @@ struct Request {
   bool strict_compute = false;
   /// Whether it is paused, where it can be, when its GPUs are taken back.
   bool may_pause = true;
+  /// The size that all this was asked for by, if any. It may have a price of its own.
+  std::optional<std::string> size;
 };
 
 enum class SliceKind : std::uint8_t { whole, share, mig };
@@ -130,7 +132,7 @@ struct Footprint {
 
 /// A job's time off its GPUs. Each step is committed before it is begun, and is safe to do again.
 struct Pause {
-  enum class Cause : std::uint8_t { asked, preempted, idle };
+  enum class Cause : std::uint8_t { asked, preempted, idle, unfunded };
   /// It holds its slices in all but `paused`.
   enum class Step : std::uint8_t { pausing, paused, resuming };
 
@@ -148,10 +150,11 @@ struct Pause {
   Bytes size;
 };
 
-inline constexpr Names<Pause::Cause, 3> pause_cause_names{{
+inline constexpr Names<Pause::Cause, 4> pause_cause_names{{
     {Pause::Cause::asked, "asked"},
     {Pause::Cause::preempted, "preempted"},
     {Pause::Cause::idle, "idle"},
+    {Pause::Cause::unfunded, "unfunded"},
 }};
 
 inline constexpr Names<Pause::Step, 3> pause_step_names{{
@@ -200,9 +203,10 @@ enum class EndReason : std::uint8_t {
   preempted,
   dependency_failed,
   pause_failed,
+  unfunded,
 };
 
-inline constexpr Names<EndReason, 11> end_reason_names{{
+inline constexpr Names<EndReason, 12> end_reason_names{{
     {EndReason::exited, "exited"},
     {EndReason::cancelled, "cancelled"},
     {EndReason::caller_gone, "caller-gone"},
@@ -214,6 +218,7 @@ inline constexpr Names<EndReason, 11> end_reason_names{{
     {EndReason::preempted, "preempted"},
     {EndReason::dependency_failed, "dependency-failed"},
     {EndReason::pause_failed, "pause-failed"},
+    {EndReason::unfunded, "unfunded"},
 }};
 
 /// The decision to end a running job. It keeps its slices until its last process is gone.
@@ -344,6 +349,10 @@ struct Job {
   /// Whether it is pausing or resuming, or its cards are being cleared so that it can resume.
   [[nodiscard]] bool is_changing_over() const {
     return pause() != nullptr && !stop && (!is_paused() || cleared_node);
+  }
+  /// When it last joined the queue.
+  [[nodiscard]] Time queued_at() const {
+    return earlier.empty() ? submitted_at : earlier.back().outcome.at;
   }
   /// Of the attempt that it has, or else of its next.
   [[nodiscard]] int attempt_number() const { return static_cast<int>(earlier.size()) + 1; }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/quantity.h"
+#include "model/books.h"
 #include "model/job.h"
 #include "model/people.h"
 
@@ -78,6 +79,7 @@ struct Project {
   /// Of two with the same claim, the older gets the odd GPU.
   Time created_at;
   RecentUse recent_use;
+  std::optional<Budget> budget;
 
   /// Of the job's owner: their own, or else the highest of their groups'.
   [[nodiscard]] std::optional<MilliGpus> member_limit(const Job& job) const;

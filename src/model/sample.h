@@ -25,6 +25,8 @@ struct GpuProcess {
   std::optional<unsigned> instance;
   /// Its part of the card's time since the last look, roughly. Absent if the driver does not say.
   std::optional<int> utilization_percent;
+  /// The mean of that over the last looks. Absent until there have been enough.
+  std::optional<int> mean_percent;
 };
 
 /// A partition that exists.
@@ -42,6 +44,17 @@ struct Xid {
   int code = 0;
   /// The partition that it concerns, if it concerns only one.
   std::optional<unsigned> instance;
+};
+
+/// What a card's sensors read. Each is absent where the driver does not say.
+struct Vitals {
+  std::optional<double> celsius;
+  std::optional<double> watts;
+  std::optional<double> millijoules;
+  std::optional<double> sm_megahertz;
+  std::optional<double> memory_megahertz;
+  /// The part of the time in which the tensor cores worked, from 0 to 1.
+  std::optional<double> tensor_activity;
 };
 
 /// One look at a card.
@@ -63,6 +76,10 @@ struct CardSample {
   std::vector<PartitionSample> partitions;
   /// Why a partition that a job waits for could not be cut.
   std::optional<std::string> cut_error;
+  Vitals vitals;
+  /// Means over the last looks: the card's utilisation, and by attempt that of its processes.
+  std::optional<int> mean_percent;
+  std::map<std::string, int> mean_by_attempt;
 
   /// Memory in use that the driver puts down to no process: managed memory, mostly.
   [[nodiscard]] Bytes unattributed() const {

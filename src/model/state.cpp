@@ -13,7 +13,10 @@ void State::apply(const Change& change) {
                    last_job = std::max(last_job, job.id);
                  },
                  [&](const Project& project) { projects.insert_or_assign(project.name, project); },
-                 [&](const DeletedProject& project) { projects.erase(project.name); },
+                 [&](const DeletedProject& project) {
+                   projects.erase(project.name);
+                   purses.erase(project.name);
+                 },
                  [&](const Department& department) { departments[department.name] = department; },
                  [&](const DeletedDepartment& department) { departments.erase(department.name); },
                  [&](const Upkeep& record) { upkeep[record.subject] = record; },
@@ -28,6 +31,15 @@ void State::apply(const Change& change) {
                  [&](const ForgottenInstance& instance) { instances.erase(instance.id); },
                  [&](const Image& image) { images[image.id] = image; },
                  [&](const DeletedImage& image) { images.erase(image.id); },
+                 [&](const Price& price) { prices[price.subject][price.from] = price; },
+                 [&](const Tab& tab) { tabs[tab.holder] = tab; },
+                 [&](const ClosedTab& tab) { tabs.erase(tab.holder); },
+                 [&](const Purse& purse) { purses[purse.project] = purse; },
+                 [&](const Notice& notice) { notices[notice.id] = notice; },
+                 [&](const DeliveredNotice& notice) { notices.erase(notice.id); },
+                 [](const Entry& /*entry*/) {},
+                 [](const Deed& /*deed*/) {},
+                 [](const Reading& /*reading*/) {},
              },
              change);
 }
@@ -51,6 +63,11 @@ std::vector<FlexibleGpu> State::gpus_of(const Instance& instance) const {
 Upkeep State::upkeep_of(const std::string& subject) const {
   const auto found = upkeep.find(subject);
   return found == upkeep.end() ? Upkeep{subject} : found->second;
+}
+
+Purse State::purse_of(const std::string& project) const {
+  const auto found = purses.find(project);
+  return found == purses.end() ? Purse{project} : found->second;
 }
 
 }  // namespace tranche

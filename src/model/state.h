@@ -4,10 +4,12 @@
 #include <string>
 #include <variant>
 
+#include "model/books.h"
 #include "model/instance.h"
 #include "model/job.h"
 #include "model/people.h"
 #include "model/project.h"
+#include "model/records.h"
 #include "model/upkeep.h"
 
 namespace tranche {
@@ -41,6 +43,14 @@ struct DeletedImage {
   std::string id;
 };
 
+struct ClosedTab {
+  std::string holder;
+};
+
+struct DeliveredNotice {
+  std::string id;
+};
+
 /// A small fact about the server itself.
 struct Setting {
   std::string key;
@@ -48,9 +58,11 @@ struct Setting {
 };
 
 /// What a command yields. A job, a project or any other row replaces the one of the same identity.
+/// The last three are added to logs, which are no part of the state.
 using Change = std::variant<Job, Project, DeletedProject, Department, DeletedDepartment, Token,
                             RevokedToken, Upkeep, Setting, AccessKey, RevokedKey, FlexibleGpu,
-                            ReleasedGpu, Instance, ForgottenInstance, Image, DeletedImage>;
+                            ReleasedGpu, Instance, ForgottenInstance, Image, DeletedImage, Price,
+                            Tab, ClosedTab, Purse, Notice, DeliveredNotice, Entry, Deed, Reading>;
 
 /// All that is stored, less the jobs that have finished.
 struct State {
@@ -66,6 +78,10 @@ struct State {
   std::map<std::string, FlexibleGpu, std::less<>> gpus;
   std::map<std::string, Instance, std::less<>> instances;
   std::map<std::string, Image, std::less<>> images;
+  Prices prices;
+  std::map<std::string, Tab, std::less<>> tabs;
+  std::map<std::string, Purse, std::less<>> purses;
+  std::map<std::string, Notice, std::less<>> notices;
 
   void apply(const Change& change);
 
@@ -75,6 +91,8 @@ struct State {
   [[nodiscard]] std::vector<FlexibleGpu> gpus_of(const Instance& instance) const;
   /// A blank one if nothing is remembered.
   [[nodiscard]] Upkeep upkeep_of(const std::string& subject) const;
+  /// Likewise.
+  [[nodiscard]] Purse purse_of(const std::string& project) const;
 };
 
 }  // namespace tranche

@@ -13,13 +13,6 @@ namespace {
 
 using control::Controller;
 
-/// A project is an account, and those have twelve digits.
-std::string account_of(const std::string& project) {
-  return fmt::format(
-      "{:012}", parse_integer<std::uint64_t>(os::hash_hex(project).substr(0, 12), 16).value_or(0) %
-                    1'000'000'000'000);
-}
-
 Result<Json> read_types(Exchange& call) {
   constexpr std::array filters{Filter{list_of("VmTypeNames"), "/VmTypeName"},
                                Filter{list_of("Gpus", Type::integer), "/Gpu"},
@@ -196,6 +189,12 @@ Result<Json> change_tags(Exchange& call) {
 }
 
 }  // namespace
+
+std::string account_of(const std::string& project) {
+  return fmt::format(
+      "{:012}", parse_integer<std::uint64_t>(os::hash_hex(project).substr(0, 12), 16).value_or(0) %
+                    1'000'000'000'000);
+}
 
 std::vector<Action> account_actions() {
   const std::vector of_tags{list_of("ResourceIds", Type::resource_id, true),

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "control/access.h"
+#include "control/audit.h"
 #include "core/text.h"
 #include "os/accounts.h"
 #include "os/clock.h"
@@ -19,7 +20,8 @@ using control::Controller;
 const Action* action_at(const std::string& path) {
   static const auto actions = [] {
     std::vector<Action> all;
-    for (const auto& group : {gpu_actions(), vm_actions(), account_actions()})
+    for (const auto& group :
+         {gpu_actions(), vm_actions(), account_actions(), std::vector{consumption_action()}})
       all.insert(all.end(), group.begin(), group.end());
     for (auto& action : all) action.fields.push_back({"DryRun", Type::flag});
     return all;
@@ -73,6 +75,7 @@ Result<Json> serve(Exchange& exchange, const http::Request& request) {
   if (!exchange.body.is_object())
     return exchange.refuse(faults::not_json, "the body is not a JSON object.");
   TRY(exchange.check(exchange.body, action->fields));
+  exchange.deed = control::deed_of(exchange.caller, action->name, "", exchange.body);
   auto answer = TRY(action->answer(exchange));
   return exchange.is_dry_run() ? Json::object() : answer;
 }

@@ -140,7 +140,7 @@ Result<> Exchange::check(Json& object, std::span<const Field> fields) {
 
 Result<Json> Exchange::change(const std::function<Result<Json>(control::Draft&)>& step) const {
   backend->look_at_cards();
-  if (!is_dry_run()) return control::carry_out(*backend->service, step);
+  if (!is_dry_run()) return control::carry_out(*backend->service, deed, step);
   auto tried = backend->service->read([&](const control::Controller& controller) {
     control::Draft draft(controller.situation(os::now()));
     return step(draft);

@@ -59,6 +59,7 @@ class Exchange {
   Caller caller;
   /// Fields that were null have been taken out.
   Json body;
+  Deed deed;
 
   /// Absent if it is empty too, which is how Terraform leaves a field out.
   [[nodiscard]] std::optional<std::string> text(const char* name) const;
@@ -106,6 +107,10 @@ std::vector<Field> paged(std::vector<Field> more = {});
 std::vector<Action> gpu_actions();
 std::vector<Action> vm_actions();
 std::vector<Action> account_actions();
+Action consumption_action();
+
+/// A project is an account, and those have twelve digits.
+std::string account_of(const std::string& project);
 
 /// With `resource_type`, each says whose it is.
 Json tags_view(const Tags& tags, const std::string& id, const char* resource_type = nullptr);

@@ -55,6 +55,7 @@ constexpr Fault fault_for(Code code) {
     case Code::permission_denied:
       return faults::forbidden;
     case Code::quota_exceeded:
+    case Code::insufficient_credits:
       return faults::over_quota;
     case Code::insufficient_capacity:
       return faults::no_capacity;

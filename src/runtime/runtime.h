@@ -39,6 +39,8 @@ class Runtime {
 
   /// Changes at each boot of the machine.
   [[nodiscard]] virtual std::string boot_id() const = 0;
+  /// Since that boot. Setting the clock does not move it.
+  [[nodiscard]] virtual Duration uptime() const = 0;
 
   /// Starts the job's attempt unless it has been started before, or its partition is still to be
   /// cut. A failure shows in `exit_of`.

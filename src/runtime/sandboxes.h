@@ -7,6 +7,7 @@
 #include <mutex>
 #include <thread>
 
+#include "os/clock.h"
 #include "runtime/launcher.h"
 #include "runtime/runtime.h"
 
@@ -19,6 +20,7 @@ class Sandboxes final : public Runtime {
   Sandboxes(Launcher launcher, Spool spool, std::optional<os::Path> probe = std::nullopt);
 
   [[nodiscard]] std::string boot_id() const override { return boot_id_; }
+  [[nodiscard]] Duration uptime() const override { return os::uptime(); }
   void ensure_started(const Job& job) override;
   std::optional<Exit> exit_of(const Job& job) override;
   void stop(const Job& job, Force force) override;

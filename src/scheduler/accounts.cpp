@@ -220,7 +220,9 @@ Tenant tenant_of(const Job& job, const Room& room, Accounts& accounts, const Pol
   }
   if (!job.is_paused()) return tenant;
   if (!job.stop) tenant.gone_by = never;
-  tenant.borrows_host = job.pause()->cause == Pause::Cause::preempted;
+  // Or a project with nothing to pay with could keep others from the host's memory for good.
+  tenant.borrows_host = job.pause()->cause == Pause::Cause::preempted ||
+                        (job.pause()->cause == Pause::Cause::unfunded && job.request.preemptible);
   // An instance's GPUs are reserved, and so count whether it uses them or not.
   if (!job.claim) std::tie(tenant.counts, tenant.model) = std::pair(MilliGpus{}, nullptr);
   return tenant;

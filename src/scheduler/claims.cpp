@@ -175,6 +175,7 @@ Result<> check_reservations_fit(const FlexibleGpu& gpu, int together, const Situ
 Result<Grant> claim_for(const Instance& instance, std::span<const FlexibleGpu> gpus,
                         const Situation& situation) {
   if (gpus.empty()) return claim_without_gpu(instance, situation);
+  TRY(situation.conditions.check_funded(instance.project));
   const auto count = static_cast<int>(gpus.size());
   auto want = TRY(want_of(gpus.front(), count, situation));
   want.needs_nvlink = instance.size.needs_nvlink;

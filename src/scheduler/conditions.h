@@ -22,6 +22,13 @@ struct Conditions {
   bool guard_unproved = false;
   /// By node: who took it out of service, and why. Its cards' conditions say the same.
   std::map<std::size_t, std::string> drained_nodes;
+  /// By project: why it may do no GPU work. It has run out of credits or of GPU-hours.
+  std::map<std::string, Error, std::less<>> halted;
+
+  [[nodiscard]] Result<> check_funded(std::string_view project) const {
+    const auto halt = halted.find(project);
+    return halt == halted.end() ? Result<>() : Failure(halt->second);
+  }
 };
 
 }  // namespace tranche

@@ -65,7 +65,13 @@ void Pass::note_paused(const Job& job) {
   if (job.stop) return;
   const auto use = room_.use_of(*job.granted());
   paused_on_[use.node] |= use.cards;
-  if (job.pause()->wants_back) returning_.push_back(&job);
+  if (!job.pause()->wants_back) return;
+  if (const auto funded = situation_.conditions.check_funded(job.project);
+      !funded && use.cards != 0) {
+    wait_paused(job, Unfunded{funded.error()});
+  } else {
+    returning_.push_back(&job);
+  }
 }
 
 void Pass::wake_instances() {

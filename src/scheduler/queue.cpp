@@ -73,6 +73,10 @@ std::optional<WaitCause> Queue::obstacle_to(const Job& job, const Result<Shape>&
   if (const auto within = check_within_limits(job, *shape, owner, *cluster_); !within) {
     return Impossible{within.error()};
   }
+  if (job.request.gpus > 0) {
+    if (const auto funded = conditions_->check_funded(job.project); !funded)
+      return Unfunded{funded.error()};
+  }
   for (const auto& dependency : job.after) {
     if (state_->first_unfinished(dependency.jobs) != nullptr) return AfterOthers{dependency};
   }

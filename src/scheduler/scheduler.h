@@ -74,7 +74,8 @@ enum class Detail : std::uint8_t { explained, decisions_only };
 Plan schedule(const Situation& situation, std::span<const Job> newcomers = {},
               Detail detail = Detail::explained);
 
-/// Fails for a job that could never run, which is therefore refused rather than queued.
+/// Fails for a job that could never run, or that its project cannot pay for. It is refused rather
+/// than queued.
 Result<> check_could_run(const Job& job, const Situation& situation);
 
 /// For evicted jobs: what each holds, or why it cannot be paused. One that is absent is not to be.

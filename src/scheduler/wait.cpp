@@ -179,6 +179,15 @@ Words in_words(const Job& /*job*/, const GuardUnproved& /*unproved*/) {
           "that has been done, on a card with 2.5 GiB free", "ask for a whole card"};
 }
 
+Words in_words(const Job& job, const Unfunded& unfunded) {
+  const auto& [code, message] = unfunded.why;
+  return {code, message.substr(0, message.find('\n')),
+          code == Code::insufficient_credits
+              ? "an administrator has granted it more"
+              : "the next period begins, or an administrator has allowed it more",
+          fmt::format("see how it stands: tranche project show {}", job.project)};
+}
+
 Words in_words(const Job& job, const Impossible& impossible) {
   const auto& message = impossible.why.message;
   return {impossible.why.code, message.substr(0, message.find('\n')),

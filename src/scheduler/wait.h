@@ -90,14 +90,19 @@ struct ArrayFull {
 /// It has room, and the guard is still to be proved on this driver.
 struct GuardUnproved {};
 
+/// Its project has run out of credits or of GPU-hours.
+struct Unfunded {
+  Error why;
+};
+
 /// The server has changed since the job was accepted, and can no longer run it.
 struct Impossible {
   Error why;
 };
 
-using WaitCause =
-    std::variant<OverLimit, CardsBusy, CardsUnusable, NodeDrained, CpusBusy, MemoryBusy, Clearing,
-                 OwnCardsBusy, Reserved, AfterOthers, ArrayFull, GuardUnproved, Impossible>;
+using WaitCause = std::variant<OverLimit, CardsBusy, CardsUnusable, NodeDrained, CpusBusy,
+                               MemoryBusy, Clearing, OwnCardsBusy, Reserved, AfterOthers, ArrayFull,
+                               GuardUnproved, Unfunded, Impossible>;
 
 /// The ground on which a job may take GPUs back: it fits its project's guarantee, or its fair
 /// share.

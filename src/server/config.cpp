@@ -3,6 +3,7 @@
 #include <set>
 
 #include "core/toml_table.h"
+#include "os/clock.h"
 
 namespace tranche::server {
 namespace {
@@ -74,6 +75,28 @@ void read_scheduler(TomlTable table, Policy& policy) {
     table.reject("half_life", "this cannot be zero.\nWrite it like \"7d\".");
 }
 
+void read_billing(TomlTable table, Config& config) {
+  config.time_zone = table.text("time_zone");
+  if (config.time_zone && !os::is_time_zone(*config.time_zone)) {
+    table.reject("time_zone",
+                 "this machine knows no such zone.\nWrite it like \"Europe/Paris\", as in "
+                 "/usr/share/zoneinfo, which the package tzdata fills.");
+  }
+  if (const auto text = table.text("webhook")) {
+    const auto url = http::Url::parse(*text);
+    if (url) config.webhook = *url;
+    if (!url) table.reject("webhook", "this is no URL.\nWrite it like \"https://HOST/PATH\".");
+  }
+  const auto texts = table.texts("warn_at");
+  if (!texts) return;
+  config.settings.warn_at.clear();
+  for (const auto& text : *texts) {
+    const auto ahead = parse_duration(text);
+    ahead ? config.settings.warn_at.push_back(*ahead)
+          : table.reject("warn_at", ahead.error().message);
+  }
+}
+
 CardRule read_card_rule(TomlTable& row) {
   const auto mig = row.text("mig");
   if (!mig)
@@ -140,6 +163,7 @@ Result<Config> Config::load(const os::Path& file, bool demo) {
   read_gpus(table.table("gpus"), config);
   for (auto& row : table.tables("cards")) config.cards.push_back(read_card_rule(row));
   read_scheduler(table.table("scheduler"), config.settings.policy);
+  read_billing(table.table("billing"), config);
   read_sandbox(table.table("sandbox"), config);
   read_instances(table.table("instances"), config);
   TRY(table.finish());

@@ -48,6 +48,9 @@ struct Config {
   std::vector<os::Path> local_disks;
   std::optional<int> first_container_id;
 
+  std::optional<std::string> time_zone;
+  std::optional<http::Url> webhook;
+
   /// With no `file` it reads the system's, if that exists and this is to be the system's server.
   static Result<Config> load(const os::Path& file, bool demo);
 };

@@ -10,6 +10,7 @@
 #include "api/api.h"
 #include "core/text.h"
 #include "device/monitor.h"
+#include "os/clock.h"
 #include "os/log.h"
 #include "os/secrets.h"
 #include "os/signals.h"
@@ -20,6 +21,7 @@
 #include "server/host.h"
 #include "server/pacer.h"
 #include "server/state_folder.h"
+#include "server/webhook.h"
 #include "store/sqlite_store.h"
 
 namespace tranche::server {
@@ -59,6 +61,7 @@ Result<Setup> set_up(const Options& options, http::Server& listener) {
   Setup setup{TRY(Config::load(options.config, options.demo.has_value())),
               TRY(Catalog::built_in())};
   const auto& config = setup.config;
+  setup.config.settings.calendar = os::adopt_time_zone(config.time_zone);
   auto& driver = setup.sandbox.driver;
 
   std::optional<device::Demo> demo;
@@ -233,7 +236,9 @@ Result<> serve(const Options& options) {
   listener.start(api::make_handler(backend));
   announce(setup, service);
 
+  Webhook webhook(service, setup.config.webhook);
   while (!os::is_readable(signals.fd(), tick)) {
+    webhook.deliver(signals.fd());
     proof.keep_trying();
     test_condemned_cards(service, probe);
     if (const auto kept = keep_device_nodes(setup); !kept) log::warning("{}", kept.error().message);

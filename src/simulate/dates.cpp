@@ -7,6 +7,9 @@
 #include "core/text.h"
 
 namespace tranche::simulate {
+
+using namespace sheet;
+
 namespace {
 
 using namespace std::chrono;

@@ -5,7 +5,7 @@
 
 #include "core/names.h"
 #include "core/quantity.h"
-#include "simulate/table.h"
+#include "sheet/table.h"
 
 namespace tranche::simulate {
 
@@ -19,7 +19,7 @@ inline constexpr Names<DateOrder, 2> date_order_names{{
 
 /// The time in that column of each row: a date as people write it, or a count of seconds. One with
 /// no zone is taken as UTC. Without `order`, the column's own dates must show which it has.
-Result<std::vector<Time>> times_in(const Table& table, Table::Column column,
+Result<std::vector<Time>> times_in(const sheet::Table& table, sheet::Table::Column column,
                                    std::optional<DateOrder> order);
 
 }  // namespace tranche::simulate

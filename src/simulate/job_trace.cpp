@@ -5,6 +5,9 @@
 #include "core/text.h"
 
 namespace tranche::simulate {
+
+using namespace sheet;
+
 namespace {
 
 using Row = Table::Row;

@@ -26,6 +26,6 @@ struct JobTrace {
 };
 
 /// Reads Philly's CSV or the output of `sacct --parsable2`.
-Result<JobTrace> read_job_trace(const Source& source, std::optional<DateOrder> order);
+Result<JobTrace> read_job_trace(const sheet::Source& source, std::optional<DateOrder> order);
 
 }  // namespace tranche::simulate

@@ -7,6 +7,9 @@
 #include "scheduler/cluster.h"
 
 namespace tranche::simulate {
+
+using namespace sheet;
+
 namespace {
 
 constexpr std::int64_t largest_amount = 1'000'000'000;

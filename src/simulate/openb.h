@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "model/job.h"
-#include "simulate/table.h"
+#include "sheet/table.h"
 
 namespace tranche::simulate {
 
@@ -24,7 +24,7 @@ struct Pod {
 Node plain_node(std::string name, int count, const std::string& model, MilliCpus cpus,
                 Bytes memory);
 
-Result<std::vector<Node>> read_nodes(const Source& source);
-Result<std::vector<Pod>> read_pods(const Source& source);
+Result<std::vector<Node>> read_nodes(const sheet::Source& source);
+Result<std::vector<Pod>> read_pods(const sheet::Source& source);
 
 }  // namespace tranche::simulate

@@ -135,7 +135,8 @@ std::string placements_csv(const Cluster& cluster, const std::vector<Pod>& pods,
       node = cluster.nodes()[placement->node].name;
       for_each_card(placement->cards, [&](auto card) { cards.push_back(std::to_string(card)); });
     }
-    text += fmt::format("{},{},{}\n", csv_cell(pods[pod].name), csv_cell(node), join(cards, "|"));
+    text += fmt::format("{},{},{}\n", sheet::csv_cell(pods[pod].name), sheet::csv_cell(node),
+                        join(cards, "|"));
   }
   return text;
 }

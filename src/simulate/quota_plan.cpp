@@ -9,6 +9,9 @@
 #include "scheduler/fair_share.h"
 
 namespace tranche::simulate {
+
+using namespace sheet;
+
 namespace {
 
 using Row = Table::Row;

@@ -14,7 +14,7 @@ struct QuotaPlan {
 
 /// Reads a table of projects, and of departments on the rows that name no project. As on a server,
 /// a limit is by default the quota, and `default` has what is left. A quota may be given in nodes.
-Result<QuotaPlan> read_quota_plan(const Source& source, int gpus_in_a_node);
+Result<QuotaPlan> read_quota_plan(const sheet::Source& source, int gpus_in_a_node);
 
 /// What is likely to be a slip in a plan for that trace.
 std::vector<std::string> doubts_about(const QuotaPlan& plan, const JobTrace& trace, int gpus);

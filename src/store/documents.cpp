@@ -23,6 +23,7 @@ void fields(Request& it, auto field) {
   field("priority", it.priority, added); field("preemptible", it.preemptible, added);
   field("requeue", it.requeue, added); field("gpu_compute", it.gpu_compute);
   field("strict_compute", it.strict_compute, added); field("may_pause", it.may_pause, added);
+  field("size", it.size);
 }
 void fields(Partition& it, auto field) {
   field("profile", it.profile); field("start", it.start); field("slots", it.slots);
@@ -119,6 +120,9 @@ void fields(Department& it, auto field) {
   field("name", it.name); field("quota", it.quota); field("limit", it.limit);
   field("weight", it.weight); field("created_at", it.created_at);
 }
+void fields(Budget& it, auto field) {
+  field("milligpu_ms", it.hours); field("period", it.period);
+}
 void fields(Project& it, auto field) {
   field("name", it.name); field("quota", it.quota); field("limit", it.limit);
   field("model_limits", it.model_limits); field("members", it.members);
@@ -126,7 +130,7 @@ void fields(Project& it, auto field) {
   field("department", it.department); field("default_time_ms", it.default_time);
   field("max_time_ms", it.max_time); field("closed", it.closed, added);
   field("created_at", it.created_at, added); field("recent_use", it.recent_use, added);
-  field("idle_time_ms", it.idle_time);
+  field("idle_time_ms", it.idle_time); field("budget", it.budget);
 }
 void fields(Verdict& it, auto field) {
   field("xid", it.xid); field("at", it.at); field("test_at", it.test_at);
@@ -196,6 +200,35 @@ void fields(Instance& it, auto field) {
   field("protected", it.is_protected); field("tags", it.tags); field("vm", it.vm);
   field("created_at", it.created_at); field("changed_at", it.changed_at);
 }
+void fields(Price& it, auto field) {
+  field("subject", it.subject); field("from", it.from); field("per_hour", it.per_hour);
+  field("reserved_per_hour", it.reserved_per_hour);
+}
+void fields(Terms& it, auto field) {
+  field("project", it.project); field("user", it.user); field("model", it.model);
+  field("milligpus", it.counts); field("use", it.use); field("size", it.size);
+  field("parts", it.parts);
+}
+void fields(Measured& it, auto field) {
+  field("used", it.used); field("busy", it.busy); field("timed", it.timed);
+}
+void fields(Tab& it, auto field) {
+  field("holder", it.holder); field("terms", it.terms); field("boot_id", it.boot_id);
+  field("since", it.since); field("uptime_ms", it.uptime); field("seen_ms", it.seen_for);
+  field("carry", it.carry); field("measured", it.measured);
+}
+void fields(Purse& it, auto field) {
+  field("project", it.project); field("balance", it.balance); field("by_day", it.by_day);
+  field("imported", it.imported); field("warned", it.warned);
+}
+void fields(Notice& it, auto field) {
+  field("id", it.id); field("project", it.project); field("event", it.event);
+  field("message", it.message); field("left_ms", it.left); field("at", it.at);
+}
+void fields(Deed& it, auto field) {
+  field("user", it.user); field("action", it.action); field("target", it.target);
+  field("details", it.details); field("changed", it.changed); field("at", it.at);
+}
 // clang-format on
 
 template <typename T>
@@ -228,6 +261,12 @@ constexpr const auto& names_of(Sequel /*tag*/) {
 }
 constexpr const auto& names_of(Chore::Kind /*tag*/) {
   return chore_names;
+}
+constexpr const auto& names_of(Period /*tag*/) {
+  return period_names;
+}
+constexpr const auto& names_of(Terms::Use /*tag*/) {
+  return use_names;
 }
 constexpr const auto& names_of(Code /*tag*/) {
   return code_names;
@@ -328,6 +367,11 @@ template std::string to_document(const AccessKey&);
 template std::string to_document(const FlexibleGpu&);
 template std::string to_document(const Instance&);
 template std::string to_document(const Image&);
+template std::string to_document(const Price&);
+template std::string to_document(const Tab&);
+template std::string to_document(const Purse&);
+template std::string to_document(const Notice&);
+template std::string to_document(const Deed&);
 template Result<Job> from_document(std::string_view);
 template Result<Project> from_document(std::string_view);
 template Result<Department> from_document(std::string_view);
@@ -338,5 +382,10 @@ template Result<AccessKey> from_document(std::string_view);
 template Result<FlexibleGpu> from_document(std::string_view);
 template Result<Instance> from_document(std::string_view);
 template Result<Image> from_document(std::string_view);
+template Result<Price> from_document(std::string_view);
+template Result<Tab> from_document(std::string_view);
+template Result<Purse> from_document(std::string_view);
+template Result<Notice> from_document(std::string_view);
+template Result<Deed> from_document(std::string_view);
 
 }  // namespace tranche::store

@@ -11,7 +11,7 @@
 
 namespace tranche::store {
 
-/// `Row` is any kind of Change that is no deletion.
+/// `Row` is any kind of Change but a deletion, an Entry or a Reading.
 template <typename Row>
 std::string to_document(const Row& row);
 

@@ -38,6 +38,40 @@ constexpr std::array all_scripts{
       CREATE TABLE instances (id TEXT PRIMARY KEY, document TEXT NOT NULL);
       CREATE TABLE images (id TEXT PRIMARY KEY, document TEXT NOT NULL);
     )sql",
+    // The ledger, its sums by day and the history are plain columns, in the units of
+    // core/quantity.h.
+    R"sql(
+      CREATE TABLE prices (id TEXT PRIMARY KEY, document TEXT NOT NULL);
+      CREATE TABLE tabs (holder TEXT PRIMARY KEY, document TEXT NOT NULL);
+      CREATE TABLE purses (project TEXT PRIMARY KEY, document TEXT NOT NULL);
+      CREATE TABLE notices (id TEXT PRIMARY KEY, document TEXT NOT NULL);
+      CREATE TABLE audit (number INTEGER PRIMARY KEY, owner TEXT NOT NULL, document TEXT NOT NULL);
+      CREATE TABLE ledger (
+        number INTEGER PRIMARY KEY, kind TEXT NOT NULL, at BIGINT NOT NULL, day TEXT NOT NULL,
+        holder TEXT NOT NULL, project TEXT NOT NULL, owner TEXT NOT NULL, model TEXT NOT NULL,
+        milligpus BIGINT NOT NULL, use TEXT NOT NULL, size TEXT NOT NULL, seconds BIGINT NOT NULL,
+        per_hour BIGINT NOT NULL, amount BIGINT NOT NULL, balance BIGINT,
+        used BIGINT NOT NULL, busy BIGINT NOT NULL, timed BIGINT NOT NULL, note TEXT NOT NULL
+      );
+      CREATE INDEX ledger_of_projects ON ledger (project, number);
+      CREATE TRIGGER ledger_is_not_changed BEFORE UPDATE ON ledger
+        BEGIN SELECT RAISE(ABORT, 'the ledger is only added to'); END;
+      CREATE TRIGGER ledger_is_not_cut BEFORE DELETE ON ledger
+        BEGIN SELECT RAISE(ABORT, 'the ledger is only added to'); END;
+      CREATE TABLE usage (
+        day TEXT NOT NULL, project TEXT NOT NULL, owner TEXT NOT NULL, model TEXT NOT NULL,
+        active BIGINT NOT NULL, reserved BIGINT NOT NULL,
+        used BIGINT NOT NULL, busy BIGINT NOT NULL, timed BIGINT NOT NULL,
+        active_credits BIGINT NOT NULL, reserved_credits BIGINT NOT NULL,
+        PRIMARY KEY (day, project, owner, model)
+      ) WITHOUT ROWID;
+      CREATE TABLE history (
+        step BIGINT NOT NULL, at BIGINT NOT NULL, subject TEXT NOT NULL,
+        readings BIGINT NOT NULL, allocated BIGINT NOT NULL, memory BIGINT NOT NULL,
+        timed_readings BIGINT NOT NULL, busy BIGINT NOT NULL,
+        PRIMARY KEY (step, at, subject)
+      ) WITHOUT ROWID;
+    )sql",
 };
 
 }  // namespace

@@ -37,8 +37,23 @@ Result<> Sqlite::execute(const std::string& script) {
   return last_error();
 }
 
-Result<std::vector<std::string>> Sqlite::query(const std::string& statement,
-                                               const std::vector<Value>& parameters) {
+std::string Sqlite::Columns::text() {
+  const auto* text = sqlite3_column_text(statement_, next_);
+  return {text, text + sqlite3_column_bytes(statement_, next_++)};
+}
+
+std::int64_t Sqlite::Columns::number() {
+  return sqlite3_column_int64(statement_, next_++);
+}
+
+std::optional<std::int64_t> Sqlite::Columns::number_or_null() {
+  const bool is_null = sqlite3_column_type(statement_, next_) == SQLITE_NULL;
+  const auto value = number();
+  return is_null ? std::nullopt : std::optional(value);
+}
+
+Result<> Sqlite::for_each_row(const std::string& statement, const std::vector<Value>& parameters,
+                              const std::function<void(Columns)>& take) {
   auto& cached = statements_[statement];
   if (!cached) {
     sqlite3_stmt* fresh = nullptr;
@@ -50,22 +65,29 @@ Result<std::vector<std::string>> Sqlite::query(const std::string& statement,
   }
   const std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> running(cached.get(), sqlite3_reset);
   for (int place = 1; const auto& parameter : parameters) {
-    const auto* text = std::get_if<std::string>(&parameter);
-    const int status = text != nullptr ? sqlite3_bind_text64(running.get(), place, text->data(),
-                                                             text->size(), nullptr, SQLITE_UTF8)
-                                       : sqlite3_bind_int64(running.get(), place,
-                                                            std::get<std::int64_t>(parameter));
+    int status = sqlite3_bind_null(running.get(), place);
+    if (const auto* text = std::get_if<std::string>(&parameter)) {
+      status = sqlite3_bind_text64(running.get(), place, text->data(), text->size(), nullptr,
+                                   SQLITE_UTF8);
+    } else if (const auto* number = std::get_if<std::int64_t>(&parameter)) {
+      status = sqlite3_bind_int64(running.get(), place, *number);
+    }
     if (status != SQLITE_OK) return last_error();
     ++place;
   }
 
-  std::vector<std::string> rows;
   for (int status = sqlite3_step(running.get()); status != SQLITE_DONE;
        status = sqlite3_step(running.get())) {
     if (status != SQLITE_ROW) return last_error();
-    const auto* text = sqlite3_column_text(running.get(), 0);
-    rows.emplace_back(text, text + sqlite3_column_bytes(running.get(), 0));
+    take(Columns(running.get()));
   }
+  return {};
+}
+
+Result<std::vector<std::string>> Sqlite::query(const std::string& statement,
+                                               const std::vector<Value>& parameters) {
+  std::vector<std::string> rows;
+  TRY(for_each_row(statement, parameters, [&](Columns row) { rows.push_back(row.text()); }));
   return rows;
 }
 

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -17,15 +19,38 @@ namespace tranche::store {
 /// One connection to an SQLite database.
 class Sqlite {
  public:
-  using Value = std::variant<std::int64_t, std::string>;
+  /// `std::monostate` is NULL.
+  using Value = std::variant<std::int64_t, std::string, std::monostate>;
+
+  /// Gives the columns of a row in turn.
+  class Columns {
+   public:
+    explicit Columns(sqlite3_stmt* statement) : statement_(statement) {}
+
+    std::string text();
+    std::int64_t number();
+    std::optional<std::int64_t> number_or_null();
+
+   private:
+    sqlite3_stmt* statement_;
+    int next_ = 0;
+  };
 
   static Result<Sqlite> open(const std::string& path);
 
   /// Any number of statements, with no parameters.
   Result<> execute(const std::string& script);
 
-  /// The first column of each row. The statement is prepared once, so its text must not vary with
-  /// the input.
+  /// The statement is prepared once, so its text must not vary with the input.
+  Result<> for_each_row(const std::string& statement, const std::vector<Value>& parameters,
+                        const std::function<void(Columns)>& take);
+
+  /// For one that yields no rows.
+  Result<> run(const std::string& statement, const std::vector<Value>& parameters) {
+    return for_each_row(statement, parameters, [](Columns /*row*/) {});
+  }
+
+  /// The first column of each row.
   Result<std::vector<std::string>> query(const std::string& statement,
                                          const std::vector<Value>& parameters = {});
 

@@ -4,7 +4,7 @@
 #include "core/overloaded.h"
 #include "store/documents.h"
 #include "store/migrations.h"
-#include "store/sqlite.h"
+#include "store/sqlite_logs.h"
 
 namespace tranche::store {
 namespace {
@@ -24,6 +24,10 @@ class SqliteStore final : public Store {
     TRY(load_into<FlexibleGpu>(state, "SELECT document FROM gpus"));
     TRY(load_into<Instance>(state, "SELECT document FROM instances"));
     TRY(load_into<Image>(state, "SELECT document FROM images"));
+    TRY(load_into<Price>(state, "SELECT document FROM prices"));
+    TRY(load_into<Tab>(state, "SELECT document FROM tabs"));
+    TRY(load_into<Purse>(state, "SELECT document FROM purses"));
+    TRY(load_into<Notice>(state, "SELECT document FROM notices"));
     TRY(load_into<Job>(state, "SELECT document FROM jobs WHERE finished = 0"));
     state.last_job = JobId{TRY(database_.query_number("SELECT coalesce(max(id), 0) FROM jobs"))};
     return state;
@@ -64,6 +68,8 @@ class SqliteStore final : public Store {
     return rows<Job>(statement + " ORDER BY id DESC LIMIT ?", parameters);
   }
 
+  Logs& logs() override { return logs_; }
+
  private:
   static std::int64_t number_of(JobId id) { return static_cast<std::int64_t>(id); }
 
@@ -84,29 +90,30 @@ class SqliteStore final : public Store {
     return {};
   }
 
-  using Written = Result<std::vector<std::string>>;
-
   template <typename Row>
-  Written put(const char* table, const std::string& key, const Row& row) {
-    return database_.query(fmt::format("REPLACE INTO {} VALUES (?, ?)", table),
-                           {key, to_document(row)});
+  Result<> put(const char* table, const std::string& key, const Row& row) {
+    return database_.run(fmt::format("REPLACE INTO {} VALUES (?, ?)", table),
+                         {key, to_document(row)});
   }
 
-  Written drop(const char* table, const char* column, const std::string& key) {
-    return database_.query(fmt::format("DELETE FROM {} WHERE {} = ?", table, column), {key});
+  Result<> drop(const char* table, const char* column, const std::string& key) {
+    return database_.run(fmt::format("DELETE FROM {} WHERE {} = ?", table, column), {key});
   }
 
-  Written write(const Change& change) {
+  Result<> write(const Change& change) {
     return std::visit(
         Overloaded{
             [&](const Job& job) {
-              return database_.query(
+              return database_.run(
                   "REPLACE INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
                   {number_of(job.id), job.project, job.identity.uid, job.user, job.name,
                    job.outcome ? 1 : 0, to_document(job), std::string(job.instance())});
             },
             [&](const Project& it) { return put("projects", it.name, it); },
-            [&](const DeletedProject& it) { return drop("projects", "name", it.name); },
+            [&](const DeletedProject& it) -> Result<> {
+              TRY(drop("purses", "project", it.name));
+              return drop("projects", "name", it.name);
+            },
             [&](const Department& it) { return put("departments", it.name, it); },
             [&](const DeletedDepartment& it) { return drop("departments", "name", it.name); },
             [&](const Upkeep& it) { return put("upkeep", it.subject, it); },
@@ -121,11 +128,21 @@ class SqliteStore final : public Store {
             [&](const ForgottenInstance& it) { return drop("instances", "id", it.id); },
             [&](const Image& it) { return put("images", it.id, it); },
             [&](const DeletedImage& it) { return drop("images", "id", it.id); },
+            [&](const Price& it) { return put("prices", it.subject + ' ' + to_text(it.from), it); },
+            [&](const Tab& it) { return put("tabs", it.holder, it); },
+            [&](const ClosedTab& it) { return drop("tabs", "holder", it.holder); },
+            [&](const Purse& it) { return put("purses", it.project, it); },
+            [&](const Notice& it) { return put("notices", it.id, it); },
+            [&](const DeliveredNotice& it) { return drop("notices", "id", it.id); },
+            [&](const Entry& it) { return logs_.add(it); },
+            [&](const Deed& it) { return logs_.add(it); },
+            [&](const Reading& it) { return logs_.add(it); },
         },
         change);
   }
 
   Sqlite database_;
+  SqliteLogs logs_{database_};
 };
 
 Result<std::unique_ptr<Store>> open(const std::string& path) {

@@ -29,6 +29,38 @@ struct JobQuery {
   int limit = 1000;
 };
 
+/// A page of the ledger or of the audit log, from the newest.
+struct LogQuery {
+  /// Only for the ledger. Absent means all.
+  std::optional<std::vector<std::string>> projects;
+  std::optional<std::string> user;
+  std::optional<std::int64_t> before;
+  int limit = 100;
+};
+
+struct UsageQuery {
+  /// Both are included.
+  std::string first_day;
+  std::string last_day;
+  /// Absent means all.
+  std::optional<std::vector<std::string>> projects;
+  /// This reads the projects' entries one by one, in place of the sums by day.
+  bool by_holder = false;
+};
+
+/// What is only ever looked back at. It holds what has been committed.
+class Logs {
+ public:
+  virtual ~Logs() = default;
+
+  virtual Result<std::vector<Entry>> entries(const LogQuery& query) = 0;
+  virtual Result<std::vector<Usage>> usage(const UsageQuery& query) = 0;
+  virtual Result<std::vector<Deed>> deeds(const LogQuery& query) = 0;
+  /// By time. `step` is one of `resolutions`. Of all subjects, unless one is given.
+  virtual Result<std::vector<Reading>> history(Duration step, Time since,
+                                               const std::optional<std::string>& subject) = 0;
+};
+
 /// All that must outlive the server. One thread uses it at a time.
 class Store {
  public:
@@ -43,6 +75,8 @@ class Store {
 
   /// The newest first. Instances' runs are left out.
   virtual Result<std::vector<Job>> find_jobs(const JobQuery& query) = 0;
+
+  virtual Logs& logs() = 0;
 };
 
 }  // namespace tranche::store

@@ -1,5 +1,7 @@
 // Compares the project's declarations of NVML and CUDA with NVIDIA's headers. It links to neither.
 
+// Older drivers have only the call for a temperature that later headers deprecate.
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 #define NVML_NO_UNVERSIONED_FUNC_DEFS
 #include <cuda.h>
 #include <nvml.h>
@@ -111,6 +113,10 @@ void check_mig_and_events() {
   VALUE(event_xid, nvmlEventTypeXidCriticalError);
   VALUE(gpm_metrics_version, NVML_GPM_METRICS_GET_VERSION);
   VALUE(gpm_graphics_busy, NVML_GPM_METRIC_GRAPHICS_UTIL);
+  VALUE(gpm_tensor_busy, NVML_GPM_METRIC_ANY_TENSOR_UTIL);
+  VALUE(sensor_of_die, NVML_TEMPERATURE_GPU);
+  VALUE(clock_of_sm, NVML_CLOCK_SM);
+  VALUE(clock_of_memory, NVML_CLOCK_MEM);
   VALUE(gpu_profile_version, nvmlGpuInstanceProfileInfo_v2);
   FIELD(Process, gpu_instance, nvmlProcessInfo_v2_t, gpuInstanceId);
   FIELD(Event, type, nvmlEventData_t, eventType);

@@ -48,6 +48,9 @@ def test_every_operation_answers_as_it_is_described(server, image):
         "/v1/jobs/{job}/why",
         "/v1/projects",
         "/v1/departments",
+        "/metrics",
+        "/v1/history",
+        "/v1/queue",
     ):
         check("GET", path, job=job)
     check("PATCH", "/v1/jobs/{job}", {"time": "1h"}, job=job)
@@ -65,6 +68,14 @@ def test_every_operation_answers_as_it_is_described(server, image):
     check("GET", "/v1/jobs/{job}/logs", job=job)
     check("POST", "/v1/contexts")
     assert check("POST", "/v1/doctor")["ok"]
+    check("PUT", "/v1/prices/{subject}", {"credits_per_hour": 2}, subject="a100")
+    check("PATCH", "/v1/projects/{project}", {"gpu_hours": "5/day"}, project="p")
+    for way in ("grant", "revoke"):
+        check("POST", "/v1/projects/{project}/credits/" + way, {"amount": "1"}, project="p")
+    check("DELETE", "/v1/projects/{project}/credits", project="p")
+    assert check("POST", "/v1/project-imports", {"rows": [{"user": "u", "project": "p"}]})["rows"]
+    for path in ("prices", "usage", "ledger", "audit"):
+        assert check("GET", f"/v1/{path}")[0]
     token = check("POST", "/v1/tokens", {})["id"]
     check("GET", "/v1/tokens")
     check("DELETE", "/v1/tokens/{token}", token=token)
@@ -122,7 +133,7 @@ def check_instances(check, reference):
     check("DELETE", "/v1/images/{image}", image=image)
 
 
-def test_without_a_token_only_health_and_the_description_are_open(server):
+def test_without_a_token_only_health_metrics_and_the_description_are_open(server):
     for token in ("", "tranche_wrong"):
         statuses = {
             path: request(server, method, path, token=token)[0]
@@ -132,6 +143,7 @@ def test_without_a_token_only_health_and_the_description_are_open(server):
             ]
         }
         assert {path for path, status in statuses.items() if status != 401} == {
+            "/metrics",
             "/healthz",
             "/v1/openapi.json",
         }

@@ -13,6 +13,7 @@ import json
 import os
 import re
 import shutil
+import socket
 import subprocess
 import sys
 import tempfile
@@ -91,6 +92,22 @@ class Trial:
         read = [self.watch(*query)[1], self.watch(sys.executable, self.programs, "total")[1]]
         return read == [f"{CAP}\n", f"total {CAP}\n"], f"nvidia-smi and CUDA read {read}"
 
+    def check_nvml(self):
+        if not importlib.util.find_spec("pynvml"):
+            return False, f"not run: {sys.executable} has no nvidia-ml-py"
+        output = self.watch(sys.executable, self.programs, "nvml")[1]
+        own = re.search(rf"^total {CAP}\nown (\d+)$", output, re.M)
+        return bool(own) and 256 <= int(own[1]) < CAP, f"nvidia-ml-py read {output!r}"
+
+    def check_metrics(self):
+        with socket.socket(socket.AF_UNIX) as server:
+            server.connect(f"{self.folder}/state/tranche.sock")
+            server.sendall(b"GET /metrics HTTP/1.0\r\n\r\n")
+            text = server.makefile().read()
+        read = dict(re.findall(r'^DCGM_FI_\w+?_(\w+)\{.*gpu="0".*\} (\S+)', text, re.M))
+        needed = ("GPU_TEMP", "POWER_USAGE", "SM_CLOCK", "FB_FREE")
+        return all(float(read.get(name, 0)) > 0 for name in needed), str(read)
+
     def check_time(self, name):
         # So that jobs meet on one card.
         for index in range(1, len(self.uuids)):
@@ -101,8 +118,8 @@ class Trial:
             return False, str(error)
 
     def check(self, name):
-        if name == "sizes":
-            return self.check_sizes()
+        if name in ("sizes", "nvml", "metrics"):
+            return getattr(self, f"check_{name}")()
         if name in time_checks.CHECKS:
             return self.check_time(name)
         package = name.split("-")[0]
@@ -141,7 +158,7 @@ def run_checks(folder, demo, names):
         )
     failures = 0
     for name in names or [
-        "sizes",
+        *("sizes", "nvml", "metrics"),
         *ON_ANY_DRIVER,
         *([] if demo else ON_REAL_CARDS),
         *time_checks.CHECKS,

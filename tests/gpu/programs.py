@@ -153,9 +153,23 @@ def managed():
     time.sleep(10)
 
 
+def through_nvml():
+    """What nvitop would show."""
+    import pynvml
+
+    Cuda().allocate()
+    pynvml.nvmlInit()
+    card = pynvml.nvmlDeviceGetHandleByIndex(0)
+    print("total", pynvml.nvmlDeviceGetMemoryInfo(card).total // MIB)
+    for process in pynvml.nvmlDeviceGetComputeRunningProcesses(card):
+        if process.pid == os.getpid():
+            print("own", process.usedGpuMemory // MIB)
+
+
 PROGRAMS = {
     "total": lambda: print("total", Cuda().free_and_total()[1] // MIB),
     "plain": plain,
+    "nvml": through_nvml,
     "hold": hold,
     "two-processes": two_processes,
     "env-i": no_environment,

@@ -21,6 +21,8 @@ struct FlakyStore final : store::Store {
     return real->find_jobs(query);
   }
 
+  store::Logs& logs() override { return real->logs(); }
+
   std::unique_ptr<store::Store> real = store::open_sqlite_store(":memory:").value();
   bool full = false;
 };
@@ -29,14 +31,15 @@ struct FlakyStore final : store::Store {
 struct Machine final : runtime::Runtime {
   explicit Machine(store::Store& its_store) : store(&its_store) {}
 
-  [[nodiscard]] std::string boot_id() const override { return "boot"; }
+  [[nodiscard]] std::string boot_id() const override { return boot; }
+  [[nodiscard]] Duration uptime() const override { return up_for; }
   void ensure_started(const Job& job) override {
     if (!sandboxes.insert(job.id).second) return;
     EXPECT_TRUE(store->find_job(job.id).value()->attempt);
   }
   std::optional<runtime::Exit> exit_of(const Job& job) override {
     if (!sandboxes.contains(job.id) || !exits.contains(job.id)) return std::nullopt;
-    return runtime::Exit{.exit_code = exits.at(job.id)};
+    return runtime::Exit{.exit_code = exits.at(job.id), .at = exited_at};
   }
   void stop(const Job& job, runtime::Force force) override { stops[job.id] = force; }
   void remove_attempt(const Job& job) override {
@@ -68,6 +71,8 @@ struct Machine final : runtime::Runtime {
   [[nodiscard]] bool caller_present(const Job& /*job*/) const override { return false; }
 
   store::Store* store;
+  std::string boot = "boot";
+  Duration up_for{};
   std::set<JobId> sandboxes;
   std::map<JobId, int> exits;
   std::map<JobId, runtime::Force> stops;
@@ -77,6 +82,7 @@ struct Machine final : runtime::Runtime {
   std::optional<runtime::PauseEnd> step_end = runtime::PauseEnd{};
   // Of every job.
   Bytes memory = gib(1);
+  std::optional<Time> exited_at;
   Duration cpu_time{};
   bool is_visited = false;
 };

@@ -1,4 +1,4 @@
-#include "simulate/table.h"
+#include "sheet/table.h"
 
 #include <algorithm>
 #include <cmath>
@@ -9,7 +9,7 @@
 
 #include "core/text.h"
 
-namespace tranche::simulate {
+namespace tranche::sheet {
 namespace {
 
 using Cells = std::vector<std::string>;
@@ -254,4 +254,4 @@ std::string csv_cell(std::string_view text) {
   return text.find_first_of(",\"") == std::string_view::npos ? cell : '"' + cell + '"';
 }
 
-}  // namespace tranche::simulate
+}  // namespace tranche::sheet

@@ -8,7 +8,7 @@
 
 #include "core/result.h"
 
-namespace tranche::simulate {
+namespace tranche::sheet {
 
 /// A file's contents, and its name for messages.
 struct Source {
@@ -76,4 +76,4 @@ class Table {
 /// A cell for a file separated by commas. Text that a spreadsheet would run is kept as text.
 std::string csv_cell(std::string_view text);
 
-}  // namespace tranche::simulate
+}  // namespace tranche::sheet

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "model/state.h"
+
+namespace tranche::billing {
+
+/// Now, by both clocks.
+struct Moment {
+  Time now;
+  std::string boot_id;
+  Duration uptime{};
+};
+
+/// All that a charge follows from.
+struct Books {
+  const State& state;
+  const Calendar& calendar;
+  Moment moment;
+
+  /// The charges for the whole seconds that have passed and are not yet in the ledger.
+  [[nodiscard]] std::vector<Entry> accrued(const Tab& tab) const;
+};
+
+/// The run that has that flexible GPU's slice now. Null if none has.
+const Job* user_of(const FlexibleGpu& gpu, const State& state);
+
+/// Makes entries, and with them the tabs and purses that they change. Committing all of those or
+/// none is what charges each second once.
+class Bookkeeper {
+ public:
+  explicit Bookkeeper(Books books) : books_(std::move(books)) {}
+
+  /// Opens, posts and closes tabs so that they match who holds what. `is_halted` is asked of a
+  /// project. With `notes_presence`, each tab records that its holder is still there.
+  void meter(const std::function<bool(const std::string&)>& is_halted, bool notes_presence);
+
+  /// A negative amount takes credits back. The first grant opens the project's account.
+  void grant(const std::string& project, Credits amount, const std::string& by,
+             const std::string& note);
+  /// Writes off what is left or owed. The project is then metered and never stopped for credits.
+  void close_account(const std::string& project, const std::string& by);
+
+  /// As it is to be.
+  Purse& purse_of(const std::string& project);
+
+  [[nodiscard]] std::vector<Change> changes() &&;
+
+ private:
+  void review(Tab tab, const Terms* wanted, bool notes_presence);
+  void post(Tab& tab, std::int64_t seconds);
+  void post_all(const std::string& project);
+  void enter(Entry entry);
+  [[nodiscard]] Entry entry_by(Entry::Kind kind, const std::string& project,
+                               const std::string& user, Credits amount) const;
+
+  Books books_;
+  std::vector<Change> changes_;
+  std::map<std::string, Purse> purses_;
+  std::set<std::string> posted_;
+};
+
+}  // namespace tranche::billing

@@ -1,0 +1,192 @@
+#include "billing/funds.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "billing/prices.h"
+#include "core/text.h"
+
+namespace tranche::billing {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// One of the two things that a project can run out of.
+struct Shortage {
+  bool is_of_credits = true;
+  Duration left{};
+  /// The least of `warn_at` that it is within, or zero once it has run out.
+  Duration within{};
+};
+
+/// In whole seconds, as they are charged.
+std::optional<Duration> time_to_spend(std::int64_t left, std::int64_t per_hour) {
+  constexpr double ten_years = 3.2e8;
+  if (left <= 0) return 0s;
+  if (per_hour <= 0) return std::nullopt;
+  const auto seconds = std::ceil(static_cast<double>(left) * 3600 / static_cast<double>(per_hour));
+  return std::chrono::seconds(std::llround(std::min(seconds, ten_years)));
+}
+
+/// The nearer first.
+std::vector<Shortage> shortages_in(const Funds& funds, std::span<const Duration> warn_at) {
+  std::vector<Shortage> shortages;
+  for (const bool is_of_credits : {true, false}) {
+    const auto left = is_of_credits ? funds.credits_last : funds.hours_last;
+    if (!left) continue;
+    auto within = *left == 0s ? Duration{} : Duration::max();
+    for (const auto each : warn_at) {
+      if (*left <= each) within = std::min(within, each);
+    }
+    if (within != Duration::max()) shortages.push_back({is_of_credits, *left, within});
+  }
+  if (shortages.size() == 2 && shortages[1].left < shortages[0].left)
+    std::swap(shortages[0], shortages[1]);
+  return shortages;
+}
+
+std::string in_words(const std::string& project, const Funds& funds, const Shortage& shortage) {
+  if (shortage.is_of_credits) {
+    const auto advice =
+        fmt::format("Ask an administrator for more: tranche credits grant {} AMOUNT", project);
+    if (shortage.left == 0s)
+      return fmt::format("project \"{}\" has run out of credits.\n{}", project, advice);
+    return fmt::format(
+        "project \"{}\" will run out of credits within {}, and its GPU work will stop.\nIt has {}, "
+        "which lasts {} at {} an hour. {}",
+        project, to_text(shortage.within), to_text(funds.balance.value_or(Credits{})),
+        to_text(shortage.left), to_text(funds.per_hour), advice);
+  }
+  const auto [hours, period] = funds.budget.value_or(Budget{});
+  const auto budget =
+      fmt::format("its {} GPU-hours for the {}", to_text(hours), name_in(period_names, period));
+  const auto advice = fmt::format(
+      "The next {} begins at {}. For more before then, ask an administrator: tranche project set "
+      "{} --gpu-hours N/{}",
+      name_in(period_names, period), to_text(funds.turns_at), project,
+      name_in(period_names, period));
+  if (shortage.left == 0s)
+    return fmt::format("project \"{}\" has spent {}.\n{}", project, budget, advice);
+  return fmt::format(
+      "project \"{}\" will have spent {} within {}, and its GPU work will stop.\nThey last {} at "
+      "this rate. {}",
+      project, budget, to_text(shortage.within), to_text(shortage.left), advice);
+}
+
+}  // namespace
+
+FundsByProject funds_in(const Books& books) {
+  const auto& state = books.state;
+  const auto now = books.moment.now;
+  const auto today = books.calendar.day_of(now);
+  const auto is_in_period = [&](const Funds& funds, const std::string& day) {
+    return funds.budget && day >= to_text(first_day_of(funds.budget->period, today)) &&
+           day < to_text(first_day_after(funds.budget->period, today));
+  };
+  FundsByProject all;
+  for (const auto& [name, project] : state.projects) {
+    auto& funds = all[name] = {.budget = project.budget};
+    const auto purse = state.purses.find(name);
+    if (purse == state.purses.end()) continue;
+    funds.balance = purse->second.balance;
+    for (const auto& [day, held] : purse->second.by_day) {
+      if (is_in_period(funds, day)) funds.spent += held;
+    }
+  }
+  for (const auto& [holder, tab] : state.tabs) {
+    const auto found = all.find(tab.terms.project);
+    if (found == all.end()) continue;
+    auto& funds = found->second;
+    const bool is_active = tab.terms.use == Terms::Use::active;
+    funds.per_hour += rate_at(state.prices, tab.terms, now);
+    if (is_active) funds.active += tab.terms.counts;
+    if (!funds.balance && !funds.budget) continue;
+    for (const auto& entry : books.accrued(tab)) {
+      if (funds.balance) *funds.balance += entry.amount;
+      if (is_active && is_in_period(funds, entry.day)) funds.spent += entry.held();
+    }
+  }
+  for (auto& [name, funds] : all) {
+    if (funds.balance)
+      funds.credits_last = time_to_spend(funds.balance->count, funds.per_hour.count);
+    if (!funds.budget) continue;
+    funds.turns_at = books.calendar.start_of(first_day_after(funds.budget->period, today));
+    const auto left =
+        time_to_spend((funds.budget->hours - funds.spent).count, gpu_time(funds.active, 1h).count);
+    if (left && now + *left < funds.turns_at) funds.hours_last = left;
+  }
+  return all;
+}
+
+std::optional<Error> halt_of(const std::string& project, const Funds& funds) {
+  const auto spent = shortages_in(funds, {});
+  if (spent.empty()) return std::nullopt;
+  return Error{spent.front().is_of_credits ? Code::insufficient_credits : Code::quota_exceeded,
+               in_words(project, funds, spent.front())};
+}
+
+std::string warning_about(const std::string& project, const Funds& funds,
+                          std::span<const Duration> warn_at) {
+  const auto shortages = shortages_in(funds, warn_at);
+  return shortages.empty() ? "" : in_words(project, funds, shortages.front());
+}
+
+std::vector<Change> notices_due(const State& state, const FundsByProject& funds,
+                                std::span<const Duration> warn_at, Time now) {
+  std::vector<Change> changes;
+  for (const auto& [project, each] : funds) {
+    std::optional<Purse> purse;
+    // A grant forgets the warnings about credits. A new period or budget has a new key.
+    const auto hours_key = each.budget ? fmt::format("{} until {}", to_text(each.budget->hours),
+                                                     to_text(each.turns_at))
+                                       : "";
+    for (const auto& shortage : shortages_in(each, warn_at)) {
+      auto told = purse.value_or(state.purse_of(project));
+      const auto key = shortage.is_of_credits ? "credits" : hours_key;
+      if (told.warned.contains(key) && told.warned.at(key) <= shortage.within) continue;
+      told.warned[key] = shortage.within;
+      std::erase_if(told.warned, [&](const auto& entry) {
+        return entry.first != "credits" && entry.first != hours_key;
+      });
+      purse = std::move(told);
+      const auto event = fmt::format("{}-{}", shortage.is_of_credits ? "credits" : "gpu-hours",
+                                     shortage.left == 0s ? "spent" : "low");
+      changes.emplace_back(Notice{fmt::format("{}/{}/{}", to_text(now), project, event), project,
+                                  event, in_words(project, each, shortage), shortage.left, now});
+    }
+    if (purse) changes.emplace_back(std::move(*purse));
+  }
+  return changes;
+}
+
+Time next_event(const FundsByProject& funds, std::span<const Duration> warn_at, Time now) {
+  auto next = never;
+  for (const auto& [project, each] : funds) {
+    next = std::min(next, each.turns_at);
+    for (const auto& left : {each.credits_last, each.hours_last}) {
+      if (!left || *left == 0s) continue;
+      next = std::min(next, now + *left);
+      for (const auto ahead : warn_at) {
+        if (ahead < *left) next = std::min(next, now + *left - ahead);
+      }
+    }
+  }
+  return next;
+}
+
+Result<Budget> parse_budget(std::string_view text) {
+  const auto lower = lowercase(text);
+  if (const auto parts = split(lower, '/'); parts.size() == 2) {
+    auto number = trim(parts[0]);
+    if (number.ends_with('h')) number.remove_suffix(1);
+    const auto hours = parse_thousandths(number);
+    const auto period = value_in(period_names, trim(parts[1]));
+    if (hours && period) return Budget{gpu_time({*hours}, 1h), *period};
+  }
+  return fail(Code::invalid_argument,
+              "\"{}\" is not a budget.\nWrite GPU-hours, with at most three decimals, and a day, "
+              "week or month: 100/week.",
+              printable(text));
+}
+
+}  // namespace tranche::billing

@@ -1,0 +1,56 @@
+#pragma once
+
+// How long a project can go on, by its credits and by its GPU-hours.
+
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "billing/bookkeeper.h"
+
+namespace tranche::billing {
+
+/// With what its tabs have run up.
+struct Funds {
+  /// Absent with no account.
+  std::optional<Credits> balance;
+  /// What it holds now.
+  Credits per_hour;
+  MilliGpus active;
+
+  std::optional<Budget> budget;
+  /// In the budget's period, which ends at `turns_at`.
+  GpuTime spent;
+  Time turns_at = never;
+
+  /// At the present rate. Zero once they are spent, and absent if they are not running out.
+  std::optional<Duration> credits_last;
+  std::optional<Duration> hours_last;
+};
+
+using FundsByProject = std::map<std::string, Funds, std::less<>>;
+
+/// Of every project.
+FundsByProject funds_in(const Books& books);
+
+/// Why it may do no GPU work, if it may not.
+std::optional<Error> halt_of(const std::string& project, const Funds& funds);
+
+/// What its people should be told, if it is within one of `warn_at` of running out, or has. The
+/// first line changes only as each of those is passed. Empty otherwise.
+std::string warning_about(const std::string& project, const Funds& funds,
+                          std::span<const Duration> warn_at);
+
+/// A notice for each of `warn_at` that a project has just passed, and for its running out.
+std::vector<Change> notices_due(const State& state, const FundsByProject& funds,
+                                std::span<const Duration> warn_at, Time now);
+
+/// When one of those, or the turn of a period, is next due.
+Time next_event(const FundsByProject& funds, std::span<const Duration> warn_at, Time now);
+
+/// "100/week".
+Result<Budget> parse_budget(std::string_view text);
+
+}  // namespace tranche::billing

@@ -1,0 +1,69 @@
+#include "billing/prices.h"
+
+#include <algorithm>
+
+namespace tranche::billing {
+namespace {
+
+/// Its owner may have exchanged the size's own for a larger one.
+bool is_of(const FlexibleGpu& gpu, const Size& size) {
+  if (size.gpus == 0 || gpu.model != size.gpu.model) return false;
+  if (size.gpu.mig) return gpu.profile == size.gpu.mig;
+  return size.gpu.memory ? gpu.memory <= *size.gpu.memory : gpu.kind == SliceKind::whole;
+}
+
+}  // namespace
+
+const Price* price_at(const Prices& prices, std::string_view subject, Time time) {
+  const auto dated = prices.find(subject);
+  if (dated == prices.end()) return nullptr;
+  const auto later = dated->second.upper_bound(time);
+  if (later == dated->second.begin()) return nullptr;
+  const auto& price = std::prev(later)->second;
+  return price.per_hour ? &price : nullptr;
+}
+
+Credits rate_at(const Prices& prices, const Terms& terms, Time time) {
+  if (terms.use == Terms::Use::free) return {};
+  const auto rate_in = [&](const Price& price) {
+    return terms.use == Terms::Use::reserved ? price.reserved_per_hour
+                                             : price.per_hour.value_or(Credits{});
+  };
+  if (const auto* price = price_at(prices, terms.size, time)) return rate_in(*price) / terms.parts;
+  const auto* price = price_at(prices, terms.model, time);
+  return price == nullptr ? Credits{} : rate_in(*price) * terms.counts.count / gpus(1).count;
+}
+
+Time next_change(const Prices& prices, const Terms& terms, Time time) {
+  auto next = never;
+  for (const auto* subject : {&terms.size, &terms.model}) {
+    const auto dated = prices.find(*subject);
+    if (dated == prices.end()) continue;
+    if (const auto later = dated->second.upper_bound(time); later != dated->second.end())
+      next = std::min(next, later->first);
+  }
+  return next;
+}
+
+Terms terms_of(const Job& job, const Grant& grant) {
+  return {job.project,    job.user,           grant.slices.front().model,
+          grant.counts(), Terms::Use::active, job.request.size.value_or("")};
+}
+
+Terms terms_of(const FlexibleGpu& gpu, Terms::Use use, const State& state) {
+  Terms terms{gpu.project, gpu.user, gpu.model, gpu.counts, use};
+  const auto instance = state.instances.find(gpu.instance);
+  if (instance != state.instances.end() && is_of(gpu, instance->second.size)) {
+    terms.size = instance->second.size.name;
+    terms.parts = instance->second.size.gpus;
+  }
+  return terms;
+}
+
+Credits rate_of(std::span<const FlexibleGpu> gpus, Terms::Use use, const State& state, Time now) {
+  Credits sum;
+  for (const auto& gpu : gpus) sum += rate_at(state.prices, terms_of(gpu, use, state), now);
+  return sum;
+}
+
+}  // namespace tranche::billing

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <span>
+
+#include "model/state.h"
+
+namespace tranche::billing {
+
+/// More than this could overflow a day's charge for a whole node.
+inline constexpr Credits highest_price = credits(1'000'000);
+
+/// Null if it has none then.
+const Price* price_at(const Prices& prices, std::string_view subject, Time time);
+
+/// By its size's price, or else by its part of its model's. With neither it is free.
+Credits rate_at(const Prices& prices, const Terms& terms, Time time);
+
+/// When that may next change after `time`.
+Time next_change(const Prices& prices, const Terms& terms, Time time);
+
+/// What a job pays while it has those slices, of which there must be one.
+Terms terms_of(const Job& job, const Grant& grant);
+/// What a flexible GPU pays while it is used so.
+Terms terms_of(const FlexibleGpu& gpu, Terms::Use use, const State& state);
+
+/// What those would pay together.
+Credits rate_of(std::span<const FlexibleGpu> gpus, Terms::Use use, const State& state, Time now);
+
+}  // namespace tranche::billing

@@ -1,0 +1,31 @@
+#include "billing/usage.h"
+
+#include <array>
+
+namespace tranche::billing {
+
+std::vector<Usage> summed(std::span<const Usage> rows, const Grouping& grouping) {
+  const auto kept = [](bool is_kept, const std::string& key) {
+    return is_kept ? std::string_view(key) : std::string_view();
+  };
+  std::map<std::array<std::string_view, 5>, Usage> sums;
+  for (const auto& row : rows) {
+    auto& sum = sums[{kept(grouping.by_day, row.day), kept(grouping.by_project, row.project),
+                      kept(grouping.by_user, row.user), kept(grouping.by_model, row.model),
+                      kept(grouping.by_holder, row.holder)}];
+    sum.active += row.active;
+    sum.reserved += row.reserved;
+    sum.measured += row.measured;
+    sum.active_credits += row.active_credits;
+    sum.reserved_credits += row.reserved_credits;
+  }
+  std::vector<Usage> report;
+  report.reserve(sums.size());
+  for (auto& [keys, sum] : sums) {
+    std::tie(sum.day, sum.project, sum.user, sum.model, sum.holder) = std::tuple_cat(keys);
+    report.push_back(std::move(sum));
+  }
+  return report;
+}
+
+}  // namespace tranche::billing

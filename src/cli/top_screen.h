@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/json.h"
+#include "core/quantity.h"
+
+namespace tranche::cli {
+
+struct Line {
+  std::string text;
+  bool is_heading = false;
+};
+
+struct TopLayout {
+  std::size_t columns = 80;
+  bool with_processes = true;
+  std::size_t most_queued = 20;
+};
+
+/// `view` has the API's `status` and `history`, and as `queue` the jobs that wait. No line is wider
+/// than the layout.
+std::vector<Line> top_screen(const Json& view, const TopLayout& layout, Time now);
+
+}  // namespace tranche::cli

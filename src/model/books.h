@@ -1,0 +1,168 @@
+#pragma once
+
+// What is stored of prices, charges and credits. src/billing has the rules between them.
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "core/calendar.h"
+
+namespace tranche {
+
+struct Price {
+  /// A model, for one whole card, or a size, for all of its GPUs.
+  std::string subject;
+  Time from;
+  /// Absent where an earlier price is taken away.
+  std::optional<Credits> per_hour;
+  /// For a flexible GPU that is unused.
+  Credits reserved_per_hour;
+};
+
+/// By subject, and then by the time from which each applies.
+using Prices = std::map<std::string, std::map<Time, Price>, std::less<>>;
+
+/// GPU-hours in each period.
+struct Budget {
+  GpuTime hours;
+  Period period = Period::month;
+};
+
+/// All that a charge depends on, but for the time.
+struct Terms {
+  /// `free` is for a paused job, and for a reservation that its project may not use.
+  enum class Use : std::uint8_t { active, reserved, free };
+
+  std::string project;
+  std::string user;
+  std::string model;
+  MilliGpus counts;
+  Use use = Use::active;
+  /// The size that it came with, if any. It is one of `parts` equal parts of that size's GPUs.
+  std::string size;
+  int parts = 1;
+
+  friend bool operator==(const Terms&, const Terms&) = default;
+};
+
+inline constexpr Names<Terms::Use, 3> use_names{{
+    {Terms::Use::active, "active"},
+    {Terms::Use::reserved, "reserved"},
+    {Terms::Use::free, "free"},
+}};
+
+/// What the driver saw of GPUs that were held.
+struct Measured {
+  /// At each moment, the larger of the memory and the time that was used.
+  GpuTime used;
+  GpuTime busy;
+  /// How much was held while the driver said how busy it was.
+  GpuTime timed;
+
+  Measured& operator+=(const Measured& more) {
+    return *this = {used + more.used, busy + more.busy, timed + more.timed};
+  }
+};
+
+/// The running meter of one attempt or flexible GPU. It counts by the machine's uptime, so that a
+/// step of the clock changes only which day and price later seconds have.
+struct Tab {
+  /// "job-12.1" or "fgpu-0a1b2c3d".
+  std::string holder;
+  Terms terms;
+  std::string boot_id;
+  /// When the first second that is not in the ledger begins, by both clocks.
+  Time since;
+  Duration uptime{};
+  /// How long after that it was last seen, which is all that is charged if the machine goes down.
+  Duration seen_for{};
+  /// What is owed below a millionth of a credit, in 3600ths of one.
+  std::int64_t carry = 0;
+  Measured measured;
+};
+
+/// One line of the ledger, which is only ever added to.
+struct Entry {
+  enum class Kind : std::uint8_t { charge, grant, closing };
+
+  Kind kind = Kind::charge;
+  /// A charge is for `seconds` from then, which all begin on one day and at one price.
+  Time at;
+  std::string day;
+  std::string holder;
+  /// Any other kind has only the project, and the user who did it.
+  Terms terms;
+  std::int64_t seconds = 0;
+  Credits per_hour;
+  /// Negative for a charge.
+  Credits amount;
+  /// Afterwards. Absent while the project has no account.
+  std::optional<Credits> balance;
+  Measured measured;
+  std::string note;
+  /// Its place in the ledger, once it has been read back.
+  std::int64_t number = 0;
+
+  [[nodiscard]] GpuTime held() const {
+    return gpu_time(terms.counts, std::chrono::seconds(seconds));
+  }
+};
+
+inline constexpr Names<Entry::Kind, 3> entry_kind_names{{
+    {Entry::Kind::charge, "charge"},
+    {Entry::Kind::grant, "grant"},
+    {Entry::Kind::closing, "closing"},
+}};
+
+/// Charges added up. A key that is empty stands for any.
+struct Usage {
+  std::string day;
+  std::string project;
+  std::string user;
+  std::string model;
+  std::string holder;
+  GpuTime active;
+  GpuTime reserved;
+  Measured measured;
+  Credits active_credits;
+  Credits reserved_credits;
+
+  static Usage of(const Entry& charge) {
+    const auto& terms = charge.terms;
+    Usage usage{charge.day, terms.project, terms.user, terms.model, charge.holder};
+    const bool is_active = terms.use == Terms::Use::active;
+    (is_active ? usage.active : usage.reserved) = charge.held();
+    (is_active ? usage.active_credits : usage.reserved_credits) -= charge.amount;
+    usage.measured = charge.measured;
+    return usage;
+  }
+};
+
+/// Where a project's entries have brought it. It is committed with each of them.
+struct Purse {
+  std::string project;
+  /// Absent until it is first granted credits.
+  std::optional<Credits> balance;
+  /// What it has had in use on each of the last days.
+  std::map<std::string, GpuTime> by_day;
+  /// By user: what rows of imported lists have granted.
+  std::map<std::string, Credits> imported;
+  /// By what is running out: the least time left that it has been warned of.
+  std::map<std::string, Duration> warned;
+};
+
+/// News of a project's credits or GPU-hours, kept until the webhook has taken it.
+struct Notice {
+  /// They sort by time.
+  std::string id;
+  std::string project;
+  /// "credits-low", "credits-spent", "gpu-hours-low" or "gpu-hours-spent".
+  std::string event;
+  std::string message;
+  Duration left{};
+  Time at;
+};
+
+}  // namespace tranche

@@ -1,0 +1,175 @@
+#include "store/sqlite_logs.h"
+
+#include "core/json.h"
+#include "store/documents.h"
+
+namespace tranche::store {
+namespace {
+
+using Value = Sqlite::Value;
+
+std::int64_t milliseconds_of(Time time) {
+  return time.time_since_epoch().count();
+}
+
+/// A statement that grows by its conditions.
+struct Selection {
+  std::string statement;
+  std::vector<Value> parameters;
+
+  void where(const char* condition, Value value) {
+    statement += fmt::format(" AND {}", condition);
+    parameters.push_back(std::move(value));
+  }
+
+  void among(const std::optional<std::vector<std::string>>& projects) {
+    if (!projects) return;
+    // Only the first lets the index give the rows in order.
+    projects->size() == 1
+        ? where("project = ?", projects->front())
+        : where("project IN (SELECT value FROM json_each(?))", to_text(Json(*projects)));
+  }
+
+  void page(const LogQuery& query) {
+    if (query.user) where("owner = ?", *query.user);
+    if (query.before) where("number < ?", *query.before);
+    statement += " ORDER BY number DESC LIMIT ?";
+    parameters.emplace_back(query.limit);
+  }
+};
+
+Measured measured_in(Sqlite::Columns& row) {
+  return {{row.number()}, {row.number()}, {row.number()}};
+}
+
+Entry entry_in(Sqlite::Columns row) {
+  Entry entry{.number = row.number()};
+  entry.kind = value_in(entry_kind_names, row.text()).value_or(entry.kind);
+  entry.at = Time(Duration(row.number()));
+  entry.day = row.text();
+  entry.holder = row.text();
+  entry.terms = {row.text(),
+                 row.text(),
+                 row.text(),
+                 {row.number()},
+                 value_in(use_names, row.text()).value_or(Terms::Use::active),
+                 row.text()};
+  entry.seconds = row.number();
+  entry.per_hour = {row.number()};
+  entry.amount = {row.number()};
+  if (const auto balance = row.number_or_null()) entry.balance = {*balance};
+  entry.measured = measured_in(row);
+  entry.note = row.text();
+  return entry;
+}
+
+}  // namespace
+
+Result<> SqliteLogs::add(const Entry& entry) {
+  const auto& terms = entry.terms;
+  const auto& [used, busy, timed] = entry.measured;
+  TRY(database_->run(
+      "INSERT INTO ledger VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+      {std::string(name_in(entry_kind_names, entry.kind)), milliseconds_of(entry.at), entry.day,
+       entry.holder, terms.project, terms.user, terms.model, terms.counts.count,
+       std::string(name_in(use_names, terms.use)), terms.size, entry.seconds, entry.per_hour.count,
+       entry.amount.count, entry.balance ? Value(entry.balance->count) : Value(std::monostate()),
+       used.count, busy.count, timed.count, entry.note}));
+  if (entry.kind != Entry::Kind::charge) return {};
+  const auto usage = Usage::of(entry);
+  return database_->run(R"sql(
+      INSERT INTO usage VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11)
+      ON CONFLICT DO UPDATE SET
+        active = active + ?5, reserved = reserved + ?6,
+        used = used + ?7, busy = busy + ?8, timed = timed + ?9,
+        active_credits = active_credits + ?10, reserved_credits = reserved_credits + ?11)sql",
+                        {usage.day, usage.project, usage.user, usage.model, usage.active.count,
+                         usage.reserved.count, used.count, busy.count, timed.count,
+                         usage.active_credits.count, usage.reserved_credits.count});
+}
+
+Result<> SqliteLogs::add(const Deed& deed) {
+  return database_->run("INSERT INTO audit VALUES (NULL, ?, ?)", {deed.user, to_document(deed)});
+}
+
+Result<> SqliteLogs::add(const Reading& reading) {
+  for (const auto& [step, kept] : resolutions) {
+    TRY(database_->run(R"sql(
+        INSERT INTO history VALUES (?1, ?2, ?3, 1, ?4, ?5, ?6, ?7)
+        ON CONFLICT DO UPDATE SET
+          readings = readings + 1, allocated = allocated + ?4, memory = memory + ?5,
+          timed_readings = timed_readings + ?6, busy = busy + ?7)sql",
+                       {step.count(), milliseconds_of(start_of_step(reading.at, step)),
+                        reading.subject, reading.allocated.count, reading.memory.count,
+                        reading.busy ? 1 : 0, reading.busy.value_or(MilliGpus{}).count}));
+    TRY(database_->run("DELETE FROM history WHERE step = ? AND at < ?",
+                       {step.count(), milliseconds_of(reading.at - kept)}));
+  }
+  return {};
+}
+
+Result<std::vector<Entry>> SqliteLogs::entries(const LogQuery& query) {
+  Selection select{"SELECT * FROM ledger WHERE true"};
+  select.among(query.projects);
+  select.page(query);
+  std::vector<Entry> found;
+  TRY(database_->for_each_row(select.statement, select.parameters,
+                              [&](Sqlite::Columns row) { found.push_back(entry_in(row)); }));
+  return found;
+}
+
+Result<std::vector<Usage>> SqliteLogs::usage(const UsageQuery& query) {
+  Selection select{query.by_holder ? "SELECT * FROM ledger WHERE kind = 'charge'"
+                                   : "SELECT * FROM usage WHERE true"};
+  select.where("day >= ?", query.first_day);
+  select.where("day <= ?", query.last_day);
+  select.among(query.projects);
+  std::vector<Usage> found;
+  TRY(database_->for_each_row(select.statement, select.parameters, [&](Sqlite::Columns row) {
+    found.push_back(query.by_holder ? Usage::of(entry_in(row))
+                                    : Usage{row.text(),
+                                            row.text(),
+                                            row.text(),
+                                            row.text(),
+                                            "",
+                                            {row.number()},
+                                            {row.number()},
+                                            measured_in(row),
+                                            {row.number()},
+                                            {row.number()}});
+  }));
+  return found;
+}
+
+Result<std::vector<Deed>> SqliteLogs::deeds(const LogQuery& query) {
+  Selection select{"SELECT number, document FROM audit WHERE true"};
+  select.page(query);
+  std::vector<std::pair<std::int64_t, std::string>> rows;
+  TRY(database_->for_each_row(select.statement, select.parameters, [&](Sqlite::Columns row) {
+    rows.push_back(
+        {row.number(), row.text()});  // NOLINT(modernize-use-emplace): braces fix the order.
+  }));
+  std::vector<Deed> found;
+  for (const auto& [number, document] : rows)
+    found.emplace_back(TRY(from_document<Deed>(document))).number = number;
+  return found;
+}
+
+Result<std::vector<Reading>> SqliteLogs::history(Duration step, Time since,
+                                                 const std::optional<std::string>& subject) {
+  Selection select{
+      "SELECT subject, at, allocated / readings, memory / readings, "
+      "busy / nullif(timed_readings, 0) FROM history WHERE true"};
+  select.where("step = ?", step.count());
+  select.where("at >= ?", milliseconds_of(since));
+  if (subject) select.where("subject = ?", *subject);
+  std::vector<Reading> found;
+  TRY(database_->for_each_row(
+      select.statement + " ORDER BY at", select.parameters, [&](Sqlite::Columns row) {
+        found.push_back({row.text(), Time(Duration(row.number())), {row.number()}, {row.number()}});
+        if (const auto busy = row.number_or_null()) found.back().busy = {*busy};
+      }));
+  return found;
+}
+
+}  // namespace tranche::store

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "store/sqlite.h"
+#include "store/store.h"
+
+namespace tranche::store {
+
+class SqliteLogs final : public Logs {
+ public:
+  /// `database` must outlive it.
+  explicit SqliteLogs(Sqlite& database) : database_(&database) {}
+
+  // Each of these belongs in a transaction.
+  Result<> add(const Entry& entry);
+  Result<> add(const Deed& deed);
+  /// It also forgets what is no longer kept.
+  Result<> add(const Reading& reading);
+
+  Result<std::vector<Entry>> entries(const LogQuery& query) override;
+  Result<std::vector<Usage>> usage(const UsageQuery& query) override;
+  Result<std::vector<Deed>> deeds(const LogQuery& query) override;
+  Result<std::vector<Reading>> history(Duration step, Time since,
+                                       const std::optional<std::string>& subject) override;
+
+ private:
+  Sqlite* database_;
+};
+
+}  // namespace tranche::store
