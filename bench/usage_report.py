@@ -50,9 +50,8 @@ def measure(state: Path) -> int:
     }
     for form, seconds in ours.items():
         print(f"tranche usage {form:14}{seconds:.2f} s")
-    print(
-        f"{'SQLite, over the ledger':28}{median_seconds(lambda: store.execute(SUM).fetchall()):.2f} s"
-    )
+    peer = median_seconds(lambda: store.execute(SUM).fetchall())
+    print(f"{'SQLite, over the ledger':28}{peer:.2f} s")
     return 0 if agree and max(ours.values()) < 1 else 1
 
 

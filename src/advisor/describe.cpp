@@ -92,8 +92,8 @@ Result<Names> weights_in(ModelFiles& files) {
     if (is_weights(name)) firsts.insert(shards_with(name).front());
   }
   if (firsts.size() <= 1) return firsts.empty() ? Names{} : shards_with(*firsts.begin());
-  Names some(firsts.begin(),
-             std::next(firsts.begin(), std::min<std::ptrdiff_t>(std::ssize(firsts), 30)));
+  const Names some(firsts.begin(),
+                   std::next(firsts.begin(), std::min<std::ptrdiff_t>(std::ssize(firsts), 30)));
   return fail(Code::ambiguous_name,
               "it has {} sets of weights.\nAdd a slash and one of these to its name: {}",
               firsts.size(), printable(join(some, ", ")));

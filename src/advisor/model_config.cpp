@@ -247,7 +247,7 @@ std::string architecture_in(const Json& config) {
   if (classes == config.end() || !classes->is_array() || classes->empty() ||
       !classes->front().is_string())
     return "";
-  const std::string name = classes->front();
+  std::string name = classes->front();
   for (const auto& family : families) {
     for (const std::string ending : {"For", "Model", "LMHeadModel"}) {
       if (name.starts_with(family.class_stem + ending)) return family.model_type;

@@ -62,12 +62,13 @@ Result<http::Response> get_usage(const Call& call) {
     const auto now = os::now();
     const auto last = TRY(day_in(call, "to", controller.settings().calendar.day_of(now)));
     const auto first = TRY(day_in(call, "from", first_day_of(Period::month, last)));
-    if (first > last && call.parameter("to")) {
-      return fail(Code::invalid_argument, "from: {} is after {}.\nGive the earlier day first.",
+    if (first > last) {
+      return fail(Code::invalid_argument,
+                  "from: {} is after the last day, {}.\nGive an earlier one, or a later --to.",
                   to_text(first), to_text(last));
     }
-    const auto projects = TRY(
-        control::projects_to_report(call.caller, controller.state(), call.parameter("project")));
+    const auto projects =
+        TRY(control::projects_to_report(call.caller, controller, call.parameter("project")));
     return control::usage_in(controller, {to_text(first), to_text(last), projects}, now);
   }));
   if (const auto user = call.parameter("user"))
@@ -113,8 +114,8 @@ Result<http::Response> list_entries(const Call& call) {
   auto query = TRY(page_in(call));
   const auto entries =
       TRY(call.read([&](const Controller& controller) -> Result<std::vector<Entry>> {
-        query.projects = TRY(control::projects_to_report(call.caller, controller.state(),
-                                                         call.parameter("project")));
+        query.projects =
+            TRY(control::projects_to_report(call.caller, controller, call.parameter("project")));
         return controller.store().logs().entries(query);
       }));
   auto views = Json::array();

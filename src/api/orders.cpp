@@ -163,7 +163,8 @@ Result<Request> with_size_in(const Call& call, Request request) {
                 "create NAME --size {0}",
                 size.name, size.local_disks > 0 ? "local disks" : "linked cards");
   }
-  request.size = size.name;
+  // With more of the card's time, it is no longer what the size's price is for.
+  if (!request.gpu_compute) request.size = size.name;
   request.gpus = size.gpus;
   request.cpus = cpus(size.vcpus);
   request.memory = size.memory;

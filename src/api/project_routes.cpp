@@ -122,8 +122,12 @@ Result<control::RosterRow> roster_row_in(const Json& row, std::int64_t line) {
   if (auto lower = member.id ? Member{} : member_named(lowercase(member.name)); lower.id)
     member = std::move(lower);
   member.limit = TRY(about("limit", gpus_in(row.value("limit", Json()))));
-  return control::RosterRow{line, row.at("project"), member, TRY(credits_in(row, "credits")),
-                            TRY(about("quota", gpus_in(row.value("quota", Json()))))};
+  return control::RosterRow{line,
+                            row.at("project"),
+                            member,
+                            TRY(credits_in(row, "credits")),
+                            TRY(about("quota", gpus_in(row.value("quota", Json())))),
+                            lowercase(row.at("user").get<std::string>())};
 }
 
 Result<http::Response> import_roster(const Call& call) {

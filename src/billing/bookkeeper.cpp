@@ -87,22 +87,29 @@ std::map<std::string, Terms> terms_in(const State& state,
   return held;
 }
 
-/// When that attempt ended, which may be long before a server that was down has noticed.
-std::optional<Time> end_of(std::string_view holder, const State& state) {
-  const auto id = parse_job_id(holder.substr(0, holder.find('.')));
+}  // namespace
+
+std::optional<Time> Books::end_of(const Tab& tab) const {
+  const auto id = parse_job_id(std::string_view(tab.holder).substr(0, tab.holder.find('.')));
   const auto found = id ? state.jobs.find(*id) : state.jobs.end();
   if (found == state.jobs.end()) return std::nullopt;
   const auto& job = found->second;
-  if (job.outcome && job.attempt) return job.outcome->at;
-  return job.earlier.empty() ? std::nullopt : std::optional(job.earlier.back().outcome.at);
+  if (tab.holder != job.attempt_id()) return job.queued_at();
+  if (job.outcome) return job.outcome->at;
+  return exits.contains(job.id) ? std::optional(exits.at(job.id)) : std::nullopt;
 }
 
-}  // namespace
+std::int64_t Books::seconds_due(const Tab& tab) const {
+  const auto held = elapsed(tab, moment);
+  const auto end = end_of(tab);
+  if (!end) return whole_seconds(held);
+  return begun_seconds(std::min(held, std::max(held - (moment.now - *end), tab.seen_for)));
+}
 
 std::vector<Entry> Books::accrued(const Tab& tab) const {
   if (tab.terms.use == Terms::Use::free) return {};
   auto copy = tab;
-  return charge(copy, whole_seconds(elapsed(tab, moment)), *this);
+  return charge(copy, seconds_due(tab), *this);
 }
 
 const Job* user_of(const FlexibleGpu& gpu, const State& state) {
@@ -138,14 +145,14 @@ void Bookkeeper::review(Tab tab, const Terms* wanted, bool notes_presence) {
   const auto& moment = books_.moment;
   const bool has_rebooted = tab.boot_id != moment.boot_id;
   const bool is_free = tab.terms.use == Terms::Use::free;
-  auto held = elapsed(tab, moment);
+  const auto held = elapsed(tab, moment);
+  const bool has_ended = books_.end_of(tab).has_value();
   if (wanted == nullptr) {
-    if (const auto end = end_of(tab.holder, books_.state); end && !has_rebooted)
-      held = std::min(held, std::max(held - (moment.now - *end), tab.seen_for));
-    post(tab, begun_seconds(held));
+    post(tab, has_ended ? books_.seconds_due(tab) : begun_seconds(held));
     changes_.emplace_back(ClosedTab{tab.holder});
     return;
   }
+  if (has_ended) return;
   const bool has_stepped = abs(moment.now - tab.since - held) > least_step;
   if (has_rebooted || *wanted != tab.terms) {
     post(tab, begun_seconds(held));
@@ -182,7 +189,7 @@ void Bookkeeper::post_all(const std::string& project) {
   for (const auto& [holder, before] : books_.state.tabs) {
     if (before.terms.project != project) continue;
     auto tab = before;
-    post(tab, whole_seconds(elapsed(tab, books_.moment)));
+    post(tab, books_.seconds_due(tab));
     changes_.emplace_back(std::move(tab));
   }
 }
@@ -213,7 +220,6 @@ void Bookkeeper::close_account(const std::string& project, const std::string& by
   if (!purse.balance) return;
   enter(entry_by(Entry::Kind::closing, project, by, Credits{} - *purse.balance));
   purse.balance.reset();
-  purse.imported.clear();
 }
 
 std::vector<Change> Bookkeeper::changes() && {

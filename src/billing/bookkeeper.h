@@ -22,8 +22,15 @@ struct Books {
   const State& state;
   const Calendar& calendar;
   Moment moment;
+  /// When the jobs exited whose outcomes are still to be recorded.
+  std::map<JobId, Time> exits;
 
-  /// The charges for the whole seconds that have passed and are not yet in the ledger.
+  /// When its attempt ended, which may be long before a server that was down has noticed. Absent
+  /// while it goes on.
+  [[nodiscard]] std::optional<Time> end_of(const Tab& tab) const;
+  /// What has passed and is not yet in the ledger: whole seconds, and at its end the one begun.
+  [[nodiscard]] std::int64_t seconds_due(const Tab& tab) const;
+  /// The charges for those.
   [[nodiscard]] std::vector<Entry> accrued(const Tab& tab) const;
 };
 

@@ -73,48 +73,55 @@ std::string in_words(const std::string& project, const Funds& funds, const Short
       project, budget, to_text(shortage.within), to_text(shortage.left), advice);
 }
 
+void count_hours(Funds& funds, const std::string& day, GpuTime held, Day today) {
+  if (!funds.budget) return;
+  const auto period = funds.budget->period;
+  if (day >= to_text(first_day_of(period, today)) && day < to_text(first_day_after(period, today)))
+    funds.spent += held;
+}
+
+void count_tab(Funds& funds, const Tab& tab, const Books& books, Day today) {
+  const bool is_active = tab.terms.use == Terms::Use::active;
+  if (!books.end_of(tab)) {
+    funds.per_hour += rate_at(books.state.prices, tab.terms, books.moment.now);
+    if (is_active) funds.active += tab.terms.counts;
+  }
+  if (!funds.balance && !funds.budget) return;
+  Credits charged;
+  for (const auto& entry : books.accrued(tab)) {
+    charged -= entry.amount;
+    if (is_active) count_hours(funds, entry.day, entry.held(), today);
+  }
+  if (funds.balance) *funds.balance -= charged;
+}
+
+void look_ahead(Funds& funds, const Books& books, Day today) {
+  if (funds.balance) funds.credits_last = time_to_spend(funds.balance->count, funds.per_hour.count);
+  if (!funds.budget) return;
+  const auto [hours, period] = *funds.budget;
+  funds.turns_at = books.calendar.start_of(first_day_after(period, today));
+  const auto left = time_to_spend((hours - funds.spent).count, gpu_time(funds.active, 1h).count);
+  if (left && books.moment.now + *left < funds.turns_at) funds.hours_last = left;
+}
+
 }  // namespace
 
 FundsByProject funds_in(const Books& books) {
   const auto& state = books.state;
-  const auto now = books.moment.now;
-  const auto today = books.calendar.day_of(now);
-  const auto is_in_period = [&](const Funds& funds, const std::string& day) {
-    return funds.budget && day >= to_text(first_day_of(funds.budget->period, today)) &&
-           day < to_text(first_day_after(funds.budget->period, today));
-  };
+  const auto today = books.calendar.day_of(books.moment.now);
   FundsByProject all;
   for (const auto& [name, project] : state.projects) {
     auto& funds = all[name] = {.budget = project.budget};
     const auto purse = state.purses.find(name);
     if (purse == state.purses.end()) continue;
     funds.balance = purse->second.balance;
-    for (const auto& [day, held] : purse->second.by_day) {
-      if (is_in_period(funds, day)) funds.spent += held;
-    }
+    for (const auto& [day, held] : purse->second.by_day) count_hours(funds, day, held, today);
   }
   for (const auto& [holder, tab] : state.tabs) {
-    const auto found = all.find(tab.terms.project);
-    if (found == all.end()) continue;
-    auto& funds = found->second;
-    const bool is_active = tab.terms.use == Terms::Use::active;
-    funds.per_hour += rate_at(state.prices, tab.terms, now);
-    if (is_active) funds.active += tab.terms.counts;
-    if (!funds.balance && !funds.budget) continue;
-    for (const auto& entry : books.accrued(tab)) {
-      if (funds.balance) *funds.balance += entry.amount;
-      if (is_active && is_in_period(funds, entry.day)) funds.spent += entry.held();
-    }
+    if (const auto funds = all.find(tab.terms.project); funds != all.end())
+      count_tab(funds->second, tab, books, today);
   }
-  for (auto& [name, funds] : all) {
-    if (funds.balance)
-      funds.credits_last = time_to_spend(funds.balance->count, funds.per_hour.count);
-    if (!funds.budget) continue;
-    funds.turns_at = books.calendar.start_of(first_day_after(funds.budget->period, today));
-    const auto left =
-        time_to_spend((funds.budget->hours - funds.spent).count, gpu_time(funds.active, 1h).count);
-    if (left && now + *left < funds.turns_at) funds.hours_last = left;
-  }
+  for (auto& [name, funds] : all) look_ahead(funds, books, today);
   return all;
 }
 
@@ -163,11 +170,11 @@ Time next_event(const FundsByProject& funds, std::span<const Duration> warn_at, 
   auto next = never;
   for (const auto& [project, each] : funds) {
     next = std::min(next, each.turns_at);
-    for (const auto& left : {each.credits_last, each.hours_last}) {
-      if (!left || *left == 0s) continue;
-      next = std::min(next, now + *left);
+    for (const auto left : {each.credits_last.value_or(0s), each.hours_last.value_or(0s)}) {
+      if (left == 0s) continue;
+      next = std::min(next, now + left);
       for (const auto ahead : warn_at) {
-        if (ahead < *left) next = std::min(next, now + *left - ahead);
+        if (ahead < left) next = std::min(next, now + left - ahead);
       }
     }
   }

@@ -27,6 +27,12 @@ Result<std::string> model_of_size(Session& session, const std::string& typed) {
       models.insert(offer.model);
   }
   if (models.size() == 1) return *models.begin();
+  if (models.empty() && !offers.are_of_a_server) {
+    return fail(Code::invalid_argument,
+                "no server answers, and \"{}\" is none of the catalog's own sizes.\nGive --driver "
+                "and --gpu-model.",
+                printable(typed));
+  }
   if (models.empty())
     return fail(Code::invalid_argument,
                 "there is no size \"{}\" with a GPU.\nSee them: tranche sizes", printable(typed));
@@ -34,7 +40,7 @@ Result<std::string> model_of_size(Session& session, const std::string& typed) {
 }
 
 Result<std::string> model_in(Session& session, const Fields& fields) {
-  if (fields.contains("size") + fields.contains("gpu_model") + fields.contains("capability") > 1)
+  if (fields.size() - fields.count("driver") > 1)
     return fail(Code::invalid_argument,
                 "--size, --gpu-model and --capability each name a card.\nGive one of them.");
   if (fields.contains("size")) return model_of_size(session, fields.at("size"));

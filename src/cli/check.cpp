@@ -86,7 +86,7 @@ std::string remedy_for(const std::string& framework, const Json& driver) {
              : "In a clean environment, install the build that suits: " + advice->command;
 }
 
-Json report_of(const Json& findings) {
+Json report_of(const Json& findings, const std::string& instance) {
   const auto& driver = findings.at("driver");
   const bool has_gpu = !driver.contains("error");
   auto checks = Json::array();
@@ -98,8 +98,8 @@ Json report_of(const Json& findings) {
         fmt::format("{}, with {}", shown(driver.at("version")), shown(driver.at("card"))));
   } else {
     add("driver", "failed",
-        shown(driver.at("error")) +
-            ".\nGive it a GPU: tranche instance resize NAME --size TYPE --restart");
+        fmt::format("{}.\nGive it a GPU: tranche instance resize {} --size TYPE --restart",
+                    shown(driver.at("error")), instance));
   }
   for (const auto& each : findings.at("frameworks")) {
     const auto name = shown(each.at("name"));
@@ -127,7 +127,15 @@ Json report_of(const Json& findings) {
 
 Result<int> check(Session& session, const Arguments& typed) {
   const auto python = typed.fields.contains("python") ? typed.fields.at("python") : "python3";
-  const auto report = report_of(TRY(findings_of(TRY(way_in(session, typed)), python)));
+  auto report = report_of(TRY(findings_of(TRY(way_in(session, typed)), python)),
+                          typed.words.empty() ? "NAME" : typed.words.front());
+  if (session.simulated() && report.at("ok") == false) {
+    report["checks"].push_back(
+        {{"name", "cards"},
+         {"status", "warning"},
+         {"message",
+          "they are simulated and compute nothing, so even the right build fails here."}});
+  }
   session.present(report, report_screen);
   return report.at("ok") == true ? 0 : 1;
 }

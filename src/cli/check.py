@@ -1,8 +1,8 @@
 """What `tranche check` runs where the frameworks are: python -c SOURCE SOURCE [FRAMEWORK].
 
 Its last line is JSON: what the driver says, and how a small computation went in each framework that
-is installed. Each runs in a process of its own, since a wrong build may crash or hang. It needs only
-Python 3.7's own library.
+is installed. Each runs in a process of its own, since a wrong build may crash or hang. It needs
+only Python 3.7's own library.
 """
 
 from __future__ import annotations

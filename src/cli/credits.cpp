@@ -64,8 +64,12 @@ Result<int> set_price(Session& session, const Arguments& typed) {
   auto body = body_of(typed.fields);
   const auto& price = typed.operands.at(1);
   body["credits_per_hour"] = lowercase(price) == "none" ? Json() : Json(price);
-  session.present(TRY(session.call("PUT", {{"prices", typed.name()}}, body)),
-                  [](const Json& set) { return prices_screen(Json::array({set})); });
+  session.present(TRY(session.call("PUT", {{"prices", typed.name()}}, body)), [](const Json& set) {
+    return prices_screen(Json::array({set})) +
+           (set.at("credits_per_hour").is_null()
+                ? "\nFrom then it has no price: a model is free, and a size pays by its model.\n"
+                : "");
+  });
   return 0;
 }
 
@@ -88,7 +92,7 @@ Noun credits_noun() {
     return move_credits(session, typed, "revoke");
   };
   return {"credits",
-          "What projects pay for their GPUs with",
+          "What projects pay for their GPUs with; `project show` has the balance",
           {{"grant", "Give a project credits; from its first grant on, it is stopped at zero",
             grant, moving},
            {"revoke", "Take credits back", revoke, moving},

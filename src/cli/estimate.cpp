@@ -22,7 +22,8 @@ Result<std::optional<std::int64_t>> count_in(const Arguments& typed, const std::
   const auto count =
       parse_integer<int>(text.substr(0, text.size() - (unit > 1 ? 1 : 0))).value_or(0) * unit;
   if (count >= 1 && count <= most) return count;
-  return fail(Code::invalid_argument, "{}: \"{}\" is no count from 1 to {}.\nWrite a whole number.",
+  return fail(Code::invalid_argument,
+              "{}: \"{}\" is no count from 1 to {}.\nWrite a whole number, such as 8192 or 8k.",
               key, printable(typed.fields.at(key)), most);
 }
 

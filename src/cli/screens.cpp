@@ -175,7 +175,7 @@ void add_funds(std::vector<Row>& rows, const Json& project) {
     rows.push_back({"spending", rate});
   if (const auto budget = project.value("gpu_hours", Json()); !budget.is_null()) {
     rows.push_back(
-        {"GPU-hours", fmt::format("{:.3f} of {} spent this {}, which ends at {}",
+        {"GPU-hours", fmt::format("{:.3f} of {} spent, in the {} that ends at {}",
                                   budget.at("spent").get<double>(), shown(budget.at("hours")),
                                   shown(budget.at("period")), shown(budget.at("turns_at")))});
   }

@@ -96,8 +96,9 @@ class Top {
     const auto keys = fmt::format("q quit  p {} processes  {}█ used ▒ allocated ? unknown",
                                   shows_processes_ ? "hide" : "show",
                                   hidden > 0 ? fmt::format("↑↓ {} more lines  ", hidden) : "");
-    print(fmt::format("{}\033[2K\033[7m{}\033[m", frame,
-                      trouble_.empty() ? keys : "NOT LIVE: " + shown(trouble_)));
+    print(fmt::format(
+        "{}\033[2K\033[7m{}\033[m", frame,
+        fitted(trouble_.empty() ? keys : "NOT LIVE: " + shown(trouble_), layout.columns)));
   }
 
   /// Returns whether to go on.

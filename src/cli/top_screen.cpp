@@ -8,9 +8,7 @@
 #include "core/text.h"
 
 namespace tranche::cli {
-namespace {
 
-/// Cut or filled to that many characters.
 std::string fitted(const std::string& text, std::size_t width) {
   std::size_t characters = 0;
   std::size_t last = 0;
@@ -21,6 +19,8 @@ std::string fitted(const std::string& text, std::size_t width) {
   }
   return text + std::string(width - characters, ' ');
 }
+
+namespace {
 
 std::string memory_text(const Json& mebibytes) {
   return fmt::format("{:.1f}", mebibytes.get<double>() / 1024);
@@ -50,9 +50,8 @@ std::string bar(double used, double given, double whole, std::size_t width) {
 const char* funds_mark(const Json& project) {
   if (project.at("notice").is_null()) return "";
   const auto& budget = project.at("gpu_hours");
-  const bool is_spent = project.at("credits_last_seconds") == 0 ||
-                        (!budget.is_null() && budget.at("seconds_left") == 0);
-  return is_spent ? " (stopped)" : " (running out)";
+  if (project.at("credits_last_seconds") == 0) return " (no credits)";
+  return !budget.is_null() && budget.at("seconds_left") == 0 ? " (no hours)" : " (running out)";
 }
 
 class Screen {
@@ -80,7 +79,8 @@ class Screen {
 
  private:
   [[nodiscard]] std::size_t name_width() const {
-    return 37 + std::min<std::size_t>(spare_ / 3, 20);
+    return std::clamp<std::size_t>(layout_.columns, 45, 80) * 37 / 80 +
+           std::min<std::size_t>(spare_ / 3, 20);
   }
   [[nodiscard]] std::size_t bar_width() const { return 10 + std::min<std::size_t>(spare_ / 6, 10); }
   [[nodiscard]] std::size_t graph_width() const {
@@ -171,9 +171,10 @@ class Screen {
     const auto count = queue.size() > layout_.most_queued ? layout_.most_queued - 1 : queue.size();
     for (std::size_t place = 0; place < count; ++place) {
       const auto& job = queue[place];
-      const auto who = fmt::format("{} {}/{}{}", shown(job.at("id")), shown(job.at("project")),
-                                   shown(job.at("user")),
-                                   job.at("name").is_null() ? "" : ' ' + shown(job.at("name")));
+      const auto who =
+          fmt::format("{} {}/{}{}", shown(job.at(job.at("instance").is_null() ? "id" : "instance")),
+                      shown(job.at("project")), shown(job.at("user")),
+                      job.at("name").is_null() ? "" : ' ' + shown(job.at("name")));
       add(fmt::format("{} {:>12}  {}{}", fitted(who, name_width()), gpus_asked_by(job),
                       job.at("state") == "suspended" ? "paused: " : "", shown(job.at("reason"))));
     }

@@ -19,6 +19,9 @@ struct TopLayout {
   std::size_t most_queued = 20;
 };
 
+/// Cut or filled to that many characters.
+std::string fitted(const std::string& text, std::size_t width);
+
 /// `view` has the API's `status` and `history`, and as `queue` the jobs that wait. No line is wider
 /// than the layout.
 std::vector<Line> top_screen(const Json& view, const TopLayout& layout, Time now);

@@ -29,6 +29,11 @@ Result<const Project*> project_for(const Caller& caller, const State& state,
                                    std::string_view name) {
   const auto found = state.projects.find(name);
   if (found == state.projects.end()) {
+    for (const auto& [other, project] : state.projects) {
+      if (lowercase(other) != lowercase(name) || !may_use(caller, project)) continue;
+      return fail(Code::not_found, "there is no project \"{}\".\nWrite it as {}.", printable(name),
+                  other);
+    }
     return fail(Code::not_found, "there is no project \"{}\".\nSee yours: tranche project list",
                 printable(name));
   }

@@ -62,9 +62,10 @@ Result<std::vector<Change>> grant_credits(const Caller& caller, const std::strin
   if (amount < Credits{}) {
     const auto balance = TRY(balance_of(project, books));
     if (balance + amount < Credits{}) {
-      return fail(Code::insufficient_credits,
-                  "project \"{}\" has only {} credits.\nRevoke no more than that.", project,
-                  to_text(balance));
+      return fail(Code::insufficient_credits, "project \"{}\" has only {} credits.\n{}", project,
+                  to_text(balance),
+                  balance > Credits{} ? "Revoke no more than that."
+                                      : "Leave it: its GPU work is stopped already.");
     }
   }
   billing::Bookkeeper keeper(books);

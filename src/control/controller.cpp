@@ -147,7 +147,10 @@ bool Controller::awaits_inquest(const Job& job, const runtime::Exit& exit, Time 
     inquests_.erase(job.id);
     return false;
   }
-  const auto inquest = inquests_.try_emplace(job.id, Inquest{.until = now + longest_inquest}).first;
+  const auto inquest = inquests_
+                           .try_emplace(job.id, Inquest{.until = now + longest_inquest,
+                                                        .exited_at = exit.at.value_or(now)})
+                           .first;
   if (inquest->second.samples_left > 0 && now < inquest->second.until) return true;
   inquests_.erase(inquest);
   return false;

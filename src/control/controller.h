@@ -53,9 +53,7 @@ class Controller {
   [[nodiscard]] Result<Footprint> measure(const Job& job) const;
   /// When an instance's run that has been warned will be paused, unless it is used before.
   [[nodiscard]] std::optional<Time> idle_until(JobId run) const;
-  [[nodiscard]] billing::Books books(Time now) const {
-    return {state_, settings_.calendar, {now, runtime_->boot_id(), runtime_->uptime()}};
-  }
+  [[nodiscard]] billing::Books books(Time now) const;
   /// What a project was to be told of its credits or GPU-hours in the last round. May be empty.
   [[nodiscard]] std::string warning_about(const std::string& project) const;
   /// Those that are not in the store yet.
@@ -91,6 +89,7 @@ class Controller {
     /// The first may have been taken before the job ended.
     int samples_left = 2;
     Time until;
+    Time exited_at;
   };
 
   [[nodiscard]] bool awaits_inquest(const Job& job, const runtime::Exit& exit, Time now);

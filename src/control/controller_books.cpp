@@ -37,6 +37,12 @@ void Controller::measure_tabs(Duration length) {
   }
 }
 
+billing::Books Controller::books(Time now) const {
+  billing::Books books{state_, settings_.calendar, {now, runtime_->boot_id(), runtime_->uptime()}};
+  for (const auto& [id, inquest] : inquests_) books.exits[id] = inquest.exited_at;
+  return books;
+}
+
 std::string Controller::warning_about(const std::string& project) const {
   const auto funds = funds_.find(project);
   return funds == funds_.end() ? ""
@@ -72,8 +78,14 @@ void Controller::judge_funds(Time now) {
     const auto halt = conditions_.halted.find(job.project);
     const auto* held = job.held();
     if (halt == conditions_.halted.end() || held == nullptr || held->slices.empty()) continue;
+    const auto latest = now + settings_.policy.longest_eviction_grace;
+    if (job.stop && job.stop->kill_at > latest) {
+      auto hurried = job;
+      hurried.stop = {job.stop->reason, job.stop->message, latest};
+      record(std::move(hurried));
+    }
     // One that is on its way somewhere is stopped once it has arrived.
-    if (!job.stop && job.pause() == nullptr && !held->awaits_cutting())
+    if (!job.stop && job.pause() == nullptr && !held->awaits_cutting() && !inquests_.contains(id))
       stop_unfunded(job, halt->second, now);
   }
 }
@@ -86,7 +98,7 @@ void Controller::keep_books(Time now) {
                records);
   auto changes = std::move(keeper).changes();
   for (auto& change : changes) record(std::move(change));
-  // The charge for a last, begun second may be what brings a project to zero.
+  // What has just begun changes how long funds last, and a pause pays for the second that it began.
   if (!changes.empty()) judge_funds(now);
   for (auto& change : billing::notices_due(state_, funds_, settings_.warn_at, now))
     record(std::move(change));

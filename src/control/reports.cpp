@@ -7,9 +7,12 @@
 namespace tranche::control {
 
 Result<std::optional<std::vector<std::string>>> projects_to_report(
-    const Caller& caller, const State& state, const std::optional<std::string>& project) {
+    const Caller& caller, const Controller& controller, const std::optional<std::string>& project) {
+  const auto& state = controller.state();
   if (project) {
-    if (!caller.administrator) TRY(project_for(caller, state, *project));
+    const store::LogQuery any{.projects = std::vector{*project}, .limit = 1};
+    if (!caller.administrator || TRY(controller.store().logs().entries(any)).empty())
+      TRY(project_for(caller, state, *project));
     return std::vector{*project};
   }
   if (caller.administrator) return std::nullopt;

@@ -61,8 +61,10 @@ Job after_exit(Job job, const runtime::Exit& exit, Time now) {
   const bool beat_the_signal = exit.reason == EndReason::exited && exit.exit_code == 0;
   if (job.stop && job.stop->may_requeue() && beat_the_signal) job.stop.reset();
   // It was only waiting for its GPUs, as a queued job does, and that outlasts a reboot.
-  if (!job.stop && job.is_paused() && job.pause()->cause == Pause::Cause::preempted &&
-      exit.reason == EndReason::lost) {
+  const bool was_waiting = job.is_paused() && !job.claim &&
+                           (job.pause()->cause == Pause::Cause::preempted ||
+                            job.pause()->cause == Pause::Cause::unfunded);
+  if (!job.stop && was_waiting && exit.reason == EndReason::lost) {
     job.stop = {EndReason::preempted, job.pause()->message + " It was lost while it was paused."};
   }
   if (!job.stop) {

@@ -48,7 +48,7 @@ class Importer {
     }
     draft_.apply(std::move(project));
     if (!row.member.id) strangers_.push_back(row.member.name);
-    return row.credits ? grant(name, row.member.name, *row.credits, tally.effect) : Result<>();
+    return row.credits ? grant(name, row.listed_as, *row.credits, tally.effect) : Result<>();
   }
 
   Result<RosterImport> finish() && {
@@ -60,8 +60,9 @@ class Importer {
       done.changes.emplace_back(tally.effect.project);
       done.effects.push_back(std::move(tally.effect));
     }
-    std::ranges::move(std::move(keeper_).changes(), std::back_inserter(done.changes));
     done.warnings = warnings();
+    for (const auto& effect : done.effects) add_warnings(effect.project, done.warnings);
+    std::ranges::move(std::move(keeper_).changes(), std::back_inserter(done.changes));
     return done;
   }
 
@@ -99,6 +100,24 @@ class Importer {
     effect.granted += more;
     has_granted_ = true;
     return check_not_overfull(keeper_.purse_of(project));
+  }
+
+  void add_warnings(const Project& project, std::vector<std::string>& all) {
+    if (const auto balance = keeper_.purse_of(project.name).balance;
+        balance && *balance <= Credits{}) {
+      all.push_back(
+          fmt::format("project \"{0}\" has no credits, and so does no GPU work. For one that is "
+                      "never stopped: tranche credits close {0}",
+                      project.name));
+    }
+    const auto limit = project.limit.value_or(project.quota.value_or(no_limit));
+    if (std::ranges::any_of(project.members,
+                            [&](const Member& each) { return each.limit > limit; })) {
+      all.push_back(
+          fmt::format("a member's limit is over the {1} that project \"{0}\" may hold. To raise "
+                      "that: tranche project set {0} --quota N",
+                      project.name, to_text(limit)));
+    }
   }
 
   [[nodiscard]] std::vector<std::string> warnings() const {

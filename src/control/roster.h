@@ -21,6 +21,9 @@ struct RosterRow {
   /// grants only what is new.
   std::optional<Credits> credits;
   std::optional<MilliGpus> quota;
+  /// The user as the list has them, in lower case. The member's name changes once they have an
+  /// account.
+  std::string listed_as;
 };
 
 /// What an import does to one project.

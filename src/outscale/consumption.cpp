@@ -15,7 +15,7 @@ Result<Day> day_in(Exchange& call, const char* name) {
   const std::string text = call.body[name];
   const auto time = std::min(text.find_first_of("T "), text.size());
   const auto day = parse_day(text.substr(0, time));
-  if (day && text.find_first_not_of("T 0:.+Z", time) == std::string::npos) return day;
+  if (day && text.find_first_not_of("T 0:.+Z", time) == std::string::npos) return *day;
   return call.refuse(
       faults::bad_value,
       fmt::format("{} is a date, such as 2026-03-01, or that date's midnight.", name));

@@ -148,6 +148,8 @@ Result<Table> Table::read(const Source& source, std::span<const Layout> layouts,
                 source.name);
   }
   if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
+  if (trim(text).empty())
+    return fail(Code::invalid_argument, "{} is empty.\n{}", source.name, advice);
   const auto lines = lines_of(text);
   if (std::ranges::any_of(lines, [](auto line) { return line.size() > longest_line; })) {
     return fail(Code::too_large, "{} has a line of over 1 MiB.\n{}", source.name, advice);

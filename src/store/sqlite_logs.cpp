@@ -146,8 +146,8 @@ Result<std::vector<Deed>> SqliteLogs::deeds(const LogQuery& query) {
   select.page(query);
   std::vector<std::pair<std::int64_t, std::string>> rows;
   TRY(database_->for_each_row(select.statement, select.parameters, [&](Sqlite::Columns row) {
-    rows.push_back(
-        {row.number(), row.text()});  // NOLINT(modernize-use-emplace): braces fix the order.
+    const auto number = row.number();
+    rows.emplace_back(number, row.text());
   }));
   std::vector<Deed> found;
   for (const auto& [number, document] : rows)

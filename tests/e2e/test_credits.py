@@ -171,6 +171,10 @@ def test_prices_have_dates_and_bad_ones_are_refused(priced):
         [MODEL, "1", "--from", "01/02/2999"],
     ):
         assert priced.refusal("price", "set", *words) == "invalid-argument"
+    priced.out("price", "set", "a100-40gb.1of8", "1")
+    for flags, rate in (([], "1"), (["--gpu-compute", "100"], "3600")):
+        job = priced.json("run", "--size", "a100-40gb.1of8", *flags, "--", "true")
+        assert job["credits_per_hour"] == rate
     priced.out("price", "set", MODEL, "none")
     assert priced.tranche("run", "--", "true").stderr == ""
 
@@ -217,6 +221,8 @@ def test_usage_agrees_in_each_form_and_names_stay_text(server, priced):
     assert row["gpu_hours"] == pytest.approx(float(row["credits"]) / 3600, abs=1e-6)
     assert priced.json("usage", "--by", "model")[0]["user"] is None
     assert priced.json("usage", "--from", "2020-01-01", "--to", "2020-12-31") == []
+    assert priced.refusal("usage", "--project", "Default") == "not-found"
+    assert "Write it as default" in priced.message
     assert priced.refusal("usage", "--by", "moon") == "invalid-argument"
     assert (
         priced.refusal("usage", "--from", "2021-01-02", "--to", "2021-01-01") == "invalid-argument"

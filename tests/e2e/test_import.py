@@ -47,6 +47,15 @@ def test_a_list_reads_the_same_however_it_was_saved(admin, text):
 def test_a_capitalised_name_is_the_account_that_exists(admin):
     imported(admin, "User,Project\nNobody,vision\n")
     assert projects(admin) == {"vision": (1, None, [(None, "nobody")])}
+    for name in ("Zed", "zed"):
+        imported(admin, f"user,project,credits\n{name},vision,5\n")
+    assert projects(admin)["vision"][1] == "5"
+
+
+def test_a_project_that_could_not_work_is_pointed_out(admin):
+    warnings = imported(admin, f"user,project,limit,credits,quota\n{ADA},p,2,0,1\n")["warnings"]
+    assert "has no credits" in str(warnings)
+    assert "limit is over the 1" in str(warnings)
 
 
 def test_a_dry_run_says_the_same_and_changes_nothing(admin):

@@ -3,6 +3,7 @@
 
 #include "billing/prices.h"
 #include "control/job_commands.h"
+#include "control/review.h"
 #include "os/clock.h"
 #include "tests/unit/books.h"
 
@@ -75,12 +76,45 @@ TEST_F(BillingTest, C2_WhatWasUsedBeforeTheFirstGrantIsMeteredAndNotDeducted) {
 }
 
 TEST_F(BillingTest, AJobThatEndedWhileTheServerWasDownIsChargedToItsEnd) {
-  const auto first = submit();
-  pass(1000s);
+  grant(credits(10'300));
+
+  const auto lasts = submit({.may_pause = false});
+  const auto succeeds = submit();
+  const auto fails = submit();
+  pass(10'000s);
   crash();
-  machine.exited_at = now - 900s;
+  machine.exited_at = now - 9900s;
+  machine.exits[succeeds] = 0;
+  machine.exits[fails] = 1;
+  let_pauses_end();
+  EXPECT_EQ(job(fails).state(), JobState::failed);
+  EXPECT_EQ(job(lasts).stop.has_value(), false);
+  EXPECT_EQ(funds().balance, credits(100));
+}
+
+TEST_F(BillingTest, AJobWaitsIfTheOneBeforeItSpentTheLastCredit) {
+  grant(credits(12));
+  const auto first = submit({.gpus = 4});
+  const auto second = submit();
+  run_for(2300ms);
   finish(first);
-  EXPECT_EQ(charged(), credits(100));
+  EXPECT_EQ(job(second).state(), JobState::queued);
+}
+
+TEST_F(BillingTest, ALongGracePeriodBuysNoTimeAtZero) {
+  grant(credits(3));
+  const auto first = submit({.grace = 1h});
+  controller->record(control::cancelled(administrator(), job(first), true, now).value());
+  run_for(3s + settings.policy.longest_eviction_grace);
+  EXPECT_EQ(machine.stops.at(first), runtime::Force::kill);
+}
+
+TEST_F(BillingTest, AJobThatIsPausedForCreditsIsQueuedAgainAfterAReboot) {
+  grant(credits(3));
+  const auto first = submit();
+  run_for(3s);
+  let_pauses_end();
+  EXPECT_EQ(control::after_exit(job(first), {EndReason::lost}, now).state(), JobState::queued);
 }
 
 TEST_F(BillingTest, NothingIsChargedWhileTheMachineIsDown) {
