@@ -136,6 +136,7 @@ def test_memory_held_outside_is_shown_and_never_handed_out(ada, server):
         (outsider,) = ada.json("status")["cards"][0]["outside_processes"]
         user = ada.json("run", "--gpu-memory", "9GiB", "--", "true")
         assert outsider.pop("uid") is not None
+        assert outsider.pop("utilization_percent") in (None, 0)
         assert outsider == {
             "pid": pid,
             "user": user["user"],
