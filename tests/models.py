@@ -8,7 +8,7 @@ import threading
 
 from harness import ROOT
 
-# The sizes of published models' layers, with their makers' counts.
+# The sizes of published models' layers, with what they must come to.
 SHAPES = json.loads((ROOT / "tests/model_shapes.json").read_text())
 
 
