@@ -31,12 +31,17 @@ def isolation(user, job):
     ],
 )
 def test_busy_shares_get_time_by_their_weights(ada, flags):
-    light, heavy = (start(ada, WORK, *each) for each in flags)
-    eventually(lambda: kernels(ada, heavy) > 3000)
-    before = [kernels(ada, job) for job in (light, heavy)]
-    eventually(lambda: kernels(ada, heavy) > before[1] + 5000)
-    # With no control they would be level.
-    assert 0 < kernels(ada, light) - before[0] < (kernels(ada, heavy) - before[1]) / 2
+    # Nobody is held on a card that goes partly idle, so their queues outlast a stall of the CPU.
+    light, heavy = (start(ada, f"{WORK} 100", *each) for each in flags)
+
+    def is_uneven_for_a_while():
+        before = [kernels(ada, job) for job in (light, heavy)]
+        eventually(lambda: kernels(ada, heavy) > before[1] + 5000)
+        # With no control they would be level.
+        return 0 < kernels(ada, light) - before[0] < (kernels(ada, heavy) - before[1]) / 2
+
+    # Holding takes seconds to set in.
+    eventually(is_uneven_for_a_while)
 
 
 @pytest.mark.root
