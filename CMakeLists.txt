@@ -47,6 +47,6 @@ add_subdirectory(bench)
 
 install(FILES README.md DESTINATION share/doc/tranche)
 install(FILES deploy/tranche.service deploy/tranche.toml DESTINATION share/doc/tranche/deploy)
-install(DIRECTORY deploy/grafana deploy/prometheus DESTINATION share/doc/tranche/deploy)
+install(DIRECTORY deploy/grafana deploy/helm deploy/prometheus DESTINATION share/doc/tranche/deploy)
 install(FILES catalog/cuda.toml DESTINATION share/doc/tranche/catalog)
 install(DIRECTORY docs DESTINATION share/doc/tranche)

@@ -4,7 +4,7 @@
 #include <random>
 #include <span>
 
-#include "store/sqlite_store.h"
+#include "store/sql_store.h"
 
 namespace tranche {
 namespace {

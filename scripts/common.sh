@@ -68,7 +68,8 @@ need_build_packages() {
   if grep -qsx 'VERSION_CODENAME=bookworm' /etc/os-release; then boost=(libboost1.81-dev); fi
   need_packages g++ cmake ninja-build ccache mold "${boost[@]}" libssl-dev libsqlite3-dev \
     libsodium-dev nlohmann-json3-dev libtomlplusplus-dev libcli11-dev libfmt-dev \
-    libspdlog-dev libexpected-dev libfccp-dev runc conmon podman slirp4netns nftables \
+    libspdlog-dev libexpected-dev libfccp-dev libpq-dev libgrpc++-dev libprotobuf-dev \
+    protobuf-compiler protobuf-compiler-grpc pkgconf runc conmon podman slirp4netns nftables \
     e2fsprogs openssh-client libwrap0 "$@"
   need_valijson
   need_sshd
@@ -98,6 +99,16 @@ need_conda_tools() {
   command -v micromamba >/dev/null || return 1
   micromamba create --yes --quiet --prefix "$PWD/build/tools" --override-channels \
     --channel conda-forge 'ruff=0.16' cuda-nvml-dev cuda-cudart-dev >&2
+}
+
+# Debian's, if it is there. Installing that would also start a server, so otherwise conda-forge's.
+need_postgresql() {
+  compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || [[ -x build/postgresql/bin/initdb ]] || {
+    command -v micromamba >/dev/null || return 1
+    micromamba create --yes --quiet --prefix "$PWD/build/postgresql" --override-channels \
+      --channel conda-forge postgresql >&2
+  }
+  export TRANCHE_TEST_POSTGRES=$PWD/scripts/postgres
 }
 
 # A JavaScript client of Outscale's API, and its linter.

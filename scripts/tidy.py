@@ -54,7 +54,11 @@ def main() -> int:
     PASSED.mkdir(parents=True, exist_ok=True)
     inputs = inputs_by_source(build)
     entries = json.loads((build / "compile_commands.json").read_text())
-    commands = {Path(entry["file"]): entry["command"] for entry in entries}
+    commands = {
+        Path(entry["file"]): entry["command"]
+        for entry in entries
+        if not entry["file"].endswith(".pb.cc")
+    }
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         results = list(
             pool.map(

@@ -11,7 +11,9 @@
 namespace tranche {
 namespace {
 
-Result<> fill(std::span<char*> arguments) {
+constexpr unsigned attach_to_all = 1;
+
+Result<> fill(std::span<char*> arguments, bool is_managed) {
   const auto wanted = TRY(parse_size(arguments[1]));
   const auto hold = arguments.size() > 2 ? TRY(parse_duration(arguments[2])) : Duration{};
   const auto driver = TRY(cuda::Driver::open());
@@ -20,7 +22,9 @@ Result<> fill(std::span<char*> arguments) {
   while (taken < wanted) {
     const auto step = std::min(wanted - taken, mib(256));
     cuda::Address address = 0;
-    const auto status = driver.cuMemAlloc_v2(&address, static_cast<std::size_t>(step.count));
+    const auto bytes = static_cast<std::size_t>(step.count);
+    const auto status = is_managed ? driver.cuMemAllocManaged(&address, bytes, attach_to_all)
+                                   : driver.cuMemAlloc_v2(&address, bytes);
     if (status == cuda::out_of_memory) {
       return fail(Code::insufficient_capacity, "CUDA out of memory after {} MiB", in_mib(taken));
     }
@@ -37,11 +41,14 @@ Result<> fill(std::span<char*> arguments) {
 }  // namespace tranche
 
 int main(int argc, char** argv) {
-  if (argc < 2 || argc > 3) {
-    fmt::print(stderr, "usage: gpu-fill SIZE [DURATION]\n");
+  const bool is_managed = argc > 1 && std::string_view(argv[1]) == "--managed";
+  const auto arguments =
+      std::span(argv, static_cast<std::size_t>(argc)).subspan(is_managed ? 1 : 0);
+  if (arguments.size() < 2 || arguments.size() > 3) {
+    fmt::print(stderr, "usage: gpu-fill [--managed] SIZE [DURATION]\n");
     return 2;
   }
-  const auto filled = tranche::fill({argv, static_cast<std::size_t>(argc)});
+  const auto filled = tranche::fill(arguments, is_managed);
   if (!filled) fmt::print(stderr, "gpu-fill: {}\n", filled.error().message);
   return filled ? 0 : 1;
 }

@@ -175,7 +175,7 @@ class Server:
     def configure(self, text):
         (self.folder / "config.toml").write_text(text)
 
-    def start(self, listen="127.0.0.1:0"):
+    def launch(self, listen="127.0.0.1:0"):
         command = [
             *self.wrapper,
             self.program,
@@ -190,6 +190,9 @@ class Server:
             self.process = subprocess.Popen(
                 command, stdin=subprocess.DEVNULL, stderr=log, cwd="/", **as_user(self.uid)
             )
+
+    def start(self, listen="127.0.0.1:0"):
+        self.launch(listen)
 
         def announced():
             assert self.process.poll() is None, self.log.read_text()

@@ -24,12 +24,14 @@ Result<Caller> bearer_of(const http::Request& request, control::Service& service
   const auto hash =
       os::hash_hex(trim(std::string_view(request.authorization).substr(scheme.size())));
   const auto token =
-      service.read([&](const control::Controller& controller) -> std::optional<Token> {
+      TRY(service.read([&](const control::Controller& controller) -> Result<std::optional<Token>> {
+        if (const auto& trouble = controller.store_trouble(); trouble && !controller.is_loaded())
+          return Failure(*trouble);
         for (const auto& [id, each] : controller.state().tokens) {
           if (each.hash == hash) return each;
         }
         return std::nullopt;
-      });
+      }));
   if (!token) {
     return fail(
         Code::unauthenticated,
@@ -82,8 +84,8 @@ class Router {
       : backend_(&backend), operations_(described_operations()) {
     for (const auto& group :
          {job_routes(), instance_routes(), gpu_routes(), size_routes(), image_routes(),
-          key_routes(), project_routes(), department_routes(), node_routes(), token_routes(),
-          server_routes(), price_routes(), log_routes(), monitoring_routes()}) {
+          key_routes(), project_routes(), department_routes(), node_routes(), pool_routes(),
+          token_routes(), server_routes(), price_routes(), log_routes(), monitoring_routes()}) {
       for (const auto& route : group) routes_[route.operation] = route;
     }
   }
@@ -116,7 +118,7 @@ class Router {
     const auto resume = [reply, call, answer = route.answer] {
       reply([call, answer] {
         auto response = answer(call);
-        if (response && call.backend->simulated) response->headers["Tranche-Simulated"] = "true";
+        if (response && call.backend->simulated()) response->headers["Tranche-Simulated"] = "true";
         return response ? *response : http::response_for(response.error());
       });
     };

@@ -18,19 +18,28 @@ namespace tranche::api {
 /// All that the API reaches. It must outlive the handler.
 struct Backend {
   control::Service* service;
+  /// Null on a cluster.
   const runtime::Spool* spool;
   const Catalog* catalog;
   const SizeCatalog* sizes;
   Pulls* pulls;
   /// Returns once the driver has been asked afresh.
   std::function<void()> look_at_cards;
-  /// Where the sockets of a running job are.
+  /// Where the sockets of a running job are. Empty on a cluster.
   std::function<runtime::Bundle(const Job&)> bundle_of;
+  /// As `Spool::read_log`.
+  std::function<Result<launch::LogPart>(const Job&, std::optional<int>, std::uint64_t, std::size_t)>
+      read_log;
+  /// On a cluster: the namespace and name of the pod of a job's attempt.
+  std::function<Pod(const Job&)> pod_of;
   /// If `thorough`, it proves the guard again.
   std::function<std::vector<Check>(bool thorough)> examine;
   /// What this server cannot enforce.
   std::vector<std::string> notices;
-  bool simulated = false;
+  /// It may be called from any thread.
+  std::function<bool()> simulated;
+
+  [[nodiscard]] bool is_cluster() const { return spool == nullptr; }
 };
 
 /// The native API, as openapi.json describes it, and Outscale's.

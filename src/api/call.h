@@ -73,6 +73,7 @@ std::vector<Route> key_routes();
 std::vector<Route> project_routes();
 std::vector<Route> department_routes();
 std::vector<Route> node_routes();
+std::vector<Route> pool_routes();
 std::vector<Route> token_routes();
 std::vector<Route> server_routes();
 std::vector<Route> price_routes();

@@ -38,7 +38,7 @@ Json gpu_view(const FlexibleGpu& gpu, const State& state, bool simulated) {
 }
 
 Result<Json> view_in(const Call& call, const State& state, const std::string& id) {
-  return gpu_view(TRY(control::find_gpu(call.caller, state, id)), state, call.backend->simulated);
+  return gpu_view(TRY(control::find_gpu(call.caller, state, id)), state, call.backend->simulated());
 }
 
 Result<http::Response> change(const Call& call,
@@ -72,7 +72,7 @@ Result<http::Response> list(const Call& call) {
     }
     std::ranges::stable_sort(found, {}, &FlexibleGpu::created_at);
     auto views = Json::array();
-    for (const auto* gpu : found) views.push_back(gpu_view(*gpu, state, call.backend->simulated));
+    for (const auto* gpu : found) views.push_back(gpu_view(*gpu, state, call.backend->simulated()));
     return json_response(views);
   });
 }

@@ -58,8 +58,7 @@ Result<http::Response> delete_image(const Call& call) {
                                          [](const auto& entry) { return entry.second.digest; }) > 1;
     return control::delete_image(call.caller, controller.state(), image.id);
   }));
-  if (const auto removed =
-          has_other_names ? Result<>() : call.backend->pulls->images().remove(image);
+  if (const auto removed = has_other_names ? Result<>() : call.backend->pulls->remove(image);
       !removed) {
     log::warning("the layers of {} stay on the disk: {}", image.reference, removed.error().message);
   }

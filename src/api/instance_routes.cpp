@@ -126,7 +126,7 @@ Result<http::Response> present(const Call& call, const std::string& name, unsign
   return call.read([&](const Controller& controller) -> Result<http::Response> {
     const auto instance = TRY(control::find_instance(call.caller, controller.state(), name));
     auto view = instance_view(instance, controller);
-    if (instance.state == InstanceState::running && instance.run) {
+    if (instance.state == InstanceState::running && instance.run && call.backend->bundle_of) {
       const auto said =
           call.backend->bundle_of(controller.state().jobs.at(*instance.run)).messages();
       if (!said.empty())
@@ -205,6 +205,9 @@ Result<http::Response> update(const Call& call) {
   return change(call, [&](Draft& draft, const std::string& id) -> Result<> {
     TRY(control::edit_instance(draft, call.caller, id, edit));
     if (!call.body.contains("disk")) return {};
+    if (call.backend->is_cluster())
+      return control::only_on_one_server(
+          "growing a disk", "Raise the request of the instance's PersistentVolumeClaim.");
     return control::grow_disk(draft, call.caller, id,
                               TRY(about("disk", parse_size(call.body["disk"].get<std::string>()))));
   });
@@ -257,12 +260,23 @@ Result<http::Response> resize(const Call& call) {
 
 template <Chore::Kind Kind>
 Result<http::Response> snapshot(const Call& call) {
+  if (call.backend->is_cluster())
+    return control::only_on_one_server("a snapshot",
+                                       "Take a VolumeSnapshot of the instance's claim.");
   return change(call, [&](Draft& draft, const std::string& id) {
     return control::order_snapshot(draft, call.caller, id, Kind, call.names.at(1));
   });
 }
 
 Result<http::Response> enter(const Call& call) {
+  if (call.backend->is_cluster()) {
+    return refuse_entry(call, TRY(call.read([&](const Controller& controller) -> Result<Job> {
+                          const auto& state = controller.state();
+                          return control::run_of(
+                              TRY(control::find_instance(call.caller, state, call.names.at(0))),
+                              state);
+                        })));
+  }
   const auto run = TRY(call.read([&](const Controller& controller) -> Result<Job> {
     auto found = TRY(control::run_to_enter(call.caller, controller.state(), call.names.at(0)));
     const auto funded = controller.conditions().check_funded(found.project);

@@ -60,13 +60,17 @@ Result<http::Response> present(const Call& call, const std::string& id, unsigned
   return call.read([&](const Controller& controller) -> Result<http::Response> {
     const auto found = TRY(control::find_job(controller, call.caller, id));
     auto view = found_view(found, controller, os::now());
-    if (found.job.attached && found.job.granted() != nullptr)
+    if (found.job.attached && found.job.granted() != nullptr && call.backend->bundle_of)
       view["socket"] = call.backend->bundle_of(found.job).socket();
     return json_response(view, status);
   });
 }
 
 Result<http::Response> create_context(const Call& call) {
+  if (call.backend->is_cluster()) {
+    return control::only_on_one_server("a job that inherits its caller's terminal",
+                                       "Submit it over the network, with a token.");
+  }
   if (!call.on_socket) {
     return fail(Code::permission_denied,
                 "a context is a file on the server.\nUse the Unix socket, or submit without one.");
@@ -111,10 +115,12 @@ Result<Job> enclosed(const Call& call, Job job) {
 Result<std::vector<Job>> submit(const Call& call, const std::string& context) {
   const auto& body = call.body;
   const auto home = call.caller.local ? os::account_of(call.caller.local->uid).home : "/";
+  const auto callers = body.value("caller_directory", "");
   control::Submission submission{
       .job = {.name = body.value("name", ""),
               .command = body["command"],
-              .directory = body.value("directory", home),
+              .directory = body.value(
+                  "directory", call.backend->is_cluster() && !callers.empty() ? callers : home),
               .home = home,
               .context = context,
               .attached = body.value("attached", false),
@@ -140,6 +146,7 @@ Result<std::vector<Job>> submit(const Call& call, const std::string& context) {
 Result<http::Response> create_job(const Call& call) {
   const auto context = call.body.value("context", "");
   const bool needs_context = !context.empty() || call.body.value("attached", false);
+  if (needs_context && call.backend->is_cluster()) return create_context(call);
   if (needs_context && !call.backend->spool->owns_context(TRY(identity_in(call)).uid, context)) {
     return fail(Code::invalid_argument, "you have no such context.\nMake one: POST /v1/contexts");
   }
@@ -147,7 +154,7 @@ Result<http::Response> create_job(const Call& call) {
   if (jobs) return present(call, Found{jobs->front(), jobs->front().task.has_value()}.id(), 201);
   call.read([&](const Controller& controller) {
     const auto has_it = [&](const auto& entry) { return entry.second.context == context; };
-    if (std::ranges::none_of(controller.state().jobs, has_it)) {
+    if (!context.empty() && std::ranges::none_of(controller.state().jobs, has_it)) {
       call.backend->spool->discard_context(context);
     }
   });
@@ -260,6 +267,7 @@ Result<http::Response> pause_job(const Call& call) {
 
 Result<http::Response> enter_job(const Call& call) {
   const auto job = TRY(only_job(TRY(job_in(call))));
+  if (call.backend->is_cluster()) return refuse_entry(call, job);
   TRY(control::check_may_enter(call.caller, job));
   if (!call.on_socket) {
     return fail(Code::permission_denied,
@@ -297,7 +305,7 @@ Result<http::Response> read_log(const Call& call) {
     }
     attempt = static_cast<int>(*asked);
   }
-  auto part = call.backend->spool->read_log(job, attempt, offset, largest_log_part);
+  auto part = TRY(call.backend->read_log(job, attempt, offset, largest_log_part));
   return http::Response{200,
                         std::move(part.bytes),
                         {{"Content-Type", "application/octet-stream"},

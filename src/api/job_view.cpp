@@ -95,7 +95,10 @@ Json devices_view(const Job& job, const control::Controller& controller) {
         control::isolation_of(job, slice, node, controller.sample(), controller.settings());
     devices.emplace_back(slice_view(slice))
         .update({{"card", slice.card},
-                 {"index", or_null(node.index_of(slice.card))},
+                 {"index", or_null(node.index_of(slice.card),
+                                   [&](std::size_t number) {
+                                     return controller.cluster().place_of(number).card;
+                                   })},
                  {"model", slice.model},
                  {"gpus", amount(slice.counts)},
                  {"isolation",
@@ -145,6 +148,9 @@ Json job_view(const Job& job, const control::Controller& controller, Time now) {
             {"directory", job.directory},
             {"image", job.enclosure ? or_null(job.enclosure->image, &Image::reference) : Json()},
             {"instance", text_or_null(std::string(job.instance()))},
+            {"node",
+             job.attempt && controller.node().is_cluster ? Json(job.attempt->grant.node) : Json()},
+            {"pod", or_null(job.pod, [](const Pod& pod) { return pod.space + '/' + pod.name; })},
             {"request", request_view(job.request)},
             {"devices", devices_view(job, controller)},
             {"pause", pause_view(job)},

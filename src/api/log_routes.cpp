@@ -75,7 +75,7 @@ Result<http::Response> get_usage(const Call& call) {
     std::erase_if(rows, [&](const Usage& row) { return row.user != *user; });
   auto views = Json::array();
   for (const auto& sum : billing::summed(rows, grouping))
-    views.push_back(usage_view(sum, call.backend->simulated));
+    views.push_back(usage_view(sum, call.backend->simulated()));
   return json_response(views);
 }
 

@@ -1,15 +1,16 @@
 #include "api/metrics.h"
 
-#include "api/exposition.h"
 #include "control/access.h"
 #include "control/watch.h"
 #include "core/version.h"
+#include "metrics/dcgm.h"
 #include "model/quota.h"
 
 namespace tranche::api {
 namespace {
 
 using control::Controller;
+using metrics::Exposition;
 using Labels = Exposition::Labels;
 
 double seconds_in(Duration length) {
@@ -39,52 +40,31 @@ Labels with(Labels labels, const Labels& more) {
   return labels;
 }
 
+Labels place_of(std::size_t number, const Controller& controller) {
+  const auto place = controller.cluster().place_of(number);
+  Labels labels{{"gpu", std::to_string(place.card)}};
+  if (controller.node().is_cluster) labels["node"] = controller.nodes()[place.node].name;
+  return labels;
+}
+
 void add_card(Exposition& out, std::size_t index, const Controller& controller) {
   const auto& node = controller.node();
   const auto& card = node.cards[index];
   const auto& sample = controller.sample()[index];
   const auto& condition = controller.conditions().cards[index];
-  const Labels ours{{"gpu", std::to_string(index)}, {"model", card.model}};
+  const auto ours = with(place_of(index, controller), {{"model", card.model}});
   out.add({"tranche_card_healthy", "1 unless it has a fault."}, ours, condition.fault ? 0 : 1);
   out.add({"tranche_card_drained", "1 if an administrator has taken it out of service."}, ours,
           condition.drained ? 1 : 0);
   out.add({"tranche_card_outside_memory_bytes", "Held by processes that are no jobs."}, ours,
           condition.outside.count);
 
-  // dcgm-exporter has spelled the host's label in both ways.
-  const Labels labels{
-      {"gpu", std::to_string(index)},  {"UUID", card.uuid},
-      {"pci_bus_id", card.pci_bus_id}, {"device", fmt::format("nvidia{}", card.minor)},
-      {"modelName", card.product},     {"Hostname", node.name},
-      {"hostname", node.name},         {"DCGM_FI_DRIVER_VERSION", node.driver_version}};
+  // There, each node gives its own.
+  if (node.is_cluster) return;
   const auto verdict = controller.state().upkeep_of(card.uuid).verdict;
-  out.add({"DCGM_FI_DEV_XID_ERRORS", "The Xid that has it out of service, or 0."}, labels,
-          verdict ? verdict->xid : 0);
   // The last sample of a card that no longer answers is no news.
-  if (condition.fault && !sample.fault) return;
-  const auto& vitals = sample.vitals;
-  out.add({"DCGM_FI_DEV_GPU_TEMP", "In degrees Celsius."}, labels, vitals.celsius);
-  out.add({"DCGM_FI_DEV_POWER_USAGE", "In watts."}, labels, vitals.watts);
-  out.add({"DCGM_FI_DEV_TOTAL_ENERGY_CONSUMPTION", "In millijoules, since the driver was loaded.",
-           "untyped"},
-          labels, vitals.millijoules);
-  out.add({"DCGM_FI_DEV_SM_CLOCK", "In MHz."}, labels, vitals.sm_megahertz);
-  out.add({"DCGM_FI_DEV_MEM_CLOCK", "In MHz."}, labels, vitals.memory_megahertz);
-  out.add(
-      {"DCGM_FI_PROF_PIPE_TENSOR_ACTIVE", "The part of the time in which the tensor cores worked."},
-      labels, vitals.tensor_activity);
-  out.add({"DCGM_FI_DEV_GPU_UTIL", "In percent."}, labels, sample.utilization_percent);
-  for (const auto& each : sample.partitions) {
-    out.add({"DCGM_FI_PROF_GR_ENGINE_ACTIVE", "The part of the time in which a partition worked."},
-            with(labels, {{"GPU_I_PROFILE", each.partition.profile},
-                          {"GPU_I_ID", std::to_string(each.instance)}}),
-            known(each.utilization_percent, ratio_of));
-  }
-  if (sample.is_broken && sample.used == Bytes{}) return;
-  out.add({"DCGM_FI_DEV_FB_USED", "In MiB."}, labels, in_mib(sample.used));
-  out.add({"DCGM_FI_DEV_FB_FREE", "In MiB."}, labels,
-          in_mib(left_of(card.usable_memory, sample.used)));
-  out.add({"DCGM_FI_DEV_FB_RESERVED", "In MiB."}, labels, in_mib(card.memory - card.usable_memory));
+  const bool is_silent = condition.fault && !sample.fault;
+  metrics::add_dcgm(out, {node, index, is_silent ? nullptr : &sample, verdict ? verdict->xid : 0});
 }
 
 /// `job` is Prometheus's own label.
@@ -93,11 +73,14 @@ void add_slices(Exposition& out, const Job& job, const Controller& controller) {
     const auto index = controller.node().index_of(slice.card);
     if (!index) continue;
     const auto& card = controller.sample()[*index];
-    const Labels labels{{"gpu", std::to_string(*index)},
-                        {"holder", job.claim ? std::string(job.instance()) : to_text(job.id)},
+    auto labels = with(place_of(*index, controller),
+                       {{"holder", job.claim ? std::string(job.instance()) : to_text(job.id)},
                         {"project", job.project},
                         {"user", job.user},
-                        {"kind", std::string(name_in(slice_kind_names, slice.kind))}};
+                        {"kind", std::string(name_in(slice_kind_names, slice.kind))}});
+    if (job.pod) labels.insert({{"namespace", job.pod->space}, {"pod", job.pod->name}});
+    // A pod may have several partitions of one card.
+    if (job.pod && slice.partition) labels["start"] = std::to_string(slice.partition->start);
     out.add({"tranche_slice_memory_bytes", "Its size."}, labels, slice.memory.count);
     out.add({"tranche_slice_used_memory_bytes", "What its processes hold."}, labels,
             control::memory_used_by(job.attempt_id(), card).count);

@@ -7,32 +7,34 @@ namespace {
 
 using control::Controller;
 
-Json node_in(const Call& call) {
-  auto node = call.read(node_view);
-  name_outside_users(node);
-  return node;
+Json nodes_in(const Call& call, const std::optional<std::string>& name = {}) {
+  auto nodes =
+      call.read([&](const Controller& controller) { return node_views(controller, name); });
+  for (auto& node : nodes) name_outside_users(node);
+  return nodes;
 }
 
 Result<http::Response> list_nodes(const Call& call) {
   call.backend->look_at_cards();
-  return json_response(Json::array({node_in(call)}));
+  return json_response(nodes_in(call));
 }
 
 Result<http::Response> drain_node(const Call& call) {
-  const control::NodePart part{call.names.at(0), TRY(call.number("card"))};
-  TRY(call.commit([&](const Controller& controller, Time /*now*/) {
-    return control::drain(call.caller, part, call.parameter("reason").value_or(""),
-                          controller.state(), controller.node());
+  const auto card = TRY(call.number("card"));
+  TRY(call.commit([&](const Controller& controller, Time /*now*/) -> Result<Upkeep> {
+    return control::drain(call.caller, TRY(control::find_part(controller, call.names.at(0), card)),
+                          call.parameter("reason").value_or(""), controller.state());
   }));
-  return json_response(node_in(call));
+  return json_response(nodes_in(call, call.names.at(0)).at(0));
 }
 
 Result<http::Response> resume_node(const Call& call) {
-  const control::NodePart part{call.names.at(0), TRY(call.number("card"))};
-  TRY(call.commit([&](const Controller& controller, Time /*now*/) {
-    return control::resume(call.caller, part, controller.state(), controller.node());
+  const auto card = TRY(call.number("card"));
+  TRY(call.commit([&](const Controller& controller, Time /*now*/) -> Result<std::vector<Upkeep>> {
+    return control::resume(call.caller, TRY(control::find_part(controller, call.names.at(0), card)),
+                           controller.state());
   }));
-  return json_response(node_in(call));
+  return json_response(nodes_in(call, call.names.at(0)).at(0));
 }
 
 }  // namespace

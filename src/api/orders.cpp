@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "control/access.h"
 #include "control/enclosures.h"
 #include "core/text.h"
 #include "model/image_reference.h"
@@ -27,6 +28,9 @@ std::optional<Image> present_image(const Call& call, const std::string& typed) {
 Result<std::vector<Volume>> volumes_in(const Call& call) {
   std::vector<Volume> volumes;
   for (const auto& text : call.body.value("volumes", Texts{})) {
+    if (call.backend->is_cluster())
+      return control::only_on_one_server(
+          "--volume", "Leave it out: a job with no --image has the operator's shared trees.");
     volumes.push_back(TRY(control::parse_volume(text)));
     if (!call.caller.local) {
       return fail(
@@ -100,6 +104,12 @@ bool all_are_linked(const Node& node, const std::string& model) {
 
 }  // namespace
 
+Failure refuse_entry(const Call& call, const Job& job) {
+  const auto pod = call.backend->pod_of(job);
+  return control::only_on_one_server(
+      "exec or ssh", fmt::format("Use: kubectl exec -it -n {} {} -- sh", pod.space, pod.name));
+}
+
 Result<std::string> reference_to_pull(const Call& call, const std::string& typed) {
   auto reference = TRY(full_reference(typed));
   TRY(call.read([](const Controller& controller) {
@@ -155,7 +165,8 @@ Result<Request> with_size_in(const Call& call, Request request) {
   }
   const auto size = TRY(size_named(call, call.body["size"]));
   const auto linked = [&](const Controller& controller) {
-    return all_are_linked(controller.node(), size.gpu.model);
+    return std::ranges::all_of(
+        controller.nodes(), [&](const Node& node) { return all_are_linked(node, size.gpu.model); });
   };
   if (size.local_disks > 0 || (size.needs_nvlink && !call.read(linked))) {
     return fail(Code::invalid_argument,

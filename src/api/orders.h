@@ -26,4 +26,7 @@ Result<control::InstanceOrder> instance_order_in(const Call& call);
 Result<control::InstanceEdit> instance_edit_in(const Call& call);
 Result<control::GpuOrder> gpu_order_in(const Call& call);
 
+/// For `exec` and `ssh` on a cluster.
+Failure refuse_entry(const Call& call, const Job& job);
+
 }  // namespace tranche::api

@@ -5,6 +5,7 @@
 
 #include "control/carry_out.h"
 #include "control/enclosures.h"
+#include "os/clock.h"
 
 namespace tranche::api {
 namespace {
@@ -39,18 +40,18 @@ Pulls::Status Pulls::status_of(const std::string& reference) {
 }
 
 void Pulls::see_through(const std::string& reference) {
-  const auto recorded = images_
-                            .pull(reference,
-                                  [&](const runtime::Images::Progress& progress) {
-                                    const std::scoped_lock locked(mutex_);
-                                    pulls_[reference].status.progress = progress;
-                                  })
-                            .and_then([&](const Image& image) {
-                              return control::carry_out(*service_, {}, [&](control::Draft& draft) {
-                                control::record_image(draft, image);
-                                return Result<>();
-                              });
-                            });
+  const auto note = [&](const runtime::Images::Progress& progress) {
+    const std::scoped_lock locked(mutex_);
+    pulls_[reference].status.progress = progress;
+  };
+  const auto pulled = images_ ? images_->pull(reference, note)
+                              : Image{.reference = reference, .pulled_at = os::now()};
+  const auto recorded = pulled.and_then([&](const Image& image) {
+    return control::carry_out(*service_, {}, [&](control::Draft& draft) {
+      control::record_image(draft, image);
+      return Result<>();
+    });
+  });
   std::unique_lock locked(mutex_);
   const auto over = std::exchange(pulls_[reference], {});
   if (!recorded) pulls_[reference].status.failure = recorded.error();

@@ -16,7 +16,8 @@ namespace tranche::api {
 /// while one is fetched. It must last as long as the process. References are in full.
 class Pulls {
  public:
-  Pulls(runtime::Images images, control::Service& service)
+  /// With no `images`, as on a cluster whose nodes pull for themselves, it only records each.
+  Pulls(std::optional<runtime::Images> images, control::Service& service)
       : images_(std::move(images)), service_(&service) {}
 
   struct Status {
@@ -30,7 +31,9 @@ class Pulls {
   Result<> begin(const std::string& reference, std::function<void()> then = {});
   [[nodiscard]] Status status_of(const std::string& reference);
 
-  [[nodiscard]] const runtime::Images& images() const { return images_; }
+  [[nodiscard]] Result<> remove(const Image& image) const {
+    return images_ ? images_->remove(image) : Result<>();
+  }
 
  private:
   struct Pull {
@@ -40,7 +43,7 @@ class Pulls {
 
   void see_through(const std::string& reference);
 
-  runtime::Images images_;
+  std::optional<runtime::Images> images_;
   control::Service* service_;
   std::mutex mutex_;
   std::map<std::string, Pull> pulls_;

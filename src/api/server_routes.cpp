@@ -24,8 +24,7 @@ Result<http::Response> get_status(const Call& call) {
     for (const auto& error : {controller.conditions().shares_refused, controller.store_trouble()}) {
       if (error) notices.push_back(error->message);
     }
-    auto node = node_view(controller);
-    add_processes(node, call.caller, controller);
+    auto node = status_view(call.caller, controller);
     node["projects"] = project_views(call.caller, controller);
     return node;
   });
@@ -36,7 +35,7 @@ Result<http::Response> get_status(const Call& call) {
 
 Result<http::Response> examine(const Call& call) {
   const auto checks = call.backend->examine(call.caller.administrator);
-  return json_response(report_view(checks, call.backend->simulated));
+  return json_response(report_view(checks, call.backend->simulated()));
 }
 
 }  // namespace

@@ -7,87 +7,11 @@
 #include "billing/prices.h"
 #include "control/access.h"
 #include "control/watch.h"
-#include "core/version.h"
 #include "model/quota.h"
-#include "os/accounts.h"
 #include "os/clock.h"
 
 namespace tranche::api {
 namespace {
-
-/// For a card that is cut: each partition that exists, whether a job has it or not.
-Json mig_view(const Card& card, const CardSample& sample) {
-  if (!card.mig) return nullptr;
-  Json view{{"profiles", Json::array()}, {"partitions", Json::array()}};
-  for (const auto& profile : card.mig->profiles()) {
-    view["profiles"].push_back({{"name", profile.name},
-                                {"memory_mib", in_mib(profile.memory)},
-                                {"gpus", amount(card.mig->part_of(profile))},
-                                {"starts", profile.starts}});
-  }
-  for (const auto& each : sample.partitions) {
-    view["partitions"].push_back(
-        {{"profile", each.partition.profile},
-         {"start", each.partition.start},
-         {"uuid", text_or_null(each.partition.uuid)},
-         {"job", text_or_null(each.attempt.substr(0, each.attempt.find('.')))},
-         {"utilization_percent", or_null(each.utilization_percent)}});
-  }
-  return view;
-}
-
-Json card_view(std::size_t index, const control::Controller& controller) {
-  const auto& card = controller.node().cards[index];
-  const auto& sample = controller.sample()[index];
-  const auto& condition = controller.conditions().cards[index];
-  Bytes allocated;
-  auto slices = Json::array();
-  for (const auto& [id, job] : controller.state().jobs) {
-    const auto* grant = job.held();
-    if (grant == nullptr) continue;
-    const auto slice = std::ranges::find(grant->slices, card.uuid, &Slice::card);
-    if (slice == grant->slices.end()) continue;
-    allocated += slice->memory;
-    slices.emplace_back(slice_view(*slice))
-        .update({{"job", to_text(id)},
-                 {"instance", text_or_null(std::string(job.instance()))},
-                 {"user", job.user},
-                 {"project", job.project},
-                 {"used_memory_mib", in_mib(control::memory_used_by(job.attempt_id(), sample))},
-                 {"utilization_percent", or_null(control::utilization_of(job, *slice, sample))}});
-  }
-  auto outsiders = Json::array();
-  for (const auto& process : sample.processes) {
-    if (!process.attempt.empty()) continue;
-    outsiders.push_back({{"pid", process.pid},
-                         {"uid", or_null(process.uid)},
-                         {"program", text_or_null(process.program)},
-                         {"memory_mib", in_mib(process.memory)},
-                         {"utilization_percent", or_null(process.mean_percent)}});
-  }
-  auto links = Json::array();
-  for (const auto link : card.links) links.push_back(name_in(link_names, link));
-  return {{"index", index},
-          {"uuid", card.uuid},
-          {"minor", card.minor},
-          {"model", card.model},
-          {"product", card.product},
-          {"pci_bus_id", card.pci_bus_id},
-          {"numa_node", or_null(card.numa_node)},
-          {"links", links},
-          {"memory_mib", in_mib(card.memory)},
-          {"usable_memory_mib", in_mib(card.usable_memory)},
-          {"allocated_memory_mib", in_mib(allocated)},
-          {"used_memory_mib", in_mib(sample.used)},
-          {"outside_memory_mib", in_mib(condition.outside)},
-          {"utilization_percent", or_null(sample.utilization_percent)},
-          {"healthy", !condition.fault},
-          {"fault", or_null(condition.fault)},
-          {"drained", or_null(condition.drained)},
-          {"mig", mig_view(card, sample)},
-          {"slices", slices},
-          {"outside_processes", outsiders}};
-}
 
 void add_funds(Json& view, const billing::Funds& funds) {
   const auto budget_view = [&](const Budget& budget) {
@@ -197,67 +121,6 @@ Json token_view(const Token& token) {
           {"uid", or_null(token.uid)},
           {"administrator", token.administrator},
           {"created_at", to_text(token.created_at)}};
-}
-
-Json node_view(const control::Controller& controller) {
-  const auto& node = controller.node();
-  auto cards = Json::array();
-  for (std::size_t index = 0; index < node.cards.size(); ++index) {
-    cards.push_back(card_view(index, controller));
-  }
-  Grant all;
-  std::map<JobState, int> jobs;
-  for (const auto& [id, job] : controller.state().jobs) {
-    ++jobs[job.state()];
-    if (job.held() != nullptr) all.cpus += job.held()->cpus;
-    if (job.attempt) all.memory += job.attempt->host_memory();
-  }
-  return {{"name", node.name},
-          {"zone", node.zone},
-          {"generation", node.generation},
-          {"version", version},
-          {"simulated", node.simulated},
-          {"driver_version", node.driver_version},
-          {"cuda_version", node.cuda_version},
-          {"cpus", amount(node.cpus)},
-          {"allocated_cpus", amount(all.cpus)},
-          {"memory_mib", in_mib(node.memory)},
-          {"allocated_memory_mib", in_mib(all.memory)},
-          {"running", jobs[JobState::running]},
-          {"suspended", jobs[JobState::suspended]},
-          {"queued", jobs[JobState::queued]},
-          {"drained", or_null(controller.state().upkeep_of(this_node).drained)},
-          {"cards", cards}};
-}
-
-void add_processes(Json& node, const Caller& caller, const control::Controller& controller) {
-  const auto& state = controller.state();
-  for (auto& card : node["cards"]) {
-    const auto& sample = controller.sample().at(card["index"]);
-    for (auto& slice : card["slices"]) {
-      const auto& job =
-          state.jobs.at(parse_job_id(slice["job"].get<std::string>()).value_or(JobId{}));
-      if (!control::check_may_see(caller, state, job)) continue;
-      slice["name"] = text_or_null(job.claim ? job.known_as() : job.name);
-      auto& processes = slice["processes"] = Json::array();
-      for (const auto& process : sample.processes) {
-        if (process.attempt != job.attempt_id()) continue;
-        processes.push_back({{"pid", process.pid},
-                             {"program", text_or_null(process.program)},
-                             {"memory_mib", in_mib(process.memory)},
-                             {"utilization_percent", or_null(process.mean_percent)}});
-      }
-    }
-  }
-}
-
-void name_outside_users(Json& node) {
-  for (auto& card : node["cards"]) {
-    for (auto& process : card["outside_processes"]) {
-      process["user"] = or_null(optional_at<std::uint32_t>(process, "uid"),
-                                [](std::uint32_t uid) { return os::account_of(uid).name; });
-    }
-  }
 }
 
 Json report_view(std::span<const Check> checks, bool simulated) {

@@ -37,10 +37,12 @@ Json project_views(const Caller& caller, const control::Controller& controller);
 
 Json token_view(const Token& token);
 
-/// Outside processes have a uid and no name: looking one up can take too long to do under a lock.
-Json node_view(const control::Controller& controller);
-/// Adds the processes of each slice whose job the caller may see.
-void add_processes(Json& node, const Caller& caller, const control::Controller& controller);
+/// The server, or the whole cluster as one, with the processes of each slice whose job the caller
+/// may see. Outside processes have a uid and no name: looking one up can take too long to do under
+/// a lock.
+Json status_view(const Caller& caller, const control::Controller& controller);
+/// Each node, or only the one of that name. They list only outside processes.
+Json node_views(const control::Controller& controller, const std::optional<std::string>& name = {});
 /// Adds those names.
 void name_outside_users(Json& node);
 

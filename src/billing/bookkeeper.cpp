@@ -78,7 +78,7 @@ std::map<std::string, Terms> terms_in(const State& state,
     // An instance's run is metered by its flexible GPUs.
     if (grant == nullptr || grant->slices.empty() || job.claim) continue;
     auto& terms = held[job.attempt_id()] = terms_of(job, *grant);
-    if (job.is_paused()) terms.use = Terms::Use::free;
+    if (job.is_paused() || (job.attempt && !job.attempt->is_bound)) terms.use = Terms::Use::free;
   }
   for (const auto& [id, gpu] : state.gpus) {
     const auto unused = is_halted(gpu.project) ? Terms::Use::free : Terms::Use::reserved;

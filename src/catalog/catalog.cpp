@@ -52,6 +52,7 @@ Result<Catalog> Catalog::built_in() {
     catalog.models_.push_back({
         .name = row.text("name").value_or(""),
         .aliases = row.texts("aliases").value_or(std::vector<std::string>{}),
+        .gke_name = row.text("gke_name"),
         .products = row.texts("products").value_or(std::vector<std::string>{}),
         .memory = row.size("memory").value_or(Bytes{}),
         .reserved = row.size("reserved").value_or(Bytes{}),

@@ -21,6 +21,8 @@ struct SimulatedProfile {
 struct CardModel {
   std::string name;
   std::vector<std::string> aliases;
+  /// The value of its nodes' accelerator label, if that is not its name.
+  std::optional<std::string> gke_name;
   std::vector<std::string> products;
   Bytes memory;
   Bytes reserved;

@@ -466,15 +466,21 @@ class CommandLine {
     add_value("--listen", serve_.listen, "HOST:PORT", "Or `none` (default 127.0.0.1:7447)");
     add_value("--config", serve_.config, "FILE",
               "Its settings (default /etc/tranche/tranche.toml)");
+    add_value("--database", serve_.database, "URL",
+              "Keep the store in PostgreSQL (default: TRANCHE_DATABASE, or else SQLite)");
+    serve.add_flag("--kubernetes", serve_.kubernetes,
+                   "Govern a cluster's GPUs, and not this machine's");
     auto* demo =
         serve
             .add_option("--demo", name_, "Serve simulated cards: those of FILE, or a built-in set")
             ->type_name("[FILE]")
-            ->expected(0, 1);
+            ->expected(0, 1)
+            ->excludes("--kubernetes");
     serve.add_flag_callback("--json", [this] { common_.json = true; }, "Print a failure as JSON");
     serve.callback([this, demo] {
       if (demo->count() > 0) serve_.demo = name_;
-      action_ = [this] { return refuse(common_, server::serve(serve_).error(), failed); };
+      const auto run = serve_.kubernetes ? server::serve_cluster : server::serve;
+      action_ = [this, run] { return refuse(common_, run(serve_).error(), failed); };
     });
   }
 

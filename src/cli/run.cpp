@@ -199,6 +199,8 @@ Result<int> run_job(Session& session, const RunOptions& options) {
   auto request = request_for(options);
   if (request.contains("image"))
     request["image"] = TRY(pull_image(session, request["image"])).at("id");
+  if (std::error_code gone; !session.is_local() && !request.contains("image"))
+    request["caller_directory"] = std::filesystem::current_path(gone);
   const auto context =
       session.is_local() ? TRY(stage_context(session, options, request)) : os::Fd();
   const os::Signals ending(unless_ignored({SIGINT, SIGTERM, SIGHUP, SIGQUIT}));

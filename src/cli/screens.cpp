@@ -17,6 +17,11 @@ std::string shown_percent(const Json& value) {
   return value.is_null() ? "unknown" : shown(value) + "%";
 }
 
+std::string place_of(const Json& card) {
+  const auto node = optional_at<std::string>(card, "node");
+  return (node ? printable(*node) + '/' : "") + shown(card.at("index"));
+}
+
 std::string gpus_asked_by(const Json& job) {
   const auto& request = job.at("request");
   const auto& share = request.at("gpu_memory_mib");
@@ -93,16 +98,22 @@ std::string shortened(std::string text) {
   return text.substr(0, length) + "...";
 }
 
+std::string state_of_node(const Json& node) {
+  for (const auto* key : {"drained", "obstacle"}) {
+    if (!node.value(key, Json()).is_null()) return shown(node.at(key));
+  }
+  return node.contains("pool") && node.at("cards").empty() ? "spare" : "ready";
+}
+
 std::string cards_table(const Json& cards) {
   std::vector<Row> rows{{"CARD", "MODEL", "MEMORY", "ALLOCATED", "USED", "BUSY", "HEALTH"}};
   for (const auto& card : cards) {
     const auto& trouble = card.at(card.at("healthy") == true ? "drained" : "fault");
-    rows.push_back({shown(card.at("index")),
-                    shown(card.at("model")) + (card.at("mig").is_null() ? "" : " (MIG)"),
-                    shown_size(card.at("memory_mib")), shown_size(card.at("allocated_memory_mib")),
-                    shown_size(card.at("used_memory_mib")),
-                    shown_percent(card.at("utilization_percent")),
-                    trouble.is_null() ? "ok" : shown(trouble)});
+    rows.push_back(
+        {place_of(card), shown(card.at("model")) + (card.at("mig").is_null() ? "" : " (MIG)"),
+         shown_size(card.at("memory_mib")), shown_size(card.at("allocated_memory_mib")),
+         shown_size(card.at("used_memory_mib")), shown_percent(card.at("utilization_percent")),
+         trouble.is_null() ? "ok" : shown(trouble)});
   }
   return table(rows);
 }
@@ -110,7 +121,7 @@ std::string cards_table(const Json& cards) {
 std::string holders_table(const Json& cards) {
   std::vector<Row> rows{{"CARD", "HELD BY", "USER", "PROJECT", "SLICE", "USED", "BUSY"}};
   for (const auto& card : cards) {
-    const auto index = shown(card.at("index"));
+    const auto index = place_of(card);
     for (const auto& slice : card.at("slices")) {
       const auto instance = slice.value("instance", Json());
       rows.push_back({index, shown(instance.is_null() ? slice.at("job") : instance),
@@ -210,11 +221,13 @@ std::string jobs_screen(const Json& jobs) {
   std::vector<Row> rows{
       {"ID", "NAME", "USER", "PROJECT", "STATE", "GPUS", "CARDS", "TIME", "COMMAND"}};
   for (const auto& job : jobs) {
+    const auto node = optional_at<std::string>(job, "node");
     rows.push_back(
         {shown(job.at("id")), name_of(job), shown(job.at("user")), shown(job.at("project")),
          state_of(job), gpus_asked_by(job),
-         list_of(
-             job.at("devices"), [](const Json& each) { return shown(each.at("index")); }, ","),
+         (node ? printable(*node) + '/' : "") +
+             list_of(
+                 job.at("devices"), [](const Json& each) { return shown(each.at("index")); }, ","),
          shown_seconds(job.at("elapsed_seconds")), shortened(shown_command(job.at("command")))});
   }
   return table(rows);
@@ -238,7 +251,7 @@ std::string job_screen(const Json& job) {
                            {"finished", shown(job.at("finished_at"))},
                            {"time", shown_seconds(job.at("elapsed_seconds"))},
                            {"time limit", shown_seconds(job.at("request").at("time_seconds"))}});
-  for (const auto* key : {"image", "instance"}) {
+  for (const auto* key : {"image", "instance", "pod", "node"}) {
     if (const auto text = optional_at<std::string>(job, key))
       rows.push_back({key, printable(*text)});
   }
@@ -257,10 +270,14 @@ std::string why_screen(const Json& standing) {
 
 std::string status_screen(const Json& status) {
   return fmt::format(
-      "{}: driver {} (CUDA {}). {} running, {}{} queued.\nAllocated: {} of {} CPUs, {} of {} of "
+      "{}: {}. {} running, {}{} queued.\nAllocated: {} of {} CPUs, {} of {} of "
       "memory.\n\n{}{}\n{}{}",
-      shown(status.at("name")), shown(status.at("driver_version")),
-      shown(status.at("cuda_version")), shown(status.at("running")),
+      shown(status.at("name")),
+      status.at("cards").empty()
+          ? "no node is in a pool"
+          : fmt::format("driver {} (CUDA {})", shown(status.at("driver_version")),
+                        shown(status.at("cuda_version"))),
+      shown(status.at("running")),
       status.value("suspended", 0) > 0 ? shown(status.at("suspended")) + " suspended, " : "",
       shown(status.at("queued")), shown(status.at("allocated_cpus")), shown(status.at("cpus")),
       shown_size(status.at("allocated_memory_mib")), shown_size(status.at("memory_mib")),
@@ -335,9 +352,12 @@ std::string nodes_screen(const Json& nodes) {
     const auto in_service = std::ranges::count_if(cards, [](const Json& card) {
       return card.at("healthy") == true && card.at("drained").is_null();
     });
-    rows.push_back({shown(node.at("name")), std::to_string(cards.size()),
-                    std::to_string(in_service), shown(node.at("running")),
-                    node.at("drained").is_null() ? "ready" : shown(node.at("drained"))});
+    rows.push_back({shown(node.at("name")),
+                    std::to_string(node.value("installed_cards", cards.size())),
+                    std::to_string(in_service), shown(node.at("running")), state_of_node(node)});
+    if (!node.contains("pool")) continue;
+    if (rows.size() == 2) rows.front().insert(rows.front().begin() + 1, "POOL");
+    rows.back().insert(rows.back().begin() + 1, shown(node.at("pool")));
   }
   return table(rows);
 }

@@ -22,6 +22,8 @@ std::string nodes_screen(const Json& nodes);
 std::string node_screen(const Json& node);
 std::string tokens_screen(const Json& tokens);
 
+/// "3", or on a cluster "node/3".
+std::string place_of(const Json& card);
 /// "whole", "10 GiB" or "1g.5gb".
 std::string size_of(const Json& slice);
 /// "2 whole", "10 GiB" for one share, or a partition's profile.

@@ -147,7 +147,7 @@ class Screen {
   }
 
   void add_card(const Json& card) {
-    add(columns(fmt::format("{} {}{}", shown(card.at("index")), shown(card.at("model")),
+    add(columns(fmt::format("{} {}{}", place_of(card), shown(card.at("model")),
                             card.at("mig").is_null() ? "" : " (MIG)"),
                 memory_text(card.at("used_memory_mib")) + '/' + memory_text(card.at("memory_mib")),
                 percent_text(card.at("utilization_percent")),

@@ -87,7 +87,9 @@ Verb import_verb();
 std::vector<Verb> report_verbs();
 Noun credits_noun();
 Noun price_noun();
-/// Projects, departments, nodes and tokens.
+Noun pool_noun();
+Noun store_noun();
+/// Projects, departments, pools, nodes, tokens and the store.
 std::vector<Noun> administration_nouns();
 
 }  // namespace tranche::cli

@@ -8,6 +8,7 @@
 #include "control/instance_life.h"
 #include "control/review.h"
 #include "control/watch.h"
+#include "scheduler/groups.h"
 
 namespace tranche::control {
 namespace {
@@ -36,7 +37,8 @@ Controller::Controller(Node node, const Settings& settings, store::Store& store,
       sample_(cluster_.card_count()),
       observed_(cluster_.card_count(), CardCondition{silent_driver}),
       outside_since_(cluster_.card_count()),
-      conditions_{observed_, settings.outside_tolerance, std::nullopt, true} {}
+      conditions_{observed_, settings.outside_tolerance, std::nullopt,
+                  !nodes().front().is_cluster} {}
 
 Result<> Controller::load() {
   if (loaded_) return {};
@@ -94,6 +96,25 @@ void Controller::observe(Sample sample, Time now) {
   judge_conditions();
 }
 
+void Controller::observe(Survey survey, Time now) {
+  if (now > sampled_at_ && now - sampled_at_ <= longest_silence) measure_tabs(now - sampled_at_);
+  auto cluster = nodes().front();
+  cluster.simulated =
+      std::ranges::any_of(survey.sites, [](const Site& site) { return site.node.simulated; });
+  if (!survey.sites.empty()) cluster.zone = survey.sites.front().node.zone;
+  whole_ = as_one_node(cluster, survey.nodes);
+  survey.nodes.insert(survey.nodes.begin(), std::move(cluster));
+  cluster_ = Cluster(std::move(survey.nodes));
+  lessons_ = workload_.lessons_for(cluster_);
+  sites_ = std::move(survey.sites);
+  sample_ = std::move(survey.sample);
+  sampled_at_ = now;
+  observed_ = std::move(survey.conditions);
+  closed_nodes_ = std::move(survey.closed);
+  conditions_.prospects = std::move(survey.prospects);
+  judge_conditions();
+}
+
 /// The driver describes a card's profiles only once its MIG mode is on.
 void Controller::adopt_geometries() {
   if (std::ranges::equal(node().cards, sample_, {}, &Card::mig, &CardSample::mig)) return;
@@ -105,15 +126,19 @@ void Controller::adopt_geometries() {
 }
 
 void Controller::judge_conditions() {
-  const auto node_drained = state_.upkeep_of(this_node).drained;
   conditions_.drained_nodes.clear();
-  if (node_drained) conditions_.drained_nodes[0] = *node_drained;
   conditions_.cards = observed_;
-  for (std::size_t index = 0; index < observed_.size(); ++index) {
-    const auto upkeep = state_.upkeep_of(node().cards[index].uuid);
-    auto& card = conditions_.cards[index];
-    if (upkeep.verdict) card.break_with(in_words(*upkeep.verdict));
-    card.drained = upkeep.drained ? upkeep.drained : node_drained;
+  auto card = conditions_.cards.begin();
+  for (std::size_t number = 0; const auto& each : nodes()) {
+    auto drained = state_.upkeep_of(whole_ ? subject_of_node(each.name) : this_node).drained;
+    if (closed_nodes_.contains(each.name)) drained = closed_nodes_.at(each.name);
+    if (drained) conditions_.drained_nodes[number] = *drained;
+    for (const auto& its : each.cards) {
+      const auto upkeep = state_.upkeep_of(its.uuid);
+      if (upkeep.verdict) card->break_with(in_words(*upkeep.verdict));
+      (card++)->drained = upkeep.drained ? upkeep.drained : drained;
+    }
+    ++number;
   }
 }
 
@@ -143,7 +168,8 @@ void Controller::heed_the_driver(Time now) {
 }
 
 bool Controller::awaits_inquest(const Job& job, const runtime::Exit& exit, Time now) {
-  if (job.request.gpus == 0 || job.stop || job.claim || exit.exit_code.value_or(0) == 0) {
+  if (job.request.gpus == 0 || job.stop || job.claim || node().is_cluster ||
+      exit.exit_code.value_or(0) == 0) {
     inquests_.erase(job.id);
     return false;
   }
@@ -226,11 +252,12 @@ void Controller::decide(Time now) {
   judge_funds(now);
   review_instances(now);
   review_idleness(now);
-  plan_ = schedule(situation(now));
+  plan_ = node().is_cluster ? schedule_with_groups(situation(now)) : schedule(situation(now));
   for (auto& job : carried_out(plan_, situation(now), measure_evicted())) {
     if (job.attempt && job.attempt->boot_id.empty()) {
       job.attempt->boot_id = runtime_->boot_id();
-      if (job.instance().empty()) job.attempt->port = free_port(now);
+      job.attempt->is_bound = !node().is_cluster;
+      if (job.instance().empty() && !node().is_cluster) job.attempt->port = free_port(now);
       waits_[job.project].add(now - job.queued_at());
     }
     record(std::move(job));
@@ -292,7 +319,13 @@ Result<> Controller::undo_uncommitted(Time now) {
 }
 
 Result<> Controller::settle(Time now) {
-  TRY(load());
+  if (auto loaded = load(); !loaded) {
+    store_trouble_ = {Code::unavailable,
+                      fmt::format("the server cannot read its store ({}).\nAsk an administrator "
+                                  "to check its disk or database.",
+                                  loaded.error().message)};
+    return Failure(*store_trouble_);
+  }
   decide(now);
   const auto committed =
       uncommitted_.empty() ? Result<>() : store_->commit(std::exchange(uncommitted_, {}));
@@ -304,7 +337,7 @@ Result<> Controller::settle(Time now) {
   }
   const Error trouble{Code::unavailable,
                       fmt::format("the server cannot write to its store ({}), so nothing was "
-                                  "changed.\nAsk an administrator to check its disk.",
+                                  "changed.\nAsk an administrator to check its disk or database.",
                                   committed.error().message)};
   store_trouble_ = trouble;
   if (undo_uncommitted(now)) act(now);

@@ -10,6 +10,7 @@
 #include "control/idleness.h"
 #include "control/loads.h"
 #include "control/settings.h"
+#include "control/survey.h"
 #include "model/sample.h"
 #include "runtime/runtime.h"
 #include "scheduler/scheduler.h"
@@ -21,7 +22,7 @@ namespace tranche::control {
 /// clock. Starting it on a store that a crash left behind takes no special step.
 class Controller {
  public:
-  /// `store` and `runtime` must outlive it.
+  /// `store` and `runtime` must outlive it. A `node` that is a cluster has no cards of its own.
   Controller(Node node, const Settings& settings, store::Store& store, runtime::Runtime& runtime);
 
   /// Must succeed before `record`. It reads the store at first, and again after a failed commit.
@@ -30,6 +31,8 @@ class Controller {
   /// Takes effect in `state()` now, and is committed by the next `settle`.
   void record(Change change);
   void observe(Sample sample, Time now);
+  /// In place of that, for a cluster.
+  void observe(Survey survey, Time now);
   /// Whether shares can be held to their size here. Until this is called, they wait.
   void judge_guard(const Result<>& proof);
   /// Counts as work in an instance's run, and wakes it if it was paused for having none.
@@ -66,7 +69,11 @@ class Controller {
   [[nodiscard]] bool is_loaded() const { return loaded_; }
   [[nodiscard]] const State& state() const { return state_; }
   [[nodiscard]] const std::vector<Node>& nodes() const { return cluster_.nodes(); }
-  [[nodiscard]] const Node& node() const { return cluster_.nodes().front(); }
+  [[nodiscard]] const Cluster& cluster() const { return cluster_; }
+  /// The server, or the whole cluster as one. `sample` and `conditions` follow its cards.
+  [[nodiscard]] const Node& node() const { return whole_ ? *whole_ : cluster_.nodes().front(); }
+  /// Empty on one server.
+  [[nodiscard]] const std::vector<Site>& sites() const { return sites_; }
   [[nodiscard]] const Settings& settings() const { return settings_; }
   [[nodiscard]] const Sample& sample() const { return sample_; }
   [[nodiscard]] const Conditions& conditions() const { return conditions_; }
@@ -116,7 +123,11 @@ class Controller {
   void stop_unfunded(const Job& job, const Error& why, Time now);
   void keep_books(Time now);
 
+  /// On a cluster, the first node stands for it, and for any node that has left.
   Cluster cluster_;
+  std::optional<Node> whole_;
+  std::vector<Site> sites_;
+  std::map<std::string, std::string> closed_nodes_;
   Settings settings_;
   store::Store* store_;
   runtime::Runtime* runtime_;

@@ -73,7 +73,7 @@ void Controller::judge_funds(Time now) {
     if (auto halt = billing::halt_of(project, funds))
       conditions_.halted[project] = std::move(*halt);
   }
-  if (conditions_.halted.empty()) return;
+  if (conditions_.halted.empty() || settings_.only_watches) return;
   for (const auto& [id, job] : state_.jobs) {
     const auto halt = conditions_.halted.find(job.project);
     const auto* held = job.held();

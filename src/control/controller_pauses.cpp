@@ -133,7 +133,8 @@ void Controller::review_idleness(Time now) {
     if (!instance.run || instance.state != InstanceState::running) continue;
     const auto& job = state_.jobs.at(*instance.run);
     if (sleeps(job) && runtime_->has_visitor(job)) note_visit(job.id, now);
-    if (const auto idle_time = idle_time_of(job, state_)) review_idleness(job, *idle_time, now);
+    if (const auto idle_time = idle_time_of(job, state_); idle_time && !node().is_cluster)
+      review_idleness(job, *idle_time, now);
   }
   std::erase_if(idleness_, [&](const auto& entry) {
     return !is(entry.first, [&](const Job& job) { return idle_time_of(job, state_).has_value(); });

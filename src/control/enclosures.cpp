@@ -45,6 +45,16 @@ const char* what_needs_root(const Enclosure& enclosure) {
   return enclosure.local_disks.empty() ? nullptr : "local disks";
 }
 
+Result<> check_suits_a_cluster(const Enclosure& enclosure) {
+  if (!enclosure.image && !enclosure.instance.empty())
+    return only_on_one_server("a sandbox instance", "Name an --image.");
+  if (!enclosure.ports.empty())
+    return only_on_one_server("--publish", "Use kubectl port-forward, or a Service.");
+  if (!enclosure.ssh_keys.empty()) return only_on_one_server("--ssh-key", "Use kubectl exec.");
+  if (!enclosure.limits.any()) return {};
+  return only_on_one_server("a size with network limits", "Choose another: tranche sizes");
+}
+
 }  // namespace
 
 Result<Owner> owner_for(const Caller& caller, Draft& draft) {
@@ -134,6 +144,7 @@ Result<> check_disk_size(Bytes disk) {
 }
 
 Result<> check_enclosure(const Enclosure& enclosure, const Node& node) {
+  if (node.is_cluster) TRY(check_suits_a_cluster(enclosure));
   if (const auto* what = what_needs_root(enclosure); what != nullptr && node.only_uid) {
     return fail(Code::permission_denied,
                 "this server is not root, so it cannot give {}.\nServe as root, or do without.",
@@ -160,6 +171,8 @@ Result<> check_enclosure(const Enclosure& enclosure, const Node& node) {
 Result<> check_can_hold_a_share(const Enclosure& enclosure) {
   if (!enclosure.image || enclosure.image->glibc >= oldest_glibc) return {};
   const auto& image = *enclosure.image;
+  // Only a cluster's nodes have seen it. If it cannot load the guard, they end it at its cap.
+  if (image.digest.empty()) return {};
   return fail(
       Code::invalid_argument,
       "image {} cannot load the guard that holds a share to its size: that takes glibc 2.{} or "

@@ -7,7 +7,8 @@ namespace tranche::control {
 std::vector<Reading> readings_of(const State& state, const Node& node, const Sample& sample,
                                  Time now) {
   std::map<std::string, Reading> by_subject;
-  for (std::size_t index = 0; index < sample.size(); ++index) {
+  for (std::size_t index = 0; index < sample.size() && sample.size() <= most_cards_in_history;
+       ++index) {
     const auto& card = node.cards[index];
     auto& reading = by_subject[card.uuid];
     reading.memory = gpus(1) * sample[index].used.count / card.memory.count;

@@ -106,7 +106,10 @@ Result<std::string> create_instance(Draft& draft, const Caller& caller,
       TRY(project_for(caller, draft.state(),
                       order.project.value_or(first_project_of(caller, draft.state()))))
           ->name;
-  if (!instance.is_container()) TRY(identity_of(caller, draft.nodes().front()));
+  if (instance.dedicated && draft.nodes().front().is_cluster)
+    return only_on_one_server("--dedicated", "Choose a size that has all of a node's cards.");
+  if (!instance.is_container() && !draft.nodes().front().is_cluster)
+    TRY(identity_of(caller, draft.nodes().front()));
   if (std::ranges::any_of(instance.command, [](const std::string& word) {
         return word.find('\0') != std::string::npos;
       })) {

@@ -219,6 +219,8 @@ Result<std::vector<Job>> submit(const Caller& caller, Submission submission,
   TRY(check_request(request));
   TRY(check_time_allowed(request, project));
   TRY(check_texts(job));
+  if (node.is_cluster && !job.output.empty())
+    return only_on_one_server("--output", "Redirect it in the command, or use: tranche logs");
   TRY(check_against_others(job, submission.array ? submission.array->indexes.size() : 1, state));
   // The driver, and so the guard, reports whole MiB.
   if (auto& share = request.gpu_memory) share = mib(in_mib(*share));

@@ -8,25 +8,43 @@ namespace {
 
 constexpr std::size_t longest_reason = 200;
 
-Result<std::string> subject_of(const NodePart& part, const Node& node) {
-  if (lowercase(part.node) != lowercase(node.name)) {
+std::string subject_of(const NodePart& part) {
+  return part.card ? part.node->cards.at(static_cast<std::size_t>(*part.card)).uuid : part.subject;
+}
+
+Result<NodePart> find_node(const Controller& controller, const std::string& name) {
+  const auto& own = controller.node();
+  if (!own.is_cluster) {
+    if (lowercase(name) == lowercase(own.name)) return NodePart{&own, this_node};
     return fail(Code::not_found, "there is no node \"{}\".\nThis server is called {}.",
-                printable(part.node), printable(node.name));
+                printable(name), printable(own.name));
   }
-  if (!part.card) return this_node;
-  if (*part.card >= std::ssize(node.cards)) {
-    return fail(Code::not_found, "{} has no card {}.\nChoose from 0 to {}: tranche status",
-                printable(node.name), *part.card, node.cards.size() - 1);
+  // A pool may have only some of its cards, and those are the ones that are listed.
+  if (const auto number = controller.cluster().node_named(lowercase(name)); number != 0)
+    return NodePart{&controller.nodes()[number], subject_of_node(lowercase(name))};
+  for (const auto& site : controller.sites()) {
+    if (site.node.name == lowercase(name))
+      return NodePart{&site.node, subject_of_node(site.node.name)};
   }
-  return node.cards.at(static_cast<std::size_t>(*part.card)).uuid;
+  return fail(Code::not_found, "there is no node \"{}\".\nSee them: tranche node list",
+              printable(name));
 }
 
 }  // namespace
 
+Result<NodePart> find_part(const Controller& controller, const std::string& node,
+                           std::optional<std::int64_t> card) {
+  auto part = TRY(find_node(controller, node));
+  part.card = card;
+  if (!card || *card < std::ssize(part.node->cards)) return part;
+  return fail(Code::not_found, "{} has no card {}.\nChoose from 0 to {}: tranche status",
+              printable(part.node->name), *card, std::ssize(part.node->cards) - 1);
+}
+
 Result<Upkeep> drain(const Caller& caller, const NodePart& part, const std::string& reason,
-                     const State& state, const Node& node) {
+                     const State& state) {
   TRY(check_administrator(caller, "drain a node"));
-  auto upkeep = state.upkeep_of(TRY(subject_of(part, node)));
+  auto upkeep = state.upkeep_of(subject_of(part));
   if (reason.size() > longest_reason) {
     return fail(Code::invalid_argument, "a reason has at most {} characters.\nShorten it.",
                 longest_reason);
@@ -36,17 +54,16 @@ Result<Upkeep> drain(const Caller& caller, const NodePart& part, const std::stri
   return upkeep;
 }
 
-Result<std::vector<Upkeep>> resume(const Caller& caller, const NodePart& part, const State& state,
-                                   const Node& node) {
+Result<std::vector<Upkeep>> resume(const Caller& caller, const NodePart& part, const State& state) {
   TRY(check_administrator(caller, "resume a node"));
-  std::vector resumed{Upkeep{TRY(subject_of(part, node))}};
-  const bool node_is_drained = state.upkeep_of(this_node).drained.has_value();
+  std::vector resumed{Upkeep{subject_of(part)}};
+  const bool node_is_drained = state.upkeep_of(part.subject).drained.has_value();
   if (!part.card && !node_is_drained) {
-    for (const auto& card : node.cards) resumed.push_back({card.uuid});
+    for (const auto& card : part.node->cards) resumed.push_back({card.uuid});
   } else if (part.card && node_is_drained) {
     return fail(Code::invalid_state,
                 "the whole node is drained.\nResume it: tranche node resume {}",
-                printable(node.name));
+                printable(part.node->name));
   }
   return resumed;
 }

@@ -77,7 +77,7 @@ Job after_exit(Job job, const runtime::Exit& exit, Time now) {
     job.requeue(std::move(outcome));
     return job;
   }
-  if (may_requeue) {
+  if (may_requeue && !job.pod) {
     outcome.message +=
         "\nRun it again. It is queued again by itself if it is at no terminal and has no "
         "--no-requeue.";
@@ -92,8 +92,8 @@ std::optional<Job> review_running(const Job& job, const Node& node, const Sample
   // It was thawed only so that it could end, and its cards may be another's.
   if (job.stop && job.is_paused() && process_on_a_card(job, sample) != nullptr)
     return told_to_end(job, job.stop->reason, job.stop->message, now);
-  // No grace for this: the memory is a neighbour's.
-  if (auto overuse = find_overuse(job, node, sample)) {
+  // No grace for this: the memory is a neighbour's. On a cluster, each node sees to it.
+  if (auto overuse = node.is_cluster ? std::nullopt : find_overuse(job, node, sample)) {
     return told_to_end(job, EndReason::gpu_memory_exceeded, std::move(*overuse), now);
   }
   if (const auto end = end_of_time_limit(job); !job.stop && end && *end <= now) {
@@ -102,6 +102,7 @@ std::optional<Job> review_running(const Job& job, const Node& node, const Sample
                                    to_text(job.request.time_limit.value_or(0s))),
                        now + job.request.grace);
   }
+  if (node.is_cluster) return std::nullopt;
   return review_partition(job, *job.attempt, node, sample, watching_since, now);
 }
 

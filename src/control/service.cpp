@@ -45,6 +45,7 @@ Duration Service::round(const Hooks& hooks) {
   }();
   const auto now = os::now();
   const auto loaded = controller_.load();
+  if (loaded && hooks.look) hooks.look(controller_, now);
   for (auto& pending : batch) {
     const auto before = controller_.uncommitted().size();
     pending.result = loaded ? run_safely(pending.command, controller_, now) : loaded;
@@ -58,14 +59,16 @@ Duration Service::round(const Hooks& hooks) {
   const auto settled = controller_.settle(now);
   if (!settled && !was_troubled) log::warning("{}", settled.error().message);
   hooks.settled(controller_);
-  for (auto& pending : batch) pending.answer.set_value(pending.result ? settled : pending.result);
+  for (auto& pending : batch)
+    pending.answer.set_value(pending.result || (!loaded && !settled) ? settled : pending.result);
   return wake_watchers(controller_.next_deadline(now) - os::now());
 }
 
 Duration Service::wake_watchers(Duration longest) {
   const auto now = Clock::now();
   std::erase_if(watchers_, [&](const Watcher& watcher) {
-    if (now < watcher.until && !watcher.condition(controller_.state())) {
+    if (now < watcher.until &&
+        (!controller_.is_loaded() || !watcher.condition(controller_.state()))) {
       longest = std::min(longest, std::chrono::ceil<Duration>(watcher.until - now));
       return false;
     }

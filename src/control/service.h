@@ -22,6 +22,8 @@ class Service {
     std::function<void(int, Duration)> wait;
     /// Called after each round.
     std::function<void(const Controller&)> settled;
+    /// Called before the commands of each round, while the state is known. May be empty.
+    std::function<void(Controller&, Time)> look;
   };
 
   /// It records its changes only once it cannot fail.

@@ -13,6 +13,8 @@ struct Settings {
   Duration retest_after = std::chrono::minutes(1);
   bool share_time = true;
   bool pause_partitions = false;
+  /// On a cluster: it meters pods, and holds back, ends and changes nothing.
+  bool only_watches = false;
   Policy policy;
   Calendar calendar;
   std::vector<Duration> warn_at{std::chrono::hours(24), std::chrono::hours(1),

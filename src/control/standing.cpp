@@ -41,6 +41,11 @@ Standing standing_now(const Job& job, const Plan& plan, Time now) {
   if (job.stop)
     return {"stopping", fmt::format("{} is being ended: {}", job.known_as(), job.stop->message)};
   if (const auto* pause = job.pause()) return standing_in_pause(job, *pause, plan, now);
+  if (job.attempt && !job.attempt->is_bound) {
+    return {"binding", fmt::format("{} has been admitted, and waits for Kubernetes to give its pod "
+                                   "a node. It costs nothing until then.",
+                                   id)};
+  }
   if (job.attempt) {
     const auto& backfill = job.attempt->backfill;
     return {"running",

@@ -61,16 +61,20 @@ Bytes memory_used_by(const std::string& attempt, const CardSample& card) {
 }
 
 std::optional<std::string> find_overuse(const Job& job, const Node& node, const Sample& sample) {
-  const auto* grant = job.held();
-  if (grant == nullptr) return std::nullopt;
-  const auto attempt = job.attempt_id();
+  if (job.held() == nullptr) return std::nullopt;
+  return find_overuse(job.attempt_id(), job.held()->slices, node, sample);
+}
+
+std::optional<std::string> find_overuse(const std::string& attempt,
+                                        const std::vector<Slice>& slices, const Node& node,
+                                        const Sample& sample) {
   for (std::size_t index = 0; index < sample.size(); ++index) {
     const auto processes =
         std::ranges::count(sample[index].processes, attempt, &GpuProcess::attempt);
     if (processes == 0) continue;
     const auto used = memory_used_by(attempt, sample[index]);
-    const auto slice = std::ranges::find(grant->slices, node.cards[index].uuid, &Slice::card);
-    if (slice == grant->slices.end()) {
+    const auto slice = std::ranges::find(slices, node.cards[index].uuid, &Slice::card);
+    if (slice == slices.end()) {
       return fmt::format(
           "it held {} on card {}, which it was not given.\nAsk for more cards with --gpus.",
           to_text(used), index);

@@ -18,6 +18,10 @@ std::vector<CardCondition> conditions_from(const Sample& sample, const Sample& b
 
 /// Why a running job must be ended, if it holds GPU memory that it was not given.
 std::optional<std::string> find_overuse(const Job& job, const Node& node, const Sample& sample);
+/// The same for whatever has those slices, and is called `attempt` in the sample.
+std::optional<std::string> find_overuse(const std::string& attempt,
+                                        const std::vector<Slice>& slices, const Node& node,
+                                        const Sample& sample);
 
 /// What an attempt's processes hold on a card. The driver does not say whose managed memory is
 /// there, so a job is taken to have as much of it as it has mapped.

@@ -10,10 +10,10 @@ Json parse_json(std::string_view text) {
   return Json::parse(text, nullptr, false);
 }
 
-Json parse_shallow_json(std::string_view text) {
+Json parse_shallow_json(std::string_view text, int deepest) {
   bool too_deep = false;
   const auto keep = [&](int depth, Json::parse_event_t /*event*/, Json& /*value*/) {
-    too_deep = too_deep || depth > deepest_nesting;
+    too_deep = too_deep || depth > deepest;
     return !too_deep;
   };
   auto json = Json::parse(text, keep, false);

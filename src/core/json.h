@@ -17,9 +17,10 @@ std::string to_text(const Json& json, int indent = -1);
 /// Discarded if the text is not JSON.
 Json parse_json(std::string_view text);
 
-/// The same, and also if it is nested deeper than `deepest_nesting`. For text from outside.
-Json parse_shallow_json(std::string_view text);
 inline constexpr int deepest_nesting = 16;
+
+/// The same, and also if it is nested deeper than `deepest`. For text from outside.
+Json parse_shallow_json(std::string_view text, int deepest = deepest_nesting);
 
 /// An error as the API and `--json` both give it.
 Json error_document(const Error& error);

@@ -39,6 +39,8 @@ class Monitor::Loop {
       const auto answering = asked_;
       looking_since_ = Clock::now();
       const auto tenants = tenants_;
+      for (std::size_t card = 0; card < layout_.size(); ++card)
+        partitioners_[card].change_to(layout_[card]);
       locked.unlock();
       hooks_.deliver(look(tenants));
       locked.lock();
@@ -72,6 +74,11 @@ class Monitor::Loop {
     if (!urgent) return;
     ++asked_;
     changed_.notify_all();
+  }
+
+  void set_layout(std::vector<MigSetting> layout) {
+    const std::scoped_lock locked(mutex_);
+    layout_ = std::move(layout);
   }
 
   void hurry() {
@@ -116,14 +123,17 @@ class Monitor::Loop {
   }
 
   void identify_processes(Sample& sample) {
-    std::optional<std::map<int, std::string>> owners;
+    std::vector<int> pids;
+    for (const auto& card : sample) {
+      for (const auto& process : card.processes) pids.push_back(process.pid);
+    }
+    const auto owners = pids.empty() ? std::map<int, std::string>() : hooks_.owners(pids);
     std::map<int, std::string> known;
     for (auto& card : sample) {
       for (auto& process : card.processes) {
-        if (!owners) owners = hooks_.owners();
         // A process leaves its cgroup a moment before the driver forgets it.
         process.attempt =
-            owners->contains(process.pid) ? owners->at(process.pid) : known_[process.pid];
+            owners.contains(process.pid) ? owners.at(process.pid) : known_[process.pid];
         const auto folder = fmt::format("/proc/{}", process.pid);
         if (struct stat status{}; stat(folder.c_str(), &status) == 0) process.uid = status.st_uid;
         process.program = trim(os::read_file(folder + "/comm").value_or(""));
@@ -153,6 +163,7 @@ class Monitor::Loop {
   std::condition_variable changed_;
   /// Empty until they are known.
   std::vector<CardTenants> tenants_;
+  std::vector<MigSetting> layout_;
   bool watchful_ = false;
   std::uint64_t asked_ = 0;
   std::uint64_t answered_ = 0;
@@ -170,6 +181,10 @@ void Monitor::set_watchful(bool watchful) const {
 
 void Monitor::set_tenants(std::vector<CardTenants> tenants) const {
   loop_->set_tenants(std::move(tenants));
+}
+
+void Monitor::set_layout(std::vector<MigSetting> layout) const {
+  loop_->set_layout(std::move(layout));
 }
 
 void Monitor::hurry() const {

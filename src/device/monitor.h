@@ -17,8 +17,8 @@ namespace tranche::device {
 class Monitor {
  public:
   struct Hooks {
-    /// The attempt that each of Tranche's processes belongs to.
-    std::function<std::map<int, std::string>()> owners;
+    /// The attempt that each of Tranche's processes belongs to, of those pids at least.
+    std::function<std::map<int, std::string>(const std::vector<int>&)> owners;
     /// Called after each look.
     std::function<void(Sample)> deliver;
   };
@@ -28,6 +28,9 @@ class Monitor {
 
   /// By card. No MIG mode or partition is changed before the first call.
   void set_tenants(std::vector<CardTenants> tenants) const;
+
+  /// By card, in place of the settings that the partitioners were made with.
+  void set_layout(std::vector<MigSetting> layout) const;
 
   /// Looks twice a second while jobs need it, and every five seconds otherwise.
   void set_watchful(bool watchful) const;

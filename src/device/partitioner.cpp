@@ -10,6 +10,10 @@ namespace {
 
 /// The first to give a profile's name. MIG itself came with 450.80.02.
 constexpr int oldest_driver = 510;
+constexpr const char* has_no_setting =
+    "MIG mode is on, and the configuration gives this card no mig setting";
+constexpr const char* has_no_tenants = "it is still being set up";
+constexpr const char* takes_a_reset = ", which takes a reset of the card or a reboot";
 
 bool is_at(const Partition& one, const Partition& other) {
   return one.profile == other.profile && one.start == other.start;
@@ -56,6 +60,14 @@ Result<> merge_all(MigCard& mig) {
 
 }  // namespace
 
+bool awaits_a_reset(const CardSample& card) {
+  return card.fault && card.fault->ends_with(takes_a_reset);
+}
+
+bool awaits_a_setting(const CardSample& card) {
+  return card.fault == has_no_setting || card.fault == has_no_tenants;
+}
+
 Result<> check_mig_setting(const MigSetting& setting, const Card& card, bool card_has_mig,
                            const std::string& driver_version) {
   if (!setting.is_on()) return {};
@@ -68,6 +80,14 @@ Result<> check_mig_setting(const MigSetting& setting, const Card& card, bool car
   if (card_has_mig) return {};
   return fail(Code::invalid_argument,
               "a {} has no MIG.\nWrite mig = \"off\" for it, and use shares.", card.model);
+}
+
+void Partitioner::change_to(MigSetting setting) {
+  if (setting.mode == setting_.mode && setting.profile == setting_.profile) return;
+  setting_ = std::move(setting);
+  needs_reset_ = false;
+  offered_.reset();
+  settled_for_.reset();
 }
 
 /// Empty once it has switched.
@@ -94,7 +114,7 @@ std::optional<std::string> Partitioner::settle_mode(const CardTenants& tenants, 
     return std::nullopt;
   }
   if (setting_.mode == MigSetting::Mode::unmanaged) {
-    return "MIG mode is on, and the configuration gives this card no mig setting";
+    return has_no_setting;
   }
   switching_ = true;
   settled_for_.reset();
@@ -107,7 +127,7 @@ std::optional<std::string> Partitioner::settle_mode(const CardTenants& tenants, 
   if (!needs_reset_ && (thorough || !was_switching || driver_refusal_.empty())) {
     driver_refusal_ = try_to_switch();
   }
-  if (needs_reset_) return change + ", which takes a reset of the card or a reboot";
+  if (needs_reset_) return change + takes_a_reset;
   if (!driver_refusal_.empty()) return fmt::format("{}, and {}", change, driver_refusal_);
   log::info("turned MIG mode {} on {}", is_on ? "off" : "on", card_.uuid);
   switching_ = false;
@@ -174,7 +194,7 @@ void Partitioner::tend(const std::optional<CardTenants>& tenants, bool thorough,
   if (sample.fault) return;
   if (!tenants) {
     switching_ = mig_.is_on().value_or(false) != setting_.is_on();
-    if (switching_ || setting_.is_on()) sample.fault = "it is still being set up";
+    if (switching_ || setting_.is_on()) sample.fault = has_no_tenants;
     return;
   }
   sample.fault = settle_mode(*tenants, thorough, sample);
@@ -184,7 +204,8 @@ void Partitioner::tend(const std::optional<CardTenants>& tenants, bool thorough,
   if (!sample.fault && setting_.is_on()) {
     if (const auto read = read_geometry(); !read) sample.fault = read.error().message;
   }
-  if (std::exchange(last_logged_, sample.fault) != sample.fault && sample.fault) {
+  if (std::exchange(last_logged_, sample.fault) != sample.fault && sample.fault &&
+      !awaits_a_setting(sample)) {
     log::warning("{} takes no work: {}", card_.uuid, *sample.fault);
   }
   if (sample.fault || !setting_.is_on()) return;

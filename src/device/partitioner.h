@@ -22,6 +22,9 @@ class Partitioner {
   /// nothing. Unless it is `thorough`, it trusts what it last saw while the tenants stay the same.
   void tend(const std::optional<CardTenants>& tenants, bool thorough, CardSample& sample);
 
+  /// Its partitions follow at the next `tend`, as far as their tenants let them.
+  void change_to(MigSetting setting);
+
   /// Whether the mode is still to be changed, which any open handle to the card can prevent.
   [[nodiscard]] bool is_switching() const { return switching_; }
 
@@ -51,6 +54,11 @@ class Partitioner {
   /// The tenants that `instances_` has been made right for.
   std::optional<CardTenants> settled_for_;
 };
+
+/// Whether a card takes no work because its new MIG mode holds only after a reset or a reboot.
+bool awaits_a_reset(const CardSample& card);
+/// Whether it takes none only because it has not been told what its MIG mode should be.
+bool awaits_a_setting(const CardSample& card);
 
 /// Refuses a setting that the card or its driver cannot have.
 Result<> check_mig_setting(const MigSetting& setting, const Card& card, bool card_has_mig,

@@ -21,44 +21,58 @@ using Protocol = asio::generic::stream_protocol;
 
 constexpr std::uint32_t largest_headers = 65536;
 
-class Exchange {
+}  // namespace
+
+class Connection::Line {
  public:
-  explicit Exchange(const Patience& patience)
-      : until_(std::chrono::steady_clock::now() + patience.longest),
-        interrupt_(patience.interrupt),
-        most_bytes_(patience.most_bytes) {}
-
-  Result<Response> with(const Address& address, const Request& request) {
-    auto socket = TRY(connect(address, !request.authorization.empty()));
-    if (!address.tls) return converse(socket, address, request);
-
-    asio::ssl::context context(asio::ssl::context::tls_client);
-    context.set_default_verify_paths();
-    asio::ssl::stream<Protocol::socket> stream(std::move(socket), context);
-    stream.set_verify_mode(asio::ssl::verify_peer);
-    stream.set_verify_callback(asio::ssl::host_name_verification(address.host));
-    SSL_ctrl(stream.native_handle(), SSL_CTRL_SET_TLSEXT_HOSTNAME, TLSEXT_NAMETYPE_host_name,
-             const_cast<char*>(address.host.c_str()));
-    stream.async_handshake(asio::ssl::stream_base::client, Done{this});
-    if (const auto shaken = finish(); !shaken) {
-      if (!outcome_ || outcome_->category() != asio::error::get_ssl_category()) {
-        return Failure(shaken.error());
-      }
-      return fail(Code::invalid_argument,
-                  "{}.\nCheck the host's name and that it serves TLS. For a private authority, set "
-                  "SSL_CERT_FILE to its certificate.",
-                  shaken.error().message);
-    }
-    return converse(stream, address, request);
+  void allow(const Patience& patience) {
+    until_ = std::chrono::steady_clock::now() + patience.longest;
+    interrupt_ = patience.interrupt;
+    most_bytes_ = patience.most_bytes;
+    has_heard_ = false;
   }
 
-  [[nodiscard]] bool interrupted() const { return os::is_readable(interrupt_); }
+  Result<> open(const Address& address, const std::string& authorities, bool has_token) {
+    auto socket = TRY(connect(address, has_token));
+    if (!address.tls) {
+      plain_ = std::make_unique<Protocol::socket>(std::move(socket));
+      return {};
+    }
+    asio::ssl::context context(asio::ssl::context::tls_client);
+    beast::error_code unreadable;
+    (void)(authorities.empty() ? context.set_default_verify_paths(unreadable)
+                               : context.load_verify_file(authorities, unreadable));
+    if (unreadable)
+      return fail(Code::invalid_argument, "cannot read {}: {}", authorities, unreadable.message());
+    tls_ = std::make_unique<asio::ssl::stream<Protocol::socket>>(std::move(socket), context);
+    tls_->set_verify_mode(asio::ssl::verify_peer);
+    tls_->set_verify_callback(asio::ssl::host_name_verification(address.host));
+    SSL_ctrl(tls_->native_handle(), SSL_CTRL_SET_TLSEXT_HOSTNAME, TLSEXT_NAMETYPE_host_name,
+             const_cast<char*>(address.host.c_str()));
+    tls_->async_handshake(asio::ssl::stream_base::client, Done{this});
+    auto shaken = finish();
+    if (shaken || !outcome_ || outcome_->category() != asio::error::get_ssl_category())
+      return shaken;
+    return fail(Code::invalid_argument,
+                "{}.\nCheck the host's name and that it serves TLS. For a private authority, set "
+                "SSL_CERT_FILE to its certificate.",
+                shaken.error().message);
+  }
+
+  Result<Response> converse(const Address& address, const Request& request, const Sink& sink) {
+    return tls_ ? converse(*tls_, address, request, sink)
+                : converse(*plain_, address, request, sink);
+  }
+
+  [[nodiscard]] bool is_reusable() const { return is_reusable_; }
+  /// Whether the last request failed only because the other end had hung up before it.
+  [[nodiscard]] bool was_closed() const { return !has_heard_ && outcome_ && *outcome_; }
 
  private:
   struct Done {
-    Exchange* exchange;
+    Line* line;
     void operator()(beast::error_code error, auto&&... /*results*/) const {
-      exchange->outcome_ = error;
+      line->outcome_ = error;
     }
   };
 
@@ -66,8 +80,8 @@ class Exchange {
   Result<> finish() {
     outcome_.reset();
     io_.restart();
-    while (!outcome_ && std::chrono::steady_clock::now() < until_ && !interrupted()) {
-      io_.run_one_for(50ms);
+    while (!outcome_ && std::chrono::steady_clock::now() < until_ && !os::is_readable(interrupt_)) {
+      io_.run_one_for(interrupt_ < 0 ? 10s : 50ms);
     }
     if (!outcome_) return fail(Code::unavailable, "it did not answer in time");
     if (*outcome_ == beast::http::error::body_limit)
@@ -95,21 +109,23 @@ class Exchange {
     asio::ip::tcp::socket socket(io_);
     asio::async_connect(socket, endpoints, Done{this});
     TRY(finish());
+    (void)socket.set_option(asio::ip::tcp::no_delay(true), error);
     return Protocol::socket(std::move(socket));
   }
 
   template <typename Stream>
-  Result<Response> converse(Stream& stream, const Address& address, const Request& request) {
+  Result<Response> converse(Stream& stream, const Address& address, const Request& request,
+                            const Sink& sink) {
+    is_reusable_ = false;
     beast::http::request<beast::http::string_body> message;
     message.method_string(request.method);
     message.target(request.target);
     message.set(beast::http::field::host, address.host.empty() ? "localhost" : address.authority());
-    for (const auto& [name, value] : request.headers) message.set(name, value);
     message.set(beast::http::field::content_type, "application/json");
+    for (const auto& [name, value] : request.headers) message.set(name, value);
     if (!request.authorization.empty()) {
       message.set(beast::http::field::authorization, request.authorization);
     }
-    message.keep_alive(false);
     message.body() = request.body;
     message.prepare_payload();
     beast::http::async_write(stream, message, Done{this});
@@ -120,28 +136,59 @@ class Exchange {
     beast::http::response_parser<beast::http::string_body> parser;
     parser.body_limit(most_bytes_);
     parser.header_limit(largest_headers);
-    beast::http::async_read(stream, buffer, parser, Done{this});
-    TRY(finish());
+    while (!parser.is_done()) {
+      beast::http::async_read_some(stream, buffer, parser, Done{this});
+      TRY(finish());
+      has_heard_ = true;
+      if (sink && parser.get().result_int() == 200 && !sink(std::exchange(parser.get().body(), {})))
+        break;
+    }
+    is_reusable_ = parser.is_done() && parser.keep_alive();
     Response response{parser.get().result_int(), std::move(parser.get().body())};
     for (const auto& header : parser.get()) response.headers[header.name_string()] = header.value();
     return response;
   }
 
   asio::io_context io_{1};
+  /// One of these is null.
+  std::unique_ptr<Protocol::socket> plain_;
+  std::unique_ptr<asio::ssl::stream<Protocol::socket>> tls_;
+  bool is_reusable_ = false;
+
+  // Of the request that is under way.
   std::chrono::steady_clock::time_point until_;
-  int interrupt_;
+  int interrupt_ = -1;
+  std::uint64_t most_bytes_ = 0;
   std::optional<beast::error_code> outcome_;
-  std::uint64_t most_bytes_;
+  bool has_heard_ = false;
 };
 
-}  // namespace
+Connection::Connection(Address address, std::string authorities)
+    : address_(std::move(address)), authorities_(std::move(authorities)) {}
+Connection::Connection(Connection&&) noexcept = default;
+Connection& Connection::operator=(Connection&&) noexcept = default;
+Connection::~Connection() = default;
+
+Result<Response> Connection::exchange(const Request& request, const Patience& patience,
+                                      const Sink& sink) {
+  if (line_ && line_->is_reusable()) {
+    line_->allow(patience);
+    auto response = line_->converse(address_, request, sink);
+    if (response || !line_->was_closed()) return response;
+  }
+  line_ = std::make_unique<Line>();
+  line_->allow(patience);
+  TRY(line_->open(address_, authorities_, !request.authorization.empty()));
+  return line_->converse(address_, request, sink);
+}
 
 Result<std::optional<Response>> exchange(const Address& address, const Request& request,
                                          const Patience& patience) {
-  Exchange once(patience);
-  auto response = once.with(address, request);
+  auto last = request;
+  last.headers["connection"] = "close";
+  auto response = Connection(address, "").exchange(last, patience);
   if (response) return std::move(*response);
-  if (once.interrupted()) return std::nullopt;
+  if (os::is_readable(patience.interrupt)) return std::nullopt;
   return Failure(response.error());
 }
 

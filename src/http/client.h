@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+#include <memory>
 #include <optional>
 
 #include "core/quantity.h"
@@ -14,6 +16,31 @@ struct Patience {
   int interrupt = -1;
   /// It fails as `too_large` for a longer body.
   std::uint64_t most_bytes = std::uint64_t{2} << 30U;
+};
+
+/// Requests to one server, one after another, on a connection that is kept open.
+class Connection {
+ public:
+  /// Given the body of a successful response as it arrives. It returns whether to go on.
+  using Sink = std::function<bool(std::string_view)>;
+
+  /// `authorities` is a PEM file. If it is empty, the system's are trusted.
+  Connection(Address address, std::string authorities);
+  Connection(Connection&&) noexcept;
+  Connection& operator=(Connection&&) noexcept;
+  ~Connection();
+
+  /// If the kept connection has been closed, the request is sent again, so it must be safe to
+  /// repeat.
+  Result<Response> exchange(const Request& request, const Patience& patience,
+                            const Sink& sink = {});
+
+ private:
+  class Line;
+
+  Address address_;
+  std::string authorities_;
+  std::unique_ptr<Line> line_;
 };
 
 /// One request on a connection of its own. It fails as `unavailable` where trying again may help.

@@ -244,6 +244,15 @@ Server::~Server() {
 }
 
 Result<Address> Server::listen_on_network(Address address, const std::optional<TlsFiles>& tls) {
+  return listen(std::move(address), tls, false);
+}
+
+Result<Address> Server::listen_in_the_clear(Address address) {
+  return listen(std::move(address), std::nullopt, true);
+}
+
+Result<Address> Server::listen(Address address, const std::optional<TlsFiles>& tls,
+                               bool may_be_clear) {
   auto& listener = loop_->add_listener();
   address.tls = tls.has_value();
   try {
@@ -263,7 +272,7 @@ Result<Address> Server::listen_on_network(Address address, const std::optional<T
     asio::ip::tcp::resolver resolver(loop_->io);
     const auto endpoint = resolver.resolve(address.host, address.port).begin()->endpoint();
     listener.is_loopback = endpoint.address().is_loopback();
-    if (!listener.is_loopback && !tls) {
+    if (!listener.is_loopback && !tls && !may_be_clear) {
       return fail(Code::invalid_argument,
                   "{} can be reached from other machines, so it needs TLS.\nSet tls.certificate "
                   "and tls.key in the configuration, or listen on 127.0.0.1.",

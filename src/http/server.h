@@ -31,6 +31,8 @@ class Server {
 
   /// Returns the address with the port that it got. Off loopback it refuses to go without TLS.
   Result<Address> listen_on_network(Address address, const std::optional<TlsFiles>& tls);
+  /// Anywhere, with no TLS. For what takes no token and tells no secret.
+  Result<Address> listen_in_the_clear(Address address);
   Result<> listen_on_socket(const os::Path& path, mode_t mode);
 
   /// Until this, callers wait.
@@ -40,6 +42,9 @@ class Server {
 
  private:
   class Loop;
+
+  Result<Address> listen(Address address, const std::optional<TlsFiles>& tls, bool may_be_clear);
+
   std::unique_ptr<Loop> loop_;
 };
 

@@ -58,6 +58,10 @@ struct Request {
   bool may_pause = true;
   /// The size that all this was asked for by, if any. It may have a price of its own.
   std::optional<std::string> size;
+  /// Names a pod's terms on where it may run. A node lists the terms that it does not meet.
+  std::string terms;
+  /// Whether a card that is cut into one size serves it with a partition in place of a whole card.
+  bool takes_any_device = false;
 };
 
 enum class SliceKind : std::uint8_t { whole, share, mig };
@@ -184,6 +188,11 @@ struct Attempt {
   /// Why the last attempt to pause it failed. Empty if that did not.
   std::string pause_failure;
 
+  /// On a cluster: false until Kubernetes has given its pod a node. It costs nothing until then.
+  bool is_bound = true;
+  /// Tells a pod that is still to be made from one that has been deleted.
+  std::string pod_uid;
+
   [[nodiscard]] Time held_since() const { return resumed_at.value_or(started_at); }
   /// What has counted against its time limit.
   [[nodiscard]] Duration run_time(Time now) const;
@@ -278,6 +287,18 @@ struct Alert {
   Time at;
 };
 
+/// A pod that somebody made through Kubernetes, and that a job stands for.
+struct Pod {
+  std::string space;
+  std::string name;
+  std::string uid;
+  /// The ResourceClaim that it gets its slices by. Empty if the device plugin serves it.
+  std::string claim;
+  /// The pods of its namespace that start with it or not at all. May be empty.
+  std::string group;
+  int group_size = 0;
+};
+
 enum class JobState : std::uint8_t { queued, running, suspended, succeeded, failed, cancelled };
 
 inline constexpr Names<JobState, 6> job_state_names{{
@@ -322,6 +343,8 @@ struct Job {
   /// An instance's run does not queue. This was found for it when it was accepted, and it starts
   /// there as soon as any borrowers have left.
   std::optional<Grant> claim;
+  /// Absent for a job that was submitted to Tranche.
+  std::optional<Pod> pod;
 
   [[nodiscard]] JobState state() const;
   /// The instance whose run it is. Empty for any other job.

@@ -28,7 +28,8 @@ bool MigProfile::fits_beside(Slots taken) const {
   return std::ranges::any_of(starts, [&](int start) { return (slots_at(start) & taken) == 0; });
 }
 
-MigGeometry::MigGeometry(std::vector<MigProfile> profiles) : profiles_(std::move(profiles)) {
+MigGeometry::MigGeometry(std::vector<MigProfile> profiles, int compute_units, int memory_units)
+    : profiles_(std::move(profiles)), compute_units_(compute_units), memory_units_(memory_units) {
   for (const auto& profile : profiles_) {
     compute_units_ = std::max(compute_units_, profile.compute_units);
     for (const int start : profile.starts) {

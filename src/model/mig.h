@@ -39,8 +39,9 @@ struct MigProfile {
 /// The ways in which one card may be cut.
 class MigGeometry {
  public:
-  /// No profile may reach past `most_memory_units`.
-  explicit MigGeometry(std::vector<MigProfile> profiles);
+  /// No profile may reach past `most_memory_units`. The card has at least that many units.
+  explicit MigGeometry(std::vector<MigProfile> profiles, int compute_units = 1,
+                       int memory_units = 1);
 
   /// The same card, cut into that one of its sizes alone.
   [[nodiscard]] MigGeometry only(const MigProfile& profile) const;
@@ -48,6 +49,8 @@ class MigGeometry {
   /// From the one that counts least.
   [[nodiscard]] const std::vector<MigProfile>& profiles() const { return profiles_; }
   [[nodiscard]] std::vector<std::string> names() const;
+  [[nodiscard]] int compute_units() const { return compute_units_; }
+  [[nodiscard]] int memory_units() const { return memory_units_; }
 
   // Each is null if there is none.
   [[nodiscard]] const MigProfile* named(std::string_view name) const;

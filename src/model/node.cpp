@@ -6,7 +6,11 @@
 
 namespace tranche {
 
-std::optional<std::size_t> Node::index_of(std::string_view uuid) const {
+std::optional<std::size_t> Node::index_of(const std::string& uuid) const {
+  if (indexes) {
+    const auto known = indexes->find(uuid);
+    return known == indexes->end() ? std::nullopt : std::optional(known->second);
+  }
   const auto found = std::ranges::find(cards, uuid, &Card::uuid);
   if (found == cards.end()) return std::nullopt;
   return static_cast<std::size_t>(found - cards.begin());

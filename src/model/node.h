@@ -3,8 +3,10 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
 #include "core/names.h"
@@ -66,12 +68,23 @@ struct Node {
   std::vector<LocalDisk> local_disks;
   /// Where the host's ids that stand for those in containers begin.
   std::uint32_t first_container_id = 0x7000'0000;
+  /// On a cluster: the `Request::terms` that it does not meet, and `terms_of_shares` if so.
+  std::set<std::string> unmet;
+  /// Whether its pool would give it back if it stayed idle.
+  bool is_elastic = false;
+  /// Whether it stands for a whole cluster, and is no machine.
+  bool is_cluster = false;
+  /// Each card's index by its UUID, where there are too many to search. May be null.
+  std::shared_ptr<const std::unordered_map<std::string, std::size_t>> indexes;
 
   [[nodiscard]] MilliGpus all_gpus() const { return gpus(std::ssize(cards)); }
-  [[nodiscard]] std::optional<std::size_t> index_of(std::string_view uuid) const;
+  [[nodiscard]] std::optional<std::size_t> index_of(const std::string& uuid) const;
   /// Each model once, in the order of the cards.
   [[nodiscard]] std::vector<std::string> models() const;
 };
+
+/// Those that every share has, besides its request's own.
+inline constexpr const char* terms_of_shares = "shares";
 
 /// The 580 of "580.178.04". 0 if it is no version.
 int branch_of(std::string_view driver_version);

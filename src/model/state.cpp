@@ -37,6 +37,8 @@ void State::apply(const Change& change) {
                  [&](const Purse& purse) { purses[purse.project] = purse; },
                  [&](const Notice& notice) { notices[notice.id] = notice; },
                  [&](const DeliveredNotice& notice) { notices.erase(notice.id); },
+                 [&](const Pool& pool) { pools[pool.name] = pool; },
+                 [&](const DeletedPool& pool) { pools.erase(pool.name); },
                  [](const Entry& /*entry*/) {},
                  [](const Deed& /*deed*/) {},
                  [](const Reading& /*reading*/) {},

@@ -8,6 +8,7 @@
 #include "model/instance.h"
 #include "model/job.h"
 #include "model/people.h"
+#include "model/pool.h"
 #include "model/project.h"
 #include "model/records.h"
 #include "model/upkeep.h"
@@ -51,6 +52,10 @@ struct DeliveredNotice {
   std::string id;
 };
 
+struct DeletedPool {
+  std::string name;
+};
+
 /// A small fact about the server itself.
 struct Setting {
   std::string key;
@@ -59,10 +64,11 @@ struct Setting {
 
 /// What a command yields. A job, a project or any other row replaces the one of the same identity.
 /// The last three are added to logs, which are no part of the state.
-using Change = std::variant<Job, Project, DeletedProject, Department, DeletedDepartment, Token,
-                            RevokedToken, Upkeep, Setting, AccessKey, RevokedKey, FlexibleGpu,
-                            ReleasedGpu, Instance, ForgottenInstance, Image, DeletedImage, Price,
-                            Tab, ClosedTab, Purse, Notice, DeliveredNotice, Entry, Deed, Reading>;
+using Change =
+    std::variant<Job, Project, DeletedProject, Department, DeletedDepartment, Token, RevokedToken,
+                 Upkeep, Setting, AccessKey, RevokedKey, FlexibleGpu, ReleasedGpu, Instance,
+                 ForgottenInstance, Image, DeletedImage, Price, Tab, ClosedTab, Purse, Notice,
+                 DeliveredNotice, Pool, DeletedPool, Entry, Deed, Reading>;
 
 /// All that is stored, less the jobs that have finished.
 struct State {
@@ -82,6 +88,7 @@ struct State {
   std::map<std::string, Tab, std::less<>> tabs;
   std::map<std::string, Purse, std::less<>> purses;
   std::map<std::string, Notice, std::less<>> notices;
+  std::map<std::string, Pool, std::less<>> pools;
 
   void apply(const Change& change);
 

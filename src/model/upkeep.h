@@ -17,7 +17,7 @@ struct Verdict {
 
 /// What is remembered of a card, or of a node, beyond what the driver says of it now.
 struct Upkeep {
-  /// A card's UUID, or `this_node`.
+  /// A card's UUID, `this_node`, or on a cluster a `subject_of_node`.
   std::string subject;
   /// Who took it out of service, and why.
   std::optional<std::string> drained;
@@ -29,5 +29,9 @@ struct Upkeep {
 };
 
 inline constexpr const char* this_node = "node";
+
+inline std::string subject_of_node(const std::string& name) {
+  return "node/" + name;
+}
 
 }  // namespace tranche

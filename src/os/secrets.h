@@ -11,4 +11,6 @@ std::string random_hex(std::size_t bytes);
 /// BLAKE2b-256, in hexadecimal. A fast hash is enough for secrets that are themselves random.
 std::string hash_hex(std::string_view text);
 
+std::string base64(std::string_view bytes);
+
 }  // namespace tranche::os

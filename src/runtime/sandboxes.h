@@ -19,6 +19,10 @@ class Sandboxes final : public Runtime {
   /// With a `probe`, every sandbox runs that program in place of `init`.
   Sandboxes(Launcher launcher, Spool spool, std::optional<os::Path> probe = std::nullopt);
 
+  /// For a store that servers with other folders share. What one of those started is then lost, as
+  /// after a reboot, and is never started a second time.
+  void tell_apart_by(const std::string& server_id) { boot_id_ += '/' + server_id; }
+
   [[nodiscard]] std::string boot_id() const override { return boot_id_; }
   [[nodiscard]] Duration uptime() const override { return os::uptime(); }
   void ensure_started(const Job& job) override;

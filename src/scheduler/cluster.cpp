@@ -30,7 +30,8 @@ Cluster::Cluster(std::vector<Node> nodes) : nodes_(std::move(nodes)) {
     for (const auto& card : cards) kind_by_card_.push_back(enrol(card, node));
   }
   cards_by_node_and_kind_.resize(nodes_.size() * kinds_.size());
-  std::map<std::tuple<MilliCpus, Bytes, std::vector<std::size_t>, std::vector<Link>>, std::size_t>
+  std::map<std::tuple<MilliCpus, Bytes, std::vector<std::size_t>, std::vector<Link>, bool>,
+           std::size_t>
       firsts;
   for (std::size_t node = 0; node < nodes_.size(); ++node) {
     std::vector<std::size_t> kinds;
@@ -43,19 +44,23 @@ Cluster::Cluster(std::vector<Node> nodes) : nodes_(std::move(nodes)) {
       kinds.push_back(kind);
       std::ranges::copy(nodes_[node].cards[card].links, std::back_inserter(links));
     }
-    index_[node].first_alike =
-        firsts.try_emplace({nodes_[node].cpus, nodes_[node].memory, kinds, links}, node)
-            .first->second;
+    index_[node].first_alike = firsts
+                                   .try_emplace({nodes_[node].cpus, nodes_[node].memory, kinds,
+                                                 links, nodes_[node].is_elastic},
+                                                node)
+                                   .first->second;
   }
 }
 
 std::size_t Cluster::enrol(const Card& card, std::size_t node) {
   auto kind = std::ranges::find_if(kinds_, [&](const CardKind& each) {
     return each.model == card.model && each.memory == card.memory &&
+           each.unmet == nodes_[node].unmet &&
            (each.mig == card.mig || (each.mig && card.mig && *each.mig == *card.mig));
   });
   if (kind == kinds_.end()) {
-    kind = kinds_.insert(kind, {card.model, card.memory, card.usable_memory, card.mig});
+    kind = kinds_.insert(
+        kind, {card.model, card.memory, card.usable_memory, card.mig, nodes_[node].unmet});
   }
   kind->usable_memory = std::min(kind->usable_memory, card.usable_memory);
   const auto number = static_cast<std::size_t>(kind - kinds_.begin());
@@ -64,6 +69,11 @@ std::size_t Cluster::enrol(const Card& card, std::size_t node) {
     index_[node].kinds.push_back(number);
   }
   return number;
+}
+
+CardPlace Cluster::place_of(std::size_t number) const {
+  const auto node = std::ranges::upper_bound(index_, number, {}, &NodeIndex::first_card) - 1;
+  return {static_cast<std::size_t>(node - index_.begin()), number - node->first_card};
 }
 
 std::size_t Cluster::node_named(const std::string& name) const {

@@ -39,6 +39,8 @@ struct CardKind {
   Bytes memory;
   Bytes usable_memory;
   std::shared_ptr<const MigGeometry> mig;
+  /// As its nodes have it.
+  std::set<std::string> unmet;
   /// Those that have such cards.
   std::vector<std::size_t> nodes;
   int most_in_a_node = 0;
@@ -64,6 +66,7 @@ class Cluster {
   [[nodiscard]] std::size_t number_of(CardPlace place) const {
     return index_[place.node].first_card + place.card;
   }
+  [[nodiscard]] CardPlace place_of(std::size_t number) const;
   [[nodiscard]] std::size_t kind_of(CardPlace place) const {
     return kind_by_card_[number_of(place)];
   }
@@ -78,7 +81,8 @@ class Cluster {
     return index_[node].only_link;
   }
 
-  /// The first node with the same CPUs, memory, cards and links. It may be the node itself.
+  /// The first node that placement cannot tell from it when both are idle. It may be the node
+  /// itself.
   [[nodiscard]] std::size_t first_alike(std::size_t node) const { return index_[node].first_alike; }
 
   /// The first node if none has that name, as after a lone server has been renamed.

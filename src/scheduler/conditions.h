@@ -6,7 +6,9 @@
 #include <vector>
 
 #include "core/result.h"
-#include "model/node.h"
+#include "model/job.h"
+#include "scheduler/cluster.h"
+#include "scheduler/wait.h"
 
 namespace tranche {
 
@@ -24,6 +26,10 @@ struct Conditions {
   std::map<std::size_t, std::string> drained_nodes;
   /// By project: why it may do no GPU work. It has run out of credits or of GPU-hours.
   std::map<std::string, Error, std::less<>> halted;
+  /// Jobs that wait for something that the scheduler knows nothing of.
+  std::map<JobId, Withheld> withheld;
+  /// A node of each sort that a cluster could grow by. Null on one server.
+  std::shared_ptr<const Cluster> prospects;
 
   [[nodiscard]] Result<> check_funded(std::string_view project) const {
     const auto halt = halted.find(project);

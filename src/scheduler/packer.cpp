@@ -23,6 +23,8 @@ constexpr double idle_together = 0.0004;
 // These only break ties: for the tighter card, and for the smaller model.
 constexpr double gap_left = 1e-4;
 constexpr double card_gibibyte = 1e-2;
+/// More than any of those, so that a node which could be given back is used last.
+constexpr double wakes_a_node = 2e4;
 /// More than any other difference, so that a faster link always wins.
 constexpr double slower_link = 1e5;
 
@@ -179,6 +181,7 @@ std::optional<Packer::Choice> Packer::choose(std::size_t node, const Shape& shap
       after.part_used += (gap > 0 ? 1 : 0) - (was < whole_card ? 1 : 0);
     });
   }
+  if (room.node->is_elastic && vacancies_[node].idle_like) choice.rise += wakes_a_node;
   after.whole &= ~choice.cards;
   after.free = after.free - *host;
   choice.rise += packing_ == Packing::learned

@@ -69,6 +69,10 @@ Queue::Usable Queue::usable_for(const Shape& shape) const {
 
 std::optional<WaitCause> Queue::obstacle_to(const Job& job, const Result<Shape>& shape,
                                             MemberAccount& owner) {
+  if (const auto withheld = conditions_->withheld.find(job.id);
+      withheld != conditions_->withheld.end()) {
+    return withheld->second;
+  }
   if (!shape) return Impossible{shape.error()};
   if (const auto within = check_within_limits(job, *shape, owner, *cluster_); !within) {
     return Impossible{within.error()};

@@ -18,11 +18,16 @@ Plan schedule(const Situation& situation, std::span<const Job> newcomers, Detail
 }
 
 Result<> check_could_run(const Job& job, const Situation& situation) {
-  Shapes shapes(situation.cluster, situation.conditions.shares_refused);
-  const auto shape = TRY(shapes.of(job.request));
-  if (job.request.gpus > 0) TRY(situation.conditions.check_funded(job.project));
-  Accounts accounts(situation.state, situation.cluster);
-  return check_within_limits(job, shape, accounts.owner_of(job), situation.cluster);
+  const auto check_on = [&](const Cluster& cluster) -> Result<> {
+    Shapes shapes(cluster, situation.conditions.shares_refused);
+    const auto shape = TRY(shapes.of(job.request));
+    if (job.request.gpus > 0) TRY(situation.conditions.check_funded(job.project));
+    Accounts accounts(situation.state, cluster);
+    return check_within_limits(job, shape, accounts.owner_of(job), cluster);
+  };
+  auto now = check_on(situation.cluster);
+  const auto& prospects = situation.conditions.prospects;
+  return now || !prospects ? now : check_on(*prospects);
 }
 
 std::vector<Job> carried_out(const Plan& plan, const Situation& situation,

@@ -24,9 +24,15 @@ Result<Kinds> kinds_of_the_model(const Request& request, const Cluster& cluster)
   for (std::size_t kind = 0; kind < cluster.kinds().size(); ++kind) {
     const auto& model = cluster.kinds()[kind].model;
     if (request.gpus > 0 && model.empty()) continue;
+    if (cluster.kinds()[kind].unmet.contains(request.terms)) continue;
     if (models.empty() || std::ranges::count(models, model) > 0) kinds.push_back(kind);
   }
   if (!kinds.empty()) return kinds;
+  if (cluster.nodes().front().is_cluster) {
+    return fail(Code::insufficient_capacity,
+                "no pool has a node with a {} card now.\nSee them: tranche pool list",
+                request.gpu_model.value_or("GPU"));
+  }
   std::vector<std::string> here;
   for (const auto& kind : cluster.kinds()) add_once(here, kind.model);
   return fail(Code::insufficient_capacity,
@@ -36,6 +42,8 @@ Result<Kinds> kinds_of_the_model(const Request& request, const Cluster& cluster)
 
 const MigProfile* profile_for(const Request& request, const MigGeometry& geometry) {
   if (request.mig) return geometry.named(*request.mig);
+  if (request.takes_any_device && geometry.profiles().size() == 1)
+    return &geometry.profiles().front();
   if (!request.gpu_memory) return geometry.whole();
   return geometry.smallest_with(*request.gpu_memory, request.gpu_compute.value_or(0));
 }
@@ -56,7 +64,7 @@ std::optional<Option> option_on(std::size_t number, const CardKind& kind, const 
     return Option{number, request.gpus, SliceKind::whole, kind.memory, gpus(1), kind.usable_memory};
   }
   const auto share = *request.gpu_memory;
-  if (share > kind.usable_memory) return std::nullopt;
+  if (share > kind.usable_memory || kind.unmet.contains(terms_of_shares)) return std::nullopt;
   Option option{number, request.gpus, SliceKind::share, share, part_of(kind.memory, share), share};
   option.compute = request.gpu_compute;
   option.time = Slice{.counts = option.counts, .compute = option.compute}.time();
@@ -72,7 +80,7 @@ Failure why_no_option(const Request& request, const Kinds& kinds, const Cluster&
     const auto& kind = cluster.kinds()[number];
     if (!kind.mig) {
       all_mig = false;
-      largest = std::max(largest, kind.usable_memory);
+      if (!kind.unmet.contains(terms_of_shares)) largest = std::max(largest, kind.usable_memory);
       continue;
     }
     for (const auto& profile : kind.mig->profiles()) {
@@ -81,6 +89,12 @@ Failure why_no_option(const Request& request, const Kinds& kinds, const Cluster&
     }
   }
   const auto card = request.gpu_model ? *request.gpu_model + " card" : "card";
+  if (request.mig && profiles.empty() && cluster.nodes().front().is_cluster) {
+    return fail(Code::invalid_argument,
+                "no pool has a {} that is cut into MIG partitions now.\nAsk for a share with "
+                "--gpu-memory, or ask an administrator for a pool with a gpu-partition-size.",
+                card);
+  }
   if (request.mig && profiles.empty()) {
     return fail(Code::invalid_argument,
                 "no {} here is cut into MIG partitions.\nAsk for a share with --gpu-memory, or ask "

@@ -55,7 +55,7 @@ struct ByNeed {
   bool operator()(const Request& one, const Request& other) const {
     const auto need = [](const Request& it) {
       return std::tie(it.gpus, it.cpus, it.memory, it.gpu_memory, it.gpu_model, it.mig,
-                      it.gpu_compute);
+                      it.gpu_compute, it.terms, it.takes_any_device);
     };
     return need(one) < need(other);
   }

@@ -21,6 +21,7 @@ std::string need_of(const Request& request) {
   const auto count = static_cast<std::size_t>(request.gpus);
   const auto card = request.gpu_model ? *request.gpu_model + " card" : "card";
   if (request.mig) return fmt::format("a {} partition of 1 {}", *request.mig, card);
+  if (request.takes_any_device) return fmt::format("{} nvidia.com/gpu", count);
   if (!request.gpu_memory) return counted(count, "whole " + card);
   return fmt::format(
       "{}{} on {}", to_text(*request.gpu_memory),
@@ -193,6 +194,11 @@ Words in_words(const Job& job, const Impossible& impossible) {
   return {impossible.why.code, message.substr(0, message.find('\n')),
           "an administrator has changed that",
           fmt::format("give it up: tranche cancel {}", to_text(job.id))};
+}
+
+Words in_words(const Job& /*job*/, const Withheld& withheld) {
+  return {Code::insufficient_capacity, withheld.what, withheld.starts_when,
+          "see the others: tranche ps", "group"};
 }
 
 std::string from_now(Time then, Time now) {

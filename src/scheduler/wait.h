@@ -100,9 +100,15 @@ struct Impossible {
   Error why;
 };
 
+/// It is one of a group that cannot start yet.
+struct Withheld {
+  std::string what;
+  std::string starts_when;
+};
+
 using WaitCause = std::variant<OverLimit, CardsBusy, CardsUnusable, NodeDrained, CpusBusy,
                                MemoryBusy, Clearing, OwnCardsBusy, Reserved, AfterOthers, ArrayFull,
-                               GuardUnproved, Unfunded, Impossible>;
+                               GuardUnproved, Unfunded, Impossible, Withheld>;
 
 /// The ground on which a job may take GPUs back: it fits its project's guarantee, or its fair
 /// share.

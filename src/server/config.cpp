@@ -149,6 +149,29 @@ void read_instances(TomlTable table, Config& config) {
   }
 }
 
+void read_kubernetes(TomlTable table, Config& config) {
+  auto& it = config.kubernetes;
+  it.access.server = table.text("api_server");
+  for (const auto& [key, text] :
+       {std::pair("ca_file", &it.access.authority_file),
+        std::pair("token_file", &it.access.token_file), std::pair("namespace", &it.own_space),
+        std::pair("jobs_namespace", &it.jobs_space), std::pair("job_image", &it.job_image)}) {
+    *text = table.text(key).value_or(*text);
+  }
+  for (const auto& [key, texts] :
+       {std::pair("provision", &it.provision), std::pair("release", &it.release),
+        std::pair("trees", &it.trees)}) {
+    *texts = table.texts(key).value_or(*texts);
+  }
+  for (auto& tree : it.trees) tree = (absolute_in(table, "trees", tree) / "").parent_path();
+  it.webhook = table.text("webhook");
+  config.settings.only_watches = table.flag("watch_only").value_or(false);
+  it.automatic_pools = table.flag("automatic_pools").value_or(it.automatic_pools);
+  it.idle_time = table.duration("idle_time").value_or(it.idle_time);
+  it.storage_class = table.text("storage_class");
+  it.log_time = table.duration("log_time").value_or(it.log_time);
+}
+
 }  // namespace
 
 Result<Config> Config::load(const os::Path& file, bool demo) {
@@ -166,6 +189,7 @@ Result<Config> Config::load(const os::Path& file, bool demo) {
   read_billing(table.table("billing"), config);
   read_sandbox(table.table("sandbox"), config);
   read_instances(table.table("instances"), config);
+  read_kubernetes(table.table("kubernetes"), config);
   TRY(table.finish());
   return config;
 }

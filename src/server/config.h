@@ -7,6 +7,7 @@
 #include "control/controller.h"
 #include "core/quantity.h"
 #include "http/server.h"
+#include "kube/settings.h"
 #include "os/files.h"
 
 namespace tranche::server {
@@ -50,6 +51,8 @@ struct Config {
 
   std::optional<std::string> time_zone;
   std::optional<http::Url> webhook;
+
+  kube::Settings kubernetes;
 
   /// With no `file` it reads the system's, if that exists and this is to be the system's server.
   static Result<Config> load(const os::Path& file, bool demo);

@@ -175,6 +175,37 @@ std::vector<Check> examine_service(const control::Controller& controller) {
   return checks;
 }
 
+std::vector<Check> examine_cluster(bool is_in_touch, const control::Controller& controller) {
+  std::vector<Check> checks{
+      is_in_touch ? Check{"kubernetes", Status::ok, "its API server answers"}
+                  : Check{"kubernetes", Status::failed,
+                          "its API server does not answer.\nSee the log of Tranche's server."}};
+  for (const auto& site : controller.sites()) {
+    if (!site.obstacle) continue;
+    checks.push_back({site.node.name, site.pool.empty() ? Status::warning : Status::failed,
+                      fmt::format("it takes no work: {}.\nSee: kubectl describe node {}",
+                                  *site.obstacle, site.node.name)});
+  }
+  for (std::size_t number = 0; number < controller.sample().size(); ++number) {
+    const auto& fault = controller.sample()[number].fault;
+    if (!fault) continue;
+    const auto [node, card] = controller.cluster().place_of(number);
+    checks.push_back({fmt::format("{}/{}", controller.nodes()[node].name, card), Status::failed,
+                      fmt::format("it takes no work: {}.\nLook at dmesg on that node.", *fault)});
+  }
+  if (controller.sites().empty()) {
+    checks.push_back({"nodes", Status::warning,
+                      "none is labelled for Tranche.\nLabel one: kubectl label node NAME "
+                      "tranche.dev/managed=true"});
+  } else if (checks.size() == 1) {
+    checks.push_back({"nodes", Status::ok, "all report, and their cards are healthy"});
+  }
+  const auto& trouble = controller.store_trouble();
+  checks.push_back({"store", trouble ? Status::failed : Status::ok,
+                    trouble ? trouble->message : "the last commit succeeded"});
+  return checks;
+}
+
 Check examine_state_folder(const os::Path& folder) {
   const auto warn = [](std::string message) {
     return Check{"state folder", Status::warning, std::move(message)};

@@ -24,6 +24,9 @@ std::vector<Check> examine_driver(const device::Nvml& nvml);
 /// The cards, the guard and the store.
 std::vector<Check> examine_service(const control::Controller& controller);
 
+/// The API server, the nodes and their cards, and the store.
+std::vector<Check> examine_cluster(bool is_in_touch, const control::Controller& controller);
+
 /// Whether users can reach the socket, and whether its disk has room.
 Check examine_state_folder(const os::Path& folder);
 

@@ -1,6 +1,5 @@
 #include "server/serve.h"
 
-#include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
@@ -17,12 +16,13 @@
 #include "runtime/sandboxes.h"
 #include "server/card_tests.h"
 #include "server/doctor.h"
+#include "server/door.h"
 #include "server/guard_proof.h"
 #include "server/host.h"
 #include "server/pacer.h"
 #include "server/state_folder.h"
+#include "server/stores.h"
 #include "server/webhook.h"
-#include "store/sqlite_store.h"
 
 namespace tranche::server {
 namespace {
@@ -39,22 +39,34 @@ struct Setup {
   std::optional<http::Address> address;
   device::Nvml nvml;
   runtime::SandboxOptions sandbox;
+  /// One of these two is null, until the lead has been taken.
+  std::unique_ptr<Tenure> tenure;
   std::unique_ptr<store::Store> store;
   std::vector<device::Partitioner> partitioners;
 };
 
-Result<std::unique_ptr<store::Store>> open_store(const os::Path& folder, bool demo) {
-  const auto path = folder / "tranche.db";
+Result<> open_store(Setup& setup, const std::optional<std::string>& database, bool demo) {
+  const auto& folder = setup.folder;
+  const bool has_own = os::is_present(folder / "tranche.db");
   // So that simulated jobs can never be taken for real ones, nor the reverse.
-  if (os::is_present(path) && os::is_present(folder / "demo") != demo) {
+  if (has_own && os::is_present(folder / "demo") != demo) {
     return fail(Code::invalid_state,
                 "{} holds the state of {}.\nServe it {} --demo, or choose another --state-dir.",
                 folder.native(), demo ? "real cards" : "a demo", demo ? "without" : "with");
   }
+  if (has_own && database) {
+    return fail(Code::invalid_state,
+                "{0} has a SQLite store, which --database would leave behind.\nMove it first: "
+                "tranche store move --state-dir {0} --database URL",
+                folder.native());
+  }
   if (demo) TRY(os::make_own_folder(folder / "demo", 0755));
-  // SQLite gives its other files the mode of this one.
-  TRY(os::open_file(path, O_RDONLY | O_CREAT | O_NOFOLLOW, 0600));
-  return store::open_sqlite_store(path);
+  if (database) {
+    setup.tenure = TRY(Tenure::open(*database));
+  } else {
+    setup.store = TRY(open_own_store(folder));
+  }
+  return {};
 }
 
 Result<Setup> set_up(const Options& options, http::Server& listener) {
@@ -96,7 +108,7 @@ Result<Setup> set_up(const Options& options, http::Server& listener) {
 
   TRY(load_sizes(config, setup.catalog));
   setup.claim = TRY(claim_state_folder(setup.folder));
-  setup.store = TRY(open_store(setup.folder, demo.has_value()));
+  TRY(open_store(setup, database_url(options.database), demo.has_value()));
   if (demo) {
     driver = TRY(demo->install(helpers_folder() / "sim", setup.folder / "demo"));
     setup.nvml = TRY(device::Nvml::open(driver.nvml_library, setup.catalog));
@@ -163,30 +175,27 @@ void announce(const Setup& setup, control::Service& service) {
             setup.address ? " and " + setup.address->text() : "");
 }
 
-void prepare_process() {
-  umask(022);
-  for (const int ignored : {SIGPIPE, SIGXFSZ}) (void)signal(ignored, SIG_IGN);
-  // Whoever started it may have left this ignored, and the server reaps its own children.
-  (void)signal(SIGCHLD, SIG_DFL);
-  // Each waiting caller and each running job takes a descriptor.
-  if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
-    files.rlim_cur = files.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &files);
-  }
+api::Backend backend_of(const Setup& setup, const runtime::Spool& spool,
+                        const runtime::Launcher& launcher) {
+  const auto& node = setup.sandbox.node;
+  return {.spool = &spool,
+          .catalog = &setup.catalog,
+          .bundle_of = [&](const Job& job) { return launcher.bundle_of(job.attempt_id()); },
+          .read_log = std::bind_front(&runtime::Spool::read_log, &spool),
+          .notices = std::vector<std::string>(node.only_uid ? 1 : 0, rootless_notice),
+          .simulated = [&] { return node.simulated; }};
 }
 
-}  // namespace
-
-Result<> serve(const Options& options) {
-  prepare_process();
-  const os::Signals signals(std::array{SIGTERM, SIGINT});
-  http::Server listener;
-  const auto setup = TRY(set_up(options, listener));
+/// It returns only if it cannot start.
+Result<> lead(Setup& setup, const os::Signals& signals, http::Server& listener,
+              const std::function<void(http::Handler)>& open) {
   const auto& node = setup.sandbox.node;
   const auto sizes = TRY(load_sizes(setup.config, setup.catalog));
   const auto spool = TRY(runtime::Spool::open(setup.folder, setup.config.log_size));
   const auto launcher = TRY(runtime::Launcher::open(setup.folder / "run", setup.sandbox, spool));
   auto sandboxes = std::make_unique<runtime::Sandboxes>(launcher, spool);
+  if (setup.tenure && !TRY(is_first_to_serve(*setup.store, setup.sandbox.server_id)))
+    sandboxes->tell_apart_by(setup.sandbox.server_id);
   control::Controller controller(node, setup.config.settings, *setup.store, *sandboxes);
   control::Service service(std::move(controller));
   Probe probe(TRY(launcher_for_probe(setup, spool)), spool);
@@ -194,12 +203,12 @@ Result<> serve(const Options& options) {
       service, probe,
       os::hash_hex(node.driver_version + TRY(os::read_file(setup.sandbox.tools.guard))));
   TRY(keep_device_nodes(setup));
-  TRY(listener.listen_on_socket(setup.folder / socket_name, node.only_uid ? 0600 : 0666));
 
   // From here on it never returns, since the monitor's thread keeps using what is on this stack.
-  const device::Monitor monitor(setup.nvml, setup.partitioners,
-                                {[&] { return runtime::owners_of_processes(launcher); },
-                                 [&](Sample sample) { service.observe(std::move(sample)); }});
+  const device::Monitor monitor(
+      setup.nvml, setup.partitioners,
+      {[&](const auto& /*pids*/) { return runtime::owners_of_processes(launcher); },
+       [&](Sample sample) { service.observe(std::move(sample)); }});
   monitor.refresh();
   const Pacer pacer(setup.nvml, launcher);
   const control::Service::Hooks hooks{
@@ -217,23 +226,17 @@ Result<> serve(const Options& options) {
   proof.keep_trying();
 
   api::Pulls pulls(runtime::Images(setup.folder / "images"), service);
-  const api::Backend backend{
-      .service = &service,
-      .spool = &spool,
-      .catalog = &setup.catalog,
-      .sizes = &sizes,
-      .pulls = &pulls,
-      .look_at_cards = [&] { monitor.refresh(); },
-      .bundle_of = [&](const Job& job) { return launcher.bundle_of(job.attempt_id()); },
-      .examine =
-          [&](bool thorough) {
-            if (thorough) proof.prove_again();
-            monitor.refresh();
-            return examine(setup, service);
-          },
-      .notices = std::vector<std::string>(node.only_uid ? 1 : 0, rootless_notice),
-      .simulated = node.simulated};
-  listener.start(api::make_handler(backend));
+  auto backend = backend_of(setup, spool, launcher);
+  backend.service = &service;
+  backend.sizes = &sizes;
+  backend.pulls = &pulls;
+  backend.look_at_cards = [&] { monitor.refresh(); };
+  backend.examine = [&](bool thorough) {
+    if (thorough) proof.prove_again();
+    monitor.refresh();
+    return examine(setup, service);
+  };
+  open(api::make_handler(backend));
   announce(setup, service);
 
   Webhook webhook(service, setup.config.webhook);
@@ -249,7 +252,41 @@ Result<> serve(const Options& options) {
   deciding.request_stop();
   deciding.join();
   sandboxes.reset();
+  setup.tenure.reset();
   _exit(0);
+}
+
+}  // namespace
+
+void prepare_process() {
+  umask(022);
+  for (const int ignored : {SIGPIPE, SIGXFSZ}) (void)signal(ignored, SIG_IGN);
+  // Whoever started it may have left this ignored, and the server reaps its own children.
+  (void)signal(SIGCHLD, SIG_DFL);
+  // Each waiting caller and each running job takes a descriptor.
+  if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+  }
+}
+
+Result<> serve(const Options& options) {
+  prepare_process();
+  const os::Signals signals(std::array{SIGTERM, SIGINT});
+  Door door;
+  http::Server listener;
+  auto setup = TRY(set_up(options, listener));
+  TRY(listener.listen_on_socket(setup.folder / socket_name,
+                                setup.sandbox.node.only_uid ? 0600 : 0666));
+  if (!setup.tenure) {
+    return lead(setup, signals, listener,
+                [&](http::Handler handler) { listener.start(std::move(handler)); });
+  }
+  listener.start(std::cref(door));
+  setup.store = TRY(setup.tenure->begin(signals.fd()));
+  if (!setup.store) _exit(0);
+  return lead(setup, signals, listener,
+              [&](http::Handler handler) { door.open(std::move(handler)); });
 }
 
 }  // namespace tranche::server

@@ -3,6 +3,7 @@
 #include <stdexcept>
 
 #include "core/json.h"
+#include "model/report.h"
 
 namespace tranche::store {
 namespace {
@@ -23,7 +24,8 @@ void fields(Request& it, auto field) {
   field("priority", it.priority, added); field("preemptible", it.preemptible, added);
   field("requeue", it.requeue, added); field("gpu_compute", it.gpu_compute);
   field("strict_compute", it.strict_compute, added); field("may_pause", it.may_pause, added);
-  field("size", it.size);
+  field("size", it.size); field("terms", it.terms, added);
+  field("takes_any_device", it.takes_any_device, added);
 }
 void fields(Partition& it, auto field) {
   field("profile", it.profile); field("start", it.start); field("slots", it.slots);
@@ -55,7 +57,8 @@ void fields(Attempt& it, auto field) {
   field("started_at", it.started_at); field("port", it.port, added); field("backfill", it.backfill);
   field("pause", it.pause); field("pause_steps", it.pause_steps, added);
   field("paused_ms", it.paused_for, added); field("resumed_at", it.resumed_at);
-  field("pause_failure", it.pause_failure, added);
+  field("pause_failure", it.pause_failure, added); field("is_bound", it.is_bound, added);
+  field("pod_uid", it.pod_uid, added);
 }
 void fields(Stop& it, auto field) {
   field("reason", it.reason); field("message", it.message); field("kill_at", it.kill_at);
@@ -100,6 +103,10 @@ void fields(Enclosure& it, auto field) {
   field("hostname", it.hostname); field("ports", it.ports); field("limits", it.limits);
   field("local_disks", it.local_disks); field("ssh_keys", it.ssh_keys);
 }
+void fields(Pod& it, auto field) {
+  field("namespace", it.space); field("name", it.name); field("uid", it.uid);
+  field("claim", it.claim); field("group", it.group); field("group_size", it.group_size);
+}
 void fields(Job& it, auto field) {
   field("id", it.id); field("name", it.name); field("project", it.project); field("user", it.user);
   field("identity", it.identity); field("command", it.command); field("directory", it.directory);
@@ -109,6 +116,7 @@ void fields(Job& it, auto field) {
   field("earlier", it.earlier); field("cleared_node", it.cleared_node); field("task", it.task);
   field("after", it.after); field("output", it.output, added); field("alerts", it.alerts);
   field("ticket", it.ticket); field("enclosure", it.enclosure); field("claim", it.claim);
+  field("pod", it.pod);
 }
 void fields(Member& it, auto field) {
   field("name", it.name); field("id", it.id); field("joined", it.joined); field("limit", it.limit);
@@ -229,6 +237,69 @@ void fields(Deed& it, auto field) {
   field("user", it.user); field("action", it.action); field("target", it.target);
   field("details", it.details); field("changed", it.changed); field("at", it.at);
 }
+void fields(Accelerator& it, auto field) {
+  field("model", it.model); field("count", it.count); field("layout", it.layout);
+}
+void fields(Membership& it, auto field) {
+  field("accelerator", it.accelerator); field("since", it.since); field("leaving", it.leaving);
+  field("provisioned", it.provisioned);
+}
+void fields(Pool& it, auto field) {
+  field("name", it.name); field("accelerator", it.accelerator); field("size", it.size);
+  field("least", it.least); field("most", it.most); field("zone", it.zone);
+  field("machine_type", it.machine_type); field("automatic", it.automatic);
+  field("deleted", it.deleted); field("created_at", it.created_at); field("nodes", it.nodes);
+  field("ordered", it.ordered); field("unreleased", it.unreleased); field("trouble", it.trouble);
+}
+void fields(ClaimOrder& it, auto field) {
+  field("namespace", it.space); field("pod", it.pod); field("claim", it.claim);
+  field("slices", it.slices); field("pod_uid", it.pod_uid);
+}
+void fields(Orders& it, auto field) {
+  field("layout", it.layout); field("cards", it.cards); field("closed", it.closed);
+  field("claims", it.claims);
+}
+void fields(Card& it, auto field) {
+  field("uuid", it.uuid); field("minor", it.minor); field("model", it.model);
+  field("product", it.product); field("bytes", it.memory); field("usable_bytes", it.usable_memory);
+  field("pci_bus_id", it.pci_bus_id); field("numa_node", it.numa_node); field("links", it.links);
+}
+void fields(MigProfile& it, auto field) {
+  field("name", it.name); field("id", it.id); field("compute_units", it.compute_units);
+  field("memory_units", it.memory_units); field("bytes", it.memory); field("starts", it.starts);
+  field("most_at_once", it.most_at_once);
+}
+void fields(GpuProcess& it, auto field) {
+  field("pid", it.pid); field("bytes", it.memory); field("managed_bytes", it.managed);
+  field("pod", it.attempt); field("program", it.program); field("instance", it.instance);
+  field("percent", it.mean_percent);
+}
+void fields(PartitionSample& it, auto field) {
+  field("partition", it.partition); field("instance", it.instance);
+  field("percent", it.utilization_percent);
+}
+void fields(CardSample& it, auto field) {
+  field("fault", it.fault); field("is_broken", it.is_broken); field("used_bytes", it.used);
+  field("percent", it.utilization_percent); field("processes", it.processes);
+  field("times_processes", it.times_processes); field("partitions", it.partitions);
+  field("cut_error", it.cut_error); field("mean_percent", it.mean_percent);
+  field("mean_by_pod", it.mean_by_attempt);
+}
+void fields(CardReport& it, auto field) {
+  field("card", it.card); field("in_mig_mode", it.in_mig_mode); field("profiles", it.profiles);
+  field("compute_units", it.compute_units); field("memory_units", it.memory_units);
+  field("sample", it.sample); field("outside_bytes", it.outside);
+  field("outside_slots", it.outside_slots); field("holders", it.holders);
+  field("xid", it.xid);
+}
+void fields(Report& it, auto field) {
+  field("every_ms", it.every); field("driver_version", it.driver_version);
+  field("cuda_version", it.cuda_version); field("simulated", it.simulated);
+  field("may_change_mig_mode", it.may_change_mig_mode); field("reads_cdi", it.reads_cdi);
+  field("obstacle", it.obstacle); field("layout", it.layout); field("devices", it.devices);
+  field("open_devices", it.open_devices); field("cards", it.cards); field("ready", it.ready);
+  field("overuses", it.overuses);
+}
 // clang-format on
 
 template <typename T>
@@ -267,6 +338,9 @@ constexpr const auto& names_of(Period /*tag*/) {
 }
 constexpr const auto& names_of(Terms::Use /*tag*/) {
   return use_names;
+}
+constexpr const auto& names_of(Link /*tag*/) {
+  return link_names;
 }
 constexpr const auto& names_of(Code /*tag*/) {
   return code_names;
@@ -372,6 +446,9 @@ template std::string to_document(const Tab&);
 template std::string to_document(const Purse&);
 template std::string to_document(const Notice&);
 template std::string to_document(const Deed&);
+template std::string to_document(const Pool&);
+template std::string to_document(const Orders&);
+template std::string to_document(const Report&);
 template Result<Job> from_document(std::string_view);
 template Result<Project> from_document(std::string_view);
 template Result<Department> from_document(std::string_view);
@@ -387,5 +464,8 @@ template Result<Tab> from_document(std::string_view);
 template Result<Purse> from_document(std::string_view);
 template Result<Notice> from_document(std::string_view);
 template Result<Deed> from_document(std::string_view);
+template Result<Pool> from_document(std::string_view);
+template Result<Orders> from_document(std::string_view);
+template Result<Report> from_document(std::string_view);
 
 }  // namespace tranche::store

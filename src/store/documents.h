@@ -11,7 +11,7 @@
 
 namespace tranche::store {
 
-/// `Row` is any kind of Change but a deletion, an Entry or a Reading.
+/// `Row` is any kind of Change but a deletion, an Entry or a Reading; or a node's Orders or Report.
 template <typename Row>
 std::string to_document(const Row& row);
 

@@ -2,11 +2,10 @@
 
 #include <array>
 
+#include <fmt/format.h>
+
 namespace tranche::store {
 namespace {
-
-/// "Trnc".
-constexpr std::int64_t application_id = 0x54726E63;
 
 // Only ever add to the end. A row's `document` is all of it (store/documents.cpp), and its other
 // columns are copies to search by.
@@ -45,34 +44,54 @@ constexpr std::array all_scripts{
       CREATE TABLE tabs (holder TEXT PRIMARY KEY, document TEXT NOT NULL);
       CREATE TABLE purses (project TEXT PRIMARY KEY, document TEXT NOT NULL);
       CREATE TABLE notices (id TEXT PRIMARY KEY, document TEXT NOT NULL);
-      CREATE TABLE audit (number INTEGER PRIMARY KEY, owner TEXT NOT NULL, document TEXT NOT NULL);
+      CREATE TABLE audit (
+        number {row_number} PRIMARY KEY, owner TEXT NOT NULL, document TEXT NOT NULL
+      );
       CREATE TABLE ledger (
-        number INTEGER PRIMARY KEY, kind TEXT NOT NULL, at BIGINT NOT NULL, day TEXT NOT NULL,
+        number {row_number} PRIMARY KEY, kind TEXT NOT NULL, at BIGINT NOT NULL, day TEXT NOT NULL,
         holder TEXT NOT NULL, project TEXT NOT NULL, owner TEXT NOT NULL, model TEXT NOT NULL,
         milligpus BIGINT NOT NULL, use TEXT NOT NULL, size TEXT NOT NULL, seconds BIGINT NOT NULL,
         per_hour BIGINT NOT NULL, amount BIGINT NOT NULL, balance BIGINT,
         used BIGINT NOT NULL, busy BIGINT NOT NULL, timed BIGINT NOT NULL, note TEXT NOT NULL
       );
       CREATE INDEX ledger_of_projects ON ledger (project, number);
-      CREATE TRIGGER ledger_is_not_changed BEFORE UPDATE ON ledger
-        BEGIN SELECT RAISE(ABORT, 'the ledger is only added to'); END;
-      CREATE TRIGGER ledger_is_not_cut BEFORE DELETE ON ledger
-        BEGIN SELECT RAISE(ABORT, 'the ledger is only added to'); END;
+      {ledger_triggers}
       CREATE TABLE usage (
         day TEXT NOT NULL, project TEXT NOT NULL, owner TEXT NOT NULL, model TEXT NOT NULL,
         active BIGINT NOT NULL, reserved BIGINT NOT NULL,
         used BIGINT NOT NULL, busy BIGINT NOT NULL, timed BIGINT NOT NULL,
         active_credits BIGINT NOT NULL, reserved_credits BIGINT NOT NULL,
         PRIMARY KEY (day, project, owner, model)
-      ) WITHOUT ROWID;
+      ) {in_key_order};
       CREATE TABLE history (
         step BIGINT NOT NULL, at BIGINT NOT NULL, subject TEXT NOT NULL,
         readings BIGINT NOT NULL, allocated BIGINT NOT NULL, memory BIGINT NOT NULL,
         timed_readings BIGINT NOT NULL, busy BIGINT NOT NULL,
         PRIMARY KEY (step, at, subject)
-      ) WITHOUT ROWID;
+      ) {in_key_order};
     )sql",
+    "CREATE TABLE pools (name TEXT PRIMARY KEY, document TEXT NOT NULL);",
 };
+
+/// Returns whether there was one to take. It reads the format in its own transaction, since two
+/// servers may start at once.
+Result<bool> take_next_step(Database& database, std::span<const char* const> scripts) {
+  const auto found = TRY(database.format());
+  if (found == scripts.size()) return false;
+  if (found > scripts.size()) {
+    return fail(Code::invalid_state,
+                "a newer Tranche wrote it, in format {}, and this one reads up to {}.\nServe it "
+                "with the newer release.",
+                found, scripts.size());
+  }
+  const auto& dialect = database.dialect();
+  TRY(database.execute(fmt::format(fmt::runtime(scripts[found]),
+                                   fmt::arg("row_number", dialect.row_number),
+                                   fmt::arg("in_key_order", dialect.in_key_order),
+                                   fmt::arg("ledger_triggers", dialect.ledger_triggers))));
+  TRY(database.set_format(found + 1));
+  return true;
+}
 
 }  // namespace
 
@@ -80,23 +99,10 @@ std::span<const char* const> migrations() {
   return all_scripts;
 }
 
-Result<> migrate(Sqlite& database, std::span<const char* const> scripts) {
-  const auto is_empty = TRY(database.query_number("SELECT count(*) FROM sqlite_master")) == 0;
-  if (!is_empty && TRY(database.query_number("PRAGMA application_id")) != application_id) {
-    return fail(Code::invalid_state, "it is another program's database");
-  }
-  const auto found = static_cast<std::size_t>(TRY(database.query_number("PRAGMA user_version")));
-  if (found > scripts.size()) {
-    return fail(Code::invalid_state,
-                "a newer Tranche wrote it, in format {}, and this one reads up to {}.\nServe it "
-                "with the newer release.",
-                found, scripts.size());
-  }
-  for (auto format = found; format < scripts.size(); ++format) {
+Result<> migrate(Database& database, std::span<const char* const> scripts) {
+  for (bool goes_on = true; goes_on;) {
     TRY(database.transact([&] {
-      return database.execute(
-          fmt::format("{} PRAGMA application_id = {}; PRAGMA user_version = {};", scripts[format],
-                      application_id, format + 1));
+      return take_next_step(database, scripts).map([&](bool took_one) { goes_on = took_one; });
     }));
   }
   return {};

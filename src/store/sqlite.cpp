@@ -1,99 +1,139 @@
 #include "store/sqlite.h"
 
+#include <map>
+
 #include <sqlite3.h>
 
-#include "core/text.h"
-
 namespace tranche::store {
+namespace {
 
-void Sqlite::Close::operator()(sqlite3* connection) const {
-  sqlite3_close_v2(connection);
-}
+/// "Trnc".
+constexpr std::int64_t application_id = 0x54726E63;
 
-void Sqlite::Close::operator()(sqlite3_stmt* statement) const {
-  sqlite3_finalize(statement);
-}
+constexpr Dialect sqlite_dialect{.row_number = "INTEGER",
+                                 .in_key_order = "WITHOUT ROWID",
+                                 .ledger_triggers = R"sql(
+      CREATE TRIGGER ledger_is_not_changed BEFORE UPDATE ON ledger
+        BEGIN SELECT RAISE(ABORT, 'the ledger is only added to'); END;
+      CREATE TRIGGER ledger_is_not_cut BEFORE DELETE ON ledger
+        BEGIN SELECT RAISE(ABORT, 'the ledger is only added to'); END;)sql",
+                                 .elements = "SELECT value FROM json_each(?)"};
 
-Failure Sqlite::last_error() const {
-  return fail(Code::unavailable, "{}", sqlite3_errmsg(connection_.get()));
-}
+struct Close {
+  void operator()(sqlite3* connection) const { sqlite3_close_v2(connection); }
+  void operator()(sqlite3_stmt* statement) const { sqlite3_finalize(statement); }
+};
 
-Result<Sqlite> Sqlite::open(const std::string& path) {
+class Row final : public Columns {
+ public:
+  explicit Row(sqlite3_stmt* statement) : statement_(statement) {}
+
+  [[nodiscard]] int count() const override { return sqlite3_column_count(statement_); }
+
+  std::optional<std::string> text_or_null() override {
+    const int column = next_++;
+    if (sqlite3_column_type(statement_, column) == SQLITE_NULL) return std::nullopt;
+    const auto* text = sqlite3_column_text(statement_, column);
+    return std::string(text, text + sqlite3_column_bytes(statement_, column));
+  }
+
+  std::optional<std::int64_t> number_or_null() override {
+    const int column = next_++;
+    if (sqlite3_column_type(statement_, column) == SQLITE_NULL) return std::nullopt;
+    return sqlite3_column_int64(statement_, column);
+  }
+
+ private:
+  sqlite3_stmt* statement_;
+  int next_ = 0;
+};
+
+class Sqlite final : public Database {
+ public:
+  explicit Sqlite(sqlite3* connection) : connection_(connection) {}
+
+  [[nodiscard]] Failure last_error() const {
+    return fail(Code::unavailable, "{}", sqlite3_errmsg(connection_.get()));
+  }
+
+  [[nodiscard]] const Dialect& dialect() const override { return sqlite_dialect; }
+
+  Result<> execute(const std::string& script) override {
+    if (sqlite3_exec(connection_.get(), script.c_str(), nullptr, nullptr, nullptr) != SQLITE_OK)
+      return last_error();
+    return {};
+  }
+
+  Result<> for_each_row(const std::string& statement, const std::vector<Value>& parameters,
+                        const Take& take) override {
+    const std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> running(TRY(prepared(statement)),
+                                                                        sqlite3_reset);
+    for (int place = 1; const auto& parameter : parameters) {
+      int status = sqlite3_bind_null(running.get(), place);
+      if (const auto* text = std::get_if<std::string>(&parameter)) {
+        status = sqlite3_bind_text64(running.get(), place, text->data(), text->size(), nullptr,
+                                     SQLITE_UTF8);
+      } else if (const auto* number = std::get_if<std::int64_t>(&parameter)) {
+        status = sqlite3_bind_int64(running.get(), place, *number);
+      }
+      if (status != SQLITE_OK) return last_error();
+      ++place;
+    }
+    for (int status = sqlite3_step(running.get()); status != SQLITE_DONE;
+         status = sqlite3_step(running.get())) {
+      if (status != SQLITE_ROW) return last_error();
+      Row row(running.get());
+      take(row);
+    }
+    return {};
+  }
+
+  Result<> transact(const std::function<Result<>()>& work) override {
+    TRY(execute("BEGIN IMMEDIATE"));
+    auto done = work().and_then([&] { return execute("COMMIT"); });
+    // SQLite may have rolled back already, in which case this fails harmlessly.
+    if (!done) (void)execute("ROLLBACK");
+    return done;
+  }
+
+  Result<std::size_t> format() override {
+    const auto is_empty = TRY(query_number("SELECT count(*) FROM sqlite_master")) == 0;
+    if (!is_empty && TRY(query_number("PRAGMA application_id")) != application_id)
+      return fail(Code::invalid_state, "it is another program's database");
+    return static_cast<std::size_t>(TRY(query_number("PRAGMA user_version")));
+  }
+
+  Result<> set_format(std::size_t format) override {
+    return execute(fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {}",
+                               application_id, format));
+  }
+
+ private:
+  Result<sqlite3_stmt*> prepared(const std::string& statement) {
+    auto& cached = statements_[statement];
+    if (cached) return cached.get();
+    sqlite3_stmt* fresh = nullptr;
+    if (sqlite3_prepare_v2(connection_.get(), statement.c_str(), -1, &fresh, nullptr) != SQLITE_OK)
+      return last_error();
+    cached.reset(fresh);
+    return fresh;
+  }
+
+  std::unique_ptr<sqlite3, Close> connection_;
+  std::map<std::string, std::unique_ptr<sqlite3_stmt, Close>> statements_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Database>> open_sqlite(const std::string& path) {
   sqlite3* connection = nullptr;
   const int status = sqlite3_open_v2(path.c_str(), &connection,
                                      SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, nullptr);
-  Sqlite database;
-  database.connection_.reset(connection);
-  if (status != SQLITE_OK) return database.last_error();
+  auto database = std::make_unique<Sqlite>(connection);
+  if (status != SQLITE_OK) return database->last_error();
   // Somebody may be reading it with the sqlite3 program.
   sqlite3_busy_timeout(connection, 2000);
   return database;
-}
-
-Result<> Sqlite::execute(const std::string& script) {
-  if (sqlite3_exec(connection_.get(), script.c_str(), nullptr, nullptr, nullptr) == SQLITE_OK) {
-    return {};
-  }
-  return last_error();
-}
-
-std::string Sqlite::Columns::text() {
-  const auto* text = sqlite3_column_text(statement_, next_);
-  return {text, text + sqlite3_column_bytes(statement_, next_++)};
-}
-
-std::int64_t Sqlite::Columns::number() {
-  return sqlite3_column_int64(statement_, next_++);
-}
-
-std::optional<std::int64_t> Sqlite::Columns::number_or_null() {
-  const bool is_null = sqlite3_column_type(statement_, next_) == SQLITE_NULL;
-  const auto value = number();
-  return is_null ? std::nullopt : std::optional(value);
-}
-
-Result<> Sqlite::for_each_row(const std::string& statement, const std::vector<Value>& parameters,
-                              const std::function<void(Columns)>& take) {
-  auto& cached = statements_[statement];
-  if (!cached) {
-    sqlite3_stmt* fresh = nullptr;
-    if (sqlite3_prepare_v2(connection_.get(), statement.c_str(), -1, &fresh, nullptr) !=
-        SQLITE_OK) {
-      return last_error();
-    }
-    cached.reset(fresh);
-  }
-  const std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> running(cached.get(), sqlite3_reset);
-  for (int place = 1; const auto& parameter : parameters) {
-    int status = sqlite3_bind_null(running.get(), place);
-    if (const auto* text = std::get_if<std::string>(&parameter)) {
-      status = sqlite3_bind_text64(running.get(), place, text->data(), text->size(), nullptr,
-                                   SQLITE_UTF8);
-    } else if (const auto* number = std::get_if<std::int64_t>(&parameter)) {
-      status = sqlite3_bind_int64(running.get(), place, *number);
-    }
-    if (status != SQLITE_OK) return last_error();
-    ++place;
-  }
-
-  for (int status = sqlite3_step(running.get()); status != SQLITE_DONE;
-       status = sqlite3_step(running.get())) {
-    if (status != SQLITE_ROW) return last_error();
-    take(Columns(running.get()));
-  }
-  return {};
-}
-
-Result<std::vector<std::string>> Sqlite::query(const std::string& statement,
-                                               const std::vector<Value>& parameters) {
-  std::vector<std::string> rows;
-  TRY(for_each_row(statement, parameters, [&](Columns row) { rows.push_back(row.text()); }));
-  return rows;
-}
-
-Result<std::int64_t> Sqlite::query_number(const std::string& statement) {
-  const auto rows = TRY(query(statement));
-  return rows.empty() ? 0 : parse_integer<std::int64_t>(rows.front()).value_or(0);
 }
 
 }  // namespace tranche::store

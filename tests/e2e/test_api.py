@@ -83,7 +83,9 @@ def test_every_operation_answers_as_it_is_described(server, image):
         check(method, "/v1/projects/{project}", project="p")
         check(method, "/v1/departments/{department}", department="d")
     check_instances(check, image)
-    assert tried == set(OPERATIONS)
+    assert check("GET", "/v1/pools") == []
+    # One server has no pool. tests/kubernetes checks those answers.
+    assert tried == {each for each in OPERATIONS if "pools" not in each[1]} | {("GET", "/v1/pools")}
 
 
 def check_instances(check, reference):

@@ -5,7 +5,7 @@
 #include <gtest/gtest.h>
 
 #include "runtime/runtime.h"
-#include "store/sqlite_store.h"
+#include "store/sql_store.h"
 
 // What a Controller acts on.
 namespace tranche::test {

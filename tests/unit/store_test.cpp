@@ -5,7 +5,8 @@
 #include "core/json.h"
 #include "store/documents.h"
 #include "store/migrations.h"
-#include "store/sqlite_store.h"
+#include "store/sql_store.h"
+#include "store/sqlite.h"
 #include "tests/unit/scratch.h"
 
 namespace tranche::store {
@@ -37,11 +38,11 @@ TEST(Documents, AJobKeepsEveryField) {
 TEST(SqliteStore, OpensFormatOne) {
   const test::Scratch scratch;
   const auto path = scratch.path / "db";
-  auto database = Sqlite::open(path).value();
-  ASSERT_TRUE(migrate(database, migrations().first(1)));
-  ASSERT_TRUE(database.query("INSERT INTO jobs VALUES (9, 'p', 1, 'u', 'n', 1, ?)",
-                             {std::string(stored_job)}));
-  ASSERT_TRUE(database.execute(
+  auto database = open_sqlite(path).value();
+  ASSERT_TRUE(migrate(*database, migrations().first(1)));
+  ASSERT_TRUE(database->query("INSERT INTO jobs VALUES (9, 'p', 1, 'u', 'n', 1, ?)",
+                              {std::string(stored_job)}));
+  ASSERT_TRUE(database->execute(
       R"(INSERT INTO projects VALUES ('p', '{"limit":null,"members":[{"id":1,"joined":0,"name":"u"}],"model_limits":{},"name":"p","quota":2000}'))"));
 
   const auto store = open_sqlite_store(path).value();
@@ -79,21 +80,21 @@ TEST(SqliteStore, ReopensWithAllButTheFinishedJobs) {
 }
 
 TEST(Migrations, RunOnceEachAndWhollyOrNotAtAll) {
-  auto database = Sqlite::open(":memory:").value();
+  auto database = open_sqlite(":memory:").value();
   const std::array scripts{"CREATE TABLE t (n);", "INSERT INTO t VALUES (1);",
                            "INSERT INTO t VALUES (2); nonsense;"};
-  ASSERT_TRUE(migrate(database, std::span(scripts).first(1)));
-  EXPECT_FALSE(migrate(database, scripts));
-  EXPECT_TRUE(migrate(database, std::span(scripts).first(2)));
-  EXPECT_EQ(database.query_number("SELECT sum(n) FROM t").value(), 1);
-  EXPECT_THAT(migrate(database, std::span(scripts).first(1)).error().message, HasSubstr("newer"));
+  ASSERT_TRUE(migrate(*database, std::span(scripts).first(1)));
+  EXPECT_FALSE(migrate(*database, scripts));
+  EXPECT_TRUE(migrate(*database, std::span(scripts).first(2)));
+  EXPECT_EQ(database->query_number("SELECT sum(n) FROM t").value(), 1);
+  EXPECT_THAT(migrate(*database, std::span(scripts).first(1)).error().message, HasSubstr("newer"));
 }
 
 TEST(Migrations, LeaveAnotherProgramsDatabaseAlone) {
-  auto database = Sqlite::open(":memory:").value();
-  ASSERT_TRUE(database.execute("CREATE TABLE theirs (n)"));
-  EXPECT_FALSE(migrate(database));
-  EXPECT_EQ(database.query_number("SELECT count(*) FROM sqlite_master").value(), 1);
+  auto database = open_sqlite(":memory:").value();
+  ASSERT_TRUE(database->execute("CREATE TABLE theirs (n)"));
+  EXPECT_FALSE(migrate(*database));
+  EXPECT_EQ(database->query_number("SELECT count(*) FROM sqlite_master").value(), 1);
 }
 
 }  // namespace

@@ -1,9 +1,9 @@
-#include "api/exposition.h"
+#include "metrics/exposition.h"
 
 #include "core/json.h"
 #include "core/text.h"
 
-namespace tranche::api {
+namespace tranche::metrics {
 
 void Exposition::add(const Metric& metric, const Labels& labels, std::optional<double> value,
                      const char* suffix) {
@@ -25,4 +25,4 @@ std::string Exposition::text() const {
   return all;
 }
 
-}  // namespace tranche::api
+}  // namespace tranche::metrics

@@ -1,17 +1,20 @@
-#include "store/sqlite_store.h"
+#include "store/sql_store.h"
 
 #include "core/json.h"
 #include "core/overloaded.h"
 #include "store/documents.h"
 #include "store/migrations.h"
-#include "store/sqlite_logs.h"
+#include "store/postgres.h"
+#include "store/sql_logs.h"
+#include "store/sqlite.h"
 
 namespace tranche::store {
 namespace {
 
-class SqliteStore final : public Store {
+class SqlStore final : public Store {
  public:
-  explicit SqliteStore(Sqlite database) : database_(std::move(database)) {}
+  explicit SqlStore(std::unique_ptr<Database> database, std::optional<Term> term = std::nullopt)
+      : database_(std::move(database)), term_(term) {}
 
   Result<State> load() override {
     State state;
@@ -28,15 +31,17 @@ class SqliteStore final : public Store {
     TRY(load_into<Tab>(state, "SELECT document FROM tabs"));
     TRY(load_into<Purse>(state, "SELECT document FROM purses"));
     TRY(load_into<Notice>(state, "SELECT document FROM notices"));
+    TRY(load_into<Pool>(state, "SELECT document FROM pools"));
     TRY(load_into<Job>(state, "SELECT document FROM jobs WHERE finished = 0"));
-    state.last_job = JobId{TRY(database_.query_number("SELECT coalesce(max(id), 0) FROM jobs"))};
+    state.last_job = JobId{TRY(database_->query_number("SELECT coalesce(max(id), 0) FROM jobs"))};
     return state;
   }
 
   Result<> commit(std::span<const Change> changes) override {
-    return database_.transact([&]() -> Result<> {
+    return database_->transact([&]() -> Result<> {
       for (const auto& change : changes) TRY(write(change));
-      return {};
+      // Last, so that a long commit does not keep the lease from being renewed.
+      return term_ ? check_still_leads(*database_, *term_) : Result<>();
     });
   }
 
@@ -48,8 +53,8 @@ class SqliteStore final : public Store {
 
   Result<std::vector<Job>> find_jobs(const JobQuery& query) override {
     std::string statement = "SELECT document FROM jobs WHERE instance = ''";
-    std::vector<Sqlite::Value> parameters;
-    const auto where = [&](const char* condition, auto... values) {
+    std::vector<Value> parameters;
+    const auto where = [&](std::string_view condition, auto... values) {
       statement += fmt::format(" AND {}", condition);
       (parameters.emplace_back(std::move(values)), ...);
     };
@@ -61,7 +66,7 @@ class SqliteStore final : public Store {
     if (query.among)
       where("id BETWEEN ? AND ?", number_of(query.among->first), number_of(query.among->last));
     if (const auto& reach = query.reach) {
-      where("(uid = ? OR project IN (SELECT value FROM json_each(?)))",
+      where(fmt::format("(uid = ? OR project IN ({}))", database_->dialect().elements),
             reach->uid ? std::int64_t{*reach->uid} : -1, to_text(Json(reach->projects)));
     }
     parameters.emplace_back(query.limit);
@@ -75,9 +80,9 @@ class SqliteStore final : public Store {
 
   template <typename Row>
   Result<std::vector<Row>> rows(const std::string& statement,
-                                const std::vector<Sqlite::Value>& parameters = {}) {
+                                const std::vector<Value>& parameters = {}) {
     std::vector<Row> found;
-    const auto documents = TRY(database_.query(statement, parameters));
+    const auto documents = TRY(database_->query(statement, parameters));
     found.reserve(documents.size());
     for (const auto& document : documents) found.push_back(TRY(from_document<Row>(document)));
     return found;
@@ -91,49 +96,58 @@ class SqliteStore final : public Store {
   }
 
   template <typename Row>
-  Result<> put(const char* table, const std::string& key, const Row& row) {
-    return database_.run(fmt::format("REPLACE INTO {} VALUES (?, ?)", table),
-                         {key, to_document(row)});
+  Result<> put(const char* table, const char* column, const std::string& key, const Row& row) {
+    return database_->run(
+        fmt::format("INSERT INTO {} VALUES (?1, ?2) ON CONFLICT ({}) DO UPDATE SET document = ?2",
+                    table, column),
+        {key, to_document(row)});
   }
 
   Result<> drop(const char* table, const char* column, const std::string& key) {
-    return database_.run(fmt::format("DELETE FROM {} WHERE {} = ?", table, column), {key});
+    return database_->run(fmt::format("DELETE FROM {} WHERE {} = ?", table, column), {key});
   }
 
   Result<> write(const Change& change) {
     return std::visit(
         Overloaded{
             [&](const Job& job) {
-              return database_.run(
-                  "REPLACE INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+              return database_->run(
+                  "INSERT INTO jobs VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT (id) DO "
+                  "UPDATE "
+                  "SET project = ?2, uid = ?3, owner = ?4, name = ?5, finished = ?6, document = "
+                  "?7, instance = ?8",
                   {number_of(job.id), job.project, job.identity.uid, job.user, job.name,
                    job.outcome ? 1 : 0, to_document(job), std::string(job.instance())});
             },
-            [&](const Project& it) { return put("projects", it.name, it); },
+            [&](const Project& it) { return put("projects", "name", it.name, it); },
             [&](const DeletedProject& it) -> Result<> {
               TRY(drop("purses", "project", it.name));
               return drop("projects", "name", it.name);
             },
-            [&](const Department& it) { return put("departments", it.name, it); },
+            [&](const Department& it) { return put("departments", "name", it.name, it); },
             [&](const DeletedDepartment& it) { return drop("departments", "name", it.name); },
-            [&](const Upkeep& it) { return put("upkeep", it.subject, it); },
-            [&](const Token& it) { return put("tokens", it.id, it); },
+            [&](const Upkeep& it) { return put("upkeep", "subject", it.subject, it); },
+            [&](const Token& it) { return put("tokens", "id", it.id, it); },
             [&](const RevokedToken& it) { return drop("tokens", "id", it.id); },
-            [&](const Setting& it) { return put("settings", it.key, it); },
-            [&](const AccessKey& it) { return put("access_keys", it.id, it); },
+            [&](const Setting& it) { return put("settings", "name", it.key, it); },
+            [&](const AccessKey& it) { return put("access_keys", "id", it.id, it); },
             [&](const RevokedKey& it) { return drop("access_keys", "id", it.id); },
-            [&](const FlexibleGpu& it) { return put("gpus", it.id, it); },
+            [&](const FlexibleGpu& it) { return put("gpus", "id", it.id, it); },
             [&](const ReleasedGpu& it) { return drop("gpus", "id", it.id); },
-            [&](const Instance& it) { return put("instances", it.id, it); },
+            [&](const Instance& it) { return put("instances", "id", it.id, it); },
             [&](const ForgottenInstance& it) { return drop("instances", "id", it.id); },
-            [&](const Image& it) { return put("images", it.id, it); },
+            [&](const Image& it) { return put("images", "id", it.id, it); },
             [&](const DeletedImage& it) { return drop("images", "id", it.id); },
-            [&](const Price& it) { return put("prices", it.subject + ' ' + to_text(it.from), it); },
-            [&](const Tab& it) { return put("tabs", it.holder, it); },
+            [&](const Price& it) {
+              return put("prices", "id", it.subject + ' ' + to_text(it.from), it);
+            },
+            [&](const Tab& it) { return put("tabs", "holder", it.holder, it); },
             [&](const ClosedTab& it) { return drop("tabs", "holder", it.holder); },
-            [&](const Purse& it) { return put("purses", it.project, it); },
-            [&](const Notice& it) { return put("notices", it.id, it); },
+            [&](const Purse& it) { return put("purses", "project", it.project, it); },
+            [&](const Notice& it) { return put("notices", "id", it.id, it); },
             [&](const DeliveredNotice& it) { return drop("notices", "id", it.id); },
+            [&](const Pool& it) { return put("pools", "name", it.name, it); },
+            [&](const DeletedPool& it) { return drop("pools", "name", it.name); },
             [&](const Entry& it) { return logs_.add(it); },
             [&](const Deed& it) { return logs_.add(it); },
             [&](const Reading& it) { return logs_.add(it); },
@@ -141,15 +155,16 @@ class SqliteStore final : public Store {
         change);
   }
 
-  Sqlite database_;
-  SqliteLogs logs_{database_};
+  std::unique_ptr<Database> database_;
+  std::optional<Term> term_;
+  SqlLogs logs_{*database_};
 };
 
 Result<std::unique_ptr<Store>> open(const std::string& path) {
-  auto database = TRY(Sqlite::open(path));
-  TRY(migrate(database));
-  TRY(database.execute("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL"));
-  auto store = std::make_unique<SqliteStore>(std::move(database));
+  auto database = TRY(open_sqlite(path));
+  TRY(migrate(*database));
+  TRY(database->execute("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL"));
+  auto store = std::make_unique<SqlStore>(std::move(database));
   TRY(store->load());
   return store;
 }
@@ -163,6 +178,12 @@ Result<std::unique_ptr<Store>> open_sqlite_store(const std::string& path) {
     }
     return Error{error.code, fmt::format("cannot open {}: {}", path, error.message)};
   });
+}
+
+Result<std::unique_ptr<Store>> open_postgres_store(const std::string& url, Term term) {
+  auto store = std::make_unique<SqlStore>(TRY(open_postgres(url)), term);
+  TRY(store->load());
+  return store;
 }
 
 }  // namespace tranche::store

@@ -1,14 +1,14 @@
 #pragma once
 
-#include "store/sqlite.h"
+#include "store/database.h"
 #include "store/store.h"
 
 namespace tranche::store {
 
-class SqliteLogs final : public Logs {
+class SqlLogs final : public Logs {
  public:
   /// `database` must outlive it.
-  explicit SqliteLogs(Sqlite& database) : database_(&database) {}
+  explicit SqlLogs(Database& database) : database_(&database) {}
 
   // Each of these belongs in a transaction.
   Result<> add(const Entry& entry);
@@ -23,7 +23,7 @@ class SqliteLogs final : public Logs {
                                        const std::optional<std::string>& subject) override;
 
  private:
-  Sqlite* database_;
+  Database* database_;
 };
 
 }  // namespace tranche::store

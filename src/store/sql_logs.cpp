@@ -1,12 +1,10 @@
-#include "store/sqlite_logs.h"
+#include "store/sql_logs.h"
 
 #include "core/json.h"
 #include "store/documents.h"
 
 namespace tranche::store {
 namespace {
-
-using Value = Sqlite::Value;
 
 std::int64_t milliseconds_of(Time time) {
   return time.time_since_epoch().count();
@@ -17,17 +15,17 @@ struct Selection {
   std::string statement;
   std::vector<Value> parameters;
 
-  void where(const char* condition, Value value) {
+  void where(std::string_view condition, Value value) {
     statement += fmt::format(" AND {}", condition);
     parameters.push_back(std::move(value));
   }
 
-  void among(const std::optional<std::vector<std::string>>& projects) {
+  void among(const std::optional<std::vector<std::string>>& projects, const Dialect& dialect) {
     if (!projects) return;
     // Only the first lets the index give the rows in order.
     projects->size() == 1
         ? where("project = ?", projects->front())
-        : where("project IN (SELECT value FROM json_each(?))", to_text(Json(*projects)));
+        : where(fmt::format("project IN ({})", dialect.elements), to_text(Json(*projects)));
   }
 
   void page(const LogQuery& query) {
@@ -38,11 +36,11 @@ struct Selection {
   }
 };
 
-Measured measured_in(Sqlite::Columns& row) {
+Measured measured_in(Columns& row) {
   return {{row.number()}, {row.number()}, {row.number()}};
 }
 
-Entry entry_in(Sqlite::Columns row) {
+Entry entry_in(Columns& row) {
   Entry entry{.number = row.number()};
   entry.kind = value_in(entry_kind_names, row.text()).value_or(entry.kind);
   entry.at = Time(Duration(row.number()));
@@ -65,11 +63,12 @@ Entry entry_in(Sqlite::Columns row) {
 
 }  // namespace
 
-Result<> SqliteLogs::add(const Entry& entry) {
+Result<> SqlLogs::add(const Entry& entry) {
   const auto& terms = entry.terms;
   const auto& [used, busy, timed] = entry.measured;
   TRY(database_->run(
-      "INSERT INTO ledger VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+      "INSERT INTO ledger VALUES ((SELECT coalesce(max(number), 0) + 1 FROM ledger), "
+      "?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
       {std::string(name_in(entry_kind_names, entry.kind)), milliseconds_of(entry.at), entry.day,
        entry.holder, terms.project, terms.user, terms.model, terms.counts.count,
        std::string(name_in(use_names, terms.use)), terms.size, entry.seconds, entry.per_hour.count,
@@ -78,27 +77,30 @@ Result<> SqliteLogs::add(const Entry& entry) {
   if (entry.kind != Entry::Kind::charge) return {};
   const auto usage = Usage::of(entry);
   return database_->run(R"sql(
-      INSERT INTO usage VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11)
-      ON CONFLICT DO UPDATE SET
-        active = active + ?5, reserved = reserved + ?6,
-        used = used + ?7, busy = busy + ?8, timed = timed + ?9,
-        active_credits = active_credits + ?10, reserved_credits = reserved_credits + ?11)sql",
+      INSERT INTO usage AS was VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11)
+      ON CONFLICT (day, project, owner, model) DO UPDATE SET
+        active = was.active + ?5, reserved = was.reserved + ?6,
+        used = was.used + ?7, busy = was.busy + ?8, timed = was.timed + ?9,
+        active_credits = was.active_credits + ?10,
+        reserved_credits = was.reserved_credits + ?11)sql",
                         {usage.day, usage.project, usage.user, usage.model, usage.active.count,
                          usage.reserved.count, used.count, busy.count, timed.count,
                          usage.active_credits.count, usage.reserved_credits.count});
 }
 
-Result<> SqliteLogs::add(const Deed& deed) {
-  return database_->run("INSERT INTO audit VALUES (NULL, ?, ?)", {deed.user, to_document(deed)});
+Result<> SqlLogs::add(const Deed& deed) {
+  return database_->run(
+      "INSERT INTO audit VALUES ((SELECT coalesce(max(number), 0) + 1 FROM audit), ?, ?)",
+      {deed.user, to_document(deed)});
 }
 
-Result<> SqliteLogs::add(const Reading& reading) {
+Result<> SqlLogs::add(const Reading& reading) {
   for (const auto& [step, kept] : resolutions) {
     TRY(database_->run(R"sql(
-        INSERT INTO history VALUES (?1, ?2, ?3, 1, ?4, ?5, ?6, ?7)
-        ON CONFLICT DO UPDATE SET
-          readings = readings + 1, allocated = allocated + ?4, memory = memory + ?5,
-          timed_readings = timed_readings + ?6, busy = busy + ?7)sql",
+        INSERT INTO history AS was VALUES (?1, ?2, ?3, 1, ?4, ?5, ?6, ?7)
+        ON CONFLICT (step, at, subject) DO UPDATE SET
+          readings = was.readings + 1, allocated = was.allocated + ?4, memory = was.memory + ?5,
+          timed_readings = was.timed_readings + ?6, busy = was.busy + ?7)sql",
                        {step.count(), milliseconds_of(start_of_step(reading.at, step)),
                         reading.subject, reading.allocated.count, reading.memory.count,
                         reading.busy ? 1 : 0, reading.busy.value_or(MilliGpus{}).count}));
@@ -108,24 +110,25 @@ Result<> SqliteLogs::add(const Reading& reading) {
   return {};
 }
 
-Result<std::vector<Entry>> SqliteLogs::entries(const LogQuery& query) {
+Result<std::vector<Entry>> SqlLogs::entries(const LogQuery& query) {
   Selection select{"SELECT * FROM ledger WHERE true"};
-  select.among(query.projects);
+  select.among(query.projects, database_->dialect());
   select.page(query);
   std::vector<Entry> found;
   TRY(database_->for_each_row(select.statement, select.parameters,
-                              [&](Sqlite::Columns row) { found.push_back(entry_in(row)); }));
+                              [&](Columns& row) { found.push_back(entry_in(row)); }));
   return found;
 }
 
-Result<std::vector<Usage>> SqliteLogs::usage(const UsageQuery& query) {
+Result<std::vector<Usage>> SqlLogs::usage(const UsageQuery& query) {
   Selection select{query.by_holder ? "SELECT * FROM ledger WHERE kind = 'charge'"
                                    : "SELECT * FROM usage WHERE true"};
   select.where("day >= ?", query.first_day);
   select.where("day <= ?", query.last_day);
-  select.among(query.projects);
+  select.among(query.projects, database_->dialect());
+  select.statement += query.by_holder ? " ORDER BY number" : " ORDER BY day, project, owner, model";
   std::vector<Usage> found;
-  TRY(database_->for_each_row(select.statement, select.parameters, [&](Sqlite::Columns row) {
+  TRY(database_->for_each_row(select.statement, select.parameters, [&](Columns& row) {
     found.push_back(query.by_holder ? Usage::of(entry_in(row))
                                     : Usage{row.text(),
                                             row.text(),
@@ -141,11 +144,11 @@ Result<std::vector<Usage>> SqliteLogs::usage(const UsageQuery& query) {
   return found;
 }
 
-Result<std::vector<Deed>> SqliteLogs::deeds(const LogQuery& query) {
+Result<std::vector<Deed>> SqlLogs::deeds(const LogQuery& query) {
   Selection select{"SELECT number, document FROM audit WHERE true"};
   select.page(query);
   std::vector<std::pair<std::int64_t, std::string>> rows;
-  TRY(database_->for_each_row(select.statement, select.parameters, [&](Sqlite::Columns row) {
+  TRY(database_->for_each_row(select.statement, select.parameters, [&](Columns& row) {
     const auto number = row.number();
     rows.emplace_back(number, row.text());
   }));
@@ -155,8 +158,8 @@ Result<std::vector<Deed>> SqliteLogs::deeds(const LogQuery& query) {
   return found;
 }
 
-Result<std::vector<Reading>> SqliteLogs::history(Duration step, Time since,
-                                                 const std::optional<std::string>& subject) {
+Result<std::vector<Reading>> SqlLogs::history(Duration step, Time since,
+                                              const std::optional<std::string>& subject) {
   Selection select{
       "SELECT subject, at, allocated / readings, memory / readings, "
       "busy / nullif(timed_readings, 0) FROM history WHERE true"};
@@ -165,7 +168,7 @@ Result<std::vector<Reading>> SqliteLogs::history(Duration step, Time since,
   if (subject) select.where("subject = ?", *subject);
   std::vector<Reading> found;
   TRY(database_->for_each_row(
-      select.statement + " ORDER BY at", select.parameters, [&](Sqlite::Columns row) {
+      select.statement + " ORDER BY at, subject", select.parameters, [&](Columns& row) {
         found.push_back({row.text(), Time(Duration(row.number())), {row.number()}, {row.number()}});
         if (const auto busy = row.number_or_null()) found.back().busy = {*busy};
       }));

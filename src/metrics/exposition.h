@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-namespace tranche::api {
+namespace tranche::metrics {
 
 /// Metrics in Prometheus's text format. Its own C++ client cannot be linked in statically.
 class Exposition {
@@ -30,4 +30,4 @@ class Exposition {
   std::map<std::string, std::string> families_;
 };
 
-}  // namespace tranche::api
+}  // namespace tranche::metrics

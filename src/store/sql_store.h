@@ -3,11 +3,15 @@
 #include <memory>
 #include <string>
 
+#include "store/lead.h"
 #include "store/store.h"
 
 namespace tranche::store {
 
 /// Creates or migrates the store. One that cannot be read is refused, never replaced.
 Result<std::unique_ptr<Store>> open_sqlite_store(const std::string& path);
+
+/// For one that a Lead has opened. No commit succeeds once that term is over.
+Result<std::unique_ptr<Store>> open_postgres_store(const std::string& url, Term term);
 
 }  // namespace tranche::store

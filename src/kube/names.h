@@ -1,0 +1,38 @@
+#pragma once
+
+// Names in Kubernetes' objects. docs/kubernetes.md has those that users write.
+
+namespace tranche::kube {
+
+inline constexpr const char* gpu_resource = "nvidia.com/gpu";
+/// Of the DRA driver, and of its DeviceClass.
+inline constexpr const char* driver_name = "gpu.tranche.dev";
+inline constexpr const char* gate_name = "tranche.dev/admission";
+/// What a pod calls its ResourceClaim.
+inline constexpr const char* claim_alias = "tranche-gpu";
+
+// Of namespaces.
+inline constexpr const char* project_label = "tranche.dev/project";
+
+// Of nodes.
+inline constexpr const char* managed_label = "tranche.dev/managed";
+inline constexpr const char* pool_label = "tranche.dev/pool";
+inline constexpr const char* accelerator_label = "cloud.google.com/gke-accelerator";
+inline constexpr const char* partition_label = "cloud.google.com/gke-gpu-partition-size";
+inline constexpr const char* zone_label = "topology.kubernetes.io/zone";
+inline constexpr const char* machine_label = "node.kubernetes.io/instance-type";
+/// Which of the operator's provision commands made it.
+inline constexpr const char* request_label = "tranche.dev/request";
+/// Lists the labels that Tranche added, since it changes and removes no other.
+inline constexpr const char* own_labels_annotation = "tranche.dev/labels";
+
+// Of Tranche's own pods.
+inline constexpr const char* attempt_label = "tranche.dev/attempt";
+inline constexpr const char* leader_label = "tranche.dev/leader";
+
+// Of a node's Lease, which has the node's name.
+inline constexpr const char* lease_label = "tranche.dev/node";
+inline constexpr const char* report_annotation = "tranche.dev/report";
+inline constexpr const char* orders_annotation = "tranche.dev/orders";
+
+}  // namespace tranche::kube

@@ -1,0 +1,100 @@
+#include "kube/pod_runtime.h"
+
+#include "kube/wanted.h"
+
+namespace tranche::kube {
+namespace {
+
+using runtime::Exit;
+
+/// More than a kubelet keeps.
+constexpr std::uint64_t longest_log = std::uint64_t{64} << 20U;
+
+Exit exit_in(const Job& job, const PodFacts& pod, const Ending& ending) {
+  Exit exit{EndReason::exited, "", ending.exit_code, ending.at};
+  const auto say = [&](EndReason reason, std::string message) {
+    exit.reason = reason;
+    exit.message = std::move(message);
+  };
+  if (pod.is_deleted) {
+    say(EndReason::cancelled, "its pod was deleted.");
+  } else if (ending.reason == "OOMKilled") {
+    say(EndReason::out_of_memory, fmt::format("it passed its {} of host memory.\nAsk for more.",
+                                              to_text(job.granted()->memory)));
+  } else if (ending.reason == "StartError") {
+    const bool is_missing = ending.message.find("not found") != std::string::npos ||
+                            ending.message.find("no such file") != std::string::npos;
+    exit.exit_code = is_missing ? 127 : 126;
+    say(EndReason::start_failed,
+        fmt::format("its container did not start: {}\nCheck the command against the image.",
+                    ending.message));
+  } else if (ending.reason != "Completed" && ending.reason != "Error") {
+    say(EndReason::lost, fmt::format("Kubernetes ended its pod ({}): {}\nRun it again.",
+                                     ending.reason, ending.message));
+  }
+  return exit;
+}
+
+}  // namespace
+
+std::optional<Exit> PodRuntime::exit_of(const Job& job) {
+  if (!job.attempt) return std::nullopt;
+  if (const auto* pod = world_->pod_of(job)) {
+    if (pod->ending) return exit_in(job, *pod, *pod->ending);
+    if (job.pod || pod->node.empty() || pod->hindrance.empty()) return std::nullopt;
+    return Exit{EndReason::start_failed,
+                fmt::format("its container could not be made: {}.\nCheck the image's name.",
+                            pod->hindrance)};
+  }
+  if (job.pod || !job.attempt->pod_uid.empty() || job.stop)
+    return Exit{EndReason::cancelled, "its pod was deleted."};
+  const auto made = writer_->outcome_of(making_of(job));
+  if (!made || *made || made->error().code == Code::unavailable) return std::nullopt;
+  return Exit{EndReason::start_failed,
+              fmt::format("Kubernetes refused its pod: {}\nShow that to an administrator.",
+                          made->error().message)};
+}
+
+bool PodRuntime::is_up(const Job& job) {
+  const auto* pod = world_->pod_of(job);
+  return pod != nullptr && pod->is_running;
+}
+
+std::optional<Result<>> PodRuntime::end_of_chore(const Instance& instance) {
+  auto outcome = writer_->outcome_of(erasing_of(instance));
+  return outcome && *outcome ? outcome : std::nullopt;
+}
+
+void PodRuntime::remove_attempt(const Job& job) {
+  if (job.pod && job.outcome && job.outcome->reason != EndReason::caller_gone)
+    world_->dismissed.insert(job.pod->uid);
+}
+
+Result<launch::LogPart> read_log(const World& world, const Job& job, std::optional<int> attempt,
+                                 std::uint64_t offset, std::size_t most) {
+  if (job.pod) {
+    return fail(Code::invalid_argument,
+                "{} stands for a pod, whose log Tranche may not read.\nUse: kubectl logs -n {} {}",
+                to_text(job.id), job.pod->space, job.pod->name);
+  }
+  auto api = TRY(Api::open(world.settings->access));
+  std::uint64_t before = 0;
+  for (int number = attempt.value_or(1); number <= attempt.value_or(job.attempt_number());
+       ++number) {
+    const auto pod = world.name_of_pod(job, number);
+    const auto skipped = std::min(std::max(offset, before) - before, longest_log);
+    const auto log = api.send({"GET", fmt::format("{}/log?limitBytes={}",
+                                                  pod_path(pod.space, pod.name), skipped + most)});
+    // It has not started, or has been deleted.
+    if (!log && log.error().code != Code::unavailable) continue;
+    if (!log) {
+      return fail(Code::unavailable, "its node does not give its log: {}\nTry again in a moment.",
+                  log.error().message);
+    }
+    if (log->size() > skipped) return launch::LogPart{before + skipped, log->substr(skipped)};
+    before += log->size();
+  }
+  return launch::LogPart{std::max(before, offset), {}};
+}
+
+}  // namespace tranche::kube

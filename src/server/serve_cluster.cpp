@@ -1,0 +1,143 @@
+#include <array>
+#include <csignal>
+
+#include "api/api.h"
+#include "kube/governor.h"
+#include "os/log.h"
+#include "os/process.h"
+#include "os/signals.h"
+#include "server/admission_webhook.h"
+#include "server/doctor.h"
+#include "server/door.h"
+#include "server/host.h"
+#include "server/serve.h"
+#include "server/state_folder.h"
+#include "server/stores.h"
+#include "server/webhook.h"
+
+namespace tranche::server {
+namespace {
+
+constexpr std::chrono::seconds tick{5};
+
+/// All that a replica has before it leads. Threads use it until the process ends.
+struct Replica {
+  Config config;
+  Catalog catalog;
+  os::Path folder;
+  os::Fd claim;
+  std::optional<http::Address> address;
+  /// Null with SQLite, which has one replica.
+  std::unique_ptr<Tenure> tenure;
+  Door door;
+  http::Server listener;
+  AdmissionWebhook admission;
+};
+
+Result<> set_up(Replica& it, const Options& options) {
+  it.config = TRY(Config::load(options.config, false));
+  it.catalog = TRY(Catalog::built_in());
+  auto& config = it.config;
+  config.settings.calendar = os::adopt_time_zone(config.time_zone);
+  config.settings.policy.pause = false;
+  config.kubernetes.own_pod = os::environment_variable("TRANCHE_POD");
+  TRY(kube::Api::open(config.kubernetes.access));
+  it.folder = options.state_dir.value_or(config.state_dir.value_or(default_state_folder(false)));
+  it.claim = TRY(claim_state_folder(it.folder));
+  if (const auto url = database_url(options.database)) it.tenure = TRY(Tenure::open(*url));
+  if (const auto listen = options.listen.value_or(config.listen); listen != "none") {
+    it.address =
+        TRY(it.listener.listen_on_network(TRY(http::Address::parse_listen(listen)), config.tls));
+  }
+  TRY(it.listener.listen_on_socket(it.folder / socket_name, 0600));
+  it.listener.start(std::cref(it.door));
+  if (!config.kubernetes.webhook) return {};
+  return it.admission.start(*config.kubernetes.webhook, config.tls, config.kubernetes.access);
+}
+
+/// Its jobs would be taken for pods that have been deleted, and its instances' disks left behind.
+Result<> check_has_no_local_work(store::Store& store) {
+  constexpr const char* mark = "is_of_a_cluster";
+  const auto state = TRY(store.load());
+  if (state.settings.contains(mark)) return {};
+  const auto exists = [](const auto& entry) {
+    return entry.second.state != InstanceState::terminated;
+  };
+  if (!state.jobs.empty() || !state.gpus.empty() || std::ranges::any_of(state.instances, exists)) {
+    return fail(
+        Code::invalid_state,
+        "the store has jobs, instances or flexible GPUs of one server, which cannot move to "
+        "a cluster.\nServe it there again, and finish or delete those first.");
+  }
+  return store.commit(std::vector<Change>{Setting{mark, "true"}});
+}
+
+/// It returns only if it cannot start.
+Result<> lead(Replica& it, store::Store& store, const os::Signals& signals) {
+  TRY(check_has_no_local_work(store));
+  const auto& config = it.config;
+  const auto sizes = TRY(load_sizes(config, it.catalog));
+  const kube::World blank{&config.kubernetes, &it.catalog, config.settings.only_watches};
+  // From here on it never returns, since other threads keep using what is on this stack.
+  const auto governor =
+      TRY(kube::Governor::start(blank, [&] { return !it.tenure || it.tenure->is_sure(); }));
+  if (!governor->wait_until_listed(signals.fd())) _exit(0);
+  const Node cluster{.name = config.name.value_or("Kubernetes cluster"),
+                     .zone = "local",
+                     .generation = "v5",
+                     .is_cluster = true};
+  control::Service service(
+      control::Controller(cluster, config.settings, store, governor->runtime()));
+  auto hooks = governor->hooks();
+  std::atomic<bool> simulated = false;
+  hooks.settled = [&, act = hooks.settled](const control::Controller& controller) {
+    simulated = controller.node().simulated;
+    act(controller);
+  };
+  std::jthread deciding([&](const std::stop_token& stopped) { service.run(hooks, stopped); });
+  (void)service.change([](control::Controller& /*each*/, Time /*now*/) { return Result<>(); });
+
+  api::Pulls pulls(std::nullopt, service);
+  const api::Backend backend{
+      .service = &service,
+      .catalog = &it.catalog,
+      .sizes = &sizes,
+      .pulls = &pulls,
+      // Each node reports by itself.
+      .look_at_cards = [] {},
+      .read_log = std::bind_front(kube::read_log, std::cref(blank)),
+      .pod_of = [&](const Job& job) { return blank.name_of_pod(job); },
+      .examine =
+          [&](bool /*thorough*/) {
+            return service.read(std::bind_front(examine_cluster, governor->is_in_touch()));
+          },
+      .simulated = [&] { return simulated.load(); }};
+  it.door.open(api::make_handler(backend));
+  log::info("serving the cluster on unix:{}{}", (it.folder / socket_name).native(),
+            it.address ? " and " + it.address->text() : "");
+
+  Webhook webhook(service, config.webhook);
+  while (!os::is_readable(signals.fd(), tick)) webhook.deliver(signals.fd());
+  log::info("stopping; pods go on");
+  it.listener.stop();
+  deciding.request_stop();
+  deciding.join();
+  if (it.tenure) it.tenure->end();
+  _exit(0);
+}
+
+}  // namespace
+
+Result<> serve_cluster(const Options& options) {
+  prepare_process();
+  const os::Signals signals(std::array{SIGTERM, SIGINT});
+  // It is never destroyed, since threads that cannot be joined may have begun to use it.
+  static auto& replica = *new Replica;
+  TRY(set_up(replica, options));
+  const auto store =
+      TRY(replica.tenure ? replica.tenure->begin(signals.fd()) : open_own_store(replica.folder));
+  if (!store) _exit(0);
+  return lead(replica, *store, signals);
+}
+
+}  // namespace tranche::server

@@ -1,0 +1,85 @@
+"""One server on PostgreSQL."""
+
+import os
+import signal
+import subprocess
+
+import pytest
+from harness import Server, eventually
+
+
+class Postgres:
+    def __init__(self, folder):
+        self.folder, self.url = folder, f"postgresql://postgres@/postgres?host={folder}"
+        self.start()
+
+    def start(self):
+        command = [os.environ["TRANCHE_TEST_POSTGRES"], self.folder]
+        self.process = subprocess.Popen(command, stderr=subprocess.DEVNULL)
+        state = self.folder / "data/postmaster.pid"
+        eventually(lambda: state.exists() and "ready" in state.read_text())
+
+    def crash(self):
+        self.process.send_signal(signal.SIGQUIT)
+        self.process.wait()
+
+
+@pytest.fixture
+def postgres(tmp_path):
+    if "TRANCHE_TEST_POSTGRES" not in os.environ:
+        pytest.skip("needs PostgreSQL: install it or micromamba, and run scripts/test")
+    started = Postgres(tmp_path)
+    yield started
+    started.crash()
+
+
+def test_a_store_moves_with_its_running_job_and_outlasts_a_crash(postgres, server):
+    admin = server.admin
+    admin.out("credits", "grant", "default", "5")
+    job = admin.submit("sleep 300")
+    eventually(lambda: admin.state_of(job) == "running")
+    move = ("store", "move", "--state-dir", server.state, "--database", postgres.url)
+    assert admin.refusal(*move) == "invalid-state"
+    server.stop()
+    serve = ("serve", "--demo", "--state-dir", server.state, "--listen", "none")
+    assert admin.refusal(*serve, "--database", postgres.url) == "invalid-state"
+    assert admin.json(*move)["rows"] > 0
+    assert admin.refusal(*serve) == "invalid-state"
+    assert "moved" in admin.message
+
+    server.wrapper = ["env", f"TRANCHE_DATABASE={postgres.url}"]
+    server.start()
+    assert admin.state_of(job) == "running"
+    assert admin.json("project", "show", "default")["credits"] == "5"
+    postgres.crash()
+    assert admin.refusal("project", "create", "refused") == "unavailable"
+    postgres.start()
+    eventually(lambda: admin.tranche("project", "create", "later").returncode == 0)
+    assert [each["name"] for each in admin.json("project", "list")] == ["default", "later"]
+    assert admin.state_of(job) == "running"
+
+
+def test_a_second_server_stands_by_and_starts_nothing_twice(postgres, make_server, program, folder):
+    (folder / "second").mkdir()
+    first, second = make_server(), Server(program, folder / "second")
+    first.wrapper = second.wrapper = ["env", f"TRANCHE_DATABASE={postgres.url}"]
+    job = first.start().admin.submit("echo ran >>runs; until [ -e go ]; do sleep 0.1; done")
+    eventually((first.work / "runs").exists)
+    second.launch()
+    try:
+        eventually(lambda: "standing by" in second.log.read_text())
+        assert second.admin.refusal("ps") == "unavailable"
+        first.stop(signal.SIGKILL)
+        eventually(lambda: second.admin.tranche("ps").returncode == 0)
+        assert second.admin.json("show", job)["reason"] == "lost"
+        assert (first.work / "runs").read_text() == "ran\n"
+    finally:
+        (first.work / "go").touch()
+        assert second.stop() == 0
+
+
+def test_a_bad_url_is_refused_without_its_password(server, folder):
+    serve = ("serve", "--demo", "--state-dir", folder / "other", "--listen", "none", "--database")
+    for url in ("mysql://me:secret@db", f"postgresql://me:secret@/none?host={folder}"):
+        assert server.admin.refusal(*serve, url) in ("invalid-argument", "unavailable")
+        assert "secret" not in server.admin.message

@@ -1,0 +1,137 @@
+"""Each part is killed while pods and jobs come and go."""
+
+import collections
+import itertools
+import threading
+import time
+
+import pytest
+from cluster import pod, share, soon
+
+pytestmark = pytest.mark.root
+
+# Each notes its card and its size, and when it began and ended, on a folder that all nodes share.
+WORK = (
+    "from=$EPOCHREALTIME; card=$(nvidia-smi --query-gpu=uuid,memory.total --format=csv,noheader,nounits);"
+    'sleep 3; echo "$HOSTNAME, $card, $from, $EPOCHREALTIME" >>{}'
+)
+
+
+class Load(threading.Thread):
+    """It keeps more work waiting than there are cards, and remembers what was acknowledged."""
+
+    def __init__(self, cluster):
+        super().__init__()
+        self.cluster, self.stopped = cluster, threading.Event()
+        self.record = cluster.folder / "home/record"
+        self.record.touch()
+        self.record.chmod(0o666)
+        self.pods, self.jobs = [], []
+
+    def run(self):
+        script, home = WORK.format(self.record), str(self.record.parent)
+        for number in itertools.count():
+            if self.stopped.wait(1):
+                return
+            if len(self.pods) + len(self.jobs) - len(self.uses()) > 10:
+                continue
+            options = {"script": script, "restartPolicy": "Never"}
+            it = (
+                share(f"p{number}", 25000, **options)
+                if number % 2
+                else pod(f"p{number}", **options)
+            )
+            it["spec"]["volumes"] = [{"name": "home", "hostPath": {"path": home}}]
+            it["spec"]["containers"][0]["volumeMounts"] = [{"name": "home", "mountPath": home}]
+            if self.cluster.try_to_create(it).returncode == 0:
+                self.pods.append(f"p{number}")
+            job = self.cluster.answer(
+                "run", "-d", "--gpu-memory", "15GiB", "--", "bash", "-c", script
+            )
+            self.jobs += [job["id"]] if "id" in job else []
+
+    def uses(self):
+        return [line.split(", ") for line in self.record.read_text().splitlines()]
+
+    def goes_on(self):
+        done = len(self.uses())
+        soon(lambda: len(self.uses()) >= done + 4)
+
+
+def leader_of(cluster):
+    leaders = [
+        it for it in cluster.own_pods("server") if "tranche.dev/leader" in it["metadata"]["labels"]
+    ]
+    return leaders[0] if len(leaders) == 1 else None
+
+
+def signal_leader(cluster, signal):
+    leader = soon(lambda: leader_of(cluster))
+    mark = f"TRANCHE_POD={leader['metadata']['name']}"
+    find = f"for pid in $(pgrep -f '^tranche serve'); do grep -qzx {mark} /proc/$pid/environ && echo $pid; done"
+    cluster.on(leader["spec"]["nodeName"], f"kill -{signal} $({find})")
+    return leader
+
+
+def test_no_card_is_given_twice_and_nothing_is_lost(cluster):
+    cluster.pool("whole", "count=2", "--num-nodes", "2")
+    load = Load(cluster)
+    load.start()
+    try:
+        load.goes_on()
+        signal_leader(cluster, "KILL")
+        load.goes_on()
+
+        # One that freezes is replaced, and must change nothing when it wakes.
+        cluster.wait_until_it_serves()
+        frozen = signal_leader(cluster, "STOP")
+        name, node = frozen["metadata"]["name"], frozen["spec"]["nodeName"]
+        soon(lambda: (leader_of(cluster) or frozen)["metadata"]["name"] != name)
+        cluster.kill(node, "^tranche serve", "CONT")
+        load.goes_on()
+
+        cluster.kill("node1", "^/usr/lib/tranche/tranche-node serve")
+        load.goes_on()
+        cluster.kill("node2", "^kubelet ")
+        load.goes_on()
+        cluster.kill("control", "^postgres")
+        time.sleep(1)
+        load.goes_on()
+    finally:
+        load.stopped.set()
+        load.join()
+
+    soon(lambda: cluster.answer("ps") == [], patience=240)
+    jobs = {job["id"]: job for job in cluster.tranche("ps", "--all")}
+    ran = collections.Counter(use[0] for use in load.uses())
+    assert set(ran.values()) == {1}, "each ran once"
+    # A kubelet refuses a pod that arrives while its plugin is away. Its job says so.
+    refused = {it["name"] for it in jobs.values() if "AdmissionError" in (it["message"] or "")}
+    assert set(load.pods) - refused <= set(ran)
+    assert {jobs[job]["state"] for job in load.jobs} == {"succeeded"}
+    assert {f"{job}-1" for job in load.jobs} <= set(ran)
+    for _, card, _, moment, _ in load.uses():
+        beside = [
+            it
+            for it in load.uses()
+            if it[1] == card and float(it[3]) <= float(moment) < float(it[4])
+        ]
+        assert sum(int(it[2]) for it in beside) <= 40960, beside
+
+
+def test_a_share_outlives_a_restart_of_every_part(cluster):
+    cluster.pool("whole", "count=2", "--zone", "zone-a")
+    cluster.create(share("lasting", 30000), pod("whole"))
+    cluster.wait_for_running(2)
+    before = cluster.log("lasting"), cluster.log("whole")
+    cluster.kubectl("-n", "tranche", "delete", "pods", "--all")
+    cluster.kill("node1", "^kubelet ")
+    cluster.wait_until_it_serves()
+    soon(lambda: cluster.try_to_create(share("later", 30000)).returncode == 0)
+    cluster.told("later", "the most that is free")
+
+    query = ("nvidia-smi", "--query-gpu=uuid,memory.total", "--format=csv,noheader,nounits")
+    cluster.kubectl("exec", "lasting", "--", "kill", "1")
+    soon(lambda: cluster.pods()["lasting"]["status"]["containerStatuses"][0]["restartCount"])
+    seen = soon(lambda: cluster.call("kubectl", "exec", "lasting", "--", *query).stdout)
+    assert (seen.strip(), cluster.log("whole")) == before

@@ -1,0 +1,83 @@
+"""`tranche run`, instances and flexible GPUs, as pods."""
+
+import pytest
+from cluster import IMAGE, STAY, soon
+
+pytestmark = pytest.mark.root
+
+
+def test_a_job_runs_as_its_caller_among_the_shared_trees(cluster):
+    cluster.pool("whole", "count=4")
+    home = cluster.folder / "home"
+    script = (
+        'id -u >who; nvidia-smi --query-gpu=memory.total --format=csv,noheader; echo "$1"; exit 3'
+    )
+    command = ("--gpu-memory", "10GiB", "--", "sh", "-c", script, "sh", "$(HOME) $$")
+    done = cluster.call("tranche", "run", *command, cwd=home)
+    assert (done.returncode, done.stdout) == (3, "10240 MiB\n$(HOME) $$\n"), done.stderr
+    assert (home / "who").read_text() == "1000\n"
+    assert (home / "who").stat().st_uid == 1000
+    assert cluster.call("tranche", "run", "--image", IMAGE, "--", "nothing").returncode == 127
+
+
+def test_a_job_gets_a_partition_of_a_fixed_layout_and_keeps_its_log_when_it_is_ended(cluster):
+    cluster.pool("small", "count=1,gpu-partition-size=1g.5gb")
+    script = f"nvidia-smi -L; {STAY}"
+    job = cluster.tranche("run", "--detach", "--mig", "1g.5gb", "--", "sh", "-c", script)["id"]
+    listed = soon(lambda: cluster.run("tranche", "logs", job))
+    assert listed.count("MIG 1g.5gb") == 1
+    assert "kubectl exec" in cluster.answer("exec", job)["error"]["message"]
+    assert "not on a cluster" in cluster.answer("suspend", job)["error"]["message"]
+    cluster.tranche("cancel", job)
+    assert cluster.tranche("show", job)["state"] == "cancelled"
+    assert cluster.run("tranche", "logs", job) == listed
+
+
+def test_an_instance_keeps_its_files_while_its_gpu_comes_and_goes(cluster):
+    cluster.pool("whole", "count=1", "--num-nodes", "2")
+    flags = ("--image", IMAGE, "--zone", "zone-b", "--size", "tinav5.c1r1p1")
+    cluster.tranche("instance", "create", "dev", *flags)
+
+    def inside(script):
+        (name,) = cluster.running("tranche-jobs")
+        return cluster.kubectl("exec", "-n", "tranche-jobs", name, "--", "sh", "-c", script)
+
+    assert inside("echo kept >file; ls /dev | grep -c nvidia; true") == "0\n"
+    gpu = cluster.tranche("gpu", "allocate", "--model", "nvidia-a100-40gb", "--zone", "zone-b")[
+        "id"
+    ]
+    refused = cluster.answer("gpu", "allocate", "--model", "nvidia-a100-40gb", "--zone", "zone-b")
+    assert refused["error"]["code"] == "insufficient-capacity"
+    cluster.tranche("instance", "stop", "dev")
+    cluster.tranche("gpu", "attach", gpu, "dev")
+    started = cluster.tranche("instance", "start", "dev")
+    assert inside("cat file; nvidia-smi --query-gpu=uuid --format=csv,noheader").split() == [
+        "kept",
+        started["devices"][0]["card"],
+    ]
+    assert cluster.tranche("show", started["job"])["node"] == "node2"
+    cluster.tranche("instance", "delete", "dev")
+    cluster.tranche("gpu", "release", gpu)
+    soon(
+        lambda: all(
+            "deletionTimestamp" in it["metadata"] for it in cluster.get("-A", "pvc")["items"]
+        )
+    )
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ("run", "--output", "out", "--", "true"),
+        ("run", "--gpu-compute", "10", "--strict-compute", "--", "true"),
+        ("run", "--image", IMAGE, "--volume", "/tmp", "--", "true"),
+        ("instance", "create", "sandbox"),
+        ("instance", "create", "web", "--image", IMAGE, "--publish", "8080"),
+        ("instance", "create", "alone", "--image", IMAGE, "--dedicated"),
+    ],
+)
+def test_what_a_cluster_lacks_is_refused_by_name(whole_cluster, command):
+    assert (
+        "works on one server, and not on a cluster"
+        in whole_cluster.answer(*command)["error"]["message"]
+    )
