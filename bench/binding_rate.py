@@ -19,8 +19,9 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -77,21 +78,29 @@ class Kubernetes:
             "POST", ((path, {"metadata": {"name": f"p{n}"}, "spec": spec}) for n in numbers)
         )
 
+    def bound_pods(self) -> Iterator[str]:
+        """The name of each, as it is bound. A watch that falls behind is ended, and opened again."""
+        version = ""
+        while True:
+            query = f"watch=true&fieldSelector=spec.nodeName!%3D&resourceVersion={version}"
+            with closing(self.connect()) as watch:
+                watch.request("GET", f"/api/v1/pods?{query}")
+                for line in watch.getresponse():
+                    found = re.search(rb'"name":"(p\d+)".*?"resourceVersion":"(\d+)"', line)
+                    version = found[2].decode() if found else ""
+                    if found:
+                        yield found[1].decode()
+
     def binding_rate(self, count: int) -> float:
-        watch = self.connect()
-        watch.request("GET", "/api/v1/pods?watch=true&fieldSelector=spec.nodeName!%3D")
-        events = watch.getresponse()
         began = time.monotonic()
         with ThreadPoolExecutor(1) as creator:
             creating = creator.submit(self.create_pods, range(count))
-            bound = 0
-            while bound < count:
-                line = events.readline()
-                if not line:
-                    sys.exit("the watch ended")
-                bound += line.startswith(b'{"type":"ADDED"')
+            bound = set()
+            for name in self.bound_pods():
+                bound.add(name)
+                if len(bound) == count:
+                    break
             creating.result()
-        watch.close()
         return count / (time.monotonic() - began)
 
 
