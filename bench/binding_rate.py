@@ -79,7 +79,7 @@ class Kubernetes:
         )
 
     def bound_pods(self) -> Iterator[str]:
-        """The name of each, as it is bound. A watch that falls behind is ended, and opened again."""
+        """Each name, as it is bound. A watch that falls behind is ended, and opened again."""
         version = ""
         while True:
             query = f"watch=true&fieldSelector=spec.nodeName!%3D&resourceVersion={version}"
@@ -267,7 +267,8 @@ def main() -> None:
     ]
     for stock, ours in rounds:
         print(
-            f"stock {stock['rate']:.0f} pods/s, Tranche {ours['rate']:.0f} pods/s and {ours['megabytes']:.0f} MB"
+            f"stock {stock['rate']:.0f} pods/s, "
+            f"Tranche {ours['rate']:.0f} pods/s and {ours['megabytes']:.0f} MB"
         )
     ratio = statistics.median(ours["rate"] / stock["rate"] for stock, ours in rounds)
     print(f"median ratio {ratio:.2f} (target: at least 0.7, and under 500 MB)")

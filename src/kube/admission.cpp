@@ -29,12 +29,44 @@ void add_claim(Json& spec, const Ask& ask, const std::string& name) {
   }
 }
 
+/// A second pod on a claim would have its card with no quota. One that is about to be given a claim
+/// of its own may have come with the last one's.
+Result<> check_borrows_no_claim(const Json& pod, const Ask& ask) {
+  for (const auto& each : at(pod, "spec", "resourceClaims")) {
+    if (!text_of(at(each, "resourceClaimName")).starts_with(claim_prefix) ||
+        (ask.needs_a_claim() && at(each, "name") == claim_alias)) {
+      continue;
+    }
+    return fail(Code::invalid_argument,
+                "a claim whose name begins with {} is for one pod, and Tranche adds it.\nLeave it "
+                "out, and give the pod the annotation gpu-memory.",
+                claim_prefix);
+  }
+  return {};
+}
+
+/// The kubelet does not say which cards an init container has, so they would look free.
+Result<> check_keeps_its_cards(Json pod, const Ask& ask) {
+  auto& first = pod["spec"]["initContainers"];
+  std::erase_if(first.get_ref<Json::array_t&>(),
+                [](const Json& each) { return at(each, "restartPolicy") != "Always"; });
+  if (const auto lasting = TRY(ask_of(pod)); !lasting.needs_a_claim() && lasting.gpus == ask.gpus)
+    return {};
+  return fail(Code::invalid_argument,
+              "an init container asks for more {} than the containers after it.\nAsk for {} in "
+              "those too: the pod holds that many until it ends.",
+              gpu_resource, ask.gpus);
+}
+
 }  // namespace
 
 Result<Json> admitted(Json pod, const Admission& admission) {
   const auto ask = TRY(ask_of(pod));
+  TRY(check_borrows_no_claim(pod, ask));
   if (ask.gpus == 0) return pod;
   TRY(group_in(pod));
+  if (!ask.needs_a_claim() && at(pod, "spec", "initContainers").is_array())
+    TRY(check_keeps_its_cards(pod, ask));
   if (!text_of(at(pod, "spec", "nodeName")).empty()) {
     return fail(Code::invalid_argument,
                 "a pod with a nodeName cannot wait for its project's quota.\nUse a nodeSelector on "

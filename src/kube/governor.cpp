@@ -48,7 +48,21 @@ bool Governor::wait_until_listed(int interrupt) {
   while (!is_in_touch()) {
     if (os::is_readable(interrupt, 20ms)) return false;
   }
+  catch_up();
   return true;
+}
+
+void Governor::recall(const std::vector<Job>& latest) {
+  for (const auto& job : latest) runtime_.remove_attempt(job);
+}
+
+void Governor::catch_up() {
+  // Pods first, so that what they refer to is at least as new.
+  pods_.update(world_.pods);
+  leases_.update(world_.leases);
+  nodes_.update(world_.nodes);
+  spaces_.update(world_.spaces);
+  world_.index_pods();
 }
 
 bool Governor::is_in_touch() const {
@@ -119,16 +133,12 @@ bool Governor::review_pools(control::Controller& controller, const Fleet& fleet,
 }
 
 void Governor::look(control::Controller& controller, Time now) {
-  if (os::uptime() < not_before_) return;
+  // No round may judge the jobs before it has been told of the nodes.
+  if (std::exchange(has_looked_, true) && os::uptime() < not_before_) return;
   looking_since_ = os::uptime();
   has_news_ = false;
   bell_.quiet();
-  // Pods first, so that what they refer to is at least as new.
-  pods_.update(world_.pods);
-  leases_.update(world_.leases);
-  nodes_.update(world_.nodes);
-  spaces_.update(world_.spaces);
-  world_.index_pods();
+  catch_up();
   listen_for_reports();
 
   const auto& state = controller.state();

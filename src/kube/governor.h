@@ -23,6 +23,8 @@ class Governor {
 
   /// Returns false if `interrupt` became readable before all had been listed.
   bool wait_until_listed(int interrupt);
+  /// Call it before the first round: an earlier leader may have left a cancelled job's pod.
+  void recall(const std::vector<Job>& latest);
   /// Whether the API server answers. Any thread may ask.
   [[nodiscard]] bool is_in_touch() const;
 
@@ -36,6 +38,7 @@ class Governor {
     Duration at{};
   };
 
+  void catch_up();
   void wait(int bell, Duration longest);
   void look(control::Controller& controller, Time now);
   void listen_for_reports();
@@ -65,6 +68,7 @@ class Governor {
   Duration not_after_{};
   Duration next_growth_{};
   bool has_news_ = true;
+  bool has_looked_ = false;
 };
 
 }  // namespace tranche::kube

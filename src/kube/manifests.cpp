@@ -139,9 +139,11 @@ Json pod_for(const Job& job, const Attempt& attempt, const World& world) {
     add_host(spec, container, job, *world.settings);
   }
   spec["containers"].push_back(std::move(container));
+  Labels labels{{attempt_label, job.attempt_id()}};
+  if (!job.instance().empty()) labels[instance_label] = job.instance();
   return {{"metadata",
            {{"name", name.name},
-            {"labels", {{attempt_label, job.attempt_id()}}},
+            {"labels", labels},
             {"annotations", {{project_label, job.project}, {"tranche.dev/user", job.user}}}}},
           {"spec", spec}};
 }
@@ -167,10 +169,11 @@ Json resource_claim_for(const Job& job, const PodFacts& pod) {
           {"spec", {{"devices", {{"requests", Json::array({request})}}}}}};
 }
 
-Json ungating_of(const PodFacts& pod, const std::string& node) {
+Json ungating_of(const PodFacts& pod, const std::string& node, const Labels& required) {
   // Gates can only be taken away, so one that has no other now will have none then.
   Json patch{{"metadata", {{"uid", pod.uid}}}, {"spec", {{"schedulingGates", nullptr}}}};
   if (node.empty() || !pod.demand) return patch;
+  if (!required.empty()) patch["spec"]["nodeSelector"] = required;
   auto preferences = parse_json(pod.demand->preferences);
   preferences.push_back({{"weight", 100}, {"preference", terms_for(node)}});
   patch["spec"]["affinity"]["nodeAffinity"]["preferredDuringSchedulingIgnoredDuringExecution"] =

@@ -70,14 +70,19 @@ class Review {
     }
   }
 
-  void fill(const std::vector<const Site*>& spares) {
+  void fill(const std::vector<const Site*>& spares, const State& state) {
     for (const auto* site : spares) {
       const auto& name = site->node.name;
+      const auto request = label_in(world_->nodes.at(name).labels, request_label);
+      const auto awaits_it = [&](const auto& entry) {
+        return entry.second.ordered.contains(name) || entry.second.ordered.contains(request);
+      };
       // Only a node that says so, since it is one that the other command will destroy.
-      const bool was_ordered =
-          pool_->ordered.erase(name) > 0 ||
-          pool_->ordered.erase(label_in(world_->nodes.at(name).labels, request_label)) > 0;
-      if (!was_ordered && std::ssize(pool_->nodes) >= pool_->size) continue;
+      const bool was_ordered = pool_->ordered.erase(name) > 0 || pool_->ordered.erase(request) > 0;
+      if (!was_ordered && (std::ssize(pool_->nodes) >= pool_->size ||
+                           std::ranges::any_of(state.pools, awaits_it))) {
+        continue;
+      }
       if (was_ordered) pool_->trouble.reset();
       pool_->nodes[name] = {pool_->accelerator, now_, std::nullopt, was_ordered};
     }
@@ -152,7 +157,7 @@ std::optional<Pool> with_its_nodes(Pool pool, const World& world, const Fleet& f
   review.drain_unsuitable();
   review.drain_surplus();
   if (std::ssize(pool.nodes) < pool.size || !pool.ordered.empty())
-    review.fill(spares_for(pool, fleet, state));
+    review.fill(spares_for(pool, fleet, state), state);
   // Demand that no node was there for may be gone by the time that one is.
   const auto obtained = static_cast<int>(pool.nodes.size() + pool.ordered.size());
   if (pool.automatic) pool.size = std::min(pool.size, obtained);

@@ -10,6 +10,8 @@ inline constexpr const char* driver_name = "gpu.tranche.dev";
 inline constexpr const char* gate_name = "tranche.dev/admission";
 /// What a pod calls its ResourceClaim.
 inline constexpr const char* claim_alias = "tranche-gpu";
+/// Of the names of those claims.
+inline constexpr const char* claim_prefix = "tranche-";
 
 // Of namespaces.
 inline constexpr const char* project_label = "tranche.dev/project";
@@ -28,6 +30,7 @@ inline constexpr const char* own_labels_annotation = "tranche.dev/labels";
 
 // Of Tranche's own pods.
 inline constexpr const char* attempt_label = "tranche.dev/attempt";
+inline constexpr const char* instance_label = "tranche.dev/instance";
 inline constexpr const char* leader_label = "tranche.dev/leader";
 
 // Of a node's Lease, which has the node's name.

@@ -25,12 +25,20 @@ std::optional<Bytes> smallest_card(const World& world, const Fleet& fleet, const
   const auto named = terms != fleet.terms().end() ? terms->second.value_of(accelerator_label) : "";
   const auto model = named.empty() ? "" : world.catalog->canonical_name(named);
   std::optional<Bytes> least;
+  // A spare node lacks the labels that it would have in a pool, so those count only if none suits.
+  std::optional<Bytes> least_that_suits;
   for (const auto& site : fleet.sites()) {
+    const auto& facts = world.nodes.at(site.node.name);
+    const bool suits =
+        terms != fleet.terms().end() && terms->second.are_met_by(facts, facts.labels, "off");
     for (const auto& card : site.node.cards) {
-      if (model.empty() || card.model == model)
-        least = std::min(least.value_or(card.usable_memory), card.usable_memory);
+      if (!model.empty() && card.model != model) continue;
+      const auto size = card.usable_memory;
+      least = std::min(least.value_or(size), size);
+      if (suits) least_that_suits = std::min(least_that_suits.value_or(size), size);
     }
   }
+  if (least_that_suits) return least_that_suits;
   const auto* known = model.empty() ? nullptr : world.catalog->find(model);
   return least || known == nullptr ? least : known->memory - known->reserved;
 }

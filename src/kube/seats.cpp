@@ -172,8 +172,10 @@ class Seating {
 
   bool sit_by_claim(const Sitter& sitter) {
     const auto seats = granted_to(sitter);
+    const auto& node = sitter.grant->node;
     const bool is_lost =
-        std::ranges::any_of(seats, [](Seat* seat) { return !seat->holder.empty(); });
+        !seats_.contains(node) || world_->silent.contains(node) ||
+        std::ranges::any_of(seats, [](Seat* it) { return !it->holder.empty() || !it->is_open; });
     if (is_lost && sitter.is_still_held() && !world_->is_claim_ready(*sitter.job)) {
       changed_.emplace_back(*sitter.job).attempt.reset();
       return true;

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "kube/manifests.h"
+#include "kube/names.h"
 #include "kube/wanted.h"
 #include "scheduler/groups.h"
 
@@ -41,9 +42,27 @@ Write evicting(const PodFacts& pod, std::string message, Duration grace, Time no
           }};
 }
 
-Write ungating(const PodFacts& pod, const Job* job) {
+/// Those that Kubernetes must keep to, or the pod could get more than it was admitted for.
+Labels required_labels(const Job& job, const World& world, const State& state) {
+  const auto& grant = *job.granted();
+  const auto* node = world.node_named(grant.node);
+  const auto project = state.projects.find(job.project);
+  Labels required;
+  if (node == nullptr || grant.slices.empty() ||
+      (!grant.slices.front().partition &&
+       (project == state.projects.end() || project->second.model_limits.empty()))) {
+    return required;
+  }
+  for (const auto* key : {accelerator_label, partition_label}) {
+    if (const auto found = node->labels.find(key); found != node->labels.end())
+      required.insert(*found);
+  }
+  return required;
+}
+
+Write ungating(const PodFacts& pod, const Job* job, Labels required = {}) {
   return {
-      "admit pod " + pod.full_name() + ' ' + pod.uid, [&pod, job] {
+      "admit pod " + pod.full_name() + ' ' + pod.uid, [&pod, job, required = std::move(required)] {
         std::vector<Call> calls;
         const bool has_claim = job != nullptr && (!job->pod || !job->pod->claim.empty());
         if (has_claim)
@@ -51,7 +70,7 @@ Write ungating(const PodFacts& pod, const Job* job) {
         const auto node = job == nullptr || has_claim ? "" : job->granted()->node;
         if (pod.is_gated)
           calls.push_back(
-              {"PATCH", pod_path(pod.space, pod.name), to_text(ungating_of(pod, node))});
+              {"PATCH", pod_path(pod.space, pod.name), to_text(ungating_of(pod, node, required))});
         return calls;
       }};
 }
@@ -77,7 +96,7 @@ class Pods {
       if (!job.pod && job.attempt->pod_uid.empty() && is_ready(job)) make_pod(job, *job.attempt);
     } else if ((pod->is_gated || (!job.pod && pod->node.empty() && !pod->claim.empty())) &&
                is_ready(job) && !unready_groups_.contains(group_of(job))) {
-      writes_->push_back(ungating(*pod, &job));
+      writes_->push_back(ungating(*pod, &job, required_labels(job, *world_, controller_->state())));
     }
   }
 
@@ -126,8 +145,12 @@ class Pods {
 
   /// A disruption budget can put an eviction off, but not keep a GPU from its owner for good.
   void evict(const PodFacts& pod, const Stop& stop) {
-    if (pod.is_deleted) return;
     const auto grace = stop.kill_at - now_;
+    if (pod.is_deleted) {
+      // Whoever deleted it may have given it days. A second deletion shortens that.
+      if (grace < -2s) writes_->push_back(deleting(pod, 1s));
+      return;
+    }
     const bool is_overdue = -grace > controller_->settings().policy.longest_eviction_grace;
     writes_->push_back(is_overdue ? deleting(pod, grace)
                                   : evicting(pod, stop.message, grace, now_));

@@ -14,7 +14,7 @@ Result<> leave() {
   TRY(api.list("/api/v1/pods", [&](const Json& object) {
     const auto pod = kube::PodFacts::of(object);
     if (!pod.is_gated) return;
-    auto patch = kube::ungating_of(pod, "");
+    auto patch = kube::ungating_of(pod, "", {});
     for (const auto& gate : at(object, "spec", "schedulingGates")) {
       if (at(gate, "name") != kube::gate_name) patch["spec"]["schedulingGates"].push_back(gate);
     }

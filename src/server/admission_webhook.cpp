@@ -41,7 +41,8 @@ http::Response AdmissionWebhook::answer(const http::Request& request) {
     return http::response_for(
         {Code::invalid_argument, "this is no review of a pod.\nTranche's API is on another port."});
   }
-  return {200, to_text(kube::review(review, {has_claims(), "tranche-" + os::random_hex(8)}))};
+  return {200,
+          to_text(kube::review(review, {has_claims(), kube::claim_prefix + os::random_hex(8)}))};
 }
 
 }  // namespace tranche::server

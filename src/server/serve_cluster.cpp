@@ -72,16 +72,20 @@ Result<> check_has_no_local_work(store::Store& store) {
   return store.commit(std::vector<Change>{Setting{mark, "true"}});
 }
 
+constexpr int jobs_to_recall = 10'000;
+
 /// It returns only if it cannot start.
 Result<> lead(Replica& it, store::Store& store, const os::Signals& signals) {
   TRY(check_has_no_local_work(store));
   const auto& config = it.config;
   const auto sizes = TRY(load_sizes(config, it.catalog));
+  auto latest = TRY(store.find_jobs({.with_finished = true, .limit = jobs_to_recall}));
   const kube::World blank{&config.kubernetes, &it.catalog, config.settings.only_watches};
   // From here on it never returns, since other threads keep using what is on this stack.
   const auto governor =
       TRY(kube::Governor::start(blank, [&] { return !it.tenure || it.tenure->is_sure(); }));
   if (!governor->wait_until_listed(signals.fd())) _exit(0);
+  governor->recall(std::exchange(latest, {}));
   const Node cluster{.name = config.name.value_or("Kubernetes cluster"),
                      .zone = "local",
                      .generation = "v5",

@@ -73,7 +73,8 @@ def test_a_nodes_metrics_name_the_pod_that_holds_each_card(cluster):
     cluster.pool("whole", "count=1", "--zone", "zone-a")
     cluster.create(pod("holder"))
     card = cluster.log("holder").split(",")[0]
-    line = rf'DCGM_FI_DEV_FB_USED\{{.*UUID="{card}".*container="main".*namespace="default".*pod="holder"'
+    whose = 'container="main".*namespace="default".*pod="holder"'
+    line = rf'DCGM_FI_DEV_FB_USED\{{.*UUID="{card}".*{whose}'
     soon(lambda: re.search(line, metrics_of(cluster, "node1")))
 
 
@@ -86,3 +87,5 @@ def test_only_tranche_claims_its_devices(cluster):
         "spec": {"devices": {"requests": [request]}},
     }
     assert "gpu-memory" in cluster.try_to_create(claim).stderr
+    borrowed = [{"name": "gpu", "resourceClaimName": "tranche-0123"}]
+    assert "for one pod" in cluster.try_to_create(pod("second", {}, resourceClaims=borrowed)).stderr

@@ -12,7 +12,8 @@ pytestmark = pytest.mark.root
 
 # Each notes its card and its size, and when it began and ended, on a folder that all nodes share.
 WORK = (
-    "from=$EPOCHREALTIME; card=$(nvidia-smi --query-gpu=uuid,memory.total --format=csv,noheader,nounits);"
+    "from=$EPOCHREALTIME;"
+    "card=$(nvidia-smi --query-gpu=uuid,memory.total --format=csv,noheader,nounits);"
     'sleep 3; echo "$HOSTNAME, $card, $from, $EPOCHREALTIME" >>{}'
 )
 
@@ -68,7 +69,8 @@ def leader_of(cluster):
 def signal_leader(cluster, signal):
     leader = soon(lambda: leader_of(cluster))
     mark = f"TRANCHE_POD={leader['metadata']['name']}"
-    find = f"for pid in $(pgrep -f '^tranche serve'); do grep -qzx {mark} /proc/$pid/environ && echo $pid; done"
+    check = f"grep -qzx {mark} /proc/$pid/environ && echo $pid"
+    find = f"for pid in $(pgrep -f '^tranche serve'); do {check}; done"
     cluster.on(leader["spec"]["nodeName"], f"kill -{signal} $({find})")
     return leader
 

@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from cluster import pod, soon
+from cluster import STAY, pod, soon
 
 pytestmark = pytest.mark.root
 
@@ -78,6 +78,32 @@ def test_placement_is_a_preference_and_kubernetes_has_the_last_word(cluster):
     card = cluster.log("apart").split(",")[0]
     soon(lambda: cluster.tranche("ps")[-1]["devices"][0]["card"] == card)
     assert cluster.tranche("ps")[-1]["node"] == spec["nodeName"]
+
+
+def test_a_pod_that_was_admitted_for_a_partition_gets_no_more(cluster):
+    cluster.pool("cut", "count=1,gpu-partition-size=1g.5gb")
+    cluster.pool("whole", "count=1")
+    cluster.project("small", "--quota", "0.5")
+    whole = {
+        "matchExpressions": [{"key": "tranche.dev/pool", "operator": "In", "values": ["whole"]}]
+    }
+    wishes = {
+        "preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "preference": whole}]
+        * 9
+    }
+    cluster.create(
+        pod("a", script=f"nvidia-smi -L; {STAY}", affinity={"nodeAffinity": wishes}), space="small"
+    )
+    assert "MIG 1g.5gb" in cluster.log("a", "small")
+
+
+def test_a_pod_that_is_slow_to_be_deleted_is_still_taken_back(cluster):
+    cluster.pool("whole", "count=1")
+    cluster.create(pod("slow", script="sleep 3000; true", terminationGracePeriodSeconds=3000))
+    cluster.wait_for_running(1)
+    cluster.kubectl("delete", "pod", "slow", "--wait=false")
+    cluster.tranche("cancel", "--now", cluster.tranche("ps")[0]["id"])
+    soon(lambda: cluster.pods() == {})
 
 
 def test_other_namespaces_are_left_alone_and_their_cards_are_not_given_again(cluster):

@@ -164,6 +164,14 @@ TEST_F(Seats, AClaimWhoseCardThePluginGaveOutIsPlacedAgain) {
   EXPECT_THAT(settle({{"a1", "whole"}}), ElementsAre("a1", "queued"));
 }
 
+TEST_F(Seats, AClaimOnANodeThatFellSilentIsPlacedAgain) {
+  admit("share", 0, 1).is_gated = true;
+  state.jobs.at(JobId{1}).pod->claim = "claim";
+  EXPECT_THAT(settle(), ElementsAre("a1"));
+  world.silent.insert("a");
+  EXPECT_THAT(settle(), ElementsAre("queued"));
+}
+
 TEST_F(Seats, ANodeThatCouldBeGivenBackIsUsedLast) {
   admit("running", 1, 0);
   add("next").request.cpus = cpus(16);

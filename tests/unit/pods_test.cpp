@@ -73,6 +73,30 @@ TEST(Admission, RefusesWhatCouldNotBeServed) {
   EXPECT_THAT(refusal(pod), HasSubstr("nodeSelector"));
 }
 
+TEST(Admission, RefusesAPodThatNamesAnothersClaim) {
+  for (const auto* limits : {"{}", R"({"nvidia.com/gpu":"1"})", R"({"nvidia.com/gpumem":"1"})"}) {
+    auto pod = pod_with(limits);
+    pod["spec"]["resourceClaims"] = parse_json(R"([{"name":"x","resourceClaimName":"other"}])");
+    EXPECT_TRUE(admitted(pod, {}));
+    pod["spec"]["resourceClaims"][0]["resourceClaimName"] = "tranche-12ab";
+    EXPECT_FALSE(admitted(pod, {})) << limits;
+  }
+}
+
+TEST(Admission, RefusesCardsThatOnlyAnInitContainerHas) {
+  const auto with_init = [](const char* first, const char* later, const char* policy = "") {
+    auto pod = pod_with(later);
+    pod["spec"]["initContainers"] = pod_with(first)["spec"]["containers"];
+    pod["spec"]["initContainers"][1]["restartPolicy"] = policy;
+    return admitted(pod, {}).has_value();
+  };
+  const auto* one = R"({"nvidia.com/gpu":"1"})";
+  EXPECT_FALSE(with_init(one, "{}"));
+  EXPECT_FALSE(with_init(R"({"nvidia.com/gpu":"2"})", one));
+  EXPECT_TRUE(with_init(one, one));
+  EXPECT_TRUE(with_init(one, "{}", "Always"));
+}
+
 TEST(Terms, FollowSelectorsAffinityTaintsAndLayouts) {
   NodeFacts node{.name = "n", .labels = {{"zone", "a"}, {"cores", "8"}}};
   const auto are_met = [&](const std::string& spec, const char* layout = "off",

@@ -53,6 +53,8 @@ webhooks:
           (object.spec.containers + object.spec.?initContainers.orValue([])).exists(c,
             c.?resources.?limits.orValue({}).exists(k,
               k.startsWith("nvidia.com/gpu") || k.startsWith("nvidia.com/mig-"))) ||
+          object.spec.?resourceClaims.orValue([]).exists(c,
+            c.?resourceClaimName.orValue("").startsWith("tranche-")) ||
           object.metadata.?annotations.orValue({}).exists(k,
             k in ["gpu-memory", "gpu-fraction", "tranche.dev/mig"] || k.startsWith("tranche.dev/gpu-"))
 {{- end }}

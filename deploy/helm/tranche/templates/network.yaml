@@ -1,0 +1,10 @@
+{{- if not .Values.watchOnly }}
+{{- /* Instances of all projects share a namespace. `kubectl port-forward` still reaches them. */}}
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata: {name: {{ .Release.Name }}-instances, namespace: {{ .Values.jobs.namespace }}}
+spec:
+  podSelector:
+    matchExpressions: [{key: tranche.dev/instance, operator: Exists}]
+  policyTypes: [Ingress]
+{{- end }}
