@@ -42,6 +42,7 @@ add_subdirectory(init)
 add_subdirectory(pause)
 add_subdirectory(probe)
 add_subdirectory(simdriver)
+add_subdirectory(vm)
 add_subdirectory(tests)
 add_subdirectory(bench)
 

@@ -68,16 +68,33 @@ need_build_packages() {
   if grep -qsx 'VERSION_CODENAME=bookworm' /etc/os-release; then boost=(libboost1.81-dev); fi
   need_packages g++ cmake ninja-build ccache mold "${boost[@]}" libssl-dev libsqlite3-dev \
     libsodium-dev nlohmann-json3-dev libtomlplusplus-dev libcli11-dev libfmt-dev \
-    libspdlog-dev libexpected-dev libfccp-dev libpq-dev libgrpc++-dev libprotobuf-dev \
+    libspdlog-dev libexpected-dev libfccp-dev libpq-dev libvirt-dev libgrpc++-dev libprotobuf-dev \
     protobuf-compiler protobuf-compiler-grpc pkgconf runc conmon podman slirp4netns nftables \
     e2fsprogs openssh-client libwrap0 "$@"
   need_valijson
   need_sshd
 }
 
+# None of these starts a service: each VM has a libvirt of its own.
+need_vm_packages() {
+  need_packages libvirt-daemon-driver-qemu qemu-system-x86 qemu-utils ovmf genisoimage iproute2 \
+    e2fsprogs "$@"
+}
+
+# For guests. It is unpacked, since installing it would make it this machine's.
+need_guest_kernel() {
+  compgen -G 'build/guest/kernel/lib/modules/*/modules.dep' >/dev/null && return
+  local name=linux-image-cloud-amd64
+  unpack_package "$name" build/guest/kernel-name
+  unpack_package "$(dpkg-deb --field build/guest/kernel-name/*.deb Depends | cut -d' ' -f1)" \
+    build/guest/kernel
+  /sbin/depmod --basedir build/guest/kernel "$(ls build/guest/kernel/lib/modules)"
+}
+
 need_test_packages() {
   need_build_packages libgtest-dev libgmock-dev librapidcheck-dev python3-pytest \
     python3-jsonschema openssl binutils busybox-static curl tmux tzdata "$@"
+  need_vm_packages libvirt-clients libxml2-utils python3-yaml
   # Installed, these would start serving.
   [[ -x build/prometheus/usr/bin/promtool ]] || unpack_package prometheus build/prometheus
   [[ -x build/registry/usr/bin/docker-registry ]] || unpack_package docker-registry build/registry

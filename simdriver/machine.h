@@ -9,6 +9,7 @@
 //   state/mig/INDEX       a card's MIG mode and instances
 //   state/mig-minors      the number of each capability node
 //   state/faults/INDEX    words that make a card misbehave; docs/server.md lists them
+//   sys/                  the part of sysfs that has the cards' vGPU types
 //   dev/                  device nodes; absent inside a sandbox, where /dev decides
 //
 // It finds the folder from its own path, so no variable can show a process another card.
@@ -57,6 +58,8 @@ struct Machine {
   std::uint32_t card_count;
   std::array<Card, rm::most_devices> cards;
   std::array<char, 32> driver;
+  /// By card: the address of a real PCI device that stands for it. Empty for most.
+  std::array<std::array<char, 16>, rm::most_devices> devices;
 };
 
 }  // namespace tranche::sim

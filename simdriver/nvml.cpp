@@ -166,6 +166,8 @@ Status nvmlDeviceGetPciInfo_v3(Device device, PciInfo* pci) {
     info.bus = 0x10 + device->card * 4;
     (void)std::snprintf(info.legacy_bus_id.data(), info.legacy_bus_id.size(), "0000:%02X:00.0",
                         info.bus & 0xFFU);
+    if (const auto& real = sim::machine().devices.at(device->card); real.front() != '\0')
+      info.legacy_bus_id = real;
     (void)std::snprintf(info.bus_id.data(), info.bus_id.size(), "0000%s",
                         info.legacy_bus_id.data());
     return info;

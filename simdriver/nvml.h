@@ -11,8 +11,6 @@ namespace tranche::nvml {
 TRANCHE_NVML_CALLS(TRANCHE_EXPORT)
 TRANCHE_NVML_NEWER_CALLS(TRANCHE_EXPORT)
 TRANCHE_EXPORT(nvmlInitWithFlags, unsigned)
-TRANCHE_EXPORT(nvmlShutdown, void)
-TRANCHE_EXPORT(nvmlDeviceGetHandleByUUID, const char*, Device*)
 TRANCHE_EXPORT(nvmlDeviceGetComputeRunningProcesses_v3, Device, unsigned*, Process*)
 #undef TRANCHE_EXPORT
 

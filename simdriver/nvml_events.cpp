@@ -30,6 +30,11 @@ Status nvmlEventSetCreate(EventSet* events) {
   return success;
 }
 
+Status nvmlEventSetFree(EventSet events) {
+  delete events;
+  return success;
+}
+
 Status nvmlDeviceRegisterEvents(Device device, unsigned long long types, EventSet events) {
   return about(device, events, [&] {
     if (types != event_xid) return not_supported;

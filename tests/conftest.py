@@ -1,10 +1,11 @@
 import os
 import shutil
+import subprocess
 import tempfile
 from pathlib import Path
 
 import pytest
-from harness import ADA, BOB, BUILD, CLOUD, STAFF, Server, User
+from harness import ADA, BOB, BUILD, CLOUD, ROOT, STAFF, Server, User
 from images import Registry, busybox_layer, glibc_layer
 from terminal import Terminal
 
@@ -88,6 +89,14 @@ def image(registry):
     """Busybox, and this machine's glibc."""
     layers = [busybox_layer(), glibc_layer()]
     return registry.push("tools", layers, Env=["PATH=/bin", "FROM_IMAGE=yes"], WorkingDir="/opt")
+
+
+@pytest.fixture(scope="session")
+def vm_image(program):
+    """The file, where every user can read it."""
+    path = program.parent.parent / "demo.qcow2"
+    subprocess.run([ROOT / "scripts/demo-image", path], check=True)
+    return path
 
 
 @pytest.fixture

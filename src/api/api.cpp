@@ -83,7 +83,7 @@ class Router {
   explicit Router(const Backend& backend)
       : backend_(&backend), operations_(described_operations()) {
     for (const auto& group :
-         {job_routes(), instance_routes(), gpu_routes(), size_routes(), image_routes(),
+         {job_routes(), instance_routes(), gpu_routes(), size_routes(), image_routes(), vm_routes(),
           key_routes(), project_routes(), department_routes(), node_routes(), pool_routes(),
           token_routes(), server_routes(), price_routes(), log_routes(), monitoring_routes()}) {
       for (const auto& route : group) routes_[route.operation] = route;
@@ -108,6 +108,7 @@ class Router {
     call.names = match(operation->path, target.segments).value_or(call.names);
     call.query = std::move(target.query);
     call.body = TRY(operation->read_body(request.body));
+    if (operation->takes_bytes) call.bytes = request.body;
     if (method != "get") {
       auto named = call.names;
       for (const auto& [key, text] : call.query) named.push_back(fmt::format("{}={}", key, text));

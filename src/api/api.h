@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "api/pulls.h"
+#include "api/uploads.h"
 #include "catalog/sizes.h"
 #include "control/service.h"
 #include "http/server.h"
@@ -23,6 +24,8 @@ struct Backend {
   const Catalog* catalog;
   const SizeCatalog* sizes;
   Pulls* pulls;
+  /// Null on a cluster.
+  Uploads* uploads = nullptr;
   /// Returns once the driver has been asked afresh.
   std::function<void()> look_at_cards;
   /// Where the sockets of a running job are. Empty on a cluster.

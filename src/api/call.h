@@ -23,6 +23,8 @@ struct Call {
   Json body;
   /// What the audit log gets, if it changes anything.
   Deed deed;
+  /// In place of `body`, where that is not JSON.
+  std::string bytes;
 
   [[nodiscard]] std::optional<std::string> parameter(const std::string& name) const;
 
@@ -69,6 +71,7 @@ std::vector<Route> instance_routes();
 std::vector<Route> gpu_routes();
 std::vector<Route> size_routes();
 std::vector<Route> image_routes();
+std::vector<Route> vm_routes();
 std::vector<Route> key_routes();
 std::vector<Route> project_routes();
 std::vector<Route> department_routes();

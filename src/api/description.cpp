@@ -58,8 +58,10 @@ std::vector<Operation> described_operations() {
           .path = {segments.begin(), segments.end()},
           .is_public = details.contains("security"),
       });
-      if (details.contains("requestBody"))
-        add_body(operations.back(), details["requestBody"], description);
+      if (!details.contains("requestBody")) continue;
+      const auto& body = details["requestBody"];
+      operations.back().takes_bytes = body["content"].contains("application/octet-stream");
+      if (!operations.back().takes_bytes) add_body(operations.back(), body, description);
     }
   }
   return operations;

@@ -121,7 +121,8 @@ Result<http::Response> read_catalog(const Call& call) {
                      {"max_memory_gib", or_null(offer.limits.most_memory,
                                                 [](Bytes most) { return in_mib(most) / 1024; })},
                      {"generations", offer.limits.generations},
-                     {"cards", offer.cards}});
+                     {"cards", offer.cards},
+                     {"vgpus", offer.vgpus}});
   }
   return json_response(views);
 }

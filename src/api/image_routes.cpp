@@ -1,7 +1,8 @@
 #include <algorithm>
 
 #include "api/orders.h"
-#include "control/enclosures.h"
+#include "api/views.h"
+#include "control/images.h"
 #include "model/image_reference.h"
 #include "os/log.h"
 
@@ -9,15 +10,6 @@ namespace tranche::api {
 namespace {
 
 using control::Controller;
-
-Json image_view(const Image& image) {
-  return {{"id", image.id},
-          {"reference", image.reference},
-          {"digest", image.digest},
-          {"size_mib", in_mib(image.size)},
-          {"holds_shares", control::check_can_hold_a_share({.image = image}).has_value()},
-          {"pulled_at", to_text(image.pulled_at)}};
-}
 
 Result<http::Response> progress_of(const Call& call, const std::string& typed, bool any_will_do) {
   const auto status = call.backend->pulls->status_of(full_reference(typed).value_or(""));
@@ -45,20 +37,25 @@ Result<http::Response> watch_pull(const Call& call) {
 Result<http::Response> list_images(const Call& call) {
   auto views = Json::array();
   call.read([&](const Controller& controller) {
-    for (const auto& [id, image] : controller.state().images) views.push_back(image_view(image));
+    for (const auto& [id, image] : controller.state().images) {
+      if (control::may_see(call.caller, image)) views.push_back(image_view(image));
+    }
   });
   return json_response(views);
 }
 
 Result<http::Response> delete_image(const Call& call) {
-  const auto image = TRY(image_named(call, call.names.at(0)));
+  const auto of_vm = vm_image_named(call, call.names.at(0));
+  const auto image = of_vm ? *of_vm : TRY(image_named(call, call.names.at(0)));
   bool has_other_names = false;
   TRY(call.commit([&](const Controller& controller, Time /*now*/) {
     has_other_names = std::ranges::count(controller.state().images, image.digest,
                                          [](const auto& entry) { return entry.second.digest; }) > 1;
-    return control::delete_image(call.caller, controller.state(), image.id);
+    return control::delete_image(call.caller, controller.state(), image);
   }));
-  if (const auto removed = has_other_names ? Result<>() : call.backend->pulls->remove(image);
+  if (image.guest && !call.backend->is_cluster()) call.backend->uploads->remove(*image.guest);
+  if (const auto removed =
+          has_other_names || image.guest ? Result<>() : call.backend->pulls->remove(image);
       !removed) {
     log::warning("the layers of {} stay on the disk: {}", image.reference, removed.error().message);
   }

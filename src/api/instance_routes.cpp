@@ -9,6 +9,7 @@
 #include "control/disk_commands.h"
 #include "control/instance_lookup.h"
 #include "control/resize.h"
+#include "control/vms.h"
 #include "core/text.h"
 #include "os/clock.h"
 
@@ -21,7 +22,7 @@ using control::Draft;
 
 void add_enclosure(Json& view, const Instance& instance) {
   const auto& enclosure = instance.enclosure;
-  view.update({{"runtime", enclosure.image ? "container" : "sandbox"},
+  view.update({{"runtime", instance.runtime()},
                {"image", or_null(enclosure.image, &Image::reference)},
                {"disk_mib", enclosure.image ? Json(in_mib(enclosure.disk)) : Json()},
                {"local_disks", enclosure.local_disks.size()},
@@ -31,6 +32,7 @@ void add_enclosure(Json& view, const Instance& instance) {
   view["ssh_user"] = instance.user;
   if (enclosure.stands_in) view["ssh_user"] = std::to_string(enclosure.first_id);
   if (enclosure.image) view["ssh_user"] = "root";
+  if (instance.is_vm() && enclosure.guest()->is_windows) view["ssh_user"] = "Admin";
   for (const auto& each : enclosure.ports) {
     view["ports"].push_back(
         {{"address", each.address}, {"host_port", each.host_port}, {"port", each.port}});
@@ -46,7 +48,7 @@ void add_enclosure(Json& view, const Instance& instance) {
   }
 }
 
-Json warnings_about(const Instance& instance, std::span<const FlexibleGpu> gpus) {
+Json warnings_about(const Instance& instance, std::span<const FlexibleGpu> gpus, const Node& node) {
   auto warnings = Json::array();
   if (instance.is_deleted()) return warnings;
   if (std::ssize(gpus) < instance.size.gpus) {
@@ -61,10 +63,11 @@ Json warnings_about(const Instance& instance, std::span<const FlexibleGpu> gpus)
         fmt::format("{} is {} until it has stopped.", gpu.id, name_in(gpu_state_names, gpu.state)));
   }
   if (!instance.enclosure.local_disks.empty()) {
-    warnings.emplace_back(
-        "its local disks, under /run/local-disks, are for temporary data: they are erased when it "
-        "is deleted.");
+    warnings.push_back(fmt::format(
+        "its local disks, {}, are for temporary data: they are erased when it is deleted.",
+        instance.is_vm() ? "with the serial numbers local-0 and on" : "under /run/local-disks"));
   }
+  for (const auto& note : control::notes_on_vm(instance, gpus, node)) warnings.push_back(note);
   return warnings;
 }
 
@@ -105,7 +108,7 @@ Json instance_view(const Instance& instance, const Controller& controller) {
             {"devices", Json::array()},
             {"pause", nullptr},
             {"error", instance.trouble ? error_document(*instance.trouble)["error"] : Json()},
-            {"warnings", warnings_about(instance, gpus)},
+            {"warnings", warnings_about(instance, gpus, controller.node())},
             {"gpus", Json::array()},
             {"zone", instance.zone},
             {"dedicated", instance.dedicated},
@@ -286,6 +289,11 @@ Result<http::Response> enter(const Call& call) {
                 "instance resize {0} --size cpu --restart",
                 found.known_as(), funded.error().message);
   }));
+  if (run.is_vm()) {
+    return fail(Code::invalid_argument,
+                "{} is a VM, which is entered through SSH.\nOpen its /ssh or /console.",
+                run.known_as());
+  }
   if (!call.on_socket) {
     return fail(
         Code::permission_denied,
@@ -311,7 +319,7 @@ Result<http::Response> enter(const Call& call) {
 }  // namespace
 
 std::vector<Route> instance_routes() {
-  return {{"createInstance", create, hold_for_image},
+  return {{"createInstance", create, hold_for_image_of<Work::instance>},
           {"listInstances", list},
           {"getInstance", get},
           {"waitForInstance", get, hold_until_settled},

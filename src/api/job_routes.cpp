@@ -102,7 +102,7 @@ Result<std::vector<Dependency>> dependencies_in(const Call& call, const Controll
 Result<Job> enclosed(const Call& call, Job job) {
   if (!call.body.contains("image") && !call.body.contains("volumes") && !call.body.contains("disk"))
     return job;
-  auto& enclosure = job.enclosure.emplace(TRY(enclosure_in(call)));
+  auto& enclosure = job.enclosure.emplace(TRY(enclosure_in(call, Work::job)));
   const auto owner = TRY(control::carry_out(*call.backend->service, {}, [&](control::Draft& draft) {
     return control::owner_for(call.caller, draft);
   }));
@@ -316,7 +316,7 @@ Result<http::Response> read_log(const Call& call) {
 
 std::vector<Route> job_routes() {
   return {{"createContext", create_context},
-          {"createJob", create_job, hold_for_image},
+          {"createJob", create_job, hold_for_image_of<Work::job>},
           {"listJobs", list_jobs},
           {"getJob", get_job},
           {"waitForJob", get_job, hold_for_job},

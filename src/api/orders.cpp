@@ -4,6 +4,7 @@
 
 #include "control/access.h"
 #include "control/enclosures.h"
+#include "control/images.h"
 #include "core/text.h"
 #include "model/image_reference.h"
 #include "os/accounts.h"
@@ -75,15 +76,37 @@ Result<std::string> ssh_keys_in(const Json& body) {
   return keys;
 }
 
+/// Absent unless the body asks for a VM by its image or by its runtime.
+Result<std::optional<Image>> vm_image_in(const Call& call, Work work) {
+  const auto runtime = lowercase(call.body.value("runtime", ""));
+  const auto typed = optional_at<std::string>(call.body, "image");
+  auto image = typed && runtime != "container" ? vm_image_named(call, *typed) : std::nullopt;
+  if (image && work == Work::job && image->id != typed) return std::nullopt;
+  if (image && runtime.empty() && present_image(call, typed.value_or(""))) {
+    return fail(Code::ambiguous_name,
+                "both a VM's image and a container's are called {}.\nAdd --runtime vm, or "
+                "--runtime container.",
+                image->reference);
+  }
+  if (image || runtime != "vm") return image;
+  if (!typed) {
+    return fail(Code::invalid_argument,
+                "a VM is made of an image.\nName one with --image: tranche image list");
+  }
+  return fail(Code::not_found,
+              "there is no VM image \"{}\".\nAdd one: tranche image add NAME FILE --os OS",
+              printable(*typed));
+}
+
 Result<> check_runtime(const Json& body) {
   const bool has_image = body.contains("image");
   const auto runtime = lowercase(body.value("runtime", has_image ? "container" : "sandbox"));
-  if (runtime != "sandbox" && runtime != "container") {
+  if (runtime != "sandbox" && runtime != "container" && runtime != "vm") {
     return fail(Code::invalid_argument,
-                "this release has no runtime \"{}\".\nChoose sandbox or container.",
+                "there is no runtime \"{}\".\nChoose sandbox, container or vm.",
                 printable(runtime));
   }
-  if ((runtime == "container") == has_image) return {};
+  if (runtime == "vm" || (runtime == "container") == has_image) return {};
   return fail(
       Code::invalid_argument,
       "a container is made of an image, and a sandbox of the host's files.\n{}",
@@ -119,13 +142,20 @@ Result<std::string> reference_to_pull(const Call& call, const std::string& typed
   return reference;
 }
 
-Result<> hold_for_image(const Call& call, std::function<void()> resume) {
+Result<> hold_for_image(Work work, const Call& call, std::function<void()> resume) {
   const auto typed = optional_at<std::string>(call.body, "image");
   TRY(check_runtime(call.body));
-  if (typed && !present_image(call, *typed))
+  if (typed && !TRY(vm_image_in(call, work)) && !present_image(call, *typed))
     return call.backend->pulls->begin(TRY(reference_to_pull(call, *typed)), std::move(resume));
   resume();
   return {};
+}
+
+std::optional<Image> vm_image_named(const Call& call, const std::string& id_or_name) {
+  return call.read([&](const Controller& controller) -> std::optional<Image> {
+    const auto* image = control::find_vm_image(call.caller, controller.state(), id_or_name);
+    return image != nullptr ? std::optional(*image) : std::nullopt;
+  });
 }
 
 Result<Image> image_named(const Call& call, const std::string& typed) {
@@ -135,15 +165,16 @@ Result<Image> image_named(const Call& call, const std::string& typed) {
   return fail(Code::not_found, "{0} has not been pulled.\nPull it: tranche image pull {0}", typed);
 }
 
-Result<Enclosure> enclosure_in(const Call& call) {
+Result<Enclosure> enclosure_in(const Call& call, Work work) {
   const auto& body = call.body;
   Enclosure enclosure{.volumes = TRY(volumes_in(call))};
   enclosure.ports = TRY(ports_in(body));
   enclosure.ssh_keys = TRY(ssh_keys_in(body));
-  if (body.contains("image")) {
+  enclosure.user_data = TRY(control::user_data_of(body.value("user_data", "")));
+  enclosure.image = TRY(vm_image_in(call, work));
+  if (!enclosure.image && body.contains("image"))
     enclosure.image = TRY(image_named(call, body["image"]));
-    enclosure.disk = control::usual_disk;
-  }
+  if (enclosure.image) enclosure.disk = control::usual_disk_of(enclosure);
   if (body.contains("disk"))
     enclosure.disk = TRY(about("disk", parse_size(body["disk"].get<std::string>())));
   return enclosure;
@@ -168,6 +199,13 @@ Result<Request> with_size_in(const Call& call, Request request) {
     return std::ranges::all_of(
         controller.nodes(), [&](const Node& node) { return all_are_linked(node, size.gpu.model); });
   };
+  if (size.gpu.vgpu && !size.gpu.memory) {
+    return fail(
+        Code::invalid_argument,
+        "size {0} has a vGPU, which only a VM can use.\nMake one: tranche instance create NAME "
+        "--size {0} --image IMAGE",
+        size.name);
+  }
   if (size.local_disks > 0 || (size.needs_nvlink && !call.read(linked))) {
     return fail(Code::invalid_argument,
                 "only an instance is sure to get the {1} of size {0}.\nMake one: tranche instance "
@@ -197,7 +235,7 @@ Result<control::InstanceOrder> instance_order_in(const Call& call) {
   instance.command = body.value("command", Texts{});
   instance.size = TRY(size_named(call, body.value("size", default_size)));
   instance.dedicated = body.value("dedicated", false);
-  instance.enclosure = TRY(enclosure_in(call));
+  instance.enclosure = TRY(enclosure_in(call, Work::instance));
   if (instance.home.starts_with('/') && printable(instance.home) == instance.home) return order;
   return fail(Code::invalid_argument, "\"{}\" cannot be a home.\nSet HOME to an absolute path.",
               printable(instance.home));
@@ -223,6 +261,7 @@ Result<control::GpuOrder> gpu_order_in(const Call& call) {
   if (body.contains("gpu_memory"))
     order.spec.memory = TRY(about("gpu_memory", parse_size(body["gpu_memory"].get<std::string>())));
   if (body.contains("mig")) order.spec.mig = profile_name(body["mig"].get<std::string>());
+  order.spec.vgpu = optional_at<std::string>(body, "vgpu");
   return order;
 }
 

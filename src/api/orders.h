@@ -6,17 +6,26 @@
 
 namespace tranche::api {
 
+/// Only an instance can be a VM, so to a job an image's name is always a container's.
+enum class Work : std::uint8_t { job, instance };
+
 // What the bodies of requests ask of instances, containers and flexible GPUs.
 
 /// Holds a call back until the image in its body, if it has one, has been pulled.
-Result<> hold_for_image(const Call& call, std::function<void()> resume);
+Result<> hold_for_image(Work work, const Call& call, std::function<void()> resume);
+template <Work Kind>
+Result<> hold_for_image_of(const Call& call, std::function<void()> resume) {
+  return hold_for_image(Kind, call, std::move(resume));
+}
 /// Takes an id, or a reference as it was typed. One that is absent has failed to be pulled.
 Result<Image> image_named(const Call& call, const std::string& typed);
+std::optional<Image> vm_image_named(const Call& call, const std::string& id_or_name);
 /// The reference in full, if this server can pull images.
 Result<std::string> reference_to_pull(const Call& call, const std::string& typed);
 
-/// Its image, volumes, disk, ports and SSH keys. Volumes are opened with the caller's rights.
-Result<Enclosure> enclosure_in(const Call& call);
+/// Its image, volumes, disk, ports, SSH keys and user data. Volumes are opened with the caller's
+/// rights.
+Result<Enclosure> enclosure_in(const Call& call, Work work);
 
 Result<Size> size_named(const Call& call, const std::string& name);
 /// A job's request, with the CPUs, memory and GPUs of the size in the body if there is one.

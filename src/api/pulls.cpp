@@ -4,7 +4,7 @@
 #include <thread>
 
 #include "control/carry_out.h"
-#include "control/enclosures.h"
+#include "control/images.h"
 #include "os/clock.h"
 
 namespace tranche::api {

@@ -29,22 +29,22 @@ Json size_view(const ListedSize& listed, const Result<std::string>& trial) {
       {"gpu_memory_gib", if_any(facts.memory_per_gpu.count, gibibytes(facts.memory_per_gpu))},
       {"is_share", size.gpu.memory.has_value()},
       {"mig", or_null(size.gpu.mig)},
-      {"vgpu", text_or_null(facts.vgpu)},
+      {"vgpu", or_null(size.gpu.vgpu)},
       {"nvlink", size.needs_nvlink},
       {"resizable", size.resizable && size.local_disks == 0},
       {"bandwidth_gbps", if_any(size.network.megabits, thousandths(size.network.megabits))},
       {"assured_bandwidth_gbps", or_null(facts.assured_gbps)},
       {"packets_per_second", if_any(size.network.packets, size.network.packets)},
-      {"nic_queues", or_null(facts.nic_queues)},
+      {"nic_queues", or_null(size.network.queues)},
       {"local_disks", size.local_disks},
       {"local_disk_gib", if_any(size.local_disks, gibibytes(size.local_disk_size))},
-      {"least_system_disk_gib", or_null(facts.least_system_disk, gibibytes)},
-      {"advised_system_disk_gib", or_null(facts.advised_system_disk, gibibytes)},
+      {"least_system_disk_gib", or_null(size.guest.least_disk, gibibytes)},
+      {"advised_system_disk_gib", or_null(size.guest.advised_disk, gibibytes)},
       {"hypervisor", text_or_null(facts.hypervisor)},
       {"fp32_tflops", or_null(facts.fp32_tflops)},
       {"fp64_tflops", or_null(facts.fp64_tflops)},
       {"tensor_tflops", or_null(facts.tensor_tflops)},
-      {"operating_systems", facts.operating_systems},
+      {"operating_systems", size.guest.operating_systems},
       {"graphics_apis", facts.graphics_apis},
       {"features", facts.features},
       {"purposes", facts.purposes},
@@ -65,6 +65,12 @@ Result<SizeSearch> search_in(const Call& call) {
   return search;
 }
 
+control::InstanceOrder as_vm(control::InstanceOrder order) {
+  const auto& systems = order.instance.size.guest.operating_systems;
+  order.instance.enclosure.image = Image{.guest = Guest{systems.empty() ? "" : systems.front()}};
+  return order;
+}
+
 /// A size is available if the very command that would make an instance of it succeeds.
 Result<http::Response> list_sizes(const Call& call) {
   const auto search = TRY(search_in(call));
@@ -80,7 +86,9 @@ Result<http::Response> list_sizes(const Call& call) {
       if (!search.finds(listed)) continue;
       auto draft = as_it_is;
       order.instance.size = listed.size;
-      const auto trial = control::create_instance(draft, call.caller, order);
+      auto trial = control::create_instance(draft, call.caller, order);
+      if (!trial && listed.size.gpu.vgpu)
+        trial = control::create_instance(draft, call.caller, as_vm(order));
       if (!trial && call.parameter("available") == "true") continue;
       views.emplace_back(size_view(listed, trial))["credits_per_hour"] =
           or_null(control::quote(listed.size, controller.situation(as_it_is.now())), exact);

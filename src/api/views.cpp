@@ -6,6 +6,7 @@
 #include "api/numbers.h"
 #include "billing/prices.h"
 #include "control/access.h"
+#include "control/enclosures.h"
 #include "control/watch.h"
 #include "model/quota.h"
 #include "os/clock.h"
@@ -31,10 +32,31 @@ void add_funds(Json& view, const billing::Funds& funds) {
 
 Json slice_view(const Slice& slice) {
   Json view{{"kind", name_in(slice_kind_names, slice.kind)}, {"memory_mib", in_mib(slice.memory)}};
+  if (slice.vgpu) view["vgpu"] = *slice.vgpu;
   if (const auto& partition = slice.partition) {
     view.update({{"profile", partition->profile},
                  {"start", partition->start},
                  {"uuid", text_or_null(partition->uuid)}});
+  }
+  return view;
+}
+
+Json image_view(const Image& image) {
+  Json view{{"id", image.id},
+            {"reference", image.reference},
+            {"name", image.reference},
+            {"runtime", image.guest ? "vm" : "container"},
+            {"digest", image.digest},
+            {"size_mib", in_mib(image.size)},
+            {"holds_shares",
+             !image.guest && control::check_can_hold_a_share({.image = image}).has_value()},
+            {"pulled_at", to_text(image.pulled_at)}};
+  if (const auto& guest = image.guest) {
+    view.update({{"os", guest->os},
+                 {"drivers", guest->drivers},
+                 {"firmware", guest->boots_by_uefi ? "uefi" : "bios"},
+                 {"disk_mib", in_mib(guest->disk)},
+                 {"owner", text_or_null(guest->owner)}});
   }
   return view;
 }

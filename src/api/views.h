@@ -48,4 +48,6 @@ void name_outside_users(Json& node);
 
 Json report_view(std::span<const Check> checks, bool simulated);
 
+Json image_view(const Image& image);
+
 }  // namespace tranche::api

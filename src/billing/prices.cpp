@@ -9,6 +9,7 @@ namespace {
 bool is_of(const FlexibleGpu& gpu, const Size& size) {
   if (size.gpus == 0 || gpu.model != size.gpu.model) return false;
   if (size.gpu.mig) return gpu.profile == size.gpu.mig;
+  if (gpu.kind == SliceKind::vgpu) return gpu.profile == size.gpu.vgpu;
   return size.gpu.memory ? gpu.memory <= *size.gpu.memory : gpu.kind == SliceKind::whole;
 }
 

@@ -57,6 +57,7 @@ Result<Catalog> Catalog::built_in() {
         .memory = row.size("memory").value_or(Bytes{}),
         .reserved = row.size("reserved").value_or(Bytes{}),
         .nvlink = row.flag("nvlink").value_or(false),
+        .vgpus = row.text("vgpus").value_or(""),
     });
     read_offer(row.table("offer"), catalog.models_.back());
     for (auto& each : row.tables("mig")) catalog.models_.back().mig.push_back(profile_in(each));
@@ -97,6 +98,9 @@ std::vector<GpuOffer> Catalog::offers(std::span<const Node> nodes) const {
       auto offer = std::ranges::find(all, card.model, &GpuOffer::model);
       if (offer == all.end()) offer = add(card.model, card.memory, card.memory);
       ++offer->cards;
+      for (const auto& type : card.passage.vgpus) {
+        if (std::ranges::count(offer->vgpus, type.name) == 0) offer->vgpus.push_back(type.name);
+      }
     }
   }
   return all;

@@ -32,6 +32,7 @@ struct CardModel {
   std::string outscale_name;
   Bytes outscale_memory;
   GpuLimits limits;
+  std::string vgpus;
 };
 
 /// A model as a flexible GPU.
@@ -43,6 +44,8 @@ struct GpuOffer {
   GpuLimits limits;
   /// How many there are, used or not.
   int cards = 0;
+  /// The types that those offer.
+  std::vector<std::string> vgpus;
 };
 
 class Catalog {

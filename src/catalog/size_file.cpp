@@ -21,20 +21,29 @@ void set_if_given(std::optional<Value>& field, std::optional<Value> value) {
 
 void read_facts(TomlTable& row, SizeFacts& facts) {
   set_if_given(facts.hypervisor, row.text("hypervisor"));
-  set_if_given(facts.vgpu, row.text("vgpu"));
   set_if_given(facts.memory_per_gpu, row.size("memory_per_gpu"));
   set_if_given(facts.assured_gbps, row.number("assured_bandwidth_gbps"));
-  set_if_given(facts.nic_queues, row.integer("nic_queues", 1, 256));
   set_if_given(facts.fp32_tflops, row.number("fp32_tflops"));
   set_if_given(facts.fp64_tflops, row.number("fp64_tflops"));
   set_if_given(facts.tensor_tflops, row.number("tensor_tflops"));
-  set_if_given(facts.least_system_disk, row.size("least_system_disk"));
-  set_if_given(facts.advised_system_disk, row.size("advised_system_disk"));
-  set_if_given(facts.operating_systems, row.texts("operating_systems"));
   set_if_given(facts.graphics_apis, row.texts("graphics_apis"));
   set_if_given(facts.features, row.texts("features"));
   set_if_given(facts.purposes, row.texts("purposes"));
   set_if_given(facts.software, row.texts("software"));
+}
+
+void read_guest_rules(TomlTable& row, GuestRules& rules) {
+  set_if_given(rules.operating_systems, row.texts("operating_systems"));
+  for (auto& each : row.texts("more_operating_systems").value_or(std::vector<std::string>()))
+    rules.operating_systems.push_back(std::move(each));
+  set_if_given(rules.least_disk, row.size("least_system_disk"));
+  set_if_given(rules.advised_disk, row.size("advised_system_disk"));
+  set_if_given(rules.driver, row.text("guest_driver"));
+  set_if_given(rules.has_sriov, row.flag("sriov"));
+  set_if_given(rules.always_tells_of_driver, row.flag("always_tell_of_driver"));
+  set_if_given(rules.driver_notes, row.texts("driver_notes"));
+  if (rules.driver && rules.driver != "grid" && rules.driver != "datacenter")
+    row.reject("guest_driver", "there is no such driver.\nWrite \"datacenter\" or \"grid\".");
 }
 
 /// A key that the row lacks leaves things as they are.
@@ -45,6 +54,8 @@ void read_into(ListedSize& listed, TomlTable& row, const Catalog& models) {
   set_if_given(size.generation, row.text("generation"));
   set_if_given(size.gpus, row.integer("gpus", 0, 64));
   set_if_given(size.gpu.memory, row.size("gpu_memory"));
+  set_if_given(size.gpu.vgpu, row.text("vgpu"));
+  set_if_given(size.network.queues, row.integer("nic_queues", 1, 256));
   set_if_given(size.needs_nvlink, row.flag("nvlink"));
   set_if_given(size.resizable, row.flag("resizable"));
   set_if_given(size.network.packets, row.integer("packets_per_second", 0, 1'000'000'000));
@@ -54,6 +65,7 @@ void read_into(ListedSize& listed, TomlTable& row, const Catalog& models) {
   if (const auto profile = row.text("mig")) size.gpu.mig = profile_name(*profile);
   if (const auto gbps = row.number("bandwidth_gbps"))
     size.network.megabits = std::llround(std::ceil(*gbps * 1000 - 1e-6));
+  read_guest_rules(row, size.guest);
   read_facts(row, listed.facts);
 }
 
@@ -63,10 +75,10 @@ void check_whole(const Size& size, TomlTable& row) {
                "a size needs vcpus, and 64MiB of memory or more.\nWrite both.");
   } else if (size.gpus > 0 && size.gpu.model.empty()) {
     row.reject("gpu_model", "this is missing.\nName the model of its GPUs: tranche gpu catalog");
-  } else if (size.gpu.mig && (size.gpus != 1 || size.gpu.memory)) {
-    row.reject(
-        "mig",
-        "a size has one partition, and no share with it.\nWrite gpus = 1, and no gpu_memory.");
+  } else if (size.gpu.mig && (size.gpus != 1 || size.gpu.memory || size.gpu.vgpu)) {
+    row.reject("mig",
+               "a size has one partition, and no share with it.\nWrite gpus = 1, and no gpu_memory "
+               "or vgpu.");
   } else if (size.gpu.memory && (size.gpus == 0 || *size.gpu.memory < mib(1))) {
     row.reject("gpu_memory", "this is the size of each GPU, from 1MiB up.\nWrite gpus too.");
   }

@@ -1,7 +1,6 @@
 #include "catalog/sizes.h"
 
 #include <algorithm>
-#include <cctype>
 
 #include "catalog/size_file.h"
 #include "core/text.h"
@@ -86,16 +85,11 @@ std::vector<ListedSize> sizes_made_for(std::span<const Node> nodes) {
                                   .memory = std::min(gib(8), mib(in_mib(first.memory) / 16)),
                                   .generation = first.generation}}};
   for (const auto& node : nodes) {
-    for (const auto& card : node.cards) add_sizes_of(card, node, sizes);
+    for (const auto& card : node.cards) {
+      if (!card.passage.serves_only_vgpus) add_sizes_of(card, node, sizes);
+    }
   }
   return sizes;
-}
-
-/// "deep-learning" and "Deep Learning" are one.
-std::string letters_of(std::string_view text) {
-  auto letters = lowercase(text);
-  std::erase_if(letters, [](unsigned char c) { return std::isalnum(c) == 0; });
-  return letters;
 }
 
 bool mentions(const std::vector<std::string>& texts, const std::string& wanted) {

@@ -15,16 +15,11 @@ namespace tranche {
 struct SizeFacts {
   std::string family;
   std::string hypervisor;
-  std::string vgpu;
   Bytes memory_per_gpu;
   std::optional<double> assured_gbps;
-  std::optional<int> nic_queues;
   std::optional<double> fp32_tflops;
   std::optional<double> fp64_tflops;
   std::optional<double> tensor_tflops;
-  std::optional<Bytes> least_system_disk;
-  std::optional<Bytes> advised_system_disk;
-  std::vector<std::string> operating_systems;
   std::vector<std::string> graphics_apis;
   std::vector<std::string> features;
   std::vector<std::string> purposes;

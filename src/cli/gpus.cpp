@@ -11,7 +11,7 @@ std::string gpus_screen(const Json& gpus) {
   std::vector<Row> rows{{"ID", "MODEL", "SIZE", "STATE", "INSTANCE", "PROJECT", "USER"}};
   for (const auto& gpu : gpus) {
     auto size = gpu.at("kind") == "whole" ? "whole" : shown_size(gpu.at("memory_mib"));
-    if (gpu.at("kind") == "mig") size = shown(gpu.at("profile"));
+    if (!gpu.at("profile").is_null()) size = shown(gpu.at("profile"));
     rows.push_back({shown(gpu.at("id")), shown(gpu.at("model")), size, shown(gpu.at("state")),
                     shown(gpu.at("instance_name")), shown(gpu.at("project")),
                     shown(gpu.at("user"))});
@@ -35,14 +35,18 @@ std::string gpu_screen(const Json& gpu) {
 
 std::string catalog_screen(const Json& offers) {
   std::vector<Row> rows{{"MODEL", "MEMORY", "CARDS HERE", "MOST VCPUS", "MOST GiB", "GENERATIONS"}};
+  std::string vgpus;
   for (const auto& offer : offers) {
     const auto generations =
         printable(join(offer.at("generations").get<std::vector<std::string>>(), ", "));
     rows.push_back({shown(offer.at("model")), shown_size(offer.at("memory_mib")),
                     shown(offer.at("cards")), shown(offer.at("max_vcpus")),
                     shown(offer.at("max_memory_gib")), generations.empty() ? "any" : generations});
+    if (const auto types = offer.value("vgpus", std::vector<std::string>()); !types.empty())
+      vgpus +=
+          fmt::format("vGPUs of {}: {}\n", shown(offer.at("model")), printable(join(types, ", ")));
   }
-  return table(rows);
+  return table(rows) + (vgpus.empty() ? "" : '\n' + vgpus);
 }
 
 Result<int> present(Session& session, const Result<Json>& value,
@@ -107,11 +111,12 @@ Noun gpu_noun() {
             {value("--project", "NAME", "Only this project's")}},
            {"show", "Show one", show, {id}},
            {"allocate",
-            "Reserve a card, a share or a partition",
+            "Reserve a card, a share, a partition or a vGPU",
             allocate,
             {required_value("--model", "MODEL", "From `tranche gpu catalog`"),
              value("--gpu-memory", "SIZE", "A share of this size, in place of a whole card"),
              value("--mig", "PROFILE", "One MIG partition, such as 1g.10gb"),
+             value("--vgpu", "TYPE", "A vGPU for a VM, such as A10-4Q"),
              value("--zone", "ZONE", "Where (default: any that has room)"),
              value("--project", "NAME", "The project that it counts against (default: your first)"),
              goes}},

@@ -1,11 +1,16 @@
 #include "cli/images.h"
 
+#include <fcntl.h>
+
+#include <algorithm>
 #include <filesystem>
 #include <thread>
 
 #include "cli/print.h"
+#include "cli/progress_bar.h"
 #include "cli/verbs.h"
-#include "os/fd.h"
+#include "core/text.h"
+#include "os/files.h"
 
 namespace tranche::cli {
 namespace {
@@ -13,17 +18,58 @@ namespace {
 using namespace std::chrono_literals;
 
 std::string images_screen(const Json& images) {
-  std::vector<Row> rows{{"ID", "REFERENCE", "SIZE", "SHARES", "PULLED"}};
+  std::vector<Row> rows{{"ID", "REFERENCE", "SIZE", "SHARES", "PULLED", "RUNS"}};
   for (const auto& image : images) {
     rows.push_back({shown(image.at("id")), shown(image.at("reference")),
                     shown_size(image.at("size_mib")),
-                    image.at("holds_shares") == true ? "yes" : "no", shown(image.at("pulled_at"))});
+                    image.at("holds_shares") == true ? "yes" : "no", shown(image.at("pulled_at")),
+                    image.contains("os") ? "a VM with " + shown(image.at("os")) : "a container"});
   }
   return table(rows);
 }
 
 Result<int> pull(Session& session, const Arguments& typed) {
   session.present(TRY(pull_image(session, typed.name(), true)),
+                  [](const Json& image) { return images_screen(Json::array({image})); });
+  return 0;
+}
+
+/// Full, unless the file ends.
+Result<std::string> next_part(const os::Fd& file) {
+  std::string part(http::largest_request_body, '\0');
+  std::size_t size = 0;
+  for (ssize_t count = 1; count > 0 && size < part.size();
+       size += static_cast<std::size_t>(count)) {
+    count = read(file.get(), &part[size], part.size() - size);
+    if (count < 0) return os::cannot("read it");
+  }
+  part.resize(size);
+  return part;
+}
+
+Result<int> add(Session& session, const Arguments& typed) {
+  const auto unreadable = [&](const Error& error) {
+    return Error{Code::invalid_argument, error.message + ".\nName the image's file."};
+  };
+  const auto file = TRY(os::open_file(typed.operands.at(1), O_RDONLY).map_error(unreadable));
+  auto part = TRY(next_part(file).map_error(unreadable));
+  auto body = body_of(typed.fields);
+  body.update({{"name", typed.name()}, {"drivers", Json::array()}});
+  for (const auto& each : typed.all("driver")) {
+    for (const auto driver : split(each, ',')) body["drivers"].push_back(driver);
+  }
+  const std::string id = TRY(session.call("POST", {{"uploads"}}, body)).at("id");
+  std::error_code is_a_pipe;
+  const auto length = std::filesystem::file_size(typed.operands.at(1), is_a_pipe);
+  std::size_t sent = 0;
+  for (ProgressBar bar; !part.empty(); part = TRY(next_part(file).map_error(unreadable))) {
+    const http::Target place{{"uploads", id}, {{"offset", std::to_string(sent)}}};
+    if (sent == 0 || part.find_first_not_of('\0') != std::string::npos)
+      TRY(session.put(place, part));
+    sent += part.size();
+    if (!is_a_pipe && sent < length) bar(sent / part.size(), length / part.size());
+  }
+  session.present(TRY(session.call("POST", {{"uploads", id, "finish"}}, {{"bytes", sent}})),
                   [](const Json& image) { return images_screen(Json::array({image})); });
   return 0;
 }
@@ -65,6 +111,14 @@ Result<Json> pull_image(Session& session, const std::string& typed, bool again) 
   return TRY(std::move(pull)).at("image");
 }
 
+Result<bool> is_vm_image(Session& session, const std::string& typed) {
+  return std::ranges::any_of(TRY(session.get({{"images"}})), [&](const Json& image) {
+    return image.contains("os") &&
+           (image.at("id") == typed ||
+            lowercase(image.at("reference").get<std::string>()) == lowercase(trim(typed)));
+  });
+}
+
 std::vector<std::string> absolute_volumes(std::vector<std::string> volumes) {
   std::error_code left_to_the_server;
   for (auto& volume : volumes) {
@@ -76,10 +130,17 @@ std::vector<std::string> absolute_volumes(std::vector<std::string> volumes) {
 
 Noun image_noun() {
   return {"image",
-          "The OCI images that the server has pulled",
+          "What containers and VMs are made of",
           {{"list", "List them", list_all},
+           {"add",
+            "Add a VM's; an administrator's is for everybody",
+            add,
+            {operand("NAME", "What to call it"), operand("FILE", "A qcow2 or raw image of a disk"),
+             required_value("--os", "OS", "Such as \"Ubuntu 24.04\" or \"Windows Server 2016\""),
+             list("--driver", "NAME", "One that it has: datacenter, grid or sriov"),
+             value("--firmware", "NAME", "bios, or uefi (the default for Windows)")}},
            {"pull",
-            "Pull one, or its newest if the server has it",
+            "Pull a container's, or its newest if the server has it",
             pull,
             {operand("REF", "Such as debian:12")}},
            {"delete",

@@ -13,4 +13,7 @@ Result<Json> pull_image(Session& session, const std::string& typed, bool again =
 /// With each folder made absolute, as the server needs it.
 std::vector<std::string> absolute_volumes(std::vector<std::string> volumes);
 
+/// Takes an id or a name.
+Result<bool> is_vm_image(Session& session, const std::string& typed);
+
 }  // namespace tranche::cli

@@ -5,8 +5,10 @@
 #include "cli/instance_screens.h"
 #include "cli/print.h"
 #include "cli/ssh.h"
+#include "cli/vm_doors.h"
 #include "core/text.h"
 #include "os/process.h"
+#include "os/secrets.h"
 
 namespace tranche::cli {
 namespace {
@@ -64,7 +66,15 @@ Result<int> create(Session& session, const Arguments& typed) {
                {"command", typed.words}});
   if (const auto home = os::environment_variable("HOME"); session.is_local() && !home.empty())
     body["home"] = home;
-  if (body.contains("image")) body["image"] = TRY(pull_image(session, body["image"])).at("id");
+  if (body.contains("user_data"))
+    body["user_data"] = os::base64(TRY(os::read_named_file(body["user_data"].get<std::string>())));
+  const auto runtime = lowercase(body.value("runtime", ""));
+  const bool is_vm = runtime == "vm" || (body.contains("image") && runtime != "container" &&
+                                         TRY(is_vm_image(session, body["image"])));
+  if (const auto keys = is_vm ? keys_for_a_vm() : ""; !keys.empty())
+    body["ssh_keys"].push_back(keys);
+  if (body.contains("image") && !is_vm)
+    body["image"] = TRY(pull_image(session, body["image"])).at("id");
   return see_through(session, session.call("POST", {{"instances"}}, body));
 }
 
@@ -122,7 +132,7 @@ Result<> confirm(const Arguments& typed, const std::string& loss) {
 Result<int> remove(Session& session, const Arguments& typed) {
   const auto instance = TRY(session.get({{"instances", typed.name()}}));
   if (instance.at("state") != "terminated" &&
-      (instance.at("runtime") == "container" || instance.at("local_disks") != 0)) {
+      (instance.at("runtime") != "sandbox" || instance.at("local_disks") != 0)) {
     TRY(confirm(typed,
                 fmt::format("deletes the disks and snapshots of {}", shown(instance.at("name")))));
   }
@@ -147,8 +157,32 @@ Result<int> delete_snapshot(Session& session, const Arguments& typed) {
       session.call("DELETE", {{"instances", typed.name(), "snapshots", typed.operands.at(1)}}));
 }
 
+/// For a guest's shell, which is all that SSH can be given.
+std::string as_one_command(const std::vector<std::string>& words, bool for_windows) {
+  const char quote = for_windows ? '"' : '\'';
+  const std::string inner_quote = for_windows ? R"("")" : R"('\'')";
+  std::vector<std::string> quoted;
+  for (const auto& word : words) {
+    // cmd.exe does not know its own commands in quotes.
+    const bool is_plain =
+        for_windows && !word.empty() && word.find_first_of(" \t\"&|<>^(),;") == std::string::npos;
+    auto& text = quoted.emplace_back();
+    for (const char c : word) text += c == quote ? inner_quote : std::string(1, c);
+    if (!is_plain) text = fmt::format("{0}{1}{0}", quote, text);
+  }
+  return join(quoted, " ");
+}
+
 Result<int> exec(Session& session, const Arguments& typed) {
-  return exec_in(session, "instances", typed.name(), typed.words);
+  const auto instance = TRY(session.get({{"instances", typed.name()}}));
+  if (instance.at("runtime") != "vm")
+    return exec_in(session, "instances", typed.name(), typed.words);
+  Arguments for_ssh{.operands = typed.operands};
+  if (isatty(STDIN_FILENO) != 0 && isatty(STDOUT_FILENO) != 0) for_ssh.words.emplace_back("-t");
+  if (!typed.words.empty())
+    for_ssh.words.insert(for_ssh.words.end(),
+                         {"--", as_one_command(typed.words, instance.at("ssh_user") != "root")});
+  return ssh_to_instance(session, for_ssh);
 }
 
 Result<int> logs(Session& session, const Arguments& typed) {
@@ -156,6 +190,10 @@ Result<int> logs(Session& session, const Arguments& typed) {
   if (!run.is_null()) return print_log(session, run, {}, typed.has("follow"));
   return fail(Code::invalid_state, "{0} has never run.\nStart it: tranche instance start {0}",
               printable(typed.name()));
+}
+
+Result<int> console(Session& session, const Arguments& typed) {
+  return typed.has("log") ? logs(session, typed) : open_console(session, typed);
 }
 
 constexpr auto its_name = operand("NAME", "The instance's name or id");
@@ -175,11 +213,12 @@ std::vector<Verb> life_cycle_verbs() {
            {operand("NAME", "What to call it"),
             {"COMMAND", "After --: a command to run at each start", Flag::Kind::words},
             value("--size", "TYPE", "From `tranche sizes` (default: cpu, with no GPU)"),
-            value("--image", "REF", "Make it a container of this OCI image"),
-            value("--runtime", "NAME", "sandbox, or with --image container"),
+            value("--image", "REF", "A VM's image, or an OCI image for a container"),
+            value("--runtime", "NAME", "sandbox, container or vm (default: as the image is)"),
             value("--project", "NAME", "The project that it counts against (default: your first)"),
             value("--zone", "ZONE", "Where (default: one that has its GPUs free)"),
-            value("--disk", "SIZE", "A container's own disk (default 50GiB)"),
+            value("--disk", "SIZE", "A container's or a VM's own disk (default 50GiB)"),
+            value("--user-data", "FILE", "For a VM's cloud-init, at its first start"),
             volume,
             publish,
             ssh_key,
@@ -195,7 +234,7 @@ std::vector<Verb> life_cycle_verbs() {
           {"stop",
            "Stop one; its files and its GPUs stay its own",
            stop,
-           {its_name, {"--now", "Kill its programs, with no grace period"}}},
+           {its_name, {"--now", "Kill its programs, or cut a VM's power, at once"}}},
           {"reboot", "End its programs and start it again, with the same GPUs", reboot, {its_name}},
           {"resize",
            "Change its size, and so its GPUs",
@@ -203,7 +242,7 @@ std::vector<Verb> life_cycle_verbs() {
            {its_name,
             required_value("--size", "TYPE", "From `tranche sizes`"),
             {"--restart", "If it runs, stop it first and start it after"}}},
-          {"delete", "Delete one, and a container's disk", remove, {its_name, yes}}};
+          {"delete", "Delete one, and its own disk", remove, {its_name, yes}}};
 }
 
 std::vector<Verb> verbs_for_using() {
@@ -224,6 +263,16 @@ std::vector<Verb> verbs_for_using() {
            print_ssh_config,
            {its_name,
             value("--via", "SERVER", "For another machine, which reaches this one by that name")}},
+          {"console",
+           "Use a VM's serial console",
+           console,
+           {its_name,
+            {"--log", "Print what it has shown since the VM last started"},
+            {"-f,--follow", "With --log: go on until it stops"}}},
+          {"vnc",
+           "Offer a VM's screen to your VNC viewer",
+           serve_vnc,
+           {its_name, value("--port", "PORT", "On this machine's loopback (default: a free one)")}},
           {"logs",
            "Print what its start command wrote",
            logs,
@@ -238,7 +287,7 @@ std::vector<Verb> verbs_for_using() {
             ssh_key,
             {"--protect", "Refuse to delete it"},
             {"--unprotect", "Allow that again"}}},
-          {"snapshot", "Save a stopped container's disk", save_snapshot, {its_name, its_snapshot}},
+          {"snapshot", "Save a stopped one's own disk", save_snapshot, {its_name, its_snapshot}},
           {"restore",
            "Put its disk back as it was in a snapshot",
            restore_snapshot,

@@ -10,6 +10,7 @@ namespace tranche::cli {
 
 std::string size_of(const Json& slice) {
   if (slice.contains("profile")) return shown(slice.at("profile"));
+  if (slice.contains("vgpu")) return shown(slice.at("vgpu"));
   return slice.at("kind") == "whole" ? "whole" : shown_size(slice.at("memory_mib"));
 }
 

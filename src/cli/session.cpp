@@ -39,18 +39,42 @@ Result<Session> Session::open(const Common& common) {
   return session;
 }
 
+http::Request Session::request_for(const char* method, const http::Target& target,
+                                   std::string body) const {
+  return {.method = method,
+          .target = "/v1" + target.encoded(),
+          .body = std::move(body),
+          .authorization = token_.empty() || is_local() ? "" : "Bearer " + token_};
+}
+
 Result<std::optional<http::Response>> Session::send(const char* method, const http::Target& target,
                                                     const Json& body,
                                                     const http::Patience& patience) {
-  const http::Request request{
-      .method = method,
-      .target = "/v1" + target.encoded(),
-      .body = body.is_null() ? "" : to_text(body),
-      .authorization = token_.empty() || is_local() ? "" : "Bearer " + token_};
+  const auto request = request_for(method, target, body.is_null() ? "" : to_text(body));
   if (request.body.size() > http::largest_request_body) {
     return fail(Code::too_large, "the request is over 1 MiB.\nPut a long command in a script.");
   }
-  auto response = http::exchange(address_, request, patience);
+  return heed(http::exchange(address_, request, patience));
+}
+
+Result<> Session::put(const http::Target& target, std::string bytes) {
+  auto request = request_for("PUT", target, std::move(bytes));
+  request.headers["content-type"] = "application/octet-stream";
+  TRY(heed(http::exchange(address_, request, {})));
+  return {};
+}
+
+Result<os::Fd> Session::open_stream(const http::Target& target) {
+  const auto response = TRY(heed(http::open_stream(address_, request_for("GET", target, ""))));
+  if (response && response->stream) return std::move(*response->stream);
+  return fail(
+      Code::unavailable,
+      "what answers at {} does not pass WebSockets on.\nCheck --server, or the proxy before it.",
+      address_.text());
+}
+
+Result<std::optional<http::Response>> Session::heed(
+    Result<std::optional<http::Response>> response) {
   lost_contact_ = !response && response.error().code == Code::unavailable;
   if (!response) {
     return fail(response.error().code, "cannot reach a server at {}: {}{}", address_.text(),
@@ -59,7 +83,7 @@ Result<std::optional<http::Response>> Session::send(const char* method, const ht
                                 "with --server or TRANCHE_SERVER."
                               : "");
   }
-  if (const auto& answer = *response) {
+  if (const auto& answer = *response; answer && !answer->stream) {
     if (const auto error = http::error_in(*answer)) return Failure(*error);
     simulated_ = answer->headers.contains("Tranche-Simulated");
   }

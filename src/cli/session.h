@@ -27,6 +27,11 @@ class Session {
   Result<std::optional<http::Response>> send(const char* method, const http::Target& target,
                                              const Json& body, const http::Patience& patience);
 
+  /// `bytes` are the body.
+  Result<> put(const http::Target& target, std::string bytes);
+  /// A socket that leads to one of the API's WebSockets.
+  Result<os::Fd> open_stream(const http::Target& target);
+
   /// Prints `value` under --json. Otherwise it prints the screen that `describe` makes of it.
   void present(const Json& value, std::string (*describe)(const Json&)) const;
 
@@ -39,6 +44,11 @@ class Session {
   [[nodiscard]] bool lost_contact() const { return lost_contact_; }
 
  private:
+  [[nodiscard]] http::Request request_for(const char* method, const http::Target& target,
+                                          std::string body) const;
+  /// Turns a refusal into a failure, and notes what the response says of the server.
+  Result<std::optional<http::Response>> heed(Result<std::optional<http::Response>> response);
+
   http::Address address_;
   std::string token_;
   bool json_ = false;

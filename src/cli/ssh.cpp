@@ -4,6 +4,7 @@
 
 #include "cli/print.h"
 #include "cli/session.h"
+#include "cli/vm_doors.h"
 #include "core/text.h"
 #include "launch/paths.h"
 #include "os/process.h"
@@ -30,7 +31,8 @@ Result<os::Path> client_program(const char* name) {
 Result<> make_own_key() {
   if (getpwuid(getuid()) == nullptr) {
     return fail(Code::unavailable,
-                "ssh does not run for uid {}, which has no account.\nUse: tranche instance exec",
+                "ssh does not run for uid {}, which has no account.\nUse `tranche instance exec`, "
+                "or for a VM `tranche instance console`.",
                 getuid());
   }
   if (os::is_present(own_key())) return {};
@@ -43,13 +45,19 @@ Result<> make_own_key() {
               printable(made.output), own_key().parent_path().native());
 }
 
+std::vector<os::Path> public_key_files() {
+  std::vector<os::Path> files{own_key().native() + ".pub"};
+  for (const auto& name : os::names_in(home() / ".ssh")) {
+    if (name.ends_with(".pub")) files.push_back(home() / ".ssh" / name);
+  }
+  return files;
+}
+
 /// Whoever has one of these can already be the caller on this machine.
 std::string keys_of_the_caller() {
-  std::string keys = os::read_file(own_key().native() + ".pub").value_or("");
-  for (const auto& name : os::names_in(home() / ".ssh")) {
-    if (name.ends_with(".pub") || name == "authorized_keys")
-      keys += '\n' + os::read_file(home() / ".ssh" / name).value_or("");
-  }
+  std::string keys;
+  for (const auto& file : public_key_files()) keys += os::read_file(file).value_or("") + '\n';
+  keys += os::read_file(home() / ".ssh/authorized_keys").value_or("");
   // It goes as one argument.
   return keys.substr(0, 100'000);
 }
@@ -95,14 +103,30 @@ bool is_under_ssh() {
 
 }  // namespace
 
+std::string keys_for_a_vm() {
+  // Without one, the caller's other keys may still do.
+  (void)make_own_key();
+  std::string keys;
+  for (const auto& file : public_key_files()) {
+    const auto key = os::read_file(file).value_or("");
+    const auto words = split(trim(key), ' ');
+    if (words.size() >= 2 && words[1].starts_with("AAAA"))
+      keys += fmt::format("{} {}\n", words[0], words[1]);
+  }
+  return keys;
+}
+
 Result<int> ssh_to_instance(Session& session, const Arguments& typed) {
+  const auto instance = TRY(session.get({{"instances", typed.name()}}));
+  const bool is_vm = instance.at("runtime") == "vm";
   if (typed.has("stdio") || is_under_ssh()) {
+    if (is_vm) return proxy_to_sshd(session, instance.at("id"));
     return exec_in(session, "instances", typed.name(),
                    {launch::program_path, launch::sshd_argument, keys_of_the_caller()});
   }
   // For its refusal, which would otherwise come wrapped in ssh's own.
-  TRY(session.call("POST", {{"instances", typed.name(), "exec"}}));
-  const auto instance = TRY(session.get({{"instances", typed.name()}}));
+  if (is_vm) TRY(reach_sshd(session, instance.at("id")));
+  if (!is_vm) TRY(session.call("POST", {{"instances", typed.name(), "exec"}}));
   std::vector<std::string> arguments{TRY(client_program("ssh"))};
   for (const auto& [name, setting] : TRY(options_for(session, instance, "id", {})))
     arguments.push_back(fmt::format("-o{}={}", name, setting));
@@ -113,13 +137,13 @@ Result<int> ssh_to_instance(Session& session, const Arguments& typed) {
 }
 
 Result<int> print_ssh_config(Session& session, const Arguments& typed) {
-  if (!session.is_local()) {
+  const auto instance = TRY(session.get({{"instances", typed.name()}}));
+  if (!session.is_local() && instance.at("runtime") != "vm") {
     return fail(
         Code::permission_denied,
         "this is made on the server.\nRun: ssh SERVER tranche instance ssh-config {} --via SERVER",
         printable(typed.name()));
   }
-  const auto instance = TRY(session.get({{"instances", typed.name()}}));
   auto text = fmt::format("Host {}\n", shown(instance.at("name")));
   for (const auto& [name, setting] : TRY(options_for(session, instance, "name", typed.fields)))
     text += fmt::format("  {} {}\n", name, setting);

@@ -11,4 +11,7 @@ namespace tranche::cli {
 Result<int> ssh_to_instance(Session& session, const Arguments& typed);
 Result<int> print_ssh_config(Session& session, const Arguments& typed);
 
+/// The caller's public keys, a line each. May be empty.
+std::string keys_for_a_vm();
+
 }  // namespace tranche::cli

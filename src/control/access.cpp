@@ -83,6 +83,10 @@ Result<> check_may_enter(const Caller& caller, const Job& job) {
                 "'#{1}' tranche exec {0}",
                 to_text(job.id), job.identity.uid);
   }
+  if (job.is_vm()) {
+    return fail(Code::invalid_argument, "{0} is a VM.\nUse: tranche instance exec {0}",
+                job.known_as());
+  }
   if (job.held() != nullptr && job.pause() == nullptr) return {};
   return fail(Code::invalid_state, "{0} is {1}.\nSee why: tranche why {0}", to_text(job.id),
               job.pause() != nullptr ? "paused" : "not running");

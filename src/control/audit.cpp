@@ -41,7 +41,8 @@ Deed deed_of(const Caller& caller, std::string action, const std::string& target
              const Json& body) {
   auto details = Json::object();
   for (const auto& [key, value] : body.items()) {
-    if (key != "command" && key != "context" && key != "ssh_keys" && key != "UserData")
+    if (key != "command" && key != "context" && key != "ssh_keys" && key != "UserData" &&
+        key != "user_data")
       details[key] = value;
   }
   return {caller.name, std::move(action), cut_short(target),

@@ -130,7 +130,7 @@ void Controller::review_idleness(Time now) {
                [](const Job& job) { return job.is_at(Pause::Step::pausing) && !job.stop; });
   });
   for (const auto& [id, instance] : state_.instances) {
-    if (!instance.run || instance.state != InstanceState::running) continue;
+    if (!instance.run || instance.state != InstanceState::running || instance.is_vm()) continue;
     const auto& job = state_.jobs.at(*instance.run);
     if (sleeps(job) && runtime_->has_visitor(job)) note_visit(job.id, now);
     if (const auto idle_time = idle_time_of(job, state_); idle_time && !node().is_cluster)

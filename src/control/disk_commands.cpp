@@ -13,7 +13,7 @@ constexpr std::size_t most_snapshots = 16;
 Result<Instance> with_idle_disk(const Caller& caller, const State& state, const std::string& name) {
   auto instance = TRY(own_instance(caller, state, name, "change the disk of"));
   TRY(check_not_deleted(instance));
-  if (!instance.is_container()) {
+  if (!instance.has_image()) {
     return fail(Code::invalid_argument,
                 "{} is a sandbox, whose files are the host's.\nFor a disk of its own, make an "
                 "instance with --image.",

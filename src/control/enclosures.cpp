@@ -6,6 +6,7 @@
 #include "control/access.h"
 #include "control/job_commands.h"
 #include "core/text.h"
+#include "os/secrets.h"
 
 namespace tranche::control {
 namespace {
@@ -15,6 +16,7 @@ constexpr std::string_view prefix = "first_id ";
 constexpr int oldest_glibc = 28;
 constexpr std::size_t most_volumes = 32;
 constexpr std::size_t most_ports = 32;
+constexpr std::size_t most_user_data = 65'536;
 
 /// The runtime puts its own things at these.
 bool is_taken_in_a_container(const std::string& target) {
@@ -39,13 +41,14 @@ bool is_ipv4(std::string_view text) {
 }
 
 const char* what_needs_root(const Enclosure& enclosure) {
-  if (enclosure.image) return "containers";
+  if (enclosure.image) return enclosure.guest() != nullptr ? "VMs" : "containers";
   if (!enclosure.ports.empty()) return "published ports";
   if (enclosure.limits.any()) return "a size's network limits";
   return enclosure.local_disks.empty() ? nullptr : "local disks";
 }
 
 Result<> check_suits_a_cluster(const Enclosure& enclosure) {
+  if (enclosure.guest() != nullptr) return only_on_one_server("a VM", "Use a container.");
   if (!enclosure.image && !enclosure.instance.empty())
     return only_on_one_server("a sandbox instance", "Name an --image.");
   if (!enclosure.ports.empty())
@@ -56,6 +59,10 @@ Result<> check_suits_a_cluster(const Enclosure& enclosure) {
 }
 
 }  // namespace
+
+Bytes usual_disk_of(const Enclosure& enclosure) {
+  return std::max(usual_disk, enclosure.guest() != nullptr ? enclosure.guest()->disk : Bytes{});
+}
 
 Result<Owner> owner_for(const Caller& caller, Draft& draft) {
   const auto& node = draft.nodes().front();
@@ -136,6 +143,14 @@ Result<PublishedPort> parse_port(std::string_view text) {
       published.address, 8000 + published.host_port, published.port);
 }
 
+Result<std::string> user_data_of(std::string_view base64) {
+  const auto bytes = os::from_base64(base64);
+  if (!bytes) return fail(Code::invalid_argument, "the user data is not base64.\nEncode it first.");
+  if (bytes->size() <= most_user_data) return os::base64(*bytes);
+  return fail(Code::too_large,
+              "user data has at most 64 KiB.\nCompress it with gzip, or have it fetch the rest.");
+}
+
 Result<> check_disk_size(Bytes disk) {
   // The upper one is the largest file that ext4 can hold, with a margin.
   if (disk >= mib(64) && disk <= gib(8192)) return {};
@@ -154,6 +169,14 @@ Result<> check_enclosure(const Enclosure& enclosure, const Node& node) {
     return fail(Code::invalid_argument,
                 "a sandbox has the host's files, and no disk or volumes of its own.\nLeave out "
                 "--volume and --disk, or name an --image.");
+  }
+  if (enclosure.guest() != nullptr && !enclosure.volumes.empty()) {
+    return fail(Code::invalid_argument,
+                "a VM sees none of the host's folders.\nLeave --volume out, and copy with scp.");
+  }
+  if (enclosure.guest() == nullptr && !enclosure.user_data.empty()) {
+    return fail(Code::invalid_argument,
+                "user data is for a VM's cloud-init.\nLeave it out, or give a command after --.");
   }
   if (enclosure.volumes.size() > most_volumes || enclosure.ports.size() > most_ports) {
     return fail(Code::too_large, "the most is {} volumes and {} published ports.\nName fewer.",
@@ -180,48 +203,6 @@ Result<> check_can_hold_a_share(const Enclosure& enclosure) {
       "20.04 or later.",
       image.reference, oldest_glibc,
       image.glibc ? fmt::format("2.{}", *image.glibc) : "none (musl, or only static programs)");
-}
-
-void record_image(Draft& draft, Image image) {
-  for (const auto& [id, known] : draft.state().images) {
-    if (known.digest == image.digest && known.reference == image.reference) image.id = id;
-  }
-  if (image.id.empty()) image.id = draft.new_id("ami");
-  draft.record(std::move(image));
-}
-
-const Image* find_image(const State& state, std::string_view id_or_reference) {
-  const Image* newest = nullptr;
-  for (const auto& [id, image] : state.images) {
-    if (id == id_or_reference) return &image;
-    if (image.reference == id_or_reference &&
-        (newest == nullptr || image.pulled_at > newest->pulled_at))
-      newest = &image;
-  }
-  return newest;
-}
-
-Result<DeletedImage> delete_image(const Caller& caller, const State& state,
-                                  const std::string& id_or_reference) {
-  TRY(check_administrator(caller, "delete an image"));
-  const auto* image = find_image(state, id_or_reference);
-  if (image == nullptr) {
-    return fail(Code::not_found, "there is no image \"{}\".\nSee them: tranche image list",
-                printable(id_or_reference));
-  }
-  const auto has_it = [&](const Enclosure& each) {
-    return each.image && each.image->id == image->id;
-  };
-  std::string user;
-  for (const auto& [id, job] : state.jobs) {
-    if (job.enclosure && has_it(*job.enclosure)) user = to_text(id);
-  }
-  for (const auto& [id, instance] : state.instances) {
-    if (instance.state != InstanceState::terminated && has_it(instance.enclosure)) user = id;
-  }
-  if (user.empty()) return DeletedImage{image->id};
-  return fail(Code::invalid_state, "{} is made of {}.\nDelete the image once that is gone.", user,
-              image->reference);
 }
 
 }  // namespace tranche::control

@@ -10,6 +10,8 @@ namespace tranche::control {
 // The rules for what surrounds an instance, or a job in a container.
 
 inline constexpr Bytes usual_disk = gib(50);
+/// That, or the larger disk of its VM's image.
+Bytes usual_disk_of(const Enclosure& enclosure);
 
 /// The caller's own ids on the host, which they are given the first time. The identity is their
 /// account's, or if they have none the first of those ids.
@@ -32,19 +34,13 @@ bool is_of_a_container(std::uint32_t uid, const State& state);
 Result<Volume> parse_volume(std::string_view text);
 /// "PORT" or "HOST_PORT:PORT", perhaps after "ADDRESS:".
 Result<PublishedPort> parse_port(std::string_view text);
+/// Takes base64, and returns it with no line breaks.
+Result<std::string> user_data_of(std::string_view base64);
 
 /// Refuses what does not go together, and what the node's server cannot give.
 Result<> check_enclosure(const Enclosure& enclosure, const Node& node);
 Result<> check_disk_size(Bytes disk);
 /// A share is only held to its size if the guard is loaded into the programs that have it.
 Result<> check_can_hold_a_share(const Enclosure& enclosure);
-
-/// It keeps its id if it has been pulled before.
-void record_image(Draft& draft, Image image);
-/// The one that was pulled last. Null if there is none.
-const Image* find_image(const State& state, std::string_view id_or_reference);
-/// For administrators, if nothing uses it.
-Result<DeletedImage> delete_image(const Caller& caller, const State& state,
-                                  const std::string& id_or_reference);
 
 }  // namespace tranche::control

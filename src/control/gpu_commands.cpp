@@ -5,6 +5,7 @@
 #include "control/access.h"
 #include "control/enclosures.h"
 #include "control/instance_lookup.h"
+#include "control/vms.h"
 #include "core/text.h"
 #include "scheduler/claims.h"
 
@@ -19,6 +20,7 @@ std::vector<FlexibleGpu> staying_with(const Instance& instance, const State& sta
 
 std::string size_of(const FlexibleGpu& gpu) {
   if (gpu.kind == SliceKind::whole) return "a whole card";
+  if (gpu.kind == SliceKind::vgpu) return fmt::format("a vGPU {}", gpu.profile.value_or(""));
   return gpu.profile ? fmt::format("a {} partition", *gpu.profile)
                      : fmt::format("a share of {}", to_text(gpu.memory));
 }
@@ -29,6 +31,7 @@ Result<> check_goes_with(const FlexibleGpu& gpu, const Instance& instance, const
                 "{} is dedicated, and so takes no flexible GPU.\nUse an instance that is not.",
                 instance.name);
   }
+  TRY(check_can_use(instance, gpu));
   if (gpu.zone != instance.zone) {
     return fail(Code::vm_specs_mismatch,
                 "{} is in zone {}, and {} in {}.\nAllocate one with --zone {}.", gpu.id, gpu.zone,
@@ -42,9 +45,11 @@ Result<> check_goes_with(const FlexibleGpu& gpu, const Instance& instance, const
                   instance.name, other.model, gpu.model, other.id);
     }
     // CUDA shows a process one partition, and the guard has one size for all its cards.
-    if (other.kind != gpu.kind || other.memory != gpu.memory || gpu.kind == SliceKind::mig) {
+    if (other.kind != gpu.kind || other.memory != gpu.memory || other.profile != gpu.profile ||
+        gpu.kind == SliceKind::mig) {
       return fail(Code::vm_specs_mismatch,
-                  "an instance has whole cards, equal shares or one partition: {} has {}, and this "
+                  "an instance has whole cards, equal shares or vGPUs, or one partition: {} has "
+                  "{}, and this "
                   "is {}.\nDetach that first: tranche gpu detach {}",
                   instance.name, size_of(other), size_of(gpu), other.id);
     }
@@ -137,10 +142,12 @@ Result<> check_suits(const Size& size, const FlexibleGpu& gpu) {
 
 Result<std::string> allocate_gpu(Draft& draft, const Caller& caller, const GpuOrder& order) {
   auto spec = order.spec;
-  if (spec.memory && (spec.mig || *spec.memory < mib(1))) {
-    return fail(Code::invalid_argument,
-                "a flexible GPU is a whole card, a share of 1 MiB or more, or a partition.\nGive "
-                "at most one of --gpu-memory and --mig.");
+  if ((spec.memory && (spec.mig || *spec.memory < mib(1))) ||
+      (spec.vgpu && (spec.memory || spec.mig))) {
+    return fail(
+        Code::invalid_argument,
+        "a flexible GPU is a whole card, a share of 1 MiB or more, a partition or a vGPU.\nGive "
+        "at most one of --gpu-memory, --mig and --vgpu.");
   }
   if (spec.memory) spec.memory = mib(in_mib(*spec.memory));
   const auto& generations = spec.limits.generations;
@@ -172,6 +179,7 @@ Result<std::string> allocate_gpu(Draft& draft, const Caller& caller, const GpuOr
 
 Result<> add_gpus_of_size(Draft& draft, const Instance& instance, bool fewer_will_do) {
   const auto& size = instance.size;
+  const auto spec = TRY(gpu_spec_for(instance));
   FlexibleGpu gpu{.project = instance.project,
                   .user = instance.user,
                   .identity = instance.identity,
@@ -184,12 +192,12 @@ Result<> add_gpus_of_size(Draft& draft, const Instance& instance, bool fewer_wil
   if (size.gpus > 0) TRY(draft.situation().conditions.check_funded(instance.project));
   if (size.gpus > 1 && !fewer_will_do) {
     // All together first, so that a refusal has the size's own numbers.
-    const auto kind = TRY(kinds_for(gpu, size.gpu, draft.situation())).front();
+    const auto kind = TRY(kinds_for(gpu, spec, draft.situation())).front();
     TRY(check_within_quota(kind, size.gpus, draft.situation()));
   }
   for (int added = 0; added < size.gpus; ++added) {
     gpu.id = draft.new_id("fgpu");
-    auto reserved = reserve(draft, gpu, size.gpu, &instance);
+    auto reserved = reserve(draft, gpu, spec, &instance);
     if (reserved) continue;
     const bool ran_short = reserved.error().code == Code::quota_exceeded ||
                            reserved.error().code == Code::insufficient_capacity;

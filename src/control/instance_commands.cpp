@@ -11,6 +11,7 @@
 #include "control/job_commands.h"
 #include "control/pausing.h"
 #include "control/project_commands.h"
+#include "control/vms.h"
 #include "core/text.h"
 
 namespace tranche::control {
@@ -108,7 +109,7 @@ Result<std::string> create_instance(Draft& draft, const Caller& caller,
           ->name;
   if (instance.dedicated && draft.nodes().front().is_cluster)
     return only_on_one_server("--dedicated", "Choose a size that has all of a node's cards.");
-  if (!instance.is_container() && !draft.nodes().front().is_cluster)
+  if (!instance.has_image() && !draft.nodes().front().is_cluster)
     TRY(identity_of(caller, draft.nodes().front()));
   if (std::ranges::any_of(instance.command, [](const std::string& word) {
         return word.find('\0') != std::string::npos;
@@ -124,11 +125,13 @@ Result<std::string> create_instance(Draft& draft, const Caller& caller,
   auto& enclosure = instance.enclosure;
   enclosure.first_id = owner.first_id;
   // A secret that can be sent from afar starts nothing as root, even a sandbox.
-  enclosure.stands_in = owner.needs_stand_in() && (instance.is_container() || caller.only_project);
+  enclosure.stands_in =
+      instance.is_vm() || (owner.needs_stand_in() && (instance.has_image() || caller.only_project));
   enclosure.instance = instance.id;
   enclosure.hostname = instance.name;
   enclosure.limits = instance.size.network;
-  if (instance.is_container() && enclosure.disk == Bytes{}) enclosure.disk = usual_disk;
+  if (instance.has_image() && enclosure.disk == Bytes{}) enclosure.disk = usual_disk_of(enclosure);
+  TRY(check_guest_suits(instance));
   TRY(check_name(instance, draft.state()));
 
   Result<> created;
@@ -206,17 +209,23 @@ Result<> edit_instance(Draft& draft, const Caller& caller, const std::string& na
                        const InstanceEdit& edit) {
   auto instance = TRY(own_instance(caller, draft.state(), name, "change"));
   TRY(check_not_deleted(instance));
-  if ((edit.ports || edit.volumes || edit.ssh_keys || edit.performance) &&
+  if ((edit.ports || edit.volumes || edit.ssh_keys || edit.performance || edit.user_data) &&
       instance.state != InstanceState::stopped) {
     return fail(
         Code::invalid_state,
         "that can be changed only while {0} is stopped.\nStop it first: tranche instance stop {0}",
         instance.name);
   }
+  if (edit.ssh_keys && instance.is_vm() && instance.last_run) {
+    return fail(
+        Code::invalid_argument,
+        "a VM takes its keys at its first start.\nAdd this one to authorized_keys inside it.");
+  }
   auto& enclosure = instance.enclosure;
   enclosure.ports = edit.ports.value_or(enclosure.ports);
   enclosure.volumes = edit.volumes.value_or(enclosure.volumes);
   enclosure.ssh_keys = edit.ssh_keys.value_or(enclosure.ssh_keys);
+  enclosure.user_data = edit.user_data.value_or(enclosure.user_data);
   instance.is_protected = edit.is_protected.value_or(instance.is_protected);
   instance.vm.on_stop = edit.on_stop.value_or(instance.vm.on_stop);
   instance.vm.performance = edit.performance.value_or(instance.vm.performance);

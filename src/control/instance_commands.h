@@ -11,7 +11,8 @@ inline constexpr int most_instances_of_a_user = 200;
 
 struct InstanceOrder {
   /// Filled in as far as the caller decides it: name (empty for its id), home, command, size,
-  /// dedicated, is_protected, vm, and the enclosure's image, volumes, disk, ports and ssh_keys.
+  /// dedicated, is_protected, vm, and the enclosure's image, volumes, disk, ports, ssh_keys and
+  /// user_data.
   Instance instance;
   std::optional<std::string> project;
   /// Absent means one in which its size's GPUs can be had.
@@ -42,6 +43,7 @@ struct InstanceEdit {
   std::optional<bool> is_protected;
   std::optional<Sequel> on_stop;
   std::optional<std::string> performance;
+  std::optional<std::string> user_data;
 };
 
 Result<> edit_instance(Draft& draft, const Caller& caller, const std::string& name,

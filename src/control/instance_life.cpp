@@ -5,6 +5,7 @@
 #include "control/gpu_commands.h"
 #include "control/job_commands.h"
 #include "control/resize.h"
+#include "control/vms.h"
 #include "scheduler/claims.h"
 
 namespace tranche::control {
@@ -56,7 +57,7 @@ void terminate(Draft& draft, Instance instance) {
   for (const auto& gpu : draft.state().gpus_of(instance)) {
     gpu.delete_with_instance ? draft.record(ReleasedGpu{gpu.id}) : draft.record(unlinked(gpu));
   }
-  const bool has_disks = instance.is_container() || !instance.enclosure.local_disks.empty();
+  const bool has_disks = instance.has_image() || !instance.enclosure.local_disks.empty();
   if (has_disks) instance.chore = Chore{Chore::Kind::erase};
   enter(draft, std::move(instance),
         has_disks ? InstanceState::stopping : InstanceState::terminated);
@@ -111,6 +112,15 @@ void after_run(Draft& draft, Instance instance, const Job& job) {
   const auto outcome = job.outcome.value_or(Outcome{});
   give_cards_back(draft, instance);
   instance.run.reset();
+  if (instance.is_vm() && !job.stop && outcome.reason == EndReason::exited &&
+      outcome.exit_code == 0) {
+    // Its guest has powered off.
+    const bool is_kept = instance.vm.on_stop == Sequel::terminate && instance.is_protected;
+    instance.sequel = is_kept ? Sequel::stop : instance.vm.on_stop;
+    instance.trouble.reset();
+    follow_sequel(draft, instance);
+    return;
+  }
   const bool was_asked = job.stop || outcome.reason == EndReason::cancelled;
   if (!was_asked && outcome.reason != EndReason::start_failed) {
     // The machine restarted, most likely. Only two short runs in a row suggest anything else.
@@ -179,6 +189,9 @@ Result<> begin_run(Draft& draft, Instance instance) {
                               : gpus.front().request(static_cast<int>(gpus.size()));
   request.cpus = claim.cpus;
   request.memory = claim.memory;
+  if (instance.is_vm()) request.grace = draft.nodes().front().hypervisor.shutdown_time;
+  auto enclosure = instance.enclosure;
+  enclosure.network_function = TRY(free_network_function(instance, draft));
   const JobId run{static_cast<std::int64_t>(draft.state().last_job) + 1};
   draft.record(Job{.id = run,
                    .project = instance.project,
@@ -189,7 +202,7 @@ Result<> begin_run(Draft& draft, Instance instance) {
                    .home = instance.home,
                    .request = request,
                    .submitted_at = draft.now(),
-                   .enclosure = instance.enclosure,
+                   .enclosure = std::move(enclosure),
                    .claim = claim});
   for (auto slice = claim.slices.begin(); auto& gpu : gpus) {
     gpu.card = (slice++)->card;

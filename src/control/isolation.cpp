@@ -41,6 +41,8 @@ PacedShares shares_to_pace(const State& state, const Node& node, const Settings&
 Isolation isolation_of(const Job& job, const Slice& slice, const Node& node, const Sample& sample,
                        const Settings& settings) {
   if (slice.kind == SliceKind::whole) return {"card", "card", "it has the card to itself"};
+  if (slice.kind == SliceKind::vgpu)
+    return {"hardware", "none", "memory is its own; the vGPU manager divides the card's time"};
   if (slice.kind == SliceKind::mig)
     return {"hardware", "hardware", "memory, compute and most faults are its own, in hardware"};
   const auto card = node.index_of(slice.card);

@@ -207,6 +207,11 @@ Result<std::vector<Job>> submit(const Caller& caller, Submission submission,
   auto job = std::move(submission.job);
   job.id = after(state.last_job, 1);
   const auto& node = situation.cluster.nodes().front();
+  if (job.is_vm()) {
+    return fail(Code::invalid_argument,
+                "that image is a VM's, and a job runs in a container.\nMake an instance of it, or "
+                "name a container's image with its tag.");
+  }
   if (!job.enclosure || !job.enclosure->image) job.identity = TRY(identity_of(caller, node));
   job.user = caller.name;
   job.project = submission.project.value_or(first_project_of(caller, state));

@@ -46,6 +46,10 @@ Pause still_paused(Pause pause, const std::string& why) {
 Result<Footprint> footprint_of(const Job& job, Bytes on_host, const Node& node,
                                const Sample& sample, const Settings& settings) {
   if (node.is_cluster) return only_on_one_server("pausing", "Cancel or stop it instead.");
+  if (job.is_vm())
+    return fail(Code::invalid_state,
+                "a VM cannot be paused.\nStop it instead: tranche instance stop {}",
+                job.known_as());
   if (job.granted() == nullptr || job.granted()->awaits_cutting())
     return fail(Code::invalid_state, "it has not begun to run.\nTry again in a moment.");
   if (const auto* pause = job.pause(); pause != nullptr && !pause->failure.empty())

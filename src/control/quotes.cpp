@@ -25,7 +25,8 @@ std::optional<Credits> quote(const Size& size, const Situation& situation) {
                        .gpu_model = size.gpu.model,
                        .gpu_memory = size.gpu.memory,
                        .mig = size.gpu.mig,
-                       .size = size.name},
+                       .size = size.name,
+                       .vgpu = size.gpu.memory ? std::nullopt : size.gpu.vgpu},
                situation);
 }
 

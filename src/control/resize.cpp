@@ -5,6 +5,7 @@
 #include "control/gpu_commands.h"
 #include "control/instance_life.h"
 #include "control/instance_lookup.h"
+#include "control/vms.h"
 
 namespace tranche::control {
 namespace {
@@ -34,6 +35,7 @@ Result<> apply_size(Draft& draft, Instance instance, const Size& size) {
   }
   instance.size = size;
   instance.enclosure.limits = size.network;
+  TRY(check_guest_suits(instance));
   TRY(check_enclosure(instance.enclosure, draft.nodes().front()));
   draft.record(instance);
   // Outscale's rule, for its types alone. On any other, a GPU that is missing would be a surprise.

@@ -14,6 +14,12 @@ std::string lowercase(std::string_view text) {
   return lower;
 }
 
+std::string letters_of(std::string_view text) {
+  auto letters = lowercase(text);
+  std::erase_if(letters, [](unsigned char c) { return std::isalnum(c) == 0; });
+  return letters;
+}
+
 std::string_view trim(std::string_view text) {
   constexpr std::string_view space = " \t\r\n";
   const auto first = text.find_first_not_of(space);

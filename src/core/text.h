@@ -10,6 +10,8 @@ namespace tranche {
 
 std::string lowercase(std::string_view text);
 std::string_view trim(std::string_view text);
+/// Its letters and digits, in lower case, so that "deep-learning" and "Deep Learning" are one.
+std::string letters_of(std::string_view text);
 
 /// The pieces between separators, without the empty ones. They point into `text`.
 std::vector<std::string_view> split(std::string_view text, char separator);

@@ -8,6 +8,9 @@
 
 #include "core/text.h"
 #include "core/toml_table.h"
+#include "device/loan.h"
+#include "device/mdev.h"
+#include "device/pci.h"
 #include "embedded/demo_toml.h"
 #include "os/secrets.h"
 #include "simdriver/machine.h"
@@ -60,6 +63,33 @@ MigSetting read_mig(TomlTable& row, const CardModel& model) {
   return setting;
 }
 
+std::string read_device(TomlTable& row, std::size_t count) {
+  const auto typed = row.text("pci");
+  auto address = pci_address(typed.value_or("")).value_or("");
+  if (typed && (address.empty() || count != 1))
+    row.reject("pci",
+               "this is one card's PCI address.\nWrite it like \"0000:3b:00.0\", with no count.");
+  return address;
+}
+
+/// As NVIDIA's vGPU manager shows them.
+Result<> offer_vgpus(const CardModel& model, const os::Path& device) {
+  const auto& product = model.products.front();
+  for (const auto series : split(model.vgpus, ' ')) {
+    const auto gibibytes = parse_integer<int>(series.substr(0, series.size() - 1)).value_or(1);
+    const auto folder = device / "mdev_supported_types" / fmt::format("nvidia-{}", series);
+    std::error_code shows_below;
+    create_directories(folder, shows_below);
+    TRY(os::write_file(
+        folder / "name",
+        fmt::format("GRID {}-{}\n", product.substr(product.rfind(' ') + 1), series)));
+    TRY(os::write_file(folder / "description",
+                       fmt::format("num_heads=4, framebuffer={}M, max_instance={}\n",
+                                   gibibytes * 1024, model.memory.count / gib(gibibytes).count)));
+  }
+  return {};
+}
+
 sim::Profile profile_of(const SimulatedProfile& simulated) {
   const auto& from = simulated.profile;
   const auto number = [](int value) { return static_cast<std::uint32_t>(value); };
@@ -88,6 +118,8 @@ sim::Machine machine_of(const Demo& demo) {
                      hash.substr(0, 8), hash.substr(8, 4), hash.substr(12, 4), hash.substr(16, 4),
                      hash.substr(20, 12));
     model.products[0].copy(card.product.data(), card.product.size() - 1);
+    demo.devices[index].copy(machine.devices.at(index).data(),
+                             machine.devices.at(index).size() - 1);
     card.total_bytes = static_cast<std::uint64_t>(model.memory.count);
     card.reserved_bytes = static_cast<std::uint64_t>(model.reserved.count);
     // Against the order of the indexes, as on many real servers.
@@ -141,9 +173,11 @@ Result<Demo> Demo::load(const os::Path& file, const Catalog& catalog) {
     const auto model = read_model(row, catalog);
     const auto count = static_cast<std::size_t>(row.integer("count", 1, most_cards).value_or(1));
     const auto mig = read_mig(row, model.value_or(CardModel{.products = {""}}));
+    const auto address = read_device(row, count);
     if (!model) continue;
     demo.cards.insert(demo.cards.end(), count, *model);
     demo.mig.insert(demo.mig.end(), count, mig);
+    demo.devices.insert(demo.devices.end(), count, address);
   }
   const auto count = std::ssize(demo.cards);
   if (count == 0 || count > most_cards) {
@@ -204,6 +238,25 @@ Result<Driver> Demo::install(const os::Path& parts, const os::Path& folder) cons
       .programs = {folder / "bin/nvidia-smi", folder / "bin/gpu-fill", folder / "bin/gpu-work"}};
   TRY(make_capabilities(*this, machine, driver));
   return driver;
+}
+
+Result<> Demo::survey(std::vector<Card>& found, const os::Path& folder) const {
+  const auto sysfs = folder / "sys";
+  os::remove_tree(sysfs);
+  for (auto& card : found)
+    card.passage.has_device = std::ranges::count(devices, pci_address(card.pci_bus_id)) > 0;
+  survey_passages(found, Driver().sysfs);
+  for (auto& card : found) {
+    if (card.passage.has_device) continue;
+    const auto address = pci_address(card.pci_bus_id).value_or("");
+    const auto is_it = [&](const CardModel& model) {
+      return model.products.front() == card.product;
+    };
+    const auto model = std::ranges::find_if(cards, is_it);
+    if (model != cards.end()) TRY(offer_vgpus(*model, PciBus(sysfs).folder_of(address)));
+    card.passage.vgpus = MdevBus(sysfs).types_of(address);
+  }
+  return {};
 }
 
 }  // namespace tranche::device

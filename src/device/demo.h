@@ -20,6 +20,8 @@ struct Demo {
   // Each has one for each card.
   std::vector<CardModel> cards;
   std::vector<MigSetting> mig;
+  /// The address of a real PCI device that a VM gets for it. Empty for most.
+  std::vector<std::string> devices;
   std::string driver_version = "580.178.04";
 
   /// Reads `file`, or the built-in description if it is empty.
@@ -28,6 +30,9 @@ struct Demo {
   /// Fills `folder` with the stand-in driver from `parts`, as simdriver/machine.h lays it out.
   /// Jobs that already use the folder are not disturbed.
   [[nodiscard]] Result<Driver> install(const os::Path& parts, const os::Path& folder) const;
+
+  /// Gives the stand-in's cards their `passage`, and their vGPU types a sysfs in `folder`.
+  [[nodiscard]] Result<> survey(std::vector<Card>& found, const os::Path& folder) const;
 };
 
 }  // namespace tranche::device

@@ -23,7 +23,7 @@ void modprobe(std::vector<std::string> arguments) {
 }  // namespace
 
 os::Path Driver::node_of(const Card& card) const {
-  return device_folder / fmt::format("nvidia{}", card.minor);
+  return device_folder / fmt::format("nvidia{}", minor_of ? minor_of(card) : card.minor);
 }
 
 os::Path Driver::node_of_capability(int number) const {
@@ -105,6 +105,27 @@ Bytes managed_memory_in(std::string_view maps) {
                     parse_integer<std::int64_t>(range[0], 16).value_or(0);
   }
   return mapped;
+}
+
+std::string process_named(int pid, std::string_view program) {
+  return fmt::format("pid {} ({})", pid, printable(program.empty() ? "unknown" : program));
+}
+
+std::vector<std::string> holders_of(const os::Path& device_node) {
+  std::vector<std::string> names;
+  for (const auto& name : os::names_in("/proc")) {
+    const auto pid = parse_integer<int>(name);
+    if (!pid || *pid == getpid()) continue;
+    const auto folder = os::Path("/proc") / name;
+    const auto is_the_node = [&](const std::string& fd) {
+      std::error_code gone;
+      return read_symlink(folder / "fd" / fd, gone) == device_node;
+    };
+    if (std::ranges::any_of(os::names_in(folder / "fd"), is_the_node)) {
+      names.push_back(process_named(*pid, trim(os::read_file(folder / "comm").value_or(""))));
+    }
+  }
+  return names;
 }
 
 void make_missing_nodes(const Driver& driver) {

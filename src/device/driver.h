@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -31,6 +32,10 @@ struct Driver {
   /// What a container is given, with targets relative to its folder for the driver.
   std::vector<Mount> files;
   std::vector<os::Path> programs;
+  /// A card's minor number as it is now, since one that comes back from a VM may have another.
+  /// May be empty.
+  std::function<int(const Card&)> minor_of;
+  os::Path sysfs = "/sys";
 
   [[nodiscard]] os::Path node_of(const Card& card) const;
   [[nodiscard]] os::Path node_of_capability(int number) const;
@@ -57,6 +62,11 @@ Result<std::vector<int>> capabilities_of(const Driver& driver, int card_minor,
 /// Managed memory is a mapping of the driver's nvidia-uvm device. `maps` is a process's file of
 /// that name.
 Bytes managed_memory_in(std::string_view maps);
+
+/// The other processes that have a card open, as "pid 12 (name)". Daemons hold one with no memory
+/// on it, so the driver does not list them.
+std::vector<std::string> holders_of(const os::Path& device_node);
+std::string process_named(int pid, std::string_view program);
 
 /// Makes the nodes that NVIDIA's libraries would make on first use, which they cannot in a sandbox.
 void make_missing_nodes(const Driver& driver);

@@ -18,18 +18,18 @@ constexpr unsigned most_of_a_profile = 64;
 }  // namespace
 
 MigCard::MigCard(std::shared_ptr<const Calls> calls, std::size_t index, Driver driver)
-    : calls_(std::move(calls)), device_(calls_->devices.at(index)), driver_(std::move(driver)) {}
+    : calls_(std::move(calls)), index_(index), driver_(std::move(driver)) {}
 
 std::optional<bool> MigCard::is_on() const {
   unsigned current = 0;
   unsigned pending = 0;
-  if (calls_->nvmlDeviceGetMigMode(device_, &current, &pending) != success) return std::nullopt;
+  if (calls_->nvmlDeviceGetMigMode(card(), &current, &pending) != success) return std::nullopt;
   return current != 0;
 }
 
 Result<MigCard::Switch> MigCard::set_mode(bool on) const {
   Status activation = success;
-  auto status = calls_->nvmlDeviceSetMigMode(device_, on ? 1 : 0, &activation);
+  auto status = calls_->nvmlDeviceSetMigMode(card(), on ? 1 : 0, &activation);
   if (status == success) status = activation;
   if (status == in_use) return Switch::in_use;
   if (status == reset_required) return Switch::needs_reset;
@@ -39,7 +39,7 @@ Result<MigCard::Switch> MigCard::set_mode(bool on) const {
 
 Result<int> MigCard::minor() const {
   unsigned number = 0;
-  TRY(calls_->check(calls_->nvmlDeviceGetMinorNumber(device_, &number)));
+  TRY(calls_->check(calls_->nvmlDeviceGetMinorNumber(card(), &number)));
   return static_cast<int>(number);
 }
 
@@ -48,13 +48,13 @@ Result<MigGeometry> MigCard::geometry() const {
   for (unsigned constant = 0; constant < most_profiles; ++constant) {
     GpuProfile info{};
     info.version = gpu_profile_version;
-    const auto status = calls_->nvmlDeviceGetGpuInstanceProfileInfoV(device_, constant, &info);
+    const auto status = calls_->nvmlDeviceGetGpuInstanceProfileInfoV(card(), constant, &info);
     if (status == not_supported || status == invalid_argument) continue;
     TRY(calls_->check(status));
     std::array<Placement, most_of_a_profile> placements{};
     unsigned count = most_of_a_profile;
     TRY(calls_->check(calls_->nvmlDeviceGetGpuInstancePossiblePlacements_v2(
-        device_, info.id, placements.data(), &count)));
+        card(), info.id, placements.data(), &count)));
     MigProfile profile{.name = profile_name(info.name.data()),
                        .id = info.id,
                        .compute_units = static_cast<int>(info.slices),
@@ -84,12 +84,12 @@ std::vector<ComputeProfile> MigCard::compute_profiles(GpuInstance handle) const 
 
 Result<> MigCard::add_access(PartitionSample& sample) const {
   unsigned count = 0;
-  TRY(calls_->check(calls_->nvmlDeviceGetMaxMigDeviceCount(device_, &count)));
+  TRY(calls_->check(calls_->nvmlDeviceGetMaxMigDeviceCount(card(), &count)));
   for (unsigned index = 0; index < count; ++index) {
     Device part = nullptr;
     unsigned instance = 0;
     unsigned compute = 0;
-    if (calls_->nvmlDeviceGetMigDeviceHandleByIndex(device_, index, &part) != success ||
+    if (calls_->nvmlDeviceGetMigDeviceHandleByIndex(card(), index, &part) != success ||
         calls_->nvmlDeviceGetGpuInstanceId(part, &instance) != success ||
         instance != sample.instance) {
       continue;
@@ -127,7 +127,7 @@ Result<std::vector<MigCard::Instance>> MigCard::instances(const MigGeometry& geo
     std::array<GpuInstance, most_of_a_profile> handles{};
     unsigned count = 0;
     TRY(calls_->check(
-        calls_->nvmlDeviceGetGpuInstances(device_, profile.id, handles.data(), &count)));
+        calls_->nvmlDeviceGetGpuInstances(card(), profile.id, handles.data(), &count)));
     for (auto* handle : std::span(handles).first(count))
       found.push_back(TRY(describe(handle, profile)));
   }
@@ -140,7 +140,7 @@ Result<> MigCard::cut(const MigProfile& profile, int start) const {
                             static_cast<unsigned>(profile.memory_units)};
   GpuInstance handle = nullptr;
   TRY(calls_->check(
-      calls_->nvmlDeviceCreateGpuInstanceWithPlacement(device_, profile.id, &placement, &handle)));
+      calls_->nvmlDeviceCreateGpuInstanceWithPlacement(card(), profile.id, &placement, &handle)));
   const auto computes = compute_profiles(handle);
   // A 1g with twice the memory has two of one slice, and the second has all its multiprocessors.
   const auto largest = std::ranges::max_element(computes, {}, [](const ComputeProfile& each) {
@@ -161,7 +161,7 @@ Result<> MigCard::merge(const Instance& instance) {
 
 std::optional<int> MigCard::utilization_of(unsigned instance) {
   const auto percent = gauges_[instance].read(*calls_, gpm_graphics_busy, [&](GpmSample sample) {
-    return calls_->nvmlGpmMigSampleGet(device_, instance, sample);
+    return calls_->nvmlGpmMigSampleGet(card(), instance, sample);
   });
   return percent ? std::optional(static_cast<int>(std::lround(*percent))) : std::nullopt;
 }

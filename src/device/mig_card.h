@@ -41,15 +41,17 @@ class MigCard {
 
   /// Since the last call for that instance. Only Hopper and later cards know it.
   std::optional<int> utilization_of(unsigned instance);
+  void forget_gauges() { gauges_.clear(); }
 
  private:
+  [[nodiscard]] nvml::Device card() const { return calls_->devices.at(index_); }
   [[nodiscard]] std::vector<nvml::ComputeProfile> compute_profiles(nvml::GpuInstance handle) const;
   [[nodiscard]] Result<Instance> describe(nvml::GpuInstance handle,
                                           const MigProfile& profile) const;
   Result<> add_access(PartitionSample& sample) const;
 
   std::shared_ptr<const nvml::Calls> calls_;
-  nvml::Device device_;
+  std::size_t index_;
   Driver driver_;
   std::map<unsigned, GpmGauge> gauges_;
 };

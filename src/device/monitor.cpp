@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <condition_variable>
 #include <mutex>
 #include <thread>
@@ -19,6 +20,7 @@ using Clock = std::chrono::steady_clock;
 constexpr auto watchful_pause = 500ms;
 constexpr auto idle_pause = 5s;
 constexpr auto patience = 2s;
+constexpr auto longest_look = 10s;
 
 }  // namespace
 
@@ -27,7 +29,7 @@ class Monitor::Loop {
   Loop(Nvml nvml, std::vector<Partitioner> partitioners, Hooks hooks)
       : nvml_(std::move(nvml)),
         partitioners_(std::move(partitioners)),
-        events_(nvml_.calls()),
+        events_(std::make_unique<XidEvents>(nvml_.calls())),
         hooks_(std::move(hooks)),
         diagnoses_(nvml_.node().cards.size()),
         vitals_(diagnoses_.size()),
@@ -39,10 +41,9 @@ class Monitor::Loop {
       const auto answering = asked_;
       looking_since_ = Clock::now();
       const auto tenants = tenants_;
-      for (std::size_t card = 0; card < layout_.size(); ++card)
-        partitioners_[card].change_to(layout_[card]);
+      const auto layout = layout_;
       locked.unlock();
-      hooks_.deliver(look(tenants));
+      hooks_.deliver(look(tenants, layout));
       locked.lock();
       answered_ = answering;
       looking_since_.reset();
@@ -95,20 +96,43 @@ class Monitor::Loop {
                         [&] { return answered_ >= ticket; });
   }
 
+  Result<> while_closed(const std::function<Result<>()>& step) {
+    const std::unique_lock locked(using_driver_, longest_look);
+    if (!locked) return fail(Code::unavailable, "NVIDIA's driver does not answer");
+    events_.reset();
+    std::ranges::fill(tensor_gauges_, GpmGauge());
+    for (auto& each : partitioners_) each.forget_handles();
+    nvml_.close();
+    auto done = step();
+    nvml_.reopen();
+    for (auto& each : partitioners_) each.adopt_minor();
+    events_ = std::make_unique<XidEvents>(nvml_.calls());
+    next_diagnosis_ = {};
+    return done;
+  }
+
  private:
-  Sample look(const std::vector<CardTenants>& tenants) {
+  Sample look(const std::vector<CardTenants>& tenants, const std::vector<MigSetting>& layout) {
+    const std::scoped_lock locked(using_driver_);
+    for (std::size_t card = 0; card < layout.size(); ++card)
+      partitioners_[card].change_to(layout[card]);
     const bool thorough = Clock::now() >= next_diagnosis_;
     if (thorough) next_diagnosis_ = Clock::now() + idle_pause;
     Sample sample;
     const auto now = os::now();
     const auto since = std::min(std::exchange(last_look_, now), now - 1s);
     for (std::size_t card = 0; card < diagnoses_.size(); ++card) {
+      if (nvml_.is_away(card)) {
+        sample.push_back({.fault = hooks_.fault_of(nvml_.node().cards[card], false)});
+        continue;
+      }
       if (thorough) diagnoses_[card] = nvml_.diagnose(card);
       if (thorough) vitals_[card] = nvml_.vitals(card, tensor_gauges_[card]);
       sample.emplace_back(nvml_.sample(card, since)).vitals = vitals_[card];
     }
     identify_processes(sample);
     for (std::size_t card = 0; card < sample.size(); ++card) {
+      if (nvml_.is_away(card)) continue;
       auto& seen = sample[card];
       partitioners_[card].tend(tenants.empty() ? std::nullopt : std::optional(tenants[card]),
                                thorough, seen);
@@ -116,9 +140,11 @@ class Monitor::Loop {
         seen.fault = diagnoses_[card];
         seen.is_broken = true;
       }
-      if (!partitioners_[card].is_switching()) events_.listen_to(card);
+      if (!seen.fault && hooks_.fault_of)
+        seen.fault = hooks_.fault_of(nvml_.node().cards[card], true);
+      if (!partitioners_[card].is_switching()) events_->listen_to(card);
     }
-    events_.collect(sample);
+    events_->collect(sample);
     return sample;
   }
 
@@ -147,10 +173,11 @@ class Monitor::Loop {
     known_ = std::move(known);
   }
 
-  // Only the monitor's thread uses these.
+  // Only whoever has this uses those that follow.
+  std::timed_mutex using_driver_;
   Nvml nvml_;
   std::vector<Partitioner> partitioners_;
-  XidEvents events_;
+  std::unique_ptr<XidEvents> events_;
   Hooks hooks_;
   std::vector<std::optional<std::string>> diagnoses_;
   std::vector<Vitals> vitals_;
@@ -193,6 +220,10 @@ void Monitor::hurry() const {
 
 void Monitor::refresh() const {
   loop_->refresh();
+}
+
+Result<> Monitor::while_closed(const std::function<Result<>()>& step) const {
+  return loop_->while_closed(step);
 }
 
 }  // namespace tranche::device

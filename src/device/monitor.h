@@ -21,6 +21,9 @@ class Monitor {
     std::function<std::map<int, std::string>(const std::vector<int>&)> owners;
     /// Called after each look.
     std::function<void(Sample)> deliver;
+    /// Why a card that has left for a VM takes no work, given whether the driver lists it. Absent
+    /// while the VM has it, and once it is back. It is null where there are no VMs.
+    std::function<std::optional<std::string>(const Card&, bool)> fault_of;
   };
 
   /// There is a partitioner for each card. They too work on that thread.
@@ -40,6 +43,10 @@ class Monitor {
 
   /// Returns once a look that began after this call is delivered, or the driver is found slow.
   void refresh() const;
+
+  /// Does `step` on the caller's thread with the driver's library closed, so that cards can leave
+  /// it or come back. No look is taken meanwhile. It fails if the driver does not answer.
+  Result<> while_closed(const std::function<Result<>()>& step) const;
 
  private:
   class Loop;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <mutex>
+#include <shared_mutex>
 
 #include "core/text.h"
 #include "os/library.h"
@@ -28,6 +30,11 @@ struct MemoryUse {
 /// The questions that take more than one of the library's functions.
 class Nvml::Queries : public Calls {
  public:
+  /// Held alone to change `devices` and `minors`.
+  mutable std::shared_mutex changing;
+  /// By UUID, once the library has been opened again.
+  std::map<std::string, int> minors;
+
   Result<> bind(const os::Library& library) {
 #define TRANCHE_BIND(name, ...) TRY(library.bind(#name, name));
     TRANCHE_NVML_CALLS(TRANCHE_BIND)
@@ -113,7 +120,8 @@ class Nvml::Queries : public Calls {
   }
 };
 
-Result<Nvml> Nvml::open(const std::string& library, const Catalog& catalog) {
+Result<Nvml> Nvml::open(const std::string& library, const Catalog& catalog,
+                        const std::optional<Node>& before) {
   const auto no_driver = [](const Error& cause) {
     return fail(Code::unavailable,
                 "found no working NVIDIA driver ({}).\nInstall it and check that nvidia-smi works, "
@@ -123,13 +131,21 @@ Result<Nvml> Nvml::open(const std::string& library, const Catalog& catalog) {
   Nvml nvml;
   auto& calls = *(nvml.calls_ = std::make_shared<Queries>());
   unsigned count = 0;
+  bool is_bound = false;
   const auto started = [&]() -> Result<> {
     const auto loaded = TRY(os::Library::open(library));
     nvml.library_ = loaded.path();
     TRY(calls.bind(loaded));
+    is_bound = true;
     TRY(calls.check(calls.nvmlInit_v2()));
     return calls.check(calls.nvmlDeviceGetCount_v2(&count));
   }();
+  if (before && is_bound && count < before->cards.size()) {
+    nvml.node_ = *before;
+    nvml.close();
+    nvml.reopen();
+    return nvml;
+  }
   if (!started) return no_driver(started.error());
 
   std::array<char, text_size> version{};
@@ -163,11 +179,52 @@ Result<Nvml> Nvml::open(const std::string& library, const Catalog& catalog) {
   return nvml;
 }
 
+void Nvml::close() {
+  {
+    const std::scoped_lock locked(calls_->changing);
+    std::ranges::fill(calls_->devices, nullptr);
+  }
+  calls_->nvmlShutdown();
+}
+
+void Nvml::reopen() {
+  std::vector<Device> devices(node_.cards.size());
+  std::map<std::string, int> minors;
+  // It fails if VMs have every card.
+  const bool is_open = calls_->nvmlInit_v2() == success;
+  for (std::size_t card = 0; is_open && card < devices.size(); ++card) {
+    const auto& uuid = node_.cards[card].uuid;
+    Device device = nullptr;
+    unsigned minor = 0;
+    if (calls_->nvmlDeviceGetHandleByUUID(uuid.c_str(), &device) != success ||
+        calls_->nvmlDeviceGetMinorNumber(device, &minor) != success) {
+      continue;
+    }
+    devices[card] = device;
+    minors[uuid] = static_cast<int>(minor);
+  }
+  const std::scoped_lock locked(calls_->changing);
+  calls_->devices = std::move(devices);
+  calls_->minors = std::move(minors);
+}
+
+bool Nvml::is_away(std::size_t card) const {
+  return calls_->devices.at(card) == nullptr;
+}
+
+int Nvml::minor_of(const Card& card) const {
+  const std::shared_lock locked(calls_->changing);
+  const auto found = calls_->minors.find(card.uuid);
+  return found != calls_->minors.end() ? found->second : card.minor;
+}
+
 std::shared_ptr<const Calls> Nvml::calls() const {
   return calls_;
 }
 
 std::optional<std::map<int, int>> Nvml::time_by_process(std::size_t card, Time since) const {
+  const std::shared_lock locked(calls_->changing);
+  if (is_away(card)) return std::nullopt;
   const auto microseconds =
       static_cast<unsigned long long>(since.time_since_epoch().count()) * 1000;
   std::vector<ProcessUtilization> listed;

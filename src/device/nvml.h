@@ -18,8 +18,18 @@ namespace tranche::device {
 /// The cards, as NVML reports them. Any call can hang when a card does.
 class Nvml {
  public:
-  /// Fails if there is no driver, or no card.
-  static Result<Nvml> open(const std::string& library, const Catalog& catalog);
+  /// Fails if there is no driver, or no card. `before` is the node as it was before some of its
+  /// cards went to VMs, and it stands for the node while the driver lacks any.
+  static Result<Nvml> open(const std::string& library, const Catalog& catalog,
+                           const std::optional<Node>& before = std::nullopt);
+
+  /// A card cannot leave the driver while a process has the library open. No other thread may be
+  /// using it meanwhile, but through `time_by_process` and `minor_of`.
+  void close();
+  void reopen();
+  /// Whether the driver lacks a card, as it does one that a VM has.
+  [[nodiscard]] bool is_away(std::size_t card) const;
+  [[nodiscard]] int minor_of(const Card& card) const;
 
   /// A node with only its cards and versions filled in.
   [[nodiscard]] const Node& node() const { return node_; }

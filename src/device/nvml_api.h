@@ -165,6 +165,8 @@ struct GpmMetrics {
 /// Expand it where the names of tranche::nvml are in scope.
 #define TRANCHE_NVML_CALLS(X)                                                                    \
   X(nvmlInit_v2, void)                                                                           \
+  X(nvmlShutdown, void)                                                                          \
+  X(nvmlDeviceGetHandleByUUID, const char*, Device*)                                             \
   X(nvmlSystemGetDriverVersion, char*, unsigned)                                                 \
   X(nvmlSystemGetCudaDriverVersion_v2, int*)                                                     \
   X(nvmlDeviceGetCount_v2, unsigned*)                                                            \
@@ -191,6 +193,7 @@ struct GpmMetrics {
   X(nvmlDeviceGetGpuInstanceId, Device, unsigned*)                                               \
   X(nvmlDeviceGetComputeInstanceId, Device, unsigned*)                                           \
   X(nvmlEventSetCreate, EventSet*)                                                               \
+  X(nvmlEventSetFree, EventSet)                                                                  \
   X(nvmlDeviceRegisterEvents, Device, unsigned long long, EventSet)                              \
   X(nvmlEventSetWait_v2, EventSet, Event*, unsigned)                                             \
   X(nvmlDeviceGetMemoryAffinity, Device, unsigned, unsigned long*, unsigned)                     \

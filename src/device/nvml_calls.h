@@ -15,6 +15,7 @@ struct Calls {
   TRANCHE_NVML_NEWER_CALLS(TRANCHE_MEMBER)
 #undef TRANCHE_MEMBER
   const char* (*nvmlErrorString)(Status) = nullptr;
+  /// Null for a card that the driver does not have now.
   std::vector<Device> devices;
 
   [[nodiscard]] Result<> check(Status status) const {

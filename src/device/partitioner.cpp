@@ -19,10 +19,6 @@ bool is_at(const Partition& one, const Partition& other) {
   return one.profile == other.profile && one.start == other.start;
 }
 
-std::string process_named(int pid, std::string_view program) {
-  return fmt::format("pid {} ({})", pid, printable(program.empty() ? "unknown" : program));
-}
-
 std::vector<std::string> in_the_way(const CardTenants& tenants, const CardSample& sample) {
   std::vector<std::string> names;
   for (const auto& [attempt, partition] : tenants)
@@ -30,25 +26,6 @@ std::vector<std::string> in_the_way(const CardTenants& tenants, const CardSample
   for (const auto& process : sample.processes) {
     if (process.attempt.empty()) names.push_back(process_named(process.pid, process.program));
   }
-  return names;
-}
-
-/// Daemons hold a card open with no memory on it, so the driver does not list them.
-std::vector<std::string> holders_of(const os::Path& device_node) {
-  std::vector<std::string> names;
-  for (const auto& name : os::names_in("/proc")) {
-    const auto pid = parse_integer<int>(name);
-    if (!pid || *pid == getpid()) continue;
-    const auto folder = os::Path("/proc") / name;
-    const auto is_the_node = [&](const std::string& fd) {
-      std::error_code gone;
-      return read_symlink(folder / "fd" / fd, gone) == device_node;
-    };
-    if (std::ranges::any_of(os::names_in(folder / "fd"), is_the_node)) {
-      names.push_back(process_named(*pid, trim(os::read_file(folder / "comm").value_or(""))));
-    }
-  }
-  if (os::is_present("/sys/module/nvidia_drm")) names.emplace_back("the nvidia_drm module");
   return names;
 }
 
@@ -90,6 +67,17 @@ void Partitioner::change_to(MigSetting setting) {
   settled_for_.reset();
 }
 
+void Partitioner::forget_handles() {
+  mig_.forget_gauges();
+  instances_.clear();
+  settled_for_.reset();
+}
+
+void Partitioner::adopt_minor() {
+  card_.minor = mig_.minor().value_or(card_.minor);
+  device_node_.replace_filename(fmt::format("nvidia{}", card_.minor));
+}
+
 /// Empty once it has switched.
 std::string Partitioner::try_to_switch() {
   // The driver counts an idle partition as a use.
@@ -100,7 +88,8 @@ std::string Partitioner::try_to_switch() {
   if (!switched) return "the driver says: " + switched.error().message;
   needs_reset_ = *switched == MigCard::Switch::needs_reset;
   if (*switched != MigCard::Switch::in_use) return "";
-  const auto holders = holders_of(device_node_);
+  auto holders = holders_of(device_node_);
+  if (os::is_present("/sys/module/nvidia_drm")) holders.emplace_back("the nvidia_drm module");
   return holders.empty() ? "the driver says that it is in use"
                          : "it is held open by " + join(holders, ", ");
 }

@@ -25,6 +25,10 @@ class Partitioner {
   /// Its partitions follow at the next `tend`, as far as their tenants let them.
   void change_to(MigSetting setting);
 
+  /// Before the driver is closed, and after it has been opened again.
+  void forget_handles();
+  void adopt_minor();
+
   /// Whether the mode is still to be changed, which any open handle to the card can prevent.
   [[nodiscard]] bool is_switching() const { return switching_; }
 

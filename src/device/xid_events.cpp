@@ -9,6 +9,10 @@ XidEvents::XidEvents(std::shared_ptr<const nvml::Calls> calls)
   if (calls_->nvmlEventSetCreate(&events_) != nvml::success) events_ = nullptr;
 }
 
+XidEvents::~XidEvents() {
+  if (events_ != nullptr) calls_->nvmlEventSetFree(events_);
+}
+
 void XidEvents::listen_to(std::size_t card) {
   if (events_ == nullptr || listening_[card]) return;
   const auto status =

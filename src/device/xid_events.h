@@ -12,6 +12,9 @@ namespace tranche::device {
 class XidEvents {
  public:
   explicit XidEvents(std::shared_ptr<const nvml::Calls> calls);
+  ~XidEvents();
+  XidEvents(const XidEvents&) = delete;
+  XidEvents& operator=(const XidEvents&) = delete;
 
   /// Does nothing for a card that is listened to already.
   void listen_to(std::size_t card);
@@ -20,7 +23,7 @@ class XidEvents {
 
  private:
   std::shared_ptr<const nvml::Calls> calls_;
-  /// Null if the driver gives none. It lasts as long as the process.
+  /// Null if the driver gives none.
   nvml::EventSet events_ = nullptr;
   std::vector<bool> listening_;
 };

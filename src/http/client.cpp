@@ -2,6 +2,8 @@
 
 #include <sys/socket.h>
 
+#include <thread>
+
 #include <boost/asio/connect.hpp>
 #include <boost/asio/generic/stream_protocol.hpp>
 #include <boost/asio/ip/tcp.hpp>
@@ -9,6 +11,7 @@
 #include <boost/beast/core.hpp>
 #include <boost/beast/http.hpp>
 
+#include "http/tunnel.h"
 #include "os/unix_socket.h"
 
 namespace tranche::http {
@@ -62,6 +65,16 @@ class Connection::Line {
   Result<Response> converse(const Address& address, const Request& request, const Sink& sink) {
     return tls_ ? converse(*tls_, address, request, sink)
                 : converse(*plain_, address, request, sink);
+  }
+
+  Result<Response> upgrade(const Address& address, const Request& request) {
+    return tls_ ? upgrade(std::move(*tls_), address, request)
+                : upgrade(std::move(*plain_), address, request);
+  }
+  /// Until what was upgraded has ended.
+  void carry() {
+    io_.restart();
+    io_.run();
   }
 
   [[nodiscard]] bool is_reusable() const { return is_reusable_; }
@@ -149,6 +162,31 @@ class Connection::Line {
     return response;
   }
 
+  template <typename Stream>
+  Result<Response> upgrade(Stream stream, const Address& address, const Request& request) {
+    std::array<int, 2> ends{};
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
+      return os::cannot("make a socket");
+    auto local = std::make_shared<os::Fd>(ends[0]);
+    const auto tunnel = std::make_shared<Tunnel<Stream>>(std::move(stream), os::Fd(ends[1]));
+    tunnel->web().set_option(beast::websocket::stream_base::decorator(
+        [token = request.authorization](beast::websocket::request_type& message) {
+          if (!token.empty()) message.set(beast::http::field::authorization, token);
+        }));
+    beast::websocket::response_type answer;
+    tunnel->web().async_handshake(answer, address.host.empty() ? "localhost" : address.authority(),
+                                  request.target, Done{this});
+    const auto shaken = finish();
+    Response response;
+    response.status = answer.result_int();
+    response.body = std::move(answer.body());
+    if (outcome_ == beast::websocket::error::upgrade_declined) return response;
+    TRY(shaken);
+    tunnel->start();
+    response.stream = std::move(local);
+    return response;
+  }
+
   asio::io_context io_{1};
   /// One of these is null.
   std::unique_ptr<Protocol::socket> plain_;
@@ -190,6 +228,15 @@ Result<std::optional<Response>> exchange(const Address& address, const Request& 
   if (response) return std::move(*response);
   if (os::is_readable(patience.interrupt)) return std::nullopt;
   return Failure(response.error());
+}
+
+Result<Response> open_stream(const Address& address, const Request& request) {
+  auto line = std::make_unique<Connection::Line>();
+  line->allow({});
+  TRY(line->open(address, "", !request.authorization.empty()));
+  auto response = TRY(line->upgrade(address, request));
+  if (response.stream) std::thread([it = std::move(line)] { it->carry(); }).detach();
+  return response;
 }
 
 }  // namespace tranche::http

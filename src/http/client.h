@@ -37,6 +37,7 @@ class Connection {
 
  private:
   class Line;
+  friend Result<Response> open_stream(const Address& address, const Request& request);
 
   Address address_;
   std::string authorities_;
@@ -47,5 +48,9 @@ class Connection {
 /// A certificate is checked against the system's authorities, or those in SSL_CERT_FILE.
 Result<std::optional<Response>> exchange(const Address& address, const Request& request,
                                          const Patience& patience);
+
+/// Opens a WebSocket. Unless the response is a refusal, its `stream` leads to that for as long as
+/// both stay open.
+Result<Response> open_stream(const Address& address, const Request& request);
 
 }  // namespace tranche::http

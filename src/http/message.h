@@ -1,10 +1,12 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 
 #include "model/people.h"
+#include "os/fd.h"
 
 namespace tranche::http {
 
@@ -28,6 +30,8 @@ struct Response {
   unsigned status = 200;
   std::string body;
   std::map<std::string, std::string> headers{{"Content-Type", "application/json"}};
+  /// A stream socket. If there is one, the connection becomes a WebSocket to it.
+  std::shared_ptr<os::Fd> stream;
 };
 
 /// The API's form of an error, with the status that goes with its code.

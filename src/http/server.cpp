@@ -14,6 +14,7 @@
 #include <boost/beast/ssl.hpp>
 
 #include "core/text.h"
+#include "http/tunnel.h"
 #include "os/log.h"
 #include "os/unix_socket.h"
 
@@ -140,7 +141,23 @@ class Connection : public std::enable_shared_from_this<Connection<Stream>> {
     });
   }
 
+  void become_tunnel(os::Fd local) {
+    beast::get_lowest_layer(stream_).expires_never();
+    const auto tunnel = std::make_shared<Tunnel<Stream>>(std::move(stream_), std::move(local));
+    tunnel->web().async_accept(parser_->get(), [tunnel](beast::error_code error) {
+      if (!error) tunnel->start();
+    });
+  }
+
   void send(Response response, bool keep_alive) {
+    if (response.stream && beast::websocket::is_upgrade(parser_->get())) {
+      become_tunnel(std::move(*response.stream));
+      return;
+    }
+    if (response.stream) {
+      response = response_for({Code::invalid_argument,
+                               "this is a WebSocket.\nOpen it as one, with Upgrade: websocket."});
+    }
     response_ = {static_cast<beast::http::status>(response.status), 11};
     for (const auto& [name, value] : response.headers) response_.set(name, value);
     response_.set("X-Content-Type-Options", "nosniff");

@@ -9,11 +9,27 @@
 
 namespace tranche {
 
-/// An OCI image that has been pulled.
+/// What is known of the system on a VM's image.
+struct Guest {
+  std::string os;
+  /// Those that it is marked as having: "datacenter", "grid" and "sriov".
+  std::vector<std::string> drivers;
+  bool is_windows = false;
+  bool boots_by_uefi = false;
+  /// Who added it, and alone may use it. Empty if that was an administrator.
+  std::string owner;
+  /// Its name among the server's files, and "qcow2" or "raw".
+  std::string file;
+  std::string format;
+  /// The size of the disk that it holds.
+  Bytes disk;
+};
+
+/// An OCI image that has been pulled, or a VM's that has been added.
 struct Image {
   /// "ami-" and the start of `digest`, with its reference mixed in.
   std::string id;
-  /// In full: "docker.io/library/debian:12".
+  /// In full: "docker.io/library/debian:12". A VM's has a name instead, and no digest or layers.
   std::string reference;
   std::string digest;
   /// Folders in the server's store of images, from the top one down.
@@ -25,6 +41,8 @@ struct Image {
   std::optional<int> glibc;
   Bytes size;
   Time pulled_at;
+  /// Present for a VM's.
+  std::optional<Guest> guest;
 };
 
 /// A folder of the host that a container sees.
@@ -45,6 +63,8 @@ struct PublishedPort {
 struct NetworkLimits {
   std::int64_t megabits = 0;
   std::int64_t packets = 0;
+  /// Of a VM's interface.
+  std::optional<int> queues;
 
   [[nodiscard]] bool any() const { return megabits > 0 || packets > 0; }
 };
@@ -58,10 +78,11 @@ struct Enclosure {
   std::optional<Image> image;
   /// The first of its owner's `ids_of_an_owner`.
   std::uint32_t first_id = 0;
-  /// Whether it runs as `first_id` and not as its owner, who is root or has no account.
+  /// Whether it runs as `first_id` and not as its owner, who is root or has no account. A VM
+  /// always does.
   bool stands_in = false;
   std::vector<Volume> volumes;
-  /// The size of a container's own disk.
+  /// The size of a container's or a VM's own disk.
   Bytes disk;
 
   // The rest is empty for a job.
@@ -73,6 +94,15 @@ struct Enclosure {
   std::vector<std::string> local_disks;
   /// As in authorized_keys.
   std::string ssh_keys;
+  /// For a VM's cloud-init, in base64.
+  std::string user_data;
+  /// The PCI address of the SR-IOV function that a VM's run has. May be empty.
+  std::string network_function;
+
+  /// Null unless it is a VM.
+  [[nodiscard]] const Guest* guest() const {
+    return image && image->guest ? &*image->guest : nullptr;
+  }
 };
 
 }  // namespace tranche

@@ -6,9 +6,10 @@ Request FlexibleGpu::request(int count) const {
   return {.gpus = count,
           .gpu_model = model,
           .gpu_memory = kind == SliceKind::share ? std::optional(memory) : std::nullopt,
-          .mig = profile,
+          .mig = kind == SliceKind::mig ? profile : std::nullopt,
           .preemptible = false,
-          .requeue = false};
+          .requeue = false,
+          .vgpu = kind == SliceKind::vgpu ? profile : std::nullopt};
 }
 
 Job FlexibleGpu::as_job() const {

@@ -40,7 +40,7 @@ struct FlexibleGpu {
   std::string ordered_as;
   SliceKind kind = SliceKind::whole;
   Bytes memory;
-  /// Of a partition.
+  /// Of a partition, or the type of a vGPU.
   std::optional<std::string> profile;
   MilliGpus counts;
   GpuLimits limits;
@@ -118,7 +118,7 @@ struct Snapshot {
 /// What only Outscale's API sets and shows.
 struct VmOptions {
   std::string performance = "high";
-  /// What its StopVms does.
+  /// What its StopVms does, and what follows when a VM's guest powers itself off.
   Sequel on_stop = Sequel::stop;
   /// With a hash of the request that it came in.
   std::string client_token;
@@ -162,7 +162,12 @@ struct Instance {
   Time created_at;
   Time changed_at;
 
-  [[nodiscard]] bool is_container() const { return enclosure.image.has_value(); }
+  [[nodiscard]] bool has_image() const { return enclosure.image.has_value(); }
+  [[nodiscard]] bool is_vm() const { return enclosure.guest() != nullptr; }
+  [[nodiscard]] const char* runtime() const {
+    if (is_vm()) return "vm";
+    return has_image() ? "container" : "sandbox";
+  }
   /// Terminated, or on its way there.
   [[nodiscard]] bool is_deleted() const { return sequel == Sequel::terminate; }
   /// Whether all that was asked of it has happened, or has failed.

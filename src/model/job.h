@@ -62,14 +62,17 @@ struct Request {
   std::string terms;
   /// Whether a card that is cut into one size serves it with a partition in place of a whole card.
   bool takes_any_device = false;
+  /// A type of vGPU. Only a VM's run has one.
+  std::optional<std::string> vgpu;
 };
 
-enum class SliceKind : std::uint8_t { whole, share, mig };
+enum class SliceKind : std::uint8_t { whole, share, mig, vgpu };
 
-inline constexpr Names<SliceKind, 3> slice_kind_names{{
+inline constexpr Names<SliceKind, 4> slice_kind_names{{
     {SliceKind::whole, "whole"},
     {SliceKind::share, "share"},
     {SliceKind::mig, "mig"},
+    {SliceKind::vgpu, "vgpu"},
 }};
 
 /// A MIG partition: where the scheduler put it, and then what the driver made.
@@ -96,6 +99,8 @@ struct Slice {
   std::optional<Partition> partition;
   /// The percentage of the card's time that a share asked for.
   std::optional<int> compute;
+  /// Its type, if it is one.
+  std::optional<std::string> vgpu;
 
   /// The thousandths of its card's time that it is due.
   [[nodiscard]] int time() const {
@@ -351,6 +356,7 @@ struct Job {
   [[nodiscard]] std::string_view instance() const {
     return enclosure ? enclosure->instance : std::string_view();
   }
+  [[nodiscard]] bool is_vm() const { return enclosure && enclosure->guest() != nullptr; }
   /// What people know it as: its instance's name, or else its id.
   [[nodiscard]] std::string known_as() const {
     return enclosure && claim ? enclosure->hostname : to_text(id);

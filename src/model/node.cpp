@@ -24,6 +24,12 @@ std::vector<std::string> Node::models() const {
   return models;
 }
 
+const VgpuType* vgpu_named(const std::vector<VgpuType>& types, std::string_view name) {
+  const auto found = std::ranges::find(types, lowercase(name),
+                                       [](const VgpuType& type) { return lowercase(type.name); });
+  return found == types.end() ? nullptr : &*found;
+}
+
 int branch_of(std::string_view driver_version) {
   return parse_integer<int>(driver_version.substr(0, driver_version.find('.'))).value_or(0);
 }

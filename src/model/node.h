@@ -26,6 +26,28 @@ inline constexpr Names<Link, 5> link_names{{
     {Link::system, "system"},
 }};
 
+struct VgpuType {
+  /// "M60-1Q".
+  std::string name;
+  Bytes memory;
+  int most_on_a_card = 1;
+
+  friend bool operator==(const VgpuType&, const VgpuType&) = default;
+};
+
+/// How a card reaches a VM.
+struct Passage {
+  /// False for a simulated card with no device behind it.
+  bool has_device = false;
+  /// Cards of one group go to a VM together or not at all.
+  std::optional<int> iommu_group;
+  /// Why it cannot be passed through. Empty if it can.
+  std::string obstacle;
+  std::vector<VgpuType> vgpus;
+  /// Whether its driver is the vGPU manager, which runs no programs on the host.
+  bool serves_only_vgpus = false;
+};
+
 /// One physical GPU.
 struct Card {
   std::string uuid;
@@ -43,12 +65,25 @@ struct Card {
   std::vector<Link> links;
   /// How it may be cut. Null unless it serves partitions, and then it serves nothing else.
   std::shared_ptr<const MigGeometry> mig;
+  Passage passage;
 };
 
 /// A block device, or a file that stands in for one, which comes with a flavor.
 struct LocalDisk {
   std::string path;
   Bytes size;
+};
+
+/// What a server gives VMs.
+struct Hypervisor {
+  bool has_kvm = false;
+  /// From asking a guest to shut down until it is turned off.
+  Duration shutdown_time = std::chrono::minutes(1);
+  /// SR-IOV functions, by PCI address.
+  std::vector<std::string> network_functions;
+  /// What a guest really gets, where the node's own CPUs and memory are simulated.
+  std::optional<int> most_vcpus;
+  std::optional<Bytes> most_memory;
 };
 
 struct Node {
@@ -76,6 +111,7 @@ struct Node {
   bool is_cluster = false;
   /// Each card's index by its UUID, where there are too many to search. May be null.
   std::shared_ptr<const std::unordered_map<std::string, std::size_t>> indexes;
+  Hypervisor hypervisor;
 
   [[nodiscard]] MilliGpus all_gpus() const { return gpus(std::ssize(cards)); }
   [[nodiscard]] std::optional<std::size_t> index_of(const std::string& uuid) const;
@@ -85,6 +121,9 @@ struct Node {
 
 /// Those that every share has, besides its request's own.
 inline constexpr const char* terms_of_shares = "shares";
+
+/// It takes any letter case. Null if there is none.
+const VgpuType* vgpu_named(const std::vector<VgpuType>& types, std::string_view name);
 
 /// The 580 of "580.178.04". 0 if it is no version.
 int branch_of(std::string_view driver_version);

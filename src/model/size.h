@@ -19,12 +19,27 @@ struct GpuLimits {
   std::vector<std::string> generations;
 };
 
-/// A slice that is asked for. With neither `memory` nor `mig` it is a whole card.
+/// A slice that is asked for. With no `memory`, `mig` or `vgpu` it is a whole card.
 struct GpuSpec {
   std::string model;
   std::optional<Bytes> memory;
   std::optional<std::string> mig;
   GpuLimits limits;
+  /// A type of vGPU, which a VM gets in place of the share.
+  std::optional<std::string> vgpu;
+};
+
+/// What a size asks of a VM. docs/sizes.md explains each.
+struct GuestRules {
+  /// Empty means any.
+  std::vector<std::string> operating_systems;
+  std::optional<Bytes> least_disk;
+  std::optional<Bytes> advised_disk;
+  /// Absent means the one that goes with its kind of slice.
+  std::optional<std::string> driver;
+  bool has_sriov = false;
+  bool always_tells_of_driver = false;
+  std::vector<std::string> driver_notes;
 };
 
 enum class SizeStyle : std::uint8_t { tina, aws, ecs, own, automatic };
@@ -52,6 +67,7 @@ struct Size {
   int local_disks = 0;
   /// The least that each may have.
   Bytes local_disk_size;
+  GuestRules guest;
 
   /// Whether it decides an instance's GPUs, as an AWS-style type does and a TINA type does not.
   [[nodiscard]] bool is_fixed() const { return gpus > 0 || style == SizeStyle::aws; }

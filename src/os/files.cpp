@@ -52,6 +52,11 @@ Result<> write_file(const Path& path, std::string_view bytes, mode_t mode) {
   return {};
 }
 
+Result<> write_setting(const Path& path, std::string_view text) {
+  if (write_all(TRY(open_file(path, O_WRONLY)).get(), text)) return {};
+  return cannot("write {}", path.native());
+}
+
 Result<> replace_file(const Path& path, std::string_view bytes, mode_t mode) {
   const Path fresh = path.native() + ".new";
   TRY(write_file(fresh, bytes, mode));

@@ -31,6 +31,9 @@ std::optional<int> number_in(const Path& path);
 /// Creates or empties the file, which gets exactly `mode` whatever the umask.
 Result<> write_file(const Path& path, std::string_view bytes, mode_t mode = 0644);
 
+/// For the kernel's own files, which are written as they are and never made.
+Result<> write_setting(const Path& path, std::string_view text);
+
 /// Whoever has the old file open or mapped keeps it.
 Result<> replace_file(const Path& path, std::string_view bytes, mode_t mode);
 

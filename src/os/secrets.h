@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -12,5 +13,7 @@ std::string random_hex(std::size_t bytes);
 std::string hash_hex(std::string_view text);
 
 std::string base64(std::string_view bytes);
+/// It passes over line breaks. Absent if it is not base64.
+std::optional<std::string> from_base64(std::string_view text);
 
 }  // namespace tranche::os

@@ -2,6 +2,7 @@
 #include <array>
 #include <set>
 
+#include "control/images.h"
 #include "control/instance_commands.h"
 #include "core/text.h"
 #include "model/quota.h"
@@ -43,7 +44,7 @@ Result<Json> read_types(Exchange& call) {
   return call.page("VmTypes", TRY(call.filtered(views, filters)), "VmTypeName");
 }
 
-Json image_view(const Image& image, const char* description) {
+Json image_view(const Image& image, const std::string& description) {
   return {{"ImageId", image.id},
           {"ImageName", image.reference},
           {"Description", description},
@@ -74,8 +75,11 @@ Result<Json> read_images(Exchange& call) {
   auto views = Json::array(
       {image_view({sandbox_image, "sandbox"}, "The server's own system, as your user")});
   call.backend->service->read([&](const Controller& controller) {
-    for (const auto& [id, image] : controller.state().images)
-      views.push_back(image_view(image, "A container"));
+    for (const auto& [id, image] : controller.state().images) {
+      if (control::may_see(call.caller, image))
+        views.push_back(
+            image_view(image, image.guest ? "A VM with " + image.guest->os : "A container"));
+    }
   });
   return call.page("Images", TRY(call.filtered(views, filters)), "ImageId");
 }

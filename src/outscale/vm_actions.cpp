@@ -2,6 +2,7 @@
 #include <array>
 
 #include "control/enclosures.h"
+#include "control/images.h"
 #include "control/instance_commands.h"
 #include "control/instance_lookup.h"
 #include "control/resize.h"
@@ -23,6 +24,15 @@ Result<std::optional<Sequel>> on_stop_in(Exchange& call) {
                      "VmInitiatedShutdownBehavior is stop, restart or terminate.");
 }
 
+Result<std::optional<std::string>> user_data_in(Exchange& call, const Instance& instance) {
+  const auto text = call.text("UserData");
+  if (!text) return std::nullopt;
+  if (!instance.is_vm())
+    return call.refuse(faults::unsupported,
+                       "Tranche supports UserData only with the image of a VM.");
+  return TRY(control::user_data_of(*text));
+}
+
 Result<> read_placement(Exchange& call, control::InstanceOrder& order,
                         std::span<const Node> nodes) {
   auto placement = call.body.value("Placement", Json::object());
@@ -42,11 +52,13 @@ Result<control::InstanceOrder> order_in(Exchange& call, const Draft& draft) {
   auto& instance = order.instance;
   if (const std::string id = call.body["ImageId"]; id != sandbox_image) {
     const auto* image = control::find_image(draft.state(), id);
+    if (image == nullptr) image = control::find_vm_image(call.caller, draft.state(), id);
     if (image == nullptr)
       return call.refuse(faults::no_image,
                          fmt::format("there is no image {}.\nReadImages lists them.", id));
     instance.enclosure.image = *image;
   }
+  instance.enclosure.user_data = TRY(user_data_in(call, instance)).value_or("");
   TRY(read_placement(call, order, draft.nodes()));
   instance.vm.performance = call.text("Performance").value_or("high");
   instance.vm.on_stop = TRY(on_stop_in(call)).value_or(Sequel::stop);
@@ -192,12 +204,12 @@ Result<Json> remove(Exchange& call) {
 }
 
 Result<Json> update(Exchange& call) {
-  const control::InstanceEdit edit{
-      .is_protected = optional_at<bool>(call.body, "DeletionProtection"),
-      .on_stop = TRY(on_stop_in(call)),
-      .performance = call.text("Performance")};
+  control::InstanceEdit edit{.is_protected = optional_at<bool>(call.body, "DeletionProtection"),
+                             .on_stop = TRY(on_stop_in(call)),
+                             .performance = call.text("Performance")};
   return call.change([&](Draft& draft) -> Result<Json> {
     const auto vm = TRY(call.find_vm(draft.state(), call.body["VmId"]));
+    edit.user_data = TRY(user_data_in(call, vm));
     TRY(control::edit_instance(draft, call.caller, vm.id, edit));
     const bool is_tina = vm.size.style == SizeStyle::tina;
     if (const auto type = call.text("VmType"); type || edit.performance) {
@@ -216,11 +228,12 @@ Result<Json> update(Exchange& call) {
 std::vector<Field> settings_and(std::vector<Field> more) {
   more.insert(more.end(), {{"VmType"},
                            {"Performance"},
+                           {"UserData"},
                            {"DeletionProtection", Type::flag},
                            {"VmInitiatedShutdownBehavior"}});
   for (const auto* name :
-       {"KeypairName", "UserData", "NestedVirtualization", "SecurityGroupIds", "SecurityGroups",
-        "SubnetId", "BlockDeviceMappings", "BsuOptimized", "Nics", "PrivateIps"}) {
+       {"KeypairName", "NestedVirtualization", "SecurityGroupIds", "SecurityGroups", "SubnetId",
+        "BlockDeviceMappings", "BsuOptimized", "Nics", "PrivateIps"}) {
     more.push_back({name, Type::unsupported});
   }
   return more;

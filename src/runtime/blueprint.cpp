@@ -31,7 +31,8 @@ class Builder {
   Result<> build() {
     spec_.devices = injection_.device_nodes;
     for (const auto& node : it_->options.devices) spec_.devices.push_back({node, node});
-    TRY(add_limits());
+    spec_.limits = TRY(limits_for(*it_));
+    if (!is_root()) plan_.uid_and_gid = {geteuid(), getegid()};
     const auto volumes_and_folders = TRY(open_sources());
     if (is_instance()) TRY(add_instance_parts());
     TRY(add_guard());
@@ -46,18 +47,6 @@ class Builder {
   /// For what is kept from one run to the next.
   [[nodiscard]] os::Path own_folder() const {
     return is_instance() ? it_->options.instances / enclosure_.instance : it_->bundle.inner();
-  }
-
-  Result<> add_limits() {
-    const auto& cgroups = it_->options.cgroups;
-    if (!cgroups) {
-      plan_.uid_and_gid = {geteuid(), getegid()};
-      return {};
-    }
-    const auto name = fmt::format("{}-{}", it_->options.server_id, it_->bundle.attempt());
-    spec_.limits = {cgroups->oci_path(name), it_->grant.cpus, it_->job.request.cpus.has_value(),
-                    cgroups->can_limit_swap()};
-    return it_->bundle.record_cgroup(cgroups->named(name));
   }
 
   Result<ContainerSources> open_sources() const {
@@ -78,12 +67,7 @@ class Builder {
       etc_ = network_files(enclosure_.hostname);
     }
     for (int number = 0; const auto& disk : enclosure_.local_disks) {
-      if (!it_->options.lists_disk(disk)) {
-        return fail(Code::unavailable,
-                    "the server no longer has its local disk {}.\nAsk an administrator to list it "
-                    "again, or delete the instance.",
-                    disk);
-      }
+      TRY(it_->options.check_lists_disk(disk));
       const auto path = os::Path(stage) / fmt::format("local{}", number);
       TRY(mount_local_disk(own_folder(), disk, user_, path));
       spec_.mounts.push_back(
@@ -201,6 +185,23 @@ class Builder {
 };
 
 }  // namespace
+
+Result<> SandboxOptions::check_lists_disk(const std::string& path) const {
+  if (lists_disk(path)) return {};
+  return fail(Code::unavailable,
+              "the server no longer has its local disk {}.\nAsk an administrator to list it again, "
+              "or delete the instance.",
+              path);
+}
+
+Result<std::optional<Limits>> limits_for(const Blueprint& blueprint) {
+  const auto& cgroups = blueprint.options.cgroups;
+  if (!cgroups) return std::nullopt;
+  const auto name = fmt::format("{}-{}", blueprint.options.server_id, blueprint.bundle.attempt());
+  TRY(blueprint.bundle.record_cgroup(cgroups->named(name)));
+  return Limits{cgroups->oci_path(name), blueprint.grant.cpus,
+                blueprint.job.request.cpus.has_value(), cgroups->can_limit_swap()};
+}
 
 Result<> build(const Blueprint& blueprint) {
   const auto& options = blueprint.options;

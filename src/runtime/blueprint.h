@@ -7,6 +7,8 @@
 
 #include "device/driver.h"
 #include "runtime/bundle.h"
+#include "runtime/lender.h"
+#include "runtime/oci_config.h"
 #include "runtime/spool.h"
 
 namespace tranche::runtime {
@@ -18,6 +20,7 @@ struct Tools {
   os::Path init;
   os::Path guard;
   os::Path pauser;
+  os::Path vm;
   /// Absent if the machine has none.
   std::optional<os::Path> sshd;
 };
@@ -37,6 +40,9 @@ struct SandboxOptions {
   os::Path instances;
   /// What images' layers are relative to.
   os::Path layers;
+  os::Path vm_images;
+  /// Null where no VM is run.
+  Lender* lender = nullptr;
   std::string cuda_library;
   Duration pause_timeout{};
 
@@ -44,6 +50,7 @@ struct SandboxOptions {
   [[nodiscard]] bool lists_disk(const std::string& path) const {
     return std::ranges::count(node.local_disks, path, &LocalDisk::path) > 0;
   }
+  [[nodiscard]] Result<> check_lists_disk(const std::string& path) const;
 };
 
 /// What one attempt is made from.
@@ -58,6 +65,9 @@ struct Blueprint {
   /// Run with the job's command as its arguments, in place of `init`.
   std::optional<os::Path> probe;
 };
+
+/// It records the cgroup that they will make. Absent where the server is not root.
+Result<std::optional<Limits>> limits_for(const Blueprint& blueprint);
 
 /// Writes all that the OCI runtime and `init` read. For a job with an enclosure it also mounts
 /// things, so the calling thread must have left the host's mounts.

@@ -1,6 +1,5 @@
 #include "runtime/cgroups.h"
 
-#include <fcntl.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -28,10 +27,8 @@ std::optional<std::pair<std::vector<std::string>, os::Path>> membership_in(
   return std::nullopt;
 }
 
-/// The kernel's files are written as they are, never made.
 bool put(const os::Path& file, std::string_view text) {
-  const auto opened = os::open_file(file, O_WRONLY);
-  return opened && os::write_all(opened->get(), text);
+  return os::write_setting(file, text).has_value();
 }
 
 }  // namespace

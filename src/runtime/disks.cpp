@@ -10,6 +10,7 @@
 #include <array>
 #include <thread>
 
+#include "launch/vm_paths.h"
 #include "os/secrets.h"
 #include "runtime/system_tool.h"
 
@@ -122,7 +123,10 @@ Result<> erase(const os::Path& disk) {
       is_block_file(disk)
           ? ioctl(file.get(), zero_out, range.data())
           : fallocate(file.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, size.count);
-  if (status != 0 || fsync(file.get()) != 0) return os::cannot("erase {}", disk.native());
+  // A VM may have been given a file.
+  if (status != 0 || fchown(file.get(), geteuid(), static_cast<gid_t>(-1)) != 0 ||
+      fsync(file.get()) != 0)
+    return os::cannot("erase {}", disk.native());
   return {};
 }
 
@@ -134,6 +138,15 @@ Result<> work_on_own_disk(const Chore& chore, const Enclosure& enclosure, const 
     os::remove_tree(snapshot);
     return {};
   }
+  if (enclosure.guest() != nullptr) {
+    // It is grown as it starts.
+    if (chore.kind == Chore::Kind::grow) return {};
+    TRY(vm_system_disk(folder, enclosure));
+    const bool saves = chore.kind == Chore::Kind::save;
+    return replace(saves ? snapshot : disk, [&](const os::Path& file) {
+      return copy_sparsely(saves ? disk : snapshot, file);
+    });
+  }
   const auto lock = TRY(claim_own_disk(folder, enclosure.disk));
   if (chore.kind == Chore::Kind::grow) return grow(disk, chore.disk, lock.get());
   if (chore.kind == Chore::Kind::save)
@@ -142,6 +155,23 @@ Result<> work_on_own_disk(const Chore& chore, const Enclosure& enclosure, const 
     TRY(copy_sparsely(snapshot, file));
     return TRY(size_of_local_disk(file)) < chore.disk ? grow(file, chore.disk, -1) : Result<>();
   });
+}
+
+Result<os::Path> local_disk_in(const os::Path& folder, const os::Path& listed) {
+  auto disk = folder / listed;
+  if (listed.is_relative() && !os::is_present(disk)) {
+    TRY(replace(disk, [](const os::Path& file) { return set_size(file, simulated_disk_size); }));
+  }
+  return disk;
+}
+
+/// Does `prepare` unless `folder` remembers that it has been done to that disk.
+template <typename Prepare>
+Result<> on_first_use(const os::Path& folder, const os::Path& listed, Prepare prepare) {
+  const auto marker = folder / ("formatted-" + os::hash_hex(listed.native()));
+  if (os::is_present(marker)) return {};
+  TRY(prepare());
+  return replace(marker, [](const os::Path& /*file*/) { return Result<>(); });
 }
 
 Result<> erase_all(const Enclosure& enclosure, const os::Path& folder) {
@@ -161,19 +191,33 @@ Result<> mount_own_disk(const os::Path& folder, Bytes size, const os::Path& targ
 
 Result<> mount_local_disk(const os::Path& folder, const os::Path& listed, const UnixIdentity& owner,
                           const os::Path& target) {
-  const auto disk = folder / listed;
-  if (listed.is_relative() && !os::is_present(disk)) {
-    TRY(replace(disk, [](const os::Path& file) { return set_size(file, simulated_disk_size); }));
-  }
+  const auto disk = TRY(local_disk_in(folder, listed));
   auto lock = TRY(claim(disk));
   const bool is_device = is_block_file(disk);
   if (is_device) lock.reset();
-  const auto marker = folder / ("formatted-" + os::hash_hex(listed.native()));
-  if (!os::is_present(marker)) {
-    TRY(format(disk, owner, lock.get()));
-    TRY(replace(marker, [](const os::Path& /*file*/) { return Result<>(); }));
-  }
+  TRY(on_first_use(folder, listed, [&] { return format(disk, owner, lock.get()); }));
   return is_device ? mount_ext4(disk, target) : mount_file(lock, target);
+}
+
+Result<os::Path> vm_system_disk(const os::Path& folder, const Enclosure& enclosure) {
+  auto disk = folder / "disk";
+  if (!os::is_present(disk)) {
+    TRY(replace(disk, [&](const os::Path& file) {
+      // With -u it does not open the image.
+      return run_tool(
+          {"qemu-img", "create", "-q", "-u", "-f", "qcow2", "-F", enclosure.guest()->format, "-b",
+           launch::vm::image_path, file, std::to_string(enclosure.guest()->disk.count)},
+          "qemu-utils");
+    }));
+  }
+  TRY(os::give_to(disk, enclosure.first_id));
+  return disk;
+}
+
+Result<os::Path> vm_local_disk(const os::Path& folder, const os::Path& listed) {
+  auto disk = TRY(local_disk_in(folder, listed));
+  TRY(on_first_use(folder, listed, [&] { return erase(disk); }));
+  return disk;
 }
 
 Result<Bytes> size_of_local_disk(const os::Path& disk) {

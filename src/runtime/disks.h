@@ -7,6 +7,7 @@ namespace tranche::runtime {
 
 // A container's own disk is a sparse file that holds ext4. Whatever uses it holds a lock on it, the
 // loop device under a mount too, so no two ever do at once, even across a crash of the server.
+// A VM's is a qcow2 file. Its guest's QEMU writes that, so the server only ever copies it.
 
 /// Mounts the disk in `folder`, which is made on first use.
 Result<> mount_own_disk(const os::Path& folder, Bytes size, const os::Path& target);
@@ -18,6 +19,11 @@ inline constexpr Bytes simulated_disk_size = gib(800);
 /// `folder` remembers.
 Result<> mount_local_disk(const os::Path& folder, const os::Path& listed, const UnixIdentity& owner,
                           const os::Path& target);
+
+/// A VM's system disk, which is made on first use as a layer over its image.
+Result<os::Path> vm_system_disk(const os::Path& folder, const Enclosure& enclosure);
+/// One of its local disks, which is erased on first use, since a guest can read all of it.
+Result<os::Path> vm_local_disk(const os::Path& folder, const os::Path& listed);
 
 /// Of a block device, or a file that stands in for one.
 Result<Bytes> size_of_local_disk(const os::Path& disk);

@@ -11,6 +11,7 @@
 #include "os/unix_socket.h"
 #include "runtime/mounts.h"
 #include "runtime/network.h"
+#include "runtime/vm.h"
 
 namespace tranche::runtime {
 namespace {
@@ -84,6 +85,9 @@ Result<pid_t> Launcher::launch(const Job& job, const std::optional<os::Path>& pr
   os::remove_tree(bundle.folder());
   TRY(os::make_own_folder(bundle.folder(), 0711));
   TRY(os::make_own_folder(bundle.inner(), 0700));
+  if (job.is_vm()) TRY(check_has_vm_packages());
+  // While this thread is still in the host's namespaces.
+  const auto loan = job.is_vm() ? TRY(options_.lender->lend(job)) : device::Loan();
   // Before slirp4netns too: it unmounts all that it sees, and where mounts are shared, as under
   // systemd, that would reach the host.
   if (job.enclosure && options_.cgroups) TRY(leave_the_hosts_mounts());
@@ -93,10 +97,12 @@ Result<pid_t> Launcher::launch(const Job& job, const std::optional<os::Path>& pr
     network = TRY(enter_own_network(*job.enclosure, bundle.inner(),
                                     [&](pid_t pid) { shelter(pid, bundle); }));
   }
-  TRY(build({job, *grant, bundle, options_, spool_, folder_ / "root", probe}));
+  const Blueprint blueprint{job, *grant, bundle, options_, spool_, folder_ / "root", probe};
+  TRY(job.is_vm() ? build_vm(blueprint, loan) : build(blueprint));
 
   const auto listener = job.attached ? TRY(listen_for(job.identity, bundle.socket())) : os::Fd();
-  const auto exec_listener = TRY(listen_for(job.identity, bundle.exec_socket()));
+  const auto exec_listener =
+      job.is_vm() ? os::Fd() : TRY(listen_for(job.identity, bundle.exec_socket()));
   const auto lock = TRY(os::open_file(bundle.lock(), O_RDONLY | O_CREAT, 0600));
   if (flock(lock.get(), LOCK_EX | LOCK_NB) != 0) return os::cannot("lock the sandbox's folder");
   // conmon waits until this pipe closes, so that it is sheltered before it has children.

@@ -7,8 +7,12 @@
 #include <algorithm>
 #include <thread>
 
+#include <arpa/inet.h>
+
 #include "core/json.h"
 #include "core/text.h"
+#include "launch/vm_paths.h"
+#include "os/background.h"
 #include "os/process.h"
 #include "os/unix_socket.h"
 #include "runtime/system_tool.h"
@@ -20,6 +24,10 @@ using namespace std::chrono_literals;
 
 constexpr const char* own_network = "/proc/thread-self/ns/net";
 constexpr const char* socket_name = "network.sock";
+constexpr const char* own_address = "10.0.2.100";
+/// The first that slirp4netns's DHCP gives.
+constexpr const char* guest_address = "10.0.2.15";
+constexpr int mtu = 65'520;
 
 Result<> enter(const os::Fd& network) {
   if (setns(network.get(), CLONE_NEWNET) != 0) return os::cannot("enter a network namespace");
@@ -41,12 +49,13 @@ Result<os::Fd> new_network() {
   return made;
 }
 
-Result<> publish(const PublishedPort& published, const os::Path& folder) {
+Result<> publish(const PublishedPort& published, const char* inside, const os::Path& folder) {
   const auto request = to_text(Json{{"execute", "add_hostfwd"},
                                     {"arguments",
                                      {{"proto", "tcp"},
                                       {"host_addr", published.address},
                                       {"host_port", published.host_port},
+                                      {"guest_addr", inside},
                                       {"guest_port", published.port}}}});
   // After a reboot, the instance's last network may take a moment to let go of it.
   for (int tries = 0; tries < 50; ++tries) {
@@ -64,13 +73,13 @@ Result<> publish(const PublishedPort& published, const os::Path& folder) {
 }
 
 /// What is over a limit is dropped, and TCP slows down to match.
-Result<> apply(const NetworkLimits& limits) {
-  std::string script = "add table inet tranche;";
-  for (const auto& [hook, match] :
-       {std::pair("input", "iifname"), std::pair("output", "oifname")}) {
-    script +=
-        fmt::format("add chain inet tranche {0} {{ type filter hook {0} priority 0; }};", hook);
-    const auto rule = fmt::format("add rule inet tranche {} {} tap0 limit rate over", hook, match);
+Result<> apply(const NetworkLimits& limits, bool is_vm) {
+  const auto* table = is_vm ? "bridge tranche" : "inet tranche";
+  std::string script = fmt::format("add table {};", table);
+  for (const auto& [way, match] : {std::pair("input", "iifname"), std::pair("output", "oifname")}) {
+    script += fmt::format("add chain {} {} {{ type filter hook {} priority 0; }};", table, way,
+                          is_vm ? "forward" : way);
+    const auto rule = fmt::format("add rule {} {} {} tap0 limit rate over", table, way, match);
     if (limits.megabits > 0)
       script += fmt::format("{} {} bytes/second drop;", rule, limits.megabits * 125'000);
     if (limits.packets > 0) {
@@ -79,6 +88,21 @@ Result<> apply(const NetworkLimits& limits) {
     }
   }
   return run_tool({"nft", script}, "nftables");
+}
+
+Result<> bridge_to_guest(const Enclosure& enclosure, const os::Path& folder) {
+  const auto script = folder / "network.ip";
+  TRY(os::write_file(script,
+                     fmt::format(R"(link add br0 mtu {0} type bridge
+tuntap add {1} mode tap user {2} {3}
+link set {1} mtu {0} master br0 up
+link set tap0 mtu {0} master br0 up
+address add {4}/24 dev br0
+link set br0 up
+)",
+                                 mtu, launch::vm::tap_name, enclosure.first_id,
+                                 enclosure.limits.queues > 1 ? "multi_queue" : "", own_address)));
+  return run_tool({"ip", "-batch", script}, "iproute2");
 }
 
 }  // namespace
@@ -90,11 +114,21 @@ Result<os::Fd> enter_own_network(const Enclosure& enclosure, const os::Path& fol
   auto ready = TRY(os::make_pipe());
   auto lifeline = TRY(os::make_pipe());
   const auto log = TRY(os::open_file(folder / "network.log", O_WRONLY | O_CREAT, 0600));
+  const bool is_vm = enclosure.guest() != nullptr;
+  std::vector<std::string> arguments{program,
+                                     fmt::format("--mtu={}", mtu),
+                                     "--disable-host-loopback",
+                                     "--enable-sandbox",
+                                     "--enable-seccomp",
+                                     "--ready-fd=3",
+                                     "--exit-fd=4",
+                                     fmt::format("--api-socket={}", socket_name),
+                                     "--netns-type=path",
+                                     "/proc/self/fd/5",
+                                     "tap0"};
+  if (!is_vm) arguments.insert(arguments.begin() + 1, "--configure");
   const pid_t child = TRY(os::spawn({
-      .arguments = {program, "--configure", "--mtu=65520", "--disable-host-loopback",
-                    "--enable-sandbox", "--enable-seccomp", "--ready-fd=3", "--exit-fd=4",
-                    fmt::format("--api-socket={}", socket_name), "--netns-type=path",
-                    "/proc/self/fd/5", "tap0"},
+      .arguments = arguments,
       .descriptors = {-1, -1, log.get(), ready.write.get(), lifeline.read.get(), network.get()},
       .folder = folder,
   }));
@@ -106,10 +140,28 @@ Result<os::Fd> enter_own_network(const Enclosure& enclosure, const os::Path& fol
     const auto said = os::read_file(folder / "network.log").value_or("");
     return fail(Code::unavailable, "slirp4netns failed: {}", printable(trim(said).substr(0, 500)));
   }
-  for (const auto& published : enclosure.ports) TRY(publish(published, folder));
+  for (const auto& published : enclosure.ports)
+    TRY(publish(published, is_vm ? guest_address : own_address, folder));
   TRY(enter(network));
-  if (enclosure.limits.any()) TRY(apply(enclosure.limits));
+  if (is_vm) TRY(bridge_to_guest(enclosure, folder));
+  if (enclosure.limits.any()) TRY(apply(enclosure.limits, is_vm));
   return std::move(lifeline.write);
+}
+
+Result<os::Fd> connect_to_guest(pid_t pid, int port) {
+  // A socket stays in the network that it was made in.
+  auto stream = TRY(os::in_background([pid]() -> Result<os::Fd> {
+                      TRY(enter(TRY(os::open_file(fmt::format("/proc/{}/ns/net", pid), O_RDONLY))));
+                      return os::Fd(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+                    }).get());
+  // Briefly, since it holds one of the API's threads. The link is local, and callers try again.
+  const timeval patience{0, 200'000};
+  setsockopt(stream.get(), SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
+  sockaddr_in address{.sin_family = AF_INET, .sin_port = htons(static_cast<std::uint16_t>(port))};
+  inet_pton(AF_INET, guest_address, &address.sin_addr);
+  if (connect(stream.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0)
+    return stream;
+  return fail(Code::unavailable, "nothing answers on its port {}", port);
 }
 
 std::map<std::string, std::string> network_files(const std::string& hostname) {
@@ -122,7 +174,7 @@ std::map<std::string, std::string> network_files(const std::string& hostname) {
   }
   return {{"resolv.conf", resolver},
           {"hostname", hostname + '\n'},
-          {"hosts", fmt::format("127.0.0.1 localhost\n10.0.2.100 {}\n{}", hostname,
+          {"hosts", fmt::format("127.0.0.1 localhost\n{} {}\n{}", own_address, hostname,
                                 os::read_file("/etc/hosts").value_or(""))}};
 }
 

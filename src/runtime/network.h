@@ -11,7 +11,7 @@ namespace tranche::runtime {
 
 // An instance's network is slirp4netns's, which makes its connections as any program on the host
 // would. So the host's firewall and routes are never touched, and instances have no path to each
-// other or to the host's loopback.
+// other or to the host's loopback. A VM's guest is bridged to it, and gets its address by DHCP.
 
 /// The calling thread must have left the host's mounts.
 ///
@@ -20,6 +20,9 @@ namespace tranche::runtime {
 /// `adopt` is told the pid of the process that serves it.
 Result<os::Fd> enter_own_network(const Enclosure& enclosure, const os::Path& folder,
                                  const std::function<void(pid_t)>& adopt);
+
+/// A TCP connection to the guest of the VM whose sandbox that process is in.
+Result<os::Fd> connect_to_guest(pid_t pid, int port);
 
 /// By name: the files of /etc that such a network needs.
 std::map<std::string, std::string> network_files(const std::string& hostname);

@@ -1,5 +1,6 @@
 #include "runtime/oci_config.h"
 
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
@@ -40,8 +41,9 @@ Json mounts_of(const SandboxSpec& spec) {
   const bool rootless = !spec.limits;
   const bool in_user_namespace = rootless || spec.container_ids;
   auto mounts = Json::array({
-      spec.container_ids ? own_mount("/proc", "proc", {"nosuid", "noexec", "nodev"})
-                         : bind_mount({"/proc", "/proc", true}, in_user_namespace),
+      spec.container_ids || spec.hides_other_processes
+          ? own_mount("/proc", "proc", {"nosuid", "noexec", "nodev"})
+          : bind_mount({"/proc", "/proc", true}, in_user_namespace),
       bind_mount({"/sys", "/sys", true}, in_user_namespace),
       own_mount("/dev", "tmpfs", {"nosuid", "mode=755", "size=64k"}),
       // sshd refuses a terminal that is not of the group `tty`.
@@ -71,7 +73,9 @@ Result<> add_devices(Json& platform, const SandboxSpec& spec) {
   for (const auto& node : spec.devices) {
     struct stat status{};
     if (stat(node.source.c_str(), &status) != 0) return os::cannot("find {}", node.source.native());
-    Json device{{"type", "c"}, {"major", major(status.st_rdev)}, {"minor", minor(status.st_rdev)}};
+    Json device{{"type", S_ISBLK(status.st_mode) ? "b" : "c"},
+                {"major", major(status.st_rdev)},
+                {"minor", minor(status.st_rdev)}};
     rules.emplace_back(device).update({{"allow", true}, {"access", "rw"}});
     if (spec.container_ids) continue;
     device.update({{"path", node.target}, {"fileMode", 0666}, {"uid", 0}, {"gid", 0}});
@@ -116,10 +120,15 @@ Result<std::string> oci_config(const SandboxSpec& spec) {
                {"cwd", "/"},
                {"noNewPrivileges", true},
                {"oomScoreAdj", oom_score()}};
+  // Its cgroup is the limit.
+  if (spec.locks_memory)
+    process["rlimits"].push_back(
+        {{"type", "RLIMIT_MEMLOCK"}, {"soft", RLIM_INFINITY}, {"hard", RLIM_INFINITY}});
   Json platform{{"rootfsPropagation", "rslave"}};
   platform["namespaces"].push_back({{"type", "mount"}});
   platform["namespaces"].push_back({{"type", "ipc"}});
   if (!spec.hostname.empty()) platform["namespaces"].push_back({{"type", "uts"}});
+  if (spec.hides_other_processes) platform["namespaces"].push_back({{"type", "pid"}});
   auto capabilities = Json::array();
 
   const auto& who = spec.identity;

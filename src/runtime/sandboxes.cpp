@@ -13,6 +13,7 @@
 #include "runtime/disks.h"
 #include "runtime/network.h"
 #include "runtime/pause_step.h"
+#include "runtime/vm.h"
 
 namespace tranche::runtime {
 namespace {
@@ -77,7 +78,8 @@ bool Sandboxes::is_up(const Job& job) {
   const auto entry = tracked_.find(job.attempt_id());
   if (entry == tracked_.end() || entry->second.launching.valid() || entry->second.exit || job.stop)
     return false;
-  const bool is_up = os::is_present(launcher_.bundle_of(job.attempt_id()).init_pid_file());
+  const auto bundle = launcher_.bundle_of(job.attempt_id());
+  const bool is_up = job.is_vm() ? is_vm_up(bundle) : os::is_present(bundle.init_pid_file());
   entry->second.needs_polling |= !is_up;
   return is_up;
 }
@@ -138,6 +140,18 @@ std::optional<Result<>> Sandboxes::end_of_chore(const Instance& instance) {
 }
 
 std::optional<Exit> Sandboxes::exit_of(const Job& job) {
+  auto exit = end_of_processes(job);
+  if (!exit || !job.is_vm()) return exit;
+  auto& returning = tracked_.at(job.attempt_id()).returning;
+  if (!returning.valid()) {
+    returning = os::in_background([lender = launcher_.options().lender,
+                                   attempt = job.attempt_id()] { lender->take_back(attempt); },
+                                  news_);
+  }
+  return os::is_ready(returning) ? exit : std::nullopt;
+}
+
+std::optional<Exit> Sandboxes::end_of_processes(const Job& job) {
   const auto entry = tracked_.find(job.attempt_id());
   if (entry == tracked_.end() || !job.attempt) return std::nullopt;
   auto& tracked = entry->second;
@@ -211,7 +225,7 @@ bool Sandboxes::is_port_free(int port) const {
 void Sandboxes::wait(int other, Duration longest) const {
   std::vector<pollfd> watched{{other, POLLIN, 0}, {news_->fd(), POLLIN, 0}};
   for (const auto& [attempt, tracked] : tracked_) {
-    watched.push_back({tracked.watch.get(), POLLIN, 0});
+    if (!tracked.exit) watched.push_back({tracked.watch.get(), POLLIN, 0});
     if (tracked.needs_polling) longest = std::min<Duration>(longest, 10ms);
   }
   poll(watched.data(), watched.size(), static_cast<int>(std::max(longest, 0ms).count()));

@@ -60,9 +60,12 @@ class Sandboxes final : public Runtime {
     /// The last step of pausing or resuming that was begun, and its number.
     std::shared_future<PauseEnd> pause_step;
     int pause_step_number = 0;
+    /// Valid from when a VM has ended. It is ready once its devices are the host's again.
+    std::future<void> returning;
   };
 
   static void note_launch(Tracked& tracked, const Result<pid_t>& child);
+  std::optional<Exit> end_of_processes(const Job& job);
   void delete_later(Bundle bundle);
   void delete_until(const std::stop_token& stopped);
 

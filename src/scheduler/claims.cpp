@@ -129,13 +129,26 @@ Result<Grant> claim_without_gpu(const Instance& instance, const Situation& situa
   return refusal;
 }
 
+/// `spots` is not empty. It fails for the first one's reason if none is left.
+Result<> keep_passable(std::vector<Spot>& spots, const Cluster& cluster) {
+  const auto check = [&](const Spot& spot) {
+    return check_can_be_passed(cluster.nodes()[spot.use.node], spot.use.cards);
+  };
+  auto first = check(spots.front());
+  std::erase_if(spots, [&](const Spot& spot) { return !check(spot); });
+  return spots.empty() ? first : Result<>();
+}
+
 }  // namespace
 
 Result<std::vector<FlexibleGpu>> kinds_for(const FlexibleGpu& gpu, const GpuSpec& spec,
                                            const Situation& situation) {
   Shapes shapes(situation.cluster, situation.conditions.shares_refused);
-  auto options =
-      TRY(shapes.of({.gpu_model = spec.model, .gpu_memory = spec.memory, .mig = spec.mig})).options;
+  auto options = TRY(shapes.of({.gpu_model = spec.model,
+                                .gpu_memory = spec.memory,
+                                .mig = spec.mig,
+                                .vgpu = spec.vgpu}))
+                     .options;
   std::ranges::stable_sort(
       options, {}, [](const Option& option) { return std::pair(option.cost(), option.slice); });
   std::vector<FlexibleGpu> kinds;
@@ -147,6 +160,7 @@ Result<std::vector<FlexibleGpu>> kinds_for(const FlexibleGpu& gpu, const GpuSpec
     kind.memory = option.memory;
     kind.counts = option.counts;
     if (option.profile != nullptr) kind.profile = option.profile->name;
+    if (option.vgpu != nullptr) kind.profile = option.vgpu->name;
   }
   return kinds;
 }
@@ -182,6 +196,8 @@ Result<Grant> claim_for(const Instance& instance, std::span<const FlexibleGpu> g
   const Holds others(situation, instance.id);
   auto spots = others.spots_for(want);
   if (spots.empty()) return no_cards(gpus.front(), count);
+  if (instance.is_vm() && gpus.front().kind == SliceKind::whole)
+    TRY(keep_passable(spots, situation.cluster));
   for (auto& spot : spots) spot.use.host = {cpus(instance.size.vcpus), instance.size.memory};
 
   const Occupancy now(situation);

@@ -55,12 +55,14 @@ Cluster::Cluster(std::vector<Node> nodes) : nodes_(std::move(nodes)) {
 std::size_t Cluster::enrol(const Card& card, std::size_t node) {
   auto kind = std::ranges::find_if(kinds_, [&](const CardKind& each) {
     return each.model == card.model && each.memory == card.memory &&
-           each.unmet == nodes_[node].unmet &&
+           each.unmet == nodes_[node].unmet && each.vgpus == card.passage.vgpus &&
            (each.mig == card.mig || (each.mig && card.mig && *each.mig == *card.mig));
   });
   if (kind == kinds_.end()) {
     kind = kinds_.insert(
         kind, {card.model, card.memory, card.usable_memory, card.mig, nodes_[node].unmet});
+    kind->vgpus = card.passage.vgpus;
+    kind->serves_only_vgpus = card.passage.serves_only_vgpus;
   }
   kind->usable_memory = std::min(kind->usable_memory, card.usable_memory);
   const auto number = static_cast<std::size_t>(kind - kinds_.begin());

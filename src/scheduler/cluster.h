@@ -44,6 +44,8 @@ struct CardKind {
   /// Those that have such cards.
   std::vector<std::size_t> nodes;
   int most_in_a_node = 0;
+  std::vector<VgpuType> vgpus;
+  bool serves_only_vgpus = false;
 };
 
 struct CardPlace {

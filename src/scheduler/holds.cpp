@@ -22,6 +22,18 @@ bool is_linked_to_all(const Card& card, CardSet others) {
   return linked;
 }
 
+/// All that placement can tell of what is left of a card.
+using Left = std::tuple<Bytes, Slots, int, bool, int, Bytes>;
+
+Left left_of(const CardRoom& card) {
+  return {card.slots != 0 ? Bytes{} : card.free,
+          card.slots,
+          card.time,
+          card.tenants == 0,
+          card.vgpus,
+          card.of_each_vgpu};
+}
+
 /// The ways to place one option of a want in one node.
 struct Walk {
   const NodeRoom* room;
@@ -36,11 +48,11 @@ struct Walk {
   // NOLINTNEXTLINE(misc-no-recursion): no deeper than the node has cards.
   [[nodiscard]] bool choose(std::span<const std::size_t> cards, CardSet chosen) const {
     if (count_of(chosen) == option->count) return visit_at(chosen);
-    std::set<std::tuple<Bytes, Slots, int>> tried;
+    std::set<Left> tried;
     for (; std::ssize(cards) >= option->count - count_of(chosen); cards = cards.subspan(1)) {
       const auto card = cards.front();
       const auto& left = room->cards[card];
-      if (skips_alike && !tried.emplace(left.free, left.slots, left.time).second) continue;
+      if (skips_alike && !tried.insert(left_of(left)).second) continue;
       if (want->needs_nvlink && !is_linked_to_all(room->node->cards[card], chosen | want->beside))
         continue;
       if (choose(cards.subspan(1), chosen | only_card(card))) return true;
@@ -49,6 +61,8 @@ struct Walk {
   }
 
   [[nodiscard]] bool visit_at(CardSet cards) const {
+    if (want->needs_passage && !check_can_be_passed(*room->node, cards | want->beside))
+      return false;
     const auto* profile = option->profile;
     if (profile == nullptr) return (*visit)(spot_at(node, *option, cards));
     return std::ranges::any_of(profile->starts, [&](int start) {
@@ -76,7 +90,7 @@ bool walk(const Cluster& cluster, const Walk& ways) {
 
 bool are_alike(const Want& one, const Want& other) {
   const auto key = [](const Option& option) {
-    return std::tuple(option.kind, option.count, option.takes, option.profile);
+    return std::tuple(option.kind, option.count, option.takes, option.profile, option.vgpu);
   };
   return one.zone == other.zone && one.node == other.node && one.beside == other.beside &&
          std::ranges::equal(one.options, other.options, {}, key, key);
@@ -91,9 +105,7 @@ class Search {
         wants_(wants),
         plain_from_(wants.size()),
         alike_from_(wants.size()) {
-    while (plain_from_ > 0 && !wants[plain_from_ - 1].needs_nvlink &&
-           wants[plain_from_ - 1].beside == 0)
-      --plain_from_;
+    while (plain_from_ > 0 && wants[plain_from_ - 1].is_plain()) --plain_from_;
     while (alike_from_ > plain_from_ && wants[alike_from_ - 1].options.front().count == 1 &&
            are_alike(wants[alike_from_ - 1], wants.back()))
       --alike_from_;
@@ -124,19 +136,15 @@ class Search {
 
  private:
   /// The number of the next want, and for each card its node, its kind and what is left of it.
-  using Layout =
-      std::pair<std::size_t,
-                std::vector<std::tuple<std::size_t, std::size_t, Bytes, Slots, int, bool>>>;
+  using Layout = std::pair<std::size_t, std::vector<std::tuple<std::size_t, std::size_t, Left>>>;
 
   [[nodiscard]] Layout layout_at(std::size_t next) const {
     Layout layout{next, {}};
     for (std::size_t node = 0; node < rooms_.size(); ++node) {
       const auto& room = rooms_[node];
       for_each_card(room.open, [&](std::size_t card) {
-        const auto& left = room.cards[card];
         layout.second.emplace_back(node, cluster_->kind_of({node, card}),
-                                   left.slots != 0 ? Bytes{} : left.free, left.slots, left.time,
-                                   left.tenants == 0);
+                                   left_of(room.cards[card]));
       });
     }
     if (next >= plain_from_) std::ranges::sort(layout.second);
@@ -162,6 +170,25 @@ const Grant* firm_grant_of(const Job& job) {
 }
 
 }  // namespace
+
+Result<> check_can_be_passed(const Node& node, CardSet cards) {
+  for (auto rest = cards; rest != 0; rest &= rest - 1) {
+    const auto index = first_of(rest);
+    const auto& passage = node.cards[index].passage;
+    auto obstacle = passage.obstacle;
+    for (std::size_t other = 0; other < node.cards.size() && passage.iommu_group; ++other) {
+      if (node.cards[other].passage.iommu_group == passage.iommu_group &&
+          (cards & only_card(other)) == 0) {
+        obstacle = fmt::format("its IOMMU group also has card {}", other);
+      }
+    }
+    if (obstacle.empty()) continue;
+    return fail(Code::insufficient_capacity,
+                "card {} cannot go to a VM: {}.\nSee what to change: tranche doctor", index,
+                obstacle);
+  }
+  return {};
+}
 
 Result<Want> want_of(const FlexibleGpu& gpu, int count, const Situation& situation) {
   Shapes shapes(situation.cluster, situation.conditions.shares_refused);
@@ -190,8 +217,8 @@ Holds::Holds(const Situation& situation, std::string_view starting) : cluster_(&
   for (const auto& [key, gpus] : together) add(gpus, situation);
   for (auto& [model, wants] : by_model_) {
     std::ranges::stable_sort(wants, std::greater(), [](const Want& want) {
-      return std::tuple(want.needs_nvlink || want.beside != 0, want.options.front().takes,
-                        want.options.front().count, want.options.front().profile);
+      return std::tuple(!want.is_plain(), want.options.front().takes, want.options.front().count,
+                        want.options.front().profile, want.options.front().vgpu);
     });
   }
 }
@@ -212,6 +239,12 @@ void Holds::add(const std::vector<const FlexibleGpu*>& gpus, const Situation& si
       want->node = node;
       want->beside |= only_card(*card);
     }
+  }
+  if (instance != situation.state.instances.end() && instance->second.is_vm() &&
+      gpus.front()->kind == SliceKind::whole) {
+    // Where no card could go, its start says why, and others are not held up.
+    want->needs_passage = true;
+    want->needs_passage = !spots_for(*want).empty();
   }
   by_model_[gpus.front()->model].push_back(std::move(*want));
 }

@@ -19,7 +19,15 @@ struct Want {
   /// Where the slices that it is to join are, if an instance is running on those.
   std::optional<std::size_t> node;
   CardSet beside = 0;
+  /// Whether they must be cards that can go to a VM together.
+  bool needs_passage = false;
+
+  /// Whether any cards with room will do.
+  [[nodiscard]] bool is_plain() const { return !needs_nvlink && !needs_passage && beside == 0; }
 };
+
+/// Fails if those cards cannot go to a VM by themselves.
+Result<> check_can_be_passed(const Node& node, CardSet cards);
 
 /// For `count` of that kind of flexible GPU. Fails if the cluster could never have them.
 Result<Want> want_of(const FlexibleGpu& gpu, int count, const Situation& situation);

@@ -23,7 +23,8 @@ Spot spot_at(std::size_t node, const Option& option, CardSet cards, int start) {
              .cards = cards,
              .of_each_card = option.takes,
              .time = option.time,
-             .asked_for_time = option.compute.has_value()},
+             .asked_for_time = option.compute.has_value(),
+             .vgpu = option.vgpu},
             start};
   if (option.profile != nullptr) {
     spot.use.slots = option.profile->slots_at(start);
@@ -51,6 +52,10 @@ CardSet NodeRoom::with_room(const Option& option, CardSet among) const {
                        : start_for(card, *option.profile).has_value())
         found |= only_card(card);
     });
+  } else if (option.vgpu != nullptr) {
+    for_each_card(among & (undisturbed | ~empty), [&](std::size_t card) {
+      if (cards[card].has_room_for(*option.vgpu)) found |= only_card(card);
+    });
   } else {
     // With no branch to mispredict, since this is placement's inner loop.
     for (const auto& card : cards | std::views::reverse) {
@@ -74,7 +79,7 @@ CardSet NodeRoom::without_room(const Use& use) const {
     const bool fits = use.slots != 0
                           ? (card.slots & use.slots) == 0
                           : card.tenants == 0 || (card.free >= use.of_each_card && has_time);
-    if (!fits) full |= only_card(index);
+    if (use.vgpu != nullptr ? !card.has_room_for(*use.vgpu) : !fits) full |= only_card(index);
   });
   return full;
 }
@@ -154,7 +159,8 @@ void NodeRoom::take(const Use& use) {
     return;
   }
   for_each_card(use.cards, [&](std::size_t card) {
-    cards[card].free -= use.of_each_card;
+    if (use.vgpu == nullptr || cards[card].vgpus++ == 0) cards[card].free -= use.of_each_card;
+    if (use.vgpu != nullptr) cards[card].of_each_vgpu = use.vgpu->memory;
     cards[card].time += use.time;
     cards[card].slots |= use.slots;
     ++cards[card].tenants;
@@ -173,7 +179,8 @@ void NodeRoom::release(const Use& use) {
     return;
   }
   for_each_card(use.cards, [&](std::size_t card) {
-    cards[card].free += use.of_each_card;
+    if (use.vgpu == nullptr || --cards[card].vgpus == 0) cards[card].free += use.of_each_card;
+    if (cards[card].vgpus == 0) cards[card].of_each_vgpu = {};
     cards[card].time -= use.time;
     cards[card].slots &= ~use.slots;
     if (--cards[card].tenants == 0) empty |= only_card(card);
@@ -259,6 +266,7 @@ Grant Room::grant_of(const Spot& spot) const {
     auto& slice = grant.slices.emplace_back(
         Slice{card.uuid, card.model, option.slice, option.memory, option.counts});
     slice.compute = option.compute;
+    if (option.vgpu != nullptr) slice.vgpu = option.vgpu->name;
     if (option.profile != nullptr) {
       slice.partition = {option.profile->name, spot.start, spot.use.slots};
     }
@@ -280,6 +288,11 @@ Use Room::use_of(const Grant& grant) const {
                            : cards[*card].usable_memory * slice.counts.count / 1000;
     if (slice.kind == SliceKind::share) use.time = slice.time();
     use.asked_for_time = slice.compute.has_value();
+    if (slice.vgpu) {
+      // One whose type is no longer offered has the card to itself.
+      use.vgpu = vgpu_named(cards[*card].passage.vgpus, *slice.vgpu);
+      use.of_each_card = cards[*card].usable_memory;
+    }
     if (slice.partition) {
       use.slots = slice.partition->slots;
       use.profile = slice.partition->profile;

@@ -40,6 +40,8 @@ struct Use {
   /// Whether it is all that is left of a paused job: host memory, and a partition that must stay as
   /// it is, though others may use that meanwhile.
   bool is_paused = false;
+  /// Null unless its slices are vGPUs.
+  const VgpuType* vgpu = nullptr;
 
   /// Whether the two are partitions of one card that cannot both exist.
   [[nodiscard]] bool clashes_with(const Use& other) const {
@@ -75,13 +77,21 @@ struct CardRoom {
   int tenants = 0;
   /// The thousandths of its time that its shares are due.
   int time = 0;
+  /// Those of its tenants that are vGPUs, and the size that all of them have.
+  int vgpus = 0;
+  Bytes of_each_vgpu;
+
+  [[nodiscard]] bool has_room_for(const VgpuType& type) const {
+    return tenants == 0 ||
+           (tenants == vgpus && of_each_vgpu == type.memory && vgpus < type.most_on_a_card);
+  }
 };
 
 /// What is left of one node.
 ///
 /// For every card: its shares and outside use add up to no more than its usable memory, and its
-/// shares to no more than its time; or its partitions do not overlap; or it has one whole slice and
-/// nothing else.
+/// shares to no more than its time; or its partitions do not overlap; or it has vGPUs of one size,
+/// or one whole slice, and nothing else.
 struct NodeRoom {
   const Node* node = nullptr;
   std::vector<CardRoom> cards;

@@ -48,8 +48,24 @@ const MigProfile* profile_for(const Request& request, const MigGeometry& geometr
   return geometry.smallest_with(*request.gpu_memory, request.gpu_compute.value_or(0));
 }
 
+std::optional<Option> vgpu_on(std::size_t number, const CardKind& kind, const VgpuType* type,
+                              int count) {
+  if (type == nullptr) return std::nullopt;
+  const auto counts = std::max(part_of(kind.memory, type->memory), gpus(1) / type->most_on_a_card);
+  return Option{.kind = number,
+                .count = count,
+                .slice = SliceKind::vgpu,
+                .memory = type->memory,
+                .counts = std::min(counts, gpus(1)),
+                .takes = kind.usable_memory,
+                .vgpu = type};
+}
+
 std::optional<Option> option_on(std::size_t number, const CardKind& kind, const Request& request) {
   if (request.gpus == 0) return Option{number};
+  if (request.vgpu)
+    return vgpu_on(number, kind, vgpu_named(kind.vgpus, *request.vgpu), request.gpus);
+  if (kind.serves_only_vgpus) return std::nullopt;
   if (kind.mig) {
     const auto* profile = profile_for(request, *kind.mig);
     // Partitions have no path to each other, and older drivers show a process only one.
@@ -72,7 +88,34 @@ std::optional<Option> option_on(std::size_t number, const CardKind& kind, const 
   return option;
 }
 
+Failure why_no_vgpu(const Request& request, const Kinds& kinds, const Cluster& cluster) {
+  std::vector<std::string> types;
+  for (const auto kind : kinds) {
+    for (const auto& type : cluster.kinds()[kind].vgpus) add_once(types, type.name);
+  }
+  const auto card = request.gpu_model ? *request.gpu_model + " card" : "card";
+  if (!request.vgpu) {
+    return fail(
+        Code::insufficient_capacity,
+        "every {} here serves only vGPUs, which are for VMs.\nAllocate one with --vgpu: {}.", card,
+        join(types, ", "));
+  }
+  if (types.empty()) {
+    return fail(Code::invalid_argument,
+                "no {} here offers vGPUs.\nUse a whole card, or ask an administrator for NVIDIA's "
+                "vGPU manager.",
+                card);
+  }
+  return fail(Code::invalid_argument, "no {} here offers a vGPU {}.\nChoose from: {}.", card,
+              printable(*request.vgpu), join(types, ", "));
+}
+
 Failure why_no_option(const Request& request, const Kinds& kinds, const Cluster& cluster) {
+  const auto is_for_vgpus = [&](std::size_t kind) {
+    return cluster.kinds()[kind].serves_only_vgpus;
+  };
+  if (request.vgpu || std::ranges::all_of(kinds, is_for_vgpus))
+    return why_no_vgpu(request, kinds, cluster);
   std::vector<std::string> profiles;
   Bytes largest;
   bool all_mig = true;

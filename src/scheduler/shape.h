@@ -29,6 +29,8 @@ struct Option {
   /// Of a share: the thousandths of the card's time that it is due, and the percentage if it asked.
   int time = 0;
   std::optional<int> compute;
+  /// Of a vGPU. It `takes` the whole card, from all but vGPUs of its own size.
+  const VgpuType* vgpu = nullptr;
 
   [[nodiscard]] MilliGpus cost() const { return counts * count; }
 };
@@ -55,7 +57,7 @@ struct ByNeed {
   bool operator()(const Request& one, const Request& other) const {
     const auto need = [](const Request& it) {
       return std::tie(it.gpus, it.cpus, it.memory, it.gpu_memory, it.gpu_model, it.mig,
-                      it.gpu_compute, it.terms, it.takes_any_device);
+                      it.gpu_compute, it.terms, it.takes_any_device, it.vgpu);
     };
     return need(one) < need(other);
   }

@@ -2,7 +2,9 @@
 
 #include <set>
 
+#include "core/text.h"
 #include "core/toml_table.h"
+#include "device/pci.h"
 #include "os/clock.h"
 
 namespace tranche::server {
@@ -149,6 +151,21 @@ void read_instances(TomlTable table, Config& config) {
   }
 }
 
+void read_vms(TomlTable table, Config& config) {
+  auto& it = config.hypervisor;
+  config.may_use_kvm = table.flag("kvm").value_or(config.may_use_kvm);
+  it.shutdown_time = table.duration("shutdown_time").value_or(it.shutdown_time);
+  for (const auto& each : table.texts("network_functions").value_or(std::vector<std::string>())) {
+    if (auto address = device::pci_address(each)) {
+      it.network_functions.push_back(std::move(*address));
+    } else {
+      table.reject("network_functions",
+                   fmt::format("\"{}\" is no PCI address.\nWrite it like \"0000:3b:02.0\".",
+                               printable(each)));
+    }
+  }
+}
+
 void read_kubernetes(TomlTable table, Config& config) {
   auto& it = config.kubernetes;
   it.access.server = table.text("api_server");
@@ -189,6 +206,7 @@ Result<Config> Config::load(const os::Path& file, bool demo) {
   read_billing(table.table("billing"), config);
   read_sandbox(table.table("sandbox"), config);
   read_instances(table.table("instances"), config);
+  read_vms(table.table("vms"), config);
   read_kubernetes(table.table("kubernetes"), config);
   TRY(table.finish());
   return config;

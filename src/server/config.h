@@ -49,6 +49,10 @@ struct Config {
   std::vector<os::Path> local_disks;
   std::optional<int> first_container_id;
 
+  /// With only what the operator decides.
+  Hypervisor hypervisor;
+  bool may_use_kvm = true;
+
   std::optional<std::string> time_zone;
   std::optional<http::Url> webhook;
 

@@ -7,6 +7,7 @@
 #include "core/text.h"
 #include "os/process.h"
 #include "server/host.h"
+#include "server/vm_doctor.h"
 
 namespace tranche::server {
 namespace {
@@ -242,7 +243,10 @@ std::vector<Check> examine_without_server() {
   });
   const auto of_driver = nvml ? examine_driver(*nvml)
                               : std::vector{Check{"driver", Status::failed, nvml.error().message}};
-  checks.insert(checks.end(), of_driver.begin(), of_driver.end());
+  auto node = describe_node(nvml ? nvml->node() : Node{.cards = {Card()}}, *config, std::nullopt);
+  survey_real_cards(node);
+  for (const auto& group : {of_driver, examine_vms(node, device::Driver().sysfs)})
+    checks.insert(checks.end(), group.begin(), group.end());
   return checks;
 }
 

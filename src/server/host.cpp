@@ -9,6 +9,7 @@
 #include "os/process.h"
 #include "runtime/disks.h"
 #include "runtime/system_tool.h"
+#include "runtime/vm.h"
 
 namespace tranche::server {
 namespace {
@@ -44,6 +45,7 @@ Result<runtime::Tools> find_tools(const Config& config) {
                         .init = TRY(helper("tranche-init")),
                         .guard = TRY(helper("libtranche-guard.so")),
                         .pauser = TRY(helper("tranche-pause")),
+                        .vm = TRY(helper("tranche-vm")),
                         .sshd = sshd ? sshd : os::find_program(helpers_folder() / "sshd")};
 }
 
@@ -64,10 +66,22 @@ Node describe_node(Node node, const Config& config, const std::optional<device::
   node.cpus = config.cpus.value_or(found.cpus);
   node.memory = config.memory.value_or(found.memory);
   node.simulated = demo.has_value();
+  node.hypervisor = config.hypervisor;
+  node.hypervisor.has_kvm = config.may_use_kvm && runtime::has_kvm();
+  if (demo) {
+    node.hypervisor.most_vcpus =
+        std::max<int>(static_cast<int>(std::thread::hardware_concurrency()), 4);
+    node.hypervisor.most_memory = mib(in_mib(memory_for_jobs()) / 4);
+  }
   if (geteuid() != 0) node.only_uid = geteuid();
   if (config.first_container_id)
     node.first_container_id = static_cast<std::uint32_t>(*config.first_container_id);
   return node;
+}
+
+void survey_real_cards(Node& node) {
+  for (auto& card : node.cards) card.passage.has_device = true;
+  device::survey_passages(node.cards, device::Driver().sysfs);
 }
 
 Result<std::vector<LocalDisk>> find_local_disks(const Config& config,
@@ -117,10 +131,12 @@ Result<std::vector<device::Partitioner>> partitioners_for(const device::Nvml& nv
   }
   std::vector<device::Partitioner> partitioners;
   for (std::size_t index = 0; index < settings.size(); ++index) {
-    const auto& card = node.cards[index];
+    auto card = node.cards[index];
+    card.minor = nvml.minor_of(card);
     device::MigCard mig(nvml.calls(), index, driver);
     TRY(about(fmt::format("card {}", index),
-              device::check_mig_setting(settings[index], card, mig.is_on().has_value(),
+              device::check_mig_setting(settings[index], card,
+                                        nvml.is_away(index) || mig.is_on().has_value(),
                                         node.driver_version)));
     partitioners.emplace_back(std::move(mig), card, driver.node_of(card), settings[index]);
   }

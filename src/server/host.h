@@ -25,6 +25,9 @@ Result<std::optional<runtime::Cgroups>> find_cgroups();
 /// Adds to what the driver reported: the configuration first, then the demo, then the machine.
 Node describe_node(Node node, const Config& config, const std::optional<device::Demo>& demo);
 
+/// Finds how each can reach a VM.
+void survey_real_cards(Node& node);
+
 /// The configuration's. Without any, the demo has one for each card.
 Result<std::vector<LocalDisk>> find_local_disks(const Config& config,
                                                 const std::optional<device::Demo>& demo);

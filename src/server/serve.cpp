@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 
@@ -19,9 +20,11 @@
 #include "server/door.h"
 #include "server/guard_proof.h"
 #include "server/host.h"
+#include "server/loans.h"
 #include "server/pacer.h"
 #include "server/state_folder.h"
 #include "server/stores.h"
+#include "server/vm_doctor.h"
 #include "server/webhook.h"
 
 namespace tranche::server {
@@ -89,8 +92,8 @@ Result<Setup> set_up(const Options& options, http::Server& listener) {
   }
   TRY(check_unclaimed(setup.folder));
   if (!demo) {
-    setup.nvml =
-        TRY(device::Nvml::open(config.nvml_library.value_or(driver.nvml_library), setup.catalog));
+    setup.nvml = TRY(device::Nvml::open(config.nvml_library.value_or(driver.nvml_library),
+                                        setup.catalog, Loans::node_before(setup.folder)));
     device::find_driver_files(driver, setup.nvml.library());
   }
   for (const auto& check : examine_host(config)) {
@@ -111,16 +114,21 @@ Result<Setup> set_up(const Options& options, http::Server& listener) {
   TRY(open_store(setup, database_url(options.database), demo.has_value()));
   if (demo) {
     driver = TRY(demo->install(helpers_folder() / "sim", setup.folder / "demo"));
-    setup.nvml = TRY(device::Nvml::open(driver.nvml_library, setup.catalog));
+    setup.nvml = TRY(
+        device::Nvml::open(driver.nvml_library, setup.catalog, Loans::node_before(setup.folder)));
   }
+  driver.minor_of = std::bind_front(&device::Nvml::minor_of, setup.nvml);
   setup.partitioners = TRY(partitioners_for(setup.nvml, driver, config, demo, setup.catalog));
   device::make_missing_nodes(driver);
   setup.sandbox.tools = TRY(find_tools(config));
   setup.sandbox.cgroups = TRY(find_cgroups());
   setup.sandbox.node = describe_node(setup.nvml.node(), config, demo);
+  if (demo) TRY(demo->survey(setup.sandbox.node.cards, setup.folder / "demo"));
+  if (!demo) survey_real_cards(setup.sandbox.node);
   setup.sandbox.node.local_disks = TRY(find_local_disks(config, demo));
   setup.sandbox.instances = setup.folder / "instances";
   setup.sandbox.layers = runtime::Images(setup.folder / "images").layers_folder();
+  setup.sandbox.vm_images = setup.folder / "vm-images";
   setup.sandbox.server_id = os::hash_hex(setup.folder.native()).substr(0, 8);
   setup.sandbox.trees = config.trees;
   setup.sandbox.devices = config.devices;
@@ -192,6 +200,8 @@ Result<> lead(Setup& setup, const os::Signals& signals, http::Server& listener,
   const auto& node = setup.sandbox.node;
   const auto sizes = TRY(load_sizes(setup.config, setup.catalog));
   const auto spool = TRY(runtime::Spool::open(setup.folder, setup.config.log_size));
+  Loans loans(setup.folder, node, setup.sandbox.driver);
+  setup.sandbox.lender = &loans;
   const auto launcher = TRY(runtime::Launcher::open(setup.folder / "run", setup.sandbox, spool));
   auto sandboxes = std::make_unique<runtime::Sandboxes>(launcher, spool);
   if (setup.tenure && !TRY(is_first_to_serve(*setup.store, setup.sandbox.server_id)))
@@ -208,7 +218,9 @@ Result<> lead(Setup& setup, const os::Signals& signals, http::Server& listener,
   const device::Monitor monitor(
       setup.nvml, setup.partitioners,
       {[&](const auto& /*pids*/) { return runtime::owners_of_processes(launcher); },
-       [&](Sample sample) { service.observe(std::move(sample)); }});
+       [&](Sample sample) { service.observe(std::move(sample)); },
+       std::bind_front(&Loans::fault_of, &loans)});
+  loans.work_with(monitor);
   monitor.refresh();
   const Pacer pacer(setup.nvml, launcher);
   const control::Service::Hooks hooks{
@@ -230,11 +242,15 @@ Result<> lead(Setup& setup, const os::Signals& signals, http::Server& listener,
   backend.service = &service;
   backend.sizes = &sizes;
   backend.pulls = &pulls;
+  api::Uploads uploads(setup.sandbox.vm_images, service);
+  backend.uploads = &uploads;
   backend.look_at_cards = [&] { monitor.refresh(); };
   backend.examine = [&](bool thorough) {
     if (thorough) proof.prove_again();
     monitor.refresh();
-    return examine(setup, service);
+    auto checks = examine(setup, service);
+    std::ranges::move(examine_vms(node, setup.sandbox.driver.sysfs), std::back_inserter(checks));
+    return checks;
   };
   open(api::make_handler(backend));
   announce(setup, service);
@@ -244,6 +260,7 @@ Result<> lead(Setup& setup, const os::Signals& signals, http::Server& listener,
     webhook.deliver(signals.fd());
     proof.keep_trying();
     test_condemned_cards(service, probe);
+    loans.take_back_strays(service);
     if (const auto kept = keep_device_nodes(setup); !kept) log::warning("{}", kept.error().message);
   }
   log::info("stopping; running jobs go on");

@@ -25,7 +25,7 @@ void fields(Request& it, auto field) {
   field("requeue", it.requeue, added); field("gpu_compute", it.gpu_compute);
   field("strict_compute", it.strict_compute, added); field("may_pause", it.may_pause, added);
   field("size", it.size); field("terms", it.terms, added);
-  field("takes_any_device", it.takes_any_device, added);
+  field("takes_any_device", it.takes_any_device, added); field("vgpu", it.vgpu);
 }
 void fields(Partition& it, auto field) {
   field("profile", it.profile); field("start", it.start); field("slots", it.slots);
@@ -34,7 +34,7 @@ void fields(Partition& it, auto field) {
 void fields(Slice& it, auto field) {
   field("card", it.card); field("model", it.model); field("kind", it.kind);
   field("bytes", it.memory); field("milligpus", it.counts); field("partition", it.partition);
-  field("compute", it.compute);
+  field("compute", it.compute); field("vgpu", it.vgpu);
 }
 void fields(Grant& it, auto field) {
   field("slices", it.slices); field("millicpus", it.cpus); field("bytes", it.memory);
@@ -82,11 +82,16 @@ void fields(Dependency& it, auto field) {
 void fields(Alert& it, auto field) {
   field("message", it.message); field("at", it.at);
 }
+void fields(Guest& it, auto field) {
+  field("os", it.os); field("drivers", it.drivers); field("is_windows", it.is_windows);
+  field("boots_by_uefi", it.boots_by_uefi); field("owner", it.owner); field("file", it.file);
+  field("format", it.format); field("disk_bytes", it.disk);
+}
 void fields(Image& it, auto field) {
   field("id", it.id); field("reference", it.reference); field("digest", it.digest);
   field("layers", it.layers); field("environment", it.environment);
   field("directory", it.directory); field("glibc", it.glibc); field("bytes", it.size);
-  field("pulled_at", it.pulled_at);
+  field("pulled_at", it.pulled_at); field("guest", it.guest);
 }
 void fields(Volume& it, auto field) {
   field("source", it.source); field("target", it.target); field("read_only", it.read_only);
@@ -95,13 +100,14 @@ void fields(PublishedPort& it, auto field) {
   field("address", it.address); field("host_port", it.host_port); field("port", it.port);
 }
 void fields(NetworkLimits& it, auto field) {
-  field("megabits", it.megabits); field("packets", it.packets);
+  field("megabits", it.megabits); field("packets", it.packets); field("queues", it.queues);
 }
 void fields(Enclosure& it, auto field) {
   field("image", it.image); field("first_id", it.first_id); field("stands_in", it.stands_in);
   field("volumes", it.volumes); field("disk_bytes", it.disk); field("instance", it.instance);
   field("hostname", it.hostname); field("ports", it.ports); field("limits", it.limits);
   field("local_disks", it.local_disks); field("ssh_keys", it.ssh_keys);
+  field("user_data", it.user_data, added); field("network_function", it.network_function, added);
 }
 void fields(Pod& it, auto field) {
   field("namespace", it.space); field("name", it.name); field("uid", it.uid);
@@ -165,14 +171,20 @@ void fields(GpuLimits& it, auto field) {
 }
 void fields(GpuSpec& it, auto field) {
   field("model", it.model); field("bytes", it.memory); field("mig", it.mig);
-  field("limits", it.limits);
+  field("limits", it.limits); field("vgpu", it.vgpu);
+}
+void fields(GuestRules& it, auto field) {
+  field("operating_systems", it.operating_systems); field("least_disk_bytes", it.least_disk);
+  field("advised_disk_bytes", it.advised_disk); field("driver", it.driver);
+  field("has_sriov", it.has_sriov); field("always_tells_of_driver", it.always_tells_of_driver);
+  field("driver_notes", it.driver_notes);
 }
 void fields(Size& it, auto field) {
   field("name", it.name); field("style", it.style); field("vcpus", it.vcpus);
   field("bytes", it.memory); field("generation", it.generation); field("gpus", it.gpus);
   field("gpu", it.gpu); field("needs_nvlink", it.needs_nvlink); field("resizable", it.resizable);
   field("network", it.network); field("local_disks", it.local_disks);
-  field("local_disk_bytes", it.local_disk_size);
+  field("local_disk_bytes", it.local_disk_size); field("guest", it.guest, added);
 }
 void fields(FlexibleGpu& it, auto field) {
   field("id", it.id); field("project", it.project); field("user", it.user);
@@ -263,6 +275,10 @@ void fields(Card& it, auto field) {
   field("uuid", it.uuid); field("minor", it.minor); field("model", it.model);
   field("product", it.product); field("bytes", it.memory); field("usable_bytes", it.usable_memory);
   field("pci_bus_id", it.pci_bus_id); field("numa_node", it.numa_node); field("links", it.links);
+}
+void fields(Node& it, auto field) {
+  field("cards", it.cards); field("driver_version", it.driver_version);
+  field("cuda_version", it.cuda_version);
 }
 void fields(MigProfile& it, auto field) {
   field("name", it.name); field("id", it.id); field("compute_units", it.compute_units);
@@ -449,6 +465,7 @@ template std::string to_document(const Deed&);
 template std::string to_document(const Pool&);
 template std::string to_document(const Orders&);
 template std::string to_document(const Report&);
+template std::string to_document(const Node&);
 template Result<Job> from_document(std::string_view);
 template Result<Project> from_document(std::string_view);
 template Result<Department> from_document(std::string_view);
@@ -467,5 +484,6 @@ template Result<Deed> from_document(std::string_view);
 template Result<Pool> from_document(std::string_view);
 template Result<Orders> from_document(std::string_view);
 template Result<Report> from_document(std::string_view);
+template Result<Node> from_document(std::string_view);
 
 }  // namespace tranche::store

@@ -11,7 +11,8 @@
 
 namespace tranche::store {
 
-/// `Row` is any kind of Change but a deletion, an Entry or a Reading; or a node's Orders or Report.
+/// `Row` is any kind of Change but a deletion, an Entry or a Reading; a node's Orders or Report; or
+/// what a Node's driver says of it.
 template <typename Row>
 std::string to_document(const Row& row);
 

@@ -83,9 +83,17 @@ def test_every_operation_answers_as_it_is_described(server, image):
         check(method, "/v1/projects/{project}", project="p")
         check(method, "/v1/departments/{department}", department="d")
     check_instances(check, image)
+    check_upload(check)
     assert check("GET", "/v1/pools") == []
-    # One server has no pool. tests/kubernetes checks those answers.
-    assert tried == {each for each in OPERATIONS if "pools" not in each[1]} | {("GET", "/v1/pools")}
+    # One server has no pool: tests/kubernetes checks those answers, and test_vms.py the WebSockets.
+    untried = {path for _, path in set(OPERATIONS) - tried if "pools" not in path}
+    assert untried == {"/v1/instances/{instance}/" + door for door in ("console", "vnc", "ssh")}
+
+
+def check_upload(check):
+    upload = check("POST", "/v1/uploads", {"name": "vm", "os": "Debian 12"})["id"]
+    check("PUT", "/v1/uploads/{upload}", bytes(510) + b"\x55\xaa", upload=upload)
+    assert check("POST", "/v1/uploads/{upload}/finish", {"bytes": 1 << 20}, upload=upload)["os"]
 
 
 def check_instances(check, reference):
