@@ -163,11 +163,15 @@ bool can_open_node(const std::string& name) {
   return access((nodes + name).c_str(), R_OK | W_OK) == 0;
 }
 
-static bool is_with_a_vm(std::uint32_t card) {
+namespace {
+
+bool is_with_a_vm(std::uint32_t card) {
   const std::string address = machine().devices.at(card).data();
   return !address.empty() &&
          access(("/sys/bus/pci/drivers/vfio-pci/" + address).c_str(), F_OK) == 0;
 }
+
+}  // namespace
 
 std::vector<std::uint32_t> visible_cards() {
   std::vector<std::uint32_t> visible;

@@ -23,8 +23,11 @@ std::optional<std::string> receive(const os::Fd& socket) {
 void send_some(const os::Fd& socket, std::string& bytes) {
   if (bytes.empty()) return;
   const auto count = send(socket.get(), bytes.data(), bytes.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
-  if (count > 0 || errno != EAGAIN)
-    bytes.erase(0, count > 0 ? static_cast<std::size_t>(count) : bytes.size());
+  if (count >= 0) {
+    bytes.erase(0, static_cast<std::size_t>(count));
+  } else if (errno != EAGAIN) {
+    bytes.clear();
+  }
 }
 
 pollfd watch(const os::Fd& socket, bool reads, bool writes) {

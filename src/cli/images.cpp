@@ -136,7 +136,7 @@ Noun image_noun() {
             "Add a VM's; an administrator's is for everybody",
             add,
             {operand("NAME", "What to call it"), operand("FILE", "A qcow2 or raw image of a disk"),
-             required_value("--os", "OS", "Such as \"Ubuntu 24.04\" or \"Windows Server 2016\""),
+             required_value("--os", "OS", R"(Such as "Ubuntu 24.04" or "Windows Server 2016")"),
              list("--driver", "NAME", "One that it has: datacenter, grid or sriov"),
              value("--firmware", "NAME", "bios, or uefi (the default for Windows)")}},
            {"pull",

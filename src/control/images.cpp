@@ -12,7 +12,7 @@ namespace {
 constexpr int most_images_of_a_user = 8;
 
 Result<std::string> one_line(const char* what, std::string_view typed) {
-  const std::string text(trim(typed));
+  std::string text(trim(typed));
   if (!text.empty() && printable(text) == text) return text;
   return fail(Code::invalid_argument, "\"{}\" cannot be an image's {}.\nWrite one line of text.",
               printable(typed), what);
@@ -103,7 +103,7 @@ Result<Image> vm_image_for(const Caller& caller, const Draft& draft, const VmIma
   }
   guest.boots_by_uefi = firmware == "uefi";
   const auto name = TRY(one_line("name", order.name));
-  const Image image{.reference = name, .pulled_at = draft.now(), .guest = guest};
+  Image image{.reference = name, .pulled_at = draft.now(), .guest = guest};
   TRY(check_enclosure({.image = image, .disk = usual_disk}, draft.nodes().front()));
   TRY(check_has_room(name, guest.owner, draft.state()));
   return image;

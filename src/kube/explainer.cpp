@@ -32,45 +32,49 @@ std::string why_it_waits(const Job& job, const Wait& wait, Time now) {
       could_borrow ? " Only a pod with the label tranche.dev/preemptible=true may borrow." : "");
 }
 
+void Explainer::post(const PodFacts& pod, const char* reason, const std::string& message) {
+  const auto name = fmt::format("{:x}-{}", last_.time_since_epoch().count(), calls_.size());
+  calls_.push_back({"POST", fmt::format("/api/v1/namespaces/{}/events", pod.space),
+                    to_text(event_about(pod, name, reason, message, last_))});
+}
+
+void Explainer::tell_waits(const World& world, const control::Controller& controller,
+                           const std::vector<Stray>& strays, bool to_new_pods) {
+  const auto tell = [&](const PodFacts* pod, const auto& words) {
+    if (pod == nullptr || calls_.size() >= most_in_a_pass ||
+        told_.contains(pod->uid) == to_new_pods)
+      return;
+    auto& told = told_[pod->uid];
+    if (last_ - told.checked_at < between_checks) return;
+    told.checked_at = last_;
+    const std::string message = words();
+    if (message == told.message && last_ - told.at < between_reminders) return;
+    std::tie(told.message, told.at) = std::pair(message, last_);
+    post(*pod, "Waiting", message);
+  };
+  for (const auto& stray : strays) tell(stray.pod, [&] { return stray.why; });
+  const auto& jobs = controller.state().jobs;
+  for (const auto& wait : controller.plan().waits) {
+    if (calls_.size() >= most_in_a_pass) return;
+    if (const auto job = jobs.find(wait.job); job != jobs.end() && job->second.pod)
+      tell(world.pod_of(job->second), [&] { return why_it_waits(job->second, wait, last_); });
+  }
+}
+
 std::vector<Call> Explainer::events(const World& world, const control::Controller& controller,
                                     const std::vector<Stray>& strays, Time now) {
-  std::vector<Call> calls;
-  if (abs(now - last_) < between_passes) return calls;
+  if (abs(now - last_) < between_passes) return {};
   last_ = now;
   std::erase_if(told_, [&](const auto& entry) { return !world.pods.contains(entry.first); });
-  const auto post = [&](const PodFacts& pod, const char* reason, const std::string& message) {
-    const auto name = fmt::format("{:x}-{}", now.time_since_epoch().count(), calls.size());
-    calls.push_back({"POST", fmt::format("/api/v1/namespaces/{}/events", pod.space),
-                     to_text(event_about(pod, name, reason, message, now))});
-  };
   // Those that have been told nothing go first, however many others have news.
-  for (const bool is_new : {true, false}) {
-    const auto tell = [&](const PodFacts* pod, const auto& words) {
-      if (pod == nullptr || calls.size() >= most_in_a_pass || told_.contains(pod->uid) == is_new)
-        return;
-      auto& told = told_[pod->uid];
-      if (now - told.checked_at < between_checks) return;
-      told.checked_at = now;
-      const std::string message = words();
-      if (message == told.message && now - told.at < between_reminders) return;
-      std::tie(told.message, told.at) = std::pair(message, now);
-      post(*pod, "Waiting", message);
-    };
-    for (const auto& stray : strays) tell(stray.pod, [&] { return stray.why; });
-    for (const auto& wait : controller.plan().waits) {
-      const auto& jobs = controller.state().jobs;
-      const auto job = calls.size() < most_in_a_pass ? jobs.find(wait.job) : jobs.end();
-      if (job != jobs.end() && job->second.pod)
-        tell(world.pod_of(job->second), [&] { return why_it_waits(job->second, wait, now); });
-    }
-  }
+  for (const bool to_new_pods : {true, false}) tell_waits(world, controller, strays, to_new_pods);
   for (const auto& [id, job] : controller.state().jobs) {
     const auto* pod = job.alerts.empty() ? nullptr : world.pod_of(job);
     if (pod != nullptr &&
         std::exchange(told_[pod->uid].alerts, job.alerts.size()) != job.alerts.size())
       post(*pod, "GpuAlert", job.alerts.back().message);
   }
-  return calls;
+  return std::exchange(calls_, {});
 }
 
 }  // namespace tranche::kube

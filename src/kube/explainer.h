@@ -25,9 +25,15 @@ class Explainer {
     std::size_t alerts = 0;
   };
 
+  void post(const PodFacts& pod, const char* reason, const std::string& message);
+  void tell_waits(const World& world, const control::Controller& controller,
+                  const std::vector<Stray>& strays, bool to_new_pods);
+
   /// By pod's UID.
   std::map<std::string, Told> told_;
+  /// Of the latest pass: its time, and its events until they are returned.
   Time last_;
+  std::vector<Call> calls_;
 };
 
 /// In words that suit somebody who made a pod.

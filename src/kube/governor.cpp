@@ -41,8 +41,8 @@ Result<std::unique_ptr<Governor>> Governor::start(const World& world,
   return it;
 }
 
-Governor::Governor(const World& world, std::unique_ptr<Writer> writer)
-    : world_(world), writer_(std::move(writer)) {}
+Governor::Governor(World world, std::unique_ptr<Writer> writer)
+    : world_(std::move(world)), writer_(std::move(writer)) {}
 
 bool Governor::wait_until_listed(int interrupt) {
   while (!is_in_touch()) {
@@ -120,6 +120,7 @@ bool Governor::review_pools(control::Controller& controller, const Fleet& fleet,
   for (const auto& node : needed) last_busy_[node] = std::max(last_busy_[node], now - 1ms);
 
   std::vector<std::string> names;
+  names.reserve(state.pools.size());
   for (const auto& [name, pool] : state.pools) names.push_back(name);
   for (const auto& name : names) {
     auto pool = state.pools.at(name);

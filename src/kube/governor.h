@@ -19,7 +19,7 @@ class Governor {
   /// `world` has its settings, and no objects yet.
   static Result<std::unique_ptr<Governor>> start(const World& world,
                                                  std::function<bool()> may_write);
-  Governor(const World& world, std::unique_ptr<Writer> writer);
+  Governor(World world, std::unique_ptr<Writer> writer);
 
   /// Returns false if `interrupt` became readable before all had been listed.
   bool wait_until_listed(int interrupt);

@@ -92,11 +92,11 @@ void Provisioner::note_ends(Pool& pool, const Fleet& fleet, Time now) {
   };
   auto surplus = std::ssize(pool.nodes) + std::ssize(pool.ordered) - pool.size;
   std::erase_if(pool.ordered, [&](const auto& entry) {
-    return failed(provisions_, entry.first, "provision") == true && surplus-- > 0;
+    return failed(provisions_, entry.first, "provision").value_or(false) && surplus-- > 0;
   });
   std::erase_if(pool.unreleased, [&](const auto& entry) {
     if (settings_->release.empty()) return true;
-    if (failed(releases_, entry.first, "release") != false) return false;
+    if (failed(releases_, entry.first, "release").value_or(true)) return false;
     pool.trouble.reset();
     return fleet.site_named(entry.first) == nullptr ||
            now - releases_.at(entry.first).ended_at > longest_farewell;

@@ -145,12 +145,9 @@ class Pods {
 
   /// A disruption budget can put an eviction off, but not keep a GPU from its owner for good.
   void evict(const PodFacts& pod, const Stop& stop) {
+    // The kubelet does not shorten a grace period that has begun.
+    if (pod.is_deleted) return;
     const auto grace = stop.kill_at - now_;
-    if (pod.is_deleted) {
-      // Whoever deleted it may have given it days. A second deletion shortens that.
-      if (grace < -2s) writes_->push_back(deleting(pod, 1s));
-      return;
-    }
     const bool is_overdue = -grace > controller_->settings().policy.longest_eviction_grace;
     writes_->push_back(is_overdue ? deleting(pod, grace)
                                   : evicting(pod, stop.message, grace, now_));

@@ -6,7 +6,7 @@ namespace tranche::kube {
 namespace {
 
 template <typename Map>
-const typename Map::mapped_type* find_in(const Map& map, const std::string& key) {
+const Map::mapped_type* find_in(const Map& map, const std::string& key) {
   const auto found = map.find(key);
   return found == map.end() ? nullptr : &found->second;
 }

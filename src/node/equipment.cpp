@@ -66,7 +66,8 @@ Json Edits::as_cdi(const std::string& device) const {
                                {"type", "tmpfs"},
                                {"options", {"nosuid", "nodev", "mode=1777", "size=8m"}}});
   }
-  for (const auto& [name, value] : variables) edits["env"].push_back(name + '=' + value);
+  for (const auto& [name, value] : variables)
+    edits["env"].push_back(fmt::format("{}={}", name, value));
   return {{"cdiVersion", "0.5.0"},
           {"kind", cdi_kind},
           {"devices", Json::array({{{"name", device}, {"containerEdits", edits}}})}};

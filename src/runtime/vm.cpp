@@ -166,7 +166,7 @@ Result<os::Fd> connect_to_vm(const Bundle& bundle, VmDoor door) {
     return connect_to_guest(*pid, ssh_port);
   }
   // That folder is QEMU's, which could put a link to any socket of the host in it.
-  const auto name = door == VmDoor::console ? paths::console_socket : paths::vnc_socket;
+  const auto* name = door == VmDoor::console ? paths::console_socket : paths::vnc_socket;
   const auto socket = TRY(os::open_file(sockets_of(bundle) / name, O_PATH | O_NOFOLLOW));
   return os::connect_to(fmt::format("/proc/self/fd/{}", socket.get()), SOCK_STREAM);
 }

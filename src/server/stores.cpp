@@ -76,7 +76,7 @@ Result<std::int64_t> move_store(const os::Path& folder, const std::string& url) 
     return fail(Code::invalid_state, "a server ({}) is using that database.\nName an empty one.",
                 TRY(lead.holder()));
   }
-  const auto rows = copy_to(url, *term, file);
+  auto rows = copy_to(url, *term, file);
   (void)lead.give_up(*term);
   if (rows && rename(file.c_str(), (folder / moved_name).c_str()) != 0)
     return os::cannot("set {} aside, though it has been copied", file.native());

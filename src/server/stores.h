@@ -49,7 +49,7 @@ class Tenure {
   std::string url_;
   std::optional<store::Term> term_;
   /// By the machine's uptime.
-  std::atomic<Duration> sure_until_{};
+  std::atomic<Duration> sure_until_;
   std::jthread renewing_;
 };
 

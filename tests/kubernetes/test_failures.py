@@ -133,6 +133,8 @@ def test_a_share_outlives_a_restart_of_every_part(cluster):
     cluster.told("later", "the most that is free")
 
     query = ("nvidia-smi", "--query-gpu=uuid,memory.total", "--format=csv,noheader,nounits")
+    # A kubelet that has just started answers before it knows its pods.
+    soon(lambda: cluster.call("kubectl", "exec", "lasting", "--", "true").returncode == 0)
     cluster.kubectl("exec", "lasting", "--", "kill", "1")
     soon(lambda: cluster.pods()["lasting"]["status"]["containerStatuses"][0]["restartCount"])
     seen = soon(lambda: cluster.call("kubectl", "exec", "lasting", "--", *query).stdout)

@@ -67,17 +67,27 @@ def test_a_group_starts_all_together_or_not_at_all(cluster):
 
 def test_placement_is_a_preference_and_kubernetes_has_the_last_word(cluster):
     cluster.pool("whole", "count=4", "--num-nodes", "2")
-    cluster.create(pod("a", labels={"app": "a"}), pod("b"), pod("c"))
-    (packed,) = {each["spec"]["nodeName"] for each in cluster.wait_for_running(3).values()}
-    term = {"labelSelector": {"matchLabels": {"app": "a"}}, "topologyKey": "kubernetes.io/hostname"}
+    cluster.create(pod("first", labels={"app": "first"}))
+    first = cluster.wait_for_running(1)["first"]["spec"]
+    shunned = first["nodeName"]
+    assert shunned in json.dumps(first["affinity"]["nodeAffinity"])
+
+    # Tranche does not read this, and the other node has only four cards.
+    term = {
+        "labelSelector": {"matchLabels": {"app": "first"}},
+        "topologyKey": "kubernetes.io/hostname",
+    }
     apart = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
-    cluster.create(pod("apart", affinity=apart))
-    spec = cluster.wait_for_running(4)["apart"]["spec"]
-    assert packed in json.dumps(spec["affinity"]["nodeAffinity"])
-    assert spec["nodeName"] != packed
-    card = cluster.log("apart").split(",")[0]
-    soon(lambda: cluster.tranche("ps")[-1]["devices"][0]["card"] == card)
-    assert cluster.tranche("ps")[-1]["node"] == spec["nodeName"]
+    cluster.create(*(pod(f"apart{n}", affinity=apart) for n in range(7)))
+    nodes = {name: it["spec"]["nodeName"] for name, it in cluster.wait_for_running(5).items()}
+    assert list(nodes.values()).count(shunned) == 1
+    cards = {name: (node, cluster.log(name).split(",")[0]) for name, node in nodes.items()}
+
+    def followed():
+        jobs = [job for job in cluster.tranche("ps") if job["name"] in cards]
+        return {job["name"]: (job["node"], job["devices"][0]["card"]) for job in jobs}
+
+    soon(lambda: followed() == cards)
 
 
 def test_a_pod_that_was_admitted_for_a_partition_gets_no_more(cluster):
@@ -95,15 +105,6 @@ def test_a_pod_that_was_admitted_for_a_partition_gets_no_more(cluster):
         pod("a", script=f"nvidia-smi -L; {STAY}", affinity={"nodeAffinity": wishes}), space="small"
     )
     assert "MIG 1g.5gb" in cluster.log("a", "small")
-
-
-def test_a_pod_that_is_slow_to_be_deleted_is_still_taken_back(cluster):
-    cluster.pool("whole", "count=1")
-    cluster.create(pod("slow", script="sleep 3000; true", terminationGracePeriodSeconds=3000))
-    cluster.wait_for_running(1)
-    cluster.kubectl("delete", "pod", "slow", "--wait=false")
-    cluster.tranche("cancel", "--now", cluster.tranche("ps")[0]["id"])
-    soon(lambda: cluster.pods() == {})
 
 
 def test_other_namespaces_are_left_alone_and_their_cards_are_not_given_again(cluster):

@@ -117,6 +117,7 @@ class Seats : public testing::Test {
     for (const auto& job : reseat(world, nodes, state)) state.apply(job);
     EXPECT_THAT(reseat(world, nodes, state), IsEmpty());
     std::vector<std::string> cards;
+    cards.reserve(state.jobs.size());
     for (const auto& [id, job] : state.jobs)
       cards.push_back(job.attempt ? job.held()->slices[0].card : "queued");
     return cards;

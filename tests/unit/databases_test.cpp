@@ -140,9 +140,10 @@ TEST_P(AnyStore, FindsJobs) {
               Job{.id = JobId{3}, .project = "c", .user = "bob"},
               Job{.id = JobId{4}, .project = "c", .enclosure = Enclosure{.instance = "i-1"}}}));
   const auto ids = [&](const JobQuery& query) {
+    const auto jobs = store->find_jobs(query).value();
     std::vector<int> found;
-    for (const auto jobs = store->find_jobs(query).value(); const auto& job : jobs)
-      found.push_back(static_cast<int>(job.id));
+    found.reserve(jobs.size());
+    for (const auto& job : jobs) found.push_back(static_cast<int>(job.id));
     return found;
   };
   EXPECT_THAT(ids({}), ElementsAre(3, 1));
