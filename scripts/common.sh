@@ -81,8 +81,10 @@ need_vm_packages() {
     e2fsprogs "$@"
 }
 
-# For guests. It is unpacked, since installing it would make it this machine's.
+# For guests, with the tools that make its initramfs. It is unpacked, since installing it would make
+# it this machine's.
 need_guest_kernel() {
+  need_packages kmod cpio
   compgen -G 'build/guest/kernel/lib/modules/*/modules.dep' >/dev/null && return
   local name=linux-image-cloud-amd64
   unpack_package "$name" build/guest/kernel-name
