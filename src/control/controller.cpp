@@ -46,9 +46,7 @@ Result<> Controller::load() {
   state_ = TRY(store_->load());
   loaded_ = true;
   workload_ = {};
-  for (const auto& job : latest | std::views::reverse) {
-    if (!job.request.vgpu) workload_.observe(job.request);
-  }
+  for (const auto& job : latest | std::views::reverse) workload_.observe(job.request);
   lessons_ = workload_.lessons_for(cluster_);
   // Now, so that a job which ended while nobody watched is seen as that before it is judged.
   for (const auto& [id, job] : state_.jobs) {
@@ -61,8 +59,7 @@ Result<> Controller::load() {
 
 void Controller::record(Change change) {
   const auto* job = std::get_if<Job>(&change);
-  if (job != nullptr && job->id > state_.last_job && !job->request.vgpu &&
-      workload_.observe(job->request)) {
+  if (job != nullptr && job->id > state_.last_job && workload_.observe(job->request)) {
     lessons_ = workload_.lessons_for(cluster_);
   }
   state_.apply(change);

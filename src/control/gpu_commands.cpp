@@ -49,8 +49,7 @@ Result<> check_goes_with(const FlexibleGpu& gpu, const Instance& instance, const
         gpu.kind == SliceKind::mig) {
       return fail(Code::vm_specs_mismatch,
                   "an instance has whole cards, equal shares or vGPUs, or one partition: {} has "
-                  "{}, and this "
-                  "is {}.\nDetach that first: tranche gpu detach {}",
+                  "{}, and this is {}.\nDetach that first: tranche gpu detach {}",
                   instance.name, size_of(other), size_of(gpu), other.id);
     }
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/text.h"
+#include "model/guest_size.h"
 
 namespace tranche::control {
 namespace {
@@ -35,8 +36,7 @@ void add_notes_on_host(std::vector<std::string>& notes, const Size& size,
     notes.emplace_back("the server has no KVM, so the guest is emulated, and slow.");
   if (!gpus.empty() && std::ranges::none_of(node.cards, &Passage::has_device, &Card::passage))
     notes.emplace_back("its GPUs are simulated, so the guest has no device for them.");
-  const int vcpus = std::min(size.vcpus, host.most_vcpus.value_or(size.vcpus));
-  const auto memory = std::min(size.memory, host.most_memory.value_or(size.memory));
+  const auto [vcpus, memory] = GuestSize{size.vcpus, size.memory}.on(host);
   if (vcpus < size.vcpus || memory < size.memory) {
     notes.push_back(fmt::format(
         "the server's CPUs and memory are simulated, so the guest really has {} and {}.",

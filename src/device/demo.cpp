@@ -244,11 +244,11 @@ Result<> Demo::survey(std::vector<Card>& found, const os::Path& folder) const {
   const auto sysfs = folder / "sys";
   os::remove_tree(sysfs);
   for (auto& card : found)
-    card.passage.has_device = std::ranges::count(devices, pci_address(card.pci_bus_id)) > 0;
+    card.passage.has_device = std::ranges::count(devices, address_of(card)) > 0;
   survey_passages(found, Driver().sysfs);
   for (auto& card : found) {
     if (card.passage.has_device) continue;
-    const auto address = pci_address(card.pci_bus_id).value_or("");
+    const auto address = address_of(card);
     const auto is_it = [&](const CardModel& model) {
       return model.products.front() == card.product;
     };

@@ -63,9 +63,6 @@ Result<std::vector<os::Path>> Loan::device_nodes(const os::Path& sysfs) const {
 
 void survey_passages(std::vector<Card>& cards, const os::Path& sysfs) {
   const PciBus pci(sysfs);
-  const auto address_of = [](const Card& card) {
-    return pci_address(card.pci_bus_id).value_or("?");
-  };
   for (auto& card : cards) {
     auto& passage = card.passage;
     passage.vgpus = MdevBus(sysfs).types_of(address_of(card));

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/text.h"
+#include "device/pci.h"
 
 namespace tranche::device {
 namespace {
@@ -26,7 +27,7 @@ std::optional<int> figure_in(std::string_view description, std::string_view key)
 }  // namespace
 
 std::vector<os::Path> MdevBus::offers_of(const std::string& card) const {
-  const auto device = sysfs_ / "bus/pci/devices" / card;
+  const auto device = PciBus(sysfs_).folder_of(card);
   std::vector parents{device};
   for (const auto& name : os::names_in(device)) {
     if (name.starts_with("virtfn")) parents.push_back(device / name);

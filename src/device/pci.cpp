@@ -36,6 +36,10 @@ std::optional<std::string> pci_address(std::string_view text) {
   return fmt::format("{:04x}:{:02x}:{:02x}.{}", *domain, *bus, *slot, *function);
 }
 
+std::string address_of(const Card& card) {
+  return pci_address(card.pci_bus_id).value_or("?");
+}
+
 std::optional<int> iommu_group_of(const os::Path& device) {
   return parse_integer<int>(end_of_link(device / "iommu_group"));
 }

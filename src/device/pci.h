@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "model/node.h"
 #include "os/files.h"
 
 namespace tranche::device {
@@ -12,6 +13,8 @@ inline constexpr const char* vfio_driver = "vfio-pci";
 
 /// "0000:3b:00.0" for NVML's "00000000:3B:00.0", or for "3b:00.0". Absent if it is no address.
 std::optional<std::string> pci_address(std::string_view text);
+/// One that no device has, if the driver gave none.
+std::string address_of(const Card& card);
 
 /// The number of the IOMMU group of the device that has this folder in sysfs.
 std::optional<int> iommu_group_of(const os::Path& device);

@@ -219,10 +219,7 @@ class Writer {
 }  // namespace
 
 GuestSize guest_size_of(const Grant& grant, const Node& node) {
-  const auto vcpus = static_cast<int>(grant.cpus.count / 1000);
-  const auto& host = node.hypervisor;
-  return {std::min(vcpus, host.most_vcpus.value_or(vcpus)),
-          std::min(grant.memory, host.most_memory.value_or(grant.memory))};
+  return GuestSize{static_cast<int>(grant.cpus.count / 1000), grant.memory}.on(node.hypervisor);
 }
 
 std::string uuid_from(const std::string& text) {

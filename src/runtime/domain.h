@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "device/loan.h"
+#include "model/guest_size.h"
 #include "model/job.h"
 
 namespace tranche::runtime {
@@ -18,11 +19,6 @@ struct Fittings {
   std::vector<bool> local_disks;
   /// By NUMA node: its CPUs, as "0-15,32-47".
   std::map<int, std::string> numa_nodes;
-};
-
-struct GuestSize {
-  int vcpus = 1;
-  Bytes memory;
 };
 
 /// The grant's, unless the node's CPUs and memory are simulated.

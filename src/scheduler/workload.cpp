@@ -168,6 +168,8 @@ std::vector<Lessons::KindSet> kind_sets(const std::vector<Seen>& seen, const Clu
 }  // namespace
 
 bool Workload::observe(const Request& request) {
+  // A vGPU is placed by its reservation, and would read here as a whole card.
+  if (request.vgpu) return false;
   ++weights_[request];
   if (++arrivals_ % generation != 0) return std::has_single_bit(arrivals_);
   for (auto& [each, weight] : weights_) weight /= 2;

@@ -17,14 +17,11 @@ namespace tranche::server {
 namespace {
 
 using namespace std::chrono_literals;
+using device::address_of;
 
 constexpr Duration longest_move = 1min;
 constexpr Duration between_tries = 1min;
 constexpr const char* node_file = "node";
-
-std::string address_of(const Card& card) {
-  return device::pci_address(card.pci_bus_id).value_or("");
-}
 
 std::vector<std::string> attempts_in(const os::Path& folder) {
   auto names = os::names_in(folder);

@@ -82,8 +82,9 @@ std::vector<Check> examine_vms(const Node& node, const os::Path& sysfs) {
       checks.push_back(well(name, "not needed, since a simulated card gives a VM no device"));
     return checks;
   }
-  checks.insert(checks.end(), {examine_iommu(sysfs), examine_vfio(sysfs)});
-  if (examine_iommu(sysfs).status == Check::Status::ok) add_groups(checks, node);
+  const auto iommu = examine_iommu(sysfs);
+  checks.insert(checks.end(), {iommu, examine_vfio(sysfs)});
+  if (iommu.status == Check::Status::ok) add_groups(checks, node);
   return checks;
 }
 
