@@ -27,6 +27,7 @@ ON_ANY_DRIVER = ["plain", "two-processes", "env-i", "managed"]
 ON_REAL_CARDS = [
     *("torch", "torch-expandable", "torch-async", "torch-graphs", "torch-async-graphs"),
     *("jax", "jax-async", "cupy", "pool", "released-handles", "arrays", "stacks"),
+    *("frameworks", "overhead"),
 ]
 
 
@@ -108,6 +109,21 @@ class Trial:
         needed = ("GPU_TEMP", "POWER_USAGE", "SM_CLOCK", "FB_FREE")
         return all(float(read.get(name, 0)) > 0 for name in needed), str(read)
 
+    def check_frameworks(self):
+        done = self.call("check", "--python", sys.executable)
+        return done.returncode == 0, done.stdout + done.stderr
+
+    def check_overhead(self):
+        tools = {
+            "PATH": f"{self.folder}/bin:{os.environ['PATH']}",
+            "TRANCHE_SERVER": self.tranche[-1],
+        }
+        bench = shutil.copy(Path(__file__).parents[2] / "bench/share_overhead.py", self.folder)
+        done = subprocess.run(
+            [sys.executable, bench], capture_output=True, text=True, env=os.environ | tools
+        )
+        return done.returncode == 0, done.stdout + done.stderr
+
     def check_time(self, name):
         # So that jobs meet on one card.
         for index in range(1, len(self.uuids)):
@@ -118,7 +134,7 @@ class Trial:
             return False, str(error)
 
     def check(self, name):
-        if name in ("sizes", "nvml", "metrics"):
+        if hasattr(self, f"check_{name}"):
             return getattr(self, f"check_{name}")()
         if name in time_checks.CHECKS:
             return self.check_time(name)
@@ -163,9 +179,11 @@ def run_checks(folder, demo, names):
         *([] if demo else ON_REAL_CARDS),
         *time_checks.CHECKS,
     ]:
+        began = time.monotonic()
         passed, found = trial.check(name)
+        took = time.monotonic() - began
         failures += not passed
-        print(f"{'ok' if passed else 'FAILED':7}{name:20}{found}", flush=True)
+        print(f"{'ok' if passed else 'FAILED':7}{name:20}{took:4.0f} s  {found}", flush=True)
     return failures
 
 
@@ -185,15 +203,17 @@ def main(tarball, *rest):
             "none",
         ]
         serve += ["--config", folder / "empty.toml"] + ["--demo"] * demo
-        with subprocess.Popen(serve, stderr=subprocess.PIPE, text=True) as server:
+        log = folder / "server.log"
+        with log.open("w") as output, subprocess.Popen(serve, stderr=output) as server:
             try:
-                for line in server.stderr:
-                    print(line, end="")
-                    if " serving " in line:
-                        return run_checks(folder, demo, [word for word in rest if word != "--demo"])
-                return 1
+                while " serving " not in log.read_text():
+                    if server.poll() is not None:
+                        return 1
+                    time.sleep(0.1)
+                return run_checks(folder, demo, [word for word in rest if word != "--demo"])
             finally:
                 server.terminate()
+                print("The server said:", log.read_text(), sep="\n")
 
 
 if __name__ == "__main__":

@@ -105,6 +105,44 @@ def check_handover(trial):
     return kept and took <= 1.2 * copy + 1, found + ("" if kept else "; the borrower was ended")
 
 
+def check_idle_instance(trial):
+    """A notebook's variable outlasts a pause for being idle."""
+
+    def until(look):
+        deadline = time.monotonic() + 60
+        while not look():
+            if time.monotonic() > deadline:
+                raise RuntimeError(trial.call("instance", "show", "dev").stdout)
+            time.sleep(0.2)
+
+    def ask_notebook():
+        asking = [sys.executable, trial.folder / "workloads.py", "ask"]
+        return trial.call("instance", "exec", "dev", "--", *asking).stdout
+
+    def used():
+        return sum(trial.cards.used_mib(uuid) for uuid in trial.uuids)
+
+    empty = used()
+    size = next(each["name"] for each in trial.ask("sizes") if each["name"].endswith(".1of4"))
+    notebook = [sys.executable, trial.folder / "workloads.py", "notebook", *["--demo"] * trial.demo]
+    trial.ask("instance", "create", "dev", "--size", size, "--", *notebook)
+    try:
+        until(ask_notebook)
+        before, held = ask_notebook(), used() - empty
+        trial.ask("project", "set", "default", "--idle-time", "2s")
+        until(lambda: trial.ask("instance", "show", "dev")["state"] == "suspended")
+        trial.ask("project", "set", "default", "--idle-time", "none")
+        left, asked = used() - empty, time.monotonic()
+        same = ask_notebook() == before
+        took = time.monotonic() - asked
+    finally:
+        trial.call("instance", "delete", "dev")
+    found = (
+        f"{size} held {held} MiB, and {left} while paused; it answered {took:.1f} s after a call"
+    )
+    return same and left <= EMPTY_MIB, found + ("" if same else ", WRONGLY")
+
+
 def rates_of(trial, workload, seconds, *flags_of_each):
     with ExitStack() as stack:
         jobs = [stack.enter_context(Job(trial, workload, *flags)) for flags in flags_of_each]
@@ -134,6 +172,7 @@ def check_compute(trial, workload):
 CHECKS = {
     "pause": check_pause,
     "handover": check_handover,
+    "idle-instance": check_idle_instance,
     **{
         f"compute-{workload}": lambda trial, workload=workload: check_compute(trial, workload)
         for workload in ("kernels", "cublas", "graphs")

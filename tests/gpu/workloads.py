@@ -4,6 +4,7 @@
 
 train                    trains for a set number of steps, and prints a hash of the weights
 fill                     takes all of the card's memory but 1 GiB
+notebook, ask            keeps random numbers on the card; prints their sum, which it asks that for
 kernels, cublas, graphs  work until they are ended, and print "done BATCHES SECONDS" as they go
 
 With --demo, the stand-in's kernels take the place of PyTorch's, and nothing is computed.
@@ -11,12 +12,14 @@ With --demo, the stand-in's kernels take the place of PyTorch's, and nothing is 
 
 import hashlib
 import os
+import socket
 import sys
 import time
 
 from programs import MIB, Cuda
 
 STEPS = 3000
+NOTEBOOK = ("127.0.0.1", 8888)
 
 
 def simulated_batch(kernels):
@@ -102,12 +105,29 @@ def train_on_the_stand_in():
     print("weights none")
 
 
+def notebook(demo):
+    if demo:
+        Cuda().allocate()
+    else:
+        import torch
+
+        values = torch.randint(1000, [1 << 27], device="cuda")
+    with socket.create_server(NOTEBOOK) as listener:
+        while True:
+            with listener.accept()[0] as caller:
+                caller.sendall(b"none" if demo else b"%d" % values.sum().item())
+
+
 def main(name, *flags):
     demo = "--demo" in flags
     if name == "train":
         for step in train_on_the_stand_in() if demo else train_with_torch():
             if step % 50 == 0:
                 print("step", step, os.getpid(), flush=True)
+    elif name == "notebook":
+        notebook(demo)
+    elif name == "ask":
+        print(socket.create_connection(NOTEBOOK).recv(99))
     elif name == "fill":
         cuda = Cuda()
         cuda.allocate(cuda.free_and_total()[0] - 1024 * MIB)
