@@ -36,6 +36,7 @@ function(tranche_helper target name)
 endfunction()
 
 add_custom_target(product ALL)
+add_subdirectory(console)
 add_subdirectory(src)
 add_subdirectory(guard)
 add_subdirectory(init)

@@ -67,10 +67,12 @@ need_build_packages() {
   # Debian 12's usual Boost is too old to have Boost.URL.
   if grep -qsx 'VERSION_CODENAME=bookworm' /etc/os-release; then boost=(libboost1.81-dev); fi
   need_packages g++ cmake ninja-build ccache mold "${boost[@]}" libssl-dev libsqlite3-dev \
-    libsodium-dev nlohmann-json3-dev libtomlplusplus-dev libcli11-dev libfmt-dev \
+    libsodium-dev zlib1g-dev nlohmann-json3-dev libtomlplusplus-dev libcli11-dev libfmt-dev \
     libspdlog-dev libexpected-dev libfccp-dev libpq-dev libvirt-dev libgrpc++-dev libprotobuf-dev \
     protobuf-compiler protobuf-compiler-grpc pkgconf runc conmon podman slirp4netns nftables \
     e2fsprogs openssh-client libwrap0 "$@"
+  # For the console. Any Node.js from 18 will do.
+  command -v npm >/dev/null || need_packages nodejs npm
   need_valijson
   need_sshd
 }
@@ -96,6 +98,7 @@ need_guest_kernel() {
 need_test_packages() {
   need_build_packages libgtest-dev libgmock-dev librapidcheck-dev python3-pytest \
     python3-jsonschema openssl binutils busybox-static curl tmux tzdata "$@"
+  command -v chromium >/dev/null || [[ -n ${CHROMIUM:-} ]] || need_packages chromium fonts-dejavu-core
   need_vm_packages libvirt-clients libxml2-utils python3-yaml
   # Installed, these would start serving.
   [[ -x build/prometheus/usr/bin/promtool ]] || unpack_package prometheus build/prometheus
@@ -133,6 +136,5 @@ need_postgresql() {
 # A JavaScript client of Outscale's API, and its linter.
 need_node_packages() {
   [[ -d tests/clients/node_modules/aws4fetch ]] && return
-  [[ -z ${CI:-} ]] || command -v npm >/dev/null || need_packages nodejs npm
-  command -v npm >/dev/null && npm ci --prefix tests/clients --silent >&2
+  npm ci --prefix tests/clients --silent >&2
 }

@@ -3,6 +3,7 @@ find_package(OpenSSL REQUIRED)
 find_package(Boost 1.81 REQUIRED CONFIG)
 # Linked statically, so that one binary runs on distributions with other versions of them.
 find_library(SODIUM_LIBRARY libsodium.a REQUIRED)
+find_library(ZLIB_LIBRARY libz.a REQUIRED)
 find_library(SQLITE_LIBRARY libsqlite3.a REQUIRED)
 
 # A layer is one folder, and may include only the layers that it is linked to.
@@ -39,8 +40,9 @@ tranche_layer(store model os "${SQLITE_LIBRARY}" m)
 find_path(LIBPQ_HEADERS libpq-fe.h PATH_SUFFIXES postgresql REQUIRED)
 target_include_directories(store SYSTEM PRIVATE "${LIBPQ_HEADERS}")
 tranche_layer(control billing catalog scheduler os)
-tranche_layer(http model os Boost::headers OpenSSL::SSL)
+tranche_layer(http model os Boost::headers OpenSSL::SSL "${ZLIB_LIBRARY}")
 tranche_layer(hub advisor http)
+tranche_layer(oidc http)
 tranche_layer(kube control http store)
 if(Boost_VERSION VERSION_GREATER_EQUAL 1.82)
   find_library(BOOST_URL_LIBRARY libboost_url.a REQUIRED)
@@ -49,7 +51,7 @@ endif()
 
 # These are the doors, and what joins the rest together.
 tranche_layer(outscale control http)
-tranche_layer(api metrics outscale runtime)
+tranche_layer(api console hub metrics oidc outscale runtime)
 tranche_embed(api openapi_json "${CMAKE_CURRENT_SOURCE_DIR}/api/openapi.json")
 find_path(VALIJSON_HEADERS valijson/schema.hpp REQUIRED
   PATHS "${PROJECT_SOURCE_DIR}/build/valijson/usr/include")

@@ -12,7 +12,7 @@ add_library(fake_driver OBJECT guard/fake_driver.cpp)
 
 file(GLOB sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit_tests ${sources} guard/guard_test.cpp)
-target_link_libraries(unit_tests PRIVATE kube outscale simulate runtime guard_core fake_driver
+target_link_libraries(unit_tests PRIVATE kube oidc outscale simulate runtime guard_core fake_driver
   GTest::gmock GTest::gtest_main "${RAPIDCHECK_LIBRARY}")
 tranche_embed(unit_tests signed_requests "${CMAKE_CURRENT_SOURCE_DIR}/unit/signed_requests.json")
 

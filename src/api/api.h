@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "api/console_settings.h"
+#include "api/events.h"
 #include "api/pulls.h"
 #include "api/uploads.h"
 #include "catalog/sizes.h"
@@ -41,11 +43,18 @@ struct Backend {
   std::vector<std::string> notices;
   /// It may be called from any thread.
   std::function<bool()> simulated;
+  const ConsoleSettings* console = nullptr;
+  Events* events = nullptr;
+  /// Where it listens on the network.
+  std::optional<http::Address> address;
 
   [[nodiscard]] bool is_cluster() const { return spool == nullptr; }
 };
 
-/// The native API, as openapi.json describes it, and Outscale's.
+/// The native API, as openapi.json describes it, Outscale's, the console, and instances' web ports.
+/// The server must relay the hosts of those, which `is_host_of_a_port` knows.
 http::Handler make_handler(const Backend& backend);
+
+bool is_host_of_a_port(std::string_view host);
 
 }  // namespace tranche::api

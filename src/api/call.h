@@ -17,6 +17,13 @@ struct Call {
   const Backend* backend;
   Caller caller;
   bool on_socket = false;
+  /// Less its body.
+  http::Request request;
+  /// The ids of what the caller proved themselves with. Either or both may be empty.
+  std::string token;
+  std::string session;
+  /// It is only being asked what would happen, so no image is pulled for it.
+  bool is_rehearsal = false;
   /// What stood in the braces of the path, in order.
   std::vector<std::string> names;
   std::map<std::string, std::string> query;
@@ -82,6 +89,11 @@ std::vector<Route> server_routes();
 std::vector<Route> price_routes();
 std::vector<Route> log_routes();
 std::vector<Route> monitoring_routes();
+std::vector<Route> submission_routes();
+std::vector<Route> session_routes();
+std::vector<Route> stream_routes();
+std::vector<Route> port_routes();
+std::vector<Route> estimate_routes();
 
 http::Response json_response(const Json& body, unsigned status = 200);
 

@@ -57,6 +57,7 @@ std::vector<Operation> described_operations() {
           .method = method,
           .path = {segments.begin(), segments.end()},
           .is_public = details.contains("security"),
+          .is_open = details.contains("security") && details["security"].empty(),
       });
       if (!details.contains("requestBody")) continue;
       const auto& body = details["requestBody"];

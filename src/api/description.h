@@ -25,6 +25,8 @@ struct Operation {
   std::vector<std::string> path;
   /// Whether it is open to anybody on loopback.
   bool is_public = false;
+  /// Whether it is so everywhere, being a step of signing in.
+  bool is_open = false;
   /// Whether its body is any bytes, and not JSON.
   bool takes_bytes = false;
   /// Null if it takes no body.

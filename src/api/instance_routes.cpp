@@ -4,10 +4,12 @@
 #include "api/orders.h"
 #include "api/pauses.h"
 #include "api/views.h"
+#include "api/visits.h"
 #include "control/access.h"
 #include "control/carry_out.h"
 #include "control/disk_commands.h"
 #include "control/instance_lookup.h"
+#include "control/quotes.h"
 #include "control/resize.h"
 #include "control/vms.h"
 #include "core/text.h"
@@ -163,6 +165,20 @@ Result<http::Response> create(const Call& call) {
   return present(call, id, 201);
 }
 
+Result<http::Response> preview(const Call& asked) {
+  auto call = asked;
+  call.is_rehearsal = true;
+  const auto order = TRY(instance_order_in(call));
+  return call.read([&](const Controller& controller) -> Result<http::Response> {
+    const auto situation = controller.situation(os::now());
+    Draft draft(situation);
+    const auto id = TRY(control::create_instance(draft, call.caller, order));
+    const auto& made = draft.state().instances.at(id);
+    return json_response(
+        preview_view(made.project, control::request_for(made.size), {}, situation));
+  });
+}
+
 Result<http::Response> list(const Call& call) {
   const auto project = call.parameter("project");
   return call.read([&](const Controller& controller) -> Result<http::Response> {
@@ -241,7 +257,7 @@ Result<http::Response> pause_instance(const Call& call) {
       TRY(Command(call, [&](const Controller& controller, const char* action) -> Result<Job> {
         const auto& state = controller.state();
         return control::run_of(
-            TRY(control::own_instance(call.caller, state, call.names.at(0), action)), state);
+            TRY(control::instance_to_halt(call.caller, state, call.names.at(0), action)), state);
       }));
   return present(call, std::string(run.instance()));
 }
@@ -280,15 +296,7 @@ Result<http::Response> enter(const Call& call) {
                               state);
                         })));
   }
-  const auto run = TRY(call.read([&](const Controller& controller) -> Result<Job> {
-    auto found = TRY(control::run_to_enter(call.caller, controller.state(), call.names.at(0)));
-    const auto funded = controller.conditions().check_funded(found.project);
-    if (funded || found.pause() == nullptr || found.request.gpus == 0) return found;
-    return fail(funded.error().code,
-                "{0} is paused, and {1}. To reach its files meanwhile: tranche "
-                "instance resize {0} --size cpu --restart",
-                found.known_as(), funded.error().message);
-  }));
+  const auto run = TRY(run_to_visit(*call.backend, call.caller, call.names.at(0)));
   if (run.is_vm()) {
     return fail(Code::invalid_argument,
                 "{} is a VM, which is entered through SSH.\nOpen its /ssh or /console.",
@@ -300,16 +308,7 @@ Result<http::Response> enter(const Call& call) {
         "exec and ssh hand the instance your terminal, so they work only on the server.\nGo "
         "through a login there: ssh SERVER tranche instance ssh-config NAME --via SERVER");
   }
-  if (run.pause() != nullptr) call.backend->look_at_cards();
-  bool is_waking = false;
-  const auto noted = call.backend->service->change([&](Controller& controller, Time now) {
-    controller.note_visit(run.id, now);
-    const auto& jobs = controller.state().jobs;
-    is_waking = jobs.contains(run.id) && jobs.at(run.id).pause() != nullptr;
-    return Result<>();
-  });
-  // A full disk keeps nobody out of one that is running.
-  if (is_waking) TRY(noted);
+  const bool is_waking = TRY(visit(*call.backend, run));
   return json_response({{"socket", call.backend->bundle_of(run).exec_socket()},
                         {"in_container", run.enclosure && run.enclosure->image},
                         {"job", to_text(run.id)},
@@ -320,6 +319,7 @@ Result<http::Response> enter(const Call& call) {
 
 std::vector<Route> instance_routes() {
   return {{"createInstance", create, hold_for_image_of<Work::instance>},
+          {"previewInstance", preview},
           {"listInstances", list},
           {"getInstance", get},
           {"waitForInstance", get, hold_until_settled},

@@ -40,36 +40,72 @@ std::map<std::string, Json> series_for(const Call& call, const Controller& contr
   return series;
 }
 
-Result<http::Response> get_history(const Call& call) {
-  const auto span = TRY(about("span", parse_duration(call.parameter("span").value_or("1h"))));
-  const auto* resolution =
-      std::ranges::find_if(resolutions, [&](const Resolution& each) { return span <= each.kept; });
-  if (resolution == resolutions.end()) {
+/// The last stretch of time that a call asks for, and the finest step that is kept for all of it.
+struct Stretch {
+  Time since;
+  Duration step;
+
+  static Result<Stretch> in(const Call& call) {
+    const auto span = TRY(about("span", parse_duration(call.parameter("span").value_or("1h"))));
+    for (const auto& each : resolutions) {
+      if (span <= each.kept) return Stretch{os::now() - span, each.step};
+    }
     return fail(Code::invalid_argument, "span: history is kept for {}.\nAsk for that or less.",
                 to_text(resolutions.back().kept));
   }
-  const auto since = os::now() - span;
+
+  /// Of all subjects, unless one is given.
+  [[nodiscard]] Result<std::vector<Reading>> readings(
+      const Controller& controller, const std::optional<std::string>& subject) const {
+    auto found = TRY(controller.store().logs().history(step, since, subject));
+    if (step == resolutions.front().step)
+      std::ranges::copy(controller.readings(), std::back_inserter(found));
+    std::erase_if(found, [&](const Reading& each) {
+      return each.at < since || each.subject != subject.value_or(each.subject);
+    });
+    return found;
+  }
+};
+
+Json since_1970(Time time) {
+  return time.time_since_epoch() / std::chrono::seconds(1);
+}
+
+Result<http::Response> get_history(const Call& call) {
+  const auto stretch = TRY(Stretch::in(call));
   std::map<std::string, Json> series;
   const auto readings = TRY(call.read([&](const Controller& controller) {
-    series = series_for(call, controller, resolution->step);
-    auto found = controller.store().logs().history(
-        resolution->step, since,
-        series.size() == 1 ? std::optional(series.begin()->first) : std::nullopt);
-    if (found && resolution == resolutions.begin())
-      std::ranges::copy(controller.readings(), std::back_inserter(*found));
-    return found;
+    series = series_for(call, controller, stretch.step);
+    return stretch.readings(
+        controller, series.size() == 1 ? std::optional(series.begin()->first) : std::nullopt);
   }));
   for (const auto& reading : readings) {
-    if (reading.at < since || !series.contains(reading.subject)) continue;
-    series.at(reading.subject)["points"].push_back(
-        {{"at", reading.at.time_since_epoch() / std::chrono::seconds(1)},
-         {"allocated", amount(reading.allocated)},
-         {"memory", amount(reading.memory)},
-         {"busy", or_null(reading.busy, amount)}});
+    if (!series.contains(reading.subject)) continue;
+    series.at(reading.subject)["points"].push_back({{"at", since_1970(reading.at)},
+                                                    {"allocated", amount(reading.allocated)},
+                                                    {"memory", amount(reading.memory)},
+                                                    {"busy", or_null(reading.busy, amount)}});
   }
   auto views = Json::array();
   for (auto& [subject, view] : series) views.push_back(std::move(view));
   return json_response(views);
+}
+
+Result<http::Response> get_job_history(const Call& call) {
+  const auto stretch = TRY(Stretch::in(call));
+  const auto readings =
+      TRY(call.read([&](const Controller& controller) -> Result<std::vector<Reading>> {
+        const auto found = TRY(control::find_job(controller, call.caller, call.names.at(0)));
+        return stretch.readings(controller, std::string(job_subject) + to_text(found.job.id));
+      }));
+  const auto percent = [](MilliGpus part) { return amount(part * 100); };
+  auto points = Json::array();
+  for (const auto& reading : readings) {
+    points.push_back({{"at", since_1970(reading.at)},
+                      {"memory_percent", percent(reading.memory)},
+                      {"utilization_percent", or_null(reading.busy, percent)}});
+  }
+  return json_response({{"step_seconds", seconds(stretch.step)}, {"points", points}});
 }
 
 Result<http::Response> list_queue(const Call& call) {
@@ -94,7 +130,10 @@ Result<http::Response> list_queue(const Call& call) {
 }  // namespace
 
 std::vector<Route> monitoring_routes() {
-  return {{"getMetrics", get_metrics}, {"getHistory", get_history}, {"listQueue", list_queue}};
+  return {{"getMetrics", get_metrics},
+          {"getHistory", get_history},
+          {"getJobHistory", get_job_history},
+          {"listQueue", list_queue}};
 }
 
 }  // namespace tranche::api

@@ -47,11 +47,14 @@ struct Tenancy {
 /// For a card that is cut: each partition that exists, whether a job has it or not.
 Json mig_view(const Card& card, const CardSample& sample) {
   if (!card.mig) return nullptr;
-  Json view{{"profiles", Json::array()}, {"partitions", Json::array()}};
+  Json view{{"profiles", Json::array()},
+            {"partitions", Json::array()},
+            {"memory_units", card.mig->memory_units()}};
   for (const auto& profile : card.mig->profiles()) {
     view["profiles"].push_back({{"name", profile.name},
                                 {"memory_mib", in_mib(profile.memory)},
                                 {"gpus", amount(card.mig->part_of(profile))},
+                                {"memory_units", profile.memory_units},
                                 {"starts", profile.starts}});
   }
   for (const auto& each : sample.partitions) {

@@ -160,6 +160,8 @@ std::optional<Image> vm_image_named(const Call& call, const std::string& id_or_n
 
 Result<Image> image_named(const Call& call, const std::string& typed) {
   if (auto image = present_image(call, typed)) return *image;
+  if (call.is_rehearsal)
+    return Image{.reference = TRY(full_reference(typed)), .glibc = std::numeric_limits<int>::max()};
   const auto failure = call.backend->pulls->status_of(TRY(full_reference(typed))).failure;
   if (failure) return Failure(*failure);
   return fail(Code::not_found, "{0} has not been pulled.\nPull it: tranche image pull {0}", typed);

@@ -4,7 +4,7 @@
 #include "api/views.h"
 #include "control/access.h"
 #include "control/billing_commands.h"
-#include "control/project_commands.h"
+#include "control/member_commands.h"
 #include "control/roster.h"
 #include "os/accounts.h"
 #include "os/clock.h"
@@ -15,6 +15,7 @@ namespace {
 using control::Controller;
 
 Member member_named(const std::string& name) {
+  if (name.starts_with(provider_group_mark)) return {name};
   if (name.starts_with('@')) return {name, os::find_group(name.substr(1))};
   const auto account = os::find_account(name);
   return account ? Member{account->name, account->uid} : Member{name, std::nullopt};
@@ -79,14 +80,26 @@ Result<http::Response> delete_project(const Call& call) {
   return json_response({{"name", name}});
 }
 
+/// Whether it is a manager's. Absent if the call names none.
+Result<std::optional<bool>> role_in(const Call& call) {
+  const auto typed = call.parameter("role");
+  if (!typed) return std::nullopt;
+  const auto role = lowercase(*typed);
+  if (role == "manager" || role == "member") return role == "manager";
+  return fail(Code::invalid_argument, "role: \"{}\" is no role.\nWrite member or manager.",
+              printable(*typed));
+}
+
 Result<http::Response> add_member(const Call& call) {
   const auto member = member_named(call.names.at(1));
+  const auto manages = TRY(role_in(call));
   control::Setter<MilliGpus> limit;
   if (const auto text = call.parameter("limit")) {
     limit.emplace(TRY(about("limit", gpus_in(*text == "none" ? Json() : Json(*text)))));
   }
   const auto project = TRY(call.commit([&](const Controller& controller, Time /*now*/) {
-    return control::add_member(call.caller, call.names.at(0), member, controller.state(), limit);
+    return control::add_member(call.caller, call.names.at(0), member, controller.state(), limit,
+                               manages);
   }));
   return present(call, project.name);
 }
@@ -96,7 +109,11 @@ Result<http::Response> remove_member(const Call& call) {
   const auto project = TRY(call.commit([&](const Controller& controller, Time /*now*/) {
     return control::remove_member(call.caller, call.names.at(0), member, controller.state());
   }));
-  return present(call, project.name);
+  // A manager who has just left is still told how it went.
+  auto last_look = call;
+  last_look.caller.administrator =
+      call.caller.administrator || !control::may_use(call.caller, project);
+  return present(last_look, project.name);
 }
 
 template <int Sign>

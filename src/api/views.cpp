@@ -7,6 +7,7 @@
 #include "billing/prices.h"
 #include "control/access.h"
 #include "control/enclosures.h"
+#include "control/quotes.h"
 #include "control/watch.h"
 #include "model/quota.h"
 #include "os/clock.h"
@@ -61,6 +62,20 @@ Json image_view(const Image& image) {
   return view;
 }
 
+Json preview_view(const std::string& project, const Request& request,
+                  const control::Prospect& prospect, const Situation& situation) {
+  const auto in_words = [](const Explanation& why) {
+    return fmt::format("{}\nIt starts when {}.", why.what, why.starts_when);
+  };
+  return {{"project", project},
+          {"credits_per_hour", or_null(control::quote(request, situation), exact)},
+          {"gpus", or_null(control::counts_of(request, situation.cluster), amount)},
+          {"waits", prospect.wait.has_value()},
+          {"reason", or_null(prospect.wait, &Explanation::reason)},
+          {"message", or_null(prospect.wait, in_words)},
+          {"evictions", prospect.evictions}};
+}
+
 void add_rates(Json& view, std::span<const FlexibleGpu> gpus, const State& state) {
   view["credits_per_hour"] = exact(billing::rate_of(gpus, Terms::Use::active, state, os::now()));
   view["reserved_credits_per_hour"] =
@@ -109,7 +124,10 @@ Json project_views(const Caller& caller, const control::Controller& controller) 
     for (const auto& [model, limit] : project.model_limits) model_limits[model] = amount(limit);
     auto members = Json::array();
     for (const auto& member : project.members) {
-      members.push_back({{"name", member.name}, {"limit", or_null(member.limit, amount)}});
+      members.push_back({{"name", member.name},
+                         {"limit", or_null(member.limit, amount)},
+                         {"role", member.manages ? "manager" : "member"},
+                         {"through", member.through}});
     }
     views.push_back({{"name", name},
                      {"quota", amount(entitlement.quota)},
@@ -131,6 +149,7 @@ Json project_views(const Caller& caller, const control::Controller& controller) 
                      {"notice", text_or_null(billing::warning_about(
                                     name, funds.at(name), controller.settings().warn_at))},
                      {"members", members},
+                     {"may_manage", control::manages(caller, state, name)},
                      {"simulated", controller.node().simulated}});
     add_funds(views.back(), funds.at(name));
   }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "control/controller.h"
+#include "control/job_commands.h"
 #include "control/job_lookup.h"
 #include "core/json.h"
 #include "model/check.h"
@@ -24,6 +25,10 @@ Json job_view(const Job& job, const control::Controller& controller, Time now);
 /// An array reads as the task that says most about it, with the array's id and all its `tasks`.
 Json found_view(const control::Found& found, const control::Controller& controller, Time now);
 Json why_view(const control::Found& found, const control::Controller& controller, Time now);
+
+/// What work of that project would cost and count as, and whether it would wait.
+Json preview_view(const std::string& project, const Request& request,
+                  const control::Prospect& prospect, const Situation& situation);
 
 /// What those flexible GPUs cost an hour, in use and unused.
 void add_rates(Json& view, std::span<const FlexibleGpu> gpus, const State& state);

@@ -29,7 +29,7 @@ std::vector<Flag> quota_flags(Flag name) {
 
 Noun project_noun() {
   constexpr auto name = operand("NAME", "The project");
-  constexpr auto member = operand("MEMBER", "USER or @GROUP");
+  constexpr auto member = operand("MEMBER", "USER, @GROUP, or @oidc:GROUP of the sign-in provider");
   auto settings = quota_flags(name);
   settings.insert(
       settings.end(),
@@ -60,7 +60,9 @@ Noun project_noun() {
        {"add-member",
         "Let a user or group work in a project",
         add,
-        {name, member, value("--limit", "GPUS", "What each of them may hold in it, or `none`")}},
+        {name, member, value("--limit", "GPUS", "What each of them may hold in it, or `none`"),
+         value("--role", "ROLE",
+               "member, or manager: who changes its members and halts their work")}},
        {"remove-member", "Take a member out; their jobs go on", remove, {name, member}},
        import_verb()}};
 }

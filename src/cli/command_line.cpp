@@ -62,7 +62,7 @@ class CommandLine {
     add(app_, "status", "Show the cards, who is on them, and your projects", show_status);
     add(app_, "doctor", "Check this machine and its server, and say what to change", examine);
     for (const auto& verb :
-         {top_verb(), sizes_verb(), estimate_verb(), advise_verb(), check_verb()})
+         {top_verb(), console_verb(), sizes_verb(), estimate_verb(), advise_verb(), check_verb()})
       add_verb(app_, verb);
     for (const auto& noun : {instance_noun(), gpu_noun(), image_noun()}) add_noun(noun);
     for (const auto& noun : administration_nouns()) add_noun(noun);

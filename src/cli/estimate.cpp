@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "advisor/view.h"
 #include "cli/offers.h"
 #include "cli/print.h"
 #include "cli/verbs.h"
@@ -35,34 +36,6 @@ Result<Workload> workload_in(const Arguments& typed) {
   if (typed.has("lora") && !workload.lora_rank) workload.lora_rank = advisor::usual_lora_rank;
   workload.trains = typed.has("train") || workload.lora_rank;
   return workload;
-}
-
-Json view_of(const advisor::Model& model, const Workload& workload, const Estimate& estimate) {
-  const auto count = [](Bytes bytes) { return bytes.count; };
-  auto by_dtype = Json::array();
-  for (const auto& each : estimate.by_dtype) {
-    by_dtype.push_back({{"dtype", each.dtype},
-                        {"weights_bytes", each.weights.count},
-                        {"inference_bytes", each.to_infer.count},
-                        {"lora_bytes", each.with_lora.count},
-                        {"adam_bytes", or_null(each.with_adam, count)}});
-  }
-  const auto* training = workload.lora_rank ? "lora" : "adam";
-  return {{"architecture", model.architecture.empty() ? Json() : Json(model.architecture)},
-          {"counted_from", model.counted_from},
-          {"parameters", model.parameters},
-          {"use", workload.trains ? training : "inference"},
-          {"dtype", estimate.dtype},
-          {"context", estimate.context},
-          {"longest_context", or_null(model.longest_context)},
-          {"batch", workload.batch},
-          {"weights_bytes", estimate.weights.count},
-          {"kv_cache_bytes", or_null(estimate.kv_cache, count)},
-          {"training_bytes", estimate.training.count},
-          {"margin_bytes", estimate.margin.count},
-          {"total_bytes", estimate.total().count},
-          {"by_dtype", by_dtype},
-          {"leaves_out", estimate.leaves_out}};
 }
 
 /// Rounded up, so that a share of that size holds it.
@@ -141,10 +114,8 @@ Result<int> estimate_model(Session& session, const Arguments& typed) {
           (session.simulated() ? "\nThe cards are simulated.\n" : ""));
     return 0;
   }
-  auto view = view_of(model, workload, estimate);
-  view.update(
-      {{"fits", Json::array()}, {"sizes_from", offers.are_of_a_server ? "server" : "catalog"}});
-  for (const auto& each : fitting) view["fits"].push_back(each.name);
+  auto view = view_of(model, workload, estimate, fitting);
+  view["sizes_from"] = offers.are_of_a_server ? "server" : "catalog";
   print_json(view);
   return 0;
 }

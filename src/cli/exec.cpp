@@ -1,4 +1,5 @@
-#include <sys/mman.h>
+#include "launch/exec.h"
+
 #include <sys/socket.h>
 
 #include <array>
@@ -9,7 +10,6 @@
 #include "cli/follow.h"
 #include "cli/print.h"
 #include "launch/attach.h"
-#include "launch/context.h"
 #include "os/process.h"
 
 namespace tranche::cli {
@@ -50,23 +50,6 @@ Result<Entry> enter(Session& session, const char* kind, const std::string& id) {
   return fail(Code::unavailable, "{} does not answer.\nSee what is wrong: tranche doctor", id);
 }
 
-/// Where the command is empty, `init` chooses a shell.
-Result<os::Fd> file_with(const std::vector<std::string>& command, bool is_job, bool in_container) {
-  launch::Context asked{.command = command};
-  const auto shell = in_container ? "" : os::environment_variable("SHELL");
-  if (command.empty() && is_job && !in_container)
-    asked.command = {shell.empty() ? "/bin/sh" : shell};
-  if (command.empty() && !shell.empty()) asked.environment.push_back("SHELL=" + shell);
-  if (const auto terminal = os::environment_variable("TERM"); !terminal.empty()) {
-    asked.environment.push_back("TERM=" + terminal);
-  }
-  os::Fd file(memfd_create("command", MFD_CLOEXEC));
-  if (!os::write_all(file.get(), encode(asked)) || lseek(file.get(), 0, SEEK_SET) != 0) {
-    return os::cannot("pass the command on");
-  }
-  return file;
-}
-
 }  // namespace
 
 Result<int> exec_in(Session& session, const char* kind, const std::string& id,
@@ -74,7 +57,9 @@ Result<int> exec_in(Session& session, const char* kind, const std::string& id,
   const bool is_job = std::string_view(kind) == "jobs";
   const auto [socket, in_container, job] = TRY(enter(session, kind, id));
   Companion companion(session, job);
-  const auto file = TRY(file_with(command, is_job, in_container));
+  const auto file =
+      TRY(launch::file_with({command, is_job, in_container, os::environment_variable("SHELL"),
+                             os::environment_variable("TERM")}));
   const auto ended = launch::send(socket.get(), launch::Exec{}, std::array{file.get()})
                          ? attach(socket, false, companion)
                          : std::nullopt;

@@ -324,9 +324,14 @@ std::string project_screen(const Json& project) {
     rows.push_back({"limit of " + printable(model), shown(limit)});
   }
   rows.push_back({"members", list_of(project.at("members"), [](const Json& each) {
-                    const auto& limit = each.at("limit");
+                    std::vector<std::string> notes;
+                    if (each.value("role", "") == "manager") notes.emplace_back("manager");
+                    if (!each.at("limit").is_null())
+                      notes.push_back("limit " + shown(each.at("limit")));
+                    for (const auto& group : each.value("through", Json::array()))
+                      notes.push_back("through " + shown(group));
                     return shown(each.at("name")) +
-                           (limit.is_null() ? "" : fmt::format(" (limit {})", shown(limit)));
+                           (notes.empty() ? "" : fmt::format(" ({})", join(notes, ", ")));
                   })});
   if (project.at("open") == true) rows.push_back({"open to", "every local user"});
   auto warnings = project.at("warnings");

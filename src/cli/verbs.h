@@ -82,6 +82,7 @@ Verb check_verb();
 Noun image_noun();
 Noun access_key_noun();
 Verb top_verb();
+Verb console_verb();
 Verb import_verb();
 /// `usage` and `audit`.
 std::vector<Verb> report_verbs();

@@ -1,5 +1,7 @@
 #include "control/access.h"
 
+#include <algorithm>
+
 #include "core/text.h"
 
 namespace tranche::control {
@@ -23,6 +25,15 @@ bool may_use(const Caller& caller, const Project& project) {
   return caller.administrator ||
          (project.name == default_project && !project.closed && caller.local) ||
          project.joined(caller);
+}
+
+bool manages(const Caller& caller, const State& state, std::string_view project) {
+  const auto found = state.projects.find(project);
+  if (found == state.projects.end() || !may_use(caller, found->second)) return false;
+  return caller.administrator ||
+         std::ranges::any_of(found->second.members, [&](const Member& each) {
+           return each.manages && each.covers(caller);
+         });
 }
 
 Result<const Project*> project_for(const Caller& caller, const State& state,
@@ -76,8 +87,13 @@ Result<> check_owns(const Caller& caller, const Job& job, std::string_view actio
               action, to_text(job.id));
 }
 
+Result<> check_may_halt(const Caller& caller, const State& state, const Job& job,
+                        std::string_view action) {
+  return manages(caller, state, job.project) ? Result<>() : check_owns(caller, job, action);
+}
+
 Result<> check_may_enter(const Caller& caller, const Job& job) {
-  if (!caller.local || caller.local->uid != job.identity.uid) {
+  if (!is_owner(caller, job.user, job.identity, job.enclosure ? &*job.enclosure : nullptr)) {
     return fail(Code::permission_denied,
                 "only its owner may run a command in {0}.\nAsk them, or become them: sudo -u "
                 "'#{1}' tranche exec {0}",

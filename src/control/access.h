@@ -14,6 +14,9 @@ namespace tranche::control {
 /// Members and administrators may, and in the default project every local user unless it is closed.
 bool may_use(const Caller& caller, const Project& project);
 
+/// Administrators do, and the members whose role that is.
+bool manages(const Caller& caller, const State& state, std::string_view project);
+
 /// The project, if it exists and the caller may use it.
 Result<const Project*> project_for(const Caller& caller, const State& state, std::string_view name);
 
@@ -27,8 +30,12 @@ bool is_owner(const Caller& caller, const std::string& user, const UnixIdentity&
 /// Its owner may, and whoever may use its project.
 Result<> check_may_see(const Caller& caller, const State& state, const Job& job);
 
-/// Only its owner and administrators may. `action` reads "cancel" or "read the log of".
+/// Only its owner and administrators may. `action` reads "change" or "read the log of".
 Result<> check_owns(const Caller& caller, const Job& job, std::string_view action);
+
+/// To cancel, suspend and resume it, its project's managers may too.
+Result<> check_may_halt(const Caller& caller, const State& state, const Job& job,
+                        std::string_view action);
 
 /// Only its owner may run a command in it, while it runs. An administrator who did would hand the
 /// owner their terminal.

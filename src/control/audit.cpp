@@ -1,6 +1,7 @@
 #include "control/audit.h"
 
 #include <algorithm>
+#include <array>
 
 #include "core/overloaded.h"
 
@@ -9,6 +10,10 @@ namespace {
 
 constexpr std::size_t longest_text = 1000;
 constexpr std::size_t most_subjects = 10;
+/// Those of a body that may hold secrets.
+constexpr std::array<std::string_view, 10> unrecorded_keys{
+    "command", "context", "ssh_keys", "UserData", "user_data",
+    "link",    "token",   "code",     "state",    "verifier"};
 
 std::string cut_short(const std::string& text) {
   return text.size() <= longest_text ? text : text.substr(0, longest_text) + "...";
@@ -41,9 +46,7 @@ Deed deed_of(const Caller& caller, std::string action, const std::string& target
              const Json& body) {
   auto details = Json::object();
   for (const auto& [key, value] : body.items()) {
-    if (key != "command" && key != "context" && key != "ssh_keys" && key != "UserData" &&
-        key != "user_data")
-      details[key] = value;
+    if (std::ranges::count(unrecorded_keys, key) == 0) details[key] = value;
   }
   return {caller.name, std::move(action), cut_short(target),
           details.empty() ? "" : cut_short(to_text(details))};

@@ -63,6 +63,7 @@ void Controller::record(Change change) {
     lessons_ = workload_.lessons_for(cluster_);
   }
   state_.apply(change);
+  ++revisions_.changes.at(change.index());
   if (std::holds_alternative<Upkeep>(change)) judge_conditions();
   uncommitted_.push_back(std::move(change));
 }
@@ -82,6 +83,7 @@ void Controller::observe(Sample sample, Time now) {
   }
   loads_.average(sample, now);
   sample_ = std::move(sample);
+  ++revisions_.samples;
   // A longer gap is a silent driver or a step of the clock, and was not measured.
   if (now > sampled_at_ && now - sampled_at_ <= longest_silence) measure_tabs(now - sampled_at_);
   sampled_at_ = now;
@@ -108,6 +110,7 @@ void Controller::observe(Survey survey, Time now) {
   lessons_ = workload_.lessons_for(cluster_);
   sites_ = std::move(survey.sites);
   sample_ = std::move(survey.sample);
+  ++revisions_.samples;
   sampled_at_ = now;
   observed_ = std::move(survey.conditions);
   closed_nodes_ = std::move(survey.closed);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <map>
 #include <optional>
 #include <string>
@@ -17,6 +18,13 @@
 #include "store/store.h"
 
 namespace tranche::control {
+
+/// Counts that grow whenever something changes.
+struct Revisions {
+  /// By the kind of `Change`.
+  std::array<std::uint64_t, std::variant_size_v<Change>> changes{};
+  std::uint64_t samples = 0;
+};
 
 /// Holds the state, and keeps the store and the machine in step with it. It has no thread and no
 /// clock. Starting it on a store that a crash left behind takes no special step.
@@ -64,6 +72,7 @@ class Controller {
   /// By project, since the server started.
   [[nodiscard]] const std::map<std::string, Waits>& waits() const { return waits_; }
   [[nodiscard]] std::span<const Change> uncommitted() const { return uncommitted_; }
+  [[nodiscard]] const Revisions& revisions() const { return revisions_; }
 
   /// False while the store cannot be read, and the state is blank.
   [[nodiscard]] bool is_loaded() const { return loaded_; }
@@ -134,6 +143,7 @@ class Controller {
   State state_;
   bool loaded_ = false;
   std::vector<Change> uncommitted_;
+  Revisions revisions_;
   std::optional<Error> store_trouble_;
   /// Jobs as they were before they were queued again, until their sandboxes are removed.
   std::vector<Job> requeued_;

@@ -9,7 +9,7 @@ namespace {
 State without_the_queue(const State& state) {
   // Named one by one, so that a part which is added to the state cannot be forgotten here.
   const auto& [jobs, last_job, projects, departments, upkeep, tokens, settings, access_keys, gpus,
-               instances, images, prices, tabs, purses, notices, pools] = state;
+               instances, images, prices, tabs, purses, notices, pools, sessions] = state;
   State copy{{},       last_job,    projects, departments, upkeep, tokens,
              settings, access_keys, gpus,     instances,   images};
   for (const auto& [id, job] : jobs) {

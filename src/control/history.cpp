@@ -3,6 +3,24 @@
 #include "control/watch.h"
 
 namespace tranche::control {
+namespace {
+
+Reading reading_of(const Job& job, const Node& node, const Sample& sample) {
+  const auto& slices = job.held()->slices;
+  Reading reading{.allocated = gpus(1)};
+  for (const auto& slice : slices) {
+    const auto index = node.index_of(slice.card);
+    if (!index || *index >= sample.size()) continue;
+    const auto part = gpus(1) / std::ssize(slices);
+    const auto& card = sample[*index];
+    reading.memory += part * memory_used_by(job.attempt_id(), card).count / slice.memory.count;
+    if (const auto percent = utilization_of(job, slice, card))
+      reading.busy = reading.busy.value_or(MilliGpus{}) + part * *percent / 100;
+  }
+  return reading;
+}
+
+}  // namespace
 
 std::vector<Reading> readings_of(const State& state, const Node& node, const Sample& sample,
                                  Time now) {
@@ -16,6 +34,8 @@ std::vector<Reading> readings_of(const State& state, const Node& node, const Sam
   }
   for (const auto& [id, job] : state.jobs) {
     if (job.held() == nullptr) continue;
+    if (!job.held()->slices.empty() && sample.size() <= most_cards_in_history)
+      by_subject[std::string(job_subject) + to_text(id)] = reading_of(job, node, sample);
     for (const auto& slice : job.held()->slices) {
       if (by_subject.contains(slice.card)) by_subject.at(slice.card).allocated += slice.counts;
       const auto load = load_of(job, slice, node, sample);

@@ -11,7 +11,7 @@ namespace tranche::control {
 /// A larger cluster has the history of its projects alone.
 inline constexpr std::size_t most_cards_in_history = 256;
 
-/// One for each card, and for each project that has a slice.
+/// One for each card, and for each job and project that has a slice.
 std::vector<Reading> readings_of(const State& state, const Node& node, const Sample& sample,
                                  Time now);
 

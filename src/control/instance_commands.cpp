@@ -170,7 +170,7 @@ Result<> start_instance(Draft& draft, const Caller& caller, const std::string& n
 
 Result<> stop_instance(Draft& draft, const Caller& caller, const std::string& name, bool at_once,
                        Sequel sequel) {
-  const auto instance = TRY(own_instance(caller, draft.state(), name, "stop"));
+  const auto instance = TRY(instance_to_halt(caller, draft.state(), name, "stop"));
   TRY(check_not_deleted(instance));
   if (instance.state == InstanceState::stopped) return {};
   end_run(draft, instance,

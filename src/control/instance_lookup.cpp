@@ -67,6 +67,13 @@ Result<Instance> own_instance(const Caller& caller, const State& state,
               instance.name, instance.user);
 }
 
+Result<Instance> instance_to_halt(const Caller& caller, const State& state,
+                                  const std::string& id_or_name, std::string_view action) {
+  auto instance = TRY(find_instance(caller, state, id_or_name));
+  if (manages(caller, state, instance.project)) return instance;
+  return own_instance(caller, state, instance.id, action);
+}
+
 Result<FlexibleGpu> own_gpu(const Caller& caller, const State& state, const std::string& id) {
   auto gpu = TRY(find_gpu(caller, state, id));
   const auto instance = state.instances.find(gpu.instance);

@@ -20,6 +20,9 @@ Result<FlexibleGpu> find_gpu(const Caller& caller, const State& state, const std
 /// The same, for its owner or an administrator. `action` reads "stop" or "attach a GPU to".
 Result<Instance> own_instance(const Caller& caller, const State& state,
                               const std::string& id_or_name, std::string_view action);
+/// The same, to stop, suspend or resume it, which its project's managers may too.
+Result<Instance> instance_to_halt(const Caller& caller, const State& state,
+                                  const std::string& id_or_name, std::string_view action);
 /// A flexible GPU is for any member of its project. Where a project is open to everybody, that
 /// leaves out those who neither allocated it nor own its instance.
 Result<FlexibleGpu> own_gpu(const Caller& caller, const State& state, const std::string& id);

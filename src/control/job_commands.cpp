@@ -160,13 +160,10 @@ Result<std::vector<Job>> tasks_of(Job job, const ArraySpec& spec) {
 }
 
 Result<> check_need_not_wait(const Job& job, const Situation& situation) {
-  const auto plan = schedule(situation, {&job, 1});
-  const auto* wait = plan.wait_of(job.id);
-  if (wait == nullptr) return {};
-  const bool takes_back = std::ranges::count(plan.evictions, job.id, &Eviction::for_job) > 0;
-  if (takes_back) return {};
-  const auto why = explain(job, *wait, situation.now);
-  return fail(why.code, "{}\nWait for its turn (drop --no-wait), or {}", why.what, why.next_step);
+  const auto why = prospect_of(job, situation).wait;
+  if (!why) return {};
+  return fail(why->code, "{}\nWait for its turn (drop --no-wait), or {}", why->what,
+              why->next_step);
 }
 
 Result<> check_against_others(const Job& job, std::size_t count, const State& state) {
@@ -238,6 +235,15 @@ Result<std::vector<Job>> submit(const Caller& caller, Submission submission,
   auto jobs = submission.array ? TRY(tasks_of(job, *submission.array)) : std::vector{job};
   if (!submission.may_wait) TRY(check_need_not_wait(jobs.front(), situation));
   return jobs;
+}
+
+Prospect prospect_of(const Job& job, const Situation& situation) {
+  const auto plan = schedule(situation, {&job, 1});
+  const auto* wait = plan.wait_of(job.id);
+  if (wait == nullptr) return {};
+  const auto evictions = std::ranges::count(plan.evictions, job.id, &Eviction::for_job);
+  if (evictions > 0) return {.evictions = evictions};
+  return {explain(job, *wait, situation.now)};
 }
 
 std::optional<Job> cancelled(const Caller& caller, Job job, bool with_grace, Time now) {

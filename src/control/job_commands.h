@@ -28,6 +28,15 @@ Result<UnixIdentity> identity_of(const Caller& caller, const Node& node);
 Result<std::vector<Job>> submit(const Caller& caller, Submission submission,
                                 const Situation& situation);
 
+/// What would become of a job that joined the queue now.
+struct Prospect {
+  /// Absent if it would start at once, or once its evictions are over.
+  std::optional<Explanation> wait;
+  std::int64_t evictions = 0;
+};
+
+Prospect prospect_of(const Job& job, const Situation& situation);
+
 /// An unfinished job once it is cancelled, or told to end. Nothing if that changes nothing.
 std::optional<Job> cancelled(const Caller& caller, Job job, bool with_grace, Time now);
 

@@ -69,11 +69,6 @@ Result<Project> edited(const Project& before, const ProjectEdit& edit, const Sta
   return project;
 }
 
-bool is_same(const Member& one, const Member& other) {
-  return one.name == other.name ||
-         (one.id && one.id == other.id && one.is_group() == other.is_group());
-}
-
 std::vector<std::string> warnings_about_all(const Entitlements& entitlements,
                                             const Situation& situation) {
   std::vector<std::string> warnings;
@@ -159,41 +154,6 @@ Result<DeletedProject> delete_project(const Caller& caller, const std::string& n
               name, counted(static_cast<std::size_t>(jobs), "unfinished job"));
 }
 
-Result<Project> add_member(const Caller& caller, const std::string& name, Member member,
-                           const State& state, const Setter<MilliGpus>& limit) {
-  auto project = TRY(existing(caller, name, state));
-  TRY(check_account_name(member.is_group() ? member.name.substr(1) : member.name));
-  if (member.is_group() && !member.id) {
-    return fail(Code::not_found, "the server knows no group \"{}\".\nCheck it: getent group {}",
-                member.name.substr(1), member.name.substr(1));
-  }
-  for (const auto& [other_name, other] : state.projects) {
-    for (const auto& each : other.members) member.joined = std::max(member.joined, each.joined + 1);
-  }
-  const auto present = std::ranges::find_if(
-      project.members, [&](const Member& each) { return is_same(each, member); });
-  if (present == project.members.end()) {
-    project.members.emplace_back(member).limit = limit.value_or(std::nullopt);
-  } else {
-    // The account may have been made, or renumbered, since.
-    present->id = member.id;
-    present->limit = limit.value_or(present->limit);
-  }
-  return project;
-}
-
-Result<Project> remove_member(const Caller& caller, const std::string& name, const Member& member,
-                              const State& state) {
-  auto project = TRY(existing(caller, name, state));
-  if (std::erase_if(project.members, [&](const Member& each) { return is_same(each, member); }) >
-      0) {
-    return project;
-  }
-  return fail(Code::not_found,
-              "{0} is not a member of project \"{1}\".\nSee who is: tranche project show {1}",
-              printable(member.name), name);
-}
-
 std::vector<std::string> warnings_about(const Department& department, const Situation& situation) {
   const Entitlements entitlements(situation.state, situation.cluster.capacity());
   auto warnings = warnings_about_all(entitlements, situation);
@@ -219,7 +179,7 @@ std::vector<std::string> warnings_about(const Project& project, const Situation&
         project.name));
   }
   for (const auto& member : project.members) {
-    if (member.id) continue;
+    if (member.id || member.is_providers_group() || !member.through.empty()) continue;
     warnings.push_back(fmt::format("the server has no account \"{}\" yet.", member.name));
   }
   return warnings;

@@ -70,13 +70,6 @@ Result<Project> edit_project(const Caller& caller, const std::string& name, cons
 Result<DeletedProject> delete_project(const Caller& caller, const std::string& name,
                                       const State& state);
 
-/// Adding a member again changes only their `limit`, if that is given.
-Result<Project> add_member(const Caller& caller, const std::string& name, Member member,
-                           const State& state, const Setter<MilliGpus>& limit = {});
-/// Their jobs go on.
-Result<Project> remove_member(const Caller& caller, const std::string& name, const Member& member,
-                              const State& state);
-
 /// What an administrator would want to know of a project as it now stands.
 std::vector<std::string> warnings_about(const Project& project, const Situation& situation);
 std::vector<std::string> warnings_about(const Department& department, const Situation& situation);

@@ -20,14 +20,27 @@ std::optional<Credits> quote(const Request& request, const Situation& situation)
   return most;
 }
 
+std::optional<MilliGpus> counts_of(const Request& request, const Cluster& cluster) {
+  MilliGpus most;
+  if (request.gpus == 0) return most;
+  Shapes shapes(cluster);
+  const auto& shape = shapes.of(request);
+  if (!shape) return std::nullopt;
+  for (const auto& option : shape->options) most = std::max(most, option.counts * option.count);
+  return most;
+}
+
+Request request_for(const Size& size) {
+  return {.gpus = size.gpus,
+          .gpu_model = size.gpu.model,
+          .gpu_memory = size.gpu.memory,
+          .mig = size.gpu.mig,
+          .size = size.name,
+          .vgpu = size.gpu.memory ? std::nullopt : size.gpu.vgpu};
+}
+
 std::optional<Credits> quote(const Size& size, const Situation& situation) {
-  return quote(Request{.gpus = size.gpus,
-                       .gpu_model = size.gpu.model,
-                       .gpu_memory = size.gpu.memory,
-                       .mig = size.gpu.mig,
-                       .size = size.name,
-                       .vgpu = size.gpu.memory ? std::nullopt : size.gpu.vgpu},
-               situation);
+  return quote(request_for(size), situation);
 }
 
 std::optional<Credits> quote(const Job& job, const Situation& situation) {

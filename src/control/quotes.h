@@ -1,6 +1,6 @@
 #pragma once
 
-// What things cost an hour, at today's prices.
+// What things cost an hour, at today's prices, and what they count as.
 
 #include <optional>
 
@@ -13,5 +13,10 @@ std::optional<Credits> quote(const Request& request, const Situation& situation)
 std::optional<Credits> quote(const Size& size, const Situation& situation);
 /// By its slices, once it has been given some.
 std::optional<Credits> quote(const Job& job, const Situation& situation);
+
+/// What it would count against a quota, at the most. Absent if no card could serve it.
+std::optional<MilliGpus> counts_of(const Request& request, const Cluster& cluster);
+/// As far as its GPUs go.
+Request request_for(const Size& size);
 
 }  // namespace tranche::control

@@ -4,7 +4,7 @@
 
 #include "control/access.h"
 #include "control/billing_commands.h"
-#include "control/project_commands.h"
+#include "control/member_commands.h"
 #include "model/quota.h"
 
 namespace tranche::control {

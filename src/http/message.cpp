@@ -1,6 +1,7 @@
 #include "http/message.h"
 
 #include "core/json.h"
+#include "core/text.h"
 
 namespace tranche::http {
 namespace {
@@ -34,6 +35,21 @@ unsigned status_of(Code code) {
 }
 
 }  // namespace
+
+std::string Request::header(const std::string& name) const {
+  const auto found = headers.find(name);
+  return found == headers.end() ? "" : found->second;
+}
+
+std::vector<std::string> Request::cookies(std::string_view name) const {
+  const auto all = header("cookie");
+  const auto prefix = fmt::format("{}=", name);
+  std::vector<std::string> values;
+  for (const auto cookie : split(all, ';')) {
+    if (trim(cookie).starts_with(prefix)) values.emplace_back(trim(cookie).substr(prefix.size()));
+  }
+  return values;
+}
 
 Response response_for(const Error& error) {
   Response response{status_of(error.code), to_text(error_document(error))};

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "model/people.h"
 #include "os/fd.h"
@@ -24,6 +26,23 @@ struct Request {
   bool from_loopback = false;
   /// By their names in lower case: all that a server received, or more for a client to send.
   std::map<std::string, std::string> headers;
+  bool over_tls = false;
+  /// The caller's IP address. Empty on the Unix socket.
+  std::string address;
+
+  /// Empty if it is absent. `name` is in lower case.
+  [[nodiscard]] std::string header(const std::string& name) const;
+  /// A browser sends one for each path and domain that has a cookie of that name.
+  [[nodiscard]] std::vector<std::string> cookies(std::string_view name) const;
+};
+
+/// Hands one request, whose body is still unread, to another server.
+struct Relay {
+  os::Fd socket;
+  /// The first line and the headers that it is sent, with the empty line.
+  std::string head;
+  /// Turns those of its answer into what the caller is sent.
+  std::function<std::string(std::string_view)> rewrite;
 };
 
 struct Response {
@@ -32,6 +51,8 @@ struct Response {
   std::map<std::string, std::string> headers{{"Content-Type", "application/json"}};
   /// A stream socket. If there is one, the connection becomes a WebSocket to it.
   std::shared_ptr<os::Fd> stream;
+  /// In place of all else, for a request to a host that the server relays.
+  std::shared_ptr<Relay> relay;
 };
 
 /// The API's form of an error, with the status that goes with its code.

@@ -1,5 +1,6 @@
 #include "http/server.h"
 
+#include <netdb.h>
 #include <sys/socket.h>
 
 #include <list>
@@ -14,6 +15,7 @@
 #include <boost/beast/ssl.hpp>
 
 #include "core/text.h"
+#include "http/relaying.h"
 #include "http/tunnel.h"
 #include "os/log.h"
 #include "os/unix_socket.h"
@@ -33,6 +35,7 @@ constexpr std::size_t worker_count = 16;
 
 struct Workers {
   Handler handler;
+  bool (*is_relayed)(std::string_view host) = nullptr;
   asio::thread_pool pool{worker_count};
 };
 
@@ -76,9 +79,26 @@ class Connection : public std::enable_shared_from_this<Connection<Stream>> {
   void read_header(beast::error_code error) {
     if (error) return;
     parser_ = std::make_unique<Parser>();
-    parser_->body_limit(largest_request_body);
+    // Until the header has said whose body it is.
+    parser_->body_limit(std::numeric_limits<std::uint64_t>::max());
     allow_time();
-    beast::http::async_read_header(stream_, buffer_, *parser_, then(&Connection::invite_body));
+    beast::http::async_read_header(stream_, buffer_, *parser_, then(&Connection::judge_header));
+  }
+
+  [[nodiscard]] bool is_relayed() const {
+    return workers_->is_relayed != nullptr &&
+           workers_->is_relayed(parser_->get()[beast::http::field::host]);
+  }
+
+  void judge_header(beast::error_code error) {
+    if (error || is_relayed()) {
+      dispatch(error);
+      return;
+    }
+    parser_->body_limit(largest_request_body);
+    invite_body(parser_->content_length().value_or(0) > largest_request_body
+                    ? make_error_code(beast::http::error::body_limit)
+                    : error);
   }
 
   void invite_body(beast::error_code error) {
@@ -128,7 +148,8 @@ class Connection : public std::enable_shared_from_this<Connection<Stream>> {
     request.body = std::move(message.body());
 
     const Reply reply = [self = this->shared_from_this(),
-                         keep = message.keep_alive()](std::function<Response()> answer) {
+                         keep = message.keep_alive() &&
+                                parser_->is_done()](std::function<Response()> answer) {
       asio::dispatch(self->workers_->pool, [self, keep, answer = std::move(answer)] {
         asio::post(self->stream_.get_executor(),
                    [self, keep, response = answer_safely(answer)]() mutable {
@@ -150,6 +171,12 @@ class Connection : public std::enable_shared_from_this<Connection<Stream>> {
   }
 
   void send(Response response, bool keep_alive) {
+    if (response.relay) {
+      beast::get_lowest_layer(stream_).expires_never();
+      std::make_shared<Relaying<Stream>>(std::move(stream_), std::move(*response.relay))
+          ->start(beast::buffers_to_string(buffer_.data()), parser_->content_length().value_or(0));
+      return;
+    }
     if (response.stream && beast::websocket::is_upgrade(parser_->get())) {
       become_tunnel(std::move(*response.stream));
       return;
@@ -159,9 +186,9 @@ class Connection : public std::enable_shared_from_this<Connection<Stream>> {
                                "this is a WebSocket.\nOpen it as one, with Upgrade: websocket."});
     }
     response_ = {static_cast<beast::http::status>(response.status), 11};
-    for (const auto& [name, value] : response.headers) response_.set(name, value);
     response_.set("X-Content-Type-Options", "nosniff");
     response_.set(beast::http::field::cache_control, "no-store");
+    for (const auto& [name, value] : response.headers) response_.set(name, value);
     response_.keep_alive(keep_alive);
     response_.body() = std::move(response.body);
     response_.prepare_payload();
@@ -234,7 +261,7 @@ class Server::Loop {
 
  private:
   void converse(Listener& listener, Protocol::socket socket) {
-    Request origin{.from_loopback = listener.is_loopback};
+    Request origin{.from_loopback = listener.is_loopback, .over_tls = listener.tls.has_value()};
     beast::error_code ignored;
     if (listener.is_unix) {
       const auto peer = os::peer_of(socket.native_handle());
@@ -242,6 +269,11 @@ class Server::Loop {
       origin.peer = {peer->uid, peer->gid, peer->groups};
     } else {
       (void)socket.set_option(asio::ip::tcp::no_delay(true), ignored);
+      const auto remote = socket.remote_endpoint(ignored);
+      std::array<char, NI_MAXHOST> address{};
+      getnameinfo(remote.data(), static_cast<socklen_t>(remote.size()), address.data(),
+                  address.size(), nullptr, 0, NI_NUMERICHOST);
+      origin.address = address.data();
     }
     PlainStream plain(std::move(socket));
     if (listener.tls) {
@@ -313,6 +345,10 @@ Result<> Server::listen_on_socket(const os::Path& path, mode_t mode) {
   listener.is_unix = true;
   listener.acceptor.assign(Protocol(AF_UNIX, 0), socket.release());
   return {};
+}
+
+void Server::relay_if(bool (*is_relayed)(std::string_view host)) {
+  loop_->workers.is_relayed = is_relayed;
 }
 
 void Server::start(Handler handler) {

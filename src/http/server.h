@@ -35,6 +35,10 @@ class Server {
   Result<Address> listen_in_the_clear(Address address);
   Result<> listen_on_socket(const os::Path& path, mode_t mode);
 
+  /// The handler is given requests to such a host without their bodies, which may be of any length,
+  /// so that it can answer with a Relay. Call it before `start`.
+  void relay_if(bool (*is_relayed)(std::string_view host));
+
   /// Until this, callers wait.
   void start(Handler handler);
   /// Returns once no handler is running. None will run again.

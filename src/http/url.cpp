@@ -30,16 +30,22 @@ Result<Target> Target::parse(std::string_view text) {
   return target;
 }
 
+std::string percent_encoded(std::string_view text) {
+  return urls::encode(text, urls::unreserved_chars);
+}
+
 std::string Target::encoded() const {
-  const auto escaped = [](const std::string& text) {
-    return urls::encode(text, urls::unreserved_chars);
-  };
   std::string text;
-  for (const auto& segment : segments) text += '/' + escaped(segment);
-  for (char separator = '?'; const auto& [key, value] : query) {
-    text += std::exchange(separator, '&') + escaped(key) + '=' + escaped(value);
-  }
-  return text;
+  for (const auto& segment : segments) text += '/' + percent_encoded(segment);
+  return query.empty() ? text : text + '?' + encoded_query();
+}
+
+std::string Target::encoded_query() const {
+  std::vector<std::string> pairs;
+  pairs.reserve(query.size());
+  for (const auto& [key, value] : query)
+    pairs.push_back(percent_encoded(key) + '=' + percent_encoded(value));
+  return join(pairs, "&");
 }
 
 Result<Address> Address::parse(std::string_view text) {

@@ -9,6 +9,8 @@
 
 namespace tranche::http {
 
+std::string percent_encoded(std::string_view text);
+
 /// A request's path and query, decoded.
 struct Target {
   std::vector<std::string> segments;
@@ -16,6 +18,8 @@ struct Target {
 
   static Result<Target> parse(std::string_view text);
   [[nodiscard]] std::string encoded() const;
+  /// With no question mark, as a form's body has it.
+  [[nodiscard]] std::string encoded_query() const;
 };
 
 /// Where a server listens.
@@ -34,6 +38,11 @@ struct Address {
   [[nodiscard]] std::string text() const;
   /// As a Host header has it: with no port if that is the usual one.
   [[nodiscard]] std::string authority() const;
+  /// As an Origin header has it.
+  [[nodiscard]] std::string origin() const { return (tls ? "https://" : "http://") + authority(); }
+  [[nodiscard]] bool is_loopback() const {
+    return host == "localhost" || host == "127.0.0.1" || host == "::1";
+  }
 };
 
 /// Where something is on the web.

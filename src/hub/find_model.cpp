@@ -120,6 +120,17 @@ Result<advisor::Model> find(const std::string& typed) {
 
 }  // namespace
 
+Result<advisor::Model> find_public_model(const http::Url& hub, const std::string& typed) {
+  const auto name = parse_model_name(trim(typed));
+  if (!name) {
+    return fail(Code::invalid_argument,
+                "\"{}\" is no model's id.\nWrite it like Qwen/Qwen2.5-7B, or give its config.json.",
+                printable(typed));
+  }
+  Repository repository(hub, "", name->id, name->revision);
+  return about(name->id, advisor::describe(repository, name->file));
+}
+
 Result<advisor::Model> find_model(const std::string& typed) {
   auto model = find(typed);
   // A file that was named has been named again already.

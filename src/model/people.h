@@ -16,7 +16,7 @@ struct UnixIdentity {
   std::vector<std::uint32_t> groups;
 };
 
-/// Somebody who has proved who they are, by the socket or by a token.
+/// Somebody who has proved who they are, by the socket, a token or a session.
 struct Caller {
   std::string name;
   /// Absent for an account that only has a token. It can own no sandbox, whatever it is called.
@@ -39,6 +39,23 @@ struct Token {
   bool administrator = false;
   Time created_at;
 };
+
+/// A browser that is signed in, or a link that signs one in, once.
+struct BrowserSession {
+  std::string id;
+  /// Of its secrets, which are kept nowhere.
+  std::string hash;
+  std::string user;
+  /// The local user that it acts as. Never 0: root's acts as `nobody_uid`.
+  std::optional<std::uint32_t> uid;
+  bool administrator = false;
+  /// The id of the token that it came of, and ends with. May be empty.
+  std::string token;
+  bool is_link = false;
+  Time expires_at;
+};
+
+inline constexpr std::uint32_t nobody_uid = 65'534;
 
 /// Signs requests to Outscale's API, for one user in one project.
 struct AccessKey {

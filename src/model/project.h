@@ -17,6 +17,9 @@ namespace tranche {
 /// Exists from the start, and is open to every local user.
 inline constexpr std::string_view default_project = "default";
 
+/// Before the name of a group of the OpenID provider's. No Unix group has a colon.
+inline constexpr std::string_view provider_group_mark = "@oidc:";
+
 struct Member {
   /// A user's name, or `@` and a group's.
   std::string name;
@@ -26,8 +29,14 @@ struct Member {
   std::int64_t joined = 0;
   /// What they may hold in the project. A group's is for each of its users alone.
   std::optional<MilliGpus> limit;
+  /// They may change its members, and halt others' work in it.
+  bool manages = false;
+  /// The provider's groups that they were in when they last signed in, as members are named. Empty
+  /// for one who was added by name. Otherwise their limit and role are those groups'.
+  std::vector<std::string> through;
 
   [[nodiscard]] bool is_group() const { return name.starts_with('@'); }
+  [[nodiscard]] bool is_providers_group() const { return name.starts_with(provider_group_mark); }
   [[nodiscard]] bool covers(const Caller& caller) const;
 };
 

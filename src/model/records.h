@@ -29,7 +29,8 @@ struct Deed {
 
 /// One point of the history of a card or a project, as a mean over a step.
 struct Reading {
-  /// A card's UUID, or "project:" and a name.
+  /// A card's UUID, or "project:" and a name, or "job:" and an id. A job's figures are parts of
+  /// its own slices, which together count as one card.
   std::string subject;
   Time at;
   MilliGpus allocated;
@@ -40,6 +41,7 @@ struct Reading {
 };
 
 inline constexpr std::string_view project_subject = "project:";
+inline constexpr std::string_view job_subject = "job:";
 
 struct Resolution {
   Duration step;

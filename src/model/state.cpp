@@ -39,6 +39,8 @@ void State::apply(const Change& change) {
                  [&](const DeliveredNotice& notice) { notices.erase(notice.id); },
                  [&](const Pool& pool) { pools[pool.name] = pool; },
                  [&](const DeletedPool& pool) { pools.erase(pool.name); },
+                 [&](const BrowserSession& session) { sessions[session.id] = session; },
+                 [&](const EndedSession& session) { sessions.erase(session.id); },
                  [](const Entry& /*entry*/) {},
                  [](const Deed& /*deed*/) {},
                  [](const Reading& /*reading*/) {},

@@ -27,6 +27,10 @@ struct RevokedToken {
   std::string id;
 };
 
+struct EndedSession {
+  std::string id;
+};
+
 struct RevokedKey {
   std::string id;
 };
@@ -64,11 +68,11 @@ struct Setting {
 
 /// What a command yields. A job, a project or any other row replaces the one of the same identity.
 /// The last three are added to logs, which are no part of the state.
-using Change =
-    std::variant<Job, Project, DeletedProject, Department, DeletedDepartment, Token, RevokedToken,
-                 Upkeep, Setting, AccessKey, RevokedKey, FlexibleGpu, ReleasedGpu, Instance,
-                 ForgottenInstance, Image, DeletedImage, Price, Tab, ClosedTab, Purse, Notice,
-                 DeliveredNotice, Pool, DeletedPool, Entry, Deed, Reading>;
+using Change = std::variant<Job, Project, DeletedProject, Department, DeletedDepartment, Token,
+                            RevokedToken, Upkeep, Setting, AccessKey, RevokedKey, FlexibleGpu,
+                            ReleasedGpu, Instance, ForgottenInstance, Image, DeletedImage, Price,
+                            Tab, ClosedTab, Purse, Notice, DeliveredNotice, Pool, DeletedPool,
+                            BrowserSession, EndedSession, Entry, Deed, Reading>;
 
 /// All that is stored, less the jobs that have finished.
 struct State {
@@ -89,6 +93,7 @@ struct State {
   std::map<std::string, Purse, std::less<>> purses;
   std::map<std::string, Notice, std::less<>> notices;
   std::map<std::string, Pool, std::less<>> pools;
+  std::map<std::string, BrowserSession, std::less<>> sessions;
 
   void apply(const Change& change);
 

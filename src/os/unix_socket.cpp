@@ -55,6 +55,13 @@ Result<Fd> connect_to(const Path& path, int type) {
   return socket_at(path, type, connect);
 }
 
+Result<std::pair<Fd, Fd>> make_socket_pair() {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
+    return cannot("make a pair of sockets");
+  return std::pair(Fd(ends[0]), Fd(ends[1]));
+}
+
 Result<Peer> peer_of(int socket) {
   ucred credentials{};
   socklen_t size = sizeof credentials;

@@ -17,6 +17,9 @@ Result<Fd> listen_at(const Path& path, int type, mode_t mode);
 /// On failure, `errno` says why.
 Result<Fd> connect_to(const Path& path, int type);
 
+/// The two ends of a stream, each of which reads and writes.
+Result<std::pair<Fd, Fd>> make_socket_pair();
+
 struct Peer {
   uid_t uid = 0;
   gid_t gid = 0;

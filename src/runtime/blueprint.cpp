@@ -121,6 +121,11 @@ class Builder {
           "{0}{1}:*:{1}:{2}::{3}:/bin/bash\n", os::read_file("/etc/passwd").value_or(""), user_.uid,
           user_.gid, job.home.find_first_of(":\n") == std::string::npos ? job.home : "/");
     }
+    // The host's profile gives a login shell a new PATH.
+    for (const auto& variable : driver.search_first) {
+      if (!is_instance() || !variable.starts_with("PATH=")) continue;
+      etc_["profile"] = fmt::format(". {}/profile\n{}:$PATH\n", host_etc, variable);
+    }
     // Mounting over a file of the host's /etc could make that file on the host.
     if (!etc_.empty()) {
       TRY(build_own_etc(it_->bundle.inner() / "etc", etc_));

@@ -34,6 +34,16 @@ Result<> enter(const os::Fd& network) {
   return {};
 }
 
+/// Never the host's, which it would be if the pid had just passed to another process.
+Result<> enter_network_of(pid_t pid) {
+  const auto network = TRY(os::open_file(fmt::format("/proc/{}/ns/net", pid), O_RDONLY));
+  std::error_code gone;
+  if (std::filesystem::equivalent(fmt::format("/proc/self/fd/{}", network.get()), own_network,
+                                  gone))
+    return fail(Code::unavailable, "it has ended");
+  return enter(network);
+}
+
 /// The thread is left where it was.
 Result<os::Fd> new_network() {
   const auto hosts = TRY(os::open_file(own_network, O_RDONLY));
@@ -148,17 +158,18 @@ Result<os::Fd> enter_own_network(const Enclosure& enclosure, const os::Path& fol
   return std::move(lifeline.write);
 }
 
-Result<os::Fd> connect_to_guest(pid_t pid, int port) {
+Result<os::Fd> connect_inside(pid_t pid, bool is_vm, int port) {
   // A socket stays in the network that it was made in.
   auto stream = TRY(os::in_background([pid]() -> Result<os::Fd> {
-                      TRY(enter(TRY(os::open_file(fmt::format("/proc/{}/ns/net", pid), O_RDONLY))));
+                      // Without root, an instance has the host's network.
+                      if (geteuid() == 0) TRY(enter_network_of(pid));
                       return os::Fd(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
                     }).get());
   // Briefly, since it holds one of the API's threads. The link is local, and callers try again.
   const timeval patience{0, 200'000};
   setsockopt(stream.get(), SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
   sockaddr_in address{.sin_family = AF_INET, .sin_port = htons(static_cast<std::uint16_t>(port))};
-  inet_pton(AF_INET, guest_address, &address.sin_addr);
+  inet_pton(AF_INET, is_vm ? guest_address : "127.0.0.1", &address.sin_addr);
   if (connect(stream.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0)
     return stream;
   return fail(Code::unavailable, "nothing answers on its port {}", port);

@@ -21,8 +21,9 @@ namespace tranche::runtime {
 Result<os::Fd> enter_own_network(const Enclosure& enclosure, const os::Path& folder,
                                  const std::function<void(pid_t)>& adopt);
 
-/// A TCP connection to the guest of the VM whose sandbox that process is in.
-Result<os::Fd> connect_to_guest(pid_t pid, int port);
+/// A TCP connection into the instance whose sandbox that process is in: to a VM's guest, or else to
+/// its own loopback.
+Result<os::Fd> connect_inside(pid_t pid, bool is_vm, int port);
 
 /// By name: the files of /etc that such a network needs.
 std::map<std::string, std::string> network_files(const std::string& hostname);

@@ -163,7 +163,7 @@ Result<os::Fd> connect_to_vm(const Bundle& bundle, VmDoor door) {
   if (door == VmDoor::ssh) {
     const auto pid = bundle.init_pid();
     if (!pid) return fail(Code::unavailable, "it has ended");
-    return connect_to_guest(*pid, ssh_port);
+    return connect_inside(*pid, true, ssh_port);
   }
   // That folder is QEMU's, which could put a link to any socket of the host in it.
   const auto* name = door == VmDoor::console ? paths::console_socket : paths::vnc_socket;

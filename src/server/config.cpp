@@ -1,5 +1,6 @@
 #include "server/config.h"
 
+#include <algorithm>
 #include <set>
 
 #include "core/text.h"
@@ -41,6 +42,60 @@ void read_tls(TomlTable table, Config& config) {
     table.reject(key ? "certificate" : "key",
                  "this is missing.\nTLS needs a certificate and a key.");
   }
+}
+
+void read_console(TomlTable table, api::ConsoleSettings& console) {
+  if (const auto text = table.text("url")) {
+    const auto address = http::Address::parse(lowercase(*text));
+    if (address && (address->tls || address->is_loopback())) console.url = *address;
+    if (!console.url)
+      table.reject(
+          "url",
+          "this is no https URL without a path.\nWrite it like \"https://gpu.example.org:7447\".");
+  }
+  if (const auto text = table.text("ports_domain")) {
+    console.ports_domain = lowercase(text->starts_with("*.") ? text->substr(2) : *text);
+    if (text->empty() || console.ports_domain->find_first_not_of(
+                             "abcdefghijklmnopqrstuvwxyz0123456789-.") != std::string::npos)
+      table.reject("ports_domain", "this is no domain.\nWrite it like \"ports.example.org\".");
+  }
+  console.session_time = table.duration("session_time").value_or(console.session_time);
+  if (console.session_time == Duration{})
+    table.reject("session_time", "this cannot be zero.\nWrite it like \"12h\".");
+  if (const auto text = table.text("hub")) {
+    const auto url = http::Url::parse(*text);
+    console.hub = url ? std::optional(*url) : std::nullopt;
+    if (!url && lowercase(*text) != "none")
+      table.reject("hub",
+                   "this is no URL.\nWrite it like \"https://huggingface.co\", or \"none\".");
+  }
+}
+
+void read_provider(TomlTable table, api::ConsoleSettings& console) {
+  oidc::Settings it;
+  for (const auto& [key, text] :
+       {std::pair("issuer", &it.issuer), std::pair("client_id", &it.client_id),
+        std::pair("name", &it.name), std::pair("user_claim", &it.user_claim),
+        std::pair("groups_claim", &it.groups_claim)}) {
+    *text = table.text(key).value_or(*text);
+  }
+  it.scopes = table.texts("scopes").value_or(it.scopes);
+  if (std::ranges::count(it.scopes, "openid") == 0) it.scopes.emplace_back("openid");
+  it.administrators = table.texts("administrators").value_or(it.administrators);
+  if (const auto domain = table.text("local_domain")) it.local_domain = lowercase(*domain);
+  if (const auto file = path_in(table, "client_secret_file")) {
+    const auto secret = os::read_named_file(*file);
+    if (secret) it.client_secret = trim(*secret);
+    if (!secret) table.reject("client_secret_file", secret.error().message);
+  }
+  if (it.issuer.empty() && it.client_id.empty()) return;
+  if (const auto url = http::Url::parse(it.issuer);
+      !url || (!url->address.tls && !url->address.is_loopback()))
+    table.reject("issuer", "this is no https URL.\nCopy it from the provider, letter for letter.");
+  if (it.client_id.empty())
+    table.reject("client_id",
+                 "this is missing.\nRegister Tranche with the provider, and copy its id.");
+  console.provider = std::move(it);
 }
 
 void read_node(TomlTable table, Config& config) {
@@ -199,6 +254,8 @@ Result<Config> Config::load(const os::Path& file, bool demo) {
   config.state_dir = path_in(table, "state_dir");
   config.listen = table.text("listen").value_or(config.listen);
   read_tls(table.table("tls"), config);
+  read_console(table.table("console"), config.console);
+  read_provider(table.table("oidc"), config.console);
   read_node(table.table("node"), config);
   read_gpus(table.table("gpus"), config);
   for (auto& row : table.tables("cards")) config.cards.push_back(read_card_rule(row));

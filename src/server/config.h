@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "api/console_settings.h"
 #include "control/controller.h"
 #include "core/quantity.h"
 #include "http/server.h"
@@ -25,6 +26,7 @@ struct Config {
   std::optional<os::Path> state_dir;
   std::string listen = "127.0.0.1:7447";
   std::optional<http::TlsFiles> tls;
+  api::ConsoleSettings console;
 
   std::optional<std::string> name;
   std::optional<std::string> zone;

@@ -191,7 +191,9 @@ api::Backend backend_of(const Setup& setup, const runtime::Spool& spool,
           .bundle_of = [&](const Job& job) { return launcher.bundle_of(job.attempt_id()); },
           .read_log = std::bind_front(&runtime::Spool::read_log, &spool),
           .notices = std::vector<std::string>(node.only_uid ? 1 : 0, rootless_notice),
-          .simulated = [&] { return node.simulated; }};
+          .simulated = [&] { return node.simulated; },
+          .console = &setup.config.console,
+          .address = setup.address};
 }
 
 /// It returns only if it cannot start.
@@ -223,9 +225,11 @@ Result<> lead(Setup& setup, const os::Signals& signals, http::Server& listener,
   loans.work_with(monitor);
   monitor.refresh();
   const Pacer pacer(setup.nvml, launcher);
+  api::Events events;
   const control::Service::Hooks hooks{
       [&](int bell, Duration longest) { sandboxes->wait(bell, longest); },
       [&](const control::Controller& each) {
+        events.note(each.revisions());
         monitor.set_watchful(each.needs_fresh_samples());
         if (each.awaits_a_sample()) monitor.hurry();
         if (auto tenants = each.tenants()) monitor.set_tenants(std::move(*tenants));
@@ -241,6 +245,7 @@ Result<> lead(Setup& setup, const os::Signals& signals, http::Server& listener,
   auto backend = backend_of(setup, spool, launcher);
   backend.service = &service;
   backend.sizes = &sizes;
+  backend.events = &events;
   backend.pulls = &pulls;
   api::Uploads uploads(setup.sandbox.vm_images, service);
   backend.uploads = &uploads;
@@ -292,6 +297,7 @@ Result<> serve(const Options& options) {
   const os::Signals signals(std::array{SIGTERM, SIGINT});
   Door door;
   http::Server listener;
+  listener.relay_if(api::is_host_of_a_port);
   auto setup = TRY(set_up(options, listener));
   TRY(listener.listen_on_socket(setup.folder / socket_name,
                                 setup.sandbox.node.only_uid ? 0600 : 0666));

@@ -94,8 +94,10 @@ Result<> lead(Replica& it, store::Store& store, const os::Signals& signals) {
       control::Controller(cluster, config.settings, store, governor->runtime()));
   auto hooks = governor->hooks();
   std::atomic<bool> simulated = false;
+  api::Events events;
   hooks.settled = [&, act = hooks.settled](const control::Controller& controller) {
     simulated = controller.node().simulated;
+    events.note(controller.revisions());
     act(controller);
   };
   std::jthread deciding([&](const std::stop_token& stopped) { service.run(hooks, stopped); });
@@ -115,7 +117,10 @@ Result<> lead(Replica& it, store::Store& store, const os::Signals& signals) {
           [&](bool /*thorough*/) {
             return service.read(std::bind_front(examine_cluster, governor->is_in_touch()));
           },
-      .simulated = [&] { return simulated.load(); }};
+      .simulated = [&] { return simulated.load(); },
+      .console = &config.console,
+      .events = &events,
+      .address = it.address};
   it.door.open(api::make_handler(backend));
   log::info("serving the cluster on unix:{}{}", (it.folder / socket_name).native(),
             it.address ? " and " + it.address->text() : "");

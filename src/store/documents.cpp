@@ -126,6 +126,7 @@ void fields(Job& it, auto field) {
 }
 void fields(Member& it, auto field) {
   field("name", it.name); field("id", it.id); field("joined", it.joined); field("limit", it.limit);
+  field("manages", it.manages, added); field("through", it.through);
 }
 void fields(RecentUse& it, auto field) {
   field("gpus", it.gpus); field("at", it.at);
@@ -156,6 +157,11 @@ void fields(Upkeep& it, auto field) {
 void fields(Token& it, auto field) {
   field("id", it.id); field("hash", it.hash); field("user", it.user); field("uid", it.uid);
   field("administrator", it.administrator); field("created_at", it.created_at);
+}
+void fields(BrowserSession& it, auto field) {
+  field("id", it.id); field("hash", it.hash); field("user", it.user); field("uid", it.uid);
+  field("administrator", it.administrator); field("token", it.token);
+  field("is_link", it.is_link); field("expires_at", it.expires_at);
 }
 void fields(Setting& it, auto field) {
   field("key", it.key); field("value", it.value);
@@ -452,6 +458,7 @@ template std::string to_document(const Project&);
 template std::string to_document(const Department&);
 template std::string to_document(const Upkeep&);
 template std::string to_document(const Token&);
+template std::string to_document(const BrowserSession&);
 template std::string to_document(const Setting&);
 template std::string to_document(const AccessKey&);
 template std::string to_document(const FlexibleGpu&);
@@ -471,6 +478,7 @@ template Result<Project> from_document(std::string_view);
 template Result<Department> from_document(std::string_view);
 template Result<Upkeep> from_document(std::string_view);
 template Result<Token> from_document(std::string_view);
+template Result<BrowserSession> from_document(std::string_view);
 template Result<Setting> from_document(std::string_view);
 template Result<AccessKey> from_document(std::string_view);
 template Result<FlexibleGpu> from_document(std::string_view);

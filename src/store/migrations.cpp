@@ -71,6 +71,7 @@ constexpr std::array all_scripts{
       ) {in_key_order};
     )sql",
     "CREATE TABLE pools (name TEXT PRIMARY KEY, document TEXT NOT NULL);",
+    "CREATE TABLE sessions (id TEXT PRIMARY KEY, document TEXT NOT NULL);",
 };
 
 /// Returns whether there was one to take. It reads the format in its own transaction, since two

@@ -32,6 +32,7 @@ class SqlStore final : public Store {
     TRY(load_into<Purse>(state, "SELECT document FROM purses"));
     TRY(load_into<Notice>(state, "SELECT document FROM notices"));
     TRY(load_into<Pool>(state, "SELECT document FROM pools"));
+    TRY(load_into<BrowserSession>(state, "SELECT document FROM sessions"));
     TRY(load_into<Job>(state, "SELECT document FROM jobs WHERE finished = 0"));
     state.last_job = JobId{TRY(database_->query_number("SELECT coalesce(max(id), 0) FROM jobs"))};
     return state;
@@ -148,6 +149,8 @@ class SqlStore final : public Store {
             [&](const DeliveredNotice& it) { return drop("notices", "id", it.id); },
             [&](const Pool& it) { return put("pools", "name", it.name, it); },
             [&](const DeletedPool& it) { return drop("pools", "name", it.name); },
+            [&](const BrowserSession& it) { return put("sessions", "id", it.id, it); },
+            [&](const EndedSession& it) { return drop("sessions", "id", it.id); },
             [&](const Entry& it) { return logs_.add(it); },
             [&](const Deed& it) { return logs_.add(it); },
             [&](const Reading& it) { return logs_.add(it); },

@@ -8,6 +8,7 @@ import jsonschema
 import pytest
 from harness import ADA, PATIENCE, ROOT, User, eventually, request
 from images import free_port
+from models import SHAPES
 
 DESCRIPTION = json.loads((ROOT / "src/api/openapi.json").read_text())
 OPERATIONS = [
@@ -82,12 +83,27 @@ def test_every_operation_answers_as_it_is_described(server, image):
     for method in ("GET", "DELETE"):
         check(method, "/v1/projects/{project}", project="p")
         check(method, "/v1/departments/{department}", department="d")
+    check_console(check, job)
     check_instances(check, image)
     check_upload(check)
     assert check("GET", "/v1/pools") == []
     # One server has no pool: tests/kubernetes checks those answers, and test_vms.py the WebSockets.
     untried = {path for _, path in set(OPERATIONS) - tried if "pools" not in path}
-    assert untried == {"/v1/instances/{instance}/" + door for door in ("console", "vnc", "ssh")}
+    doors = ("console", "vnc", "ssh", "terminal", "ports/{port}/link")
+    in_browser = {"/v1/events", "/v1/jobs/{job}/terminal", "/v1/sign-in/provider"}
+    assert untried == {"/v1/instances/{instance}/" + door for door in doors} | in_browser
+
+
+def check_console(check, job):
+    link = check("POST", "/v1/sign-in-links", {})["url"]
+    check("POST", "/v1/sign-in", {"link": link.rpartition("/")[2]})
+    for path in ("/v1/sign-in", "/v1/session", "/v1/jobs/{job}/history"):
+        check("GET", path, job=job)
+    assert check("DELETE", "/v1/session") == {"ended": 1}
+    assert check("POST", "/v1/job-previews", {"command": ["true"]})["gpus"] == 1
+    assert check("POST", "/v1/instance-previews", {"name": "i"})["gpus"] == 0
+    config = json.dumps(SHAPES["Llama-3.1-8B"]["config"])
+    assert check("POST", "/v1/estimates", {"config": config})["fits"][0] == "a100-40gb.1of2"
 
 
 def check_upload(check):
@@ -143,7 +159,7 @@ def check_instances(check, reference):
     check("DELETE", "/v1/images/{image}", image=image)
 
 
-def test_without_a_token_only_health_metrics_and_the_description_are_open(server):
+def test_without_a_token_only_health_metrics_the_description_and_sign_in_are_open(server):
     for token in ("", "tranche_wrong"):
         statuses = {
             path: request(server, method, path, token=token)[0]
@@ -156,6 +172,8 @@ def test_without_a_token_only_health_metrics_and_the_description_are_open(server
             "/metrics",
             "/healthz",
             "/v1/openapi.json",
+            "/v1/sign-in",
+            "/v1/sign-in/provider",
         }
 
 
@@ -221,12 +239,13 @@ def test_a_bad_body_is_refused(server, admin, body):
     ("sent", "status"),
     [
         (b"POST /v1/jobs HTTP/1.1\r\nContent-Length: 9999999999\r\n\r\n", b"413"),
+        (b"POST /v1/jobs HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\nffffff\r\n", b"413"),
         (b"GET /healthz HTTP/1.1\r\nX: " + b"x" * 20_000 + b"\r\n\r\n", b"413"),
         (b"POST /v1/jobs HTTP/1.1\r\nContent-Length: 2\r\nExpect: 100-continue\r\n\r\n", b"100"),
         (b"GET /%zz HTTP/1.1\r\n\r\n", b"400"),
         (b"\x16\x03\x01 nonsense\r\n\r\n", b"400"),
     ],
-    ids=["long body", "long header", "continue", "bad path", "not HTTP"],
+    ids=["long body", "long chunk", "long header", "continue", "bad path", "not HTTP"],
 )
 def test_the_header_alone_gets_an_answer(server, sent, status):
     url = urllib.parse.urlsplit(server.url)

@@ -2,7 +2,7 @@
 
 #include "control/access.h"
 #include "control/job_commands.h"
-#include "control/project_commands.h"
+#include "control/member_commands.h"
 #include "control/token_commands.h"
 #include "tests/unit/lab.h"
 

@@ -22,11 +22,11 @@ server:
   tolerations: []
   # Read users and groups from the /etc/passwd and /etc/group of the node that it runs on.
   nodeAccounts: false
-  # For the commands under `pools`: their credentials, and the folders that they are in.
+  # For the commands under `pools`, their credentials, and the secret of [oidc].
   env: []
   volumes: []
   volumeMounts: []
-  # Further tables of deploy/tranche.toml, such as [scheduler] and [billing].
+  # Further tables of deploy/tranche.toml, such as [billing], [console] and [oidc].
   config: ""
 
 service:

@@ -1,0 +1,75 @@
+const plain = new Intl.NumberFormat("en", { maximumFractionDigits: 2 });
+const fine = new Intl.NumberFormat("en", { maximumSignificantDigits: 2 });
+
+export const none = "–";
+
+/** What is small is not rounded to nothing. */
+export function number(value: number | string | null | undefined): string {
+  if (value == null) return none;
+  const amount = Number(value);
+  return (Math.abs(amount) < 0.01 ? fine : plain).format(amount);
+}
+
+export function memory(mib: number): string {
+  return mib < 1024
+    ? `${Math.round(mib)} MiB`
+    : `${plain.format(Math.round(mib / 102.4) / 10)} GiB`;
+}
+
+export function percent(value: number | null | undefined): string {
+  return value == null ? "unknown" : `${Math.round(value)}%`;
+}
+
+export function counted(count: number, noun: string): string {
+  return `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+export function rate(creditsPerHour: string | null | undefined): string {
+  if (creditsPerHour == null) return none;
+  return Number(creditsPerHour) === 0 ? "free" : `${counted(Number(creditsPerHour), "credit")}/h`;
+}
+
+export function duration(seconds: number | null | undefined): string {
+  if (seconds == null) return none;
+  const minutes = Math.floor(seconds / 60);
+  const hours = Math.floor(minutes / 60);
+  if (hours >= 24) return `${Math.floor(hours / 24)}d ${hours % 24}h`;
+  if (hours > 0) return `${hours}h ${minutes % 60}m`;
+  return minutes > 0 ? `${minutes}m ${Math.floor(seconds % 60)}s` : `${Math.floor(seconds)}s`;
+}
+
+const moments = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
+
+export function moment(iso: string | null | undefined): string {
+  return iso ? moments.format(new Date(iso)) : none;
+}
+
+export function model(name: string): string {
+  return name
+    .replace(/^nvidia-/, "")
+    .toUpperCase()
+    .replace(/-(\d+)GB/, " $1GB");
+}
+
+export function slice(it: { kind: string; memory_mib: number; profile?: string | null }): string {
+  if (it.profile) return `MIG ${it.profile}`;
+  return it.kind === "whole"
+    ? "whole card"
+    : `${memory(it.memory_mib)} ${it.kind === "vgpu" ? "vGPU" : it.kind}`;
+}
+
+/** As a shell would read it back. */
+export function commandLine(words: string[]): string {
+  const quoted = (word: string) =>
+    /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
+  return words.map(quoted).join(" ");
+}
+
+/** Whether each word that was typed is in one of the texts, in any letter case. */
+export function matches(typed: string, texts: (string | null | undefined)[]): boolean {
+  const all = texts.join(" ").toLowerCase();
+  return typed
+    .toLowerCase()
+    .split(/\s+/)
+    .every((word) => all.includes(word));
+}

@@ -1,0 +1,154 @@
+import { answer, api, at, Refusal } from "../../api/client";
+import { useCaller, useInstances } from "../../api/queries";
+import type { Gpu } from "../../api/types";
+import { model, rate, slice } from "../../format";
+import { href } from "../../router";
+import { Action, Ask } from "../../ui/actions";
+import { ProjectName } from "../../ui/marks";
+
+const steps: Gpu["state"][] = ["allocated", "attaching", "attached", "detaching"];
+
+/** A reboot completes no step: only a stop does. */
+async function stopAndStart(instance: string): Promise<void> {
+  const path = at({ instance });
+  let now = await answer(api.POST("/v1/instances/{instance}/stop", path));
+  while (!now.settled) now = await answer(api.GET("/v1/instances/{instance}/wait", path));
+  if (now.error) throw new Refusal(now.error.code, now.error.message);
+  await api.POST("/v1/instances/{instance}/start", path);
+}
+
+function InWords({ gpu }: { gpu: Gpu }) {
+  const instance = gpu.instance && (
+    <a href={href("instances", gpu.instance)}>{gpu.instance_name}</a>
+  );
+  switch (gpu.state) {
+    case "allocated":
+      return <>It is reserved for the project. Until it is attached, jobs may borrow it.</>;
+    case "attaching":
+      return (
+        <>
+          <strong>It waits for {instance} to stop</strong>, and is its device from the next start.
+        </>
+      );
+    case "attached":
+      return gpu.card ? (
+        <>{instance} is using it.</>
+      ) : (
+        <>It is a device of {instance}, which will have it when it runs.</>
+      );
+    case "detaching":
+      return (
+        <>
+          <strong>It waits for {instance} to stop</strong>, and then goes back to the project.
+        </>
+      );
+  }
+}
+
+function Attach({ gpu }: { gpu: Gpu }) {
+  const caller = useCaller();
+  const instances = (useInstances().data ?? []).filter(
+    (it) => it.project === gpu.project && (caller.administrator || it.user === caller.user),
+  );
+  return (
+    <Ask
+      label="Attach"
+      title={`Attach ${gpu.id}`}
+      look="primary"
+      fields={{
+        instance: {
+          label: "Instance",
+          required: true,
+          options: instances.map((it): [string, string] => [it.id, `${it.name} (${it.state})`]),
+        },
+      }}
+      run={(body) => api.POST("/v1/gpus/{gpu}/attach", { ...at({ gpu: gpu.id }), body })}
+    >
+      {instances.length > 0
+        ? "A stopped instance has it at once. One that runs has it once it has stopped."
+        : `You have no instance in ${gpu.project}. Launch one first.`}
+    </Ask>
+  );
+}
+
+function Actions({ gpu }: { gpu: Gpu }) {
+  const path = at({ gpu: gpu.id });
+  const detach = () => api.POST("/v1/gpus/{gpu}/detach", path);
+  const { instance, state } = gpu;
+  if (!instance) {
+    return (
+      <>
+        <Attach gpu={gpu} />
+        <Ask
+          label="Release"
+          title={`Release ${gpu.id}?`}
+          look="danger"
+          run={() => api.DELETE("/v1/gpus/{gpu}", path)}
+        >
+          The project stops paying for it, and others may reserve it.
+        </Ask>
+      </>
+    );
+  }
+  if (state === "attached") return <Action label="Detach" run={detach} />;
+  return (
+    <>
+      <Ask
+        label={`Restart ${gpu.instance_name}`}
+        title={`Stop and start ${gpu.instance_name}?`}
+        verb="Stop and start"
+        look="primary"
+        run={() => stopAndStart(instance)}
+      >
+        Its programs are ended. Its files are kept.
+      </Ask>
+      <Action
+        label="Undo"
+        run={
+          state === "attaching"
+            ? detach
+            : () => api.POST("/v1/gpus/{gpu}/attach", { ...path, body: { instance } })
+        }
+      />
+    </>
+  );
+}
+
+export function FlexibleGpu({ gpu }: { gpu: Gpu }) {
+  return (
+    <article className="flexible" aria-label={gpu.id}>
+      <div>
+        <strong>
+          {model(gpu.model)}, {slice(gpu)}
+        </strong>
+        <small>
+          {gpu.id} · <ProjectName name={gpu.project} />
+        </small>
+        <small>
+          {gpu.card
+            ? rate(gpu.credits_per_hour)
+            : `${rate(gpu.reserved_credits_per_hour)} while unused`}
+        </small>
+      </div>
+      <div>
+        <ol className="life" aria-label="Life cycle">
+          {steps.map((step) => (
+            <li
+              key={step}
+              className={step.endsWith("ing") ? "passing" : undefined}
+              aria-current={step === gpu.state ? "step" : undefined}
+            >
+              {step}
+            </li>
+          ))}
+        </ol>
+        <p role="status">
+          <InWords gpu={gpu} />
+        </p>
+      </div>
+      <div className="actions">
+        <Actions gpu={gpu} />
+      </div>
+    </article>
+  );
+}

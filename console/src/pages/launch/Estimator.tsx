@@ -1,0 +1,138 @@
+import { useMutation } from "@tanstack/react-query";
+import { useId, useState } from "react";
+import { answer, api } from "../../api/client";
+import { useCaller } from "../../api/queries";
+import type { Schemas, Size } from "../../api/types";
+import { memory, number } from "../../format";
+import { Field, given, givenNumber } from "../../ui/Field";
+import { Notice, Problem } from "../../ui/messages";
+import { SizePicker } from "./SizePicker";
+
+const mostSizes = 6;
+const bytes = (count: number) => memory(count / 2 ** 20);
+
+function Needs({ estimate }: { estimate: Schemas["Estimate"] }) {
+  const parts = {
+    weights: estimate.weights_bytes,
+    "KV cache": estimate.kv_cache_bytes,
+    training: estimate.training_bytes,
+    margin: estimate.margin_bytes,
+  };
+  const sum = Object.entries(parts).flatMap(([name, count]) =>
+    count ? [`${name} ${bytes(count)}`] : [],
+  );
+  return (
+    <Notice tone={estimate.fits.length > 0 ? "info" : "warning"}>
+      <strong>It needs {bytes(estimate.total_bytes)}</strong> for{" "}
+      {number(estimate.parameters / 1e9)} billion parameters in {estimate.dtype}: {sum.join(", ")}.
+      {estimate.fits.length === 0 && " No size here holds that. Try a smaller type or context."}
+      {"\n"}
+      <small>This leaves out: {estimate.leaves_out.join("; ")}.</small>
+    </Notice>
+  );
+}
+
+/** It chooses the cheapest size that holds the model, and offers the next few. */
+export function Estimator({
+  sizes,
+  value,
+  onChange,
+}: {
+  sizes: Size[];
+  value: string;
+  onChange: (size: string) => void;
+}) {
+  const { has_hub: hasHub } = useCaller();
+  const [asked, setAsked] = useState({
+    model: "",
+    use: "inference",
+    dtype: "",
+    context: "",
+    batch: "",
+  });
+  const [file, setFile] = useState<File>();
+  const fileId = useId();
+  const estimate = useMutation({
+    mutationFn: async () => {
+      // The server refuses a longer one, with no need to read all of it.
+      const source =
+        given(asked.model) || !file
+          ? { model: asked.model }
+          : { config: await file.slice(0, 2 ** 20).text() };
+      const use = asked.use as Schemas["NewEstimate"]["use"];
+      return answer(
+        api.POST("/v1/estimates", {
+          body: {
+            ...source,
+            use,
+            dtype: given(asked.dtype),
+            context: givenNumber(asked.context),
+            batch: givenNumber(asked.batch),
+          },
+        }),
+      );
+    },
+    onSuccess: ({ fits }) => onChange(fits[0] ?? ""),
+    onError: () => onChange(""),
+  });
+  const bound = (key: keyof typeof asked) => ({
+    value: asked[key],
+    onChange: (text: string) => setAsked({ ...asked, [key]: text }),
+  });
+  const fitting = (estimate.data?.fits ?? [])
+    .slice(0, mostSizes)
+    .flatMap((name) => sizes.filter((size) => size.name === name));
+  return (
+    <form
+      className="stack"
+      onSubmit={(event) => {
+        event.preventDefault();
+        estimate.mutate();
+      }}
+    >
+      <div className="fields">
+        {hasHub && (
+          <Field label="Model on Hugging Face" placeholder="Qwen/Qwen2.5-7B" {...bound("model")} />
+        )}
+        <div className="field">
+          <label htmlFor={fileId}>{hasHub ? "Or its" : "The model’s"} config.json</label>
+          <input
+            id={fileId}
+            type="file"
+            accept=".json"
+            onChange={({ target }) => {
+              setFile(target.files?.[0]);
+              setAsked({ ...asked, model: "" });
+            }}
+          />
+        </div>
+      </div>
+      <div className="fields narrow">
+        <Field
+          label="Use"
+          options={[
+            ["inference", "Inference"],
+            ["lora", "LoRA"],
+            ["adam", "Full training"],
+          ]}
+          {...bound("use")}
+        />
+        <Field
+          label="Weights"
+          options={[["", "As published"], "fp32", "bf16", "fp8", "int8", "int4"]}
+          {...bound("dtype")}
+        />
+        <Field label="Context" type="number" placeholder="4096" {...bound("context")} />
+        <Field label="Batch" type="number" placeholder="1" {...bound("batch")} />
+      </div>
+      <div>
+        <button aria-disabled={estimate.isPending}>
+          {estimate.isPending ? "Estimating…" : "Estimate"}
+        </button>
+      </div>
+      <Problem error={estimate.error} />
+      {estimate.data && <Needs estimate={estimate.data} />}
+      <SizePicker sizes={fitting} value={value} onChange={onChange} />
+    </form>
+  );
+}

@@ -1,0 +1,112 @@
+import { api, at } from "../../api/client";
+import { useCaller, useJob, useRights } from "../../api/queries";
+import type { Job } from "../../api/types";
+import { commandLine, duration, memory, moment, number, rate } from "../../format";
+import { Action, Ask } from "../../ui/actions";
+import { Facts, Loaded, Page, Panel } from "../../ui/layout";
+import { ProjectName, State } from "../../ui/marks";
+import { Notice, Warnings } from "../../ui/messages";
+import { gpusText } from "./devices";
+import { Log } from "./Log";
+import { TerminalPanel } from "./TerminalPanel";
+import { UseCharts } from "./UseCharts";
+
+function Actions({ job }: { job: Job }) {
+  const { mayHalt, mayChange } = useRights(job);
+  const { cluster } = useCaller();
+  const path = at({ job: job.id });
+  if (job.finished_at || !mayHalt) return null;
+  return (
+    <>
+      {job.state === "running" && !cluster && (
+        <Action label="Pause" run={() => api.POST("/v1/jobs/{job}/suspend", path)} />
+      )}
+      {job.state === "suspended" && !job.pause?.resumes && (
+        <Action label="Resume" look="primary" run={() => api.POST("/v1/jobs/{job}/resume", path)} />
+      )}
+      {mayChange && (
+        <Ask
+          label="Time limit"
+          title="Change the time limit"
+          verb="Change"
+          fields={{
+            time: {
+              label: "New limit",
+              required: true,
+              hint: "Such as 4h, or +30m for that much more.",
+            },
+          }}
+          run={(body) => api.PATCH("/v1/jobs/{job}", { ...path, body })}
+        />
+      )}
+      <Ask
+        label="Cancel"
+        title={`Cancel ${job.id}?`}
+        verb="Cancel the job"
+        look="danger"
+        run={() => api.POST("/v1/jobs/{job}/cancel", path)}
+      >
+        If it has started, it has {duration(job.request.grace_seconds)} to save its work.
+      </Ask>
+    </>
+  );
+}
+
+function Details({ job }: { job: Job }) {
+  const { mayEnter, mayChange } = useRights(job);
+  const { request } = job;
+  return (
+    <Page
+      title={job.name ?? job.id}
+      beside={<State of={job.state} />}
+      actions={<Actions job={job} />}
+    >
+      {job.message && <Notice tone={job.state === "failed" ? "bad" : "info"}>{job.message}</Notice>}
+      <Warnings
+        of={[
+          job.state === "suspended" ? null : job.notice,
+          ...job.alerts.map(({ message }) => message),
+        ]}
+      />
+      <div className="split">
+        <div className="stack">
+          {job.attempt > 0 && job.devices.length > 0 && (
+            <UseCharts job={job.id} devices={job.devices} />
+          )}
+          {mayEnter && job.state === "running" && (
+            <TerminalPanel path={`/v1/jobs/${job.id}/terminal`} />
+          )}
+          {mayChange && <Log job={job.id} isOver={job.finished_at !== null} />}
+        </div>
+        <Panel title="Details">
+          <Facts
+            of={{
+              Id: job.id,
+              Project: <ProjectName name={job.project} />,
+              User: job.user,
+              Command: <code>{commandLine(job.command)}</code>,
+              Image: job.image,
+              Folder: !job.image && job.directory,
+              Node: job.node,
+              Pod: job.pod,
+              GPUs: gpusText(job),
+              Isolation: job.devices[0]?.isolation?.description,
+              Host: job.memory_mib && `${number(job.cpus)} CPUs, ${memory(job.memory_mib)}`,
+              Price: rate(job.credits_per_hour),
+              Submitted: moment(job.submitted_at),
+              Started: job.started_at && moment(job.started_at),
+              "Ran for": job.elapsed_seconds !== null && duration(job.elapsed_seconds),
+              "Time limit": request.time_seconds && duration(request.time_seconds),
+              Attempt: job.attempt > 1 && job.attempt,
+              "Exit status": job.exit_code,
+            }}
+          />
+        </Panel>
+      </div>
+    </Page>
+  );
+}
+
+export function JobPage({ id }: { id: string }) {
+  return <Loaded query={useJob(id)}>{(job) => <Details job={job} />}</Loaded>;
+}

@@ -1,0 +1,41 @@
+import { useState } from "react";
+import { answer, api, at } from "../../api/client";
+import type { Instance } from "../../api/types";
+import { useChange } from "../../ui/actions";
+import { Field } from "../../ui/Field";
+import { Panel } from "../../ui/layout";
+import { Problem } from "../../ui/messages";
+
+export function WebPort({ instance }: { instance: Instance }) {
+  const [port, setPort] = useState(String(instance.ports[0]?.port ?? 8888));
+  const link = useChange(async () => {
+    const { url } = await answer(
+      api.POST("/v1/instances/{instance}/ports/{port}/link", at({ instance: instance.id, port })),
+    );
+    open(url, "_blank", "noopener");
+    return url;
+  });
+  return (
+    <Panel title="Jupyter, or another web port">
+      <form
+        className="inline"
+        onSubmit={(event) => {
+          event.preventDefault();
+          link.mutate();
+        }}
+      >
+        <Field label="Port" type="number" required value={port} onChange={setPort} />
+        <button>Open</button>
+      </form>
+      <Problem error={link.error} />
+      <small>
+        It opens in a new tab, for you alone. The port need not be published.{" "}
+        {link.data && (
+          <a href={link.data} target="_blank" rel="noreferrer">
+            If no tab opened, follow this.
+          </a>
+        )}
+      </small>
+    </Panel>
+  );
+}

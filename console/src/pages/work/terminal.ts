@@ -1,0 +1,65 @@
+// Loaded only when a terminal is opened, since xterm.js is as large as all the rest.
+
+import { FitAddon } from "@xterm/addon-fit";
+import { Terminal } from "@xterm/xterm";
+import "@xterm/xterm/css/xterm.css";
+import { openSocket, send } from "../../api/client";
+
+export interface Wiring {
+  path: string;
+  /** A VM's serial line has no size. */
+  isSerial?: boolean;
+  /** With the refusal, if it never opened. */
+  onEnd: (refusal?: Error) => void;
+}
+
+/** Returns what takes it away again. */
+export function openTerminal(box: HTMLElement, { path, isSerial, onEnd }: Wiring): () => void {
+  const { fontFamily, backgroundColor: background, color: foreground } = getComputedStyle(box);
+  const terminal = new Terminal({
+    fontFamily,
+    fontSize: 13,
+    cursorBlink: true,
+    scrollback: 5000,
+    minimumContrastRatio: 4.5,
+    theme: { background, foreground },
+  });
+  const fitter = new FitAddon();
+  terminal.loadAddon(fitter);
+  terminal.open(box);
+  // The keyboard's way out.
+  terminal.attachCustomKeyEventHandler((event) => !(event.key === "Tab" && event.shiftKey));
+
+  const socket = openSocket(path);
+  const write = (bytes: Uint8Array) => socket.readyState === WebSocket.OPEN && socket.send(bytes);
+  function tellSize() {
+    const { cols, rows } = terminal;
+    if (!isSerial) write(Uint8Array.of(0xff, cols >> 8, cols, rows >> 8, rows));
+  }
+  terminal.onData((keys) => write(new TextEncoder().encode(keys)));
+  terminal.onResize(tellSize);
+  socket.onmessage = ({ data }: MessageEvent<ArrayBuffer>) => {
+    try {
+      terminal.write(new Uint8Array(data));
+    } catch {
+      // xterm.js throws when it is 50 MB behind. Ending the shell stops the flood.
+      socket.close();
+    }
+  };
+  // A refused socket does not say why, and the same request as a plain one does.
+  socket.onclose = () => void send(new Request(path)).catch(onEnd);
+  socket.onopen = () => {
+    socket.onclose = () => onEnd();
+    tellSize();
+    terminal.focus();
+    box.scrollIntoView({ block: "nearest" });
+  };
+  const watcher = new ResizeObserver(() => fitter.fit());
+  watcher.observe(box);
+  return () => {
+    watcher.disconnect();
+    socket.onclose = socket.onmessage = null;
+    socket.close();
+    terminal.dispose();
+  };
+}

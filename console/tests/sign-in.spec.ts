@@ -1,0 +1,129 @@
+import { writeFileSync } from "node:fs";
+import { expect, type Page } from "@playwright/test";
+import { secret, startProvider } from "./provider";
+import { ada, answer, bob, button, test } from "./server";
+
+const signedInAs = (page: Page) => page.locator(".account p");
+
+test("a link signs one browser in, until it signs out", async ({ server, page }) => {
+  await server.start();
+  const link = server.linkFor(ada);
+  await page.goto(link);
+  await expect(signedInAs(page)).toHaveText(`${ada}`);
+  expect(page.url()).toBe(`${server.url}/`);
+  expect(await page.context().cookies()).toMatchObject([{ httpOnly: true, sameSite: "Strict" }]);
+  await page.reload();
+  await page.getByRole("button", { name: "Sign out" }).click();
+  await expect(page.getByRole("heading", { name: "Sign in" })).toBeVisible();
+  await page.goto(link);
+  await expect(page.getByRole("alert")).toContainText("This link has been used");
+});
+
+test("a token signs in, and revoking it signs out", async ({ server, page }) => {
+  await server.start();
+  const { id, token } = server.as<{ id: string; token: string }>(ada, "token create");
+  await page.goto(`${server.url}/#/jobs`);
+  await page.getByLabel("Or a token").fill("tranche_wrong");
+  await page.keyboard.press("Enter");
+  await expect(page.getByRole("alert")).toContainText("unknown or revoked");
+  await page.getByLabel("Or a token").fill(` ${token} `);
+  await page.keyboard.press("Enter");
+  await expect(page.getByRole("heading", { name: "Jobs" })).toBeVisible();
+  server.admin(`token revoke ${id}`);
+  await expect(page.getByRole("heading", { name: "Sign in" })).toBeVisible();
+});
+
+test("a provider's groups lead to projects and roles", async ({ server, page }) => {
+  const people = {
+    student: { email: "Student@example.org", groups: ["/lab/vision"] },
+    lead: { email: "lead@example.org", groups: ["/lab/vision", "leads"] },
+    operator: { email: "operator@example.org", groups: "operators" },
+    stranger: { email: "stranger@example.org", groups: ["cooks"] },
+    unverified: { email: "lead@example.org", email_verified: false },
+  };
+  const issuer = await startProvider(`${server.url}/`, people);
+  writeFileSync(`${server.folder}/secret`, `${secret}\n`);
+  await server.start({
+    config: `oidc = {issuer = "${issuer}", client_id = "tranche", client_secret_file = "${server.folder}/secret", name = "the university", administrators = ["operators"]}`,
+  });
+  server.admin(
+    "project create vision --quota 1",
+    "project add-member vision @oidc:/lab/vision --limit 0.5",
+    "project add-member vision @oidc:leads --role manager",
+  );
+  async function signInAs(who: string) {
+    await page.context().clearCookies();
+    await page.goto(`${server.url}/#/projects/vision`);
+    await page.reload();
+    await button(page, "Sign in with the university").click();
+    await page.getByLabel("Who").fill(who);
+    await page.keyboard.press("Enter");
+  }
+
+  await signInAs("student");
+  await expect(
+    page.getByRole("row", { name: "student@example.org through @oidc:/lab/vision member 0.5" }),
+  ).toBeVisible();
+  await expect(button(page, "Add a member")).toBeHidden();
+  await signInAs("lead");
+  await expect(button(page, "Add a member")).toBeVisible();
+  await expect(button(page, "Grant credits")).toBeHidden();
+  await signInAs("operator");
+  await expect(signedInAs(page)).toHaveText("operator@example.org administrator");
+  await signInAs("stranger");
+  await expect(page.getByRole("alert")).toContainText("stranger@example.org is in no project here");
+  await signInAs("unverified");
+  await expect(page.getByRole("alert")).toContainText("has not verified");
+
+  people.student.groups = [];
+  await signInAs("student");
+  await expect(page.getByRole("alert")).toContainText("is in no project here");
+  expect(JSON.stringify(server.as(0, "project show vision"))).not.toContain("student");
+
+  await page.goto(`${server.url}/?code=stolen&state=another`);
+  await expect(page.getByRole("alert")).toContainText("not begun in this tab");
+});
+
+test("the API itself refuses a member an administrator's action", async ({ server, page }) => {
+  await server.start();
+  server.admin("project create vision --quota 1", `project add-member vision ${ada}`);
+  await server.signIn(page, ada);
+  await expect(page.getByRole("link", { name: "Prices" })).toBeHidden();
+  await page.goto(`${server.url}/#/audit`);
+  await expect(page.getByRole("alert")).toContainText(
+    "Only an administrator may read the audit log",
+  );
+  await page.goto(`${server.url}/#/prices`);
+  const refused = page.waitForResponse((response) => response.request().method() === "PUT");
+  await answer(page, "Set a price", {
+    "Model or size": "nvidia-a100-40gb",
+    "Credits an hour": "0",
+  });
+  expect((await refused).status()).toBe(403);
+  await expect(page.getByRole("alert")).toContainText("Only an administrator may");
+  expect(server.as(0, "price list")).toEqual([]);
+});
+
+test("an administrator sets a project up, and its manager runs it", async ({ server, page }) => {
+  await server.start();
+  await server.signIn(page, 0, "projects");
+  await answer(page, "New project", { Name: "vision", Quota: "1", Limit: "2" });
+  await answer(page, "Add a member", { Who: `${ada}`, Role: "manager" });
+  await answer(page, "Grant credits", { Amount: "250" });
+  await answer(page, "Change quota", { Quota: "1.5" });
+  await page.getByRole("link", { name: "Nodes" }).click();
+  await answer(page, "Drain", { Reason: "a new fan" });
+  await expect(page.getByRole("table")).toContainText("a new fan");
+  await button(page, "Put back in service").click();
+  await page.getByRole("link", { name: "Audit log" }).click();
+  await expect(page.getByRole("row", { name: "root grantCredits" })).toBeVisible();
+
+  await server.signIn(page, ada, "projects/vision");
+  await answer(page, "Add a member", { Who: `${bob}`, Limit: "0.5" });
+  await expect(page.getByRole("row", { name: `${bob} member 0.5` })).toBeVisible();
+  expect(server.as(0, "project show vision")).toMatchObject({
+    quota: 1.5,
+    limit: 2,
+    credits: "250",
+  });
+});

@@ -1,0 +1,134 @@
+#include "api/callers.h"
+
+#include "control/enclosures.h"
+#include "control/session_commands.h"
+#include "core/text.h"
+#include "os/accounts.h"
+#include "os/clock.h"
+#include "os/secrets.h"
+
+namespace tranche::api {
+namespace {
+
+using control::Controller;
+
+Result<> check_loaded(const Controller& controller) {
+  const auto& trouble = controller.store_trouble();
+  if (trouble && !controller.is_loaded()) return Failure(*trouble);
+  return {};
+}
+
+Result<> by_peer(Call& call, const UnixIdentity& peer) {
+  const auto uid = peer.uid;
+  if (uid >= ids_of_an_owner && call.read([&](const Controller& controller) {
+        return control::is_of_a_container(uid, controller.state());
+      })) {
+    return fail(Code::permission_denied,
+                "uid {} is a container's own, and no user of the server.\nUse a token, or run this "
+                "outside the container.",
+                uid);
+  }
+  call.caller = {os::account_of(uid).name, peer, uid == 0 || uid == geteuid()};
+  return {};
+}
+
+Result<> by_session(Call& call, const std::string& key) {
+  TRY(check_origin(call));
+  const auto session = TRY(call.read([&](const Controller& controller) -> Result<BrowserSession> {
+    TRY(check_loaded(controller));
+    for (const auto& cookie : call.request.cookies(name_of_cookie(call.request))) {
+      const auto* found = control::live_session(controller.state(), id_in(cookie), os::now());
+      if (found != nullptr && !found->is_link && found->hash == hash_of_session(cookie, key))
+        return *found;
+    }
+    return fail(Code::unauthenticated, "your session has ended.\nSign in again.");
+  }));
+  call.caller = TRY(caller_of(session.user, session.uid, session.administrator));
+  call.session = session.id;
+  call.token = session.token;
+  return {};
+}
+
+}  // namespace
+
+Result<> authenticate(Call& call) {
+  const auto& request = call.request;
+  if (request.peer) return by_peer(call, *request.peer);
+  constexpr std::string_view scheme = "bearer ";
+  if (lowercase(request.authorization).starts_with(scheme)) {
+    const auto token = TRY(token_of(*call.backend, request.authorization.substr(scheme.size())));
+    call.caller = TRY(caller_of(token.user, token.uid, token.administrator));
+    call.token = token.id;
+    return {};
+  }
+  // A page cannot give a WebSocket a header.
+  const auto key = request.headers.contains("upgrade") ? call.parameter("key").value_or("")
+                                                       : request.header("tranche-key");
+  if (!key.empty()) return by_session(call, key);
+  return fail(Code::unauthenticated,
+              "this needs a token.\nMake one on the server with `tranche token create`, and set "
+              "TRANCHE_TOKEN or send Authorization: Bearer TOKEN.");
+}
+
+Result<Token> token_of(const Backend& backend, std::string_view secret) {
+  const auto hash = os::hash_hex(trim(secret));
+  return backend.service->read([&](const Controller& controller) -> Result<Token> {
+    TRY(check_loaded(controller));
+    for (const auto& [id, token] : controller.state().tokens) {
+      if (token.hash == hash) return token;
+    }
+    return fail(
+        Code::unauthenticated,
+        "this token is unknown or revoked.\nMake another on the server: tranche token create");
+  });
+}
+
+Result<Caller> caller_of(const std::string& user, std::optional<std::uint32_t> uid,
+                         bool administrator) {
+  if (!uid) return Caller{user, std::nullopt, administrator};
+  const auto account = os::account_of(*uid);
+  if (account.name != user && (*uid != nobody_uid || user != os::account_of(0).name)) {
+    return fail(Code::unauthenticated,
+                "the account that this token was made for is gone or renamed.\nMake another on the "
+                "server: tranche token create");
+  }
+  return Caller{user, UnixIdentity{account.uid, account.gid, os::groups_of(account)},
+                administrator};
+}
+
+Result<http::Address> own_origin(const http::Request& request, const ConsoleSettings& settings) {
+  const auto host = lowercase(request.header("host"));
+  // A proxy may have ended TLS, or rewritten the host.
+  if (const auto& url = settings.url;
+      url && (url->authority() == host || url->origin() == request.header("origin")))
+    return *url;
+  return about("Host", http::Address::parse((request.over_tls ? "https://" : "http://") + host));
+}
+
+Result<> check_origin(const Call& call) {
+  const auto& request = call.request;
+  const auto origin = request.header("origin");
+  // A browser leaves it out only of a read by a page of the same origin, or of a navigation.
+  const auto site = request.header("sec-fetch-site");
+  if (origin.empty() ? site != "cross-site" && site != "same-site"
+                     : origin == TRY(own_origin(request, *call.backend->console)).origin())
+    return {};
+  return fail(Code::permission_denied,
+              "this came from {}, and not from the console's own pages.\nIf the console is behind "
+              "a proxy, set console.url to where browsers find it.",
+              origin.empty() ? "another site" : printable(origin));
+}
+
+std::string hash_of_session(std::string_view cookie, std::string_view key) {
+  return os::hash_hex(fmt::format("{} {}", cookie, key));
+}
+
+std::string name_of_cookie(const http::Request& request) {
+  return "tranche_session_" + os::hash_hex(request.header("host")).substr(0, 8);
+}
+
+std::string_view id_in(std::string_view secret) {
+  return secret.substr(0, secret.find('.'));
+}
+
+}  // namespace tranche::api

@@ -1,0 +1,31 @@
+#pragma once
+
+// Who a request is from.
+
+#include "api/call.h"
+
+namespace tranche::api {
+
+/// Fills in the call's caller, from the socket, a bearer token or a browser's session.
+Result<> authenticate(Call& call);
+
+Result<Token> token_of(const Backend& backend, std::string_view secret);
+/// It may ask NSS, so no lock must be held.
+Result<Caller> caller_of(const std::string& user, std::optional<std::uint32_t> uid,
+                         bool administrator);
+
+/// Where the browser that sent it believes the console to be.
+Result<http::Address> own_origin(const http::Request& request, const ConsoleSettings& settings);
+/// Refuses what a browser sends for a page that is not the console's.
+Result<> check_origin(const Call& call);
+
+/// A browser sends a host's cookies to all of its ports, where on a shared server anybody may
+/// listen. So a session has a second secret, its key, which the page keeps where only its origin
+/// can read it. Neither is of use alone.
+std::string hash_of_session(std::string_view cookie, std::string_view key);
+/// Servers on one host have different ones.
+std::string name_of_cookie(const http::Request& request);
+/// What precedes the dot of a link's secret, or of a cookie's.
+std::string_view id_in(std::string_view secret);
+
+}  // namespace tranche::api

@@ -1,0 +1,174 @@
+#include "api/ports.h"
+
+#include "api/callers.h"
+#include "api/visits.h"
+#include "control/access.h"
+#include "control/session_commands.h"
+#include "core/text.h"
+#include "http/proxy.h"
+#include "os/clock.h"
+#include "os/secrets.h"
+#include "runtime/network.h"
+
+namespace tranche::api {
+namespace {
+
+using control::Controller;
+
+constexpr std::chrono::seconds life_of_a_ticket{60};
+constexpr std::size_t length_of_mark = 20;
+constexpr std::string_view entrance = "/.tranche/enter?ticket=";
+constexpr const char* cookie_name = "tranche_port";
+
+struct Port {
+  std::string instance;
+  std::uint16_t number = 0;
+
+  static std::optional<Port> of_host(std::string_view host) {
+    const auto parts = split(host.substr(0, host.find('.')), '-');
+    if (parts.size() != 4 || parts[0] != "i" || parts[3].size() != length_of_mark)
+      return std::nullopt;
+    const auto number = parse_integer<std::uint16_t>(parts[2]);
+    if (!number) return std::nullopt;
+    return Port{fmt::format("i-{}", parts[1]), *number};
+  }
+
+  [[nodiscard]] std::string signed_by(const BrowserSession& session,
+                                      std::string_view purpose) const {
+    return os::signature_hex(session.hash, fmt::format("{} {} {}", instance, number, purpose));
+  }
+
+  /// Cookies go to every port of a host, so a neighbour must not be able to guess its name.
+  [[nodiscard]] std::string label(const BrowserSession& session) const {
+    return fmt::format("{}-{}-{}", instance, number,
+                       signed_by(session, "host").substr(0, length_of_mark));
+  }
+
+  /// SESSION.UNTIL.SIGNATURE: a ticket, or with a later end the cookie.
+  [[nodiscard]] std::string pass(const BrowserSession& session, Time until) const {
+    const auto end = std::to_string(until.time_since_epoch().count());
+    return fmt::format("{}.{}.{}", session.id, end, signed_by(session, end));
+  }
+};
+
+std::optional<BrowserSession> session_named(const Backend& backend, std::string_view id) {
+  return backend.service->read([&](const Controller& controller) -> std::optional<BrowserSession> {
+    const auto* session = control::live_session(controller.state(), id, os::now());
+    return session != nullptr ? std::optional(*session) : std::nullopt;
+  });
+}
+
+Result<BrowserSession> holder_of(const Backend& backend, const Port& port,
+                                 const std::vector<std::string>& passes) {
+  for (const auto& pass : passes) {
+    const auto parts = split(pass, '.');
+    if (parts.size() != 3) continue;
+    const Time until(Duration(parse_integer<std::int64_t>(parts[1]).value_or(0)));
+    const auto session = session_named(backend, parts[0]);
+    if (session && os::now() < until && os::are_same_secret(pass, port.pass(*session, until)))
+      return *session;
+  }
+  return fail(
+      Code::permission_denied,
+      "you are not signed in to this port.\nOpen it from the instance's page in the console.");
+}
+
+Result<os::Fd> connect_to(const Backend& backend, const Caller& caller, const Port& port) {
+  if (backend.is_cluster())
+    return control::only_on_one_server("opening a web port", "Use: kubectl port-forward");
+  const auto run = TRY(run_to_visit(backend, caller, port.instance));
+  // The kernel takes the connection in even while its listener is frozen.
+  TRY(visit(backend, run));
+  const auto pid = backend.bundle_of(run).init_pid();
+  if (auto socket = pid ? runtime::connect_inside(*pid, run.is_vm(), port.number) : os::Fd();
+      socket && *socket)
+    return socket;
+  return fail(Code::unavailable,
+              "nothing answers on port {0} of {1}.\nStart it there, listening on {2}:{0}.",
+              port.number, run.known_as(), run.is_vm() ? "0.0.0.0" : "127.0.0.1");
+}
+
+/// Another page may link to the port, and do nothing else with it.
+Result<> check_is_own_request(const http::Request& request, const std::string& own_origin) {
+  const auto site = request.header("sec-fetch-site");
+  const bool is_link = request.method == "GET" && request.header("sec-fetch-dest") == "document";
+  if (request.headers.contains("origin") ? request.header("origin") == own_origin
+                                         : is_link || (site != "cross-site" && site != "same-site"))
+    return {};
+  return fail(Code::permission_denied,
+              "this came from another site's page.\nOpen the port from the console.");
+}
+
+Result<http::Response> pass_through(const Backend& backend, const http::Request& request) {
+  const auto host = request.header("host");
+  const auto port = Port::of_host(host).value_or(Port{});
+  const auto& settings = *backend.console;
+  const bool is_tls = request.over_tls || (settings.url && settings.url->tls &&
+                                           host.find(".localhost") == std::string::npos);
+  if (request.target.starts_with(entrance)) {
+    const auto session = TRY(holder_of(backend, port, {request.target.substr(entrance.size())}));
+    // Lax, or the browser would keep it back from the redirect, which began at the console.
+    const auto cookie =
+        fmt::format("{}={}; Path=/; HttpOnly; SameSite=Lax{}", cookie_name,
+                    port.pass(session, session.expires_at), is_tls ? "; Secure" : "");
+    return http::Response{303, "", {{"Location", "/"}, {"Set-Cookie", cookie}}};
+  }
+  const auto session = TRY(holder_of(backend, port, request.cookies(cookie_name)));
+  TRY(check_is_own_request(request, (is_tls ? "https://" : "http://") + host));
+  if (request.headers.contains("transfer-encoding"))
+    return fail(Code::invalid_argument, "a body must have a length.\nSend Content-Length.");
+  const auto caller = TRY(caller_of(session.user, session.uid, session.administrator));
+  const http::Proxy proxy{port.number, is_tls, "tranche_"};
+  auto socket = TRY(connect_to(backend, caller, port));
+  http::Relay relay{std::move(socket), proxy.head_of(request),
+                    std::bind_front(&http::Proxy::rewritten, proxy)};
+  return http::Response{.relay = std::make_shared<http::Relay>(std::move(relay))};
+}
+
+Result<http::Response> link_to_port(const Call& call) {
+  const auto number = parse_integer<std::uint16_t>(call.names.at(1)).value_or(0);
+  if (number == 0) {
+    return fail(Code::invalid_argument, "\"{}\" is no port.\nWrite a number from 1 to 65535.",
+                printable(call.names.at(1)));
+  }
+  const auto run = TRY(run_to_visit(*call.backend, call.caller, call.names.at(0)));
+  const Port port{std::string(run.instance()), number};
+  const auto session = session_named(*call.backend, call.session);
+  if (!session) {
+    return fail(Code::invalid_state,
+                "a port's link is for a browser that is signed in.\nSign in to the console, or "
+                "reach the port through: tranche instance ssh");
+  }
+  TRY(connect_to(*call.backend, call.caller, port));
+  auto address = TRY(own_origin(call.request, *call.backend->console));
+  const auto domain = address.is_loopback() ? "localhost" : call.backend->console->ports_domain;
+  if (!domain) {
+    return fail(Code::invalid_state,
+                "this server has no domain for instances' ports.\nAsk an administrator to set "
+                "console.ports_domain, or reach the console through ssh -L.");
+  }
+  address.host = port.label(*session) + '.' + *domain;
+  return json_response({{"url", fmt::format("{}{}{}", address.origin(), entrance,
+                                            port.pass(*session, os::now() + life_of_a_ticket))}});
+}
+
+}  // namespace
+
+bool is_host_of_a_port(std::string_view host) {
+  return Port::of_host(host).has_value();
+}
+
+http::Response answer_for_port(const Backend& backend, const http::Request& request) {
+  auto response = pass_through(backend, request);
+  if (response) return *response;
+  // For a person, since it is shown in place of the page.
+  return {http::response_for(response.error()).status,
+          fmt::format("Tranche: {}\n", response.error().message),
+          {{"Content-Type", "text/plain; charset=utf-8"}}};
+}
+
+std::vector<Route> port_routes() {
+  return {{"linkToPort", link_to_port}};
+}
+
+}  // namespace tranche::api

@@ -1,0 +1,121 @@
+#include "oidc/provider.h"
+
+#include "core/text.h"
+#include "http/client.h"
+#include "os/clock.h"
+#include "os/secrets.h"
+
+namespace tranche::oidc {
+namespace {
+
+constexpr http::Patience patience{.longest = std::chrono::seconds(10), .most_bytes = 1U << 20U};
+
+std::string state_of(const std::string& verifier) {
+  return os::signature_hex(verifier, "state");
+}
+
+std::string nonce_of(const std::string& verifier) {
+  return os::signature_hex(verifier, "nonce");
+}
+
+Failure misbehaves(std::string_view how) {
+  return fail(Code::unavailable,
+              "the sign-in provider {}.\nTry again, or ask an administrator to check [oidc] in the "
+              "configuration.",
+              how);
+}
+
+Result<http::Url> protected_url(const std::string& text) {
+  auto url = http::Url::parse(text);
+  if (url && (url->address.tls || url->address.is_loopback())) return url;
+  return misbehaves(fmt::format("names \"{}\", which is no https URL", printable(text)));
+}
+
+/// A JSON object.
+Result<Json> ask(const std::string& endpoint, http::Request request) {
+  const auto url = TRY(protected_url(endpoint));
+  request.target = url.target;
+  request.headers["accept"] = "application/json";
+  const auto answered = http::exchange(url.address, request, patience);
+  if (!answered) return misbehaves("cannot be reached: " + answered.error().message);
+  const auto response = answered->value_or(http::Response{0});
+  auto body = parse_shallow_json(response.body);
+  if (response.status == 200 && body.is_object()) return body;
+  if (text_at(body, "error") == "invalid_grant")
+    return fail(Code::unauthenticated, "that sign-in has expired or been used.\nSign in again.");
+  return misbehaves(fmt::format("answers {} with status {} {}", url.target, response.status,
+                                printable(text_at(body, "error"))));
+}
+
+Result<Json> discover(const Settings& settings) {
+  const auto* slash = settings.issuer.ends_with('/') ? "" : "/";
+  auto described = TRY(ask(settings.issuer + slash + ".well-known/openid-configuration", {"GET"}));
+  const auto issuer = text_at(described, "issuer");
+  if (issuer == settings.issuer) return described;
+  return misbehaves(
+      fmt::format("calls itself \"{}\", and oidc.issuer must too", printable(issuer)));
+}
+
+http::Request request_for_tokens(const Settings& settings, const std::string& redirect_uri,
+                                 const Return& back) {
+  http::Target form{{},
+                    {{"grant_type", "authorization_code"},
+                     {"code", back.code},
+                     {"redirect_uri", redirect_uri},
+                     {"code_verifier", back.verifier}}};
+  http::Request request{.method = "POST",
+                        .headers = {{"content-type", "application/x-www-form-urlencoded"}}};
+  if (settings.client_secret.empty()) {
+    form.query["client_id"] = settings.client_id;
+  } else {
+    request.authorization = "Basic " + os::base64(http::percent_encoded(settings.client_id) + ':' +
+                                                  http::percent_encoded(settings.client_secret));
+  }
+  request.body = form.encoded_query();
+  return request;
+}
+
+}  // namespace
+
+Result<std::string> begin_sign_in(const Settings& settings, const std::string& redirect_uri,
+                                  const std::string& verifier) {
+  const auto endpoint = text_at(TRY(discover(settings)), "authorization_endpoint");
+  TRY(protected_url(endpoint));
+  const http::Target asked{{},
+                           {{"response_type", "code"},
+                            {"client_id", settings.client_id},
+                            {"redirect_uri", redirect_uri},
+                            {"scope", join(settings.scopes, " ")},
+                            {"state", state_of(verifier)},
+                            {"nonce", nonce_of(verifier)},
+                            {"code_challenge", os::sha256_base64url(verifier)},
+                            {"code_challenge_method", "S256"}}};
+  return endpoint + (endpoint.find('?') == std::string::npos ? '?' : '&') + asked.encoded_query();
+}
+
+Result<Person> finish_sign_in(const Settings& settings, const std::string& redirect_uri,
+                              const Return& back) {
+  if (back.verifier.empty() || back.state != state_of(back.verifier)) {
+    return fail(Code::unauthenticated,
+                "that sign-in was not begun in this tab.\nSign in again, from here.");
+  }
+  const auto described = TRY(discover(settings));
+  const auto tokens = TRY(
+      ask(text_at(described, "token_endpoint"), request_for_tokens(settings, redirect_uri, back)));
+  auto claims =
+      TRY(claims_in(text_at(tokens, "id_token"), settings, nonce_of(back.verifier), os::now()));
+  const auto endpoint = text_at(described, "userinfo_endpoint");
+  if (!endpoint.empty() &&
+      !(claims.contains(settings.user_claim) && claims.contains(settings.groups_claim))) {
+    auto more = TRY(
+        ask(endpoint, {.method = "GET",
+                       .authorization = "Bearer " + printable(text_at(tokens, "access_token"))}));
+    if (text_at(more, "sub") != text_at(claims, "sub"))
+      return misbehaves("describes somebody else");
+    more.update(claims);
+    claims = std::move(more);
+  }
+  return person_in(claims, settings);
+}
+
+}  // namespace tranche::oidc

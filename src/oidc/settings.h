@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace tranche::oidc {
+
+/// deploy/tranche.toml explains each.
+struct Settings {
+  std::string issuer;
+  std::string client_id;
+  /// Empty for a public client.
+  std::string client_secret;
+  std::string name = "your organisation";
+  std::vector<std::string> scopes{"openid", "email", "profile"};
+  std::string user_claim = "email";
+  std::string groups_claim = "groups";
+  /// Groups.
+  std::vector<std::string> administrators;
+  std::optional<std::string> local_domain;
+};
+
+}  // namespace tranche::oidc
