@@ -5,6 +5,8 @@ export default defineConfig({
   plugins: [pack()],
   esbuild: { jsx: "automatic" },
   build: {
+    // For an older one, esbuild rewrites a `||=` of xterm.js's into code that throws.
+    target: "es2022",
     write: false,
     emptyOutDir: false,
     assetsInlineLimit: 0,

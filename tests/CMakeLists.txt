@@ -16,6 +16,13 @@ target_link_libraries(unit_tests PRIVATE kube oidc outscale simulate runtime gua
   GTest::gmock GTest::gtest_main "${RAPIDCHECK_LIBRARY}")
 tranche_embed(unit_tests signed_requests "${CMAKE_CURRENT_SOURCE_DIR}/unit/signed_requests.json")
 
+file(GLOB sources CONFIGURE_DEPENDS simulation/*.cpp)
+add_executable(simulation ${sources})
+target_compile_options(simulation PRIVATE -O1)
+target_link_libraries(simulation PRIVATE control store)
+
+add_subdirectory(fuzz)
+
 add_executable(replay guard/replay.cpp)
 target_link_libraries(replay PRIVATE core fake_driver ${CMAKE_DL_LIBS})
 target_link_options(replay PRIVATE -Wl,--export-dynamic-symbol=syscall)

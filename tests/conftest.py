@@ -41,6 +41,8 @@ def program():
         prefix.chmod(0o755)
         for part in ("bin", "lib"):
             shutil.copytree(BUILD / part, prefix / part)
+        if watched := os.environ.get("TRANCHE_TEST_SERVER"):
+            shutil.copy(watched, prefix / "bin/watched-server")
         for path in prefix.rglob("*"):
             path.chmod(0o755)
         yield prefix / "bin" / "tranche"
@@ -97,6 +99,13 @@ def vm_image(program):
     path = program.parent.parent / "demo.qcow2"
     subprocess.run([ROOT / "scripts/demo-image", path], check=True)
     return path
+
+
+@pytest.fixture(scope="session")
+def packages():
+    """The tarball and the .deb."""
+    names = subprocess.check_output(ROOT / "scripts/package", text=True).split()
+    return [ROOT / name for name in sorted(names, key=lambda name: name.endswith(".deb"))]
 
 
 @pytest.fixture

@@ -176,9 +176,10 @@ class Server:
         (self.folder / "config.toml").write_text(text)
 
     def launch(self, listen="127.0.0.1:0"):
+        watched = self.program.with_name("watched-server")
         command = [
             *self.wrapper,
-            self.program,
+            watched if watched.exists() else self.program,
             "serve",
             "--state-dir",
             self.state,

@@ -26,7 +26,9 @@ export function counted(count: number, noun: string): string {
 
 export function rate(creditsPerHour: string | null | undefined): string {
   if (creditsPerHour == null) return none;
-  return Number(creditsPerHour) === 0 ? "free" : `${counted(Number(creditsPerHour), "credit")}/h`;
+  return Number(creditsPerHour) === 0
+    ? "no charge"
+    : `${counted(Number(creditsPerHour), "credit")}/h`;
 }
 
 export function duration(seconds: number | null | undefined): string {

@@ -44,6 +44,10 @@ test("launch a job, watch it, enter it, pause it and cancel it", async ({ server
   await type(page, "echo uid=$(id -u) $(nvidia-smi -L | wc -l) card; stty size");
   await expect(screen).toContainText(`uid=${ada} 1 card`);
   await expect(screen).toContainText(/card\s*\d\d 1\d\d/);
+  // What vim asks a terminal as it starts.
+  await type(page, String.raw`printf '\033[?12$p'; read -r reply; echo answered$?`);
+  await type(page, "");
+  await expect(screen).toContainText("answered0");
   await type(page, "exit");
   await expect(page.getByText("The shell has ended.")).toBeVisible();
 

@@ -58,7 +58,7 @@ class Router {
               .query = std::move(target.query)};
     if (known && operation->is_open) {
       TRY(check_origin(call));
-    } else if (!(known && operation->is_public && call.request.from_loopback)) {
+    } else if (!(known && operation->is_public && is_from_this_machine(call))) {
       TRY(authenticate(call));
     }
     if (!known) {

@@ -18,6 +18,24 @@ Result<> check_loaded(const Controller& controller) {
   return {};
 }
 
+/// A name and an identity. They are kept for a second, since NSS may ask a directory each time.
+std::pair<std::string, UnixIdentity> account_with(std::uint32_t uid) {
+  static std::mutex mutex;
+  static std::map<std::uint32_t, std::pair<std::string, UnixIdentity>> known;
+  static Duration stale_at{};
+  std::unique_lock locked(mutex);
+  if (const auto now = os::uptime(); now >= stale_at) {
+    known.clear();
+    stale_at = now + std::chrono::seconds(1);
+  }
+  if (known.contains(uid)) return known.at(uid);
+  locked.unlock();
+  const auto account = os::account_of(uid);
+  const UnixIdentity identity{account.uid, account.gid, os::groups_of(account)};
+  locked.lock();
+  return known[uid] = {account.name, identity};
+}
+
 Result<> by_peer(Call& call, const UnixIdentity& peer) {
   const auto uid = peer.uid;
   if (uid >= ids_of_an_owner && call.read([&](const Controller& controller) {
@@ -86,14 +104,13 @@ Result<Token> token_of(const Backend& backend, std::string_view secret) {
 Result<Caller> caller_of(const std::string& user, std::optional<std::uint32_t> uid,
                          bool administrator) {
   if (!uid) return Caller{user, std::nullopt, administrator};
-  const auto account = os::account_of(*uid);
-  if (account.name != user && (*uid != nobody_uid || user != os::account_of(0).name)) {
+  const auto [name, identity] = account_with(*uid);
+  if (name != user && (*uid != nobody_uid || user != account_with(0).first)) {
     return fail(Code::unauthenticated,
                 "the account that this token was made for is gone or renamed.\nMake another on the "
                 "server: tranche token create");
   }
-  return Caller{user, UnixIdentity{account.uid, account.gid, os::groups_of(account)},
-                administrator};
+  return Caller{user, identity, administrator};
 }
 
 Result<http::Address> own_origin(const http::Request& request, const ConsoleSettings& settings) {
@@ -103,6 +120,16 @@ Result<http::Address> own_origin(const http::Request& request, const ConsoleSett
       url && (url->authority() == host || url->origin() == request.header("origin")))
     return *url;
   return about("Host", http::Address::parse((request.over_tls ? "https://" : "http://") + host));
+}
+
+bool is_from_this_machine(const Call& call) {
+  const auto& request = call.request;
+  const auto& url = call.backend->console->url;
+  const bool is_proxied =
+      url && !url->is_loopback() &&
+      (url->authority() == lowercase(request.header("host")) ||
+       request.headers.contains("x-forwarded-for") || request.headers.contains("forwarded"));
+  return request.from_loopback && !is_proxied;
 }
 
 Result<> check_origin(const Call& call) {

@@ -16,6 +16,8 @@ Result<Caller> caller_of(const std::string& user, std::optional<std::uint32_t> u
 
 /// Where the browser that sent it believes the console to be.
 Result<http::Address> own_origin(const http::Request& request, const ConsoleSettings& settings);
+/// On loopback, and not by way of a proxy that the console is behind.
+bool is_from_this_machine(const Call& call);
 /// Refuses what a browser sends for a page that is not the console's.
 Result<> check_origin(const Call& call);
 

@@ -1,10 +1,10 @@
 #include "advisor/describe.h"
 #include "advisor/view.h"
 #include "api/call.h"
-#include "api/places.h"
 #include "control/quotes.h"
 #include "hub/find_model.h"
 #include "os/clock.h"
+#include "os/places.h"
 
 namespace tranche::api {
 namespace {
@@ -43,7 +43,7 @@ Result<advisor::Model> model_in(const Call& call) {
                 "this server asks no hub for models.\nGive the model's config.json.");
   }
   // Each blocks a worker while the hub answers.
-  static Places places("estimates", 2, 4);
+  static const os::Places places("estimates", 2, 4);
   const auto place = TRY(places.take(call.caller.name));
   return hub::find_public_model(*hub, call.body["model"].get<std::string>());
 }

@@ -4,9 +4,9 @@
 #include <list>
 #include <thread>
 
-#include "api/places.h"
 #include "control/controller.h"
 #include "os/fd.h"
+#include "os/places.h"
 
 namespace tranche::api {
 
@@ -25,12 +25,12 @@ class Events {
  private:
   struct Listener {
     os::Fd stream;
-    Places::Place place;
+    os::Places::Place place;
   };
 
   void run(const std::stop_token& stopped);
 
-  Places places_{"streams of events", 64, 2000};
+  os::Places places_{"streams of events", 64, 2000};
   std::mutex mutex_;
   std::condition_variable_any has_news_;
   control::Revisions latest_;

@@ -7,6 +7,7 @@
 #include "core/text.h"
 #include "http/proxy.h"
 #include "os/clock.h"
+#include "os/places.h"
 #include "os/secrets.h"
 #include "runtime/network.h"
 
@@ -120,8 +121,11 @@ Result<http::Response> pass_through(const Backend& backend, const http::Request&
   const auto caller = TRY(caller_of(session.user, session.uid, session.administrator));
   const http::Proxy proxy{port.number, is_tls, "tranche_"};
   auto socket = TRY(connect_to(backend, caller, port));
-  http::Relay relay{std::move(socket), proxy.head_of(request),
-                    std::bind_front(&http::Proxy::rewritten, proxy)};
+  static const os::Places places("requests to web ports", 256, 2048);
+  auto rewrite = [proxy, place = TRY(places.take(caller.name))](std::string_view head) {
+    return proxy.rewritten(head);
+  };
+  http::Relay relay{std::move(socket), proxy.head_of(request), std::move(rewrite)};
   return http::Response{.relay = std::make_shared<http::Relay>(std::move(relay))};
 }
 

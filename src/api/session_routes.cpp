@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "api/callers.h"
-#include "api/places.h"
+#include "api/failed_sign_ins.h"
 #include "control/access.h"
 #include "control/member_commands.h"
 #include "control/session_commands.h"
@@ -11,6 +11,7 @@
 #include "oidc/provider.h"
 #include "os/accounts.h"
 #include "os/clock.h"
+#include "os/places.h"
 #include "os/secrets.h"
 
 namespace tranche::api {
@@ -44,6 +45,11 @@ Result<http::Address> console_address(const Backend& backend) {
 }
 
 Result<http::Response> create_link(const Call& call) {
+  if (!call.session.empty()) {
+    return fail(Code::permission_denied,
+                "a session cannot make a link, which would outlast it.\nUse the server's socket, "
+                "or a token.");
+  }
   const auto address = TRY(call.on_socket || call.backend->console->url
                                ? console_address(*call.backend)
                                : own_origin(call.request, *call.backend->console));
@@ -79,7 +85,7 @@ Result<http::Response> get_ways(const Call& call) {
 /// blocks a worker, so few run at once.
 template <typename Errand>
 auto ask_provider(const Call& call, Errand errand) -> decltype(errand(oidc::Settings(), "")) {
-  static Places places("sign-ins with the provider", 6, 6);
+  static const os::Places places("sign-ins with the provider", 6, 6);
   const auto& provider = call.backend->console->provider;
   if (!provider) {
     return fail(Code::invalid_state,
@@ -187,6 +193,10 @@ Result<http::Response> sign_in(const Call& asked) {
   auto call = asked;
   auto session = TRY(by_proof(call));
   call.deed.user = TRY(caller_of(session.user, session.uid, session.administrator)).name;
+  // Its cookie is about to be overwritten, after which nobody could sign it out.
+  auto before = asked;
+  const auto replaced = authenticate(before) ? before.session : "";
+
   const auto life = call.backend->console->session_time;
   session.id = new_id();
   const auto cookie = session.id + '.' + os::random_hex(24);
@@ -196,6 +206,7 @@ Result<http::Response> sign_in(const Call& asked) {
   session.expires_at = os::now() + life;
   TRY(call.commit([&](const Controller& controller, Time now) -> Result<std::vector<Change>> {
     auto changes = control::add_session(session, controller.state(), now);
+    if (!replaced.empty()) changes.emplace_back(EndedSession{replaced});
     // It is looked for again, since two browsers may have come with it at once.
     if (call.body.contains("link"))
       changes.emplace_back(EndedSession{TRY(by_link(call, controller.state(), now)).id});
@@ -204,6 +215,26 @@ Result<http::Response> sign_in(const Call& asked) {
   auto response = json_response({{"key", key}, {"expires_at", to_text(session.expires_at)}}, 201);
   response.headers["Set-Cookie"] = cookie_with(call, cookie, life);
   return response;
+}
+
+/// A good link or token always works, since everybody behind a proxy has one address, and neither
+/// can be guessed. The provider is not asked on behalf of an address that keeps failing.
+Result<http::Response> sign_in_within_limit(const Call& call) {
+  static FailedSignIns failures;
+  const bool is_over = failures.are_too_many(call.request.address, os::uptime());
+  if (!is_over || !call.body.contains("code")) {
+    auto response = sign_in(call);
+    if (response || response.error().code != Code::unauthenticated) return response;
+    failures.note(call.request.address, os::uptime());
+    if (!is_over) return response;
+  }
+  auto refusal = http::response_for(
+      {Code::unavailable, fmt::format("{} sign-ins from your address have failed within a "
+                                      "minute.\nWait for one, and try again.",
+                                      FailedSignIns::most)});
+  refusal.status = 429;
+  refusal.headers["Retry-After"] = "60";
+  return refusal;
 }
 
 Result<http::Response> describe_caller(const Call& call) {
@@ -244,7 +275,7 @@ Result<http::Response> sign_out(const Call& call) {
 
 std::vector<Route> session_routes() {
   return {{"createSignInLink", create_link},    {"getWaysToSignIn", get_ways},
-          {"beginSignIn", begin_with_provider}, {"signIn", sign_in},
+          {"beginSignIn", begin_with_provider}, {"signIn", sign_in_within_limit},
           {"getCaller", describe_caller},       {"signOut", sign_out}};
 }
 

@@ -8,6 +8,7 @@
 #include "control/job_lookup.h"
 #include "os/accounts.h"
 #include "os/background.h"
+#include "os/places.h"
 #include "os/unix_socket.h"
 #include "runtime/terminal.h"
 
@@ -41,7 +42,7 @@ std::string shell_of(const Caller& caller) {
 }
 
 Result<http::Response> open_terminal(const Call& call, const Job& job) {
-  static Places places("terminals", 32, 500);
+  static const os::Places places("terminals", 32, 500);
   if (call.backend->is_cluster()) return refuse_entry(call, job);
   TRY(control::check_may_enter(call.caller, job));
   TRY(check_is_upgrade(call));

@@ -6,6 +6,7 @@
 
 #include "control/carry_out.h"
 #include "os/clock.h"
+#include "os/durable.h"
 #include "os/secrets.h"
 #include "runtime/vm.h"
 #include "runtime/vm_images.h"
@@ -118,10 +119,9 @@ Result<Image> Uploads::adopt(const Caller& caller, const std::string& id,
                              const control::VmImageOrder& order, Bytes size, const Deed& deed) {
   TRY(check_size(size.count));
   const auto file = TRY(os::open_file(folder_ / id, O_WRONLY));
-  if (ftruncate(file.get(), size.count) != 0 || fsync(file.get()) != 0 ||
-      fsync(TRY(os::open_file(folder_, O_RDONLY)).get()) != 0) {
+  if (ftruncate(file.get(), size.count) != 0 || fsync(file.get()) != 0)
     return os::cannot("keep the image");
-  }
+  TRY(os::sync(folder_));
   const auto found = TRY(runtime::inspect_image(folder_ / id));
   return control::carry_out(*service_, deed, [&](control::Draft& draft) -> Result<Image> {
     auto image = TRY(control::vm_image_for(caller, draft, order));

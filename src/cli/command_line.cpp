@@ -6,6 +6,8 @@
 
 #include "cli/commands.h"
 #include "cli/local_commands.h"
+#include "cli/print.h"
+#include "cli/reference.h"
 #include "cli/verbs.h"
 #include "core/text.h"
 #include "core/version.h"
@@ -17,34 +19,26 @@ namespace {
 constexpr int wrong_usage = 2;
 constexpr const char* id_help = "A job's or an array's id, or the name of one of yours";
 
-/// With ours for it, if it is one that a hand used to Slurm would type.
-std::string unknown_run_flag(const std::string& typed) {
-  static const std::map<std::string, std::string> ours{{"--gres", "--gpus"},
-                                                       {"--gpu", "--gpus"},
-                                                       {"-G", "--gpus"},
-                                                       {"--gpu-mem", "--gpu-memory"},
-                                                       {"--mem", "--memory"},
-                                                       {"--cpus-per-task", "--cpus"},
-                                                       {"-c", "--cpus"},
-                                                       {"-t", "--time"},
-                                                       {"--job-name", "--name"},
-                                                       {"-J", "--name"},
-                                                       {"--account", "--project"},
-                                                       {"-A", "--project"},
-                                                       {"--dependency", "--after"},
-                                                       {"--nice", "--priority"},
-                                                       {"-a", "--array"},
-                                                       {"--error", "--output"}};
-  const auto found = ours.find(typed.substr(0, typed.find('=')));
-  return fmt::format("`tranche run` takes no \"{}\"{}", typed,
-                     found == ours.end() ? "" : ". Use " + found->second);
-}
-
 /// `--gpu-memory` is the API's `gpu_memory`.
 std::string key_of(const std::string& flag) {
   auto key = flag.substr(flag.find("--") + 2);
   std::ranges::replace(key, '-', '_');
   return key;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): commands are nested two deep.
+Syntax syntax_of(const CLI::App& app) {
+  Syntax syntax{app.get_name(), app.get_description()};
+  for (const auto* option : app.get_options()) {
+    const bool has_value = option->nonpositional() && option->get_items_expected_max() > 0;
+    const auto& letters = option->get_snames();
+    syntax.options.push_back({option->get_name(), has_value ? option->get_type_name() : "",
+                              option->get_description(),
+                              letters.empty() ? "" : '-' + letters.front()});
+  }
+  for (const auto* command : app.get_subcommands({}))
+    syntax.commands.push_back(syntax_of(*command));
+  return syntax;
 }
 
 /// The grammar. Only one command is ever parsed, so they all share these variables.
@@ -68,11 +62,22 @@ class CommandLine {
     for (const auto& noun : administration_nouns()) add_noun(noun);
     for (const auto& noun : {access_key_noun(), credits_noun(), price_noun()}) add_noun(noun);
     for (const auto& verb : report_verbs()) add_verb(app_, verb);
+    for (const auto& verb : backup_verbs()) add_verb(app_, verb);
     local_.add_simulations(add_group("simulate", "Try the scheduler on a trace, with no server"));
     local_.add_serve(app_);
   }
 
   int dispatch(std::vector<std::string> arguments) {
+    // These two are for deploy/completion and the build, and not for people.
+    if (!arguments.empty() && arguments.front() == "--complete") {
+      for (const auto& word : completions(syntax_of(app_), std::span(arguments).subspan(1)))
+        print(word + '\n');
+      return 0;
+    }
+    if (arguments == Ids{"--manual-page"}) {
+      print(manual_page(syntax_of(app_)));
+      return 0;
+    }
     if (!arguments.empty() && arguments.front() == "help") {
       arguments.erase(arguments.begin());
       arguments.emplace_back("--help");
@@ -170,78 +175,20 @@ class CommandLine {
   }
 
   void add_run() {
-    auto& run = add(
-        app_, "run", "Run a command on a slice of a GPU",
-        [this](Session& session) {
-          run_.fields = fields_;
-          return run_job(session, run_);
-        },
-        launch::own_failure_status);
+    auto& run = add_verb(app_, run_verb());
     run.prefix_command();
     run.footer("The command comes last:\n  tranche run --gpu-memory 10GiB -- python train.py");
-    run.add_option("--gpus", run_.gpus,
-                   "Cards, or shares on that many cards; 0 for none (default 1)")
-        ->type_name("N")
-        ->check([](const std::string& text) {
-          return parse_integer<int>(text).value_or(-1) >= 0
-                     ? ""
-                     : "write a whole number. For a part of a card, use --gpu-memory";
-        });
-    add_field(run, "--gpu-memory", "SIZE", "A share of this size, in place of a whole card");
-    add_field(run, "--gpu-compute", "PERCENT",
-              "A share's part of a busy card's time (default: its part of the memory)");
-    run.add_flag("--strict-compute", run_.strict_compute,
-                 "No more than that, even of an idle card");
-    add_field(run, "--gpu-model", "MODEL",
-              "Only this model, or any of a list; see `tranche status`");
-    add_field(run, "--mig", "PROFILE", "One MIG partition, such as 1g.10gb");
-    add_field(run, "--cpus", "N",
-              "At most this many CPUs (default: a weight that follows the slice)");
-    add_field(run, "--memory", "SIZE", "Host memory (default: follows the slice)");
-    add_field(run, "--size", "TYPE", "The GPUs, CPUs and memory of one of `tranche sizes`");
-    add_field(run, "--image", "REF", "Run it in a container of this OCI image");
-    add_field(run, "--disk", "SIZE", "What that container may write (default 50GiB)");
-    run.add_option("--volume", run_.volumes, "Let that container see this folder of yours")
-        ->type_name("DIR[:TARGET][:ro]")
-        ->allow_extra_args(false);
-    add_field(run, "--time", "DURATION", "End it after this long: 90s, 1h30m, 01:30:00");
-    add_field(run, "--grace", "DURATION", "From SIGTERM to SIGKILL when it is ended (default 10s)");
-    add_field(run, "--name", "NAME", "A name to use in place of its id");
-    add_field(run, "--project", "NAME", "The project that it counts against (default: your first)");
-    add_field(run, "--priority", "N",
-              "Among your own waiting jobs, the higher goes first (default 0)");
-    add_field(run, "--array", "TASKS",
-              "One job for each, with TRANCHE_ARRAY_TASK_ID set: 0-99, or 0-99%8 for 8 at a time");
-    add_field(run, "-o,--output", "FILE",
-              "Write its output here; %j is its number, %A and %a its array and task");
-    run.add_option("--after", run_.after, "Start once that job or array has succeeded")
-        ->type_name("ID")
-        ->allow_extra_args(false);
-    run.add_option("--after-any", run_.after_any, "Start once it has ended, in any way")
-        ->type_name("ID")
-        ->allow_extra_args(false);
-    run.add_flag("--no-preempt", run_.no_preempt,
-                 "Never take its GPUs back; it must fit the quota");
-    run.add_flag_callback(
-        "--no-pause", [this] { run_.pause = false; },
-        "If its GPUs are taken back, start again rather than pause");
-    run.add_flag("--no-requeue", run_.no_requeue,
-                 "If they are, fail rather than pause or start again");
-    run.add_flag_callback(
-           "--pause", [this] { run_.pause = true; },
-           "With --no-requeue: fail only if it cannot be paused")
-        ->excludes("--no-pause");
-    run.add_flag("-d,--detach", run_.detach, "Print its id and return at once");
-    run.add_flag("--no-wait", run_.no_wait, "Refuse it rather than queue it");
+    run.get_option("--gpus")->check([](const std::string& text) {
+      return parse_integer<int>(text).value_or(-1) >= 0
+                 ? ""
+                 : "write a whole number. For a part of a card, use --gpu-memory";
+    });
+    run.get_option("--pause")->excludes("--no-pause");
     run.parse_complete_callback([this, &run] {
-      auto& command = run_.command = run.remaining();
-      if (!command.empty() && command.front().starts_with('-')) {
-        throw CLI::ValidationError(unknown_run_flag(command.front()));
-      }
-      const bool only_after_dashes = command.empty() && !after_dashes_.empty();
-      command.insert(command.end(), after_dashes_.begin() + (only_after_dashes ? 1 : 0),
-                     after_dashes_.end());
-      if (command.empty()) throw CLI::ValidationError("there is no command to run");
+      ids_ = run.remaining();
+      if (!ids_.empty() && ids_.front().starts_with('-'))
+        throw CLI::ValidationError(unknown_run_flag(ids_.front()));
+      if (words().empty()) throw CLI::ValidationError("there is no command to run");
     });
   }
 
@@ -358,7 +305,7 @@ class CommandLine {
     return words;
   }
 
-  void add_verb(CLI::App& parent, const Verb& verb) {
+  CLI::App& add_verb(CLI::App& parent, const Verb& verb) {
     auto& app = add(
         parent, verb.name, verb.help,
         [this, run = verb.run](Session& session) {
@@ -368,6 +315,7 @@ class CommandLine {
         },
         verb.runs_a_command ? launch::own_failure_status : failed);
     for (const auto& flag : verb.flags) add_flag(app, flag);
+    return app;
   }
 
   void add_noun(const Noun& noun) {
@@ -380,7 +328,6 @@ class CommandLine {
   Common common_;
   LocalCommands local_{common_, action_};
   Fields fields_;
-  RunOptions run_;
   std::vector<std::string> after_dashes_;
   Arguments typed_;
   Ids ids_;

@@ -25,21 +25,6 @@ using Fields = std::map<std::string, std::string>;
 
 using Ids = std::vector<std::string>;
 
-struct RunOptions {
-  std::vector<std::string> command;
-  Fields fields;
-  std::optional<int> gpus;
-  std::vector<std::string> volumes;
-  bool detach = false;
-  bool no_wait = false;
-  bool no_preempt = false;
-  bool no_requeue = false;
-  std::optional<bool> pause;
-  bool strict_compute = false;
-  Ids after;
-  Ids after_any;
-};
-
 /// Jobs by their ids, or else unfinished ones by `filters`: project, user and state.
 struct Selection {
   Ids ids;
@@ -61,7 +46,6 @@ int execute(const Common& common, int failure_status,
 /// Prints the error as the flags ask, and returns `status`.
 int refuse(const Common& common, const Error& error, int status);
 
-Result<int> run_job(Session& session, const RunOptions& options);
 Result<int> list_jobs(Session& session, const Fields& filters, bool all);
 Result<int> show_job(Session& session, const std::string& id);
 Result<int> explain_job(Session& session, const std::string& id);

@@ -6,22 +6,22 @@
 namespace tranche::cli {
 namespace {
 
-Result<int> sign_out(Session& session, const Arguments& typed) {
-  session.present(TRY(session.call("DELETE", {{"session"}, typed.fields})), [](const Json& done) {
+Result<int> sign_out(Session& session, const Fields& whose) {
+  session.present(TRY(session.call("DELETE", {{"session"}, whose})), [](const Json& done) {
     return fmt::format("ended {} sessions and links\n", shown(done.at("ended")));
   });
   return 0;
 }
 
 Result<int> print_link(Session& session, const Arguments& typed) {
-  if (typed.has("sign_out")) return sign_out(session, typed);
-  Json wanted{{"administrator", typed.has("admin")}};
+  auto whose = typed.fields;
   const auto before_sudo = os::environment_variable("SUDO_USER");
-  if (typed.fields.contains("user")) {
-    wanted["user"] = typed.fields.at("user");
-  } else if (geteuid() == 0 && session.is_local() && !before_sudo.empty()) {
-    wanted = {{"user", before_sudo}, {"administrator", true}};
-  }
+  const bool is_by_sudo =
+      whose.empty() && geteuid() == 0 && session.is_local() && !before_sudo.empty();
+  if (is_by_sudo) whose["user"] = before_sudo;
+  if (typed.has("sign_out")) return sign_out(session, whose);
+  auto wanted = body_of(whose);
+  wanted["administrator"] = is_by_sudo || typed.has("admin");
   const auto link = TRY(session.call("POST", {{"sign-in-links"}}, wanted));
   if (session.wants_json()) {
     print_json(link);

@@ -6,11 +6,11 @@
 #include <thread>
 
 #include "cli/attach.h"
-#include "cli/commands.h"
 #include "cli/follow.h"
 #include "cli/images.h"
 #include "cli/inheritance.h"
 #include "cli/print.h"
+#include "cli/verbs.h"
 #include "core/text.h"
 #include "os/signals.h"
 #include "os/unix_socket.h"
@@ -20,16 +20,15 @@ namespace {
 
 using namespace std::chrono_literals;
 
-bool attaches(const RunOptions& options) {
-  return !options.detach && !options.fields.contains("array");
+bool attaches(const Arguments& options) {
+  return !options.has("detach") && !options.fields.contains("array");
 }
 
 /// Each may be several, as in Slurm's afterok:12:13.
-Json dependencies_in(const RunOptions& options) {
+Json dependencies_in(const Arguments& options) {
   auto dependencies = Json::object();
-  for (const auto& [given, lists] :
-       {std::pair("after", options.after), std::pair("after_any", options.after_any)}) {
-    for (const auto& list : lists) {
+  for (const auto* given : {"after", "after_any"}) {
+    for (const auto& list : options.all(given)) {
       const bool as_slurm = list.starts_with("afterok:") || list.starts_with("afterany:");
       const auto* key = list.starts_with("afterany:") ? "after_any" : given;
       const auto ids =
@@ -42,27 +41,30 @@ Json dependencies_in(const RunOptions& options) {
   return dependencies;
 }
 
-Json request_for(const RunOptions& options) {
+Json request_for(const Arguments& options) {
   auto request = body_of(options.fields);
-  request.update({{"command", options.command}, {"no_wait", options.no_wait}});
+  request.update({{"command", options.words}, {"no_wait", options.has("no_wait")}});
   request.update(dependencies_in(options));
-  if (options.gpus) request["gpus"] = *options.gpus;
-  if (!options.volumes.empty()) request["volumes"] = absolute_volumes(options.volumes);
-  if (options.no_preempt) request["no_preempt"] = true;
-
-  if (options.strict_compute) request["strict_compute"] = true;
+  if (options.fields.contains("gpus"))
+    request["gpus"] = parse_integer<int>(options.fields.at("gpus")).value_or(-1);
+  if (options.lists.contains("volume"))
+    request["volumes"] = absolute_volumes(options.all("volume"));
+  for (const auto* toggle : {"no_preempt", "strict_compute"}) {
+    if (options.has(toggle)) request[toggle] = true;
+  }
   // Somebody at a terminal would rather be told than have it start again later.
   const bool on_terminal =
       attaches(options) && (isatty(STDIN_FILENO) != 0 || isatty(STDOUT_FILENO) != 0);
-  if (options.no_requeue || on_terminal) request["no_requeue"] = true;
-  if (options.pause || on_terminal) request["pause"] = options.pause.value_or(!options.no_requeue);
+  if (on_terminal || options.has("no_requeue")) request["no_requeue"] = true;
+  if (on_terminal) request["pause"] = !options.has("no_requeue");
+  if (options.has("pause") || options.has("no_pause")) request["pause"] = options.has("pause");
   return request;
 }
 
 /// Saves the caller's context where the job's `init` will find it. The file stays locked for as
 /// long as the descriptor is open, which is how the server knows that its caller is still there.
-Result<os::Fd> stage_context(Session& session, const RunOptions& options, Json& request) {
-  const auto context = TRY(inherited_context(options.command));
+Result<os::Fd> stage_context(Session& session, const Arguments& options, Json& request) {
+  const auto context = TRY(inherited_context(options.words));
   const auto staged = TRY(session.call("POST", {{"contexts"}}));
   auto file = TRY(os::open_file(staged.at("path").get<std::string>(), O_WRONLY | O_NOFOLLOW));
   // An attached job does not outlive the machine, so only a detached one's must be on disk.
@@ -76,7 +78,7 @@ Result<os::Fd> stage_context(Session& session, const RunOptions& options, Json& 
   return file;
 }
 
-Result<Json> submit(Session& session, const RunOptions& options, const Json& request) {
+Result<Json> submit(Session& session, const Arguments& options, const Json& request) {
   auto job = session.call("POST", {{"jobs"}}, request);
   // On the socket the server has just answered, so it may have gone after its commit.
   if (job || !session.lost_contact() || !session.is_local() || attaches(options)) return job;
@@ -195,7 +197,7 @@ class Run {
 
 }  // namespace
 
-Result<int> run_job(Session& session, const RunOptions& options) {
+Result<int> run_job(Session& session, const Arguments& options) {
   auto request = request_for(options);
   if (request.contains("image"))
     request["image"] = TRY(pull_image(session, request["image"])).at("id");
@@ -206,14 +208,14 @@ Result<int> run_job(Session& session, const RunOptions& options) {
   const os::Signals ending(unless_ignored({SIGINT, SIGTERM, SIGHUP, SIGQUIT}));
   const auto job = TRY(submit(session, options, request));
 
-  if (options.detach && session.wants_json()) {
+  if (options.has("detach") && session.wants_json()) {
     print_json(job);
     return 0;
   }
   if (session.simulated() && isatty(STDERR_FILENO) != 0) tell("the cards are simulated.");
   tell_price(job);
   if (job.at("state") == "queued") tell(job.at("message").get<std::string>());
-  if (options.detach) {
+  if (options.has("detach")) {
     if (const auto notice = optional_at<std::string>(job, "notice")) tell(*notice);
     print(shown(job.at("id")) + '\n');
     return 0;

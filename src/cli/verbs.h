@@ -70,6 +70,10 @@ struct Noun {
   std::vector<Verb> verbs;
 };
 
+Verb run_verb();
+Result<int> run_job(Session& session, const Arguments& options);
+/// What to say of it: with ours for it, if it is one that a hand used to Slurm would type.
+std::string unknown_run_flag(const std::string& typed);
 Noun instance_noun();
 /// `suspend` and `resume`: for a job or an instance, and for an instance alone.
 std::vector<Verb> pause_verbs();
@@ -90,6 +94,8 @@ Noun credits_noun();
 Noun price_noun();
 Noun pool_noun();
 Noun store_noun();
+/// `backup` and `restore`.
+std::vector<Verb> backup_verbs();
 /// Projects, departments, pools, nodes, tokens and the store.
 std::vector<Noun> administration_nouns();
 

@@ -57,6 +57,13 @@ Result<> Controller::load() {
   return {};
 }
 
+void Controller::note_exits(Time now) {
+  for (const auto& [id, job] : state_.jobs) {
+    if (const auto exit = job.attempt ? runtime_->exit_of(job) : std::nullopt)
+      exits_.try_emplace(id, exit->at.value_or(now));
+  }
+}
+
 void Controller::record(Change change) {
   const auto* job = std::get_if<Job>(&change);
   if (job != nullptr && job->id > state_.last_job && workload_.observe(job->request)) {
@@ -176,10 +183,7 @@ bool Controller::awaits_inquest(const Job& job, const runtime::Exit& exit, Time 
     inquests_.erase(job.id);
     return false;
   }
-  const auto inquest = inquests_
-                           .try_emplace(job.id, Inquest{.until = now + longest_inquest,
-                                                        .exited_at = exit.at.value_or(now)})
-                           .first;
+  const auto inquest = inquests_.try_emplace(job.id, Inquest{.until = now + longest_inquest}).first;
   if (inquest->second.samples_left > 0 && now < inquest->second.until) return true;
   inquests_.erase(inquest);
   return false;
@@ -196,7 +200,9 @@ void Controller::review(const Job& job, Time now) {
                          std::nullopt, now};
     record(std::move(abandoned));
   } else if (const auto exit = runtime_->exit_of(job)) {
+    exits_.try_emplace(job.id, exit->at.value_or(now));
     if (awaits_inquest(job, *exit, now)) return;
+    exits_.erase(job.id);
     count_recent_use(job, exit->at.value_or(now));
     auto ended = after_exit(job, *exit, now);
     if (!ended.outcome) requeued_.push_back(job);
@@ -273,6 +279,7 @@ void Controller::act(Time now) {
   std::set<JobId> arrays;
   for (const auto& [id, job] : state_.jobs) {
     if (!job.outcome) continue;
+    exits_.erase(id);
     runtime_->remove_attempt(job);
     // An array's tasks share one.
     if (!job.task || (arrays.insert(job.task->array.first).second &&
@@ -302,6 +309,7 @@ Result<> Controller::undo_uncommitted(Time now) {
   const auto before = std::exchange(state_, {});
   requeued_.clear();
   inquests_.clear();
+  exits_.clear();
   loaded_ = false;
   pause_inquests_.clear();
   TRY(load());

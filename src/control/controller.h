@@ -36,6 +36,10 @@ class Controller {
   /// Must succeed before `record`. It reads the store at first, and again after a failed commit.
   Result<> load();
 
+  /// Call it before a round's commands, so that one which posts charges does not charge a job for
+  /// the time since it ended. After a crash or a full disk that can be long.
+  void note_exits(Time now);
+
   /// Takes effect in `state()` now, and is committed by the next `settle`.
   void record(Change change);
   void observe(Sample sample, Time now);
@@ -105,7 +109,6 @@ class Controller {
     /// The first may have been taken before the job ended.
     int samples_left = 2;
     Time until;
-    Time exited_at;
   };
 
   [[nodiscard]] bool awaits_inquest(const Job& job, const runtime::Exit& exit, Time now);
@@ -156,6 +159,8 @@ class Controller {
   std::vector<std::optional<Time>> outside_since_;
   /// With their cards, until what follows from them is committed.
   std::vector<std::pair<std::size_t, Xid>> xids_;
+  /// Of the attempts that have ended, until that is recorded.
+  std::map<JobId, Time> exits_;
   std::map<JobId, Inquest> inquests_;
   std::map<JobId, Inquest> pause_inquests_;
   /// Of the runs that their projects would have paused.

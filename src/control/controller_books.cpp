@@ -39,7 +39,7 @@ void Controller::measure_tabs(Duration length) {
 
 billing::Books Controller::books(Time now) const {
   billing::Books books{state_, settings_.calendar, {now, runtime_->boot_id(), runtime_->uptime()}};
-  for (const auto& [id, inquest] : inquests_) books.exits[id] = inquest.exited_at;
+  books.exits = exits_;
   return books;
 }
 

@@ -171,6 +171,8 @@ Result<> start_instance(Draft& draft, const Caller& caller, const std::string& n
 Result<> stop_instance(Draft& draft, const Caller& caller, const std::string& name, bool at_once,
                        Sequel sequel) {
   const auto instance = TRY(instance_to_halt(caller, draft.state(), name, "stop"));
+  // A manager may stop it, and no more.
+  if (!own_instance(caller, draft.state(), instance.id, "stop")) sequel = Sequel::stop;
   TRY(check_not_deleted(instance));
   if (instance.state == InstanceState::stopped) return {};
   end_run(draft, instance,

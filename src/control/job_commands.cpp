@@ -84,11 +84,15 @@ Result<> check_texts(const Job& job) {
                 longest_name);
   }
   const auto has_nul = [](const std::string& text) { return text.find('\0') != std::string::npos; };
-  if (job.command.empty() || std::ranges::any_of(job.command, has_nul) || has_nul(job.directory) ||
-      !job.directory.starts_with('/')) {
+  if (job.command.empty() || std::ranges::any_of(job.command, has_nul) || has_nul(job.directory)) {
     return fail(Code::invalid_argument,
                 "a job needs a command and an absolute directory, with no NUL in either.\nCorrect "
                 "the request.");
+  }
+  if (!job.directory.starts_with('/')) {
+    return fail(Code::invalid_argument,
+                "\"{}\" is no absolute folder.\nWrite it in full, starting with a slash.",
+                printable(job.directory.substr(0, longest_name)));
   }
   if (has_nul(job.output) || job.output.size() > longest_path) {
     return fail(Code::invalid_argument,
@@ -167,6 +171,7 @@ Result<> check_need_not_wait(const Job& job, const Situation& situation) {
 }
 
 Result<> check_against_others(const Job& job, std::size_t count, const State& state) {
+  if (job.context.empty() && state.jobs.size() + count <= most_unfinished_jobs_of_a_user) return {};
   std::size_t of_user = 0;
   for (const auto& [id, other] : state.jobs) {
     if (other.identity.uid == job.identity.uid) ++of_user;

@@ -81,7 +81,7 @@ Result<Project> add_member(const Caller& caller, const std::string& name, const 
   // The account may have been made, or renumbered, since.
   present->id = member.id;
   present->limit = limit.value_or(present->limit);
-  present->manages = manages.value_or(present->manages);
+  present->manages = manages.value_or(present->manages && present->through.empty());
   present->through.clear();
   return with_groups_applied(std::move(project));
 }

@@ -46,6 +46,7 @@ Duration Service::round(const Hooks& hooks) {
   const auto now = os::now();
   const auto loaded = controller_.load();
   if (loaded && hooks.look) hooks.look(controller_, now);
+  if (loaded && !batch.empty()) controller_.note_exits(now);
   for (auto& pending : batch) {
     const auto before = controller_.uncommitted().size();
     pending.result = loaded ? run_safely(pending.command, controller_, now) : loaded;

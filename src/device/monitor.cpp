@@ -21,6 +21,8 @@ constexpr auto watchful_pause = 500ms;
 constexpr auto idle_pause = 5s;
 constexpr auto patience = 2s;
 constexpr auto longest_look = 10s;
+constexpr auto window = 100ms;
+constexpr int most_refreshes_in_window = 16;
 
 }  // namespace
 
@@ -90,6 +92,12 @@ class Monitor::Loop {
 
   void refresh() {
     std::unique_lock locked(mutex_);
+    // Each look costs a round. In a flood, callers make do with those that the first few asked for.
+    if (const auto now = Clock::now(); now - window_began_ > window) {
+      window_began_ = now;
+      refreshes_in_window_ = 0;
+    }
+    if (++refreshes_in_window_ > most_refreshes_in_window) return;
     const auto ticket = ++asked_;
     changed_.notify_all();
     changed_.wait_until(locked, looking_since_.value_or(Clock::now()) + patience,
@@ -195,6 +203,8 @@ class Monitor::Loop {
   std::uint64_t asked_ = 0;
   std::uint64_t answered_ = 0;
   std::optional<Clock::time_point> looking_since_;
+  Clock::time_point window_began_;
+  int refreshes_in_window_ = 0;
 };
 
 Monitor::Monitor(Nvml nvml, std::vector<Partitioner> partitioners, Hooks hooks)

@@ -9,6 +9,7 @@
 #include <boost/beast/core/stream_traits.hpp>
 
 #include "http/message.h"
+#include "os/places.h"
 
 namespace tranche::http {
 
@@ -19,8 +20,9 @@ namespace tranche::http {
 template <typename Stream>
 class Relaying : public std::enable_shared_from_this<Relaying<Stream>> {
  public:
-  Relaying(Stream caller, Relay relay)
-      : caller_(std::move(caller)),
+  Relaying(Stream caller, Relay relay, os::Places::Place place)
+      : place_(std::move(place)),
+        caller_(std::move(caller)),
         server_(caller_.get_executor(), {AF_INET, 0}, relay.socket.release()),
         relay_(std::move(relay)) {}
 
@@ -84,6 +86,7 @@ class Relaying : public std::enable_shared_from_this<Relaying<Stream>> {
     boost::beast::get_lowest_layer(caller_).close();
   }
 
+  os::Places::Place place_;
   Stream caller_;
   boost::asio::generic::stream_protocol::socket server_;
   Relay relay_;

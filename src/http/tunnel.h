@@ -9,6 +9,7 @@
 #include <boost/beast/websocket/stream.hpp>
 
 #include "os/fd.h"
+#include "os/places.h"
 
 namespace tranche::http {
 
@@ -19,8 +20,10 @@ class Tunnel : public std::enable_shared_from_this<Tunnel<Stream>> {
  public:
   using WebSocket = boost::beast::websocket::stream<Stream, false>;
 
-  Tunnel(Stream stream, os::Fd local)
-      : web_(std::move(stream)), local_(web_.get_executor(), {AF_UNIX, 0}, local.release()) {
+  Tunnel(Stream stream, os::Fd local, os::Places::Place place = {})
+      : place_(std::move(place)),
+        web_(std::move(stream)),
+        local_(web_.get_executor(), {AF_UNIX, 0}, local.release()) {
     web_.binary(true);
     // It pings a peer that has been silent for half of that.
     web_.set_option(boost::beast::websocket::stream_base::timeout{std::chrono::seconds(30),
@@ -66,9 +69,10 @@ class Tunnel : public std::enable_shared_from_this<Tunnel<Stream>> {
   }
   void end(Error error, std::size_t /*count*/) { (void)local_.close(error); }
 
+  os::Places::Place place_;
   WebSocket web_;
   boost::asio::generic::stream_protocol::socket local_;
-  std::array<char, 65536> inward_{};
+  std::array<char, 16384> inward_{};
   std::array<char, 65536> outward_{};
 };
 // NOLINTEND(misc-no-recursion)

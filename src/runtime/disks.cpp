@@ -11,6 +11,7 @@
 #include <thread>
 
 #include "launch/vm_paths.h"
+#include "os/durable.h"
 #include "os/secrets.h"
 #include "runtime/system_tool.h"
 
@@ -68,12 +69,6 @@ Result<> mount_file(const os::Fd& file, const os::Path& target) {
   return os::cannot("set up a loop device");
 }
 
-Result<> sync(const os::Path& path) {
-  if (fsync(TRY(os::open_file(path, O_RDONLY)).get()) != 0)
-    return os::cannot("write {}", path.native());
-  return {};
-}
-
 /// `fill` writes a new file, which takes the place of `target` only once it is whole.
 template <typename Fill>
 Result<> replace(const os::Path& target, Fill fill) {
@@ -81,11 +76,9 @@ Result<> replace(const os::Path& target, Fill fill) {
   // A new file, since a program that a crashed server left may still be writing the old one.
   unlink(partial.c_str());
   TRY(os::write_file(partial, "", 0600));
-  auto done = fill(partial).and_then([&] { return sync(partial); });
-  if (done && rename(partial.c_str(), target.c_str()) != 0)
-    done = os::cannot("replace {}", target.native());
+  auto done = fill(partial).and_then([&] { return os::rename_durably(partial, target); });
   if (!done) unlink(partial.c_str());
-  return done.and_then([&] { return sync(target.parent_path()); });
+  return done;
 }
 
 Result<> set_size(const os::Path& file, Bytes size) {

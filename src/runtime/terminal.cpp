@@ -81,6 +81,8 @@ class Conversation {
     if (ready[1].revents != 0 && !show_output()) screen_.reset();
     if (ready[0].revents != 0 && !hear_init()) return false;
     if (ready[2].revents != 0 && (is_behind || !read_keys())) return false;
+    // Nothing has its other side open, and it would never take more.
+    if ((ready[3].revents & (POLLHUP | POLLERR)) != 0) unsent_.clear();
     if (keyboard_) type();
     return true;
   }

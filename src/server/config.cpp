@@ -169,6 +169,8 @@ void read_sandbox(TomlTable table, Config& config) {
   config.trees = paths_in(table, "trees");
   config.devices = paths_in(table, "devices").value_or(config.devices);
   config.log_size = table.size("log_size").value_or(config.log_size);
+  config.logs.time = table.duration("log_time").value_or(config.logs.time);
+  config.logs.size = table.size("all_logs_size").value_or(config.logs.size);
   for (const auto& tree : config.trees.value_or(std::vector<os::Path>{})) {
     if (!tree.has_relative_path()) {
       table.reject("trees", "a sandbox has a root of its own.\nList the folders beneath it.");

@@ -10,6 +10,7 @@
 #include "http/server.h"
 #include "kube/settings.h"
 #include "os/files.h"
+#include "runtime/old_logs.h"
 
 namespace tranche::server {
 
@@ -46,6 +47,7 @@ struct Config {
   std::optional<std::vector<os::Path>> trees;
   std::vector<os::Path> devices;
   Bytes log_size = mib(64);
+  runtime::LogRetention logs;
 
   std::optional<os::Path> sizes;
   std::vector<os::Path> local_disks;

@@ -24,6 +24,7 @@
 #include "server/pacer.h"
 #include "server/state_folder.h"
 #include "server/stores.h"
+#include "server/tenure.h"
 #include "server/vm_doctor.h"
 #include "server/webhook.h"
 
@@ -31,6 +32,7 @@ namespace tranche::server {
 namespace {
 
 constexpr std::chrono::seconds tick{5};
+constexpr int ticks_between_sweeps = 120;
 
 /// All that a server starts from. What is most likely to be wrong is found out first, before
 /// anything is written.
@@ -50,7 +52,7 @@ struct Setup {
 
 Result<> open_store(Setup& setup, const std::optional<std::string>& database, bool demo) {
   const auto& folder = setup.folder;
-  const bool has_own = os::is_present(folder / "tranche.db");
+  const bool has_own = os::is_present(folder / store_name);
   // So that simulated jobs can never be taken for real ones, nor the reverse.
   if (has_own && os::is_present(folder / "demo") != demo) {
     return fail(Code::invalid_state,
@@ -196,6 +198,15 @@ api::Backend backend_of(const Setup& setup, const runtime::Spool& spool,
           .address = setup.address};
 }
 
+void delete_old_logs(const Setup& setup, control::Service& service) {
+  std::set<JobId> unfinished;
+  const auto last = service.read([&](const control::Controller& controller) {
+    for (const auto& [id, job] : controller.state().jobs) unfinished.insert(id);
+    return controller.state().last_job;
+  });
+  runtime::delete_old_logs(setup.folder, setup.config.logs, unfinished, last, os::now());
+}
+
 /// It returns only if it cannot start.
 Result<> lead(Setup& setup, const os::Signals& signals, http::Server& listener,
               const std::function<void(http::Handler)>& open) {
@@ -261,7 +272,8 @@ Result<> lead(Setup& setup, const os::Signals& signals, http::Server& listener,
   announce(setup, service);
 
   Webhook webhook(service, setup.config.webhook);
-  while (!os::is_readable(signals.fd(), tick)) {
+  for (std::int64_t ticks = 0; !os::is_readable(signals.fd(), tick); ++ticks) {
+    if (ticks % ticks_between_sweeps == 0) delete_old_logs(setup, service);
     webhook.deliver(signals.fd());
     proof.keep_trying();
     test_condemned_cards(service, probe);

@@ -13,6 +13,7 @@
 #include "server/serve.h"
 #include "server/state_folder.h"
 #include "server/stores.h"
+#include "server/tenure.h"
 #include "server/webhook.h"
 
 namespace tranche::server {

@@ -7,6 +7,7 @@
 namespace tranche::server {
 
 inline constexpr const char* socket_name = "tranche.sock";
+inline constexpr const char* store_name = "tranche.db";
 
 /// Where this user's server keeps its state if it is told nothing.
 os::Path default_state_folder(bool demo);

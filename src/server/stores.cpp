@@ -1,15 +1,10 @@
 #include "server/stores.h"
 
 #include <fcntl.h>
-#include <sys/utsname.h>
 
-#include <condition_variable>
-#include <mutex>
-
-#include "os/clock.h"
-#include "os/log.h"
 #include "os/process.h"
 #include "server/state_folder.h"
+#include "server/tenure.h"
 #include "store/copy.h"
 #include "store/postgres.h"
 #include "store/sql_store.h"
@@ -18,23 +13,7 @@
 namespace tranche::server {
 namespace {
 
-using namespace std::chrono_literals;
-
-constexpr const char* file_name = "tranche.db";
 constexpr const char* moved_name = "tranche.db.moved";
-constexpr Duration between_renewals = 1s;
-constexpr Duration between_tries = 500ms;
-
-Result<store::Lead> open_lead(const std::string& url) {
-  utsname system{};
-  uname(&system);
-  auto lead = store::Lead::open(url, fmt::format("{}, pid {}", &system.nodename[0], getpid()));
-  if (lead || lead.error().message.find('\n') != std::string::npos) return lead;
-  return fail(lead.error().code,
-              "cannot use the database: {}.\nCheck its URL, that it runs, and that its user may "
-              "create a schema.",
-              lead.error().message);
-}
 
 Result<std::int64_t> copy_to(const std::string& url, store::Term term, const os::Path& file) {
   const auto from = TRY(store::open_sqlite(file));
@@ -50,19 +29,29 @@ std::optional<std::string> database_url(const std::optional<std::string>& flag) 
 }
 
 Result<std::unique_ptr<store::Store>> open_own_store(const os::Path& folder) {
-  if (os::is_present(folder / moved_name) && !os::is_present(folder / file_name)) {
+  if (os::is_present(folder / moved_name) && !os::is_present(folder / store_name)) {
     return fail(Code::invalid_state,
                 "the store of {} has been moved to PostgreSQL.\nServe with --database. To go back "
                 "to it as it was then, rename {} to {}.",
-                folder.native(), moved_name, file_name);
+                folder.native(), moved_name, store_name);
+  }
+  // The logs' folder is made only once there is a store.
+  std::error_code missing;
+  if (os::is_present(folder / "logs") &&
+      (file_size(folder / store_name, missing) == 0 || missing)) {
+    return fail(Code::invalid_state,
+                "{} has been served, and its {} is missing or empty.\nServe with the --database "
+                "that it had, "
+                "use `tranche restore BACKUP`, or start afresh with another --state-dir.",
+                folder.native(), store_name);
   }
   // SQLite gives its other files the mode of this one.
-  TRY(os::open_file(folder / file_name, O_RDONLY | O_CREAT | O_NOFOLLOW, 0600));
-  return store::open_sqlite_store(folder / file_name);
+  TRY(os::open_file(folder / store_name, O_RDONLY | O_CREAT | O_NOFOLLOW, 0600));
+  return store::open_sqlite_store(folder / store_name);
 }
 
 Result<std::int64_t> move_store(const os::Path& folder, const std::string& url) {
-  const auto file = folder / file_name;
+  const auto file = folder / store_name;
   if (!os::is_present(file)) {
     return fail(Code::not_found, "there is no {}.\nName the server's folder with --state-dir.",
                 file.native());
@@ -89,52 +78,6 @@ Result<bool> is_first_to_serve(store::Store& store, const std::string& server_id
   if (settings.contains(key)) return settings.at(key) == server_id;
   TRY(store.commit(std::vector<Change>{Setting{key, server_id}}));
   return true;
-}
-
-Result<std::unique_ptr<Tenure>> Tenure::open(const std::string& url) {
-  return std::make_unique<Tenure>(TRY(open_lead(url)), url);
-}
-
-void Tenure::end() {
-  renewing_ = {};
-  sure_until_ = Duration{};
-  if (const auto term = std::exchange(term_, std::nullopt)) (void)lead_.give_up(*term);
-}
-
-Result<std::unique_ptr<store::Store>> Tenure::begin(int interrupt) {
-  for (bool has_said = false;; has_said = true) {
-    const auto asked_at = os::uptime();
-    term_ = lead_.take().value_or(std::nullopt);
-    if (const auto term = term_) {
-      sure_until_ = asked_at + store::Lead::usual_lease;
-      renewing_ = std::jthread(
-          [this, term](const std::stop_token& stopped) { renew_until(stopped, *term); });
-      log::info("leading, in term {}", static_cast<std::int64_t>(*term));
-      return store::open_postgres_store(url_, *term);
-    }
-    if (!has_said) log::info("standing by, while {} leads", lead_.holder().value_or("another"));
-    if (os::is_readable(interrupt, between_tries)) return nullptr;
-  }
-}
-
-bool Tenure::is_sure() const {
-  return os::uptime() < sure_until_.load();
-}
-
-void Tenure::renew_until(const std::stop_token& stopped, store::Term term) {
-  std::mutex mutex;
-  std::unique_lock locked(mutex);
-  const auto is_stopped = [&] { return stopped.stop_requested(); };
-  while (!std::condition_variable_any().wait_for(locked, stopped, between_renewals, is_stopped)) {
-    const auto asked_at = os::uptime();
-    const auto renewed = lead_.renew(term);
-    if (!renewed) continue;
-    if (!*renewed) {
-      log::warning("another server has taken the lead, so this one ends");
-      _exit(1);
-    }
-    sure_until_ = asked_at + store::Lead::usual_lease;
-  }
 }
 
 }  // namespace tranche::server

@@ -71,7 +71,12 @@ constexpr std::array all_scripts{
       ) {in_key_order};
     )sql",
     "CREATE TABLE pools (name TEXT PRIMARY KEY, document TEXT NOT NULL);",
-    "CREATE TABLE sessions (id TEXT PRIMARY KEY, document TEXT NOT NULL);",
+    R"sql(
+      CREATE TABLE sessions (id TEXT PRIMARY KEY, document TEXT NOT NULL);
+      CREATE INDEX jobs_of_projects ON jobs (project, id);
+      CREATE INDEX jobs_of_uids ON jobs (uid, id);
+      CREATE INDEX jobs_of_owners ON jobs (owner, id);
+    )sql",
 };
 
 /// Returns whether there was one to take. It reads the format in its own transaction, since two

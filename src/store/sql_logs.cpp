@@ -89,6 +89,8 @@ Result<> SqlLogs::add(const Entry& entry) {
 }
 
 Result<> SqlLogs::add(const Deed& deed) {
+  TRY(database_->run("DELETE FROM audit WHERE number <= (SELECT max(number) FROM audit) - ?",
+                     {most_rows_kept - 1}));
   return database_->run(
       "INSERT INTO audit VALUES ((SELECT coalesce(max(number), 0) + 1 FROM audit), ?, ?)",
       {deed.user, to_document(deed)});

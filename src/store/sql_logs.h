@@ -5,6 +5,9 @@
 
 namespace tranche::store {
 
+/// Of finished jobs, and of the audit log. The ledger is kept whole.
+inline constexpr std::int64_t most_rows_kept = 1'000'000;
+
 class SqlLogs final : public Logs {
  public:
   /// `database` must outlive it.

@@ -3,6 +3,7 @@
 #include "core/json.h"
 #include "core/overloaded.h"
 #include "store/documents.h"
+#include "store/job_search.h"
 #include "store/migrations.h"
 #include "store/postgres.h"
 #include "store/sql_logs.h"
@@ -35,6 +36,8 @@ class SqlStore final : public Store {
     TRY(load_into<BrowserSession>(state, "SELECT document FROM sessions"));
     TRY(load_into<Job>(state, "SELECT document FROM jobs WHERE finished = 0"));
     state.last_job = JobId{TRY(database_->query_number("SELECT coalesce(max(id), 0) FROM jobs"))};
+    if (const auto used = state.settings.find(last_used_job_id); used != state.settings.end())
+      state.last_job = std::max(state.last_job, parse_job_id(used->second).value_or(JobId{}));
     return state;
   }
 
@@ -53,25 +56,18 @@ class SqlStore final : public Store {
   }
 
   Result<std::vector<Job>> find_jobs(const JobQuery& query) override {
-    std::string statement = "SELECT document FROM jobs WHERE instance = ''";
-    std::vector<Value> parameters;
-    const auto where = [&](std::string_view condition, auto... values) {
-      statement += fmt::format(" AND {}", condition);
-      (parameters.emplace_back(std::move(values)), ...);
-    };
-    if (!query.with_finished) where("finished = 0");
-    if (query.project) where("project = ?", *query.project);
-    if (query.user) where("owner = ?", *query.user);
-    if (query.name) where("name <> '' AND name = ?", *query.name);
-    if (query.before) where("id < ?", number_of(*query.before));
-    if (query.among)
-      where("id BETWEEN ? AND ?", number_of(query.among->first), number_of(query.among->last));
-    if (const auto& reach = query.reach) {
-      where(fmt::format("(uid = ? OR project IN ({}))", database_->dialect().elements),
-            reach->uid ? std::int64_t{*reach->uid} : -1, to_text(Json(reach->projects)));
+    std::map<std::int64_t, std::string, std::greater<>> newest;
+    for (const auto& [statement, parameters] : searches_for(query, database_->dialect())) {
+      TRY(database_->for_each_row(statement, parameters, [&](Columns& row) {
+        const auto id = row.number();
+        newest.try_emplace(id, row.text());
+        if (std::ssize(newest) > query.limit) newest.erase(std::prev(newest.end()));
+      }));
     }
-    parameters.emplace_back(query.limit);
-    return rows<Job>(statement + " ORDER BY id DESC LIMIT ?", parameters);
+    std::vector<Job> jobs;
+    jobs.reserve(newest.size());
+    for (const auto& [id, document] : newest) jobs.push_back(TRY(from_document<Job>(document)));
+    return jobs;
   }
 
   Logs& logs() override { return logs_; }
@@ -111,7 +107,11 @@ class SqlStore final : public Store {
   Result<> write(const Change& change) {
     return std::visit(
         Overloaded{
-            [&](const Job& job) {
+            [&](const Job& job) -> Result<> {
+              if (job.outcome && number_of(job.id) > most_rows_kept) {
+                TRY(database_->run("DELETE FROM jobs WHERE id <= ? AND finished = 1",
+                                   {number_of(job.id) - most_rows_kept}));
+              }
               return database_->run(
                   "INSERT INTO jobs VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT (id) DO "
                   "UPDATE "
@@ -165,6 +165,10 @@ class SqlStore final : public Store {
 
 Result<std::unique_ptr<Store>> open(const std::string& path) {
   auto database = TRY(open_sqlite(path));
+  // A larger one is left to `backup`, so that a start costs the same however long the past is.
+  constexpr std::int64_t most_pages_checked = 2048;
+  if (TRY(database->query_number("PRAGMA page_count")) <= most_pages_checked)
+    TRY(check_pages(*database));
   TRY(migrate(*database));
   TRY(database->execute("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL"));
   auto store = std::make_unique<SqlStore>(std::move(database));
@@ -177,7 +181,7 @@ Result<std::unique_ptr<Store>> open(const std::string& path) {
 Result<std::unique_ptr<Store>> open_sqlite_store(const std::string& path) {
   return open(path).map_error([&](Error error) {
     if (error.message.find('\n') == std::string::npos) {
-      error.message += ".\nCheck the disk, and restore the file from a backup if it is damaged.";
+      error.message += ".\nCheck the disk, and if the file is damaged, use: tranche restore BACKUP";
     }
     return Error{error.code, fmt::format("cannot open {}: {}", path, error.message)};
   });

@@ -8,6 +8,9 @@
 
 namespace tranche::store {
 
+/// A setting. New jobs' ids begin after it, though no job in the store need have it.
+inline constexpr const char* last_used_job_id = "last_used_job_id";
+
 /// Creates or migrates the store. One that cannot be read is refused, never replaced.
 Result<std::unique_ptr<Store>> open_sqlite_store(const std::string& path);
 

@@ -125,6 +125,13 @@ class Sqlite final : public Database {
 
 }  // namespace
 
+Result<> check_pages(Database& sqlite) {
+  const auto found = TRY(sqlite.query("PRAGMA quick_check(1)"));
+  if (found == std::vector<std::string>{"ok"}) return {};
+  return fail(Code::invalid_state, "it is damaged ({})",
+              found.empty() ? "" : found[0].substr(found[0].rfind('\n') + 1));
+}
+
 Result<std::unique_ptr<Database>> open_sqlite(const std::string& path) {
   sqlite3* connection = nullptr;
   const int status = sqlite3_open_v2(path.c_str(), &connection,

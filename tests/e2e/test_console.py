@@ -65,6 +65,13 @@ def test_a_session_is_no_token_and_its_secrets_are_kept_nowhere(server, admin, a
     assert browser.send("POST", "/v1/sign-in", {"link": f"{cookie} {key}"}).status == 401
 
 
+def test_a_new_sign_in_ends_the_session_that_it_replaces(server, ada):
+    browser, before = Browser(server).sign_in(ada), Browser(server)
+    before.headers = dict(browser.headers)
+    assert browser.sign_in(ada).send("GET", "/v1/jobs").status == 200
+    assert before.send("GET", "/v1/jobs").status == 401
+
+
 def test_a_session_runs_out(make_server):
     server = make_server(config='console.session_time = "2s"').start()
     browser = Browser(server).sign_in(server.admin)
@@ -77,6 +84,8 @@ def test_behind_a_proxy_the_link_and_the_cookie_are_for_its_url(make_server):
     assert address == "https://gpu.example.org"
     response = Browser(server).send("POST", "/v1/sign-in", {"link": link}, Origin=address)
     assert response.headers["Set-Cookie"].endswith("; HttpOnly; SameSite=Strict; Secure")
+    assert Browser(server).send("GET", "/metrics", Host="gpu.example.org").status == 401
+    assert Browser(server).send("GET", "/metrics").status == 200
 
 
 @pytest.mark.root
@@ -89,6 +98,8 @@ def test_a_link_has_no_more_rights_than_its_maker_and_never_roots_uid(server, ad
     admin.env["SUDO_USER"] = str(ADA)
     caller = Browser(server).sign_in(admin).json("GET", "/v1/session")
     assert (caller["account"], caller["administrator"]) == (str(ADA), True)
+    assert admin.json("console", "--sign-out") == {"ended": 1}
+    assert root.send("POST", "/v1/sign-in-links", {}).status == 403
 
 
 @pytest.mark.root

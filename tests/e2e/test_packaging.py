@@ -41,12 +41,6 @@ def test_our_declarations_match_nvidias_headers():
     assert [line for line in lines if not line.startswith("ok ")] == []
 
 
-@pytest.fixture(scope="module")
-def packages():
-    names = output_of(ROOT / "scripts/package").split()
-    return [ROOT / name for name in sorted(names, key=lambda name: name.endswith(".deb"))]
-
-
 def test_the_gpu_checks_pass_on_a_simulated_card(packages):
     # The others are of speed.
     names = ["sizes", "metrics", "plain", "two-processes", "env-i", "managed", "pause"]

@@ -8,11 +8,12 @@ import re
 import resource
 import signal
 import sqlite3
+import subprocess
 import time
 from pathlib import Path
 
 import pytest
-from harness import PATIENCE, eventually, is_alive
+from harness import PATIENCE, eventually, is_alive, request
 
 GATE = "until [ -e go ]; do sleep 0.05; done"
 
@@ -127,6 +128,46 @@ def test_a_full_disk_refuses_commands_and_loses_nothing(server, admin):
     assert admin.tranche("wait", job).returncode == 6
     assert admin.json("status")["notices"] == []
     assert admin.refusal("project", "show", "vision") == "not-found"
+
+
+@pytest.mark.root
+def test_a_file_system_that_really_fills_up(make_server):
+    server = make_server()
+    server.state.mkdir()
+    subprocess.run(
+        ["mount", "-t", "tmpfs", "-o", "size=64m,mode=755", "disk", server.state], check=True
+    )
+    try:
+        admin = server.start().admin
+        job = admin.submit(f"echo; {GATE}; yes | head -c 1000000; exit 6")
+        admin.first_line(job)
+        admin.shell(f"cat /dev/zero >{server.state}/ballast")
+        assert admin.refusal("project", "create", "vision") == "unavailable"
+        (server.work / "go").touch()
+        eventually(lambda: request(server, "GET", "/healthz")[0] == 503)
+        server.stop(signal.SIGKILL)
+        (server.state / "ballast").unlink()
+        server.start()
+        assert admin.tranche("wait", job).returncode == 6
+        assert admin.refusal("project", "show", "vision") == "not-found"
+        assert admin.sh("echo next", "--gpus", "2") == "next\n"
+    finally:
+        server.close()
+        server.process = None
+        subprocess.run(["umount", "--lazy", server.state], check=True)
+
+
+def test_a_hung_driver_holds_up_only_new_work_on_the_cards(server, admin):
+    running = admin.submit(f"{GATE}; exit 0", "--cpus", "1")
+    server.set_fault(0, "hang")
+    eventually(lambda: not any(card["healthy"] for card in admin.json("status")["cards"]))
+    waiting = admin.submit("true")
+    assert "the driver does not answer" in admin.out("why", waiting)
+    assert admin.sh("echo served", "--gpus", "0") == "served\n"
+    (server.work / "go").touch()
+    admin.out("wait", running)
+    server.set_fault(0, "")
+    admin.out("wait", waiting)
 
 
 def test_a_job_from_before_a_reboot_is_lost_and_not_run_again(ada, server):

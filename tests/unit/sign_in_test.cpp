@@ -62,7 +62,7 @@ class ProviderGroups : public testing::Test {
     add("@oidc:leads", gpus(4), true);
   }
 
-  void add(const std::string& name, MilliGpus limit, bool manages) {
+  void add(const std::string& name, MilliGpus limit, std::optional<bool> manages) {
     state_.apply(control::add_member(root_, "vision", {name}, state_, limit, manages).value());
   }
   void remove(const std::string& name) {
@@ -96,9 +96,9 @@ TEST_F(ProviderGroups, AChangeToAGroupReachesItsPeopleAtOnce) {
   EXPECT_EQ(place(), "none");
 }
 
-TEST_F(ProviderGroups, SomebodyAddedByNameStaysWhateverTheirGroups) {
+TEST_F(ProviderGroups, SomebodyAddedByNameStaysWhateverTheirGroupsAndKeepsNoRoleOfTheirs) {
   sign_in_with({"leads"});
-  add("a@b", gpus(3), false);
+  add("a@b", gpus(3), std::nullopt);
   sign_in_with({});
   EXPECT_EQ(place(), "3");
 }

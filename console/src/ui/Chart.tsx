@@ -50,6 +50,12 @@ function timeTicks(ticks: number[], step: number): string[] {
   return ticks.map((time) => new Date(time * 1000).toLocaleString(undefined, parts));
 }
 
+/** At least a minute. uPlot would give a lone point months. */
+function spanOf(times: ArrayLike<number>): [number, number] {
+  const last = times[times.length - 1] ?? 0;
+  return [Math.min(times[0] ?? 0, last - 60), last];
+}
+
 function optionsFor(
   { lines, unit = "", top = 0, isDaily }: Shape,
   element: HTMLElement,
@@ -77,7 +83,7 @@ function optionsFor(
     scales: {
       x: isDaily
         ? { time: false, range: (_, first, last) => [first - day / 2, last + day / 2] }
-        : { range: (_, first, last) => [Math.min(first, last - 60), last] },
+        : { range: ({ data: [times] }) => spanOf(times) },
       y: { range: (_, _least, most) => [0, (most > top ? most * 1.08 : top) || 1] },
     },
     axes: [

@@ -3,7 +3,9 @@ import type { ReactNode } from "react";
 export type Tone = "good" | "info" | "warning" | "bad";
 
 /** The server's messages begin in lower case, to follow "tranche: ". A name keeps its case. */
-function asSentence(text: string): string {
+function asSentence(message: string): string {
+  // A bad value is named by its key.
+  const text = message.replace(/^[a-z]+_[a-z_]+: /, (key) => key.replaceAll("_", " "));
   return /^(a|an|it|its|no|nothing|only|project|that|the|there|this|you|your) /.test(text)
     ? text.charAt(0).toUpperCase() + text.slice(1)
     : text;

@@ -75,6 +75,8 @@ function Actions({ gpu }: { gpu: Gpu }) {
   const path = at({ gpu: gpu.id });
   const detach = () => api.POST("/v1/gpus/{gpu}/detach", path);
   const { instance, state } = gpu;
+  const { administrator, user } = useCaller();
+  const holder = useInstances().data?.find(({ id }) => id === instance);
   if (!instance) {
     return (
       <>
@@ -90,6 +92,7 @@ function Actions({ gpu }: { gpu: Gpu }) {
       </>
     );
   }
+  if (!administrator && holder?.user !== user) return null;
   if (state === "attached") return <Action label="Detach" run={detach} />;
   return (
     <>

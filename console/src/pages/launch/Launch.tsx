@@ -32,11 +32,11 @@ function Work({ projects, ...editing }: Editing & { projects: Project[] }) {
         label="Command"
         isCode
         required={isJob}
-        placeholder={isJob ? "python train.py" : "jupyter lab --port 8888"}
+        placeholder={isJob ? "python train.py" : "/path/to/jupyter lab --port 8888"}
         hint={
           isJob
             ? "It runs in a plain environment, without your shell’s start-up files."
-            : "Optional. It is run at each start."
+            : "Optional. It is run at each start, without your shell’s start-up files."
         }
         {...bound(editing, "command")}
       />

@@ -1,6 +1,6 @@
 import { useEffect, useState } from "react";
 import { api } from "../../api/client";
-import { holdings, useLive } from "../../api/queries";
+import { holdings, useCaller, useLive } from "../../api/queries";
 import type { Project, Schemas } from "../../api/types";
 import { counted, duration, number, rate } from "../../format";
 import { Empty, Facts, Loaded } from "../../ui/layout";
@@ -53,6 +53,8 @@ function Verdict({ preview, project }: { preview: Schemas["Preview"]; project: P
 /** The price, the quota left and whether it will wait. */
 export function Outlook({ order, project }: { order: Order; project: Project }) {
   const settled = useSettled(order);
+  const { user } = useCaller();
+  const ownLimit = project.members.find(({ name }) => name === user)?.limit;
   const isWhole = settled.by === "amount" || settled.size !== "";
   const query = useLive(
     ["preview", { ...settled, command: "" }],
@@ -73,6 +75,7 @@ export function Outlook({ order, project }: { order: Order; project: Project }) 
           Price: known && rate(known.credits_per_hour),
           "Counts as": known?.gpus != null && counted(known.gpus, "GPU"),
           "Quota left": `${number(Math.max(0, project.quota - project.allocated))} of ${counted(project.quota, "GPU")}`,
+          "Your limit": ownLimit != null && `${counted(ownLimit, "GPU")} at once`,
           "May borrow":
             project.limit > project.quota &&
             counted(Math.max(0, project.limit - Math.max(project.quota, project.allocated)), "GPU"),

@@ -18,10 +18,8 @@ const terms = {
   limit: { label: "Limit", placeholder: "none", hint: "GPUs that each may hold in the project." },
 };
 
-function save(project: string, member: string, { role, limit }: { role: string; limit: string }) {
-  return api.PUT(route, {
-    params: { path: { project, member }, query: { role, limit: given(limit) ?? "none" } },
-  });
+function save(project: string, member: string, query: { role?: string; limit?: string }) {
+  return api.PUT(route, { params: { path: { project, member }, query } });
 }
 
 function Actions({ project, member }: { project: string; member: Member }) {
@@ -36,7 +34,9 @@ function Actions({ project, member }: { project: string; member: Member }) {
           role: { ...terms.role, value: role },
           limit: { ...terms.limit, value: String(limit ?? "") },
         }}
-        run={(typed) => save(project, name, typed)}
+        run={(typed) =>
+          save(project, name, { role: typed.role, limit: given(typed.limit) ?? "none" })
+        }
       >
         {through.length > 0 && "They become a member by name, and stay when they leave the group."}
       </Ask>
@@ -87,7 +87,13 @@ export function Members({ project }: { project: Project }) {
         },
         ...terms,
       }}
-      run={(typed) => save(project.name, typed.who.trim(), typed)}
+      // Somebody who is a member already loses neither their role nor their limit.
+      run={({ who, role, limit }) =>
+        save(project.name, who.trim(), {
+          role: role === "member" ? undefined : role,
+          limit: given(limit),
+        })
+      }
     />
   );
   return (

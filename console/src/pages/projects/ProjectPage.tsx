@@ -85,7 +85,7 @@ function Details({ project }: { project: Project }) {
       <Warnings of={[project.notice, ...(project.may_manage ? (project.warnings ?? []) : [])]} />
       <Figures
         of={[
-          { name: "Allocated", value: number(project.allocated), note: "GPUs" },
+          { name: "GPUs allocated", value: number(project.allocated) },
           { name: "Really used", value: number(project.used) },
           { name: "Borrowed", value: number(project.borrowed) },
           {

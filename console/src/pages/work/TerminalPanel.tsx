@@ -25,7 +25,7 @@ function Screen({ path, isSerial }: Omit<Wiring, "onEnd">) {
         <small role="status">
           {end
             ? "The shell has ended."
-            : "Shift+Tab leaves the terminal. Leaving this page ends the shell."}
+            : "Ctrl+Shift+V pastes. Shift+Tab leaves the terminal. Leaving this page ends the shell."}
         </small>
       )}
     </>

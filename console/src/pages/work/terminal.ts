@@ -13,6 +13,33 @@ export interface Wiring {
   onEnd: (refusal?: Error) => void;
 }
 
+const ctrlC = "\x03";
+const mostBehind = 8_000_000;
+
+/** Output that is still to be drawn. A program can write it far faster than that can be done. */
+function backlogOf(terminal: Terminal) {
+  let chunks: Uint8Array[] = [];
+  let bytes = 0;
+  let isDrawing = false;
+  function draw() {
+    const next = chunks.shift();
+    bytes -= next?.length ?? 0;
+    isDrawing = next !== undefined;
+    if (next) terminal.write(next, draw);
+  }
+  function skip() {
+    chunks = chunks.slice(-1);
+    bytes = chunks[0]?.length ?? 0;
+  }
+  function add(chunk: Uint8Array) {
+    if (bytes > mostBehind) skip();
+    chunks.push(chunk);
+    bytes += chunk.length;
+    if (!isDrawing) draw();
+  }
+  return { add, skip };
+}
+
 /** Returns what takes it away again. */
 export function openTerminal(box: HTMLElement, { path, isSerial, onEnd }: Wiring): () => void {
   const { fontFamily, backgroundColor: background, color: foreground } = getComputedStyle(box);
@@ -38,14 +65,9 @@ export function openTerminal(box: HTMLElement, { path, isSerial, onEnd }: Wiring
   }
   terminal.onData((keys) => write(new TextEncoder().encode(keys)));
   terminal.onResize(tellSize);
-  socket.onmessage = ({ data }: MessageEvent<ArrayBuffer>) => {
-    try {
-      terminal.write(new Uint8Array(data));
-    } catch {
-      // xterm.js throws when it is 50 MB behind. Ending the shell stops the flood.
-      socket.close();
-    }
-  };
+  const backlog = backlogOf(terminal);
+  terminal.onData((keys) => keys === ctrlC && backlog.skip());
+  socket.onmessage = ({ data }: MessageEvent<ArrayBuffer>) => backlog.add(new Uint8Array(data));
   // A refused socket does not say why, and the same request as a plain one does.
   socket.onclose = () => void send(new Request(path)).catch(onEnd);
   socket.onopen = () => {

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <set>
+
+#include "model/job.h"
+#include "os/files.h"
+
+namespace tranche::runtime {
+
+struct LogRetention {
+  /// From a log's last change.
+  Duration time = std::chrono::days(90);
+  /// Of them all, on disk.
+  Bytes size = gib(20);
+};
+
+/// Deletes what is past either bound, from the oldest. It spares the jobs that are `unfinished`,
+/// and those after `last`, which have been submitted since that was known.
+void delete_old_logs(const os::Path& state_folder, const LogRetention& retention,
+                     const std::set<JobId>& unfinished, JobId last, Time now);
+
+}  // namespace tranche::runtime

@@ -1,0 +1,72 @@
+import json
+import re
+import shlex
+import subprocess
+
+import pytest
+from harness import BUILD, ROOT
+
+PROGRAM = BUILD / "tests/simulation"
+SEEDS = ("1", "20", "1000")
+
+# A file, what is right in it, what is planted in its place, and how the simulation must notice.
+BUGS = {
+    "a job that is told to end frees its cards at once": (
+        "src/scheduler/pass.cpp",
+        "  room_.take(tenant.use);",
+        "  if (!job.stop) room_.take(tenant.use);",
+        "was given what another has",
+    ),
+    "the machine is changed before the commit": (
+        "src/control/controller.cpp",
+        "  decide(now);\n",
+        "  decide(now);\n  act(now);\n",
+        "before that was committed|started twice",
+    ),
+    "a grant posts a tab and does not move it on": (
+        "src/billing/bookkeeper.cpp",
+        "books_.seconds_due(tab));\n    changes_.emplace_back(std::move(tab));",
+        "books_.seconds_due(tab));",
+        "has not paid its seconds|was charged for",
+    ),
+}
+
+
+def simulate(*arguments, program=PROGRAM):
+    return subprocess.run([program, *arguments], capture_output=True, text=True)
+
+
+@pytest.mark.parametrize("arguments", [SEEDS, ("1", "2", "60", "--every-crash")], ids=" ".join)
+def test_every_promise_holds_under_faults(arguments):
+    done = simulate(*arguments)
+    assert done.returncode == 0, done.stderr
+    assert all(int(count) > 0 for count in re.findall(r"\d+", done.stdout)), done.stdout
+
+
+def test_a_seed_decides_everything():
+    assert simulate("7", "7", "500").stdout == simulate("7", "7", "500").stdout != ""
+
+
+@pytest.mark.full
+def test_a_million_steps():
+    done = simulate("1", "1000", "1000")
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("bug", BUGS)
+def test_a_planted_bug_is_caught(bug, tmp_path):
+    name, right, wrong, complaint = BUGS[bug]
+    source = (ROOT / name).read_text()
+    assert source.count(right) == 1
+    (tmp_path / "bug.cpp").write_text(source.replace(right, wrong))
+    commands = json.loads((BUILD / "compile_commands.json").read_text())
+    [command] = (shlex.split(it["command"]) for it in commands if it["file"] == str(ROOT / name))
+    flags = [word for word in command[: command.index("-o")] if word != "-Werror"]
+    subprocess.run([*flags, "-c", "bug.cpp"], cwd=tmp_path, check=True)
+    # An object that comes before the libraries takes the place of theirs.
+    steps = ["ninja", "-t", "commands", "-s", "tests/simulation"]
+    link = subprocess.check_output(steps, cwd=BUILD, text=True)
+    link = link.replace("-o tests/simulation", f"{tmp_path}/bug.o -o {tmp_path}/simulation")
+    subprocess.run(link, shell=True, cwd=BUILD, check=True)
+    assert re.search(complaint, simulate(*SEEDS, program=tmp_path / "simulation").stderr)
