@@ -21,7 +21,8 @@ IN_IT = {"project": "vision"}
 # Each is well formed, so that only who sends it can be why it is refused.
 BODIES = {
     "createJob previewJob": {"command": ["true"], "gpus": 0, "directory": "/", **IN_IT},
-    "createInstance previewInstance": {"name": "mine", "stopped": True, **IN_IT},
+    "createInstance": {"name": "mine", "stopped": True, **IN_IT},
+    "previewInstance": {"name": "next", "stopped": True, **IN_IT},
     "allocateGpu": {"model": "a100", "gpu_memory": "1GiB", **IN_IT},
     "createAccessKey": IN_IT,
     "createToken createSignInLink": {"user": str(ADA)},
@@ -54,6 +55,8 @@ FOR_MEMBERS = f"""{FOR_ANYBODY} createJob previewJob getJob waitForJob explainJo
     updateGpu createAccessKey"""
 # Refused to all, for another reason than who they are.
 OTHERWISE = {"signIn": 401, "beginSignIn": 409, "listenToEvents": 400, "releaseGpu": 409}
+# One server has no pools. tests/kubernetes tries these on a cluster.
+OTHERWISE |= {"createPool": 409, "updatePool": 409}
 
 
 @pytest.mark.parametrize(
@@ -96,6 +99,6 @@ def test_each_route_gives_a_caller_only_their_due(server, admin, ada, image, uid
         leaks = uid != BOB and SECRET in str(answer)
         if leaks or not (status < 300 if name in allowed.split() else status in refusals):
             wrong[name] = (status, answer)
-    assert wrong == {}
+    assert not wrong, json.dumps(wrong, indent=1)
     done = {deed["action"] for deed in admin.json("audit") if deed["number"] > last_deed}
     assert done <= set(allowed.split())

@@ -109,7 +109,7 @@ def test_a_job_whose_monitor_is_killed_is_lost_and_leaves_nothing(ada, server):
 
 
 def test_a_job_that_a_shutdown_ends_has_not_succeeded(ada):
-    job = ada.submit("trap 'exit 0' TERM; echo $PPID; sleep 99 & wait")
+    job = ada.submit("""trap 'exit 0' TERM; sh -c "echo $PPID; exec sleep 99" & wait""")
     os.kill(int(ada.first_line(job)), signal.SIGTERM)
     ended = json.loads(ada.tranche("wait", "--json", job).stdout)
     assert (ended["state"], ended["reason"]) == ("failed", "lost")

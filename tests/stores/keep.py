@@ -26,9 +26,9 @@ run --project vision --gpu-memory 4GiB --name first -- true
 run --array 0-1 --gpus 0 --detach -- true
 wait array-2
 instance create dev --stopped
-gpu allocate --model a100-40gb --gpu-memory 8GiB
-node drain demo --card 1 --reason fan
-price set a100-40gb 0"""
+price set a100-40gb 0
+gpu allocate --project vision --model a100-40gb --gpu-memory 8GiB
+node drain demo --card 1 --reason fan"""
 # What does not change with the day on which it is asked.
 ASKING = {
     "ps --all": None,
