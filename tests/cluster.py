@@ -72,9 +72,10 @@ class Cluster:
     def tranche(self, *arguments):
         return json.loads(self.run(BUILD / "bin/tranche", "--json", *arguments))
 
-    def answer(self, *arguments):
+    def answer(self, *arguments, **variables):
         """What it prints, which may be an error."""
-        return json.loads(self.call(BUILD / "bin/tranche", "--json", *arguments).stdout)
+        done = self.call(BUILD / "bin/tranche", "--json", *arguments, env=self.env | variables)
+        return json.loads(done.stdout)
 
     def on(self, where, script):
         return self.run(ROOT / "scripts/kube-up", "exec", self.folder, where, "sh", "-c", script)

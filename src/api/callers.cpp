@@ -18,10 +18,16 @@ Result<> check_loaded(const Controller& controller) {
   return {};
 }
 
-/// A name and an identity. They are kept for a second, since NSS may ask a directory each time.
-std::pair<std::string, UnixIdentity> account_with(std::uint32_t uid) {
+struct KnownAccount {
+  std::string name;
+  UnixIdentity identity;
+  std::string home;
+};
+
+/// It is kept for a second, since NSS may ask a directory each time.
+KnownAccount account_with(std::uint32_t uid) {
   static std::mutex mutex;
-  static std::map<std::uint32_t, std::pair<std::string, UnixIdentity>> known;
+  static std::map<std::uint32_t, KnownAccount> known;
   static Duration stale_at{};
   std::unique_lock locked(mutex);
   if (const auto now = os::uptime(); now >= stale_at) {
@@ -33,7 +39,7 @@ std::pair<std::string, UnixIdentity> account_with(std::uint32_t uid) {
   const auto account = os::account_of(uid);
   const UnixIdentity identity{account.uid, account.gid, os::groups_of(account)};
   locked.lock();
-  return known[uid] = {account.name, identity};
+  return known[uid] = {account.name, identity, account.home};
 }
 
 Result<> by_peer(Call& call, const UnixIdentity& peer) {
@@ -104,13 +110,17 @@ Result<Token> token_of(const Backend& backend, std::string_view secret) {
 Result<Caller> caller_of(const std::string& user, std::optional<std::uint32_t> uid,
                          bool administrator) {
   if (!uid) return Caller{user, std::nullopt, administrator};
-  const auto [name, identity] = account_with(*uid);
-  if (name != user && (*uid != nobody_uid || user != account_with(0).first)) {
+  const auto account = account_with(*uid);
+  if (account.name != user && (*uid != nobody_uid || user != account_with(0).name)) {
     return fail(Code::unauthenticated,
                 "the account that this token was made for is gone or renamed.\nMake another on the "
                 "server: tranche token create");
   }
-  return Caller{user, identity, administrator};
+  return Caller{user, account.identity, administrator};
+}
+
+std::string home_of(const Caller& caller) {
+  return caller.local ? account_with(caller.local->uid).home : "/";
 }
 
 Result<http::Address> own_origin(const http::Request& request, const ConsoleSettings& settings) {

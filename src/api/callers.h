@@ -13,6 +13,8 @@ Result<Token> token_of(const Backend& backend, std::string_view secret);
 /// It may ask NSS, so no lock must be held.
 Result<Caller> caller_of(const std::string& user, std::optional<std::uint32_t> uid,
                          bool administrator);
+/// The same holds.
+std::string home_of(const Caller& caller);
 
 /// Where the browser that sent it believes the console to be.
 Result<http::Address> own_origin(const http::Request& request, const ConsoleSettings& settings);

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
+#include "api/callers.h"
 #include "control/access.h"
 #include "control/enclosures.h"
 #include "control/images.h"
 #include "core/text.h"
 #include "model/image_reference.h"
-#include "os/accounts.h"
 #include "runtime/mounts.h"
 
 namespace tranche::api {
@@ -232,8 +232,7 @@ Result<control::InstanceOrder> instance_order_in(const Call& call) {
                                .starts = !body.value("stopped", false)};
   auto& instance = order.instance;
   instance.name = body["name"];
-  instance.home =
-      body.value("home", call.caller.local ? os::account_of(call.caller.local->uid).home : "/");
+  instance.home = body.value("home", home_of(call.caller));
   instance.command = body.value("command", Texts{});
   instance.size = TRY(size_named(call, body.value("size", default_size)));
   instance.dedicated = body.value("dedicated", false);

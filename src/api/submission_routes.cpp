@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "api/callers.h"
 #include "api/edits.h"
 #include "api/jobs.h"
 #include "api/orders.h"
@@ -11,7 +12,6 @@
 #include "control/enclosures.h"
 #include "control/isolation.h"
 #include "core/text.h"
-#include "os/accounts.h"
 #include "os/clock.h"
 
 namespace tranche::api {
@@ -93,7 +93,7 @@ Result<Job> enclosed(const Call& call, Job job) {
 
 Result<control::Submission> submission_in(const Call& call, const std::string& context) {
   const auto& body = call.body;
-  const auto home = call.caller.local ? os::account_of(call.caller.local->uid).home : "/";
+  const auto home = home_of(call.caller);
   const auto callers = body.value("caller_directory", "");
   control::Submission submission{
       .job = {.name = body.value("name", ""),

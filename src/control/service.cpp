@@ -1,6 +1,7 @@
 #include "control/service.h"
 
 #include <algorithm>
+#include <thread>
 
 #include "control/audit.h"
 #include "os/clock.h"
@@ -8,6 +9,8 @@
 
 namespace tranche::control {
 namespace {
+
+constexpr std::chrono::steady_clock::duration longest_rest = std::chrono::milliseconds(5);
 
 /// A command records nothing until it cannot fail, so one that throws has changed nothing.
 Result<> run_safely(const Service::Command& command, Controller& controller, Time now) {
@@ -26,23 +29,31 @@ void Service::run(const Hooks& hooks, const std::stop_token& stopped) {
   while (true) {
     bell_.quiet();
     if (stopped.stop_requested()) break;
-    hooks.wait(bell_.fd(), round(hooks));
+    const auto began = Clock::now();
+    auto batch = take_inbox();
+    const auto longest_sleep = round(hooks, batch);
+    // Rounds that follow one another at once starve readers, and so the commands that read first.
+    // Each then weighs the whole queue for a few commands. A caller who is alone never waits here.
+    if (batch.size() > 1) std::this_thread::sleep_for(std::min(Clock::now() - began, longest_rest));
+    hooks.wait(bell_.fd(), longest_sleep);
   }
   {
     const std::scoped_lock locked(inbox_mutex_);
     closed_ = true;
   }
-  round(hooks);
+  auto last = take_inbox();
+  round(hooks, last);
   const std::scoped_lock locked(mutex_);
   watchers_.clear();
 }
 
-Duration Service::round(const Hooks& hooks) {
+std::vector<Service::Pending> Service::take_inbox() {
+  const std::scoped_lock locked(inbox_mutex_);
+  return std::exchange(inbox_, {});
+}
+
+Duration Service::round(const Hooks& hooks, std::vector<Pending>& batch) {
   const std::scoped_lock locked(mutex_);
-  auto batch = [&] {
-    const std::scoped_lock inbox_locked(inbox_mutex_);
-    return std::exchange(inbox_, {});
-  }();
   const auto now = os::now();
   const auto loaded = controller_.load();
   if (loaded && hooks.look) hooks.look(controller_, now);

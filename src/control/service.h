@@ -66,8 +66,9 @@ class Service {
     std::function<void()> then;
   };
 
-  /// Returns how long it may sleep.
-  Duration round(const Hooks& hooks);
+  std::vector<Pending> take_inbox();
+  /// Answers each of `batch`, and returns how long it may sleep.
+  Duration round(const Hooks& hooks, std::vector<Pending>& batch);
   Duration wake_watchers(Duration longest);
 
   os::Bell bell_;

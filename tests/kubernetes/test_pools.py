@@ -48,6 +48,20 @@ def test_seven_pods_share_one_a100_and_the_eighth_waits(cluster):
     soon(lambda: eighth in cluster.running())
 
 
+def test_a_member_changes_no_pool(cluster):
+    before = cluster.pool("small", "count=1")
+    token = cluster.tranche("token", "create", "--user", "61001")["token"]
+    for words in (
+        ("create", "mine", "--accelerator", f"{A100},count=1"),
+        ("set", "small", "--num-nodes", "2"),
+        ("delete", "small"),
+    ):
+        refused = cluster.answer("pool", *words, TRANCHE_TOKEN=token)
+        assert refused["error"]["code"] == "permission_denied", words
+    assert [pool["name"] for pool in cluster.tranche("pool", "list")] == ["small"]
+    assert nodes_of(cluster, "small") == [node["name"] for node in before["nodes"]]
+
+
 def test_two_nodes_of_four_report_28_each_until_the_pool_is_changed(cluster):
     pool = cluster.pool("small", "count=4,gpu-partition-size=1g.5gb", "--num-nodes", "2")
     described = json.loads((ROOT / "src/api/openapi.json").read_text())["components"]["schemas"]

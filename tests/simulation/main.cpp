@@ -1,10 +1,10 @@
 // The control plane under faults: real commands, scheduler, meter, store and controller, on a
 // simulated clock, machine and driver. A seed decides all that happens.
 //
-//   simulation FIRST_SEED LAST_SEED STEPS               crashes fall at random
-//   simulation FIRST_SEED LAST_SEED STEPS --every-crash  runs each seed once for each point at
-//   which
-//                                                       the server could die, and kills it there
+//   simulation FIRST_SEED LAST_SEED STEPS [--every-crash]
+//
+// Crashes fall at random. With --every-crash, each seed runs once for each point at which the
+// server could die, and it is killed there.
 
 #include <span>
 
