@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parent.parent / "src"
-# The controller acts through these, and a cluster implements one. Neither knows the rest of their layers.
+# The controller acts through these, and a cluster implements one. They know no more of the layers.
 INTERFACES = {"control": {"runtime/runtime.h", "store/store.h"}, "kube": {"runtime/runtime.h"}}
 DECIDING = {
     "core",

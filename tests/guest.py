@@ -24,9 +24,9 @@ class Guest:
         pack = "find . | cpio --create --format newc --quiet >../initrd.cpio"
         subprocess.run(pack, shell=True, cwd=root, check=True)
         command = f"""
-            qemu-system-x86_64 -accel tcg -cpu max -nodefaults -display none -no-reboot -serial stdio
-            -kernel {next(ROOT.glob("build/guest/kernel/boot/vmlinuz-*"))} -initrd {folder}/initrd.cpio
-            {machine}
+            qemu-system-x86_64 -accel tcg -cpu max -nodefaults -display none -no-reboot
+            -serial stdio -kernel {next(ROOT.glob("build/guest/kernel/boot/vmlinuz-*"))}
+            -initrd {folder}/initrd.cpio {machine}
         """.split()
         command += ["-append", f"loglevel=1 panic=-1 mitigations=off {kernel_options}"]
         self.qemu = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)

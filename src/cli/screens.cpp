@@ -92,13 +92,6 @@ std::string list_of(const Json& items, Describe describe, std::string_view separ
   return texts.empty() ? "-" : join(texts, separator);
 }
 
-std::string shortened(std::string text) {
-  std::size_t length = 60;
-  if (text.size() <= length) return text;
-  while ((static_cast<unsigned char>(text[length]) & 0xC0U) == 0x80) --length;
-  return text.substr(0, length) + "...";
-}
-
 std::string state_of_node(const Json& node) {
   for (const auto* key : {"drained", "obstacle"}) {
     if (!node.value(key, Json()).is_null()) return shown(node.at(key));
@@ -229,7 +222,8 @@ std::string jobs_screen(const Json& jobs) {
          (node ? printable(*node) + '/' : "") +
              list_of(
                  job.at("devices"), [](const Json& each) { return shown(each.at("index")); }, ","),
-         shown_seconds(job.at("elapsed_seconds")), shortened(shown_command(job.at("command")))});
+         shown_seconds(job.at("elapsed_seconds")),
+         shortened(shown_command(job.at("command")), 60, "...")});
   }
   return table(rows);
 }

@@ -20,6 +20,9 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
 /// `text` with control characters spelled out, so that it cannot drive a terminal.
 std::string printable(std::string_view text);
 
+/// At most `length` bytes of it, in whole characters, and `mark` if that is not all.
+std::string shortened(std::string_view text, std::size_t length, std::string_view mark);
+
 /// "1 card", "2 cards".
 std::string counted(std::size_t count, std::string_view noun);
 

@@ -53,13 +53,6 @@ double largest_in(const std::vector<Series>& all) {
   return most > 0 ? most : 1;
 }
 
-std::string shortened(const std::string& name) {
-  std::size_t length = 20;
-  if (name.size() <= length) return name;
-  while (length > 0 && (static_cast<unsigned char>(name[length]) & 0xC0U) == 0x80) --length;
-  return name.substr(0, length) + "…";
-}
-
 }  // namespace
 
 std::string escaped(std::string_view text) {
@@ -124,7 +117,7 @@ std::string draw_bars(const Chart& chart, const std::vector<std::string>& names)
   double y = 4;
   for (std::size_t group = 0; group < names.size(); ++group) {
     const double middle = y + bar * static_cast<double>(chart.series.size()) / 2;
-    svg += text_at(left - 8, middle + 4, "end", shortened(names[group]));
+    svg += text_at(left - 8, middle + 4, "end", shortened(names[group], 20, "…"));
     for (std::size_t series = 0; series < chart.series.size(); ++series) {
       const double value = chart.series[series].values[group];
       const double length = value / most * (right - left);

@@ -156,7 +156,8 @@ def test_a_million_finished_jobs_and_deeds_are_kept(server, admin):
     server.stop()
     sql(
         server,
-        """UPDATE jobs SET id = 1000000, document = json_set(document, '$.id', 1000000) WHERE id = 3;
+        """UPDATE jobs SET id = 1000000, document = json_set(document, '$.id', 1000000)
+        WHERE id = 3;
         UPDATE audit SET number = 1000000 WHERE number = 3""",
     )
     server.start().admin.out("run", "--", "true")

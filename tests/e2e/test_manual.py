@@ -53,7 +53,8 @@ def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
 )
 def test_completion_in_bash(typed, offered):
     script = f"""source {ROOT}/deploy/completion/tranche.bash; COMP_WORDS=(tranche {typed})
-        COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1)); _tranche {BUILD}/bin/tranche; echo ${{COMPREPLY[@]}}"""
+        COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1)); _tranche {BUILD}/bin/tranche
+        echo ${{COMPREPLY[@]}}"""
     assert (
         sorted(subprocess.check_output(["bash", "-c", script], text=True).split())
         == offered.split()

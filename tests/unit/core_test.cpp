@@ -56,6 +56,12 @@ TEST(Text, CannotDriveATerminal) {
   EXPECT_EQ(printable("é\x1b[2J\n\xc2\x9b"), R"(é\x1b[2J\n\u009b)");
 }
 
+TEST(Text, IsShortenedBetweenCharacters) {
+  EXPECT_EQ(shortened("café", 5, "..."), "café");
+  EXPECT_EQ(shortened("cafés", 4, "..."), "caf...");
+  EXPECT_EQ(shortened("\x80\x80\x80", 2, "..."), "...");
+}
+
 TEST(Toml, NamesAnUnknownKeyWithItsLine) {
   auto table = TomlTable::parse("a = 1\n[node]\nmemroy = \"1G\"", "f.toml").value();
   table.integer("a", 0, 9);
