@@ -154,7 +154,8 @@ class Cluster:
 
     def kill(self, where, pattern, signal="KILL"):
         """Those of the cluster's processes that match. It has pids of its own."""
-        self.on(where, f"kill -{signal} $(pgrep -f '{pattern}')")
+        # This fails if none matches, and not if one ends by itself when another is killed.
+        self.on(where, f"pkill -{signal} -f '{pattern}'")
 
     def tidy_up(self):
         self.wait_until_it_serves()

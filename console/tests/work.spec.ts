@@ -46,6 +46,7 @@ test("launch a job, watch it, enter it, pause it and cancel it", async ({ server
   await expect(screen).toContainText(/card\s*\d\d 1\d\d/);
   // What vim asks a terminal as it starts.
   await type(page, String.raw`printf '\033[?12$p'; read -r reply; echo answered$?`);
+  await expect(screen).toContainText("[?12;1$y");
   await type(page, "");
   await expect(screen).toContainText("answered0");
   await type(page, "exit");

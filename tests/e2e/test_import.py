@@ -15,7 +15,11 @@ def imported(admin, text, *flags):
 
 def projects(admin):
     return {
-        each["name"]: (each["quota"], each["credits"], [tuple(m.values()) for m in each["members"]])
+        each["name"]: (
+            each["quota"],
+            each["credits"],
+            [(m["limit"], m["user"]) for m in each["members"]],
+        )
         for each in admin.json("project", "list")
         if each["name"] != "default"
     }

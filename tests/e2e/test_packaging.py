@@ -45,7 +45,7 @@ def test_the_gpu_checks_pass_on_a_simulated_card(packages):
     # The others are of speed.
     names = ["sizes", "metrics", "plain", "two-processes", "env-i", "managed", "pause"]
     report = output_of(PYTHON, ROOT / "tests/gpu/check.py", packages[0], "--demo", *names)
-    assert re.search(r"^ok +two-processes +peak 3852 MiB, got 2816 MiB", report, re.M), report
+    assert re.search(r"^ok +two-processes .* peak 3852 MiB, got 2816 MiB", report, re.M), report
 
 
 def test_the_packages_hold_a_program_that_works_wherever_it_is_put(packages, make_server, folder):

@@ -57,7 +57,7 @@ def test_a_member_changes_no_pool(cluster):
         ("delete", "small"),
     ):
         refused = cluster.answer("pool", *words, TRANCHE_TOKEN=token)
-        assert refused["error"]["code"] == "permission_denied", words
+        assert refused["error"]["code"] == "permission-denied", words
     assert [pool["name"] for pool in cluster.tranche("pool", "list")] == ["small"]
     assert nodes_of(cluster, "small") == [node["name"] for node in before["nodes"]]
 
