@@ -18,7 +18,7 @@ def projects(admin):
         each["name"]: (
             each["quota"],
             each["credits"],
-            [(m["limit"], m["user"]) for m in each["members"]],
+            [(m["limit"], m["name"]) for m in each["members"]],
         )
         for each in admin.json("project", "list")
         if each["name"] != "default"
