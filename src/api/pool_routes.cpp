@@ -3,6 +3,7 @@
 #include "api/call.h"
 #include "api/numbers.h"
 #include "control/pool_commands.h"
+#include "core/text.h"
 
 namespace tranche::api {
 namespace {
@@ -40,7 +41,9 @@ std::optional<std::string> shortage_of(const Pool& pool, const Controller& contr
   }
   if (!pool.ordered.empty()) return "it waits for the nodes that it has had provisioned.";
   return fmt::format(
-      "no spare node suits it.{}\nLabel one: kubectl label node NAME tranche.dev/managed=true",
+      "no spare node suits it, with at least {} of {}.{}\nSee what each has: tranche node list. To "
+      "add one: kubectl label node NAME tranche.dev/managed=true",
+      counted(static_cast<std::size_t>(pool.accelerator.count), "card"), pool.accelerator.model,
       example);
 }
 

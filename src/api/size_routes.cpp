@@ -79,7 +79,8 @@ Result<http::Response> list_sizes(const Call& call) {
     const control::Draft as_it_is(controller.situation(os::now()));
     control::InstanceOrder order{.project = call.parameter("project")};
     if (order.project) TRY(control::project_for(call.caller, as_it_is.state(), *order.project));
-    if (!call.caller.local)
+    // These have no sandboxes.
+    if (!call.caller.local || call.backend->is_cluster())
       order.instance.enclosure.image = Image{.glibc = std::numeric_limits<int>::max()};
     auto views = Json::array();
     for (const auto& listed : call.backend->sizes->all(controller.nodes())) {

@@ -107,6 +107,7 @@ Result<control::Submission> submission_in(const Call& call, const std::string& c
               .output = body.value("output", "")},
       .project = optional_at<std::string>(body, "project"),
       .may_wait = !body.value("no_wait", false)};
+  if (call.backend->is_cluster()) submission.job.request.may_pause = false;
   if (const auto array = optional_at<std::string>(body, "array")) {
     submission.array = TRY(about("array", control::parse_array(*array)));
   }

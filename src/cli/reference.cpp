@@ -18,7 +18,10 @@ bool takes_value(const Syntax& command, const std::string& word) {
 
 std::string escaped(std::string_view text) {
   std::string roff = "\\&";
-  for (const char c : text) roff += c == '-' ? "\\-" : c == '\\' ? "\\e" : std::string{c};
+  for (const char c : text) {
+    if (c == '-' || c == '\\') roff += '\\';
+    roff += c == '\\' ? 'e' : c;
+  }
   return roff;
 }
 
@@ -62,6 +65,7 @@ std::vector<std::string> completions(const Syntax& program, std::span<const std:
     if (inner != command->commands.end()) command = &*inner;
   }
   std::vector<std::string> found;
+  found.reserve(command->commands.size() + command->options.size());
   for (const auto& each : command->commands) found.push_back(each.name);
   if (typed.starts_with('-')) {
     for (const auto& each : command->options) found.push_back(each.name);

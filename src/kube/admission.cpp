@@ -58,6 +58,21 @@ Result<> check_keeps_its_cards(Json pod, const Ask& ask) {
               gpu_resource, ask.gpus);
 }
 
+/// What is allowed, and can hardly be meant. kubectl prints these.
+Json warnings_about(const Json& pod) {
+  auto warnings = Json::array();
+  const auto& labels = at(pod, "metadata", "labels");
+  if (const auto& value = at(labels, "tranche.dev/preemptible");
+      !value.is_null() && value != "true" && value != "false") {
+    warnings.push_back("this pod will not borrow: tranche.dev/preemptible must be \"true\"");
+  }
+  for (const auto* name : {"tranche.dev/preemptible", "tranche.dev/group"}) {
+    if (at(labels, name).is_null() && !at(pod, "metadata", "annotations", name).is_null())
+      warnings.push_back(fmt::format("{} does nothing as an annotation: make it a label", name));
+  }
+  return warnings;
+}
+
 }  // namespace
 
 Result<Json> admitted(Json pod, const Admission& admission) {
@@ -98,6 +113,7 @@ Json review(const Json& request, const Admission& admission) {
   const auto changed = admitted(pod, admission);
   Json response{{"uid", at(request, "request", "uid")}, {"allowed", changed.has_value()}};
   if (changed) {
+    response["warnings"] = warnings_about(pod);
     response["patchType"] = "JSONPatch";
     response["patch"] = os::base64(to_text(Json::diff(pod, *changed)));
   } else {

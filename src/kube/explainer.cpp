@@ -20,9 +20,8 @@ std::string why_it_waits(const Job& job, const Wait& wait, Time now) {
   const auto id = to_text(job.id);
   if (std::holds_alternative<Impossible>(wait.cause) && why.code != Code::quota_exceeded) {
     return fmt::format(
-        "{}: no node of any pool has what it asks for and meets its selectors and tolerations. It "
-        "starts when one does: tranche pool list",
-        id);
+        "{}: {} It starts when a node that it may use has what it asks for: tranche pool list", id,
+        why.what);
   }
   const auto* over = std::get_if<OverLimit>(&wait.cause);
   const bool could_borrow = !job.request.preemptible && why.code == Code::quota_exceeded &&

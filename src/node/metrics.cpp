@@ -22,6 +22,19 @@ void add_share(Exposition& out, Exposition::Labels labels, const ClaimOrder& cla
   }
 }
 
+/// Before Hopper, no metric of NVIDIA's is of one partition.
+void add_partitions(Exposition& out, const metrics::CardLook& look) {
+  for (const auto& each : look.sample->partitions) {
+    const auto holder = look.partition_holders.find(each.partition.start);
+    const bool is_held = holder != look.partition_holders.end();
+    auto labels = is_held ? holder->second : Exposition::Labels();
+    labels.insert({{"UUID", look.node.cards[look.index].uuid},
+                   {"GPU_I_PROFILE", each.partition.profile},
+                   {"GPU_I_ID", std::to_string(each.instance)}});
+    out.add({"tranche_partition_held", "1 if a pod has it."}, labels, is_held ? 1 : 0);
+  }
+}
+
 }  // namespace
 
 std::string metrics_of(const kube::Stewardship& known, const Report& report) {
@@ -45,6 +58,7 @@ std::string metrics_of(const kube::Stewardship& known, const Report& report) {
       }
     }
     add_dcgm(out, look);
+    add_partitions(out, look);
   }
   return out.text();
 }

@@ -16,7 +16,8 @@ Result<Places::Place> Places::take(const std::string& user, std::int64_t count) 
   return Place(nullptr, [tally = tally_, user, count](void* /*nothing*/) {
     const std::scoped_lock again(tally->mutex);
     tally->all -= count;
-    if ((tally->by_user[user] -= count) == 0) tally->by_user.erase(user);
+    tally->by_user[user] -= count;
+    if (tally->by_user[user] == 0) tally->by_user.erase(user);
   });
 }
 

@@ -21,17 +21,23 @@ Result<Kinds> kinds_of_the_model(const Request& request, const Cluster& cluster)
   const auto named = request.gpu_model.value_or("");
   const auto models = split(named, ',');
   Kinds kinds;
+  bool is_choosy = false;
   for (std::size_t kind = 0; kind < cluster.kinds().size(); ++kind) {
     const auto& model = cluster.kinds()[kind].model;
     if (request.gpus > 0 && model.empty()) continue;
-    if (cluster.kinds()[kind].unmet.contains(request.terms)) continue;
-    if (models.empty() || std::ranges::count(models, model) > 0) kinds.push_back(kind);
+    if (!models.empty() && std::ranges::count(models, model) == 0) continue;
+    if (cluster.kinds()[kind].unmet.contains(request.terms)) {
+      is_choosy = true;
+    } else {
+      kinds.push_back(kind);
+    }
   }
   if (!kinds.empty()) return kinds;
   if (cluster.nodes().front().is_cluster) {
     return fail(Code::insufficient_capacity,
-                "no pool has a node with a {} card now.\nSee them: tranche pool list",
-                request.gpu_model.value_or("GPU"));
+                "no pool has a node with a {} card{} now.\nSee them: tranche pool list",
+                request.gpu_model.value_or("GPU"),
+                is_choosy ? " that meets its selectors and tolerations" : "");
   }
   std::vector<std::string> here;
   for (const auto& kind : cluster.kinds()) add_once(here, kind.model);

@@ -34,6 +34,11 @@ std::string gpus_text(MilliGpus amount, const std::string& model = "") {
                      amount == gpus(1) ? "" : "s");
 }
 
+std::string way_to_borrow(const Job& job) {
+  return job.pod ? "make the pod again with the label tranche.dev/preemptible=true"
+                 : "submit it without --no-preempt";
+}
+
 Words in_words(const Job& job, const OverLimit& over) {
   const auto limit = gpus_text(over.limit, over.scope == Scope::model ? over.name : "");
   const auto held = to_text(over.held);
@@ -47,7 +52,7 @@ Words in_words(const Job& job, const OverLimit& over) {
         "jobs that cannot be preempted hold {} of the {} that project \"{}\" is "
         "guaranteed",
         held, limit, job.project);
-    next_step = "submit it without --no-preempt, so that it may borrow";
+    next_step = way_to_borrow(job) + ", so that it may borrow";
   } else if (over.scope == Scope::department) {
     holder = fmt::format("department \"{}\" holds {} of its {}", over.name, held, limit);
     next_step = fmt::format("see what holds them: tranche department show {}", over.name);
@@ -57,8 +62,9 @@ Words in_words(const Job& job, const OverLimit& over) {
                             : "";
   return {Code::quota_exceeded,
           fmt::format("{}{}, and this needs {} more.", holder, promised, to_text(over.needed)),
-          fmt::format("that has fallen by {}, or the limit is raised",
-                      gpus_text(over.held + over.promised + over.needed - over.limit)),
+          fmt::format("that has fallen by {}, or the {} is raised",
+                      gpus_text(over.held + over.promised + over.needed - over.limit),
+                      over.scope == Scope::firm ? "quota" : "limit"),
           next_step};
 }
 
@@ -156,7 +162,7 @@ Words in_words(const Job& job, const Reserved& /*reserved*/) {
           fmt::format("this needs {}, and the room that is left is reserved for flexible GPUs.",
                       need_of(job.request)),
           "one of those is released, or other work that cannot be preempted ends",
-          "submit it without --no-preempt, so that it may borrow them"};
+          way_to_borrow(job) + ", so that it may borrow them"};
 }
 
 Words in_words(const Job& /*job*/, const AfterOthers& after) {

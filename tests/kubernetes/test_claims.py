@@ -78,6 +78,13 @@ def test_a_nodes_metrics_name_the_pod_that_holds_each_card(cluster):
     soon(lambda: re.search(line, metrics_of(cluster, "node1")))
 
 
+def test_a_nodes_metrics_name_the_pod_that_holds_a_partition(cluster):
+    cluster.pool("cut", "count=1,gpu-partition-size=auto", "--zone", "zone-a")
+    cluster.create(pod("holder", {"nvidia.com/mig-1g.5gb": 1}))
+    line = r'tranche_partition_held\{.*GPU_I_PROFILE="1g.5gb".*pod="holder"\} 1'
+    soon(lambda: re.search(line, metrics_of(cluster, "node1")))
+
+
 def test_only_tranche_claims_its_devices(cluster):
     request = {"name": "gpu", "exactly": {"deviceClassName": "gpu.tranche.dev"}}
     claim = {

@@ -1,5 +1,7 @@
 """`tranche run`, instances and flexible GPUs, as pods."""
 
+import json
+
 import pytest
 from cluster import IMAGE, STAY, soon
 
@@ -29,8 +31,23 @@ def test_a_job_gets_a_partition_of_a_fixed_layout_and_keeps_its_log_when_it_is_e
     assert "kubectl exec" in cluster.answer("exec", job)["error"]["message"]
     assert "not on a cluster" in cluster.answer("suspend", job)["error"]["message"]
     cluster.tranche("cancel", job)
+    assert "paused" not in cluster.run("tranche", "show", job)
     assert cluster.tranche("show", job)["state"] == "cancelled"
     assert cluster.run("tranche", "logs", job) == listed
+
+
+def test_sizes_that_could_start_are_listed_as_available(cluster):
+    cluster.pool("whole", "count=1")
+    assert "a100-40gb.1of4" in [size["name"] for size in cluster.tranche("sizes", "--available")]
+
+
+def test_the_consoles_link_signs_a_browser_in(whole_cluster):
+    origin, secret = whole_cluster.tranche("console", "--admin")["url"].split("/#/link/")
+    assert origin == whole_cluster.env["TRANCHE_SERVER"]
+    flags = ("--fail", "--noproxy", "*", "-H", f"Origin: {origin}")
+    whole_cluster.run(
+        "curl", *flags, "--json", json.dumps({"link": secret}), f"{origin}/v1/sign-in"
+    )
 
 
 def test_an_instance_keeps_its_files_while_its_gpu_comes_and_goes(cluster):

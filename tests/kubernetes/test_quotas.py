@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from cluster import STAY, pod, soon
+from cluster import STAY, pod, share, soon
 
 pytestmark = pytest.mark.root
 
@@ -117,6 +117,26 @@ def test_other_namespaces_are_left_alone_and_their_cards_are_not_given_again(clu
     cluster.create(pod("ours"))
     cluster.told("ours", "outside Tranche")
     assert [job["pod"] for job in cluster.tranche("ps")] == ["default/ours"]
+
+
+def test_a_mistaken_pod_is_told_what_is_wrong(cluster):
+    cluster.pool("whole", "count=1")
+    cluster.create(pod("typo", nodeSelector={"tranche.dev/pool": "whoel"}), share("big", 99999))
+    cluster.told("typo", "card that meets its selectors")
+    cluster.told("big", "the largest share is 40 GiB")
+    said = cluster.try_to_create(pod("yes", labels={"tranche.dev/preemptible": "yes"})).stderr
+    assert "will not borrow" in said
+    said = cluster.try_to_create(pod("noted", annotations={"tranche.dev/preemptible": "true"}))
+    assert "make it a label" in said.stderr
+
+    cluster.project("poor", "--quota", "0.5", "--limit", "1")
+    cluster.create(share("first", 16384), share("second", 16384), space="poor")
+    cluster.kubectl("delete", "pods", "--all")
+    cluster.wait_for_running(1, "poor")
+    [job] = (it["id"] for it in cluster.tranche("ps") if it["state"] == "queued")
+    why = cluster.run("tranche", "why", job)
+    assert "or the quota is raised" in why
+    assert "tranche.dev/preemptible=true" in why
 
 
 def test_nobody_gets_round_the_gate(cluster):

@@ -214,15 +214,18 @@ Result<> Callers::use_instances(Draft& draft) {
 
 void Callers::send_one(Controller& controller, Time now) {
   const int choice = dice_->under(20);
-  if (choice >= 6) {
-    (void)(choice < 14   ? submit(controller, now)
-           : choice < 16 ? change_a_job(controller, now)
-           : choice < 19 ? administer(controller, now)
-                         : grant(controller, now));
-    return;
+  if (choice < 6) {
+    Draft draft(controller.situation(now));
+    if (choice < 3 ? use_gpus(draft) : use_instances(draft)) record(controller, draft.changes());
+  } else if (choice < 14) {
+    (void)submit(controller, now);
+  } else if (choice < 16) {
+    (void)change_a_job(controller, now);
+  } else if (choice < 19) {
+    (void)administer(controller, now);
+  } else {
+    (void)grant(controller, now);
   }
-  Draft draft(controller.situation(now));
-  if (choice < 3 ? use_gpus(draft) : use_instances(draft)) record(controller, draft.changes());
 }
 
 void Callers::go_home(Controller& controller, Time now) {
