@@ -57,7 +57,11 @@ std::map<std::string, Holding> holdings(const State& state) {
   for (const auto& [id, job] : state.jobs) {
     const auto* grant = job.claim && !job.outcome ? &*job.claim : job.held();
     if (grant == nullptr) continue;
-    for (const auto& slice : grant->slices) by_project[job.project].add(slice);
+    for (auto slice : grant->slices) {
+      // Until an instance is on its card, its GPU is a reservation, and shares no card.
+      if (job.held() == nullptr) slice.card += to_text(id);
+      by_project[job.project].add(slice);
+    }
   }
   for (const auto& [id, gpu] : state.gpus) {
     if (gpu.is_unused()) by_project[gpu.project].add({.card = id, .counts = gpu.counts});

@@ -130,7 +130,10 @@ void Accounts::add(Tenant tenant) {
   auto& account = *member.project;
   account.tenants.push_back(&added);
   auto counts = added.counts;
-  if (added.use.slots != 0 || (any_asks_for_time_ && count_of(added.use.cards) == 1)) {
+  // What an instance waits for may still be its project's other work's, and then both count.
+  const bool is_only_reserved = added.job->claim && added.job->held() == nullptr;
+  if (!is_only_reserved &&
+      (added.use.slots != 0 || (any_asks_for_time_ && count_of(added.use.cards) == 1))) {
     const CardPlace card{added.use.node, first_of(added.use.cards)};
     counts = capped(account, card, counts);
     account.partitions[{card.node, card.card}] += added.counts;

@@ -86,6 +86,23 @@ TEST(Instances, EvictABorrowerRatherThanAJobWithinItsQuota) {
   EXPECT_THAT(lab.let_evicted_go(), testing::ElementsAre(borrower));
 }
 
+TEST(Instances, Q7CountBesideTheirProjectsJobThatIsStillLeavingTheCard) {
+  Lab lab(3);
+  lab.add_project("other", 2);
+  lab.add_many(2, "other", {.preemptible = false});
+  auto& project = lab.state.projects.at("default");
+  project.quota = gpus(1);
+  project.limit = gpus(2);
+  const auto leaving = lab.add({});
+  ASSERT_TRUE(create(lab, with_gpus(1)));
+  ASSERT_TRUE(lab.state.jobs.at(leaving).stop);
+  EXPECT_EQ(to_text(holdings(lab.state).at("default").total()), "2");
+
+  const auto small = lab.add({.gpu_memory = gib(1), .gpu_compute = 10});
+  lab.finish(JobId{1});
+  EXPECT_EQ(lab.place_of(small), "waits");
+}
+
 Result<std::string> allocate(Lab& lab, const GpuSpec& spec, std::uint32_t uid = 1) {
   control::Draft draft(lab.situation());
   auto id = TRY(control::allocate_gpu(draft, user(uid), {.spec = spec}));
