@@ -5,11 +5,9 @@ if(NOT CMAKE_CXX_FLAGS_DEBUG MATCHES "fuzzer")
 endif()
 
 # These alone of their layers, whose other files take long to compile.
-set(parts control/array_spec control/enclosures http/message http/proxy http/url kube/values
-  oidc/claims outscale/signature sheet/table simulate/dates simulate/job_trace simulate/openb
-  simulate/quota_plan)
+set(parts http/message http/proxy http/url kube/values oidc/claims outscale/signature)
 list(TRANSFORM parts REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/\\0.cpp")
 add_executable(fuzz_parsers ${parts})
 find_package(OpenSSL REQUIRED)
-target_link_libraries(fuzz_parsers PRIVATE fuzzed advisor launch model OpenSSL::Crypto)
+target_link_libraries(fuzz_parsers PRIVATE fuzzed advisor control launch simulate OpenSSL::Crypto)
 target_link_options(fuzz_parsers PRIVATE -fsanitize=fuzzer)
