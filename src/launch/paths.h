@@ -10,6 +10,9 @@ inline constexpr const char* plan_path = "/run/tranche/plan";
 /// Absent for a job that came with none.
 inline constexpr const char* context_path = "/run/tranche/context";
 inline constexpr const char* log_path = "/run/tranche/log";
+/// On a full disk conmon cannot save the exit status. So when the command ends by itself, `init`
+/// makes this file one byte longer than its status, which takes no room.
+inline constexpr const char* status_path = "/run/tranche/status";
 
 inline constexpr const char* guard_path = "/run/tranche/libtranche-guard.so";
 inline constexpr const char* ssh_host_key_path = "/run/tranche/ssh-host-key";

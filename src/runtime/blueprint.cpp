@@ -171,6 +171,9 @@ class Builder {
       spec_.environment = plan_.search_first;
     } else {
       spec_.mounts.push_back({TRY(it_->spool.make_log(job, user_)), launch::log_path, true});
+      TRY(os::write_file(it_->bundle.spare_status(), "", 0600));
+      TRY(os::give_to(it_->bundle.spare_status(), user_.uid));
+      spec_.mounts.push_back({it_->bundle.spare_status(), launch::status_path, true});
     }
     if (job.context.empty()) return {};
     const auto context = it_->spool.context_path(job.context);

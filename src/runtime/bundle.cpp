@@ -140,7 +140,12 @@ std::string Bundle::messages() const {
 
 Exit Bundle::read_exit(Bytes memory_limit) const {
   const auto exit_file = inner() / attempt();
-  const auto status = os::number_in(exit_file);
+  auto status = os::number_in(exit_file);
+  // The job's user can write that file, so its time is not believed.
+  if (struct stat spare{}; !status && stat(spare_status().c_str(), &spare) == 0 &&
+                           spare.st_size > 0 && spare.st_size <= 256) {
+    status = static_cast<int>(spare.st_size - 1);
+  }
   const auto group = cgroup();
   const bool starved = status != 0 && group && group->ran_out_of_memory();
   Exit exit{.message = messages(), .exit_code = status};

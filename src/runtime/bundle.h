@@ -35,6 +35,8 @@ class Bundle {
   [[nodiscard]] os::Path monitor_pid_file() const { return inner() / "conmon.pid"; }
   [[nodiscard]] os::Path init_pid_file() const { return inner() / "init.pid"; }
   [[nodiscard]] os::Path init_messages() const { return inner() / "init.log"; }
+  /// What the sandbox has as `launch::status_path`.
+  [[nodiscard]] os::Path spare_status() const { return inner() / "status"; }
   [[nodiscard]] os::Path runtime_messages() const { return inner() / "runtime.log"; }
 
   [[nodiscard]] Result<> record_cgroup(const Cgroup& cgroup) const;

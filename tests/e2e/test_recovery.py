@@ -143,7 +143,9 @@ def test_a_file_system_that_really_fills_up(make_server):
         admin.first_line(job)
         admin.shell(f"cat /dev/zero >{server.state}/ballast")
         assert admin.refusal("project", "create", "vision") == "unavailable"
+        monitor = int((bundle_of(server, job) / "conmon.pid").read_text())
         (server.work / "go").touch()
+        eventually(lambda: not is_alive(monitor))
         eventually(lambda: request(server, "GET", "/healthz")[0] == 503)
         server.stop(signal.SIGKILL)
         (server.state / "ballast").unlink()
