@@ -1,6 +1,7 @@
 #include "hub/repository.h"
 
 #include "core/json.h"
+#include "core/next_step.h"
 #include "core/text.h"
 
 namespace tranche::hub {
@@ -59,11 +60,9 @@ Result<http::Response> Repository::get(const std::vector<std::string>& path,
         url.address, request,
         {.longest = std::chrono::seconds(60), .most_bytes = std::max(most_bytes, largest_whole)});
     if (!answer) {
-      const auto& why = answer.error().message;
-      return fail(answer.error().code, "cannot fetch it from {}: {}{}", url.address.text(), why,
-                  why.find('\n') == std::string::npos
-                      ? ".\nTry again, set HF_ENDPOINT to a mirror, or name a local copy."
-                      : "");
+      const auto why = with_next_step(
+          answer.error(), "Try again, set HF_ENDPOINT to a mirror, or name a local copy.");
+      return fail(why.code, "cannot fetch it from {}: {}", url.address.text(), why.message);
     }
     auto response = answer->value_or(http::Response{});
     if (response.status / 100 == 2 || response.status == past_the_end) return response;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "core/next_step.h"
 #include "os/clock.h"
 #include "os/durable.h"
 #include "os/secrets.h"
@@ -44,11 +45,6 @@ Result<> copy_checked(const os::Path& from, const os::Path& to) {
   // It has access keys in it.
   TRY(os::open_file(to, O_WRONLY | O_CREAT | O_EXCL, 0600));
   return source->run("VACUUM INTO ?", {to.native()});
-}
-
-Result<> with_next_step(Result<> result, const std::string& subject, const char* next_step) {
-  if (result || result.error().message.find('\n') != std::string::npos) return result;
-  return fail(result.error().code, "{}: {}.\n{}", subject, result.error().message, next_step);
 }
 
 /// What was unfinished then may have run since, and must not run again. Running work is made to
@@ -141,9 +137,9 @@ Result<Bytes> back_up(const os::Path& folder, const os::Path& file) {
                 file.native());
   }
   const Scratch copy(absolute(file));
-  TRY(with_next_step(copy_checked(store, copy.path()), "cannot back up " + store.native(),
-                     "Check that there is room in a folder that exists. If the store is damaged, "
-                     "restore an earlier backup."));
+  TRY(explained("cannot back up " + store.native(), copy_checked(store, copy.path()),
+                "Check that there is room in a folder that exists. If the store is damaged, "
+                "restore an earlier backup."));
   if (os::is_present(folder / "demo")) {
     TRY(TRY(store::open_sqlite(copy.path()))
             ->run("INSERT INTO settings VALUES (?, ?) ON CONFLICT DO NOTHING",
@@ -159,8 +155,8 @@ Result<Restored> restore(const os::Path& file, const os::Path& folder) {
                 file.native());
   const auto claim = TRY(claim_state_folder(folder));
   const Scratch copy(absolute(folder) / store_name);
-  TRY(with_next_step(copy_checked(absolute(file), copy.path()), "cannot restore " + file.native(),
-                     "Name a file that `tranche backup` made."));
+  TRY(explained("cannot restore " + file.native(), copy_checked(absolute(file), copy.path()),
+                "Name a file that `tranche backup` made."));
   auto store = TRY(store::open_sqlite_store(copy.path()));
   const auto state = TRY(store->load());
   const bool is_demo = state.settings.contains(demo_mark);

@@ -5,6 +5,7 @@
 #include <condition_variable>
 #include <mutex>
 
+#include "core/next_step.h"
 #include "os/clock.h"
 #include "os/fd.h"
 #include "os/log.h"
@@ -23,12 +24,9 @@ constexpr Duration between_tries = 500ms;
 Result<store::Lead> open_lead(const std::string& url) {
   utsname system{};
   uname(&system);
-  auto lead = store::Lead::open(url, fmt::format("{}, pid {}", &system.nodename[0], getpid()));
-  if (lead || lead.error().message.find('\n') != std::string::npos) return lead;
-  return fail(lead.error().code,
-              "cannot use the database: {}.\nCheck its URL, that it runs, and that its user may "
-              "create a schema.",
-              lead.error().message);
+  const auto name = fmt::format("{}, pid {}", &system.nodename[0], getpid());
+  return explained("cannot use the database", store::Lead::open(url, name),
+                   "Check its URL, that it runs, and that its user may create a schema.");
 }
 
 Result<std::unique_ptr<Tenure>> Tenure::open(const std::string& url) {

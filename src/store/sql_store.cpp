@@ -1,6 +1,7 @@
 #include "store/sql_store.h"
 
 #include "core/json.h"
+#include "core/next_step.h"
 #include "core/overloaded.h"
 #include "store/documents.h"
 #include "store/job_search.h"
@@ -179,12 +180,11 @@ Result<std::unique_ptr<Store>> open(const std::string& path) {
 }  // namespace
 
 Result<std::unique_ptr<Store>> open_sqlite_store(const std::string& path) {
-  return open(path).map_error([&](Error error) {
-    if (error.message.find('\n') == std::string::npos) {
-      error.message += ".\nCheck the disk, and if the file is damaged, use: tranche restore BACKUP";
-    }
-    return Error{error.code, fmt::format("cannot open {}: {}", path, error.message)};
-  });
+  return about("cannot open " + path, open(path).map_error([](Error error) {
+    return with_next_step(
+        std::move(error),
+        "Check the disk, and if the file is damaged, use: tranche restore BACKUP");
+  }));
 }
 
 Result<std::unique_ptr<Store>> open_postgres_store(const std::string& url, Term term) {
