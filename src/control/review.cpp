@@ -19,6 +19,14 @@ Job told_to_end(Job job, EndReason reason, std::string message, Time kill_at) {
   return job;
 }
 
+/// When the attempt last began to run or, if its time limit ended it, when it was told so.
+std::optional<Time> earliest_end(const Job& job) {
+  if (!job.attempt) return std::nullopt;
+  const auto began = job.attempt->held_since();
+  if (!job.stop || job.stop->reason != EndReason::time_limit) return began;
+  return std::max(began, job.stop->kill_at - job.request.grace);
+}
+
 std::optional<Job> review_partition(const Job& job, const Attempt& attempt, const Node& node,
                                     const Sample& sample, Time watching_since, Time now) {
   const auto* granted = attempt.grant.partition();
@@ -55,8 +63,8 @@ std::optional<Time> end_of_time_limit(const Job& job) {
 }
 
 Job after_exit(Job job, const runtime::Exit& exit, Time now) {
-  // A file's time is coarser than the clock, and can read as before the start.
-  const auto at = std::max(exit.at.value_or(now), job.attempt ? job.attempt->started_at : now);
+  // A file's time and a pod's are coarser than the clock, and can read as before their cause.
+  const auto at = std::max(exit.at.value_or(now), earliest_end(job).value_or(now));
   // `init` reports a signal, so a plain success came before it, and is not to be run again.
   const bool beat_the_signal = exit.reason == EndReason::exited && exit.exit_code == 0;
   if (job.stop && job.stop->may_requeue() && beat_the_signal) job.stop.reset();

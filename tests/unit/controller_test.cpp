@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "control/review.h"
 #include "tests/unit/lab.h"
 #include "tests/unit/machine.h"
 
@@ -118,6 +119,31 @@ TEST_F(ControllerTest, ATimeLimitTerminatesAndThenKills) {
   restart();
   ASSERT_TRUE(settle(2s));
   EXPECT_EQ(machine.stops.at(first), runtime::Force::kill);
+}
+
+TEST_F(ControllerTest, AJobEndedByItsTimeLimitHasRunThatLongThoughItsEndIsStampedEarlier) {
+  queue(first, {.time_limit = 5s, .grace = 2s});
+  ASSERT_TRUE(settle());
+  ASSERT_TRUE(settle(5s));
+  machine.exits[first] = 143;
+  machine.exited_at = now - 3ms;
+  ASSERT_TRUE(settle(1s));
+  const auto job = stored(first);
+  EXPECT_EQ(job.outcome->reason, EndReason::time_limit);
+  EXPECT_EQ(job.attempt->run_time(job.outcome->at), 5s);
+}
+
+TEST_F(ControllerTest, AJobEndsNoEarlierThanItLastResumed) {
+  queue(first);
+  ASSERT_TRUE(settle());
+  auto job = stored(first);
+  const auto ending_at = [&](Time at) {
+    return control::after_exit(job, {.exit_code = 0, .at = at}, now + 1h).outcome->at;
+  };
+  EXPECT_EQ(ending_at(now - 3ms), now);
+  job.attempt->resumed_at = now + 1min;
+  EXPECT_EQ(ending_at(now + 1min - 3ms), now + 1min);
+  EXPECT_EQ(ending_at(now + 2min), now + 2min);
 }
 
 TEST_F(ControllerTest, AJobThatEndedWhileTheServerWasDownIsNotHeldToItsTimeLimit) {
