@@ -125,6 +125,7 @@ Result<http::Response> update_job(const Call& call) {
                                      "{0} has finished.\nSee how: tranche why {0}",
                                      printable(call.names.at(0)));
                        }
+                       if (edit.time_limit) jobs = TRY(control::those_with_time_ahead(jobs));
                        for (auto& job : jobs)
                          job = TRY(control::edited(call.caller, job, edit, controller.state(),
                                                    controller.plan(), now));

@@ -264,6 +264,16 @@ std::optional<Job> cancelled(const Caller& caller, Job job, bool with_grace, Tim
   return job;
 }
 
+Result<std::vector<Job>> those_with_time_ahead(const std::vector<Job>& jobs) {
+  auto kept = jobs;
+  std::erase_if(kept, [](const Job& job) { return job.stop && !job.stop->may_requeue(); });
+  if (!kept.empty() || jobs.empty()) return kept;
+  return fail(
+      Code::invalid_state,
+      "{0} is already being ended, and more time would not stop that.\nSee why: tranche why {0}",
+      to_text(jobs.front().id));
+}
+
 Result<Job> edited(const Caller& caller, Job job, const JobEdit& edit, const State& state,
                    const Plan& plan, Time now) {
   auto& request = job.request;

@@ -48,6 +48,9 @@ struct JobEdit {
   std::optional<int> priority;
 };
 
+/// Leaves out those that are being ended for good. It fails if that is all of them.
+Result<std::vector<Job>> those_with_time_ahead(const std::vector<Job>& jobs);
+
 /// For an unfinished job of the caller's.
 Result<Job> edited(const Caller& caller, Job job, const JobEdit& edit, const State& state,
                    const Plan& plan, Time now);

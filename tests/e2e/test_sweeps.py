@@ -135,6 +135,17 @@ def test_a_time_limit_can_be_changed_while_the_job_runs(ada):
     assert ada.refusal("extend", job, "--time", "+1h") == "invalid-state"
 
 
+def test_more_time_is_refused_to_a_job_that_is_already_being_ended(ada):
+    script = 'trap "echo told" TERM; echo ready; while :; do sleep 0.05; done'
+    job = ada.submit(script, "--time", "1h", "--grace", "5m")
+    ada.first_line(job)
+    ada.out("update", job, "--time", "1s")
+    eventually(lambda: "told" in ada.out("logs", job))
+    assert ada.refusal("extend", job, "--time", "+1h") == "invalid-state"
+    assert ada.json("show", job)["request"]["time_seconds"] == 1
+    ada.out("cancel", job, "--now")
+
+
 def test_each_job_has_a_port_of_its_own(ada):
     listen = (
         "import os, socket, time; port = int(os.environ['MASTER_PORT']);"
