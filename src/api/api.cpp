@@ -29,6 +29,17 @@ std::optional<std::vector<std::string>> match(const std::vector<std::string>& pa
   return names;
 }
 
+/// Adds to a route's answer what every route shares.
+http::Response finished(const Call& call, Result<http::Response> response) {
+  if (!response) return http::response_for(response.error());
+  if (call.backend->simulated()) response->headers["Tranche-Simulated"] = "true";
+  if (response->stream && !call.on_socket)
+    response->may_go_on = [call] { return is_still_signed_in(call); };
+  // Only a browser's, since other programs have never been sent that.
+  if (!call.session.empty() && http::takes_gzip(call.request)) http::gzip(*response);
+  return std::move(*response);
+}
+
 class Router {
  public:
   explicit Router(const Backend& backend)
@@ -76,14 +87,7 @@ class Router {
 
     const auto& route = routes_.at(operation->id);
     const auto resume = [reply, call, answer = route.answer] {
-      reply([call, answer] {
-        auto response = answer(call);
-        if (response && call.backend->simulated()) response->headers["Tranche-Simulated"] = "true";
-        // Only a browser's, since other programs have never been sent that.
-        if (response && !call.session.empty() && http::takes_gzip(call.request))
-          http::gzip(*response);
-        return response ? *response : http::response_for(response.error());
-      });
+      reply([call, answer] { return finished(call, answer(call)); });
     };
     if (route.hold != nullptr) return route.hold(call, resume);
     resume();

@@ -94,6 +94,11 @@ Result<> authenticate(Call& call) {
               "TRANCHE_TOKEN or send Authorization: Bearer TOKEN.");
 }
 
+bool is_still_signed_in(Call call) {
+  const auto still = authenticate(call);
+  return still || still.error().code != Code::unauthenticated;
+}
+
 Result<Token> token_of(const Backend& backend, std::string_view secret) {
   const auto hash = os::hash_hex(trim(secret));
   return backend.service->read([&](const Controller& controller) -> Result<Token> {

@@ -8,6 +8,8 @@ namespace tranche::api {
 
 /// Fills in the call's caller, from the socket, a bearer token or a browser's session.
 Result<> authenticate(Call& call);
+/// False once the token or the session that it came with has ended.
+bool is_still_signed_in(Call call);
 
 Result<Token> token_of(const Backend& backend, std::string_view secret);
 /// It may ask NSS, so no lock must be held.

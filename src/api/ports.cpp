@@ -59,6 +59,15 @@ std::optional<BrowserSession> session_named(const Backend& backend, std::string_
   });
 }
 
+/// A store that cannot be read for a moment signs nobody out.
+bool lasts(const Backend& backend, const BrowserSession& session) {
+  const bool has_ended = backend.service->read([&](const Controller& controller) {
+    return controller.is_loaded() &&
+           control::live_session(controller.state(), session.id, os::now()) == nullptr;
+  });
+  return !has_ended && caller_of(session.user, session.uid, session.administrator);
+}
+
 Result<BrowserSession> holder_of(const Backend& backend, const Port& port,
                                  const std::vector<std::string>& passes) {
   for (const auto& pass : passes) {
@@ -126,7 +135,8 @@ Result<http::Response> pass_through(const Backend& backend, const http::Request&
     return proxy.rewritten(head);
   };
   http::Relay relay{std::move(socket), proxy.head_of(request), std::move(rewrite)};
-  return http::Response{.relay = std::make_shared<http::Relay>(std::move(relay))};
+  return http::Response{.relay = std::make_shared<http::Relay>(std::move(relay)),
+                        .may_go_on = [&backend, session] { return lasts(backend, session); }};
 }
 
 Result<http::Response> link_to_port(const Call& call) {

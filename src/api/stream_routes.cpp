@@ -1,6 +1,5 @@
 // The WebSockets of events and of terminals.
 
-#include "api/callers.h"
 #include "api/orders.h"
 #include "api/visits.h"
 #include "control/access.h"
@@ -53,11 +52,8 @@ Result<http::Response> open_terminal(const Call& call, const Job& job) {
                                 .shell = shell_of(call.caller),
                                 .terminal = "xterm-256color"};
   os::in_background([call, job, order, place = std::move(place), stream = std::move(ends.first)] {
-    runtime::serve_terminal(call.backend->bundle_of(job), order, stream, [&](bool has_typed) {
-      if (has_typed && !order.is_job) (void)visit(*call.backend, job);
-      auto again = call;
-      const auto still = authenticate(again);
-      return still || still.error().code != Code::unauthenticated;
+    runtime::serve_terminal(call.backend->bundle_of(job), order, stream, [&] {
+      if (!order.is_job) (void)visit(*call.backend, job);
     });
   });
   return upgrade_to(std::move(ends.second));

@@ -10,6 +10,7 @@
 #include <boost/beast/ssl.hpp>
 
 #include "core/text.h"
+#include "http/recheck.h"
 #include "http/relaying.h"
 #include "http/server.h"
 #include "http/tunnel.h"
@@ -186,10 +187,22 @@ class Connection : public std::enable_shared_from_this<Connection<Stream>> {
     });
   }
 
-  void become_tunnel(os::Fd local) {
+  /// Gives the connection to a Tunnel or a Relaying, with no limit of time but `may_go_on`.
+  template <typename Carrier, typename FarEnd>
+  std::shared_ptr<Carrier> hand_over(FarEnd far_end, std::function<bool()> may_go_on) {
     beast::get_lowest_layer(stream_).expires_never();
-    const auto tunnel =
-        std::make_shared<Tunnel<Stream>>(std::move(stream_), std::move(local), place_);
+    const auto executor = stream_.get_executor();
+    auto carrier = std::make_shared<Carrier>(std::move(stream_), std::move(far_end), place_);
+    if (!may_go_on) return carrier;
+    const auto recheck = std::make_shared<Recheck>(executor, workers_->pool, std::move(may_go_on),
+                                                   [keeper = carrier.get()] { keeper->cut_off(); });
+    carrier->keep(recheck);
+    recheck->start();
+    return carrier;
+  }
+
+  void become_tunnel(os::Fd local, std::function<bool()> may_go_on) {
+    const auto tunnel = hand_over<Tunnel<Stream>>(std::move(local), std::move(may_go_on));
     tunnel->web().async_accept(parser_->get(), [tunnel](beast::error_code error) {
       if (!error) tunnel->start();
     });
@@ -198,13 +211,12 @@ class Connection : public std::enable_shared_from_this<Connection<Stream>> {
   void send(Response response, bool keep_alive) {
     place_of_body_.reset();
     if (response.relay) {
-      beast::get_lowest_layer(stream_).expires_never();
-      std::make_shared<Relaying<Stream>>(std::move(stream_), std::move(*response.relay), place_)
+      hand_over<Relaying<Stream>>(std::move(*response.relay), std::move(response.may_go_on))
           ->start(beast::buffers_to_string(buffer_.data()), parser_->content_length().value_or(0));
       return;
     }
     if (response.stream && beast::websocket::is_upgrade(parser_->get())) {
-      become_tunnel(std::move(*response.stream));
+      become_tunnel(std::move(*response.stream), std::move(response.may_go_on));
       return;
     }
     if (response.stream) {

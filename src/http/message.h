@@ -53,6 +53,9 @@ struct Response {
   std::shared_ptr<os::Fd> stream;
   /// In place of all else, for a request to a host that the server relays.
   std::shared_ptr<Relay> relay;
+  /// Asked every few seconds while a stream or a relay lasts, which is cut off at the first no. It
+  /// must not throw.
+  std::function<bool()> may_go_on;
 };
 
 /// The API's form of an error, with the status that goes with its code.

@@ -36,6 +36,11 @@ class Relaying : public std::enable_shared_from_this<Relaying<Stream>> {
                      then(&Relaying::write_head));
   }
 
+  /// It lives as long as this does.
+  void keep(std::shared_ptr<void> companion) { companion_ = std::move(companion); }
+
+  void cut_off() { end(); }
+
  private:
   using Error = boost::beast::error_code;
   static constexpr std::size_t longest_head = 65'536;
@@ -87,6 +92,7 @@ class Relaying : public std::enable_shared_from_this<Relaying<Stream>> {
   }
 
   os::Places::Place place_;
+  std::shared_ptr<void> companion_;
   Stream caller_;
   boost::asio::generic::stream_protocol::socket server_;
   Relay relay_;

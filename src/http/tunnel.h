@@ -38,6 +38,12 @@ class Tunnel : public std::enable_shared_from_this<Tunnel<Stream>> {
     read_local({}, 0);
   }
 
+  /// It lives as long as this does.
+  void keep(std::shared_ptr<void> companion) { companion_ = std::move(companion); }
+
+  /// Nothing more is carried, and the WebSocket is closed in good order.
+  void cut_off() { end({}, 0); }
+
  private:
   using Error = boost::beast::error_code;
 
@@ -70,6 +76,7 @@ class Tunnel : public std::enable_shared_from_this<Tunnel<Stream>> {
   void end(Error error, std::size_t /*count*/) { (void)local_.close(error); }
 
   os::Places::Place place_;
+  std::shared_ptr<void> companion_;
   WebSocket web_;
   boost::asio::generic::stream_protocol::socket local_;
   std::array<char, 16384> inward_{};

@@ -20,7 +20,7 @@ namespace {
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
-constexpr auto between_attendances = 2s;
+constexpr auto between_notes = 2s;
 constexpr char size_mark = '\xFF';
 constexpr std::size_t size_length = 5;
 
@@ -59,11 +59,11 @@ class Conversation {
   Conversation(os::Fd init, os::Fd screen, const os::Fd& stream)
       : init_(std::move(init)), screen_(std::move(screen)), stream_(stream.get()) {}
 
-  void run(const std::function<bool(bool)>& attend) {
-    for (auto attended = Clock::now(); step();) {
-      if (Clock::now() - attended < between_attendances) continue;
-      if (!attend(std::exchange(has_typed_, false))) return;
-      attended = Clock::now();
+  void run(const std::function<void()>& note_typing) {
+    for (auto noted = Clock::now(); step();) {
+      if (Clock::now() - noted < between_notes) continue;
+      if (std::exchange(has_typed_, false)) note_typing();
+      noted = Clock::now();
     }
     while (show_output()) {
     }
@@ -77,7 +77,7 @@ class Conversation {
                                  {screen_.get(), POLLIN, 0},
                                  {stream_, static_cast<short>(is_behind ? 0 : POLLIN), 0},
                                  {is_behind ? keyboard_.get() : -1, POLLOUT, 0}}};
-    poll(ready.data(), ready.size(), std::chrono::milliseconds(between_attendances).count());
+    poll(ready.data(), ready.size(), std::chrono::milliseconds(between_notes).count());
     if (ready[1].revents != 0 && !show_output()) screen_.reset();
     if (ready[0].revents != 0 && !hear_init()) return false;
     if (ready[2].revents != 0 && (is_behind || !read_keys())) return false;
@@ -162,10 +162,10 @@ Result<Conversation> begin(const Bundle& bundle, const launch::ExecOrder& order,
 }  // namespace
 
 void serve_terminal(const Bundle& bundle, const launch::ExecOrder& order, const os::Fd& stream,
-                    const std::function<bool(bool has_typed)>& attend) {
+                    const std::function<void()>& note_typing) {
   auto conversation = begin(bundle, order, stream);
   if (conversation) {
-    conversation->run(attend);
+    conversation->run(note_typing);
     return;
   }
   for (const auto line : split(conversation.error().message, '\n'))

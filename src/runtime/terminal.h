@@ -13,8 +13,8 @@ namespace tranche::runtime {
 /// The stream has the terminal's bytes. Among the caller's, 0xFF, which UTF-8 never has, is
 /// followed by the columns and the rows, in two bytes each with the high one first.
 ///
-/// `attend` is asked every few seconds whether the caller may go on, and told if they have typed.
+/// `note_typing` is called every few seconds in which the caller has typed.
 void serve_terminal(const Bundle& bundle, const launch::ExecOrder& order, const os::Fd& stream,
-                    const std::function<bool(bool has_typed)>& attend);
+                    const std::function<void()>& note_typing);
 
 }  // namespace tranche::runtime

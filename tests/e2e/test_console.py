@@ -8,7 +8,7 @@ import shutil
 import subprocess
 
 import pytest
-from browser import Browser, read_until, send_message
+from browser import UPGRADE, Browser, read_until, send_message
 from harness import ADA, BOB, ROOT, eventually, request
 from models import SHAPES, Hub
 
@@ -122,6 +122,17 @@ def test_events_name_what_has_changed_and_no_more(server, admin, ada):
     assert b"secret" not in read_until(stream, b'"projects"')
     ada.submit("true")
     read_until(stream, b'"jobs"')
+
+
+def test_a_websocket_ends_with_its_token(server, admin):
+    token = admin.json("token", "create")
+    bearer = {"Authorization": f"Bearer {token['token']}"}
+    stream = Browser(server).send("GET", "/v1/events", **UPGRADE | bearer).socket
+    # Past the first time that the token is looked at again.
+    for _ in range(3):
+        read_until(stream, b'"samples"')
+    admin.out("token", "revoke", token["id"])
+    eventually(lambda: CLOSE_FRAME in stream.recv(65536))
 
 
 def test_a_preview_changes_nothing_and_pulls_nothing(server, admin, ada):

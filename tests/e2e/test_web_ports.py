@@ -4,7 +4,7 @@ import json
 import urllib.parse
 
 import pytest
-from browser import UPGRADE, Browser, read_until
+from browser import UPGRADE, Browser, read_until, send_message
 from harness import PYTHON, eventually
 
 pytestmark = pytest.mark.root
@@ -61,6 +61,15 @@ def test_a_websocket_goes_both_ways(tab):
     stream = tab.send("GET", "/", **UPGRADE).socket
     stream.sendall(b"hello\n")
     read_until(stream, b"HELLO")
+
+
+def test_a_websocket_ends_with_its_session_and_no_other(tab, console, server, ada):
+    stream = tab.send("GET", "/", **UPGRADE).socket
+    other = Browser(server).sign_in(ada).upgrade("/v1/instances/dev/terminal").socket
+    console.json("DELETE", "/v1/session")
+    assert stream.recv(1) == b""
+    send_message(other, b"echo $((6 * 7))ok\n")
+    read_until(other, b"42ok")
 
 
 def test_nothing_after_the_one_request_reaches_it(tab, server):
