@@ -10,18 +10,25 @@ bool is_in_foreground() {
   return isatty(STDIN_FILENO) != 0 && (group < 0 || group == getpgrp());
 }
 
-void Keyboard::take() {
-  termios settings{};
-  if (before_ || hung_up_ || !is_in_foreground() || tcgetattr(STDIN_FILENO, &settings) != 0) return;
-  before_ = settings;
-  cfmakeraw(&settings);
-  tcsetattr(STDIN_FILENO, TCSADRAIN, &settings);
-  copy_size();
+TerminalMode::TerminalMode(void (*change)(termios*)) {
+  tcgetattr(STDIN_FILENO, &before_);
+  changed_ = before_;
+  change(&changed_);
+  redo();
 }
 
-void Keyboard::let_go() {
-  if (before_ && is_in_foreground()) tcsetattr(STDIN_FILENO, TCSADRAIN, &*before_);
-  before_.reset();
+void TerminalMode::undo() const {
+  if (is_in_foreground()) tcsetattr(STDIN_FILENO, TCSADRAIN, &before_);
+}
+
+void TerminalMode::redo() const {
+  tcsetattr(STDIN_FILENO, TCSADRAIN, &changed_);
+}
+
+void Keyboard::take() {
+  if (raw_ || hung_up_ || !is_in_foreground()) return;
+  raw_.emplace(cfmakeraw);
+  copy_size();
 }
 
 bool Keyboard::relay() {

@@ -12,20 +12,35 @@ namespace tranche::cli {
 /// Whether standard input is a terminal that this process may read without being stopped.
 bool is_in_foreground();
 
+/// Changes the settings of standard input for as long as it lives, if that is a terminal.
+class TerminalMode {
+ public:
+  /// `change` is such as `cfmakeraw`.
+  explicit TerminalMode(void (*change)(termios*));
+  ~TerminalMode() { undo(); }
+  TerminalMode(const TerminalMode&) = delete;
+  TerminalMode& operator=(const TerminalMode&) = delete;
+
+  /// It does nothing in the background, where the settings are another program's.
+  void undo() const;
+  void redo() const;
+
+ private:
+  termios before_{};
+  termios changed_{};
+};
+
 /// Joins the caller's keyboard to a job's terminal, for as long as it lives. Output goes the other
 /// way without it.
 class Keyboard {
  public:
   explicit Keyboard(os::Fd master) : master_(std::move(master)) {}
-  ~Keyboard() { let_go(); }
-  Keyboard(const Keyboard&) = delete;
-  Keyboard& operator=(const Keyboard&) = delete;
 
   /// Makes the caller's terminal raw, so that the job's decides what each key means. It does
   /// nothing in the background.
   void take();
-  void let_go();
-  [[nodiscard]] bool is_taken() const { return before_.has_value(); }
+  void let_go() { raw_.reset(); }
+  [[nodiscard]] bool is_taken() const { return raw_.has_value(); }
 
   /// Whether there are keys that the job's terminal has had no room for.
   [[nodiscard]] bool is_behind() const { return !unsent_.empty(); }
@@ -39,7 +54,7 @@ class Keyboard {
 
  private:
   os::Fd master_;
-  std::optional<termios> before_;
+  std::optional<TerminalMode> raw_;
   std::string unsent_;
   bool hung_up_ = false;
   bool saw_ctrl_c_ = false;

@@ -36,29 +36,24 @@ Result<Json> look(Session& session) {
 /// The whole window, with keys read one by one, for as long as it lives.
 class Window {
  public:
-  Window() {
-    tcgetattr(STDIN_FILENO, &before_);
-    take();
-  }
+  Window() { take(); }
   ~Window() { let_go(); }
   Window(const Window&) = delete;
   Window& operator=(const Window&) = delete;
 
   /// With no cursor, and no wrapping of a line that wide characters have made too long.
   void take() const {
-    auto raw = before_;
-    raw.c_lflag &= ~static_cast<tcflag_t>(ICANON | ECHO);
-    tcsetattr(STDIN_FILENO, TCSANOW, &raw);
+    keys_.redo();
     print("\033[?1049h\033[?25l\033[?7l");
   }
 
   void let_go() const {
     print("\033[?7h\033[?25h\033[?1049l");
-    tcsetattr(STDIN_FILENO, TCSANOW, &before_);
+    keys_.undo();
   }
 
  private:
-  termios before_{};
+  TerminalMode keys_{[](termios* it) { it->c_lflag &= ~static_cast<tcflag_t>(ICANON | ECHO); }};
 };
 
 class Top {

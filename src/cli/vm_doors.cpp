@@ -11,6 +11,7 @@
 
 #include "cli/print.h"
 #include "cli/session.h"
+#include "cli/terminal.h"
 #include "core/text.h"
 #include "os/background.h"
 #include "os/clock.h"
@@ -51,28 +52,9 @@ void splice_to(int in, int out, os::Fd stream) {
   copy_all(shared->get(), out);
 }
 
-/// Makes standard input raw for as long as it lives, if that is a terminal.
-class RawTerminal {
- public:
-  RawTerminal() : is_terminal_(tcgetattr(STDIN_FILENO, &before_) == 0) {
-    auto raw = before_;
-    cfmakeraw(&raw);
-    if (is_terminal_) tcsetattr(STDIN_FILENO, TCSADRAIN, &raw);
-  }
-  ~RawTerminal() {
-    if (is_terminal_) tcsetattr(STDIN_FILENO, TCSADRAIN, &before_);
-  }
-  RawTerminal(const RawTerminal&) = delete;
-  RawTerminal& operator=(const RawTerminal&) = delete;
-
- private:
-  termios before_{};
-  bool is_terminal_;
-};
-
 void converse(os::Fd stream, bool on_terminal) {
   const os::Signals signals(std::array{SIGTERM, SIGINT, SIGHUP});
-  const RawTerminal raw;
+  const TerminalMode raw(cfmakeraw);
   const auto shared = std::make_shared<os::Fd>(std::move(stream));
   const auto typing = os::in_background([shared, on_terminal] {
     for (auto keys = read_some(STDIN_FILENO); !keys.empty(); keys = read_some(STDIN_FILENO)) {
