@@ -62,13 +62,20 @@ Result<> check_keeps_its_cards(Json pod, const Ask& ask) {
 Json warnings_about(const Json& pod) {
   auto warnings = Json::array();
   const auto& labels = at(pod, "metadata", "labels");
-  if (const auto& value = at(labels, "tranche.dev/preemptible");
+  const auto& annotations = at(pod, "metadata", "annotations");
+  if (const auto& value = at(labels, preemptible_label);
       !value.is_null() && value != "true" && value != "false") {
     warnings.push_back("this pod will not borrow: tranche.dev/preemptible must be \"true\"");
   }
-  for (const auto* name : {"tranche.dev/preemptible", "tranche.dev/group"}) {
-    if (at(labels, name).is_null() && !at(pod, "metadata", "annotations", name).is_null())
+  for (const auto* name : {preemptible_label, group_label}) {
+    if (annotations.contains(name) && !labels.contains(name))
       warnings.push_back(fmt::format("{} does nothing as an annotation: make it a label", name));
+  }
+  for (const auto* name :
+       {"gpu-memory", "gpu-fraction", "tranche.dev/gpu-memory", "tranche.dev/gpu-fraction",
+        "tranche.dev/gpu-compute", "tranche.dev/mig"}) {
+    if (labels.contains(name) && !annotations.contains(name))
+      warnings.push_back(fmt::format("{} does nothing as a label: make it an annotation", name));
   }
   return warnings;
 }

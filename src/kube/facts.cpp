@@ -45,7 +45,7 @@ std::shared_ptr<const Demand> demand_of(const Json& pod, const PodFacts& facts) 
   const auto& spec = at(pod, "spec");
   const auto& labels = at(pod, "metadata", "labels");
   Demand demand{.ask = *ask,
-                .is_preemptible = at(labels, "tranche.dev/preemptible") == "true" ||
+                .is_preemptible = at(labels, preemptible_label) == "true" ||
                                   at(labels, "kai.scheduler/preemptibility") == "preemptible",
                 .group = group_in(pod).value_or(Group{}),
                 .grace = std::chrono::seconds(std::lround(
@@ -192,7 +192,7 @@ LeaseFacts LeaseFacts::of(const Json& object) {
 Result<Group> group_in(const Json& pod) {
   const auto& metadata = at(pod, "metadata");
   for (const auto& [label, annotation] :
-       {std::pair("tranche.dev/group", "tranche.dev/group-size"),
+       {std::pair(group_label, "tranche.dev/group-size"),
         std::pair("kueue.x-k8s.io/pod-group-name", "kueue.x-k8s.io/pod-group-total-count")}) {
     const auto name = text_of(at(metadata, "labels", label));
     if (name.empty()) continue;

@@ -16,6 +16,10 @@ inline constexpr const char* claim_prefix = "tranche-";
 // Of namespaces.
 inline constexpr const char* project_label = "tranche.dev/project";
 
+// Of users' pods.
+inline constexpr const char* preemptible_label = "tranche.dev/preemptible";
+inline constexpr const char* group_label = "tranche.dev/group";
+
 // Of nodes.
 inline constexpr const char* managed_label = "tranche.dev/managed";
 inline constexpr const char* pool_label = "tranche.dev/pool";

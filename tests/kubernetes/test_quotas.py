@@ -128,6 +128,8 @@ def test_a_mistaken_pod_is_told_what_is_wrong(cluster):
     assert "will not borrow" in said
     said = cluster.try_to_create(pod("noted", annotations={"tranche.dev/preemptible": "true"}))
     assert "make it a label" in said.stderr
+    said = cluster.try_to_create(pod("cut", labels={"tranche.dev/mig": "1g.5gb"}))
+    assert "make it an annotation" in said.stderr
 
     cluster.project("poor", "--quota", "0.5", "--limit", "1")
     cluster.create(share("first", 16384), share("second", 16384), space="poor")
