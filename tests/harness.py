@@ -46,9 +46,9 @@ model = "nvidia-p6"
 """
 
 
-def eventually(look):
+def eventually(look, patience=PATIENCE):
     """Waits for `look` to return something true, and returns that."""
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + patience
     while not (seen := look()):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)

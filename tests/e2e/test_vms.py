@@ -33,7 +33,14 @@ def ada(server):
 
 
 def until_booted(user, name="vm"):
-    eventually(lambda: "tranche-demo: ready" in user.out("instance", "console", name, "--log"))
+    def log():
+        return user.out("instance", "console", name, "--log")
+
+    try:
+        # Emulated, the largest guest takes a quarter of the usual patience on an idle machine.
+        eventually(lambda: "tranche-demo: ready" in log(), 4 * PATIENCE)
+    except AssertionError:
+        pytest.fail(f"it never booted: {user.instance('show', name)}\n{log()[-3000:]!r}")
 
 
 def boot(user, *flags, image="demo", size=SMALL):
@@ -108,6 +115,18 @@ def test_a_guest_is_reached_by_its_owner_alone(server, admin, ada, bob):
         seen = [subprocess.check_output(command, **as_user(uid)) for uid in (BOB, NOBODY)]
         offering.terminate()
     assert seen == [b"\n", b"RFB 003\n"]
+
+
+def test_a_console_ends_with_its_token(server, admin, ada):
+    ada.instance("create", "vm", "--image", "demo")
+    token = admin.json("token", "create", "--user", str(NOBODY))
+    afar = User(server, NOBODY, TRANCHE_SERVER=server.url, TRANCHE_TOKEN=token["token"])
+    with afar.start("instance", "console", "vm", stdin=subprocess.PIPE, text=False) as console:
+        assert any(b"tranche-demo: ready" in line for line in console.stdout)
+        assert console.poll() is None
+        admin.out("token", "revoke", token["id"])
+        console.wait(PATIENCE)
+    assert ada.instance("show", "vm")["state"] == "running"
 
 
 def test_qemu_runs_as_no_account_and_sees_no_users_file(server, ada):
