@@ -63,6 +63,13 @@ void Uploads::drop(const std::string& id) {
   uploads_.erase(id);
 }
 
+void Uploads::drop_stale() {
+  const std::scoped_lock locked(mutex_);
+  for (const auto& [id, upload] : std::map(uploads_)) {
+    if (os::uptime() - upload.written_at > longest_pause) drop(id);
+  }
+}
+
 Result<Uploads::Upload*> Uploads::find(const Caller& caller, const std::string& id) {
   const auto found = uploads_.find(id);
   if (found != uploads_.end() && found->second.user == caller.name) return &found->second;
@@ -77,12 +84,8 @@ Result<std::string> Uploads::begin(const Caller& caller, control::VmImageOrder o
   TRY(runtime::check_has_vm_packages());
   const std::scoped_lock locked(mutex_);
   std::vector<std::pair<Duration, std::string>> own;
-  for (const auto& [id, upload] : std::map(uploads_)) {
-    if (os::uptime() - upload.written_at > longest_pause) {
-      drop(id);
-    } else if (upload.user == caller.name) {
-      own.emplace_back(upload.written_at, id);
-    }
+  for (const auto& [id, upload] : uploads_) {
+    if (upload.user == caller.name) own.emplace_back(upload.written_at, id);
   }
   // One that was interrupted, most likely.
   if (own.size() >= most_of_a_user) drop(std::ranges::min(own).second);

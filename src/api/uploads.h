@@ -25,6 +25,9 @@ class Uploads {
   /// The upload is over, whether or not it has become an image.
   Result<Image> finish(const Caller& caller, const std::string& id, Bytes size, const Deed& deed);
 
+  /// Ends those that have not been written to for too long.
+  void drop_stale();
+
   /// Call it once the image is out of the state.
   void remove(const Guest& guest) const { os::remove_tree(folder_ / guest.file); }
 

@@ -274,6 +274,7 @@ Result<> lead(Setup& setup, const os::Signals& signals, http::Server& listener,
   Webhook webhook(service, setup.config.webhook);
   for (std::int64_t ticks = 0; !os::is_readable(signals.fd(), tick); ++ticks) {
     if (ticks % ticks_between_sweeps == 0) delete_old_logs(setup, service);
+    uploads.drop_stale();
     webhook.deliver(signals.fd());
     proof.keep_trying();
     test_condemned_cards(service, probe);
