@@ -24,6 +24,7 @@ namespace paths = launch::vm;
   X(virConnectOpen)                \
   X(virConnectDomainEventRegister) \
   X(virDomainCreateXML)            \
+  X(virDomainGetBlockInfo)         \
   X(virDomainBlockResize)          \
   X(virDomainResume)               \
   X(virDomainShutdownFlags)
@@ -48,6 +49,16 @@ struct Libvirt {
     std::string message(trim(virGetLastErrorMessage()));
     std::ranges::replace(message, '\n', ' ');
     return fail(Code::unavailable, "libvirt says: {}", message);
+  }
+
+  /// It may be larger already, if the store is from a backup. QEMU would cut it short.
+  [[nodiscard]] Result<> grow_system_disk(virDomainPtr domain, Bytes size) const {
+    const auto wanted = static_cast<unsigned long long>(size.count);
+    virDomainBlockInfo disk{};
+    TRY(check(virDomainGetBlockInfo(domain, paths::system_disk_target, &disk, 0) == 0));
+    return check(disk.capacity >= wanted ||
+                 virDomainBlockResize(domain, paths::system_disk_target, wanted,
+                                      VIR_DOMAIN_BLOCK_RESIZE_BYTES) == 0);
   }
 };
 
@@ -108,9 +119,7 @@ Result<Guest> Guest::start(const std::string& domain_xml, Bytes disk) {
       calls.virConnectDomainEventRegister(connection, Parts::note_event, parts, nullptr) >= 0));
   parts->domain = calls.virDomainCreateXML(connection, domain_xml.c_str(), VIR_DOMAIN_START_PAUSED);
   TRY(calls.check(parts->domain != nullptr));
-  TRY(calls.check(calls.virDomainBlockResize(parts->domain, paths::system_disk_target,
-                                             static_cast<unsigned long long>(disk.count),
-                                             VIR_DOMAIN_BLOCK_RESIZE_BYTES) == 0));
+  TRY(calls.grow_system_disk(parts->domain, disk));
   TRY(calls.check(calls.virDomainResume(parts->domain) == 0));
   Guest guest;
   guest.parts_ = parts;

@@ -16,14 +16,17 @@ namespace {
 using control::Controller;
 using Texts = std::vector<std::string>;
 
+/// One whose files are gone is known only by its id, so that its name leads to a pull.
 std::optional<Image> present_image(const Call& call, const std::string& typed) {
   const auto reference = full_reference(typed).value_or("");
-  return call.read([&](const Controller& controller) -> std::optional<Image> {
+  auto known = call.read([&](const Controller& controller) -> std::optional<Image> {
     for (const auto& name : {typed, reference}) {
       if (const auto* image = control::find_image(controller.state(), name)) return *image;
     }
     return std::nullopt;
   });
+  if (known && known->id != typed && !call.backend->pulls->can_run(*known)) known.reset();
+  return known;
 }
 
 Result<std::vector<Volume>> volumes_in(const Call& call) {

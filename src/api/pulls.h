@@ -31,6 +31,7 @@ class Pulls {
   Result<> begin(const std::string& reference, std::function<void()> then = {});
   [[nodiscard]] Status status_of(const std::string& reference);
 
+  [[nodiscard]] bool can_run(const Image& image) const { return !images_ || images_->holds(image); }
   [[nodiscard]] Result<> remove(const Image& image) const {
     return images_ ? images_->remove(image) : Result<>();
   }

@@ -3,6 +3,7 @@
 #include "cli/print.h"
 #include "cli/session.h"
 #include "cli/verbs.h"
+#include "core/text.h"
 #include "server/backups.h"
 #include "server/state_folder.h"
 #include "server/stores.h"
@@ -47,7 +48,15 @@ Result<int> restore(Session& session, const Arguments& typed) {
   const auto restored = TRY(server::restore(typed.name(), folder));
   const Json view{{"state_dir", folder},
                   {"jobs_ended", restored.jobs_ended},
+                  {"without_disks", restored.without_disks},
                   {"set_aside", or_null(restored.set_aside)}};
+  if (!restored.without_disks.empty() && !session.wants_json()) {
+    tell(
+        fmt::format("these instances stay stopped, since their disks are missing: {}.\nPut their "
+                    "folders back in {} before anybody starts them.",
+                    join({restored.without_disks.begin(), restored.without_disks.end()}, ", "),
+                    (folder / "instances").native()));
+  }
   session.present(view, [](const Json& done) {
     const auto& aside = done.at("set_aside");
     return fmt::format(

@@ -57,7 +57,7 @@ void terminate(Draft& draft, Instance instance) {
   for (const auto& gpu : draft.state().gpus_of(instance)) {
     gpu.delete_with_instance ? draft.record(ReleasedGpu{gpu.id}) : draft.record(unlinked(gpu));
   }
-  const bool has_disks = instance.has_image() || !instance.enclosure.local_disks.empty();
+  const bool has_disks = instance.has_disks();
   if (has_disks) instance.chore = Chore{Chore::Kind::erase};
   enter(draft, std::move(instance),
         has_disks ? InstanceState::stopping : InstanceState::terminated);

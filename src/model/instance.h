@@ -163,6 +163,7 @@ struct Instance {
   Time changed_at;
 
   [[nodiscard]] bool has_image() const { return enclosure.image.has_value(); }
+  [[nodiscard]] bool has_disks() const { return has_image() || !enclosure.local_disks.empty(); }
   [[nodiscard]] bool is_vm() const { return enclosure.guest() != nullptr; }
   [[nodiscard]] const char* runtime() const {
     if (is_vm()) return "vm";

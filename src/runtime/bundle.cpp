@@ -104,6 +104,14 @@ std::optional<pid_t> Bundle::init_pid() const {
   return pid;
 }
 
+bool Bundle::kill_processes() const {
+  const auto all = pids();
+  for (const pid_t pid : all) kill(pid, SIGKILL);
+  // Under cgroups v1 a frozen process does not die until it is thawed.
+  if (!all.empty()) set_frozen(false);
+  return !all.empty();
+}
+
 Bytes Bundle::memory_in_use() const {
   if (const auto group = cgroup()) return group->memory_in_use();
   Bytes used;

@@ -57,6 +57,8 @@ class Bundle {
   [[nodiscard]] Duration cpu_time() const;
   /// With no freezer, its processes are stopped and continued by signals.
   void set_frozen(bool frozen) const;
+  /// Returns whether there were any.
+  [[nodiscard]] bool kill_processes() const;
 
   /// What `init` has said so far.
   [[nodiscard]] std::string messages() const;

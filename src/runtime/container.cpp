@@ -10,6 +10,7 @@
 #include "launch/paths.h"
 #include "os/library.h"
 #include "runtime/disks.h"
+#include "runtime/images.h"
 #include "runtime/mounts.h"
 
 namespace tranche::runtime {
@@ -76,6 +77,13 @@ UnixIdentity host_identity_of(const Job& job) {
 
 Result<> add_root_of_image(SandboxSpec& spec, const Job& job, const Enclosure& enclosure,
                            const Image& image, const ContainerSources& sources) {
+  if (!has_layers_of(image, sources.layers)) {
+    return fail(
+        Code::unavailable,
+        "its image's files are gone.\nAsk an administrator to put them back. If its tag has "
+        "not moved, this does too: tranche image pull {}",
+        image.reference);
+  }
   const auto root = host_identity_of(job);
   auto ids = ids_for(root, enclosure.first_id);
   TRY(mount_own_disk(sources.folder, enclosure.disk, "disk"));

@@ -7,6 +7,7 @@
 #include <sys/mount.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <array>
 #include <thread>
 
@@ -102,7 +103,8 @@ Result<> copy_sparsely(const os::Path& from, const os::Path& to) {
 }
 
 Result<> grow(const os::Path& disk, Bytes size, int lock) {
-  TRY(set_size(disk, size));
+  // It may be larger already, if the store is from a backup.
+  TRY(set_size(disk, std::max(size, TRY(size_of_local_disk(disk)))));
   // Its status is 1 if it mended something.
   TRY(run_tool({"e2fsck", "-fp", disk}, "e2fsprogs", lock, 1));
   return run_tool({"resize2fs", disk}, "e2fsprogs", lock);
@@ -124,6 +126,8 @@ Result<> erase(const os::Path& disk) {
 }
 
 Result<> work_on_own_disk(const Chore& chore, const Enclosure& enclosure, const os::Path& folder) {
+  // No instance need have started yet.
+  TRY(os::make_own_folder(folder.parent_path(), 0700));
   TRY(os::make_own_folder(folder, 0700));
   const auto disk = folder / "disk";
   const auto snapshot = folder / ("snapshot-" + chore.snapshot);

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 
@@ -156,6 +157,11 @@ Result<Image> inspect(const std::string& digest, const std::string& reference) {
 }
 
 }  // namespace
+
+bool has_layers_of(const Image& image, const os::Path& layers_folder) {
+  return std::ranges::all_of(
+      image.layers, [&](const std::string& each) { return os::is_present(layers_folder / each); });
+}
 
 Result<Image> Images::pull(const std::string& reference,
                            const std::function<void(const Progress&)>& report) const {

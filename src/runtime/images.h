@@ -8,6 +8,8 @@
 
 namespace tranche::runtime {
 
+bool has_layers_of(const Image& image, const os::Path& layers_folder);
+
 /// The images that Podman keeps for one server, apart from any others on the machine. Safe to use
 /// from any thread.
 class Images {
@@ -16,6 +18,11 @@ class Images {
 
   /// What an image's `layers` are relative to.
   [[nodiscard]] os::Path layers_folder() const { return folder_ / "store/overlay"; }
+
+  /// It may not, if the server's store is from a backup.
+  [[nodiscard]] bool holds(const Image& image) const {
+    return has_layers_of(image, layers_folder());
+  }
 
   struct Progress {
     /// Podman's last line.

@@ -16,20 +16,8 @@
 #include "runtime/vm.h"
 
 namespace tranche::runtime {
-namespace {
 
 using namespace std::chrono_literals;
-
-/// Returns whether there were any.
-bool kill_processes_of(const Bundle& bundle) {
-  const auto pids = bundle.pids();
-  for (const pid_t pid : pids) kill(pid, SIGKILL);
-  // Under cgroups v1 a frozen process does not die until it is thawed.
-  if (!pids.empty()) bundle.set_frozen(false);
-  return !pids.empty();
-}
-
-}  // namespace
 
 Sandboxes::Sandboxes(Launcher launcher, Spool spool, std::optional<os::Path> probe)
     : launcher_(std::move(launcher)),
@@ -169,7 +157,7 @@ std::optional<Exit> Sandboxes::end_of_processes(const Job& job) {
   tracked.watch = bundle.watch_monitor();
   if (tracked.watch) return std::nullopt;
   // A slice is free only when nothing is left that could be on it.
-  tracked.needs_polling = launching || kill_processes_of(bundle);
+  tracked.needs_polling = launching || bundle.kill_processes();
   if (!tracked.needs_polling) tracked.exit = bundle.read_exit(job.attempt->grant.memory);
   return tracked.exit;
 }
@@ -182,7 +170,7 @@ void Sandboxes::stop(const Job& job, Force force) {
   if (job.pause() != nullptr) bundle.set_frozen(false);
   if (force == Force::terminate && tracked.asked_to_end) return;
   const auto init = bundle.init_pid();
-  if (force == Force::kill) kill_processes_of(bundle);
+  if (force == Force::kill) (void)bundle.kill_processes();
   if (force == Force::terminate && init) tracked.asked_to_end = kill(*init, SIGTERM) == 0;
   // The sandbox is still being made, or just ending.
   if (!init) tracked.needs_polling = true;

@@ -4,11 +4,14 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <span>
 
+#include "control/restoring.h"
 #include "core/next_step.h"
 #include "os/clock.h"
 #include "os/durable.h"
 #include "os/secrets.h"
+#include "runtime/bundle.h"
 #include "server/state_folder.h"
 #include "store/documents.h"
 #include "store/sql_store.h"
@@ -18,6 +21,8 @@ namespace tranche::server {
 namespace {
 
 constexpr const char* demo_mark = "backup_is_of_a_demo";
+constexpr const char* attempts_folder = "run/attempts";
+constexpr Duration longest_end_of_sandboxes = std::chrono::minutes(1);
 
 /// A file beside its destination, which is deleted unless it is put there.
 class Scratch {
@@ -47,42 +52,11 @@ Result<> copy_checked(const os::Path& from, const os::Path& to) {
   return source->run("VACUUM INTO ?", {to.native()});
 }
 
-/// What was unfinished then may have run since, and must not run again. Running work is made to
-/// look as after a reboot, which ends it and charges it up to when it was last seen.
-std::vector<Change> ends_of_work(const State& state) {
-  const std::string another_boot = "before a restore";
-  std::vector<Change> changes;
-  for (auto [id, job] : state.jobs) {
-    const auto* message =
-        "the server was restored from a backup, in which it had not finished.\nRun it again if "
-        "need be.";
-    if (job.attempt) job.attempt->boot_id = another_boot;
-    if (job.attempt && !job.claim) job.stop = {EndReason::lost, message, os::now()};
-    if (!job.attempt && !job.claim)
-      job.outcome = {EndReason::lost, message, std::nullopt, os::now()};
-    changes.emplace_back(std::move(job));
-  }
-  for (auto [holder, tab] : state.tabs) {
-    tab.boot_id = another_boot;
-    changes.emplace_back(std::move(tab));
-  }
-  for (auto [id, instance] : state.instances) {
-    // Done again, it could undo all the work on that disk since.
-    if (!instance.chore || instance.chore->kind == Chore::Kind::erase) continue;
-    instance.chore.reset();
-    instance.trouble = {Code::unavailable,
-                        "work on its disk was under way at the backup that was restored.\nAsk for "
-                        "it again if need be."};
-    changes.emplace_back(std::move(instance));
-  }
-  return changes;
-}
-
 /// Of any that has left a trace there. A job that got such an id again would be taken for one whose
 /// sandbox still runs.
 JobId last_job_started_in(const os::Path& folder, const State& state) {
   auto last = state.last_job;
-  for (const auto* traces : {"logs", "run/attempts"}) {
+  for (const auto* traces : {"logs", attempts_folder}) {
     for (const auto& name : os::names_in(folder / traces))
       last = std::max(last, parse_job_id(os::Path(name).stem().native()).value_or(last));
   }
@@ -111,11 +85,43 @@ std::vector<os::Path> files_from_later(const os::Path& folder, const State& stat
   return later;
 }
 
-Result<> move_into(const os::Path& aside, const os::Path& folder, const os::Path& name) {
+Result<> move_between(const os::Path& from, const os::Path& to, const os::Path& name) {
+  if (rename((from / name).c_str(), (to / name).c_str()) == 0) return {};
+  return os::cannot("move {} to {}", (from / name).native(), to.native());
+}
+
+/// All of them, or else none.
+Result<> set_aside(const std::vector<os::Path>& names, const os::Path& folder,
+                   const os::Path& aside) {
   TRY(os::make_own_folder(aside, 0700));
-  TRY(os::make_own_folder((aside / name).parent_path(), 0700));
-  if (rename((folder / name).c_str(), (aside / name).c_str()) == 0) return {};
-  return os::cannot("set {} aside", (folder / name).native());
+  for (const auto& name : names) TRY(os::make_own_folder((aside / name).parent_path(), 0700));
+  for (auto next = names.begin(); next != names.end(); ++next) {
+    const auto moved = move_between(folder, aside, *next);
+    if (moved) continue;
+    for (const auto& name : std::span(names.begin(), next)) TRY(move_between(aside, folder, name));
+    os::remove_tree(aside);
+    return fail(Code::unavailable,
+                "{}\nNothing has changed. Move it out of the state folder yourself, and restore "
+                "again.",
+                moved.error().message);
+  }
+  return {};
+}
+
+/// So that the instances that start again find their disks, ports and cards free. A server ends
+/// whatever outlasts this.
+void end_sandboxes_in(const os::Path& folder) {
+  const auto attempts = canonical(folder) / attempts_folder;
+  std::vector<os::Fd> monitors;
+  for (const auto& name : os::names_in(attempts)) {
+    const runtime::Bundle bundle(attempts / name);
+    // In a copy of a state folder it has none, and the processes are the original's.
+    if (auto monitor = bundle.watch_monitor(); monitor && bundle.kill_processes())
+      monitors.push_back(std::move(monitor));
+  }
+  const auto deadline = os::uptime() + longest_end_of_sandboxes;
+  for (const auto& monitor : monitors)
+    os::is_readable(monitor.get(), std::max(deadline - os::uptime(), Duration{}));
 }
 
 }  // namespace
@@ -166,21 +172,22 @@ Result<Restored> restore(const os::Path& file, const os::Path& folder) {
                 is_demo ? "a demo" : "real cards", folder.native());
   }
   if (is_demo) TRY(os::make_own_folder(folder / "demo", 0755));
-  auto changes = ends_of_work(state);
+  Restored restored{state.jobs.size(),
+                    control::without_their_disks(state, os::names_in(folder / "instances"))};
+  auto changes = control::changes_at_a_restore(state, restored.without_disks, os::now());
   changes.emplace_back(
       Setting{store::last_used_job_id, to_text(last_job_started_in(folder, state))});
   TRY(store->commit(changes));
   // Closing it folds its log in.
   store.reset();
 
-  Restored restored{state.jobs.size()};
-  const auto aside =
-      folder / fmt::format("before-restore-{}", os::now().time_since_epoch().count());
-  for (const auto& name : files_from_later(folder, state)) {
-    TRY(move_into(aside, folder, name));
-    restored.set_aside = aside;
+  if (const auto later = files_from_later(folder, state); !later.empty()) {
+    restored.set_aside =
+        folder / fmt::format("before-restore-{}", os::now().time_since_epoch().count());
+    TRY(set_aside(later, folder, *restored.set_aside));
   }
   TRY(copy.put_in_place());
+  end_sandboxes_in(folder);
   return restored;
 }
 
