@@ -50,6 +50,21 @@ Result<launch::Context> inherited_context(std::vector<std::string> command) {
   return context;
 }
 
+Result<launch::Context> moved_to(const std::string& folder, launch::Context context) {
+  std::error_code failure;
+  // The slash makes a file an error too.
+  if (!folder.empty()) context.directory = canonical(os::Path(folder + '/'), failure);
+  if (failure || folder.empty()) {
+    return fail(Code::invalid_argument,
+                "cannot start in \"{}\": {}.\nGive --directory a folder that exists.",
+                printable(folder), failure ? failure.message() : "it is empty");
+  }
+  for (auto& entry : context.environment) {
+    if (entry.starts_with("PWD=")) entry = "PWD=" + context.directory;
+  }
+  return context;
+}
+
 std::vector<int> inherited_descriptors() {
   std::vector<int> descriptors;
   for (const auto& name : os::names_in("/proc/self/fd")) {

@@ -13,6 +13,9 @@ namespace tranche::cli {
 /// Call it before changing any signal's disposition.
 Result<launch::Context> inherited_context(std::vector<std::string> command);
 
+/// As it would be after `cd`.
+Result<launch::Context> moved_to(const std::string& folder, launch::Context context);
+
 /// 0, 1 and 2, and any others that a command would get, such as those of `<(…)`.
 std::vector<int> inherited_descriptors();
 

@@ -65,7 +65,7 @@ Result<int> create(Session& session, const Arguments& typed) {
                {"stopped", typed.has("stopped")},
                {"command", typed.words}});
   if (const auto home = os::environment_variable("HOME"); session.is_local() && !home.empty())
-    body["home"] = home;
+    body.emplace("home", home);
   if (body.contains("user_data"))
     body["user_data"] = os::base64(TRY(os::read_named_file(body["user_data"].get<std::string>())));
   const auto runtime = lowercase(body.value("runtime", ""));
@@ -217,6 +217,7 @@ std::vector<Verb> life_cycle_verbs() {
             value("--runtime", "NAME", "sandbox, container or vm (default: as the image is)"),
             value("--project", "NAME", "The project that it counts against (default: your first)"),
             value("--zone", "ZONE", "Where (default: one that has its GPUs free)"),
+            value("--home", "DIR", "A sandbox's home on the server, in full (default: yours)"),
             value("--disk", "SIZE", "A container's or a VM's own disk (default 50GiB)"),
             value("--user-data", "FILE", "For a VM's cloud-init, at its first start"),
             volume,

@@ -64,7 +64,9 @@ Json request_for(const Arguments& options) {
 /// Saves the caller's context where the job's `init` will find it. The file stays locked for as
 /// long as the descriptor is open, which is how the server knows that its caller is still there.
 Result<os::Fd> stage_context(Session& session, const Arguments& options, Json& request) {
-  const auto context = TRY(inherited_context(options.words));
+  auto context = TRY(inherited_context(options.words));
+  if (const auto folder = optional_at<std::string>(request, "directory"))
+    context = TRY(moved_to(*folder, std::move(context)));
   const auto staged = TRY(session.call("POST", {{"contexts"}}));
   auto file = TRY(os::open_file(staged.at("path").get<std::string>(), O_WRONLY | O_NOFOLLOW));
   // An attached job does not outlive the machine, so only a detached one's must be on disk.

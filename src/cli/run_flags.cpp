@@ -20,6 +20,7 @@ Verb run_verb() {
        value("--image", "REF", "Run it in a container of this OCI image"),
        value("--disk", "SIZE", "What that container may write (default 50GiB)"),
        list("--volume", "DIR[:TARGET][:ro]", "Let that container see this folder of yours"),
+       value("--directory", "DIR", "Start there (default: here, or from afar your home)"),
        value("--time", "DURATION", "End it after this long: 90s, 1h30m, 01:30:00"),
        value("--grace", "DURATION", "From SIGTERM to SIGKILL when it is ended (default 10s)"),
        value("--name", "NAME", "A name to use in place of its id"),
@@ -56,6 +57,8 @@ std::string unknown_run_flag(const std::string& typed) {
                                                        {"--dependency", "--after"},
                                                        {"--nice", "--priority"},
                                                        {"-a", "--array"},
+                                                       {"--chdir", "--directory"},
+                                                       {"-D", "--directory"},
                                                        {"--error", "--output"}};
   const auto found = ours.find(typed.substr(0, typed.find('=')));
   return fmt::format("`tranche run` takes no \"{}\"{}", typed,

@@ -204,6 +204,7 @@ def test_a_token_runs_jobs_as_its_user_from_afar(server, admin):
     remote = User(server, TRANCHE_SERVER=server.url, TRANCHE_TOKEN=token)
     done = remote.tranche("run", "--", "sh", "-c", "id -u; exit 5")
     assert (done.stdout, done.returncode) == (f"{ADA}\n", 5)
+    assert remote.out("run", "--directory", "/usr", "--", "pwd") == "/usr\n"
 
     roots = request(server, "POST", "/v1/contexts")[1]["id"]
     for stolen in ({"context": roots}, {"context": "../tranche.db"}, {"user": "root"}):

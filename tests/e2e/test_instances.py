@@ -33,7 +33,8 @@ def test_c1_a_sandbox_starts_with_no_gpu_in_its_owners_home_and_leaves_it_whole(
     assert ada.instance("delete", "dev")["state"] == "terminated"
     assert (server.work / "note").read_text() == "kept\n"
     assert (ada.instance("list"), ada.json("gpu", "list")) == ([], [])
-    assert ada.instance("create", "dev")["id"] != made["id"]
+    assert ada.instance("create", "dev", "--home", "/usr")["id"] != made["id"]
+    assert ada.inside("dev", "echo $HOME; pwd") == "/usr\n/usr\n"
 
 
 def test_a_resize_that_could_not_start_leaves_it_running(ada):

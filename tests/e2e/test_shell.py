@@ -56,6 +56,19 @@ def test_environment_directory_umask_and_limits_are_the_callers(ada, server):
     assert done.stdout == f"{server.work}/my env|a b\nc|0027|333|{niceness}\n"
 
 
+def test_a_job_starts_in_the_directory_that_is_named(ada, server):
+    ada.sh("mkdir 'my work' && touch file")
+    named = ("run", "--directory", "my work", "--")
+    assert ada.out(*named, "pwd", "-P") == f"{server.work}/my work\n"
+    done = ada.shell("tranche run --directory 'my work' -- printenv PWD")
+    assert done.stdout == f"{server.work}/my work\n"
+    for wrong in ("absent", "file"):
+        assert (
+            ada.refusal("run", "--directory", wrong, "--", "true", status=125) == "invalid-argument"
+        )
+        assert f'cannot start in "{wrong}"' in ada.message
+
+
 def test_further_descriptors_are_passed_on_and_no_others(ada):
     assert ada.shell("tranche run -- cat <(echo inner)").stdout == "inner\n"
     assert ada.sh("ls /proc/$$/fd").split() == ["0", "1", "2"]
