@@ -3,6 +3,7 @@
 #include "api/numbers.h"
 #include "api/orders.h"
 #include "api/views.h"
+#include "billing/bookkeeper.h"
 #include "control/access.h"
 #include "control/carry_out.h"
 #include "control/instance_lookup.h"
@@ -27,6 +28,7 @@ Json gpu_view(const FlexibleGpu& gpu, const State& state, bool simulated) {
             {"profile", or_null(gpu.profile)},
             {"gpus", amount(gpu.counts)},
             {"card", text_or_null(gpu.card)},
+            {"in_use", billing::user_of(gpu, state) != nullptr},
             {"zone", gpu.zone},
             {"generation", gpu.generation},
             {"delete_with_instance", gpu.delete_with_instance},

@@ -45,7 +45,7 @@ struct Tenancy {
 };
 
 /// For a card that is cut: each partition that exists, whether a job has it or not.
-Json mig_view(const Card& card, const CardSample& sample) {
+Json mig_view(const Card& card, const CardSample& sample, const CardCondition& condition) {
   if (!card.mig) return nullptr;
   Json view{{"profiles", Json::array()},
             {"partitions", Json::array()},
@@ -63,6 +63,7 @@ Json mig_view(const Card& card, const CardSample& sample) {
          {"start", each.partition.start},
          {"uuid", text_or_null(each.partition.uuid)},
          {"job", text_or_null(each.attempt.substr(0, each.attempt.find('.')))},
+         {"outside", (each.partition.slots & condition.outside_slots) != 0},
          {"utilization_percent", or_null(each.utilization_percent)}});
   }
   return view;
@@ -131,7 +132,7 @@ Json card_view(std::size_t number, const Controller& controller, const Tenancy& 
       {"healthy", !condition.fault},
       {"fault", or_null(condition.fault)},
       {"drained", or_null(condition.drained)},
-      {"mig", mig_view(card, sample)},
+      {"mig", mig_view(card, sample, condition)},
       {"slices", slices},
       {"outside_processes", outsiders}};
 }

@@ -149,6 +149,7 @@ Json project_views(const Caller& caller, const control::Controller& controller) 
                      {"notice", text_or_null(billing::warning_about(
                                     name, funds.at(name), controller.settings().warn_at))},
                      {"members", members},
+                     {"own_limit", or_null(project.member_limit(caller), amount)},
                      {"may_manage", control::manages(caller, state, name)},
                      {"simulated", controller.node().simulated}});
     add_funds(views.back(), funds.at(name));

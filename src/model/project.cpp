@@ -35,11 +35,10 @@ bool Member::covers(const Caller& caller) const {
   return caller.local->gid == *id || std::ranges::count(caller.local->groups, *id) > 0;
 }
 
-std::optional<MilliGpus> Project::member_limit(const Job& job) const {
-  const Caller owner{job.user, job.identity};
+std::optional<MilliGpus> Project::member_limit(const Caller& caller) const {
   std::optional<MilliGpus> of_groups;
   for (const auto& member : members) {
-    if (!member.limit || !member.covers(owner)) continue;
+    if (!member.limit || !member.covers(caller)) continue;
     if (!member.is_group()) return member.limit;
     of_groups = std::max(of_groups, member.limit);
   }

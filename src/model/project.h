@@ -90,8 +90,8 @@ struct Project {
   RecentUse recent_use;
   std::optional<Budget> budget;
 
-  /// Of the job's owner: their own, or else the highest of their groups'.
-  [[nodiscard]] std::optional<MilliGpus> member_limit(const Job& job) const;
+  /// Their own, or else the highest of their groups'.
+  [[nodiscard]] std::optional<MilliGpus> member_limit(const Caller& caller) const;
   /// When the caller first became a member, if they are one.
   [[nodiscard]] std::optional<std::int64_t> joined(const Caller& caller) const;
 };

@@ -110,7 +110,9 @@ Accounts::Accounts(const State& state, const Cluster& cluster) : by_node_(cluste
 MemberAccount& Accounts::owner_of(const Job& job) {
   auto* account = by_name_.at(job.project);
   const auto [member, is_new] = account->members.try_emplace(job.identity.uid, account);
-  if (is_new) member->second.meter.limit = account->project->member_limit(job).value_or(no_limit);
+  if (is_new)
+    member->second.meter.limit =
+        account->project->member_limit({job.user, job.identity}).value_or(no_limit);
   return member->second;
 }
 

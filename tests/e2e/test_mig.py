@@ -136,6 +136,21 @@ def test_M4_a_fixed_layout_is_rebuilt_after_a_reboot(make_server):
     eventually(lambda: layout(server) == three)
 
 
+def test_a_partition_that_an_outsider_uses_is_marked(make_server):
+    server = make_server(cards=cards("3g.20gb")).start()
+    eventually(lambda: len(layout(server)) == 2)
+
+    def marks():
+        return sorted(each["outside"] for each in card_of(server)["mig"]["partitions"])
+
+    assert marks() == [False, False]
+    with server.admin.start("1GiB", "99s", executable=server.state / "demo/bin/gpu-fill") as other:
+        try:
+            eventually(lambda: marks() == [False, True])
+        finally:
+            other.kill()
+
+
 def test_M4_the_mode_waits_for_a_process_in_its_way_and_names_it(make_server):
     server = make_server(cards=cards("off")).start()
     outsider = User(server, ADA if os.geteuid() == 0 else None).start(

@@ -61,7 +61,8 @@ def test_a_large_job_goes_before_later_small_ones(admin):
 @pytest.mark.parametrize("member", [str(ADA), f"@{STAFF}"])
 def test_only_members_work_in_a_project_or_see_its_jobs(admin, ada, bob, member):
     admin.out("project", "create", "vision", "--quota", "1")
-    admin.out("project", "add-member", "vision", member)
+    admin.out("project", "add-member", "vision", member, "--limit", "1")
+    assert [it.json("project", "show", "vision")["own_limit"] for it in (ada, admin)] == [1, None]
     job = ada.submit("sleep 99")
     assert ada.json("show", job)["project"] == "vision"
     assert (
