@@ -22,6 +22,7 @@ import { href, useRoute } from "./router";
 import { Action } from "./ui/actions";
 import { Empty, Loaded, Page } from "./ui/layout";
 import { Notice } from "./ui/messages";
+import { Refusals } from "./ui/refusals";
 import { switchTheme, useIsDark } from "./ui/theme";
 
 interface Section {
@@ -127,6 +128,7 @@ export function Shell() {
               {who.simulated && <p className="simulated">The cards are simulated.</p>}
               <Content path={path} id={id} />
             </main>
+            <Refusals />
           </div>
         </CallerContext>
       )}

@@ -1,11 +1,11 @@
-// Every page, empty and full, wide and light, and narrow and dark. With SCREENSHOTS set to a folder,
-// each is also saved there.
+// Every page, empty and full, wide and light, and narrow and dark.
 
 import { spawn } from "node:child_process";
 import { writeFileSync } from "node:fs";
-import AxeBuilder from "@axe-core/playwright";
 import { expect, type Page } from "@playwright/test";
-import { ada, bob, button, test, type Server } from "./server";
+import { inspect } from "./inspect";
+import { button } from "./reader";
+import { ada, bob, test, type Server } from "./server";
 
 const lists = [
   "",
@@ -20,42 +20,8 @@ const lists = [
   "prices",
   "audit",
 ];
-const looks = [
-  { look: "wide", width: 1440, height: 860, colorScheme: "light" },
-  { look: "narrow", width: 375, height: 760, colorScheme: "dark" },
-] as const;
 const cards = `name = "gpu-1"\ncpus = 96\nmemory = "1TiB"\ncards = [
   {model = "nvidia-l40s", count = 2}, {model = "nvidia-h100-80gb", count = 4}, {model = "nvidia-a100-40gb", count = 2, mig = "auto"}]`;
-
-async function inspect(page: Page, name: string) {
-  await expect(page.getByRole("heading", { level: 1, includeHidden: true })).toBeAttached();
-  await expect(page.getByText("Loading…")).toHaveCount(0);
-  for (const { look, width, height, colorScheme } of looks) {
-    await page.setViewportSize({ width, height });
-    await page.emulateMedia({ colorScheme, reducedMotion: "reduce" });
-    await expect(page.locator("html")).toHaveAttribute("data-theme", colorScheme);
-    const { violations } = await new AxeBuilder({ page }).setLegacyMode().analyze();
-    const serious = violations.filter(
-      ({ impact }) => impact === "serious" || impact === "critical",
-    );
-    expect
-      .soft(
-        serious.flatMap(({ id, nodes }) => nodes.map(({ html }) => `${id}: ${html}`)),
-        `${name}, ${look}`,
-      )
-      .toEqual([]);
-    expect
-      .soft(await page.evaluate(() => document.documentElement.scrollWidth), `${name}, ${look}`)
-      .toBeLessThanOrEqual(width);
-    const folder = process.env.SCREENSHOTS;
-    await page.evaluate(() => scrollTo(0, 0));
-    if (folder)
-      await page.screenshot({
-        path: `${folder}/${name.replace("/", "-")}-${look}.png`,
-        fullPage: true,
-      });
-  }
-}
 
 async function inspectAll(page: Page, server: Server, paths: string[], stage: string) {
   for (const path of paths) {

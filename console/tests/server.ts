@@ -147,25 +147,3 @@ export const test = base.extend<{ server: Server }, { program: string }>({
     expect(faults).toEqual([]);
   },
 });
-
-export const button = (page: Page, name: string) =>
-  page.getByRole("main").getByRole("button", { name, exact: true });
-
-/** Presses a button that asks first, fills its form in by label, and goes ahead. */
-export async function answer(
-  page: Page,
-  name: string,
-  values: Record<string, string> = {},
-): Promise<void> {
-  await button(page, name).click();
-  const dialog = page.getByRole("dialog");
-  for (const [label, value] of Object.entries(values)) {
-    const field = dialog.getByLabel(label, { exact: true });
-    if (await field.evaluate((element) => element instanceof HTMLSelectElement))
-      await field.selectOption(value);
-    else await field.fill(value);
-  }
-  await dialog.getByRole("button").last().click();
-}
-
-export const stateOn = (page: Page) => page.locator(".page-head .state");

@@ -1,7 +1,8 @@
 import { writeFileSync } from "node:fs";
 import { expect, type Page } from "@playwright/test";
 import { secret, startProvider } from "./provider";
-import { ada, answer, bob, button, test } from "./server";
+import { answer, button } from "./reader";
+import { ada, bob, test } from "./server";
 
 const signedInAs = (page: Page) => page.locator(".account p");
 

@@ -1,17 +1,10 @@
 import { execSync } from "node:child_process";
-import { readFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
-import { expect, type Page } from "@playwright/test";
-import { ada, answer, button, stateOn, test } from "./server";
-
-const outlook = (page: Page) => page.getByRole("region", { name: "Before you start" });
-const size = (page: Page, name: string) => page.getByRole("radio", { name });
-
-async function fillIn(page: Page, command: string, sizeName: string) {
-  await page.getByRole("navigation").getByRole("link", { name: "Launch" }).click();
-  await page.getByLabel("Command").fill(command);
-  await size(page, sizeName).check();
-}
+import { expect, type Page, type Route } from "@playwright/test";
+import type { Job } from "../src/api/types";
+import { answer, button, fillIn, outlook, size, stateOn } from "./reader";
+import { ada, freePort, test } from "./server";
 
 async function type(page: Page, line: string) {
   await page.keyboard.type(`${line}\n`);
@@ -49,13 +42,24 @@ test("launch a job, watch it, enter it, pause it and cancel it", async ({ server
   await expect(screen).toContainText("[?12;1$y");
   await type(page, "");
   await expect(screen).toContainText("answered0");
-  await type(page, "exit");
-  await expect(page.getByText("The shell has ended.")).toBeVisible();
 
+  await type(page, "kept=through; echo set$?");
+  await expect(screen).toContainText("set0");
   await button(page, "Pause").click();
   await expect(stateOn(page)).toHaveText("suspended");
   await button(page, "Resume").click();
   await expect(stateOn(page)).toHaveText("running");
+  await screen.click({ force: true });
+  await type(page, "echo $kept-the-pause; exit");
+  await expect(screen).toContainText("through-the-pause");
+  await expect(page.getByText("The shell has ended.")).toBeVisible();
+
+  writeFileSync(
+    `${server.folder}/state/demo/state/faults/${server.as<Job>(ada, "show job-1").devices[0]?.index}`,
+    "checkpoint-fails",
+  );
+  await button(page, "Pause").click();
+  await expect(page.getByText("It could not be paused")).toContainText("refused to checkpoint");
   await answer(page, "Cancel");
   await expect(stateOn(page)).toHaveText("cancelled");
 });
@@ -83,7 +87,7 @@ test("a model chooses the size, and the command to copy does the same", async ({
   await button(page, "Estimate").click();
   await expect(size(page, "a100-40gb.1of4")).toBeChecked();
 
-  await page.getByLabel("Command").fill(`echo "it's $((6 * 7))"`);
+  await page.getByLabel("Command").fill(`source /dev/null && echo "it's $((6 * 7))"`);
   await page.getByLabel("Name").fill("a name");
   const copied = await outlook(page).locator("code").innerText();
   await button(page, "Launch job").click();
@@ -209,6 +213,8 @@ test("an instance gets a GPU, is resized, and opens its web port", async ({
   await answer(page, "Resize", { "New size": "a100-40gb.x1" });
   await button(page, "Start").click();
   await expect(page.getByText("dev is using it")).toBeVisible();
+  await button(page, "Pause").click();
+  await expect(page.getByRole("article")).toContainText("while unused");
   await page.getByRole("link", { name: "Flexible GPUs" }).click();
   await answer(page, "Release");
   await expect(page.getByRole("article")).toHaveText([/whole card/]);
@@ -233,6 +239,48 @@ test("the fleet follows events, loses the server and gets it back", async ({ ser
     /width: 12.5%/,
   );
   await expect(page.getByRole("alert")).toBeHidden();
+  // As in a quota, and not as it is drawn.
+  const { allocated } = server.as<{ allocated: number }>(ada, "project show default");
+  expect(allocated).toBe(0.642);
+  await expect(page.getByRole("main")).toContainText(/Allocated\s*0.64/);
+});
+
+test("an answer that comes late moves nobody, and a refusal is never lost", async ({
+  server,
+  page,
+}) => {
+  await server.start();
+  await server.signIn(page, ada);
+  const launchAndLeave = async (time: string) => {
+    const held = new Promise<Route>((hold) => void page.route("**/v1/jobs", hold, { times: 1 }));
+    await fillIn(page, "true", "a100-40gb.x1");
+    await page.getByLabel("Time limit").fill(time);
+    await button(page, "Launch job").click();
+    const request = await held;
+    await page.getByRole("navigation").getByRole("link", { name: "Jobs" }).click();
+    await expect(page.getByRole("heading", { level: 1 })).toHaveText("Jobs");
+    await request.continue();
+  };
+  await launchAndLeave("1h");
+  await expect(page.getByRole("row").last()).toContainText("succeeded");
+  await expect(page).toHaveURL(/#\/jobs$/);
+  await launchAndLeave("soon");
+  await expect(page.getByRole("dialog", { name: "Launch: refused" })).toContainText("soon");
+  await page.keyboard.press("Escape");
+
+  // The stop completes the step, and another instance takes the port before the start.
+  const port = `--publish 127.0.0.1:${await freePort()}:80`;
+  server.as(ada, `instance create dev ${port}`);
+  server.as(ada, `instance create other ${port} --stopped`);
+  server.as(ada, `gpu attach ${server.as(ada, "gpu allocate --model nvidia-a100-40gb").id} dev`);
+  await page.route("**/v1/instances/*/start", (route) => {
+    server.as(ada, "instance start other");
+    return route.continue();
+  });
+  await page.getByRole("link", { name: "Flexible GPUs" }).click();
+  await answer(page, "Restart dev");
+  await expect(page.locator("[aria-current=step]")).toHaveText("attached");
+  await expect(page.getByRole("dialog", { name: "Start: refused" })).toContainText("port");
 });
 
 test("a name that is markup stays text", async ({ server, page }) => {

@@ -87,7 +87,8 @@ Result<bool> Follower::copy_log(const Sink& write) {
       tell(fmt::format("the log no longer has {} of this output.",
                        to_text(Bytes{static_cast<std::int64_t>(start - offset_)})));
     }
-    offset_ = start + part->body.size();
+    // A log that has been deleted reads as empty.
+    offset_ = std::max(offset_, start + part->body.size());
     if (part->body.empty()) return true;
     if (!write(part->body)) return os::cannot("write the log");
   }

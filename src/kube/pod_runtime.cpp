@@ -94,7 +94,7 @@ Result<launch::LogPart> read_log(const World& world, const Job& job, std::option
     if (log->size() > skipped) return launch::LogPart{before + skipped, log->substr(skipped)};
     before += log->size();
   }
-  return launch::LogPart{std::max(before, offset), {}};
+  return launch::LogPart{before, {}};
 }
 
 }  // namespace tranche::kube

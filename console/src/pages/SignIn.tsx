@@ -11,7 +11,7 @@ import { Problem } from "../ui/messages";
 export function SignIn({ problem }: { problem?: Error }) {
   const provider = useLive(["ways"], [], () => api.GET("/v1/sign-in")).data?.provider;
   const [token, setToken] = useState("");
-  const byToken = useChange(() => signIn({ token }));
+  const byToken = useChange("Sign in", () => signIn({ token }));
   return (
     <main className="sign-in">
       <h1>

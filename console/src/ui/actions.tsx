@@ -1,14 +1,25 @@
 // Buttons that change something.
 
 import { useMutation, useQueryClient } from "@tanstack/react-query";
-import { useState, type ReactNode } from "react";
+import { useEffect, useRef, useState, type ReactNode } from "react";
 import { Dialog } from "./Dialog";
 import { Field, type FieldSpec } from "./Field";
 import { Problem } from "./messages";
+import { showRefusal } from "./refusals";
 
-export function useChange<Result>(run: () => Promise<Result>) {
+/** The caller shows its `error`. One that comes after the caller has gone is shown in a dialog. */
+export function useChange<Result>(label: string, run: () => Promise<Result>) {
   const client = useQueryClient();
-  return useMutation({ mutationFn: run, onSuccess: () => void client.invalidateQueries() });
+  const isShown = useRef(false);
+  useEffect(() => {
+    isShown.current = true;
+    return () => void (isShown.current = false);
+  }, []);
+  return useMutation({
+    mutationFn: run,
+    onSuccess: () => void client.invalidateQueries(),
+    onError: (error) => isShown.current || showRefusal(label, error),
+  });
 }
 
 type Look = "primary" | "danger";
@@ -23,32 +34,16 @@ export function Action({
   run: () => Promise<unknown>;
   look?: Look;
 }) {
-  const change = useChange(run);
+  const change = useChange(label, () => run().catch((error: Error) => showRefusal(label, error)));
   return (
-    <>
-      <button
-        type="button"
-        className={look}
-        aria-disabled={change.isPending}
-        onClick={() => change.isPending || change.mutate()}
-      >
-        {label}
-      </button>
-      {change.error && (
-        <Dialog title={`${label}: refused`} onClose={change.reset}>
-          {(close) => (
-            <>
-              <Problem error={change.error} />
-              <footer>
-                <button type="button" onClick={close}>
-                  Close
-                </button>
-              </footer>
-            </>
-          )}
-        </Dialog>
-      )}
-    </>
+    <button
+      type="button"
+      className={look}
+      aria-disabled={change.isPending}
+      onClick={() => change.isPending || change.mutate()}
+    >
+      {label}
+    </button>
   );
 }
 
@@ -80,7 +75,7 @@ function Form<Key extends string>({
       typed[key] ?? value ?? [options?.[0] ?? ""].flat()[0],
     ]),
   ) as Record<Key, string>;
-  const change = useChange(() => run(values).then(close));
+  const change = useChange(label, () => run(values).then(close));
   return (
     <form
       onSubmit={(event) => {

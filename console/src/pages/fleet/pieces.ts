@@ -26,8 +26,8 @@ function partitionsOf(card: Card, mig: NonNullable<Card["mig"]>): Piece[] {
     return { kind: "slice", slice, used: usedOf(slice, where.width), ...where };
   });
   const idle = mig.partitions
-    .map(({ profile, start }): Piece => ({
-      kind: "idle partition",
+    .map(({ profile, start, outside }): Piece => ({
+      kind: outside ? "outside" : "idle partition",
       profile,
       ...place(profile, start),
     }))
@@ -53,13 +53,25 @@ export function piecesOf(card: Card): Piece[] {
   return pieces;
 }
 
-/** In cards' worth. */
+/** In cards' worth. A partition counts as it does in a quota, which is not as wide as it is drawn. */
 export function totalsOf(cards: Card[]): { allocated: number; used: number } {
-  const slices = cards.flatMap(piecesOf).filter((piece) => piece.kind === "slice");
-  return {
-    allocated: slices.reduce((sum, { width }) => sum + width, 0),
-    used: slices.reduce((sum, { width, used }) => sum + width * used, 0),
-  };
+  const totals = { allocated: 0, used: 0 };
+  for (const card of cards) {
+    const slices = piecesOf(card).filter((piece) => piece.kind === "slice");
+    const worths = slices.map(({ slice, width, used }) => ({
+      gpus: card.mig?.profiles.find(({ name }) => name === slice.profile)?.gpus ?? width,
+      used,
+    }));
+    totals.allocated += Math.min(
+      1,
+      worths.reduce((sum, { gpus }) => sum + gpus, 0),
+    );
+    totals.used += Math.min(
+      1,
+      worths.reduce((sum, { gpus, used }) => sum + gpus * used, 0),
+    );
+  }
+  return totals;
 }
 
 export function conditionOf(card: Card): "healthy" | "drained" | "faulty" {

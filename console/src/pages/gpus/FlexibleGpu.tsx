@@ -5,6 +5,7 @@ import { model, rate, slice } from "../../format";
 import { href } from "../../router";
 import { Action, Ask } from "../../ui/actions";
 import { ProjectName } from "../../ui/marks";
+import { showRefusal } from "../../ui/refusals";
 
 const steps: Gpu["state"][] = ["allocated", "attaching", "attached", "detaching"];
 
@@ -14,7 +15,10 @@ async function stopAndStart(instance: string): Promise<void> {
   let now = await answer(api.POST("/v1/instances/{instance}/stop", path));
   while (!now.settled) now = await answer(api.GET("/v1/instances/{instance}/wait", path));
   if (now.error) throw new Refusal(now.error.code, now.error.message);
-  await api.POST("/v1/instances/{instance}/start", path);
+  // The stop has completed the step, so the dialog that asked is about to go.
+  await api
+    .POST("/v1/instances/{instance}/start", path)
+    .catch((error: Error) => showRefusal("Start", error));
 }
 
 function InWords({ gpu }: { gpu: Gpu }) {
@@ -31,7 +35,7 @@ function InWords({ gpu }: { gpu: Gpu }) {
         </>
       );
     case "attached":
-      return gpu.card ? (
+      return gpu.in_use ? (
         <>{instance} is using it.</>
       ) : (
         <>It is a device of {instance}, which will have it when it runs.</>
@@ -128,7 +132,7 @@ export function FlexibleGpu({ gpu }: { gpu: Gpu }) {
           {gpu.id} · <ProjectName name={gpu.project} />
         </small>
         <small>
-          {gpu.card
+          {gpu.in_use
             ? rate(gpu.credits_per_hour)
             : `${rate(gpu.reserved_credits_per_hour)} while unused`}
         </small>

@@ -72,8 +72,6 @@ export function Estimator({
         }),
       );
     },
-    onSuccess: ({ fits }) => onChange(fits[0] ?? ""),
-    onError: () => onChange(""),
   });
   const bound = (key: keyof typeof asked) => ({
     value: asked[key],
@@ -87,7 +85,8 @@ export function Estimator({
       className="stack"
       onSubmit={(event) => {
         event.preventDefault();
-        estimate.mutate();
+        // Given here, it does not undo a choice that has since been made another way.
+        estimate.mutate(undefined, { onSettled: (found) => onChange(found?.fits[0] ?? "") });
       }}
     >
       <div className="fields">

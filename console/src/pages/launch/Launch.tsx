@@ -19,7 +19,7 @@ interface Editing {
   edit: (changes: Partial<Order>) => void;
 }
 
-function bound({ order, edit }: Editing, key: keyof Order) {
+function bound({ order, edit }: Editing, key: Exclude<keyof Order, "onCluster">) {
   return { value: order[key], onChange: (value: string) => edit({ [key]: value }) };
 }
 
@@ -102,10 +102,11 @@ function Gpus({ sizes, ...editing }: Editing & { sizes: Size[] }) {
   );
 }
 
-async function launch(order: Order): Promise<void> {
-  if (order.kind === "job")
-    go("jobs", (await answer(api.POST("/v1/jobs", { body: jobOf(order) }))).id);
-  else go("instances", (await answer(api.POST("/v1/instances", { body: instanceOf(order) }))).id);
+/** Returns the path of its page. */
+async function launch(order: Order): Promise<[string, string]> {
+  return order.kind === "job"
+    ? ["jobs", (await answer(api.POST("/v1/jobs", { body: jobOf(order) }))).id]
+    : ["instances", (await answer(api.POST("/v1/instances", { body: instanceOf(order) }))).id];
 }
 
 function Form({ projects, first }: { projects: Project[]; first: Project }) {
@@ -125,8 +126,9 @@ function Form({ projects, first }: { projects: Project[]; first: Project }) {
     time: "",
     // That account has no home of its own.
     folder: caller.account && caller.account !== caller.user ? (caller.home ?? "") : "",
+    onCluster: caller.cluster,
   });
-  const start = useChange(() => launch(order));
+  const start = useChange("Launch", () => launch(order));
   const editing: Editing = {
     order,
     edit: (changes) => setOrder((before) => ({ ...before, ...changes })),
@@ -168,7 +170,8 @@ function Form({ projects, first }: { projects: Project[]; first: Project }) {
             className="stack"
             onSubmit={(event) => {
               event.preventDefault();
-              if (canStart) start.mutate();
+              // Given here, it is not called once the reader has gone elsewhere.
+              if (canStart) start.mutate(undefined, { onSuccess: (path) => go(...path) });
             }}
           >
             <Work projects={projects} {...editing} />

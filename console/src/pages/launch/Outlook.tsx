@@ -1,6 +1,6 @@
 import { useEffect, useState } from "react";
 import { api } from "../../api/client";
-import { holdings, useCaller, useLive } from "../../api/queries";
+import { holdings, useLive } from "../../api/queries";
 import type { Project, Schemas } from "../../api/types";
 import { counted, duration, number, rate } from "../../format";
 import { Empty, Facts, Loaded } from "../../ui/layout";
@@ -53,8 +53,7 @@ function Verdict({ preview, project }: { preview: Schemas["Preview"]; project: P
 /** The price, the quota left and whether it will wait. */
 export function Outlook({ order, project }: { order: Order; project: Project }) {
   const settled = useSettled(order);
-  const { user } = useCaller();
-  const ownLimit = project.members.find(({ name }) => name === user)?.limit;
+  const ownLimit = project.own_limit;
   const isWhole = settled.by === "amount" || settled.size !== "";
   const query = useLive(
     ["preview", { ...settled, command: "" }],

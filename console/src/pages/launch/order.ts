@@ -18,14 +18,16 @@ export interface Order {
   image: string;
   time: string;
   folder: string;
+  onCluster: boolean;
 }
 
-/** A line that only a shell can read is given to one. */
-function wordsOf(line: string): string[] {
-  const typed = line.trim();
+/** A line that only a shell can read is given to one. `source` takes bash, which an image may lack. */
+function wordsOf(order: Order): string[] {
+  const typed = order.command.trim();
+  const shell = given(order.image) || order.onCluster ? "sh" : "bash";
   const isPlain =
-    /^[\w@%+=:,./ -]*$/.test(typed) && !/^(\w+=|(cd|exit|exec|export|source) )/.test(typed);
-  return isPlain ? typed.split(" ").filter(Boolean) : ["sh", "-c", typed];
+    /^[\w@%+=:,./ -]*$/.test(typed) && !/^(\w+=|(cd|exit|exec|export|source|\.) )/.test(typed);
+  return isPlain ? typed.split(" ").filter(Boolean) : [shell, "-c", typed];
 }
 
 export function jobOf(order: Order): Schemas["NewJob"] {
@@ -41,7 +43,7 @@ export function jobOf(order: Order): Schemas["NewJob"] {
     image: given(order.image),
     time: given(order.time),
     directory: given(order.image) ? undefined : given(order.folder),
-    command: wordsOf(order.command),
+    command: wordsOf(order),
   };
 }
 
@@ -52,7 +54,7 @@ export function instanceOf(order: Order): Schemas["NewInstance"] {
     size: order.size,
     image: given(order.image),
     home: given(order.image) ? undefined : given(order.folder),
-    command: wordsOf(order.command),
+    command: wordsOf(order),
   };
 }
 
@@ -67,7 +69,7 @@ function flagsOf(keys: Record<string, unknown>): string[] {
 export function commandOf(typed: Order): string {
   const order = { ...typed, size: typed.size || "SIZE" };
   if (order.kind === "job") {
-    const { command, directory, ...keys } = jobOf(order);
+    const { command, ...keys } = jobOf(order);
     const run = commandLine([
       "tranche",
       "run",
@@ -76,10 +78,11 @@ export function commandOf(typed: Order): string {
       "--",
       ...(command.length > 0 ? command : ["COMMAND"]),
     ]);
-    return directory ? `${commandLine(["cd", directory])} && ${run}` : run;
+    // The form's starts at home, and the CLI's wherever it is typed.
+    return keys.image || keys.directory || order.onCluster ? run : `cd ~ && ${run}`;
   }
-  const { name, command = [], home, ...keys } = instanceOf(order);
-  const create = commandLine([
+  const { name, command = [], ...keys } = instanceOf(order);
+  return commandLine([
     "tranche",
     "instance",
     "create",
@@ -87,5 +90,4 @@ export function commandOf(typed: Order): string {
     ...flagsOf(keys),
     ...(command.length > 0 ? ["--", ...command] : []),
   ]);
-  return home ? `HOME=${commandLine([home])} ${create}` : create;
 }

@@ -123,11 +123,12 @@ function Details({ instance }: { instance: Instance }) {
       <div className="split">
         <div className="stack">
           {job && devices.length > 0 && !isVm && <UseCharts job={job} devices={devices} />}
-          {canEnter && (
+          {mayEnter && (state === "running" || state === "suspended") && (
             <TerminalPanel
               key={`terminal of ${job}`}
               path={`/v1/instances/${id}/${isVm ? "console" : "terminal"}`}
               isSerial={isVm}
+              isPaused={!canEnter}
             />
           )}
           {job && mayChange && (isVm || instance.command.length > 0) && (

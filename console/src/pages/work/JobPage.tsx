@@ -65,6 +65,9 @@ function Details({ job }: { job: Job }) {
       <Warnings
         of={[
           job.state === "suspended" ? null : job.notice,
+          job.state === "running" && job.pause_error
+            ? `it could not be paused: ${job.pause_error}`
+            : null,
           ...job.alerts.map(({ message }) => message),
         ]}
       />
@@ -73,8 +76,11 @@ function Details({ job }: { job: Job }) {
           {job.attempt > 0 && job.devices.length > 0 && (
             <UseCharts job={job.id} devices={job.devices} />
           )}
-          {mayEnter && job.state === "running" && (
-            <TerminalPanel path={`/v1/jobs/${job.id}/terminal`} />
+          {mayEnter && (job.state === "running" || job.state === "suspended") && (
+            <TerminalPanel
+              path={`/v1/jobs/${job.id}/terminal`}
+              isPaused={job.state === "suspended"}
+            />
           )}
           {mayChange && <Log job={job.id} isOver={job.finished_at !== null} />}
         </div>

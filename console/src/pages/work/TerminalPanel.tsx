@@ -32,12 +32,17 @@ function Screen({ path, isSerial }: Omit<Wiring, "onEnd">) {
   );
 }
 
-export function TerminalPanel(wiring: Omit<Wiring, "onEnd">) {
+/** Keep it through a pause, since its shell and all that runs in that would end with it. */
+export function TerminalPanel({
+  isPaused,
+  ...wiring
+}: Omit<Wiring, "onEnd"> & { isPaused: boolean }) {
   const [isOpen, setOpen] = useState(false);
   const name = wiring.isSerial ? "serial console" : "terminal";
+  if (isPaused && !isOpen) return null;
   return (
     <Panel
-      title="Terminal"
+      title={isPaused ? "Terminal, paused" : "Terminal"}
       actions={
         <button type="button" onClick={() => setOpen(!isOpen)}>
           {isOpen ? `Close the ${name}` : `Open a ${name}`}

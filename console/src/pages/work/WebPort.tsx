@@ -8,7 +8,7 @@ import { Problem } from "../../ui/messages";
 
 export function WebPort({ instance }: { instance: Instance }) {
   const [port, setPort] = useState(String(instance.ports[0]?.port ?? 8888));
-  const link = useChange(async () => {
+  const link = useChange("Open", async () => {
     const { url } = await answer(
       api.POST("/v1/instances/{instance}/ports/{port}/link", at({ instance: instance.id, port })),
     );

@@ -1,0 +1,33 @@
+// What a reader finds and does on a page.
+
+import type { Page } from "@playwright/test";
+
+export const button = (page: Page, name: string) =>
+  page.getByRole("main").getByRole("button", { name, exact: true });
+
+/** Presses a button that asks first, fills its form in by label, and goes ahead. */
+export async function answer(
+  page: Page,
+  name: string,
+  values: Record<string, string> = {},
+): Promise<void> {
+  await button(page, name).click();
+  const dialog = page.getByRole("dialog");
+  for (const [label, value] of Object.entries(values)) {
+    const field = dialog.getByLabel(label, { exact: true });
+    if (await field.evaluate((element) => element instanceof HTMLSelectElement))
+      await field.selectOption(value);
+    else await field.fill(value);
+  }
+  await dialog.getByRole("button").last().click();
+}
+
+export const stateOn = (page: Page) => page.locator(".page-head .state");
+export const outlook = (page: Page) => page.getByRole("region", { name: "Before you start" });
+export const size = (page: Page, name: string) => page.getByRole("radio", { name });
+
+export async function fillIn(page: Page, command: string, sizeName: string) {
+  await page.getByRole("navigation").getByRole("link", { name: "Launch" }).click();
+  await page.getByLabel("Command").fill(command);
+  await size(page, sizeName).check();
+}
