@@ -77,13 +77,19 @@ void add_sizes_of(const Card& card, const Node& node, std::vector<ListedSize>& s
   }
 }
 
+/// A cluster's first node only stands for it, and has no room. Before any pool there is no other.
+ListedSize default_for(std::span<const Node> nodes) {
+  const auto& largest = *std::ranges::max_element(nodes, {}, &Node::memory);
+  const auto part = mib(in_mib(largest.memory) / 16);
+  return {{.name = default_size,
+           .style = SizeStyle::automatic,
+           .vcpus = largest.cpus >= cpus(32) ? 2 : 1,
+           .memory = part == Bytes{} ? gib(1) : std::min(gib(8), part),
+           .generation = nodes.front().generation}};
+}
+
 std::vector<ListedSize> sizes_made_for(std::span<const Node> nodes) {
-  const auto& first = nodes.front();
-  std::vector<ListedSize> sizes{{{.name = default_size,
-                                  .style = SizeStyle::automatic,
-                                  .vcpus = first.cpus >= cpus(32) ? 2 : 1,
-                                  .memory = std::min(gib(8), mib(in_mib(first.memory) / 16)),
-                                  .generation = first.generation}}};
+  std::vector sizes{default_for(nodes)};
   for (const auto& node : nodes) {
     for (const auto& card : node.cards) {
       if (!card.passage.serves_only_vgpus) add_sizes_of(card, node, sizes);
