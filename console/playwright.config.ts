@@ -7,6 +7,7 @@ const chromium =
 export default defineConfig({
   projects: [
     { name: "tests", testDir: "tests" },
+    { name: "cluster", testDir: "cluster" },
     { name: "bench", testDir: "bench" },
   ],
   workers: 1,

@@ -1,11 +1,15 @@
-"""What a browser sends, for the cases that a real one would refuse to make."""
+"""Browsers: a real one, and what one sends, for the cases that a real one would refuse to make."""
 
 import http.client
 import json
+import os
+import shutil
 import socket
+import subprocess
 import urllib.parse
 
-from harness import PATIENCE
+import pytest
+from harness import PATIENCE, ROOT
 
 UPGRADE = {
     "Connection": "Upgrade",
@@ -71,3 +75,11 @@ def read_until(stream, wanted):
         assert more, seen
         seen += more
     return seen
+
+
+def play(*arguments, **variables):
+    """Runs Playwright's tests in Chromium."""
+    if not (os.environ.get("CHROMIUM") or shutil.which("chromium")):
+        pytest.skip("needs Chromium: install it, or name it in CHROMIUM")
+    command = ["node_modules/.bin/playwright", "test", *arguments]
+    assert subprocess.run(command, cwd=ROOT / "console", env=os.environ | variables).returncode == 0

@@ -33,12 +33,6 @@ test("the fleet of 1,000 cards", async ({ browser }) => {
   await signedIn.goto(process.env.LINK ?? "");
   await usableAfter(signedIn);
   const [url, storageState] = [signedIn.url(), await signedIn.context().storageState()];
-  // The tests have no cluster, so its pages are looked at here.
-  for (const name of process.env.SCREENSHOTS ? ["Fleet", "Nodes", "Pools"] : []) {
-    await signedIn.getByRole("navigation").getByRole("link", { name }).click();
-    await expect(signedIn.getByText(/^(n0000|all)$/).first()).toBeVisible();
-    await signedIn.screenshot({ path: `${process.env.SCREENSHOTS}/cluster-${name}.png` });
-  }
   await signedIn.close();
 
   const times: number[] = [];

@@ -4,11 +4,9 @@ import gzip
 import json
 import os
 import re
-import shutil
-import subprocess
 
 import pytest
-from browser import UPGRADE, Browser, read_until, send_message
+from browser import UPGRADE, Browser, play, read_until, send_message
 from harness import ADA, BOB, ROOT, eventually, request
 from models import SHAPES, Hub
 
@@ -18,10 +16,7 @@ CLOSE_FRAME = b"\x88\x02"
 @pytest.mark.root
 @pytest.mark.parametrize("spec", sorted(path.name for path in ROOT.glob("console/tests/*.spec.ts")))
 def test_in_chromium(spec):
-    if not (os.environ.get("CHROMIUM") or shutil.which("chromium")):
-        pytest.skip("needs Chromium: install it, or name it in CHROMIUM")
-    command = ["node_modules/.bin/playwright", "test", "--project=tests", spec]
-    assert subprocess.run(command, cwd=ROOT / "console").returncode == 0
+    play("--project=tests", spec)
 
 
 def test_the_page_is_open_to_all_and_runs_only_its_own_scripts(server):

@@ -1,8 +1,7 @@
 """`tranche run`, instances and flexible GPUs, as pods."""
 
-import json
-
 import pytest
+from browser import play
 from cluster import IMAGE, STAY, soon
 
 pytestmark = pytest.mark.root
@@ -28,6 +27,11 @@ def test_a_job_gets_a_partition_of_a_fixed_layout_and_keeps_its_log_when_it_is_e
     job = cluster.tranche("run", "--detach", "--mig", "1g.5gb", "--", "sh", "-c", script)["id"]
     listed = soon(lambda: cluster.run("tranche", "logs", job))
     assert listed.count("MIG 1g.5gb") == 1
+    # How the console learns a log's length.
+    url = f"{cluster.env['TRANCHE_SERVER']}/v1/jobs/{job}/logs?offset={2**53 - 1}"
+    bearer = f"Authorization: Bearer {cluster.env['TRANCHE_TOKEN']}"
+    head = cluster.run("curl", "--include", "--noproxy", "*", "-H", bearer, url)
+    assert f"Tranche-Offset: {len(listed)}" in head.splitlines()
     assert "kubectl exec" in cluster.answer("exec", job)["error"]["message"]
     assert "not on a cluster" in cluster.answer("suspend", job)["error"]["message"]
     cluster.tranche("cancel", job)
@@ -38,16 +42,16 @@ def test_a_job_gets_a_partition_of_a_fixed_layout_and_keeps_its_log_when_it_is_e
 
 def test_sizes_that_could_start_are_listed_as_available(cluster):
     cluster.pool("whole", "count=1")
-    assert "a100-40gb.1of4" in [size["name"] for size in cluster.tranche("sizes", "--available")]
+    sizes = {size["name"]: size for size in cluster.tranche("sizes", "--available")}
+    assert "a100-40gb.1of4" in sizes
+    node_gib = cluster.tranche("node", "list")[0]["memory_mib"] / 1024
+    assert sizes["cpu"]["memory_gib"] == pytest.approx(min(8, node_gib / 16), abs=0.01)
 
 
-def test_the_consoles_link_signs_a_browser_in(whole_cluster):
-    origin, secret = whole_cluster.tranche("console", "--admin")["url"].split("/#/link/")
-    assert origin == whole_cluster.env["TRANCHE_SERVER"]
-    flags = ("--fail", "--noproxy", "*", "-H", f"Origin: {origin}")
-    whole_cluster.run(
-        "curl", *flags, "--json", json.dumps({"link": secret}), f"{origin}/v1/sign-in"
-    )
+def test_an_operator_works_in_the_console(cluster):
+    link = cluster.tranche("console", "--admin")["url"]
+    assert link.startswith(cluster.env["TRANCHE_SERVER"])
+    play("--project=cluster", LINK=link, IMAGE=IMAGE)
 
 
 def test_an_instance_keeps_its_files_while_its_gpu_comes_and_goes(cluster):

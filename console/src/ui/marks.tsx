@@ -20,6 +20,7 @@ const tones: Record<string, Tone> = {
   drained: "warning",
   draining: "warning",
   "setting-up": "warning",
+  short: "warning",
   suspended: "info",
   allocated: "info",
   scheduled: "info",

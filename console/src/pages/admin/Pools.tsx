@@ -1,5 +1,5 @@
 import { api, at } from "../../api/client";
-import { useCaller, useGpuCatalog, useLive } from "../../api/queries";
+import { useCaller, useGpuCatalog, useLive, useNodes } from "../../api/queries";
 import type { Schemas } from "../../api/types";
 import { model, none } from "../../format";
 import { Ask } from "../../ui/actions";
@@ -35,7 +35,14 @@ function countsIn(typed: Record<Count, string>, pool?: Pool) {
 }
 
 function Create() {
-  const offers = (useGpuCatalog().data ?? []).toSorted((a, b) => b.cards - a.cards);
+  const [nodes, catalog] = [useNodes().data, useGpuCatalog().data];
+  if (!nodes || !catalog) return null;
+  const sparesFirst = nodes.toSorted((a, b) => Number(!b.pool) - Number(!a.pool));
+  // The others are for nodes that are still to be provisioned.
+  const models = new Set([
+    ...sparesFirst.flatMap((node) => node.models ?? []),
+    ...catalog.map((offer) => offer.model),
+  ]);
   return (
     <Ask
       label="New pool"
@@ -46,9 +53,14 @@ function Create() {
         name: { label: "Name", required: true },
         type: {
           label: "Model",
-          options: offers.map((it): [string, string] => [it.model, model(it.model)]),
+          options: [...models].map((name): [string, string] => [name, model(name)]),
         },
-        count: { label: "GPUs in each node", type: "number", required: true },
+        count: {
+          label: "GPUs in each node",
+          type: "number",
+          required: true,
+          value: String(sparesFirst[0]?.installed_cards ?? ""),
+        },
         partition: {
           label: "Partition size",
           placeholder: "whole cards",
@@ -92,6 +104,14 @@ function Actions({ pool }: { pool: Pool }) {
   );
 }
 
+/** A settled pool has only gone as far as it can. */
+function stateOf(pool: Pool): string {
+  if (pool.deleting) return "draining";
+  if (!pool.settled) return "setting-up";
+  if (pool.nodes.some(({ state }) => state === "blocked")) return "blocked";
+  return pool.nodes.length < pool.num_nodes ? "short" : "ready";
+}
+
 const columns: Column<Pool>[] = [
   { name: "Pool", cell: ({ name }) => <strong>{name}</strong> },
   {
@@ -99,8 +119,8 @@ const columns: Column<Pool>[] = [
     kind: "text",
     cell: (pool) => (
       <>
-        <State of={pool.deleting ? "draining" : pool.settled ? "ready" : "setting-up"} />{" "}
-        <small>{pool.notice}</small>
+        <State of={stateOf(pool)} />{" "}
+        <small>{pool.notice ?? pool.nodes.find(({ message }) => message)?.message}</small>
       </>
     ),
   },

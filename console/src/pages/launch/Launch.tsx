@@ -8,7 +8,7 @@ import { useChange } from "../../ui/actions";
 import { Command } from "../../ui/Command";
 import { Choice, Field } from "../../ui/Field";
 import { Empty, Loaded, Page, Panel } from "../../ui/layout";
-import { Problem } from "../../ui/messages";
+import { Notice, Problem } from "../../ui/messages";
 import { Estimator } from "./Estimator";
 import { commandOf, instanceOf, jobOf, type Order } from "./order";
 import { Outlook } from "./Outlook";
@@ -26,6 +26,7 @@ function bound({ order, edit }: Editing, key: Exclude<keyof Order, "onCluster">)
 function Work({ projects, ...editing }: Editing & { projects: Project[] }) {
   const { account, home, cluster } = useCaller();
   const isJob = editing.order.kind === "job";
+  const needsImage = !account || (cluster && !isJob);
   return (
     <>
       <Field
@@ -54,13 +55,13 @@ function Work({ projects, ...editing }: Editing & { projects: Project[] }) {
         />
         <Field
           label="Image"
-          required={!account}
+          required={needsImage}
           placeholder={
-            account ? (cluster ? "the cluster’s own" : "none: the server’s files") : "debian:12"
+            needsImage ? "debian:12" : cluster ? "the cluster’s own" : "none: the server’s files"
           }
           {...bound(editing, "image")}
         />
-        {account && !editing.order.image && (
+        {!needsImage && !editing.order.image && (
           <Field
             label={isJob ? "Folder" : "Home"}
             placeholder={home ?? ""}
@@ -188,6 +189,11 @@ function Form({ projects, first }: { projects: Project[]; first: Project }) {
             />
           }
         >
+          {caller.cluster && sizes.data?.every((size) => size.gpus === 0 || !isOffered(size)) && (
+            <Notice tone="info">
+              No GPU is in a pool yet. An administrator makes one under Pools.
+            </Notice>
+          )}
           <Loaded query={sizes}>{(listed) => <Gpus sizes={listed} {...editing} />}</Loaded>
         </Panel>
       </div>

@@ -32,7 +32,8 @@ export function SizePicker({
           <label
             key={size.name}
             title={
-              size.why_not ?? `${size.vcpus} vCPUs, ${number(size.memory_gib)} GiB of host memory`
+              size.why_not ??
+              `${counted(size.vcpus, "vCPU")}, ${number(size.memory_gib)} GiB of host memory`
             }
           >
             <input

@@ -1,7 +1,7 @@
 import { api, at } from "../../api/client";
 import { useCaller, useGpus, useInstance, useJob, useRights, useSizes } from "../../api/queries";
 import type { Instance } from "../../api/types";
-import { commandLine, memory, moment, rate } from "../../format";
+import { commandLine, counted, memory, moment, rate } from "../../format";
 import { go, href } from "../../router";
 import { Action, Ask } from "../../ui/actions";
 import { Facts, Loaded, Page, Panel } from "../../ui/layout";
@@ -155,7 +155,7 @@ function Details({ instance }: { instance: Instance }) {
                 Project: <ProjectName name={instance.project} />,
                 User: instance.user,
                 Size: instance.size,
-                Host: `${instance.vcpus} vCPUs, ${memory(instance.memory_mib)}`,
+                Host: `${counted(instance.vcpus, "vCPU")}, ${memory(instance.memory_mib)}`,
                 GPUs: devicesText(devices),
                 Runtime: instance.runtime,
                 Image: instance.image,

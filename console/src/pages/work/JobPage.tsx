@@ -1,7 +1,7 @@
 import { api, at } from "../../api/client";
 import { useCaller, useJob, useRights } from "../../api/queries";
 import type { Job } from "../../api/types";
-import { commandLine, duration, memory, moment, number, rate } from "../../format";
+import { commandLine, counted, duration, memory, moment, rate } from "../../format";
 import { Action, Ask } from "../../ui/actions";
 import { Facts, Loaded, Page, Panel } from "../../ui/layout";
 import { ProjectName, State } from "../../ui/marks";
@@ -97,7 +97,7 @@ function Details({ job }: { job: Job }) {
               Pod: job.pod,
               GPUs: gpusText(job),
               Isolation: job.devices[0]?.isolation?.description,
-              Host: job.memory_mib && `${number(job.cpus)} CPUs, ${memory(job.memory_mib)}`,
+              Host: job.memory_mib && `${counted(job.cpus ?? 0, "CPU")}, ${memory(job.memory_mib)}`,
               Price: rate(job.credits_per_hour),
               Submitted: moment(job.submitted_at),
               Started: job.started_at && moment(job.started_at),
