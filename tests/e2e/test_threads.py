@@ -10,14 +10,17 @@ from harness import ROOT
 FILES = (
     "api console web_ports access recovery pausing compute mig health instances credits outscale"
 )
+# glibc frees a finished thread's variables from another thread, under a lock that is not seen.
+SUPPRESSIONS = "race:_dl_deallocate_tls\n"
 
 
 @pytest.mark.full
 @pytest.mark.root
 def test_the_server_has_no_data_race(folder):
+    (folder / "suppressions").write_text(SUPPRESSIONS)
     watched = {
         "TRANCHE_TEST_SERVER": str(ROOT / "build/threads/bin/tranche"),
-        "TSAN_OPTIONS": f"log_path={folder}/race exitcode=0",
+        "TSAN_OPTIONS": f"log_path={folder}/race exitcode=0 suppressions={folder}/suppressions",
     }
     files = [f"tests/e2e/test_{name}.py" for name in FILES.split()]
     command = [sys.executable, "-m", "pytest", *files, "-k", "not chromium"]
