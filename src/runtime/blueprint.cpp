@@ -60,8 +60,7 @@ class Builder {
   }
 
   Result<> add_instance_parts() {
-    TRY(os::make_own_folder(it_->options.instances, 0700));
-    TRY(os::make_own_folder(own_folder(), 0700));
+    TRY(make_instance_folder(own_folder()));
     if (is_root()) {
       spec_.hostname = enclosure_.hostname;
       etc_ = network_files(enclosure_.hostname);

@@ -126,9 +126,7 @@ Result<> erase(const os::Path& disk) {
 }
 
 Result<> work_on_own_disk(const Chore& chore, const Enclosure& enclosure, const os::Path& folder) {
-  // No instance need have started yet.
-  TRY(os::make_own_folder(folder.parent_path(), 0700));
-  TRY(os::make_own_folder(folder, 0700));
+  TRY(make_instance_folder(folder));
   const auto disk = folder / "disk";
   const auto snapshot = folder / ("snapshot-" + chore.snapshot);
   if (chore.kind == Chore::Kind::discard) {
@@ -181,6 +179,11 @@ Result<> erase_all(const Enclosure& enclosure, const os::Path& folder) {
 }
 
 }  // namespace
+
+Result<> make_instance_folder(const os::Path& folder) {
+  TRY(os::make_own_folder(folder.parent_path(), 0700));
+  return os::make_own_folder(folder, 0700);
+}
 
 Result<> mount_own_disk(const os::Path& folder, Bytes size, const os::Path& target) {
   return mount_file(TRY(claim_own_disk(folder, size)), target);

@@ -9,6 +9,9 @@ namespace tranche::runtime {
 // loop device under a mount too, so no two ever do at once, even across a crash of the server.
 // A VM's is a qcow2 file. Its guest's QEMU writes that, so the server only ever copies it.
 
+/// Makes an instance's folder, and the one that holds them all, which it may be the first to need.
+Result<> make_instance_folder(const os::Path& folder);
+
 /// Mounts the disk in `folder`, which is made on first use.
 Result<> mount_own_disk(const os::Path& folder, Bytes size, const os::Path& target);
 

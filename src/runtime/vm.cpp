@@ -101,8 +101,7 @@ class Builder {
   }
 
   Result<> add_disks() {
-    TRY(os::make_own_folder(it_->options.instances, 0700));
-    TRY(os::make_own_folder(folder_, 0700));
+    TRY(make_instance_folder(folder_));
     spec_.mounts.push_back({it_->options.vm_images / enclosure_.guest()->file, paths::image_path});
     spec_.mounts.push_back({TRY(vm_system_disk(folder_, enclosure_)), paths::disk_path, true});
     for (const auto& listed : enclosure_.local_disks) {
