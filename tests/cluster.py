@@ -4,10 +4,9 @@ import json
 import re
 import shutil
 import subprocess
-import time
 
 import pytest
-from harness import BUILD, PATIENCE, ROOT
+from harness import BUILD, PATIENCE, ROOT, eventually
 
 IMAGE = "localhost/tranche-demo:local"
 A100 = "type=nvidia-tesla-a100"
@@ -18,11 +17,7 @@ LIST_AND_STAY = f"nvidia-smi --query-gpu=uuid,memory.total --format=csv,noheader
 
 def soon(look, patience=PATIENCE):
     """As `eventually`, for looks that each start a program."""
-    deadline = time.monotonic() + patience
-    while not (seen := look()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.3)
-    return seen
+    return eventually(look, patience, pause=0.3)
 
 
 def pod(name, limits=None, script=LIST_AND_STAY, labels=None, annotations=None, **spec):

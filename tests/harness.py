@@ -46,12 +46,12 @@ model = "nvidia-p6"
 """
 
 
-def eventually(look, patience=PATIENCE):
+def eventually(look, patience=PATIENCE, pause=0.02):
     """Waits for `look` to return something true, and returns that."""
     deadline = time.monotonic() + patience
     while not (seen := look()):
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.02)
+        time.sleep(pause)
     return seen
 
 

@@ -2,15 +2,14 @@
 
 import { expect } from "@playwright/test";
 import { inspect } from "../tests/inspect";
-import { answer, button, fillIn, outlook, size, stateOn } from "../tests/reader";
+import { answer, button, fillIn, outlook, size, stateOn, visit } from "../tests/reader";
 import { test } from "../tests/server";
 
 test("make a pool, and run a job and an instance in it", async ({ page }) => {
-  const visit = (name: string) => page.getByRole("navigation").getByRole("link", { name }).click();
   await page.goto(process.env.LINK ?? "");
-  await visit("Launch");
+  await visit(page, "Launch");
   await expect(page.getByText("No GPU is in a pool yet")).toBeVisible();
-  await visit("Pools");
+  await visit(page, "Pools");
   const pool = page.getByRole("row").last();
   // The form starts from what the spare nodes have.
   await answer(page, "New pool", { Name: "whole", Nodes: "3" });
@@ -28,7 +27,7 @@ test("make a pool, and run a job and an instance in it", async ({ page }) => {
   await expect(page.getByRole("log")).toHaveText(/^\d+ MiB\s*$/);
   await expect(page.getByRole("button", { name: /terminal|Pause/ })).toHaveCount(0);
   await inspect(page, "cluster-job");
-  await visit("Fleet");
+  await visit(page, "Fleet");
   await expect(page.locator(".card")).toHaveCount(8);
   await expect(page.getByRole("main")).toContainText(/Allocated\s*0.2/);
   await inspect(page, "cluster-fleet");
@@ -37,7 +36,7 @@ test("make a pool, and run a job and an instance in it", async ({ page }) => {
   await expect(stateOn(page)).toHaveText("cancelled");
   await expect(page.getByRole("log")).toHaveText(/^\d+ MiB\s*$/);
 
-  await visit("Launch");
+  await visit(page, "Launch");
   await page.getByRole("radio", { name: "Instance" }).check();
   await page.getByLabel("Name").fill("box");
   await page.getByLabel("Image").fill(process.env.IMAGE ?? "");
@@ -46,7 +45,7 @@ test("make a pool, and run a job and an instance in it", async ({ page }) => {
   await expect(stateOn(page)).toHaveText("running");
   await inspect(page, "cluster-instance");
   await answer(page, "Delete");
-  await visit("Nodes");
+  await visit(page, "Nodes");
   await expect(page.getByRole("row")).toContainText([/Node/, /node1\s*ready/, /node2\s*ready/]);
   await inspect(page, "cluster-nodes");
 });

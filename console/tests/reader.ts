@@ -26,8 +26,11 @@ export const stateOn = (page: Page) => page.locator(".page-head .state");
 export const outlook = (page: Page) => page.getByRole("region", { name: "Before you start" });
 export const size = (page: Page, name: string) => page.getByRole("radio", { name });
 
+export const visit = (page: Page, name: string) =>
+  page.getByRole("navigation").getByRole("link", { name }).click();
+
 export async function fillIn(page: Page, command: string, sizeName: string) {
-  await page.getByRole("navigation").getByRole("link", { name: "Launch" }).click();
+  await visit(page, "Launch");
   await page.getByLabel("Command").fill(command);
   await size(page, sizeName).check();
 }

@@ -3,7 +3,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { expect, type Page, type Route } from "@playwright/test";
 import type { Job } from "../src/api/types";
-import { answer, button, fillIn, outlook, size, stateOn } from "./reader";
+import { answer, button, fillIn, outlook, size, stateOn, visit } from "./reader";
 import { ada, freePort, test } from "./server";
 
 async function type(page: Page, line: string) {
@@ -257,7 +257,7 @@ test("an answer that comes late moves nobody, and a refusal is never lost", asyn
     await page.getByLabel("Time limit").fill(time);
     await button(page, "Launch job").click();
     const request = await held;
-    await page.getByRole("navigation").getByRole("link", { name: "Jobs" }).click();
+    await visit(page, "Jobs");
     await expect(page.getByRole("heading", { level: 1 })).toHaveText("Jobs");
     await request.continue();
   };

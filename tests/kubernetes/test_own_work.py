@@ -50,7 +50,7 @@ def test_sizes_that_could_start_are_listed_as_available(cluster):
 
 def test_an_operator_works_in_the_console(cluster):
     link = cluster.tranche("console", "--admin")["url"]
-    assert link.startswith(cluster.env["TRANCHE_SERVER"])
+    assert link.split("/#/link/")[0] == cluster.env["TRANCHE_SERVER"]
     play("--project=cluster", LINK=link, IMAGE=IMAGE)
 
 
