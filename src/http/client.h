@@ -18,7 +18,10 @@ struct Patience {
   std::uint64_t most_bytes = std::uint64_t{2} << 30U;
 };
 
-/// Requests to one server, one after another, on a connection that is kept open.
+class Curl;
+
+/// Requests to one server, one after another, on a connection that is kept open. It goes through no
+/// proxy.
 class Connection {
  public:
   /// Given the body of a successful response as it arrives. It returns whether to go on.
@@ -36,21 +39,19 @@ class Connection {
                             const Sink& sink = {});
 
  private:
-  class Line;
-  friend Result<Response> open_stream(const Address& address, const Request& request);
-
-  Address address_;
-  std::string authorities_;
-  std::unique_ptr<Line> line_;
+  std::unique_ptr<Curl> curl_;
 };
 
 /// One request on a connection of its own. It fails as `unavailable` where trying again may help.
 /// A certificate is checked against the system's authorities, or those in SSL_CERT_FILE.
+///
+/// It heeds HTTPS_PROXY, http_proxy and NO_PROXY. No proxy is used for loopback, or given a token
+/// in the clear.
 Result<std::optional<Response>> exchange(const Address& address, const Request& request,
                                          const Patience& patience);
 
-/// Opens a WebSocket. Unless the response is a refusal, its `stream` leads to that for as long as
-/// both stay open.
+/// Opens a WebSocket, by the same route. Unless the response is a refusal, its `stream` leads to
+/// that for as long as both stay open.
 Result<Response> open_stream(const Address& address, const Request& request);
 
 }  // namespace tranche::http

@@ -1,5 +1,7 @@
 #include "http/message.h"
 
+#include <strings.h>
+
 #include "core/json.h"
 #include "core/text.h"
 
@@ -35,6 +37,10 @@ unsigned status_of(Code code) {
 }
 
 }  // namespace
+
+bool IgnoringCase::operator()(const std::string& one, const std::string& other) const {
+  return strcasecmp(one.c_str(), other.c_str()) < 0;
+}
 
 std::string Request::header(const std::string& name) const {
   const auto found = headers.find(name);

@@ -45,10 +45,15 @@ struct Relay {
   std::function<std::string(std::string_view)> rewrite;
 };
 
+/// Orders the names of headers, whose letter case means nothing.
+struct IgnoringCase {
+  bool operator()(const std::string& one, const std::string& other) const;
+};
+
 struct Response {
   unsigned status = 200;
   std::string body;
-  std::map<std::string, std::string> headers{{"Content-Type", "application/json"}};
+  std::map<std::string, std::string, IgnoringCase> headers{{"Content-Type", "application/json"}};
   /// A stream socket. If there is one, the connection becomes a WebSocket to it.
   std::shared_ptr<os::Fd> stream;
   /// In place of all else, for a request to a host that the server relays.

@@ -6,15 +6,19 @@
 #include <list>
 #include <thread>
 
+#include <boost/asio/generic/stream_protocol.hpp>
 #include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/steady_timer.hpp>
 
 #include "http/connection.h"
+#include "http/transports.h"
 #include "os/places.h"
 #include "os/unix_socket.h"
 
 namespace tranche::http {
 
 using namespace std::chrono_literals;
+using Protocol = asio::generic::stream_protocol;
 
 class Server::Loop {
  public:
@@ -23,7 +27,7 @@ class Server::Loop {
     asio::steady_timer pause;
     bool is_unix = false;
     bool is_loopback = false;
-    std::optional<asio::ssl::context> tls;
+    std::optional<TlsAcceptor> tls;
   };
 
   Listener& add_listener() {
@@ -33,15 +37,15 @@ class Server::Loop {
 
   // NOLINTNEXTLINE(misc-no-recursion): it starts the next wait and returns.
   void accept(Listener& listener) {
-    listener.acceptor.async_accept([&](beast::error_code error, Protocol::socket socket) {
+    listener.acceptor.async_accept([&](ErrorCode error, Protocol::socket socket) {
       if (!error) {
-        converse(listener, std::move(socket));
+        admit(listener, std::move(socket));
         accept(listener);
         return;
       }
       // Out of descriptors, most likely. Trying again at once would spin.
       listener.pause.expires_after(100ms);
-      listener.pause.async_wait([&](beast::error_code) { accept(listener); });
+      listener.pause.async_wait([&](ErrorCode) { accept(listener); });
     });
   }
 
@@ -51,9 +55,9 @@ class Server::Loop {
   std::thread thread;
 
  private:
-  void converse(Listener& listener, Protocol::socket socket) {
+  void admit(Listener& listener, Protocol::socket socket) {
     Request origin{.from_loopback = listener.is_loopback, .over_tls = listener.tls.has_value()};
-    beast::error_code ignored;
+    ErrorCode ignored;
     if (listener.is_unix) {
       const auto peer = os::peer_of(socket.native_handle());
       if (!peer) return;
@@ -71,14 +75,11 @@ class Server::Loop {
       if (!listener.tls) turn_away(socket.native_handle(), place.error());
       return;
     }
-    PlainStream plain(std::move(socket));
-    if (listener.tls) {
-      std::make_shared<Connection<TlsStream>>(TlsStream(std::move(plain), *listener.tls), origin,
-                                              *place, workers)
-          ->start();
-    } else {
-      std::make_shared<Connection<PlainStream>>(std::move(plain), origin, *place, workers)->start();
-    }
+    const auto begin = [this, origin, held = *place](Stream stream) {
+      converse(std::move(stream), origin, held, workers);
+    };
+    const auto plain = stream_on(io.get_executor(), os::Fd(socket.release()));
+    listener.tls ? listener.tls->accept(plain, longest_transfer, begin) : begin(plain);
   }
 
   /// As well as it can without waiting, or reading what is asked.
@@ -115,19 +116,7 @@ Result<Address> Server::listen(Address address, const std::optional<TlsFiles>& t
                                bool may_be_clear) {
   auto& listener = loop_->add_listener();
   address.tls = tls.has_value();
-  try {
-    if (tls) {
-      auto& context = listener.tls.emplace(asio::ssl::context::tls_server);
-      SSL_CTX_set_min_proto_version(context.native_handle(), TLS1_2_VERSION);
-      context.use_certificate_chain_file(tls->certificate);
-      context.use_private_key_file(tls->key, asio::ssl::context::pem);
-    }
-  } catch (const boost::system::system_error& error) {
-    return fail(Code::invalid_argument,
-                "cannot load the TLS certificate and key ({}).\nCheck that tls.certificate and "
-                "tls.key name a matching pair of PEM files.",
-                error.code().message());
-  }
+  if (tls) listener.tls = TRY(TlsAcceptor::load(*tls));
   try {
     asio::ip::tcp::resolver resolver(loop_->io);
     const auto endpoint = resolver.resolve(address.host, address.port).begin()->endpoint();

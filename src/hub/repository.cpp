@@ -17,14 +17,6 @@ void add_parts(std::vector<std::string>& path, std::string_view name) {
   for (const auto part : split(name, '/')) path.emplace_back(part);
 }
 
-/// Empty if it has none.
-std::string header_of(const http::Response& response, std::string_view name) {
-  for (const auto& [each, value] : response.headers) {
-    if (lowercase(each) == name) return value;
-  }
-  return "";
-}
-
 }  // namespace
 
 Failure Repository::refusal(unsigned status) const {
@@ -66,7 +58,7 @@ Result<http::Response> Repository::get(const std::vector<std::string>& path,
     }
     auto response = answer->value_or(http::Response{});
     if (response.status / 100 == 2 || response.status == past_the_end) return response;
-    const auto location = header_of(response, "location");
+    const auto location = response.headers["Location"];
     if (response.status / 100 != 3 || location.empty()) return refusal(response.status);
     url = TRY(url.follow(location));
   }

@@ -1,0 +1,100 @@
+#include "http/tunnel.h"
+
+#include <array>
+
+#include <boost/asio/write.hpp>
+#include <boost/beast/websocket/stream.hpp>
+
+#include "http/transports.h"
+
+namespace tranche::http {
+namespace {
+
+namespace websocket = beast::websocket;
+
+// NOLINTBEGIN(misc-no-recursion): each step starts the next and returns.
+class Tunnel final : public Carrier, public std::enable_shared_from_this<Tunnel> {
+ public:
+  Tunnel(Stream stream, os::Fd local)
+      : web_(std::move(stream)), local_(stream_on(web_.get_executor(), std::move(local))) {
+    web_.binary(true);
+    // It pings a peer that has been silent for half of that.
+    web_.set_option(
+        websocket::stream_base::timeout{std::chrono::seconds(30), std::chrono::minutes(5), true});
+  }
+
+  void accept(const ParsedRequest& upgrade) { web_.async_accept(upgrade, then(&Tunnel::start)); }
+
+  void open(const std::string& host, const Request& request,
+            std::function<void(Result<Response>)> answered) {
+    web_.set_option(websocket::stream_base::decorator(
+        [token = request.authorization](websocket::request_type& message) {
+          if (!token.empty()) message.set(beast::http::field::authorization, token);
+        }));
+    web_.async_handshake(
+        answer_, host, request.target,
+        [self = shared_from_this(), answered = std::move(answered)](ErrorCode error) {
+          self->start(error, 0);
+          if (error && error != websocket::error::upgrade_declined) {
+            answered(fail(Code::unavailable, "{}", error.message()));
+          } else {
+            answered(Response{self->answer_.result_int(), self->answer_.body()});
+          }
+        });
+  }
+
+  /// The WebSocket is closed in good order.
+  void cut_off() override { local_.close(); }
+
+ private:
+  struct Next {
+    std::shared_ptr<Tunnel> self;
+    void (Tunnel::*step)(ErrorCode, std::size_t);
+    void operator()(ErrorCode error, std::size_t count = 0) const { ((*self).*step)(error, count); }
+  };
+
+  Next then(void (Tunnel::*step)(ErrorCode, std::size_t)) { return {shared_from_this(), step}; }
+
+  void start(ErrorCode error, std::size_t /*count*/) {
+    if (error) return;
+    read_web({}, 0);
+    read_local({}, 0);
+  }
+  void read_web(ErrorCode /*local_has_gone*/, std::size_t /*count*/) {
+    web_.async_read_some(asio::buffer(inward_), then(&Tunnel::write_local));
+  }
+  void write_local(ErrorCode error, std::size_t count) {
+    error ? cut_off() : async_write(local_, asio::buffer(inward_, count), then(&Tunnel::read_web));
+  }
+  void read_local(ErrorCode error, std::size_t /*count*/) {
+    if (!error) local_.async_read_some(asio::buffer(outward_), then(&Tunnel::write_web));
+  }
+  void write_web(ErrorCode error, std::size_t count) {
+    error ? web_.async_close(websocket::close_code::normal, then(&Tunnel::end))
+          : web_.async_write(asio::buffer(outward_, count), then(&Tunnel::read_local));
+  }
+  void end(ErrorCode /*error*/, std::size_t /*count*/) { cut_off(); }
+
+  websocket::stream<Stream, false> web_;
+  websocket::response_type answer_;
+  Stream local_;
+  std::array<char, 16'384> inward_{};
+  std::array<char, 65'536> outward_{};
+};
+// NOLINTEND(misc-no-recursion)
+
+}  // namespace
+
+std::shared_ptr<Carrier> accept_tunnel(Stream stream, const ParsedRequest& upgrade, os::Fd local) {
+  auto tunnel = std::make_shared<Tunnel>(std::move(stream), std::move(local));
+  tunnel->accept(upgrade);
+  return tunnel;
+}
+
+void open_tunnel(Stream stream, const std::string& host, const Request& request, os::Fd local,
+                 std::function<void(Result<Response>)> answered) {
+  std::make_shared<Tunnel>(std::move(stream), std::move(local))
+      ->open(host, request, std::move(answered));
+}
+
+}  // namespace tranche::http
