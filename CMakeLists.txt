@@ -23,15 +23,21 @@ add_link_options(-Wl,--gc-sections -Wl,--as-needed -Wl,-z,relro,-z,now)
 include_directories(src .)
 
 include(cmake/Embed.cmake)
+include(cmake/FastBuild.cmake)
 
 # The build tree has the layout of an installation, so bin/tranche works from either.
-function(tranche_helper target name)
+function(tranche_place target name)
   set(folder "lib/tranche/${ARGN}")
   set_target_properties(${target} PROPERTIES
     OUTPUT_NAME ${name}
     RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/${folder}"
     LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/${folder}")
   install(TARGETS ${target} DESTINATION "${folder}")
+endfunction()
+
+# A program or a library that one server needs.
+function(tranche_helper target name)
+  tranche_place(${ARGV})
   add_dependencies(product ${target})
 endfunction()
 

@@ -17,7 +17,7 @@ namespace tranche::init {
 namespace {
 
 /// Reaps every child that has ended. Returns the command's status if it is one of them.
-std::optional<int> reap(pid_t command) {
+std::optional<int> reap_all(pid_t command) {
   std::optional<int> of_command;
   while (true) {
     int status = 0;
@@ -49,7 +49,7 @@ Result<int> keep_instance(const launch::Context& context, const launch::Plan& pl
     std::array<pollfd, 2> ready{{{signals.fd(), POLLIN, 0}, {listener.get(), POLLIN, 0}}};
     poll(ready.data(), ready.size(), -1);
     while (const auto signal = signals.take()) told = told || *signal == SIGTERM;
-    if (const auto status = reap(command); status && !told)
+    if (const auto status = reap_all(command); status && !told)
       fmt::print(stderr, "its command ended with status {}.\n", *status);
     if (!told && ready[1].revents != 0) admit_exec(listener);
   }

@@ -68,13 +68,18 @@ need_build_packages() {
   if grep -qsx 'VERSION_CODENAME=bookworm' /etc/os-release; then boost=(libboost1.81-dev); fi
   need_packages g++ cmake ninja-build ccache mold "${boost[@]}" libssl-dev libsqlite3-dev \
     libsodium-dev zlib1g-dev nlohmann-json3-dev libtomlplusplus-dev libcli11-dev libfmt-dev \
-    libspdlog-dev libexpected-dev libfccp-dev libpq-dev libvirt-dev libgrpc++-dev libprotobuf-dev \
-    protobuf-compiler protobuf-compiler-grpc pkgconf runc conmon podman slirp4netns nftables \
-    e2fsprogs openssh-client libwrap0 "$@"
+    libspdlog-dev libexpected-dev libfccp-dev libcurl4-openssl-dev libpq-dev libvirt-dev runc \
+    conmon podman slirp4netns nftables e2fsprogs openssh-client libwrap0 "$@"
   # For the console. Any Node.js from 18 will do.
   command -v npm >/dev/null || need_packages nodejs npm
   need_valijson
   need_sshd
+}
+
+# The same, with what the node part of a cluster needs.
+need_cluster_packages() {
+  need_build_packages libgrpc++-dev libprotobuf-dev protobuf-compiler protobuf-compiler-grpc \
+    pkgconf "$@"
 }
 
 # None of these starts a service: each VM has a libvirt of its own.
@@ -96,8 +101,8 @@ need_guest_kernel() {
 }
 
 need_test_packages() {
-  need_build_packages libgtest-dev libgmock-dev librapidcheck-dev python3-pytest \
-    python3-jsonschema openssl binutils busybox-static curl tmux tzdata "$@"
+  need_cluster_packages libgtest-dev libgmock-dev librapidcheck-dev python3-pytest \
+    python3-pytest-xdist python3-jsonschema openssl binutils busybox-static curl tmux tzdata "$@"
   command -v chromium >/dev/null || [[ -n ${CHROMIUM:-} ]] || need_packages chromium fonts-dejavu-core
   need_vm_packages libvirt-clients libxml2-utils python3-yaml
   # Installed, these would start serving.
@@ -109,10 +114,22 @@ need_test_packages() {
 build() {
   local preset=$1
   shift
-  # So that ccache serves every checkout, wherever it is.
-  export CCACHE_BASEDIR=$PWD
-  cmake --preset "$preset" --log-level=WARNING >/dev/null
-  cmake --build --preset "$preset" --target "$@" >&2
+  # So that ccache serves every checkout, wherever it is, and files with precompiled headers too.
+  export CCACHE_BASEDIR=$PWD CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
+  mkdir -p build
+  (
+    # Tests that run side by side each ask for a build.
+    flock 9
+    cmake --preset "$preset" --log-level=WARNING >/dev/null
+    NINJA_STATUS='[%f of %t, %e s] ' cmake --build --preset "$preset" --target "$@" >&2
+  ) 9>build/lock
+}
+
+# All that a package or a cluster has.
+build_with_node_part() {
+  # shellcheck disable=SC2119  # It takes further packages, and this needs none.
+  need_cluster_packages
+  build release product tranche_node
 }
 
 # Fills build/tools with what Debian lacks: ruff, and NVIDIA's headers to check ours against.
@@ -131,6 +148,14 @@ need_postgresql() {
       --channel conda-forge postgresql >&2
   }
   export TRANCHE_TEST_POSTGRES=$PWD/scripts/postgres
+}
+
+# Real programs for the tests to run: PyTorch for the CPU, NVIDIA's Python binding, and gpustat.
+need_pytorch() {
+  [[ -x build/pytorch/bin/gpustat ]] && return
+  command -v micromamba >/dev/null || return 1
+  micromamba create --yes --quiet --prefix "$PWD/build/pytorch" --override-channels \
+    --channel conda-forge pytorch-cpu 'libblas=*=*openblas' nomkl nvidia-ml-py gpustat >&2
 }
 
 # A JavaScript client of Outscale's API, and its linter.

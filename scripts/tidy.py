@@ -1,11 +1,22 @@
-"""Runs clang-tidy on each source file of a build, unless it has passed on the same inputs."""
+"""Runs clang-tidy on a build's sources, but for those that have passed with the same inputs.
+
+    tidy.py BUILD [--each]
+
+Most of its time goes on headers, so the files of a target that share a folder are checked as one.
+That also proves that any two of them can be compiled in one batch. --each checks every file alone
+and takes several times as long. Only that finds a missing #include, or an unused `using`.
+"""
 
 import hashlib
 import json
 import os
+import re
+import shlex
 import subprocess
 import sys
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -13,6 +24,15 @@ from pathlib import Path
 TIDY = "clang-tidy-22"
 ROOT = Path(__file__).resolve().parent.parent
 PASSED = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "tranche" / "tidy"
+# What names one file's output, and g++'s precompiled header, which clang cannot read.
+NOT_FOR_CLANG = re.compile(r" -o \S+| -c \S+| -Winvalid-pch| -include \S+cmake_pch\.hxx")
+
+
+@dataclass(frozen=True)
+class Unit:
+    name: str
+    sources: tuple[Path, ...]
+    flags: str
 
 
 @cache
@@ -20,28 +40,48 @@ def digest_of(path: Path) -> bytes:
     return hashlib.sha256(path.read_bytes()).digest()
 
 
-def inputs_by_source(build: Path) -> dict[Path, list[Path]]:
-    """Each source file with all that it includes, as Ninja recorded at the last build."""
-    listing = subprocess.check_output(["ninja", "-C", build, "-t", "deps"], text=True)
-    inputs = {}
-    for record in listing.split("\n\n"):
-        paths = [Path(os.path.normpath(build / line.strip())) for line in record.splitlines()[1:]]
-        if paths:
-            inputs[paths[0]] = paths
-    return inputs
+def units_of(build: Path, each: bool) -> list[Unit]:
+    groups: dict[tuple[str, str], list[Path]] = defaultdict(list)
+    for entry in json.loads((build / "compile_commands.json").read_text()):
+        file = Path(entry["file"])
+        target = entry["command"].partition(".dir/")[0].rpartition("/")[2]
+        is_batch = file.parent.name == "Unity"
+        names = re.findall(r'#include "(.*)"', file.read_text()) if is_batch else [file]
+        for source in map(Path, names):
+            if build not in source.parents:
+                place = (source if each else source.parent / target).relative_to(ROOT)
+                flags = NOT_FOR_CLANG.sub("", entry["command"]).partition(" ")[2]
+                groups[str(place), re.sub(r" -O\S*| -f\S+inline\S*", "", flags)].append(source)
+    units = [Unit(name, tuple(sources), flags) for (name, flags), sources in groups.items()]
+    # The longest first, so that none is left to run alone at the end.
+    return sorted(units, key=lambda unit: -sum(each.stat().st_size for each in unit.sources))
 
 
-def passes(build: Path, source: Path, command: str, inputs: list[Path]) -> bool:
-    settings = [path for folder in source.parents if (path := folder / ".clang-tidy").exists()]
-    key = hashlib.sha256(command.replace(str(ROOT), "").encode())
-    for path in [*inputs, *settings, Path("/usr/bin") / TIDY]:
-        key.update(digest_of(path))
+def main_file_of(unit: Unit, build: Path) -> Path:
+    if len(unit.sources) == 1:
+        return unit.sources[0]
+    # Clang's analyzer goes into the files that are included by one with this in its name.
+    path = build / "tidy" / f"UnifiedSource-{hashlib.sha256(repr(unit).encode()).hexdigest()}.cpp"
+    path.parent.mkdir(exist_ok=True)
+    path.write_text("".join(f'#include "{each}"  // NOLINT\n' for each in sorted(unit.sources)))
+    return path
+
+
+def passes(unit: Unit, build: Path) -> bool:
+    file, flags = main_file_of(unit, build), shlex.split(unit.flags)
+    settings = [
+        path for folder in unit.sources[0].parents if (path := folder / ".clang-tidy").exists()
+    ]
+    included = subprocess.check_output(["g++", "-M", *flags, file], text=True).split()[2:]
+    key = hashlib.sha256(unit.flags.replace(str(ROOT), "").encode())
+    for path in [*unit.sources, *included, *settings, Path("/usr/bin") / TIDY]:
+        if path != "\\":
+            key.update(digest_of(Path(path)))
     stamp = PASSED / key.hexdigest()
     if stamp.exists():
         return True
-    result = subprocess.run(
-        [TIDY, "--quiet", "-p", build, source], capture_output=True, text=True, check=False
-    )
+    command = [TIDY, "--quiet", f"--config-file={settings[0]}", str(file), "--", *flags]
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode != 0:
         print(result.stdout or result.stderr, end="", flush=True)
         return False
@@ -52,20 +92,11 @@ def passes(build: Path, source: Path, command: str, inputs: list[Path]) -> bool:
 def main() -> int:
     build = Path(sys.argv[1]).resolve()
     PASSED.mkdir(parents=True, exist_ok=True)
-    inputs = inputs_by_source(build)
-    entries = json.loads((build / "compile_commands.json").read_text())
-    commands = {
-        Path(entry["file"]): entry["command"]
-        for entry in entries
-        if not entry["file"].endswith(".pb.cc")
-    }
+    units = units_of(build, "--each" in sys.argv)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        results = list(
-            pool.map(
-                lambda source: passes(build, source, commands[source], inputs[source]), commands
-            )
-        )
-    print(f"clang-tidy: {sum(results)} of {len(results)} files pass")
+        results = list(pool.map(lambda unit: passes(unit, build), units))
+    passed = sum(len(unit.sources) for unit, is_ok in zip(units, results, strict=True) if is_ok)
+    print(f"clang-tidy: {passed} of {sum(len(unit.sources) for unit in units)} files pass")
     return 0 if all(results) else 1
 
 

@@ -5,7 +5,7 @@ target_compile_options(simdriver PRIVATE -fvisibility=hidden)
 # It is preloaded into programs that bring their own libstdc++, so it hides a private one.
 target_link_options(simdriver PRIVATE -static-libstdc++ -static-libgcc
   "-Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
-set_target_properties(simdriver PROPERTIES SUFFIX ".so.1")
+set_target_properties(simdriver PROPERTIES SUFFIX ".so.1" UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 tranche_helper(simdriver nvidia-ml sim/lib)
 
 add_executable(sim_nvidia_smi nvidia_smi.cpp)

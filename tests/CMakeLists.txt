@@ -16,9 +16,13 @@ target_link_libraries(unit_tests PRIVATE kube oidc outscale simulate runtime gua
   GTest::gmock GTest::gtest_main "${RAPIDCHECK_LIBRARY}")
 tranche_embed(unit_tests signed_requests "${CMAKE_CURRENT_SOURCE_DIR}/unit/signed_requests.json")
 
+tranche_precompile(test_headers <gmock/gmock.h> <rapidcheck.h> <nlohmann/json.hpp>)
+tranche_batch(unit_tests test_headers 64)
+
 file(GLOB sources CONFIGURE_DEPENDS simulation/*.cpp)
 add_executable(simulation ${sources})
 target_compile_options(simulation PRIVATE -O1)
+set_target_properties(simulation PROPERTIES UNITY_BUILD ON)
 target_link_libraries(simulation PRIVATE control store)
 
 add_subdirectory(fuzz)

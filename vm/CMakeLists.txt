@@ -2,6 +2,7 @@ find_path(LIBVIRT_HEADERS libvirt/libvirt.h REQUIRED)
 add_executable(vm console.cpp guest.cpp main.cpp)
 target_include_directories(vm SYSTEM PRIVATE "${LIBVIRT_HEADERS}")
 target_link_libraries(vm PRIVATE launch)
+tranche_batch(vm standard_headers 40)
 tranche_helper(vm tranche-vm)
 
 add_executable(vfio vfio.cpp)

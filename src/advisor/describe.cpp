@@ -82,7 +82,7 @@ Result<Names> shards_in_index(ModelFiles& files, const std::string& name) {
 }
 
 /// None if it has no weights that can be read.
-Result<Names> weights_in(ModelFiles& files) {
+Result<Names> weight_files_in(ModelFiles& files) {
   const auto names = TRY(files.names());
   if (const auto index = "model" + std::string(index_ending); std::ranges::count(names, index) > 0)
     return shards_in_index(files, index);
@@ -191,7 +191,7 @@ Result<Model> describe(ModelFiles& files, const std::string& file) {
   if (config && config->model && !config->is_quantised) return *config->model;
 
   // Only a config that has the usual name speaks for the weights beside it.
-  const auto weights = file.empty() || file == "config.json" ? TRY(weights_in(files)) : Names{};
+  const auto weights = file.empty() || file == "config.json" ? TRY(weight_files_in(files)) : Names{};
   if (!weights.empty()) {
     const bool is_gguf = ends_in(weights.front(), ".gguf");
     return model_of(TRY(tensors_of(files, weights)), is_gguf, is_gguf ? std::nullopt : config);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "advisor/estimate.h"
-#include "core/json.h"
+#include "core/json_fwd.h"
 
 namespace tranche::advisor {
 

@@ -9,7 +9,7 @@ namespace {
 
 using control::Controller;
 
-Result<http::Response> present(const Call& call, const std::string& name, unsigned status = 200) {
+Result<http::Response> present_department(const Call& call, const std::string& name, unsigned status = 200) {
   return call.read([&](const Controller& controller) -> Result<http::Response> {
     const auto& department = *TRY(control::department_named(controller.state(), name));
     auto view = department_view(department, controller);
@@ -29,7 +29,7 @@ Result<http::Response> list_departments(const Call& call) {
 }
 
 Result<http::Response> get_department(const Call& call) {
-  return present(call, call.names.at(0));
+  return present_department(call, call.names.at(0));
 }
 
 Result<http::Response> create_department(const Call& call) {
@@ -38,7 +38,7 @@ Result<http::Response> create_department(const Call& call) {
     return control::create_department(call.caller, call.body["name"], edit, controller.state(),
                                       now);
   }));
-  return present(call, department.name, 201);
+  return present_department(call, department.name, 201);
 }
 
 Result<http::Response> update_department(const Call& call) {
@@ -46,7 +46,7 @@ Result<http::Response> update_department(const Call& call) {
   const auto department = TRY(call.commit([&](const Controller& controller, Time /*now*/) {
     return control::edit_department(call.caller, call.names.at(0), edit, controller.state());
   }));
-  return present(call, department.name);
+  return present_department(call, department.name);
 }
 
 Result<http::Response> delete_department(const Call& call) {

@@ -43,7 +43,7 @@ Result<Json> view_in(const Call& call, const State& state, const std::string& id
   return gpu_view(TRY(control::find_gpu(call.caller, state, id)), state, call.backend->simulated());
 }
 
-Result<http::Response> change(const Call& call,
+Result<http::Response> change_gpu(const Call& call,
                               const std::function<Result<>(Draft&, const std::string&)>& command) {
   return json_response(
       TRY(control::carry_out(*call.backend->service, call.deed, [&](Draft& draft) -> Result<Json> {
@@ -62,7 +62,7 @@ Result<http::Response> allocate(const Call& call) {
   return json_response(view, 201);
 }
 
-Result<http::Response> list(const Call& call) {
+Result<http::Response> list_gpus(const Call& call) {
   const auto project = call.parameter("project");
   return call.read([&](const Controller& controller) -> Result<http::Response> {
     const auto& state = controller.state();
@@ -79,27 +79,27 @@ Result<http::Response> list(const Call& call) {
   });
 }
 
-Result<http::Response> get(const Call& call) {
+Result<http::Response> get_gpu(const Call& call) {
   return json_response(TRY(call.read([&](const Controller& controller) {
     return view_in(call, controller.state(), call.names.at(0));
   })));
 }
 
-Result<http::Response> update(const Call& call) {
-  return change(call, [&](Draft& draft, const std::string& id) {
+Result<http::Response> update_gpu(const Call& call) {
+  return change_gpu(call, [&](Draft& draft, const std::string& id) {
     return control::set_delete_with_instance(draft, call.caller, id,
                                              call.body["delete_with_instance"]);
   });
 }
 
 Result<http::Response> attach(const Call& call) {
-  return change(call, [&](Draft& draft, const std::string& id) {
+  return change_gpu(call, [&](Draft& draft, const std::string& id) {
     return control::attach_gpu(draft, call.caller, id, call.body["instance"]);
   });
 }
 
 Result<http::Response> detach(const Call& call) {
-  return change(call, [&](Draft& draft, const std::string& id) {
+  return change_gpu(call, [&](Draft& draft, const std::string& id) {
     return control::detach_gpu(draft, call.caller, id);
   });
 }
@@ -132,8 +132,8 @@ Result<http::Response> read_catalog(const Call& call) {
 }  // namespace
 
 std::vector<Route> gpu_routes() {
-  return {{"allocateGpu", allocate}, {"listGpus", list},
-          {"getGpu", get},           {"updateGpu", update},
+  return {{"allocateGpu", allocate}, {"listGpus", list_gpus},
+          {"getGpu", get_gpu},           {"updateGpu", update_gpu},
           {"attachGpu", attach},     {"detachGpu", detach},
           {"releaseGpu", release},   {"readGpuCatalog", read_catalog}};
 }

@@ -127,7 +127,7 @@ Json instance_view(const Instance& instance, const Controller& controller) {
   return view;
 }
 
-Result<http::Response> present(const Call& call, const std::string& name, unsigned status = 200) {
+Result<http::Response> present_instance(const Call& call, const std::string& name, unsigned status = 200) {
   return call.read([&](const Controller& controller) -> Result<http::Response> {
     const auto instance = TRY(control::find_instance(call.caller, controller.state(), name));
     auto view = instance_view(instance, controller);
@@ -143,9 +143,9 @@ Result<http::Response> present(const Call& call, const std::string& name, unsign
 }
 
 /// `command` is given a draft and the id of the instance in the path.
-Result<http::Response> change(const Call& call,
+Result<http::Response> change_instance(const Call& call,
                               const std::function<Result<>(Draft&, const std::string&)>& command) {
-  return present(
+  return present_instance(
       call, TRY(control::carry_out(
                 *call.backend->service, call.deed, [&](Draft& draft) -> Result<std::string> {
                   auto id =
@@ -162,7 +162,7 @@ Result<http::Response> create(const Call& call) {
   const auto id = TRY(control::carry_out(*call.backend->service, call.deed, [&](Draft& draft) {
     return control::create_instance(draft, call.caller, order);
   }));
-  return present(call, id, 201);
+  return present_instance(call, id, 201);
 }
 
 Result<http::Response> preview(const Call& asked) {
@@ -179,7 +179,7 @@ Result<http::Response> preview(const Call& asked) {
   });
 }
 
-Result<http::Response> list(const Call& call) {
+Result<http::Response> list_instances(const Call& call) {
   const auto project = call.parameter("project");
   return call.read([&](const Controller& controller) -> Result<http::Response> {
     const auto& state = controller.state();
@@ -199,8 +199,8 @@ Result<http::Response> list(const Call& call) {
   });
 }
 
-Result<http::Response> get(const Call& call) {
-  return present(call, call.names.at(0));
+Result<http::Response> get_instance(const Call& call) {
+  return present_instance(call, call.names.at(0));
 }
 
 Result<> hold_until_settled(const Call& call, std::function<void()> resume) {
@@ -219,9 +219,9 @@ Result<> hold_until_settled(const Call& call, std::function<void()> resume) {
   return {};
 }
 
-Result<http::Response> update(const Call& call) {
+Result<http::Response> update_instance(const Call& call) {
   const auto edit = TRY(instance_edit_in(call));
-  return change(call, [&](Draft& draft, const std::string& id) -> Result<> {
+  return change_instance(call, [&](Draft& draft, const std::string& id) -> Result<> {
     TRY(control::edit_instance(draft, call.caller, id, edit));
     if (!call.body.contains("disk")) return {};
     if (call.backend->is_cluster())
@@ -234,19 +234,19 @@ Result<http::Response> update(const Call& call) {
 
 Result<http::Response> start(const Call& call) {
   call.backend->look_at_cards();
-  return change(call, [&](Draft& draft, const std::string& id) {
+  return change_instance(call, [&](Draft& draft, const std::string& id) {
     return control::start_instance(draft, call.caller, id);
   });
 }
 
 Result<http::Response> stop(const Call& call) {
-  return change(call, [&](Draft& draft, const std::string& id) {
+  return change_instance(call, [&](Draft& draft, const std::string& id) {
     return control::stop_instance(draft, call.caller, id, call.parameter("now") == "true");
   });
 }
 
 Result<http::Response> reboot(const Call& call) {
-  return change(call, [&](Draft& draft, const std::string& id) {
+  return change_instance(call, [&](Draft& draft, const std::string& id) {
     return control::reboot_instance(draft, call.caller, id);
   });
 }
@@ -259,11 +259,11 @@ Result<http::Response> pause_instance(const Call& call) {
         return control::run_of(
             TRY(control::instance_to_halt(call.caller, state, call.names.at(0), action)), state);
       }));
-  return present(call, std::string(run.instance()));
+  return present_instance(call, std::string(run.instance()));
 }
 
 Result<http::Response> remove(const Call& call) {
-  return change(call, [&](Draft& draft, const std::string& id) {
+  return change_instance(call, [&](Draft& draft, const std::string& id) {
     return control::delete_instance(draft, call.caller, id);
   });
 }
@@ -271,7 +271,7 @@ Result<http::Response> remove(const Call& call) {
 Result<http::Response> resize(const Call& call) {
   const auto size = TRY(size_named(call, call.body["size"]));
   call.backend->look_at_cards();
-  return change(call, [&](Draft& draft, const std::string& id) {
+  return change_instance(call, [&](Draft& draft, const std::string& id) {
     return control::resize_instance(draft, call.caller, id, size,
                                     call.body.value("restart", false));
   });
@@ -282,7 +282,7 @@ Result<http::Response> snapshot(const Call& call) {
   if (call.backend->is_cluster())
     return control::only_on_one_server("a snapshot",
                                        "Take a VolumeSnapshot of the instance's claim.");
-  return change(call, [&](Draft& draft, const std::string& id) {
+  return change_instance(call, [&](Draft& draft, const std::string& id) {
     return control::order_snapshot(draft, call.caller, id, Kind, call.names.at(1));
   });
 }
@@ -320,10 +320,10 @@ Result<http::Response> enter(const Call& call) {
 std::vector<Route> instance_routes() {
   return {{"createInstance", create, hold_for_image_of<Work::instance>},
           {"previewInstance", preview},
-          {"listInstances", list},
-          {"getInstance", get},
-          {"waitForInstance", get, hold_until_settled},
-          {"updateInstance", update},
+          {"listInstances", list_instances},
+          {"getInstance", get_instance},
+          {"waitForInstance", get_instance, hold_until_settled},
+          {"updateInstance", update_instance},
           {"startInstance", start},
           {"stopInstance", stop},
           {"rebootInstance", reboot},

@@ -90,7 +90,7 @@ void add_slices(Exposition& out, const Job& job, const Controller& controller) {
   }
 }
 
-void add_funds(Exposition& out, const Labels& labels, const billing::Funds& funds) {
+void expose_funds(Exposition& out, const Labels& labels, const billing::Funds& funds) {
   out.add({"tranche_project_credits", "Its balance, if it has an account."}, labels,
           known(funds.balance, credits_in));
   out.add({"tranche_project_credit_rate", "The credits an hour that it spends now."}, labels,
@@ -116,7 +116,7 @@ void add_waits(Exposition& out, const Labels& labels, const control::Waits& wait
   out.add(metric, labels, waits.count, "_count");
 }
 
-struct Tally {
+struct SliceCounts {
   std::map<JobState, int> jobs{
       {JobState::queued, 0}, {JobState::running, 0}, {JobState::suspended, 0}};
   std::int64_t queued_gpus = 0;
@@ -145,7 +145,7 @@ std::string metrics_of(const Controller& controller, const std::optional<Caller>
           state.notices.size());
   for (std::size_t index = 0; index < node.cards.size(); ++index) add_card(out, index, controller);
 
-  std::map<std::string, Tally> tallies;
+  std::map<std::string, SliceCounts> tallies;
   for (const auto& [name, project] : state.projects) {
     if (!caller || control::may_use(*caller, project)) tallies[name];
   }
@@ -182,7 +182,7 @@ std::string metrics_of(const Controller& controller, const std::optional<Caller>
     out.add({"tranche_queue_slices", "What its queued jobs ask for."}, labels, tally.queued_gpus);
     out.add({"tranche_queue_longest_wait_seconds", "Of its jobs that are queued."}, labels,
             seconds_in(tally.longest_wait));
-    add_funds(out, labels, funds.at(name));
+    expose_funds(out, labels, funds.at(name));
     add_waits(out, labels, waits[name]);
   }
   return out.text();

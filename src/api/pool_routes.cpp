@@ -102,7 +102,7 @@ control::PoolContext context_of(const Call& call, const Controller& controller) 
   return {controller.state(), *call.backend->catalog, controller.sites()};
 }
 
-Result<http::Response> present(const Call& call, const Pool& pool, unsigned status = 200) {
+Result<http::Response> present_pool(const Call& call, const Pool& pool, unsigned status = 200) {
   return json_response(
       call.read([&](const Controller& controller) { return pool_view(pool, controller); }), status);
 }
@@ -129,19 +129,19 @@ Result<http::Response> create_pool(const Call& call) {
     return control::create_pool(call.caller, call.body["name"], edit, context_of(call, controller),
                                 now);
   }));
-  return present(call, pool, 201);
+  return present_pool(call, pool, 201);
 }
 
 Result<http::Response> update_pool(const Call& call) {
   const auto edit = TRY(edit_in(call));
-  return present(call, TRY(call.commit([&](const Controller& controller, Time /*now*/) {
+  return present_pool(call, TRY(call.commit([&](const Controller& controller, Time /*now*/) {
                    return control::edit_pool(call.caller, call.names.at(0), edit,
                                              context_of(call, controller));
                  })));
 }
 
 Result<http::Response> delete_pool(const Call& call) {
-  return present(call, TRY(call.commit([&](const Controller& controller, Time /*now*/) {
+  return present_pool(call, TRY(call.commit([&](const Controller& controller, Time /*now*/) {
                    return control::delete_pool(call.caller, call.names.at(0), controller.state());
                  })));
 }

@@ -21,7 +21,7 @@ Member member_named(const std::string& name) {
   return account ? Member{account->name, account->uid} : Member{name, std::nullopt};
 }
 
-Result<http::Response> present(const Call& call, const std::string& name, unsigned status = 200) {
+Result<http::Response> present_project(const Call& call, const std::string& name, unsigned status = 200) {
   return call.read([&](const Controller& controller) -> Result<http::Response> {
     const auto* project = TRY(control::project_for(call.caller, controller.state(), name));
     Json view;
@@ -46,7 +46,7 @@ Result<http::Response> list_projects(const Call& call) {
 
 Result<http::Response> get_project(const Call& call) {
   call.backend->look_at_cards();
-  return present(call, call.names.at(0));
+  return present_project(call, call.names.at(0));
 }
 
 Result<http::Response> create_project(const Call& call) {
@@ -55,7 +55,7 @@ Result<http::Response> create_project(const Call& call) {
     return control::create_project(call.caller, call.body["name"], edit, controller.state(),
                                    controller.node(), now);
   }));
-  return present(call, project.name, 201);
+  return present_project(call, project.name, 201);
 }
 
 Result<http::Response> update_project(const Call& call) {
@@ -64,7 +64,7 @@ Result<http::Response> update_project(const Call& call) {
     return control::edit_project(call.caller, call.names.at(0), edit, controller.state(),
                                  controller.node());
   }));
-  return present(call, project.name);
+  return present_project(call, project.name);
 }
 
 Result<http::Response> delete_project(const Call& call) {
@@ -101,7 +101,7 @@ Result<http::Response> add_member(const Call& call) {
     return control::add_member(call.caller, call.names.at(0), member, controller.state(), limit,
                                manages);
   }));
-  return present(call, project.name);
+  return present_project(call, project.name);
 }
 
 Result<http::Response> remove_member(const Call& call) {
@@ -113,7 +113,7 @@ Result<http::Response> remove_member(const Call& call) {
   auto last_look = call;
   last_look.caller.administrator =
       call.caller.administrator || !control::may_use(call.caller, project);
-  return present(last_look, project.name);
+  return present_project(last_look, project.name);
 }
 
 template <int Sign>
@@ -123,14 +123,14 @@ Result<http::Response> move_credits(const Call& call) {
     return control::grant_credits(call.caller, call.names.at(0), credits * Sign,
                                   call.body.value("note", ""), controller.books(now));
   }));
-  return present(call, call.names.at(0));
+  return present_project(call, call.names.at(0));
 }
 
 Result<http::Response> close_account(const Call& call) {
   TRY(call.commit([&](const Controller& controller, Time now) {
     return control::close_account(call.caller, call.names.at(0), controller.books(now));
   }));
-  return present(call, call.names.at(0));
+  return present_project(call, call.names.at(0));
 }
 
 Result<control::RosterRow> roster_row_in(const Json& row, std::int64_t line) {

@@ -5,7 +5,7 @@
 namespace tranche::cli {
 namespace {
 
-Result<int> create(Session& session, const Arguments& typed) {
+Result<int> create_access_key(Session& session, const Arguments& typed) {
   const auto key = TRY(session.call("POST", {{"access-keys"}}, body_of(typed.fields)));
   if (session.wants_json()) {
     print_json(key);
@@ -18,7 +18,7 @@ Result<int> create(Session& session, const Arguments& typed) {
   return 0;
 }
 
-Result<int> list_all(Session& session, const Arguments& typed) {
+Result<int> list_access_keys(Session& session, const Arguments& typed) {
   session.present(TRY(session.get({{"access-keys"}, typed.fields})), [](const Json& keys) {
     std::vector<Row> rows{{"ACCESS KEY", "USER", "PROJECT", "CREATED"}};
     for (const auto& key : keys)
@@ -44,10 +44,10 @@ Noun access_key_noun() {
       "Keys that sign requests to Outscale's API",
       {{"create",
         "Make a key, and print its secret once",
-        create,
+        create_access_key,
         {value("--project", "NAME", "The one project that it reaches (default: the user's first)"),
          value("--user", "USER", "Who it acts as (default: you)")}},
-       {"list", "List your keys", list_all, {value("--project", "NAME", "Only this project's")}},
+       {"list", "List your keys", list_access_keys, {value("--project", "NAME", "Only this project's")}},
        {"revoke",
         "Revoke a key",
         revoke,

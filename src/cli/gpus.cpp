@@ -59,11 +59,11 @@ Result<int> catalog(Session& session, const Arguments& /*typed*/) {
   return present(session, session.get({{"gpu-catalog"}}), catalog_screen);
 }
 
-Result<int> list_all(Session& session, const Arguments& typed) {
+Result<int> list_gpus(Session& session, const Arguments& typed) {
   return present(session, session.get({{"gpus"}, typed.fields}), gpus_screen);
 }
 
-Result<int> show(Session& session, const Arguments& typed) {
+Result<int> show_gpu(Session& session, const Arguments& typed) {
   return present(session, session.get({{"gpus", typed.name()}}));
 }
 
@@ -82,7 +82,7 @@ Result<int> detach(Session& session, const Arguments& typed) {
   return present(session, session.call("POST", {{"gpus", typed.name(), "detach"}}));
 }
 
-Result<int> set(Session& session, const Arguments& typed) {
+Result<int> set_gpu(Session& session, const Arguments& typed) {
   if (typed.toggles.size() != 1) {
     return fail(Code::invalid_argument,
                 "say what to change.\nGive one of --delete-with-instance and --keep.");
@@ -107,9 +107,9 @@ Noun gpu_noun() {
           {{"catalog", "List the models, and the instances that each suits", catalog},
            {"list",
             "List those of your projects",
-            list_all,
+            list_gpus,
             {value("--project", "NAME", "Only this project's")}},
-           {"show", "Show one", show, {id}},
+           {"show", "Show one", show_gpu, {id}},
            {"allocate",
             "Reserve a card, a share, a partition or a vGPU",
             allocate,
@@ -127,7 +127,7 @@ Noun gpu_noun() {
            {"detach", "Take it back, at its instance's next stop", detach, {id}},
            {"set",
             "Say whether it outlives its instance",
-            set,
+            set_gpu,
             {id, goes, {"--keep", "Keep it when its instance is deleted"}}},
            {"release", "Give up one that is attached to nothing", release, {id}}}};
 }

@@ -74,12 +74,12 @@ Result<int> add(Session& session, const Arguments& typed) {
   return 0;
 }
 
-Result<int> list_all(Session& session, const Arguments& /*typed*/) {
+Result<int> list_images(Session& session, const Arguments& /*typed*/) {
   session.present(TRY(session.get({{"images"}})), images_screen);
   return 0;
 }
 
-Result<int> remove(Session& session, const Arguments& typed) {
+Result<int> delete_image(Session& session, const Arguments& typed) {
   session.present(TRY(session.call("DELETE", {{"images", typed.name()}})), [](const Json& gone) {
     return fmt::format("deleted {}\n", shown(gone.at("id")));
   });
@@ -131,7 +131,7 @@ std::vector<std::string> absolute_volumes(std::vector<std::string> volumes) {
 Noun image_noun() {
   return {"image",
           "What containers and VMs are made of",
-          {{"list", "List them", list_all},
+          {{"list", "List them", list_images},
            {"add",
             "Add a VM's; an administrator's is for everybody",
             add,
@@ -145,7 +145,7 @@ Noun image_noun() {
             {operand("REF", "Such as debian:12")}},
            {"delete",
             "Delete one that nothing is made of",
-            remove,
+            delete_image,
             {operand("IMAGE", "Its id or reference")}}}};
 }
 

@@ -3,6 +3,7 @@
 #include "cli/print.h"
 #include "cli/screens.h"
 #include "core/text.h"
+#include "core/json.h"
 
 namespace tranche::cli {
 namespace {

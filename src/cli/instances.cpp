@@ -58,7 +58,7 @@ Result<Json> settings_in(const Arguments& typed) {
   return body;
 }
 
-Result<int> create(Session& session, const Arguments& typed) {
+Result<int> create_instance(Session& session, const Arguments& typed) {
   auto body = TRY(settings_in(typed));
   body.update({{"name", typed.name()},
                {"dedicated", typed.has("dedicated")},
@@ -78,14 +78,14 @@ Result<int> create(Session& session, const Arguments& typed) {
   return see_through(session, session.call("POST", {{"instances"}}, body));
 }
 
-Result<int> list_all(Session& session, const Arguments& typed) {
+Result<int> list_instances(Session& session, const Arguments& typed) {
   auto query = typed.fields;
   if (typed.has("all")) query["all"] = "true";
   session.present(TRY(session.get({{"instances"}, query})), instances_screen);
   return 0;
 }
 
-Result<int> show(Session& session, const Arguments& typed) {
+Result<int> show_instance(Session& session, const Arguments& typed) {
   session.present(TRY(session.get({{"instances", typed.name()}})), instance_screen);
   return 0;
 }
@@ -110,7 +110,7 @@ Result<int> resize(Session& session, const Arguments& typed) {
                                             {"restart", typed.has("restart")}}));
 }
 
-Result<int> set(Session& session, const Arguments& typed) {
+Result<int> set_instance(Session& session, const Arguments& typed) {
   auto body = TRY(settings_in(typed));
   if (!typed.toggles.empty()) body["protected"] = typed.has("protect");
   if (body.empty())
@@ -129,7 +129,7 @@ Result<> confirm(const Arguments& typed, const std::string& loss) {
   return fail(Code::invalid_state, "nothing was changed.\nAnswer y, or give --yes.");
 }
 
-Result<int> remove(Session& session, const Arguments& typed) {
+Result<int> delete_instance(Session& session, const Arguments& typed) {
   const auto instance = TRY(session.get({{"instances", typed.name()}}));
   if (instance.at("state") != "terminated" &&
       (instance.at("runtime") != "sandbox" || instance.at("local_disks") != 0)) {
@@ -209,7 +209,7 @@ constexpr Flag yes{"-y,--yes", "Do not ask first"};
 std::vector<Verb> life_cycle_verbs() {
   return {{"create",
            "Make one, and start it",
-           create,
+           create_instance,
            {operand("NAME", "What to call it"),
             {"COMMAND", "After --: a command to run at each start", Flag::Kind::words},
             value("--size", "TYPE", "From `tranche sizes` (default: cpu, with no GPU)"),
@@ -227,10 +227,10 @@ std::vector<Verb> life_cycle_verbs() {
             {"--stopped", "Do not start it"}}},
           {"list",
            "List those of your projects",
-           list_all,
+           list_instances,
            {value("--project", "NAME", "Only this project's"),
             {"-a,--all", "Those deleted in the last hour too"}}},
-          {"show", "Show one", show, {its_name}},
+          {"show", "Show one", show_instance, {its_name}},
           {"start", "Start one", start, {its_name}},
           {"stop",
            "Stop one; its files and its GPUs stay its own",
@@ -243,7 +243,7 @@ std::vector<Verb> life_cycle_verbs() {
            {its_name,
             required_value("--size", "TYPE", "From `tranche sizes`"),
             {"--restart", "If it runs, stop it first and start it after"}}},
-          {"delete", "Delete one, and its own disk", remove, {its_name, yes}}};
+          {"delete", "Delete one, and its own disk", delete_instance, {its_name, yes}}};
 }
 
 std::vector<Verb> verbs_for_using() {
@@ -280,7 +280,7 @@ std::vector<Verb> verbs_for_using() {
            {its_name, {"-f,--follow", "Go on until it stops"}}},
           {"set",
            "Change a stopped one; each list replaces the old, and `none` empties it",
-           set,
+           set_instance,
            {its_name,
             value("--disk", "SIZE", "Grow its disk to this"),
             volume,

@@ -68,7 +68,7 @@ Result<Json> settled(Session& session, Json pool, const Arguments& typed) {
   return pool;
 }
 
-Result<int> create(Session& session, const Arguments& typed) {
+Result<int> create_pool(Session& session, const Arguments& typed) {
   auto body = TRY(edit_in(typed));
   body["name"] = typed.name();
   session.present(TRY(settled(session, TRY(session.call("POST", {{"pools"}}, body)), typed)),
@@ -76,23 +76,23 @@ Result<int> create(Session& session, const Arguments& typed) {
   return 0;
 }
 
-Result<int> set(Session& session, const Arguments& typed) {
+Result<int> set_pool(Session& session, const Arguments& typed) {
   const auto pool = TRY(session.call("PATCH", {{"pools", typed.name()}}, TRY(edit_in(typed))));
   session.present(TRY(settled(session, pool, typed)), pool_screen);
   return 0;
 }
 
-Result<int> show(Session& session, const Arguments& typed) {
+Result<int> show_pool(Session& session, const Arguments& typed) {
   session.present(TRY(session.get({{"pools", typed.name()}})), pool_screen);
   return 0;
 }
 
-Result<int> list_all(Session& session, const Arguments& /*typed*/) {
+Result<int> list_pools(Session& session, const Arguments& /*typed*/) {
   session.present(TRY(session.get({{"pools"}})), pools_screen);
   return 0;
 }
 
-Result<int> remove(Session& session, const Arguments& typed) {
+Result<int> delete_pool(Session& session, const Arguments& typed) {
   const auto pool = TRY(session.call("DELETE", {{"pools", typed.name()}}));
   session.present(TRY(settled(session, pool, typed)), [](const Json& gone) {
     return gone.at("settled") == true ? fmt::format("deleted {}\n", shown(gone.at("name")))
@@ -119,12 +119,12 @@ Noun pool_noun() {
   };
   return {"pool",
           "A cluster's nodes, in groups whose cards are cut alike",
-          {{"create", "Make a pool of spare nodes", create, settings(Flag::Kind::required_value)},
-           {"set", "Change a pool; nodes that no longer suit are drained", set,
+          {{"create", "Make a pool of spare nodes", create_pool, settings(Flag::Kind::required_value)},
+           {"set", "Change a pool; nodes that no longer suit are drained", set_pool,
             settings(Flag::Kind::value)},
-           {"show", "Show a pool and its nodes", show, {name}},
-           {"list", "List the pools", list_all},
-           {"delete", "Drain a pool's nodes, and give them back", remove, {name, async}}}};
+           {"show", "Show a pool and its nodes", show_pool, {name}},
+           {"list", "List the pools", list_pools},
+           {"delete", "Drain a pool's nodes, and give them back", delete_pool, {name, async}}}};
 }
 
 }  // namespace tranche::cli

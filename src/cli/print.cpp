@@ -5,6 +5,7 @@
 #include "core/quantity.h"
 #include "core/text.h"
 #include "os/fd.h"
+#include "core/json.h"
 
 namespace tranche::cli {
 namespace {

@@ -25,7 +25,7 @@ std::string escaped(std::string_view text) {
   return roff;
 }
 
-std::string list_of(const std::vector<Syntax::Option>& options) {
+std::string option_list(const std::vector<Syntax::Option>& options) {
   std::string roff;
   for (const auto& [name, value, help, short_name] : options)
     roff +=
@@ -44,7 +44,7 @@ std::string sections_of(const Syntax& command, const std::string& path, const Sy
     std::erase_if(own, [&](const Syntax::Option& option) {
       return std::ranges::count(program.options, option.name, &Syntax::Option::name) > 0;
     });
-    roff += fmt::format(".SS {}\n{}.\n{}{}", escaped(name), escaped(each.help), list_of(own),
+    roff += fmt::format(".SS {}\n{}.\n{}{}", escaped(name), escaped(each.help), option_list(own),
                         sections_of(each, name, program));
   }
   return roff;
@@ -115,7 +115,7 @@ Its state and its socket.
 .I /usr/share/doc/tranche
 The whole manual.
 )roff",
-                     version, list_of(program.options), sections_of(program, "tranche", program));
+                     version, option_list(program.options), sections_of(program, "tranche", program));
 }
 
 }  // namespace tranche::cli

@@ -5,6 +5,7 @@
 #include "cli/print.h"
 #include "core/quantity.h"
 #include "core/text.h"
+#include "core/json.h"
 
 namespace tranche::cli {
 

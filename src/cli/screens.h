@@ -5,7 +5,7 @@
 #include <string>
 
 #include "cli/print.h"
-#include "core/json.h"
+#include "core/json_fwd.h"
 
 namespace tranche::cli {
 

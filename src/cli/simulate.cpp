@@ -10,6 +10,7 @@
 #include "os/files.h"
 #include "simulate/quota_plan.h"
 #include "simulate/report.h"
+#include "core/json.h"
 
 namespace tranche::cli {
 namespace {

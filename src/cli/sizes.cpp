@@ -6,14 +6,14 @@
 namespace tranche::cli {
 namespace {
 
-std::string gpus_of(const Json& size) {
+std::string gpus_of_size(const Json& size) {
   if (size.at("gpus") == 0) return "-";
   auto text = fmt::format("{} {}", shown(size.at("gpus")), shown(size.at("gpu_model")));
   if (!size.at("mig").is_null()) return fmt::format("{} {}", text, shown(size.at("mig")));
   return size.at("is_share") == true ? text + " share" : text;
 }
 
-std::string notes_of(const Json& size) {
+std::string notes_on_size(const Json& size) {
   std::vector<std::string> notes;
   if (size.at("nvlink") == true) notes.emplace_back("NVLink");
   if (!size.at("bandwidth_gbps").is_null())
@@ -30,9 +30,9 @@ std::string sizes_screen(const Json& sizes) {
   bool any_has_a_price = false;
   for (const auto& size : sizes) {
     rows.push_back({shown(size.at("name")), size.at("available") == true ? "yes" : "no",
-                    shown(size.at("vcpus")), shown(size.at("memory_gib")), gpus_of(size),
+                    shown(size.at("vcpus")), shown(size.at("memory_gib")), gpus_of_size(size),
                     shown(size.at("gpu_memory_gib")), shown(size.value("credits_per_hour", Json())),
-                    notes_of(size)});
+                    notes_on_size(size)});
     any_has_a_price =
         any_has_a_price || !shown_rate(size.value("credits_per_hour", Json())).empty();
   }

@@ -6,6 +6,7 @@
 
 #include "cli/screens.h"
 #include "core/text.h"
+#include "core/json.h"
 
 namespace tranche::cli {
 

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "core/overloaded.h"
+#include "core/json.h"
 
 namespace tranche::control {
 namespace {
@@ -20,7 +21,7 @@ std::string cut_short(const std::string& text) {
 }
 
 /// Empty for one that only goes with another.
-std::string subject_of(const Change& change) {
+std::string subject_of_change(const Change& change) {
   return std::visit(
       Overloaded{
           [](const Job& it) { return it.claim ? std::string(it.instance()) : to_text(it.id); },
@@ -55,7 +56,7 @@ Deed deed_of(const Caller& caller, std::string action, const std::string& target
 std::vector<std::string> subjects_of(std::span<const Change> changes) {
   std::vector<std::string> subjects;
   for (const auto& change : changes) {
-    auto subject = subject_of(change);
+    auto subject = subject_of_change(change);
     if (subject.empty() || std::ranges::count(subjects, subject) > 0) continue;
     if (subjects.size() == most_subjects) {
       subjects.emplace_back("...");

@@ -135,7 +135,7 @@ Result<> set_bounds(Pool& pool, const PoolEdit& edit) {
               pool.size, pool.least, pool.most, most_nodes);
 }
 
-Result<Pool> edited(Pool pool, const PoolEdit& edit, const PoolContext& context) {
+Result<Pool> edited_pool(Pool pool, const PoolEdit& edit, const PoolContext& context) {
   if (edit.accelerator)
     pool.accelerator = TRY(about("accelerator", parse_accelerator(*edit.accelerator, context)));
   for (const auto& [given, kept] :
@@ -177,14 +177,14 @@ Result<Pool> create_pool(const Caller& caller, const std::string& name, const Po
     pool.size = pool.least = 0;
     pool.most = std::max({edit.least.value_or(0), edit.size.value_or(0), 1});
   }
-  return edited(std::move(pool), edit, context);
+  return edited_pool(std::move(pool), edit, context);
 }
 
 Result<Pool> edit_pool(const Caller& caller, const std::string& name, const PoolEdit& edit,
                        const PoolContext& context) {
   TRY(check_administrator(caller, "change a pool"));
   const auto& pool = *TRY(pool_named(context.state, name));
-  if (!pool.deleted) return edited(pool, edit, context);
+  if (!pool.deleted) return edited_pool(pool, edit, context);
   return fail(Code::invalid_state,
               "pool \"{}\" is being deleted.\nWait for that, and make it again.", name);
 }

@@ -5,11 +5,10 @@
 
 #include <nlohmann/json.hpp>
 
+#include "core/json_fwd.h"
 #include "core/result.h"
 
 namespace tranche {
-
-using Json = nlohmann::json;
 
 /// Bytes that are not UTF-8, as a process's name may be, become U+FFFD.
 std::string to_text(const Json& json, int indent = -1);

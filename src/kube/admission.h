@@ -2,7 +2,8 @@
 
 #include <string>
 
-#include "core/json.h"
+#include "core/json_fwd.h"
+#include "core/result.h"
 
 namespace tranche::kube {
 

@@ -3,7 +3,8 @@
 #include <functional>
 #include <string>
 
-#include "core/json.h"
+#include "core/json_fwd.h"
+#include "core/result.h"
 #include "http/client.h"
 #include "kube/settings.h"
 

@@ -3,7 +3,8 @@
 #include <optional>
 #include <string>
 
-#include "core/json.h"
+#include "core/json_fwd.h"
+#include "core/result.h"
 #include "core/quantity.h"
 
 namespace tranche::kube {

@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "os/log.h"
+#include "core/json.h"
 
 namespace tranche::kube {
 

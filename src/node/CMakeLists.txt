@@ -1,8 +1,14 @@
 # A cluster's node part is a program of its own, so that gRPC adds nothing to the start of `tranche`.
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(GRPC REQUIRED grpc++_unsecure protobuf)
-find_program(PROTOC protoc REQUIRED)
-find_program(GRPC_PLUGIN grpc_cpp_plugin REQUIRED)
+# It is no part of `product`, and one server builds with none of this installed.
+find_package(PkgConfig QUIET)
+if(PKG_CONFIG_FOUND)
+  pkg_check_modules(GRPC QUIET grpc++_unsecure protobuf)
+endif()
+find_program(PROTOC protoc)
+find_program(GRPC_PLUGIN grpc_cpp_plugin)
+if(NOT GRPC_FOUND OR NOT PROTOC OR NOT GRPC_PLUGIN)
+  return()
+endif()
 
 set(generated "${PROJECT_BINARY_DIR}/generated/kubelet")
 file(MAKE_DIRECTORY "${generated}")
@@ -16,6 +22,7 @@ foreach(protocol IN LISTS protocols)
 endforeach()
 add_library(kubelet_protocols STATIC ${protocol_sources})
 target_compile_options(kubelet_protocols PRIVATE -w -O0 -U_FORTIFY_SOURCE)
+set_target_properties(kubelet_protocols PROPERTIES UNITY_BUILD ON)
 target_include_directories(kubelet_protocols SYSTEM PUBLIC "${generated}")
 
 # Statically, as the server's libraries are. Abseil's archives refer to each other in no order.
@@ -28,4 +35,6 @@ target_link_libraries(kubelet_protocols PUBLIC -Wl,--start-group ${archives} -Wl
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(tranche_node ${sources})
 target_link_libraries(tranche_node PRIVATE device kube metrics kubelet_protocols)
-tranche_helper(tranche_node tranche-node)
+target_compile_options(tranche_node PRIVATE -O1)
+set_target_properties(tranche_node PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 3)
+tranche_place(tranche_node tranche-node)

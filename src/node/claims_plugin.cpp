@@ -18,9 +18,9 @@ namespace dra = k8s::io::kubelet::pkg::apis::dra::v1;
 using kube::at;
 using kube::text_of;
 
-class Calls final : public dra::DRAPlugin::Service {
+class ClaimCalls final : public dra::DRAPlugin::Service {
  public:
-  Calls(const Settings& settings, Steward& steward) : settings_(&settings), steward_(&steward) {}
+  ClaimCalls(const Settings& settings, Steward& steward) : settings_(&settings), steward_(&steward) {}
 
   grpc::Status NodePrepareResources(grpc::ServerContext* /*context*/, const dra::Claims* claims,
                                     dra::Preparations* answers) override {
@@ -104,7 +104,7 @@ class ClaimsPlugin final : public Plugin {
 
  private:
   os::Path socket_;
-  Calls calls_;
+  ClaimCalls calls_;
   Introduction introduction_;
   std::unique_ptr<grpc::Server> server_;
 };

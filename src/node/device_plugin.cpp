@@ -54,9 +54,9 @@ void fill(v1beta1::Allocation& allocation, const Edits& edits) {
   }
 }
 
-class Calls final : public v1beta1::DevicePlugin::Service {
+class DeviceCalls final : public v1beta1::DevicePlugin::Service {
  public:
-  explicit Calls(Steward& steward) : steward_(&steward) {}
+  explicit DeviceCalls(Steward& steward) : steward_(&steward) {}
 
   [[nodiscard]] bool is_watched() const { return watchers_ > 0; }
 
@@ -121,7 +121,7 @@ class DevicePlugin final : public Plugin {
     if (!listens) {
       if (server_) server_->Shutdown(std::chrono::system_clock::now());
       server_.reset();
-      calls_ = std::make_unique<Calls>(*steward_);
+      calls_ = std::make_unique<DeviceCalls>(*steward_);
       server_ = TRY(serve_at(folder_ / socket_name, {calls_.get()}));
     }
     v1beta1::Introduction introduction;
@@ -139,7 +139,7 @@ class DevicePlugin final : public Plugin {
  private:
   os::Path folder_;
   Steward* steward_;
-  std::unique_ptr<Calls> calls_;
+  std::unique_ptr<DeviceCalls> calls_;
   std::unique_ptr<grpc::Server> server_;
   Duration patient_until_{};
 };

@@ -5,6 +5,7 @@
 #include "device/demo.h"
 #include "guard/paths.h"
 #include "launch/paths.h"
+#include "core/json.h"
 
 namespace tranche::node {
 namespace {

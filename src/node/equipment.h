@@ -4,7 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "core/json.h"
+#include "core/json_fwd.h"
+#include "core/result.h"
 #include "device/driver.h"
 #include "device/nvml.h"
 #include "node/settings.h"

@@ -10,6 +10,7 @@
 #include "os/log.h"
 #include "scheduler/shape.h"
 #include "store/documents.h"
+#include "core/json.h"
 
 namespace tranche::node {
 namespace {

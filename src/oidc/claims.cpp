@@ -6,6 +6,7 @@
 #include "http/url.h"
 #include "model/people.h"
 #include "os/secrets.h"
+#include "core/json.h"
 
 namespace tranche::oidc {
 namespace {

@@ -2,7 +2,8 @@
 
 // What a provider's answers mean.
 
-#include "core/json.h"
+#include "core/json_fwd.h"
+#include "core/result.h"
 #include "core/quantity.h"
 #include "oidc/settings.h"
 

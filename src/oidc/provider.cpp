@@ -4,6 +4,7 @@
 #include "http/client.h"
 #include "os/clock.h"
 #include "os/secrets.h"
+#include "core/json.h"
 
 namespace tranche::oidc {
 namespace {

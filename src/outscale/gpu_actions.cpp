@@ -28,7 +28,7 @@ Json answer_with(const Exchange& call, const Draft& draft, const std::string& id
   return {{"FlexibleGpu", gpu_view(draft.state().gpus.at(id), *call.backend->catalog)}};
 }
 
-Result<Json> create(Exchange& call) {
+Result<Json> create_gpu(Exchange& call) {
   return call.change([&](Draft& draft) -> Result<Json> {
     control::GpuOrder order{.zone = call.body["SubregionName"].get<std::string>(),
                             .generation = call.text("Generation"),
@@ -40,7 +40,7 @@ Result<Json> create(Exchange& call) {
   });
 }
 
-Result<Json> read(Exchange& call) {
+Result<Json> read_gpus(Exchange& call) {
   constexpr std::array filters{Filter{list_of("FlexibleGpuIds", Type::gpu_id), "/FlexibleGpuId"},
                                Filter{list_of("Generations"), "/Generation"},
                                Filter{list_of("ModelNames"), "/OwnName"},
@@ -106,7 +106,7 @@ Result<Json> with_its_id(Exchange& call) {
   });
 }
 
-Result<Json> update(Exchange& call) {
+Result<Json> update_gpu(Exchange& call) {
   return call.change([&](Draft& draft) -> Result<Json> {
     const auto gpu = TRY(call.find_gpu(draft.state(), call.body["FlexibleGpuId"]));
     TRY(control::set_delete_with_instance(
@@ -122,13 +122,13 @@ std::vector<Action> gpu_actions() {
   constexpr auto id = required("FlexibleGpuId", Type::gpu_id);
   constexpr Field goes_with_vm{"DeleteOnVmDeletion", Type::flag};
   return {{"CreateFlexibleGpu",
-           create,
+           create_gpu,
            {required("ModelName"), required("SubregionName"), {"Generation"}, goes_with_vm}},
-          {"ReadFlexibleGpus", read, {{"Filters", Type::object}}},
+          {"ReadFlexibleGpus", read_gpus, {{"Filters", Type::object}}},
           {"ReadFlexibleGpuCatalog", read_catalog, {}, true},
           {"LinkFlexibleGpu", link, {id, required("VmId", Type::vm_id)}},
           {"UnlinkFlexibleGpu", with_its_id<control::detach_gpu>, {id}},
-          {"UpdateFlexibleGpu", update, {id, goes_with_vm}},
+          {"UpdateFlexibleGpu", update_gpu, {id, goes_with_vm}},
           {"DeleteFlexibleGpu", with_its_id<control::release_gpu>, {id}}};
 }
 

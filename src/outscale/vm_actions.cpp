@@ -85,7 +85,7 @@ Result<Json> made_before(Exchange& call, const State& state, const VmOptions& as
   return views;
 }
 
-Result<Json> create(Exchange& call) {
+Result<Json> create_vms(Exchange& call) {
   const std::int64_t least = call.body.value("MinVmsCount", std::int64_t{1});
   const std::int64_t most = call.body.value("MaxVmsCount", least);
   if (least < 1 || most < least || least > control::most_instances_of_a_user) {
@@ -132,7 +132,7 @@ Json views_of_all(const Exchange& call) {
 constexpr Filter by_id{list_of("VmIds", Type::vm_id), "/VmId"};
 constexpr Filter by_subregion{list_of("SubregionNames"), "/Placement/SubregionName"};
 
-Result<Json> read(Exchange& call) {
+Result<Json> read_vms(Exchange& call) {
   constexpr std::array filters{by_id,
                                by_subregion,
                                Filter{list_of("VmStateNames"), "/State"},
@@ -203,7 +203,7 @@ Result<Json> remove(Exchange& call) {
   });
 }
 
-Result<Json> update(Exchange& call) {
+Result<Json> update_vm(Exchange& call) {
   control::InstanceEdit edit{.is_protected = optional_at<bool>(call.body, "DeletionProtection"),
                              .on_stop = TRY(on_stop_in(call)),
                              .performance = call.text("Performance")};
@@ -243,20 +243,20 @@ std::vector<Field> settings_and(std::vector<Field> more) {
 
 std::vector<Action> vm_actions() {
   constexpr auto ids = list_of("VmIds", Type::vm_id, true);
-  return {{"CreateVms", create,
+  return {{"CreateVms", create_vms,
            settings_and({required("ImageId", Type::image_id),
                          {"Placement", Type::object},
                          {"MinVmsCount", Type::integer},
                          {"MaxVmsCount", Type::integer},
                          {"BootOnCreation", Type::flag},
                          {"ClientToken"}})},
-          {"ReadVms", read, paged()},
+          {"ReadVms", read_vms, paged()},
           {"ReadVmsState", read_states, paged({{"AllVms", Type::flag}})},
           {"StartVms", start, {ids}},
           {"StopVms", stop, {ids, {"ForceStop", Type::flag}}},
           {"RebootVms", reboot, {ids}},
           {"DeleteVms", remove, {ids}},
-          {"UpdateVm", update, settings_and({required("VmId", Type::vm_id)})}};
+          {"UpdateVm", update_vm, settings_and({required("VmId", Type::vm_id)})}};
 }
 
 }  // namespace tranche::outscale

@@ -48,9 +48,9 @@ std::map<int, std::string> numa_nodes_in(const os::Path& sysfs) {
   return nodes;
 }
 
-class Builder {
+class VmBuilder {
  public:
-  Builder(const Blueprint& blueprint, const device::Loan& loan)
+  VmBuilder(const Blueprint& blueprint, const device::Loan& loan)
       : it_(&blueprint),
         enclosure_(blueprint.job.enclosure.value_or(Enclosure{})),
         folder_(blueprint.options.instances / enclosure_.instance),
@@ -151,7 +151,7 @@ class Builder {
 }  // namespace
 
 Result<> build_vm(const Blueprint& blueprint, const device::Loan& loan) {
-  return Builder(blueprint, loan).build();
+  return VmBuilder(blueprint, loan).build();
 }
 
 bool is_vm_up(const Bundle& bundle) {

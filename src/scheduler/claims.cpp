@@ -46,7 +46,7 @@ Failure over(const Meter& meter, const FlexibleGpu& gpu, MilliGpus needed) {
               holder, to_text(needed), gpu.project);
 }
 
-std::string in_words(const FlexibleGpu& gpu, int count) {
+std::string gpus_in_words(const FlexibleGpu& gpu, int count) {
   auto cards = counted(static_cast<std::size_t>(count), gpu.model + " card");
   if (gpu.kind == SliceKind::whole) return cards;
   return fmt::format("{} on {}", gpu.profile.value_or(to_text(gpu.memory)), cards);
@@ -56,7 +56,7 @@ Failure no_cards(const FlexibleGpu& gpu, int count) {
   return fail(Code::insufficient_capacity,
               "this needs {}{}, and too many of those are reserved, held by work that cannot be "
               "preempted, or out of service.\nSee what can be had now: tranche sizes --available",
-              in_words(gpu, count), count > 1 ? " that go together" : "");
+              gpus_in_words(gpu, count), count > 1 ? " that go together" : "");
 }
 
 Failure no_host(const Size& size, const NodeRoom& room) {

@@ -15,7 +15,7 @@ constexpr double within_share = 1e-4;
 constexpr double long_run = 1e-6;
 
 /// A node has few tenants, and the search nearly always ends long before this.
-constexpr int most_steps = 2000;
+constexpr int most_search_steps = 2000;
 
 /// A member's jobs of one size change places by priority, so the lowest goes first and nobody
 /// else's job is put at more risk.
@@ -80,7 +80,7 @@ class Reclaimer::NodeSearch {
       least_possible_ += static_cast<double>(room_->shortfall(card, *option_).count) * 1000 /
                          static_cast<double>(room_->node->cards[card].usable_memory.count);
     });
-    steps_left_ = most_steps;
+    steps_left_ = most_search_steps;
     descend(0, 0);
   }
 

@@ -19,7 +19,7 @@
 namespace tranche::server {
 namespace {
 
-constexpr std::chrono::seconds tick{5};
+constexpr std::chrono::seconds replica_tick{5};
 
 /// All that a replica has before it leads. Threads use it until the process ends.
 struct Replica {
@@ -35,7 +35,7 @@ struct Replica {
   AdmissionWebhook admission;
 };
 
-Result<> set_up(Replica& it, const Options& options) {
+Result<> set_up_replica(Replica& it, const Options& options) {
   it.config = TRY(Config::load(options.config, false));
   it.catalog = TRY(Catalog::built_in());
   auto& config = it.config;
@@ -76,7 +76,7 @@ Result<> check_has_no_local_work(store::Store& store) {
 constexpr int jobs_to_recall = 10'000;
 
 /// It returns only if it cannot start.
-Result<> lead(Replica& it, store::Store& store, const os::Signals& signals) {
+Result<> lead_cluster(Replica& it, store::Store& store, const os::Signals& signals) {
   TRY(check_has_no_local_work(store));
   const auto& config = it.config;
   const auto sizes = TRY(load_sizes(config, it.catalog));
@@ -127,7 +127,7 @@ Result<> lead(Replica& it, store::Store& store, const os::Signals& signals) {
             it.address ? " and " + it.address->text() : "");
 
   Webhook webhook(service, config.webhook);
-  while (!os::is_readable(signals.fd(), tick)) webhook.deliver(signals.fd());
+  while (!os::is_readable(signals.fd(), replica_tick)) webhook.deliver(signals.fd());
   log::info("stopping; pods go on");
   it.listener.stop();
   deciding.request_stop();
@@ -143,11 +143,11 @@ Result<> serve_cluster(const Options& options) {
   const os::Signals signals(std::array{SIGTERM, SIGINT});
   // It is never destroyed, since threads that cannot be joined may have begun to use it.
   static auto& replica = *new Replica;
-  TRY(set_up(replica, options));
+  TRY(set_up_replica(replica, options));
   const auto store =
       TRY(replica.tenure ? replica.tenure->begin(signals.fd()) : open_own_store(replica.folder));
   if (!store) _exit(0);
-  return lead(replica, *store, signals);
+  return lead_cluster(replica, *store, signals);
 }
 
 }  // namespace tranche::server

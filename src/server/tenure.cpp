@@ -17,7 +17,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Duration between_renewals = 1s;
-constexpr Duration between_tries = 500ms;
+constexpr Duration between_bids = 500ms;
 
 }  // namespace
 
@@ -51,7 +51,7 @@ Result<std::unique_ptr<store::Store>> Tenure::begin(int interrupt) {
       return store::open_postgres_store(url_, *term);
     }
     if (!has_said) log::info("standing by, while {} leads", lead_.holder().value_or("another"));
-    if (os::is_readable(interrupt, between_tries)) return nullptr;
+    if (os::is_readable(interrupt, between_bids)) return nullptr;
   }
 }
 

@@ -98,9 +98,9 @@ class Texts {
   std::vector<const char*> pointers_;
 };
 
-class Row final : public Columns {
+class PostgresRow final : public Columns {
  public:
-  Row(const Libpq& pq, const PGresult* answer, int row) : pq_(&pq), answer_(answer), row_(row) {}
+  PostgresRow(const Libpq& pq, const PGresult* answer, int row) : pq_(&pq), answer_(answer), row_(row) {}
 
   [[nodiscard]] int count() const override { return pq_->PQnfields(answer_); }
 
@@ -142,7 +142,7 @@ class Postgres final : public Database {
                                                texts.values(), nullptr, nullptr, 0));
     TRY(check(answer));
     for (int number = 0; number < pq_.PQntuples(answer.get()); ++number) {
-      Row row(pq_, answer.get(), number);
+      PostgresRow row(pq_, answer.get(), number);
       take(row);
     }
     return {};

@@ -24,9 +24,9 @@ struct Close {
   void operator()(sqlite3_stmt* statement) const { sqlite3_finalize(statement); }
 };
 
-class Row final : public Columns {
+class SqliteRow final : public Columns {
  public:
-  explicit Row(sqlite3_stmt* statement) : statement_(statement) {}
+  explicit SqliteRow(sqlite3_stmt* statement) : statement_(statement) {}
 
   [[nodiscard]] int count() const override { return sqlite3_column_count(statement_); }
 
@@ -82,7 +82,7 @@ class Sqlite final : public Database {
     for (int status = sqlite3_step(running.get()); status != SQLITE_DONE;
          status = sqlite3_step(running.get())) {
       if (status != SQLITE_ROW) return last_error();
-      Row row(running.get());
+      SqliteRow row(running.get());
       take(row);
     }
     return {};

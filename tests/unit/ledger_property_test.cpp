@@ -38,9 +38,9 @@ class Stopwatch {
   Counts counts_;
 };
 
-class Walk {
+class LedgerWalk {
  public:
-  Walk() { it_.settle(); }
+  LedgerWalk() { it_.settle(); }
 
   void step() {
     switch (under(14)) {
@@ -206,7 +206,7 @@ class Walk {
 
 TEST(Ledger, EachSecondIsChargedOnceAtItsPriceWhateverHappens) {
   EXPECT_TRUE(rc::check([] {
-    Walk walk;
+    LedgerWalk walk;
     for (int steps = under(80); steps > 0; --steps) walk.step();
     walk.finish();
   }));

@@ -4,6 +4,7 @@
 #include "control/session_commands.h"
 #include "oidc/claims.h"
 #include "os/secrets.h"
+#include "core/json.h"
 
 namespace tranche {
 namespace {
