@@ -1,6 +1,11 @@
 # Most of the time of a build goes on reading the same headers, and instantiating the same templates,
 # for each file again. So headers are precompiled, and a few files are compiled as one.
 
+# g++ otherwise spends an eighth of its time collecting garbage, to stay under 128 MiB.
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:--param=ggc-min-heapsize=786432>)
+# It takes any file of a batch for a header, which should not have classes with private parts.
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+
 set(standard_headers <algorithm> <array> <chrono> <filesystem> <functional> <map> <memory> <mutex>
   <optional> <set> <span> <string> <thread> <unordered_map> <variant> <vector> <fmt/core.h>
   <tl/expected.hpp>)
@@ -17,6 +22,8 @@ endfunction()
 # so what is private to a file still needs a name of its own. scripts/lint checks that.
 function(tranche_batch target headers kib)
   target_precompile_headers(${target} REUSE_FROM ${headers})
+  # As they were, where a program would have -fPIE.
+  target_compile_options(${target} PRIVATE -fPIC)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
   get_target_property(sources ${target} SOURCES)
   set(batch 0)

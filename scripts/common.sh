@@ -34,7 +34,7 @@ need_packages() {
   say "Installing ${missing[*]}"
   as_root apt-get update -qq </dev/null >&2
   as_root env DEBIAN_FRONTEND=noninteractive \
-    apt-get install -y -qq --no-install-recommends "${missing[@]}" </dev/null >&2
+    apt-get -o DPkg::Lock::Timeout=600 install -y -qq --no-install-recommends "${missing[@]}" </dev/null >&2
 }
 
 # unpack_package PACKAGE FOLDER
@@ -121,7 +121,7 @@ build() {
     # Tests that run side by side each ask for a build.
     flock 9
     cmake --preset "$preset" --log-level=WARNING >/dev/null
-    NINJA_STATUS='[%f of %t, %e s] ' cmake --build --preset "$preset" --target "$@" >&2
+    NINJA_STATUS='[%f of %t, %e s] ' cmake --build --preset "$preset" --parallel "$(nproc)" --target "$@" >&2
   ) 9>build/lock
 }
 

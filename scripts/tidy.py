@@ -21,11 +21,13 @@ from functools import cache
 from pathlib import Path
 
 # The first that skips system headers, which makes it three times as fast.
-TIDY = "clang-tidy-22"
+TIDY = Path("/usr/bin/clang-tidy-22")
 ROOT = Path(__file__).resolve().parent.parent
 PASSED = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "tranche" / "tidy"
-# What names one file's output, and g++'s precompiled header, which clang cannot read.
-NOT_FOR_CLANG = re.compile(r" -o \S+| -c \S+| -Winvalid-pch| -include \S+cmake_pch\.hxx")
+# What differs from one file to the next, and what only g++ understands.
+NOT_FOR_CLANG = re.compile(
+    r" (-o \S+|-c \S+|-O\S*|--param\S+|-Wno-subobject-linkage|-Winvalid-pch|-include \S+_pch\.hxx)"
+)
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ def units_of(build: Path, each: bool) -> list[Unit]:
             if build not in source.parents:
                 place = (source if each else source.parent / target).relative_to(ROOT)
                 flags = NOT_FOR_CLANG.sub("", entry["command"]).partition(" ")[2]
-                groups[str(place), re.sub(r" -O\S*| -f\S+inline\S*", "", flags)].append(source)
+                groups[str(place), flags].append(source)
     units = [Unit(name, tuple(sources), flags) for (name, flags), sources in groups.items()]
     # The longest first, so that none is left to run alone at the end.
     return sorted(units, key=lambda unit: -sum(each.stat().st_size for each in unit.sources))
@@ -74,13 +76,14 @@ def passes(unit: Unit, build: Path) -> bool:
     ]
     included = subprocess.check_output(["g++", "-M", *flags, file], text=True).split()[2:]
     key = hashlib.sha256(unit.flags.replace(str(ROOT), "").encode())
-    for path in [*unit.sources, *included, *settings, Path("/usr/bin") / TIDY]:
-        if path != "\\":
-            key.update(digest_of(Path(path)))
+    # Not the file that joins them, whose text has the checkout's path in it.
+    inputs = [Path(each) for each in included if each not in ("\\", str(file))]
+    for path in [*unit.sources, *inputs, *settings, TIDY]:
+        key.update(digest_of(path))
     stamp = PASSED / key.hexdigest()
     if stamp.exists():
         return True
-    command = [TIDY, "--quiet", f"--config-file={settings[0]}", str(file), "--", *flags]
+    command = [str(TIDY), "--quiet", f"--config-file={settings[0]}", str(file), "--", *flags]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode != 0:
         print(result.stdout or result.stderr, end="", flush=True)

@@ -68,11 +68,19 @@ tranche_compile_alone(api/description.cpp cli/command_line.cpp cli/local_command
   core/fmt_library.cpp core/toml_table.cpp http/connection.cpp http/tunnel.cpp http/url.cpp
   os/log.cpp store/documents.cpp)
 foreach(layer core model catalog scheduler billing metrics sheet simulate os launch device control http)
-  tranche_batch(${layer} standard_headers 40)
+  tranche_batch(${layer} standard_headers 44)
 endforeach()
-foreach(layer advisor runtime store hub oidc kube outscale api server cli)
-  tranche_batch(${layer} json_headers 24)
+tranche_batch(api json_headers 24)
+foreach(layer store kube)
+  tranche_batch(${layer} json_headers 28)
 endforeach()
+# These spend their time waiting for other programs, so they are not worth optimising further.
+foreach(layer advisor runtime hub oidc outscale server cli)
+  tranche_batch(${layer} json_headers 40)
+  target_compile_options(${layer} PRIVATE $<$<CONFIG:Release>:-O1>)
+endforeach()
+set_source_files_properties(api/description.cpp core/toml_table.cpp http/tunnel.cpp http/url.cpp
+  os/log.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
 
 add_executable(tranche main.cpp)
 target_link_libraries(tranche PRIVATE cli)

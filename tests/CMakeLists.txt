@@ -17,6 +17,7 @@ target_link_libraries(unit_tests PRIVATE kube oidc outscale simulate runtime gua
 tranche_embed(unit_tests signed_requests "${CMAKE_CURRENT_SOURCE_DIR}/unit/signed_requests.json")
 
 tranche_precompile(test_headers <gmock/gmock.h> <rapidcheck.h> <nlohmann/json.hpp>)
+target_link_libraries(test_headers PRIVATE GTest::gmock)
 tranche_batch(unit_tests test_headers 64)
 
 file(GLOB sources CONFIGURE_DEPENDS simulation/*.cpp)

@@ -14,9 +14,23 @@ def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="also run the slow tests")
 
 
+def group_of(item):
+    """Tests of one group go to one worker, which makes what they share only once."""
+    for fixture in ("whole_cluster", "packages", "vm_image"):
+        if fixture in item.fixturenames:
+            return fixture
+    return None
+
+
+# Before pytest-xdist reads the groups.
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     if not config.getoption("--full"):
         items[:] = [item for item in items if "full" not in item.keywords]
+    # The groups take longest, so they start first.
+    items.sort(key=lambda item: group_of(item) is None)
+    for item in filter(group_of, items):
+        item.add_marker(pytest.mark.xdist_group(group_of(item)))
 
 
 def pytest_runtest_setup(item):
@@ -91,6 +105,14 @@ def image(registry):
     """Busybox, and this machine's glibc."""
     layers = [busybox_layer(), glibc_layer()]
     return registry.push("tools", layers, Env=["PATH=/bin", "FROM_IMAGE=yes"], WorkingDir="/opt")
+
+
+@pytest.fixture(scope="session")
+def pytorch():
+    """A conda environment."""
+    if not (ROOT / "build/pytorch/bin/python").exists():
+        pytest.skip("needs PyTorch from conda-forge: install micromamba, and run scripts/test")
+    return ROOT / "build/pytorch"
 
 
 @pytest.fixture(scope="session")

@@ -80,10 +80,10 @@ Result<http::Response> get_usage(const Call& call) {
 }
 
 Result<store::LogQuery> page_in(const Call& call) {
-  constexpr std::int64_t largest_page = 10'000;
+  constexpr std::int64_t most_entries = 10'000;
   store::LogQuery query{.user = call.parameter("user"), .before = TRY(call.number("before"))};
   query.limit =
-      static_cast<int>(std::min(TRY(call.number("limit")).value_or(query.limit), largest_page));
+      static_cast<int>(std::min(TRY(call.number("limit")).value_or(query.limit), most_entries));
   return query;
 }
 

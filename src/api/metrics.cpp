@@ -17,7 +17,7 @@ double seconds_in(Duration length) {
   return std::chrono::duration<double>(length).count();
 }
 
-double credits_in(Credits amount) {
+double as_gauge(Credits amount) {
   return static_cast<double>(amount.count) / static_cast<double>(credits(1).count);
 }
 
@@ -92,9 +92,9 @@ void add_slices(Exposition& out, const Job& job, const Controller& controller) {
 
 void expose_funds(Exposition& out, const Labels& labels, const billing::Funds& funds) {
   out.add({"tranche_project_credits", "Its balance, if it has an account."}, labels,
-          known(funds.balance, credits_in));
+          known(funds.balance, as_gauge));
   out.add({"tranche_project_credit_rate", "The credits an hour that it spends now."}, labels,
-          credits_in(funds.per_hour));
+          as_gauge(funds.per_hour));
   out.add({"tranche_project_credits_left_seconds", "How long they last at that rate."}, labels,
           known(funds.credits_last, seconds_in));
   if (!funds.budget) return;

@@ -109,8 +109,8 @@ Result<http::Response> get_job_history(const Call& call) {
 }
 
 Result<http::Response> list_queue(const Call& call) {
-  constexpr std::int64_t largest_page = 1000;
-  const auto limit = std::min(TRY(call.number("limit")).value_or(largest_page), largest_page);
+  constexpr std::int64_t most_in_a_page = 1000;
+  const auto limit = std::min(TRY(call.number("limit")).value_or(most_in_a_page), most_in_a_page);
   return json_response(call.read([&](const Controller& controller) {
     std::vector<const Wait*> waits;
     for (const auto& wait : controller.plan().waits) waits.push_back(&wait);

@@ -92,9 +92,8 @@ class Transfer {
 }  // namespace
 
 Connection::Connection(Address address, std::string authorities)
-    : curl_(
-          std::make_unique<Curl>(std::move(address), std::move(authorities), Curl::Route::direct)) {
-}
+    : curl_(std::make_unique<Curl>(std::move(address), std::move(authorities),
+                                   Curl::Route::direct)) {}
 Connection::Connection(Connection&&) noexcept = default;
 Connection& Connection::operator=(Connection&&) noexcept = default;
 Connection::~Connection() = default;

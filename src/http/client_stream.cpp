@@ -1,5 +1,5 @@
-// The client's WebSockets. libcurl makes the connection, so that it has the proxies, authorities and
-// deadline of any request, and Beast speaks the protocol, which most systems' libcurl lacks.
+// The client's WebSockets. libcurl makes the connection, so that it has the proxies, authorities
+// and deadline of any request, and Beast speaks the protocol, which most systems' libcurl lacks.
 
 #include <fcntl.h>
 
@@ -53,10 +53,10 @@ class CurlTransport final : public Transport {
       post(socket_.get_executor(), [done = std::move(done), error, count] { done(error, count); });
       return;
     }
-    socket_.async_wait(ready,
-                       [this, ready, done = std::move(done), call = std::move(call)](ErrorCode error) {
-                         error ? done(error, 0) : persist(ready, done, call);
-                       });
+    socket_.async_wait(
+        ready, [this, ready, done = std::move(done), call = std::move(call)](ErrorCode error) {
+          error ? done(error, 0) : persist(ready, done, call);
+        });
   }
 
   std::unique_ptr<Curl> curl_;
@@ -75,9 +75,10 @@ Result<Response> open_stream(const Address& address, const Request& request) {
   auto [ours, tunnels] = TRY(os::make_socket_pair());
   auto io = std::make_unique<asio::io_context>(1);
   std::optional<Result<Response>> answer;
-  open_tunnel({io->get_executor(), std::make_unique<CurlTransport>(io->get_executor(), std::move(curl))},
-              address.host.empty() ? "localhost" : address.authority(), request, std::move(tunnels),
-              [&](Result<Response> response) { answer = std::move(response); });
+  open_tunnel(
+      {io->get_executor(), std::make_unique<CurlTransport>(io->get_executor(), std::move(curl))},
+      address.host.empty() ? "localhost" : address.authority(), request, std::move(tunnels),
+      [&](Result<Response> response) { answer = std::move(response); });
   while (!answer) io->run_one();
   auto response = TRY(std::move(*answer));
   if (response.status != 101) return response;

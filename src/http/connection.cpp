@@ -193,8 +193,8 @@ class Conversation : public std::enable_shared_from_this<Conversation> {
     response_.prepare_payload();
     if (parser_->get().method() == beast::http::verb::head) response_.body().clear();
     allow_time();
-    beast::http::async_write(stream_, response_,
-                             then(keep_alive ? &Conversation::read_header : &Conversation::hang_up));
+    beast::http::async_write(
+        stream_, response_, then(keep_alive ? &Conversation::read_header : &Conversation::hang_up));
   }
 
   void hang_up(ErrorCode /*error*/) {

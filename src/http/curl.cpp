@@ -36,13 +36,6 @@ Curl::~Curl() {
 
 curl_socket_t Curl::open_socket(void* self, curlsocktype /*purpose*/, curl_sockaddr* peer) {
   auto& it = *static_cast<Curl*>(self);
-  if (!it.address_.socket.empty()) {
-    // libcurl takes no path of over 107 bytes.
-    if (auto connected = os::connect_to(it.address_.socket, SOCK_STREAM))
-      return connected->release();
-    it.refusal_ = {Code::unavailable, std::generic_category().message(errno)};
-    return CURL_SOCKET_BAD;
-  }
   if (it.has_token_in_the_clear_ && !is_loopback(peer->addr)) {
     it.refusal_ = {Code::invalid_argument,
                    "the token would cross the network unencrypted.\nUse https://."};
@@ -64,8 +57,8 @@ void Curl::aim(const Request& request, const Patience& patience) {
   curl_multi_remove_handle(multi_.get(), easy_.get());
   curl_easy_reset(easy_.get());
   refusal_.reset();
-  has_token_in_the_clear_ = !address_.tls && !request.authorization.empty();
   const bool is_unix = !address_.socket.empty();
+  has_token_in_the_clear_ = !is_unix && !address_.tls && !request.authorization.empty();
 
   set(CURLOPT_URL, ((is_unix ? "http://localhost" : address_.origin()) + request.target).c_str());
   set(CURLOPT_PATH_AS_IS, 1L);
@@ -81,14 +74,17 @@ void Curl::aim(const Request& request, const Patience& patience) {
   set_authorities();
   if (route_ == Route::direct || is_unix || address_.is_loopback() || has_token_in_the_clear_)
     set(CURLOPT_PROXY, "");
-  if (!is_unix) return;
-  set(CURLOPT_UNIX_SOCKET_PATH, "/opened/by/the/callback");
-  set(CURLOPT_SOCKOPTFUNCTION,
-      +[](void*, curl_socket_t, curlsocktype) -> int { return CURL_SOCKOPT_ALREADY_CONNECTED; });
 }
 
 Result<> Curl::perform(const Patience& patience) {
   constexpr int longest_poll_ms = 1000;
+  os::ShortPath way;
+  if (!address_.socket.empty()) {
+    auto found = os::ShortPath::to(address_.socket);
+    if (!found) return fail(Code::unavailable, "{}", std::generic_category().message(errno));
+    way = std::move(*found);
+    set(CURLOPT_UNIX_SOCKET_PATH, way.text.c_str());
+  }
   curl_multi_add_handle(multi_.get(), easy_.get());
   while (true) {
     int count = 0;
@@ -106,10 +102,16 @@ Result<> Curl::perform(const Patience& patience) {
 Result<> Curl::outcome_of(CURLcode code) const {
   if (code == CURLE_OK || code == CURLE_WRITE_ERROR) return {};
   if (refusal_) return Failure(*refusal_);
-  const std::string_view said = message_.front() != '\0' ? message_.data() : curl_easy_strerror(code);
+  const std::string_view said =
+      message_.front() != '\0' ? message_.data() : curl_easy_strerror(code);
+  long error = 0;
+  curl_easy_getinfo(easy_.get(), CURLINFO_OS_ERRNO, &error);
   switch (code) {
     case CURLE_OPERATION_TIMEDOUT:
       return fail(Code::unavailable, "it did not answer in time");
+    case CURLE_COULDNT_CONNECT:
+      return fail(Code::unavailable, "{}",
+                  error != 0 ? std::generic_category().message(static_cast<int>(error)) : said);
     case CURLE_PARTIAL_FILE:
       return fail(Code::unavailable, "its answer was cut short");
     case CURLE_PEER_FAILED_VERIFICATION:

@@ -63,13 +63,11 @@ class Relaying final : public Carrier, public std::enable_shared_from_this<Relay
     async_write(caller_, asio::buffer(answer_), then(&Relaying::read_server));
   }
   void read_server(ErrorCode error, std::size_t /*count*/) {
-    error ? end()
-          : server_.async_read_some(asio::buffer(outward_), then(&Relaying::write_caller));
+    error ? end() : server_.async_read_some(asio::buffer(outward_), then(&Relaying::write_caller));
   }
   void write_caller(ErrorCode error, std::size_t count) {
-    error
-        ? end()
-        : async_write(caller_, asio::buffer(outward_, count), then(&Relaying::read_server));
+    error ? end()
+          : async_write(caller_, asio::buffer(outward_, count), then(&Relaying::read_server));
   }
 
   void end() {

@@ -64,8 +64,8 @@ Stream stream_on(const Executor& executor, os::Fd socket) {
 Result<TlsAcceptor> TlsAcceptor::load(const TlsFiles& files) {
   TlsAcceptor acceptor;
   try {
-    auto& context = *(acceptor.context_ =
-                          std::make_shared<asio::ssl::context>(asio::ssl::context::tls_server));
+    auto& context =
+        *(acceptor.context_ = std::make_shared<asio::ssl::context>(asio::ssl::context::tls_server));
     SSL_CTX_set_min_proto_version(context.native_handle(), TLS1_2_VERSION);
     context.use_certificate_chain_file(files.certificate);
     context.use_private_key_file(files.key, asio::ssl::context::pem);
@@ -78,7 +78,7 @@ Result<TlsAcceptor> TlsAcceptor::load(const TlsFiles& files) {
   return acceptor;
 }
 
-void TlsAcceptor::accept(Stream plain, std::chrono::seconds time,
+void TlsAcceptor::accept(const Stream& plain, std::chrono::seconds time,
                          std::function<void(Stream)> then) const {
   auto transport = std::make_unique<TlsTransport>(plain, *context_);
   auto& tls = *transport;

@@ -24,7 +24,8 @@ class TlsAcceptor {
   static Result<TlsAcceptor> load(const TlsFiles& files);
 
   /// `then` is called only if the handshake succeeds in that time.
-  void accept(Stream plain, std::chrono::seconds time, std::function<void(Stream)> then) const;
+  void accept(const Stream& plain, std::chrono::seconds time,
+              std::function<void(Stream)> then) const;
 
  private:
   std::shared_ptr<asio::ssl::context> context_;

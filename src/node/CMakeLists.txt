@@ -21,8 +21,8 @@ foreach(protocol IN LISTS protocols)
   list(APPEND protocol_sources ${outputs})
 endforeach()
 add_library(kubelet_protocols STATIC ${protocol_sources})
+target_precompile_headers(kubelet_protocols PRIVATE <grpcpp/grpcpp.h> <google/protobuf/message.h>)
 target_compile_options(kubelet_protocols PRIVATE -w -O0 -U_FORTIFY_SOURCE)
-set_target_properties(kubelet_protocols PROPERTIES UNITY_BUILD ON)
 target_include_directories(kubelet_protocols SYSTEM PUBLIC "${generated}")
 
 # Statically, as the server's libraries are. Abseil's archives refer to each other in no order.

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "core/json.h"
 #include "kube/api.h"
 #include "model/report.h"
 #include "node/settings.h"

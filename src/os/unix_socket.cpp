@@ -11,16 +11,12 @@
 namespace tranche::os {
 namespace {
 
-/// Binds or connects by way of the folder's descriptor, which makes any path short enough.
 Result<Fd> socket_at(const Path& path, int type, decltype(&connect) attach) {
-  const Fd folder(open(path.has_parent_path() ? path.parent_path().c_str() : ".",
-                       O_PATH | O_DIRECTORY | O_CLOEXEC));
-  if (!folder) return cannot("reach {}", path.native());
+  const auto way = TRY(ShortPath::to(path));
   Fd fd(socket(AF_UNIX, type | SOCK_CLOEXEC, 0));
   sockaddr_un address{};
   address.sun_family = AF_UNIX;
-  fmt::format_to_n(&address.sun_path[0], sizeof address.sun_path - 1, "/proc/self/fd/{}/{}",
-                   folder.get(), path.filename().native());
+  way.text.copy(&address.sun_path[0], sizeof address.sun_path - 1);
   if (!fd || attach(fd.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) != 0) {
     return cannot("reach {}", path.native());
   }
@@ -41,6 +37,14 @@ struct Envelope {
 };
 
 }  // namespace
+
+Result<ShortPath> ShortPath::to(const Path& path) {
+  Fd folder(open(path.has_parent_path() ? path.parent_path().c_str() : ".",
+                 O_PATH | O_DIRECTORY | O_CLOEXEC));
+  if (!folder) return cannot("reach {}", path.native());
+  auto text = fmt::format("/proc/self/fd/{}/{}", folder.get(), path.filename().native());
+  return ShortPath{std::move(folder), std::move(text)};
+}
 
 Result<Fd> listen_at(const Path& path, int type, mode_t mode) {
   unlink(path.c_str());

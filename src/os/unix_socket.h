@@ -9,6 +9,15 @@
 
 namespace tranche::os {
 
+/// A socket's address takes 107 bytes. This leads to the same place by way of its folder's
+/// descriptor, which makes any path short enough.
+struct ShortPath {
+  Fd folder;
+  std::string text;
+
+  static Result<ShortPath> to(const Path& path);
+};
+
 // `type` is SOCK_STREAM or SOCK_SEQPACKET. Paths may be longer than a socket address.
 
 /// Replaces what is at `path`.

@@ -1,11 +1,13 @@
 """What a server that is root must never let one user do to the machine or to another user."""
 
 import os
+import re
 import stat
 from pathlib import Path
 
 import pytest
 from harness import ADA, BOB, PYTHON, STAFF, User, eventually
+from pauses import cgroup_of
 
 pytestmark = pytest.mark.root
 
@@ -163,14 +165,14 @@ def test_host_memory_is_limited(ada):
 def test_cpus_that_were_asked_for_are_a_ceiling(ada, server):
     job = ada.submit("echo; sleep 99", "--cpus", "0.5")
     ada.first_line(job)
-    (limit,) = [
-        path
-        for name in ("cpu.max", "cpu.cfs_quota_us")
-        for path in Path("/sys/fs/cgroup").rglob(f"tranche/*-{job}.1/{name}")
-        if (server.state / f"run/attempts/{job}.1/bundle/cgroup")
-        .read_text()
-        .endswith(path.parent.name)
-    ]
+    group = cgroup_of(server, job)[0]
+    # With cgroups v1, each controller has a tree of its own.
+    own = re.search(
+        r"(?m)^\d+:(?:cpu|cpu,cpuacct|):(.*)",
+        ada.out("exec", job, "--", "cat", "/proc/self/cgroup"),
+    )
+    v1 = Path(f"/sys/fs/cgroup/cpu{own[1]}/cpu.cfs_quota_us")
+    limit = v1 if v1.exists() else group / "cpu.max"
     assert limit.read_text().split()[0] == "50000"
 
 

@@ -23,9 +23,8 @@ def test_ctrl_c(terminal):
 
 
 def test_ctrl_c_in_a_pipeline(terminal):
-    terminal.type(
-        "tranche run -- sh -c 'trap \"echo $((6*7)) >&2\" INT; echo $((5*7)); sleep 99' | cat\n"
-    )
+    script = 'trap "echo $((6*7)) >&2" INT; sleep 99 & echo $((5*7)); wait'
+    terminal.type(f"tranche run -- sh -c '{script}' | cat\n")
     terminal.expect("35")
     terminal.type("\x03")
     terminal.expect("42")

@@ -39,7 +39,7 @@ def test_the_deb_and_its_removal(debian, packages):
 
 def test_the_tarball(debian, packages):
     shutil.copy(packages[0], debian.root / "tranche.tar.gz")
-    debian.install("runc", "conmon", "libssl3")
+    debian.install("runc", "conmon", "libcurl4", "libssl3")
     debian.sh("tar -C /usr/local --strip-components=1 -xf /tranche.tar.gz")
     assert debian.sh(SERVE_AND_RUN) == "10240 MiB\n"
 

@@ -35,7 +35,9 @@ done; exit 7"""
 
 def make_disk(debian, deb):
     shutil.copy(deb, debian.root / "old.deb")
-    debian.install("systemd-sysv", "dbus", "runc", "conmon", "libssl3", "slirp4netns", "procps")
+    debian.install(
+        "systemd-sysv", "dbus", "runc", "conmon", "libcurl4", "libssl3", "slirp4netns", "procps"
+    )
     units = debian.root / "etc/systemd/system"
     (units / "shell.service").write_text(SHELL)
     (units / "tranche.service.d").mkdir()
