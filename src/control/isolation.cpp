@@ -28,8 +28,10 @@ PacedShares shares_to_pace(const State& state, const Node& node, const Settings&
     for (const auto& slice : job.held()->slices) {
       const auto card = node.index_of(slice.card);
       if (card && slice.kind == SliceKind::share)
-        cards[*card].push_back(
-            {job.attempt_id(), slice.time() / 1000.0, job.request.strict_compute});
+        cards[*card].push_back({.attempt = job.attempt_id(),
+                                .weight = slice.time() / 1000.0,
+                                .strict = job.request.strict_compute,
+                                .may_be_held = job.held()->slices.size() == 1});
     }
   }
   std::erase_if(cards, [](const auto& entry) {
@@ -47,6 +49,7 @@ Isolation isolation_of(const Job& job, const Slice& slice, const Node& node, con
     return {"hardware", "hardware", "memory, compute and most faults are its own, in hardware"};
   const auto card = node.index_of(slice.card);
   const auto* obstacle = obstacle_to_pacing(node, settings, card ? &sample.at(*card) : nullptr);
+  if (obstacle == nullptr && job.request.gpus > 1) obstacle = "it is on several cards";
   const auto share = [](const char* compute, const std::string& time) {
     return Isolation{"capped", compute,
                      fmt::format("memory is capped in software; {}; faults are shared", time)};

@@ -17,6 +17,11 @@ struct Contender {
   bool strict = false;
   /// The part that it has had of late, by the driver's rough figure.
   double use = 0;
+  /// How many of its processes had any of that.
+  int processes = 1;
+  /// False for a share on several cards. Freezing it for one would stall it on all, and leave its
+  /// kernels there spinning as they wait for each other.
+  bool may_be_held = true;
 };
 
 /// Holds the shares of one card to their parts of its time.
@@ -25,6 +30,9 @@ struct Contender {
 /// cannot be taken back. So each share runs up a debt for the time that it gets beyond its due, and
 /// is held back the longer the more it owes. The debt remembers all that is used, so neither a deep
 /// queue nor the noise in one reading changes what a share gets in the end.
+///
+/// Holding is no use against a kernel that waits for its own frozen process, which reads as use for
+/// ever. So a hold is bounded, and a share that was busy all through one is let off for a while.
 class Pacing {
  public:
   /// Each step's moment is of a random length between these. In step with the driver's own looks, a
@@ -46,9 +54,28 @@ class Pacing {
     double quiet_for = 0;
     double debt = 0;
     double held = 0;
+    /// The most that it has had at work of late, and how long ago that was.
+    int processes = 0;
+    double processes_age = 0;
+    /// Since the driver last saw it on the card.
+    double unseen_for = 0;
+    /// With no break.
+    double stopped_for = 0;
+    /// Until this runs out it is not held.
+    double free_for = 0;
+    /// The last time for which it was let off. The next is twice that.
+    double respite = 0;
+
+    void observe(const Contender& contender, double seconds, double weight_of_news);
+    /// Sets `held` from the debt.
+    void decide(double seconds);
   };
 
   [[nodiscard]] double claim_of(const Contender& contender, const Record& record) const;
+
+  /// Whether the card's own even division already gives it no more than its due.
+  [[nodiscard]] bool is_within_due(const Contender& contender, std::span<const Contender> all,
+                                   std::span<const double> claims) const;
 
   std::map<std::string, Record> records_;
   double mean_idle_ = 0;

@@ -111,10 +111,12 @@ class Pacer::Loop {
       const auto times = nvml_.time_by_process(card, os::now() - window);
       if (!times) continue;
       double outside = 0;
+      for (auto& contender : contenders) contender.processes = 0;
       for (const auto& [pid, percent] : *times) {
         const auto owner =
             std::ranges::find(contenders, owner_of(pid, contenders), &Contender::attempt);
         (owner != contenders.end() ? owner->use : outside) += percent / 100.0;
+        if (owner != contenders.end() && percent > 0) ++owner->processes;
         is_busy = true;
       }
       for (const auto& [attempt, part] : cards_[card].step(contenders, outside, elapsed))

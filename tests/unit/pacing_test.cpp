@@ -23,7 +23,14 @@ struct Program {
   double appetite = 100;
   /// When it ends, in seconds.
   int until = 1000;
+  /// Whether its kernels wait for their process, and so keep the card busy while that is frozen.
+  bool spins = false;
+  bool may_be_held = true;
+  int processes = 1;
 
+  std::int64_t frozen = 0;
+  std::int64_t frozen_in_a_row = 0;
+  std::int64_t longest_freeze = 0;
   double queued = 0;
   std::int64_t frozen_for = 0;
   double done = 0;
@@ -47,12 +54,16 @@ class Card {
     return parts;
   }
 
+  [[nodiscard]] const Program& program(std::size_t number) const { return programs_.at(number); }
+
  private:
   void pace() {
     std::vector<Contender> contenders;
     for (int number = 0; const auto& program : programs_) {
       const auto seen = static_cast<double>(std::ranges::count(looks_, number));
-      contenders.push_back({std::to_string(number++), program.weight, program.strict, seen / 5});
+      contenders.push_back({std::to_string(number++), program.weight, program.strict, seen / 5,
+                            std::min(program.processes, static_cast<int>(seen)),
+                            program.may_be_held});
     }
     const auto holds = pacing_.step(contenders, 0, Duration(moment_));
     moment_ = std::uniform_int_distribution(Pacing::shortest_moment_ms,
@@ -68,7 +79,13 @@ class Card {
     for (int number = 0; auto& program : programs_) {
       if (--program.frozen_for < 0 && now_ < program.until * 1000)
         program.queued = std::min(program.queued + program.appetite, program.depth);
-      if (program.queued >= 1) busy.push_back(number);
+      const bool is_frozen = program.frozen_for >= 0;
+      program.frozen += is_frozen ? 1 : 0;
+      program.frozen_in_a_row = is_frozen ? program.frozen_in_a_row + 1 : 0;
+      program.longest_freeze = std::max(program.longest_freeze, program.frozen_in_a_row);
+      if (program.spins && is_frozen) program.queued = std::max(program.queued, 1.0);
+      if (program.queued >= 1)
+        busy.insert(busy.end(), static_cast<std::size_t>(program.processes), number);
       ++number;
     }
     const int turn = busy.empty() ? -1 : busy[random_() % busy.size()];
@@ -126,6 +143,53 @@ TEST(Pacing, EqualSharesLoseNothingByIt) {
   EXPECT_GE(parts[0] + parts[1], 91);
 }
 
+Program after_five_minutes(const std::vector<Program>& programs, unsigned seed = 1) {
+  Card card(programs, seed);
+  card.run(300);
+  return card.program(0);
+}
+
+TEST(Pacing, AKernelThatWaitsForItsFrozenProcessIsSoonLetOff) {
+  for (unsigned seed = 0; seed < 8; ++seed) {
+    const auto spinner = after_five_minutes({{.weight = 0.25, .spins = true}, {0.75}}, seed);
+    EXPECT_LE(spinner.longest_freeze, 11'500);
+    EXPECT_LE(spinner.frozen, 50'000);
+  }
+  Card card({{.weight = 0.25, .spins = true}, {0.75}}, 1);
+  card.run(1800);
+  EXPECT_LE(card.program(0).frozen, 1800'000 / 20);
+}
+
+TEST(Pacing, NoHoldIsLongHoweverLittleAShareIsDue) {
+  EXPECT_LE(after_five_minutes({{0.01, true, 2000}}).longest_freeze, 11'500);
+}
+
+TEST(Pacing, SharesWithinTheirDueAreLeftAlone) {
+  EXPECT_EQ(after_five_minutes({{0.5}, {0.5}}).frozen, 0);
+  EXPECT_EQ(after_five_minutes({{0.25}, {0.25}, {0.25}, {0.25}}).frozen, 0);
+  EXPECT_EQ(after_five_minutes({{0.75}, {0.25}}).frozen, 0);
+  EXPECT_LE(after_five_minutes({{.weight = 0.25, .appetite = 0.15}, {0.75}}).frozen, 1500);
+}
+
+TEST(Pacing, MoreProcessesWinNoMoreTime) {
+  const auto parts = parts_of({{.weight = 0.5, .processes = 3}, {0.5}});
+  EXPECT_NEAR(parts[0] * 100 / (parts[0] + parts[1]), 50, 4);
+}
+
+TEST(Pacing, AShareOnSeveralCardsIsNeverFrozen) {
+  EXPECT_EQ(after_five_minutes({{.weight = 0.25, .may_be_held = false}, {0.75}}).frozen, 0);
+}
+
+// That is how long `tranche doctor --qualify` measures for.
+TEST(Pacing, OverFourMinutesChanceMovesNoShareByFivePoints) {
+  for (unsigned seed = 0; seed < 30; ++seed) {
+    Card card({{0.25}, {0.75}}, seed);
+    card.run(8);
+    const auto parts = card.run(240);
+    EXPECT_NEAR(parts[0] * 100 / (parts[0] + parts[1]), 25, 5) << seed;
+  }
+}
+
 TEST(Pacing, AShareBesideAnIdleOneHasTheWholeCard) {
   EXPECT_EQ(parts_of({{0.25}, {.weight = 0.75, .appetite = 0}})[0], 100);
   Card card({{0.25}, {.weight = 0.75, .until = 20}}, 1);
@@ -143,7 +207,8 @@ TEST(Pacing, AStrictShareLeavesAnIdleCardIdle) {
   for (const double depth : {4, 2000})
     EXPECT_NEAR(parts_of({{0.25, true, depth}})[0], 25, 3) << depth;
   const auto parts = parts_of({{0.25, true}, {0.1}});
-  EXPECT_NEAR(parts[0], 25, 3);
+  // Beside a busy neighbour, 92% of its time turns into work.
+  EXPECT_NEAR(parts[0], 25 * 0.92, 2);
   EXPECT_GE(parts[1], 65);
 }
 
