@@ -10,8 +10,7 @@
 
 namespace tranche::control {
 
-/// Whether it speaks of the card rather than of a program. One that is not known does: a card that
-/// is well only loses the time until its test.
+/// Whether it speaks of the card rather than of a program.
 bool condemns(int xid);
 
 /// The card's record once it has reported that Xid, if that changes it.

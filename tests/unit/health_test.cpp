@@ -16,6 +16,18 @@ TEST(Health, OnlyAHardwareXidOrAnUnknownOneCondemns) {
     EXPECT_TRUE(after_xid({}, xid, 1min, start)) << xid;
 }
 
+TEST(Health, NoXidForWhichTheCatalogOnlyRestartsTheProgramOrDoesNothingCondemns) {
+  for (const auto& [first, last] : std::vector<std::pair<int, int>>{
+           {8, 8},     {11, 11},   {14, 14},   {25, 25},   {32, 32},   {37, 41},
+           {44, 44},   {60, 60},   {66, 72},   {75, 77},   {80, 80},   {82, 86},
+           {88, 89},   {93, 93},   {96, 108},  {121, 121}, {126, 135}, {137, 137},
+           {139, 139}, {141, 141}, {152, 153}, {157, 157}, {160, 161}}) {
+    for (int xid = first; xid <= last; ++xid) EXPECT_FALSE(condemns(xid)) << xid;
+  }
+  for (const int xid : {46, 62, 73, 81, 110, 120, 136, 143, 149, 158})
+    EXPECT_TRUE(condemns(xid)) << xid;
+}
+
 TEST(Health, AFlakyCardWaitsLongerEachTimeUntilItHasBehavedForADay) {
   auto card = after_xid({}, 79, 1min, start).value();
   EXPECT_EQ(card.verdict->test_at, start + 1min);
