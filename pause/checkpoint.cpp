@@ -8,6 +8,7 @@
 #include "os/library.h"
 #include "os/process.h"
 #include "probe/cuda_api.h"
+#include "runtime/runtime.h"
 
 namespace tranche::pausing {
 namespace {
@@ -36,9 +37,10 @@ class Checkpoints {
   using Call = cuda::Status (*)(int, cuda::CheckpointArguments*);
 
   /// It makes no context, so it takes nothing of any card.
-  static Result<Checkpoints> open(const runtime::Bundle& bundle, const runtime::PauseOrder& order) {
+  static Result<Checkpoints> open(const runtime::Bundle& bundle, const runtime::PauseOrder& order,
+                                  Deadline& deadline) {
     const auto library = TRY(os::Library::open(order.cuda_library));
-    Checkpoints it(bundle, order.lock_timeout);
+    Checkpoints it(bundle, order, deadline);
 #define TRANCHE_BIND(name, ...) TRY(library.bind(#name, it.name));
     TRANCHE_CUDA_CHECKPOINT_CALLS(TRANCHE_BIND)
 #undef TRANCHE_BIND
@@ -57,18 +59,30 @@ class Checkpoints {
 
   /// All are locked first, so that none goes on to give work to one that has no GPU.
   [[nodiscard]] Result<> checkpoint(const Pids& pids) const {
-    TRY(advance(pids, ProcessState::running, cuCheckpointProcessLock, "lock"));
+    for (const pid_t pid : pids) {
+      expect_no_copy();
+      TRY(advance({pid}, ProcessState::running, cuCheckpointProcessLock, "lock"));
+    }
+    deadline_->allow(order_->timeout);
     return advance(pids, ProcessState::locked, cuCheckpointProcessCheckpoint, "checkpoint");
   }
 
   [[nodiscard]] Result<> restore(const Pids& pids) const {
+    deadline_->allow(order_->timeout);
     TRY(advance(pids, ProcessState::checkpointed, cuCheckpointProcessRestore, "restore"));
+    return unlock(pids);
+  }
+
+  /// Each in its turn, since a call on one may hang for as long as the one before it is locked.
+  [[nodiscard]] Result<> unlock(const Pids& pids) const {
     return advance(pids, ProcessState::locked, cuCheckpointProcessUnlock, "unlock");
   }
 
  private:
-  Checkpoints(runtime::Bundle bundle, Duration lock_timeout)
-      : bundle_(std::move(bundle)), lock_timeout_(lock_timeout) {}
+  Checkpoints(runtime::Bundle bundle, const runtime::PauseOrder& order, Deadline& deadline)
+      : bundle_(std::move(bundle)), order_(&order), deadline_(&deadline) {}
+
+  void expect_no_copy() const { deadline_->allow(2 * order_->lock_timeout); }
 
   /// Makes the call on each process that is in the state `from`.
   Result<> advance(const Pids& pids, ProcessState from, Call call, std::string_view step) const {
@@ -76,7 +90,7 @@ class Checkpoints {
       cuda::CheckpointArguments arguments;
       if (from == ProcessState::running)
         arguments.timeout_ms =
-            static_cast<unsigned>(std::clamp<Duration>(lock_timeout_, 1ms, 24h).count());
+            static_cast<unsigned>(std::clamp<Duration>(order_->lock_timeout, 1ms, 24h).count());
       auto state = ProcessState::running;
       auto status = cuCheckpointProcessGetState(pid, &state);
       if (status == cuda::success && state == from) status = call(pid, &arguments);
@@ -92,7 +106,8 @@ class Checkpoints {
   }
 
   runtime::Bundle bundle_;
-  Duration lock_timeout_;
+  const runtime::PauseOrder* order_;
+  Deadline* deadline_;
 #define TRANCHE_MEMBER(name, ...) cuda::Status (*name)(__VA_ARGS__) = nullptr;
   TRANCHE_CUDA_CHECKPOINT_CALLS(TRANCHE_MEMBER)
 #undef TRANCHE_MEMBER
@@ -123,16 +138,20 @@ Result<Pids> candidates_in(const runtime::Bundle& bundle, const os::Path& librar
 
 }  // namespace
 
-Result<> checkpoint_all(const runtime::Bundle& bundle, const runtime::PauseOrder& order) {
+Result<> checkpoint_all(const runtime::Bundle& bundle, const runtime::PauseOrder& order,
+                        Deadline& deadline) {
   const runtime::PauseFiles files(bundle);
   std::set<pid_t> done;
   auto found = TRY(candidates_in(bundle, order.cuda_library, done));
   if (found.empty()) return {};
-  const auto checkpoints = TRY(Checkpoints::open(bundle, order));
+  const auto checkpoints = TRY(Checkpoints::open(bundle, order, deadline));
   // The job's CPU threads go on meanwhile, and may start CUDA in further processes.
   for (int round = 0; round < most_rounds; ++round) {
     std::erase_if(found, [&](pid_t pid) { return !checkpoints.has_started(pid); });
     if (found.empty()) return {};
+    // The server's last look at the cards may be from before the second began.
+    if (order.has_several_cards && done.size() + found.size() > 1)
+      return fail(Code::invalid_state, "{}", runtime::several_ranks);
     auto touched = files.cuda_processes();
     touched.insert(touched.end(), found.begin(), found.end());
     TRY(files.record_cuda_processes(touched));
@@ -143,13 +162,18 @@ Result<> checkpoint_all(const runtime::Bundle& bundle, const runtime::PauseOrder
   return fail(Code::invalid_state, "it keeps starting new CUDA processes");
 }
 
-Result<> restore_all(const runtime::Bundle& bundle, const runtime::PauseOrder& order) {
-  const auto touched = runtime::PauseFiles(bundle).cuda_processes();
-  // A pid may be another process's by now.
-  auto pids = bundle.pids();
-  std::erase_if(pids, [&](pid_t pid) { return std::ranges::count(touched, pid) == 0; });
+Result<> restore_all(const runtime::Bundle& bundle, const runtime::PauseOrder& order,
+                     Deadline& deadline) {
+  // In the order in which they were locked. A pid may be another process's by now.
+  auto pids = runtime::PauseFiles(bundle).cuda_processes();
+  const auto living = bundle.pids();
+  std::erase_if(pids, [&](pid_t pid) { return std::ranges::count(living, pid) == 0; });
   if (pids.empty()) return {};
-  return TRY(Checkpoints::open(bundle, order)).restore(pids);
+  const auto checkpoints = TRY(Checkpoints::open(bundle, order, deadline));
+  // A pause that failed may have left a lock behind which all else waits. A resumption unlocks
+  // nothing until all are back, or one could take the memory that the next needs.
+  if (!order.resumes) TRY(checkpoints.unlock(pids));
+  return checkpoints.restore(pids);
 }
 
 }  // namespace tranche::pausing

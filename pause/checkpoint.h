@@ -1,5 +1,6 @@
 #pragma once
 
+#include "pause/watchdog.h"
 #include "runtime/pause_files.h"
 
 namespace tranche::pausing {
@@ -7,9 +8,11 @@ namespace tranche::pausing {
 // Each goes on from whatever state the driver says that each process is in. Either may hang.
 
 /// Locks every CUDA process of the attempt, and then moves their GPU memory to the host.
-Result<> checkpoint_all(const runtime::Bundle& bundle, const runtime::PauseOrder& order);
+Result<> checkpoint_all(const runtime::Bundle& bundle, const runtime::PauseOrder& order,
+                        Deadline& deadline);
 
 /// Undoes as much of that as has been done.
-Result<> restore_all(const runtime::Bundle& bundle, const runtime::PauseOrder& order);
+Result<> restore_all(const runtime::Bundle& bundle, const runtime::PauseOrder& order,
+                     Deadline& deadline);
 
 }  // namespace tranche::pausing

@@ -1,12 +1,7 @@
 #include "pause/step.h"
 
-#include <sys/prctl.h>
-
-#include <csignal>
-#include <functional>
 #include <thread>
 
-#include "os/process.h"
 #include "pause/checkpoint.h"
 
 namespace tranche::pausing {
@@ -16,34 +11,6 @@ using namespace std::chrono_literals;
 using runtime::Bundle;
 using runtime::PauseEnd;
 using runtime::PauseOrder;
-
-/// Runs `calls` in a child, since a call into the driver can neither be interrupted nor trusted to
-/// return.
-Result<> within(Duration timeout, const std::function<Result<>()>& calls) {
-  auto answer = TRY(os::make_pipe());
-  const pid_t child = fork();
-  if (child < 0) return os::cannot("start a process for the driver's calls");
-  if (child == 0) {
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    // Or a child that is stuck in the kernel would keep the locks for ever.
-    dup2(answer.write.get(), STDOUT_FILENO);
-    close_range(STDERR_FILENO + 1, ~0U, 0);
-    const auto done = calls();
-    os::write_all(STDOUT_FILENO, done ? "\n" : done.error().message);
-    _exit(0);
-  }
-  answer.write.reset();
-  if (!os::is_readable(answer.read.get(), timeout)) {
-    kill(child, SIGKILL);
-    return fail(Code::unavailable, "the driver took longer than {}", to_text(timeout));
-  }
-  // Its answer is one write. Its exit is not waited for, since letting go of the driver is slow.
-  std::string said(4096, '\0');
-  said.resize(static_cast<std::size_t>(
-      std::max<ssize_t>(read(answer.read.get(), said.data(), said.size()), 0)));
-  if (said == "\n") return {};
-  return fail(Code::unavailable, "{}", said.empty() ? "the driver's calls crashed" : said);
-}
 
 void freeze(const Bundle& bundle) {
   bundle.set_frozen(true);
@@ -56,7 +23,8 @@ void freeze(const Bundle& bundle) {
 Result<> move_out(const Bundle& bundle, const PauseOrder& order) {
   if (order.cuda_library.empty()) return {};
   if (const auto group = bundle.cgroup()) TRY(group->limit_memory(order.raised_limit));
-  return within(order.timeout, [&] { return checkpoint_all(bundle, order); });
+  return run_watched(2 * order.lock_timeout,
+                     [&](Deadline& deadline) { return checkpoint_all(bundle, order, deadline); });
 }
 
 /// Never under what it has, which would kill it. The driver may be slow to free its copy.
@@ -72,7 +40,8 @@ void lower_memory_limit(const Bundle& bundle, const PauseOrder& order) {
 }
 
 Result<> move_back(const Bundle& bundle, const PauseOrder& order) {
-  TRY(within(order.timeout, [&] { return restore_all(bundle, order); }));
+  TRY(run_watched(2 * order.lock_timeout,
+                  [&](Deadline& deadline) { return restore_all(bundle, order, deadline); }));
   if (!order.cuda_library.empty()) lower_memory_limit(bundle, order);
   return {};
 }

@@ -1,5 +1,6 @@
 // The side of the checkpoint calls that is in the process which they are about.
 
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <unistd.h>
@@ -31,7 +32,9 @@ class RestoreThread {
     while (true) {
       name_it("waiting");
       if (sem_wait(&box_->rung) != 0) continue;
+      keep_in_step_with_peers(true);
       box_->status = take(box_->step);
+      keep_in_step_with_peers(false);
       box_->state = state_;
       box_->answered = box_->asked.load();
     }
@@ -46,6 +49,14 @@ class RestoreThread {
   static bool has_fault(const std::string& word) {
     return std::ranges::any_of(sim::visible_cards(),
                                [&](auto card) { return sim::fault_of(card) == word; });
+  }
+
+  /// While a process that shares GPU memory is locked, as one rank of an NCCL job, every call on
+  /// the others hangs. They meet at a file in their job's own /dev/shm.
+  void keep_in_step_with_peers(bool is_in_a_call) {
+    if (!process_->shares_memory) return;
+    if (peers_ < 0) peers_ = open("/dev/shm/cuda-peers", O_RDONLY | O_CREAT | O_CLOEXEC, 0644);
+    flock(peers_, is_in_a_call || state_ != ProcessState::running ? LOCK_EX : LOCK_UN);
   }
 
   Status take(Step step) {
@@ -108,8 +119,20 @@ class RestoreThread {
     return success;
   }
 
+  /// Before 575.57, the driver fails a process that sees only some of the host's cards.
+  static bool can_restore_here() {
+    const std::string version = sim::machine().driver.data();
+    const std::pair release(std::stoi(version), std::stoi(version.substr(version.find('.') + 1)));
+    return release >= std::pair(575, 57) ||
+           sim::visible_cards().size() == sim::machine().card_count;
+  }
+
   /// As with NVIDIA's driver, one that finds too little memory cannot be tried again.
   Status restore() {
+    if (!can_restore_here()) {
+      state_ = ProcessState::failed;
+      return system_call_failed;
+    }
     for (auto& [address, block] : process_->blocks) {
       block.handle = sim::Session::with(block.card).allocate(block.bytes);
       if (block.handle != 0) continue;
@@ -123,6 +146,7 @@ class RestoreThread {
   sim::Mailbox* box_;
   Process* process_;
   ProcessState state_ = ProcessState::running;
+  int peers_ = -1;
   void* copy_ = nullptr;
   std::size_t copy_bytes_ = 0;
 };

@@ -1,6 +1,7 @@
 #include "control/pausing.h"
 
 #include <algorithm>
+#include <set>
 
 #include "control/access.h"
 #include "control/watch.h"
@@ -15,6 +16,17 @@ Result<> check_has_begun(const Job& job, const char* action) {
   const char* standing = job.attempt ? "is being ended" : "has not started";
   return fail(Code::invalid_state, "{0} {1}, so it cannot be {2}.\nSee why: tranche why {0}",
               to_text(job.id), job.outcome ? "has finished" : standing, action);
+}
+
+std::size_t processes_of(const Job& job, const Sample& sample) {
+  const auto attempt = job.attempt_id();
+  std::set<int> pids;
+  for (const auto& card : sample) {
+    for (const auto& process : card.processes) {
+      if (process.attempt == attempt) pids.insert(process.pid);
+    }
+  }
+  return pids.size();
 }
 
 /// It runs as it did, so one that was to make way has to be ended after all.
@@ -59,15 +71,19 @@ Result<Footprint> footprint_of(const Job& job, Bytes on_host, const Node& node,
   // One that is still resuming may have the rest of it on the host.
   if (const auto* pause = job.pause())
     footprint.on_cards = std::max(footprint.on_cards, left_of(pause->size, on_host));
-  const bool is_too_old = branch_of(node.driver_version) < first_branch_to_checkpoint;
-  const bool is_cut = job.granted()->partition() != nullptr && !settings.pause_partitions;
-  footprint.can_checkpoint = !is_too_old && !is_cut && !job.granted()->slices.empty();
-  if (footprint.can_checkpoint || process_on_a_card(job, sample) == nullptr) return footprint;
-  if (is_too_old) {
+  const auto cards = job.granted()->slices.size();
+  if (cards > 1 && processes_of(job, sample) > 1) {
     return fail(Code::invalid_state,
-                "driver {} cannot move GPU memory to the host.\nAsk an administrator for driver {} "
-                "or later.",
-                node.driver_version, first_branch_to_checkpoint);
+                "{}.\nHave it save checkpoints of its own, and run it with --no-pause.",
+                runtime::several_ranks);
+  }
+  const auto obstacle = obstacle_to_checkpoints(node, cards);
+  const bool is_cut = job.granted()->partition() != nullptr && !settings.pause_partitions;
+  footprint.can_checkpoint = !obstacle && !is_cut && cards > 0;
+  if (footprint.can_checkpoint || process_on_a_card(job, sample) == nullptr) return footprint;
+  if (obstacle) {
+    return fail(Code::invalid_state, "{}.\nAsk an administrator for driver {} or later.", *obstacle,
+                driver_for_pausing);
   }
   return fail(Code::invalid_state,
               "the driver cannot move GPU memory off a MIG partition.\nUse a share or a whole card "

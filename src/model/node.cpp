@@ -34,4 +34,15 @@ int branch_of(std::string_view driver_version) {
   return parse_integer<int>(driver_version.substr(0, driver_version.find('.'))).value_or(0);
 }
 
+std::optional<std::string> obstacle_to_checkpoints(const Node& node, std::size_t cards) {
+  const auto parts = split(node.driver_version, '.');
+  const std::pair release(branch_of(node.driver_version),
+                          parts.size() > 1 ? parse_integer<int>(parts[1]).value_or(0) : 0);
+  if (release.first < 570)
+    return fmt::format("driver {} cannot move a job's GPU memory to the host", node.driver_version);
+  if (release >= std::pair(575, 57) || cards == node.cards.size()) return std::nullopt;
+  return fmt::format("driver {} cannot resume a job that has only some of the server's cards",
+                     node.driver_version);
+}
+
 }  // namespace tranche

@@ -128,8 +128,12 @@ const VgpuType* vgpu_named(const std::vector<VgpuType>& types, std::string_view 
 /// The 580 of "580.178.04". 0 if it is no version.
 int branch_of(std::string_view driver_version);
 
-/// The first with CUDA's checkpoint calls.
-inline constexpr int first_branch_to_checkpoint = 570;
+/// The first branch on which any job can be paused.
+inline constexpr int driver_for_pausing = 580;
+
+/// Why the node's driver cannot move a job that has that many cards off them and back, if it
+/// cannot.
+std::optional<std::string> obstacle_to_checkpoints(const Node& node, std::size_t cards);
 
 /// What the latest look at a card means for new work.
 struct CardCondition {

@@ -19,8 +19,9 @@ struct PauseOrder {
   /// The memory limit while GPU memory is on the host, and otherwise.
   Bytes raised_limit;
   Bytes usual_limit;
-  /// For the kernels that a process has queued.
+  /// For the kernels that a process has queued. Any call that copies nothing has twice this.
   Duration lock_timeout{};
+  bool has_several_cards = false;
 };
 
 /// What the server and tranche-pause leave for each other in an attempt's folder.

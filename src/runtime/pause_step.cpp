@@ -23,7 +23,8 @@ PauseOrder order_for(const Attempt& attempt, const Pause& pause, const SandboxOp
           .timeout = options.pause_timeout + for_each_gib * in_mib(pause.footprint.on_cards) / 1024,
           .raised_limit = attempt.grant.memory + of_slices + of_slices / 16,
           .usual_limit = attempt.grant.memory,
-          .lock_timeout = options.pause_timeout / 2};
+          .lock_timeout = options.pause_timeout / 2,
+          .has_several_cards = attempt.grant.slices.size() > 1};
 }
 
 Result<> run_helper(const Launcher& launcher, const Bundle& bundle, const PauseOrder& order,

@@ -29,6 +29,11 @@ struct PauseEnd {
   std::string why;
 };
 
+/// Why such a job is never given to the driver: once one rank is locked, calls on the others hang.
+inline constexpr const char* several_ranks =
+    "it has several CUDA processes on several cards, as an NCCL job has, and the driver hangs on "
+    "those";
+
 enum class Force : std::uint8_t { terminate, kill };
 
 /// Runs attempts. Every call states what should be so, is safe to repeat, also after a crash, and
@@ -73,7 +78,8 @@ class Runtime {
   /// Deletes all that the attempt has on the machine but its log. Call it once its end is
   /// committed.
   virtual void remove_attempt(const Job& job) = 0;
-  /// Call it once no job that has that context can start again.
+  /// Call it once no job that has that context can start again. An instance's stays until that is
+  /// deleted.
   virtual void discard_context(const Job& job) = 0;
 
   /// Deletes what belongs to none of the state's jobs.

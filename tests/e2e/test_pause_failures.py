@@ -5,7 +5,7 @@ import shutil
 import signal
 
 import pytest
-from harness import PYTHON, eventually
+from harness import PYTHON, TWO_CARDS, eventually
 from pauses import (
     GUEST,
     ONE_CARD,
@@ -89,7 +89,60 @@ def test_a_borrower_that_cannot_be_paused_is_queued_again_and_told_why(make_serv
 def test_an_old_driver_still_freezes_a_job_that_has_no_cuda_process(make_server):
     admin = make_server(cards=OBSTACLES["old driver"][2]).start().admin
     assert admin.json("suspend", start(admin, "echo up; sleep 99"))["state"] == "suspended"
-    assert "Upgrade it to 570" in admin.tranche("doctor").stdout
+    assert "Upgrade it to 580" in admin.tranche("doctor").stdout
+
+
+@pytest.mark.parametrize(
+    ("driver", "cards", "pauses"),
+    [
+        ("570.86.15", 1, False),
+        ("575.51.03", 1, False),
+        ("570.86.15", 2, True),
+        ("575.57.08", 1, True),
+    ],
+)
+def test_a_job_with_only_some_cards_is_paused_only_where_it_could_resume(
+    make_server, driver, cards, pauses
+):
+    admin = make_server(cards=f'driver = "{driver}"' + TWO_CARDS).start().admin
+    job = start(admin, WORK, "--gpus", str(cards))
+    if pauses:
+        assert admin.json("suspend", job)["state"] == "suspended"
+        assert admin.json("resume", job)["state"] == "running"
+    else:
+        assert admin.refusal("suspend", job) == "invalid-state"
+        assert "only some of the server's cards" in admin.message
+    assert goes_on(admin, job)
+    assert ("Upgrade it to 580" in admin.tranche("doctor").stdout) == (driver != "575.57.08")
+
+
+def start_two_ranks(admin, *flags):
+    rank = cuda_script(
+        "cuda.cuIpcGetMemHandle(c.create_string_buffer(64), address); print(dict(up=1))"
+    )
+    job = admin.submit(f"({rank}) & ({rank}) & wait", *flags)
+    eventually(lambda: admin.out("logs", job).count("up") == 2)
+    return job
+
+
+def test_several_processes_on_several_cards_are_never_given_to_the_driver(make_server):
+    server = make_server().start()
+    for card in (0, 1):
+        server.set_fault(card, "lock-hangs")
+    job = start_two_ranks(server.admin, "--gpus", "2")
+    assert server.admin.refusal("suspend", job) == "invalid-state"
+    assert "several CUDA processes on several cards" in server.admin.message
+    assert goes_on(server.admin, job)
+
+
+def test_a_lock_that_hangs_behind_a_peers_is_given_up_soon_and_undone(make_server):
+    server = make_server(cards=ONE_CARD, config='[gpus]\npause_timeout = "4s"').start()
+    job = start_two_ranks(server.admin)
+    server.admin.refusal("suspend", job)
+    # With no time added for the memory that it has.
+    assert "the driver took longer than 4s" in server.admin.message
+    assert goes_on(server.admin, job)
+    assert server.admin.state_of(job) == "running"
 
 
 def test_an_operator_may_have_the_driver_tried_on_partitions_or_pause_nothing(make_server):
