@@ -9,6 +9,10 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <climits>
+#include <cstdio>
+#include <cstdlib>
+#include <tuple>
 
 #include "guard/rm_api.h"
 
@@ -24,6 +28,19 @@ bool set_lock(int fd, std::uint32_t row, short type) {
   lock.l_start = row;
   lock.l_len = 1;
   return syscall(SYS_fcntl, fd, F_OFD_SETLK, &lock) == 0;
+}
+
+/// A container may have several users, and only the job sees this file system. The file gets its
+/// name once it has its mode, so that none of them finds it closed.
+void make_for_all_users(const char* path) {
+  std::array<char, PATH_MAX> draft{};
+  (void)std::snprintf(draft.data(), draft.size(), "%s.XXXXXX", path);
+  const int fd = mkostemp(draft.data(), O_CLOEXEC);
+  if (fd < 0) return;
+  // It fails if another process was first, whose file serves as well.
+  if (syscall(SYS_fchmod, fd, 0666) == 0) std::ignore = link(draft.data(), path);
+  unlink(draft.data());
+  close(fd);
 }
 
 }  // namespace
@@ -43,10 +60,11 @@ struct Tally::Table {
 };
 
 bool Tally::join(const char* path) {
-  const int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+  if (access(path, F_OK) != 0) make_for_all_users(path);
+  // With O_CREAT, the kernel may refuse a file that another user made.
+  const int fd = open(path, O_RDWR | O_CLOEXEC);
   if (fd < 0) return false;
-  // The caller's umask must not lock the job's other processes out.
-  const bool ready = syscall(SYS_fchmod, fd, 0600) == 0 && ftruncate(fd, sizeof(Table)) == 0;
+  const bool ready = ftruncate(fd, sizeof(Table)) == 0;
   std::uint32_t row = 0;
   while (ready && row < most_rows && !set_lock(fd, row, F_WRLCK)) ++row;
   void* mapped = ready && row < most_rows

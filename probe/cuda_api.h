@@ -25,6 +25,7 @@ inline constexpr Status system_call_failed = 304;
 inline constexpr Status illegal_state = 401;
 inline constexpr Status not_ready = 600;
 inline constexpr Status not_supported = 801;
+inline constexpr Status unknown_error = 999;
 
 using Function = struct OpaqueFunction*;
 using Stream = struct OpaqueStream*;

@@ -1,6 +1,6 @@
 # One library serves as both libnvidia-ml.so.1 and libcuda.so.1.
 add_library(simdriver SHARED checkpoint_calls.cpp cuda.cpp kernel.cpp ledger.cpp mig.cpp nvml.cpp
-  nvml_events.cpp nvml_mig.cpp restore_thread.cpp session.cpp work.cpp)
+  nvml_events.cpp nvml_mig.cpp nvml_tools.cpp restore_thread.cpp session.cpp work.cpp)
 target_compile_options(simdriver PRIVATE -fvisibility=hidden)
 # It is preloaded into programs that bring their own libstdc++, so it hides a private one.
 target_link_options(simdriver PRIVATE -static-libstdc++ -static-libgcc
@@ -19,9 +19,9 @@ add_executable(sim_gpu_work gpu_work.cpp)
 target_link_libraries(sim_gpu_work PRIVATE cuda_driver)
 tranche_helper(sim_gpu_work gpu-work sim/bin)
 
-# An RPATH, unlike a RUNPATH, comes before LD_LIBRARY_PATH, which may name a real driver.
+# Like NVIDIA's programs, they bring no path to the library and need no libstdc++.
 foreach(program sim_nvidia_smi sim_gpu_fill sim_gpu_work)
-  target_link_options(${program} PRIVATE -Wl,--disable-new-dtags)
-  set_target_properties(${program} PROPERTIES
-    BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN/../lib")
+  # mold would keep a reference to glibc 2.36 from a part of libstdc++ that is not used.
+  target_link_options(${program} PRIVATE -static-libstdc++ -static-libgcc -fuse-ld=bfd)
+  set_target_properties(${program} PROPERTIES SKIP_BUILD_RPATH ON)
 endforeach()

@@ -47,6 +47,7 @@ Process& process() {
 
 Status cuInit(unsigned /*flags*/) {
   if (devices().empty()) return no_device;
+  if (!sim::can_open_node("nvidia-uvm")) return unknown_error;
   if (!process().has_started.exchange(true)) start_restore_thread();
   return success;
 }

@@ -12,6 +12,7 @@
 #include <mutex>
 #include <span>
 
+#include "launch/paths.h"
 #include "simdriver/ledger.h"
 
 namespace tranche::sim {
@@ -142,7 +143,8 @@ const std::string& home() {
     Dl_info info{};
     dladdr(&control_fd, &info);
     const std::string library = info.dli_fname;
-    return library.substr(0, library.rfind('/')) + "/..";
+    const auto above = library.substr(0, library.rfind('/')) + "/..";
+    return access((above + "/state/machine").c_str(), F_OK) == 0 ? above : launch::driver_folder;
   }();
   return folder;
 }
@@ -158,7 +160,10 @@ const Machine& machine() {
 
 bool can_open_node(const std::string& name) {
   const auto own_nodes = home() + "/dev/";
-  const auto nodes = access(own_nodes.c_str(), F_OK) == 0 ? own_nodes : "/dev/";
+  const bool is_on_the_host = access(own_nodes.c_str(), F_OK) == 0;
+  const auto nodes = is_on_the_host ? own_nodes : "/dev/";
+  // There, and nowhere else, NVIDIA's libraries make a node that is missing.
+  if (is_on_the_host && access((nodes + name).c_str(), F_OK) != 0) return true;
   // The kernel puts `access` to the device cgroup too, as it would an `open`.
   return access((nodes + name).c_str(), R_OK | W_OK) == 0;
 }

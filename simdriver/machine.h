@@ -2,17 +2,21 @@
 
 // The stand-in driver lives in a folder that `tranche serve --demo` fills:
 //
-//   lib/, bin/            the library, under NVIDIA's names, and its programs
+//   lib/, libexec/        the library, under NVIDIA's names, and its programs
+//   bin/                  scripts that run those on that library, as the host's loader would
+//   etc/, usr/            manifests for EGL, Vulkan and OpenCL
 //   state/machine         a Machine
 //   state/memory          what each process holds
 //   state/kernels/INDEX   the work that each process has queued on a card
 //   state/mig/INDEX       a card's MIG mode and instances
 //   state/mig-minors      the number of each capability node
+//   state/devices         the major number of each module
 //   state/faults/INDEX    words that make a card misbehave; docs/server.md lists them
 //   sys/                  the part of sysfs that has the cards' vGPU types
 //   dev/                  device nodes; absent inside a sandbox, where /dev decides
 //
-// It finds the folder from its own path, so no variable can show a process another card.
+// It finds the folder from its own path, or in a container at /usr/local/nvidia, so no variable can
+// show a process another card.
 
 #include <array>
 #include <cstdint>
@@ -26,6 +30,10 @@ inline constexpr std::uint32_t instance_ids = 15;
 /// Of a GPU instance. That of its first compute instance is the next.
 constexpr std::uint32_t capability_of(std::uint32_t card_minor, std::uint32_t instance) {
   return 3 + 9 * (card_minor * instance_ids + instance);
+}
+
+constexpr std::uint32_t pci_bus_of(std::uint32_t card) {
+  return 0x10 + card * 4;
 }
 
 struct Profile {

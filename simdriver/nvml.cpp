@@ -63,10 +63,6 @@ Status nvmlInit_v2() {
   return success;
 }
 
-Status nvmlInitWithFlags(unsigned /*flags*/) {
-  return nvmlInit_v2();
-}
-
 Status nvmlShutdown() {
   if (initialised == 0) return uninitialized;
   --initialised;
@@ -163,7 +159,7 @@ Status nvmlDeviceGetMinorNumber(Device device, unsigned* minor) {
 Status nvmlDeviceGetPciInfo_v3(Device device, PciInfo* pci) {
   return give(device, pci, [&] {
     PciInfo info{};
-    info.bus = 0x10 + device->card * 4;
+    info.bus = sim::pci_bus_of(device->card);
     (void)std::snprintf(info.legacy_bus_id.data(), info.legacy_bus_id.size(), "0000:%02X:00.0",
                         info.bus & 0xFFU);
     if (const auto& real = sim::machine().devices.at(device->card); real.front() != '\0')
@@ -301,10 +297,6 @@ Status nvmlDeviceGetComputeRunningProcesses_v2(Device device, unsigned* count, P
     });
     return success;
   });
-}
-
-Status nvmlDeviceGetComputeRunningProcesses_v3(Device device, unsigned* count, Process* processes) {
-  return nvmlDeviceGetComputeRunningProcesses_v2(device, count, processes);
 }
 
 Status nvmlDeviceGetGraphicsRunningProcesses_v2(Device device, unsigned* count,

@@ -1,8 +1,9 @@
 #pragma once
 
-// The NVML calls that the stand-in exports: all that Tranche makes, and a few that tools need.
+// The NVML calls that the stand-in exports: all that Tranche makes, and those that tools need.
 
 #include "device/nvml_api.h"
+#include "simdriver/nvml_tools.h"
 
 namespace tranche::nvml {
 
@@ -10,8 +11,8 @@ namespace tranche::nvml {
   extern "C" __attribute__((visibility("default"))) Status name(__VA_ARGS__);
 TRANCHE_NVML_CALLS(TRANCHE_EXPORT)
 TRANCHE_NVML_NEWER_CALLS(TRANCHE_EXPORT)
-TRANCHE_EXPORT(nvmlInitWithFlags, unsigned)
-TRANCHE_EXPORT(nvmlDeviceGetComputeRunningProcesses_v3, Device, unsigned*, Process*)
+TRANCHE_NVML_TOOL_CALLS(TRANCHE_EXPORT)
+TRANCHE_NVML_UNSUPPORTED_CALLS(TRANCHE_EXPORT)
 #undef TRANCHE_EXPORT
 
 extern "C" __attribute__((visibility("default"))) const char* nvmlErrorString(Status status);

@@ -8,6 +8,7 @@
 
 #include "core/text.h"
 #include "core/toml_table.h"
+#include "device/driver_files.h"
 #include "device/loan.h"
 #include "device/mdev.h"
 #include "device/pci.h"
@@ -23,6 +24,8 @@ constexpr int most_cards = static_cast<int>(rm::most_devices);
 /// Set aside by Linux for local use, so no driver is behind these nodes.
 constexpr unsigned unused_major = 120;
 constexpr unsigned capability_major = 121;
+constexpr unsigned uvm_major = 122;
+constexpr unsigned drm_major = 123;
 
 std::optional<CardModel> read_model(TomlTable& row, const Catalog& catalog) {
   const auto name = row.text("model");
@@ -141,7 +144,67 @@ Result<> make_node(const os::Path& path, unsigned major, unsigned minor) {
   return {};
 }
 
-/// The table of capabilities, and the nodes of the cards that have MIG.
+/// As on a machine that has just booted, those of nvidia-uvm and of partitions are left for whoever
+/// needs them to make. Only an ordinary user, who could not, is given them.
+Result<> make_device_nodes(const sim::Machine& machine, const Driver& driver) {
+  const auto& folder = driver.device_folder;
+  for (unsigned card = 0; card < machine.card_count; ++card) {
+    TRY(make_node(folder / fmt::format("nvidia{}", card), unused_major, card));
+    const std::string real = machine.devices.at(card).data();
+    const auto address =
+        real.empty() ? fmt::format("0000:{:02x}:00.0", sim::pci_bus_of(card)) : real;
+    for (const auto& [kind, name, minor] :
+         {std::tuple("card", "card", card), std::tuple("render", "renderD", 128 + card)}) {
+      const auto node = fmt::format("{}{}", name, minor);
+      TRY(make_node(folder / "dri" / node, drm_major, minor));
+      TRY(os::make_link("../" + node,
+                        folder / fmt::format("dri/by-path/pci-{}-{}", address, kind)));
+    }
+  }
+  TRY(make_node(folder / "nvidiactl", unused_major, 255));
+  if (geteuid() != 0) TRY(make_node(folder / "nvidia-uvm", uvm_major, 0));
+  return os::replace_file(
+      driver.device_table,
+      fmt::format("Character devices:\n{} nvidia\n{} nvidia-caps\n{} nvidia-uvm\n", unused_major,
+                  capability_major, uvm_major),
+      0644);
+}
+
+/// They name libraries that the stand-in does not have, which each loader passes over.
+Result<> write_manifests(const os::Path& folder) {
+  for (const auto& [path, text] :
+       {std::pair(
+            "usr/share/glvnd/egl_vendor.d/10_nvidia.json",
+            R"({"file_format_version": "1.0.0", "ICD": {"library_path": "libEGL_nvidia.so.0"}})"),
+        std::pair(
+            "etc/vulkan/icd.d/nvidia_icd.json",
+            R"({"file_format_version": "1.0.0", "ICD": {"library_path": "libGLX_nvidia.so.0"}})"),
+        std::pair("etc/OpenCL/vendors/nvidia.icd", "libnvidia-opencl.so.1"),
+        std::pair("usr/share/nvidia/nvoptix.bin", "")}) {
+    std::error_code shows_below;
+    create_directories((folder / path).parent_path(), shows_below);
+    TRY(os::replace_file(folder / path, text, 0644));
+  }
+  return {};
+}
+
+/// Returns where each is. The stand-in is not in the host's ld.so.cache, so on the host each is run
+/// by a script that names its folder.
+Result<std::vector<os::Path>> install_programs(const os::Path& parts, const os::Path& folder) {
+  constexpr const char* script = R"(#!/bin/sh
+top=${0%/*}/..
+LD_LIBRARY_PATH=$top/lib exec "$top/libexec/${0##*/}" "$@"
+)";
+  std::vector<os::Path> programs;
+  for (const auto& name : os::names_in(parts / "bin")) {
+    programs.push_back(folder / "libexec" / name);
+    TRY(os::replace_file(programs.back(), TRY(os::read_file(parts / "bin" / name)), 0755));
+    TRY(os::replace_file(folder / "bin" / name, script, 0755));
+  }
+  return programs;
+}
+
+/// The table of capabilities, and for an ordinary user the nodes of the cards that have MIG.
 Result<> make_capabilities(const Demo& demo, const sim::Machine& machine, const Driver& driver) {
   std::string table = "config 1\nmonitor 2\n";
   for (std::size_t card = 0; card < demo.cards.size(); ++card) {
@@ -150,7 +213,7 @@ Result<> make_capabilities(const Demo& demo, const sim::Machine& machine, const 
       const auto first = sim::capability_of(minor, id);
       table += fmt::format("gpu{0}/gi{1}/access {2}\ngpu{0}/gi{1}/ci0/access {3}\n", minor, id,
                            first, first + 1);
-      if (demo.cards[card].mig.empty()) continue;
+      if (demo.cards[card].mig.empty() || geteuid() == 0) continue;
       for (const auto number : {first, first + 1}) {
         TRY(make_node(driver.node_of_capability(static_cast<int>(number)), capability_major,
                       number));
@@ -198,14 +261,15 @@ Result<Demo> Demo::load(const os::Path& file, const Catalog& catalog) {
 
 Result<Driver> Demo::install(const os::Path& parts, const os::Path& folder) const {
   TRY(os::make_own_folder(folder, 0755));
-  for (const auto* part : {"lib", "bin", "dev", "dev/nvidia-caps", "state", "state/faults",
-                           "state/kernels", "state/mig"}) {
+  for (const auto* part :
+       {"lib", "libexec", "bin", "dev", "dev/nvidia-caps", "dev/dri", "dev/dri/by-path", "state",
+        "state/faults", "state/kernels", "state/mig"}) {
     TRY(os::make_own_folder(folder / part, 0755));
   }
-  for (const auto* part :
-       {"lib/libnvidia-ml.so.1", "bin/nvidia-smi", "bin/gpu-fill", "bin/gpu-work"}) {
-    TRY(os::replace_file(folder / part, TRY(os::read_file(parts / part)), 0755));
-  }
+  const auto library = folder / "lib/libnvidia-ml.so.1";
+  TRY(os::replace_file(library, TRY(os::read_file(parts / "lib/libnvidia-ml.so.1")), 0755));
+  auto programs = TRY(install_programs(parts, folder));
+  TRY(write_manifests(folder));
   TRY(os::make_link("libnvidia-ml.so.1", folder / "lib/libcuda.so.1"));
 
   const auto machine = machine_of(*this);
@@ -217,25 +281,25 @@ Result<Driver> Demo::install(const os::Path& parts, const os::Path& folder) cons
   for (const auto& file : shared) {
     if (!os::is_present(file)) TRY(os::write_file(file, "", 0666));
   }
-  for (unsigned minor = 0; minor < machine.card_count; ++minor) {
-    TRY(make_node(folder / fmt::format("dev/nvidia{}", minor), unused_major, minor));
-  }
-  TRY(make_node(folder / "dev/nvidia-uvm", unused_major, 254));
-  TRY(make_node(folder / "dev/nvidiactl", unused_major, 255));
 
   const os::Path inside = "/run/tranche/driver";
-  Driver driver{
-      .nvml_library = folder / "lib/libnvidia-ml.so.1",
-      .device_folder = folder / "dev",
-      .capability_table = folder / "state/mig-minors",
-      .mounts = {{folder / "lib", inside / "lib"},
-                 {folder / "bin", inside / "bin"},
-                 {folder / "state", inside / "state", true}},
-      .search_first = {"PATH=" + (inside / "bin").native(),
-                       "LD_LIBRARY_PATH=" + (inside / "lib").native()},
-      .beneath_guard = {inside / "lib/libnvidia-ml.so.1"},
-      .files = {{folder / "lib", "lib64"}, {folder / "state", "state", true}},
-      .programs = {folder / "bin/nvidia-smi", folder / "bin/gpu-fill", folder / "bin/gpu-work"}};
+  Driver driver{.nvml_library = library,
+                .device_folder = folder / "dev",
+                .capability_table = folder / "state/mig-minors",
+                .device_table = folder / "state/devices",
+                .mounts = {{folder / "lib", inside / "lib"},
+                           {folder / "libexec", inside / "libexec"},
+                           {folder / "bin", inside / "bin"},
+                           {folder / "state", inside / "state", true}},
+                .search_first = {"PATH=" + (inside / "bin").native(),
+                                 "LD_LIBRARY_PATH=" + (inside / "lib").native()},
+                .beneath_guard = {inside / "lib/libnvidia-ml.so.1"},
+                .files = {{library, "lib64/libnvidia-ml.so.1"},
+                          {library, "lib64/libcuda.so.1"},
+                          {folder / "state", "state", true}},
+                .programs = std::move(programs),
+                .manifests = find_manifests(folder)};
+  TRY(make_device_nodes(machine, driver));
   TRY(make_capabilities(*this, machine, driver));
   return driver;
 }

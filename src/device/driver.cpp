@@ -1,59 +1,23 @@
 #include "device/driver.h"
 
-#include <sys/stat.h>
-
 #include <algorithm>
 
 #include "core/text.h"
-#include "os/log.h"
-#include "os/process.h"
+#include "device/nodes.h"
 
 namespace tranche::device {
-namespace {
-
-/// NVIDIA's helper for making device nodes.
-void modprobe(std::vector<std::string> arguments) {
-  const auto helper = os::find_program("nvidia-modprobe");
-  if (!helper) return;
-  arguments.insert(arguments.begin(), *helper);
-  const auto finished = os::run(arguments);
-  if (!finished || finished->status != 0) log::warning("{} failed", join(arguments, " "));
-}
-
-}  // namespace
 
 os::Path Driver::node_of(const Card& card) const {
-  return device_folder / fmt::format("nvidia{}", minor_of ? minor_of(card) : card.minor);
+  return device_folder / fmt::format("nvidia{}", present_minor_of(card));
 }
 
 os::Path Driver::node_of_capability(int number) const {
   return device_folder / fmt::format("nvidia-caps/nvidia-cap{}", number);
 }
 
-Result<std::vector<int>> capabilities_of(const Driver& driver, int card_minor,
-                                         unsigned gpu_instance, unsigned compute_instance) {
-  const auto table = TRY(os::read_file(driver.capability_table));
-  const auto lines = split(table, '\n');
-  std::vector<int> numbers;
-  for (const auto& path : {fmt::format("gi{}", gpu_instance),
-                           fmt::format("gi{}/ci{}", gpu_instance, compute_instance)}) {
-    const auto name = fmt::format("gpu{}/{}/access ", card_minor, path);
-    const auto line =
-        std::ranges::find_if(lines, [&](auto each) { return each.starts_with(name); });
-    const auto number =
-        line == lines.end() ? std::nullopt : parse_integer<int>(line->substr(name.size()));
-    if (!number)
-      return fail(Code::unavailable, "{} has no {}", driver.capability_table.native(), trim(name));
-    numbers.push_back(*number);
-    if (os::is_present(driver.node_of_capability(*number))) continue;
-    modprobe({"-f", fmt::format("/proc/driver/nvidia/capabilities/gpu{}/mig/{}/access", card_minor,
-                                path)});
-  }
-  return numbers;
-}
-
 Result<Injection> injection_for(const std::vector<Slice>& slices, const Node& node,
                                 const Driver& driver) {
+  if (!slices.empty()) TRY(make_missing_nodes(driver));
   Injection injection;
   const auto add_node = [&](const os::Path& path) {
     injection.device_nodes.push_back(
@@ -66,33 +30,17 @@ Result<Injection> injection_for(const std::vector<Slice>& slices, const Node& no
   for (const auto& slice : slices) {
     const auto index = node.index_of(slice.card);
     if (!index) return fail(Code::unavailable, "card {} has left the server", slice.card);
-    add_node(driver.node_of(node.cards[*index]));
+    add_node(TRY(ensure_node_of(driver, node.cards[*index])));
     if (slice.partition) {
       for (const int number : slice.partition->capabilities)
         add_node(driver.node_of_capability(number));
+    } else {
+      // They are of the whole card, and a partition does no graphics.
+      for (const auto& path : drm_nodes_of(driver, node.cards[*index])) add_node(path);
     }
     if (slice.kind == SliceKind::share) injection.memory_cap = slice.memory;
   }
   return injection;
-}
-
-void find_driver_files(Driver& driver, const os::Path& nvml_library) {
-  // Each is a file of the driver's own version, or a link to one. The container toolkit's and a
-  // CUDA toolkit's libraries have like names, and other versions.
-  std::error_code dangling;
-  const auto real = canonical(nvml_library, dangling);
-  const auto name = real.filename().native();
-  const auto suffix = name.substr(std::min(name.find(".so."), name.size()));
-  for (const auto& each : os::names_in(real.parent_path())) {
-    const auto file = canonical(real.parent_path() / each, dangling);
-    const bool is_nvidias = each.starts_with("libcuda") || each.starts_with("libnv") ||
-                            each.find("_nvidia.so") != std::string::npos;
-    if (!dangling && is_nvidias && file.native().ends_with(suffix))
-      driver.files.push_back({file, os::Path("lib64") / each});
-  }
-  const auto beside = real.parent_path().parent_path() / "bin/nvidia-smi";
-  if (const auto program = os::is_present(beside) ? beside : os::find_program("nvidia-smi"))
-    driver.programs = {*program};
 }
 
 Bytes managed_memory_in(std::string_view maps) {
@@ -126,20 +74,6 @@ std::vector<std::string> holders_of(const os::Path& device_node) {
     }
   }
   return names;
-}
-
-void make_missing_nodes(const Driver& driver) {
-  if (!os::is_present(driver.device_folder / "nvidia-uvm")) modprobe({"-u", "-c=0"});
-}
-
-Result<> set_nodes_closed(const Driver& driver, const Node& node, bool closed) {
-  for (const auto& card : node.cards) {
-    const auto path = driver.node_of(card);
-    if (chmod(path.c_str(), closed ? 0600 : 0666) != 0) {
-      return os::cannot("{} {}", closed ? "close" : "open", path.native());
-    }
-  }
-  return {};
 }
 
 }  // namespace tranche::device

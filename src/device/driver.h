@@ -24,6 +24,10 @@ struct Driver {
   os::Path device_folder = "/dev";
   /// Gives the device number of each MIG capability.
   os::Path capability_table = "/proc/driver/nvidia-caps/mig-minors";
+  /// Gives the major number of each module.
+  os::Path device_table = "/proc/devices";
+  /// Where the system that has the driver is seen. Absent for the stand-in, which has no modules.
+  std::optional<os::Path> root;
   std::vector<Mount> mounts;
   /// NAME=FOLDER, put before a job's own list of folders.
   std::vector<std::string> search_first;
@@ -32,11 +36,16 @@ struct Driver {
   /// What a container is given, with targets relative to its folder for the driver.
   std::vector<Mount> files;
   std::vector<os::Path> programs;
+  /// The same for what must be at a place of its own, which is its target.
+  std::vector<Mount> manifests;
   /// A card's minor number as it is now, since one that comes back from a VM may have another.
   /// May be empty.
   std::function<int(const Card&)> minor_of;
   os::Path sysfs = "/sys";
 
+  [[nodiscard]] int present_minor_of(const Card& card) const {
+    return minor_of ? minor_of(card) : card.minor;
+  }
   [[nodiscard]] os::Path node_of(const Card& card) const;
   [[nodiscard]] os::Path node_of_capability(int number) const;
 };
@@ -48,16 +57,9 @@ struct Injection {
   std::optional<Bytes> memory_cap;
 };
 
-/// Fails if a slice's card has left the node.
+/// Fails if a slice's card has left the node, or a device node that CUDA needs cannot be made.
 Result<Injection> injection_for(const std::vector<Slice>& slices, const Node& node,
                                 const Driver& driver);
-
-/// Fills in `files` and `programs` for NVIDIA's driver, from the library that was loaded.
-void find_driver_files(Driver& driver, const os::Path& nvml_library);
-
-/// The two capabilities that open a compute instance. It makes their nodes if they are missing.
-Result<std::vector<int>> capabilities_of(const Driver& driver, int card_minor,
-                                         unsigned gpu_instance, unsigned compute_instance);
 
 /// Managed memory is a mapping of the driver's nvidia-uvm device. `maps` is a process's file of
 /// that name.
@@ -67,12 +69,5 @@ Bytes managed_memory_in(std::string_view maps);
 /// on it, so the driver does not list them.
 std::vector<std::string> holders_of(const os::Path& device_node);
 std::string process_named(int pid, std::string_view program);
-
-/// Makes the nodes that NVIDIA's libraries would make on first use, which they cannot in a sandbox.
-void make_missing_nodes(const Driver& driver);
-
-/// Leaves the host's nodes of the cards to root alone, or opens them to all again. Jobs have nodes
-/// of their own.
-Result<> set_nodes_closed(const Driver& driver, const Node& node, bool closed);
 
 }  // namespace tranche::device

@@ -5,6 +5,8 @@
 #include <cmath>
 #include <span>
 
+#include "device/nodes.h"
+
 namespace tranche::device {
 
 using namespace nvml;
@@ -37,7 +39,7 @@ Result<MigCard::Switch> MigCard::set_mode(bool on) const {
   return is_on() == on ? Switch::done : Switch::needs_reset;
 }
 
-Result<int> MigCard::minor() const {
+Result<int> MigCard::minor_number() const {
   unsigned number = 0;
   TRY(calls_->check(calls_->nvmlDeviceGetMinorNumber(card(), &number)));
   return static_cast<int>(number);
@@ -98,7 +100,8 @@ Result<> MigCard::add_access(PartitionSample& sample) const {
     TRY(calls_->check(calls_->nvmlDeviceGetComputeInstanceId(part, &compute)));
     TRY(calls_->check(calls_->nvmlDeviceGetUUID(part, uuid.data(), text_size)));
     sample.partition.uuid = uuid.data();
-    sample.partition.capabilities = TRY(capabilities_of(driver_, TRY(minor()), instance, compute));
+    sample.partition.capabilities =
+        TRY(capabilities_of(driver_, TRY(minor_number()), instance, compute));
   }
   return {};
 }

@@ -30,7 +30,7 @@ class MigCard {
   [[nodiscard]] std::optional<bool> is_on() const;
   [[nodiscard]] Result<Switch> set_mode(bool on) const;
   /// It can change with the mode.
-  [[nodiscard]] Result<int> minor() const;
+  [[nodiscard]] Result<int> minor_number() const;
 
   // These need the mode on.
   [[nodiscard]] Result<MigGeometry> geometry() const;

@@ -74,7 +74,7 @@ void Partitioner::forget_handles() {
 }
 
 void Partitioner::adopt_minor() {
-  card_.minor = mig_.minor().value_or(card_.minor);
+  card_.minor = mig_.minor_number().value_or(card_.minor);
   device_node_.replace_filename(fmt::format("nvidia{}", card_.minor));
 }
 
@@ -187,7 +187,7 @@ void Partitioner::tend(const std::optional<CardTenants>& tenants, bool thorough,
     return;
   }
   sample.fault = settle_mode(*tenants, thorough, sample);
-  if (!sample.fault && mig_.minor().value_or(card_.minor) != card_.minor) {
+  if (!sample.fault && mig_.minor_number().value_or(card_.minor) != card_.minor) {
     sample.fault = "its device node has changed, so the server must be restarted";
   }
   if (!sample.fault && setting_.is_on()) {

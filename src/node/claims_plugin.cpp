@@ -20,7 +20,8 @@ using kube::text_of;
 
 class ClaimCalls final : public dra::DRAPlugin::Service {
  public:
-  ClaimCalls(const Settings& settings, Steward& steward) : settings_(&settings), steward_(&steward) {}
+  ClaimCalls(const Settings& settings, Steward& steward)
+      : settings_(&settings), steward_(&steward) {}
 
   grpc::Status NodePrepareResources(grpc::ServerContext* /*context*/, const dra::Claims* claims,
                                     dra::Preparations* answers) override {

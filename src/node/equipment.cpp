@@ -2,10 +2,13 @@
 
 #include <algorithm>
 
+#include "core/json.h"
 #include "device/demo.h"
+#include "device/driver_files.h"
+#include "device/nodes.h"
 #include "guard/paths.h"
 #include "launch/paths.h"
-#include "core/json.h"
+#include "os/log.h"
 
 namespace tranche::node {
 namespace {
@@ -18,13 +21,8 @@ os::Path own_folder() {
   return std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path();
 }
 
-/// Where the distributions, NVIDIA's installer, its GPU Operator and GKE put it.
-Result<os::Path> find_nvml(const Settings& settings) {
-  for (const auto* folder : {"usr/lib/x86_64-linux-gnu/nvidia/current", "usr/lib/x86_64-linux-gnu",
-                             "usr/lib64", "usr/lib", "lib64"}) {
-    auto path = settings.driver_mount / folder / "libnvidia-ml.so.1";
-    if (os::is_present(path)) return path;
-  }
+Result<os::Path> nvml_of(const Settings& settings) {
+  if (auto library = device::find_nvml(settings.driver_mount)) return *library;
   return fail(
       Code::unavailable,
       "there is no NVIDIA driver under {}.\nInstall one, or set the chart's node.driverRoot: "
@@ -32,6 +30,8 @@ Result<os::Path> find_nvml(const Settings& settings) {
       settings.driver_root.native());
 }
 
+/// Each file is under /usr/local/nvidia, and also where any image looks with no setting of its own.
+/// A variable would replace the image's, and a device plugin cannot have `ldconfig` run.
 std::vector<device::Mount> mounts_of(const device::Driver& driver, const Settings& settings) {
   const os::Path inside = launch::driver_folder;
   const auto on_node = [&](const os::Path& path) {
@@ -41,11 +41,17 @@ std::vector<device::Mount> mounts_of(const device::Driver& driver, const Setting
   std::vector<device::Mount> mounts;
   for (const auto& file : driver.files) {
     mounts.push_back({on_node(file.source), inside / file.target, file.writable});
-    // The stand-in's programs look for it there.
-    if (file.target == "lib64") mounts.push_back({on_node(file.source), inside / "lib"});
+    if (file.target.parent_path() != "lib64") continue;
+    // Debian's loader searches the first, and Red Hat's the second.
+    for (const os::Path folder : {"/usr/lib/x86_64-linux-gnu", "/usr/lib64"})
+      mounts.push_back({on_node(file.source), folder / file.target.filename()});
   }
-  for (const auto& program : driver.programs)
-    mounts.push_back({on_node(program), inside / "bin" / program.filename()});
+  for (const auto& program : driver.programs) {
+    for (const auto& folder : {inside / "bin", os::Path("/usr/bin")})
+      mounts.push_back({on_node(program), folder / program.filename()});
+  }
+  for (const auto& manifest : driver.manifests)
+    mounts.push_back({on_node(manifest.source), manifest.target});
   return mounts;
 }
 
@@ -84,16 +90,13 @@ Result<Equipment> Equipment::install(const Settings& settings, const Catalog& ca
     demo.name = settings.name;
     driver = TRY(demo.install(own_folder() / "sim", it.folder_ / "demo"));
   } else {
-    driver.nvml_library = TRY(find_nvml(settings));
+    driver.nvml_library = TRY(nvml_of(settings));
   }
   it.nvml_ = TRY(device::Nvml::open(driver.nvml_library, catalog));
-  if (!settings.demo) {
-    device::find_driver_files(driver, driver.nvml_library);
-    for (const auto* program : {"usr/bin/nvidia-smi", "bin/nvidia-smi"}) {
-      if (const auto path = settings.driver_mount / program; os::is_present(path))
-        driver.programs = {path};
-    }
-  }
+  if (!settings.demo) device::find_driver_files(driver, settings.driver_mount, driver.nvml_library);
+  // Each grant tries again, and fails with the reason.
+  if (const auto made = settings.only_watches ? Result<>() : make_missing_nodes(driver); !made)
+    log::warning("{}", made.error().message);
   it.node_ = it.nvml_.node();
   it.node_.name = settings.name;
   it.node_.simulated = settings.demo.has_value();
@@ -101,7 +104,7 @@ Result<Equipment> Equipment::install(const Settings& settings, const Catalog& ca
 
   auto preload = fmt::format("{}\n", launch::guard_path);
   for (const os::Path library : driver.beneath_guard)
-    preload += fmt::format("{}/lib/{}\n", launch::driver_folder, library.filename().native());
+    preload += fmt::format("{}/lib64/{}\n", launch::driver_folder, library.filename().native());
   TRY(os::replace_file(it.folder_ / preload_name, preload, 0644));
   TRY(os::replace_file(it.folder_ / guard_name, TRY(os::read_file(own_folder() / guard_name)),
                        0755));
@@ -114,6 +117,8 @@ Result<Edits> Equipment::edits_for(const std::vector<Slice>& slices) const {
   // Where NVIDIA's runtime is the default, it would add every card that the image names there.
   Edits edits{
       std::move(injection.device_nodes), driver_mounts_, {}, {{"NVIDIA_VISIBLE_DEVICES", "void"}}};
+  // Triton, under torch.compile, looks for libcuda only in the loader's cache and in variables.
+  edits.variables["TRITON_LIBCUDA_PATH"] = fmt::format("{}/lib64", launch::driver_folder);
   if (!injection.memory_cap) return edits;
   const auto bytes = std::to_string(injection.memory_cap->count);
   const auto cap = folder_ / "caps" / bytes;

@@ -5,12 +5,12 @@
 
 #include "control/health.h"
 #include "control/watch.h"
+#include "core/json.h"
 #include "device/partitioner.h"
 #include "os/clock.h"
 #include "os/log.h"
 #include "scheduler/shape.h"
 #include "store/documents.h"
-#include "core/json.h"
 
 namespace tranche::node {
 namespace {

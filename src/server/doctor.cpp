@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/text.h"
+#include "device/nodes.h"
 #include "os/process.h"
 #include "server/host.h"
 #include "server/vm_doctor.h"
@@ -100,11 +101,11 @@ std::vector<Check> examine_driver(const device::Nvml& nvml) {
   std::vector<Check> checks{{"driver", Status::ok,
                              fmt::format("{} (CUDA {}) with {}", node.driver_version,
                                          node.cuda_version, counted(node.cards.size(), "card"))}};
-  if (branch_of(node.driver_version) < first_branch_to_checkpoint) {
+  if (const auto obstacle = obstacle_to_checkpoints(node, 1)) {
     checks.push_back({"pausing", Status::warning,
-                      fmt::format("this driver cannot move a job off its GPU, so one that is "
-                                  "preempted is ended.\nUpgrade it to {} or later.",
-                                  first_branch_to_checkpoint)});
+                      fmt::format("{}, so such a job is ended when it is preempted.\nUpgrade it to "
+                                  "{} or later.",
+                                  *obstacle, driver_for_pausing)});
   }
   for (const auto& why : nvml.left_out()) {
     checks.push_back({"driver", Status::failed,
@@ -113,6 +114,29 @@ std::vector<Check> examine_driver(const device::Nvml& nvml) {
                                   why)});
   }
   return checks;
+}
+
+Check examine_device_nodes(const device::Driver& driver) {
+  const auto made = device::make_missing_nodes(driver);
+  if (!made) return {"nvidia-uvm", Status::failed, made.error().message};
+  return {"nvidia-uvm", Status::ok, "it is loaded, and has its device node"};
+}
+
+std::optional<Check> examine_video_encoding(const Node& node) {
+  const auto has_encoder = [](const std::string& model) {
+    return std::ranges::none_of(
+        std::array{"nvidia-a30", "nvidia-a100", "nvidia-h100", "nvidia-h200", "nvidia-b200"},
+        [&](const char* without) { return model.starts_with(without); });
+  };
+  const int branch = branch_of(node.driver_version);
+  if (branch < 570 || branch > 580 || node.cards.size() < 2 ||
+      std::ranges::none_of(node.models(), has_encoder))
+    return std::nullopt;
+  return Check{"video", Status::warning,
+               fmt::format("on driver {}, NVENC may fail in a job that has only some of the cards. "
+                           "CUDA is not affected.\nFor encoding, use driver 550, or give the job "
+                           "every card.",
+                           branch)};
 }
 
 std::vector<Check> examine_service(const control::Controller& controller) {
@@ -245,6 +269,7 @@ std::vector<Check> examine_without_server() {
                               : std::vector{Check{"driver", Status::failed, nvml.error().message}};
   auto node = describe_node(nvml ? nvml->node() : Node{.cards = {Card()}}, *config, std::nullopt);
   survey_real_cards(node);
+  if (nvml) checks.push_back(examine_device_nodes({.root = "/"}));
   for (const auto& group : {of_driver, examine_vms(node, device::Driver().sysfs)})
     checks.insert(checks.end(), group.begin(), group.end());
   return checks;

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "control/controller.h"
+#include "device/driver.h"
 #include "device/nvml.h"
 #include "model/check.h"
 #include "server/config.h"
@@ -20,6 +21,12 @@ inline constexpr const char* rootless_notice =
 std::vector<Check> examine_host(const Config& config);
 
 std::vector<Check> examine_driver(const device::Nvml& nvml);
+
+/// It makes those that are missing, if it can.
+Check examine_device_nodes(const device::Driver& driver);
+
+/// Absent unless the driver is one whose NVENC fails for a job that has only some of the cards.
+std::optional<Check> examine_video_encoding(const Node& node);
 
 /// The cards, the guard and the store.
 std::vector<Check> examine_service(const control::Controller& controller);

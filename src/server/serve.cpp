@@ -9,7 +9,9 @@
 
 #include "api/api.h"
 #include "core/text.h"
+#include "device/driver_files.h"
 #include "device/monitor.h"
+#include "device/nodes.h"
 #include "os/clock.h"
 #include "os/log.h"
 #include "os/secrets.h"
@@ -96,7 +98,7 @@ Result<Setup> set_up(const Options& options, http::Server& listener) {
   if (!demo) {
     setup.nvml = TRY(device::Nvml::open(config.nvml_library.value_or(driver.nvml_library),
                                         setup.catalog, Loans::node_before(setup.folder)));
-    device::find_driver_files(driver, setup.nvml.library());
+    device::find_driver_files(driver, "/", absolute(setup.nvml.library()));
   }
   for (const auto& check : examine_host(config)) {
     if (check.status == Check::Status::failed) return fail(Code::unavailable, "{}", check.message);
@@ -121,7 +123,6 @@ Result<Setup> set_up(const Options& options, http::Server& listener) {
   }
   driver.minor_of = std::bind_front(&device::Nvml::minor_of, setup.nvml);
   setup.partitioners = TRY(partitioners_for(setup.nvml, driver, config, demo, setup.catalog));
-  device::make_missing_nodes(driver);
   setup.sandbox.tools = TRY(find_tools(config));
   setup.sandbox.cgroups = TRY(find_cgroups());
   setup.sandbox.node = describe_node(setup.nvml.node(), config, demo);
@@ -165,12 +166,22 @@ Result<runtime::Launcher> launcher_for_probe(const Setup& setup, const runtime::
 
 std::vector<Check> examine(const Setup& setup, control::Service& service) {
   std::vector<Check> checks;
-  for (const auto& group : {examine_driver(setup.nvml),
-                            service.read(examine_service),
-                            examine_host(setup.config),
-                            {examine_state_folder(setup.folder)}}) {
+  for (const auto& group :
+       {examine_driver(setup.nvml),
+        service.read(examine_service),
+        examine_host(setup.config),
+        {examine_device_nodes(setup.sandbox.driver), examine_state_folder(setup.folder)}}) {
     checks.insert(checks.end(), group.begin(), group.end());
   }
+  return checks;
+}
+
+/// With what matters only to some servers, and so is not logged at each start.
+std::vector<Check> examine_all(const Setup& setup, control::Service& service) {
+  const auto& node = setup.sandbox.node;
+  auto checks = examine(setup, service);
+  if (auto encoding = examine_video_encoding(node)) checks.push_back(std::move(*encoding));
+  std::ranges::move(examine_vms(node, setup.sandbox.driver.sysfs), std::back_inserter(checks));
   return checks;
 }
 
@@ -264,9 +275,7 @@ Result<> lead(Setup& setup, const os::Signals& signals, http::Server& listener,
   backend.examine = [&](bool thorough) {
     if (thorough) proof.prove_again();
     monitor.refresh();
-    auto checks = examine(setup, service);
-    std::ranges::move(examine_vms(node, setup.sandbox.driver.sysfs), std::back_inserter(checks));
-    return checks;
+    return examine_all(setup, service);
   };
   open(api::make_handler(backend));
   announce(setup, service);

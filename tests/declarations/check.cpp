@@ -12,6 +12,7 @@
 
 #include "device/nvml_api.h"
 #include "probe/cuda_api.h"
+#include "simdriver/nvml_tools.h"
 
 namespace {
 
@@ -65,6 +66,8 @@ void check_nvml() {
   using namespace tranche::nvml;
   TRANCHE_NVML_CALLS(CALL)
   TRANCHE_NVML_NEWER_CALLS(CALL)
+  TRANCHE_NVML_TOOL_CALLS(CALL)
+  TRANCHE_NVML_UNSUPPORTED_CALLS(CALL)
   VALUE(success, NVML_SUCCESS);
   VALUE(uninitialized, NVML_ERROR_UNINITIALIZED);
   VALUE(invalid_argument, NVML_ERROR_INVALID_ARGUMENT);
@@ -159,6 +162,7 @@ void check_cuda() {
   VALUE(invalid_value, CUDA_ERROR_INVALID_VALUE);
   VALUE(out_of_memory, CUDA_ERROR_OUT_OF_MEMORY);
   VALUE(device_unavailable, CUDA_ERROR_DEVICE_UNAVAILABLE);
+  VALUE(unknown_error, CUDA_ERROR_UNKNOWN);
   VALUE(no_device, CUDA_ERROR_NO_DEVICE);
   VALUE(invalid_device, CUDA_ERROR_INVALID_DEVICE);
   VALUE(invalid_context, CUDA_ERROR_INVALID_CONTEXT);

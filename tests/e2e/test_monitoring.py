@@ -21,7 +21,7 @@ model = "nvidia-a100-40gb"
 mig = "auto"
 """
 SHARE = ("--gpu-model", "h100-80gb", "--gpu-memory", "20GiB")
-ESCAPING = r"ln -s $(command -v gpu-work) $(printf '\033[2Jx'); exec ./*2Jx 2GiB 1h"
+ESCAPING = r"ln -s /run/tranche/*/libexec/gpu-work $(printf '\033[2Jx'); exec ./*2Jx 2GiB 1h"
 
 
 @pytest.fixture
