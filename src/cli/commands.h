@@ -58,7 +58,6 @@ Result<int> wait_for_jobs(Session& session, const Selection& selection);
 Result<int> cancel_jobs(Session& session, const Selection& selection, bool now);
 
 Result<int> show_status(Session& session);
-Result<int> examine(Session& session);
 
 Result<int> create_project(Session& session, const ProjectOptions& options);
 Result<int> set_project(Session& session, const ProjectOptions& options);

@@ -85,6 +85,7 @@ Verb advise_verb();
 Verb check_verb();
 Noun image_noun();
 Noun access_key_noun();
+Verb doctor_verb();
 Verb top_verb();
 Verb console_verb();
 Verb import_verb();

@@ -11,38 +11,40 @@ import os
 import subprocess
 import sys
 import time
+from collections.abc import Callable
+from contextlib import suppress
 from ctypes import byref, c_size_t, c_uint64, c_void_p
 
 MIB = 1 << 20
 STEP = 256 * MIB
-kept = []
+kept: list[object] = []
 
 
 class Cuda:
-    def __init__(self):
+    def __init__(self) -> None:
         self.library = ctypes.CDLL("libcuda.so.1")
         context = c_void_p()
         self.cuInit(0)
         self.cuDevicePrimaryCtxRetain(byref(context), 0)
         self.cuCtxSetCurrent(context)
 
-    def __getattr__(self, name):
-        def call(*arguments):
+    def __getattr__(self, name: str) -> Callable[..., None]:
+        def call(*arguments: object) -> None:
             if status := getattr(self.library, name)(*arguments):
                 raise RuntimeError(f"{name}: {'out of memory' if status == 2 else status}")
 
         return call
 
-    def allocate(self, size=STEP):
+    def allocate(self, size: int = STEP) -> None:
         self.cuMemAlloc_v2(byref(c_uint64()), c_size_t(size))
 
-    def free_and_total(self):
+    def free_and_total(self) -> tuple[int, int]:
         free, total = c_size_t(), c_size_t()
         self.cuMemGetInfo_v2(byref(free), byref(total))
         return free.value, total.value
 
 
-def in_steps(take, steps=40, already=0):
+def in_steps(take: Callable[[], object], steps: int = 40, already: int = 0) -> None:
     try:
         for step in range(1, steps + 1):
             kept.append(take())
@@ -51,38 +53,46 @@ def in_steps(take, steps=40, already=0):
         time.sleep(0.5)  # So that the peak is seen from outside.
 
 
-def plain():
+def plain() -> None:
     in_steps(Cuda().allocate)
 
 
-def hold():
+def stay_full() -> None:
+    with suppress(RuntimeError):
+        plain()
+    print("full now", flush=True)
+    time.sleep(600)
+
+
+def hold() -> None:
     cuda = Cuda()
     cuda.allocate(6 * STEP)
     print(flush=True)
     sys.stdin.read()
 
 
-def two_processes():
+def two_processes() -> None:
     command = [sys.executable, __file__, "hold"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other:
+        assert other.stdout
         other.stdout.readline()
         in_steps(Cuda().allocate, already=6 * STEP // MIB)
 
 
-def no_environment():
+def no_environment() -> None:
     # What `env -i` leaves, but for the place of a driver that is outside the loader's own list.
     drivers = {"LD_LIBRARY_PATH": os.environ.get("LD_LIBRARY_PATH", "")}
     os.execve(sys.executable, [sys.executable, __file__, "plain"], drivers)
 
 
-def torch_with(settings, graphs=False):
+def torch_with(settings: str, graphs: bool = False) -> None:
     os.environ["PYTORCH_CUDA_ALLOC_CONF"] = settings
     import torch
 
-    def take():
+    def take() -> object:
         return torch.ones(STEP, dtype=torch.uint8, device="cuda")
 
-    def take_in_a_graph():
+    def take_in_a_graph() -> object:
         graph = torch.cuda.CUDAGraph()
         with torch.cuda.graph(graph):
             tensor = take()
@@ -94,35 +104,35 @@ def torch_with(settings, graphs=False):
     in_steps(take_in_a_graph if graphs else take)
 
 
-def jax_with(allocator):
+def jax_with(allocator: str) -> None:
     os.environ["XLA_PYTHON_CLIENT_ALLOCATOR"] = allocator
     import jax.numpy
 
     in_steps(lambda: jax.numpy.ones(STEP, "uint8").block_until_ready())
 
 
-def cupy_arrays():
+def cupy_arrays() -> None:
     import cupy
 
     in_steps(lambda: cupy.ones(STEP, "uint8"))
 
 
-def pool():
+def pool() -> None:
     cuda, handle = Cuda(), c_void_p()
     # CUmemPoolProps: pinned, no handle types, on device 0.
     cuda.cuMemPoolCreate(byref(handle), (ctypes.c_int * 22)(1, 0, 1, 0))
 
-    def take():
+    def take() -> None:
         cuda.cuMemAllocFromPoolAsync(byref(c_uint64()), c_size_t(STEP), handle, None)
         cuda.cuCtxSynchronize()
 
     in_steps(take)
 
 
-def released_handles():
+def released_handles() -> None:
     cuda, size, zero = Cuda(), c_size_t(STEP), c_uint64()
 
-    def take():
+    def take() -> None:
         handle, address = c_uint64(), c_uint64()
         # CUmemAllocationProp, as for the pool.
         cuda.cuMemCreate(byref(handle), size, (ctypes.c_int * 8)(1, 0, 1, 0), zero)
@@ -133,19 +143,20 @@ def released_handles():
     in_steps(take)
 
 
-def arrays():
+def arrays() -> None:
     cuda = Cuda()
     # CUDA_ARRAY_DESCRIPTOR: 8192 by 8192, of floats (0x20), in one channel.
     shape = (c_uint64 * 3)(8192, 8192, 0x20 | 1 << 32)
     in_steps(lambda: cuda.cuArrayCreate_v2(byref(c_void_p()), shape))
 
 
-def stacks():
+def stacks() -> None:
     cuda = Cuda()
-    in_steps(lambda: cuda.cuCtxSetLimit(0, c_size_t(32 * 1024)), steps=1)
+    # For each thread that can be resident, which on a T4 comes to 5 GiB.
+    in_steps(lambda: cuda.cuCtxSetLimit(0, c_size_t(128 * 1024)), steps=1)
 
 
-def managed():
+def managed() -> None:
     cuda, address, size = Cuda(), c_uint64(), c_size_t(6144 * MIB)
     cuda.cuMemAllocManaged(byref(address), size, 1)
     if hasattr(cuda.library, "cuMemPrefetchAsync"):
@@ -153,7 +164,7 @@ def managed():
     time.sleep(10)
 
 
-def through_nvml():
+def through_nvml() -> None:
     """What nvitop would show."""
     import pynvml
 
@@ -166,11 +177,12 @@ def through_nvml():
             print("own", process.usedGpuMemory // MIB)
 
 
-PROGRAMS = {
+PROGRAMS: dict[str, Callable[[], None]] = {
     "total": lambda: print("total", Cuda().free_and_total()[1] // MIB),
     "plain": plain,
     "nvml": through_nvml,
     "hold": hold,
+    "stay-full": stay_full,
     "two-processes": two_processes,
     "env-i": no_environment,
     "torch": lambda: torch_with(""),

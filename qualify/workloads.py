@@ -15,6 +15,7 @@ import os
 import socket
 import sys
 import time
+from collections.abc import Callable, Iterator
 
 from programs import MIB, Cuda
 
@@ -22,11 +23,16 @@ STEPS = 3000
 NOTEBOOK = ("127.0.0.1", 8888)
 
 
-def simulated_batch(kernels):
+def say(line: str) -> None:
+    """In one write, since two processes may share the log."""
+    os.write(1, f"{line}\n".encode())
+
+
+def simulated_batch(kernels: int) -> Callable[[], None]:
     cuda = Cuda()
     cuda.allocate(2048 * MIB)
 
-    def batch():
+    def batch() -> None:
         for _ in range(kernels):
             cuda.cuLaunchKernel(None, 400, 1, 1, 1, 1, 1, 0, None, None, None)
         cuda.cuCtxSynchronize()
@@ -34,14 +40,14 @@ def simulated_batch(kernels):
     return batch
 
 
-def torch_batch(kind):
+def torch_batch(kind: str) -> Callable[[], None]:
     import torch
 
     values = torch.rand(1 << 28, device="cuda")
     matrix = torch.rand(4096, 4096, device="cuda", dtype=torch.float16)
     product = torch.empty_like(matrix)
 
-    def queue():
+    def queue() -> None:
         # A few short kernels, or a queue that is far deeper than any hold is long.
         if kind == "kernels":
             for _ in range(10):
@@ -56,25 +62,25 @@ def torch_batch(kind):
         with torch.cuda.graph(graph):
             queue()
 
-    def batch():
+    def batch() -> None:
         graph.replay() if kind == "graphs" else queue()
         torch.cuda.synchronize()
 
     return batch
 
 
-def work(kind, demo):
+def work(kind: str, demo: bool) -> None:
     batch = simulated_batch(10 if kind == "kernels" else 500) if demo else torch_batch(kind)
-    done, next_report = 0, 0
+    done, next_report = 0, 0.0
     while True:
         batch()
         done += 1
         if (now := time.monotonic()) >= next_report:
-            print("done", done, now, flush=True)
+            say(f"done {done} {now}")
             next_report = now + 0.1
 
 
-def train_with_torch():
+def train_with_torch() -> Iterator[int]:
     os.environ["CUBLAS_WORKSPACE_CONFIG"] = ":4096:8"
     import torch
 
@@ -82,7 +88,7 @@ def train_with_torch():
     torch.manual_seed(0)
     layers = [
         part
-        for _ in range(8)
+        for _ in range(2)
         for part in (torch.nn.Linear(4096, 4096), torch.nn.Dropout(0.1), torch.nn.GELU())
     ]
     model = torch.nn.Sequential(*layers).cuda()
@@ -92,20 +98,22 @@ def train_with_torch():
         optimizer.zero_grad()
         (model(inputs) - inputs).square().mean().backward()
         optimizer.step()
+        # The model suits a small card, so a large one must not finish before it is paused.
+        time.sleep(0.003)
         yield step
     weights = b"".join(each.detach().cpu().numpy().tobytes() for each in model.parameters())
-    print("weights", hashlib.sha256(weights).hexdigest())
+    say(f"weights {hashlib.sha256(weights).hexdigest()}")
 
 
-def train_on_the_stand_in():
+def train_on_the_stand_in() -> Iterator[int]:
     batch = simulated_batch(5)
     for step in range(STEPS):
         batch()
         yield step
-    print("weights none")
+    say("weights none")
 
 
-def notebook(demo):
+def notebook(demo: bool) -> None:
     if demo:
         Cuda().allocate()
     else:
@@ -118,12 +126,12 @@ def notebook(demo):
                 caller.sendall(b"none" if demo else b"%d" % values.sum().item())
 
 
-def main(name, *flags):
+def main(name: str, *flags: str) -> None:
     demo = "--demo" in flags
     if name == "train":
         for step in train_on_the_stand_in() if demo else train_with_torch():
             if step % 50 == 0:
-                print("step", step, os.getpid(), flush=True)
+                say(f"step {step} {os.getpid()}")
     elif name == "notebook":
         notebook(demo)
     elif name == "ask":
