@@ -1,4 +1,4 @@
-add_executable(init command.cpp hosted.cpp instance.cpp main.cpp output.cpp
+add_executable(init account.cpp command.cpp hosted.cpp instance.cpp main.cpp output.cpp
   streams.cpp supervise.cpp)
 target_link_libraries(init PRIVATE launch)
 tranche_batch(init standard_headers 40)

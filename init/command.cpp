@@ -12,6 +12,7 @@
 #include <thread>
 
 #include "core/text.h"
+#include "init/account.h"
 #include "launch/paths.h"
 #include "os/files.h"
 #include "os/process.h"
@@ -38,6 +39,30 @@ int place_descriptors(const std::vector<Placement>& placements) {
   return report_fd;
 }
 
+void adopt_limits(const launch::Context& context, const launch::Plan& plan) {
+  for (const auto& wanted : context.limits) {
+    const auto resource = static_cast<__rlimit_resource_t>(wanted.resource);
+    rlimit limit{};
+    if ((resource == RLIMIT_MEMLOCK && plan.locks_memory) || getrlimit(resource, &limit) != 0)
+      continue;
+    limit.rlim_max = std::min<rlim_t>(limit.rlim_max, wanted.hard);
+    limit.rlim_cur = std::min<rlim_t>(limit.rlim_max, wanted.soft);
+    setrlimit(resource, &limit);
+  }
+}
+
+/// Returns the plan with that user's variables, under any that the image sets.
+Result<launch::Plan> become_images_user(launch::Plan plan) {
+  if (plan.user.empty()) return plan;
+  const auto account = TRY(account_named(plan.user));
+  // Both are `init`'s own pipes or terminals, and programs open them again as /dev/stdout.
+  for (const int output : {STDOUT_FILENO, STDERR_FILENO})
+    std::ignore = fchown(output, account.uid, static_cast<gid_t>(-1));
+  TRY(become(account));
+  plan.variables.insert(plan.variables.begin(), account.variables.begin(), account.variables.end());
+  return plan;
+}
+
 void adopt_settings(const launch::Context& context) {
   umask(context.umask);
   setpriority(PRIO_PROCESS, 0, context.niceness);
@@ -45,14 +70,6 @@ void adopt_settings(const launch::Context& context) {
     cpu_set_t allowed{};
     for (const auto cpu : context.cpus) CPU_SET(cpu, &allowed);
     sched_setaffinity(0, sizeof allowed, &allowed);
-  }
-  for (const auto& wanted : context.limits) {
-    const auto resource = static_cast<__rlimit_resource_t>(wanted.resource);
-    rlimit limit{};
-    if (getrlimit(resource, &limit) != 0) continue;
-    limit.rlim_max = std::min<rlim_t>(limit.rlim_max, wanted.hard);
-    limit.rlim_cur = std::min<rlim_t>(limit.rlim_max, wanted.soft);
-    setrlimit(resource, &limit);
   }
   for (int number = 1; number < NSIG; ++number) {
     const bool ignored = std::ranges::count(context.ignored_signals, number) > 0;
@@ -86,10 +103,17 @@ bool exists(const std::string& program) {
             os::cannot("enter {} in the sandbox", context.directory).value().message +
                 ".\nCheck that it exists, and that the server's sandbox.trees takes it in.");
   }
-  const auto environment = launch::environment_for(context, plan);
+  auto as_user = become_images_user(plan);
+  if (!as_user) give_up(report_fd, launch::own_failure_status, as_user.error().message);
+  // A caller under `taskset` has left the job fewer CPUs than it was granted.
+  if (const auto allowed = std::ssize(context.cpus);
+      allowed > 0 && allowed < sysconf(_SC_NPROCESSORS_ONLN))
+    as_user->threads = std::min(plan.threads, static_cast<int>(allowed));
+  const auto environment = launch::environment_for(context, *as_user);
   auto variables = os::c_strings(environment);
   const auto arguments = os::c_strings(context.command);
   adopt_settings(context);
+  adopt_limits(context, plan);
   // Set first, so that the search uses the caller's PATH.
   environ = variables.data();
   const auto& program = context.command.front();

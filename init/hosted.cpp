@@ -10,7 +10,7 @@
 namespace tranche::init {
 namespace {
 
-Result<int> become(const std::vector<std::string>& arguments) {
+Result<int> execute(const std::vector<std::string>& arguments) {
   execv(arguments.front().c_str(), os::c_strings(arguments).data());
   return os::cannot("run {}", arguments.front());
 }
@@ -60,7 +60,7 @@ Result<int> become_hosted(std::vector<std::string> arguments) {
   arguments.insert(arguments.begin(),
                    {launch::host_loader, "--library-path",
                     fmt::format("{}/lib64:{}", launch::driver_folder, launch::host_libraries)});
-  return become(arguments);
+  return execute(arguments);
 }
 
 Result<int> become_sshd(const launch::Plan& plan, const std::string& more_keys) {
@@ -95,7 +95,7 @@ Result<int> become_sshd(const launch::Plan& plan, const std::string& more_keys) 
   std::vector<std::string> arguments{has_its_own ? usual : of_host.native(), "-i", "-e", "-f",
                                      stem + ".config"};
   return plan.in_container && !has_its_own ? become_hosted(std::move(arguments))
-                                           : become(arguments);
+                                           : execute(arguments);
 }
 
 }  // namespace tranche::init

@@ -36,12 +36,22 @@ Result<> appear_as(std::uint32_t uid, std::uint32_t gid) {
 }
 
 Result<launch::Context> read_context(const launch::Plan& plan) {
-  if (!os::is_present(launch::context_path)) return plan.fallback;
-  auto context = launch::decode_context(TRY(os::read_file(launch::context_path)));
-  if (context.command.empty()) {
-    return fail(Code::internal, "the job's saved environment is empty.\nSubmit it again.");
+  auto context = plan.fallback;
+  if (os::is_present(launch::context_path)) {
+    auto saved = launch::decode_context(TRY(os::read_file(launch::context_path)));
+    if (saved.directory.empty()) {
+      return fail(Code::internal, "the job's saved environment is empty.\nSubmit it again.");
+    }
+    if (plan.in_container) saved.directory = context.directory;
+    if (plan.is_instance) {
+      // Its command and its home are its own, and can be changed.
+      context.environment = std::move(saved.environment);
+      context.umask = saved.umask;
+    } else {
+      context = std::move(saved);
+    }
   }
-  if (plan.in_container) context.directory = plan.fallback.directory;
+  context.command.insert(context.command.begin(), plan.entrypoint.begin(), plan.entrypoint.end());
   return context;
 }
 

@@ -191,7 +191,8 @@ Result<Model> describe(ModelFiles& files, const std::string& file) {
   if (config && config->model && !config->is_quantised) return *config->model;
 
   // Only a config that has the usual name speaks for the weights beside it.
-  const auto weights = file.empty() || file == "config.json" ? TRY(weight_files_in(files)) : Names{};
+  const auto weights =
+      file.empty() || file == "config.json" ? TRY(weight_files_in(files)) : Names{};
   if (!weights.empty()) {
     const bool is_gguf = ends_in(weights.front(), ".gguf");
     return model_of(TRY(tensors_of(files, weights)), is_gguf, is_gguf ? std::nullopt : config);

@@ -1,4 +1,5 @@
 #include "advisor/view.h"
+
 #include "core/json.h"
 
 namespace tranche::advisor {

@@ -9,7 +9,8 @@ namespace {
 
 using control::Controller;
 
-Result<http::Response> present_department(const Call& call, const std::string& name, unsigned status = 200) {
+Result<http::Response> present_department(const Call& call, const std::string& name,
+                                          unsigned status = 200) {
   return call.read([&](const Controller& controller) -> Result<http::Response> {
     const auto& department = *TRY(control::department_named(controller.state(), name));
     auto view = department_view(department, controller);

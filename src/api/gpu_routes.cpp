@@ -43,8 +43,8 @@ Result<Json> view_in(const Call& call, const State& state, const std::string& id
   return gpu_view(TRY(control::find_gpu(call.caller, state, id)), state, call.backend->simulated());
 }
 
-Result<http::Response> change_gpu(const Call& call,
-                              const std::function<Result<>(Draft&, const std::string&)>& command) {
+Result<http::Response> change_gpu(
+    const Call& call, const std::function<Result<>(Draft&, const std::string&)>& command) {
   return json_response(
       TRY(control::carry_out(*call.backend->service, call.deed, [&](Draft& draft) -> Result<Json> {
         TRY(command(draft, call.names.at(0)));
@@ -132,9 +132,8 @@ Result<http::Response> read_catalog(const Call& call) {
 }  // namespace
 
 std::vector<Route> gpu_routes() {
-  return {{"allocateGpu", allocate}, {"listGpus", list_gpus},
-          {"getGpu", get_gpu},           {"updateGpu", update_gpu},
-          {"attachGpu", attach},     {"detachGpu", detach},
+  return {{"allocateGpu", allocate}, {"listGpus", list_gpus},         {"getGpu", get_gpu},
+          {"updateGpu", update_gpu}, {"attachGpu", attach},           {"detachGpu", detach},
           {"releaseGpu", release},   {"readGpuCatalog", read_catalog}};
 }
 

@@ -30,7 +30,11 @@ void add_enclosure(Json& view, const Instance& instance) {
                {"local_disks", enclosure.local_disks.size()},
                {"ports", Json::array()},
                {"volumes", Json::array()},
+               {"env_names", Json::array()},
                {"snapshots", Json::array()}});
+  // Their values may be secrets, and all of a project's members see an instance.
+  for (const auto& each : enclosure.variables)
+    view["env_names"].push_back(each.substr(0, each.find('=')));
   view["ssh_user"] = instance.user;
   if (enclosure.stands_in) view["ssh_user"] = std::to_string(enclosure.first_id);
   if (enclosure.image) view["ssh_user"] = "root";
@@ -127,7 +131,8 @@ Json instance_view(const Instance& instance, const Controller& controller) {
   return view;
 }
 
-Result<http::Response> present_instance(const Call& call, const std::string& name, unsigned status = 200) {
+Result<http::Response> present_instance(const Call& call, const std::string& name,
+                                        unsigned status = 200) {
   return call.read([&](const Controller& controller) -> Result<http::Response> {
     const auto instance = TRY(control::find_instance(call.caller, controller.state(), name));
     auto view = instance_view(instance, controller);
@@ -143,8 +148,8 @@ Result<http::Response> present_instance(const Call& call, const std::string& nam
 }
 
 /// `command` is given a draft and the id of the instance in the path.
-Result<http::Response> change_instance(const Call& call,
-                              const std::function<Result<>(Draft&, const std::string&)>& command) {
+Result<http::Response> change_instance(
+    const Call& call, const std::function<Result<>(Draft&, const std::string&)>& command) {
   return present_instance(
       call, TRY(control::carry_out(
                 *call.backend->service, call.deed, [&](Draft& draft) -> Result<std::string> {

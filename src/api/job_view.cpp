@@ -70,6 +70,12 @@ void add_history(Json& view, const Job& job) {
   }
 }
 
+std::vector<std::string> whole_command_of(const Job& job) {
+  auto words = job.entrypoint();
+  words.insert(words.end(), job.command.begin(), job.command.end());
+  return words;
+}
+
 void add_sweep(Json& view, const Job& job) {
   view["output"] = text_or_null(job.output);
   view["array"] = or_null(job.task, [](const ArrayTask& task) {
@@ -144,7 +150,7 @@ Json job_view(const Job& job, const control::Controller& controller, Time now) {
             {"reason", standing.reason},
             {"message", uneventful ? Json() : Json(standing.message)},
             {"exit_code", job.outcome ? or_null(job.outcome->exit_code) : Json()},
-            {"command", job.command},
+            {"command", whole_command_of(job)},
             {"directory", job.directory},
             {"image", job.enclosure ? or_null(job.enclosure->image, &Image::reference) : Json()},
             {"instance", text_or_null(std::string(job.instance()))},

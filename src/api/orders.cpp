@@ -6,6 +6,7 @@
 #include "control/access.h"
 #include "control/enclosures.h"
 #include "control/images.h"
+#include "control/job_commands.h"
 #include "core/text.h"
 #include "model/image_reference.h"
 #include "runtime/mounts.h"
@@ -130,6 +131,26 @@ bool all_are_linked(const Node& node, const std::string& model) {
 
 }  // namespace
 
+Result<UnixIdentity> identity_in(const Call& call) {
+  return call.read([&](const Controller& controller) {
+    return control::identity_of(call.caller, controller.node());
+  });
+}
+
+Result<> check_has_contexts(const Call& call) {
+  if (!call.backend->is_cluster()) return {};
+  return control::only_on_one_server("work that inherits its caller's terminal or environment",
+                                     "Submit it over the network, with a token.");
+}
+
+Result<std::string> context_in(const Call& call) {
+  auto context = call.body.value("context", "");
+  if (context.empty() && !call.body.value("attached", false)) return context;
+  TRY(check_has_contexts(call));
+  if (call.backend->spool->owns_context(TRY(identity_in(call)).uid, context)) return context;
+  return fail(Code::invalid_argument, "you have no such context.\nMake one: POST /v1/contexts");
+}
+
 Failure refuse_entry(const Call& call, const Job& job) {
   const auto pod = call.backend->pod_of(job);
   return control::only_on_one_server(
@@ -240,6 +261,8 @@ Result<control::InstanceOrder> instance_order_in(const Call& call) {
   instance.size = TRY(size_named(call, body.value("size", default_size)));
   instance.dedicated = body.value("dedicated", false);
   instance.enclosure = TRY(enclosure_in(call, Work::instance));
+  instance.enclosure.variables = body.value("env", Texts{});
+  if (!instance.has_image()) instance.context = TRY(context_in(call));
   if (instance.home.starts_with('/') && printable(instance.home) == instance.home) return order;
   return fail(Code::invalid_argument, "\"{}\" cannot be a home.\nSet HOME to an absolute path.",
               printable(instance.home));
@@ -251,6 +274,8 @@ Result<control::InstanceEdit> instance_edit_in(const Call& call) {
   if (body.contains("publish")) edit.ports = TRY(ports_in(body));
   if (body.contains("volumes")) edit.volumes = TRY(volumes_in(call));
   if (body.contains("ssh_keys")) edit.ssh_keys = TRY(ssh_keys_in(body));
+  edit.command = optional_at<Texts>(body, "command");
+  edit.variables = optional_at<Texts>(body, "env");
   return edit;
 }
 

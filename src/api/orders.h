@@ -38,4 +38,10 @@ Result<control::GpuOrder> gpu_order_in(const Call& call);
 /// For `exec` and `ssh` on a cluster.
 Failure refuse_entry(const Call& call, const Job& job);
 
+/// The caller as a user of the server.
+Result<UnixIdentity> identity_in(const Call& call);
+Result<> check_has_contexts(const Call& call);
+/// The id of the caller's context that the body names. Empty if it names none, and needs none.
+Result<std::string> context_in(const Call& call);
+
 }  // namespace tranche::api

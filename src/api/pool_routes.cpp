@@ -135,15 +135,16 @@ Result<http::Response> create_pool(const Call& call) {
 Result<http::Response> update_pool(const Call& call) {
   const auto edit = TRY(edit_in(call));
   return present_pool(call, TRY(call.commit([&](const Controller& controller, Time /*now*/) {
-                   return control::edit_pool(call.caller, call.names.at(0), edit,
-                                             context_of(call, controller));
-                 })));
+                        return control::edit_pool(call.caller, call.names.at(0), edit,
+                                                  context_of(call, controller));
+                      })));
 }
 
 Result<http::Response> delete_pool(const Call& call) {
   return present_pool(call, TRY(call.commit([&](const Controller& controller, Time /*now*/) {
-                   return control::delete_pool(call.caller, call.names.at(0), controller.state());
-                 })));
+                        return control::delete_pool(call.caller, call.names.at(0),
+                                                    controller.state());
+                      })));
 }
 
 }  // namespace

@@ -21,7 +21,8 @@ Member member_named(const std::string& name) {
   return account ? Member{account->name, account->uid} : Member{name, std::nullopt};
 }
 
-Result<http::Response> present_project(const Call& call, const std::string& name, unsigned status = 200) {
+Result<http::Response> present_project(const Call& call, const std::string& name,
+                                       unsigned status = 200) {
   return call.read([&](const Controller& controller) -> Result<http::Response> {
     const auto* project = TRY(control::project_for(call.caller, controller.state(), name));
     Json view;

@@ -32,17 +32,8 @@ Result<> check_model_exists(const Request& request, const Catalog& catalog, cons
   return {};
 }
 
-Result<UnixIdentity> identity_in(const Call& call) {
-  return call.read([&](const Controller& controller) {
-    return control::identity_of(call.caller, controller.node());
-  });
-}
-
 Result<http::Response> create_context(const Call& call) {
-  if (call.backend->is_cluster()) {
-    return control::only_on_one_server("a job that inherits its caller's terminal",
-                                       "Submit it over the network, with a token.");
-  }
+  TRY(check_has_contexts(call));
   if (!call.on_socket) {
     return fail(Code::permission_denied,
                 "a context is a file on the server.\nUse the Unix socket, or submit without one.");
@@ -72,9 +63,13 @@ Result<std::vector<Dependency>> dependencies_in(const Call& call, const Controll
 
 /// The job as far as its container goes, if it is to have one.
 Result<Job> enclosed(const Call& call, Job job) {
-  if (!call.body.contains("image") && !call.body.contains("volumes") && !call.body.contains("disk"))
+  const auto& body = call.body;
+  const bool asks_for_entrypoint = body.value("entrypoint", false);
+  if (!body.contains("image") && !body.contains("volumes") && !body.contains("disk") &&
+      !asks_for_entrypoint)
     return job;
   auto& enclosure = job.enclosure.emplace(TRY(enclosure_in(call, Work::job)));
+  enclosure.uses_entrypoint = asks_for_entrypoint || (enclosure.image && job.command.empty());
   const auto find_owner = [&](control::Draft& draft) {
     return control::owner_for(call.caller, draft);
   };
@@ -97,7 +92,7 @@ Result<control::Submission> submission_in(const Call& call, const std::string& c
   const auto callers = body.value("caller_directory", "");
   control::Submission submission{
       .job = {.name = body.value("name", ""),
-              .command = body["command"],
+              .command = body.value("command", std::vector<std::string>()),
               .directory = body.value(
                   "directory", call.backend->is_cluster() && !callers.empty() ? callers : home),
               .home = home,
@@ -134,12 +129,7 @@ Result<std::vector<Job>> submit(const Call& call, const std::string& context) {
 }
 
 Result<http::Response> create_job(const Call& call) {
-  const auto context = call.body.value("context", "");
-  const bool needs_context = !context.empty() || call.body.value("attached", false);
-  if (needs_context && call.backend->is_cluster()) return create_context(call);
-  if (needs_context && !call.backend->spool->owns_context(TRY(identity_in(call)).uid, context)) {
-    return fail(Code::invalid_argument, "you have no such context.\nMake one: POST /v1/contexts");
-  }
+  const auto context = TRY(context_in(call));
   const auto jobs = submit(call, context);
   if (jobs)
     return present_job(call, Found{jobs->front(), jobs->front().task.has_value()}.id(), 201);

@@ -54,9 +54,8 @@ class CommandLine {
     add_commands_on_many_jobs();
     for (const auto& verb : pause_verbs()) add_verb(app_, verb);
     add(app_, "status", "Show the cards, who is on them, and your projects", show_status);
-    add(app_, "doctor", "Check this machine and its server, and say what to change", examine);
-    for (const auto& verb :
-         {top_verb(), console_verb(), sizes_verb(), estimate_verb(), advise_verb(), check_verb()})
+    for (const auto& verb : {doctor_verb(), top_verb(), console_verb(), sizes_verb(),
+                             estimate_verb(), advise_verb(), check_verb()})
       add_verb(app_, verb);
     for (const auto& noun : {instance_noun(), gpu_noun(), image_noun()}) add_noun(noun);
     for (const auto& noun : administration_nouns()) add_noun(noun);
@@ -88,7 +87,8 @@ class CommandLine {
     const auto has = [&](const char* word) {
       return std::find(arguments.begin(), dashes, word) != dashes;
     };
-    if (has("run") || has("exec") || (has("instance") && (has("create") || has("ssh")))) {
+    if (has("run") || has("exec") ||
+        (has("instance") && (has("create") || has("set") || has("ssh")))) {
       after_dashes_.assign(dashes, arguments.end());
       arguments.erase(dashes, arguments.end());
     }
@@ -188,7 +188,8 @@ class CommandLine {
       ids_ = run.remaining();
       if (!ids_.empty() && ids_.front().starts_with('-'))
         throw CLI::ValidationError(unknown_run_flag(ids_.front()));
-      if (words().empty()) throw CLI::ValidationError("there is no command to run");
+      if (words().empty() && run.count("--image") == 0)
+        throw CLI::ValidationError("there is no command to run");
     });
   }
 

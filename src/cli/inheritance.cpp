@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sched.h>
+#include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
@@ -63,6 +64,17 @@ Result<launch::Context> moved_to(const std::string& folder, launch::Context cont
     if (entry.starts_with("PWD=")) entry = "PWD=" + context.directory;
   }
   return context;
+}
+
+Result<StagedContext> stage_context(Session& session, const launch::Context& context,
+                                    bool durably) {
+  const auto staged = TRY(session.call("POST", {{"contexts"}}));
+  auto file = TRY(os::open_file(staged.at("path").get<std::string>(), O_WRONLY | O_NOFOLLOW));
+  if (flock(file.get(), LOCK_EX) != 0 || !os::write_all(file.get(), encode(context)) ||
+      (durably && fsync(file.get()) != 0)) {
+    return os::cannot("save your environment on the server's disk");
+  }
+  return StagedContext{staged.at("id"), std::move(file)};
 }
 
 std::vector<int> inherited_descriptors() {

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "cli/session.h"
 #include "core/result.h"
 #include "launch/context.h"
 
@@ -15,6 +16,15 @@ Result<launch::Context> inherited_context(std::vector<std::string> command);
 
 /// As it would be after `cd`.
 Result<launch::Context> moved_to(const std::string& folder, launch::Context context);
+
+struct StagedContext {
+  std::string id;
+  /// Locked for as long as it is open.
+  os::Fd file;
+};
+
+/// Saves it where `init` will find it, and the server never reads it.
+Result<StagedContext> stage_context(Session& session, const launch::Context& context, bool durably);
 
 /// 0, 1 and 2, and any others that a command would get, such as those of `<(…)`.
 std::vector<int> inherited_descriptors();

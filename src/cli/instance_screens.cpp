@@ -2,8 +2,8 @@
 
 #include "cli/print.h"
 #include "cli/screens.h"
-#include "core/text.h"
 #include "core/json.h"
+#include "core/text.h"
 
 namespace tranche::cli {
 namespace {
@@ -49,6 +49,8 @@ std::string instance_screen(const Json& instance) {
   add_devices(rows, instance.at("devices"));
   if (!instance.at("command").empty())
     rows.push_back({"command", shown_command(instance.at("command"))});
+  if (const auto names = instance.value("env_names", std::vector<std::string>()); !names.empty())
+    rows.push_back({"env", printable(join(names, ", "))});
   if (!instance.at("disk_mib").is_null())
     rows.push_back({"disk", shown_size(instance.at("disk_mib"))});
   for (const auto& each : instance.at("snapshots")) {

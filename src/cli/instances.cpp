@@ -2,6 +2,7 @@
 #include <thread>
 
 #include "cli/images.h"
+#include "cli/inheritance.h"
 #include "cli/instance_screens.h"
 #include "cli/print.h"
 #include "cli/ssh.h"
@@ -39,6 +40,21 @@ Result<int> see_through(Session& session, Result<Json> asked) {
   return 0;
 }
 
+/// A name alone takes the caller's value.
+Result<std::vector<std::string>> with_values(std::vector<std::string> variables) {
+  for (auto& variable : variables) {
+    if (variable.find('=') != std::string::npos) continue;
+    const char* value = std::getenv(variable.c_str());
+    if (value == nullptr) {
+      return fail(Code::invalid_argument,
+                  "--env names {0}, which is not set here.\nExport it, or write --env {0}=VALUE.",
+                  printable(variable));
+    }
+    variable += fmt::format("={}", value);
+  }
+  return variables;
+}
+
 /// A list of just "none" is an empty one.
 Result<Json> settings_in(const Arguments& typed) {
   auto body = body_of(typed.fields);
@@ -46,6 +62,7 @@ Result<Json> settings_in(const Arguments& typed) {
     if (values == std::vector<std::string>{"none"}) values.clear();
     if (key == "publish") body[key] = values;
     if (key == "volume") body["volumes"] = absolute_volumes(values);
+    if (key == "env") body[key] = TRY(with_values(values));
     if (key != "ssh_key") continue;
     for (auto& file : values) {
       file = TRY(os::read_named_file(file));
@@ -75,6 +92,10 @@ Result<int> create_instance(Session& session, const Arguments& typed) {
     body["ssh_keys"].push_back(keys);
   if (body.contains("image") && !is_vm)
     body["image"] = TRY(pull_image(session, body["image"])).at("id");
+  if (session.is_local() && !body.contains("image") && !is_vm) {
+    const auto context = TRY(inherited_context({}));
+    body["context"] = TRY(stage_context(session, context, true)).id;
+  }
   return see_through(session, session.call("POST", {{"instances"}}, body));
 }
 
@@ -112,7 +133,12 @@ Result<int> resize(Session& session, const Arguments& typed) {
 
 Result<int> set_instance(Session& session, const Arguments& typed) {
   auto body = TRY(settings_in(typed));
-  if (!typed.toggles.empty()) body["protected"] = typed.has("protect");
+  if (typed.has("protect") || typed.has("unprotect")) body["protected"] = typed.has("protect");
+  if (typed.has("no_command") && !typed.words.empty()) {
+    return fail(Code::invalid_argument,
+                "--no-command cannot go with a command.\nLeave one of them out.");
+  }
+  if (typed.has("no_command") || !typed.words.empty()) body["command"] = typed.words;
   if (body.empty())
     return fail(Code::invalid_argument, "say what to change.\nSee: tranche instance set --help");
   return see_through(session, session.call("PATCH", {{"instances", typed.name()}}, body));
@@ -204,7 +230,9 @@ constexpr auto volume =
     list("--volume", "DIR[:TARGET][:ro]", "Let a container see this folder of yours");
 constexpr auto ssh_key =
     list("--ssh-key", "FILE", "A public key that may log in, besides your own");
-constexpr Flag yes{"-y,--yes", "Do not ask first"};
+constexpr auto env_flag =
+    list("--env", "NAME[=VALUE]", "Set this variable for all that runs in it");
+constexpr Flag yes_flag{"-y,--yes", "Do not ask first"};
 
 std::vector<Verb> life_cycle_verbs() {
   return {{"create",
@@ -223,6 +251,7 @@ std::vector<Verb> life_cycle_verbs() {
             volume,
             publish,
             ssh_key,
+            env_flag,
             {"--dedicated", "Give it a node to itself; it then takes no GPU"},
             {"--stopped", "Do not start it"}}},
           {"list",
@@ -243,7 +272,7 @@ std::vector<Verb> life_cycle_verbs() {
            {its_name,
             required_value("--size", "TYPE", "From `tranche sizes`"),
             {"--restart", "If it runs, stop it first and start it after"}}},
-          {"delete", "Delete one, and its own disk", delete_instance, {its_name, yes}}};
+          {"delete", "Delete one, and its own disk", delete_instance, {its_name, yes_flag}}};
 }
 
 std::vector<Verb> verbs_for_using() {
@@ -282,17 +311,20 @@ std::vector<Verb> verbs_for_using() {
            "Change a stopped one; each list replaces the old, and `none` empties it",
            set_instance,
            {its_name,
+            {"COMMAND", "After --: the command to run at each start", Flag::Kind::words},
+            {"--no-command", "Run none"},
             value("--disk", "SIZE", "Grow its disk to this"),
             volume,
             publish,
             ssh_key,
+            env_flag,
             {"--protect", "Refuse to delete it"},
             {"--unprotect", "Allow that again"}}},
           {"snapshot", "Save a stopped one's own disk", save_snapshot, {its_name, its_snapshot}},
           {"restore",
            "Put its disk back as it was in a snapshot",
            restore_snapshot,
-           {its_name, its_snapshot, yes}},
+           {its_name, its_snapshot, yes_flag}},
           {"delete-snapshot", "Delete a snapshot", delete_snapshot, {its_name, its_snapshot}}};
 }
 

@@ -117,14 +117,15 @@ Noun pool_noun() {
         value("--machine-type", "TYPE", "Only nodes of this instance type, or `any`"),
         async};
   };
-  return {"pool",
-          "A cluster's nodes, in groups whose cards are cut alike",
-          {{"create", "Make a pool of spare nodes", create_pool, settings(Flag::Kind::required_value)},
-           {"set", "Change a pool; nodes that no longer suit are drained", set_pool,
-            settings(Flag::Kind::value)},
-           {"show", "Show a pool and its nodes", show_pool, {name}},
-           {"list", "List the pools", list_pools},
-           {"delete", "Drain a pool's nodes, and give them back", delete_pool, {name, async}}}};
+  return {
+      "pool",
+      "A cluster's nodes, in groups whose cards are cut alike",
+      {{"create", "Make a pool of spare nodes", create_pool, settings(Flag::Kind::required_value)},
+       {"set", "Change a pool; nodes that no longer suit are drained", set_pool,
+        settings(Flag::Kind::value)},
+       {"show", "Show a pool and its nodes", show_pool, {name}},
+       {"list", "List the pools", list_pools},
+       {"delete", "Drain a pool's nodes, and give them back", delete_pool, {name, async}}}};
 }
 
 }  // namespace tranche::cli

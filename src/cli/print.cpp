@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "core/json.h"
 #include "core/quantity.h"
 #include "core/text.h"
 #include "os/fd.h"
-#include "core/json.h"
 
 namespace tranche::cli {
 namespace {

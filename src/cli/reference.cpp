@@ -115,7 +115,8 @@ Its state and its socket.
 .I /usr/share/doc/tranche
 The whole manual.
 )roff",
-                     version, option_list(program.options), sections_of(program, "tranche", program));
+                     version, option_list(program.options),
+                     sections_of(program, "tranche", program));
 }
 
 }  // namespace tranche::cli

@@ -1,5 +1,3 @@
-#include <fcntl.h>
-#include <sys/file.h>
 #include <sys/socket.h>
 
 #include <csignal>
@@ -49,7 +47,7 @@ Json request_for(const Arguments& options) {
     request["gpus"] = parse_integer<int>(options.fields.at("gpus")).value_or(-1);
   if (options.lists.contains("volume"))
     request["volumes"] = absolute_volumes(options.all("volume"));
-  for (const auto* toggle : {"no_preempt", "strict_compute"}) {
+  for (const auto* toggle : {"no_preempt", "strict_compute", "entrypoint"}) {
     if (options.has(toggle)) request[toggle] = true;
   }
   // Somebody at a terminal would rather be told than have it start again later.
@@ -61,23 +59,17 @@ Json request_for(const Arguments& options) {
   return request;
 }
 
-/// Saves the caller's context where the job's `init` will find it. The file stays locked for as
-/// long as the descriptor is open, which is how the server knows that its caller is still there.
-Result<os::Fd> stage_context(Session& session, const Arguments& options, Json& request) {
+/// The file stays locked for as long as the descriptor is open, which is how the server knows that
+/// its caller is still there.
+Result<os::Fd> stage_job_context(Session& session, const Arguments& options, Json& request) {
   auto context = TRY(inherited_context(options.words));
   if (const auto folder = optional_at<std::string>(request, "directory"))
     context = TRY(moved_to(*folder, std::move(context)));
-  const auto staged = TRY(session.call("POST", {{"contexts"}}));
-  auto file = TRY(os::open_file(staged.at("path").get<std::string>(), O_WRONLY | O_NOFOLLOW));
   // An attached job does not outlive the machine, so only a detached one's must be on disk.
-  if (flock(file.get(), LOCK_EX) != 0 || !os::write_all(file.get(), encode(context)) ||
-      (!attaches(options) && fsync(file.get()) != 0)) {
-    return os::cannot("save the job's environment on the server's disk");
-  }
-  request.update({{"context", staged.at("id")},
-                  {"directory", context.directory},
-                  {"attached", attaches(options)}});
-  return file;
+  auto staged = TRY(stage_context(session, context, !attaches(options)));
+  request.update(
+      {{"context", staged.id}, {"directory", context.directory}, {"attached", attaches(options)}});
+  return std::move(staged.file);
 }
 
 Result<Json> submit(Session& session, const Arguments& options, const Json& request) {
@@ -206,7 +198,7 @@ Result<int> run_job(Session& session, const Arguments& options) {
   if (std::error_code gone; !session.is_local() && !request.contains("image"))
     request["caller_directory"] = std::filesystem::current_path(gone);
   const auto context =
-      session.is_local() ? TRY(stage_context(session, options, request)) : os::Fd();
+      session.is_local() ? TRY(stage_job_context(session, options, request)) : os::Fd();
   const os::Signals ending(unless_ignored({SIGINT, SIGTERM, SIGHUP, SIGQUIT}));
   const auto job = TRY(submit(session, options, request));
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "cli/print.h"
+#include "core/json.h"
 #include "core/quantity.h"
 #include "core/text.h"
-#include "core/json.h"
 
 namespace tranche::cli {
 

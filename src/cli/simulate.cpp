@@ -6,11 +6,11 @@
 
 #include "cli/print.h"
 #include "cli/progress_bar.h"
+#include "core/json.h"
 #include "core/text.h"
 #include "os/files.h"
 #include "simulate/quota_plan.h"
 #include "simulate/report.h"
-#include "core/json.h"
 
 namespace tranche::cli {
 namespace {

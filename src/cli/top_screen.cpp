@@ -5,8 +5,8 @@
 #include <cmath>
 
 #include "cli/screens.h"
-#include "core/text.h"
 #include "core/json.h"
+#include "core/text.h"
 
 namespace tranche::cli {
 

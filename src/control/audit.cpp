@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "core/overloaded.h"
 #include "core/json.h"
+#include "core/overloaded.h"
 
 namespace tranche::control {
 namespace {
@@ -12,9 +12,9 @@ namespace {
 constexpr std::size_t longest_text = 1000;
 constexpr std::size_t most_subjects = 10;
 /// Those of a body that may hold secrets.
-constexpr std::array<std::string_view, 10> unrecorded_keys{
-    "command", "context", "ssh_keys", "UserData", "user_data",
-    "link",    "token",   "code",     "state",    "verifier"};
+constexpr std::array<std::string_view, 11> unrecorded_keys{
+    "command", "context", "env",  "ssh_keys", "UserData", "user_data",
+    "link",    "token",   "code", "state",    "verifier"};
 
 std::string cut_short(const std::string& text) {
   return text.size() <= longest_text ? text : text.substr(0, longest_text) + "...";

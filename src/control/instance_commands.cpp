@@ -46,6 +46,31 @@ Result<> check_name(const Instance& instance, const State& state) {
               owned);
 }
 
+/// Its command and its variables.
+Result<> check_startup(const Instance& instance) {
+  const auto& variables = instance.enclosure.variables;
+  const auto has_nul = [](const std::string& text) { return text.find('\0') != std::string::npos; };
+  if (std::ranges::any_of(instance.command, has_nul) || std::ranges::any_of(variables, has_nul)) {
+    return fail(Code::invalid_argument,
+                "a command or a variable has no NUL in it.\nCorrect the request.");
+  }
+  if (instance.is_vm() && (!instance.command.empty() || !variables.empty())) {
+    return fail(Code::invalid_argument,
+                "a VM runs its own system, with no command or variables of Tranche's.\nGive it a "
+                "script with --user-data.");
+  }
+  for (const auto& variable : variables) {
+    const auto end = variable.find_first_not_of(
+        "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_.-");
+    if (end != 0 && end != std::string::npos && variable[end] == '=') continue;
+    return fail(Code::invalid_argument,
+                "\"{}\" does not set a variable.\nWrite NAME=VALUE, with a name of letters, digits "
+                "and underscores.",
+                printable(shortened(variable.substr(0, variable.find('=')), 100, "...")));
+  }
+  return {};
+}
+
 Result<std::vector<std::string>> local_disks_for(const Instance& instance, const Draft& draft) {
   std::set<std::string> taken;
   for (const auto& [id, other] : draft.state().instances) {
@@ -111,11 +136,7 @@ Result<std::string> create_instance(Draft& draft, const Caller& caller,
     return only_on_one_server("--dedicated", "Choose a size that has all of a node's cards.");
   if (!instance.has_image() && !draft.nodes().front().is_cluster)
     TRY(identity_of(caller, draft.nodes().front()));
-  if (std::ranges::any_of(instance.command, [](const std::string& word) {
-        return word.find('\0') != std::string::npos;
-      })) {
-    return fail(Code::invalid_argument, "a command has no NUL in it.\nCorrect the request.");
-  }
+  TRY(check_startup(instance));
   const auto owner = TRY(owner_for(caller, draft));
   instance.id = draft.new_id("i");
   if (instance.name.empty()) instance.name = instance.id;
@@ -211,7 +232,8 @@ Result<> edit_instance(Draft& draft, const Caller& caller, const std::string& na
                        const InstanceEdit& edit) {
   auto instance = TRY(own_instance(caller, draft.state(), name, "change"));
   TRY(check_not_deleted(instance));
-  if ((edit.ports || edit.volumes || edit.ssh_keys || edit.performance || edit.user_data) &&
+  if ((edit.ports || edit.volumes || edit.ssh_keys || edit.performance || edit.user_data ||
+       edit.command || edit.variables) &&
       instance.state != InstanceState::stopped) {
     return fail(
         Code::invalid_state,
@@ -228,6 +250,9 @@ Result<> edit_instance(Draft& draft, const Caller& caller, const std::string& na
   enclosure.volumes = edit.volumes.value_or(enclosure.volumes);
   enclosure.ssh_keys = edit.ssh_keys.value_or(enclosure.ssh_keys);
   enclosure.user_data = edit.user_data.value_or(enclosure.user_data);
+  enclosure.variables = edit.variables.value_or(enclosure.variables);
+  instance.command = edit.command.value_or(instance.command);
+  TRY(check_startup(instance));
   instance.is_protected = edit.is_protected.value_or(instance.is_protected);
   instance.vm.on_stop = edit.on_stop.value_or(instance.vm.on_stop);
   instance.vm.performance = edit.performance.value_or(instance.vm.performance);

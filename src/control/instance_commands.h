@@ -11,8 +11,8 @@ inline constexpr int most_instances_of_a_user = 200;
 
 struct InstanceOrder {
   /// Filled in as far as the caller decides it: name (empty for its id), home, command, size,
-  /// dedicated, is_protected, vm, and the enclosure's image, volumes, disk, ports, ssh_keys and
-  /// user_data.
+  /// dedicated, is_protected, vm, context, and the enclosure's image, volumes, disk, ports,
+  /// ssh_keys, user_data and variables.
   Instance instance;
   std::optional<std::string> project;
   /// Absent means one in which its size's GPUs can be had.
@@ -44,6 +44,8 @@ struct InstanceEdit {
   std::optional<Sequel> on_stop;
   std::optional<std::string> performance;
   std::optional<std::string> user_data;
+  std::optional<std::vector<std::string>> command;
+  std::optional<std::vector<std::string>> variables;
 };
 
 Result<> edit_instance(Draft& draft, const Caller& caller, const std::string& name,

@@ -200,6 +200,7 @@ Result<> begin_run(Draft& draft, Instance instance) {
                    .command = instance.command,
                    .directory = instance.home,
                    .home = instance.home,
+                   .context = instance.context,
                    .request = request,
                    .submitted_at = draft.now(),
                    .enclosure = std::move(enclosure),

@@ -60,6 +60,11 @@ Result<Request> with_compute(Request request, const Cluster& cluster) {
                 "--gpu-compute and --strict-compute are for a share.\nLeave out {}.",
                 request.mig ? "--mig: a partition has compute of its own" : "--gpus 0");
   }
+  if (request.strict_compute && request.gpus > 1) {
+    return fail(Code::invalid_argument,
+                "a share on several cards is never frozen, so its time cannot be capped.\nLeave "
+                "--strict-compute out, or ask for one card.");
+  }
   if (request.gpu_memory) return request;
   if (!request.gpu_compute) {
     return fail(Code::invalid_argument,
@@ -84,10 +89,9 @@ Result<> check_texts(const Job& job) {
                 longest_name);
   }
   const auto has_nul = [](const std::string& text) { return text.find('\0') != std::string::npos; };
-  if (job.command.empty() || std::ranges::any_of(job.command, has_nul) || has_nul(job.directory)) {
+  if (std::ranges::any_of(job.command, has_nul) || has_nul(job.directory)) {
     return fail(Code::invalid_argument,
-                "a job needs a command and an absolute directory, with no NUL in either.\nCorrect "
-                "the request.");
+                "a job's command and directory have no NUL in them.\nCorrect the request.");
   }
   if (!job.directory.starts_with('/')) {
     return fail(Code::invalid_argument,
@@ -100,6 +104,29 @@ Result<> check_texts(const Job& job) {
                 longest_path);
   }
   return {};
+}
+
+Result<> check_has_a_command(const Job& job) {
+  if (!job.enclosure || !job.enclosure->uses_entrypoint) {
+    if (!job.command.empty()) return {};
+    return fail(Code::invalid_argument, "a job needs a command.\nGive one, or name an --image.");
+  }
+  const auto& image = job.enclosure->image;
+  if (!image) {
+    return fail(Code::invalid_argument,
+                "only an image has an entry point.\nName an --image, or leave --entrypoint out.");
+  }
+  // Only a cluster's nodes have seen it.
+  if (image->digest.empty()) return {};
+  if (!image->startup) {
+    return fail(Code::invalid_state,
+                "the entry point of {0} was not recorded when it was pulled.\nPull it again: "
+                "tranche image pull {0}",
+                image->reference);
+  }
+  if (!job.command.empty() || !job.entrypoint().empty()) return {};
+  return fail(Code::invalid_argument, "{} has no ENTRYPOINT and no CMD.\nGive a command after --.",
+              image->reference);
 }
 
 Result<> check_time_allowed(const Request& request, const Project& project) {
@@ -225,6 +252,7 @@ Result<std::vector<Job>> submit(const Caller& caller, Submission submission,
   request = TRY(with_compute(request, situation.cluster));
   TRY(check_request(request));
   TRY(check_time_allowed(request, project));
+  TRY(check_has_a_command(job));
   TRY(check_texts(job));
   if (node.is_cluster && !job.output.empty())
     return only_on_one_server("--output", "Redirect it in the command, or use: tranche logs");

@@ -51,10 +51,6 @@ void add_notes_on_host(std::vector<std::string>& notes, const Size& size,
 Result<> check_guest_suits(const Instance& instance) {
   const auto* guest = instance.enclosure.guest();
   if (guest == nullptr) return {};
-  if (!instance.command.empty()) {
-    return fail(Code::invalid_argument,
-                "a VM runs its own system, and no command.\nGive it a script with --user-data.");
-  }
   const auto& size = instance.size;
   const auto& systems = size.guest.operating_systems;
   if (!systems.empty() && std::ranges::count(systems, letters_of(guest->os), letters_of) == 0) {

@@ -4,8 +4,8 @@
 #include <string>
 
 #include "core/json_fwd.h"
-#include "core/result.h"
 #include "core/quantity.h"
+#include "core/result.h"
 
 namespace tranche::kube {
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kube/names.h"
+#include "launch/context.h"
 
 namespace tranche::kube {
 namespace {
@@ -35,15 +36,18 @@ Json terms_for(const std::string& node) {
            Json::array({{{"key", "metadata.name"}, {"operator", "In"}, {"values", {node}}}})}};
 }
 
-Labels variables_of(const Job& job, const Attempt& attempt) {
+/// Those that say what it is.
+Labels own_variables_of(const Job& job, const Attempt& attempt) {
+  const auto cpus = std::to_string(attempt.grant.whole_cpus());
   if (job.claim && job.enclosure) {
     return {{"TRANCHE_INSTANCE_ID", job.enclosure->instance},
             {"TRANCHE_INSTANCE_NAME", job.enclosure->hostname},
-            {"TRANCHE_INSTANCE_PROJECT", job.project}};
+            {"TRANCHE_INSTANCE_PROJECT", job.project},
+            {"TRANCHE_INSTANCE_CPUS", cpus}};
   }
   Labels variables{{"TRANCHE_JOB_ID", to_text(job.id)},
                    {"TRANCHE_JOB_PROJECT", job.project},
-                   {"TRANCHE_JOB_CPUS", std::to_string((attempt.grant.cpus.count + 999) / 1000)},
+                   {"TRANCHE_JOB_CPUS", cpus},
                    {"TRANCHE_ATTEMPT", std::to_string(attempt.number)}};
   if (const auto& task = job.task) {
     variables.insert({{"TRANCHE_ARRAY_ID", array_id(task->array.first)},
@@ -57,6 +61,15 @@ Labels variables_of(const Job& job, const Attempt& attempt) {
        {"PATH", "/usr/local/nvidia/bin:/usr/local/cuda/bin:/usr/local/bin:/usr/bin:/bin"},
        {"LD_LIBRARY_PATH", "/usr/local/nvidia/lib64"}});
   return variables;
+}
+
+/// NAME=VALUE.
+std::vector<std::string> variables_of(const Job& job, const Attempt& attempt) {
+  launch::Plan plan{.threads = attempt.grant.whole_cpus()};
+  if (job.enclosure) plan.variables = job.enclosure->variables;
+  for (const auto& [name, value] : own_variables_of(job, attempt))
+    plan.variables.push_back(fmt::format("{}={}", name, value));
+  return launch::environment_for({}, plan);
 }
 
 void add_volume(Json& spec, Json& container, Json volume, Json mount) {
@@ -92,7 +105,7 @@ void add_image(Json& spec, Json& container, const Job& job, const Enclosure& enc
                const Image& image) {
   container["image"] = image.reference;
   if (enclosure.instance.empty()) {
-    container["command"] = command_of({}, job.command);
+    container[enclosure.uses_entrypoint ? "args" : "command"] = command_of({}, job.command);
     container["resources"]["requests"]["ephemeral-storage"] = "0";
     container["resources"]["limits"]["ephemeral-storage"] = std::to_string(enclosure.disk.count);
     return;
@@ -131,8 +144,14 @@ Json pod_for(const Job& job, const Attempt& attempt, const World& world) {
   } else if (!grant.slices.empty()) {
     limits[gpu_resource] = std::to_string(grant.slices.size());
   }
-  for (const auto& [key, value] : variables_of(job, attempt))
-    container["env"].push_back({{"name", key}, {"value", verbatim(value)}});
+  for (const auto& variable : variables_of(job, attempt)) {
+    const auto equals = variable.find('=');
+    container["env"].push_back(
+        {{"name", variable.substr(0, equals)}, {"value", verbatim(variable.substr(equals + 1))}});
+  }
+  // A runtime's own has 64 MiB. This one's pages count as the pod's memory, as on one server.
+  add_volume(spec, container, {{"emptyDir", {{"medium", "Memory"}, {"sizeLimit", memory}}}},
+             {{"mountPath", "/dev/shm"}});
   if (job.enclosure && job.enclosure->image) {
     add_image(spec, container, job, *job.enclosure, *job.enclosure->image);
   } else {

@@ -2,8 +2,8 @@
 
 #include <thread>
 
-#include "os/log.h"
 #include "core/json.h"
+#include "os/log.h"
 
 namespace tranche::kube {
 

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "core/text.h"
+#include "launch/library_defaults.h"
 #include "launch/paths.h"
 
 namespace tranche::launch {
@@ -33,13 +34,43 @@ Integer number_in(std::string_view list, std::size_t place = 0) {
   return place < numbers.size() ? parse_integer<Integer>(numbers[place]).value_or(0) : 0;
 }
 
+std::string_view variable_name(const std::string& variable) {
+  return key_and_value(variable).first;
+}
+
+/// What a program would see.
+std::optional<std::string> value_of(const std::vector<std::string>& environment,
+                                    std::string_view name) {
+  const auto first = std::ranges::find(environment, name, variable_name);
+  if (first == environment.end()) return std::nullopt;
+  return std::string(key_and_value(*first).second);
+}
+
 /// Removes every definition of `name`, and returns the value that a program would have seen.
 std::string take_variable(std::vector<std::string>& environment, std::string_view name) {
-  const auto defines = [&](const std::string& entry) { return key_and_value(entry).first == name; };
-  const auto first = std::ranges::find_if(environment, defines);
-  std::string value(first != environment.end() ? key_and_value(*first).second : "");
-  std::erase_if(environment, defines);
+  auto value = value_of(environment, name).value_or("");
+  std::erase_if(environment,
+                [&](const std::string& entry) { return variable_name(entry) == name; });
   return value;
+}
+
+/// A caller in a job or an instance did not choose what that was given.
+void drop_inherited_defaults(std::vector<std::string>& environment) {
+  for (const auto* name : {"TRANCHE_JOB_CPUS", "TRANCHE_INSTANCE_CPUS"}) {
+    const auto threads = parse_integer<int>(take_variable(environment, name));
+    if (!threads) continue;
+    for (const auto& given : library_defaults(*threads)) std::erase(environment, given);
+  }
+}
+
+/// The other libraries follow a caller's choice for OpenMP.
+void add_defaults(std::vector<std::string>& environment, int threads) {
+  const auto chosen = value_of(environment, "OMP_NUM_THREADS").value_or("");
+  const auto levels = split(chosen, ',');
+  const int outermost = levels.empty() ? 0 : parse_integer<int>(levels.front()).value_or(0);
+  for (auto& variable : library_defaults(outermost > 0 ? outermost : threads)) {
+    if (!value_of(environment, variable_name(variable))) environment.push_back(std::move(variable));
+  }
 }
 
 /// torch.distributed reads MASTER_PORT, and torchrun PET_MASTER_PORT. A port that the caller set
@@ -102,6 +133,10 @@ std::string encode(const Plan& plan) {
   if (plan.is_instance) put(bytes, "instance", 1);
   if (plan.in_container) put(bytes, "container", 1);
   put(bytes, "ssh-keys", plan.ssh_keys);
+  put(bytes, "threads", plan.threads);
+  if (plan.locks_memory) put(bytes, "lock-memory", 1);
+  put_each(bytes, "entrypoint", plan.entrypoint);
+  put(bytes, "user", plan.user);
   if (plan.attached) put(bytes, "attached", 1);
   if (plan.uid_and_gid) {
     put(bytes, "become", fmt::format("{} {}", plan.uid_and_gid->first, plan.uid_and_gid->second));
@@ -120,6 +155,10 @@ Plan decode_plan(std::string_view bytes) {
     if (key == "output") plan.output = value;
     plan.output_appends |= key == "append";
     if (key == "ssh-keys") plan.ssh_keys = value;
+    if (key == "threads") plan.threads = number_in<int>(value);
+    if (key == "entrypoint") plan.entrypoint.emplace_back(value);
+    if (key == "user") plan.user = value;
+    plan.locks_memory |= key == "lock-memory";
     plan.attached |= key == "attached";
     plan.is_instance |= key == "instance";
     plan.in_container |= key == "container";
@@ -134,6 +173,7 @@ std::vector<std::string> environment_for(const Context& context, const Plan& pla
   auto environment = context.environment;
   take_variable(environment, "CUDA_VISIBLE_DEVICES");
   take_variable(environment, "NVIDIA_VISIBLE_DEVICES");
+  drop_inherited_defaults(environment);
   for (const auto& name : plan.unset) take_variable(environment, name);
   if (plan.port != 0) add_port(environment, std::to_string(plan.port));
   for (const auto& variable : plan.variables) {
@@ -146,6 +186,7 @@ std::vector<std::string> environment_for(const Context& context, const Plan& pla
     if (rest.empty() && name == "PATH") rest = default_search_path;
     environment.push_back(rest.empty() ? first : fmt::format("{}:{}", first, rest));
   }
+  if (plan.threads > 0) add_defaults(environment, plan.threads);
   return environment;
 }
 

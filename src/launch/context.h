@@ -57,6 +57,14 @@ struct Plan {
   /// The fallback's directory is then the one to use, whatever the caller's was.
   bool in_container = false;
   std::string ssh_keys;
+  /// How many threads libraries should start, unless the caller has said. 0 leaves it to them.
+  int threads = 0;
+  /// Whether the command may lock as much memory as the sandbox may, whatever its caller could.
+  bool locks_memory = false;
+  /// What an image has before the command's own words.
+  std::vector<std::string> entrypoint;
+  /// The image's USER. Empty to run as `init` does.
+  std::string user;
 };
 
 std::string encode(const Context& context);
@@ -64,8 +72,8 @@ std::string encode(const Plan& plan);
 Context decode_context(std::string_view bytes);
 Plan decode_plan(std::string_view bytes);
 
-/// The caller's variables with the plan's changes, and without those that choose cards: they
-/// number the host's cards, not the job's.
+/// The caller's variables with the plan's changes and the defaults for libraries. Those that choose
+/// cards are left out: they number the host's cards, not the job's.
 std::vector<std::string> environment_for(const Context& context, const Plan& plan);
 
 }  // namespace tranche::launch

@@ -25,6 +25,15 @@ struct Guest {
   Bytes disk;
 };
 
+/// How an OCI image says that it is to be run.
+struct Startup {
+  std::vector<std::string> entrypoint;
+  /// The entry point's arguments, unless others are given.
+  std::vector<std::string> command;
+  /// A name or a number, and perhaps a group's after a colon. Empty for root.
+  std::string user;
+};
+
 /// An OCI image that has been pulled, or a VM's that has been added.
 struct Image {
   /// "ami-" and the start of `digest`, with its reference mixed in.
@@ -43,6 +52,8 @@ struct Image {
   Time pulled_at;
   /// Present for a VM's.
   std::optional<Guest> guest;
+  /// Absent for a VM's, on a cluster, and where the store has it from before this was recorded.
+  std::optional<Startup> startup;
 };
 
 /// A folder of the host that a container sees.
@@ -85,7 +96,7 @@ struct Enclosure {
   /// The size of a container's or a VM's own disk.
   Bytes disk;
 
-  // The rest is empty for a job.
+  // These are empty for a job.
   std::string instance;
   std::string hostname;
   std::vector<PublishedPort> ports;
@@ -98,6 +109,11 @@ struct Enclosure {
   std::string user_data;
   /// The PCI address of the SR-IOV function that a VM's run has. May be empty.
   std::string network_function;
+  /// NAME=VALUE, over those of its image or its context.
+  std::vector<std::string> variables;
+
+  /// Whether a job runs as its image says, with its command as the entry point's arguments.
+  bool uses_entrypoint = false;
 
   /// Null unless it is a VM.
   [[nodiscard]] const Guest* guest() const {

@@ -161,6 +161,8 @@ struct Instance {
   VmOptions vm;
   Time created_at;
   Time changed_at;
+  /// Names the file with the environment that a sandbox was made in. May be empty.
+  std::string context;
 
   [[nodiscard]] bool has_image() const { return enclosure.image.has_value(); }
   [[nodiscard]] bool has_disks() const { return has_image() || !enclosure.local_disks.empty(); }

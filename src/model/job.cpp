@@ -64,6 +64,15 @@ Bytes Attempt::host_memory() const {
   return pause->step == Pause::Step::paused ? pause->size : std::max(grant.memory, pause->size);
 }
 
+std::vector<std::string> Job::entrypoint() const {
+  if (!enclosure || !enclosure->uses_entrypoint || !enclosure->image || !enclosure->image->startup)
+    return {};
+  const auto& startup = *enclosure->image->startup;
+  auto words = startup.entrypoint;
+  if (command.empty()) words.insert(words.end(), startup.command.begin(), startup.command.end());
+  return words;
+}
+
 JobState Job::state() const {
   if (is_paused() || is_at(Pause::Step::resuming)) return JobState::suspended;
   if (!outcome) return attempt ? JobState::running : JobState::queued;

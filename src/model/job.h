@@ -117,6 +117,8 @@ struct Grant {
   bool dedicated = false;
 
   [[nodiscard]] MilliGpus counts() const;
+  /// Rounded up.
+  [[nodiscard]] int whole_cpus() const { return static_cast<int>((cpus.count + 999) / 1000); }
   /// Null unless it is of a partition, which is then its only slice.
   [[nodiscard]] const Partition* partition() const;
   [[nodiscard]] bool awaits_cutting() const {
@@ -357,6 +359,8 @@ struct Job {
     return enclosure ? enclosure->instance : std::string_view();
   }
   [[nodiscard]] bool is_vm() const { return enclosure && enclosure->guest() != nullptr; }
+  /// What its image puts before `command`, as far as that is known here.
+  [[nodiscard]] std::vector<std::string> entrypoint() const;
   /// What people know it as: its instance's name, or else its id.
   [[nodiscard]] std::string known_as() const {
     return enclosure && claim ? enclosure->hostname : to_text(id);

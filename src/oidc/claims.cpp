@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
+#include "core/json.h"
 #include "core/text.h"
 #include "http/url.h"
 #include "model/people.h"
 #include "os/secrets.h"
-#include "core/json.h"
 
 namespace tranche::oidc {
 namespace {

@@ -3,8 +3,8 @@
 // What a provider's answers mean.
 
 #include "core/json_fwd.h"
-#include "core/result.h"
 #include "core/quantity.h"
+#include "core/result.h"
 #include "oidc/settings.h"
 
 namespace tranche::oidc {

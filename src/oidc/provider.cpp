@@ -1,10 +1,10 @@
 #include "oidc/provider.h"
 
+#include "core/json.h"
 #include "core/text.h"
 #include "http/client.h"
 #include "os/clock.h"
 #include "os/secrets.h"
-#include "core/json.h"
 
 namespace tranche::oidc {
 namespace {

@@ -1,8 +1,11 @@
 #include "runtime/blueprint.h"
 
+#include <sys/stat.h>
+
 #include <gnu/libc-version.h>
 
 #include "core/text.h"
+#include "device/nodes.h"
 #include "guard/paths.h"
 #include "launch/paths.h"
 #include "runtime/container.h"
@@ -35,6 +38,8 @@ class Builder {
     if (!is_root()) plan_.uid_and_gid = {geteuid(), getegid()};
     const auto volumes_and_folders = TRY(open_sources());
     if (is_instance()) TRY(add_instance_parts());
+    // An instance has a network of its own, whose limits RDMA would go round.
+    if (!is_instance()) add_rdma();
     TRY(add_guard());
     TRY(enclosure_.image ? add_image(*enclosure_.image, volumes_and_folders) : add_host());
     TRY(add_init());
@@ -90,6 +95,29 @@ class Builder {
     return {};
   }
 
+  void add_rdma() {
+    for (const auto& node : device::rdma_nodes()) {
+      if (std::ranges::count(spec_.devices, node, &device::Mount::target) == 0)
+        spec_.devices.push_back({node, node});
+      // What an adapter reads and writes must be locked.
+      spec_.locks_memory = plan_.locks_memory = true;
+    }
+  }
+
+  /// Agents' sockets and Kerberos' tickets are there, from its user's first login to their last.
+  void add_runtime_folder() {
+    const os::Path folder = fmt::format("/run/user/{}", user_.uid);
+    if (struct stat status{}; lstat(folder.c_str(), &status) != 0 || !S_ISDIR(status.st_mode) ||
+                              status.st_uid != user_.uid) {
+      spec_.scratch_folders.push_back(folder);
+      return;
+    }
+    spec_.mounts.push_back({folder, folder, true});
+    // Through these a program would start processes outside the sandbox, or move itself there.
+    for (const auto* name : {"bus", "systemd", "podman", "docker.sock"})
+      spec_.hidden.push_back(folder / name);
+  }
+
   Result<> add_guard() {
     if (!injection_.memory_cap) return {};
     const auto cap = it_->bundle.inner() / "gpu-memory";
@@ -105,8 +133,8 @@ class Builder {
     const auto& driver = it_->options.driver;
     plan_.search_first = driver.search_first;
     spec_.root = it_->shared_root;
-    spec_.scratch_folders.insert(spec_.scratch_folders.end(),
-                                 {"/run/lock", fmt::format("/run/user/{}", user_.uid)});
+    spec_.scratch_folders.emplace_back("/run/lock");
+    add_runtime_folder();
     auto mounts = TRY(host_mounts(spec_.root, it_->options.trees));
     mounts.insert(mounts.end(), driver.mounts.begin(), driver.mounts.end());
     if (injection_.memory_cap) {
@@ -176,6 +204,8 @@ class Builder {
     }
     if (job.context.empty()) return {};
     const auto context = it_->spool.context_path(job.context);
+    // A backup has none, and an instance that is restored from one must still start.
+    if (is_instance() && !os::is_present(context)) return {};
     spec_.mounts.push_back({context, launch::context_path});
     return enclosure_.stands_in ? os::give_to(context, user_.uid) : Result<>();
   }

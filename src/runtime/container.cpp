@@ -139,6 +139,8 @@ Result<> add_driver_to_image(SandboxSpec& spec, launch::Plan& plan, const device
     }
   }
   spec.mounts.push_back({staged("driver"), inside, true});
+  std::ranges::copy_if(driver.manifests, std::back_inserter(spec.mounts),
+                       [](const device::Mount& each) { return os::is_present(each.source); });
   for (const auto& program : driver.programs) {
     if (!os::is_present(program)) continue;
     const auto script = staged("driver/bin") / program.filename();

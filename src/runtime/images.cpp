@@ -130,6 +130,18 @@ Result<std::optional<int>> glibc_of(const Image& image) {
   return std::nullopt;
 }
 
+/// A NUL would end one field of the plan, and begin another of the image's choosing.
+std::string text_without_nul(const std::string& text) {
+  return text.substr(0, text.find('\0'));
+}
+
+std::vector<std::string> texts_at(const Json& config, const char* key) {
+  auto texts =
+      optional_at<std::vector<std::string>>(config, key).value_or(std::vector<std::string>());
+  for (auto& text : texts) text = text_without_nul(text);
+  return texts;
+}
+
 Result<Image> inspect(const std::string& digest, const std::string& reference) {
   // A name that cannot move. Podman prunes an image that has none along with one built on it.
   TRY(podman({"tag", digest, "localhost/kept:" + digest}));
@@ -141,17 +153,15 @@ Result<Image> inspect(const std::string& digest, const std::string& reference) {
     const auto layers = folders.value("UpperDir", "") + ':' + folders.value("LowerDir", "");
     for (const os::Path layer : split(layers, ':'))
       image.layers.push_back(layer.parent_path().filename() / layer.filename());
-    image.environment = optional_at<std::vector<std::string>>(found.at("Config"), "Env")
-                            .value_or(image.environment);
-    image.directory = found.at("Config").value("WorkingDir", "");
+    const auto& config = found.at("Config");
+    image.environment = texts_at(config, "Env");
+    image.directory = text_without_nul(config.value("WorkingDir", ""));
+    image.startup = {texts_at(config, "Entrypoint"), texts_at(config, "Cmd"),
+                     text_without_nul(config.value("User", ""))};
     image.size = Bytes{found.at("Size").get<std::int64_t>()};
   } catch (const Json::exception& error) {
     return fail(Code::unavailable, "Podman's description of it makes no sense ({})", error.what());
   }
-  // A NUL would end one field of the plan, and begin another of the image's choosing.
-  std::erase_if(image.environment,
-                [](const std::string& each) { return each.find('\0') != std::string::npos; });
-  if (image.directory.find('\0') != std::string::npos) image.directory.clear();
   image.glibc = TRY(glibc_of(image));
   return image;
 }

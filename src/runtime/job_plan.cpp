@@ -69,9 +69,17 @@ void add_output(launch::Plan& plan, const Job& job) {
 void describe_instance(launch::Plan& plan, const Job& job, const Enclosure& enclosure) {
   plan.is_instance = true;
   plan.ssh_keys = enclosure.ssh_keys;
-  plan.variables = {"TRANCHE_INSTANCE_ID=" + enclosure.instance,
-                    "TRANCHE_INSTANCE_NAME=" + enclosure.hostname,
-                    "TRANCHE_INSTANCE_PROJECT=" + job.project};
+  // It outlasts the login, or the job, from which it was made.
+  plan.unset.insert(plan.unset.end(), {"PWD", "OLDPWD", "SHLVL", "TERM", "TMUX", "TMUX_PANE", "STY",
+                                       "SSH_TTY", "SSH_CLIENT", "SSH_CONNECTION", "TRANCHE_JOB_ID",
+                                       "TRANCHE_JOB_PROJECT", "TRANCHE_ATTEMPT", "TRANCHE_PORT"});
+  plan.variables = enclosure.variables;
+  if (!enclosure.image) plan.variables.insert(plan.variables.begin(), "HOME=" + job.home);
+  plan.variables.insert(
+      plan.variables.end(),
+      {"TRANCHE_INSTANCE_ID=" + enclosure.instance, "TRANCHE_INSTANCE_NAME=" + enclosure.hostname,
+       "TRANCHE_INSTANCE_PROJECT=" + job.project,
+       fmt::format("TRANCHE_INSTANCE_CPUS={}", plan.threads)});
 }
 
 /// The caller's variables go along, less those that name things on the host, and the image's win.
@@ -83,9 +91,14 @@ void describe_container(launch::Plan& plan, const Job& job, const Enclosure& enc
       {"LD_LIBRARY_PATH", "LD_PRELOAD", "PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV", "CONDA_PREFIX",
        "CONDA_DEFAULT_ENV", "CONDA_EXE", "CUDA_HOME", "SHELL", "TMPDIR", "PWD", "OLDPWD",
        "XDG_RUNTIME_DIR", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "BASH_ENV"});
+  plan.entrypoint = job.entrypoint();
+  if (enclosure.uses_entrypoint && image.startup) plan.user = image.startup->user;
   std::vector<std::string> variables{
-      "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "HOME=/root",
-      "USER=root", "LOGNAME=root"};
+      "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"};
+  // Only `init` can look another user up.
+  plan.unset.insert(plan.unset.end(), {"USER", "LOGNAME"});
+  if (plan.user.empty())
+    variables.insert(variables.end(), {"HOME=/root", "USER=root", "LOGNAME=root"});
   std::ranges::copy_if(image.environment, std::back_inserter(variables),
                        [](const std::string& each) {
                          return !each.starts_with("CUDA_VISIBLE_DEVICES=") &&
@@ -93,9 +106,12 @@ void describe_container(launch::Plan& plan, const Job& job, const Enclosure& enc
                        });
   plan.variables.insert(plan.variables.begin(), variables.begin(), variables.end());
 
-  auto& directory = plan.fallback.directory = image.directory.empty() ? "/root" : image.directory;
+  auto& directory = plan.fallback.directory = image.directory;
+  if (directory.empty()) directory = enclosure.uses_entrypoint ? "/" : "/root";
   for (const auto& volume : enclosure.volumes) {
-    if (!plan.is_instance && (job.directory + '/').starts_with(volume.source + '/'))
+    // An entry point's own words may be relative to the image's folder.
+    if (!plan.is_instance && !enclosure.uses_entrypoint &&
+        (job.directory + '/').starts_with(volume.source + '/'))
       directory = volume.target + job.directory.substr(volume.source.size());
   }
 }
@@ -111,10 +127,11 @@ launch::Plan plan_for(const Job& job) {
                                    "HOME=" + job.home, "USER=" + job.user, "LOGNAME=" + job.user,
                                    "LANG=C.UTF-8"}},
       .variables = {"TRANCHE_JOB_ID=" + to_text(job.id), "TRANCHE_JOB_PROJECT=" + job.project,
-                    fmt::format("TRANCHE_JOB_CPUS={}", (attempt.grant.cpus.count + 999) / 1000),
+                    fmt::format("TRANCHE_JOB_CPUS={}", attempt.grant.whole_cpus()),
                     fmt::format("TRANCHE_ATTEMPT={}", attempt.number)},
       .attached = job.attached,
-      .port = attempt.port};
+      .port = attempt.port,
+      .threads = attempt.grant.whole_cpus()};
   add_task_variables(plan, job.task);
   add_output(plan, job);
   if (const auto& enclosure = job.enclosure) {

@@ -1,5 +1,7 @@
 #include "runtime/oci_config.h"
 
+#include <linux/capability.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
@@ -19,6 +21,14 @@ constexpr std::int64_t most_tasks = 32'768;
 /// a lower score than the server, which the kernel may not allow.
 int oom_score() {
   return std::max(os::number_in("/proc/self/oom_score_adj").value_or(0), 0);
+}
+
+/// A server in a container may be root, and still unable to raise a limit.
+rlim_t most_locked_memory() {
+  rlimit own{};
+  getrlimit(RLIMIT_MEMLOCK, &own);
+  return geteuid() == 0 && prctl(PR_CAPBSET_READ, CAP_SYS_RESOURCE) == 1 ? RLIM_INFINITY
+                                                                         : own.rlim_max;
 }
 
 Json own_mount(const os::Path& target, const char* type, std::vector<std::string> options) {
@@ -122,9 +132,10 @@ Result<std::string> oci_config(const SandboxSpec& spec) {
                {"oomScoreAdj", oom_score()}};
   // Its cgroup is the limit.
   if (spec.locks_memory)
-    process["rlimits"].push_back(
-        {{"type", "RLIMIT_MEMLOCK"}, {"soft", RLIM_INFINITY}, {"hard", RLIM_INFINITY}});
-  Json platform{{"rootfsPropagation", "rslave"}};
+    process["rlimits"].push_back({{"type", "RLIMIT_MEMLOCK"},
+                                  {"soft", most_locked_memory()},
+                                  {"hard", most_locked_memory()}});
+  Json platform{{"rootfsPropagation", "rslave"}, {"maskedPaths", spec.hidden}};
   platform["namespaces"].push_back({{"type", "mount"}});
   platform["namespaces"].push_back({{"type", "ipc"}});
   if (!spec.hostname.empty()) platform["namespaces"].push_back({{"type", "uts"}});

@@ -37,10 +37,12 @@ struct SandboxSpec {
   std::string hostname;
   /// Present for a container, whose `identity` is then as it is inside.
   std::optional<IdMap> container_ids;
-  /// Whether it may lock all its memory.
+  /// Whether it may lock all its memory, or as much as the server can allow.
   bool locks_memory = false;
   /// Whether it sees only its own processes, as a container does. It needs `limits`.
   bool hides_other_processes = false;
+  /// Each is covered up, if it is there.
+  std::vector<os::Path> hidden;
 };
 
 /// The text of config.json. A sandbox shares the host's pids, and a container has its own. Either

@@ -187,11 +187,14 @@ void Sandboxes::sweep(const State& state) {
     attempts.insert(job.attempt_id());
     contexts.insert(job.context);
   }
-  spool_.sweep_contexts(contexts);
-  // A sandbox has only its SSH key there, and so no chore to delete that.
   for (const auto& [id, instance] : state.instances) {
-    if (instance.state == InstanceState::terminated) os::remove_tree(launcher_.folder_of(id));
+    contexts.insert(instance.context);
+    if (instance.state != InstanceState::terminated) continue;
+    spool_.discard_context(instance.context);
+    // A sandbox has only its SSH key there, and so no chore to delete that.
+    os::remove_tree(launcher_.folder_of(id));
   }
+  spool_.sweep_contexts(contexts);
   for (auto& bundle : launcher_.bundles()) {
     if (!attempts.contains(bundle.attempt())) delete_later(std::move(bundle));
   }

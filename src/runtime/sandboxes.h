@@ -37,7 +37,9 @@ class Sandboxes final : public Runtime {
   void ensure_chore_begun(const Instance& instance) override;
   std::optional<Result<>> end_of_chore(const Instance& instance) override;
   void remove_attempt(const Job& job) override;
-  void discard_context(const Job& job) override { spool_.discard_context(job.context); }
+  void discard_context(const Job& job) override {
+    if (job.instance().empty()) spool_.discard_context(job.context);
+  }
   void sweep(const State& state) override;
   [[nodiscard]] bool caller_present(const Job& job) const override;
   [[nodiscard]] bool is_port_free(int port) const override;

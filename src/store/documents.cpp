@@ -87,11 +87,14 @@ void fields(Guest& it, auto field) {
   field("boots_by_uefi", it.boots_by_uefi); field("owner", it.owner); field("file", it.file);
   field("format", it.format); field("disk_bytes", it.disk);
 }
+void fields(Startup& it, auto field) {
+  field("entrypoint", it.entrypoint); field("command", it.command); field("user", it.user);
+}
 void fields(Image& it, auto field) {
   field("id", it.id); field("reference", it.reference); field("digest", it.digest);
   field("layers", it.layers); field("environment", it.environment);
   field("directory", it.directory); field("glibc", it.glibc); field("bytes", it.size);
-  field("pulled_at", it.pulled_at); field("guest", it.guest);
+  field("pulled_at", it.pulled_at); field("guest", it.guest); field("startup", it.startup);
 }
 void fields(Volume& it, auto field) {
   field("source", it.source); field("target", it.target); field("read_only", it.read_only);
@@ -108,6 +111,7 @@ void fields(Enclosure& it, auto field) {
   field("hostname", it.hostname); field("ports", it.ports); field("limits", it.limits);
   field("local_disks", it.local_disks); field("ssh_keys", it.ssh_keys);
   field("user_data", it.user_data, added); field("network_function", it.network_function, added);
+  field("variables", it.variables); field("uses_entrypoint", it.uses_entrypoint, added);
 }
 void fields(Pod& it, auto field) {
   field("namespace", it.space); field("name", it.name); field("uid", it.uid);
@@ -225,6 +229,7 @@ void fields(Instance& it, auto field) {
   field("chore", it.chore); field("trouble", it.trouble); field("snapshots", it.snapshots);
   field("protected", it.is_protected); field("tags", it.tags); field("vm", it.vm);
   field("created_at", it.created_at); field("changed_at", it.changed_at);
+  field("context", it.context, added);
 }
 void fields(Price& it, auto field) {
   field("subject", it.subject); field("from", it.from); field("per_hour", it.per_hour);

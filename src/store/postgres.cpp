@@ -100,7 +100,8 @@ class Texts {
 
 class PostgresRow final : public Columns {
  public:
-  PostgresRow(const Libpq& pq, const PGresult* answer, int row) : pq_(&pq), answer_(answer), row_(row) {}
+  PostgresRow(const Libpq& pq, const PGresult* answer, int row)
+      : pq_(&pq), answer_(answer), row_(row) {}
 
   [[nodiscard]] int count() const override { return pq_->PQnfields(answer_); }
 

@@ -32,11 +32,11 @@ function Work({ projects, ...editing }: Editing & { projects: Project[] }) {
       <Field
         label="Command"
         isCode
-        required={isJob}
+        required={isJob && !editing.order.image.trim()}
         placeholder={isJob ? "python train.py" : "/path/to/jupyter lab --port 8888"}
         hint={
           isJob
-            ? "It runs in a plain environment, without your shell’s start-up files."
+            ? "It runs in a plain environment, without your shell’s start-up files. With an image, leave it empty to run the image’s own."
             : "Optional. It is run at each start, without your shell’s start-up files."
         }
         {...bound(editing, "command")}

@@ -69,14 +69,13 @@ function flagsOf(keys: Record<string, unknown>): string[] {
 export function commandOf(typed: Order): string {
   const order = { ...typed, size: typed.size || "SIZE" };
   if (order.kind === "job") {
-    const { command, ...keys } = jobOf(order);
+    const { command = [], ...keys } = jobOf(order);
     const run = commandLine([
       "tranche",
       "run",
       "--detach",
       ...flagsOf(keys),
-      "--",
-      ...(command.length > 0 ? command : ["COMMAND"]),
+      ...(command.length > 0 ? ["--", ...command] : keys.image ? [] : ["--", "COMMAND"]),
     ]);
     // The form's starts at home, and the CLI's wherever it is typed.
     return keys.image || keys.directory || order.onCluster ? run : `cd ~ && ${run}`;
