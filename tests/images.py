@@ -13,6 +13,7 @@ from pathlib import Path
 from harness import ROOT, eventually
 
 BUSYBOX = Path("/bin/busybox")
+REST_OF_GLIBC = ("libm.so.6", "libdl.so.2", "libpthread.so.0", "librt.so.1", "libutil.so.1")
 
 
 def free_port():
@@ -53,6 +54,8 @@ def busybox_layer():
 def glibc_layer():
     """With one program that is linked to it."""
     libraries = re.findall(r"/\S+", subprocess.check_output(["ldd", "/bin/dash"], text=True))
+    libc = Path(next(name for name in libraries if name.endswith("/libc.so.6")))
+    libraries += [str(libc.with_name(name)) for name in REST_OF_GLIBC]
     return layer({name: Path(name).read_bytes() for name in ["/bin/dash", *libraries]})
 
 

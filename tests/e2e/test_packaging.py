@@ -3,7 +3,8 @@ import re
 import subprocess
 
 import pytest
-from harness import BUILD, PYTHON, ROOT
+from harness import BUILD, ROOT
+from training import check_trained
 
 
 def output_of(*command, **options):
@@ -27,7 +28,7 @@ def test_built_on_debian_12_the_programs_need_no_more_than_ubuntu_22_04_has():
         pytest.skip("packages for older systems are built on Debian 12")
     for path in [BUILD / "bin/tranche", *(BUILD / "lib").rglob("*")]:
         # That is the machine's own, and is in no package.
-        if path.is_file() and path.name != "sshd":
+        if path.is_file() and path.name != "sshd" and path.suffix != ".py":
             assert newest("GLIBC", path) <= (2, 35), path
             assert newest("GLIBCXX", path) <= (3, 4, 30), path
 
@@ -41,11 +42,9 @@ def test_our_declarations_match_nvidias_headers():
     assert [line for line in lines if not line.startswith("ok ")] == []
 
 
-def test_the_gpu_checks_pass_on_a_simulated_card(packages):
-    # The others are of speed.
-    names = ["sizes", "metrics", "plain", "two-processes", "env-i", "managed", "pause"]
-    report = output_of(PYTHON, ROOT / "tests/gpu/check.py", packages[0], "--demo", *names)
-    assert re.search(r"^ok +two-processes .* peak 3852 MiB, got 2816 MiB", report, re.M), report
+def test_the_stand_ins_programs_bring_no_path_to_the_driver():
+    for program in (BUILD / "lib/tranche/sim/bin").iterdir():
+        assert not re.search("RPATH|RUNPATH", output_of("objdump", "-p", program)), program
 
 
 def test_the_packages_hold_a_program_that_works_wherever_it_is_put(packages, make_server, folder):
@@ -54,6 +53,8 @@ def test_the_packages_hold_a_program_that_works_wherever_it_is_put(packages, mak
     for path in (
         "usr/bin/tranche",
         "usr/lib/tranche/tranche-init",
+        "usr/lib/tranche/tranche-node",
+        "usr/lib/tranche/qualify/main.py",
         "lib/systemd/system/tranche.service",
     ):
         assert f" ./{path}\n" in listing
@@ -65,13 +66,24 @@ def test_the_packages_hold_a_program_that_works_wherever_it_is_put(packages, mak
     assert server.start().admin.sh("gpu-fill 1GiB", "--gpu-memory", "2GiB") == "holding 1024 MiB\n"
 
 
-@pytest.mark.root
-def test_up_run_serves_runs_and_stops(folder):
-    places = {
+def places_in(folder):
+    return {
         "TRANCHE_PREFIX": str(folder / "prefix"),
         "TRANCHE_STATE_DIR": str(folder / "state"),
         "TRANCHE_LISTEN": "none",
     }
+
+
+@pytest.mark.root
+def test_the_readmes_training_run(folder, pytorch):
+    [line] = re.findall(r"(?m)^    (scripts/up run .*train\.py)", (ROOT / "README.md").read_text())
+    path = {"PATH": f"{pytorch}/bin:{os.environ['PATH']}"}
+    check_trained(output_of(*line.split(), cwd=ROOT, env=os.environ | places_in(folder) | path))
+
+
+@pytest.mark.root
+def test_up_run_serves_runs_and_stops(folder):
+    places = places_in(folder)
     script = "pwd; cat; nvidia-smi --query-gpu=memory.total --format=csv,noheader; exit 3"
     done = subprocess.run(
         [ROOT / "scripts/up", "run", "--gpu-memory", "4GiB", "--", "sh", "-c", script],

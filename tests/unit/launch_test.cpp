@@ -24,6 +24,20 @@ TEST(Context, DropsEveryDefinitionThatChoosesCards) {
               testing::UnorderedElementsAre("A=1", "ID=new", "PATH=/driver:/mine"));
 }
 
+TEST(Context, LibrariesGetAThreadForEachCpuUnlessTheCallerChose) {
+  const auto given = [](std::vector<std::string> callers) {
+    return environment_for({.environment = std::move(callers)}, {.threads = 96});
+  };
+  EXPECT_THAT(given({}), testing::IsSupersetOf({"OMP_NUM_THREADS=96", "NUMBA_NUM_THREADS=96",
+                                                "NUMEXPR_NUM_THREADS=64", "PYTHONUNBUFFERED=1"}));
+  EXPECT_THAT(given({"OMP_NUM_THREADS=4,2", "RAYON_NUM_THREADS=7", "PYTHONUNBUFFERED="}),
+              testing::IsSupersetOf({"OMP_NUM_THREADS=4,2", "NUMBA_NUM_THREADS=4",
+                                     "RAYON_NUM_THREADS=7", "PYTHONUNBUFFERED="}));
+  // As from inside a job of two CPUs.
+  EXPECT_THAT(given({"TRANCHE_JOB_CPUS=2", "OMP_NUM_THREADS=2", "NUMBA_NUM_THREADS=3"}),
+              testing::IsSupersetOf({"OMP_NUM_THREADS=96", "NUMBA_NUM_THREADS=3"}));
+}
+
 TEST(Log, KeepsTheLatestOutputInBoundedSpace) {
   const test::Scratch scratch;
   const auto path = scratch.path / "log";

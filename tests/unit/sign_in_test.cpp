@@ -2,9 +2,9 @@
 
 #include "control/member_commands.h"
 #include "control/session_commands.h"
+#include "core/json.h"
 #include "oidc/claims.h"
 #include "os/secrets.h"
-#include "core/json.h"
 
 namespace tranche {
 namespace {

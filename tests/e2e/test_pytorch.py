@@ -1,0 +1,48 @@
+"""Real PyTorch and gpustat, in a sandbox and in a container."""
+
+import pytest
+import training
+from training import SCRIPT, Place, check_trained
+
+
+@pytest.fixture(params=["sandbox", pytest.param("container", marks=pytest.mark.root)])
+def place(request, admin, pytorch):
+    if request.param == "sandbox":
+        return Place(admin.program, admin.options, pytorch, SCRIPT)
+    flags = ["--image", request.getfixturevalue("image")]
+    flags += ["--volume", f"{pytorch}:/conda:ro", "--volume", f"{SCRIPT.parent}:/examples:ro"]
+    return Place(admin.program, admin.options, "/conda", "/examples/train.py", *flags)
+
+
+def test_a_data_loader_has_workers_and_shared_memory_and_the_jobs_threads(place):
+    training.check_data_loader(place)
+
+
+def test_torchrun_with_two_ranks_twice_at_once(place):
+    training.check_torchrun_twice_at_once(place)
+
+
+def test_ctrl_c_interrupts_the_training(place):
+    assert "KeyboardInterrupt" in training.check_ctrl_c(place)
+
+
+def test_gpustat_sees_the_share(place):
+    training.check_gpustat(place)
+
+
+def test_lines_reach_the_log_as_they_are_printed(place):
+    training.check_lines_reach_the_log_at_once(place)
+
+
+def test_a_run_that_is_paused_and_resumed_ends_with_the_same_weights(place):
+    command = (place.script, "--epochs", "60", "--workers", "2")
+    plain, paused = place.submit(*command), place.submit(*command)
+    place.wait_for_log(paused, "epoch 1:")
+    place.call("suspend", paused)
+    so_far = place.call("logs", paused)
+    place.call("wait", plain)
+    assert place.call("logs", paused) == so_far
+    assert "weights" not in so_far
+    place.call("resume", paused)
+    place.call("wait", paused)
+    assert check_trained(place.call("logs", paused)) == check_trained(place.call("logs", plain))
