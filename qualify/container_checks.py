@@ -22,9 +22,11 @@ def size(trial: Trial) -> Finding:
 
 
 def fills(trial: Trial, script: str) -> Finding:
+    # The last stays long enough to be seen from outside.
+    script += "; /bin/gpu-fill 3GiB 1s"
     seen = watch(trial, "sh", "-c", script, flags=in_a_container(trial))
     got = max(map(int, re.findall(r"out of memory after (\d+) MiB", seen.output)), default=0)
-    passed = LEAST <= got < CAP and seen.peak_mib <= CAP + SLACK
+    passed = LEAST <= got < CAP and LEAST <= seen.peak_mib <= CAP + SLACK
     return Finding(passed, {"peak_mib": seen.peak_mib, "got_mib": got}, seen.output)
 
 
