@@ -47,7 +47,9 @@ class Place:
 
     def start(self, *arguments):
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        return subprocess.Popen([self.tranche, *arguments], text=True, **pipes, **self.options)
+        # A shell has what it starts in the background ignore Ctrl-C, and a job inherits that.
+        command = ["env", "--default-signal=INT", self.tranche, *arguments]
+        return subprocess.Popen(command, text=True, **pipes, **self.options)
 
     def output_of(self, process):
         output, errors = process.communicate(timeout=PATIENCE)
