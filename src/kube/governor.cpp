@@ -22,6 +22,10 @@ constexpr int rest_per_look = 9;
 /// Reports that a node may miss before it takes no work.
 constexpr int reports_missed = 4;
 
+void record_all(control::Controller& controller, std::vector<Job> jobs) {
+  for (auto& job : jobs) controller.record(std::move(job));
+}
+
 }  // namespace
 
 Result<std::unique_ptr<Governor>> Governor::start(const World& world,
@@ -100,6 +104,19 @@ void Governor::listen_for_reports() {
   }
 }
 
+Fleet Governor::take_survey(control::Controller& controller, Time now) {
+  const auto& state = controller.state();
+  Fleet fleet(world_, state);
+  adoptions_ = adopt_pods(world_, fleet, state, now);
+  record_all(controller, std::move(adoptions_.jobs));
+  auto nodes = fleet.nodes(state);
+  record_all(controller, reseat(world_, nodes, state));
+  auto survey = fleet.survey(std::move(nodes), state);
+  survey.prospects = prospects_of(world_, fleet, state);
+  controller.observe(std::move(survey), now);
+  return fleet;
+}
+
 bool Governor::review_pools(control::Controller& controller, const Fleet& fleet, Time now) {
   const auto& state = controller.state();
   auto busy = busy_nodes(world_, state);
@@ -142,24 +159,14 @@ void Governor::look(control::Controller& controller, Time now) {
   catch_up();
   listen_for_reports();
 
-  const auto& state = controller.state();
-  const auto record = [&](std::vector<Job> jobs) {
-    for (auto& job : jobs) controller.record(std::move(job));
-  };
-  record(follow_pods(world_, state, now));
-  Fleet fleet(world_, state);
-  // Growth is planned on the last survey, so it must have had the terms of every job that waits.
+  record_all(controller, follow_pods(world_, controller.state(), now));
+  // Growth compares the nodes' reports with the survey, so both must be of this look. By an older
+  // survey, a node that has just been set up would be neither open nor on its way.
+  const auto fleet = take_survey(controller, now);
   if (!world_.only_watches && is_in_touch() && review_pools(controller, fleet, now)) {
-    fleet = Fleet(world_, state);
+    take_survey(controller, now);
     has_news_ = true;
   }
-  adoptions_ = adopt_pods(world_, fleet, state, now);
-  record(std::move(adoptions_.jobs));
-  auto nodes = fleet.nodes(state);
-  record(reseat(world_, nodes, state));
-  auto survey = fleet.survey(std::move(nodes), state);
-  survey.prospects = prospects_of(world_, fleet, state);
-  controller.observe(std::move(survey), now);
 }
 
 void Governor::act(const control::Controller& controller) {

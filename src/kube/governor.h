@@ -42,6 +42,8 @@ class Governor {
   void wait(int bell, Duration longest);
   void look(control::Controller& controller, Time now);
   void listen_for_reports();
+  /// Tells the controller of the pods and the nodes as they are now.
+  Fleet take_survey(control::Controller& controller, Time now);
   /// Returns whether a pool changed.
   bool review_pools(control::Controller& controller, const Fleet& fleet, Time now);
   void act(const control::Controller& controller);

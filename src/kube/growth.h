@@ -19,7 +19,8 @@ struct Growth {
   std::set<std::string> awaited;
 };
 
-/// It grows one pool at a time. `plan` is the last that was made for the cluster as it is.
+/// It grows one pool at a time. `situation` must have been surveyed from this `world` and `fleet`.
+/// `plan` is the last that was made.
 Growth growth_for(const World& world, const Fleet& fleet, const Situation& situation,
                   const Plan& plan);
 

@@ -1,5 +1,6 @@
 import json
 import re
+import time
 
 import jsonschema
 import pytest
@@ -9,6 +10,7 @@ from harness import ROOT
 pytestmark = pytest.mark.root
 
 SIZE = "cloud.google.com/gke-gpu-partition-size"
+AGENT = "^/usr/lib/tranche/tranche-node serve"
 
 
 def cuda_simple(replicas):
@@ -76,9 +78,9 @@ def test_two_nodes_of_four_report_28_each_until_the_pool_is_changed(cluster):
     assert cluster.offered() == {"node1": 28, "node2": 28}
 
     # What a reboot leaves.
-    cluster.kill("node1", "^/usr/lib/tranche/tranche-node serve", "STOP")
+    cluster.kill("node1", AGENT, "STOP")
     cluster.on("node1", "rm /var/lib/tranche/demo/state/mig/*")
-    cluster.kill("node1", "^/usr/lib/tranche/tranche-node serve")
+    cluster.kill("node1", AGENT)
     soon(lambda: cluster.on("node1", "ls /var/lib/tranche/demo/state/mig").split() == list("0123"))
     soon(lambda: cluster.tranche("pool", "show", "small")["devices"] == 56)
     cluster.namespace("outside")
@@ -135,6 +137,21 @@ def test_a_size_that_no_pool_has_gets_a_pool(cluster):
     cluster.wait_for_running(1)
     (pool,) = cluster.tranche("pool", "list")
     assert (pool["automatic"], pool["partition_size"], pool["devices"]) == (True, "2g.10gb", 12)
+
+
+def test_a_node_that_is_slow_to_set_up_brings_no_second(cluster):
+    cluster.pool("elastic", "count=4,gpu-partition-size=3g.20gb", "--max-nodes", "2")
+    cluster.kill("node1", AGENT, "STOP")
+    cluster.kill("node2", AGENT, "STOP")
+    try:
+        cluster.create(pod("only", nodeSelector={SIZE: "3g.20gb"}))
+        first = soon(lambda: nodes_of(cluster, "elastic"))
+        time.sleep(1)
+    finally:
+        cluster.kill("node1", AGENT, "CONT")
+        cluster.kill("node2", AGENT, "CONT")
+    cluster.wait_for_running(1)
+    assert nodes_of(cluster, "elastic") == first
 
 
 def test_a_card_with_an_error_is_offered_to_nobody(cluster):
