@@ -4,6 +4,7 @@
 #include "api/views.h"
 #include "control/isolation.h"
 #include "control/quotes.h"
+#include "control/review.h"
 #include "control/standing.h"
 
 namespace tranche::api {
@@ -213,7 +214,8 @@ Json why_view(const control::Found& found, const control::Controller& controller
           {"message", standing.message},
           {"position", or_null(standing.position)},
           {"due_at", or_null(standing.due, [](Time due) { return to_text(due); })},
-          {"evictions", job.earlier.size() + (standing.reason == "preempted" ? 1 : 0)},
+          {"evictions", std::ssize(job.earlier) - control::false_starts_of(job) +
+                            (standing.reason == "preempted" ? 1 : 0)},
           {"simulated", controller.node().simulated}};
 }
 

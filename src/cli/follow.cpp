@@ -3,6 +3,7 @@
 #include "cli/print.h"
 #include "core/text.h"
 #include "launch/paths.h"
+#include "os/clock.h"
 #include "os/fd.h"
 
 namespace tranche::cli {
@@ -28,15 +29,21 @@ void tell_how_it_ended(const Json& job, const std::set<std::string>& told) {
 }
 
 Result<std::optional<http::Response>> Follower::get(const char* part,
-                                                    std::map<std::string, std::string> query) {
+                                                    std::map<std::string, std::string> query,
+                                                    Duration patience) {
   constexpr std::chrono::milliseconds pause{200};
   constexpr int tries_in_silence = 10;
   const http::Target target{{"jobs", id_, part}, std::move(query)};
+  const auto until = os::uptime() + patience;
   for (int tries = 1;; ++tries) {
     auto response = session_->send("GET", target, {}, {.interrupt = interrupt_});
-    if (response || !session_->lost_contact()) return response;
+    if (response) return response;
+    const bool is_silent = session_->lost_contact();
+    if (!is_silent && (response.error().code != Code::unavailable || os::uptime() >= until))
+      return response;
     if (tries == tries_in_silence) {
-      tell(fmt::format("the server is not answering. Still waiting for {}.", id_));
+      tell(fmt::format("{} is not answering. Still waiting for {}.",
+                       is_silent ? "the server" : "its node", id_));
     }
     if (os::is_readable(interrupt_, pause)) return std::nullopt;
   }
@@ -76,10 +83,10 @@ Result<Json> Follower::settled() {
   }
 }
 
-Result<bool> Follower::copy_log(const Sink& write) {
+Result<bool> Follower::copy_log(const Sink& write, Duration patience) {
   while (true) {
     log_query_["offset"] = std::to_string(offset_);
-    auto part = TRY(get("logs", log_query_));
+    auto part = TRY(get("logs", log_query_, patience));
     if (!part) return false;
     const auto start =
         parse_integer<std::uint64_t>(part->headers["Tranche-Offset"]).value_or(offset_);
@@ -95,9 +102,11 @@ Result<bool> Follower::copy_log(const Sink& write) {
 }
 
 Result<std::optional<Json>> Follower::copy_log_to_the_end(const Sink& write) {
+  // A pod runs on while its kubelet restarts, but its log cannot be read.
+  constexpr std::chrono::minutes longest_restart{2};
   while (const auto response = TRY(get("wait", {{"timeout", "200ms"}}))) {
     auto job = parse_json(response->body);
-    if (!TRY(copy_log(write))) break;
+    if (!TRY(copy_log(write, longest_restart))) break;
     if (has_finished(job)) return std::optional(job);
     tell_of_suspension(job);
   }

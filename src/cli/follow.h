@@ -40,15 +40,17 @@ class Follower {
   /// Returns false, with `errno` set, if it cannot take the bytes.
   using Sink = std::function<bool(std::string_view)>;
 
-  /// Passes on what is new in the log. False if it was interrupted.
-  Result<bool> copy_log(const Sink& write);
+  /// Passes on what is new in the log. False if it was interrupted. It waits up to `patience` for a
+  /// node that does not give the log.
+  Result<bool> copy_log(const Sink& write, Duration patience = {});
 
   /// Does so until the job has finished, and returns it.
   Result<std::optional<Json>> copy_log_to_the_end(const Sink& write);
 
  private:
   Result<std::optional<http::Response>> get(const char* part,
-                                            std::map<std::string, std::string> query);
+                                            std::map<std::string, std::string> query,
+                                            Duration patience = {});
   /// Waiting will not end that, so it is said once each time.
   void tell_of_suspension(const Json& job);
 

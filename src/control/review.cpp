@@ -13,6 +13,8 @@ using namespace std::chrono_literals;
 
 /// The last job's processes may take a moment to let go of the partition in its place.
 constexpr Duration longest_cut = 15s;
+/// After that many, the trouble is not one that passes.
+constexpr int most_false_starts = 5;
 
 Job told_to_end(Job job, EndReason reason, std::string message, Time kill_at) {
   job.stop = {reason, std::move(message), kill_at};
@@ -57,6 +59,11 @@ std::optional<Job> review_partition(const Job& job, const Attempt& attempt, cons
 
 }  // namespace
 
+int false_starts_of(const Job& job) {
+  const auto is_lost = [](const PastAttempt& it) { return it.outcome.reason == EndReason::lost; };
+  return static_cast<int>(std::ranges::count_if(job.earlier, is_lost));
+}
+
 std::optional<Time> end_of_time_limit(const Job& job) {
   if (!job.attempt || !job.request.time_limit || job.attempt->pause) return std::nullopt;
   return job.attempt->started_at + job.attempt->paused_for + *job.request.time_limit;
@@ -76,7 +83,14 @@ Job after_exit(Job job, const runtime::Exit& exit, Time now) {
     job.stop = {EndReason::preempted, job.pause()->message + " It was lost while it was paused."};
   }
   if (!job.stop) {
-    job.outcome = {exit.reason, exit.message, exit.exit_code, at};
+    Outcome outcome{exit.reason, exit.message, exit.exit_code, at};
+    if (exit.is_false_start && job.request.requeue && !job.claim &&
+        false_starts_of(job) + 1 < most_false_starts) {
+      job.requeue(std::move(outcome));
+      return job;
+    }
+    if (exit.is_false_start) outcome.message += "\nRun it again.";
+    job.outcome = std::move(outcome);
     return job;
   }
   Outcome outcome{job.stop->reason, job.stop->message, exit.exit_code, at};

@@ -11,9 +11,13 @@
 
 namespace tranche::control {
 
+/// How many of its earlier attempts its nodes failed to start. The others were evicted.
+int false_starts_of(const Job& job);
+
 std::optional<Time> end_of_time_limit(const Job& job);
 
-/// The job once its attempt has ended: finished, or queued again if it was preempted.
+/// The job once its attempt has ended: finished, or queued again if it was preempted or its node
+/// failed to start it.
 Job after_exit(Job job, const runtime::Exit& exit, Time now);
 
 /// A running job as it is to be, if it must be ended or its partition has just been cut. No

@@ -94,6 +94,24 @@ std::string hindrance_in(const Json& status) {
   return "";
 }
 
+/// Only the words tell these from a missing command or a bad image. A name that a broken call has
+/// reserved can stay so for as long as the pod exists.
+std::string false_start_in(const Json& status) {
+  if (auto said = text_of(at(status, "message")); said.starts_with("Pod was rejected")) return said;
+  for (const auto& container : at(status, "containerStatuses")) {
+    for (const auto& state : at(container, "state")) {
+      if (at(state, "reason") != "StartError" && at(state, "reason") != "CreateContainerError")
+        continue;
+      auto said = text_of(at(state, "message"));
+      for (const auto* sign :
+           {"context canceled", "context deadline exceeded", "failed to reserve container name"}) {
+        if (said.find(sign) != std::string::npos) return said;
+      }
+    }
+  }
+  return "";
+}
+
 bool is_sound(const CardReport& card, std::size_t count) {
   const auto fits = [](const MigProfile& profile) {
     return profile.memory_units > 0 && std::ranges::all_of(profile.starts, [&](int start) {
@@ -227,7 +245,10 @@ PodFacts PodFacts::of(const Json& object) {
     if (at(claim, "name") == claim_alias) pod.claim = text_of(at(claim, "resourceClaimName"));
   }
   pod.demand = demand_of(object, pod);
-  if (pod.demand || !pod.attempt.empty()) pod.hindrance = hindrance_in(status);
+  if (pod.demand || !pod.attempt.empty()) {
+    pod.hindrance = hindrance_in(status);
+    pod.false_start = false_start_in(status);
+  }
   return pod;
 }
 

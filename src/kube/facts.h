@@ -121,6 +121,8 @@ struct PodFacts {
   std::string attempt;
   /// Why it has no node, or why its container cannot be made. May be empty.
   std::string hindrance;
+  /// Kubernetes' words, if its kubelet refused it or was cut off while starting it. May be empty.
+  std::string false_start;
   std::shared_ptr<const Demand> demand;
   /// Present once it has succeeded or failed.
   std::shared_ptr<const Ending> ending;

@@ -5,10 +5,13 @@
 namespace tranche::kube {
 namespace {
 
+using namespace std::chrono_literals;
 using runtime::Exit;
 
 /// More than a kubelet keeps.
 constexpr std::uint64_t longest_log = std::uint64_t{64} << 20U;
+/// So that a job does not spend all its tries on one restart of a kubelet or a plugin.
+constexpr Duration between_tries = 5s;
 
 Exit exit_in(const Job& job, const PodFacts& pod, const Ending& ending) {
   Exit exit{EndReason::exited, "", ending.exit_code, ending.at};
@@ -40,6 +43,13 @@ Exit exit_in(const Job& job, const PodFacts& pod, const Ending& ending) {
 std::optional<Exit> PodRuntime::exit_of(const Job& job) {
   if (!job.attempt) return std::nullopt;
   if (const auto* pod = world_->pod_of(job)) {
+    if (!pod->false_start.empty() && !pod->is_deleted && (pod->ending || !job.pod)) {
+      if (!job.stop && os::now() < job.attempt->started_at + between_tries) return std::nullopt;
+      return Exit{.reason = EndReason::lost,
+                  .message = "its node did not start its pod: " + pod->false_start,
+                  .at = pod->ending ? pod->ending->at : std::nullopt,
+                  .is_false_start = true};
+    }
     if (pod->ending) return exit_in(job, *pod, *pod->ending);
     if (job.pod || pod->node.empty() || pod->hindrance.empty()) return std::nullopt;
     return Exit{EndReason::start_failed,

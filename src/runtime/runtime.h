@@ -16,6 +16,8 @@ struct Exit {
   std::optional<int> exit_code;
   /// Absent if it is not known.
   std::optional<Time> at;
+  /// Its node failed to start it, through no fault of the job's, so another try may well work.
+  bool is_false_start = false;
 };
 
 /// How a step of pausing or resuming ended.

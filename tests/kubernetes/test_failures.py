@@ -2,6 +2,7 @@
 
 import collections
 import itertools
+import json
 import threading
 import time
 
@@ -16,6 +17,17 @@ WORK = (
     "card=$(nvidia-smi --query-gpu=uuid,memory.total --format=csv,noheader,nounits);"
     'sleep 3; echo "$HOSTNAME, $card, $from, $EPOCHREALTIME" >>{}'
 )
+NOT_STARTED = "its node did not start its pod"
+
+# It stands before a node's runc, and kills the kubelet once, while the marked container is made.
+INTERRUPTER = """#!/bin/sh
+for word; do [ "$last" = --bundle ] && bundle=$word; last=$word; done
+if grep -qs the-mark "$bundle/config.json" && rm /run/armed 2>/dev/null; then
+  pkill -KILL -f '^kubelet '
+  sleep 2
+fi
+exec /run/runc-itself "$@"
+"""
 
 
 class Load(threading.Thread):
@@ -107,11 +119,13 @@ def test_no_card_is_given_twice_and_nothing_is_lost(cluster):
     jobs = {job["id"]: job for job in cluster.tranche("ps", "--all")}
     ran = collections.Counter(use[0] for use in load.uses())
     assert set(ran.values()) == {1}, "each ran once"
-    # A kubelet refuses a pod that arrives while its plugin is away. Its job says so.
-    refused = {it["name"] for it in jobs.values() if "AdmissionError" in (it["message"] or "")}
-    assert set(load.pods) - refused <= set(ran)
-    assert {jobs[job]["state"] for job in load.jobs} == {"succeeded"}
-    assert {f"{job}-1" for job in load.jobs} <= set(ran)
+    # A restart can cut a pod's start short, and only its maker can make it again. Its job says so.
+    dropped = {it["name"] for it in jobs.values() if NOT_STARTED in (it["message"] or "")}
+    assert set(load.pods) - dropped <= set(ran)
+    assert [jobs[job]["message"] for job in load.jobs if jobs[job]["state"] != "succeeded"] == []
+    assert {name for name in ran if name.rpartition("-")[0] in load.jobs} == {
+        f"{job}-{jobs[job]['attempt']}" for job in load.jobs
+    }
     for _, card, _, moment, _ in load.uses():
         beside = [
             it
@@ -119,6 +133,34 @@ def test_no_card_is_given_twice_and_nothing_is_lost(cluster):
             if it[1] == card and float(it[3]) <= float(moment) < float(it[4])
         ]
         assert sum(int(it[2]) for it in beside) <= 40960, beside
+
+
+def test_a_job_whose_start_is_cut_short_starts_again(cluster):
+    cluster.pool("whole", "count=1", "--zone", "zone-a")
+    interrupter = cluster.folder / "interrupter"
+    interrupter.write_text(INTERRUPTER)
+    interrupter.chmod(0o755)
+
+    def run_interrupted(*flags):
+        cluster.on("node1", "touch /run/armed")
+        return cluster.call("tranche", "--json", "run", *flags, "--", "echo", "the-mark")
+
+    # Only in the node's own mount namespace.
+    runc = cluster.on("node1", "command -v runc").strip()
+    cluster.on("node1", f"cp {runc} /run/runc-itself && mount --bind {interrupter} {runc}")
+    try:
+        again, once = run_interrupted(), run_interrupted("--no-requeue")
+    finally:
+        cluster.on("node1", f"umount --lazy {runc}")
+
+    job = json.loads(again.stdout)
+    assert (again.returncode, job["state"]) == (0, "succeeded"), job["message"]
+    assert NOT_STARTED in job["earlier_attempts"][0]["message"]
+    assert cluster.run("tranche", "logs", job["id"]) == "the-mark\n"
+    assert cluster.tranche("why", job["id"])["evictions"] == 0
+    job = json.loads(once.stdout)
+    assert (once.returncode, job["reason"], job["attempt"]) == (125, "lost", 1)
+    assert NOT_STARTED in job["message"]
 
 
 def test_a_share_outlives_a_restart_of_every_part(cluster):

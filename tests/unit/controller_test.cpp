@@ -146,6 +146,22 @@ TEST_F(ControllerTest, AJobEndsNoEarlierThanItLastResumed) {
   EXPECT_EQ(ending_at(now + 2min), now + 2min);
 }
 
+TEST_F(ControllerTest, AJobThatItsNodeFailsToStartIsTriedFiveTimes) {
+  queue(first);
+  ASSERT_TRUE(settle());
+  const auto started = stored(first);
+  const runtime::Exit false_start{.reason = EndReason::lost, .is_false_start = true};
+  auto job = started;
+  for (int tries = 1; tries <= 5; ++tries) {
+    job.attempt = started.attempt;
+    job = control::after_exit(job, false_start, now);
+    EXPECT_EQ(job.state(), tries < 5 ? JobState::queued : JobState::failed) << tries;
+  }
+  job = started;
+  job.stop = {EndReason::cancelled};
+  EXPECT_EQ(control::after_exit(job, false_start, now).state(), JobState::cancelled);
+}
+
 TEST_F(ControllerTest, AJobThatEndedWhileTheServerWasDownIsNotHeldToItsTimeLimit) {
   queue(first, {.time_limit = 5s});
   ASSERT_TRUE(settle());

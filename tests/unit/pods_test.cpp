@@ -97,6 +97,27 @@ TEST(Admission, RefusesCardsThatOnlyAnInitContainerHas) {
   EXPECT_TRUE(with_init(one, "{}", "Always"));
 }
 
+TEST(Pods, TellAFalseStartFromAFaultOfTheirOwn) {
+  const auto is_false_start = [](const Json& status) {
+    auto pod = pod_with(R"({"nvidia.com/gpu":"1"})");
+    pod["status"] = status;
+    return !PodFacts::of(pod).false_start.empty();
+  };
+  const auto in_state = [](const char* state, const char* reason, const char* message) {
+    Json container;
+    container["state"][state] = {{"reason", reason}, {"message", message}};
+    return Json{{"containerStatuses", Json::array({container})}};
+  };
+  EXPECT_TRUE(is_false_start({{"message", "Pod was rejected: Allocate failed"}}));
+  EXPECT_TRUE(is_false_start(in_state("terminated", "StartError", "task: context canceled")));
+  EXPECT_TRUE(is_false_start(
+      in_state("waiting", "CreateContainerError", "failed to reserve container name main")));
+  EXPECT_FALSE(is_false_start({{"message", "The node was low on resource: memory."}}));
+  EXPECT_FALSE(is_false_start(in_state("terminated", "StartError", "permission denied")));
+  EXPECT_FALSE(is_false_start(in_state("terminated", "Error", "context canceled")));
+  EXPECT_FALSE(is_false_start(in_state("waiting", "ErrImagePull", "context deadline exceeded")));
+}
+
 TEST(Terms, FollowSelectorsAffinityTaintsAndLayouts) {
   NodeFacts node{.name = "n", .labels = {{"zone", "a"}, {"cores", "8"}}};
   const auto are_met = [&](const std::string& spec, const char* layout = "off",
