@@ -163,6 +163,15 @@ def test_a_job_whose_start_is_cut_short_starts_again(cluster):
     assert NOT_STARTED in job["message"]
 
 
+def test_the_api_answers_while_the_leaders_kubelet_restarts(cluster):
+    leader = soon(lambda: leader_of(cluster))
+    cluster.kill(leader["spec"]["nodeName"], "^kubelet ")
+    until = time.monotonic() + 8
+    while time.monotonic() < until:
+        assert cluster.answer("ps") == []
+        time.sleep(0.1)
+
+
 def test_a_share_outlives_a_restart_of_every_part(cluster):
     cluster.pool("whole", "count=2", "--zone", "zone-a")
     cluster.create(share("lasting", 30000), pod("whole"))

@@ -35,6 +35,8 @@ kind: Service
 metadata: {name: {{ $name }}}
 spec:
   type: {{ .Values.service.type }}
+  # A kubelet that restarts calls its pods unready for a moment, and only the leader can serve.
+  publishNotReadyAddresses: true
   selector:
     {{- include "tranche.labels" . | nindent 4 }}
     # A replica gives itself this when it takes the lead.
