@@ -11,7 +11,7 @@ using runtime::Exit;
 /// More than a kubelet keeps.
 constexpr std::uint64_t longest_log = std::uint64_t{64} << 20U;
 /// So that a job does not spend all its tries on one restart of a kubelet or a plugin.
-constexpr Duration between_tries = 5s;
+constexpr Duration between_starts = 5s;
 
 Exit exit_in(const Job& job, const PodFacts& pod, const Ending& ending) {
   Exit exit{EndReason::exited, "", ending.exit_code, ending.at};
@@ -44,7 +44,7 @@ std::optional<Exit> PodRuntime::exit_of(const Job& job) {
   if (!job.attempt) return std::nullopt;
   if (const auto* pod = world_->pod_of(job)) {
     if (!pod->false_start.empty() && !pod->is_deleted && (pod->ending || !job.pod)) {
-      if (!job.stop && os::now() < job.attempt->started_at + between_tries) return std::nullopt;
+      if (!job.stop && os::now() < job.attempt->started_at + between_starts) return std::nullopt;
       return Exit{.reason = EndReason::lost,
                   .message = "its node did not start its pod: " + pod->false_start,
                   .at = pod->ending ? pod->ending->at : std::nullopt,
