@@ -5,6 +5,7 @@
 Most of its time goes on headers, so the files of a target that share a folder are checked as one.
 That also proves that any two of them can be compiled in one batch. --each checks every file alone
 and takes several times as long. Only that finds a missing #include, or an unused `using`.
+It also lets the analyzer follow five times as many steps through each function.
 """
 
 import hashlib
@@ -28,6 +29,8 @@ PASSED = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "tranc
 NOT_FOR_CLANG = re.compile(
     r" (-o \S+|-c \S+|-O\S*|--param\S+|-Wno-subobject-linkage|-Winvalid-pch|-include \S+_pch\.hxx)"
 )
+# The analyzer takes most of the time. Its own limit is 75,000.
+FEWER_STEPS = ("-Xclang", "-analyzer-config", "-Xclang", "max-nodes=15000")
 
 
 @dataclass(frozen=True)
@@ -69,13 +72,13 @@ def main_file_of(unit: Unit, build: Path) -> Path:
     return path
 
 
-def passes(unit: Unit, build: Path) -> bool:
+def passes(unit: Unit, build: Path, limits: tuple[str, ...]) -> bool:
     file, flags = main_file_of(unit, build), shlex.split(unit.flags)
     settings = [
         path for folder in unit.sources[0].parents if (path := folder / ".clang-tidy").exists()
     ]
     included = subprocess.check_output(["g++", "-M", *flags, file], text=True).split()[2:]
-    key = hashlib.sha256(unit.flags.replace(str(ROOT), "").encode())
+    key = hashlib.sha256(" ".join([unit.flags.replace(str(ROOT), ""), *limits]).encode())
     # Not the file that joins them, whose text has the checkout's path in it.
     inputs = [Path(each) for each in included if each not in ("\\", str(file))]
     for path in [*unit.sources, *inputs, *settings, TIDY]:
@@ -84,7 +87,7 @@ def passes(unit: Unit, build: Path) -> bool:
     if stamp.exists():
         return True
     command = [str(TIDY), "--quiet", f"--config-file={settings[0]}", str(file), "--", *flags]
-    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    result = subprocess.run([*command, *limits], capture_output=True, text=True, check=False)
     if result.returncode != 0:
         print(result.stdout or result.stderr, end="", flush=True)
         return False
@@ -95,9 +98,10 @@ def passes(unit: Unit, build: Path) -> bool:
 def main() -> int:
     build = Path(sys.argv[1]).resolve()
     PASSED.mkdir(parents=True, exist_ok=True)
-    units = units_of(build, "--each" in sys.argv)
+    each = "--each" in sys.argv
+    units, limits = units_of(build, each), () if each else FEWER_STEPS
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        results = list(pool.map(lambda unit: passes(unit, build), units))
+        results = list(pool.map(lambda unit: passes(unit, build, limits), units))
     passed = sum(len(unit.sources) for unit, is_ok in zip(units, results, strict=True) if is_ok)
     print(f"clang-tidy: {passed} of {sum(len(unit.sources) for unit in units)} files pass")
     return 0 if all(results) else 1
