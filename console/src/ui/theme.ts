@@ -1,10 +1,11 @@
 import { useSyncExternalStore } from "react";
 
 const name = "tranche-theme";
-const systemIsDark = matchMedia("(prefers-color-scheme: dark)");
+// A copy, because Chromium sends no event for a change that a read of `matches` has already seen.
+let systemIsDark = false;
 
 function isDark(): boolean {
-  return (localStorage.getItem(name) ?? (systemIsDark.matches ? "dark" : "light")) === "dark";
+  return (localStorage.getItem(name) ?? (systemIsDark ? "dark" : "light")) === "dark";
 }
 
 function apply(): void {
@@ -13,13 +14,20 @@ function apply(): void {
 }
 
 export function followTheme(): void {
-  systemIsDark.addEventListener("change", apply);
-  apply();
+  function follow({ matches }: { matches: boolean }) {
+    systemIsDark = matches;
+    apply();
+  }
+  const query = matchMedia("(prefers-color-scheme: dark)");
+  query.addEventListener("change", follow);
+  // The theme may be switched in another tab.
+  addEventListener("storage", apply);
+  follow(query);
 }
 
 /** Going back to the system's own theme follows the system again. */
 export function switchTheme(): void {
-  if (isDark() !== systemIsDark.matches) localStorage.removeItem(name);
+  if (isDark() !== systemIsDark) localStorage.removeItem(name);
   else localStorage.setItem(name, isDark() ? "light" : "dark");
   apply();
 }
