@@ -2,6 +2,7 @@ import json
 import re
 import shlex
 import subprocess
+from pathlib import Path
 
 import pytest
 from harness import BUILD, ROOT
@@ -36,6 +37,15 @@ def simulate(*arguments, program=PROGRAM):
     return subprocess.run([program, *arguments], capture_output=True, text=True)
 
 
+def batch_of(source):
+    """The text of the file that compiles `source` with its neighbours, and the compiler's words."""
+    commands = json.loads((BUILD / "compile_commands.json").read_text())
+    texts = ((Path(it["file"]).read_text(), it["command"]) for it in commands)
+    [(text, command)] = (pair for pair in texts if f'#include "{source}"' in pair[0])
+    words = shlex.split(command)
+    return text, [word for word in words[: words.index("-o")] if word != "-Werror"]
+
+
 @pytest.mark.parametrize("arguments", [SEEDS, ("1", "2", "60", "--every-crash")], ids=" ".join)
 def test_every_promise_holds_under_faults(arguments):
     done = simulate(*arguments)
@@ -60,13 +70,12 @@ def test_a_planted_bug_is_caught(bug, tmp_path):
     source = (ROOT / name).read_text()
     assert source.count(right) == 1
     (tmp_path / "bug.cpp").write_text(source.replace(right, wrong))
-    commands = json.loads((BUILD / "compile_commands.json").read_text())
-    [command] = (shlex.split(it["command"]) for it in commands if it["file"] == str(ROOT / name))
-    flags = [word for word in command[: command.index("-o")] if word != "-Werror"]
-    subprocess.run([*flags, "-c", "bug.cpp"], cwd=tmp_path, check=True)
+    batch, flags = batch_of(ROOT / name)
+    (tmp_path / "batch.cpp").write_text(batch.replace(str(ROOT / name), "bug.cpp"))
+    subprocess.run([*flags, "-c", "batch.cpp"], cwd=tmp_path, check=True)
     # An object that comes before the libraries takes the place of theirs.
     steps = ["ninja", "-t", "commands", "-s", "tests/simulation"]
     link = subprocess.check_output(steps, cwd=BUILD, text=True)
-    link = link.replace("-o tests/simulation", f"{tmp_path}/bug.o -o {tmp_path}/simulation")
+    link = link.replace("-o tests/simulation", f"{tmp_path}/batch.o -o {tmp_path}/simulation")
     subprocess.run(link, shell=True, cwd=BUILD, check=True)
     assert re.search(complaint, simulate(*SEEDS, program=tmp_path / "simulation").stderr)
