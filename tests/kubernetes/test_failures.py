@@ -3,6 +3,7 @@
 import collections
 import itertools
 import json
+import signal
 import threading
 import time
 
@@ -186,7 +187,9 @@ def test_a_share_outlives_a_restart_of_every_part(cluster):
     query = ("nvidia-smi", "--query-gpu=uuid,memory.total", "--format=csv,noheader,nounits")
     # A kubelet that has just started answers before it knows its pods.
     soon(lambda: cluster.call("kubectl", "exec", "lasting", "--", "true").returncode == 0)
-    cluster.kubectl("exec", "lasting", "--", "kill", "1")
+    # The container may take `kill` itself down with it.
+    killed = cluster.call("kubectl", "exec", "lasting", "--", "kill", "1")
+    assert killed.returncode in (0, 128 + signal.SIGKILL), killed.stderr
     soon(lambda: cluster.pods()["lasting"]["status"]["containerStatuses"][0]["restartCount"])
     seen = soon(lambda: cluster.call("kubectl", "exec", "lasting", "--", *query).stdout)
     assert (seen.strip(), cluster.log("whole")) == before
