@@ -1,4 +1,4 @@
-add_library(guard_core OBJECT guard.cpp objects.cpp tally.cpp)
+add_library(guard_core OBJECT guard.cpp mappings.cpp objects.cpp tally.cpp)
 add_library(guard SHARED hook.cpp)
 foreach(target guard_core guard)
   target_compile_options(${target} PRIVATE -fno-exceptions -fno-rtti -fvisibility=hidden)

@@ -1,6 +1,7 @@
 #include "guard/guard.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -8,7 +9,9 @@
 #include <array>
 #include <cerrno>
 #include <charconv>
+#include <cstdio>
 #include <span>
+#include <string_view>
 
 namespace tranche::guard {
 namespace {
@@ -72,6 +75,11 @@ std::span<rm::FrameBufferEntry> frame_buffer_entries(const rm::Control& control)
   return {};
 }
 
+std::size_t in_pages(std::size_t length) {
+  const auto page = static_cast<std::size_t>(getpagesize());
+  return (length + page - 1) / page * page;
+}
+
 std::optional<std::uint64_t> read_cap(const char* path) {
   const int fd = ::open(path, O_RDONLY | O_CLOEXEC);
   if (fd < 0) return std::nullopt;
@@ -90,6 +98,66 @@ std::optional<std::uint64_t> read_cap(const char* path) {
 // Not `dlsym(RTLD_NEXT)`, which would tie the library to glibc 2.34.
 int Call::forward() const {
   return static_cast<int>(syscall(SYS_ioctl, fd, request, argument));
+}
+
+bool Map::is_of_managed_memory() const {
+  if (fd < 0 || (flags & MAP_SHARED) == 0 || (flags & MAP_ANONYMOUS) != 0) return false;
+  std::array<char, 32> link{};
+  std::array<char, 32> target{};
+  (void)std::snprintf(link.data(), link.size(), "/proc/self/fd/%d", fd);
+  const int error = errno;
+  const auto size = readlink(link.data(), target.data(), target.size());
+  errno = error;
+  const std::string_view name(target.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0)));
+  // A memfd is what the stand-in driver has for the device.
+  return name == "/dev/nvidia-uvm" || name.starts_with("/memfd:nvidia-uvm");
+}
+
+void* Map::forward() const {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel gives the address as a number.
+  return reinterpret_cast<void*>(
+      syscall(SYS_mmap, address, length, long{protection}, long{flags}, long{fd}, offset));
+}
+
+int forward_unmap(void* address, std::size_t length) {
+  return static_cast<int>(syscall(SYS_munmap, address, length));
+}
+
+void Guard::refund_managed(void* address, std::size_t length) {
+  tally_.refund_all(mappings_.remove(reinterpret_cast<std::uintptr_t>(address), in_pages(length)));
+}
+
+void* Guard::map_managed(const Map& map) {
+  const auto bytes = in_pages(map.length);
+  const Locked locked(mappings_mutex_);
+  if (!tally_.try_charge_all(bytes, cap_)) {
+    errno = ENOMEM;
+    return MAP_FAILED;
+  }
+  void* address = map.forward();
+  if (address == MAP_FAILED) {
+    tally_.refund_all(bytes);
+    return address;
+  }
+  refund_managed(address, bytes);
+  // One that cannot be remembered stays charged.
+  (void)mappings_.add(reinterpret_cast<std::uintptr_t>(address), bytes);
+  return address;
+}
+
+void* Guard::map_over(const Map& map) {
+  const Locked locked(mappings_mutex_);
+  void* address = map.forward();
+  if (address != MAP_FAILED) refund_managed(address, map.length);
+  return address;
+}
+
+int Guard::unmap(void* address, std::size_t length) {
+  // Locked across the call, or another thread could be given the range before it is forgotten.
+  const Locked locked(mappings_mutex_);
+  const int result = forward_unmap(address, length);
+  if (result == 0) refund_managed(address, length);
+  return result;
 }
 
 bool Guard::watches(unsigned request) {

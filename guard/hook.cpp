@@ -1,10 +1,12 @@
-// The guard's only export. It is loaded into every process of a job that holds a share, so it needs
-// only libc, prints nothing, and does no work before the first call to NVIDIA's driver.
+// The guard's only exports. It is loaded into every process of a job that holds a share, so it
+// needs only libc, prints nothing, and does no work before the first call to NVIDIA's driver.
 
 #include <sched.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <atomic>
+#include <cerrno>
 #include <cstdarg>
 
 #include "guard/guard.h"
@@ -37,6 +39,31 @@ Guard* guard_of_this_process() {
   return guard;
 }
 
+/// Until a process maps managed memory, its other mappings cost it nothing.
+std::atomic<pid_t>& last_to_map_managed() {
+  static std::atomic<pid_t> pid{0};
+  return pid;
+}
+
+Guard* guard_of_managed_memory() {
+  const pid_t pid = last_to_map_managed();
+  return pid != 0 && pid == getpid() ? guard_of_this_process() : nullptr;
+}
+
+void* guarded(const tranche::guard::Map& map) {
+  if (!map.is_of_managed_memory()) {
+    Guard* guard = (map.flags & MAP_FIXED) != 0 ? guard_of_managed_memory() : nullptr;
+    return guard != nullptr ? guard->map_over(map) : map.forward();
+  }
+  Guard* guard = guard_of_this_process();
+  if (guard == nullptr) {
+    errno = ENOMEM;
+    return MAP_FAILED;
+  }
+  last_to_map_managed() = getpid();
+  return guard->map_managed(map);
+}
+
 }  // namespace
 
 // NOLINTNEXTLINE(cert-dcl50-cpp): it has to have libc's signature.
@@ -52,3 +79,24 @@ extern "C" __attribute__((visibility("default"))) int ioctl(int fd, unsigned lon
   Guard* guard = guard_of_this_process();
   return guard != nullptr ? guard->handle(call) : Guard::handle_blind(call);
 }
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's are reserved names.
+extern "C" __attribute__((visibility("default"))) void* mmap(void* address, size_t length,
+                                                             int protection, int flags, int fd,
+                                                             off_t offset) noexcept {
+  return guarded({address, length, protection, flags, fd, offset});
+}
+
+extern "C" __attribute__((visibility("default"))) void* mmap64(void* address, size_t length,
+                                                               int protection, int flags, int fd,
+                                                               off64_t offset) noexcept {
+  return guarded({address, length, protection, flags, fd, offset});
+}
+
+extern "C" __attribute__((visibility("default"))) int munmap(void* address,
+                                                             size_t length) noexcept {
+  Guard* guard = guard_of_managed_memory();
+  return guard != nullptr ? guard->unmap(address, length)
+                          : tranche::guard::forward_unmap(address, length);
+}
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)

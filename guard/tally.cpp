@@ -124,6 +124,19 @@ void Tally::refund(std::uint32_t card, std::uint64_t bytes) {
   table_->rows[row_][card] -= bytes;
 }
 
+bool Tally::try_charge_all(std::uint64_t bytes, std::uint64_t cap) {
+  for (std::uint32_t card = 0; card < rm::most_devices; ++card) {
+    if (try_charge(card, bytes, cap)) continue;
+    while (card-- > 0) refund(card, bytes);
+    return false;
+  }
+  return true;
+}
+
+void Tally::refund_all(std::uint64_t bytes) {
+  for (std::uint32_t card = 0; bytes > 0 && card < rm::most_devices; ++card) refund(card, bytes);
+}
+
 std::uint64_t Tally::total(std::uint32_t card) {
   clear_rows_of_the_dead();
   return sum(card);

@@ -19,6 +19,9 @@ class Tally {
   [[nodiscard]] bool try_charge(std::uint32_t card, std::uint64_t bytes, std::uint64_t cap);
   void charge(std::uint32_t card, std::uint64_t bytes);
   void refund(std::uint32_t card, std::uint64_t bytes);
+  /// The same on every card, for memory that may go to any of them.
+  [[nodiscard]] bool try_charge_all(std::uint64_t bytes, std::uint64_t cap);
+  void refund_all(std::uint64_t bytes);
 
   /// What living processes hold.
   [[nodiscard]] std::uint64_t total(std::uint32_t card);

@@ -93,8 +93,8 @@ Result<Streams> greet(const os::Fd& caller, const os::Fd& output, bool reports_t
 }
 
 Result<int> run_job(const launch::Plan& plan, const os::Signals& signals) {
-  // The runtime passed both on as they were, and the command is to inherit neither.
-  for (const int fd : {launch::listener_fd, launch::exec_listener_fd})
+  // The runtime passed these on as they were, and the command is to inherit none.
+  for (const int fd : {launch::listener_fd, launch::exec_listener_fd, launch::output_fd})
     fcntl(fd, F_SETFD, FD_CLOEXEC);
   if (plan.uid_and_gid) TRY(appear_as(plan.uid_and_gid->first, plan.uid_and_gid->second));
   const auto context = TRY(read_context(plan));

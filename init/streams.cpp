@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <termios.h>
 
+#include "launch/paths.h"
 #include "os/files.h"
 
 namespace tranche::init {
@@ -88,6 +89,10 @@ Result<Streams> attached_streams(launch::Hello hello, std::vector<os::Fd> receiv
 
 Result<os::Fd> open_output(const launch::Context& context, const launch::Plan& plan) {
   if (plan.output.empty()) return os::Fd();
+  if (plan.in_container) {
+    if (plan.output_is_new) fchmod(launch::output_fd, 0666U & ~context.umask);
+    return os::Fd(launch::output_fd);
+  }
   umask(context.umask);
   // Tasks may share the file, so each write goes to its end.
   return os::open_file(

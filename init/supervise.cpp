@@ -96,7 +96,9 @@ Result<int> see_through(const launch::Context& context, const launch::Plan& plan
   const auto [status, was_told] = supervise(command, signals, company, hang_up);
   if (!plan.is_instance) end_descendants(command, was_told);
   TRY(output.finish());
-  if (company.exec_listener && !was_told) std::ignore = truncate(launch::status_path, status + 1);
+  if (company.exec_listener)
+    std::ignore = truncate(launch::status_path, status + 1 + (was_told ? launch::mark_of_told : 0));
+  if (was_told) launch::send(company.caller.get(), Notice{Notice::Kind::told, 0});
   launch::send(company.caller.get(), Notice{Notice::Kind::exited, status});
   return status;
 }

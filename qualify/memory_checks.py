@@ -13,7 +13,6 @@ from trial import HERE, Finding, NotRunError, Trial
 # In MiB: the share, how far the card's use may pass it, and what a program must get of it.
 CAP, SLACK, LEAST = 4096, 64, 2560
 CONTEXT_MIB = 518
-MANAGED_SECONDS = 2
 IN_A_SHARE = ("--gpu-memory", f"{CAP}MiB")
 QUERY_SIZE = ("nvidia-smi", "--query-gpu=memory.total", "--format=csv,noheader,nounits")
 
@@ -91,7 +90,7 @@ def managed(trial: Trial) -> Finding:
         raise NotRunError("it needs cards of 10 GiB, so as not to oversubscribe them")
     seen = watch(trial, *program("managed"))
     figures = {"peak_mib": seen.peak_mib, "seconds_over": round(seen.seconds_over, 2)}
-    passed = seen.seconds_over <= MANAGED_SECONDS and "its share is" in seen.output
+    passed = seen.seconds_over == 0 and "refused" in seen.output
     return Finding(passed, figures, seen.output)
 
 

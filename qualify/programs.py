@@ -158,7 +158,12 @@ def stacks() -> None:
 
 def managed() -> None:
     cuda, address, size = Cuda(), c_uint64(), c_size_t(6144 * MIB)
-    cuda.cuMemAllocManaged(byref(address), size, 1)
+    # The guard must leave room for CUDA's own mappings, and for what fits.
+    cuda.cuMemAllocManaged(byref(c_uint64()), c_size_t(STEP), 1)
+    try:
+        cuda.cuMemAllocManaged(byref(address), size, 1)
+    except RuntimeError as error:
+        sys.exit(f"refused: {error}")
     if hasattr(cuda.library, "cuMemPrefetchAsync"):
         cuda.cuMemPrefetchAsync(address, size, 0, None)
     time.sleep(10)

@@ -109,15 +109,15 @@ Status cuMemAlloc_v2(Address* address, std::size_t bytes) {
   return remember({current->card, handle, nullptr, bytes}, address);
 }
 
-/// As in the real driver, this is a mapping of nvidia-uvm, with no call that the guard could see.
-/// Here all of it moves to the card at once.
+/// As in the real driver, this is a mapping of nvidia-uvm, and CUDA has no better word than
+/// "unknown" for its failure. Here all of it moves to the card at once.
 Status cuMemAllocManaged(Address* address, std::size_t bytes, unsigned /*flags*/) {
   if (current == nullptr) return invalid_context;
   const std::shared_lock unlocked(process().gate);
   const int fd = memfd_create("nvidia-uvm", MFD_CLOEXEC);
   void* mapping = mmap(nullptr, bytes, PROT_NONE, MAP_SHARED, fd, 0);
   close(fd);
-  if (mapping == MAP_FAILED) return out_of_memory;
+  if (mapping == MAP_FAILED) return unknown_error;
   if (!sim::hold(current->card, 0, static_cast<std::int64_t>(bytes))) {
     munmap(mapping, bytes);
     return out_of_memory;

@@ -25,7 +25,7 @@ Result<> fill(std::span<char*> arguments, bool is_managed) {
     const auto bytes = static_cast<std::size_t>(step.count);
     const auto status = is_managed ? driver.cuMemAllocManaged(&address, bytes, attach_to_all)
                                    : driver.cuMemAlloc_v2(&address, bytes);
-    if (status == cuda::out_of_memory) {
+    if (status == cuda::out_of_memory || (is_managed && status == cuda::unknown_error)) {
       return fail(Code::insufficient_capacity, "CUDA out of memory after {} MiB", in_mib(taken));
     }
     TRY(cuda::check(status, "an allocation"));

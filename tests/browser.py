@@ -52,7 +52,9 @@ class Browser:
 
     def sign_in(self, user, *flags):
         link = user.json("console", *flags)["url"].rpartition("/")[2]
-        response = self.send("POST", "/v1/sign-in", {"link": link})
+        return self.keep_session(self.send("POST", "/v1/sign-in", {"link": link}))
+
+    def keep_session(self, response):
         self.headers["Cookie"] = response.headers["Set-Cookie"].partition(";")[0]
         self.headers["Tranche-Key"] = json.loads(response.data)["key"]
         return self

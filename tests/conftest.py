@@ -88,6 +88,30 @@ def server(make_server):
 
 
 @pytest.fixture
+def small_disk(make_server):
+    """Makes a server whose state folder is a file system of its own, of that many MiB."""
+    made = []
+
+    def make(mebibytes, **options):
+        server = make_server(**options)
+        server.state.mkdir()
+        disk = server.folder / "disk"
+        subprocess.run(["mkfs.ext4", "-q", "-m0", disk, f"{mebibytes}m"], check=True)
+        subprocess.run(["mount", "-o", "loop", disk, server.state], check=True)
+        made.append(server)
+        return server.start()
+
+    yield make
+    for server in made:
+        try:
+            (server.state / "ballast").unlink(missing_ok=True)
+            server.close()
+        finally:
+            server.process = None
+            subprocess.run(["umount", "--lazy", server.state], check=True)
+
+
+@pytest.fixture
 def cloud(make_server):
     """A server with cards of Outscale's models."""
     return make_server(cards=CLOUD).start()

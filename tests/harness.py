@@ -1,11 +1,13 @@
 """Drives the built program as its users do."""
 
+import contextlib
 import http.client
 import json
 import os
 import re
 import signal
 import socket
+import sqlite3
 import subprocess
 import time
 import urllib.parse
@@ -68,7 +70,7 @@ def as_user(uid, groups=()):
     )
 
 
-def request(server, method, path, body=None, token=None):
+def request(server, method, path, body=None, token=None, key=None):
     """Over TCP, or with no token over the Unix socket."""
     connection = http.client.HTTPConnection(
         urllib.parse.urlsplit(server.url).netloc, timeout=PATIENCE
@@ -77,7 +79,8 @@ def request(server, method, path, body=None, token=None):
         connection.sock = socket.socket(socket.AF_UNIX)
         connection.sock.connect(str(server.state / "tranche.sock"))
     text = body if isinstance(body, bytes | None) else json.dumps(body)
-    connection.request(method, path, text, {"Authorization": f"Bearer {token}"} if token else {})
+    headers = {"Authorization": token and f"Bearer {token}", "Idempotency-Key": key}
+    connection.request(method, path, text, {name: it for name, it in headers.items() if it})
     response = connection.getresponse()
     data = response.read()
     connection.close()
@@ -209,6 +212,11 @@ class Server:
     def restart(self):
         self.stop()
         self.start()
+
+    def sql(self, script):
+        """Changes the store of a server that is stopped."""
+        with contextlib.closing(sqlite3.connect(self.state / "tranche.db")) as store:
+            store.executescript(script)
 
     def set_fault(self, card, word):
         (self.state / "demo/state/faults" / str(card)).write_text(word)

@@ -60,13 +60,15 @@ def glibc_layer():
 
 
 class Registry:
-    def __init__(self, folder):
+    def __init__(self, folder, blobs=None, **more):
+        self.blobs = blobs or folder / "blobs"
         self.port = free_port()
         self.host = f"127.0.0.1:{self.port}"
         settings = {
             "version": "0.1",
-            "storage": {"filesystem": {"rootdirectory": str(folder / "blobs")}},
+            "storage": {"filesystem": {"rootdirectory": str(self.blobs)}},
             "http": {"addr": self.host},
+            **more,
         }
         (folder / "registry.yml").write_text(json.dumps(settings))
         program = ROOT / "build/registry/usr/bin/docker-registry"

@@ -64,7 +64,11 @@ export function slice(it: { kind: string; memory_mib: number; profile?: string |
 export function commandLine(words: string[]): string {
   const quoted = (word: string) =>
     /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
-  return words.map(quoted).join(" ");
+  // These would reorder or break what is shown after them.
+  return words
+    .map(quoted)
+    .join(" ")
+    .replace(/[\u2028-\u202e\u2066-\u2069]/g, (it) => `\\u${it.charCodeAt(0).toString(16)}`);
 }
 
 /** Whether each word that was typed is in one of the texts, in any letter case. */

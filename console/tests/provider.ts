@@ -12,7 +12,15 @@ export async function startProvider(redirect: string, people: Record<string, obj
   const port = await freePort();
   const issuer = `http://127.0.0.1:${port}`;
   const provider = new Provider(issuer, {
-    clients: [{ client_id: "tranche", client_secret: secret, redirect_uris: [redirect] }],
+    clients: [
+      {
+        client_id: "tranche",
+        client_secret: secret,
+        redirect_uris: [redirect],
+        grant_types: ["authorization_code", "refresh_token"],
+      },
+    ],
+    issueRefreshToken: () => true,
     jwks: {
       keys: [
         generateKeyPairSync("rsa", { modulusLength: 2048 }).privateKey.export({ format: "jwk" }),

@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { expect, type Page } from "@playwright/test";
 import { secret, startProvider } from "./provider";
@@ -44,9 +45,8 @@ test("a provider's groups lead to projects and roles", async ({ server, page }) 
   };
   const issuer = await startProvider(`${server.url}/`, people);
   writeFileSync(`${server.folder}/secret`, `${secret}\n`);
-  await server.start({
-    config: `oidc = {issuer = "${issuer}", client_id = "tranche", client_secret_file = "${server.folder}/secret", name = "the university", administrators = ["operators"]}`,
-  });
+  const config = `oidc = {issuer = "${issuer}", client_id = "tranche", client_secret_file = "${server.folder}/secret", name = "the university", administrators = ["operators"]}`;
+  await server.start({ config });
   server.admin(
     "project create vision --quota 1",
     "project add-member vision @oidc:/lab/vision --limit 0.5",
@@ -71,6 +71,19 @@ test("a provider's groups lead to projects and roles", async ({ server, page }) 
   await expect(button(page, "Grant credits")).toBeHidden();
   await signInAs("operator");
   await expect(signedInAs(page)).toHaveText("operator@example.org administrator");
+
+  // An hour on, the provider is asked again, and has moved them.
+  people.operator.groups = "leads";
+  await server.stop();
+  const anHourAgo = `UPDATE people SET document = json_set(document, '$.confirmed_at', ${Date.now() - 3_600_000})`;
+  const script = "import sqlite3, sys; sqlite3.connect(sys.argv[1]).executescript(sys.argv[2])";
+  execFileSync("python3", ["-c", script, `${server.folder}/state/tranche.db`, anHourAgo]);
+  await server.start({ config });
+  await expect(async () => {
+    await page.reload();
+    await expect(signedInAs(page)).toHaveText("operator@example.org", { timeout: 1000 });
+  }).toPass();
+
   await signInAs("stranger");
   await expect(page.getByRole("alert")).toContainText("stranger@example.org is in no project here");
   await signInAs("unverified");

@@ -204,6 +204,8 @@ test("an instance gets a GPU, is resized, and opens its web port", async ({
   expect(new URL(port.url()).hostname).toMatch(/\.localhost$/);
   const stranger = await browser.newPage();
   expect((await stranger.goto(port.url()))?.status()).toBe(403);
+  const link = await page.getByRole("link", { name: "If no tab opened" }).getAttribute("href");
+  for (const late of [stranger, port]) expect((await late.goto(link ?? ""))?.status()).toBe(403);
 
   await page.bringToFront();
   await button(page, "Detach").click();
@@ -218,6 +220,21 @@ test("an instance gets a GPU, is resized, and opens its web port", async ({
   await page.getByRole("link", { name: "Flexible GPUs" }).click();
   await answer(page, "Release");
   await expect(page.getByRole("article")).toHaveText([/whole card/]);
+});
+
+test("a launch whose answer is lost is sent again, and makes one job", async ({ server, page }) => {
+  await server.start();
+  await server.signIn(page, ada);
+  await fillIn(page, "sleep 99", "a100-40gb.1of4");
+  let launches = 0;
+  await page.route("**/v1/jobs", async (route) => {
+    if (route.request().method() !== "POST" || ++launches > 1) return route.continue();
+    await route.fetch();
+    return route.abort("connectionreset");
+  });
+  await button(page, "Launch job").click();
+  await expect(stateOn(page)).toHaveText("running");
+  expect([launches, server.as<Job[]>(0, "ps").length]).toEqual([2, 1]);
 });
 
 test("the fleet follows events, loses the server and gets it back", async ({ server, page }) => {

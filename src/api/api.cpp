@@ -4,11 +4,15 @@
 
 #include "api/callers.h"
 #include "api/description.h"
+#include "api/orders.h"
 #include "api/pages.h"
 #include "api/ports.h"
+#include "api/rate_limit.h"
+#include "api/repeats.h"
 #include "control/audit.h"
 #include "core/text.h"
 #include "http/gzip.h"
+#include "os/clock.h"
 #include "outscale/door.h"
 
 namespace tranche::api {
@@ -43,19 +47,27 @@ http::Response finished(const Call& call, Result<http::Response> response) {
 class Router {
  public:
   explicit Router(const Backend& backend)
-      : backend_(&backend), operations_(described_operations()) {
+      : backend_(&backend),
+        operations_(described_operations()),
+        rates_(backend.requests_per_second) {
     for (const auto& group :
          {job_routes(),        instance_routes(), gpu_routes(),    size_routes(),
           image_routes(),      vm_routes(),       key_routes(),    project_routes(),
           department_routes(), node_routes(),     pool_routes(),   token_routes(),
           server_routes(),     price_routes(),    log_routes(),    monitoring_routes(),
           submission_routes(), session_routes(),  stream_routes(), port_routes(),
-          estimate_routes()}) {
+          estimate_routes(),   file_routes()}) {
       for (const auto& route : group) routes_[route.operation] = route;
     }
   }
 
-  Result<> handle(http::Request request, const http::Reply& reply) const {
+  /// The server's own user could stop it anyway, and is needed when others flood it.
+  Result<> admit(const Caller& caller, bool on_socket) {
+    if (caller.name.empty() || (on_socket && caller.administrator)) return {};
+    return rates_.admit(caller.name, os::uptime());
+  }
+
+  Result<> handle(http::Request request, const http::Reply& reply) {
     auto target = TRY(http::Target::parse(request.target));
     const auto method = request.method == "HEAD" ? "get" : lowercase(request.method);
     const auto operation = std::ranges::find_if(operations_, [&](const Operation& each) {
@@ -72,41 +84,90 @@ class Router {
     } else if (!(known && operation->is_public && is_from_this_machine(call))) {
       TRY(authenticate(call));
     }
+    TRY(admit(call.caller, call.on_socket));
     if (!known) {
       return fail(Code::not_found, "there is no {} {}.\nSee /v1/openapi.json.",
                   printable(call.request.method), printable(call.request.target));
     }
     call.names = match(operation->path, target.segments).value_or(call.names);
     call.body = TRY(operation->read_body(body));
-    if (operation->takes_bytes) call.bytes = std::move(body);
     if (method != "get") {
       auto named = call.names;
       for (const auto& [key, text] : call.query) named.push_back(fmt::format("{}={}", key, text));
       call.deed = control::deed_of(call.caller, operation->id, join(named, " "), call.body);
+      TRY(Repeats::mark(call, body));
     }
+    if (operation->takes_bytes) call.bytes = std::move(body);
 
     const auto& route = routes_.at(operation->id);
-    const auto resume = [reply, call, answer = route.answer] {
-      reply([call, answer] { return finished(call, answer(call)); });
+    const auto resume = [this, reply, call, &route, path = target.segments] {
+      reply([this, call, &route, path] { return finished(call, answer(call, route, path)); });
     };
-    if (route.hold != nullptr) return route.hold(call, resume);
-    resume();
-    return {};
+    if (route.hold == nullptr) {
+      resume();
+      return {};
+    }
+    auto held = route.hold(call, resume);
+    if (!held) discard_unused_context(call);
+    return held;
   }
 
  private:
+  using Path = std::vector<std::string>;
+
+  Result<http::Response> answer(const Call& call, const Route& route, const Path& path) {
+    const auto began = os::cpu_time_of_thread();
+    auto response = repeats_.once(
+        call, [&] { return route.answer(call); },
+        [&](const Deed& receipt) { return answer_again(call, path, receipt); });
+    if (!response) discard_unused_context(call);
+    if (!call.caller.name.empty() && (!call.on_socket || !call.caller.administrator))
+      rates_.charge(call.caller.name, os::cpu_time_of_thread() - began);
+    return response;
+  }
+
+  /// What a request made or changed, as that now stands.
+  [[nodiscard]] Result<http::Response> answer_again(Call call, Path path,
+                                                    const Deed& receipt) const {
+    const bool made_it = call.names.empty() && !receipt.changed.empty();
+    if (made_it) {
+      const auto& first = receipt.changed.front();
+      const auto array = call.body.contains("array") ? parse_job_id(first) : std::nullopt;
+      path.push_back(array ? array_id(*array) : first);
+    }
+    // "v1", the kind of thing, and its name.
+    path.resize(3);
+    call.names = {path.back()};
+    for (const auto& each : operations_) {
+      if (each.method != "get" || !each.path.back().starts_with('{') || !match(each.path, path))
+        continue;
+      auto response = routes_.at(each.id).answer(call);
+      if (!response) break;
+      if (made_it) response->status = 201;
+      return response;
+    }
+    return fail(Code::invalid_state,
+                "this request was carried out at {}, on {}, and its answer is no longer kept.\nIf "
+                "that had a secret, revoke it and make another.",
+                to_text(receipt.at),
+                receipt.changed.empty() ? "the server" : join(receipt.changed, ", "));
+  }
+
   const Backend* backend_;
   std::vector<Operation> operations_;
   std::map<std::string, Route> routes_;
+  RateLimit rates_;
+  Repeats repeats_;
 };
 
 }  // namespace
 
 http::Handler make_handler(const Backend& backend) {
-  const outscale::Backend for_outscale{backend.service, backend.catalog, backend.sizes,
-                                       backend.look_at_cards};
-  return [router = Router(backend), for_outscale, &backend](http::Request request,
-                                                            const http::Reply& reply) {
+  const auto router = std::make_shared<Router>(backend);
+  const outscale::Backend for_outscale{
+      backend.service, backend.catalog, backend.sizes, backend.look_at_cards,
+      [router](const Caller& caller) { return router->admit(caller, false); }};
+  return [router, for_outscale, &backend](http::Request request, const http::Reply& reply) {
     if (is_host_of_a_port(request.header("host"))) {
       reply([&backend, request] { return answer_for_port(backend, request); });
       return;
@@ -119,7 +180,7 @@ http::Handler make_handler(const Backend& backend) {
       reply([for_outscale, request] { return outscale::answer(for_outscale, request); });
       return;
     }
-    const auto handled = router.handle(std::move(request), reply);
+    const auto handled = router->handle(std::move(request), reply);
     if (!handled) reply([error = handled.error()] { return http::response_for(error); });
   };
 }

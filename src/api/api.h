@@ -14,6 +14,7 @@
 #include "http/server.h"
 #include "model/check.h"
 #include "runtime/bundle.h"
+#include "runtime/kept_files.h"
 #include "runtime/spool.h"
 
 namespace tranche::api {
@@ -47,6 +48,12 @@ struct Backend {
   Events* events = nullptr;
   /// Where it listens on the network.
   std::optional<http::Address> address;
+  /// Of each caller.
+  int requests_per_second = 0;
+  /// Null on a cluster.
+  const runtime::KeptFiles* kept = nullptr;
+  /// For something small, where the state folder is full. Empty on a cluster.
+  std::function<void()> make_room;
 
   [[nodiscard]] bool is_cluster() const { return spool == nullptr; }
 };

@@ -22,4 +22,23 @@ http::Response json_response(const Json& body, unsigned status) {
   return {status, to_text(body)};
 }
 
+void JsonList::push_back(const Json& element) {
+  text_ += (text_.empty() ? '[' : ',') + to_text(element);
+}
+
+http::Response JsonList::response() && {
+  text_ += text_.empty() ? "[]" : "]";
+  return {200, std::move(text_)};
+}
+
+http::Response upgrade_to(os::Fd stream) {
+  return {.stream = std::make_shared<os::Fd>(std::move(stream))};
+}
+
+Result<> check_is_upgrade(const Call& call) {
+  if (call.request.headers.contains("upgrade")) return {};
+  return fail(Code::invalid_argument,
+              "this is a WebSocket.\nOpen it as one, with Upgrade: websocket.");
+}
+
 }  // namespace tranche::api

@@ -94,7 +94,22 @@ std::vector<Route> session_routes();
 std::vector<Route> stream_routes();
 std::vector<Route> port_routes();
 std::vector<Route> estimate_routes();
+std::vector<Route> file_routes();
 
 http::Response json_response(const Json& body, unsigned status = 200);
+
+/// An array that is written out as it grows, since as `Json` it takes many times the memory.
+class JsonList {
+ public:
+  void push_back(const Json& element);
+  [[nodiscard]] http::Response response() &&;
+
+ private:
+  std::string text_;
+};
+
+/// The connection becomes a WebSocket to that stream.
+http::Response upgrade_to(os::Fd stream);
+Result<> check_is_upgrade(const Call& call);
 
 }  // namespace tranche::api

@@ -1,6 +1,7 @@
 #include "api/callers.h"
 
 #include "control/enclosures.h"
+#include "control/rights.h"
 #include "control/session_commands.h"
 #include "core/text.h"
 #include "os/accounts.h"
@@ -42,6 +43,40 @@ KnownAccount account_with(std::uint32_t uid) {
   return known[uid] = {account.name, identity, account.home};
 }
 
+/// `made` is as its token or session was when it was made.
+Result<Caller> with_rights(const Backend& backend, Caller made, std::optional<std::uint32_t> uid) {
+  made.administrator = TRY(backend.service->read([&](const Controller& controller) -> Result<bool> {
+    TRY(check_loaded(controller));
+    return control::administers_now(made.administrator, made.origin, controller.state(),
+                                    controller.settings(), os::now());
+  }));
+  if (!uid) return made;
+  const auto account = account_with(*uid);
+  if (account.name != made.name && (*uid != nobody_uid || made.name != account_with(0).name)) {
+    return fail(Code::unauthenticated,
+                "the account that this token was made for is gone or renamed.\nMake another on the "
+                "server: tranche token create");
+  }
+  made.local = account.identity;
+  return made;
+}
+
+void note_use(const Backend& backend, const Token& token) {
+  if (token.last_used_at && os::now() - *token.last_used_at < std::chrono::minutes(1)) return;
+  if (backend.service->read(
+          [](const Controller& each) { return each.store_trouble().has_value(); }))
+    return;
+  (void)backend.service->change([&](Controller& controller, Time now) {
+    if (const auto found = controller.state().tokens.find(token.id);
+        found != controller.state().tokens.end()) {
+      auto used = found->second;
+      used.last_used_at = now;
+      controller.record(std::move(used));
+    }
+    return Result<>();
+  });
+}
+
 Result<> by_peer(Call& call, const UnixIdentity& peer) {
   const auto uid = peer.uid;
   if (uid >= ids_of_an_owner && call.read([&](const Controller& controller) {
@@ -67,7 +102,7 @@ Result<> by_session(Call& call, const std::string& key) {
     }
     return fail(Code::unauthenticated, "your session has ended.\nSign in again.");
   }));
-  call.caller = TRY(caller_of(session.user, session.uid, session.administrator));
+  call.caller = TRY(caller_of(*call.backend, session));
   call.session = session.id;
   call.token = session.token;
   return {};
@@ -81,7 +116,10 @@ Result<> authenticate(Call& call) {
   constexpr std::string_view scheme = "bearer ";
   if (lowercase(request.authorization).starts_with(scheme)) {
     const auto token = TRY(token_of(*call.backend, request.authorization.substr(scheme.size())));
-    call.caller = TRY(caller_of(token.user, token.uid, token.administrator));
+    call.caller = TRY(with_rights(
+        *call.backend, {token.user, {}, token.administrator, {}, token.origin}, token.uid));
+    call.caller.origin.token = token.id;
+    note_use(*call.backend, token);
     call.token = token.id;
     return {};
   }
@@ -104,7 +142,11 @@ Result<Token> token_of(const Backend& backend, std::string_view secret) {
   return backend.service->read([&](const Controller& controller) -> Result<Token> {
     TRY(check_loaded(controller));
     for (const auto& [id, token] : controller.state().tokens) {
-      if (token.hash == hash) return token;
+      if (token.hash != hash) continue;
+      if (!token.has_expired(os::now())) return token;
+      return fail(Code::unauthenticated,
+                  "this token expired at {}.\nMake another on the server: tranche token create",
+                  to_text(token.expires_at.value_or(Time{})));
     }
     return fail(
         Code::unauthenticated,
@@ -112,16 +154,10 @@ Result<Token> token_of(const Backend& backend, std::string_view secret) {
   });
 }
 
-Result<Caller> caller_of(const std::string& user, std::optional<std::uint32_t> uid,
-                         bool administrator) {
-  if (!uid) return Caller{user, std::nullopt, administrator};
-  const auto account = account_with(*uid);
-  if (account.name != user && (*uid != nobody_uid || user != account_with(0).name)) {
-    return fail(Code::unauthenticated,
-                "the account that this token was made for is gone or renamed.\nMake another on the "
-                "server: tranche token create");
-  }
-  return Caller{user, account.identity, administrator};
+Result<Caller> caller_of(const Backend& backend, const BrowserSession& session) {
+  return with_rights(backend,
+                     {session.user, {}, session.administrator, {}, {session.person, session.token}},
+                     session.uid);
 }
 
 std::string home_of(const Caller& caller) {
@@ -171,6 +207,17 @@ std::string name_of_cookie(const http::Request& request) {
 
 std::string_view id_in(std::string_view secret) {
   return secret.substr(0, secret.find('.'));
+}
+
+Result<std::optional<Caller>> person_on_loopback(Call call) {
+  if (!call.request.authorization.empty() && authenticate(call)) return call.caller;
+  // On a cluster this is the server's own pod, which only `kubectl port-forward` reaches.
+  if (call.backend->is_cluster()) return std::nullopt;
+  const auto uid = os::TcpTables().owner_of_peer(call.request.ends);
+  if (!uid) return Caller{"unknown"};
+  if (*uid < first_uid_of_people || *uid == nobody_uid || *uid == geteuid()) return std::nullopt;
+  const auto account = account_with(*uid);
+  return Caller{account.name, account.identity};
 }
 
 }  // namespace tranche::api

@@ -12,9 +12,8 @@ Result<> authenticate(Call& call);
 bool is_still_signed_in(Call call);
 
 Result<Token> token_of(const Backend& backend, std::string_view secret);
-/// It may ask NSS, so no lock must be held.
-Result<Caller> caller_of(const std::string& user, std::optional<std::uint32_t> uid,
-                         bool administrator);
+/// With the rights that it has now. It may ask NSS, so no lock must be held.
+Result<Caller> caller_of(const Backend& backend, const BrowserSession& session);
 /// The same holds.
 std::string home_of(const Caller& caller);
 
@@ -33,5 +32,12 @@ std::string hash_of_session(std::string_view cookie, std::string_view key);
 std::string name_of_cookie(const http::Request& request);
 /// What precedes the dot of a link's secret, or of a cookie's.
 std::string_view id_in(std::string_view secret);
+
+/// For a request on loopback that needs no token: whose token it has anyway, or else the person
+/// whose program sent it. Absent for one of the system's own accounts, such as Prometheus'.
+Result<std::optional<Caller>> person_on_loopback(Call call);
+
+/// Those under it are the system's.
+inline constexpr std::uint32_t first_uid_of_people = 1000;
 
 }  // namespace tranche::api

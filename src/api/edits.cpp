@@ -130,6 +130,7 @@ Result<control::ProjectEdit> project_edit_in(const Json& body, const Catalog& ca
   edit.max_time = TRY(setter(body, "max_time", parse_duration));
   edit.idle_time = TRY(setter(body, "idle_time", parse_duration));
   edit.closed = optional_at<bool>(body, "closed");
+  edit.disk_quota = TRY(setter(body, "disk_quota", parse_size));
   edit.budget = TRY(setter(body, "gpu_hours", billing::parse_budget));
   return edit;
 }

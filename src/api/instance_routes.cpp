@@ -22,6 +22,11 @@ using namespace std::chrono_literals;
 using control::Controller;
 using control::Draft;
 
+const char* open_to(const PublishedPort& port) {
+  if (port.is_for_owner) return "owner";
+  return port.address.starts_with("127.") ? "server" : "network";
+}
+
 void add_enclosure(Json& view, const Instance& instance) {
   const auto& enclosure = instance.enclosure;
   view.update({{"runtime", instance.runtime()},
@@ -40,8 +45,10 @@ void add_enclosure(Json& view, const Instance& instance) {
   if (enclosure.image) view["ssh_user"] = "root";
   if (instance.is_vm() && enclosure.guest()->is_windows) view["ssh_user"] = "Admin";
   for (const auto& each : enclosure.ports) {
-    view["ports"].push_back(
-        {{"address", each.address}, {"host_port", each.host_port}, {"port", each.port}});
+    view["ports"].push_back({{"address", each.address},
+                             {"host_port", each.host_port},
+                             {"port", each.port},
+                             {"open_to", open_to(each)}});
   }
   for (const auto& each : enclosure.volumes) {
     view["volumes"].push_back(
@@ -67,6 +74,14 @@ Json warnings_about(const Instance& instance, std::span<const FlexibleGpu> gpus,
     if (gpu.state != GpuState::attaching && gpu.state != GpuState::detaching) continue;
     warnings.push_back(
         fmt::format("{} is {} until it has stopped.", gpu.id, name_in(gpu_state_names, gpu.state)));
+  }
+  for (const auto& port : instance.enclosure.ports) {
+    if (port.is_for_owner) continue;
+    warnings.push_back(fmt::format(
+        "port {}:{} is open to {}. With no address, --publish admits only its owner.", port.address,
+        port.host_port,
+        port.address.starts_with("127.") ? "every user of the server"
+                                         : "everybody who can reach the server over the network"));
   }
   if (!instance.enclosure.local_disks.empty()) {
     warnings.push_back(fmt::format(
@@ -96,6 +111,8 @@ void add_run(Json& view, const Job& run, const Controller& controller) {
   auto& warnings = view["warnings"];
   if (const auto notice = notice_for(run, controller, os::now()); !notice.empty())
     warnings.push_back(notice);
+  for (const auto& alert : run.alerts)
+    warnings.push_back(fmt::format("at {}, {}", to_text(alert.at), alert.message));
   if (run.attempt && !run.attempt->pause_failure.empty())
     warnings.push_back("it could not be paused: " + run.attempt->pause_failure);
 }
@@ -119,6 +136,7 @@ Json instance_view(const Instance& instance, const Controller& controller) {
             {"zone", instance.zone},
             {"dedicated", instance.dedicated},
             {"protected", instance.is_protected},
+            {"lacks_disks", instance.lacks_disks},
             {"command", instance.command},
             {"job", or_null(instance.last_run, [](JobId id) { return to_text(id); })},
             {"tags", instance.tags},
@@ -267,6 +285,12 @@ Result<http::Response> pause_instance(const Call& call) {
   return present_instance(call, std::string(run.instance()));
 }
 
+Result<http::Response> reset_disks(const Call& call) {
+  return change_instance(call, [&](Draft& draft, const std::string& id) {
+    return control::reset_disks(draft, call.caller, id);
+  });
+}
+
 Result<http::Response> remove(const Call& call) {
   return change_instance(call, [&](Draft& draft, const std::string& id) {
     return control::delete_instance(draft, call.caller, id);
@@ -335,6 +359,7 @@ std::vector<Route> instance_routes() {
           {"suspendInstance", pause_instance<suspend>},
           {"resumeInstance", pause_instance<resume>},
           {"deleteInstance", remove},
+          {"resetDisks", reset_disks},
           {"resizeInstance", resize},
           {"saveSnapshot", snapshot<Chore::Kind::save>},
           {"restoreSnapshot", snapshot<Chore::Kind::restore>},

@@ -5,9 +5,11 @@
 #include "api/jobs.h"
 #include "api/orders.h"
 #include "api/pauses.h"
+#include "api/report_turns.h"
 #include "api/views.h"
 #include "control/access.h"
 #include "control/job_commands.h"
+#include "control/reports.h"
 #include "core/text.h"
 #include "os/clock.h"
 
@@ -19,6 +21,7 @@ using control::Controller;
 using control::Found;
 
 constexpr std::int64_t largest_page = 1000;
+constexpr int small_page = 200;
 constexpr std::size_t largest_log_part = std::size_t{1} << 20U;
 constexpr Duration longest_hold = 60s;
 
@@ -48,12 +51,28 @@ Result<http::Response> list_jobs(const Call& call) {
       return fail(Code::invalid_argument, "before: this is not a job's id.\nWrite it like job-12.");
     }
   }
-  return call.read([&](const Controller& controller) -> Result<http::Response> {
-    const auto jobs = TRY(control::find_jobs(controller, call.caller, query));
-    auto views = Json::array();
-    for (const auto& job : jobs) views.push_back(job_view(job, controller, os::now()));
-    return json_response(views);
-  });
+  const auto turn = query.with_finished && query.limit > small_page
+                        ? TRY(turn_for_report(call.caller.name))
+                        : nullptr;
+  query = TRY(call.read([&](const Controller& controller) {
+    return control::within_reach(call.caller, controller.state(), query);
+  }));
+  std::vector<Job> jobs;
+  // A short page would read as the last.
+  for (bool has_more = query.limit > 0; has_more;) {
+    auto page = TRY(control::logs_of(*call.backend->service).jobs(query));
+    const bool is_full = std::ssize(page) == query.limit;
+    if (is_full) query.before = page.back().id;
+    call.read([&](const Controller& controller) {
+      std::erase_if(page, [&](const Job& job) {
+        return !control::check_may_see(call.caller, controller.state(), job);
+      });
+    });
+    std::ranges::move(page, std::back_inserter(jobs));
+    has_more = is_full && std::ssize(jobs) < query.limit;
+  }
+  jobs.resize(std::min(jobs.size(), static_cast<std::size_t>(query.limit)));
+  return present_jobs(call, jobs);
 }
 
 Result<http::Response> get_job(const Call& call) {
@@ -115,6 +134,32 @@ Result<http::Response> cancel_job(const Call& call) {
                      });
 }
 
+/// In one commit, so that none starts on what another has just left.
+Result<http::Response> cancel_jobs(const Call& call) {
+  const auto project = optional_at<std::string>(call.body, "project");
+  const auto state = optional_at<std::string>(call.body, "state");
+  const auto user = call.body.value("user", call.caller.name);
+  Json view{{"jobs", Json::array()}, {"ending", Json::array()}};
+  TRY(call.commit([&](const Controller& controller, Time now) -> Result<std::vector<Job>> {
+    if (project) TRY(control::check_may_list(call.caller, controller.state(), *project));
+    std::vector<Job> changed;
+    for (const auto& [id, job] : controller.state().jobs) {
+      if (job.outcome || job.claim || job.user != user ||
+          project.value_or(job.project) != job.project ||
+          (state && *state != name_in(job_state_names, job.state())) ||
+          !control::check_may_see(call.caller, controller.state(), job))
+        continue;
+      TRY(control::check_may_halt(call.caller, controller.state(), job, "cancel"));
+      view["jobs"].push_back(to_text(id));
+      if (job.attempt) view["ending"].push_back(to_text(id));
+      if (auto told = control::cancelled(call.caller, job, !call.body.value("now", false), now))
+        changed.push_back(std::move(*told));
+    }
+    return changed;
+  }));
+  return json_response(view);
+}
+
 Result<http::Response> update_job(const Call& call) {
   const auto edit = TRY(job_edit_in(call.body));
   return change_jobs(call, Right::to_change,
@@ -147,7 +192,9 @@ Result<http::Response> pause_job(const Call& call) {
 Result<http::Response> enter_job(const Call& call) {
   const auto job = TRY(only_job(TRY(job_in(call))));
   if (call.backend->is_cluster()) return refuse_entry(call, job);
-  TRY(control::check_may_enter(call.caller, job));
+  TRY(call.read([&](const Controller& each) {
+    return control::check_may_enter(call.caller, each.state(), job);
+  }));
   if (!call.on_socket) {
     return fail(Code::permission_denied,
                 "exec hands the job your terminal, so it works only on the server.\nLog in there, "
@@ -188,7 +235,8 @@ Result<http::Response> read_log(const Call& call) {
   return http::Response{200,
                         std::move(part.bytes),
                         {{"Content-Type", "application/octet-stream"},
-                         {"Tranche-Offset", std::to_string(part.offset)}}};
+                         {"Tranche-Offset", std::to_string(part.offset)},
+                         {"Tranche-Log", part.is_deleted ? "deleted" : part.edition}}};
 }
 
 }  // namespace
@@ -203,6 +251,30 @@ Result<http::Response> present_job(const Call& call, const std::string& id, unsi
   });
 }
 
+Result<http::Response> present_jobs(const Call& call, const std::vector<Job>& jobs) {
+  // So that a round never waits for long.
+  constexpr std::size_t at_a_time = 32;
+  JsonList views;
+  for (std::span rest(jobs); !rest.empty(); rest = rest.subspan(std::min(at_a_time, rest.size()))) {
+    std::vector<Json> some;
+    TRY(call.read([&](const Controller& controller) -> Result<> {
+      for (auto job : rest.first(std::min(at_a_time, rest.size()))) {
+        const auto& unfinished = controller.state().jobs;
+        if (const auto present = unfinished.find(job.id); present != unfinished.end()) {
+          job = present->second;
+        } else if (!job.outcome) {
+          job = TRY(controller.store().find_job(job.id)).value_or(job);
+        }
+        job.command = job.command.cut_short();
+        some.push_back(job_view(job, controller, os::now()));
+      }
+      return {};
+    }));
+    for (const auto& view : some) views.push_back(view);
+  }
+  return std::move(views).response();
+}
+
 std::vector<Route> job_routes() {
   return {{"listJobs", list_jobs},
           {"getJob", get_job},
@@ -210,6 +282,7 @@ std::vector<Route> job_routes() {
           {"updateJob", update_job},
           {"enterJob", enter_job},
           {"cancelJob", cancel_job},
+          {"cancelJobs", cancel_jobs},
           {"suspendJob", pause_job<suspend>},
           {"resumeJob", pause_job<resume>},
           {"explainJob", explain_job},

@@ -73,8 +73,16 @@ void add_history(Json& view, const Job& job) {
 
 std::vector<std::string> whole_command_of(const Job& job) {
   auto words = job.entrypoint();
-  words.insert(words.end(), job.command.begin(), job.command.end());
+  words.insert(words.end(), job.command.words().begin(), job.command.words().end());
   return words;
+}
+
+std::string notice_of_files(const Job& job, const Outcome& outcome, Time now) {
+  if (outcome.kept_folder.empty() || now >= outcome.at + kept_files_last) return "";
+  return fmt::format(
+      "what {0} wrote outside its volumes is kept until {1}.\nTo fetch its {2}: tranche cp {0}:. "
+      "DEST",
+      to_text(job.id), to_text(outcome.at + kept_files_last), outcome.kept_folder);
 }
 
 void add_sweep(Json& view, const Job& job) {
@@ -127,11 +135,13 @@ Json pause_view(const Job& job) {
 }
 
 std::string notice_for(const Job& job, const control::Controller& controller, Time now) {
+  if (job.outcome) return notice_of_files(job, *job.outcome, now);
   if (job.pause() != nullptr && !job.stop)
     return control::standing_of(job, controller.plan(), now).message;
   const auto until = controller.idle_until(job.id);
   if (!until || !job.enclosure) {
-    const bool runs_on_gpus = job.held() != nullptr && job.request.gpus > 0 && !job.stop;
+    const bool runs_on_gpus = job.held() != nullptr && job.request.gpus > 0 && !job.stop &&
+                              !controller.state().has_removed_owner_of(job);
     return runs_on_gpus ? controller.warning_about(job.project) : "";
   }
   return fmt::format(
@@ -152,6 +162,7 @@ Json job_view(const Job& job, const control::Controller& controller, Time now) {
             {"message", uneventful ? Json() : Json(standing.message)},
             {"exit_code", job.outcome ? or_null(job.outcome->exit_code) : Json()},
             {"command", whole_command_of(job)},
+            {"command_is_cut", job.command.is_cut()},
             {"directory", job.directory},
             {"image", job.enclosure ? or_null(job.enclosure->image, &Image::reference) : Json()},
             {"instance", text_or_null(std::string(job.instance()))},
@@ -205,6 +216,8 @@ Json why_view(const control::Found& found, const control::Controller& controller
                     paused > 0 ? fmt::format("{} suspended, ", paused) : "",
                     std::ssize(tasks) - running - paused, found.range().size() - std::ssize(tasks));
   }
+  if (const auto files = job.outcome ? notice_of_files(job, *job.outcome, now) : ""; !files.empty())
+    standing.message += "\nAnd " + files;
   for (const auto& alert : job.alerts) {
     standing.message += fmt::format("\nAt {}, {}", to_text(alert.at), alert.message);
   }

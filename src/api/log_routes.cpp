@@ -4,6 +4,7 @@
 
 #include "api/call.h"
 #include "api/numbers.h"
+#include "api/report_turns.h"
 #include "billing/usage.h"
 #include "control/access.h"
 #include "control/reports.h"
@@ -58,25 +59,24 @@ Json usage_view(const Usage& usage, bool simulated) {
 
 Result<http::Response> get_usage(const Call& call) {
   const auto grouping = TRY(grouping_in(call));
-  auto rows = TRY(call.read([&](const Controller& controller) -> Result<std::vector<Usage>> {
-    const auto now = os::now();
-    const auto last = TRY(day_in(call, "to", controller.settings().calendar.day_of(now)));
-    const auto first = TRY(day_in(call, "from", first_day_of(Period::month, last)));
-    if (first > last) {
-      return fail(Code::invalid_argument,
-                  "from: {} is after the last day, {}.\nGive an earlier one, or a later --to.",
-                  to_text(first), to_text(last));
-    }
-    const auto projects =
-        TRY(control::projects_to_report(call.caller, controller, call.parameter("project")));
-    return control::usage_in(controller, {to_text(first), to_text(last), projects}, now);
-  }));
+  const auto turn = TRY(turn_for_report(call.caller.name));
+  const auto today =
+      call.read([](const Controller& each) { return each.settings().calendar.day_of(os::now()); });
+  const auto last = TRY(day_in(call, "to", today));
+  const auto first = TRY(day_in(call, "from", first_day_of(Period::month, last)));
+  if (first > last) {
+    return fail(Code::invalid_argument,
+                "from: {} is after the last day, {}.\nGive an earlier one, or a later --to.",
+                to_text(first), to_text(last));
+  }
+  auto rows = TRY(control::usage_for(*call.backend->service, call.caller, call.parameter("project"),
+                                     {to_text(first), to_text(last)}));
   if (const auto user = call.parameter("user"))
     std::erase_if(rows, [&](const Usage& row) { return row.user != *user; });
-  auto views = Json::array();
+  JsonList views;
   for (const auto& sum : billing::summed(rows, grouping))
     views.push_back(usage_view(sum, call.backend->simulated()));
-  return json_response(views);
+  return std::move(views).response();
 }
 
 Result<store::LogQuery> page_in(const Call& call) {
@@ -111,24 +111,20 @@ Json entry_view(const Entry& entry) {
 }
 
 Result<http::Response> list_entries(const Call& call) {
-  auto query = TRY(page_in(call));
-  const auto entries =
-      TRY(call.read([&](const Controller& controller) -> Result<std::vector<Entry>> {
-        query.projects =
-            TRY(control::projects_to_report(call.caller, controller, call.parameter("project")));
-        return controller.store().logs().entries(query);
-      }));
-  auto views = Json::array();
+  const auto turn = TRY(turn_for_report(call.caller.name));
+  const auto entries = TRY(control::entries_for(*call.backend->service, call.caller,
+                                                call.parameter("project"), TRY(page_in(call))));
+  JsonList views;
   for (const auto& entry : entries) views.push_back(entry_view(entry));
-  return json_response(views);
+  return std::move(views).response();
 }
 
 Result<http::Response> list_deeds(const Call& call) {
   TRY(control::check_administrator(call.caller, "read the audit log"));
   const auto query = TRY(page_in(call));
-  const auto deeds = TRY(call.read(
-      [&](const Controller& controller) { return controller.store().logs().deeds(query); }));
-  auto views = Json::array();
+  const auto turn = TRY(turn_for_report(call.caller.name));
+  const auto deeds = TRY(control::logs_of(*call.backend->service).deeds(query));
+  JsonList views;
   for (const auto& deed : deeds) {
     views.push_back({{"number", deed.number},
                      {"at", to_text(deed.at)},
@@ -138,7 +134,7 @@ Result<http::Response> list_deeds(const Call& call) {
                      {"details", text_or_null(deed.details)},
                      {"changed", deed.changed}});
   }
-  return json_response(views);
+  return std::move(views).response();
 }
 
 }  // namespace

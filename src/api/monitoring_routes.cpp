@@ -1,10 +1,14 @@
 #include <algorithm>
 
 #include "api/call.h"
+#include "api/callers.h"
+#include "api/jobs.h"
 #include "api/metrics.h"
 #include "api/numbers.h"
+#include "api/report_turns.h"
 #include "api/views.h"
 #include "control/access.h"
+#include "control/reports.h"
 #include "os/clock.h"
 
 namespace tranche::api {
@@ -13,8 +17,8 @@ namespace {
 using control::Controller;
 
 Result<http::Response> get_metrics(const Call& call) {
-  // On loopback nobody is asked who they are.
-  const auto caller = call.caller.name.empty() ? std::nullopt : std::optional(call.caller);
+  const auto caller =
+      call.caller.name.empty() ? TRY(person_on_loopback(call)) : std::optional(call.caller);
   return http::Response{200,
                         call.read([&](const Controller& controller) {
                           return metrics_of(controller, caller, os::now());
@@ -56,10 +60,17 @@ struct Stretch {
 
   /// Of all subjects, unless one is given.
   [[nodiscard]] Result<std::vector<Reading>> readings(
-      const Controller& controller, const std::optional<std::string>& subject) const {
-    auto found = TRY(controller.store().logs().history(step, since, subject));
+      const Call& call, const std::optional<std::string>& subject) const {
+    const auto turn = TRY(turn_for_report(call.caller.name));
+    // First, so that those which are stored meanwhile are not missed.
+    const auto unstored =
+        call.read([](const Controller& controller) { return controller.readings(); });
+    auto found = TRY(control::logs_of(*call.backend->service).history(step, since, subject));
+    const auto last = found.empty() ? Time{} : found.back().at;
     if (step == resolutions.front().step)
-      std::ranges::copy(controller.readings(), std::back_inserter(found));
+      std::ranges::copy_if(unstored, std::back_inserter(found), [&](const Reading& each) {
+        return start_of_step(each.at, step) > last;
+      });
     std::erase_if(found, [&](const Reading& each) {
       return each.at < since || each.subject != subject.value_or(each.subject);
     });
@@ -74,13 +85,19 @@ Json since_1970(Time time) {
 Result<http::Response> get_history(const Call& call) {
   const auto stretch = TRY(Stretch::in(call));
   std::map<std::string, Json> series;
-  const auto readings = TRY(call.read([&](const Controller& controller) {
+  // An earlier project may have had the same name.
+  std::map<std::string, Time> made;
+  call.read([&](const Controller& controller) {
     series = series_for(call, controller, stretch.step);
-    return stretch.readings(
-        controller, series.size() == 1 ? std::optional(series.begin()->first) : std::nullopt);
-  }));
+    for (const auto& [name, project] : controller.state().projects)
+      made[std::string(project_subject) + name] = project.created_at;
+  });
+  const auto readings = TRY(stretch.readings(
+      call, series.size() == 1 ? std::optional(series.begin()->first) : std::nullopt));
   for (const auto& reading : readings) {
-    if (!series.contains(reading.subject)) continue;
+    if (!series.contains(reading.subject) ||
+        reading.at < start_of_step(made[reading.subject], stretch.step))
+      continue;
     series.at(reading.subject)["points"].push_back({{"at", since_1970(reading.at)},
                                                     {"allocated", amount(reading.allocated)},
                                                     {"memory", amount(reading.memory)},
@@ -93,11 +110,11 @@ Result<http::Response> get_history(const Call& call) {
 
 Result<http::Response> get_job_history(const Call& call) {
   const auto stretch = TRY(Stretch::in(call));
+  const auto found = TRY(call.read([&](const Controller& controller) {
+    return control::find_job(controller, call.caller, call.names.at(0));
+  }));
   const auto readings =
-      TRY(call.read([&](const Controller& controller) -> Result<std::vector<Reading>> {
-        const auto found = TRY(control::find_job(controller, call.caller, call.names.at(0)));
-        return stretch.readings(controller, std::string(job_subject) + to_text(found.job.id));
-      }));
+      TRY(stretch.readings(call, std::string(job_subject) + to_text(found.job.id)));
   const auto percent = [](MilliGpus part) { return amount(part * 100); };
   auto points = Json::array();
   for (const auto& reading : readings) {
@@ -111,19 +128,19 @@ Result<http::Response> get_job_history(const Call& call) {
 Result<http::Response> list_queue(const Call& call) {
   constexpr std::int64_t most_in_a_page = 1000;
   const auto limit = std::min(TRY(call.number("limit")).value_or(most_in_a_page), most_in_a_page);
-  return json_response(call.read([&](const Controller& controller) {
+  return present_jobs(call, call.read([&](const Controller& controller) {
     std::vector<const Wait*> waits;
     for (const auto& wait : controller.plan().waits) waits.push_back(&wait);
     std::ranges::stable_sort(waits, {}, &Wait::position);
     const auto& state = controller.state();
-    auto views = Json::array();
+    std::vector<Job> jobs;
     for (const auto* wait : waits) {
-      if (std::ssize(views) == limit) break;
+      if (std::ssize(jobs) == limit) break;
       const auto job = state.jobs.find(wait->job);
       if (job != state.jobs.end() && control::check_may_see(call.caller, state, job->second))
-        views.push_back(job_view(job->second, controller, os::now()));
+        jobs.push_back(job->second);
     }
-    return views;
+    return jobs;
   }));
 }
 

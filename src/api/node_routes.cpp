@@ -1,6 +1,7 @@
 #include "api/call.h"
 #include "api/views.h"
 #include "control/node_commands.h"
+#include "control/restoring.h"
 
 namespace tranche::api {
 namespace {
@@ -30,9 +31,18 @@ Result<http::Response> drain_node(const Call& call) {
 
 Result<http::Response> resume_node(const Call& call) {
   const auto card = TRY(call.number("card"));
-  TRY(call.commit([&](const Controller& controller, Time /*now*/) -> Result<std::vector<Upkeep>> {
+  TRY(call.commit([&](const Controller& controller, Time now) -> Result<Upkeep> {
     return control::resume(call.caller, TRY(control::find_part(controller, call.names.at(0), card)),
-                           controller.state());
+                           controller.state(), now);
+  }));
+  return json_response(nodes_in(call, call.names.at(0)).at(0));
+}
+
+Result<http::Response> release_disk(const Call& call) {
+  TRY(call.commit([&](const Controller& controller, Time /*now*/) -> Result<Setting> {
+    TRY(control::find_part(controller, call.names.at(0), std::nullopt));
+    return control::release_local_disk(call.caller, call.parameter("disk").value_or(""),
+                                       controller.state());
   }));
   return json_response(nodes_in(call, call.names.at(0)).at(0));
 }
@@ -40,7 +50,10 @@ Result<http::Response> resume_node(const Call& call) {
 }  // namespace
 
 std::vector<Route> node_routes() {
-  return {{"listNodes", list_nodes}, {"drainNode", drain_node}, {"resumeNode", resume_node}};
+  return {{"listNodes", list_nodes},
+          {"drainNode", drain_node},
+          {"resumeNode", resume_node},
+          {"releaseLocalDisk", release_disk}};
 }
 
 }  // namespace tranche::api

@@ -147,7 +147,8 @@ Json node_view(const Node& node, Tally tally, const std::optional<std::string>& 
           {"driver_version", node.driver_version},
           {"cuda_version", node.cuda_version},
           {"cpus", amount(node.cpus)},
-          {"allocated_cpus", amount(tally.host.cpus)},
+          // Default CPUs are weights, which can add up to more.
+          {"allocated_cpus", amount(std::min(tally.host.cpus, node.cpus))},
           {"memory_mib", in_mib(node.memory)},
           {"allocated_memory_mib", in_mib(tally.host.memory)},
           {"running", tally.jobs[JobState::running]},

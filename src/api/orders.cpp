@@ -7,6 +7,7 @@
 #include "control/enclosures.h"
 #include "control/images.h"
 #include "control/job_commands.h"
+#include "control/logins.h"
 #include "core/text.h"
 #include "model/image_reference.h"
 #include "runtime/mounts.h"
@@ -22,7 +23,8 @@ std::optional<Image> present_image(const Call& call, const std::string& typed) {
   const auto reference = full_reference(typed).value_or("");
   auto known = call.read([&](const Controller& controller) -> std::optional<Image> {
     for (const auto& name : {typed, reference}) {
-      if (const auto* image = control::find_image(controller.state(), name)) return *image;
+      if (const auto* image = control::find_image(call.caller, controller.state(), name))
+        return *image;
     }
     return std::nullopt;
   });
@@ -151,26 +153,53 @@ Result<std::string> context_in(const Call& call) {
   return fail(Code::invalid_argument, "you have no such context.\nMake one: POST /v1/contexts");
 }
 
+void discard_unused_context(const Call& call) {
+  const auto context = call.body.is_object() ? call.body.value("context", Json()) : Json();
+  const auto* spool = call.backend->spool;
+  if (!context.is_string() || spool == nullptr || !call.caller.local ||
+      !spool->owns_context(call.caller.local->uid, context))
+    return;
+  call.read([&](const Controller& controller) {
+    const auto has_it = [&](const auto& entry) {
+      return entry.second.context == context.get_ref<const std::string&>();
+    };
+    // A commit that seemed to fail may be found in the store after all.
+    if (controller.is_loaded() && std::ranges::none_of(controller.state().jobs, has_it) &&
+        std::ranges::none_of(controller.state().instances, has_it))
+      spool->discard_context(context);
+  });
+}
+
 Failure refuse_entry(const Call& call, const Job& job) {
   const auto pod = call.backend->pod_of(job);
   return control::only_on_one_server(
       "exec or ssh", fmt::format("Use: kubectl exec -it -n {} {} -- sh", pod.space, pod.name));
 }
 
-Result<std::string> reference_to_pull(const Call& call, const std::string& typed) {
-  auto reference = TRY(full_reference(typed));
+Pulls::Order pull_of(const Call& call, const std::string& reference) {
+  return call.read([&](const Controller& controller) {
+    return Pulls::Order{reference, control::login_for(reference, call.caller, controller.state()),
+                        control::first_project_of(call.caller, controller.state())};
+  });
+}
+
+Result<Pulls::Order> order_to_pull(const Call& call, const std::string& typed) {
+  auto order = pull_of(call, TRY(full_reference(typed)));
+  TRY(call.read([&](const Controller& controller) {
+    return controller.conditions().check_has_disk_room(order.project);
+  }));
   TRY(call.read([](const Controller& controller) {
     return control::check_enclosure({.image = Image{}, .disk = control::usual_disk},
                                     controller.node());
   }));
-  return reference;
+  return order;
 }
 
 Result<> hold_for_image(Work work, const Call& call, std::function<void()> resume) {
   const auto typed = optional_at<std::string>(call.body, "image");
   TRY(check_runtime(call.body));
   if (typed && !TRY(vm_image_in(call, work)) && !present_image(call, *typed))
-    return call.backend->pulls->begin(TRY(reference_to_pull(call, *typed)), std::move(resume));
+    return call.backend->pulls->begin(TRY(order_to_pull(call, *typed)), std::move(resume));
   resume();
   return {};
 }
@@ -186,7 +215,8 @@ Result<Image> image_named(const Call& call, const std::string& typed) {
   if (auto image = present_image(call, typed)) return *image;
   if (call.is_rehearsal)
     return Image{.reference = TRY(full_reference(typed)), .glibc = std::numeric_limits<int>::max()};
-  const auto failure = call.backend->pulls->status_of(TRY(full_reference(typed))).failure;
+  const auto failure =
+      call.backend->pulls->status_of(pull_of(call, TRY(full_reference(typed)))).failure;
   if (failure) return Failure(*failure);
   return fail(Code::not_found, "{0} has not been pulled.\nPull it: tranche image pull {0}", typed);
 }

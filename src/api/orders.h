@@ -21,7 +21,9 @@ Result<> hold_for_image_of(const Call& call, std::function<void()> resume) {
 Result<Image> image_named(const Call& call, const std::string& typed);
 std::optional<Image> vm_image_named(const Call& call, const std::string& id_or_name);
 /// The reference in full, if this server can pull images.
-Result<std::string> reference_to_pull(const Call& call, const std::string& typed);
+Result<Pulls::Order> order_to_pull(const Call& call, const std::string& typed);
+/// As the caller would pull it. `reference` is in full.
+Pulls::Order pull_of(const Call& call, const std::string& reference);
 
 /// Its image, volumes, disk, ports, SSH keys and user data. Volumes are opened with the caller's
 /// rights.
@@ -43,5 +45,8 @@ Result<UnixIdentity> identity_in(const Call& call);
 Result<> check_has_contexts(const Call& call);
 /// The id of the caller's context that the body names. Empty if it names none, and needs none.
 Result<std::string> context_in(const Call& call);
+
+/// For a request that has been refused, since its caller's environment holds secrets.
+void discard_unused_context(const Call& call);
 
 }  // namespace tranche::api

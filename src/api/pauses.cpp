@@ -1,5 +1,6 @@
 #include "api/pauses.h"
 
+#include "control/access.h"
 #include "control/pausing.h"
 
 namespace tranche::api {
@@ -22,6 +23,13 @@ Result<Job> resume(const Call& call, const FindJob& find) {
   call.backend->look_at_cards();
   return call.commit([&](const control::Controller& controller, Time /*now*/) -> Result<Job> {
     const auto job = TRY(find(controller, "resume"));
+    TRY(control::check_still_member(call.caller, controller.state(), job.project));
+    if (controller.state().has_removed_owner_of(job)) {
+      return fail(Code::invalid_state,
+                  "{0} is no longer a member of project \"{1}\".\nAdd them again first: tranche "
+                  "project add-member {1} {0}",
+                  job.user, job.project);
+    }
     if (job.pause() != nullptr && job.request.gpus > 0)
       TRY(controller.conditions().check_funded(job.project));
     return control::resumed(job);

@@ -1,6 +1,9 @@
 #include "api/ports.h"
 
+#include <algorithm>
+
 #include "api/callers.h"
+#include "api/tickets.h"
 #include "api/visits.h"
 #include "control/access.h"
 #include "control/session_commands.h"
@@ -16,7 +19,6 @@ namespace {
 
 using control::Controller;
 
-constexpr std::chrono::seconds life_of_a_ticket{60};
 constexpr std::size_t length_of_mark = 20;
 constexpr std::string_view entrance = "/.tranche/enter?ticket=";
 constexpr const char* cookie_name = "tranche_port";
@@ -45,12 +47,45 @@ struct Port {
                        signed_by(session, "host").substr(0, length_of_mark));
   }
 
-  /// SESSION.UNTIL.SIGNATURE: a ticket, or with a later end the cookie.
+  /// The cookie: SESSION.UNTIL.SIGNATURE.
   [[nodiscard]] std::string pass(const BrowserSession& session, Time until) const {
     const auto end = std::to_string(until.time_since_epoch().count());
     return fmt::format("{}.{}.{}", session.id, end, signed_by(session, end));
   }
 };
+
+/// A port's host is not sent the console's cookie. So a link leads first to the console, which is,
+/// and which sends that browser on with a second ticket.
+struct Visit {
+  std::string session;
+  /// Its hash.
+  std::string cookie;
+  http::Address address;
+};
+
+Tickets<Visit>& links() {
+  static Tickets<Visit> tickets(std::chrono::seconds(60));
+  return tickets;
+}
+
+Tickets<Visit>& entrances() {
+  static Tickets<Visit> tickets(std::chrono::seconds(10));
+  return tickets;
+}
+
+Failure link_is_spent() {
+  return fail(Code::permission_denied,
+              "this link works once, for a minute, in the browser that asked for it.\nOpen the "
+              "port from the instance's page in the console.");
+}
+
+/// It is shown in place of a page.
+http::Response for_a_person(Result<http::Response> response) {
+  if (response) return *response;
+  return {http::response_for(response.error()).status,
+          fmt::format("Tranche: {}\n", response.error().message),
+          {{"Content-Type", "text/plain; charset=utf-8"}}};
+}
 
 std::optional<BrowserSession> session_named(const Backend& backend, std::string_view id) {
   return backend.service->read([&](const Controller& controller) -> std::optional<BrowserSession> {
@@ -65,7 +100,8 @@ bool lasts(const Backend& backend, const BrowserSession& session) {
     return controller.is_loaded() &&
            control::live_session(controller.state(), session.id, os::now()) == nullptr;
   });
-  return !has_ended && caller_of(session.user, session.uid, session.administrator);
+  const auto caller = caller_of(backend, session);
+  return !has_ended && (caller || caller.error().code != Code::unauthenticated);
 }
 
 Result<BrowserSession> holder_of(const Backend& backend, const Port& port,
@@ -116,18 +152,22 @@ Result<http::Response> pass_through(const Backend& backend, const http::Request&
   const bool is_tls = request.over_tls || (settings.url && settings.url->tls &&
                                            host.find(".localhost") == std::string::npos);
   if (request.target.starts_with(entrance)) {
-    const auto session = TRY(holder_of(backend, port, {request.target.substr(entrance.size())}));
+    const auto visit =
+        entrances().redeem(request.target.substr(entrance.size()),
+                           [&](const Visit& each) { return host.starts_with(each.address.host); });
+    const auto session = visit ? session_named(backend, visit->session) : std::nullopt;
+    if (!session) return link_is_spent();
     // Lax, or the browser would keep it back from the redirect, which began at the console.
     const auto cookie =
         fmt::format("{}={}; Path=/; HttpOnly; SameSite=Lax{}", cookie_name,
-                    port.pass(session, session.expires_at), is_tls ? "; Secure" : "");
+                    port.pass(*session, session->expires_at), is_tls ? "; Secure" : "");
     return http::Response{303, "", {{"Location", "/"}, {"Set-Cookie", cookie}}};
   }
   const auto session = TRY(holder_of(backend, port, request.cookies(cookie_name)));
   TRY(check_is_own_request(request, (is_tls ? "https://" : "http://") + host));
   if (request.headers.contains("transfer-encoding"))
     return fail(Code::invalid_argument, "a body must have a length.\nSend Content-Length.");
-  const auto caller = TRY(caller_of(session.user, session.uid, session.administrator));
+  const auto caller = TRY(caller_of(backend, session));
   const http::Proxy proxy{port.number, is_tls, "tranche_"};
   auto socket = TRY(connect_to(backend, caller, port));
   static const os::Places places("requests to web ports", 256, 2048);
@@ -155,6 +195,7 @@ Result<http::Response> link_to_port(const Call& call) {
   }
   TRY(connect_to(*call.backend, call.caller, port));
   auto address = TRY(own_origin(call.request, *call.backend->console));
+  const auto console = address.origin();
   const auto domain = address.is_loopback() ? "localhost" : call.backend->console->ports_domain;
   if (!domain) {
     return fail(Code::invalid_state,
@@ -162,8 +203,23 @@ Result<http::Response> link_to_port(const Call& call) {
                 "console.ports_domain, or reach the console through ssh -L.");
   }
   address.host = port.label(*session) + '.' + *domain;
-  return json_response({{"url", fmt::format("{}{}{}", address.origin(), entrance,
-                                            port.pass(*session, os::now() + life_of_a_ticket))}});
+  const auto cookies = call.request.cookies(name_of_cookie(call.request));
+  const auto own = std::ranges::find(cookies, session->id, id_in);
+  const auto ticket =
+      links().issue({session->id, os::hash_hex(own != cookies.end() ? *own : ""), address});
+  return json_response({{"url", fmt::format("{}/v1/port-links/{}", console, ticket)}});
+}
+
+Result<http::Response> follow_link_to_port(const Call& call) {
+  const auto visit = links().redeem(call.names.at(0), [&](const Visit& each) {
+    return std::ranges::count(call.request.cookies(name_of_cookie(call.request)), each.cookie,
+                              os::hash_hex) > 0;
+  });
+  if (!visit) return for_a_person(link_is_spent());
+  return http::Response{303,
+                        "",
+                        {{"Location", fmt::format("{}{}{}", visit->address.origin(), entrance,
+                                                  entrances().issue(*visit))}}};
 }
 
 }  // namespace
@@ -173,16 +229,11 @@ bool is_host_of_a_port(std::string_view host) {
 }
 
 http::Response answer_for_port(const Backend& backend, const http::Request& request) {
-  auto response = pass_through(backend, request);
-  if (response) return *response;
-  // For a person, since it is shown in place of the page.
-  return {http::response_for(response.error()).status,
-          fmt::format("Tranche: {}\n", response.error().message),
-          {{"Content-Type", "text/plain; charset=utf-8"}}};
+  return for_a_person(pass_through(backend, request));
 }
 
 std::vector<Route> port_routes() {
-  return {{"linkToPort", link_to_port}};
+  return {{"linkToPort", link_to_port}, {"followLinkToPort", follow_link_to_port}};
 }
 
 }  // namespace tranche::api

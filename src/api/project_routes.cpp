@@ -4,8 +4,10 @@
 #include "api/views.h"
 #include "control/access.h"
 #include "control/billing_commands.h"
+#include "control/logins.h"
 #include "control/member_commands.h"
 #include "control/roster.h"
+#include "core/text.h"
 #include "os/accounts.h"
 #include "os/clock.h"
 
@@ -34,6 +36,10 @@ Result<http::Response> present_project(const Call& call, const std::string& name
             control::warning_about_prices(controller.state(), controller.node(), os::now());
         !unpriced.empty() && !view["credits"].is_null() && call.caller.administrator) {
       view["warnings"].push_back(unpriced);
+    }
+    if (control::manages(call.caller, controller.state(), name)) {
+      for (auto& line : control::holdings_of_former_members(*project, controller.state()))
+        view["warnings"].push_back(std::move(line));
     }
     return json_response(view, status);
   });
@@ -75,6 +81,8 @@ Result<http::Response> delete_project(const Call& call) {
     billing::Bookkeeper keeper(controller.books(now));
     keeper.close_account(name, call.caller.name);
     auto changes = std::move(keeper).changes();
+    std::ranges::move(control::without_logins_of(name, controller.state()),
+                      std::back_inserter(changes));
     changes.emplace_back(deleted);
     return changes;
   }));

@@ -17,8 +17,19 @@ namespace tranche::api {
 class Pulls {
  public:
   /// With no `images`, as on a cluster whose nodes pull for themselves, it only records each.
-  Pulls(std::optional<runtime::Images> images, control::Service& service)
-      : images_(std::move(images)), service_(&service) {}
+  Pulls(std::optional<runtime::Images> images, control::Service& service);
+
+  struct Order {
+    std::string reference;
+    std::optional<RegistryLogin> login;
+    /// Whose disk quota it counts against.
+    std::string project;
+
+    /// Only callers who have the same login, or none, share a pull.
+    [[nodiscard]] std::string key() const {
+      return login ? reference + ' ' + login->holder : reference;
+    }
+  };
 
   struct Status {
     bool under_way = false;
@@ -28,8 +39,11 @@ class Pulls {
   };
 
   /// `then` may be empty, and is called when the pull is over.
-  Result<> begin(const std::string& reference, std::function<void()> then = {});
-  [[nodiscard]] Status status_of(const std::string& reference);
+  Result<> begin(const Order& order, std::function<void()> then = {});
+  [[nodiscard]] Status status_of(const Order& order);
+  [[nodiscard]] Result<> check(const RegistryLogin& login) const {
+    return images_ ? images_->check(login) : Result<>();
+  }
 
   [[nodiscard]] bool can_run(const Image& image) const { return !images_ || images_->holds(image); }
   [[nodiscard]] Result<> remove(const Image& image) const {
@@ -42,7 +56,7 @@ class Pulls {
     std::vector<std::function<void()>> waiting;
   };
 
-  void see_through(const std::string& reference);
+  void see_through(const Order& order);
 
   std::optional<runtime::Images> images_;
   control::Service* service_;

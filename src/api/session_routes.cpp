@@ -20,8 +20,6 @@ namespace {
 using control::Controller;
 
 constexpr Duration life_of_a_link = std::chrono::minutes(15);
-/// Those under it are the system's.
-constexpr std::uint32_t first_uid_of_people = 1000;
 
 std::string new_id() {
   return "session-" + os::random_hex(8);
@@ -112,7 +110,8 @@ Result<BrowserSession> by_token(const Call& call) {
   return BrowserSession{.user = token.user,
                         .uid = token.uid,
                         .administrator = token.administrator,
-                        .token = token.id};
+                        .token = token.id,
+                        .person = token.origin.person};
 }
 
 Result<BrowserSession> by_link(const Call& call, const State& state, Time now) {
@@ -125,9 +124,8 @@ Result<BrowserSession> by_link(const Call& call, const State& state, Time now) {
 }
 
 BrowserSession session_for(const oidc::Person& person, const oidc::Settings& settings) {
-  BrowserSession session{.user = person.name};
-  session.administrator =
-      std::ranges::find_first_of(person.groups, settings.administrators) != person.groups.end();
+  // As far as their groups make them one, at each request.
+  BrowserSession session{.user = person.name, .administrator = true};
   const auto at = person.name.rfind('@');
   if (settings.local_domain != lowercase(person.name.substr(at + 1))) return session;
   const auto name = person.name.substr(0, at);
@@ -161,12 +159,17 @@ Result<BrowserSession> by_provider(Call call) {
         return oidc::finish_sign_in(settings, uri, back);
       }));
   auto session = session_for(person, call.backend->console->provider.value_or(oidc::Settings()));
-  const auto caller = TRY(caller_of(session.user, session.uid, session.administrator));
-  call.deed.user = caller.name;
+  call.deed.user = session.person = session.user;
   // Before any refusal, so that somebody who has lost their last group also loses their projects.
-  TRY(call.commit([&](const Controller& controller, Time /*now*/) -> Result<std::vector<Project>> {
-    return control::follow_groups({session.user, session.uid}, person.groups, controller.state());
+  TRY(call.commit([&](const Controller& controller, Time now) -> Result<std::vector<Change>> {
+    std::vector<Change> changes{Person{session.user, session.uid, person.groups, now,
+                                       person.subject, person.refresh_token}};
+    std::ranges::move(
+        control::follow_groups({session.user, session.uid}, person.groups, controller.state()),
+        std::back_inserter(changes));
+    return changes;
   }));
+  const auto caller = TRY(caller_of(*call.backend, session));
   TRY(call.read([&](const Controller& each) { return check_belongs(caller, each.state()); }));
   return session;
 }
@@ -192,7 +195,7 @@ std::string cookie_with(const Call& call, const std::string& value, Duration lif
 Result<http::Response> sign_in(const Call& asked) {
   auto call = asked;
   auto session = TRY(by_proof(call));
-  call.deed.user = TRY(caller_of(session.user, session.uid, session.administrator)).name;
+  call.deed.user = TRY(caller_of(*call.backend, session)).name;
   // Its cookie is about to be overwritten, after which nobody could sign it out.
   auto before = asked;
   const auto replaced = authenticate(before) ? before.session : "";

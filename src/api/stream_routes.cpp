@@ -18,16 +18,6 @@ using control::Controller;
 
 constexpr std::chrono::minutes longest_waking{2};
 
-http::Response upgrade_to(os::Fd stream) {
-  return {.stream = std::make_shared<os::Fd>(std::move(stream))};
-}
-
-Result<> check_is_upgrade(const Call& call) {
-  if (call.request.headers.contains("upgrade")) return {};
-  return fail(Code::invalid_argument,
-              "this is a WebSocket.\nOpen it as one, with Upgrade: websocket.");
-}
-
 Result<http::Response> listen_to_events(const Call& call) {
   TRY(check_is_upgrade(call));
   return upgrade_to(TRY(call.backend->events->listen(call.caller.name)));
@@ -43,7 +33,9 @@ std::string shell_of(const Caller& caller) {
 Result<http::Response> open_terminal(const Call& call, const Job& job) {
   static const os::Places places("terminals", 32, 500);
   if (call.backend->is_cluster()) return refuse_entry(call, job);
-  TRY(control::check_may_enter(call.caller, job));
+  TRY(call.read([&](const Controller& each) {
+    return control::check_may_enter(call.caller, each.state(), job);
+  }));
   TRY(check_is_upgrade(call));
   auto place = TRY(places.take(call.caller.name));
   auto ends = TRY(os::make_socket_pair());

@@ -38,6 +38,7 @@ Result<http::Response> create_context(const Call& call) {
     return fail(Code::permission_denied,
                 "a context is a file on the server.\nUse the Unix socket, or submit without one.");
   }
+  call.backend->make_room();
   const auto id = TRY(call.backend->spool->stage_context(TRY(identity_in(call))));
   return json_response({{"id", id}, {"path", call.backend->spool->context_path(id)}}, 201);
 }
@@ -70,6 +71,11 @@ Result<Job> enclosed(const Call& call, Job job) {
     return job;
   auto& enclosure = job.enclosure.emplace(TRY(enclosure_in(call, Work::job)));
   enclosure.uses_entrypoint = asks_for_entrypoint || (enclosure.image && job.command.empty());
+  if (enclosure.image && !job.output.empty() && !call.caller.local && !call.backend->is_cluster()) {
+    return fail(Code::permission_denied,
+                "--output is a file on the server, and you have no account there.\nLeave it out, "
+                "and use: tranche logs");
+  }
   const auto find_owner = [&](control::Draft& draft) {
     return control::owner_for(call.caller, draft);
   };
@@ -130,16 +136,8 @@ Result<std::vector<Job>> submit(const Call& call, const std::string& context) {
 
 Result<http::Response> create_job(const Call& call) {
   const auto context = TRY(context_in(call));
-  const auto jobs = submit(call, context);
-  if (jobs)
-    return present_job(call, Found{jobs->front(), jobs->front().task.has_value()}.id(), 201);
-  call.read([&](const Controller& controller) {
-    const auto has_it = [&](const auto& entry) { return entry.second.context == context; };
-    if (!context.empty() && std::ranges::none_of(controller.state().jobs, has_it)) {
-      call.backend->spool->discard_context(context);
-    }
-  });
-  return Failure(jobs.error());
+  const auto jobs = TRY(submit(call, context));
+  return present_job(call, Found{jobs.front(), jobs.front().task.has_value()}.id(), 201);
 }
 
 Result<http::Response> preview_job(const Call& asked) {

@@ -17,8 +17,6 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Bytes largest_file = gib(256);
-/// The store is on the same disk.
-constexpr Bytes least_free = gib(1);
 constexpr Duration longest_pause = 10min;
 constexpr std::size_t most_of_a_user = 4;
 
@@ -35,7 +33,10 @@ Result<> write_at(const os::Path& file, std::int64_t offset, std::string_view by
   if (offset == 0) TRY(runtime::recognise_image(bytes));
   std::error_code unknown;
   const auto opened = TRY(os::open_file(file, O_WRONLY));
-  if (std::cmp_greater(space(file, unknown).available, least_free.count) &&
+  const auto room = space(file, unknown);
+  if (std::cmp_greater(
+          room.available,
+          control::least_available(Bytes{static_cast<std::int64_t>(room.capacity)}).count) &&
       lseek(opened.get(), offset, SEEK_SET) == offset && os::write_all(opened.get(), bytes)) {
     return {};
   }

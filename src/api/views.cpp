@@ -48,6 +48,7 @@ Json image_view(const Image& image) {
             {"name", image.reference},
             {"runtime", image.guest ? "vm" : "container"},
             {"digest", image.digest},
+            {"private", image.is_private},
             {"size_mib", in_mib(image.size)},
             {"holds_shares",
              !image.guest && control::check_can_hold_a_share({.image = image}).has_value()},
@@ -141,7 +142,9 @@ Json project_views(const Caller& caller, const control::Controller& controller) 
                      {"default_time_seconds", or_null(project.default_time, seconds)},
                      {"max_time_seconds", or_null(project.max_time, seconds)},
                      {"idle_time_seconds", or_null(project.idle_time, seconds)},
-                     {"open", name == default_project && !project.closed},
+                     {"open", project.is_open()},
+                     {"disk_quota_mib", or_null(controller.disks().quota_of(project), in_mib)},
+                     {"disk_used_mib", in_mib(controller.disks().used_by(name))},
                      {"model_limits", model_limits},
                      {"allocated", amount(held[name].total())},
                      {"borrowed", amount(left_of(held[name].total(), entitlement.quota))},
@@ -158,11 +161,14 @@ Json project_views(const Caller& caller, const control::Controller& controller) 
 }
 
 Json token_view(const Token& token) {
+  const auto in_words = [](Time time) { return to_text(time); };
   return {{"id", token.id},
           {"user", token.user},
           {"uid", or_null(token.uid)},
           {"administrator", token.administrator},
-          {"created_at", to_text(token.created_at)}};
+          {"created_at", to_text(token.created_at)},
+          {"expires_at", or_null(token.expires_at, in_words)},
+          {"last_used_at", or_null(token.last_used_at, in_words)}};
 }
 
 Json report_view(std::span<const Check> checks, bool simulated) {

@@ -40,6 +40,8 @@ Noun project_noun() {
        value("--max-time", "DURATION", "The longest --time of a job, or `none`"),
        value("--idle-time", "DURATION",
              "Warn, then pause, an instance whose GPUs are quiet for this long, or `none`"),
+       value("--disk-quota", "SIZE",
+             "For its disks, snapshots and images, or `default` for half of the server's disk"),
        {"--close", "Keep `default` for its members"},
        {"--open", "Open `default` to every local user"},
        list("--model-limit", "MODEL=GPUS", "A limit for one model, or MODEL=default for none")});
@@ -63,7 +65,10 @@ Noun project_noun() {
         {name, member, value("--limit", "GPUS", "What each of them may hold in it, or `none`"),
          value("--role", "ROLE",
                "member, or manager: who changes its members and halts their work")}},
-       {"remove-member", "Take a member out; their jobs go on", remove, {name, member}},
+       {"remove-member",
+        "Take a member out; only what they have running goes on",
+        remove,
+        {name, member}},
        import_verb()}};
 }
 
@@ -86,18 +91,27 @@ Noun node_noun() {
   const auto drain = [](Session& session, const Arguments& typed) {
     return change_node(session, "drain", typed.name(), typed.fields);
   };
+  const auto release = [](Session& session, const Arguments& typed) {
+    return change_node(session, "release-disk", typed.name(), {{"disk", typed.operands.at(1)}});
+  };
   const auto resume = [](Session& session, const Arguments& typed) {
     return change_node(session, "resume", typed.name(), typed.fields);
   };
-  return {
-      "node",
-      "Take a server or a card out of service, and put it back",
-      {{"list", "List the nodes", plain<list_nodes>},
-       {"drain",
-        "Give it no new work; its jobs go on",
-        drain,
-        {name, card, value("--reason", "TEXT", "Shown to whoever waits for it")}},
-       {"resume", "Put it back in service, also after a hardware error", resume, {name, card}}}};
+  return {"node",
+          "Take a server or a card out of service, and put it back",
+          {{"list", "List the nodes", plain<list_nodes>},
+           {"drain",
+            "Give it no new work; its jobs go on",
+            drain,
+            {name, card, value("--reason", "TEXT", "Shown to whoever waits for it")}},
+           {"release-disk",
+            "Let a local disk that a restore has withheld be wiped, for its next instance",
+            release,
+            {name, operand("DISK", "Its path, from `tranche doctor`")}},
+           {"resume",
+            "Put a node back in service, or a card, also after a hardware error",
+            resume,
+            {name, card}}}};
 }
 
 Noun token_noun() {
@@ -110,6 +124,7 @@ Noun token_noun() {
             "Make a token, and print it once",
             create,
             {value("--user", "USER", "Who it acts as (default: you)"),
+             value("--expires", "DURATION", "How long it works, or `never` (default 90d)"),
              {"--admin", "Give it an administrator's rights"}}},
            {"list", "List your tokens", plain<list_tokens>},
            {"revoke",

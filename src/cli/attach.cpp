@@ -11,6 +11,7 @@
 #include "cli/print.h"
 #include "cli/terminal.h"
 #include "launch/attach.h"
+#include "launch/paths.h"
 #include "os/signals.h"
 
 namespace tranche::cli {
@@ -58,7 +59,10 @@ class Attachment {
       Notice notice;
       std::vector<os::Fd> received;
       if (!launch::receive(socket_, notice, received)) return std::nullopt;
-      if (notice.kind == Notice::Kind::exited) return end_with_it(notice.value);
+      was_told_ = was_told_ || notice.kind == Notice::Kind::told;
+      if (notice.kind == Notice::Kind::exited)
+        return end_with_it(was_told_ && notice.value == 0 ? launch::cut_short_status
+                                                          : notice.value);
       if (notice.kind == Notice::Kind::stopped) stop_with_it();
       if (!received.empty()) keyboard_.emplace(std::move(received.front()));
     }
@@ -159,6 +163,7 @@ class Attachment {
   Companion* companion_;
   std::chrono::steady_clock::time_point asked_at_ = std::chrono::steady_clock::now();
   bool typed_since_news_ = false;
+  bool was_told_ = false;
   os::Signals signals_;
   std::optional<Keyboard> keyboard_;
 };

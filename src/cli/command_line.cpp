@@ -53,6 +53,7 @@ class CommandLine {
     add_job_commands();
     add_commands_on_many_jobs();
     for (const auto& verb : pause_verbs()) add_verb(app_, verb);
+    for (const auto& verb : file_verbs()) add_verb(app_, verb);
     add(app_, "status", "Show the cards, who is on them, and your projects", show_status);
     for (const auto& verb : {doctor_verb(), top_verb(), console_verb(), sizes_verb(),
                              estimate_verb(), advise_verb(), check_verb()})

@@ -75,7 +75,7 @@ Result<int> list_departments(Session& session);
 Result<int> delete_department(Session& session, const std::string& name);
 
 Result<int> list_nodes(Session& session);
-/// `change` is "drain" or "resume".
+/// `change` is "drain", "resume" or "release-disk".
 Result<int> change_node(Session& session, const char* change, const std::string& name,
                         const Fields& fields);
 

@@ -13,7 +13,9 @@ bool has_finished(const Json& job) {
 }
 
 int exit_status_of(const Json& job) {
-  return optional_at<int>(job, "exit_code").value_or(launch::own_failure_status);
+  const int status = optional_at<int>(job, "exit_code").value_or(launch::own_failure_status);
+  if (status != 0 || job.at("state") == "succeeded") return status;
+  return job.at("reason") == "time-limit" ? launch::time_limit_status : launch::cut_short_status;
 }
 
 Ids tasks_of(const Json& job) {
@@ -26,6 +28,8 @@ void tell_how_it_ended(const Json& job, const std::set<std::string>& told) {
     if (!told.contains(message)) tell(message);
   }
   if (const auto message = optional_at<std::string>(job, "message")) tell(*message);
+  if (const auto notice = optional_at<std::string>(job, "notice"); notice && has_finished(job))
+    tell(*notice);
 }
 
 Result<std::optional<http::Response>> Follower::get(const char* part,
@@ -88,13 +92,25 @@ Result<bool> Follower::copy_log(const Sink& write, Duration patience) {
     log_query_["offset"] = std::to_string(offset_);
     auto part = TRY(get("logs", log_query_, patience));
     if (!part) return false;
+    if (part->headers["Tranche-Log"] == "deleted") {
+      tell("its log is no longer kept.\nTo keep a job's output for good, give it --output FILE.");
+      return true;
+    }
+    if (const auto& edition = part->headers["Tranche-Log"]; !edition.empty()) {
+      if (const auto before = std::exchange(edition_, edition);
+          !before.empty() && before != edition) {
+        tell("another server has taken over. The log begins again with what the node still has.");
+        offset_ = 0;
+        continue;
+      }
+    }
     const auto start =
         parse_integer<std::uint64_t>(part->headers["Tranche-Offset"]).value_or(offset_);
     if (start > offset_) {
       tell(fmt::format("the log no longer has {} of this output.",
                        to_text(Bytes{static_cast<std::int64_t>(start - offset_)})));
     }
-    // A log that has been deleted reads as empty.
+    // A log that is deleted meanwhile reads as empty.
     offset_ = std::max(offset_, start + part->body.size());
     if (part->body.empty()) return true;
     if (!write(part->body)) return os::cannot("write the log");

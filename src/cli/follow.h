@@ -13,7 +13,7 @@ namespace tranche::cli {
 
 bool has_finished(const Json& job);
 
-/// What `run` and `wait` exit with for a finished job.
+/// What `run` and `wait` exit with for a finished job. It is 0 only if the job succeeded.
 int exit_status_of(const Json& job);
 
 /// Says on standard error why a job ended, unless its command simply exited, and gives those of its
@@ -58,6 +58,7 @@ class Follower {
   std::string id_;
   int interrupt_;
   std::uint64_t offset_ = 0;
+  std::string edition_;
   Fields log_query_;
   bool was_suspended_ = false;
 };

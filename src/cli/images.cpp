@@ -8,6 +8,7 @@
 
 #include "cli/print.h"
 #include "cli/progress_bar.h"
+#include "cli/screens.h"
 #include "cli/verbs.h"
 #include "core/text.h"
 #include "os/files.h"
@@ -74,6 +75,56 @@ Result<int> add(Session& session, const Arguments& typed) {
   return 0;
 }
 
+/// From the terminal, unseen, or else from standard input. So it is in no command line.
+Result<std::string> password_for(const std::string& registry) {
+  if (isatty(STDIN_FILENO) != 0) {
+    const char* typed = getpass(fmt::format("Password or token for {}: ", registry).c_str());
+    return typed != nullptr ? typed : "";
+  }
+  return std::string(trim(TRY(os::read_to_end(STDIN_FILENO, "the password"))));
+}
+
+http::Target login_at(const Arguments& typed) {
+  auto query = typed.fields;
+  query.erase("username");
+  return {{"logins", typed.name()}, query};
+}
+
+std::string logins_screen(const Json& logins) {
+  return columns_of(logins, {"REGISTRY", "USERNAME", "USER", "PROJECT", "CREATED"},
+                    {"registry", "username", "user", "project", "created_at"});
+}
+
+Result<int> log_in(Session& session, const Arguments& typed) {
+  auto username = typed.fields.contains("username") ? typed.fields.at("username") : "";
+  if (username.empty() && isatty(STDIN_FILENO) != 0) {
+    os::write_all(STDERR_FILENO, "Username: ");
+    for (char c = 0; read(STDIN_FILENO, &c, 1) == 1 && c != '\n';) username += c;
+  }
+  const auto password = username.empty() ? "" : TRY(password_for(typed.name()));
+  if (password.empty()) {
+    return fail(Code::invalid_argument,
+                "a login has a name and a password.\nGive --username, and the password or token on "
+                "standard input.");
+  }
+  session.present(
+      TRY(session.call("PUT", login_at(typed), {{"username", username}, {"password", password}})),
+      [](const Json& login) { return logins_screen(Json::array({login})); });
+  return 0;
+}
+
+Result<int> log_out(Session& session, const Arguments& typed) {
+  session.present(TRY(session.call("DELETE", login_at(typed))), [](const Json& login) {
+    return fmt::format("logged out of {}\n", shown(login.at("registry")));
+  });
+  return 0;
+}
+
+Result<int> list_logins(Session& session, const Arguments& /*typed*/) {
+  session.present(TRY(session.get({{"logins"}})), logins_screen);
+  return 0;
+}
+
 Result<int> list_images(Session& session, const Arguments& /*typed*/) {
   session.present(TRY(session.get({{"images"}})), images_screen);
   return 0;
@@ -129,6 +180,8 @@ std::vector<std::string> absolute_volumes(std::vector<std::string> volumes) {
 }
 
 Noun image_noun() {
+  constexpr auto registry = operand("REGISTRY", "Such as ghcr.io");
+  constexpr auto project = value("--project", "NAME", "That project's, in place of your own");
   return {"image",
           "What containers and VMs are made of",
           {{"list", "List them", list_images},
@@ -143,6 +196,15 @@ Noun image_noun() {
             "Pull a container's, or its newest if the server has it",
             pull,
             {operand("REF", "Such as debian:12")}},
+           {"login",
+            "Log in to a private registry; the password is asked for, or is standard input",
+            log_in,
+            {registry,
+             value("--username", "NAME", "Yours at the registry"),
+             {"--password-stdin", "As for docker login; that is the default in a pipe"},
+             project}},
+           {"logout", "Forget a login", log_out, {registry, project}},
+           {"logins", "List the logins that you can use", list_logins},
            {"delete",
             "Delete one that nothing is made of",
             delete_image,

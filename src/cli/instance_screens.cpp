@@ -63,8 +63,10 @@ std::string instance_screen(const Json& instance) {
                                each.at("read_only") == true ? ", read-only" : "")});
   }
   for (const auto& each : instance.at("ports")) {
-    rows.push_back({"port", fmt::format("{} on the host's {}:{}", shown(each.at("port")),
-                                        shown(each.at("address")), shown(each.at("host_port")))});
+    rows.push_back(
+        {"port", fmt::format("{} on the host's {}:{}{}", shown(each.at("port")),
+                             shown(each.at("address")), shown(each.at("host_port")),
+                             each.value("open_to", "") == "owner" ? ", for its owner alone" : "")});
   }
   for (const auto* key : {"dedicated", "protected"}) {
     if (instance.at(key) == true) rows.push_back({key, "yes"});

@@ -92,9 +92,11 @@ Result<int> create_instance(Session& session, const Arguments& typed) {
     body["ssh_keys"].push_back(keys);
   if (body.contains("image") && !is_vm)
     body["image"] = TRY(pull_image(session, body["image"])).at("id");
+  // Its lock keeps the server from taking it for one that was abandoned.
+  StagedContext staged;
   if (session.is_local() && !body.contains("image") && !is_vm) {
-    const auto context = TRY(inherited_context({}));
-    body["context"] = TRY(stage_context(session, context, true)).id;
+    staged = TRY(stage_context(session, TRY(inherited_context({})), true));
+    body["context"] = staged.id;
   }
   return see_through(session, session.call("POST", {{"instances"}}, body));
 }
@@ -177,6 +179,19 @@ Result<int> restore_snapshot(Session& session, const Arguments& typed) {
                                                      typed.operands.at(1), "restore"}}));
 }
 
+Result<int> reset_disks(Session& session, const Arguments& typed) {
+  const auto instance = TRY(session.get({{"instances", typed.name()}}));
+  const auto local = instance.at("local_disks").get<std::size_t>();
+  const auto what = fmt::format("gives up the disks that it lacks, for empty ones{}",
+                                local > 0 ? ", and wipes its " + counted(local, "local disk") : "");
+  if (instance.at("lacks_disks") == true) {
+    TRY(confirm(typed, what));
+    if (!session.wants_json())
+      tell(fmt::format("at its next start, {} {}.", shown(instance.at("name")), what));
+  }
+  return see_through(session, session.call("POST", {{"instances", typed.name(), "reset-disks"}}));
+}
+
 Result<int> delete_snapshot(Session& session, const Arguments& typed) {
   return see_through(
       session,
@@ -225,7 +240,8 @@ Result<int> console(Session& session, const Arguments& typed) {
 constexpr auto its_name = operand("NAME", "The instance's name or id");
 constexpr auto its_snapshot = operand("SNAPSHOT", "The snapshot's name");
 constexpr auto publish =
-    list("--publish", "[ADDRESS:][HOST_PORT:]PORT", "Reach this TCP port of it on the host's");
+    list("--publish", "[ADDRESS:][HOST_PORT:]PORT",
+         "Reach this TCP port of it on the host's. With no address, only you can");
 constexpr auto volume =
     list("--volume", "DIR[:TARGET][:ro]", "Let a container see this folder of yours");
 constexpr auto ssh_key =
@@ -272,6 +288,10 @@ std::vector<Verb> life_cycle_verbs() {
            {its_name,
             required_value("--size", "TYPE", "From `tranche sizes`"),
             {"--restart", "If it runs, stop it first and start it after"}}},
+          {"reset-disks",
+           "Give up the disks that a restore did not find, so that it can start",
+           reset_disks,
+           {its_name, yes_flag}},
           {"delete", "Delete one, and its own disk", delete_instance, {its_name, yes_flag}}};
 }
 

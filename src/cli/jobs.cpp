@@ -11,8 +11,15 @@
 namespace tranche::cli {
 namespace {
 
-/// From the oldest.
-Result<Json> jobs_with(Session& session, const Fields& filters, bool all) {
+constexpr const char* none_matches =
+    "no unfinished job matches. Without --user, only your own count.";
+
+std::int64_t number_in(const std::string& id) {
+  return parse_integer<std::int64_t>(std::string_view(id).substr(id.find('-') + 1)).value_or(0);
+}
+
+/// From the oldest. It looks no further back than it must to reach the job numbered `oldest`.
+Result<Json> jobs_with(Session& session, const Fields& filters, bool all, std::int64_t oldest = 0) {
   constexpr std::size_t page_size = 1000;
   http::Target target{{"jobs"}, filters};
   const auto state = target.query.extract("state");
@@ -24,7 +31,7 @@ Result<Json> jobs_with(Session& session, const Fields& filters, bool all) {
     for (const auto& job : page) {
       if (!state || job.at("state") == state.mapped()) jobs.push_back(job);
     }
-    if (page.size() < page_size) break;
+    if (page.size() < page_size || number_in(page.back().at("id")) <= oldest) break;
     target.query["before"] = page.back().at("id");
   }
   std::ranges::reverse(jobs.get_ref<Json::array_t&>());
@@ -47,35 +54,8 @@ Result<Json> jobs_in(Session& session, const Selection& selection) {
 Ids ids_of(const Json& jobs, const Session& session) {
   Ids ids;
   for (const auto& job : jobs) ids.push_back(job.at("id"));
-  if (ids.empty() && !session.wants_json())
-    tell("no unfinished job matches. Without --user, only your own count.");
+  if (ids.empty() && !session.wants_json()) tell(none_matches);
   return ids;
-}
-
-/// Cancels each array's waiting tasks in one commit, and returns the ids that are left to cancel.
-Result<Ids> cancel_queued_tasks(Session& session, const Selection& selection, const Json& jobs) {
-  std::set<std::string> arrays;
-  std::set<std::string> chosen;
-  for (const auto& job : jobs) {
-    chosen.insert(job.at("id").get<std::string>());
-    if (job.at("state") == "queued" && !job.at("array").is_null())
-      arrays.insert(job.at("array").at("id").get<std::string>());
-  }
-  for (const auto& array : arrays) {
-    TRY(session.call("POST", {{"jobs", array, "cancel"}, {{"queued", "true"}}}));
-  }
-  auto in_any_state = selection;
-  in_any_state.filters.erase("state");
-  const auto unfinished = TRY(jobs_in(session, in_any_state));
-  Ids left;
-  for (const auto& job : unfinished) {
-    if (chosen.contains(job.at("id").get<std::string>())) left.push_back(job.at("id"));
-  }
-  return left;
-}
-
-std::int64_t number_in(const std::string& id) {
-  return parse_integer<std::int64_t>(std::string_view(id).substr(id.find('-') + 1)).value_or(0);
 }
 
 Result<Json> finished(Session& session, const Ids& ids) {
@@ -88,6 +68,31 @@ Result<Json> finished(Session& session, const Ids& ids) {
 
 void print_one_or_all(const Selection& selection, const Json& jobs) {
   print_json(selection.ids.size() == 1 ? jobs.front() : jobs);
+}
+
+/// Those of the caller's, or of that user's, that the filters choose.
+Result<int> cancel_chosen(Session& session, Fields filters, bool now) {
+  auto body = body_of(filters);
+  body["now"] = now;
+  const auto told = TRY(session.call("POST", {{"job-cancellations"}}, body));
+  const Ids ids = told.at("jobs");
+  TRY(finished(session, told.at("ending")));
+  if (!session.wants_json()) {
+    if (ids.empty()) tell(none_matches);
+    std::string lines;
+    for (const auto& id : ids) lines += shown(id) + " cancelled\n";
+    print(lines);
+    return 0;
+  }
+  filters.erase("state");
+  if (!filters.contains("user")) filters["mine"] = "true";
+  auto jobs =
+      ids.empty() ? Json::array() : TRY(jobs_with(session, filters, true, number_in(ids.front())));
+  const std::set chosen(ids.begin(), ids.end());
+  std::erase_if(jobs.get_ref<Json::array_t&>(),
+                [&](const Json& job) { return !chosen.contains(job.at("id")); });
+  print_json(jobs);
+  return 0;
 }
 
 }  // namespace
@@ -145,11 +150,11 @@ Result<int> wait_for_jobs(Session& session, const Selection& selection) {
 }
 
 Result<int> cancel_jobs(Session& session, const Selection& selection, bool now) {
+  if (selection.ids.empty()) return cancel_chosen(session, selection.filters, now);
   const auto chosen = TRY(jobs_in(session, selection));
   const auto resolved = ids_of(chosen, session);
   // The newest first, so that a queued job does not start on what a cancelled one has just left.
-  auto order =
-      selection.ids.empty() ? TRY(cancel_queued_tasks(session, selection, chosen)) : resolved;
+  auto order = resolved;
   std::ranges::sort(order, std::greater(), number_in);
   std::optional<Error> refusal;
   for (const auto& id : order) {

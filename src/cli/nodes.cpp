@@ -1,4 +1,5 @@
 #include "cli/commands.h"
+#include "cli/print.h"
 #include "cli/screens.h"
 #include "cli/session.h"
 
@@ -11,7 +12,17 @@ Result<int> list_nodes(Session& session) {
 
 Result<int> change_node(Session& session, const char* change, const std::string& name,
                         const Fields& fields) {
-  session.present(TRY(session.call("POST", {{"nodes", name, change}, fields})), node_screen);
+  const auto node = TRY(session.call("POST", {{"nodes", name, change}, fields}));
+  session.present(node, node_screen);
+  if (std::string_view(change) != "resume" || fields.contains("card") || session.wants_json())
+    return 0;
+  for (const auto& card : node.at("cards")) {
+    if (card.at("healthy") == true && card.at("drained").is_null()) continue;
+    tell(
+        fmt::format("card {0} stays out of service. To put it back: tranche node resume {1} "
+                    "--card {0}",
+                    shown(card.at("index")), name));
+  }
   return 0;
 }
 

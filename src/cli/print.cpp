@@ -30,7 +30,16 @@ void print(std::string_view text) {
 }
 
 void print_json(const Json& value) {
-  print(to_text(value, 2) + '\n');
+  const auto text = to_text(value, 2);
+  // What is left to spell out `printable` spells as JSON does, but for DEL.
+  std::string safe;
+  for (const auto line : split(text, '\n')) {
+    for (std::size_t at = 0, end = 0; at <= line.size(); at = end + 1) {
+      end = std::min(line.find('\x7F', at), line.size());
+      safe += printable(line.substr(at, end - at)) + (end < line.size() ? "\\u007f" : "\n");
+    }
+  }
+  print(safe);
 }
 
 void tell(std::string_view message) {

@@ -14,7 +14,7 @@ class ProgressBar {
   ProgressBar& operator=(const ProgressBar&) = delete;
 
   /// Cheap enough to call for every job.
-  void operator()(std::size_t done, std::size_t all);
+  void operator()(std::size_t done, std::size_t all, const char* unit = "");
 
  private:
   bool on_terminal_;

@@ -72,21 +72,18 @@ Result<os::Fd> stage_job_context(Session& session, const Arguments& options, Jso
   return std::move(staged.file);
 }
 
-Result<Json> submit(Session& session, const Arguments& options, const Json& request) {
-  auto job = session.call("POST", {{"jobs"}}, request);
-  // On the socket the server has just answered, so it may have gone after its commit.
-  if (job || !session.lost_contact() || !session.is_local() || attaches(options)) return job;
-  return fail(Code::unavailable,
-              "the server went away before it answered, so the job may have been accepted.\n"
-              "Look before you submit it again: tranche ps --all");
-}
-
 void tell_price(const Json& job) {
   const auto rate = shown_rate(job.value("credits_per_hour", Json()));
   if (rate.empty()) return;
   tell(fmt::format("{} costs project \"{}\" {}{}, by the second.",
                    job.contains("tasks") ? "each task" : "this", shown(job.at("project")),
                    job.at("state") == "queued" ? "up to " : "", rate));
+}
+
+/// Only the server knows why a command that exited 0 was told to end. `job` is null without it.
+int status_at_the_end(const Json& job, int from_init) {
+  const bool is_known = job.is_object() && has_finished(job) && job.at("exit_code") == 0;
+  return is_known ? exit_status_of(job) : from_init;
 }
 
 /// A submitted job, from the queue to its end.
@@ -120,7 +117,7 @@ class Run {
         job = ask_once(
             {{"jobs", id_, "wait"}, {{"until", "released"}, {"attempt", std::to_string(attempt)}}},
             90s);
-        if (!goes_on_after(attempt, job)) return ended->status;
+        if (!goes_on_after(attempt, job)) return status_at_the_end(job, ended->status);
       } else {
         auto released = TRY(follower_.until("released", attempt));
         if (!released) return give_up();
@@ -200,7 +197,7 @@ Result<int> run_job(Session& session, const Arguments& options) {
   const auto context =
       session.is_local() ? TRY(stage_job_context(session, options, request)) : os::Fd();
   const os::Signals ending(unless_ignored({SIGINT, SIGTERM, SIGHUP, SIGQUIT}));
-  const auto job = TRY(submit(session, options, request));
+  const auto job = TRY(session.call("POST", {{"jobs"}}, request));
 
   if (options.has("detach") && session.wants_json()) {
     print_json(job);

@@ -257,6 +257,9 @@ std::string job_screen(const Json& job) {
   if (const auto why = optional_at<std::string>(job, "pause_error");
       why && job.at("message").is_null())
     alerts.push_back("it could not be paused: " + *why);
+  if (!job.at("finished_at").is_null() && !job.at("notice").is_null() &&
+      job.at("message").is_null())
+    alerts.push_back(job.at("notice"));
   return table(rows) + notes(alerts) + (job.at("message").is_null() ? "" : '\n' + why_screen(job));
 }
 
@@ -314,6 +317,9 @@ std::string project_screen(const Json& project) {
   add_funds(rows, project);
   rows.push_back({"default time", shown_seconds(project.at("default_time_seconds"))});
   rows.push_back({"longest time", shown_seconds(project.at("max_time_seconds"))});
+  if (const auto quota = project.value("disk_quota_mib", Json()); !quota.is_null())
+    rows.push_back({"disk", fmt::format("{} of {}", shown_size(project.at("disk_used_mib")),
+                                        shown_size(quota))});
   rows.push_back({"idle time", shown_seconds(project.value("idle_time_seconds", Json()))});
   for (const auto& [model, limit] : project.at("model_limits").items()) {
     rows.push_back({"limit of " + printable(model), shown(limit)});
@@ -369,11 +375,13 @@ std::string node_screen(const Json& node) {
 }
 
 std::string tokens_screen(const Json& tokens) {
-  std::vector<Row> rows{{"ID", "USER", "RUNS AS UID", "ADMINISTRATOR", "CREATED"}};
+  std::vector<Row> rows{
+      {"ID", "USER", "RUNS AS UID", "ADMINISTRATOR", "CREATED", "EXPIRES", "LAST USED"}};
   for (const auto& token : tokens) {
     rows.push_back({shown(token.at("id")), shown(token.at("user")), shown(token.at("uid")),
-                    token.at("administrator") == true ? "yes" : "no",
-                    shown(token.at("created_at"))});
+                    token.at("administrator") == true ? "yes" : "no", shown(token.at("created_at")),
+                    token.at("expires_at").is_null() ? "never" : shown(token.at("expires_at")),
+                    shown(token.at("last_used_at"))});
   }
   return table(rows);
 }

@@ -46,6 +46,9 @@ class Session {
  private:
   [[nodiscard]] http::Request request_for(const char* method, const http::Target& target,
                                           std::string body) const;
+  /// It obeys a server that asks it to slow down, and repeats a change whose answer was lost.
+  Result<std::optional<http::Response>> exchange(const http::Request& request,
+                                                 http::Patience patience);
   /// Turns a refusal into a failure, and notes what the response says of the server.
   Result<std::optional<http::Response>> heed(Result<std::optional<http::Response>> response);
 

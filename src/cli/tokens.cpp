@@ -14,11 +14,13 @@ Result<int> create_token(Session& session, const Fields& fields, bool administra
     return 0;
   }
   print(shown(token.at("token")) + '\n');
-  tell(fmt::format("this is {}, for {}. It is not shown again.{}", shown(token.at("id")),
-                   shown(token.at("user")),
-                   token.at("uid").is_null() ? "\nIts jobs must name an --image: any other takes "
-                                               "an account on the server other than root."
-                                             : ""));
+  tell(fmt::format(
+      "this is {}, for {}{}. It is not shown again.{}", shown(token.at("id")),
+      shown(token.at("user")),
+      token.at("expires_at").is_null() ? "" : ", until " + shown(token.at("expires_at")),
+      token.at("uid").is_null() ? "\nIts jobs must name an --image: any other takes "
+                                  "an account on the server other than root."
+                                : ""));
   return 0;
 }
 

@@ -78,6 +78,8 @@ Noun instance_noun();
 /// `suspend` and `resume`: for a job or an instance, and for an instance alone.
 std::vector<Verb> pause_verbs();
 std::vector<Verb> instance_pause_verbs();
+/// `cp` and `discard`.
+std::vector<Verb> file_verbs();
 Noun gpu_noun();
 Verb sizes_verb();
 Verb estimate_verb();

@@ -17,6 +17,7 @@
 #include "os/clock.h"
 #include "os/files.h"
 #include "os/signals.h"
+#include "os/tcp_owner.h"
 
 namespace tranche::cli {
 namespace {
@@ -88,22 +89,8 @@ Result<os::Fd> listen_on_loopback(sockaddr_in& address) {
 }
 
 /// Every user of this machine can reach its loopback.
-bool is_own(const sockaddr_in& peer, const sockaddr_in& listener) {
-  const auto text_of = [](const sockaddr_in& it) {
-    return fmt::format("{:08X}:{:04X}", it.sin_addr.s_addr, ntohs(it.sin_port));
-  };
-  for (const auto* table : {"/proc/net/tcp", "/proc/net/tcp6"}) {
-    const auto sockets = os::read_file(table).value_or("");
-    for (const auto line : split(sockets, '\n')) {
-      // NUMBER ADDRESS PEER STATE QUEUES TIMER RETRIES UID …, where 01 is an open connection.
-      const auto fields = split(line, ' ');
-      if (fields.size() > 7 && fields[1].ends_with(text_of(peer)) &&
-          fields[2].ends_with(text_of(listener)) && fields[3] == "01") {
-        return parse_integer<uid_t>(fields[7]) == geteuid();
-      }
-    }
-  }
-  return false;
+bool is_own(const os::Fd& connection) {
+  return os::TcpTables().owner_of_peer(os::TcpEnds::of(connection.get())) == geteuid();
 }
 
 }  // namespace
@@ -133,11 +120,9 @@ Result<int> serve_vnc(Session& session, const Arguments& typed) {
                        shown(it.at("port")));
   });
   while (true) {
-    sockaddr_in peer{};
-    socklen_t size = sizeof peer;
-    os::Fd viewer(accept4(listener.get(), reinterpret_cast<sockaddr*>(&peer), &size, SOCK_CLOEXEC));
+    os::Fd viewer(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC));
     if (!viewer) return os::cannot("take a viewer's connection");
-    if (!is_own(peer, address)) continue;
+    if (!is_own(viewer)) continue;
     auto stream = TRY(session.open_stream(screen));
     std::thread([viewer = std::move(viewer), stream = std::move(stream)] {
       std::thread inward([&] {

@@ -22,9 +22,7 @@ bool is_owner(const Caller& caller, const std::string& user, const UnixIdentity&
 
 bool may_use(const Caller& caller, const Project& project) {
   if (caller.only_project && *caller.only_project != project.name) return false;
-  return caller.administrator ||
-         (project.name == default_project && !project.closed && caller.local) ||
-         project.joined(caller);
+  return caller.administrator || (project.is_open() && caller.local) || project.joined(caller);
 }
 
 bool manages(const Caller& caller, const State& state, std::string_view project) {
@@ -57,6 +55,38 @@ Result<const Project*> project_for(const Caller& caller, const State& state,
   return &found->second;
 }
 
+Result<const Project*> project_to_work_in(const Caller& caller, const State& state,
+                                          std::string_view name) {
+  const auto* project = TRY(project_for(caller, state, name));
+  if (caller.administrator || project->joined(caller)) return project;
+  for (const auto& [other, own] : state.projects) {
+    if (!own.joined(caller) || (!own.budget && !state.purse_of(other).balance)) continue;
+    return fail(Code::permission_denied,
+                "{0} is held to the {1} of project \"{2}\", and so cannot work in \"{3}\".\nUse "
+                "--project {2}, or ask an administrator for: tranche project add-member {3} {0}",
+                caller.name, own.budget ? "GPU-hours" : "credits", other, name);
+  }
+  return project;
+}
+
+Result<> check_may_list(const Caller& caller, const State& state, const std::string& project) {
+  const auto found = project_for(caller, state, project);
+  const auto is_own = [&](const auto& entry) {
+    return entry.second.project == project && is_owner_or_administrator(caller, entry.second);
+  };
+  if (found || std::ranges::any_of(state.jobs, is_own)) return {};
+  return Failure(found.error());
+}
+
+Result<> check_still_member(const Caller& caller, const State& state, const std::string& project) {
+  const auto found = state.projects.find(project);
+  if (found == state.projects.end() || may_use(caller, found->second)) return {};
+  return fail(Code::permission_denied,
+              "{0} is no longer a member of project \"{1}\".\nYou can still read your logs, fetch "
+              "your files with `tranche cp`, and end your work there.",
+              caller.name, project);
+}
+
 std::string first_project_of(const Caller& caller, const State& state) {
   if (caller.only_project) return *caller.only_project;
   std::string first(default_project);
@@ -72,7 +102,8 @@ std::string first_project_of(const Caller& caller, const State& state) {
 Result<> check_may_see(const Caller& caller, const State& state, const Job& job) {
   const auto project = state.projects.find(job.project);
   if (is_owner_or_administrator(caller, job) ||
-      (project != state.projects.end() && may_use(caller, project->second))) {
+      (project != state.projects.end() && may_use(caller, project->second) &&
+       job.submitted_at >= project->second.created_at)) {
     return {};
   }
   return fail(Code::permission_denied,
@@ -92,13 +123,14 @@ Result<> check_may_halt(const Caller& caller, const State& state, const Job& job
   return manages(caller, state, job.project) ? Result<>() : check_owns(caller, job, action);
 }
 
-Result<> check_may_enter(const Caller& caller, const Job& job) {
+Result<> check_may_enter(const Caller& caller, const State& state, const Job& job) {
   if (!is_owner(caller, job.user, job.identity, job.enclosure ? &*job.enclosure : nullptr)) {
     return fail(Code::permission_denied,
                 "only its owner may run a command in {0}.\nAsk them, or become them: sudo -u "
                 "'#{1}' tranche exec {0}",
                 to_text(job.id), job.identity.uid);
   }
+  TRY(check_still_member(caller, state, job.project));
   if (job.is_vm()) {
     return fail(Code::invalid_argument, "{0} is a VM.\nUse: tranche instance exec {0}",
                 job.known_as());

@@ -20,6 +20,17 @@ bool manages(const Caller& caller, const State& state, std::string_view project)
 /// The project, if it exists and the caller may use it.
 Result<const Project*> project_for(const Caller& caller, const State& state, std::string_view name);
 
+/// The same, for new work. Somebody whom another project holds to credits or GPU-hours must have
+/// been made a member of the default one, or they would go on there for nothing.
+Result<const Project*> project_to_work_in(const Caller& caller, const State& state,
+                                          std::string_view name);
+
+/// Whether they may choose jobs by that project: a former member still has their own there.
+Result<> check_may_list(const Caller& caller, const State& state, const std::string& project);
+
+/// For starting, resuming, entering or enlarging work that one has there already.
+Result<> check_still_member(const Caller& caller, const State& state, const std::string& project);
+
 /// The one that the caller joined first, or else the default.
 std::string first_project_of(const Caller& caller, const State& state);
 
@@ -27,7 +38,7 @@ std::string first_project_of(const Caller& caller, const State& state);
 bool is_owner(const Caller& caller, const std::string& user, const UnixIdentity& identity,
               const Enclosure* enclosure);
 
-/// Its owner may, and whoever may use its project.
+/// Its owner may, and whoever may use its project, but not a later one of that name.
 Result<> check_may_see(const Caller& caller, const State& state, const Job& job);
 
 /// Only its owner and administrators may. `action` reads "change" or "read the log of".
@@ -39,7 +50,7 @@ Result<> check_may_halt(const Caller& caller, const State& state, const Job& job
 
 /// Only its owner may run a command in it, while it runs. An administrator who did would hand the
 /// owner their terminal.
-Result<> check_may_enter(const Caller& caller, const Job& job);
+Result<> check_may_enter(const Caller& caller, const State& state, const Job& job);
 
 Result<> check_administrator(const Caller& caller, std::string_view action);
 

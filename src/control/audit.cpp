@@ -12,9 +12,9 @@ namespace {
 constexpr std::size_t longest_text = 1000;
 constexpr std::size_t most_subjects = 10;
 /// Those of a body that may hold secrets.
-constexpr std::array<std::string_view, 11> unrecorded_keys{
+constexpr std::array<std::string_view, 12> unrecorded_keys{
     "command", "context", "env",  "ssh_keys", "UserData", "user_data",
-    "link",    "token",   "code", "state",    "verifier"};
+    "link",    "token",   "code", "state",    "verifier", "password"};
 
 std::string cut_short(const std::string& text) {
   return text.size() <= longest_text ? text : text.substr(0, longest_text) + "...";
@@ -27,6 +27,7 @@ std::string subject_of_change(const Change& change) {
           [](const Job& it) { return it.claim ? std::string(it.instance()) : to_text(it.id); },
           [](const Price& it) { return it.subject; },
           [](const Upkeep& it) { return it.subject; },
+          [](const RegistryLogin& it) { return it.key(); },
           [](const Purse& it) { return it.project; },
           [](const Notice& /*it*/) { return std::string(); },
           []<typename Row>(const Row& it) -> std::string {

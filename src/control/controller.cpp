@@ -8,7 +8,6 @@
 #include "control/instance_life.h"
 #include "control/review.h"
 #include "control/watch.h"
-#include "scheduler/groups.h"
 
 namespace tranche::control {
 namespace {
@@ -18,6 +17,7 @@ using namespace std::chrono_literals;
 constexpr Duration longest_passing_use = 1min;
 constexpr Duration longest_inquest = 2s;
 constexpr Duration between_sweeps = 10min;
+constexpr Duration between_sweeps_of_contexts = 4s;
 constexpr const char* silent_driver = "the driver does not answer";
 /// The last jobs from which a server that has just started learns its workload.
 constexpr int jobs_to_learn_from = 512;
@@ -45,6 +45,7 @@ Result<> Controller::load() {
   const auto latest = TRY(store_->find_jobs({.with_finished = true, .limit = jobs_to_learn_from}));
   state_ = TRY(store_->load());
   loaded_ = true;
+  planner_.note_new_state();
   workload_ = {};
   for (const auto& job : latest | std::views::reverse) workload_.observe(job.request);
   lessons_ = workload_.lessons_for(cluster_);
@@ -70,6 +71,7 @@ void Controller::record(Change change) {
     lessons_ = workload_.lessons_for(cluster_);
   }
   state_.apply(change);
+  planner_.note_new_state();
   ++revisions_.changes.at(change.index());
   if (std::holds_alternative<Upkeep>(change)) judge_conditions();
   uncommitted_.push_back(std::move(change));
@@ -114,6 +116,7 @@ void Controller::observe(Survey survey, Time now) {
   whole_ = as_one_node(cluster, survey.nodes);
   survey.nodes.insert(survey.nodes.begin(), std::move(cluster));
   cluster_ = Cluster(std::move(survey.nodes));
+  planner_.note_new_cluster();
   lessons_ = workload_.lessons_for(cluster_);
   sites_ = std::move(survey.sites);
   sample_ = std::move(survey.sample);
@@ -132,6 +135,7 @@ void Controller::adopt_geometries() {
   for (std::size_t card = 0; card < sample_.size(); ++card)
     changed.cards[card].mig = sample_[card].mig;
   cluster_ = Cluster({std::move(changed)});
+  planner_.note_new_cluster();
   lessons_ = workload_.lessons_for(cluster_);
 }
 
@@ -219,6 +223,16 @@ void Controller::review(const Job& job, Time now) {
   }
 }
 
+void Controller::note_returned_disks() {
+  for (const auto& [id, instance] : state_.instances) {
+    if (!instance.lacks_disks || !runtime_->has_disks_of(instance)) continue;
+    auto whole = instance;
+    whole.lacks_disks = false;
+    whole.trouble.reset();
+    record(std::move(whole));
+  }
+}
+
 void Controller::review_instances(Time now) {
   std::optional<Draft> draft;
   for (const auto& [id, instance] : state_.instances) {
@@ -259,9 +273,18 @@ void Controller::decide(Time now) {
     judge_conditions();
   }
   judge_funds(now);
+  conditions_.out_of_disk = disks_.refusals(state_);
+  for (auto& job : disks_.review(state_, conditions_.out_of_disk, now)) record(std::move(job));
   review_instances(now);
   review_idleness(now);
-  plan_ = node().is_cluster ? schedule_with_groups(situation(now)) : schedule(situation(now));
+  const bool plans = !planner_.can_rest(situation(now));
+  if (plans) make_plan(now);
+  keep_books(now);
+  if (plans) planner_.note_carried_out(plan_, situation(now));
+}
+
+void Controller::make_plan(Time now) {
+  plan_ = planner_.plan(situation(now));
   for (auto& job : carried_out(plan_, situation(now), measure_evicted())) {
     if (job.attempt && job.attempt->boot_id.empty()) {
       job.attempt->boot_id = runtime_->boot_id();
@@ -271,14 +294,27 @@ void Controller::decide(Time now) {
     }
     record(std::move(job));
   }
-  keep_books(now);
+}
+
+void Controller::act_on_attempt(const Job& job, Time now) {
+  runtime_->ensure_started(job);
+  runtime_->set_enterable(job, !state_.has_removed_owner_of(job));
+  if (job.pause() != nullptr && !job.is_paused() && !job.stop)
+    runtime_->ensure_pause_step_begun(job);
+  if (!job.stop) return;
+  runtime_->stop(job, now < job.stop->kill_at ? runtime::Force::terminate : runtime::Force::kill);
 }
 
 void Controller::act(Time now) {
   for (const auto& job : std::exchange(requeued_, {})) runtime_->remove_attempt(job);
   std::set<JobId> arrays;
+  // One walk, since with a long queue each takes a millisecond.
+  std::vector<JobId> finished;
+  std::vector<const Job*> started;
   for (const auto& [id, job] : state_.jobs) {
+    if (!job.outcome && job.attempt) started.push_back(&job);
     if (!job.outcome) continue;
+    finished.push_back(id);
     exits_.erase(id);
     runtime_->remove_attempt(job);
     // An array's tasks share one.
@@ -287,17 +323,14 @@ void Controller::act(Time now) {
       runtime_->discard_context(job);
     }
   }
-  std::erase_if(state_.jobs, [](const auto& entry) { return entry.second.outcome.has_value(); });
-  for (const auto& [id, job] : state_.jobs) {
-    if (!job.attempt) continue;
-    runtime_->ensure_started(job);
-    if (job.pause() != nullptr && !job.is_paused() && !job.stop)
-      runtime_->ensure_pause_step_begun(job);
-    if (!job.stop) continue;
-    runtime_->stop(job, now < job.stop->kill_at ? runtime::Force::terminate : runtime::Force::kill);
-  }
+  for (const auto id : finished) state_.jobs.erase(id);
+  for (const auto* job : started) act_on_attempt(*job, now);
   for (const auto& [id, instance] : state_.instances) {
     if (instance.chore && instance.chore->not_before <= now) runtime_->ensure_chore_begun(instance);
+  }
+  if (abs(now - contexts_swept_at_) >= between_sweeps_of_contexts) {
+    runtime_->sweep_contexts(state_);
+    contexts_swept_at_ = now;
   }
   if (now >= next_sweep_) {
     runtime_->sweep(state_);
@@ -395,11 +428,13 @@ std::optional<std::vector<CardTenants>> Controller::tenants() const {
     cards[*card][job.attempt_id()] = is_listed ? std::nullopt : slice.partition;
   };
   // A paused job's partition is listed as whoever's is using it meanwhile.
-  for (const bool paused : {false, true}) {
-    for (const auto& [id, job] : state_.jobs) {
-      if (job.granted() == nullptr || job.is_paused() != paused) continue;
-      for (const auto& slice : job.granted()->slices) add(job, slice);
-    }
+  std::vector<const Job*> granted;
+  for (const auto& [id, job] : state_.jobs) {
+    if (job.granted() != nullptr) granted.push_back(&job);
+  }
+  std::ranges::stable_sort(granted, {}, &Job::is_paused);
+  for (const auto* job : granted) {
+    for (const auto& slice : job->granted()->slices) add(*job, slice);
   }
   return cards;
 }

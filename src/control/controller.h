@@ -7,9 +7,11 @@
 #include <vector>
 
 #include "billing/funds.h"
+#include "control/disk_quotas.h"
 #include "control/history.h"
 #include "control/idleness.h"
 #include "control/loads.h"
+#include "control/planner.h"
 #include "control/settings.h"
 #include "control/survey.h"
 #include "model/sample.h"
@@ -39,12 +41,15 @@ class Controller {
   /// Call it before a round's commands, so that one which posts charges does not charge a job for
   /// the time since it ended. After a crash or a full disk that can be long.
   void note_exits(Time now);
+  /// An instance whose missing disks have been put back can start again.
+  void note_returned_disks();
 
   /// Takes effect in `state()` now, and is committed by the next `settle`.
   void record(Change change);
   void observe(Sample sample, Time now);
   /// In place of that, for a cluster.
   void observe(Survey survey, Time now);
+  void observe(DiskUse use) { disks_.observe(std::move(use)); }
   /// Whether shares can be held to their size here. Until this is called, they wait.
   void judge_guard(const Result<>& proof);
   /// Counts as work in an instance's run, and wakes it if it was paused for having none.
@@ -90,6 +95,7 @@ class Controller {
   [[nodiscard]] const Settings& settings() const { return settings_; }
   [[nodiscard]] const Sample& sample() const { return sample_; }
   [[nodiscard]] const Conditions& conditions() const { return conditions_; }
+  [[nodiscard]] const DiskQuotas& disks() const { return disks_; }
   [[nodiscard]] const Plan& plan() const { return plan_; }
   [[nodiscard]] Situation situation(Time now) const {
     return {state_, cluster_, conditions_, lessons_, settings_.policy, now};
@@ -119,8 +125,10 @@ class Controller {
   void review_instances(Time now);
   [[nodiscard]] int free_port(Time now) const;
   void decide(Time now);
+  void make_plan(Time now);
   Result<> undo_uncommitted(Time now);
   void act(Time now);
+  void act_on_attempt(const Job& job, Time now);
   // In controller_pauses.cpp.
   [[nodiscard]] Footprints measure_evicted() const;
   /// Returns whether it changed the job.
@@ -137,6 +145,7 @@ class Controller {
 
   /// On a cluster, the first node stands for it, and for any node that has left.
   Cluster cluster_;
+  Planner planner_;
   std::optional<Node> whole_;
   std::vector<Site> sites_;
   std::map<std::string, std::string> closed_nodes_;
@@ -169,6 +178,7 @@ class Controller {
   /// When its first round was.
   Time watching_since_ = never;
 
+  DiskQuotas disks_;
   Loads loads_;
   billing::FundsByProject funds_;
   std::vector<Reading> readings_;
@@ -181,6 +191,7 @@ class Controller {
   Lessons lessons_;
   Plan plan_;
   Time next_sweep_;
+  Time contexts_swept_at_;
 };
 
 }  // namespace tranche::control

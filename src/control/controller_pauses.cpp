@@ -91,7 +91,8 @@ void Controller::note_visit(JobId run, Time now) {
   if (const auto idleness = idleness_.find(run); idleness != idleness_.end())
     idleness->second.note_use(now);
   const auto job = state_.jobs.find(run);
-  if (job == state_.jobs.end() || !sleeps(job->second)) return;
+  if (job == state_.jobs.end() || !sleeps(job->second) || state_.has_removed_owner_of(job->second))
+    return;
   if (auto woken = resumed(job->second)) record(std::move(*woken));
 }
 

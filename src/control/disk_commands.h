@@ -14,4 +14,7 @@ Result<> grow_disk(Draft& draft, const Caller& caller, const std::string& name, 
 Result<> order_snapshot(Draft& draft, const Caller& caller, const std::string& name,
                         Chore::Kind kind, const std::string& snapshot);
 
+/// Gives up the disks that a restore did not find.
+Result<> reset_disks(Draft& draft, const Caller& caller, const std::string& name);
+
 }  // namespace tranche::control

@@ -9,9 +9,10 @@ namespace {
 State without_the_queue(const State& state) {
   // Named one by one, so that a part which is added to the state cannot be forgotten here.
   const auto& [jobs, last_job, projects, departments, upkeep, tokens, settings, access_keys, gpus,
-               instances, images, prices, tabs, purses, notices, pools, sessions] = state;
-  State copy{{},       last_job,    projects, departments, upkeep, tokens,
-             settings, access_keys, gpus,     instances,   images};
+               instances, images, prices, tabs, purses, notices, pools, sessions, people, logins] =
+      state;
+  State copy{{},          last_job, projects,  departments, upkeep, tokens, settings,
+             access_keys, gpus,     instances, images,      {},     {},     purses};
   for (const auto& [id, job] : jobs) {
     if (job.attempt || job.claim) copy.jobs.emplace_hint(copy.jobs.end(), id, job);
   }

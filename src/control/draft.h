@@ -11,8 +11,8 @@ namespace tranche::control {
 /// that fails midway is thrown away, so a refused command changes nothing.
 class Draft {
  public:
-  /// It leaves out the books, pools, sessions and the jobs that wait, which no such command looks
-  /// at. All else that the situation refers to must outlive it.
+  /// It leaves out prices, tabs, pools, sign-ins and the jobs that wait, which no such command
+  /// looks at. All else that the situation refers to must outlive it.
   explicit Draft(const Situation& situation);
 
   [[nodiscard]] const State& state() const { return state_; }

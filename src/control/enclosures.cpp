@@ -121,9 +121,9 @@ Result<Volume> parse_volume(std::string_view text) {
 
 Result<PublishedPort> parse_port(std::string_view text) {
   auto parts = split(text, ':');
-  PublishedPort published{"0.0.0.0"};
+  PublishedPort published{.address = "127.0.0.1", .is_for_owner = true};
   if (parts.size() > 1 && is_ipv4(parts.front())) {
-    published.address = parts.front();
+    published = {std::string(parts.front())};
     parts.erase(parts.begin());
   }
   if (!parts.empty() && parts.size() <= 2) {
@@ -133,14 +133,13 @@ Result<PublishedPort> parse_port(std::string_view text) {
   if (published.host_port == 0 || published.port == 0) {
     return fail(Code::invalid_argument,
                 "\"{}\" is not a TCP port.\nWrite PORT, HOST_PORT:PORT or ADDRESS:HOST_PORT:PORT, "
-                "such as 127.0.0.1:8888:8888.",
+                "such as 8888.",
                 printable(text));
   }
   if (published.host_port >= 1024) return published;
-  return fail(
-      Code::invalid_argument,
-      "the host's ports under 1024 are root's.\nPublish it on a higher one: --publish {}:{}:{}",
-      published.address, 8000 + published.host_port, published.port);
+  return fail(Code::invalid_argument,
+              "the host's ports under 1024 are root's.\nPublish it on a higher one: --publish {}",
+              published.as_typed_with(std::to_string(8000 + published.host_port)));
 }
 
 Result<std::string> user_data_of(std::string_view base64) {
@@ -156,6 +155,18 @@ Result<> check_disk_size(Bytes disk) {
   if (disk >= mib(64) && disk <= gib(8192)) return {};
   return fail(Code::invalid_argument,
               "a disk has from 64 MiB to 8 TiB.\nAsk for a --disk between those.");
+}
+
+Result<> check_disk_fits(Bytes disk, const Project& project, const Conditions& conditions) {
+  if (disk == Bytes{}) return {};
+  // A disk is sparse, and its size only a ceiling. So that need not fit, within reason.
+  if (const auto most = std::max(project.disk_quota.value_or(Bytes{}), gib(1024)); disk > most) {
+    return fail(Code::quota_exceeded,
+                "a disk of project \"{0}\" has at most {1}.\nAsk for less, or ask an administrator "
+                "for: tranche project set {0} --disk-quota SIZE",
+                project.name, to_text(most));
+  }
+  return conditions.check_has_disk_room(project.name);
 }
 
 Result<> check_enclosure(const Enclosure& enclosure, const Node& node) {

@@ -43,4 +43,7 @@ Result<> check_disk_size(Bytes disk);
 /// A share is only held to its size if the guard is loaded into the programs that have it.
 Result<> check_can_hold_a_share(const Enclosure& enclosure);
 
+/// For one more disk of that size, or a snapshot of it. Zero is none.
+Result<> check_disk_fits(Bytes disk, const Project& project, const Conditions& conditions);
+
 }  // namespace tranche::control

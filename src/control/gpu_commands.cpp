@@ -156,9 +156,10 @@ Result<std::string> allocate_gpu(Draft& draft, const Caller& caller, const GpuOr
                 spec.model, printable(*order.generation), join(generations, ", "));
   }
   FlexibleGpu gpu{
-      .project = TRY(project_for(caller, draft.state(),
+      .project =
+          TRY(project_to_work_in(caller, draft.state(),
                                  order.project.value_or(first_project_of(caller, draft.state()))))
-                     ->name,
+              ->name,
       .user = caller.name,
       .ordered_as = order.ordered_as,
       .generation = order.generation.value_or(generations.empty() ? draft.nodes().front().generation

@@ -29,6 +29,7 @@ bool condemns(int xid) {
 
 std::optional<Upkeep> after_xid(Upkeep card, int xid, Duration retest_after, Time now) {
   if (!condemns(xid)) return std::nullopt;
+  card.heard_until = now;
   if (card.verdict) {
     // One failure often raises several. The first names it, and the test waits for quiet.
     card.verdict->test_at = std::max(card.verdict->test_at, now + retest_after);
@@ -38,12 +39,18 @@ std::optional<Upkeep> after_xid(Upkeep card, int xid, Duration retest_after, Tim
   return card;
 }
 
+std::optional<Upkeep> after_logged_xid(const Upkeep& card, int xid, Time at, Duration retest_after,
+                                       Time now) {
+  return at > card.heard_until ? after_xid(card, xid, retest_after, now) : std::nullopt;
+}
+
 Upkeep after_failed_cut(Upkeep card, Duration retest_after, Time now) {
   card.verdict = {0, now, strike(card, retest_after, now)};
   return card;
 }
 
 Upkeep after_test(Upkeep card, bool passed, Duration retest_after, Time now) {
+  if (passed) card.heard_until = now;
   if (passed) card.verdict.reset();
   if (card.verdict) card.verdict->test_at = strike(card, retest_after, now);
   return card;
@@ -57,8 +64,8 @@ std::string in_words(const Verdict& verdict) {
 
 std::string alert_for(std::size_t card, const std::string& fault) {
   return fmt::format(
-      "card {} has a hardware fault ({}), and takes no new work.\nCheck this job's results. If it "
-      "hangs, cancel it and run it again.",
+      "card {} has a hardware fault ({}), and takes no new work.\nCheck the results of what ran on "
+      "it. If that hangs, end it and start it again.",
       card, fault);
 }
 

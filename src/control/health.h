@@ -16,6 +16,10 @@ bool condemns(int xid);
 /// The card's record once it has reported that Xid, if that changes it.
 std::optional<Upkeep> after_xid(Upkeep card, int xid, Duration retest_after, Time now);
 
+/// The same for one that is found in the kernel's log, which may have been dealt with.
+std::optional<Upkeep> after_logged_xid(const Upkeep& card, int xid, Time at, Duration retest_after,
+                                       Time now);
+
 /// The same once a job has failed for want of its partition.
 Upkeep after_failed_cut(Upkeep card, Duration retest_after, Time now);
 

@@ -4,6 +4,7 @@
 
 #include "control/access.h"
 #include "control/enclosures.h"
+#include "control/logins.h"
 #include "core/text.h"
 
 namespace tranche::control {
@@ -55,6 +56,11 @@ std::string record_image(Draft& draft, Image image) {
     if (!image.guest && !known.guest && known.digest == image.digest &&
         known.reference == image.reference) {
       image.id = id;
+      image.project = known.project;
+      image.is_private = image.is_private && known.is_private;
+      std::ranges::copy_if(known.holders, std::back_inserter(image.holders), [&](const auto& each) {
+        return std::ranges::count(image.holders, each) == 0;
+      });
     }
   }
   if (image.id.empty()) image.id = draft.new_id("ami");
@@ -62,10 +68,11 @@ std::string record_image(Draft& draft, Image image) {
   return image.id;
 }
 
-const Image* find_image(const State& state, std::string_view id_or_reference) {
+const Image* find_image(const Caller& caller, const State& state,
+                        std::string_view id_or_reference) {
   const Image* newest = nullptr;
   for (const auto& [id, image] : state.images) {
-    if (image.guest) continue;
+    if (image.guest || !may_see(caller, state, image)) continue;
     if (id == id_or_reference) return &image;
     if (image.reference == id_or_reference &&
         (newest == nullptr || image.pulled_at > newest->pulled_at))
@@ -77,7 +84,7 @@ const Image* find_image(const State& state, std::string_view id_or_reference) {
 const Image* find_vm_image(const Caller& caller, const State& state, std::string_view id_or_name) {
   const Image* shared = nullptr;
   for (const auto& [id, image] : state.images) {
-    if (!image.guest || !may_see(caller, image)) continue;
+    if (!image.guest || !may_see(caller, state, image)) continue;
     if (id == id_or_name) return &image;
     if (lowercase(image.reference) != lowercase(trim(id_or_name))) continue;
     if (image.guest->owner == caller.name) return &image;
@@ -86,7 +93,11 @@ const Image* find_vm_image(const Caller& caller, const State& state, std::string
   return shared;
 }
 
-bool may_see(const Caller& caller, const Image& image) {
+bool may_see(const Caller& caller, const State& state, const Image& image) {
+  if (image.is_private && !caller.administrator) {
+    return std::ranges::any_of(image.holders,
+                               [&](const auto& holder) { return is_among(holder, caller, state); });
+  }
   return !image.guest || caller.administrator || image.guest->owner.empty() ||
          image.guest->owner == caller.name;
 }
@@ -105,13 +116,17 @@ Result<Image> vm_image_for(const Caller& caller, const Draft& draft, const VmIma
   const auto name = TRY(one_line("name", order.name));
   Image image{.reference = name, .pulled_at = draft.now(), .guest = guest};
   TRY(check_enclosure({.image = image, .disk = usual_disk}, draft.nodes().front()));
+  image.project = first_project_of(caller, draft.state());
+  TRY(draft.situation().conditions.check_has_disk_room(image.project));
   TRY(check_has_room(name, guest.owner, draft.state()));
   return image;
 }
 
 Result<DeletedImage> delete_image(const Caller& caller, const State& state, const Image& image) {
-  if (!image.guest || image.guest->owner != caller.name)
-    TRY(check_administrator(caller, "delete that image"));
+  const bool is_own = image.guest
+                          ? image.guest->owner == caller.name
+                          : image.is_private && image.holders == std::vector{holder_of(caller)};
+  if (!is_own) TRY(check_administrator(caller, "delete that image"));
   const auto has_it = [&](const Enclosure& each) {
     return each.image && each.image->id == image.id;
   };

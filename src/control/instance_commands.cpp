@@ -11,6 +11,7 @@
 #include "control/job_commands.h"
 #include "control/pausing.h"
 #include "control/project_commands.h"
+#include "control/restoring.h"
 #include "control/vms.h"
 #include "core/text.h"
 
@@ -71,6 +72,16 @@ Result<> check_startup(const Instance& instance) {
   return {};
 }
 
+Result<> check_ports_can_be_reached(const Instance& instance) {
+  const auto& ports = instance.enclosure.ports;
+  const auto own = std::ranges::find(ports, true, &PublishedPort::is_for_owner);
+  if (own == ports.end() || instance.identity.uid != instance.enclosure.first_id) return {};
+  return fail(Code::invalid_argument,
+              "a port with no address admits only its owner's account on the server, and {} has "
+              "none.\nOpen it from the console, or to everybody: --publish 0.0.0.0:{}:{}",
+              instance.user, own->host_port, own->port);
+}
+
 Result<std::vector<std::string>> local_disks_for(const Instance& instance, const Draft& draft) {
   std::set<std::string> taken;
   for (const auto& [id, other] : draft.state().instances) {
@@ -84,7 +95,8 @@ Result<std::vector<std::string>> local_disks_for(const Instance& instance, const
     disks.clear();
     for (const auto& disk : node.local_disks) {
       if (node.zone == instance.zone && std::ssize(disks) < size.local_disks &&
-          !taken.contains(disk.path) && disk.size >= least)
+          !taken.contains(disk.path) && !is_withheld(disk.path, draft.state()) &&
+          disk.size >= least)
         disks.push_back(disk.path);
     }
     if (std::ssize(disks) == size.local_disks) return disks;
@@ -92,7 +104,8 @@ Result<std::vector<std::string>> local_disks_for(const Instance& instance, const
   return fail(
       Code::insufficient_capacity,
       "size {} comes with {} of {}, and {} of those are free.\nWait for an instance that has some "
-      "to be deleted, or ask an administrator to list more under instances.local_disks.",
+      "to be deleted, or ask an administrator to see `tranche doctor` and to list more under "
+      "instances.local_disks.",
       size.name, counted(static_cast<std::size_t>(size.local_disks), "local disk"),
       to_text(size.local_disk_size), disks.size());
 }
@@ -129,8 +142,8 @@ Result<std::string> create_instance(Draft& draft, const Caller& caller,
                                     const InstanceOrder& order) {
   auto instance = order.instance;
   instance.project =
-      TRY(project_for(caller, draft.state(),
-                      order.project.value_or(first_project_of(caller, draft.state()))))
+      TRY(project_to_work_in(caller, draft.state(),
+                             order.project.value_or(first_project_of(caller, draft.state()))))
           ->name;
   if (instance.dedicated && draft.nodes().front().is_cluster)
     return only_on_one_server("--dedicated", "Choose a size that has all of a node's cards.");
@@ -152,6 +165,9 @@ Result<std::string> create_instance(Draft& draft, const Caller& caller,
   enclosure.hostname = instance.name;
   enclosure.limits = instance.size.network;
   if (instance.has_image() && enclosure.disk == Bytes{}) enclosure.disk = usual_disk_of(enclosure);
+  TRY(check_disk_fits(enclosure.disk, draft.state().projects.at(instance.project),
+                      draft.situation().conditions));
+  TRY(check_ports_can_be_reached(instance));
   TRY(check_guest_suits(instance));
   TRY(check_name(instance, draft.state()));
 
@@ -175,6 +191,7 @@ void forget_trouble(Draft& draft, const std::string& id) {
 Result<> start_instance(Draft& draft, const Caller& caller, const std::string& name) {
   auto instance = TRY(own_instance(caller, draft.state(), name, "start"));
   TRY(check_not_deleted(instance));
+  TRY(check_still_member(caller, draft.state(), instance.project));
   if (instance.state == InstanceState::running && instance.run) {
     const auto& run = draft.state().jobs.at(*instance.run);
     if (run.pause() != nullptr) draft.record(TRY(resumed(run)));
@@ -182,7 +199,7 @@ Result<> start_instance(Draft& draft, const Caller& caller, const std::string& n
   }
   if (instance.state == InstanceState::pending) return {};
   if (!instance.is_settled()) return is_busy(instance);
-  TRY(project_for(caller, draft.state(), instance.project));
+  TRY(project_to_work_in(caller, draft.state(), instance.project));
   // Its owner's groups may have changed.
   if (caller.local && caller.local->uid == instance.identity.uid) instance.identity = *caller.local;
   instance.trouble.reset();
@@ -192,8 +209,10 @@ Result<> start_instance(Draft& draft, const Caller& caller, const std::string& n
 Result<> stop_instance(Draft& draft, const Caller& caller, const std::string& name, bool at_once,
                        Sequel sequel) {
   const auto instance = TRY(instance_to_halt(caller, draft.state(), name, "stop"));
-  // A manager may stop it, and no more.
-  if (!own_instance(caller, draft.state(), instance.id, "stop")) sequel = Sequel::stop;
+  // A manager or a former member may stop it, and no more.
+  if (!own_instance(caller, draft.state(), instance.id, "stop") ||
+      !check_still_member(caller, draft.state(), instance.project))
+    sequel = Sequel::stop;
   TRY(check_not_deleted(instance));
   if (instance.state == InstanceState::stopped) return {};
   end_run(draft, instance,
@@ -205,6 +224,7 @@ Result<> stop_instance(Draft& draft, const Caller& caller, const std::string& na
 Result<> reboot_instance(Draft& draft, const Caller& caller, const std::string& name) {
   const auto instance = TRY(own_instance(caller, draft.state(), name, "reboot"));
   TRY(check_not_deleted(instance));
+  TRY(check_still_member(caller, draft.state(), instance.project));
   if (!instance.is_settled()) return is_busy(instance);
   if (instance.state == InstanceState::stopped) {
     return fail(Code::invalid_state, "{0} is stopped.\nStart it: tranche instance start {0}",
@@ -253,6 +273,7 @@ Result<> edit_instance(Draft& draft, const Caller& caller, const std::string& na
   enclosure.variables = edit.variables.value_or(enclosure.variables);
   instance.command = edit.command.value_or(instance.command);
   TRY(check_startup(instance));
+  TRY(check_ports_can_be_reached(instance));
   instance.is_protected = edit.is_protected.value_or(instance.is_protected);
   instance.vm.on_stop = edit.on_stop.value_or(instance.vm.on_stop);
   instance.vm.performance = edit.performance.value_or(instance.vm.performance);

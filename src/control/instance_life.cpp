@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "control/gpu_commands.h"
+#include "control/instance_lookup.h"
 #include "control/job_commands.h"
 #include "control/resize.h"
 #include "control/vms.h"
@@ -33,8 +34,8 @@ Result<> check_ports_unpublished(const Instance& instance, const State& state) {
         continue;
       return fail(Code::invalid_state,
                   "another instance has published the host's port {}.\nGive `tranche instance "
-                  "create` or `set` another: --publish {}:HOST_PORT:{}",
-                  published.host_port, published.address, published.port);
+                  "create` or `set` another: --publish {}",
+                  published.host_port, published.as_typed_with("HOST_PORT"));
     }
   }
   return {};
@@ -102,6 +103,13 @@ void follow_sequel(Draft& draft, const Instance& instance) {
   if (instance.sequel == Sequel::restart) try_step(draft, id, begin_run);
 }
 
+bool has_removed_owner_of(const Instance& instance, const State& state) {
+  return state.has_removed_owner_of({.id = instance.last_run.value_or(JobId{}),
+                                     .project = instance.project,
+                                     .user = instance.user,
+                                     .identity = instance.identity});
+}
+
 void give_cards_back(Draft& draft, const Instance& instance) {
   for (auto& gpu : draft.state().gpus_of(instance)) {
     if (!std::exchange(gpu.card, {}).empty()) draft.record(gpu);
@@ -112,6 +120,11 @@ void after_run(Draft& draft, Instance instance, const Job& job) {
   const auto outcome = job.outcome.value_or(Outcome{});
   give_cards_back(draft, instance);
   instance.run.reset();
+  // Whatever ended it, it does not start again.
+  if (draft.state().has_removed_owner_of(job) && !instance.is_deleted()) {
+    come_to_rest(draft, std::move(instance));
+    return;
+  }
   if (instance.is_vm() && !job.stop && outcome.reason == EndReason::exited &&
       outcome.exit_code == 0) {
     // Its guest has powered off.
@@ -142,7 +155,7 @@ void after_run(Draft& draft, Instance instance, const Job& job) {
     try_step(draft, instance.id, begin_run);
     return;
   }
-  if (outcome.reason != EndReason::cancelled) {
+  if (outcome.reason != EndReason::cancelled && !instance.lacks_disks) {
     instance.trouble = {Code::unavailable,
                         outcome.message.empty()
                             ? "it ended as it started.\nSee what is wrong: tranche doctor"
@@ -180,6 +193,7 @@ bool waits_for_a_refused_share(const Job& job, const Situation& situation) {
 }  // namespace
 
 Result<> begin_run(Draft& draft, Instance instance) {
+  TRY(check_has_its_disks(instance));
   TRY(check_ports_unpublished(instance, draft.state()));
   auto gpus = draft.state().gpus_of(instance);
   std::erase_if(gpus, [](const FlexibleGpu& gpu) { return gpu.state == GpuState::attaching; });
@@ -273,6 +287,8 @@ void review_instance(Draft& draft, Instance instance, const InstanceNews& news) 
     draft.record(ForgottenInstance{instance.id});
   } else if (instance.chore && news.chore) {
     after_chore(draft, instance, *instance.chore, *news.chore);
+  } else if (!instance.run && has_removed_owner_of(instance, draft.state())) {
+    come_to_rest(draft, std::move(instance));
   } else if (!instance.run) {
     try_step(draft, instance.id, [](Draft& trial, Instance waiting) {
       waiting.trouble.reset();

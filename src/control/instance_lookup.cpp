@@ -18,7 +18,8 @@ bool may_see(const Caller& caller, const State& state, const Instance& instance)
   if (caller.only_project.value_or(instance.project) != instance.project) return false;
   const auto project = state.projects.find(instance.project);
   return is_owner(caller, instance) ||
-         (project != state.projects.end() && may_use(caller, project->second));
+         (project != state.projects.end() && may_use(caller, project->second) &&
+          (caller.administrator || instance.created_at >= project->second.created_at));
 }
 
 bool may_see(const Caller& caller, const State& state, const FlexibleGpu& gpu) {
@@ -93,6 +94,15 @@ Result<> check_not_deleted(const Instance& instance) {
               "{0} has been deleted.\nMake another: tranche instance create {0}", instance.name);
 }
 
+Result<> check_has_its_disks(const Instance& instance) {
+  if (!instance.lacks_disks) return {};
+  return fail(Code::invalid_state,
+              "the disks of {0} were missing when the server was restored from a backup.\nAsk an "
+              "administrator to put instances/{1} back, or give up what was on them: tranche "
+              "instance reset-disks {0}",
+              instance.name, instance.id);
+}
+
 Result<Job> run_to_enter(const Caller& caller, const State& state, const std::string& id_or_name) {
   const auto instance = TRY(find_instance(caller, state, id_or_name));
   if (!is_owner(caller, instance)) {
@@ -101,6 +111,7 @@ Result<Job> run_to_enter(const Caller& caller, const State& state, const std::st
                 "tranche instance exec {0}",
                 instance.name, instance.user, instance.identity.uid);
   }
+  TRY(check_still_member(caller, state, instance.project));
   auto run = TRY(run_of(instance, state));
   const auto* pause = run.pause();
   if (pause == nullptr || pause->cause == Pause::Cause::idle || pause->wants_back) return run;

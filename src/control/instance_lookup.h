@@ -36,4 +36,7 @@ Result<Job> run_to_enter(const Caller& caller, const State& state, const std::st
 /// Fails unless it is running or suspended.
 Result<Job> run_of(const Instance& instance, const State& state);
 
+/// Without them, a start or a snapshot would make empty ones, and wipe its local disks.
+Result<> check_has_its_disks(const Instance& instance);
+
 }  // namespace tranche::control

@@ -15,8 +15,9 @@ using namespace std::chrono_literals;
 
 constexpr std::size_t longest_name = 128;
 constexpr std::size_t longest_path = 4096;
-/// Each task is stored with its own copy of the command.
+/// Of what each task has its own copy of.
 constexpr Bytes largest_array = mib(32);
+constexpr Bytes most_commands_of_a_user = mib(32);
 
 JobId after(JobId id, std::int64_t steps) {
   return JobId{static_cast<std::int64_t>(id) + steps};
@@ -89,7 +90,7 @@ Result<> check_texts(const Job& job) {
                 longest_name);
   }
   const auto has_nul = [](const std::string& text) { return text.find('\0') != std::string::npos; };
-  if (std::ranges::any_of(job.command, has_nul) || has_nul(job.directory)) {
+  if (std::ranges::any_of(job.command.words(), has_nul) || has_nul(job.directory)) {
     return fail(Code::invalid_argument,
                 "a job's command and directory have no NUL in them.\nCorrect the request.");
   }
@@ -169,14 +170,14 @@ Result<std::vector<Job>> tasks_of(Job job, const ArraySpec& spec) {
                 "an array's tasks cannot be attached to.\nLeave `attached` out.");
   }
   auto bytes = job.directory.size() + job.output.size() + job.after.size() * sizeof(Dependency);
-  for (const auto& argument : job.command) bytes += argument.size() + sizeof(std::string);
   if (job.enclosure && job.enclosure->image) {
     bytes += join(job.enclosure->image->layers, "").size() +
              join(job.enclosure->image->environment, "").size();
   }
   if (std::cmp_greater(bytes * spec.indexes.size(), largest_array.count)) {
     return fail(Code::too_large,
-                "the tasks' commands come to over {}.\nPut the command in a script.",
+                "the tasks' folders, dependencies and images' settings come to over {}.\nSubmit "
+                "fewer tasks at a time.",
                 to_text(largest_array));
   }
   const JobRange array{job.id, after(job.id, std::ssize(spec.indexes) - 1)};
@@ -195,6 +196,22 @@ Result<> check_need_not_wait(const Job& job, const Situation& situation) {
   if (!why) return {};
   return fail(why->code, "{}\nWait for its turn (drop --no-wait), or {}", why->what,
               why->next_step);
+}
+
+Result<> check_commands_fit(const Job& job, const State& state) {
+  // The limit on jobs bounds the short ones.
+  if (!job.command.cut_short().is_cut()) return {};
+  auto bytes = job.command.bytes();
+  for (const void* last = nullptr; const auto& [id, other] : state.jobs) {
+    const auto* words = &other.command.words();
+    if (other.identity.uid == job.identity.uid && std::exchange(last, words) != words)
+      bytes += other.command.bytes();
+  }
+  if (std::cmp_less_equal(bytes, most_commands_of_a_user.count)) return {};
+  return fail(Code::too_large,
+              "the commands of your unfinished jobs would come to over {}.\nPut the command in a "
+              "script, or use --array.",
+              to_text(most_commands_of_a_user));
 }
 
 Result<> check_against_others(const Job& job, std::size_t count, const State& state) {
@@ -245,7 +262,7 @@ Result<std::vector<Job>> submit(const Caller& caller, Submission submission,
   job.user = caller.name;
   job.project = submission.project.value_or(first_project_of(caller, state));
   job.submitted_at = situation.now;
-  const auto& project = *TRY(project_for(caller, state, job.project));
+  const auto& project = *TRY(project_to_work_in(caller, state, job.project));
   auto& request = job.request;
   if (!request.time_limit)
     request.time_limit = project.default_time ? project.default_time : project.max_time;
@@ -254,6 +271,7 @@ Result<std::vector<Job>> submit(const Caller& caller, Submission submission,
   TRY(check_time_allowed(request, project));
   TRY(check_has_a_command(job));
   TRY(check_texts(job));
+  TRY(check_commands_fit(job, state));
   if (node.is_cluster && !job.output.empty())
     return only_on_one_server("--output", "Redirect it in the command, or use: tranche logs");
   TRY(check_against_others(job, submission.array ? submission.array->indexes.size() : 1, state));
@@ -261,6 +279,7 @@ Result<std::vector<Job>> submit(const Caller& caller, Submission submission,
   if (auto& share = request.gpu_memory) share = mib(in_mib(*share));
   if (job.enclosure) {
     TRY(check_enclosure(*job.enclosure, node));
+    TRY(check_disk_fits(job.enclosure->disk, project, situation.conditions));
     if (request.gpu_memory) TRY(check_can_hold_a_share(*job.enclosure));
   }
   TRY(check_could_run(job, situation));
@@ -304,6 +323,7 @@ Result<std::vector<Job>> those_with_time_ahead(const std::vector<Job>& jobs) {
 
 Result<Job> edited(const Caller& caller, Job job, const JobEdit& edit, const State& state,
                    const Plan& plan, Time now) {
+  TRY(check_still_member(caller, state, job.project));
   auto& request = job.request;
   request.priority = edit.priority.value_or(request.priority);
   if (!edit.time_limit) return job;

@@ -54,6 +54,11 @@ MaybeFound in_array(const Controller& controller, JobId first, std::string_view 
   return std::nullopt;
 }
 
+Result<std::vector<Job>> find_jobs(const Controller& controller, const Caller& caller,
+                                   const store::JobQuery& query) {
+  return controller.store().find_jobs(TRY(within_reach(caller, controller.state(), query)));
+}
+
 MaybeFound by_name(const Controller& controller, const Caller& caller, const std::string& name) {
   store::JobQuery query{.user = caller.name, .name = name, .limit = 1};
   auto newest = TRY(find_jobs(controller, caller, query));
@@ -122,21 +127,21 @@ Result<Found> find_job(const Controller& controller, const Caller& caller,
                 printable(id_or_name));
   }
   TRY(check_may_see(caller, controller.state(), found->job));
+  if (found->job.command.is_cut())
+    found->job = TRY(job_numbered(controller, found->job.id)).value_or(found->job);
   return std::move(*found);
 }
 
-Result<std::vector<Job>> find_jobs(const Controller& controller, const Caller& caller,
-                                   store::JobQuery query) {
-  const auto& state = controller.state();
-  if (query.project) TRY(project_for(caller, state, *query.project));
-  if (!caller.administrator) {
-    auto& reach = query.reach.emplace();
-    if (caller.local) reach.uid = caller.local->uid;
-    for (const auto& [name, project] : state.projects) {
-      if (may_use(caller, project)) reach.projects.push_back(name);
-    }
+Result<store::JobQuery> within_reach(const Caller& caller, const State& state,
+                                     store::JobQuery query) {
+  if (query.project) TRY(check_may_list(caller, state, *query.project));
+  if (caller.administrator) return query;
+  auto& reach = query.reach.emplace();
+  if (caller.local) reach.uid = caller.local->uid;
+  for (const auto& [name, project] : state.projects) {
+    if (may_use(caller, project)) reach.projects.push_back(name);
   }
-  return controller.store().find_jobs(query);
+  return query;
 }
 
 std::vector<Job> unfinished_in(const State& state, const JobRange& range) {

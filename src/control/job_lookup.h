@@ -25,9 +25,10 @@ struct Found {
 Result<Found> find_job(const Controller& controller, const Caller& caller,
                        const std::string& id_or_name);
 
-/// Those that the caller may see.
-Result<std::vector<Job>> find_jobs(const Controller& controller, const Caller& caller,
-                                   store::JobQuery query);
+/// The query, for just the caller's own jobs and those of their projects' names. `check_may_see`
+/// has the last word.
+Result<store::JobQuery> within_reach(const Caller& caller, const State& state,
+                                     store::JobQuery query);
 
 std::vector<Job> unfinished_in(const State& state, const JobRange& range);
 

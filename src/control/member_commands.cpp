@@ -83,7 +83,7 @@ Result<Project> add_member(const Caller& caller, const std::string& name, const 
   present->limit = limit.value_or(present->limit);
   present->manages = manages.value_or(present->manages && present->through.empty());
   present->through.clear();
-  return with_groups_applied(std::move(project));
+  return with_leavers_noted(with_groups_applied(std::move(project)), state);
 }
 
 Result<Project> remove_member(const Caller& caller, const std::string& name, const Member& member,
@@ -97,7 +97,7 @@ Result<Project> remove_member(const Caller& caller, const std::string& name, con
   }
   for (; present != project.members.end(); present = place_of(member, project.members))
     project.members.erase(present);
-  return with_groups_applied(std::move(project));
+  return with_leavers_noted(with_groups_applied(std::move(project)), state);
 }
 
 std::vector<Project> follow_groups(const Member& person, std::span<const std::string> groups,
@@ -123,9 +123,43 @@ std::vector<Project> follow_groups(const Member& person, std::span<const std::st
     } else {
       present->through = through;
     }
-    changed.push_back(with_groups_applied(std::move(project)));
+    changed.push_back(with_leavers_noted(with_groups_applied(std::move(project)), state));
   }
   return changed;
+}
+
+std::vector<std::string> holdings_of_former_members(const Project& project, const State& state) {
+  constexpr std::size_t most_named = 20;
+  std::map<std::string, std::vector<std::string>> by_user;
+  const auto has_left = [&](const auto& it) {
+    return it.project == project.name && it.identity.uid != 0 &&
+           !may_use({it.user, it.identity}, project);
+  };
+  for (const auto& [id, instance] : state.instances) {
+    if (has_left(instance) && !instance.is_deleted())
+      by_user[instance.user].push_back(fmt::format("instance {} ({}, {})", instance.name, id,
+                                                   name_in(instance_state_names, instance.state)));
+  }
+  for (const auto& [id, gpu] : state.gpus) {
+    if (has_left(gpu)) by_user[gpu.user].push_back(id);
+  }
+  for (const auto& [id, job] : state.jobs) {
+    if (job.project == project.name && !job.claim && project.has_removed_owner_of(job))
+      by_user[job.user].push_back(
+          fmt::format("{} ({})", to_text(id), name_in(job_state_names, job.state())));
+  }
+  std::vector<std::string> lines;
+  for (auto& [user, held] : by_user) {
+    if (const auto count = held.size(); count > most_named) {
+      held.resize(most_named);
+      held.push_back(fmt::format("and {} more", count - most_named));
+    }
+    lines.push_back(
+        fmt::format("{0} is not a member, and still has: {1}. To end their jobs: tranche cancel "
+                    "--project {2} --user {0}",
+                    user, join(held, ", "), project.name));
+  }
+  return lines;
 }
 
 }  // namespace tranche::control

@@ -12,7 +12,7 @@ namespace tranche::control {
 Result<Project> add_member(const Caller& caller, const std::string& name, const Member& member,
                            const State& state, const Setter<MilliGpus>& limit = {},
                            std::optional<bool> manages = {});
-/// Their jobs go on.
+/// What they have running goes on, and nothing else of theirs starts or resumes.
 Result<Project> remove_member(const Caller& caller, const std::string& name, const Member& member,
                               const State& state);
 
@@ -20,5 +20,8 @@ Result<Project> remove_member(const Caller& caller, const std::string& name, con
 /// that they are in these groups. Where they were added by name, nothing changes.
 std::vector<Project> follow_groups(const Member& person, std::span<const std::string> groups,
                                    const State& state);
+
+/// A line for each person who is no longer in the project, and still has something there.
+std::vector<std::string> holdings_of_former_members(const Project& project, const State& state);
 
 }  // namespace tranche::control

@@ -54,18 +54,14 @@ Result<Upkeep> drain(const Caller& caller, const NodePart& part, const std::stri
   return upkeep;
 }
 
-Result<std::vector<Upkeep>> resume(const Caller& caller, const NodePart& part, const State& state) {
+Result<Upkeep> resume(const Caller& caller, const NodePart& part, const State& state, Time now) {
   TRY(check_administrator(caller, "resume a node"));
-  std::vector resumed{Upkeep{subject_of(part)}};
-  const bool node_is_drained = state.upkeep_of(part.subject).drained.has_value();
-  if (!part.card && !node_is_drained) {
-    for (const auto& card : part.node->cards) resumed.push_back({card.uuid});
-  } else if (part.card && node_is_drained) {
+  if (part.card && state.upkeep_of(part.subject).drained) {
     return fail(Code::invalid_state,
                 "the whole node is drained.\nResume it: tranche node resume {}",
                 printable(part.node->name));
   }
-  return resumed;
+  return Upkeep{.subject = subject_of(part), .heard_until = now};
 }
 
 }  // namespace tranche::control

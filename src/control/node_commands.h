@@ -24,8 +24,8 @@ Result<NodePart> find_part(const Controller& controller, const std::string& node
 Result<Upkeep> drain(const Caller& caller, const NodePart& part, const std::string& reason,
                      const State& state);
 
-/// For a card it also sets aside any verdict, without waiting for a test. A drained node's cards
-/// are left as they are; for any other node it does every card.
-Result<std::vector<Upkeep>> resume(const Caller& caller, const NodePart& part, const State& state);
+/// For a card it also sets aside any verdict, without waiting for a test. A node's cards are left
+/// as they are.
+Result<Upkeep> resume(const Caller& caller, const NodePart& part, const State& state, Time now);
 
 }  // namespace tranche::control

@@ -22,6 +22,7 @@ Result<Project> with_rules(Project project, const ProjectEdit& edit, const State
   project.max_time = edit.max_time.value_or(project.max_time);
   project.idle_time = edit.idle_time.value_or(project.idle_time);
   project.closed = edit.closed.value_or(project.closed);
+  project.disk_quota = edit.disk_quota.value_or(project.disk_quota);
   project.budget = edit.budget.value_or(project.budget);
   if (project.department && is_default) {
     return fail(Code::invalid_argument,
@@ -123,7 +124,27 @@ Result<Project> create_project(const Caller& caller, const std::string& name,
 
 Result<Project> edit_project(const Caller& caller, const std::string& name, const ProjectEdit& edit,
                              const State& state, const Node& node) {
-  return edited(TRY(existing(caller, name, state)), edit, state, node);
+  return with_leavers_noted(TRY(edited(TRY(existing(caller, name, state)), edit, state, node)),
+                            state);
+}
+
+Project with_leavers_noted(Project project, const State& state) {
+  const auto& before = state.projects.at(project.name);
+  for (const auto& member : before.members) {
+    if (std::ranges::count(project.members, member.name, &Member::name) == 0)
+      project.former.push_back({member, state.last_job});
+  }
+  if (before.is_open() && !project.is_open()) project.former.push_back({{}, state.last_job});
+  const auto waits_to_start = [&](const auto& entry) {
+    return entry.second.project == project.name && entry.second.state == InstanceState::pending;
+  };
+  if (std::ranges::any_of(state.instances, waits_to_start)) return project;
+  const auto oldest = std::ranges::find(state.jobs, project.name,
+                                        [](const auto& entry) { return entry.second.project; });
+  std::erase_if(project.former, [&](const FormerMember& each) {
+    return oldest == state.jobs.end() || each.last_job < oldest->first;
+  });
+  return project;
 }
 
 Result<DeletedProject> delete_project(const Caller& caller, const std::string& name,

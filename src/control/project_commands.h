@@ -46,6 +46,7 @@ struct ProjectEdit {
   Setter<Duration> idle_time;
   std::optional<bool> closed;
   Setter<Budget> budget;
+  Setter<Bytes> disk_quota;
 };
 
 /// `kind` is "project" or "department".
@@ -67,6 +68,9 @@ Result<Project> create_project(const Caller& caller, const std::string& name,
                                Time now);
 Result<Project> edit_project(const Caller& caller, const std::string& name, const ProjectEdit& edit,
                              const State& state, const Node& node);
+/// The project, with a note of each member whom it has in `state` and is about to lose.
+Project with_leavers_noted(Project project, const State& state);
+
 Result<DeletedProject> delete_project(const Caller& caller, const std::string& name,
                                       const State& state);
 

@@ -50,7 +50,7 @@ Result<> resize_instance(Draft& draft, const Caller& caller, const std::string& 
       instance.size.memory == size.memory &&
       std::ssize(draft.state().gpus_of(instance)) >= size.gpus)
     return {};
-  TRY(project_for(caller, draft.state(), instance.project));
+  TRY(project_to_work_in(caller, draft.state(), instance.project));
   if (instance.size.name != size.name) TRY(check_resizable(instance, size));
   if (instance.state == InstanceState::stopped) return apply_size(draft, instance, size);
   if (!restart || instance.state != InstanceState::running) {

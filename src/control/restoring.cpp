@@ -2,6 +2,10 @@
 
 #include <algorithm>
 
+#include "control/access.h"
+#include "control/instance_lookup.h"
+#include "core/text.h"
+
 namespace tranche::control {
 namespace {
 
@@ -12,8 +16,17 @@ constexpr const char* job_was_unfinished =
 constexpr const char* chore_was_unfinished =
     "work on its disk was under way at the backup that was restored.\nAsk for it again if need be.";
 constexpr const char* disks_are_missing =
-    "the server was restored from a backup, and its disks were not there.\nAsk an administrator to "
-    "put them back. Until then, starting it gives it empty ones.";
+    "the server was restored from a backup, and its disks were not there.";
+constexpr const char* unchecked_key = "local_disks_are_unchecked";
+
+std::string key_of_withheld(const std::string& disk) {
+  return "withheld " + disk;
+}
+
+bool is_set(const std::string& key, const State& state) {
+  const auto found = state.settings.find(key);
+  return found != state.settings.end() && found->second == "true";
+}
 
 Job restored(Job job, const std::set<std::string>& without_disks, Time now) {
   if (job.attempt) job.attempt->boot_id = another_boot;
@@ -31,7 +44,8 @@ Instance restored(Instance instance, const std::set<std::string>& without_disks)
     instance.trouble = {Code::unavailable, chore_was_unfinished};
   }
   if (!without_disks.contains(instance.id)) return instance;
-  instance.trouble = {Code::unavailable, disks_are_missing};
+  instance.lacks_disks = true;
+  instance.trouble = check_has_its_disks(instance).error();
   instance.sequel = Sequel::stop;
   instance.next_size.reset();
   if (!instance.run) instance.state = InstanceState::stopped;
@@ -39,17 +53,6 @@ Instance restored(Instance instance, const std::set<std::string>& without_disks)
 }
 
 }  // namespace
-
-std::set<std::string> without_their_disks(const State& state,
-                                          const std::vector<std::string>& folders) {
-  std::set<std::string> ids;
-  for (const auto& [id, instance] : state.instances) {
-    if (instance.has_disks() && instance.last_run && !instance.is_deleted() &&
-        std::ranges::count(folders, id) == 0)
-      ids.insert(id);
-  }
-  return ids;
-}
 
 std::vector<Change> changes_at_a_restore(const State& state,
                                          const std::set<std::string>& without_disks, Time now) {
@@ -62,7 +65,55 @@ std::vector<Change> changes_at_a_restore(const State& state,
   }
   for (const auto& [id, instance] : state.instances)
     changes.emplace_back(restored(instance, without_disks));
+  changes.emplace_back(Setting{unchecked_key, "true"});
   return changes;
+}
+
+std::vector<Change> revocations_but_for(const std::set<std::string>& live, const State& state) {
+  std::vector<Change> changes;
+  const auto revoke = [&]<typename Revoked>(const auto& all, const Revoked& /*kind*/) {
+    for (const auto& [id, each] : all) {
+      if (!live.contains(id)) changes.emplace_back(Revoked{id});
+    }
+  };
+  revoke(state.tokens, RevokedToken{});
+  revoke(state.access_keys, RevokedKey{});
+  revoke(state.sessions, EndedSession{});
+  revoke(state.logins, DeletedLogin{});
+  return changes;
+}
+
+std::vector<Change> withhold_local_disks(const std::vector<std::string>& written,
+                                         const State& state) {
+  std::vector<Change> changes{Setting{unchecked_key, ""}};
+  for (const auto& disk : written) {
+    const auto has_it = [&](const auto& entry) {
+      const Instance& instance = entry.second;
+      return !instance.lacks_disks && !instance.is_deleted() &&
+             std::ranges::count(instance.enclosure.local_disks, disk) > 0;
+    };
+    if (std::ranges::none_of(state.instances, has_it))
+      changes.emplace_back(Setting{key_of_withheld(disk), "true"});
+  }
+  return changes;
+}
+
+bool has_local_disks_to_check(const State& state) {
+  return is_set(unchecked_key, state);
+}
+
+bool is_withheld(const std::string& disk, const State& state) {
+  return is_set(key_of_withheld(disk), state);
+}
+
+Result<Setting> release_local_disk(const Caller& caller, const std::string& disk,
+                                   const State& state) {
+  TRY(check_administrator(caller, "release a local disk"));
+  if (is_withheld(disk, state)) return Setting{key_of_withheld(disk), ""};
+  return fail(
+      Code::not_found,
+      "\"{}\" is no local disk that a restore has withheld.\nSee those that are: tranche doctor",
+      printable(disk));
 }
 
 }  // namespace tranche::control

@@ -83,17 +83,19 @@ Job after_exit(Job job, const runtime::Exit& exit, Time now) {
     job.stop = {EndReason::preempted, job.pause()->message + " It was lost while it was paused."};
   }
   if (!job.stop) {
-    Outcome outcome{exit.reason, exit.message, exit.exit_code, at};
-    if (exit.is_false_start && job.request.requeue && !job.claim &&
-        false_starts_of(job) + 1 < most_false_starts) {
+    Outcome outcome{exit.reason, exit.message, exit.exit_code, at, exit.kept_folder};
+    const bool deserves_another =
+        exit.is_by_reboot ? !job.attached
+                          : exit.is_false_start && false_starts_of(job) + 1 < most_false_starts;
+    if (deserves_another && job.request.requeue && !job.claim) {
       job.requeue(std::move(outcome));
       return job;
     }
-    if (exit.is_false_start) outcome.message += "\nRun it again.";
+    if (exit.is_false_start || exit.is_by_reboot) outcome.message += "\nRun it again.";
     job.outcome = std::move(outcome);
     return job;
   }
-  Outcome outcome{job.stop->reason, job.stop->message, exit.exit_code, at};
+  Outcome outcome{job.stop->reason, job.stop->message, exit.exit_code, at, exit.kept_folder};
   const bool may_requeue = job.stop->may_requeue() && !job.claim;
   if (may_requeue && job.request.requeue) {
     job.requeue(std::move(outcome));

@@ -11,13 +11,14 @@
 
 namespace tranche::control {
 
-/// How many of its earlier attempts its nodes failed to start. The others were evicted.
+/// How many of its earlier attempts its nodes failed to start, or lost at a reboot. The others were
+/// evicted.
 int false_starts_of(const Job& job);
 
 std::optional<Time> end_of_time_limit(const Job& job);
 
 /// The job once its attempt has ended: finished, or queued again if it was preempted or its node
-/// failed to start it.
+/// failed to start it or went down.
 Job after_exit(Job job, const runtime::Exit& exit, Time now);
 
 /// A running job as it is to be, if it must be ended or its partition has just been cut. No

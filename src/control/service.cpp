@@ -57,6 +57,7 @@ Duration Service::round(const Hooks& hooks, std::vector<Pending>& batch) {
   const auto now = os::now();
   const auto loaded = controller_.load();
   if (loaded && hooks.look) hooks.look(controller_, now);
+  if (loaded) controller_.note_returned_disks();
   if (loaded && !batch.empty()) controller_.note_exits(now);
   for (auto& pending : batch) {
     const auto before = controller_.uncommitted().size();
@@ -87,6 +88,7 @@ Duration Service::wake_watchers(Duration longest) {
     watcher.then();
     return true;
   });
+  wakes_at_ = now + longest;
   return longest;
 }
 
@@ -107,6 +109,12 @@ void Service::observe(Sample sample) {
   bell_.ring();
 }
 
+void Service::observe(DiskUse use) {
+  const std::scoped_lock locked(mutex_);
+  controller_.observe(std::move(use));
+  bell_.ring();
+}
+
 void Service::when(Condition condition, Duration longest, std::function<void()> then) {
   std::unique_lock locked(mutex_);
   if (controller_.is_loaded() && condition(controller_.state())) {
@@ -116,7 +124,7 @@ void Service::when(Condition condition, Duration longest, std::function<void()> 
     return;
   }
   watchers_.push_back({std::move(condition), Clock::now() + longest, std::move(then)});
-  bell_.ring();
+  if (watchers_.back().until < wakes_at_) bell_.ring();
 }
 
 }  // namespace tranche::control

@@ -36,6 +36,8 @@ class Service {
   /// Returns once what the command recorded is on disk. If that is anything, `deed` is added to the
   /// audit log in the same commit.
   Result<> change(Command command, std::optional<Deed> deed = {});
+  /// Call it before `run`. The command comes before anything is scheduled, and nobody waits for it.
+  void before_first_round(Command command) { inbox_.push_back({std::move(command), {}, {}, {}}); }
 
   /// `look` sees only what is committed.
   template <typename Look>
@@ -45,6 +47,7 @@ class Service {
   }
 
   void observe(Sample sample);
+  void observe(DiskUse use);
 
   using Condition = std::function<bool(const State&)>;
 
@@ -80,6 +83,8 @@ class Service {
   std::mutex mutex_;
   Controller controller_;
   std::list<Watcher> watchers_;
+  /// The next round begins by then.
+  Clock::time_point wakes_at_;
 };
 
 }  // namespace tranche::control

@@ -15,7 +15,9 @@ const BrowserSession* live_session(const State& state, std::string_view id, Time
   const auto found = state.sessions.find(id);
   if (found == state.sessions.end()) return nullptr;
   const auto& session = found->second;
-  const bool is_revoked = !session.token.empty() && !state.tokens.contains(session.token);
+  const auto token = state.tokens.find(session.token);
+  const bool is_revoked =
+      !session.token.empty() && (token == state.tokens.end() || token->second.has_expired(now));
   return now < session.expires_at && !is_revoked ? &session : nullptr;
 }
 
@@ -48,6 +50,7 @@ Result<std::vector<Change>> create_link(const Caller& caller, BrowserSession lin
   }
   if (link.uid == 0U) link.uid = nobody_uid;
   link.is_link = true;
+  link.person = caller.origin.person;
   return add_session(std::move(link), state, now);
 }
 

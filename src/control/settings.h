@@ -15,6 +15,8 @@ struct Settings {
   bool pause_partitions = false;
   /// On a cluster: it meters pods, and holds back, ends and changes nothing.
   bool only_watches = false;
+  /// The OpenID provider's groups whose people are administrators.
+  std::vector<std::string> administrators;
   Policy policy;
   Calendar calendar;
   std::vector<Duration> warn_at{std::chrono::hours(24), std::chrono::hours(1),

@@ -21,6 +21,7 @@ Result<Token> create_token(const Caller& caller, Token token, const State& state
     token.uid = caller.local ? std::optional(caller.local->uid) : std::nullopt;
   }
   if (token.uid == 0U) token.uid.reset();
+  token.origin = caller.origin;
   const auto held = std::ranges::count_if(
       state.tokens, [&](const auto& entry) { return entry.second.user == token.user; });
   if (held < most_tokens_of_a_user) return token;
@@ -35,11 +36,12 @@ Result<AccessKey> create_key(const Caller& caller, AccessKey key, const Caller& 
   if (holder.name != caller.name)
     TRY(check_administrator(caller, "make an access key for somebody else"));
   key.user = holder.name;
+  key.origin = caller.origin;
   if (holder.local) key.uid = holder.local->uid;
   key.administrator = holder.administrator;
   key.project =
-      TRY(project_for(holder, state,
-                      key.project.empty() ? first_project_of(holder, state) : key.project))
+      TRY(project_to_work_in(holder, state,
+                             key.project.empty() ? first_project_of(holder, state) : key.project))
           ->name;
   const auto held = std::ranges::count_if(
       state.access_keys, [&](const auto& entry) { return entry.second.user == key.user; });

@@ -15,7 +15,9 @@ constexpr Bytes slack_of_process = mib(16);
 /// In use, and neither a listed process's nor a job's managed memory.
 Bytes unexplained(const CardSample& card) {
   Bytes managed;
-  for (const auto& process : card.processes) managed += process.managed;
+  for (const auto& process : card.processes) {
+    if (!process.attempt.empty()) managed += process.managed.value_or(Bytes{});
+  }
   return left_of(card.unattributed(), managed);
 }
 
@@ -48,16 +50,18 @@ Bytes memory_used_by(const std::string& attempt, const CardSample& card) {
   Bytes plain;
   Bytes managed;
   Bytes of_others;
+  auto its_at_least = card.unattributed();
   for (const auto& process : card.processes) {
     if (process.attempt == attempt) {
       plain += process.memory;
-      managed += process.managed;
+      managed += process.managed.value_or(Bytes{});
     } else {
       of_others += process.memory;
+      its_at_least = left_of(its_at_least, process.managed.value_or(its_at_least));
     }
   }
   // Memory that two processes share may be in the figure of each.
-  return std::min(plain + std::min(managed, card.unattributed()), left_of(card.used, of_others));
+  return std::min(plain + std::min(managed, its_at_least), left_of(card.used, of_others));
 }
 
 std::optional<std::string> find_overuse(const Job& job, const Node& node, const Sample& sample) {

@@ -24,7 +24,7 @@ std::optional<std::string> find_overuse(const std::string& attempt,
                                         const Sample& sample);
 
 /// What an attempt's processes hold on a card. The driver does not say whose managed memory is
-/// there, so a job is taken to have as much of it as it has mapped.
+/// there, so a job is taken to have only what it has mapped and no other process can have.
 Bytes memory_used_by(const std::string& attempt, const CardSample& card);
 
 /// Of its own time for a whole card or a partition. For a share, its processes' part of the card's

@@ -27,10 +27,11 @@ enum class Code : std::uint8_t {
   unauthenticated,
   too_large,
   unavailable,
+  rate_limited,
   internal,
 };
 
-inline constexpr Names<Code, 14> code_names{{
+inline constexpr Names<Code, 15> code_names{{
     {Code::not_found, "not-found"},
     {Code::invalid_argument, "invalid-argument"},
     {Code::invalid_state, "invalid-state"},
@@ -44,6 +45,7 @@ inline constexpr Names<Code, 14> code_names{{
     {Code::unauthenticated, "unauthenticated"},
     {Code::too_large, "too-large"},
     {Code::unavailable, "unavailable"},
+    {Code::rate_limited, "rate-limited"},
     {Code::internal, "internal"},
 }};
 
@@ -56,6 +58,8 @@ Code code_named(std::string_view name);
 struct Error {
   Code code = Code::internal;
   std::string message;
+
+  bool operator==(const Error&) const = default;
 };
 
 template <typename T = void>

@@ -55,7 +55,14 @@ std::string printable(std::string_view text) {
     const auto byte = byte_at(i);
     // U+0080 to U+009F are the single-character forms of ESC sequences.
     const bool c1_control = byte == 0xC2 && byte_at(i + 1) >= 0x80 && byte_at(i + 1) <= 0x9F;
-    if (c1_control) {
+    // U+2028 to U+202E break lines or reorder what follows, and so do U+2066 to U+2069.
+    const auto point = byte == 0xE2 && (byte_at(i + 1) & 0xFEU) == 0x80 && byte_at(i + 2) >= 0x80
+                           ? 0x2000U | (byte_at(i + 1) & 1U) << 6U | (byte_at(i + 2) & 0x3FU)
+                           : 0U;
+    if ((point >= 0x2028 && point <= 0x202E) || (point >= 0x2066 && point <= 0x2069)) {
+      shown += fmt::format("\\u{:04x}", point);
+      i += 2;
+    } else if (c1_control) {
       shown += fmt::format("\\u{:04x}", byte_at(++i));
     } else if (byte == '\n') {
       shown += "\\n";

@@ -17,7 +17,8 @@ std::string letters_of(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, char separator);
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 
-/// `text` with control characters spelled out, so that it cannot drive a terminal.
+/// `text` with control characters spelled out, so that it cannot drive a terminal or reorder what
+/// that shows.
 std::string printable(std::string_view text);
 
 /// At most `length` bytes of it, in whole characters, and `mark` if that is not all.

@@ -13,6 +13,7 @@
 #include "device/mdev.h"
 #include "device/pci.h"
 #include "embedded/demo_toml.h"
+#include "os/clock.h"
 #include "os/secrets.h"
 #include "simdriver/machine.h"
 
@@ -107,6 +108,22 @@ sim::Profile profile_of(const SimulatedProfile& simulated) {
   fmt::format_to_n(profile.name.data(), profile.name.size() - 1, "MIG {}", from.name);
   for (const int start : from.starts) profile.starts |= 1U << start;
   return profile;
+}
+
+/// What a kernel would have logged of the Xids that the cards' fault files have raised.
+std::string kernel_log_of(const sim::Machine& machine, const os::Path& faults) {
+  std::string log;
+  for (unsigned card = 0; card < machine.card_count; ++card) {
+    const auto file = faults / std::to_string(card);
+    const auto text = os::read_file(file).value_or("");
+    const auto words = split(trim(text), ' ');
+    if (words.size() < 2 || words[0] != "xid") continue;
+    const auto age = std::filesystem::file_time_type::clock::now() - last_write_time(file);
+    const auto since_boot = std::chrono::floor<std::chrono::microseconds>(os::uptime() - age);
+    log += fmt::format("4,{},{},-;NVRM: Xid (PCI:0000:{:02x}:00): {}, simulated\n", card,
+                       since_boot.count(), sim::pci_bus_of(card) & 0xFFU, words[1]);
+  }
+  return log;
 }
 
 sim::Machine machine_of(const Demo& demo) {
@@ -299,6 +316,8 @@ Result<Driver> Demo::install(const os::Path& parts, const os::Path& folder) cons
                           {folder / "state", "state", true}},
                 .programs = std::move(programs),
                 .manifests = find_manifests(folder)};
+  driver.kernel_log = folder / "state/kmsg";
+  TRY(os::write_file(driver.kernel_log, kernel_log_of(machine, folder / "state/faults")));
   TRY(make_device_nodes(machine, driver));
   TRY(make_capabilities(*this, machine, driver));
   return driver;

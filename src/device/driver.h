@@ -42,6 +42,7 @@ struct Driver {
   /// May be empty.
   std::function<int(const Card&)> minor_of;
   os::Path sysfs = "/sys";
+  os::Path kernel_log = "/dev/kmsg";
 
   [[nodiscard]] int present_minor_of(const Card& card) const {
     return minor_of ? minor_of(card) : card.minor;

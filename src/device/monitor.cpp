@@ -172,8 +172,9 @@ class Monitor::Loop {
         if (struct stat status{}; stat(folder.c_str(), &status) == 0) process.uid = status.st_uid;
         process.program = trim(os::read_file(folder + "/comm").value_or(""));
         // Reading a map stalls its process, so it is read only when there is something to explain.
-        if (!process.attempt.empty() && card.unattributed() > mib(32)) {
-          process.managed = managed_memory_in(os::read_file(folder + "/maps").value_or(""));
+        if (card.unattributed() > mib(32)) {
+          const auto maps = os::read_file(folder + "/maps").value_or("");
+          if (!maps.empty()) process.managed = managed_memory_in(maps);
         }
         known[process.pid] = process.attempt;
       }

@@ -26,7 +26,11 @@ class Transfer {
     curl_->set(CURLOPT_WRITEFUNCTION, &pass_to<&Transfer::take_body>);
     curl_->set(CURLOPT_WRITEDATA, this);
 
-    TRY(curl_->perform(*patience_));
+    const auto performed = curl_->perform(*patience_);
+    long sent = 0;
+    curl_easy_getinfo(curl_->handle(), CURLINFO_REQUEST_SIZE, &sent);
+    if (sent > 0 && patience_->was_sent != nullptr) *patience_->was_sent = true;
+    TRY(performed);
     if (thrown_) std::rethrow_exception(thrown_);
     if (received_ > patience_->most_bytes)
       return fail(Code::too_large, "it sends far more than was asked for");

@@ -16,6 +16,8 @@ struct Patience {
   int interrupt = -1;
   /// It fails as `too_large` for a longer body.
   std::uint64_t most_bytes = std::uint64_t{2} << 30U;
+  /// If this is given, it is set once any of the request has been sent.
+  bool* was_sent = nullptr;
 };
 
 class Curl;

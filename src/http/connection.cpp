@@ -1,6 +1,7 @@
 #include "http/connection.h"
 
 #include <boost/asio/dispatch.hpp>
+#include <boost/asio/steady_timer.hpp>
 #include <boost/beast/core/buffers_to_string.hpp>
 #include <boost/beast/core/flat_buffer.hpp>
 #include <boost/beast/http/read.hpp>
@@ -192,9 +193,23 @@ class Conversation : public std::enable_shared_from_this<Conversation> {
     response_.body() = std::move(response.body);
     response_.prepare_payload();
     if (parser_->get().method() == beast::http::verb::head) response_.body().clear();
+    keeps_alive_ = keep_alive;
+    if (response.status != 429) {
+      write_response({});
+      return;
+    }
+    // Or refusing a caller who asks again at once would cost as much as answering.
+    pause_.expires_after(std::chrono::milliseconds(250));
+    pause_.async_wait(
+        [self = shared_from_this()](ErrorCode error) { self->write_response(error); });
+  }
+
+  void write_response(ErrorCode error) {
+    if (error) return;
     allow_time();
     beast::http::async_write(
-        stream_, response_, then(keep_alive ? &Conversation::read_header : &Conversation::hang_up));
+        stream_, response_,
+        then(keeps_alive_ ? &Conversation::read_header : &Conversation::hang_up));
   }
 
   void hang_up(ErrorCode /*error*/) {
@@ -210,6 +225,8 @@ class Conversation : public std::enable_shared_from_this<Conversation> {
   /// From its header until its answer.
   os::Places::Place place_of_body_;
   Workers* workers_;
+  asio::steady_timer pause_{stream_.get_executor()};
+  bool keeps_alive_ = false;
   beast::flat_buffer buffer_{65'536};
   std::unique_ptr<Parser> parser_;
   beast::http::response<beast::http::string_body> response_;

@@ -28,6 +28,8 @@ unsigned status_of(Code code) {
       return 409;
     case Code::too_large:
       return 413;
+    case Code::rate_limited:
+      return 429;
     case Code::unavailable:
       return 503;
     case Code::internal:
@@ -60,6 +62,7 @@ std::vector<std::string> Request::cookies(std::string_view name) const {
 Response response_for(const Error& error) {
   Response response{status_of(error.code), to_text(error_document(error))};
   if (error.code == Code::unauthenticated) response.headers["WWW-Authenticate"] = "Bearer";
+  if (error.code == Code::rate_limited) response.headers["Retry-After"] = "1";
   return response;
 }
 

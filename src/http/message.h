@@ -9,6 +9,7 @@
 
 #include "model/people.h"
 #include "os/fd.h"
+#include "os/tcp_owner.h"
 
 namespace tranche::http {
 
@@ -29,6 +30,8 @@ struct Request {
   bool over_tls = false;
   /// The caller's IP address. Empty on the Unix socket.
   std::string address;
+  /// Likewise.
+  os::TcpEnds ends;
 
   /// Empty if it is absent. `name` is in lower case.
   [[nodiscard]] std::string header(const std::string& name) const;

@@ -69,6 +69,7 @@ class Server::Loop {
       getnameinfo(remote.data(), static_cast<socklen_t>(remote.size()), address.data(),
                   address.size(), nullptr, 0, NI_NUMERICHOST);
       origin.address = address.data();
+      origin.ends = os::TcpEnds::of(socket.native_handle());
     }
     auto place = (listener.is_unix ? on_socket_ : on_network_).take(caller_of(origin));
     if (!place) {

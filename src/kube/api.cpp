@@ -49,13 +49,18 @@ Result<Api> Api::open(const Access& access) {
   return Api(http::Connection(address, access.authority_file), access.token_file);
 }
 
-Result<std::string> Api::send(const Call& call, const http::Connection::Sink& sink) {
+Result<http::Response> Api::exchange(const Call& call, const http::Patience& patience,
+                                     const http::Connection::Sink& sink) {
   // The kubelet replaces the token before it runs out.
   const auto token = TRY(os::read_file(token_file_));
   http::Request request{call.method, call.path, call.body, fmt::format("Bearer {}", trim(token))};
   request.headers["user-agent"] = "tranche";
   if (call.method == "PATCH") request.headers["content-type"] = "application/merge-patch+json";
-  auto response = TRY(connection_.exchange(request, {sink ? 75s : 30s}, sink));
+  return connection_.exchange(request, patience, sink);
+}
+
+Result<std::string> Api::send(const Call& call, const http::Connection::Sink& sink) {
+  auto response = TRY(exchange(call, {sink ? 75s : 30s}, sink));
   if (response.status / 100 != 2) return refusal_in(response);
   return std::move(response.body);
 }

@@ -27,6 +27,10 @@ class Api {
   /// `invalid_argument` for what would be refused again, and otherwise as `unavailable`.
   Result<std::string> send(const Call& call, const http::Connection::Sink& sink = {});
 
+  /// The same, with whatever status it has.
+  Result<http::Response> exchange(const Call& call, const http::Patience& patience,
+                                  const http::Connection::Sink& sink);
+
   /// Gives `take` each object of a collection, and returns the collection's version. `path` may
   /// have a query.
   Result<std::string> list(const std::string& path, const std::function<void(const Json&)>& take);

@@ -89,7 +89,7 @@ void add_host(Json& spec, Json& container, const Job& job, const Settings& setti
   container["image"] = settings.job_image;
   container["command"] = command_of(
       {"/bin/sh", "-c", enter_and_run, is_shared(job.directory) ? job.directory : otherwise},
-      job.command);
+      job.command.words());
   container["securityContext"]["capabilities"]["drop"] = {"ALL"};
   spec["securityContext"] = {{"runAsUser", job.identity.uid},
                              {"runAsGroup", job.identity.gid},
@@ -105,12 +105,12 @@ void add_image(Json& spec, Json& container, const Job& job, const Enclosure& enc
                const Image& image) {
   container["image"] = image.reference;
   if (enclosure.instance.empty()) {
-    container[enclosure.uses_entrypoint ? "args" : "command"] = command_of({}, job.command);
+    container[enclosure.uses_entrypoint ? "args" : "command"] = command_of({}, job.command.words());
     container["resources"]["requests"]["ephemeral-storage"] = "0";
     container["resources"]["limits"]["ephemeral-storage"] = std::to_string(enclosure.disk.count);
     return;
   }
-  container["command"] = command_of({"/bin/sh", "-c", run_and_stay, "sh"}, job.command);
+  container["command"] = command_of({"/bin/sh", "-c", run_and_stay, "sh"}, job.command.words());
   container["workingDir"] = workspace;
   add_volume(spec, container, {{"persistentVolumeClaim", {{"claimName", enclosure.instance}}}},
              {{"mountPath", workspace}});
@@ -126,7 +126,7 @@ Json pod_for(const Job& job, const Attempt& attempt, const World& world) {
       {"name", "main"},
       {"securityContext", {{"allowPrivilegeEscalation", false}}},
       {"resources",
-       {{"requests", {{"cpu", fmt::format("{}m", grant.cpus.count)}, {"memory", memory}}},
+       {{"requests", {{"cpu", fmt::format("{}m", grant.held_cpus().count)}, {"memory", memory}}},
         {"limits", {{"memory", memory}}}}}};
   auto& limits = container["resources"]["limits"];
   if (job.request.cpus) limits["cpu"] = fmt::format("{}m", grant.cpus.count);

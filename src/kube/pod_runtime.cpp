@@ -8,8 +8,6 @@ namespace {
 using namespace std::chrono_literals;
 using runtime::Exit;
 
-/// More than a kubelet keeps.
-constexpr std::uint64_t longest_log = std::uint64_t{64} << 20U;
 /// So that a job does not spend all its tries on one restart of a kubelet or a plugin.
 constexpr Duration between_starts = 5s;
 
@@ -78,33 +76,6 @@ std::optional<Result<>> PodRuntime::end_of_chore(const Instance& instance) {
 void PodRuntime::remove_attempt(const Job& job) {
   if (job.pod && job.outcome && job.outcome->reason != EndReason::caller_gone)
     world_->dismissed.insert(job.pod->uid);
-}
-
-Result<launch::LogPart> read_log(const World& world, const Job& job, std::optional<int> attempt,
-                                 std::uint64_t offset, std::size_t most) {
-  if (job.pod) {
-    return fail(Code::invalid_argument,
-                "{} stands for a pod, whose log Tranche may not read.\nUse: kubectl logs -n {} {}",
-                to_text(job.id), job.pod->space, job.pod->name);
-  }
-  auto api = TRY(Api::open(world.settings->access));
-  std::uint64_t before = 0;
-  for (int number = attempt.value_or(1); number <= attempt.value_or(job.attempt_number());
-       ++number) {
-    const auto pod = world.name_of_pod(job, number);
-    const auto skipped = std::min(std::max(offset, before) - before, longest_log);
-    const auto log = api.send({"GET", fmt::format("{}/log?limitBytes={}",
-                                                  pod_path(pod.space, pod.name), skipped + most)});
-    // It has not started, or has been deleted.
-    if (!log && log.error().code != Code::unavailable) continue;
-    if (!log) {
-      return fail(Code::unavailable, "its node does not give its log: {}\nTry again in a moment.",
-                  log.error().message);
-    }
-    if (log->size() > skipped) return launch::LogPart{before + skipped, log->substr(skipped)};
-    before += log->size();
-  }
-  return launch::LogPart{before, {}};
 }
 
 }  // namespace tranche::kube

@@ -44,9 +44,4 @@ class PodRuntime final : public runtime::Runtime {
   Writer* writer_;
 };
 
-/// As `Spool::read_log`, from the kubelets. Of the world it reads only the settings, so any thread
-/// may call it.
-Result<launch::LogPart> read_log(const World& world, const Job& job, std::optional<int> attempt,
-                                 std::uint64_t offset, std::size_t most);
-
 }  // namespace tranche::kube

@@ -5,7 +5,7 @@
 //   run  -> init   Hello, with the caller's descriptors
 //   init -> run    started, with the terminal's master if the job has one
 //   run  -> init   signal, any number of times
-//   init -> run    stopped, any number of times; then exited
+//   init -> run    stopped, any number of times; told, if `init` was told to end; then exited
 //
 // If `run` goes away first, the command gets SIGHUP.
 //
@@ -34,7 +34,7 @@ struct Exec {
 };
 
 struct Notice {
-  enum class Kind : std::uint8_t { started, signal, stopped, exited };
+  enum class Kind : std::uint8_t { started, signal, stopped, exited, told };
   Kind kind = Kind::started;
   /// A signal, or the exit status.
   std::int32_t value = 0;

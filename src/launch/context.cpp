@@ -130,6 +130,7 @@ std::string encode(const Plan& plan) {
   put(bytes, "port", plan.port);
   put(bytes, "output", plan.output);
   if (plan.output_appends) put(bytes, "append", 1);
+  if (plan.output_is_new) put(bytes, "new_output", 1);
   if (plan.is_instance) put(bytes, "instance", 1);
   if (plan.in_container) put(bytes, "container", 1);
   put(bytes, "ssh-keys", plan.ssh_keys);
@@ -154,6 +155,7 @@ Plan decode_plan(std::string_view bytes) {
     if (key == "port") plan.port = number_in<int>(value);
     if (key == "output") plan.output = value;
     plan.output_appends |= key == "append";
+    plan.output_is_new |= key == "new_output";
     if (key == "ssh-keys") plan.ssh_keys = value;
     if (key == "threads") plan.threads = number_in<int>(value);
     if (key == "entrypoint") plan.entrypoint.emplace_back(value);

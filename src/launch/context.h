@@ -65,6 +65,9 @@ struct Plan {
   std::vector<std::string> entrypoint;
   /// The image's USER. Empty to run as `init` does.
   std::string user;
+  /// In a container, where the server opens the output: whether that made it. Only `init` knows the
+  /// umask, so it has been left closed to all but its owner.
+  bool output_is_new = false;
 };
 
 std::string encode(const Context& context);

@@ -10,9 +10,10 @@ inline constexpr const char* plan_path = "/run/tranche/plan";
 /// Absent for a job that came with none.
 inline constexpr const char* context_path = "/run/tranche/context";
 inline constexpr const char* log_path = "/run/tranche/log";
-/// On a full disk conmon cannot save the exit status. So when the command ends by itself, `init`
-/// makes this file one byte longer than its status, which takes no room.
+/// On a full disk conmon cannot save the exit status. So `init` makes this file one byte
+/// longer than that, which takes no room, and longer again by `mark_of_told` if it was told to end.
 inline constexpr const char* status_path = "/run/tranche/status";
+inline constexpr int mark_of_told = 256;
 
 inline constexpr const char* guard_path = "/run/tranche/libtranche-guard.so";
 inline constexpr const char* ssh_host_key_path = "/run/tranche/ssh-host-key";
@@ -37,11 +38,17 @@ inline constexpr const char* default_search_path = "/usr/local/bin:/usr/bin:/bin
 inline constexpr int listener_fd = 3;
 /// That of `tranche exec`, which every job has.
 inline constexpr int exec_listener_fd = 4;
+/// The host's file for a container's `--output`.
+inline constexpr int output_fd = 5;
 
 /// What `init` says when it is signalled itself. Unless the server did that, a shutdown did.
 inline constexpr const char* told_to_end = "it was ended from outside Tranche, as at a shutdown.";
 
 /// The exit status that means Tranche, and not the command, failed.
 inline constexpr int own_failure_status = 125;
+/// In place of the 0 of a command that was told to end: at its time limit, as timeout(1) has it, or
+/// for any other reason, as though SIGTERM had ended it.
+inline constexpr int time_limit_status = 124;
+inline constexpr int cut_short_status = 143;
 
 }  // namespace tranche::launch

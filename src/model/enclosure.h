@@ -54,6 +54,25 @@ struct Image {
   std::optional<Guest> guest;
   /// Absent for a VM's, on a cluster, and where the store has it from before this was recorded.
   std::optional<Startup> startup;
+  /// Whether its registry gave it only to a login. It is then for the `holders` of those logins.
+  bool is_private = false;
+  std::vector<std::string> holders;
+  /// Whose disk quota it counts against. May be empty.
+  std::string project;
+};
+
+/// A user's or a project's login to a private registry.
+struct RegistryLogin {
+  /// "user:", "project:" or, for somebody with no account here, "name:", and then the name.
+  std::string holder;
+  /// A host, perhaps with a port.
+  std::string registry;
+  std::string username;
+  /// Kept as it is, since the registry asks for it.
+  std::string password;
+  Time created_at;
+
+  [[nodiscard]] std::string key() const { return holder + ' ' + registry; }
 };
 
 /// A folder of the host that a container sees.
@@ -68,6 +87,13 @@ struct PublishedPort {
   std::string address;
   int host_port = 0;
   int port = 0;
+  /// It was given no address, so it is on loopback and admits nobody else.
+  bool is_for_owner = false;
+
+  /// As `--publish` takes it, with another port of the host's.
+  [[nodiscard]] std::string as_typed_with(const std::string& other) const {
+    return (is_for_owner ? "" : address + ':') + other + ':' + std::to_string(port);
+  }
 };
 
 /// Each is for one second, in each direction. 0 is no limit.

@@ -156,6 +156,8 @@ struct Instance {
   std::optional<Error> trouble;
 
   std::map<std::string, Snapshot> snapshots;
+  /// A restore did not find them. It stays stopped until they are back, or have been given up.
+  bool lacks_disks = false;
   bool is_protected = false;
   Tags tags;
   VmOptions vm;

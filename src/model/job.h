@@ -8,6 +8,7 @@
 
 #include "core/names.h"
 #include "core/quantity.h"
+#include "model/command.h"
 #include "model/enclosure.h"
 #include "model/node.h"
 #include "model/people.h"
@@ -115,6 +116,10 @@ struct Grant {
   std::string node;
   /// Whether nothing else may run on that node.
   bool dedicated = false;
+  /// The part of `cpus` that is only a weight, and is kept from nobody.
+  MilliCpus spare_cpus;
+
+  [[nodiscard]] MilliCpus held_cpus() const { return cpus - spare_cpus; }
 
   [[nodiscard]] MilliGpus counts() const;
   /// Rounded up.
@@ -220,9 +225,10 @@ enum class EndReason : std::uint8_t {
   dependency_failed,
   pause_failed,
   unfunded,
+  disk_full,
 };
 
-inline constexpr Names<EndReason, 12> end_reason_names{{
+inline constexpr Names<EndReason, 13> end_reason_names{{
     {EndReason::exited, "exited"},
     {EndReason::cancelled, "cancelled"},
     {EndReason::caller_gone, "caller-gone"},
@@ -235,6 +241,7 @@ inline constexpr Names<EndReason, 12> end_reason_names{{
     {EndReason::dependency_failed, "dependency-failed"},
     {EndReason::pause_failed, "pause-failed"},
     {EndReason::unfunded, "unfunded"},
+    {EndReason::disk_full, "disk-full"},
 }};
 
 /// The decision to end a running job. It keeps its slices until its last process is gone.
@@ -256,7 +263,12 @@ struct Outcome {
   /// Absent if the command never ran, or if nobody saw it end.
   std::optional<int> exit_code;
   Time at;
+  /// A container's working folder, if the command wrote there and its disk is kept. Else empty.
+  std::string kept_folder;
 };
+
+/// From the end of the attempt.
+inline constexpr Duration kept_files_last = std::chrono::days(7);
 
 /// An attempt after which the job was queued again.
 struct PastAttempt {
@@ -323,7 +335,7 @@ struct Job {
   std::string project;
   std::string user;
   UnixIdentity identity;
-  std::vector<std::string> command;
+  Command command;
   std::string directory;
   std::string home;
   /// Names the file with the caller's environment, which the server never reads. May be empty.

@@ -150,6 +150,7 @@ struct CardCondition {
   /// Whether the fault is only that it waits for its tenants to end.
   bool awaits_tenants = false;
 
+  bool operator==(const CardCondition&) const = default;
   [[nodiscard]] bool takes_work() const { return !fault && !drained; }
   void break_with(std::string cause) {
     fault = std::move(cause);

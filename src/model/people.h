@@ -16,6 +16,26 @@ struct UnixIdentity {
   std::vector<std::uint32_t> groups;
 };
 
+/// What a token, a key or a session was made with, and so has its rights from.
+struct Origin {
+  /// Who signed in through the OpenID provider. May be empty.
+  std::string person;
+  /// A token's id. May be empty.
+  std::string token;
+};
+
+/// What the OpenID provider last said of somebody.
+struct Person {
+  /// As the server knows them.
+  std::string name;
+  std::optional<std::uint32_t> uid;
+  std::vector<std::string> groups;
+  Time confirmed_at;
+  /// The provider's own id for them, and what it is asked again with. That may be empty.
+  std::string subject;
+  std::string refresh_token;
+};
+
 /// Somebody who has proved who they are, by the socket, a token or a session.
 struct Caller {
   std::string name;
@@ -24,6 +44,8 @@ struct Caller {
   bool administrator = false;
   /// The project of the access key that they came with. They reach no other.
   std::optional<std::string> only_project;
+  /// Of whatever they make.
+  Origin origin;
 };
 
 /// Refuses what no account or group could be called.
@@ -36,8 +58,15 @@ struct Token {
   std::string user;
   /// The local user that it acts as. Never 0.
   std::optional<std::uint32_t> uid;
+  /// This, as in a session and a key, holds only while its origin has that right.
   bool administrator = false;
   Time created_at;
+  Origin origin;
+  std::optional<Time> expires_at;
+  /// To the minute.
+  std::optional<Time> last_used_at;
+
+  [[nodiscard]] bool has_expired(Time now) const { return expires_at && *expires_at <= now; }
 };
 
 /// A browser that is signed in, or a link that signs one in, once.
@@ -53,6 +82,8 @@ struct BrowserSession {
   std::string token;
   bool is_link = false;
   Time expires_at;
+  /// As in an origin.
+  std::string person;
 };
 
 inline constexpr std::uint32_t nobody_uid = 65'534;
@@ -67,6 +98,7 @@ struct AccessKey {
   bool administrator = false;
   std::string project;
   Time created_at;
+  Origin origin;
 };
 
 }  // namespace tranche

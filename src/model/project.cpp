@@ -52,4 +52,12 @@ std::optional<std::int64_t> Project::joined(const Caller& caller) const {
   return member->joined;
 }
 
+bool Project::has_removed_owner_of(const Job& job) const {
+  if (former.empty() || job.pod || job.identity.uid == 0 || is_open()) return false;
+  const Caller owner{job.user, job.identity};
+  return !joined(owner) && std::ranges::any_of(former, [&](const FormerMember& each) {
+    return job.id <= each.last_job && (each.member.name.empty() || each.member.covers(owner));
+  });
+}
+
 }  // namespace tranche

@@ -40,6 +40,14 @@ struct Member {
   [[nodiscard]] bool covers(const Caller& caller) const;
 };
 
+/// Somebody who was taken out of a project while they may have had work in it.
+struct FormerMember {
+  /// With no name, it is everybody to whom the default project was open.
+  Member member;
+  /// The server's newest job at that time.
+  JobId last_job{};
+};
+
 /// A mean of the GPUs held, in which the past fades by half in each half-life.
 struct RecentUse {
   double gpus = 0;
@@ -89,6 +97,14 @@ struct Project {
   Time created_at;
   RecentUse recent_use;
   std::optional<Budget> budget;
+  std::vector<FormerMember> former;
+  /// What it may take of the state folder. Absent means half of that file system.
+  std::optional<Bytes> disk_quota;
+
+  [[nodiscard]] bool is_open() const { return name == default_project && !closed; }
+  /// Whether its owner has been taken out since the job was made. It then neither starts, resumes
+  /// nor is entered.
+  [[nodiscard]] bool has_removed_owner_of(const Job& job) const;
 
   /// Their own, or else the highest of their groups'.
   [[nodiscard]] std::optional<MilliGpus> member_limit(const Caller& caller) const;

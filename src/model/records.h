@@ -25,7 +25,14 @@ struct Deed {
   Time at;
   /// Its place in the log, once it has been read back.
   std::int64_t number = 0;
+  /// Hashes of the request's idempotency key, with its caller, and of all else that it had. Empty
+  /// if it came with no key.
+  std::string key;
+  std::string fingerprint;
 };
+
+/// For that long, a request with the same key is known for a repeat.
+inline constexpr Duration keys_last = std::chrono::days(1);
 
 /// One point of the history of a card or a project, as a mean over a step.
 struct Reading {

@@ -14,8 +14,8 @@ struct GpuProcess {
   int pid = 0;
   /// The driver's figure, which leaves managed memory out.
   Bytes memory;
-  /// Managed memory that it has mapped, and so may have on the card.
-  Bytes managed;
+  /// Managed memory that it has mapped, and so may have on the card. Absent if it is not known.
+  std::optional<Bytes> managed;
   /// The attempt whose sandbox it is in. Empty for a process outside Tranche.
   std::string attempt;
   /// Absent, and empty, where the process is not visible from the server.

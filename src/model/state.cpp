@@ -41,6 +41,9 @@ void State::apply(const Change& change) {
                  [&](const DeletedPool& pool) { pools.erase(pool.name); },
                  [&](const BrowserSession& session) { sessions[session.id] = session; },
                  [&](const EndedSession& session) { sessions.erase(session.id); },
+                 [&](const Person& person) { people[person.name] = person; },
+                 [&](const RegistryLogin& login) { logins[login.key()] = login; },
+                 [&](const DeletedLogin& login) { logins.erase(login.key); },
                  [](const Entry& /*entry*/) {},
                  [](const Deed& /*deed*/) {},
                  [](const Reading& /*reading*/) {},
@@ -62,6 +65,11 @@ std::vector<FlexibleGpu> State::gpus_of(const Instance& instance) const {
     if (gpu.instance == instance.id) found.push_back(gpu);
   }
   return found;
+}
+
+bool State::has_removed_owner_of(const Job& job) const {
+  const auto project = projects.find(job.project);
+  return project != projects.end() && project->second.has_removed_owner_of(job);
 }
 
 Upkeep State::upkeep_of(const std::string& subject) const {

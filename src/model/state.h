@@ -60,6 +60,10 @@ struct DeletedPool {
   std::string name;
 };
 
+struct DeletedLogin {
+  std::string key;
+};
+
 /// A small fact about the server itself.
 struct Setting {
   std::string key;
@@ -68,11 +72,12 @@ struct Setting {
 
 /// What a command yields. A job, a project or any other row replaces the one of the same identity.
 /// The last three are added to logs, which are no part of the state.
-using Change = std::variant<Job, Project, DeletedProject, Department, DeletedDepartment, Token,
-                            RevokedToken, Upkeep, Setting, AccessKey, RevokedKey, FlexibleGpu,
-                            ReleasedGpu, Instance, ForgottenInstance, Image, DeletedImage, Price,
-                            Tab, ClosedTab, Purse, Notice, DeliveredNotice, Pool, DeletedPool,
-                            BrowserSession, EndedSession, Entry, Deed, Reading>;
+using Change =
+    std::variant<Job, Project, DeletedProject, Department, DeletedDepartment, Token, RevokedToken,
+                 Upkeep, Setting, AccessKey, RevokedKey, FlexibleGpu, ReleasedGpu, Instance,
+                 ForgottenInstance, Image, DeletedImage, Price, Tab, ClosedTab, Purse, Notice,
+                 DeliveredNotice, Pool, DeletedPool, BrowserSession, EndedSession, Person,
+                 RegistryLogin, DeletedLogin, Entry, Deed, Reading>;
 
 /// All that is stored, less the jobs that have finished.
 struct State {
@@ -94,6 +99,8 @@ struct State {
   std::map<std::string, Notice, std::less<>> notices;
   std::map<std::string, Pool, std::less<>> pools;
   std::map<std::string, BrowserSession, std::less<>> sessions;
+  std::map<std::string, Person, std::less<>> people;
+  std::map<std::string, RegistryLogin, std::less<>> logins;
 
   void apply(const Change& change);
 
@@ -101,6 +108,8 @@ struct State {
   [[nodiscard]] const Job* first_unfinished(const JobRange& range) const;
   /// Those that are attaching, attached or detaching, by id.
   [[nodiscard]] std::vector<FlexibleGpu> gpus_of(const Instance& instance) const;
+  /// As its project has it.
+  [[nodiscard]] bool has_removed_owner_of(const Job& job) const;
   /// A blank one if nothing is remembered.
   [[nodiscard]] Upkeep upkeep_of(const std::string& subject) const;
   /// Likewise.

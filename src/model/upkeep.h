@@ -26,6 +26,8 @@ struct Upkeep {
   /// the next test, so that a flaky card does not eat job after job.
   int strikes = 0;
   Time last_strike;
+  /// Its errors up to then have been dealt with, though the kernel's log still has them.
+  Time heard_until;
 };
 
 inline constexpr const char* this_node = "node";

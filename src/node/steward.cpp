@@ -6,6 +6,7 @@
 #include "control/health.h"
 #include "control/watch.h"
 #include "core/json.h"
+#include "device/kernel_log.h"
 #include "device/partitioner.h"
 #include "os/clock.h"
 #include "os/log.h"
@@ -54,6 +55,15 @@ Result<std::unique_ptr<Steward>> Steward::open(const Settings& settings,
     it->health_.push_back(os::read_file(health_path(settings, card))
                               .and_then(store::from_document<Upkeep>)
                               .value_or(Upkeep{card.uuid}));
+  }
+  const auto& node = equipment.node();
+  for (const auto& xid : device::xids_in_kernel_log(equipment.driver().kernel_log, node.cards)) {
+    const auto card = node.index_of(xid.card).value_or(0);
+    auto& health = it->health_.at(card);
+    health = control::after_logged_xid(health, xid.code, xid.at, settings.retest_after, os::now())
+                 .value_or(health);
+    (void)os::replace_file(health_path(settings, node.cards[card]), store::to_document(health),
+                           0644);
   }
   return it;
 }

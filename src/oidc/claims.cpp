@@ -37,8 +37,8 @@ std::string text_at(const Json& object, const std::string& key) {
   return found != object.end() && found->is_string() ? found->get<std::string>() : "";
 }
 
-Result<Json> claims_in(std::string_view id_token, const Settings& settings, std::string_view nonce,
-                       Time now) {
+Result<Json> claims_in(std::string_view id_token, const Settings& settings,
+                       std::optional<std::string_view> nonce, Time now) {
   const auto parts = split(id_token, '.');
   const auto payload = parts.size() == 3 ? os::from_base64url(parts[1]) : std::nullopt;
   auto claims = parse_shallow_json(payload.value_or(""));
@@ -49,7 +49,7 @@ Result<Json> claims_in(std::string_view id_token, const Settings& settings, std:
       ((audience.size() > 1 || claims.contains("azp")) &&
        text_at(claims, "azp") != settings.client_id))
     return refuse("is for another client");
-  if (text_at(claims, "nonce") != nonce) return refuse("is for another sign-in");
+  if (nonce && text_at(claims, "nonce") != *nonce) return refuse("is for another sign-in");
   const auto expiry = claims.value("exp", Json());
   if (!expiry.is_number() ||
       std::chrono::duration<double>(expiry.get<double>()) + clocks_may_differ <

@@ -57,13 +57,7 @@ Result<Json> discover(const Settings& settings) {
       fmt::format("calls itself \"{}\", and oidc.issuer must too", printable(issuer)));
 }
 
-http::Request request_for_tokens(const Settings& settings, const std::string& redirect_uri,
-                                 const Return& back) {
-  http::Target form{{},
-                    {{"grant_type", "authorization_code"},
-                     {"code", back.code},
-                     {"redirect_uri", redirect_uri},
-                     {"code_verifier", back.verifier}}};
+http::Request request_for_tokens(const Settings& settings, http::Target form) {
   http::Request request{.method = "POST",
                         .headers = {{"content-type", "application/x-www-form-urlencoded"}}};
   if (settings.client_secret.empty()) {
@@ -74,6 +68,33 @@ http::Request request_for_tokens(const Settings& settings, const std::string& re
   }
   request.body = form.encoded_query();
   return request;
+}
+
+/// Whom the provider gives tokens for, in exchange for that grant.
+Result<Person> person_for(std::map<std::string, std::string> grant, const Settings& settings,
+                          std::optional<std::string_view> nonce) {
+  const auto described = TRY(discover(settings));
+  const auto tokens = TRY(ask(text_at(described, "token_endpoint"),
+                              request_for_tokens(settings, {{}, std::move(grant)})));
+  // The answer to a refresh need have no ID token.
+  auto claims = !nonce && !tokens.contains("id_token")
+                    ? Json::object()
+                    : TRY(claims_in(text_at(tokens, "id_token"), settings, nonce, os::now()));
+  const auto endpoint = text_at(described, "userinfo_endpoint");
+  if (!endpoint.empty() &&
+      !(claims.contains(settings.user_claim) && claims.contains(settings.groups_claim))) {
+    auto more = TRY(
+        ask(endpoint, {.method = "GET",
+                       .authorization = "Bearer " + printable(text_at(tokens, "access_token"))}));
+    if (!claims.empty() && text_at(more, "sub") != text_at(claims, "sub"))
+      return misbehaves("describes somebody else");
+    more.update(claims);
+    claims = std::move(more);
+  }
+  auto person = TRY(person_in(claims, settings));
+  person.subject = text_at(claims, "sub");
+  person.refresh_token = text_at(tokens, "refresh_token");
+  return person;
 }
 
 }  // namespace
@@ -100,23 +121,18 @@ Result<Person> finish_sign_in(const Settings& settings, const std::string& redir
     return fail(Code::unauthenticated,
                 "that sign-in was not begun in this tab.\nSign in again, from here.");
   }
-  const auto described = TRY(discover(settings));
-  const auto tokens = TRY(
-      ask(text_at(described, "token_endpoint"), request_for_tokens(settings, redirect_uri, back)));
-  auto claims =
-      TRY(claims_in(text_at(tokens, "id_token"), settings, nonce_of(back.verifier), os::now()));
-  const auto endpoint = text_at(described, "userinfo_endpoint");
-  if (!endpoint.empty() &&
-      !(claims.contains(settings.user_claim) && claims.contains(settings.groups_claim))) {
-    auto more = TRY(
-        ask(endpoint, {.method = "GET",
-                       .authorization = "Bearer " + printable(text_at(tokens, "access_token"))}));
-    if (text_at(more, "sub") != text_at(claims, "sub"))
-      return misbehaves("describes somebody else");
-    more.update(claims);
-    claims = std::move(more);
-  }
-  return person_in(claims, settings);
+  return person_for({{"grant_type", "authorization_code"},
+                     {"code", back.code},
+                     {"redirect_uri", redirect_uri},
+                     {"code_verifier", back.verifier}},
+                    settings, nonce_of(back.verifier));
+}
+
+Result<Person> ask_again(const Settings& settings, const std::string& refresh_token) {
+  auto person = TRY(person_for({{"grant_type", "refresh_token"}, {"refresh_token", refresh_token}},
+                               settings, std::nullopt));
+  if (person.refresh_token.empty()) person.refresh_token = refresh_token;
+  return person;
 }
 
 }  // namespace tranche::oidc

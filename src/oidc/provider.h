@@ -21,4 +21,7 @@ struct Return {
 Result<Person> finish_sign_in(const Settings& settings, const std::string& redirect_uri,
                               const Return& back);
 
+/// What it says of them now. It fails as `unauthenticated` if it no longer vouches for them.
+Result<Person> ask_again(const Settings& settings, const std::string& refresh_token);
+
 }  // namespace tranche::oidc

@@ -22,4 +22,10 @@ Calendar adopt_time_zone(const std::optional<std::string>& name) {
   }};
 }
 
+std::chrono::microseconds cpu_time_of_thread() {
+  timespec used{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+  return std::chrono::seconds(used.tv_sec) + std::chrono::microseconds(used.tv_nsec / 1000);
+}
+
 }  // namespace tranche::os

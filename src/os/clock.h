@@ -23,4 +23,6 @@ bool is_time_zone(const std::string& name);
 /// call it once, before any thread is started.
 Calendar adopt_time_zone(const std::optional<std::string>& name);
 
+std::chrono::microseconds cpu_time_of_thread();
+
 }  // namespace tranche::os

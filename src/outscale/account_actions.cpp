@@ -76,7 +76,7 @@ Result<Json> read_images(Exchange& call) {
       {image_view({sandbox_image, "sandbox"}, "The server's own system, as your user")});
   call.backend->service->read([&](const Controller& controller) {
     for (const auto& [id, image] : controller.state().images) {
-      if (control::may_see(call.caller, image))
+      if (control::may_see(call.caller, controller.state(), image))
         views.push_back(
             image_view(image, image.guest ? "A VM with " + image.guest->os : "A container"));
     }

@@ -34,14 +34,12 @@ Result<Json> read_consumption(Exchange& call) {
   const bool by_holder = call.body.value("ShowResourceDetails", false);
   const bool with_price = call.body.value("ShowPrice", false);
   const auto project = call.caller.only_project.value_or("");
-  std::string zone;
-  const auto rows = TRY(call.backend->service->read([&](const Controller& controller) {
-    zone = controller.node().zone;
-    return control::usage_in(
-        controller,
-        {to_text(first), to_text(end - std::chrono::days(1)), std::vector{project}, by_holder},
-        os::now());
-  }));
+  auto& service = *call.backend->service;
+  const auto zone =
+      service.read([](const Controller& controller) { return controller.node().zone; });
+  const auto rows = TRY(control::usage_for(
+      service, call.caller, project,
+      {to_text(first), to_text(end - std::chrono::days(1)), std::nullopt, by_holder}));
   auto entries = Json::array();
   const auto add = [&](const Usage& usage, const char* state, GpuTime time, Credits cost) {
     if (time == GpuTime{}) return;

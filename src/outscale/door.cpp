@@ -4,6 +4,7 @@
 
 #include "control/access.h"
 #include "control/audit.h"
+#include "control/rights.h"
 #include "core/text.h"
 #include "os/accounts.h"
 #include "os/clock.h"
@@ -43,7 +44,11 @@ Result<Caller> signer_of(const http::Request& request, control::Service& service
                 "access-key create");
   }));
   TRY(signature.verify(request, key.secret, os::now()));
-  Caller caller{key.user, std::nullopt, key.administrator, key.project};
+  const bool administers = TRY(service.read([&](const Controller& controller) {
+    return control::administers_now(key.administrator, key.origin, controller.state(),
+                                    controller.settings(), os::now());
+  }));
+  Caller caller{key.user, std::nullopt, administers, key.project};
   if (key.uid) {
     const auto account = os::account_of(*key.uid);
     if (account.name != key.user) {
@@ -64,6 +69,7 @@ Result<Json> serve(Exchange& exchange, const http::Request& request) {
   const auto* action = request.method == "POST" ? action_at(path) : nullptr;
   if (action == nullptr || !action->is_public)
     exchange.caller = TRY(signer_of(request, *exchange.backend->service));
+  if (!exchange.caller.name.empty()) TRY(exchange.backend->admit(exchange.caller));
   if (action == nullptr) {
     return exchange.refuse(
         faults::unsupported,

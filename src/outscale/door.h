@@ -15,6 +15,8 @@ struct Backend {
   const SizeCatalog* sizes;
   /// Returns once the driver has been asked afresh.
   std::function<void()> look_at_cards;
+  /// Refuses a caller who asks too often.
+  std::function<Result<>(const Caller&)> admit;
 };
 
 /// Whether its path is under /api.

@@ -19,6 +19,7 @@ namespace faults {
 inline constexpr Fault access_denied{401, "1", "AccessDenied"};
 inline constexpr Fault forbidden{403, "4", "AccessDenied"};
 inline constexpr Fault internal{500, "2000", "InternalError"};
+inline constexpr Fault too_many_requests{429, "2002", "TooManyRequests"};
 inline constexpr Fault unavailable{503, "2001", "ServiceUnavailable"};
 inline constexpr Fault unknown_parameter{400, "3001", "InvalidParameter"};
 inline constexpr Fault not_json{400, "3004", "InvalidParameter"};
@@ -65,6 +66,8 @@ constexpr Fault fault_for(Code code) {
       return faults::unsupported;
     case Code::unauthenticated:
       return faults::access_denied;
+    case Code::rate_limited:
+      return faults::too_many_requests;
     case Code::unavailable:
       return faults::unavailable;
     case Code::internal:

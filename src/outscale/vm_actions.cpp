@@ -51,7 +51,7 @@ Result<control::InstanceOrder> order_in(Exchange& call, const Draft& draft) {
   control::InstanceOrder order{.starts = call.body.value("BootOnCreation", true)};
   auto& instance = order.instance;
   if (const std::string id = call.body["ImageId"]; id != sandbox_image) {
-    const auto* image = control::find_image(draft.state(), id);
+    const auto* image = control::find_image(call.caller, draft.state(), id);
     if (image == nullptr) image = control::find_vm_image(call.caller, draft.state(), id);
     if (image == nullptr)
       return call.refuse(faults::no_image,
@@ -78,7 +78,7 @@ Result<Json> made_before(Exchange& call, const State& state, const VmOptions& as
     }
     if (instance.vm.request_hash != asked.request_hash)
       return call.refuse(faults::token_reused, "that ClientToken was used with other arguments.");
-    in_order[instance.vm.launch_number] = vm_view(instance);
+    in_order[instance.vm.launch_number] = vm_view(instance, call.caller);
   }
   auto views = Json::array();
   for (auto& [number, view] : in_order) views.push_back(std::move(view));
@@ -112,7 +112,7 @@ Result<Json> create_vms(Exchange& call) {
       const auto id = control::create_instance(draft, call.caller, order);
       if (!id && vm.launch_number < least) return Failure(id.error());
       if (!id) break;
-      views.push_back(vm_view(draft.state().instances.at(*id)));
+      views.push_back(vm_view(draft.state().instances.at(*id), call.caller));
     }
     return Json{{"Vms", views}};
   });
@@ -123,7 +123,7 @@ Json views_of_all(const Exchange& call) {
   call.backend->service->read([&](const Controller& controller) {
     for (const auto& [id, instance] : controller.state().instances) {
       if (control::may_see(call.caller, controller.state(), instance))
-        views.push_back(vm_view(instance));
+        views.push_back(vm_view(instance, call.caller));
     }
   });
   return views;
@@ -220,7 +220,7 @@ Result<Json> update_vm(Exchange& call) {
                            edit.performance.value_or(performance_of(vm)), draft.nodes()));
       TRY(control::resize_instance(draft, call.caller, vm.id, size, false));
     }
-    return Json{{"Vm", vm_view(draft.state().instances.at(vm.id))}};
+    return Json{{"Vm", vm_view(draft.state().instances.at(vm.id), call.caller)}};
   });
 }
 

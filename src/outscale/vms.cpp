@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "control/access.h"
 #include "core/text.h"
 
 namespace tranche::outscale {
@@ -33,7 +34,9 @@ std::string performance_of(const Instance& instance) {
   return std::string(performances.at(static_cast<std::size_t>(instance.size.name.back() - '1')));
 }
 
-Json vm_view(const Instance& instance) {
+Json vm_view(const Instance& instance, const Caller& caller) {
+  const bool is_own =
+      control::is_owner(caller, instance.user, instance.identity, &instance.enclosure);
   const auto& image = instance.enclosure.image;
   const auto type = with_flag(instance.size, instance.vm.performance);
   Json view{{"VmId", instance.id},
@@ -49,7 +52,8 @@ Json vm_view(const Instance& instance) {
             {"ReservationId", instance.vm.reservation.empty() ? "r" + instance.id.substr(1)
                                                               : instance.vm.reservation},
             {"LaunchNumber", instance.vm.launch_number},
-            {"UserData", instance.enclosure.user_data},
+            // It holds secrets.
+            {"UserData", is_own ? instance.enclosure.user_data : ""},
             {"VmInitiatedShutdownBehavior", name_in(sequel_names, instance.vm.on_stop)},
             {"DeletionProtection", instance.is_protected},
             {"NestedVirtualization", false},

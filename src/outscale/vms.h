@@ -10,7 +10,7 @@ namespace tranche::outscale {
 // Instances and sizes as Outscale's VMs and types.
 
 std::string_view state_of(const Instance& instance);
-Json vm_view(const Instance& instance);
+Json vm_view(const Instance& instance, const Caller& caller);
 
 /// The flag in a TINA type's name, or else what the instance was given.
 std::string performance_of(const Instance& instance);

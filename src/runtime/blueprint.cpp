@@ -190,11 +190,13 @@ class Builder {
 
   Result<> add_init() {
     const auto& job = it_->job;
+    plan_.output_is_new = it_->output_is_new;
     TRY(os::write_file(it_->bundle.plan(), encode(plan_)));
     spec_.mounts.push_back({it_->bundle.plan(), launch::plan_path});
     spec_.mounts.push_back({it_->probe.value_or(it_->options.tools.init), launch::program_path});
     if (it_->probe) {
-      spec_.arguments.insert(spec_.arguments.end(), job.command.begin(), job.command.end());
+      spec_.arguments.insert(spec_.arguments.end(), job.command.words().begin(),
+                             job.command.words().end());
       spec_.environment = plan_.search_first;
     } else {
       spec_.mounts.push_back({TRY(it_->spool.make_log(job, user_)), launch::log_path, true});

@@ -21,6 +21,7 @@ struct Tools {
   os::Path guard;
   os::Path pauser;
   os::Path vm;
+  os::Path port;
   /// Absent if the machine has none.
   std::optional<os::Path> sshd;
 };
@@ -64,6 +65,8 @@ struct Blueprint {
   os::Path shared_root;
   /// Run with the job's command as its arguments, in place of `init`.
   std::optional<os::Path> probe;
+  /// As in its plan.
+  bool output_is_new = false;
 };
 
 /// It records the cgroup that they will make. Absent where the server is not root.

@@ -52,6 +52,40 @@ std::string last_error_in(const os::Path& runtime_log) {
   return message.substr(0, longest_message);
 }
 
+constexpr const char* stop_file = "stop";
+
+Time time_of(const timespec& stamp) {
+  return Time(Duration(stamp.tv_sec * 1000 + stamp.tv_nsec / 1'000'000));
+}
+
+struct Ending {
+  std::optional<int> status;
+  std::optional<Time> at;
+  bool was_told = false;
+};
+
+/// For when conmon had no room for its file. The job's user can write the spare one, and so make it
+/// early. But conmon's failed try has changed the folder, which nobody else can.
+Ending ending_in(const os::Path& spare_file) {
+  struct stat spare{};
+  struct stat folder{};
+  if (stat(spare_file.c_str(), &spare) != 0 ||
+      stat(spare_file.parent_path().c_str(), &folder) != 0 || spare.st_size <= 0 ||
+      spare.st_size > off_t{2} * launch::mark_of_told)
+    return {};
+  return {static_cast<int>((spare.st_size - 1) % launch::mark_of_told),
+          std::max(time_of(spare.st_ctim), time_of(folder.st_mtim)),
+          spare.st_size > launch::mark_of_told};
+}
+
+std::optional<Stop> stop_in(const os::Path& folder) {
+  const auto bytes = os::read_file(folder / stop_file).value_or("");
+  const auto fields = split(bytes, '\0');
+  const auto reason = fields.size() > 1 ? value_in(end_reason_names, fields[0]) : std::nullopt;
+  if (!reason) return std::nullopt;
+  return Stop{*reason, std::string(fields[1])};
+}
+
 }  // namespace
 
 std::string could_not_be_made(std::string_view cause) {
@@ -63,6 +97,17 @@ std::string could_not_be_made(std::string_view cause) {
 Result<> Bundle::record_cgroup(const Cgroup& cgroup) const {
   return os::write_file(inner() / "cgroup",
                         join({cgroup.processes, cgroup.memory, cgroup.freezer}, "\n"));
+}
+
+Result<> Bundle::make_room_for_stop() const {
+  return os::write_file(inner() / stop_file, std::string(longest_message, '\0'), 0600);
+}
+
+void Bundle::record_stop(const Stop& stop) const {
+  auto bytes = fmt::format("{}{}{}", name_in(end_reason_names, stop.reason), '\0', stop.message);
+  bytes.resize(longest_message);
+  if (const auto file = os::open_file(inner() / stop_file, O_WRONLY))
+    os::write_all(file->get(), bytes);
 }
 
 std::optional<Cgroup> Bundle::cgroup() const {
@@ -148,20 +193,22 @@ std::string Bundle::messages() const {
 
 Exit Bundle::read_exit(Bytes memory_limit) const {
   const auto exit_file = inner() / attempt();
-  auto status = os::number_in(exit_file);
-  // The job's user can write that file, so its time is not believed.
-  if (struct stat spare{}; !status && stat(spare_status().c_str(), &spare) == 0 &&
-                           spare.st_size > 0 && spare.st_size <= 256) {
-    status = static_cast<int>(spare.st_size - 1);
-  }
+  Ending ending{os::number_in(exit_file)};
+  if (struct stat file{}; stat(exit_file.c_str(), &file) == 0) ending.at = time_of(file.st_mtim);
+  if (!ending.status) ending = ending_in(spare_status());
+  const auto status = ending.status;
   const auto group = cgroup();
   const bool starved = status != 0 && group && group->ran_out_of_memory();
-  Exit exit{.message = messages(), .exit_code = status};
-  if (struct stat file{}; stat(exit_file.c_str(), &file) == 0) {
-    exit.at = Time(Duration(file.st_mtim.tv_sec * 1000 + file.st_mtim.tv_nsec / 1'000'000));
-  }
 
-  if (starved) {
+  Exit exit{.message = messages(), .exit_code = status, .at = ending.at};
+  if (ending.was_told && exit.message.empty()) exit.message = launch::told_to_end;
+  // One that makes way may have finished first, and that is the store's to know.
+  if (const auto stop = stop_in(inner()); stop && !stop->may_requeue()) {
+    exit.reason = stop->reason;
+    exit.message = stop->message;
+    if (struct stat folder{}; !exit.at && stat(inner().c_str(), &folder) == 0)
+      exit.at = time_of(folder.st_mtim);
+  } else if (starved) {
     exit.reason = EndReason::out_of_memory;
     exit.message = fmt::format("it ran out of its {} of host memory.\nAsk for more with --memory.",
                                to_text(memory_limit));

@@ -40,6 +40,10 @@ class Bundle {
   [[nodiscard]] os::Path runtime_messages() const { return inner() / "runtime.log"; }
 
   [[nodiscard]] Result<> record_cgroup(const Cgroup& cgroup) const;
+  /// Takes the room that `record_stop` will need.
+  [[nodiscard]] Result<> make_room_for_stop() const;
+  /// Why it is being ended, for `read_exit`. The store may have no room for that.
+  void record_stop(const Stop& stop) const;
   /// Absent where the server is not root.
   [[nodiscard]] std::optional<Cgroup> cgroup() const;
 

@@ -46,17 +46,17 @@ Result<> format(const os::Path& disk, const UnixIdentity& owner, int lock) {
       "e2fsprogs", lock);
 }
 
-Result<> mount_ext4(const os::Path& device, const os::Path& target) {
+Result<> mount_ext4(const os::Path& device, const os::Path& target, unsigned long flags = 0) {
   std::error_code shows_below;
   create_directories(target, shows_below);
-  if (mount(device.c_str(), target.c_str(), "ext4", MS_NOSUID | MS_NODEV | MS_NOATIME,
+  if (mount(device.c_str(), target.c_str(), "ext4", flags | MS_NOSUID | MS_NODEV | MS_NOATIME,
             "discard,noinit_itable") == 0)
     return {};
   return os::cannot("mount the disk");
 }
 
 /// The loop device goes with the mount, and keeps `file`, and so its lock, until then.
-Result<> mount_file(const os::Fd& file, const os::Path& target) {
+Result<> mount_file(const os::Fd& file, const os::Path& target, unsigned long flags = 0) {
   const auto control = TRY(os::open_file("/dev/loop-control", O_RDWR));
   loop_config config{};
   config.fd = static_cast<std::uint32_t>(file.get());
@@ -64,7 +64,7 @@ Result<> mount_file(const os::Fd& file, const os::Path& target) {
   for (int tries = 0; tries < 100; ++tries) {
     const auto path = fmt::format("/dev/loop{}", ioctl(control.get(), LOOP_CTL_GET_FREE));
     const auto device = TRY(os::open_file(path, O_RDWR));
-    if (ioctl(device.get(), LOOP_CONFIGURE, &config) == 0) return mount_ext4(path, target);
+    if (ioctl(device.get(), LOOP_CONFIGURE, &config) == 0) return mount_ext4(path, target, flags);
     if (errno != EBUSY) break;
   }
   return os::cannot("set up a loop device");
@@ -160,18 +160,30 @@ Result<os::Path> local_disk_in(const os::Path& folder, const os::Path& listed) {
   return disk;
 }
 
+/// The UUID, if it has an ext4 file system.
+std::string identity_of(const os::Path& disk) {
+  constexpr off_t place_of_uuid = 1024 + 0x68;
+  std::string uuid(16, '\0');
+  const auto file = os::open_file(disk, O_RDONLY);
+  const bool is_read = file && pread(file->get(), uuid.data(), uuid.size(), place_of_uuid) > 0;
+  return is_read && uuid.find_first_not_of('\0') != std::string::npos ? uuid : "";
+}
+
 /// Does `prepare` unless `folder` remembers that it has been done to that disk.
 template <typename Prepare>
 Result<> on_first_use(const os::Path& folder, const os::Path& listed, Prepare prepare) {
-  const auto marker = folder / ("formatted-" + os::hash_hex(listed.native()));
+  const auto marker = folder / marker_of(listed);
   if (os::is_present(marker)) return {};
   TRY(prepare());
-  return replace(marker, [](const os::Path& /*file*/) { return Result<>(); });
+  return replace(marker, [&](const os::Path& file) {
+    return os::write_file(file, identity_of(folder / listed), 0600);
+  });
 }
 
 Result<> erase_all(const Enclosure& enclosure, const os::Path& folder) {
   for (const os::Path disk : enclosure.local_disks) {
-    if (disk.is_absolute()) TRY(erase(disk));
+    // With no marker, what is on it is not this instance's.
+    if (disk.is_absolute() && os::is_present(folder / marker_of(disk))) TRY(erase(disk));
   }
   os::remove_tree(folder);
   if (os::is_present(folder)) return fail(Code::unavailable, "cannot delete {}", folder.native());
@@ -179,6 +191,40 @@ Result<> erase_all(const Enclosure& enclosure, const os::Path& folder) {
 }
 
 }  // namespace
+
+Result<os::Fd> claim_disk(const os::Path& disk) {
+  return claim(disk);
+}
+
+Result<> mount_read_only(const os::Fd& disk, const os::Path& target) {
+  return mount_file(disk, target, MS_RDONLY);
+}
+
+std::string marker_of(const os::Path& listed) {
+  return "formatted-" + os::hash_hex(listed.native());
+}
+
+bool is_blank(const os::Path& disk) {
+  // File systems and partition tables begin there.
+  std::string start(std::size_t{1} << 20U, '\0');
+  const auto file = os::open_file(disk, O_RDONLY);
+  return file && read(file->get(), start.data(), start.size()) >= 0 &&
+         start.find_first_not_of('\0') == std::string::npos;
+}
+
+bool has_disks_of(const Instance& instance, const os::Path& folder) {
+  if (instance.has_image() && instance.last_run && !os::is_present(folder / "disk")) return false;
+  return std::ranges::all_of(instance.enclosure.local_disks, [&](const os::Path& disk) {
+    const bool is_marked = os::is_present(folder / marker_of(disk));
+    if (disk.is_relative()) return is_marked || !instance.last_run;
+    return is_blank(disk) ? !instance.last_run : is_marked;
+  });
+}
+
+bool has_been_formatted_since(const os::Path& folder, const os::Path& disk) {
+  const auto then = os::read_file(folder / marker_of(disk)).value_or("");
+  return !then.empty() && !is_blank(disk) && identity_of(disk) != then;
+}
 
 Result<> make_instance_folder(const os::Path& folder) {
   TRY(os::make_own_folder(folder.parent_path(), 0700));
@@ -195,6 +241,8 @@ Result<> mount_local_disk(const os::Path& folder, const os::Path& listed, const 
   auto lock = TRY(claim(disk));
   const bool is_device = is_block_file(disk);
   if (is_device) lock.reset();
+  // A restore found it so, and its owner has given up what it had.
+  if (is_blank(disk)) os::remove_tree(folder / marker_of(listed));
   TRY(on_first_use(folder, listed, [&] { return format(disk, owner, lock.get()); }));
   return is_device ? mount_ext4(disk, target) : mount_file(lock, target);
 }

@@ -34,4 +34,17 @@ Result<Bytes> size_of_local_disk(const os::Path& disk);
 /// It may take minutes. `folder` is the instance's.
 Result<> do_chore(const Chore& chore, const Enclosure& enclosure, const os::Path& folder);
 
+/// Opens a container's disk and locks it, once nothing else has it.
+Result<os::Fd> claim_disk(const os::Path& disk);
+Result<> mount_read_only(const os::Fd& disk, const os::Path& target);
+
+/// The file in an instance's folder that says that it has had that local disk.
+std::string marker_of(const os::Path& listed);
+bool is_blank(const os::Path& disk);
+/// Whether it can start with nothing made afresh that it has had, and nothing wiped.
+bool has_disks_of(const Instance& instance, const os::Path& folder);
+
+/// Whether a local disk has another file system than the one that the instance of `folder` made.
+bool has_been_formatted_since(const os::Path& folder, const os::Path& disk);
+
 }  // namespace tranche::runtime

@@ -36,21 +36,27 @@ os::Path as_podman_sees(const char* part = "") {
 /// For the calling thread. Podman's own mounts then stay off the host too.
 Result<> prepare_for_podman(const os::Path& folder) {
   TRY(os::make_own_folder(folder, 0700));
-  if (!os::is_present(folder / "auth.json"))
-    TRY(os::write_file(folder / "auth.json", "{}\n", 0600));
   TRY(leave_the_hosts_mounts());
   const auto opened = TRY(os::open_file(folder, O_PATH));
   TRY(set_the_stage());
   // A file, since the flag for this has had different names. It would otherwise write in /etc.
   TRY(os::write_file("containers.conf",
                      fmt::format("[network]\nnetwork_config_dir = \"{}/networks\"\n", stage)));
+  TRY(os::write_file("auth.json", "{}\n", 0600));
   return bind(opened, as_podman_sees(), true);
+}
+
+/// For this thread's Podman alone, since the stage is the thread's own.
+Result<> use_login(const RegistryLogin& login) {
+  const Json entry{{"auth", os::base64(login.username + ':' + login.password)}};
+  return os::write_file("auth.json", to_text(Json{{"auths", {{login.registry, entry}}}}), 0600);
 }
 
 /// Returns its standard output. `watch` is given its last line of standard error from time to time,
 /// and returns false to have it killed.
 Result<std::string> podman(const std::vector<std::string>& words, const os::Path& scratch = stage,
-                           const std::function<bool(std::string_view)>& watch = {}) {
+                           const std::function<bool(std::string_view)>& watch = {},
+                           int input = -1) {
   os::Program program{
       .arguments = {TRY(find_tool("podman", "podman")), "--root", as_podman_sees("store"),
                     "--runroot", as_podman_sees("run"), "--tmpdir", os::Path(stage) / "podman",
@@ -59,7 +65,9 @@ Result<std::string> podman(const std::vector<std::string>& words, const os::Path
                     "--cgroup-manager=cgroupfs"},
       .environment = {fmt::format("PATH={}", os::system_path), "TMPDIR=" + scratch.native(),
                       fmt::format("CONTAINERS_CONF={}/containers.conf", stage),
-                      "REGISTRY_AUTH_FILE=" + as_podman_sees("auth.json").native()}};
+                      // Or it would fall back on root's own logins.
+                      fmt::format("HOME={}", stage),
+                      fmt::format("REGISTRY_AUTH_FILE={}/auth.json", stage)}};
   program.arguments.insert(program.arguments.end(), words.begin(), words.end());
   for (const auto* name :
        {"HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "https_proxy", "http_proxy", "no_proxy"}) {
@@ -68,7 +76,7 @@ Result<std::string> podman(const std::vector<std::string>& words, const os::Path
   }
   const auto output = TRY(os::open_file("output", O_WRONLY | O_CREAT | O_TRUNC, 0600));
   const auto errors = TRY(os::open_file("errors", O_WRONLY | O_CREAT | O_TRUNC, 0600));
-  program.descriptors = {-1, output.get(), errors.get()};
+  program.descriptors = {input, output.get(), errors.get()};
   const pid_t child = TRY(os::spawn(program));
   const auto last_line = [] {
     const auto said = os::read_file("errors").value_or("");
@@ -173,7 +181,7 @@ bool has_layers_of(const Image& image, const os::Path& layers_folder) {
       image.layers, [&](const std::string& each) { return os::is_present(layers_folder / each); });
 }
 
-Result<Image> Images::pull(const std::string& reference,
+Result<Image> Images::pull(const std::string& reference, const std::optional<RegistryLogin>& login,
                            const std::function<void(const Progress&)>& report) const {
   TRY(find_tool("podman", "podman"));
   auto pulled =
@@ -186,25 +194,74 @@ Result<Image> Images::pull(const std::string& reference,
         auto moved_at = std::chrono::steady_clock::now();
         std::vector<std::string> words{"pull", "docker://" + reference};
         if (is_on_loopback(reference)) words.emplace_back("--tls-verify=false");
-        const auto digest = podman(words, scratch, [&](std::string_view step) {
+        const auto watch = [&](std::string_view step) {
           const auto before = std::exchange(
               progress, {std::string(step), std::max(progress.downloaded, bytes_under(scratch))});
           if (before.step != step || before.downloaded != progress.downloaded)
             moved_at = std::chrono::steady_clock::now();
           report(progress);
           return std::chrono::steady_clock::now() - moved_at < longest_stall;
-        });
+        };
+        auto digest = podman(words, scratch, watch);
+        const bool is_private = !digest && login && use_login(*login);
+        if (is_private) digest = podman(words, scratch, watch);
         os::remove_tree(scratch);
-        return inspect(std::string(trim(TRY(digest))), reference);
+        auto image = TRY(inspect(std::string(trim(TRY(digest))), reference));
+        image.is_private = is_private;
+        if (is_private) image.holders = {login->holder};
+        return image;
       }).get();
   if (pulled) return pulled;
   const auto& said = pulled.error().message;
   const auto says = [&](const char* words) { return said.find(words) != std::string::npos; };
+  if (says("unauthorized") || says("authentication required") || says("invalid username")) {
+    return fail(Code::permission_denied,
+                "cannot pull {}: {}\nIf it is private, log in first: tranche image login {}",
+                reference, said, reference.substr(0, reference.find('/')));
+  }
   return fail(says("manifest unknown") || says("name unknown") || says("denied")
                   ? Code::not_found
                   : Code::unavailable,
-              "cannot pull {}: {}\nCheck the name, and that the server can reach that registry.",
+              "cannot pull {}: {}\nCheck the name, and that the server can reach that registry. "
+              "For a private image, see: tranche image login --help",
               reference, said);
+}
+
+Result<> Images::check(const RegistryLogin& login) const {
+  TRY(find_tool("podman", "podman"));
+  const auto deadline = os::uptime() + 20s;
+  const auto taken = os::in_background([&]() -> Result<std::string> {
+                       TRY(prepare_for_podman(folder_));
+                       TRY(os::write_file("password", login.password, 0600));
+                       std::vector<std::string> words{"login", "--username=" + login.username,
+                                                      "--password-stdin", login.registry};
+                       if (is_on_loopback(login.registry + "/image"))
+                         words.emplace_back("--tls-verify=false");
+                       return podman(
+                           words, stage, [&](std::string_view) { return os::uptime() < deadline; },
+                           TRY(os::open_file("password", O_RDONLY)).get());
+                     }).get();
+  if (taken) return {};
+  return fail(Code::permission_denied,
+              "cannot log in to {}: {}\nCheck the name and the password, and that the server can "
+              "reach that registry.",
+              login.registry,
+              os::uptime() < deadline ? taken.error().message : "it does not answer");
+}
+
+void Images::hand_over_logins(
+    const std::function<Result<>(std::vector<RegistryLogin>)>& adopt) const {
+  const auto file = folder_ / "auth.json";
+  const auto saved = parse_json(os::read_file(file).value_or(""));
+  if (!saved.is_object()) return;
+  std::vector<RegistryLogin> logins;
+  const auto entries = saved.value("auths", Json::object());
+  for (const auto& [registry, entry] : entries.items()) {
+    const auto both = os::from_base64(entry.value("auth", "")).value_or("");
+    const auto colon = both.find(':');
+    logins.push_back({"", registry, both.substr(0, colon), both.substr(colon + 1), os::now()});
+  }
+  if (adopt(std::move(logins))) os::remove_tree(file);
 }
 
 Result<> Images::remove(const Image& image) const {

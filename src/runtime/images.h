@@ -31,9 +31,16 @@ class Images {
   };
 
   /// `reference` is in full, and the image has no id yet. `report` is called several times a second
-  /// until it returns.
+  /// until it returns. The `login` is used only if the image cannot be had without, which makes it
+  /// private.
   [[nodiscard]] Result<Image> pull(const std::string& reference,
+                                   const std::optional<RegistryLogin>& login,
                                    const std::function<void(const Progress&)>& report) const;
+  /// Asks the registry whether it takes that.
+  [[nodiscard]] Result<> check(const RegistryLogin& login) const;
+  /// Gives `adopt` the logins that were in Podman's own file up to store format 6, with no holder.
+  /// Once that has succeeded, the file is deleted.
+  void hand_over_logins(const std::function<Result<>(std::vector<RegistryLogin>)>& adopt) const;
   [[nodiscard]] Result<> remove(const Image& image) const;
 
  private:

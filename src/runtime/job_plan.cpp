@@ -121,7 +121,7 @@ void describe_container(launch::Plan& plan, const Job& job, const Enclosure& enc
 launch::Plan plan_for(const Job& job) {
   const auto attempt = job.attempt.value_or(Attempt{});
   launch::Plan plan{
-      .fallback = {.command = job.command,
+      .fallback = {.command = job.command.words(),
                    .directory = job.directory,
                    .environment = {fmt::format("PATH={}", launch::default_search_path),
                                    "HOME=" + job.home, "USER=" + job.user, "LOGNAME=" + job.user,

@@ -9,6 +9,7 @@
 #include "os/log.h"
 #include "os/process.h"
 #include "os/unix_socket.h"
+#include "runtime/job_plan.h"
 #include "runtime/mounts.h"
 #include "runtime/network.h"
 #include "runtime/vm.h"
@@ -20,6 +21,14 @@ Result<os::Fd> listen_for(const UnixIdentity& user, const os::Path& path) {
   auto listener = TRY(os::listen_at(path, SOCK_SEQPACKET, 0600));
   TRY(os::give_to(path, user.uid));
   return listener;
+}
+
+/// A container does not see the file that its caller named. Empty for any other job.
+Result<UsersFile> output_on_host(const Job& job) {
+  if (job.output.empty() || !job.enclosure || !job.enclosure->image) return UsersFile{};
+  const auto plan = plan_for(job);
+  return open_to_append_as(job.identity, os::Path(job.directory) / plan.output,
+                           !plan.output_appends);
 }
 
 }  // namespace
@@ -72,7 +81,7 @@ std::vector<std::string> Launcher::conmon_arguments(const Bundle& bundle) const 
   // that conmon's own then overrides, and one `run` does both.
   for (const auto& word : std::vector<std::string>{
            "--root", folder_ / "oci", "--log", bundle.runtime_messages(), "--log-format", "json",
-           "run", "--detach", "--preserve-fds", "2", "--pid-file"}) {
+           "run", "--detach", "--preserve-fds", "3", "--pid-file"}) {
     arguments.push_back("--runtime-arg=" + word);
   }
   return arguments;
@@ -85,6 +94,7 @@ Result<pid_t> Launcher::launch(const Job& job, const std::optional<os::Path>& pr
   os::remove_tree(bundle.folder());
   TRY(os::make_own_folder(bundle.folder(), 0711));
   TRY(os::make_own_folder(bundle.inner(), 0700));
+  TRY(bundle.make_room_for_stop());
   if (job.is_vm()) TRY(check_has_vm_packages());
   // While this thread is still in the host's namespaces.
   const auto loan = job.is_vm() ? TRY(options_.lender->lend(job)) : device::Loan();
@@ -94,10 +104,12 @@ Result<pid_t> Launcher::launch(const Job& job, const std::optional<os::Path>& pr
   // conmon holds this for as long as the sandbox runs.
   os::Fd network;
   if (job.enclosure && !job.enclosure->instance.empty() && options_.cgroups) {
-    network = TRY(enter_own_network(*job.enclosure, bundle.inner(),
-                                    [&](pid_t pid) { shelter(pid, bundle); }));
+    network = TRY(enter_own_network(*job.enclosure, job.identity.uid, options_.tools.port,
+                                    bundle.inner(), [&](pid_t pid) { shelter(pid, bundle); }));
   }
-  const Blueprint blueprint{job, *grant, bundle, options_, spool_, folder_ / "root", probe};
+  const auto output = TRY(output_on_host(job));
+  const Blueprint blueprint{job,    *grant,           bundle, options_,
+                            spool_, folder_ / "root", probe,  output.is_new};
   TRY(job.is_vm() ? build_vm(blueprint, loan) : build(blueprint));
 
   const auto listener = job.attached ? TRY(listen_for(job.identity, bundle.socket())) : os::Fd();
@@ -109,9 +121,9 @@ Result<pid_t> Launcher::launch(const Job& job, const std::optional<os::Path>& pr
   const auto go = TRY(os::make_pipe());
   const pid_t child = TRY(os::spawn({
       .arguments = conmon_arguments(bundle),
-      .environment = {fmt::format("PATH={}", os::system_path), "_OCI_STARTPIPE=6"},
-      .descriptors = {-1, -1, -1, listener.get(), exec_listener.get(), lock.get(), go.read.get(),
-                      network.get()},
+      .environment = {fmt::format("PATH={}", os::system_path), "_OCI_STARTPIPE=7"},
+      .descriptors = {-1, -1, -1, listener.get(), exec_listener.get(), output.file.get(),
+                      lock.get(), go.read.get(), network.get()},
       .folder = bundle.inner(),
   }));
   shelter(child, bundle);

@@ -1,11 +1,14 @@
 #include "runtime/mounts.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sched.h>
 #include <sys/fsuid.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
 
 #include <csignal>
 
@@ -144,22 +147,65 @@ Result<> mount_layers(const std::vector<os::Path>& layers, const os::Path& writa
   return {};
 }
 
-Result<os::Fd> open_folder_as(const UnixIdentity& user, const std::string& path) {
+namespace {
+
+/// On failure, `errno` says why.
+os::Fd open_as(const UnixIdentity& user, const std::string& path, std::uint64_t flags) {
   UnixIdentity own{
       geteuid(), getegid(),
       std::vector<gid_t>(static_cast<std::size_t>(std::max(getgroups(0, nullptr), 0)))};
   own.groups.resize(static_cast<std::size_t>(
       std::max(getgroups(static_cast<int>(own.groups.size()), own.groups.data()), 0)));
   // The links under /proc/self would lead to what the server has open.
-  const open_how how{
-      .flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC, .mode = 0, .resolve = RESOLVE_NO_MAGICLINKS};
-  os::Fd folder;
-  if (set_file_identity(user)) {
-    folder = os::Fd(
-        static_cast<int>(syscall(SYS_openat2, AT_FDCWD, (path + "/.").c_str(), &how, sizeof how)));
-  }
+  const open_how how{.flags = flags | O_CLOEXEC,
+                     .mode = (flags & O_CREAT) != 0 ? 0600U : 0U,
+                     .resolve = RESOLVE_NO_MAGICLINKS};
+  os::Fd file;
+  if (set_file_identity(user))
+    file = os::Fd(static_cast<int>(syscall(SYS_openat2, AT_FDCWD, path.c_str(), &how, sizeof how)));
   const int error = errno;
   if (!set_file_identity(own)) std::abort();
+  errno = error;
+  return file;
+}
+
+/// The kernel's own file systems and its devices ask who opens them by more than the file's rights.
+bool is_plain(const os::Fd& found) {
+  struct stat status{};
+  struct statfs system{};
+  if (fstat(found.get(), &status) != 0 || fstatfs(found.get(), &system) != 0) return false;
+  if (S_ISCHR(status.st_mode)) return status.st_rdev == makedev(1, 3);
+  return (S_ISREG(status.st_mode) || S_ISFIFO(status.st_mode)) &&
+         system.f_type != PROC_SUPER_MAGIC && system.f_type != SYSFS_MAGIC &&
+         system.f_type != CGROUP_SUPER_MAGIC && system.f_type != CGROUP2_SUPER_MAGIC;
+}
+
+}  // namespace
+
+Result<UsersFile> open_to_append_as(const UnixIdentity& user, const std::string& path,
+                                    bool empties) {
+  constexpr std::uint64_t flags = O_WRONLY | O_APPEND | O_NOCTTY | O_NONBLOCK;
+  UsersFile opened{open_as(user, path, flags | O_CREAT | O_EXCL), true};
+  if (!opened.file && errno == EEXIST) {
+    // Looked at before it is opened, and after, since it may have been swapped between.
+    const auto found = open_as(user, path, O_PATH);
+    if (found) errno = EINVAL;
+    if (found && is_plain(found)) opened = {open_as(user, path, flags), false};
+  }
+  if (opened.file && is_plain(opened.file)) {
+    fcntl(opened.file.get(), F_SETFL, O_APPEND);
+    if (empties) std::ignore = ftruncate(opened.file.get(), 0);
+    return opened;
+  }
+  return fail(
+      Code::invalid_argument,
+      "cannot open {}: {}.\nGive --output a file in a folder that exists, and that you can write.",
+      printable(path), std::generic_category().message(errno));
+}
+
+Result<os::Fd> open_folder_as(const UnixIdentity& user, const std::string& path) {
+  auto folder = open_as(user, path + "/.", O_RDONLY | O_DIRECTORY);
+  const int error = errno;
   if (folder) return folder;
   return fail(error == EACCES ? Code::permission_denied : Code::invalid_argument,
               "cannot use {} as a volume: {}.\nName a folder that you can read.", printable(path),

@@ -51,4 +51,14 @@ Result<> mount_layers(const std::vector<os::Path>& layers, const os::Path& writa
 /// it.
 Result<os::Fd> open_folder_as(const UnixIdentity& user, const std::string& path);
 
+struct UsersFile {
+  os::Fd file;
+  /// If so, only its owner can open it.
+  bool is_new = false;
+};
+
+/// The same for a file to write at the end of, which is made if it is missing.
+Result<UsersFile> open_to_append_as(const UnixIdentity& user, const std::string& path,
+                                    bool empties);
+
 }  // namespace tranche::runtime

@@ -14,6 +14,7 @@
 #include "launch/vm_paths.h"
 #include "os/background.h"
 #include "os/process.h"
+#include "os/tcp_owner.h"
 #include "os/unix_socket.h"
 #include "runtime/system_tool.h"
 
@@ -59,6 +60,16 @@ Result<os::Fd> new_network() {
   return made;
 }
 
+/// After a reboot, the instance's last network may take a moment to let go of one.
+constexpr int tries_for_a_port = 50;
+
+Failure cannot_listen_on(const PublishedPort& published) {
+  return fail(Code::unavailable,
+              "cannot listen on the host's {}:{}.\nStop what has that port, or give `tranche "
+              "instance set` another: --publish {}",
+              published.address, published.host_port, published.as_typed_with("HOST_PORT"));
+}
+
 Result<> publish(const PublishedPort& published, const char* inside, const os::Path& folder) {
   const auto request = to_text(Json{{"execute", "add_hostfwd"},
                                     {"arguments",
@@ -67,8 +78,7 @@ Result<> publish(const PublishedPort& published, const char* inside, const os::P
                                       {"host_port", published.host_port},
                                       {"guest_addr", inside},
                                       {"guest_port", published.port}}}});
-  // After a reboot, the instance's last network may take a moment to let go of it.
-  for (int tries = 0; tries < 50; ++tries) {
+  for (int tries = 0; tries < tries_for_a_port; ++tries) {
     const auto socket = TRY(os::connect_to(folder / socket_name, SOCK_STREAM));
     os::write_all(socket.get(), request);
     shutdown(socket.get(), SHUT_WR);
@@ -76,10 +86,23 @@ Result<> publish(const PublishedPort& published, const char* inside, const os::P
       return {};
     std::this_thread::sleep_for(20ms);
   }
-  return fail(Code::unavailable,
-              "cannot listen on the host's {}:{}.\nStop what has that port, or give `tranche "
-              "instance set` another: --publish {}:HOST_PORT:{}",
-              published.address, published.host_port, published.address, published.port);
+  return cannot_listen_on(published);
+}
+
+Result<os::Fd> listen_on_loopback(const PublishedPort& published) {
+  os::Fd listener(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  const int yes = 1;
+  setsockopt(listener.get(), SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes);
+  const sockaddr_in address{.sin_family = AF_INET,
+                            .sin_port = htons(static_cast<std::uint16_t>(published.host_port)),
+                            .sin_addr = {htonl(INADDR_LOOPBACK)}};
+  for (int tries = 0; listener && tries < tries_for_a_port; ++tries) {
+    if (::bind(listener.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0 &&
+        listen(listener.get(), SOMAXCONN) == 0)
+      return listener;
+    std::this_thread::sleep_for(20ms);
+  }
+  return cannot_listen_on(published);
 }
 
 /// What is over a limit is dropped, and TCP slows down to match.
@@ -117,7 +140,8 @@ link set br0 up
 
 }  // namespace
 
-Result<os::Fd> enter_own_network(const Enclosure& enclosure, const os::Path& folder,
+Result<os::Fd> enter_own_network(const Enclosure& enclosure, std::uint32_t owner,
+                                 const os::Path& port_program, const os::Path& folder,
                                  const std::function<void(pid_t)>& adopt) {
   const auto program = TRY(find_tool("slirp4netns", "slirp4netns"));
   const auto network = TRY(new_network());
@@ -142,17 +166,35 @@ Result<os::Fd> enter_own_network(const Enclosure& enclosure, const os::Path& fol
       .descriptors = {-1, -1, log.get(), ready.write.get(), lifeline.read.get(), network.get()},
       .folder = folder,
   }));
-  std::thread([child] { os::wait_for(child); }).detach();
-  adopt(child);
+  const auto start = [&](pid_t pid) {
+    std::thread([pid] { os::wait_for(pid); }).detach();
+    adopt(pid);
+  };
+  start(child);
   ready.write.reset();
   if (char byte = 0;
       !os::is_readable(ready.read.get(), 30s) || read(ready.read.get(), &byte, 1) != 1) {
     const auto said = os::read_file(folder / "network.log").value_or("");
     return fail(Code::unavailable, "slirp4netns failed: {}", printable(trim(said).substr(0, 500)));
   }
-  for (const auto& published : enclosure.ports)
-    TRY(publish(published, is_vm ? guest_address : own_address, folder));
+  const os::TcpTables tables;
+  os::Program carrier{
+      .arguments = {port_program, std::to_string(owner), std::to_string(enclosure.first_id),
+                    is_vm ? guest_address : "127.0.0.1"},
+      .descriptors = {-1, -1, -1, lifeline.read.get(), tables.descriptors()[0].get(),
+                      tables.descriptors()[1].get()}};
+  std::vector<os::Fd> listeners;
+  for (const auto& published : enclosure.ports) {
+    if (published.is_for_owner) {
+      carrier.arguments.push_back(std::to_string(published.port));
+      carrier.descriptors.push_back(
+          listeners.emplace_back(TRY(listen_on_loopback(published))).get());
+    } else {
+      TRY(publish(published, is_vm ? guest_address : own_address, folder));
+    }
+  }
   TRY(enter(network));
+  if (!listeners.empty()) start(TRY(os::spawn(carrier)));
   if (is_vm) TRY(bridge_to_guest(enclosure, folder));
   if (enclosure.limits.any()) TRY(apply(enclosure.limits, is_vm));
   return std::move(lifeline.write);

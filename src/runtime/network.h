@@ -17,8 +17,10 @@ namespace tranche::runtime {
 ///
 /// Moves it into a new network, with the enclosure's ports and limits. That lasts
 /// until every copy of the returned descriptor is closed. `folder` gets its socket and log, and
-/// `adopt` is told the pid of the process that serves it.
-Result<os::Fd> enter_own_network(const Enclosure& enclosure, const os::Path& folder,
+/// `adopt` is told the pid of each process that serves it. `port_program` keeps the ports that have
+/// no address for the uid `owner`.
+Result<os::Fd> enter_own_network(const Enclosure& enclosure, std::uint32_t owner,
+                                 const os::Path& port_program, const os::Path& folder,
                                  const std::function<void(pid_t)>& adopt);
 
 /// A TCP connection into the instance whose sandbox that process is in: to a VM's guest, or else to

@@ -10,7 +10,8 @@ namespace tranche::runtime {
 
 /// How an attempt ended, as far as the machine can tell.
 struct Exit {
-  /// `exited`, `out_of_memory`, `start_failed` or `lost`.
+  /// `exited`, `out_of_memory`, `start_failed` or `lost`, or that of a stop which was not
+  /// committed.
   EndReason reason = EndReason::exited;
   std::string message;
   std::optional<int> exit_code;
@@ -18,6 +19,10 @@ struct Exit {
   std::optional<Time> at;
   /// Its node failed to start it, through no fault of the job's, so another try may well work.
   bool is_false_start = false;
+  /// The machine went down under it.
+  bool is_by_reboot = false;
+  /// As in an outcome.
+  std::string kept_folder;
 };
 
 /// How a step of pausing or resuming ended.
@@ -72,6 +77,11 @@ class Runtime {
   /// Whether a connection, or data on one, waits at a published port of an instance's run.
   [[nodiscard]] virtual bool has_visitor(const Job& job) const = 0;
 
+  /// Whether its owner can run commands in an attempt, which they do without the server.
+  virtual void set_enterable(const Job& /*job*/, bool /*is_enterable*/) {}
+  /// Whether all the disks that an instance has had are where they belong.
+  [[nodiscard]] virtual bool has_disks_of(const Instance& /*instance*/) const { return true; }
+
   /// Begins the instance's chore unless it is under way. Call it once that is committed.
   virtual void ensure_chore_begun(const Instance& instance) = 0;
   /// Present, once, when that is over.
@@ -86,6 +96,8 @@ class Runtime {
 
   /// Deletes what belongs to none of the state's jobs.
   virtual void sweep(const State& state) = 0;
+  /// The same for environments alone, which is quick.
+  virtual void sweep_contexts(const State& /*state*/) {}
 
   /// Whether the `tranche run` of an attached job is still there.
   [[nodiscard]] virtual bool caller_present(const Job& job) const = 0;

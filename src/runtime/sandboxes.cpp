@@ -2,6 +2,7 @@
 
 #include <netinet/in.h>
 #include <poll.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <csignal>
@@ -11,6 +12,7 @@
 #include "os/log.h"
 #include "os/process.h"
 #include "runtime/disks.h"
+#include "runtime/kept_files.h"
 #include "runtime/network.h"
 #include "runtime/pause_step.h"
 #include "runtime/vm.h"
@@ -18,6 +20,15 @@
 namespace tranche::runtime {
 
 using namespace std::chrono_literals;
+
+namespace {
+
+/// As `tell_apart_by` adds it. What another server started may still be running.
+std::string_view server_in(std::string_view boot_id) {
+  return boot_id.substr(std::min(boot_id.find('/'), boot_id.size()));
+}
+
+}  // namespace
 
 Sandboxes::Sandboxes(Launcher launcher, Spool spool, std::optional<os::Path> probe)
     : launcher_(std::move(launcher)),
@@ -37,8 +48,11 @@ void Sandboxes::ensure_started(const Job& job) {
   if (job.attempt->boot_id != boot_id_) {
     // After a power cut the folder proves nothing, unless it has the exit.
     tracked.exit = bundle.read_exit(job.attempt->grant.memory);
-    if (tracked.exit->exit_code) return;
-    tracked.exit = {EndReason::lost, "the machine restarted while it ran.\nRun it again."};
+    if (tracked.exit->exit_code && tracked.exit->reason != EndReason::lost) return;
+    tracked.exit = {.reason = EndReason::lost,
+                    .message = "the machine restarted while it ran.",
+                    .at = tracked.exit->exit_code ? tracked.exit->at : std::nullopt,
+                    .is_by_reboot = server_in(job.attempt->boot_id) == server_in(boot_id_)};
   } else if (bundle.may_have_run()) {
     tracked.watch = bundle.watch_monitor();
   } else if (job.stop) {
@@ -106,6 +120,21 @@ bool Sandboxes::has_visitor(const Job& job) const {
   return init && runtime::has_visitor(*init, job.enclosure->ports);
 }
 
+void Sandboxes::set_enterable(const Job& job, bool is_enterable) {
+  const auto entry = tracked_.find(job.attempt_id());
+  if (entry == tracked_.end() || entry->second.launching.valid() ||
+      std::exchange(entry->second.is_enterable, is_enterable) == is_enterable)
+    return;
+  (void)os::give_to(launcher_.bundle_of(job.attempt_id()).exec_socket(),
+                    is_enterable ? job.identity.uid : geteuid());
+  // Its owner may have opened it to all.
+  chmod(launcher_.bundle_of(job.attempt_id()).exec_socket().c_str(), 0600);
+}
+
+bool Sandboxes::has_disks_of(const Instance& instance) const {
+  return runtime::has_disks_of(instance, launcher_.folder_of(instance.id));
+}
+
 void Sandboxes::ensure_chore_begun(const Instance& instance) {
   if (!instance.chore || chores_.contains(instance.id)) return;
   auto listed = instance.enclosure;
@@ -129,6 +158,18 @@ std::optional<Result<>> Sandboxes::end_of_chore(const Instance& instance) {
 
 std::optional<Exit> Sandboxes::exit_of(const Job& job) {
   auto exit = end_of_processes(job);
+  if (exit && job.enclosure && job.enclosure->image && job.instance().empty()) {
+    auto& keeping = tracked_.at(job.attempt_id()).keeping;
+    if (!keeping.valid()) {
+      keeping =
+          os::in_background([kept = KeptFiles(launcher_.options().instances.parent_path()), job,
+                             disk = launcher_.bundle_of(job.attempt_id()).inner() /
+                                    "disk"] { return kept.keep(job, disk); },
+                            news_);
+    }
+    if (!os::is_ready(keeping)) return std::nullopt;
+    exit->kept_folder = keeping.get();
+  }
   if (!exit || !job.is_vm()) return exit;
   auto& returning = tracked_.at(job.attempt_id()).returning;
   if (!returning.valid()) {
@@ -169,6 +210,7 @@ void Sandboxes::stop(const Job& job, Force force) {
   // Each time, since a step that was under way may have frozen it since the last.
   if (job.pause() != nullptr) bundle.set_frozen(false);
   if (force == Force::terminate && tracked.asked_to_end) return;
+  if (job.stop) bundle.record_stop(*job.stop);
   const auto init = bundle.init_pid();
   if (force == Force::kill) (void)bundle.kill_processes();
   if (force == Force::terminate && init) tracked.asked_to_end = kill(*init, SIGTERM) == 0;
@@ -180,21 +222,24 @@ void Sandboxes::remove_attempt(const Job& job) {
   if (tracked_.erase(job.attempt_id()) > 0) delete_later(launcher_.bundle_of(job.attempt_id()));
 }
 
+void Sandboxes::sweep_contexts(const State& state) {
+  std::set<std::string_view> contexts;
+  for (const auto& [id, job] : state.jobs) contexts.insert(job.context);
+  for (const auto& [id, instance] : state.instances) {
+    if (instance.state != InstanceState::terminated) contexts.insert(instance.context);
+  }
+  spool_.sweep_contexts(contexts);
+}
+
 void Sandboxes::sweep(const State& state) {
   std::set<std::string> attempts;
-  std::set<std::string> contexts;
-  for (const auto& [id, job] : state.jobs) {
-    attempts.insert(job.attempt_id());
-    contexts.insert(job.context);
-  }
+  for (const auto& [id, job] : state.jobs) attempts.insert(job.attempt_id());
   for (const auto& [id, instance] : state.instances) {
-    contexts.insert(instance.context);
     if (instance.state != InstanceState::terminated) continue;
     spool_.discard_context(instance.context);
     // A sandbox has only its SSH key there, and so no chore to delete that.
     os::remove_tree(launcher_.folder_of(id));
   }
-  spool_.sweep_contexts(contexts);
   for (auto& bundle : launcher_.bundles()) {
     if (!attempts.contains(bundle.attempt())) delete_later(std::move(bundle));
   }

@@ -34,6 +34,8 @@ class Sandboxes final : public Runtime {
   [[nodiscard]] Bytes memory_of(const Job& job) const override;
   [[nodiscard]] Duration cpu_time_of(const Job& job) const override;
   [[nodiscard]] bool has_visitor(const Job& job) const override;
+  void set_enterable(const Job& job, bool is_enterable) override;
+  [[nodiscard]] bool has_disks_of(const Instance& instance) const override;
   void ensure_chore_begun(const Instance& instance) override;
   std::optional<Result<>> end_of_chore(const Instance& instance) override;
   void remove_attempt(const Job& job) override;
@@ -41,6 +43,7 @@ class Sandboxes final : public Runtime {
     if (job.instance().empty()) spool_.discard_context(job.context);
   }
   void sweep(const State& state) override;
+  void sweep_contexts(const State& state) override;
   [[nodiscard]] bool caller_present(const Job& job) const override;
   [[nodiscard]] bool is_port_free(int port) const override;
 
@@ -64,6 +67,10 @@ class Sandboxes final : public Runtime {
     int pause_step_number = 0;
     /// Valid from when a VM has ended. It is ready once its devices are the host's again.
     std::future<void> returning;
+    /// Likewise for a job in a container, with `Exit::kept_folder`.
+    std::shared_future<std::string> keeping;
+    /// Absent until this server has seen to it.
+    std::optional<bool> is_enterable;
   };
 
   static void note_launch(Tracked& tracked, const Result<pid_t>& child);

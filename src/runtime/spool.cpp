@@ -12,6 +12,8 @@ namespace {
 
 constexpr std::size_t id_bytes = 16;
 constexpr std::time_t longest_staging_seconds = 600;
+/// Its caller may have gone just after sending the request that names it.
+constexpr std::time_t longest_request_seconds = 2;
 
 /// Without O_NONBLOCK, the owner could hold the server up by taking a lease on the file.
 Result<os::Fd> open_users_file(const os::Path& path) {
@@ -61,13 +63,14 @@ void Spool::discard_context(const std::string& id) const {
   if (!id.empty()) unlink(context_path(id).c_str());
 }
 
-void Spool::sweep_contexts(const std::set<std::string>& in_use) const {
+void Spool::sweep_contexts(const std::set<std::string_view>& in_use) const {
   for (const auto& id : os::names_in(contexts_)) {
     struct stat status{};
-    if (!in_use.contains(id) && lstat(context_path(id).c_str(), &status) == 0 &&
-        std::time(nullptr) - status.st_ctime > longest_staging_seconds) {
+    if (in_use.contains(id) || lstat(context_path(id).c_str(), &status) != 0) continue;
+    const auto age = std::time(nullptr) - status.st_ctime;
+    if (age > longest_staging_seconds ||
+        (status.st_size > 0 && age > longest_request_seconds && !is_context_locked(id)))
       discard_context(id);
-    }
   }
 }
 
@@ -80,16 +83,18 @@ Result<os::Path> Spool::make_log(const Job& job, const UnixIdentity& writer) con
 launch::LogPart Spool::read_log(const Job& job, std::optional<int> attempt, std::uint64_t offset,
                                 std::size_t most) const {
   std::uint64_t before = 0;
+  bool is_deleted = job.outcome && job.outcome->exit_code;
   for (int number = attempt.value_or(1); number <= attempt.value_or(job.attempt_number());
        ++number) {
     const auto file = open_users_file(logs_ / job.attempt_id(number));
     if (!file) continue;
+    is_deleted = false;
     auto part = launch::read_log(file->get(), std::max(offset, before) - before, most);
     if (!part.bytes.empty()) return {before + part.offset, std::move(part.bytes)};
     // At the end of a log, that is its length.
     before += part.offset;
   }
-  return {before, {}};
+  return {.offset = before, .is_deleted = is_deleted};
 }
 
 }  // namespace tranche::runtime

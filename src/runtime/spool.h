@@ -23,8 +23,8 @@ class Spool {
   [[nodiscard]] bool owns_context(std::uint32_t uid, const std::string& id) const;
   [[nodiscard]] bool is_context_locked(const std::string& id) const;
   void discard_context(const std::string& id) const;
-  /// Discards those that are not `in_use` and are too old for a job to be on its way.
-  void sweep_contexts(const std::set<std::string>& in_use) const;
+  /// Discards those that are not `in_use`, unless their caller is still there or has yet to write.
+  void sweep_contexts(const std::set<std::string_view>& in_use) const;
 
   [[nodiscard]] Result<os::Path> make_log(const Job& job, const UnixIdentity& writer) const;
   /// Of one attempt, or else of all of them, one after another. Empty for a job that has not

@@ -31,6 +31,15 @@ struct Conditions {
   /// A node of each sort that a cluster could grow by. Null on one server.
   std::shared_ptr<const Cluster> prospects;
 
+  /// By project: why it may put no more on the server's disk.
+  std::map<std::string, Error, std::less<>> out_of_disk;
+
+  bool operator==(const Conditions&) const = default;
+
+  [[nodiscard]] Result<> check_has_disk_room(std::string_view project) const {
+    const auto why = out_of_disk.find(project);
+    return why == out_of_disk.end() ? Result<>() : Failure(why->second);
+  }
   [[nodiscard]] Result<> check_funded(std::string_view project) const {
     const auto halt = halted.find(project);
     return halt == halted.end() ? Result<>() : Failure(halt->second);

@@ -18,7 +18,13 @@ Pass::Pass(const Situation& situation, Detail detail)
       explained_(detail == Detail::explained),
       room_(situation.cluster, situation.conditions),
       accounts_(situation.state, situation.cluster),
-      queue_(situation.state, situation.cluster, situation.conditions, accounts_),
+      own_shapes_(situation.cluster, situation.conditions.shares_refused),
+      queue_(
+          situation.state, situation.cluster, situation.conditions, accounts_,
+          situation.shapes != nullptr &&
+                  situation.shapes->is_for(situation.cluster, situation.conditions.shares_refused)
+              ? *situation.shapes
+              : own_shapes_),
       packer_(room_, situation.lessons, situation.policy.packing),
       shortages_(room_) {}
 
@@ -327,7 +333,14 @@ void Pass::start(const Waiter& waiter, Spot spot, std::optional<Backfill> terms)
     waiter.owner->project->awaited += spot.option->cost();
     add_wait({waiter.job->id, GuardUnproved{}});
   } else {
-    plan_.starts.push_back({waiter.job->id, room_.grant_of(spot), terms});
+    auto grant = room_.grant_of(spot);
+    if (!waiter.shape->cpus && spot.option->count > 0) {
+      const auto& room = room_[spot.use.node];
+      grant.spare_cpus =
+          left_of(std::min(room.weight_of(*spot.option), room.free.cpus), grant.cpus);
+      grant.cpus += grant.spare_cpus;
+    }
+    plan_.starts.push_back({waiter.job->id, std::move(grant), terms});
     spend_ticket(waiter);
   }
   if (reclaimer_) reclaimer_->take(spot.use);

@@ -85,6 +85,7 @@ class Pass {
   bool explained_;
   Room room_;
   Accounts accounts_;
+  Shapes own_shapes_;
   Queue queue_;
   Packer packer_;
   Shortages shortages_;

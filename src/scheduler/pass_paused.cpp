@@ -12,16 +12,19 @@ namespace {
 Use use_to_resume(const Job& job, const Room& room) {
   const auto& grant = *job.granted();
   auto use = room.use_of(grant);
-  use.host = grant.dedicated ? Host{} : Host{grant.cpus, left_of(grant.memory, job.pause()->size)};
+  use.host =
+      grant.dedicated ? Host{} : Host{grant.held_cpus(), left_of(grant.memory, job.pause()->size)};
   return use;
 }
 
 /// A restore that finds too little memory breaks the process for good, so outside use counts too.
-/// A card that is drained, or waits for its jobs to end, does not: they go on.
+/// A card that only waits for its jobs to end takes them back.
 std::optional<WaitCause> trouble_with_cards(const Job& job, const Use& use, const Situation& now) {
   const auto& slices = job.granted()->slices;
   if (count_of(use.cards) < std::ssize(slices))
     return Impossible{{Code::unavailable, "a card that it was on has left the server."}};
+  if (const auto& drained = now.conditions.drained_nodes; drained.contains(use.node))
+    return NodeDrained{drained.at(use.node)};
   CardsUnusable unusable;
   for_each_card(use.cards, [&](std::size_t card) {
     auto condition = now.conditions.cards[now.cluster.number_of({use.node, card})];
@@ -30,9 +33,8 @@ std::optional<WaitCause> trouble_with_cards(const Job& job, const Use& use, cons
                                                                   : usable - use.of_each_card;
     const bool is_taken =
         use.slots != 0 ? (condition.outside_slots & use.slots) != 0 : condition.outside > bearable;
-    condition.drained.reset();
     if (condition.awaits_tenants) condition.fault.reset();
-    if (condition.fault || is_taken) unusable.cards.emplace_back(card, condition);
+    if (!condition.takes_work() || is_taken) unusable.cards.emplace_back(card, condition);
   });
   if (unusable.cards.empty()) return std::nullopt;
   return unusable;
@@ -66,8 +68,10 @@ void Pass::note_paused(const Job& job) {
   const auto use = room_.use_of(*job.granted());
   paused_on_[use.node] |= use.cards;
   if (!job.pause()->wants_back) return;
-  if (const auto funded = situation_.conditions.check_funded(job.project);
-      !funded && use.cards != 0) {
+  if (situation_.state.has_removed_owner_of(job)) {
+    wait_paused(job, OwnerRemoved{});
+  } else if (const auto funded = situation_.conditions.check_funded(job.project);
+             !funded && use.cards != 0) {
     wait_paused(job, Unfunded{funded.error()});
   } else {
     returning_.push_back(&job);

@@ -11,12 +11,12 @@ constexpr std::size_t most_cards_named = 16;
 }  // namespace
 
 Queue::Queue(const State& state, const Cluster& cluster, const Conditions& conditions,
-             Accounts& accounts)
+             Accounts& accounts, Shapes& shapes)
     : state_(&state),
       cluster_(&cluster),
       conditions_(&conditions),
       accounts_(&accounts),
-      shapes_(cluster, conditions.shares_refused) {}
+      shapes_(&shapes) {}
 
 void Queue::count_running(const Job& job) {
   if (job.task && job.task->most_at_once) ++arrays_[job.task->array.first].running;
@@ -73,6 +73,7 @@ std::optional<WaitCause> Queue::obstacle_to(const Job& job, const Result<Shape>&
       withheld != conditions_->withheld.end()) {
     return withheld->second;
   }
+  if (owner.project->project->has_removed_owner_of(job)) return OwnerRemoved{};
   if (!shape) return Impossible{shape.error()};
   if (const auto within = check_within_limits(job, *shape, owner, *cluster_); !within) {
     return Impossible{within.error()};
@@ -80,6 +81,10 @@ std::optional<WaitCause> Queue::obstacle_to(const Job& job, const Result<Shape>&
   if (job.request.gpus > 0) {
     if (const auto funded = conditions_->check_funded(job.project); !funded)
       return Unfunded{funded.error()};
+  }
+  if (!conditions_->out_of_disk.empty() && job.enclosure && job.enclosure->disk > Bytes{}) {
+    if (const auto room = conditions_->check_has_disk_room(job.project); !room)
+      return OutOfDisk{room.error()};
   }
   for (const auto& dependency : job.after) {
     if (state_->first_unfinished(dependency.jobs) != nullptr) return AfterOthers{dependency};
@@ -99,7 +104,7 @@ std::optional<WaitCause> Queue::obstacle_to(const Job& job, const Result<Shape>&
 }
 
 void Queue::add(const Job& job) {
-  const auto& shape = shapes_.of(job.request);
+  const auto& shape = shapes_->of(job.request);
   auto& owner = accounts_->owner_of(job);
   if (auto obstacle = obstacle_to(job, shape, owner)) {
     held_back_.push_back({job.id, std::move(*obstacle)});

@@ -28,7 +28,7 @@ class Queue {
  public:
   /// All must outlive it.
   Queue(const State& state, const Cluster& cluster, const Conditions& conditions,
-        Accounts& accounts);
+        Accounts& accounts, Shapes& shapes);
 
   /// Call it for each running job, and then `add` for each queued one from the oldest.
   void count_running(const Job& job);
@@ -65,7 +65,7 @@ class Queue {
   const Cluster* cluster_;
   const Conditions* conditions_;
   Accounts* accounts_;
-  Shapes shapes_;
+  Shapes* shapes_;
   std::map<JobId, ArrayUse> arrays_;
   /// By `Shape::cards_id`.
   std::vector<std::optional<Usable>> usable_;

@@ -10,8 +10,8 @@ namespace {
 constexpr MilliGpus default_part_without_gpu{125};
 constexpr int all_the_time = 1000;
 
-Host halved_unless_asked(Host full, const Shape& shape) {
-  return {shape.cpus ? full.cpus : std::max(full.cpus / 2, MilliCpus{1}),
+Host halved_unless_asked(Host full, const Shape& shape, const Option& option) {
+  return {shape.cpus || option.count > 0 ? full.cpus : std::max(full.cpus / 2, MilliCpus{1}),
           shape.memory ? full.memory : full.memory / 2};
 }
 
@@ -119,20 +119,26 @@ CardSet NodeRoom::nearest_to_room(const Option& option, CardSet among) const {
   return nearest;
 }
 
+MilliCpus NodeRoom::weight_of(const Option& option) const {
+  auto part = (option.count == 0 ? default_part_without_gpu : option.cost()).count;
+  if (option.compute) part = std::int64_t{option.time} * option.count;
+  return node->cpus * part / std::max(node->all_gpus(), gpus(1)).count;
+}
+
 Host NodeRoom::full_host(const Shape& shape, const Option& option) const {
   const auto part = (option.count == 0 ? default_part_without_gpu : option.cost()).count;
   const auto all = std::max(node->all_gpus(), gpus(1)).count;
   const auto memory = option.count == 0 ? node->memory : memory_for_defaults;
   // What shares count as can add up to more than their card, and neither of their parts can.
-  const auto of_cpus = option.compute ? std::int64_t{option.time} * option.count : part;
   const auto of_memory = option.compute ? std::int64_t{option.thousandths} * option.count : part;
-  return {shape.cpus ? *shape.cpus : std::max(node->cpus * of_cpus / all, MilliCpus{1}),
+  const auto held = std::max(weight_of(option) / (option.count > 0 ? 2 : 1), MilliCpus{1});
+  return {shape.cpus.value_or(held),
           shape.memory ? *shape.memory
                        : std::max(mib(in_mib(memory) * of_memory / all), least_job_memory)};
 }
 
 Host NodeRoom::least_host(const Shape& shape, const Option& option) const {
-  return halved_unless_asked(full_host(shape, option), shape);
+  return halved_unless_asked(full_host(shape, option), shape, option);
 }
 
 bool NodeRoom::is_crowded_without_gpu(Host more) const {
@@ -148,7 +154,7 @@ std::optional<Host> NodeRoom::host_for(const Shape& shape, const Option& option,
   const auto full =
       shape.cpus && shape.memory ? Host{*shape.cpus, *shape.memory} : full_host(shape, option);
   const auto left = free - kept;
-  if (!left.covers(halved_unless_asked(full, shape))) return std::nullopt;
+  if (!left.covers(halved_unless_asked(full, shape, option))) return std::nullopt;
   return Host{std::min(full.cpus, left.cpus), std::min(full.memory, left.memory)};
 }
 
@@ -275,7 +281,7 @@ Grant Room::grant_of(const Spot& spot) const {
 }
 
 Use Room::use_of(const Grant& grant) const {
-  Use use{.node = cluster_->node_named(grant.node), .host = {grant.cpus, grant.memory}};
+  Use use{.node = cluster_->node_named(grant.node), .host = {grant.held_cpus(), grant.memory}};
   const auto& node = cluster_->nodes()[use.node];
   const auto& cards = node.cards;
   if (grant.dedicated) use.host = {node.cpus, node.memory};

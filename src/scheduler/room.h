@@ -128,7 +128,10 @@ struct NodeRoom {
   /// The `count` cards of `among` that are nearest to having room.
   [[nodiscard]] CardSet nearest_to_room(const Option& option, CardSet among) const;
 
-  /// What a job gets here if it can. Defaults are rounded down, so that slices which fit the cards
+  /// The CPUs that go with its slices. That is only a weight, so a job with a GPU holds just half,
+  /// and jobs with none can start beside a full set of cards.
+  [[nodiscard]] MilliCpus weight_of(const Option& option) const;
+  /// What a job holds here if it can. Defaults are rounded down, so that slices which fit the cards
   /// fit the node.
   [[nodiscard]] Host full_host(const Shape& shape, const Option& option) const;
   /// A default gives way to what other jobs asked for, down to half, rather than leave a GPU idle.

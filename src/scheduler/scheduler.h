@@ -8,6 +8,7 @@
 #include "scheduler/cluster.h"
 #include "scheduler/conditions.h"
 #include "scheduler/policy.h"
+#include "scheduler/shape.h"
 #include "scheduler/wait.h"
 #include "scheduler/workload.h"
 
@@ -63,6 +64,8 @@ struct Situation {
   const Lessons& lessons;
   const Policy& policy;
   Time now;
+  /// What earlier passes have worked out, if that is kept. It changes no plan.
+  Shapes* shapes = nullptr;
 };
 
 /// A simulation has no use for waits or shares, and is faster without them.

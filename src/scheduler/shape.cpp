@@ -216,6 +216,20 @@ bool fits_half_of_a_node(const Shape& shape, const Cluster& cluster) {
 
 }  // namespace
 
+std::size_t SameNeed::operator()(const Request& request) const {
+  // The parts that can take very many values.
+  auto hash = std::hash<std::string>()(request.terms);
+  for (const std::int64_t part :
+       {request.gpu_memory.value_or(Bytes{}).count, request.memory.value_or(Bytes{}).count,
+        request.cpus.value_or(MilliCpus{}).count, std::int64_t{request.gpu_compute.value_or(0)}})
+    hash = hash * 1'000'003 + static_cast<std::size_t>(part);
+  return hash;
+}
+
+bool Shapes::is_for(const Cluster& cluster, const std::optional<Error>& refused) const {
+  return cluster_ == &cluster && shares_refused_ == refused;
+}
+
 const Result<Shape>& Shapes::of(const Request& request) {
   const auto found = known_.find(request);
   if (found != known_.end()) return found->second;

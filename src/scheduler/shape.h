@@ -2,6 +2,7 @@
 
 #include <map>
 #include <tuple>
+#include <unordered_map>
 #include <vector>
 
 #include "core/result.h"
@@ -52,14 +53,23 @@ struct Shape {
   bool borrows_host = false;
 };
 
-/// Orders requests by what they need, whatever their times and priorities.
+/// What a request needs, whatever its times and its priority.
+inline auto needs_in(const Request& it) {
+  return std::tie(it.gpus, it.cpus, it.memory, it.gpu_memory, it.gpu_model, it.mig, it.gpu_compute,
+                  it.terms, it.takes_any_device, it.vgpu);
+}
+
 struct ByNeed {
   bool operator()(const Request& one, const Request& other) const {
-    const auto need = [](const Request& it) {
-      return std::tie(it.gpus, it.cpus, it.memory, it.gpu_memory, it.gpu_model, it.mig,
-                      it.gpu_compute, it.terms, it.takes_any_device, it.vgpu);
-    };
-    return need(one) < need(other);
+    return needs_in(one) < needs_in(other);
+  }
+};
+
+/// The hash and the equality of needs.
+struct SameNeed {
+  std::size_t operator()(const Request& request) const;
+  bool operator()(const Request& one, const Request& other) const {
+    return needs_in(one) == needs_in(other);
   }
 };
 
@@ -73,12 +83,16 @@ class Shapes {
   /// An error for a request that could never run here. The answer lasts as long as this does.
   const Result<Shape>& of(const Request& request);
 
+  /// Whether its answers hold for those, if that cluster has not been changed since it was made.
+  [[nodiscard]] bool is_for(const Cluster& cluster, const std::optional<Error>& refused) const;
+  [[nodiscard]] std::size_t size() const { return known_.size(); }
+
  private:
   [[nodiscard]] Result<Shape> work_out(const Request& request);
 
   const Cluster* cluster_;
   std::optional<Error> shares_refused_;
-  std::map<Request, Result<Shape>, ByNeed> known_;
+  std::unordered_map<Request, Result<Shape>, SameNeed, SameNeed> known_;
   std::map<Request, std::size_t, ByNeed> cards_ids_;
   std::map<Request, std::map<std::size_t, std::size_t>, ByNeed> option_ids_by_kind_;
   std::size_t options_numbered_ = 0;

@@ -202,6 +202,18 @@ Words in_words(const Job& job, const Impossible& impossible) {
           fmt::format("give it up: tranche cancel {}", to_text(job.id))};
 }
 
+Words in_words(const Job& job, const OwnerRemoved& /*removed*/) {
+  return {Code::permission_denied,
+          fmt::format("{} is no longer a member of project \"{}\".", job.user, job.project),
+          "they are one again", fmt::format("end it: tranche cancel {}", to_text(job.id))};
+}
+
+Words in_words(const Job& /*job*/, const OutOfDisk& disk) {
+  const auto& message = disk.why.message;
+  return {disk.why.code, message.substr(0, message.find('\n')), "there is room again",
+          "delete instances, snapshots, images or jobs' files: tranche discard ID"};
+}
+
 Words in_words(const Job& /*job*/, const Withheld& withheld) {
   return {Code::insufficient_capacity, withheld.what, withheld.starts_when,
           "see the others: tranche ps", "group"};

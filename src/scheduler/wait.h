@@ -100,15 +100,26 @@ struct Impossible {
   Error why;
 };
 
+/// Its owner has been taken out of its project.
+struct OwnerRemoved {};
+
 /// It is one of a group that cannot start yet.
 struct Withheld {
   std::string what;
   std::string starts_when;
+
+  bool operator==(const Withheld&) const = default;
 };
 
-using WaitCause = std::variant<OverLimit, CardsBusy, CardsUnusable, NodeDrained, CpusBusy,
-                               MemoryBusy, Clearing, OwnCardsBusy, Reserved, AfterOthers, ArrayFull,
-                               GuardUnproved, Unfunded, Impossible, Withheld>;
+/// Its container needs a disk, and its project may put no more on the server's.
+struct OutOfDisk {
+  Error why;
+};
+
+using WaitCause =
+    std::variant<OverLimit, OutOfDisk, CardsBusy, CardsUnusable, NodeDrained, CpusBusy, MemoryBusy,
+                 Clearing, OwnCardsBusy, Reserved, AfterOthers, ArrayFull, GuardUnproved, Unfunded,
+                 Impossible, Withheld, OwnerRemoved>;
 
 /// The ground on which a job may take GPUs back: it fits its project's guarantee, or its fair
 /// share.

@@ -1,6 +1,7 @@
 #include "server/card_tests.h"
 
 #include "control/health.h"
+#include "device/kernel_log.h"
 #include "os/clock.h"
 #include "os/log.h"
 
@@ -30,10 +31,24 @@ std::vector<Patient> due_for_a_test(const Controller& controller) {
 
 }  // namespace
 
+void condemn_by_kernel_log(control::Service& service, const os::Path& log, const Node& node) {
+  const auto logged = device::xids_in_kernel_log(log, node.cards);
+  service.before_first_round([logged](Controller& controller, Time now) {
+    for (const auto& xid : logged) {
+      const auto card = controller.state().upkeep_of(xid.card);
+      if (auto after = control::after_logged_xid(card, xid.code, xid.at,
+                                                 controller.settings().retest_after, now))
+        controller.record(std::move(*after));
+    }
+    return Result<>();
+  });
+}
+
 void test_condemned_cards(control::Service& service, Probe& probe) {
   for (const auto& patient : service.read(due_for_a_test)) {
     const auto& card = patient.card;
     const auto tested = card.mig ? Result<>() : probe.run(card, std::nullopt);
+    if (!tested && tested.error().code == Code::internal) continue;
     if (tested) {
       log::info("{} has tested well", card.uuid);
     } else {

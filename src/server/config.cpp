@@ -71,7 +71,7 @@ void read_console(TomlTable table, api::ConsoleSettings& console) {
   }
 }
 
-void read_provider(TomlTable table, api::ConsoleSettings& console) {
+void read_provider(TomlTable table, Config& config) {
   oidc::Settings it;
   for (const auto& [key, text] :
        {std::pair("issuer", &it.issuer), std::pair("client_id", &it.client_id),
@@ -84,6 +84,7 @@ void read_provider(TomlTable table, api::ConsoleSettings& console) {
   it.administrators = table.texts("administrators").value_or(it.administrators);
   if (const auto domain = table.text("local_domain")) it.local_domain = lowercase(*domain);
   if (const auto file = path_in(table, "client_secret_file")) {
+    config.files.push_back(*file);
     const auto secret = os::read_named_file(*file);
     if (secret) it.client_secret = trim(*secret);
     if (!secret) table.reject("client_secret_file", secret.error().message);
@@ -95,7 +96,7 @@ void read_provider(TomlTable table, api::ConsoleSettings& console) {
   if (it.client_id.empty())
     table.reject("client_id",
                  "this is missing.\nRegister Tranche with the provider, and copy its id.");
-  console.provider = std::move(it);
+  config.console.provider = std::move(it);
 }
 
 void read_node(TomlTable table, Config& config) {
@@ -253,11 +254,16 @@ Result<Config> Config::load(const os::Path& file, bool demo) {
   if (file.empty() && (demo || geteuid() != 0 || !os::is_present(system_file))) return config;
   const os::Path path = file.empty() ? system_file : file;
   auto table = TRY(TomlTable::parse(TRY(os::read_named_file(path)), path));
+  config.files = {absolute(path)};
   config.state_dir = path_in(table, "state_dir");
   config.listen = table.text("listen").value_or(config.listen);
   read_tls(table.table("tls"), config);
   read_console(table.table("console"), config.console);
-  read_provider(table.table("oidc"), config.console);
+  read_provider(table.table("oidc"), config);
+  if (const auto& provider = config.console.provider)
+    config.settings.administrators = provider->administrators;
+  config.requests_per_second =
+      table.integer("requests_per_second", 1, 1'000'000).value_or(config.requests_per_second);
   read_node(table.table("node"), config);
   read_gpus(table.table("gpus"), config);
   for (auto& row : table.tables("cards")) config.cards.push_back(read_card_rule(row));
@@ -268,6 +274,9 @@ Result<Config> Config::load(const os::Path& file, bool demo) {
   read_vms(table.table("vms"), config);
   read_kubernetes(table.table("kubernetes"), config);
   TRY(table.finish());
+  if (config.sizes) config.files.push_back(*config.sizes);
+  if (config.tls)
+    config.files.insert(config.files.end(), {config.tls->certificate, config.tls->key});
   return config;
 }
 

@@ -28,6 +28,9 @@ struct Config {
   std::string listen = "127.0.0.1:7447";
   std::optional<http::TlsFiles> tls;
   api::ConsoleSettings console;
+  int requests_per_second = 500;
+  /// Its own, and those that it names, for a backup.
+  std::vector<os::Path> files;
 
   std::optional<std::string> name;
   std::optional<std::string> zone;

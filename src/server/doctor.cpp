@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "control/restoring.h"
 #include "core/text.h"
 #include "device/nodes.h"
 #include "os/process.h"
@@ -141,6 +142,15 @@ std::optional<Check> examine_video_encoding(const Node& node) {
 
 std::vector<Check> examine_service(const control::Controller& controller) {
   std::vector<Check> checks;
+  for (const auto& disk : controller.node().local_disks) {
+    if (!control::is_withheld(disk.path, controller.state())) continue;
+    checks.push_back(
+        {"local disks", Status::warning,
+         fmt::format(
+             "{0} has data that the restored backup knows nothing of, so no instance gets "
+             "it.\nCopy what is wanted. To let it be wiped: tranche node release-disk {1} {0}",
+             disk.path, controller.node().name)});
+  }
   const auto& conditions = controller.conditions();
   for (std::size_t index = 0; index < conditions.cards.size(); ++index) {
     const auto& fault = conditions.cards[index].fault;

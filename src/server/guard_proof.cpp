@@ -58,7 +58,12 @@ void GuardProof::prove_again() {
 }
 
 void GuardProof::prove() {
-  if (const auto card = service_->read(card_with_room)) conclude(probe_->run(*card, probe_cap));
+  const auto card = service_->read(card_with_room);
+  if (!card) return;
+  const auto proof = probe_->run(*card, probe_cap);
+  // A probe that could not be run, as on a full disk, disproves nothing.
+  if (proved_ && !proof && proof.error().code == Code::internal) return;
+  conclude(proof);
 }
 
 void GuardProof::conclude(const Result<>& proof) {

@@ -46,6 +46,7 @@ Result<runtime::Tools> find_tools(const Config& config) {
                         .guard = TRY(helper("libtranche-guard.so")),
                         .pauser = TRY(helper("tranche-pause")),
                         .vm = TRY(helper("tranche-vm")),
+                        .port = TRY(helper("tranche-port")),
                         .sshd = sshd ? sshd : os::find_program(helpers_folder() / "sshd")};
 }
 

@@ -34,6 +34,8 @@ Result<> Probe::run(const Card& card, std::optional<Bytes> share) {
   sandboxes.remove_attempt(job);
   if (!exit) return fail(Code::unavailable, "the probe did not end within a minute");
   if (exit->exit_code == 0) return {};
+  if (exit->reason == EndReason::start_failed || !exit->exit_code)
+    return fail(Code::internal, "{}", exit->message.substr(0, exit->message.find('\n')));
   if (exit->message.empty()) {
     return fail(Code::unavailable, "the probe ended with status {}", exit->exit_code.value_or(-1));
   }

@@ -1,5 +1,6 @@
 #include "server/serve.h"
 
+#include <malloc.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
@@ -8,6 +9,7 @@
 #include <csignal>
 
 #include "api/api.h"
+#include "api/confirmer.h"
 #include "core/text.h"
 #include "device/driver_files.h"
 #include "device/monitor.h"
@@ -17,7 +19,9 @@
 #include "os/secrets.h"
 #include "os/signals.h"
 #include "runtime/sandboxes.h"
+#include "server/backups.h"
 #include "server/card_tests.h"
+#include "server/disk_watch.h"
 #include "server/doctor.h"
 #include "server/door.h"
 #include "server/guard_proof.h"
@@ -34,7 +38,6 @@ namespace tranche::server {
 namespace {
 
 constexpr std::chrono::seconds tick{5};
-constexpr int ticks_between_sweeps = 120;
 
 /// All that a server starts from. What is most likely to be wrong is found out first, before
 /// anything is written.
@@ -116,6 +119,7 @@ Result<Setup> set_up(const Options& options, http::Server& listener) {
   TRY(load_sizes(config, setup.catalog));
   setup.claim = TRY(claim_state_folder(setup.folder));
   TRY(open_store(setup, database_url(options.database), demo.has_value()));
+  note_configuration(setup.folder, config.files, options.demo.value_or(""));
   if (demo) {
     driver = TRY(demo->install(helpers_folder() / "sim", setup.folder / "demo"));
     setup.nvml = TRY(
@@ -206,16 +210,22 @@ api::Backend backend_of(const Setup& setup, const runtime::Spool& spool,
           .notices = std::vector<std::string>(node.only_uid ? 1 : 0, rootless_notice),
           .simulated = [&] { return node.simulated; },
           .console = &setup.config.console,
-          .address = setup.address};
+          .address = setup.address,
+          .requests_per_second = setup.config.requests_per_second};
 }
 
-void delete_old_logs(const Setup& setup, control::Service& service) {
-  std::set<JobId> unfinished;
-  const auto last = service.read([&](const control::Controller& controller) {
-    for (const auto& [id, job] : controller.state().jobs) unfinished.insert(id);
-    return controller.state().last_job;
-  });
-  runtime::delete_old_logs(setup.folder, setup.config.logs, unfinished, last, os::now());
+/// What is done now and then, outside the rounds.
+void keep_up_until_told(Setup& setup, const os::Signals& signals, control::Service& service,
+                        api::Uploads& uploads, GuardProof& proof, Probe& probe, Loans& loans) {
+  Webhook webhook(service, setup.config.webhook);
+  while (!os::is_readable(signals.fd(), tick)) {
+    uploads.drop_stale();
+    webhook.deliver(signals.fd());
+    proof.keep_trying();
+    test_condemned_cards(service, probe);
+    loans.take_back_strays(service);
+    if (const auto kept = keep_device_nodes(setup); !kept) log::warning("{}", kept.error().message);
+  }
 }
 
 /// It returns only if it cannot start.
@@ -232,6 +242,8 @@ Result<> lead(Setup& setup, const os::Signals& signals, http::Server& listener,
     sandboxes->tell_apart_by(setup.sandbox.server_id);
   control::Controller controller(node, setup.config.settings, *setup.store, *sandboxes);
   control::Service service(std::move(controller));
+  withhold_local_disks_after_a_restore(service, node);
+  condemn_by_kernel_log(service, setup.sandbox.driver.kernel_log, node);
   Probe probe(TRY(launcher_for_probe(setup, spool)), spool);
   GuardProof proof(
       service, probe,
@@ -248,6 +260,7 @@ Result<> lead(Setup& setup, const os::Signals& signals, http::Server& listener,
   monitor.refresh();
   const Pacer pacer(setup.nvml, launcher);
   api::Events events;
+  Reserve reserve(setup.folder);
   const control::Service::Hooks hooks{
       [&](int bell, Duration longest) { sandboxes->wait(bell, longest); },
       [&](const control::Controller& each) {
@@ -256,17 +269,22 @@ Result<> lead(Setup& setup, const os::Signals& signals, http::Server& listener,
         if (each.awaits_a_sample()) monitor.hurry();
         if (auto tenants = each.tenants()) monitor.set_tenants(std::move(*tenants));
         pacer.set_shares(control::shares_to_pace(each.state(), each.node(), each.settings()));
-      }};
+      },
+      [&](control::Controller& /*each*/, Time /*now*/) { reserve.give_if_needed(); }};
   std::jthread deciding([&](const std::stop_token& stopped) { service.run(hooks, stopped); });
   // One round, so that the state is loaded, and one look, so that the cards are cut to suit it.
   (void)service.change([](control::Controller& /*each*/, Time /*now*/) { return Result<>(); });
   monitor.refresh();
   proof.keep_trying();
 
+  const DiskWatch disk_watch(setup.folder, setup.config, launcher, reserve, service);
+  const runtime::KeptFiles kept_files(setup.folder);
   api::Pulls pulls(runtime::Images(setup.folder / "images"), service);
   auto backend = backend_of(setup, spool, launcher);
   backend.service = &service;
   backend.sizes = &sizes;
+  backend.kept = &kept_files;
+  backend.make_room = [&] { reserve.give_if_needed(); };
   backend.events = &events;
   backend.pulls = &pulls;
   api::Uploads uploads(setup.sandbox.vm_images, service);
@@ -280,16 +298,8 @@ Result<> lead(Setup& setup, const os::Signals& signals, http::Server& listener,
   open(api::make_handler(backend));
   announce(setup, service);
 
-  Webhook webhook(service, setup.config.webhook);
-  for (std::int64_t ticks = 0; !os::is_readable(signals.fd(), tick); ++ticks) {
-    if (ticks % ticks_between_sweeps == 0) delete_old_logs(setup, service);
-    uploads.drop_stale();
-    webhook.deliver(signals.fd());
-    proof.keep_trying();
-    test_condemned_cards(service, probe);
-    loans.take_back_strays(service);
-    if (const auto kept = keep_device_nodes(setup); !kept) log::warning("{}", kept.error().message);
-  }
+  const api::Confirmer confirmer(service, setup.config.console);
+  keep_up_until_told(setup, signals, service, uploads, proof, probe, loans);
   log::info("stopping; running jobs go on");
   os::remove_tree(setup.folder / socket_name);
   listener.stop();
@@ -307,6 +317,8 @@ void prepare_process() {
   for (const int ignored : {SIGPIPE, SIGXFSZ}) (void)signal(ignored, SIG_IGN);
   // Whoever started it may have left this ignored, and the server reaps its own children.
   (void)signal(SIGCHLD, SIG_DFL);
+  // Each arena keeps what its largest report once took, and glibc makes eight for each core.
+  mallopt(M_ARENA_MAX, 2);
   // Each waiting caller and each running job takes a descriptor.
   if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
     files.rlim_cur = files.rlim_max;

@@ -2,11 +2,14 @@
 #include <csignal>
 
 #include "api/api.h"
+#include "api/confirmer.h"
 #include "kube/governor.h"
+#include "kube/pod_logs.h"
 #include "os/log.h"
 #include "os/process.h"
 #include "os/signals.h"
 #include "server/admission_webhook.h"
+#include "server/disk_watch.h"
 #include "server/doctor.h"
 #include "server/door.h"
 #include "server/host.h"
@@ -20,6 +23,7 @@ namespace tranche::server {
 namespace {
 
 constexpr std::chrono::seconds replica_tick{5};
+constexpr int ticks_between_sweeps = 12;
 
 /// All that a replica has before it leads. Threads use it until the process ends.
 struct Replica {
@@ -78,6 +82,7 @@ constexpr int jobs_to_recall = 10'000;
 /// It returns only if it cannot start.
 Result<> lead_cluster(Replica& it, store::Store& store, const os::Signals& signals) {
   TRY(check_has_no_local_work(store));
+  TRY(os::make_own_folder(it.folder / "logs", 0700));
   const auto& config = it.config;
   const auto sizes = TRY(load_sizes(config, it.catalog));
   auto latest = TRY(store.find_jobs({.with_finished = true, .limit = jobs_to_recall}));
@@ -93,13 +98,18 @@ Result<> lead_cluster(Replica& it, store::Store& store, const os::Signals& signa
                      .is_cluster = true};
   control::Service service(
       control::Controller(cluster, config.settings, store, governor->runtime()));
+  kube::PodLogs logs(blank, it.folder / "logs", config.log_size);
   auto hooks = governor->hooks();
   std::atomic<bool> simulated = false;
   api::Events events;
+  std::optional<std::uint64_t> changes_of_jobs;
   hooks.settled = [&, act = hooks.settled](const control::Controller& controller) {
     simulated = controller.node().simulated;
     events.note(controller.revisions());
     act(controller);
+    if (const auto changes = controller.revisions().changes.at(Change(Job{}).index());
+        controller.is_loaded() && std::exchange(changes_of_jobs, changes) != changes)
+      logs.keep_up_with(controller.state());
   };
   std::jthread deciding([&](const std::stop_token& stopped) { service.run(hooks, stopped); });
   (void)service.change([](control::Controller& /*each*/, Time /*now*/) { return Result<>(); });
@@ -112,7 +122,7 @@ Result<> lead_cluster(Replica& it, store::Store& store, const os::Signals& signa
       .pulls = &pulls,
       // Each node reports by itself.
       .look_at_cards = [] {},
-      .read_log = std::bind_front(kube::read_log, std::cref(blank)),
+      .read_log = std::bind_front(&kube::PodLogs::read, &logs),
       .pod_of = [&](const Job& job) { return blank.name_of_pod(job); },
       .examine =
           [&](bool /*thorough*/) {
@@ -121,13 +131,20 @@ Result<> lead_cluster(Replica& it, store::Store& store, const os::Signals& signa
       .simulated = [&] { return simulated.load(); },
       .console = &config.console,
       .events = &events,
-      .address = it.address};
+      .address = it.address,
+      .requests_per_second = config.requests_per_second};
   it.door.open(api::make_handler(backend));
   log::info("serving the cluster on unix:{}{}", (it.folder / socket_name).native(),
             it.address ? " and " + it.address->text() : "");
 
   Webhook webhook(service, config.webhook);
-  while (!os::is_readable(signals.fd(), replica_tick)) webhook.deliver(signals.fd());
+  const api::Confirmer confirmer(service, config.console);
+  for (int ticks = 0; !os::is_readable(signals.fd(), replica_tick);
+       ticks = (ticks + 1) % ticks_between_sweeps) {
+    webhook.deliver(signals.fd());
+    if (ticks == 0)
+      delete_old_logs(it.folder, {config.kubernetes.log_time, config.logs.size}, service);
+  }
   log::info("stopping; pods go on");
   it.listener.stop();
   deciding.request_stop();

@@ -1,6 +1,9 @@
 #include "store/copy.h"
 
+#include <utility>
+
 #include "core/text.h"
+#include "store/migrations.h"
 
 namespace tranche::store {
 namespace {
@@ -25,16 +28,35 @@ Result<std::int64_t> copy_table(Database& from, Database& to, const std::string&
   return to.query_number(count);
 }
 
+Result<std::vector<std::string>> tables_of(Database& sqlite) {
+  return sqlite.query("SELECT name FROM sqlite_master WHERE type = 'table'");
+}
+
 }  // namespace
 
 Result<std::int64_t> copy_store(Database& from, Database& to, Term term) {
-  const auto tables = TRY(from.query("SELECT name FROM sqlite_master WHERE type = 'table'"));
+  const auto tables = TRY(tables_of(from));
   std::int64_t rows = 0;
   TRY(to.transact([&]() -> Result<> {
     for (const auto& table : tables) rows += TRY(copy_table(from, to, table));
     return check_still_leads(to, term);
   }));
   return rows;
+}
+
+Result<> snapshot_store(Database& postgres, Database& sqlite) {
+  TRY(
+      postgres.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;"
+                       "SET LOCAL idle_in_transaction_session_timeout = 0"));
+  const auto format = postgres.query_number("SELECT number FROM format");
+  if (!format || std::cmp_greater(*format, migrations().size()))
+    return fail(Code::invalid_state, "it has no store that this release can read");
+  TRY(migrate(sqlite, migrations().first(static_cast<std::size_t>(*format))));
+  const auto tables = TRY(tables_of(sqlite));
+  return sqlite.transact([&]() -> Result<> {
+    for (const auto& table : tables) TRY(copy_table(postgres, sqlite, table));
+    return {};
+  });
 }
 
 }  // namespace tranche::store

@@ -39,6 +39,7 @@ void fields(Slice& it, auto field) {
 void fields(Grant& it, auto field) {
   field("slices", it.slices); field("millicpus", it.cpus); field("bytes", it.memory);
   field("node", it.node, added); field("dedicated", it.dedicated, added);
+  field("spare_millicpus", it.spare_cpus, added);
 }
 void fields(Backfill& it, auto field) {
   field("ahead_of", it.ahead_of); field("until", it.until);
@@ -65,7 +66,7 @@ void fields(Stop& it, auto field) {
 }
 void fields(Outcome& it, auto field) {
   field("reason", it.reason); field("message", it.message); field("exit_code", it.exit_code);
-  field("at", it.at);
+  field("at", it.at); field("kept_folder", it.kept_folder, added);
 }
 void fields(PastAttempt& it, auto field) {
   field("attempt", it.attempt); field("outcome", it.outcome);
@@ -95,12 +96,19 @@ void fields(Image& it, auto field) {
   field("layers", it.layers); field("environment", it.environment);
   field("directory", it.directory); field("glibc", it.glibc); field("bytes", it.size);
   field("pulled_at", it.pulled_at); field("guest", it.guest); field("startup", it.startup);
+  field("is_private", it.is_private, added); field("holders", it.holders);
+  field("project", it.project, added);
+}
+void fields(RegistryLogin& it, auto field) {
+  field("holder", it.holder); field("registry", it.registry); field("username", it.username);
+  field("password", it.password); field("created_at", it.created_at);
 }
 void fields(Volume& it, auto field) {
   field("source", it.source); field("target", it.target); field("read_only", it.read_only);
 }
 void fields(PublishedPort& it, auto field) {
   field("address", it.address); field("host_port", it.host_port); field("port", it.port);
+  field("is_for_owner", it.is_for_owner, added);
 }
 void fields(NetworkLimits& it, auto field) {
   field("megabits", it.megabits); field("packets", it.packets); field("queues", it.queues);
@@ -132,6 +140,9 @@ void fields(Member& it, auto field) {
   field("name", it.name); field("id", it.id); field("joined", it.joined); field("limit", it.limit);
   field("manages", it.manages, added); field("through", it.through);
 }
+void fields(FormerMember& it, auto field) {
+  field("member", it.member); field("last_job", it.last_job);
+}
 void fields(RecentUse& it, auto field) {
   field("gpus", it.gpus); field("at", it.at);
 }
@@ -149,7 +160,8 @@ void fields(Project& it, auto field) {
   field("department", it.department); field("default_time_ms", it.default_time);
   field("max_time_ms", it.max_time); field("closed", it.closed, added);
   field("created_at", it.created_at, added); field("recent_use", it.recent_use, added);
-  field("idle_time_ms", it.idle_time); field("budget", it.budget);
+  field("idle_time_ms", it.idle_time); field("budget", it.budget); field("former", it.former);
+  field("disk_quota_bytes", it.disk_quota);
 }
 void fields(Verdict& it, auto field) {
   field("xid", it.xid); field("at", it.at); field("test_at", it.test_at);
@@ -157,15 +169,27 @@ void fields(Verdict& it, auto field) {
 void fields(Upkeep& it, auto field) {
   field("subject", it.subject); field("drained", it.drained); field("verdict", it.verdict);
   field("strikes", it.strikes); field("last_strike", it.last_strike);
+  field("heard_until", it.heard_until, added);
+}
+void fields(Origin& it, auto field) {
+  field("person", it.person); field("token", it.token);
+}
+void fields(Person& it, auto field) {
+  field("name", it.name); field("uid", it.uid); field("groups", it.groups);
+  field("confirmed_at", it.confirmed_at); field("subject", it.subject);
+  field("refresh_token", it.refresh_token);
 }
 void fields(Token& it, auto field) {
   field("id", it.id); field("hash", it.hash); field("user", it.user); field("uid", it.uid);
   field("administrator", it.administrator); field("created_at", it.created_at);
+  field("origin", it.origin, added); field("expires_at", it.expires_at);
+  field("last_used_at", it.last_used_at);
 }
 void fields(BrowserSession& it, auto field) {
   field("id", it.id); field("hash", it.hash); field("user", it.user); field("uid", it.uid);
   field("administrator", it.administrator); field("token", it.token);
   field("is_link", it.is_link); field("expires_at", it.expires_at);
+  field("person", it.person, added);
 }
 void fields(Setting& it, auto field) {
   field("key", it.key); field("value", it.value);
@@ -173,7 +197,7 @@ void fields(Setting& it, auto field) {
 void fields(AccessKey& it, auto field) {
   field("id", it.id); field("secret", it.secret); field("user", it.user); field("uid", it.uid);
   field("administrator", it.administrator); field("project", it.project);
-  field("created_at", it.created_at);
+  field("created_at", it.created_at); field("origin", it.origin, added);
 }
 void fields(GpuLimits& it, auto field) {
   field("most_vcpus", it.most_vcpus); field("most_bytes", it.most_memory);
@@ -229,7 +253,7 @@ void fields(Instance& it, auto field) {
   field("chore", it.chore); field("trouble", it.trouble); field("snapshots", it.snapshots);
   field("protected", it.is_protected); field("tags", it.tags); field("vm", it.vm);
   field("created_at", it.created_at); field("changed_at", it.changed_at);
-  field("context", it.context, added);
+  field("context", it.context, added); field("lacks_disks", it.lacks_disks, added);
 }
 void fields(Price& it, auto field) {
   field("subject", it.subject); field("from", it.from); field("per_hour", it.per_hour);
@@ -259,6 +283,7 @@ void fields(Notice& it, auto field) {
 void fields(Deed& it, auto field) {
   field("user", it.user); field("action", it.action); field("target", it.target);
   field("details", it.details); field("changed", it.changed); field("at", it.at);
+  field("fingerprint", it.fingerprint, added);
 }
 void fields(Accelerator& it, auto field) {
   field("model", it.model); field("count", it.count); field("layout", it.layout);
@@ -391,6 +416,8 @@ Json encode(T& value) {
     return object;
   } else if constexpr (Named<T>) {
     return name_in(names_of(value), value);
+  } else if constexpr (std::is_same_v<T, Command>) {
+    return value.is_cut() ? Json{{"first_words", value.words()}} : Json(value.words());
   } else if constexpr (is_a<T, std::optional>) {
     return value ? encode(*value) : Json();
   } else if constexpr (is_a<T, std::vector>) {
@@ -410,6 +437,11 @@ Json encode(T& value) {
   } else {
     return value;
   }
+}
+
+void decode(const Json& json, Command& command) {
+  const auto& words = json.is_object() ? json.at("first_words") : json;
+  command = {words.get<std::vector<std::string>>(), json.is_object()};
 }
 
 template <typename T>
@@ -478,6 +510,9 @@ template std::string to_document(const Pool&);
 template std::string to_document(const Orders&);
 template std::string to_document(const Report&);
 template std::string to_document(const Node&);
+template std::string to_document(const Person&);
+template std::string to_document(const RegistryLogin&);
+template std::string to_document(const Command&);
 template Result<Job> from_document(std::string_view);
 template Result<Project> from_document(std::string_view);
 template Result<Department> from_document(std::string_view);
@@ -498,5 +533,8 @@ template Result<Pool> from_document(std::string_view);
 template Result<Orders> from_document(std::string_view);
 template Result<Report> from_document(std::string_view);
 template Result<Node> from_document(std::string_view);
+template Result<Person> from_document(std::string_view);
+template Result<RegistryLogin> from_document(std::string_view);
+template Result<Command> from_document(std::string_view);
 
 }  // namespace tranche::store

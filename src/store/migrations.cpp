@@ -77,6 +77,15 @@ constexpr std::array all_scripts{
       CREATE INDEX jobs_of_uids ON jobs (uid, id);
       CREATE INDEX jobs_of_owners ON jobs (owner, id);
     )sql",
+    // A job's document has only the start of a long command. The whole is kept once, for the jobs
+    // from `id` to `last_id`.
+    R"sql(
+      CREATE TABLE commands (id BIGINT PRIMARY KEY, last_id BIGINT NOT NULL, document TEXT NOT NULL);
+      CREATE TABLE people (name TEXT PRIMARY KEY, document TEXT NOT NULL);
+      CREATE TABLE logins (id TEXT PRIMARY KEY, document TEXT NOT NULL);
+      CREATE TABLE receipts (id TEXT PRIMARY KEY, at BIGINT NOT NULL, document TEXT NOT NULL);
+      CREATE INDEX receipts_by_age ON receipts (at);
+    )sql",
 };
 
 /// Returns whether there was one to take. It reads the format in its own transaction, since two

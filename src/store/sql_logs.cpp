@@ -2,6 +2,7 @@
 
 #include "core/json.h"
 #include "store/documents.h"
+#include "store/job_search.h"
 
 namespace tranche::store {
 namespace {
@@ -31,7 +32,8 @@ struct Selection {
   void page(const LogQuery& query) {
     if (query.user) where("owner = ?", *query.user);
     if (query.before) where("number < ?", *query.before);
-    statement += " ORDER BY number DESC LIMIT ?";
+    statement +=
+        query.from_the_oldest ? " ORDER BY number LIMIT ?" : " ORDER BY number DESC LIMIT ?";
     parameters.emplace_back(query.limit);
   }
 };
@@ -89,11 +91,19 @@ Result<> SqlLogs::add(const Entry& entry) {
 }
 
 Result<> SqlLogs::add(const Deed& deed) {
+  if (!deed.key.empty()) {
+    TRY(database_->run("DELETE FROM receipts WHERE at < ?",
+                       {milliseconds_of(deed.at - keys_last)}));
+    TRY(database_->run("INSERT INTO receipts VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
+                       {deed.key, milliseconds_of(deed.at), to_document(deed)}));
+  }
   TRY(database_->run("DELETE FROM audit WHERE number <= (SELECT max(number) FROM audit) - ?",
                      {most_rows_kept - 1}));
+  auto logged = deed;
+  logged.fingerprint.clear();
   return database_->run(
       "INSERT INTO audit VALUES ((SELECT coalesce(max(number), 0) + 1 FROM audit), ?, ?)",
-      {deed.user, to_document(deed)});
+      {deed.user, to_document(logged)});
 }
 
 Result<> SqlLogs::add(const Reading& reading) {
@@ -125,6 +135,7 @@ Result<std::vector<Entry>> SqlLogs::entries(const LogQuery& query) {
 Result<std::vector<Usage>> SqlLogs::usage(const UsageQuery& query) {
   Selection select{query.by_holder ? "SELECT * FROM ledger WHERE kind = 'charge'"
                                    : "SELECT * FROM usage WHERE true"};
+  if (query.by_holder) select.where("at >= ?", milliseconds_of(query.since));
   select.where("day >= ?", query.first_day);
   select.where("day <= ?", query.last_day);
   select.among(query.projects, database_->dialect());
@@ -158,6 +169,25 @@ Result<std::vector<Deed>> SqlLogs::deeds(const LogQuery& query) {
   for (const auto& [number, document] : rows)
     found.emplace_back(TRY(from_document<Deed>(document))).number = number;
   return found;
+}
+
+Result<std::vector<Job>> SqlLogs::jobs(const JobQuery& query) {
+  std::map<std::int64_t, Result<Job>, std::greater<>> newest;
+  for (const auto& [statement, parameters] : searches_for(query, database_->dialect())) {
+    TRY(database_->for_each_row(statement, parameters, [&](Columns& row) {
+      const auto id = row.number();
+      if (std::ssize(newest) == query.limit && id < newest.rbegin()->first) return;
+      auto job = from_document<Job>(row.text());
+      // Up to format 6, a job's document had all of it.
+      if (job) job->command = job->command.cut_short();
+      newest.try_emplace(id, std::move(job));
+      if (std::ssize(newest) > query.limit) newest.erase(std::prev(newest.end()));
+    }));
+  }
+  std::vector<Job> jobs;
+  jobs.reserve(newest.size());
+  for (auto& [id, job] : newest) jobs.push_back(TRY(std::move(job)));
+  return jobs;
 }
 
 Result<std::vector<Reading>> SqlLogs::history(Duration step, Time since,

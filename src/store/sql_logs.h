@@ -8,6 +8,7 @@ namespace tranche::store {
 /// Of finished jobs, and of the audit log. The ledger is kept whole.
 inline constexpr std::int64_t most_rows_kept = 1'000'000;
 
+/// On one connection, and so for one thread at a time.
 class SqlLogs final : public Logs {
  public:
   /// `database` must outlive it.
@@ -22,6 +23,7 @@ class SqlLogs final : public Logs {
   Result<std::vector<Entry>> entries(const LogQuery& query) override;
   Result<std::vector<Usage>> usage(const UsageQuery& query) override;
   Result<std::vector<Deed>> deeds(const LogQuery& query) override;
+  Result<std::vector<Job>> jobs(const JobQuery& query) override;
   Result<std::vector<Reading>> history(Duration step, Time since,
                                        const std::optional<std::string>& subject) override;
 

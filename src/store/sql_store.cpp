@@ -1,12 +1,14 @@
 #include "store/sql_store.h"
 
+#include <set>
+
 #include "core/json.h"
 #include "core/next_step.h"
 #include "core/overloaded.h"
 #include "store/documents.h"
-#include "store/job_search.h"
 #include "store/migrations.h"
 #include "store/postgres.h"
+#include "store/readers.h"
 #include "store/sql_logs.h"
 #include "store/sqlite.h"
 
@@ -15,8 +17,11 @@ namespace {
 
 class SqlStore final : public Store {
  public:
-  explicit SqlStore(std::unique_ptr<Database> database, std::optional<Term> term = std::nullopt)
-      : database_(std::move(database)), term_(term) {}
+  SqlStore(std::unique_ptr<Database> database, Readers::Connect connect,
+           std::optional<Term> term = std::nullopt)
+      : database_(std::move(database)), term_(term) {
+    if (connect) readers_.emplace(std::move(connect));
+  }
 
   Result<State> load() override {
     State state;
@@ -35,7 +40,15 @@ class SqlStore final : public Store {
     TRY(load_into<Notice>(state, "SELECT document FROM notices"));
     TRY(load_into<Pool>(state, "SELECT document FROM pools"));
     TRY(load_into<BrowserSession>(state, "SELECT document FROM sessions"));
+    TRY(load_into<Person>(state, "SELECT document FROM people"));
+    TRY(load_into<RegistryLogin>(state, "SELECT document FROM logins"));
     TRY(load_into<Job>(state, "SELECT document FROM jobs WHERE finished = 0"));
+    std::map<JobId, Command> commands;
+    for (auto& [id, job] : state.jobs) {
+      auto [shared, is_first] = commands.try_emplace(range_of(job).first);
+      if (is_first) shared->second = TRY(whole_command_of(job));
+      job.command = shared->second;
+    }
     state.last_job = JobId{TRY(database_->query_number("SELECT coalesce(max(id), 0) FROM jobs"))};
     if (const auto used = state.settings.find(last_used_job_id); used != state.settings.end())
       state.last_job = std::max(state.last_job, parse_job_id(used->second).value_or(JobId{}));
@@ -44,6 +57,7 @@ class SqlStore final : public Store {
 
   Result<> commit(std::span<const Change> changes) override {
     return database_->transact([&]() -> Result<> {
+      commands_written_.clear();
       for (const auto& change : changes) TRY(write(change));
       // Last, so that a long commit does not keep the lease from being renewed.
       return term_ ? check_still_leads(*database_, *term_) : Result<>();
@@ -53,25 +67,18 @@ class SqlStore final : public Store {
   Result<std::optional<Job>> find_job(JobId id) override {
     auto jobs = TRY(rows<Job>("SELECT document FROM jobs WHERE id = ?", {number_of(id)}));
     if (jobs.empty()) return std::nullopt;
+    jobs.front().command = TRY(whole_command_of(jobs.front()));
     return std::move(jobs.front());
   }
 
-  Result<std::vector<Job>> find_jobs(const JobQuery& query) override {
-    std::map<std::int64_t, std::string, std::greater<>> newest;
-    for (const auto& [statement, parameters] : searches_for(query, database_->dialect())) {
-      TRY(database_->for_each_row(statement, parameters, [&](Columns& row) {
-        const auto id = row.number();
-        newest.try_emplace(id, row.text());
-        if (std::ssize(newest) > query.limit) newest.erase(std::prev(newest.end()));
-      }));
-    }
-    std::vector<Job> jobs;
-    jobs.reserve(newest.size());
-    for (const auto& [id, document] : newest) jobs.push_back(TRY(from_document<Job>(document)));
-    return jobs;
+  Result<std::vector<Job>> find_jobs(const JobQuery& query) override { return logs_.jobs(query); }
+
+  Result<std::optional<Deed>> find_receipt(const std::string& key) override {
+    auto found = TRY(rows<Deed>("SELECT document FROM receipts WHERE id = ?", {key}));
+    return found.empty() ? std::nullopt : std::optional(std::move(found.front()));
   }
 
-  Logs& logs() override { return logs_; }
+  Logs& logs() override { return readers_ ? static_cast<Logs&>(*readers_) : logs_; }
 
  private:
   static std::int64_t number_of(JobId id) { return static_cast<std::int64_t>(id); }
@@ -105,25 +112,50 @@ class SqlStore final : public Store {
     return database_->run(fmt::format("DELETE FROM {} WHERE {} = ?", table, column), {key});
   }
 
+  static JobRange range_of(const Job& job) {
+    return job.task ? job.task->array : JobRange{job.id, job.id};
+  }
+
+  Result<Command> whole_command_of(const Job& job) {
+    if (!job.command.is_cut()) return job.command;
+    auto found = TRY(rows<Command>("SELECT document FROM commands WHERE id = ?",
+                                   {number_of(range_of(job).first)}));
+    if (found.empty()) return fail(Code::internal, "the command of {} is missing", to_text(job.id));
+    return std::move(found.front());
+  }
+
+  Result<> write_job(Job job) {
+    if (job.outcome && number_of(job.id) > most_rows_kept) {
+      TRY(database_->run("DELETE FROM jobs WHERE id <= ? AND finished = 1",
+                         {number_of(job.id) - most_rows_kept}));
+      TRY(
+          database_->run("DELETE FROM commands WHERE id < (SELECT min(id) FROM jobs) AND last_id < "
+                         "(SELECT min(id) FROM jobs)",
+                         {}));
+    }
+    const auto whole = std::exchange(job.command, job.command.cut_short());
+    const auto [first, last] = range_of(job);
+    if (job.command.is_cut() && !whole.is_cut() && commands_written_.insert(first).second) {
+      TRY(database_->run("INSERT INTO commands VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
+                         {number_of(first), number_of(last), to_document(whole)}));
+    }
+    return database_->run(
+        "INSERT INTO jobs VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT (id) DO UPDATE "
+        "SET project = ?2, uid = ?3, owner = ?4, name = ?5, finished = ?6, document = ?7, instance "
+        "= ?8",
+        {number_of(job.id), job.project, job.identity.uid, job.user, job.name, job.outcome ? 1 : 0,
+         to_document(job), std::string(job.instance())});
+  }
+
   Result<> write(const Change& change) {
     return std::visit(
         Overloaded{
-            [&](const Job& job) -> Result<> {
-              if (job.outcome && number_of(job.id) > most_rows_kept) {
-                TRY(database_->run("DELETE FROM jobs WHERE id <= ? AND finished = 1",
-                                   {number_of(job.id) - most_rows_kept}));
-              }
-              return database_->run(
-                  "INSERT INTO jobs VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT (id) DO "
-                  "UPDATE "
-                  "SET project = ?2, uid = ?3, owner = ?4, name = ?5, finished = ?6, document = "
-                  "?7, instance = ?8",
-                  {number_of(job.id), job.project, job.identity.uid, job.user, job.name,
-                   job.outcome ? 1 : 0, to_document(job), std::string(job.instance())});
-            },
+            [&](const Job& it) { return write_job(it); },
             [&](const Project& it) { return put("projects", "name", it.name, it); },
             [&](const DeletedProject& it) -> Result<> {
               TRY(drop("purses", "project", it.name));
+              // So that a search for the next project of that name does not wade through them.
+              TRY(database_->run("UPDATE jobs SET project = '' WHERE project = ?", {it.name}));
               return drop("projects", "name", it.name);
             },
             [&](const Department& it) { return put("departments", "name", it.name, it); },
@@ -152,6 +184,9 @@ class SqlStore final : public Store {
             [&](const DeletedPool& it) { return drop("pools", "name", it.name); },
             [&](const BrowserSession& it) { return put("sessions", "id", it.id, it); },
             [&](const EndedSession& it) { return drop("sessions", "id", it.id); },
+            [&](const Person& it) { return put("people", "name", it.name, it); },
+            [&](const RegistryLogin& it) { return put("logins", "id", it.key(), it); },
+            [&](const DeletedLogin& it) { return drop("logins", "id", it.key); },
             [&](const Entry& it) { return logs_.add(it); },
             [&](const Deed& it) { return logs_.add(it); },
             [&](const Reading& it) { return logs_.add(it); },
@@ -162,6 +197,10 @@ class SqlStore final : public Store {
   std::unique_ptr<Database> database_;
   std::optional<Term> term_;
   SqlLogs logs_{*database_};
+  /// Absent for a database in memory, which no second connection can reach.
+  std::optional<Readers> readers_;
+  /// In this commit, by the first job that has each.
+  std::set<JobId> commands_written_;
 };
 
 Result<std::unique_ptr<Store>> open(const std::string& path) {
@@ -172,7 +211,9 @@ Result<std::unique_ptr<Store>> open(const std::string& path) {
     TRY(check_pages(*database));
   TRY(migrate(*database));
   TRY(database->execute("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL"));
-  auto store = std::make_unique<SqlStore>(std::move(database));
+  Readers::Connect connect;
+  if (path != ":memory:") connect = [path] { return open_sqlite(path); };
+  auto store = std::make_unique<SqlStore>(std::move(database), connect);
   TRY(store->load());
   return store;
 }
@@ -188,7 +229,8 @@ Result<std::unique_ptr<Store>> open_sqlite_store(const std::string& path) {
 }
 
 Result<std::unique_ptr<Store>> open_postgres_store(const std::string& url, Term term) {
-  auto store = std::make_unique<SqlStore>(TRY(open_postgres(url)), term);
+  auto store = std::make_unique<SqlStore>(
+      TRY(open_postgres(url)), [url] { return open_postgres(url); }, term);
   TRY(store->load());
   return store;
 }

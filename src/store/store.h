@@ -36,6 +36,7 @@ struct LogQuery {
   std::optional<std::string> user;
   std::optional<std::int64_t> before;
   int limit = 100;
+  bool from_the_oldest = false;
 };
 
 struct UsageQuery {
@@ -46,9 +47,12 @@ struct UsageQuery {
   std::optional<std::vector<std::string>> projects;
   /// This reads the projects' entries one by one, in place of the sums by day.
   bool by_holder = false;
+  /// With that, it leaves out the entries from before then.
+  Time since;
 };
 
-/// What is only ever looked back at. It holds what has been committed.
+/// What is only ever looked back at. It holds what has been committed. Any thread may use it,
+/// and it holds up no commit.
 class Logs {
  public:
   virtual ~Logs() = default;
@@ -56,6 +60,8 @@ class Logs {
   virtual Result<std::vector<Entry>> entries(const LogQuery& query) = 0;
   virtual Result<std::vector<Usage>> usage(const UsageQuery& query) = 0;
   virtual Result<std::vector<Deed>> deeds(const LogQuery& query) = 0;
+  /// As `Store::find_jobs`.
+  virtual Result<std::vector<Job>> jobs(const JobQuery& query) = 0;
   /// By time. `step` is one of `resolutions`. Of all subjects, unless one is given.
   virtual Result<std::vector<Reading>> history(Duration step, Time since,
                                                const std::optional<std::string>& subject) = 0;
@@ -73,9 +79,11 @@ class Store {
 
   virtual Result<std::optional<Job>> find_job(JobId id) = 0;
 
-  /// The newest first. Instances' runs are left out.
+  /// The newest first. Instances' runs are left out, and long commands are cut short.
   virtual Result<std::vector<Job>> find_jobs(const JobQuery& query) = 0;
 
+  /// What a request with that `Deed::key` did, if anything.
+  virtual Result<std::optional<Deed>> find_receipt(const std::string& key) = 0;
   virtual Logs& logs() = 0;
 };
 

@@ -42,6 +42,8 @@ BODIES = {
     "finishUpload": {"bytes": 512},
     "estimateModel": {"config": json.dumps(SHAPES["Llama-3.1-8B"]["config"])},
     "signIn": {"token": "wrong"},
+    "cancelJobs": {"user": str(ADA), **IN_IT},
+    "logIn": {"username": "u", "password": "p"},
 }
 
 FOR_NOBODY = "getHealth getDescription getMetrics getWaysToSignIn"
@@ -49,7 +51,7 @@ FOR_NOBODY = "getHealth getDescription getMetrics getWaysToSignIn"
 FOR_ANYBODY = f"""{FOR_NOBODY} getStatus examine getCaller signOut listJobs listQueue listProjects
     getHistory getUsage listLedger listPrices listDepartments getDepartment listPools listNodes
     listTokens listInstances readGpuCatalog listGpus listSizes listImages listAccessKeys beginUpload
-    beginPull watchPull estimateModel"""
+    beginPull watchPull estimateModel listLogins"""
 FOR_MEMBERS = f"""{FOR_ANYBODY} createJob previewJob getJob waitForJob explainJob getJobHistory
     getProject createInstance previewInstance getInstance waitForInstance allocateGpu getGpu
     updateGpu createAccessKey"""
@@ -57,6 +59,7 @@ FOR_MEMBERS = f"""{FOR_ANYBODY} createJob previewJob getJob waitForJob explainJo
 OTHERWISE = {"signIn": 401, "beginSignIn": 409, "listenToEvents": 400, "releaseGpu": 409}
 # One server has no pools. tests/kubernetes tries these on a cluster.
 OTHERWISE |= {"createPool": 409, "updatePool": 409}
+TO_NOBODY = {"beginSignIn": 409, "followLinkToPort": 403}
 
 
 @pytest.mark.parametrize(
@@ -84,7 +87,13 @@ def test_each_route_gives_a_caller_only_their_due(server, admin, ada, image, uid
         ],
         "image": admin.json("image", "pull", image)["id"],
         **{"project": "vision", "member": ADA, "department": "lab", "pool": "p", "node": "demo"},
-        **{"subject": "a100", "snapshot": "s", "port": 8888},
+        **{
+            "subject": "a100",
+            "snapshot": "s",
+            "port": 8888,
+            "registry": "127.0.0.1:1",
+            "ticket": "t",
+        },
     }
     bodies = {name: body for several, body in BODIES.items() for name in several.split()}
     bodies |= {"attachGpu": {"instance": instance["id"]}, "beginPull": {"image": image}}
@@ -94,8 +103,9 @@ def test_each_route_gives_a_caller_only_their_due(server, admin, ada, image, uid
     wrong = {}
     for name, (method, path) in OPERATIONS.items():
         target = path.format(**names) + "?timeout=1s" * name.startswith("wait")
+        target += "?project=vision" * (name in ("logIn", "logOut"))
         status, answer = request(server, method, target, bodies.get(name), token)
-        refusals = {403, 404, OTHERWISE.get(name)} if uid else {401, 409 * (name == "beginSignIn")}
+        refusals = {403, 404, OTHERWISE.get(name)} if uid else {401, TO_NOBODY.get(name)}
         leaks = uid != BOB and SECRET in str(answer)
         if leaks or not (status < 300 if name in allowed.split() else status in refusals):
             wrong[name] = (status, answer)

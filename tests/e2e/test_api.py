@@ -65,6 +65,10 @@ def test_every_operation_answers_as_it_is_described(server, image):
     sweep = {"command": ["true"], "gpus": 0, "array": "0-1", "after": [job], "directory": "/"}
     assert len(check("POST", "/v1/jobs", sweep)["tasks"]) == 2
     check("POST", "/v1/jobs/{job}/cancel", job=job)
+    waiting = check("POST", "/v1/jobs", {"command": ["sleep", "99"], "gpus": 0, "directory": "/"})[
+        "id"
+    ]
+    assert waiting in check("POST", "/v1/job-cancellations", {})["jobs"]
     assert check("GET", "/v1/jobs/{job}/wait", job=job)["state"] == "cancelled"
     check("GET", "/v1/jobs/{job}/logs", job=job)
     check("POST", "/v1/contexts")
@@ -89,9 +93,12 @@ def test_every_operation_answers_as_it_is_described(server, image):
     assert check("GET", "/v1/pools") == []
     # One server has no pool: tests/kubernetes checks those answers, and test_vms.py the WebSockets.
     untried = {path for _, path in set(OPERATIONS) - tried if "pools" not in path}
-    doors = ("console", "vnc", "ssh", "terminal", "ports/{port}/link")
+    doors = ("console", "vnc", "ssh", "terminal", "ports/{port}/link", "files", "reset-disks")
     in_browser = {"/v1/events", "/v1/jobs/{job}/terminal", "/v1/sign-in/provider"}
-    assert untried == {"/v1/instances/{instance}/" + door for door in doors} | in_browser
+    in_browser |= {"/v1/port-links/{ticket}"}
+    # These need a restore, or files that a container has left.
+    elsewhere = {"/v1/nodes/{node}/release-disk", "/v1/jobs/{job}/files"}
+    assert untried == {f"/v1/instances/{{instance}}/{it}" for it in doors} | in_browser | elsewhere
 
 
 def check_console(check, job):
@@ -113,6 +120,10 @@ def check_upload(check):
 
 
 def check_instances(check, reference):
+    host = reference.partition("/")[0]
+    check("PUT", "/v1/logins/{registry}", {"username": "u", "password": "p"}, registry=host)
+    assert check("GET", "/v1/logins")
+    check("DELETE", "/v1/logins/{registry}", registry=host)
     assert check("POST", "/v1/pulls", {"image": reference})["image"] is None
     quoted = urllib.parse.quote(reference, safe="")
     image = eventually(lambda: check("GET", "/v1/pulls/{image}", image=quoted)["image"])["id"]
@@ -174,6 +185,7 @@ def test_without_a_token_only_health_metrics_the_description_and_sign_in_are_ope
             "/v1/openapi.json",
             "/v1/sign-in",
             "/v1/sign-in/provider",
+            "/v1/port-links/ticket",
         }
 
 

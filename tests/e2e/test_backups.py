@@ -12,11 +12,6 @@ from harness import ROOT, eventually, is_alive
 FORMATS = sorted((ROOT / "tests/stores").glob("format-*.sql"))
 
 
-def sql(server, script):
-    with contextlib.closing(sqlite3.connect(server.state / "tranche.db")) as store:
-        store.executescript(script)
-
-
 def refusal_to_serve(server):
     server.admin.refusal("serve", "--demo", "--state-dir", server.state, "--listen", "none")
     return server.admin.message
@@ -87,7 +82,7 @@ def test_a_store_that_cannot_be_served_is_left_as_it_is_until_it_is_restored(ser
     admin.out("backup", "saved.db")
     server.stop()
     scripts = {"a row": "UPDATE projects SET document = '{'", "newer": "PRAGMA user_version = 999"}
-    sql(server, scripts.get(damage, "") + "; PRAGMA wal_checkpoint(TRUNCATE)")
+    server.sql(scripts.get(damage, "") + "; PRAGMA wal_checkpoint(TRUNCATE)")
     store = server.state / "tranche.db"
     whole = store.read_bytes()
     # One of the audit log's, which a start has no other reason to read.
@@ -123,7 +118,7 @@ def is_within(old, new):
 def test_a_store_of_each_format_opens_whole(make_server, dump):
     server = make_server()
     (server.state / "demo").mkdir(parents=True)
-    sql(server, dump.read_text())
+    server.sql(dump.read_text())
     server.start()
     for command, answer in json.loads(dump.with_suffix(".json").read_text()).items():
         now = server.admin.json(*command.split())
@@ -141,21 +136,21 @@ def test_the_format_that_is_written_now_has_a_store_kept(server):
 )
 def test_old_logs_are_deleted_and_never_an_unfinished_jobs(server, admin, setting, kept):
     running = admin.submit("echo here; sleep 99")
-    for pause in (1, 0):
-        admin.sh(f"head -c 2000000 /dev/zero; sleep {pause}")
+    for _ in range(2):
+        admin.sh("head -c 2000000 /dev/zero; sleep 1")
     server.configure(f"sandbox.{setting}")
     server.restart()
     expected = {f"{running}.1", *["job-3.1"] * kept}
     eventually(lambda: {path.name for path in (server.state / "logs").iterdir()} == expected)
     assert (admin.out("logs", running), admin.out("logs", "job-2")) == ("here\n", "")
+    assert "no longer kept" in admin.tranche("logs", "job-2").stderr
 
 
 def test_a_million_finished_jobs_and_deeds_are_kept(server, admin):
     for _ in range(3):
         admin.out("run", "--", "true")
     server.stop()
-    sql(
-        server,
+    server.sql(
         """UPDATE jobs SET id = 1000000, document = json_set(document, '$.id', 1000000)
         WHERE id = 3;
         UPDATE audit SET number = 1000000 WHERE number = 3""",

@@ -78,6 +78,34 @@ def test_a_second_server_stands_by_and_starts_nothing_twice(postgres, make_serve
         assert second.stop() == 0
 
 
+@pytest.mark.root
+def test_a_server_on_postgresql_is_backed_up_while_it_serves(postgres, make_server, image):
+    server = make_server()
+    server.wrapper = ["env", f"TRANCHE_DATABASE={postgres.url}"]
+    admin = server.start().admin
+    admin.out("price", "set", "a100", "3600")
+    admin.out("credits", "grant", "default", "5")
+    admin.sh("echo logged")
+    admin.instance("create", "dev", "--image", image)
+    admin.inside("dev", "echo kept >/note")
+    asked = (["ps", "--all"], ["credits", "ledger"], ["usage"])
+    before = [admin.json(*words) for words in asked]
+    assert admin.refusal("backup", "all.tar") == "not-found"
+    admin.out("backup", "all.tar", "--database", postgres.url)
+    admin.out("project", "create", "later")
+
+    server.close()
+    server.state, server.wrapper = server.folder / "new", []
+    admin.env["TRANCHE_SERVER"] = f"unix:{server.state}/tranche.sock"
+    admin.out("restore", "all.tar")
+    server.start()
+    assert [admin.json(*words) for words in asked] == before
+    assert admin.out("logs", "job-1") == "logged\n"
+    assert admin.refusal("project", "show", "later") == "not-found"
+    eventually(lambda: admin.instance("show", "dev")["state"] == "running")
+    assert admin.inside("dev", "cat /note") == "kept\n"
+
+
 def test_a_bad_url_is_refused_without_its_password(server, folder):
     serve = ("serve", "--demo", "--state-dir", folder / "other", "--listen", "none", "--database")
     for url in ("mysql://me:secret@db", f"postgresql://me:secret@/none?host={folder}"):

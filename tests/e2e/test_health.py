@@ -68,7 +68,7 @@ def test_a_drained_card_keeps_its_job_and_takes_no_other(server, admin):
     admin.out("cancel", job)
     assert card_given(admin) == 1
     assert "new fan" in admin.out("status")
-    admin.out("node", "resume", node)
+    admin.out("node", "resume", node, "--card", "0")
     assert card_given(admin) == 0
 
 
@@ -100,3 +100,35 @@ def test_a_node_or_card_that_is_not_there(admin):
 def test_only_administrators_drain(bob):
     for command in ("drain", "resume"):
         assert bob.refusal("node", command, node_of(bob)) == "permission-denied"
+
+
+def test_a_card_that_failed_while_the_server_was_down_is_not_handed_out(server, admin):
+    holder = admin.submit("until [ -e go ]; do sleep 0.05; done", "--gpus", "2")
+    waiting = admin.submit("true", "--gpus", "2")
+    server.stop()
+    server.set_fault(1, "xid 79")
+    (server.work / "go").touch()
+    server.start()
+    admin.out("wait", holder)
+    assert "Xid 79" in admin.out("why", waiting)
+    admin.out("node", "resume", "demo", "--card", "1")
+    server.restart()
+    assert all(card["healthy"] for card in admin.json("status")["cards"])
+
+
+def test_an_instances_owner_is_told_of_its_cards_fault(server, ada):
+    card = ada.instance("create", "dev", "--size", "a100-40gb.x1")["devices"][0]["index"]
+    server.set_fault(card, "xid 79")
+    eventually(lambda: "Xid 79" in ada.out("instance", "show", "dev"))
+
+
+@pytest.mark.parametrize("part", [[], ["--card", "0"]])
+def test_a_paused_job_waits_for_its_drained_card(admin, part):
+    job = admin.submit("echo; sleep 99", "--gpus", "2")
+    admin.first_line(job)
+    admin.out("suspend", job)
+    admin.out("node", "drain", "demo", *part, "--reason", "new fan")
+    assert "new fan" in admin.json("resume", job)["message"]
+    assert admin.state_of(job) == "suspended"
+    admin.out("node", "resume", "demo", *part)
+    eventually(lambda: admin.state_of(job) == "running")

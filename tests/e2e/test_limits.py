@@ -124,3 +124,13 @@ def test_queued_jobs_of_a_user(admin):
     assert admin.refusal("run", "--detach", "--", "true", status=125) == "quota-exceeded"
     assert "10000 that one user may have" in admin.message
     admin.out("cancel", "array-1")
+
+
+def test_work_with_no_gpu_starts_on_a_server_whose_cards_are_all_held(ada):
+    jobs = [ada.submit("echo $TRANCHE_JOB_CPUS; sleep 99") for _ in range(5)]
+    assert [ada.first_line(job) for job in jobs[:2]] == ["8", "8"]
+    assert ada.sh("echo plotted", "--gpus", "0", "--no-wait") == "plotted\n"
+    assert ada.instance("create", "dev")["state"] == "running"
+    ada.submit("sleep 99", "--gpus", "0", "--cpus", "6", "--no-wait")
+    ada.out("cancel", jobs[0])
+    assert ada.state_of(jobs[2]) == "running"

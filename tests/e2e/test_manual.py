@@ -45,7 +45,7 @@ def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
     ("typed", "offered"),
     [
         ("ins", "instance"),
-        ("--json instance res", "resize restore resume"),
+        ("--json instance res", "reset-disks resize restore resume"),
         ("run --name instance --gpu-m", "--gpu-memory --gpu-model"),
         ("run --name ''", ""),
         ("run -- python --he", ""),

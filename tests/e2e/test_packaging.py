@@ -16,11 +16,12 @@ def newest(library, path):
     return max((tuple(map(int, version.split("."))) for version in needed), default=())
 
 
-def test_the_guard_needs_only_an_old_libc_and_exports_only_ioctl():
+def test_the_guard_needs_only_an_old_libc_and_exports_only_the_calls_that_get_gpu_memory():
     guard = BUILD / "lib/tranche/libtranche-guard.so"
     assert re.findall(r"NEEDED\s+(\S+)", output_of("objdump", "-p", guard)) == ["libc.so.6"]
     assert (2,) < newest("GLIBC", guard) <= (2, 28)
-    assert output_of("nm", "-D", "--defined-only", "--format=just-symbols", guard) == "ioctl\n"
+    exported = output_of("nm", "-D", "--defined-only", "--format=just-symbols", guard)
+    assert exported.split() == ["ioctl", "mmap", "mmap64", "munmap"]
 
 
 def test_built_on_debian_12_the_programs_need_no_more_than_ubuntu_22_04_has():

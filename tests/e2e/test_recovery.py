@@ -1,19 +1,16 @@
 """Jobs outlive the server, and nothing that it acknowledged is lost or done twice."""
 
-import contextlib
 import json
 import os
 import random
 import re
 import resource
 import signal
-import sqlite3
-import subprocess
 import time
 from pathlib import Path
 
 import pytest
-from harness import PATIENCE, eventually, is_alive, request
+from harness import PATIENCE, eventually, is_alive
 
 GATE = "until [ -e go ]; do sleep 0.05; done"
 
@@ -88,11 +85,11 @@ def test_each_accepted_job_runs_once_wherever_the_crash_falls(ada, server, round
         callers = [ada.start(*command) for _ in range(6)]
         time.sleep(chance.uniform(0, 0.12))
         server.stop(signal.SIGKILL)
+        server.start()
         answers = [json.loads(caller.communicate(timeout=PATIENCE)[0]) for caller in callers]
         accepted |= {answer["id"] for answer in answers if "id" in answer}
-        server.start()
     stored = [job["id"] for job in ada.json("ps", "--all")]
-    assert accepted <= set(stored)
+    assert accepted == set(stored)
     assert ada.tranche("wait", *stored).returncode == 0
     assert sorted((server.work / "ran").read_text().split()) == sorted(stored)
     eventually(lambda: not any((server.state / "run/attempts").iterdir()))
@@ -130,35 +127,6 @@ def test_a_full_disk_refuses_commands_and_loses_nothing(server, admin):
     assert admin.refusal("project", "show", "vision") == "not-found"
 
 
-@pytest.mark.root
-def test_a_file_system_that_really_fills_up(make_server):
-    server = make_server()
-    server.state.mkdir()
-    subprocess.run(
-        ["mount", "-t", "tmpfs", "-o", "size=64m,mode=755", "disk", server.state], check=True
-    )
-    try:
-        admin = server.start().admin
-        job = admin.submit(f"echo; {GATE}; yes | head -c 1000000; exit 6")
-        admin.first_line(job)
-        admin.shell(f"cat /dev/zero >{server.state}/ballast")
-        assert admin.refusal("project", "create", "vision") == "unavailable"
-        monitor = int((bundle_of(server, job) / "conmon.pid").read_text())
-        (server.work / "go").touch()
-        eventually(lambda: not is_alive(monitor))
-        eventually(lambda: request(server, "GET", "/healthz")[0] == 503)
-        server.stop(signal.SIGKILL)
-        (server.state / "ballast").unlink()
-        server.start()
-        assert admin.tranche("wait", job).returncode == 6
-        assert admin.refusal("project", "show", "vision") == "not-found"
-        assert admin.sh("echo next", "--gpus", "2") == "next\n"
-    finally:
-        server.close()
-        server.process = None
-        subprocess.run(["umount", "--lazy", server.state], check=True)
-
-
 def test_a_hung_driver_holds_up_only_new_work_on_the_cards(server, admin):
     running = admin.submit(f"{GATE}; exit 0", "--cpus", "1")
     server.set_fault(0, "hang")
@@ -172,15 +140,39 @@ def test_a_hung_driver_holds_up_only_new_work_on_the_cards(server, admin):
     admin.out("wait", waiting)
 
 
-def test_a_job_from_before_a_reboot_is_lost_and_not_run_again(ada, server):
-    job = ada.submit("echo started >>ran; echo; sleep 99")
-    ada.first_line(job)
+def reboot(server):
     server.stop()
-    with contextlib.closing(sqlite3.connect(server.state / "tranche.db")) as store, store:
-        store.execute("UPDATE jobs SET document = json_set(document, '$.attempt.boot_id', 'old')")
+    server.sql(
+        "UPDATE jobs SET document = json_set(document, '$.attempt.boot_id', 'old')"
+        " WHERE json_extract(document, '$.attempt') IS NOT NULL"
+    )
     server.start()
-    assert "the machine restarted" in ada.tranche("wait", job).stderr
-    assert (server.work / "ran").read_text() == "started\n"
+
+
+def test_after_a_reboot_a_detached_job_has_its_old_place_unless_it_may_not_be_requeued(ada, server):
+    script = (
+        "echo $TRANCHE_JOB_ID.$TRANCHE_ATTEMPT >>ran; echo; [ $TRANCHE_ATTEMPT = 2 ] || sleep 99"
+    )
+    again, once = ada.submit(script), ada.submit(script, "--no-requeue")
+    behind = ada.submit("echo behind >>ran", "--gpus", "2")
+    for job in (again, once):
+        ada.first_line(job)
+    reboot(server)
+    assert "the machine restarted" in ada.tranche("wait", once).stderr
+    ada.out("wait", again, behind)
+    assert (server.work / "ran").read_text().split()[2:] == [f"{again}.2", "behind"]
+    assert "the machine restarted" in ada.json("show", again)["earlier_attempts"][0]["message"]
+
+
+def test_a_job_that_the_shutdown_before_a_reboot_ended_is_requeued_too(ada, server):
+    job = ada.submit("echo $PPID; [ $TRANCHE_ATTEMPT = 2 ] || exec sleep 99")
+    init = int(ada.first_line(job))
+    monitor = int((bundle_of(server, job) / "conmon.pid").read_text())
+    server.stop()
+    os.kill(init, signal.SIGTERM)
+    eventually(lambda: not is_alive(monitor))
+    reboot(server)
+    assert ada.json("wait", job)["attempt"] == 2
 
 
 def test_a_sandbox_that_cannot_be_made_fails_its_job_with_the_reason(ada, server):

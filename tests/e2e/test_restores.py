@@ -33,7 +33,7 @@ def mounted(folder):
 
 def test_a_containers_disk_that_has_grown_since_is_never_cut_short(server, admin, image):
     admin.instance("create", "dev", "--image", image, "--disk", "64MiB", "--stopped")
-    admin.out("backup", "saved.db")
+    admin.out("backup", "--store-only", "saved.db")
     admin.instance("set", "dev", "--disk", "256MiB")
     admin.instance("start", "dev")
     kept = admin.inside("dev", "yes | head -c 150000000 >/big; sync; md5sum /big")
@@ -48,7 +48,7 @@ def test_a_vms_disk_that_has_grown_since_is_never_cut_short(make_server, vm_imag
     admin = server.admin
     admin.out("image", "add", "demo", vm_image, "--os", "Ubuntu 16.04")
     admin.instance("create", "vm", "--image", "demo", "--disk", "1GiB", "--stopped")
-    admin.out("backup", "saved.db")
+    admin.out("backup", "--store-only", "saved.db")
     admin.instance("set", "vm", "--disk", "2GiB")
     admin.instance("start", "vm")
     restore(server)
@@ -63,7 +63,7 @@ def test_an_instance_whose_disks_are_missing_stays_stopped(server, admin, image,
     admin.instance("create", "unused", "--image", image, "--stopped")
     if not was_running:
         admin.instance("stop", "dev")
-    admin.out("backup", "saved.db")
+    admin.out("backup", "--store-only", "saved.db")
     if was_running:
         admin.instance("stop", "dev")
     disks = server.state / "instances" / made
@@ -71,7 +71,7 @@ def test_an_instance_whose_disks_are_missing_stays_stopped(server, admin, image,
 
     assert restore(server)["without_disks"] == [made]
     eventually(lambda: admin.instance("show", "dev")["state"] == "stopped")
-    assert "its disks were not there" in admin.instance("show", "dev")["error"]["message"]
+    assert "the disks of dev were missing" in admin.instance("show", "dev")["error"]["message"]
     assert not disks.exists()
     (server.folder / "elsewhere").rename(disks)
     admin.instance("start", "dev")
@@ -80,7 +80,7 @@ def test_an_instance_whose_disks_are_missing_stays_stopped(server, admin, image,
 
 def test_an_image_whose_files_are_missing_is_pulled_again(server, admin, image):
     admin.instance("create", "dev", "--image", image, "--stopped")
-    admin.out("backup", "saved.db")
+    admin.out("backup", "--store-only", "saved.db")
     shutil.rmtree(server.state / "images")
     restore(server)
     admin.refusal("instance", "start", "dev")
@@ -92,7 +92,7 @@ def test_an_image_whose_files_are_missing_is_pulled_again(server, admin, image):
 
 def test_what_still_runs_is_ended_first_and_only_in_that_folder(server, admin):
     admin.instance("create", "dev", "--publish", f"127.0.0.1:{free_port()}:80")
-    admin.out("backup", "saved.db")
+    admin.out("backup", "--store-only", "saved.db")
     admin.instance("reboot", "dev")
     pid = admin.first_line(admin.submit("echo $$; exec sleep 99"))
     server.stop()
@@ -107,7 +107,7 @@ def test_what_still_runs_is_ended_first_and_only_in_that_folder(server, admin):
 
 
 def test_a_restore_that_cannot_set_a_file_aside_changes_nothing(server, admin):
-    admin.out("backup", "saved.db")
+    admin.out("backup", "--store-only", "saved.db")
     admin.sh("echo since")
     server.stop()
     (server.state / "vm-images").mkdir(exist_ok=True)

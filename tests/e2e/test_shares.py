@@ -95,10 +95,32 @@ def test_neighbours_have_a_cap_each_on_one_card(ada):
     assert (project["allocated"], project["used"]) == (0.2, 0.174)
 
 
+def test_managed_memory_past_the_cap_is_refused_and_nobody_is_ended(ada):
+    neighbour = ada.submit("gpu-fill --managed 3GiB 99s", *SHARE)
+    ada.first_line(neighbour)
+    script = "gpu-fill --managed 6GiB; gpu-fill --managed 2GiB 3s | (read _; gpu-fill 2GiB; cat)"
+    done = ada.tranche("run", *SHARE, "--", "sh", "-c", script)
+    assert done.returncode == 0
+    assert [line.split()[-2] for line in done.stderr.splitlines()] == ["3328", "768"]
+    assert ada.state_of(neighbour) == "running"
+
+
+def test_managed_memory_that_is_freed_can_be_had_again(ada):
+    script = """
+for _ in range(3):
+    block = c.c_uint64()
+    assert cuda.cuMemAllocManaged(c.byref(block), c.c_size_t(3 << 30), 1) == 0
+    assert cuda.cuMemAllocManaged(c.byref(c.c_uint64()), c.c_size_t(1 << 30), 1) != 0
+    assert cuda.cuMemFree_v2(block) == 0
+"""
+    done = python(ada, "import ctypes as c" + script, *SHARE)
+    assert done.returncode == 0, done.stderr
+
+
 @pytest.mark.parametrize(
     "trick",
     [
-        "take(6144, cuda.cuMemAllocManaged)",
+        "os.remove('/run/tranche/tally/bytes'); os.system('gpu-fill --managed 3GiB 99s')",
         "os.remove('/run/tranche/tally/bytes'); os.system('gpu-fill 3GiB 99s')",
     ],
 )

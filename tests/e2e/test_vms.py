@@ -168,6 +168,29 @@ def test_f2_a_guest_that_powers_off_reads_stopped_and_its_gpus_move_on(server, a
     assert "no device" in " ".join(admin.instance("show", vm["VmId"])["warnings"])
 
 
+def test_user_data_is_for_its_owner_alone(server, ada):
+    owner, member = Client(server, ada), Client(server, User(server, BOB))
+    image = owner("ReadImages", Filters={"ImageNames": ["demo"]})["Images"][0]["ImageId"]
+    data = base64.b64encode(b"#cloud-config\npassword: hunter2\n").decode()
+    owner("CreateVms", ImageId=image, VmType="tinav5.c1r1p1", UserData=data, BootOnCreation=False)
+    seen = [client("ReadVms")["Vms"][0].get("UserData", "") for client in (owner, member)]
+    assert seen == [data, ""]
+
+
+def test_a_guest_that_runs_is_backed_up_and_boots_in_a_new_folder(server, admin):
+    boot(admin)
+    admin.inside("vm", "echo kept >/root/note; sync")
+    admin.out("backup", "all.tar")
+    assert admin.inside("vm", "echo later >/root/note; cat /root/note") == "later\n"
+    server.close()
+    server.state = server.folder / "new"
+    admin = server.admin = User(server)
+    admin.out("restore", "all.tar")
+    server.start()
+    until_booted(admin)
+    assert admin.inside("vm", "cat /root/note") == "kept\n"
+
+
 def test_a_flavor_boots_by_uefi_with_its_disks_and_queues(admin, vm_image):
     admin.out("image", "add", "uefi", vm_image, "--os", "Ubuntu 16.04", "--firmware", "UEFI")
     boot(admin, "--disk", "60G", image="uefi", size="p1.2xlarge.8")

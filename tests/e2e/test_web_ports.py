@@ -30,6 +30,11 @@ http.server.ThreadingHTTPServer(("127.0.0.1", 8888), Mirror).serve_forever()
 LINK = "/v1/instances/dev/ports/8888/link"
 
 
+def follow(browser, url):
+    """As a navigation does, which has the cookies and not the session's key."""
+    return browser.send("GET", urllib.parse.urlsplit(url).path, Tranche_Key=None, Origin=None)
+
+
 @pytest.fixture
 def console(server, ada):
     ada.instance("create", "dev", "--size", "a100-40gb.x1", "--", PYTHON, "-c", MIRROR)
@@ -40,7 +45,9 @@ def console(server, ada):
 
 @pytest.fixture
 def tab(server, console):
-    url = urllib.parse.urlsplit(console.json("POST", LINK)["url"])
+    url = urllib.parse.urlsplit(
+        follow(console, console.json("POST", LINK)["url"]).headers["Location"]
+    )
     opened = Browser(server)
     opened.headers = {"Host": url.netloc}
     cookie = opened.send("GET", f"{url.path}?{url.query}").headers["Set-Cookie"]
@@ -55,6 +62,17 @@ def test_it_sees_itself_at_localhost_and_none_of_tranches_cookies(tab, console):
     assert (seen["host"], seen["origin"]) == ("localhost:8888", "http://localhost:8888")
     assert (seen["cookie"], seen["length"]) == ("own=1", 5 << 20)
     assert response.headers["Location"] == "/lab"
+
+
+def test_a_link_works_once_and_only_in_the_browser_that_asked(server, console, ada):
+    link = console.json("POST", LINK)["url"]
+    for other in (Browser(server), Browser(server).sign_in(ada)):
+        assert follow(other, link).status == 403
+    entrance = urllib.parse.urlsplit(follow(console, link).headers["Location"])
+    assert follow(console, link).status == 403
+    entering = ("GET", f"{entrance.path}?{entrance.query}")
+    statuses = [Browser(server).send(*entering, Host=entrance.netloc).status for _ in range(2)]
+    assert statuses == [303, 403]
 
 
 def test_a_websocket_goes_both_ways(tab):

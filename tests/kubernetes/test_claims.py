@@ -57,9 +57,10 @@ def test_what_users_of_others_write_is_served_with_no_pool_made_first(cluster):
 
 def test_a_share_holds_and_what_goes_round_the_guard_is_ended(cluster):
     cluster.pool("whole", "count=1", "--zone", "zone-a")
+    round_the_guard = "gpu-fill 3GiB 50m | (read; rm /run/tranche/tally/bytes; gpu-fill 3GiB 50m)"
     cluster.create(
         share("guarded", 4096, script=f"gpu-fill 8GiB; gpu-work 1GiB 50m & {STAY}"),
-        share("managed", 4096, script=f"gpu-fill --managed 8GiB 50m; echo status $?; {STAY}"),
+        share("managed", 4096, script=f"{round_the_guard}; echo status $?; {STAY}"),
     )
     assert "out of memory" in cluster.log("guarded")
     soon(lambda: "status 137" in cluster.log("managed"))

@@ -1,5 +1,7 @@
 """`tranche run`, instances and flexible GPUs, as pods."""
 
+import json
+
 import pytest
 from browser import play
 from cluster import IMAGE, STAY, soon
@@ -38,6 +40,37 @@ def test_a_job_gets_a_partition_of_a_fixed_layout_and_keeps_its_log_when_it_is_e
     assert "paused" not in cluster.run("tranche", "show", job)
     assert cluster.tranche("show", job)["state"] == "cancelled"
     assert cluster.run("tranche", "logs", job) == listed
+
+
+def test_a_log_is_followed_whole_through_its_rotations(cluster):
+    cluster.pool("whole", "count=1")
+    # 30 MB, where the kubelet looks every 10 s for a file of over 10 MiB.
+    script = (
+        "for part in $(seq 10 39); do yes $part$(printf %0997d 0) | head -n 1000; sleep 1; done"
+    )
+    job = cluster.tranche("run", "--detach", "--", "sh", "-c", script)["id"]
+    written = "".join(f"{part}{0:0997}\n" * 1000 for part in range(10, 40))
+    for flags in (["--follow"], []):
+        log = cluster.run("tranche", "logs", *flags, job)
+        assert (len(log), log == written) == (len(written), True)
+
+
+def test_a_log_that_the_server_may_not_read_is_not_taken_for_an_empty_one(cluster):
+    cluster.pool("whole", "count=1")
+
+    def let_it_read(resource):
+        change = [{"op": "replace", "path": "/rules/1/resources", "value": [resource]}]
+        role = ("-n", "tranche-jobs", "role", "tranche-jobs")
+        cluster.kubectl("patch", *role, "--type=json", "-p", json.dumps(change))
+
+    let_it_read("pods/status")
+    try:
+        job = cluster.tranche("run", "--detach", "--", "sh", "-c", f"echo here; {STAY}")["id"]
+        soon(lambda: "pods/log" in cluster.call("tranche", "logs", job).stderr)
+    finally:
+        let_it_read("pods/log")
+    soon(lambda: cluster.call("tranche", "logs", job).stdout == "here\n")
+    cluster.tranche("cancel", job)
 
 
 def test_sizes_that_could_start_are_listed_as_available(cluster):

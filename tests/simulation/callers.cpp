@@ -150,7 +150,7 @@ Result<> Callers::administer(Controller& controller, Time now) {
     if (dice_->one_in(5)) {
       controller.record(TRY(control::drain(administrator(), card, "", state)));
     } else {
-      record(controller, TRY(control::resume(administrator(), card, state)));
+      controller.record(TRY(control::resume(administrator(), card, state, now)));
     }
   } else {
     const auto name = any_project();

@@ -73,6 +73,9 @@ class Disk final : public store::Store {
   Result<std::vector<Job>> find_jobs(const store::JobQuery& query) override {
     return real_->find_jobs(query);
   }
+  Result<std::optional<Deed>> find_receipt(const std::string& key) override {
+    return real_->find_receipt(key);
+  }
   store::Logs& logs() override { return real_->logs(); }
 
   bool is_full = false;

@@ -21,6 +21,9 @@ struct FlakyStore final : store::Store {
     return real->find_jobs(query);
   }
 
+  Result<std::optional<Deed>> find_receipt(const std::string& key) override {
+    return real->find_receipt(key);
+  }
   store::Logs& logs() override { return real->logs(); }
 
   std::unique_ptr<store::Store> real = store::open_sqlite_store(":memory:").value();

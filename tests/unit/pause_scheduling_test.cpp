@@ -132,7 +132,7 @@ TEST(Pausing, AResumeWithinItsQuotaPausesWhoeverBorrowedItsCard) {
   EXPECT_EQ(lab.place_of(owner) + lab.place_of(borrower), "0paused");
 }
 
-TEST(Pausing, NothingIsRestoredIntoMemoryThatIsTakenOrOnAFaultyCard) {
+TEST(Pausing, NothingIsRestoredIntoMemoryThatIsTakenOrOnAFaultyOrDrainedCard) {
   Lab lab(1);
   const auto job = lab.add(share(30));
   ASSERT_TRUE(lab.suspend(job));
@@ -144,6 +144,9 @@ TEST(Pausing, NothingIsRestoredIntoMemoryThatIsTakenOrOnAFaultyCard) {
   lab.settle();
   EXPECT_THAT(lab.why(job), HasSubstr("off the bus"));
   card = {.outside = gib(10), .drained = "new fan"};
+  lab.settle();
+  EXPECT_THAT(lab.why(job), HasSubstr("new fan"));
+  card = {.outside = gib(10)};
   lab.settle();
   EXPECT_EQ(lab.place_of(job), "0");
 }

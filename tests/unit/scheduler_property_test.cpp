@@ -119,7 +119,7 @@ void check_nothing_is_given_twice(const Lab& lab) {
   }
   for (const auto id : running_in(lab)) {
     const auto& grant = *lab.state.jobs.at(id).held();
-    by_node[grant.node].cpus += grant.cpus;
+    by_node[grant.node].cpus += grant.held_cpus();
     for (const auto& slice : grant.slices) {
       by_card[slice.card] += slice.memory;
       if (!slice.partition) RC_ASSERT((time_by_card[slice.card] += slice.time()) <= 1000);

@@ -39,6 +39,13 @@ TEST_F(Watch, DoesNotBlameAJobForANeighboursManagedMemory) {
   EXPECT_FALSE(ends_it({.used = gib(30), .processes = {process(gib(4), mib(2))}}));
 }
 
+TEST_F(Watch, EndsNobodyOnManagedMemoryThatMayBeAnothers) {
+  const auto own = process(gib(1), gib(6));
+  for (const auto mapped : {std::optional(gib(6)), std::optional<Bytes>()})
+    EXPECT_FALSE(ends_it({.used = gib(8), .processes = {own, {2, gib(1), mapped, "job-2.1"}}}));
+  EXPECT_TRUE(ends_it({.used = gib(9), .processes = {own, {2, gib(1), gib(1), "job-2.1"}}}));
+}
+
 TEST_F(Watch, CountsMemoryThatTwoProcessesShareOnce) {
   EXPECT_FALSE(
       ends_it({.used = gib(24),

@@ -60,7 +60,7 @@ jobs:
   image: docker.io/library/debian:12
   trees: []
   storageClass: ""
-  # How long a finished job's pod is kept, and with it its log.
+  # How long a finished job's pod and its log are kept.
   logTime: 24h
 
 node:
