@@ -162,6 +162,13 @@ Result<> checkpoint_all(const runtime::Bundle& bundle, const runtime::PauseOrder
   return fail(Code::invalid_state, "it keeps starting new CUDA processes");
 }
 
+bool may_have_just_started_cuda(const runtime::Bundle& bundle, const runtime::PauseOrder& order) {
+  if (order.cuda_library.empty() || !runtime::PauseFiles(bundle).cuda_processes().empty())
+    return false;
+  const auto found = candidates_in(bundle, order.cuda_library, {});
+  return !found || !found->empty();
+}
+
 Result<> restore_all(const runtime::Bundle& bundle, const runtime::PauseOrder& order,
                      Deadline& deadline) {
   // In the order in which they were locked. A pid may be another process's by now.

@@ -11,6 +11,9 @@ namespace tranche::pausing {
 Result<> checkpoint_all(const runtime::Bundle& bundle, const runtime::PauseOrder& order,
                         Deadline& deadline);
 
+/// Whether `checkpoint_all` found no CUDA process, and one has the driver's library by now.
+bool may_have_just_started_cuda(const runtime::Bundle& bundle, const runtime::PauseOrder& order);
+
 /// Undoes as much of that as has been done.
 Result<> restore_all(const runtime::Bundle& bundle, const runtime::PauseOrder& order,
                      Deadline& deadline);

@@ -27,6 +27,17 @@ Result<> move_out(const Bundle& bundle, const PauseOrder& order) {
                      [&](Deadline& deadline) { return checkpoint_all(bundle, order, deadline); });
 }
 
+/// A job that has just begun may start CUDA between the look at its processes and the freeze.
+Result<> move_out_and_freeze(const Bundle& bundle, const PauseOrder& order) {
+  constexpr int most_looks = 3;
+  for (int look = 1;; ++look) {
+    TRY(move_out(bundle, order));
+    freeze(bundle);
+    if (look == most_looks || !may_have_just_started_cuda(bundle, order)) return {};
+    bundle.set_frozen(false);
+  }
+}
+
 /// Never under what it has, which would kill it. The driver may be slow to free its copy.
 void lower_memory_limit(const Bundle& bundle, const PauseOrder& order) {
   const auto group = bundle.cgroup();
@@ -53,11 +64,8 @@ PauseEnd end_of_step(const Bundle& bundle, const PauseOrder& order) {
     const auto back = move_back(bundle, order);
     return back ? PauseEnd{} : PauseEnd{PauseEnd::Kind::stuck, back.error().message};
   }
-  const auto out = move_out(bundle, order);
-  if (out) {
-    freeze(bundle);
-    return {};
-  }
+  const auto out = move_out_and_freeze(bundle, order);
+  if (out) return {};
   const auto back = move_back(bundle, order);
   if (back) return {PauseEnd::Kind::undone, out.error().message};
   return {PauseEnd::Kind::stuck, fmt::format("{}, and that could not be undone: {}",
