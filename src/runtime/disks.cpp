@@ -24,20 +24,6 @@ using namespace std::chrono_literals;
 /// BLKZEROOUT. The kernel's header that has it cannot be included beside libc's for mounts.
 constexpr unsigned long zero_out = _IO(0x12, 127);
 
-/// Waits for whatever used it last to let go, as a mount does some time after its last process.
-Result<os::Fd> claim(const os::Path& disk) {
-  std::error_code missing;
-  // For a block device this fails while it is mounted.
-  const int alone = is_block_file(disk, missing) ? O_EXCL : 0;
-  for (auto waited = 0ms; waited < 60s; waited += 5ms) {
-    auto file = os::open_file(disk, O_RDWR | alone);
-    if (file && flock(file->get(), LOCK_EX | LOCK_NB) == 0) return file;
-    if (!file && (alone == 0 || !os::is_present(disk))) return file;
-    std::this_thread::sleep_for(5ms);
-  }
-  return fail(Code::unavailable, "{} is still in use after a minute", disk.native());
-}
-
 Result<> format(const os::Path& disk, const UnixIdentity& owner, int lock) {
   return run_tool(
       {"mkfs.ext4", "-qF", "-m0", "-T", "default", "-E",
@@ -95,7 +81,7 @@ Result<os::Fd> claim_own_disk(const os::Path& folder, Bytes size) {
       return set_size(file, size).and_then([&] { return format(file, {}, -1); });
     }));
   }
-  return claim(disk);
+  return claim_disk(disk);
 }
 
 Result<> copy_sparsely(const os::Path& from, const os::Path& to) {
@@ -112,7 +98,7 @@ Result<> grow(const os::Path& disk, Bytes size, int lock) {
 
 Result<> erase(const os::Path& disk) {
   const auto size = TRY(size_of_local_disk(disk));
-  const auto file = TRY(claim(disk));
+  const auto file = TRY(claim_disk(disk));
   std::array<std::uint64_t, 2> range{0, static_cast<std::uint64_t>(size.count)};
   const int status =
       is_block_file(disk)
@@ -192,8 +178,18 @@ Result<> erase_all(const Enclosure& enclosure, const os::Path& folder) {
 
 }  // namespace
 
+/// Waits for whatever used it last to let go, as a mount does some time after its last process.
 Result<os::Fd> claim_disk(const os::Path& disk) {
-  return claim(disk);
+  std::error_code missing;
+  // For a block device this fails while it is mounted.
+  const int alone = is_block_file(disk, missing) ? O_EXCL : 0;
+  for (auto waited = 0ms; waited < 60s; waited += 5ms) {
+    auto file = os::open_file(disk, O_RDWR | alone);
+    if (file && flock(file->get(), LOCK_EX | LOCK_NB) == 0) return file;
+    if (!file && (alone == 0 || !os::is_present(disk))) return file;
+    std::this_thread::sleep_for(5ms);
+  }
+  return fail(Code::unavailable, "{} is still in use after a minute", disk.native());
 }
 
 Result<> mount_read_only(const os::Fd& disk, const os::Path& target) {
@@ -238,7 +234,7 @@ Result<> mount_own_disk(const os::Path& folder, Bytes size, const os::Path& targ
 Result<> mount_local_disk(const os::Path& folder, const os::Path& listed, const UnixIdentity& owner,
                           const os::Path& target) {
   const auto disk = TRY(local_disk_in(folder, listed));
-  auto lock = TRY(claim(disk));
+  auto lock = TRY(claim_disk(disk));
   const bool is_device = is_block_file(disk);
   if (is_device) lock.reset();
   // A restore found it so, and its owner has given up what it had.

@@ -4,12 +4,12 @@
 #include <linux/fs.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 
 #include <algorithm>
 #include <array>
 
 #include "core/text.h"
+#include "os/disk_space.h"
 #include "os/process.h"
 #include "runtime/system_tool.h"
 #include "server/state_folder.h"
@@ -26,15 +26,11 @@ constexpr const char* last_member = "complete";
 constexpr std::array shared_folders{"images", "vm-images", "kept", "logs"};
 
 Bytes taken_under(const os::Path& path) {
-  const auto taken_by = [](const os::Path& file) {
-    struct stat status{};
-    return Bytes{lstat(file.c_str(), &status) == 0 ? status.st_blocks * S_BLKSIZE : 0};
-  };
-  auto all = taken_by(path);
+  auto all = os::taken_by(path);
   std::error_code gone;
   for (std::filesystem::recursive_directory_iterator entry(path, gone), end; !gone && entry != end;
        entry.increment(gone))
-    all += taken_by(entry->path());
+    all += os::taken_by(entry->path());
   return all;
 }
 

@@ -1,11 +1,11 @@
 #include "server/disk_watch.h"
 
 #include <fcntl.h>
-#include <sys/stat.h>
 
 #include <condition_variable>
 
 #include "os/clock.h"
+#include "os/disk_space.h"
 #include "os/log.h"
 #include "runtime/kept_files.h"
 
@@ -41,20 +41,15 @@ Bytes full_reserve(const DiskUse& room) {
   return std::min(largest_reserve, room.capacity / 8);
 }
 
-Bytes taken_by(const os::Path& file) {
-  struct stat status{};
-  return Bytes{lstat(file.c_str(), &status) == 0 ? status.st_blocks * S_BLKSIZE : 0};
-}
-
 Bytes taken_in(const os::Path& folder) {
   Bytes all;
-  for (const auto& name : os::names_in(folder)) all += taken_by(folder / name);
+  for (const auto& name : os::names_in(folder)) all += os::taken_by(folder / name);
   return all;
 }
 
 /// The file is its user's, who may hold a lease on it.
 void cut_to(const os::Path& path, Bytes most) {
-  if (taken_by(path) <= most) return;
+  if (os::taken_by(path) <= most) return;
   const auto file = os::open_file(path, O_WRONLY | O_NOFOLLOW | O_NONBLOCK);
   if (file && ftruncate(file->get(), most.count / 2) == 0)
     log::warning("{} was made larger than it may be, and has been cut", path.native());
@@ -67,13 +62,13 @@ void Reserve::give_if_needed() {
   const auto piece = full_reserve(room) / pieces_of_reserve;
   if (room.available >= piece) return;
   const std::scoped_lock locked(mutex_);
-  std::ignore = truncate(file_.c_str(), left_of(taken_by(file_), piece).count);
+  std::ignore = truncate(file_.c_str(), left_of(os::taken_by(file_), piece).count);
 }
 
 void Reserve::refill() {
   const std::scoped_lock locked(mutex_);
   const auto room = room_in(file_.parent_path());
-  const auto held = taken_by(file_);
+  const auto held = os::taken_by(file_);
   const auto wanted =
       std::min(full_reserve(room),
                held + left_of(room.available, control::least_available(room.capacity) * 2));
@@ -153,7 +148,8 @@ void DiskWatch::measure(DiskUse use) {
     }
     for (const auto& [id, image] : state.images)
       use.by_project[image.project] +=
-          image.guest ? taken_by(launcher_->options().vm_images / image.guest->file) : image.size;
+          image.guest ? os::taken_by(launcher_->options().vm_images / image.guest->file)
+                      : image.size;
   });
   const auto kept = runtime::KeptFiles(folder_).folder();
   for (const auto& project : os::names_in(kept)) holdings.push_back({project, "", kept / project});
