@@ -118,7 +118,9 @@ def is_within(old, new):
 def test_a_store_of_each_format_opens_whole(make_server, dump):
     server = make_server()
     (server.state / "demo").mkdir(parents=True)
-    server.sql(dump.read_text())
+    # A store that was kept since this machine's boot would be charged for the time since.
+    boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+    server.sql(dump.read_text().replace(boot, "before"))
     server.start()
     for command, answer in json.loads(dump.with_suffix(".json").read_text()).items():
         now = server.admin.json(*command.split())
