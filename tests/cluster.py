@@ -124,7 +124,10 @@ class Cluster:
         }
 
     def wait_for_running(self, count, space="default"):
-        return soon(lambda: len(found := self.running(space)) == count and found)
+        try:
+            return soon(lambda: len(found := self.running(space)) == count and found)
+        except AssertionError:
+            pytest.fail(f"not {count} running:\n" + self.kubectl("get", "-n", space, "pods,events"))
 
     def gated(self, space="default"):
         return {name for name, it in self.pods(space).items() if it["spec"].get("schedulingGates")}

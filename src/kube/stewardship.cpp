@@ -108,21 +108,25 @@ bool Stewardship::is_claimed(std::size_t card) const {
          (orders && std::ranges::any_of(orders->claims, has_it));
 }
 
-bool Stewardship::is_held(std::size_t card) const {
-  const auto is_of_it = [&](const std::string& id) {
+bool Stewardship::is_being_allocated(std::size_t card) const {
+  return std::ranges::any_of(being_allocated, [&](const std::string& id) {
     return place_of(id, node.cards[card]).has_value();
-  };
-  return !holders || !holders_of(card).empty() || std::ranges::any_of(just_allocated, is_of_it);
+  });
+}
+
+bool Stewardship::is_held(std::size_t card) const {
+  return !holders || !holders_of(card).empty() || is_being_allocated(card);
 }
 
 std::vector<Device> Stewardship::devices() const {
   std::vector<Device> offered;
   if (!orders || orders->layout == "auto" || !is_set_up()) return offered;
   for (std::size_t card = 0; card < node.cards.size(); ++card) {
+    const bool is_for_claims = is_claimed(card) && !is_being_allocated(card);
     // While a pod holds it, the kubelet must go on counting it, and can give it to no other.
-    if (!is_taken(card) || (is_claimed(card) && holders_of(card).empty())) continue;
+    if (!is_taken(card) || (is_for_claims && holders_of(card).empty())) continue;
     const auto id = id_of(node.cards[card]);
-    const bool is_open = !sample[card].fault && !is_claimed(card) &&
+    const bool is_open = !sample[card].fault && !is_for_claims &&
                          std::ranges::count(orders->closed, node.cards[card].uuid) == 0;
     if (orders->layout == "off") offered.push_back({id, card, std::nullopt, is_open});
     for (const auto& each : sample[card].partitions)

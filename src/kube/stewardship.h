@@ -41,8 +41,10 @@ struct Stewardship {
   std::vector<bool> in_mig_mode;
   /// By device id. Absent until the kubelet has answered.
   std::optional<std::map<std::string, Holder>> holders;
-  /// The devices that were allocated too lately for the kubelet to list them.
-  std::set<std::string> just_allocated;
+  /// The devices that the plugin has chosen or allocated for a pod, too lately for the kubelet to
+  /// list them. They stay open whatever claims are ordered, and those claims wait: a claim can be
+  /// moved to another card, but a pod whose allocation is refused has failed for good.
+  std::set<std::string> being_allocated;
   /// By attempt: the claims that the kubelet has had prepared, and has not given up.
   std::map<std::string, ClaimOrder> prepared;
   bool may_change_mig_mode = false;
@@ -73,6 +75,7 @@ struct Stewardship {
   [[nodiscard]] bool is_taken(std::size_t card) const;
   [[nodiscard]] bool has_layout(std::size_t card) const;
   [[nodiscard]] bool is_claimed(std::size_t card) const;
+  [[nodiscard]] bool is_being_allocated(std::size_t card) const;
   [[nodiscard]] bool is_held(std::size_t card) const;
   [[nodiscard]] bool can_serve(Slice& slice) const;
 };

@@ -84,11 +84,10 @@ class DeviceCalls final : public v1beta1::DevicePlugin::Service {
   grpc::Status GetPreferredAllocation(grpc::ServerContext* /*context*/,
                                       const v1beta1::Choices* choices,
                                       v1beta1::Selections* selections) override {
-    const auto knowledge = steward_->knowledge();
     for (const auto& choice : choices->containers()) {
       const auto ids =
-          knowledge.preferred({choice.available().begin(), choice.available().end()},
-                              {choice.required().begin(), choice.required().end()}, choice.count());
+          steward_->choose({choice.available().begin(), choice.available().end()},
+                           {choice.required().begin(), choice.required().end()}, choice.count());
       selections->add_containers()->mutable_ids()->Add(ids.begin(), ids.end());
     }
     return grpc::Status::OK;

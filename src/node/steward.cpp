@@ -138,7 +138,8 @@ void Steward::note_holders(std::map<std::string, kube::Holder> holders, Duration
   std::erase_if(allocated_at_, [&](const auto& entry) {
     return asked_at > entry.second + (holders.contains(entry.first) ? 0s : longest_admission);
   });
-  std::erase_if(known_.just_allocated, [&](const auto& id) { return !allocated_at_.contains(id); });
+  std::erase_if(known_.being_allocated,
+                [&](const auto& id) { return !allocated_at_.contains(id); });
   known_.holders = std::move(holders);
   changed_.notify_all();
 }
@@ -196,6 +197,22 @@ std::vector<kube::Device> Steward::next_devices(const std::vector<kube::Device>&
   return known_.devices();
 }
 
+void Steward::keep_from_claims(const std::vector<std::string>& ids) {
+  for (const auto& device : known_.devices()) {
+    if (!device.is_open || std::ranges::count(ids, device.id) == 0) continue;
+    allocated_at_[device.id] = os::uptime();
+    known_.being_allocated.insert(device.id);
+  }
+}
+
+std::vector<std::string> Steward::choose(const std::vector<std::string>& available,
+                                         const std::vector<std::string>& required, int count) {
+  const std::scoped_lock locked(mutex_);
+  auto ids = known_.preferred(available, required, count);
+  keep_from_claims(ids);
+  return ids;
+}
+
 Result<Edits> Steward::allocate(const std::vector<std::string>& ids) {
   const std::scoped_lock locked(mutex_);
   const auto devices = known_.devices();
@@ -211,10 +228,7 @@ Result<Edits> Steward::allocate(const std::vector<std::string>& ids) {
     slices.emplace_back(slice_of(known_.node.cards[device->card], std::nullopt)).partition =
         device->partition;
   }
-  for (const auto& id : ids) {
-    allocated_at_[id] = os::uptime();
-    known_.just_allocated.insert(id);
-  }
+  keep_from_claims(ids);
   bell_.ring();
   return equipment_->edits_for(slices);
 }

@@ -36,6 +36,9 @@ class Steward {
 
   /// Returns once they differ from `known`, or after a second.
   std::vector<kube::Device> next_devices(const std::vector<kube::Device>& known);
+  /// As `Stewardship::preferred`. It keeps them from claims, since the kubelet allocates them next.
+  std::vector<std::string> choose(const std::vector<std::string>& available,
+                                  const std::vector<std::string>& required, int count);
   Result<Edits> allocate(const std::vector<std::string>& ids);
 
   /// `claim` has the names that the kubelet and the API server give. Returns the CDI device.
@@ -45,6 +48,7 @@ class Steward {
  private:
   void judge_health(Sample& sample, Time now);
   void end_overuse(Time now);
+  void keep_from_claims(const std::vector<std::string>& ids);
   Result<> save_prepared(std::map<std::string, ClaimOrder> prepared);
   void announce();
 

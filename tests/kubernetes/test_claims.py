@@ -1,8 +1,10 @@
 import collections
 import re
+import subprocess
 
 import pytest
 from cluster import STAY, pod, share, soon
+from harness import ROOT
 
 pytestmark = pytest.mark.root
 
@@ -13,6 +15,46 @@ def metrics_of(cluster, node):
     return cluster.kubectl(
         "get", "--raw", f"/api/v1/namespaces/tranche/pods/{name}:9400/proxy/metrics"
     )
+
+
+def call_plugin(cluster, node, call, container):
+    """As the kubelet calls it, for one container. Returns the answer's bytes, if it has any."""
+    message = b"\x0a" + bytes([len(container)]) + container
+    curl = ["curl", "-sS", "--http2-prior-knowledge", "--data-binary", "@-"]
+    curl += ["-H", "content-type: application/grpc", "-H", "te: trailers"]
+    curl += ["--unix-socket", "/var/lib/kubelet/device-plugins/tranche.sock"]
+    curl += [f"http://localhost/v1beta1.DevicePlugin/{call}"]
+    return subprocess.check_output(
+        [ROOT / "scripts/kube-up", "exec", cluster.folder, node, *curl],
+        input=len(message).to_bytes(5, "big") + message,
+    )
+
+
+def test_a_share_waits_for_a_card_that_the_kubelet_is_allocating(cluster):
+    cluster.pool("whole", "count=1", "--zone", "zone-a")
+    soon(lambda: cluster.offered()["node1"] == 1)
+    # In protobuf's encoding: the devices are field 1, and how many are wanted is field 3.
+    devices = [b"\x0a\x07nvidia%d" % minor for minor in range(4)]
+
+    def chosen():
+        answer = call_plugin(
+            cluster, "node1", "GetPreferredAllocation", b"".join(devices) + b"\x18\x01"
+        )
+        return [each for each in devices if each in answer]
+
+    def is_ordered():
+        assert chosen() == [device]
+        lease = cluster.get("-n", "tranche", "lease", "node1")
+        return "late" in lease["metadata"]["annotations"]["tranche.dev/orders"]
+
+    (device,) = chosen()
+    cluster.create(share("late", 1000))
+    for _ in range(5):
+        soon(is_ordered)
+    assert b"/dev/nvidia" in call_plugin(cluster, "node1", "Allocate", device)
+    assert cluster.gated() == {"late"}
+    # No pod came of that, so the card goes to the share after all.
+    cluster.wait_for_running(1)
 
 
 def test_twenty_share_pods_at_once_each_get_the_right_card_and_cap(cluster):

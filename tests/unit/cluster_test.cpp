@@ -52,13 +52,22 @@ TEST_F(Steward, TakesACardFromThePluginBeforeItServesAClaim) {
 
 TEST_F(Steward, ServesNoClaimOnACardThatThePluginMayHaveGivenOut) {
   known.orders->claims["job-1.1"] = share;
-  known.just_allocated = {"nvidia0"};
+  known.being_allocated = {"nvidia0"};
   EXPECT_THAT(known.ready(), IsEmpty());
-  known.just_allocated.clear();
+  known.being_allocated.clear();
   known.holders->emplace("nvidia0", Holder{});
   EXPECT_THAT(known.ready(), IsEmpty());
   known.holders.reset();
   EXPECT_THAT(known.ready(), IsEmpty());
+}
+
+TEST_F(Steward, LeavesThePluginACardThatItHasChosenForAPod) {
+  known.being_allocated = {"nvidia0"};
+  known.orders->claims["job-1.1"] = share;
+  EXPECT_THAT(open_devices(), ElementsAre("nvidia0", "nvidia1", "nvidia2"));
+  known.sample[0].fault = "it has fallen off the bus";
+  known.sample[0].is_broken = true;
+  EXPECT_THAT(open_devices(), ElementsAre("nvidia1", "nvidia2"));
 }
 
 TEST_F(Steward, KeepsACardForAPodThatWasDeletedByForce) {
