@@ -72,8 +72,9 @@ class Cluster:
         done = self.call(BUILD / "bin/tranche", "--json", *arguments, env=self.env | variables)
         return json.loads(done.stdout)
 
-    def on(self, where, script):
-        return self.run(ROOT / "scripts/kube-up", "exec", self.folder, where, "sh", "-c", script)
+    def on(self, where, script, **options):
+        enter = (ROOT / "scripts/kube-up", "exec", self.folder, where)
+        return self.run(*enter, "sh", "-c", script, **options)
 
     def helm(self, *settings):
         chart = ROOT / "deploy/helm/tranche"

@@ -17,6 +17,7 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build" / "release"
 PYTHON = "/usr/bin/python3"
 PATIENCE = 60
+BOOT_ID = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
 
 # Numbers that no account has, so that the tests need change none.
 ADA, BOB, STAFF = 61001, 61002, 61050

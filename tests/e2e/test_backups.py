@@ -7,7 +7,7 @@ import sqlite3
 from pathlib import Path
 
 import pytest
-from harness import ROOT, eventually, is_alive
+from harness import BOOT_ID, ROOT, eventually, is_alive
 
 FORMATS = sorted((ROOT / "tests/stores").glob("format-*.sql"))
 
@@ -119,8 +119,7 @@ def test_a_store_of_each_format_opens_whole(make_server, dump):
     server = make_server()
     (server.state / "demo").mkdir(parents=True)
     # A store that was kept since this machine's boot would be charged for the time since.
-    boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
-    server.sql(dump.read_text().replace(boot, "before"))
+    server.sql(dump.read_text().replace(BOOT_ID, "before"))
     server.start()
     for command, answer in json.loads(dump.with_suffix(".json").read_text()).items():
         now = server.admin.json(*command.split())

@@ -9,7 +9,7 @@ import urllib.request
 from pathlib import Path
 
 import pytest
-from harness import PATIENCE, PYTHON, User, eventually, is_alive
+from harness import BOOT_ID, PATIENCE, PYTHON, User, eventually, is_alive
 from images import answers, free_port
 
 
@@ -114,9 +114,8 @@ def test_those_that_were_running_start_again_after_the_host_reboots(server, ada)
             int(next(server.state.glob(f"run/attempts/*/bundle/{name}")).read_text()),
             signal.SIGKILL,
         )
-    boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
     with sqlite3.connect(server.state / "tranche.db") as store:
-        store.execute("UPDATE jobs SET document = replace(document, ?, 'before')", [boot])
+        store.execute("UPDATE jobs SET document = replace(document, ?, 'before')", [BOOT_ID])
     store.close()
     server.start()
     eventually(

@@ -1,10 +1,8 @@
 import collections
 import re
-import subprocess
 
 import pytest
 from cluster import STAY, pod, share, soon
-from harness import ROOT
 
 pytestmark = pytest.mark.root
 
@@ -20,14 +18,12 @@ def metrics_of(cluster, node):
 def call_plugin(cluster, node, call, container):
     """As the kubelet calls it, for one container. Returns the answer's bytes, if it has any."""
     message = b"\x0a" + bytes([len(container)]) + container
-    curl = ["curl", "-sS", "--http2-prior-knowledge", "--data-binary", "@-"]
-    curl += ["-H", "content-type: application/grpc", "-H", "te: trailers"]
-    curl += ["--unix-socket", "/var/lib/kubelet/device-plugins/tranche.sock"]
-    curl += [f"http://localhost/v1beta1.DevicePlugin/{call}"]
-    return subprocess.check_output(
-        [ROOT / "scripts/kube-up", "exec", cluster.folder, node, *curl],
-        input=len(message).to_bytes(5, "big") + message,
+    curl = (
+        "curl -sS --http2-prior-knowledge --data-binary @- -H content-type:application/grpc"
+        " -H te:trailers --unix-socket /var/lib/kubelet/device-plugins/tranche.sock"
+        f" http://localhost/v1beta1.DevicePlugin/{call}"
     )
+    return cluster.on(node, curl, input=len(message).to_bytes(5, "big") + message, text=False)
 
 
 def test_a_share_waits_for_a_card_that_the_kubelet_is_allocating(cluster):
