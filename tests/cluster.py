@@ -55,7 +55,7 @@ class Cluster:
 
     def run(self, *command, **options):
         done = self.call(*command, **options)
-        assert done.returncode == 0, done.stderr + done.stdout
+        assert done.returncode == 0, f"status {done.returncode}: {done.stderr}{done.stdout}"
         return done.stdout
 
     def kubectl(self, *arguments, **options):
