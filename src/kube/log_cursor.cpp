@@ -21,6 +21,7 @@ std::string LogCursor::saved() const {
 void LogCursor::begin_stream(bool may_have_missed) {
   time_.clear();
   is_in_time_ = true;
+  is_in_error_ = false;
   is_catching_up_ = !last_time_.empty();
   may_have_missed_ = may_have_missed && is_catching_up_;
   seen_ = 0;
@@ -45,6 +46,8 @@ std::string_view LogCursor::begin_line() {
 std::string LogCursor::take(std::string_view piece) {
   std::string fresh;
   while (!piece.empty()) {
+    if (time_.empty() && (piece.front() < '0' || piece.front() > '9')) is_in_error_ = true;
+    if (is_in_error_) break;
     const auto end = piece.find(is_in_time_ ? ' ' : '\n');
     const bool is_whole = end != std::string_view::npos;
     const auto part = piece.substr(0, is_whole ? end + 1 : end);

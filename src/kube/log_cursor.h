@@ -17,7 +17,9 @@ class LogCursor {
 
   /// With `may_have_missed`, a stream that does not overlap the last is marked as following a gap.
   void begin_stream(bool may_have_missed);
-  /// What is new in the next piece of the stream, without the times.
+  /// What is new in the next piece of the stream, without the times. A kubelet that cannot read a
+  /// log has already answered 200, and ends the stream with an error that has no time. That is left
+  /// out.
   std::string take(std::string_view piece);
 
   /// Empty until there has been a line.
@@ -36,6 +38,7 @@ class LogCursor {
   // Of this stream.
   std::string time_;
   bool is_in_time_ = true;
+  bool is_in_error_ = false;
   bool is_catching_up_ = false;
   bool may_have_missed_ = false;
   /// What it has had of the lines that have the last time.

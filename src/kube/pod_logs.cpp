@@ -76,13 +76,16 @@ class PodLogs::Follower {
     return is_done_;
   }
 
-  /// Waits a moment for all that the pod has written so far. It fails if some may be missing.
+  /// Waits for all that the pod has written so far, and cuts a stream that outlasts its pod. It
+  /// fails if some may be missing.
   Result<> catch_up() {
     std::unique_lock locked(mutex_);
-    const bool has_all = changed_.wait_for(
-        locked, 2s, [&] { return trouble_ || is_done_ || (has_read_ && !is_over_); });
+    const auto has_answer = [&] { return trouble_ || is_done_ || (has_read_ && !is_over_); };
+    for (int seconds = 0; seconds < 10 && !changed_.wait_for(locked, 1s, has_answer); ++seconds) {
+      if (is_over_) end();
+    }
     if (trouble_) return Failure(*trouble_);
-    if (has_all) return {};
+    if (has_answer()) return {};
     return fail(Code::unavailable, "its node is slow to give its log.\nTry again in a moment.");
   }
 
@@ -109,8 +112,8 @@ class PodLogs::Follower {
   }
 
   static std::optional<Error> trouble_in(const Result<http::Response>& answer) {
-    // With the other two, it has not started or has been deleted.
-    if (answer && (answer->status == 200 || answer->status == 400 || answer->status == 404))
+    // There is no log while the pod has no node (204), has not started (400) or is gone (404).
+    if (answer && (answer->status / 100 == 2 || answer->status == 400 || answer->status == 404))
       return std::nullopt;
     const auto why = answer ? fmt::format("status {}, {}", answer->status,
                                           text_of(at(parse_json(answer->body), "message")))

@@ -73,6 +73,18 @@ def test_a_log_that_the_server_may_not_read_is_not_taken_for_an_empty_one(cluste
     cluster.tranche("cancel", job)
 
 
+def test_the_log_of_a_job_whose_pod_has_no_node_yet_is_empty(cluster):
+    cluster.pool("whole", "count=1")
+    cluster.kill("control", "^kube-scheduler", "STOP")
+    try:
+        job = cluster.tranche("run", "--detach", "--", "sh", "-c", f"echo here; {STAY}")["id"]
+        soon(lambda: cluster.pods("tranche-jobs"))
+        assert cluster.run("tranche", "logs", job) == ""
+    finally:
+        cluster.kill("control", "^kube-scheduler", "CONT")
+    assert soon(lambda: cluster.run("tranche", "logs", job)) == "here\n"
+
+
 def test_sizes_that_could_start_are_listed_as_available(cluster):
     cluster.pool("whole", "count=1")
     sizes = {size["name"]: size for size in cluster.tranche("sizes", "--available")}

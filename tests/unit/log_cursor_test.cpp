@@ -8,7 +8,7 @@ namespace {
 using kube::LogCursor;
 
 TEST(LogCursor, AStreamThatIsCutAnywhereAndAskedForAgainGivesEachByteOnce) {
-  const std::string stream = "T1 one\nT2 two words\nT2 two words\nT3 \nT4 last\n";
+  const std::string stream = "1Z one\n2Z two words\n2Z two words\n3Z \n4Z last\n";
   for (std::size_t cut = 0; cut <= stream.size(); ++cut) {
     LogCursor first;
     first.begin_stream(false);
@@ -23,16 +23,29 @@ TEST(LogCursor, AStreamThatIsCutAnywhereAndAskedForAgainGivesEachByteOnce) {
 TEST(LogCursor, ANewLineWithAnEarlierTimeIsKept) {
   LogCursor cursor;
   cursor.begin_stream(false);
-  EXPECT_EQ(cursor.take("T2 output\nT1 error\nT3 more\n"), "output\nerror\nmore\n");
+  EXPECT_EQ(cursor.take("2Z output\n1Z error\n3Z more\n"), "output\nerror\nmore\n");
+}
+
+TEST(LogCursor, AKubeletsOwnErrorIsNotOutputAndTheNextStreamGoesOn) {
+  const std::string stream = "1Z one\nfailed to try resolving symlinks in path \"0.log\": 2 tries";
+  for (std::size_t cut = 0; cut <= stream.size(); ++cut) {
+    LogCursor cursor;
+    cursor.begin_stream(false);
+    auto log = cursor.take(stream.substr(0, cut));
+    log += cursor.take(stream.substr(cut));
+    EXPECT_EQ(cursor.last_time(), "1Z") << cut;
+    cursor.begin_stream(false);
+    EXPECT_EQ(log + cursor.take("1Z one\n2Z two\n"), "one\ntwo\n") << cut;
+  }
 }
 
 TEST(LogCursor, AStreamThatBeginsAfterTheLastEndedIsMarkedIfItWasLongInComing) {
   for (const bool may_have_missed : {false, true}) {
     LogCursor cursor;
     cursor.begin_stream(false);
-    cursor.take("T1 one\n");
+    cursor.take("1Z one\n");
     cursor.begin_stream(may_have_missed);
-    const auto log = cursor.take("T5 five\n");
+    const auto log = cursor.take("5Z five\n");
     EXPECT_THAT(log, testing::EndsWith("five\n"));
     EXPECT_EQ(log.starts_with("[tranche: output may be missing"), may_have_missed);
   }
