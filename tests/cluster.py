@@ -162,6 +162,8 @@ class Cluster:
         for space in spaces:
             if not space.startswith(("kube-", "tranche")):
                 self.kubectl("delete", "-n", space, "deployments,pdb,pods", "--all", "--wait=false")
+        # A test that failed may have left some, which would fail every later test too.
+        self.tranche("cancel", "--all", "--now")
         soon(lambda: self.tranche("ps") == [])
         for pool in self.tranche("pool", "list"):
             self.answer("pool", "delete", pool["name"])
