@@ -1,6 +1,7 @@
 """`tranche run`, instances and flexible GPUs, as pods."""
 
 import json
+import threading
 
 import pytest
 from browser import play
@@ -83,6 +84,23 @@ def test_the_log_of_a_job_whose_pod_has_no_node_yet_is_empty(cluster):
     finally:
         cluster.kill("control", "^kube-scheduler", "CONT")
     assert soon(lambda: cluster.run("tranche", "logs", job)) == "here\n"
+
+
+def test_logs_waits_for_a_slow_kubelet(cluster):
+    cluster.pool("whole", "count=1")
+    soon(lambda: any(cluster.offered().values()))
+    cluster.kill("control", "^kubelet ", "STOP")
+    wake = threading.Timer(4, cluster.kill, ("control", "^kubelet ", "CONT"))
+    try:
+        job = cluster.tranche("run", "--detach", "--", "sh", "-c", STAY)["id"]
+        soon(
+            lambda: any(it["spec"].get("nodeName") for it in cluster.pods("tranche-jobs").values())
+        )
+    finally:
+        wake.start()
+    logs = cluster.call("tranche", "logs", job)
+    wake.join()
+    assert (logs.returncode, logs.stderr) == (0, "")
 
 
 def test_sizes_that_could_start_are_listed_as_available(cluster):
