@@ -102,7 +102,8 @@ need_guest_kernel() {
 
 need_test_packages() {
   need_cluster_packages libgtest-dev libgmock-dev librapidcheck-dev python3-pytest \
-    python3-pytest-xdist python3-jsonschema openssl binutils busybox-static curl tmux tzdata "$@"
+    python3-pytest-{xdist,timeout,instafail} python3-jsonschema openssl binutils busybox-static \
+    curl tmux tzdata "$@"
   command -v chromium >/dev/null || [[ -n ${CHROMIUM:-} ]] || need_packages chromium fonts-dejavu-core
   need_vm_packages libvirt-clients libxml2-utils python3-yaml
   # Installed, these would start serving.

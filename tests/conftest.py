@@ -27,6 +27,9 @@ def group_of(item):
 def pytest_collection_modifyitems(config, items):
     if not config.getoption("--full"):
         items[:] = [item for item in items if "full" not in item.keywords]
+    for item in items:
+        if "full" in item.keywords:
+            item.add_marker(pytest.mark.timeout(0))
     # The groups take longest, so they start first.
     items.sort(key=lambda item: group_of(item) is None)
     for item in filter(group_of, items):

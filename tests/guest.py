@@ -4,6 +4,7 @@ import os
 import select
 import shutil
 import subprocess
+import time
 
 from harness import ROOT
 
@@ -23,8 +24,10 @@ class Guest:
         subprocess.run([ROOT / "scripts/guest-modules", root, *modules.split()], check=True)
         pack = "find . | cpio --create --format newc --quiet >../initrd.cpio"
         subprocess.run(pack, shell=True, cwd=root, check=True)
+        # With a thread for each CPU, QEMU 7.2 can hang a kernel that patches its own code.
         command = f"""
-            qemu-system-x86_64 -accel tcg -cpu max -nodefaults -display none -no-reboot
+            qemu-system-x86_64 -accel tcg,thread=single
+            -cpu max -nodefaults -display none -no-reboot
             -serial stdio -kernel {next(ROOT.glob("build/guest/kernel/boot/vmlinuz-*"))}
             -initrd {folder}/initrd.cpio {machine}
         """.split()
@@ -33,9 +36,13 @@ class Guest:
         self.read_until(END)
 
     def read_until(self, end):
-        said = b""
+        """One deadline for it all, since a kernel that is stuck goes on saying so."""
+        said, deadline = b"", time.monotonic() + PATIENCE
         while not said.endswith(end):
-            assert select.select([self.qemu.stdout], [], [], PATIENCE)[0], said
+            left = deadline - time.monotonic()
+            if left <= 0 or not select.select([self.qemu.stdout], [], [], left)[0]:
+                self.qemu.kill()
+                raise TimeoutError(said)
             said += (more := os.read(self.qemu.stdout.fileno(), 65536))
             assert more, said
         return said.removesuffix(end).decode()

@@ -33,11 +33,11 @@ void add_notes_on_host(std::vector<std::string>& notes, const Size& size,
                        std::span<const FlexibleGpu> gpus, const Node& node) {
   const auto& host = node.hypervisor;
   if (!host.has_kvm)
-    notes.emplace_back("the server has no KVM, so the guest is emulated, and slow.");
+    notes.emplace_back("the server has no KVM, so the guest is emulated: slow, and with one vCPU.");
   if (!gpus.empty() && std::ranges::none_of(node.cards, &Passage::has_device, &Card::passage))
     notes.emplace_back("its GPUs are simulated, so the guest has no device for them.");
   const auto [vcpus, memory] = GuestSize{size.vcpus, size.memory}.on(host);
-  if (vcpus < size.vcpus || memory < size.memory) {
+  if ((host.has_kvm && vcpus < size.vcpus) || memory < size.memory) {
     notes.push_back(fmt::format(
         "the server's CPUs and memory are simulated, so the guest really has {} and {}.",
         counted(static_cast<std::size_t>(vcpus), "vCPU"), to_text(memory)));

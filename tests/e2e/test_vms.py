@@ -17,6 +17,7 @@ from outscale import Client
 pytestmark = pytest.mark.root
 NOBODY = 65534
 SMALL = "tinav5.c1r1"
+GIBIBYTES = "awk '/MemTotal/ { print int($2 / 1048576 + 0.5) }' /proc/meminfo"
 
 
 @pytest.fixture
@@ -37,10 +38,15 @@ def until_booted(user, name="vm"):
         return user.out("instance", "console", name, "--log")
 
     try:
-        # Emulated, the largest guest takes a quarter of the usual patience on an idle machine.
+        # Emulated, a guest is slow to boot on a busy machine.
         eventually(lambda: "tranche-demo: ready" in log(), 4 * PATIENCE)
     except AssertionError:
         pytest.fail(f"it never booted: {user.instance('show', name)}\n{log()[-3000:]!r}")
+
+
+def has_kvm(server):
+    checks = json.loads(server.admin.tranche("--json", "doctor").stdout)["checks"]
+    return any((check["name"], check["status"]) == ("kvm", "ok") for check in checks)
 
 
 def boot(user, *flags, image="demo", size=SMALL):
@@ -54,8 +60,8 @@ def test_a_guest_keeps_a_file_across_a_resize_and_outlives_the_server(server, ad
     terminal.type("tranche instance console vm\n")
     terminal.expect("Ctrl-]")
     eventually(terminal.is_raw)
-    terminal.type("echo kept >/root/note; echo cpus $(nproc)\r")
-    terminal.expect("cpus 1")
+    terminal.type(f"echo kept >/root/note; echo has $({GIBIBYTES})\r")
+    terminal.expect("has 1")
     terminal.type("\x1d")
     terminal.expect_status(0)
 
@@ -64,7 +70,8 @@ def test_a_guest_keeps_a_file_across_a_resize_and_outlives_the_server(server, ad
     ada.instance("snapshot", "vm", "noted")
     ada.instance("resize", "vm", "--size", "tinav5.c2r2")
     ada.instance("start", "vm")
-    assert ada.inside("vm", "cat /root/note; nproc; rm /root/note") == "kept\n2\n"
+    assert ada.inside("vm", f"cat /root/note; {GIBIBYTES}; rm /root/note") == "kept\n2\n"
+    assert ada.inside("vm", "nproc") == ("2\n" if has_kvm(server) else "1\n")
 
     booted = ada.inside("vm", "cat /proc/sys/kernel/random/boot_id")
     server.stop(signal.SIGKILL)
@@ -197,7 +204,7 @@ def test_a_flavor_boots_by_uefi_with_its_disks_and_queues(admin, vm_image):
     script = """
         ls -d /sys/firmware/efi
         cat /sys/block/vda/size /sys/block/vdb/serial; echo
-        ls /sys/class/net/eth0/queues | grep -c rx
+        grep -c 'virtio.*-input[.]' /proc/interrupts
     """
     assert admin.inside("vm", script).split() == [
         "/sys/firmware/efi",

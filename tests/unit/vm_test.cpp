@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include "control/vms.h"
+#include "model/guest_size.h"
 #include "tests/unit/guests.h"
 
 namespace tranche::test {
@@ -97,6 +98,13 @@ TEST(Vms, EachHasAnSriovFunctionOfItsOwn) {
   for (const auto& function : lab.node.hypervisor.network_functions)
     EXPECT_EQ(start(lab, vm_of(size))->enclosure.value().network_function, function);
   EXPECT_EQ(verdict(start(lab, vm_of(size))), "insufficient-capacity");
+}
+
+TEST(Vms, AnEmulatedGuestHasOneVcpu) {
+  const GuestSize asked{8, gib(16)};
+  EXPECT_EQ(asked.on({.has_kvm = true}).vcpus, 8);
+  EXPECT_EQ(asked.on({.has_kvm = true, .most_vcpus = 4}).vcpus, 4);
+  EXPECT_EQ(asked.on({.has_kvm = false}).vcpus, 1);
 }
 
 TEST(Vms, E9TheNoticeNamesTheDriverThatIsMissing) {
