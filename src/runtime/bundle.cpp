@@ -58,6 +58,11 @@ Time time_of(const timespec& stamp) {
   return Time(Duration(stamp.tv_sec * 1000 + stamp.tv_nsec / 1'000'000));
 }
 
+std::optional<Time> time_of_writing(const os::Path& path) {
+  struct stat status{};
+  return stat(path.c_str(), &status) == 0 ? std::optional(time_of(status.st_mtim)) : std::nullopt;
+}
+
 struct Ending {
   std::optional<int> status;
   std::optional<Time> at;
@@ -65,16 +70,14 @@ struct Ending {
 };
 
 /// For when conmon had no room for its file. The job's user can write the spare one, and so make it
-/// early. But conmon's failed try has changed the folder, which nobody else can.
-Ending ending_in(const os::Path& spare_file) {
+/// early, but the ending is never taken to be before conmon's failed try.
+Ending ending_in(const os::Path& spare_file, std::optional<Time> tried_at) {
   struct stat spare{};
-  struct stat folder{};
-  if (stat(spare_file.c_str(), &spare) != 0 ||
-      stat(spare_file.parent_path().c_str(), &folder) != 0 || spare.st_size <= 0 ||
+  if (stat(spare_file.c_str(), &spare) != 0 || spare.st_size <= 0 ||
       spare.st_size > off_t{2} * launch::mark_of_told)
     return {};
   return {static_cast<int>((spare.st_size - 1) % launch::mark_of_told),
-          std::max(time_of(spare.st_ctim), time_of(folder.st_mtim)),
+          std::max(std::optional(time_of(spare.st_ctim)), tried_at),
           spare.st_size > launch::mark_of_told};
 }
 
@@ -192,10 +195,11 @@ std::string Bundle::messages() const {
 }
 
 Exit Bundle::read_exit(Bytes memory_limit) const {
-  const auto exit_file = inner() / attempt();
-  Ending ending{os::number_in(exit_file)};
-  if (struct stat file{}; stat(exit_file.c_str(), &file) == 0) ending.at = time_of(file.st_mtim);
-  if (!ending.status) ending = ending_in(spare_status());
+  // An attempt outlives an upgrade, and one that began before this folder was made has none.
+  const auto exit_file = (os::is_present(exit_folder()) ? exit_folder() : inner()) / attempt();
+  const auto tried_at = time_of_writing(exit_file.parent_path());
+  Ending ending{os::number_in(exit_file), time_of_writing(exit_file)};
+  if (!ending.status) ending = ending_in(spare_status(), tried_at);
   const auto status = ending.status;
   const auto group = cgroup();
   const bool starved = status != 0 && group && group->ran_out_of_memory();
@@ -206,8 +210,7 @@ Exit Bundle::read_exit(Bytes memory_limit) const {
   if (const auto stop = stop_in(inner()); stop && !stop->may_requeue()) {
     exit.reason = stop->reason;
     exit.message = stop->message;
-    if (struct stat folder{}; !exit.at && stat(inner().c_str(), &folder) == 0)
-      exit.at = time_of(folder.st_mtim);
+    if (!exit.at) exit.at = tried_at;
   } else if (starved) {
     exit.reason = EndReason::out_of_memory;
     exit.message = fmt::format("it ran out of its {} of host memory.\nAsk for more with --memory.",

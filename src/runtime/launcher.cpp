@@ -69,7 +69,7 @@ std::vector<std::string> Launcher::conmon_arguments(const Bundle& bundle) const 
       "--runtime=" + options_.tools.oci_runtime.native(),
       "--bundle=" + bundle.inner().native(),
       "--full-attach",
-      "--exit-dir=" + bundle.inner().native(),
+      "--exit-dir=" + bundle.exit_folder().native(),
       "--container-pidfile=" + bundle.init_pid_file().native(),
       "--conmon-pidfile=" + bundle.monitor_pid_file().native(),
       "--log-path=k8s-file:" + bundle.init_messages().native(),
@@ -94,6 +94,7 @@ Result<pid_t> Launcher::launch(const Job& job, const std::optional<os::Path>& pr
   os::remove_tree(bundle.folder());
   TRY(os::make_own_folder(bundle.folder(), 0711));
   TRY(os::make_own_folder(bundle.inner(), 0700));
+  TRY(os::make_own_folder(bundle.exit_folder(), 0700));
   TRY(bundle.make_room_for_stop());
   if (job.is_vm()) TRY(check_has_vm_packages());
   // While this thread is still in the host's namespaces.

@@ -51,6 +51,9 @@ def test_a_job_that_ends_on_a_full_disk_pays_to_its_end_and_keeps_its_reason(sma
         server.stop(signal.SIGKILL)
     (server.state / "ballast").unlink()
     if crashes:
+        # As a server does when it starts, if the last one had not come to it.
+        for job in (plain, limited):
+            (server.state / f"run/attempts/{job}.1/bundle/another.lock").touch()
         server.start()
 
     assert [admin.tranche("wait", job).returncode for job in (plain, limited)] == [6, 143]

@@ -61,6 +61,20 @@ def test_under_systemd_nothing_of_a_job_is_in_the_servers_cgroup(make_server):
         assert re.fullmatch(r"/tranche/[^/]+", followed[0])
 
 
+def test_a_job_that_the_last_release_started_keeps_its_status(ada, server):
+    job = ada.submit(f"echo; {GATE}; exit 9")
+    ada.first_line(job)
+    server.stop()
+    (server.work / "go").touch()
+    status = bundle_of(server, job) / f"exit/{job}.1"
+    eventually(status.exists)
+    status.rename(bundle_of(server, job) / status.name)
+    status.parent.rmdir()
+    (bundle_of(server, job) / "status").unlink()
+    server.start()
+    assert ada.tranche("wait", job).returncode == 9
+
+
 def test_callers_carry_on_through_a_crash(ada, server):
     running = ada.start(
         "run", "--gpus", "2", "--", "sh", "-c", f"echo one; {GATE}; echo two; exit 4"
