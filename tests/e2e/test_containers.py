@@ -243,6 +243,5 @@ def test_a_crash_at_any_moment_of_a_start_or_a_snapshot_loses_nothing(server, ad
         assert ada.inside("dev", "cat /note") == "kept\n"
     assert len(ada.instance("show", "dev")["snapshots"]) == 4
     ada.instance("delete", "dev")
-    # Nothing still holds its disk.
-    held = Path("/sys/block").glob("loop*/loop/backing_file")
-    assert not [each for each in held if str(server.state) in each.read_text()]
+    # Nothing still holds its disk. The kernel frees a loop device a moment after its last mount.
+    eventually(lambda: str(server.state) not in subprocess.getoutput("/sbin/losetup --list"))
