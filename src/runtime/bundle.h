@@ -35,8 +35,8 @@ class Bundle {
   [[nodiscard]] os::Path monitor_pid_file() const { return inner() / "conmon.pid"; }
   [[nodiscard]] os::Path init_pid_file() const { return inner() / "init.pid"; }
   [[nodiscard]] os::Path init_messages() const { return inner() / "init.log"; }
-  /// Where conmon leaves the exit status. Nothing else writes here, so even a try that finds no room
-  /// leaves the time of the ending, as the folder's own.
+  /// Where conmon leaves the exit status. Nothing else writes here, so even a try that finds no
+  /// room leaves the time of the ending, as the folder's own.
   [[nodiscard]] os::Path exit_folder() const { return inner() / "exit"; }
   /// What the sandbox has as `launch::status_path`.
   [[nodiscard]] os::Path spare_status() const { return inner() / "status"; }
