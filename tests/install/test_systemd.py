@@ -100,17 +100,19 @@ def test_jobs_keep_their_cards_through_restarts_and_an_upgrade(boot):
         check_both_have_their_cards()
     assert guest.sh(f"touch /tmp/end; tranche wait {job} >/dev/null 2>&1; echo $?") == "7"
 
-    lost = guest.sh(
+    requeued = guest.sh(
         "as_user tranche run -d -- sh -c 'echo >>/var/tmp/ran; sync; sleep 999' 2>/dev/null"
     )
     eventually(lambda: guest.sh("wc -l </var/tmp/ran") == "1")
     guest.sh("sync; tranche credits grant default 5")
     guest.close()
     guest = boot()
-    assert json.loads(guest.sh(f"serving; tranche why --json {lost}"))["reason"] == "lost"
+    shown = json.loads(guest.sh(f"serving; tranche show --json {requeued}"))
+    (cut_short,) = shown["earlier_attempts"]
+    assert "the machine restarted" in cut_short["message"]
     assert json.loads(guest.sh("tranche project show default --json"))["credits"] == "5"
     eventually(lambda: guest.sh("as_user tranche instance exec dev -- echo up") == "up")
-    assert guest.sh("wc -l </var/tmp/ran") == "1"
+    eventually(lambda: guest.sh("wc -l </var/tmp/ran") == "2")
 
     guest.sh("dpkg --purge tranche")
     assert (
