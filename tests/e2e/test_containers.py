@@ -242,6 +242,11 @@ def test_a_crash_at_any_moment_of_a_start_or_a_snapshot_loses_nothing(server, ad
             ada.tranche("instance", *command)
         assert ada.inside("dev", "cat /note") == "kept\n"
     assert len(ada.instance("show", "dev")["snapshots"]) == 4
+
+    def holds_a_disk():
+        return str(server.state) in subprocess.check_output(["/sbin/losetup", "--list"], text=True)
+
+    assert holds_a_disk()
     ada.instance("delete", "dev")
     # Nothing still holds its disk. The kernel frees a loop device a moment after its last mount.
-    eventually(lambda: str(server.state) not in subprocess.getoutput("/sbin/losetup --list"))
+    eventually(lambda: not holds_a_disk())

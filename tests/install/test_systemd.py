@@ -109,6 +109,7 @@ def test_jobs_keep_their_cards_through_restarts_and_an_upgrade(boot):
     guest = boot()
     shown = json.loads(guest.sh(f"serving; tranche show --json {requeued}"))
     (cut_short,) = shown["earlier_attempts"]
+    assert cut_short["reason"] == "lost"
     assert "the machine restarted" in cut_short["message"]
     assert json.loads(guest.sh("tranche project show default --json"))["credits"] == "5"
     eventually(lambda: guest.sh("as_user tranche instance exec dev -- echo up") == "up")
