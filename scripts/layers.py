@@ -1,12 +1,14 @@
-"""Checks that each folder of src includes only the layers that src/CMakeLists.txt links it to."""
+"""Checks that each file under src includes only the layers that CMake links its own layer to.
+
+A layer is a folder with all that is under it, less the layers that are declared inside it. A
+library is declared in src/CMakeLists.txt, and each folder of src/programs has a CMakeLists.txt.
+"""
 
 import re
 import sys
 from pathlib import Path
 
-SOURCE = Path(__file__).resolve().parent.parent / "src"
-# The controller acts through these, and a cluster implements one. They know no more of the layers.
-INTERFACES = {"control": {"runtime/runtime.h", "store/store.h"}, "kube": {"runtime/runtime.h"}}
+ROOT = Path(__file__).resolve().parent.parent
 DECIDING = {
     "core",
     "model",
@@ -21,49 +23,60 @@ DECIDING = {
 EFFECTS = re.compile(
     r"<(fstream|iostream|filesystem|thread|unistd\.h|sys/\w+\.h)>|\w+_clock::now|random_device"
 )
+# These only declare: an interface that the controller acts through, or NVIDIA's.
+OPEN_TO_ALL = re.compile(r"store/store\.h|runtime/runtime\.h|.*_api\.h")
 
 
-def links() -> dict[str, set[str]]:
-    """By layer: those that it is linked to, directly or not. Each is declared after those."""
+def links(source: Path) -> dict[str, set[str]]:
+    """By layer's folder: those that it is linked to, directly or not."""
     reach: dict[str, set[str]] = {}
-    for declared in re.findall(
-        r"(?m)^tranche_layer\((.*)\)", (SOURCE / "CMakeLists.txt").read_text()
+
+    def declare(folder: str, libraries: list[str]) -> None:
+        linked = (reach[each] for each in reach if each.replace("/", "_") in libraries)
+        reach[folder] = {folder}.union(*linked)
+
+    for words in re.findall(
+        r"(?m)^tranche_layer\(([^)]*)", (source / "CMakeLists.txt").read_text()
     ):
-        name, *libraries = declared.split()
-        reach[name] = {name}.union(*(reach.get(each, set()) for each in libraries))
+        declare(words.split()[0], words.split()[1:])
+    for lists in source.glob("**/*/CMakeLists.txt"):
+        words = " ".join(re.findall(r"target_link_libraries\(([^)]*)", lists.read_text()))
+        declare(str(lists.parent.relative_to(source)), words.split())
     return reach
 
 
-def breaches(layer: str, text: str, reach: dict[str, set[str]]) -> list[str]:
+def layer_of(path: str, reach: dict[str, set[str]]) -> str | None:
+    return max((each for each in reach if path.startswith(each + "/")), key=len, default=None)
+
+
+def breaches(path: str, text: str, reach: dict[str, set[str]]) -> list[str]:
+    layer = layer_of(path, reach)
+    if layer is None:
+        return ["it is in no layer, so nothing builds it"]
     found = [
         f"{layer} may not include {header}"
-        for header, folder in re.findall(r'#include "((\w+)/\w+\.h)"', text)
-        if folder in reach
-        and folder not in reach[layer]
-        and header not in INTERFACES.get(layer, ())
+        for header in re.findall(r'#include "(.*)"', text)
+        if layer_of(header, reach) not in {None, *reach[layer]}
+        and not OPEN_TO_ALL.fullmatch(header)
     ]
     if layer in DECIDING:
         found += [f"{layer} only decides, and has {each[0]}" for each in EFFECTS.finditer(text)]
     return found
 
 
-def main() -> int:
-    reach = links()
+def check(source: Path) -> list[str]:
+    reach = links(source)
     found = [
         f"{layer} only decides, and is linked to {other}"
-        for layer in DECIDING
+        for layer in DECIDING & reach.keys()
         for other in reach[layer] - DECIDING
     ]
-    for layer in reach:
-        for path in sorted([*SOURCE.glob(f"{layer}/*.h"), *SOURCE.glob(f"{layer}/*.cpp")]):
-            found += [
-                f"{path.relative_to(SOURCE.parent)}: {each}"
-                for each in breaches(layer, path.read_text(), reach)
-            ]
-    for line in found:
-        print(line)
-    return 1 if found else 0
+    for file in sorted([*source.glob("*/**/*.h"), *source.glob("*/**/*.cpp")]):
+        path = str(file.relative_to(source))
+        found += [f"src/{path}: {each}" for each in breaches(path, file.read_text(), reach)]
+    return found
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    faults = check(ROOT / "src")
+    sys.exit("\n".join(faults) or 0)

@@ -2,7 +2,7 @@
 
     tidy.py BUILD [--each]
 
-Most of its time goes on headers, so the files of a target that share a folder are checked as one.
+Most of its time goes on headers, so the files of a target are checked as one.
 That also proves that any two of them can be compiled in one batch. --each checks every file alone
 and takes several times as long. Only that finds a missing #include, or an unused `using`.
 It also lets the analyzer follow five times as many steps through each function.
@@ -45,6 +45,11 @@ def digest_of(path: Path) -> bytes:
     return hashlib.sha256(path.read_bytes()).digest()
 
 
+def settings_of(source: Path) -> list[Path]:
+    """From the nearest."""
+    return [path for folder in source.parents if (path := folder / ".clang-tidy").exists()]
+
+
 def units_of(build: Path, each: bool) -> list[Unit]:
     groups: dict[tuple[str, str], list[Path]] = defaultdict(list)
     for entry in json.loads((build / "compile_commands.json").read_text()):
@@ -54,7 +59,7 @@ def units_of(build: Path, each: bool) -> list[Unit]:
         names = re.findall(r'#include "(.*)"', file.read_text()) if is_batch else [file]
         for source in map(Path, names):
             if build not in source.parents:
-                place = (source if each else source.parent / target).relative_to(ROOT)
+                place = (source if each else settings_of(source)[0] / target).relative_to(ROOT)
                 flags = NOT_FOR_CLANG.sub("", entry["command"]).partition(" ")[2]
                 groups[str(place), flags].append(source)
     units = [Unit(name, tuple(sources), flags) for (name, flags), sources in groups.items()]
@@ -74,9 +79,7 @@ def main_file_of(unit: Unit, build: Path) -> Path:
 
 def passes(unit: Unit, build: Path, limits: tuple[str, ...]) -> bool:
     file, flags = main_file_of(unit, build), shlex.split(unit.flags)
-    settings = [
-        path for folder in unit.sources[0].parents if (path := folder / ".clang-tidy").exists()
-    ]
+    settings = settings_of(unit.sources[0])
     included = subprocess.check_output(["g++", "-M", *flags, file], text=True).split()[2:]
     key = hashlib.sha256(" ".join([unit.flags.replace(str(ROOT), ""), *limits]).encode())
     # Not the file that joins them, whose text has the checkout's path in it.

@@ -7,9 +7,18 @@ find_library(SODIUM_LIBRARY libsodium.a REQUIRED)
 find_library(ZLIB_LIBRARY libz.a REQUIRED)
 find_library(SQLITE_LIBRARY libsqlite3.a REQUIRED)
 
-# A layer is one folder, and may include only the layers that it is linked to.
-function(tranche_layer name)
-  file(GLOB sources CONFIGURE_DEPENDS "${name}/*.cpp")
+# A layer is a folder with all that is under it, less the layers that are declared inside it. It may
+# include only the layers that it is linked to. The target of platform/kube is platform_kube.
+file(STRINGS CMakeLists.txt layers REGEX "^tranche_layer\\(")
+list(TRANSFORM layers REPLACE "^tranche_layer\\(([a-z/]+).*" "\\1")
+function(tranche_layer folder)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" "${folder}/*.cpp")
+  foreach(inner IN LISTS layers)
+    if(inner MATCHES "^${folder}/")
+      list(FILTER sources EXCLUDE REGEX "^${inner}/")
+    endif()
+  endforeach()
+  string(REPLACE "/" "_" name "${folder}")
   add_library(${name} STATIC ${sources})
   target_link_libraries(${name} PUBLIC ${ARGN})
 endfunction()

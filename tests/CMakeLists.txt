@@ -10,7 +10,7 @@ add_compile_options(-O0 -U_FORTIFY_SOURCE)
 
 add_library(fake_driver OBJECT guard/fake_driver.cpp)
 
-file(GLOB sources CONFIGURE_DEPENDS unit/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit_tests ${sources} guard/guard_test.cpp)
 target_link_libraries(unit_tests PRIVATE kube oidc outscale simulate runtime guard_core fake_driver
   GTest::gmock GTest::gtest_main "${RAPIDCHECK_LIBRARY}")
@@ -20,7 +20,7 @@ tranche_precompile(test_headers <gmock/gmock.h> <rapidcheck.h> <nlohmann/json.hp
 target_link_libraries(test_headers PRIVATE GTest::gmock)
 tranche_batch(unit_tests test_headers 64)
 
-file(GLOB sources CONFIGURE_DEPENDS simulation/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS simulation/*.cpp)
 add_executable(simulation ${sources})
 target_compile_options(simulation PRIVATE -O1)
 set_target_properties(simulation PROPERTIES UNITY_BUILD ON)

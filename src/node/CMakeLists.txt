@@ -32,7 +32,7 @@ list(REMOVE_DUPLICATES archives)
 list(TRANSFORM archives REPLACE "(.+)" "-l:lib\\1.a")
 target_link_libraries(kubelet_protocols PUBLIC -Wl,--start-group ${archives} -Wl,--end-group)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(tranche_node ${sources})
 target_link_libraries(tranche_node PRIVATE device kube metrics kubelet_protocols)
 target_compile_options(tranche_node PRIVATE -O1)
