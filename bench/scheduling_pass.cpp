@@ -7,7 +7,7 @@
 
 #include <fmt/core.h>
 
-#include "model/quota.h"
+#include "model/projects/quota.h"
 #include "scheduler/scheduler.h"
 
 namespace tranche {

@@ -13,7 +13,7 @@ add_custom_command(OUTPUT "${pack}" DEPENDS "${installed}" ${sources} index.html
 
 # The assembler takes a megabyte in at once, where the compiler would take seconds over it.
 file(CONFIGURE OUTPUT console_pack.cpp @ONLY CONTENT [=[
-#include "api/console_pack.h"
+#include "api/router/console_pack.h"
 asm(".section .rodata\nconsole_begin: .incbin \"@pack@\"\nconsole_end:\n.previous");
 extern "C" [[gnu::visibility("hidden")]] const char console_begin[], console_end[];
 std::string_view tranche::api::console_pack() { return {console_begin, console_end}; }

@@ -23,8 +23,10 @@ DECIDING = {
 EFFECTS = re.compile(
     r"<(fstream|iostream|filesystem|thread|unistd\.h|sys/\w+\.h)>|\w+_clock::now|random_device"
 )
-# These only declare: an interface that the controller acts through, or NVIDIA's.
-OPEN_TO_ALL = re.compile(r"store/store\.h|runtime/runtime\.h|.*_api\.h")
+# These only declare: the store's interface, NVIDIA's, and the files that programs share.
+OPEN_TO_ALL = re.compile(
+    r"store/store\.h|platform/local/runtime\.h|.*(_api|/paths|/machine|/cuda_driver)\.h"
+)
 
 
 def links(source: Path) -> dict[str, set[str]]:

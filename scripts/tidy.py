@@ -54,7 +54,7 @@ def units_of(build: Path, each: bool) -> list[Unit]:
     groups: dict[tuple[str, str], list[Path]] = defaultdict(list)
     for entry in json.loads((build / "compile_commands.json").read_text()):
         file = Path(entry["file"])
-        target = entry["command"].partition(".dir/")[0].rpartition("/")[2]
+        target = re.findall(r" -o \S*/(\w+)\.dir/", entry["command"])[0]
         is_batch = file.parent.name == "Unity"
         names = re.findall(r'#include "(.*)"', file.read_text()) if is_batch else [file]
         for source in map(Path, names):

@@ -12,9 +12,9 @@ add_library(fake_driver OBJECT guard/fake_driver.cpp)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit_tests ${sources} guard/guard_test.cpp)
-target_link_libraries(unit_tests PRIVATE kube oidc outscale simulate runtime guard_core fake_driver
+target_link_libraries(unit_tests PRIVATE platform_kube platform_local api_outscale simulate guard_core fake_driver
   GTest::gmock GTest::gtest_main "${RAPIDCHECK_LIBRARY}")
-tranche_embed(unit_tests signed_requests "${CMAKE_CURRENT_SOURCE_DIR}/unit/signed_requests.json")
+tranche_embed(unit_tests signed_requests "${CMAKE_CURRENT_SOURCE_DIR}/unit/api/signed_requests.json")
 
 tranche_precompile(test_headers <gmock/gmock.h> <rapidcheck.h> <nlohmann/json.hpp>)
 target_link_libraries(test_headers PRIVATE GTest::gmock)

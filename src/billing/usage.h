@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "model/books.h"
+#include "model/projects/books.h"
 
 namespace tranche::billing {
 

@@ -7,8 +7,8 @@
 
 #include "core/quantity.h"
 #include "core/result.h"
-#include "model/node.h"
-#include "model/size.h"
+#include "model/fleet/node.h"
+#include "model/instances/size.h"
 
 namespace tranche {
 

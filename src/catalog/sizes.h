@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "catalog/catalog.h"
-#include "model/size.h"
+#include "model/instances/size.h"
 
 namespace tranche {
 

@@ -15,7 +15,7 @@
 #include "embedded/demo_toml.h"
 #include "os/clock.h"
 #include "os/secrets.h"
-#include "simdriver/machine.h"
+#include "programs/simdriver/machine.h"
 
 namespace tranche::device {
 namespace {

@@ -27,8 +27,8 @@ struct Demo {
   /// Reads `file`, or the built-in description if it is empty.
   static Result<Demo> load(const os::Path& file, const Catalog& catalog);
 
-  /// Fills `folder` with the stand-in driver from `parts`, as simdriver/machine.h lays it out.
-  /// Jobs that already use the folder are not disturbed.
+  /// Fills `folder` with the stand-in driver from `parts`, as src/programs/simdriver/machine.h lays
+  /// it out. Jobs that already use the folder are not disturbed.
   [[nodiscard]] Result<Driver> install(const os::Path& parts, const os::Path& folder) const;
 
   /// Gives the stand-in's cards their `passage`, and their vGPU types a sysfs in `folder`.

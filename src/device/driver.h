@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "model/job.h"
-#include "model/node.h"
+#include "model/fleet/node.h"
+#include "model/jobs/job.h"
 #include "os/files.h"
 
 namespace tranche::device {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "model/node.h"
+#include "model/fleet/node.h"
 #include "os/files.h"
 
 namespace tranche::device {

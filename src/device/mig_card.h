@@ -8,7 +8,7 @@
 #include "device/driver.h"
 #include "device/gpm_gauge.h"
 #include "device/nvml_calls.h"
-#include "model/sample.h"
+#include "model/fleet/sample.h"
 
 namespace tranche::device {
 

@@ -7,7 +7,7 @@
 
 #include "device/nvml.h"
 #include "device/partitioner.h"
-#include "model/sample.h"
+#include "model/fleet/sample.h"
 
 namespace tranche::device {
 

@@ -9,8 +9,8 @@
 #include "catalog/catalog.h"
 #include "device/gpm_gauge.h"
 #include "device/nvml_calls.h"
-#include "model/node.h"
-#include "model/sample.h"
+#include "model/fleet/node.h"
+#include "model/fleet/sample.h"
 #include "os/files.h"
 
 namespace tranche::device {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "device/nvml_calls.h"
-#include "model/sample.h"
+#include "model/fleet/sample.h"
 
 namespace tranche::device {
 

@@ -6,7 +6,7 @@
 
 #include "http/server.h"
 #include "http/stream.h"
-#include "os/places.h"
+#include "os/concurrency_limit.h"
 
 namespace tranche::http {
 

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "model/people.h"
+#include "model/projects/people.h"
 #include "os/fd.h"
 #include "os/tcp_owner.h"
 

@@ -12,7 +12,7 @@
 
 #include "http/connection.h"
 #include "http/transports.h"
-#include "os/places.h"
+#include "os/concurrency_limit.h"
 #include "os/unix_socket.h"
 
 namespace tranche::http {

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "metrics/exposition.h"
-#include "model/sample.h"
+#include "model/fleet/sample.h"
 
 namespace tranche::metrics {
 

@@ -4,14 +4,14 @@
 #include <string>
 #include <variant>
 
-#include "model/books.h"
-#include "model/instance.h"
-#include "model/job.h"
-#include "model/people.h"
-#include "model/pool.h"
-#include "model/project.h"
+#include "model/fleet/maintenance.h"
+#include "model/fleet/pool.h"
+#include "model/instances/instance.h"
+#include "model/jobs/job.h"
+#include "model/projects/books.h"
+#include "model/projects/people.h"
+#include "model/projects/project.h"
 #include "model/records.h"
-#include "model/upkeep.h"
 
 namespace tranche {
 

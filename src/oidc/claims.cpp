@@ -5,7 +5,7 @@
 #include "core/json.h"
 #include "core/text.h"
 #include "http/url.h"
-#include "model/people.h"
+#include "model/projects/people.h"
 #include "os/secrets.h"
 
 namespace tranche::oidc {

@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "core/result.h"
-#include "model/job.h"
-#include "scheduler/cluster.h"
-#include "scheduler/wait.h"
+#include "model/jobs/job.h"
+#include "scheduler/capacity/node_index.h"
+#include "scheduler/explain/wait.h"
 
 namespace tranche {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "scheduler/reservation.h"
-#include "scheduler/turns.h"
+#include "scheduler/queue/turns.h"
+#include "scheduler/reservations/reservation.h"
 
 namespace tranche {
 namespace {

@@ -4,13 +4,13 @@
 #include <optional>
 #include <vector>
 
-#include "scheduler/accounts.h"
-#include "scheduler/packer.h"
-#include "scheduler/queue.h"
-#include "scheduler/reclaim.h"
+#include "scheduler/capacity/accounts.h"
+#include "scheduler/explain/shortages.h"
+#include "scheduler/placement/packer.h"
+#include "scheduler/preemption/eviction_choice.h"
+#include "scheduler/preemption/reclaim.h"
+#include "scheduler/queue/queue.h"
 #include "scheduler/scheduler.h"
-#include "scheduler/shortages.h"
-#include "scheduler/way.h"
 
 namespace tranche {
 

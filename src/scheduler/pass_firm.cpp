@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "scheduler/pass.h"
-#include "scheduler/way.h"
+#include "scheduler/preemption/eviction_choice.h"
 
 namespace tranche {
 

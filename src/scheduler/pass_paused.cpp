@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "scheduler/pass.h"
-#include "scheduler/topology.h"
+#include "scheduler/placement/topology.h"
 
 namespace tranche {
 namespace {

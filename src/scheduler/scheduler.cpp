@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "scheduler/accounts.h"
-#include "scheduler/leeway.h"
+#include "scheduler/capacity/accounts.h"
 #include "scheduler/pass.h"
+#include "scheduler/preemption/pause_memory_budget.h"
 
 namespace tranche {
 

@@ -5,12 +5,12 @@
 #include <vector>
 
 #include "model/state.h"
-#include "scheduler/cluster.h"
+#include "scheduler/capacity/node_index.h"
 #include "scheduler/conditions.h"
+#include "scheduler/explain/wait.h"
+#include "scheduler/placement/shape.h"
+#include "scheduler/placement/workload.h"
 #include "scheduler/policy.h"
-#include "scheduler/shape.h"
-#include "scheduler/wait.h"
-#include "scheduler/workload.h"
 
 namespace tranche {
 

@@ -1,22 +1,22 @@
 #include <array>
 #include <csignal>
 
-#include "api/api.h"
-#include "api/confirmer.h"
-#include "kube/governor.h"
-#include "kube/pod_logs.h"
+#include "api/auth/confirmer.h"
+#include "api/router/router.h"
+#include "launch/state_folder.h"
 #include "os/log.h"
 #include "os/process.h"
 #include "os/signals.h"
-#include "server/admission_webhook.h"
-#include "server/disk_watch.h"
-#include "server/doctor.h"
-#include "server/door.h"
-#include "server/host.h"
+#include "platform/kube/admission/admission_webhook.h"
+#include "platform/kube/kube_platform.h"
+#include "platform/kube/pods/pod_logs.h"
+#include "platform/local/doctor.h"
+#include "platform/local/host.h"
+#include "platform/local/storage/disk_watch.h"
+#include "server/leader_lease.h"
 #include "server/serve.h"
-#include "server/state_folder.h"
+#include "server/startup_gate.h"
 #include "server/stores.h"
-#include "server/tenure.h"
 #include "server/webhook.h"
 
 namespace tranche::server {

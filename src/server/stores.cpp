@@ -2,9 +2,9 @@
 
 #include <fcntl.h>
 
+#include "launch/state_folder.h"
 #include "os/process.h"
-#include "server/state_folder.h"
-#include "server/tenure.h"
+#include "server/leader_lease.h"
 #include "store/copy.h"
 #include "store/postgres.h"
 #include "store/sql_store.h"

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "control/service.h"
+#include "control/round/service.h"
 #include "http/url.h"
 
 namespace tranche::server {

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "scheduler/ranking.h"
+#include "scheduler/placement/ranking.h"
 #include "simulate/openb.h"
 
 namespace tranche::simulate {

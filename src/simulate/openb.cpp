@@ -4,7 +4,7 @@
 #include <set>
 
 #include "core/text.h"
-#include "scheduler/cluster.h"
+#include "scheduler/capacity/node_index.h"
 
 namespace tranche::simulate {
 

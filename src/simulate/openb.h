@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "model/job.h"
+#include "model/jobs/job.h"
 #include "sheet/table.h"
 
 namespace tranche::simulate {

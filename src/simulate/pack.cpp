@@ -6,7 +6,7 @@
 #include <random>
 
 #include "core/text.h"
-#include "scheduler/packer.h"
+#include "scheduler/placement/packer.h"
 #include "simulate/baselines.h"
 
 namespace tranche::simulate {

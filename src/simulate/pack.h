@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "core/names.h"
-#include "scheduler/cluster.h"
+#include "scheduler/capacity/node_index.h"
 #include "simulate/openb.h"
 #include "simulate/progress.h"
 

@@ -5,8 +5,8 @@
 #include <set>
 
 #include "core/text.h"
-#include "model/quota.h"
-#include "scheduler/fair_share.h"
+#include "model/projects/quota.h"
+#include "scheduler/capacity/fair_share.h"
 
 namespace tranche::simulate {
 

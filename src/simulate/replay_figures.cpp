@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "model/quota.h"
+#include "model/projects/quota.h"
 
 namespace tranche::simulate {
 namespace {

@@ -3,7 +3,7 @@
 #include <stdexcept>
 
 #include "core/json.h"
-#include "model/report.h"
+#include "model/fleet/report.h"
 
 namespace tranche::store {
 namespace {

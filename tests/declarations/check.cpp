@@ -11,8 +11,8 @@
 #include <type_traits>
 
 #include "device/nvml_api.h"
-#include "probe/cuda_api.h"
-#include "simdriver/nvml_tools.h"
+#include "programs/probe/cuda_api.h"
+#include "programs/simdriver/nvml_tools.h"
 
 namespace {
 

@@ -5,7 +5,8 @@ if(NOT CMAKE_CXX_FLAGS_DEBUG MATCHES "fuzzer")
 endif()
 
 # These alone of their layers, whose other files take long to compile.
-set(parts http/message http/proxy http/url kube/values oidc/claims outscale/signature)
+set(parts http/message http/proxy http/url platform/kube/client/values oidc/claims
+  api/outscale/signature)
 list(TRANSFORM parts REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/\\0.cpp")
 add_executable(fuzz_parsers ${parts})
 find_package(OpenSSL REQUIRED)

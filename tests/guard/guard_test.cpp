@@ -1,6 +1,6 @@
 // The calls that the recorded traces never made.
 
-#include "guard/guard.h"
+#include "programs/guard/guard.h"
 
 #include <sys/wait.h>
 

@@ -6,7 +6,7 @@
 #include <span>
 
 #include "core/json.h"
-#include "guard/rm_api.h"
+#include "programs/guard/rm_api.h"
 #include "tests/guard/fake_driver.h"
 
 namespace tranche::test {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "model/quota.h"
+#include "model/projects/quota.h"
 
 namespace tranche::simulation {
 namespace {

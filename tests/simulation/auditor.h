@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "model/node.h"
+#include "model/fleet/node.h"
 #include "tests/simulation/world.h"
 
 namespace tranche::simulation {

@@ -2,13 +2,13 @@
 
 #include <array>
 
-#include "control/billing_commands.h"
-#include "control/gpu_commands.h"
-#include "control/instance_commands.h"
-#include "control/job_commands.h"
-#include "control/node_commands.h"
-#include "control/pausing.h"
-#include "control/project_commands.h"
+#include "control/billing/billing_commands.h"
+#include "control/fleet/node_commands.h"
+#include "control/instances/gpu_commands.h"
+#include "control/instances/instance_commands.h"
+#include "control/jobs/job_commands.h"
+#include "control/jobs/pausing.h"
+#include "control/projects/project_commands.h"
 
 namespace tranche::simulation {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "control/controller.h"
-#include "control/draft.h"
+#include "control/round/controller.h"
+#include "control/round/draft.h"
 #include "tests/simulation/auditor.h"
 
 namespace tranche::simulation {

@@ -19,7 +19,7 @@ BUGS = {
         "was given what another has",
     ),
     "the machine is changed before the commit": (
-        "src/control/controller.cpp",
+        "src/control/round/controller.cpp",
         "  decide(now);\n",
         "  decide(now);\n  act(now);\n",
         "before that was committed|started twice",

@@ -7,7 +7,7 @@
 #include <set>
 #include <stdexcept>
 
-#include "runtime/runtime.h"
+#include "platform/local/runtime.h"
 #include "store/store.h"
 
 namespace tranche::simulation {

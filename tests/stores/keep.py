@@ -2,7 +2,7 @@
 
     sudo PYTHONPATH=tests python3 tests/stores/keep.py build/release/bin/tranche
 
-Run it once for each new format, and never again for that one: tests/e2e/test_backups.py has every
+Run it once for each new format, and never again for that one: test_backups.py has every
 later release open what it wrote.
 """
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "control/billing_commands.h"
-#include "control/controller.h"
+#include "control/billing/billing_commands.h"
+#include "control/round/controller.h"
 #include "tests/unit/lab.h"
 #include "tests/unit/machine.h"
 

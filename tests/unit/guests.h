@@ -1,7 +1,7 @@
 #pragma once
 
-#include "control/images.h"
-#include "control/instance_commands.h"
+#include "control/instances/images.h"
+#include "control/instances/instance_commands.h"
 #include "tests/unit/lab.h"
 
 // VMs in the lab.

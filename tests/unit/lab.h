@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "catalog/catalog.h"
-#include "control/pausing.h"
-#include "model/quota.h"
+#include "control/jobs/pausing.h"
+#include "model/projects/quota.h"
 #include "scheduler/scheduler.h"
 
 namespace tranche::test {

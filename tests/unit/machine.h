@@ -4,7 +4,7 @@
 
 #include <gtest/gtest.h>
 
-#include "runtime/runtime.h"
+#include "platform/local/runtime.h"
 #include "store/sql_store.h"
 
 // What a Controller acts on.

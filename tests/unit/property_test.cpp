@@ -4,7 +4,7 @@
 
 #include <gtest/gtest.h>
 
-#include "control/array_spec.h"
+#include "control/jobs/array_spec.h"
 #include "core/quantity.h"
 #include "simulate/job_trace.h"
 

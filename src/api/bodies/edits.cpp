@@ -1,0 +1,138 @@
+#include "api/bodies/edits.h"
+
+#include <set>
+
+#include "billing/funds.h"
+#include "core/text.h"
+
+namespace tranche::api {
+namespace {
+
+using control::Setter;
+
+constexpr int highest_priority = 1'000'000;
+
+std::string as_text(const Json& value) {
+  if (value.is_string()) return value.get<std::string>();
+  const auto text = to_text(value);
+  // JSON's own form of 0.00001 is 1e-05.
+  return text.find("e-") == std::string::npos ? text : fmt::format("{:.12f}", value.get<double>());
+}
+
+Result<int> parse_priority(std::string_view text) {
+  const auto priority = parse_integer<int>(trim(text));
+  if (priority && *priority >= -highest_priority && *priority <= highest_priority) return *priority;
+  return fail(
+      Code::invalid_argument,
+      "\"{0}\" is not a priority.\nWrite a whole number from -{1} to {1}. The higher goes first.",
+      printable(text), highest_priority);
+}
+
+Result<int> parse_percent(std::string_view text) {
+  auto digits = trim(text);
+  if (digits.ends_with('%')) digits = trim(digits.substr(0, digits.size() - 1));
+  const auto percent = parse_integer<int>(digits);
+  if (percent && *percent >= 1 && *percent <= 100) return *percent;
+  return fail(Code::invalid_argument,
+              "\"{}\" is not a percentage.\nWrite a whole number from 1 to 100, such as 25.",
+              printable(text));
+}
+
+Result<MilliGpus> parse_gpus(std::string_view text) {
+  return MilliGpus{TRY(parse_thousandths(text))};
+}
+
+Result<std::string> parse_name(std::string_view text) {
+  return std::string(text);
+}
+
+/// Absent if the body lacks the key, or has null there.
+template <typename Value>
+Result<std::optional<Value>> parsed(const Json& body, const char* key,
+                                    Result<Value> (*parse)(std::string_view)) {
+  const auto found = body.find(key);
+  if (found == body.end() || found->is_null()) return std::nullopt;
+  return TRY(about(key, parse(as_text(*found))));
+}
+
+template <typename Value>
+Result<Setter<Value>> setter(const Json& body, const char* key,
+                             Result<Value> (*parse)(std::string_view)) {
+  Setter<Value> set;
+  if (body.contains(key)) set.emplace(TRY(parsed(body, key, parse)));
+  return set;
+}
+
+std::string canonical_models(const std::string& typed, const Catalog& catalog) {
+  std::set<std::string> models;
+  for (const auto model : split(typed, ',')) models.insert(catalog.canonical_name(model));
+  return models.empty() ? catalog.canonical_name("") : join({models.begin(), models.end()}, ",");
+}
+
+}  // namespace
+
+Result<std::optional<MilliGpus>> gpus_in(const Json& amount) {
+  if (amount.is_null()) return std::nullopt;
+  return TRY(parse_gpus(as_text(amount)));
+}
+
+Result<std::optional<Credits>> credits_in(const Json& body, const char* key) {
+  return parsed(body, key, parse_credits);
+}
+
+Result<Request> request_in(const Json& body, const Catalog& catalog) {
+  Request request;
+  request.gpus = body.value("gpus", request.gpus);
+  request.gpu_memory = TRY(parsed(body, "gpu_memory", parse_size));
+  request.memory = TRY(parsed(body, "memory", parse_size));
+  request.time_limit = TRY(parsed(body, "time", parse_duration));
+  request.grace = TRY(parsed(body, "grace", parse_duration)).value_or(request.grace);
+  request.priority = TRY(parsed(body, "priority", parse_priority)).value_or(0);
+  request.preemptible = !body.value("no_preempt", false);
+  request.requeue = !body.value("no_requeue", false);
+  // Alone, no_requeue asks for the job to fail when its GPUs are taken back.
+  request.may_pause = body.value("pause", request.requeue);
+  request.gpu_compute = TRY(parsed(body, "gpu_compute", parse_percent));
+  request.strict_compute = body.value("strict_compute", false);
+  if (const auto cpus = TRY(parsed(body, "cpus", parse_thousandths))) request.cpus = {*cpus};
+  if (body.contains("gpu_model")) request.gpu_model = canonical_models(body["gpu_model"], catalog);
+  if (body.contains("mig")) request.mig = profile_name(body["mig"].get<std::string>());
+  return request;
+}
+
+Result<control::JobEdit> job_edit_in(const Json& body) {
+  control::JobEdit edit{.priority = TRY(parsed(body, "priority", parse_priority))};
+  if (const auto time = optional_at<std::string>(body, "time")) {
+    edit.adds_time = time->starts_with('+');
+    edit.time_limit = TRY(about("time", parse_duration(time->substr(edit.adds_time ? 1 : 0))));
+  }
+  return edit;
+}
+
+Result<control::QuotaEdit> quota_edit_in(const Json& body) {
+  control::QuotaEdit edit;
+  edit.quota = TRY(setter(body, "quota", parse_gpus));
+  edit.limit = TRY(setter(body, "limit", parse_gpus));
+  edit.weight = TRY(setter(body, "weight", parse_thousandths));
+  return edit;
+}
+
+Result<control::ProjectEdit> project_edit_in(const Json& body, const Catalog& catalog) {
+  control::ProjectEdit edit{TRY(quota_edit_in(body))};
+  const auto model_limits = body.value("model_limits", Json::object());
+  for (const auto& [model, limit] : model_limits.items()) {
+    edit.model_limits[catalog.canonical_name(model)] = TRY(about("model_limits", gpus_in(limit)));
+  }
+  if (body.contains("priority"))
+    edit.priority = TRY(parsed(body, "priority", parse_priority)).value_or(0);
+  edit.department = TRY(setter(body, "department", parse_name));
+  edit.default_time = TRY(setter(body, "default_time", parse_duration));
+  edit.max_time = TRY(setter(body, "max_time", parse_duration));
+  edit.idle_time = TRY(setter(body, "idle_time", parse_duration));
+  edit.closed = optional_at<bool>(body, "closed");
+  edit.disk_quota = TRY(setter(body, "disk_quota", parse_size));
+  edit.budget = TRY(setter(body, "gpu_hours", billing::parse_budget));
+  return edit;
+}
+
+}  // namespace tranche::api

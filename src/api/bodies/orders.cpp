@@ -1,0 +1,327 @@
+#include "api/bodies/orders.h"
+
+#include <algorithm>
+
+#include "api/auth/callers.h"
+#include "control/auth/access.h"
+#include "control/instances/container_specs.h"
+#include "control/instances/images.h"
+#include "control/instances/logins.h"
+#include "control/jobs/job_commands.h"
+#include "core/text.h"
+#include "model/instances/image_reference.h"
+#include "platform/local/container/mounts.h"
+
+namespace tranche::api {
+namespace {
+
+using control::Controller;
+using Texts = std::vector<std::string>;
+
+/// One whose files are gone is known only by its id, so that its name leads to a pull.
+std::optional<Image> present_image(const Call& call, const std::string& typed) {
+  const auto reference = full_reference(typed).value_or("");
+  auto known = call.read([&](const Controller& controller) -> std::optional<Image> {
+    for (const auto& name : {typed, reference}) {
+      if (const auto* image = control::find_image(call.caller, controller.state(), name))
+        return *image;
+    }
+    return std::nullopt;
+  });
+  if (known && known->id != typed && !call.backend->pulls->can_run(*known)) known.reset();
+  return known;
+}
+
+Result<std::vector<Volume>> volumes_in(const Call& call) {
+  std::vector<Volume> volumes;
+  for (const auto& text : call.body.value("volumes", Texts{})) {
+    if (call.backend->is_cluster())
+      return control::only_on_one_server(
+          "--volume", "Leave it out: a job with no --image has the operator's shared trees.");
+    volumes.push_back(TRY(control::parse_volume(text)));
+    if (!call.caller.local) {
+      return fail(
+          Code::permission_denied,
+          "you have no account on the server, and so no folder there.\nLeave --volume out.");
+    }
+    if (geteuid() == 0) TRY(runtime::open_folder_as(*call.caller.local, volumes.back().source));
+  }
+  return volumes;
+}
+
+Result<std::vector<PublishedPort>> ports_in(const Json& body) {
+  std::vector<PublishedPort> ports;
+  for (const auto& text : body.value("publish", Texts{}))
+    ports.push_back(TRY(control::parse_port(text)));
+  return ports;
+}
+
+/// Each text may have many lines, as a file of them does.
+Result<std::string> ssh_keys_in(const Json& body) {
+  std::string keys;
+  for (const auto& text : body.value("ssh_keys", Texts{})) {
+    const auto before = keys.size();
+    for (auto line : split(text, '\n')) {
+      if (line.starts_with("\xEF\xBB\xBF")) line.remove_prefix(3);
+      line = trim(line);
+      if (line.empty() || line.starts_with('#')) continue;
+      if ((line.find(" AAAA") == std::string_view::npos &&
+           line.find("\tAAAA") == std::string_view::npos) ||
+          line.find('\0') != std::string_view::npos) {
+        return fail(Code::invalid_argument,
+                    "that is not a public key in OpenSSH's form.\nName a file such as "
+                    "~/.ssh/id_ed25519.pub, or convert one from PuTTY with: ssh-keygen -i -f FILE");
+      }
+      keys += fmt::format("{}\n", line);
+    }
+    if (keys.size() == before) {
+      return fail(Code::invalid_argument,
+                  "that file has no key in it.\nName one such as ~/.ssh/id_ed25519.pub.");
+    }
+  }
+  return keys;
+}
+
+/// Absent unless the body asks for a VM by its image or by its runtime.
+Result<std::optional<Image>> vm_image_in(const Call& call, Work work) {
+  const auto runtime = lowercase(call.body.value("runtime", ""));
+  const auto typed = optional_at<std::string>(call.body, "image");
+  auto image = typed && runtime != "container" ? vm_image_named(call, *typed) : std::nullopt;
+  if (image && work == Work::job && image->id != typed) return std::nullopt;
+  if (image && runtime.empty() && present_image(call, typed.value_or(""))) {
+    return fail(Code::ambiguous_name,
+                "both a VM's image and a container's are called {}.\nAdd --runtime vm, or "
+                "--runtime container.",
+                image->reference);
+  }
+  if (image || runtime != "vm") return image;
+  if (!typed) {
+    return fail(Code::invalid_argument,
+                "a VM is made of an image.\nName one with --image: tranche image list");
+  }
+  return fail(Code::not_found,
+              "there is no VM image \"{}\".\nAdd one: tranche image add NAME FILE --os OS",
+              printable(*typed));
+}
+
+Result<> check_runtime(const Json& body) {
+  const bool has_image = body.contains("image");
+  const auto runtime = lowercase(body.value("runtime", has_image ? "container" : "sandbox"));
+  if (runtime != "sandbox" && runtime != "container" && runtime != "vm") {
+    return fail(Code::invalid_argument,
+                "there is no runtime \"{}\".\nChoose sandbox, container or vm.",
+                printable(runtime));
+  }
+  if (runtime == "vm" || (runtime == "container") == has_image) return {};
+  return fail(
+      Code::invalid_argument,
+      "a container is made of an image, and a sandbox of the host's files.\n{}",
+      has_image ? "Leave out --runtime or --image." : "Name one, such as: --image debian:12");
+}
+
+/// A job takes whichever cards are free, so it is sure of linked ones only if all are.
+bool all_are_linked(const Node& node, const std::string& model) {
+  for (const auto& card : node.cards) {
+    for (std::size_t other = 0; other < node.cards.size() && card.model == model; ++other) {
+      if (node.cards[other].model == model &&
+          (card.links.empty() || card.links[other] > Link::nvlink))
+        return false;
+    }
+  }
+  return true;
+}
+
+}  // namespace
+
+Result<UnixIdentity> identity_in(const Call& call) {
+  return call.read([&](const Controller& controller) {
+    return control::identity_of(call.caller, controller.node());
+  });
+}
+
+Result<> check_has_contexts(const Call& call) {
+  if (!call.backend->is_cluster()) return {};
+  return control::only_on_one_server("work that inherits its caller's terminal or environment",
+                                     "Submit it over the network, with a token.");
+}
+
+Result<std::string> context_in(const Call& call) {
+  auto context = call.body.value("context", "");
+  if (context.empty() && !call.body.value("attached", false)) return context;
+  TRY(check_has_contexts(call));
+  if (call.backend->spool->owns_context(TRY(identity_in(call)).uid, context)) return context;
+  return fail(Code::invalid_argument, "you have no such context.\nMake one: POST /v1/contexts");
+}
+
+void discard_unused_context(const Call& call) {
+  const auto context = call.body.is_object() ? call.body.value("context", Json()) : Json();
+  const auto* spool = call.backend->spool;
+  if (!context.is_string() || spool == nullptr || !call.caller.local ||
+      !spool->owns_context(call.caller.local->uid, context))
+    return;
+  call.read([&](const Controller& controller) {
+    const auto has_it = [&](const auto& entry) {
+      return entry.second.context == context.get_ref<const std::string&>();
+    };
+    // A commit that seemed to fail may be found in the store after all.
+    if (controller.is_loaded() && std::ranges::none_of(controller.state().jobs, has_it) &&
+        std::ranges::none_of(controller.state().instances, has_it))
+      spool->discard_context(context);
+  });
+}
+
+Failure refuse_entry(const Call& call, const Job& job) {
+  const auto pod = call.backend->pod_of(job);
+  return control::only_on_one_server(
+      "exec or ssh", fmt::format("Use: kubectl exec -it -n {} {} -- sh", pod.space, pod.name));
+}
+
+Pulls::Order pull_of(const Call& call, const std::string& reference) {
+  return call.read([&](const Controller& controller) {
+    return Pulls::Order{reference, control::login_for(reference, call.caller, controller.state()),
+                        control::first_project_of(call.caller, controller.state())};
+  });
+}
+
+Result<Pulls::Order> order_to_pull(const Call& call, const std::string& typed) {
+  auto order = pull_of(call, TRY(full_reference(typed)));
+  TRY(call.read([&](const Controller& controller) {
+    return controller.conditions().check_has_disk_room(order.project);
+  }));
+  TRY(call.read([](const Controller& controller) {
+    return control::check_enclosure({.image = Image{}, .disk = control::usual_disk},
+                                    controller.node());
+  }));
+  return order;
+}
+
+Result<> hold_for_image(Work work, const Call& call, std::function<void()> resume) {
+  const auto typed = optional_at<std::string>(call.body, "image");
+  TRY(check_runtime(call.body));
+  if (typed && !TRY(vm_image_in(call, work)) && !present_image(call, *typed))
+    return call.backend->pulls->begin(TRY(order_to_pull(call, *typed)), std::move(resume));
+  resume();
+  return {};
+}
+
+std::optional<Image> vm_image_named(const Call& call, const std::string& id_or_name) {
+  return call.read([&](const Controller& controller) -> std::optional<Image> {
+    const auto* image = control::find_vm_image(call.caller, controller.state(), id_or_name);
+    return image != nullptr ? std::optional(*image) : std::nullopt;
+  });
+}
+
+Result<Image> image_named(const Call& call, const std::string& typed) {
+  if (auto image = present_image(call, typed)) return *image;
+  if (call.is_rehearsal)
+    return Image{.reference = TRY(full_reference(typed)), .glibc = std::numeric_limits<int>::max()};
+  const auto failure =
+      call.backend->pulls->status_of(pull_of(call, TRY(full_reference(typed)))).failure;
+  if (failure) return Failure(*failure);
+  return fail(Code::not_found, "{0} has not been pulled.\nPull it: tranche image pull {0}", typed);
+}
+
+Result<Enclosure> enclosure_in(const Call& call, Work work) {
+  const auto& body = call.body;
+  Enclosure enclosure{.volumes = TRY(volumes_in(call))};
+  enclosure.ports = TRY(ports_in(body));
+  enclosure.ssh_keys = TRY(ssh_keys_in(body));
+  enclosure.user_data = TRY(control::user_data_of(body.value("user_data", "")));
+  enclosure.image = TRY(vm_image_in(call, work));
+  if (!enclosure.image && body.contains("image"))
+    enclosure.image = TRY(image_named(call, body["image"]));
+  if (enclosure.image) enclosure.disk = control::usual_disk_of(enclosure);
+  if (body.contains("disk"))
+    enclosure.disk = TRY(about("disk", parse_size(body["disk"].get<std::string>())));
+  return enclosure;
+}
+
+Result<Size> size_named(const Call& call, const std::string& name) {
+  return call.read([&](const Controller& controller) {
+    return call.backend->sizes->find(name, controller.nodes());
+  });
+}
+
+Result<Request> with_size_in(const Call& call, Request request) {
+  if (!call.body.contains("size")) return request;
+  for (const auto* key : {"gpus", "gpu_model", "gpu_memory", "mig", "cpus", "memory"}) {
+    if (!call.body.contains(key)) continue;
+    return fail(Code::invalid_argument,
+                "{}: a size decides that.\nGive a --size, or the GPUs, CPUs and memory one by one.",
+                key);
+  }
+  const auto size = TRY(size_named(call, call.body["size"]));
+  const auto linked = [&](const Controller& controller) {
+    return std::ranges::all_of(
+        controller.nodes(), [&](const Node& node) { return all_are_linked(node, size.gpu.model); });
+  };
+  if (size.gpu.vgpu && !size.gpu.memory) {
+    return fail(
+        Code::invalid_argument,
+        "size {0} has a vGPU, which only a VM can use.\nMake one: tranche instance create NAME "
+        "--size {0} --image IMAGE",
+        size.name);
+  }
+  if (size.local_disks > 0 || (size.needs_nvlink && !call.read(linked))) {
+    return fail(Code::invalid_argument,
+                "only an instance is sure to get the {1} of size {0}.\nMake one: tranche instance "
+                "create NAME --size {0}",
+                size.name, size.local_disks > 0 ? "local disks" : "linked cards");
+  }
+  // With more of the card's time, it is no longer what the size's price is for.
+  if (!request.gpu_compute) request.size = size.name;
+  request.gpus = size.gpus;
+  request.cpus = cpus(size.vcpus);
+  request.memory = size.memory;
+  if (size.gpus > 0)
+    std::tie(request.gpu_model, request.gpu_memory, request.mig) =
+        std::tie(size.gpu.model, size.gpu.memory, size.gpu.mig);
+  return request;
+}
+
+Result<control::InstanceOrder> instance_order_in(const Call& call) {
+  const auto& body = call.body;
+  control::InstanceOrder order{.project = optional_at<std::string>(body, "project"),
+                               .zone = optional_at<std::string>(body, "zone"),
+                               .starts = !body.value("stopped", false)};
+  auto& instance = order.instance;
+  instance.name = body["name"];
+  instance.home = body.value("home", home_of(call.caller));
+  instance.command = body.value("command", Texts{});
+  instance.size = TRY(size_named(call, body.value("size", default_size)));
+  instance.dedicated = body.value("dedicated", false);
+  instance.enclosure = TRY(enclosure_in(call, Work::instance));
+  instance.enclosure.variables = body.value("env", Texts{});
+  if (!instance.has_image()) instance.context = TRY(context_in(call));
+  if (instance.home.starts_with('/') && printable(instance.home) == instance.home) return order;
+  return fail(Code::invalid_argument, "\"{}\" cannot be a home.\nSet HOME to an absolute path.",
+              printable(instance.home));
+}
+
+Result<control::InstanceEdit> instance_edit_in(const Call& call) {
+  const auto& body = call.body;
+  control::InstanceEdit edit{.is_protected = optional_at<bool>(body, "protected")};
+  if (body.contains("publish")) edit.ports = TRY(ports_in(body));
+  if (body.contains("volumes")) edit.volumes = TRY(volumes_in(call));
+  if (body.contains("ssh_keys")) edit.ssh_keys = TRY(ssh_keys_in(body));
+  edit.command = optional_at<Texts>(body, "command");
+  edit.variables = optional_at<Texts>(body, "env");
+  return edit;
+}
+
+Result<control::GpuOrder> gpu_order_in(const Call& call) {
+  const auto& body = call.body;
+  control::GpuOrder order{.project = optional_at<std::string>(body, "project"),
+                          .zone = optional_at<std::string>(body, "zone"),
+                          .delete_with_instance = body.value("delete_with_instance", false)};
+  order.spec = TRY(call.read([&](const Controller& controller) {
+    return call.backend->catalog->spec_of(body["model"].get<std::string>(), controller.nodes());
+  }));
+  if (body.contains("gpu_memory"))
+    order.spec.memory = TRY(about("gpu_memory", parse_size(body["gpu_memory"].get<std::string>())));
+  if (body.contains("mig")) order.spec.mig = profile_name(body["mig"].get<std::string>());
+  order.spec.vgpu = optional_at<std::string>(body, "vgpu");
+  return order;
+}
+
+}  // namespace tranche::api

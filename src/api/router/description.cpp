@@ -1,0 +1,89 @@
+#include "api/router/description.h"
+
+#include <valijson/adapters/nlohmann_json_adapter.hpp>
+#include <valijson/schema.hpp>
+#include <valijson/schema_parser.hpp>
+#include <valijson/validator.hpp>
+
+#include "core/text.h"
+#include "embedded/openapi_json.h"
+
+namespace tranche::api {
+namespace {
+
+using Adapter = valijson::adapters::NlohmannJsonAdapter;
+
+/// A request's schema is a component of its own, and refers to no other.
+void add_body(Operation& operation, const Json& body, const Json& description) {
+  const auto reference = body["content"]["application/json"]["schema"]["$ref"].get<std::string>();
+  const auto& component = description.at(Json::json_pointer(reference.substr(1)));
+  auto schema = std::make_shared<valijson::Schema>();
+  valijson::SchemaParser().populateSchema(Adapter(component), *schema);
+  operation.body_schema = schema;
+  operation.keys = component.at("properties");
+}
+
+/// The validator's own words name a constraint, so the two usual mistakes get plainer ones.
+std::string in_words(const valijson::ValidationResults::Error& error, const Json& body,
+                     const Json& keys) {
+  if (!body.is_object()) return "the body is not a JSON object.";
+  for (const auto& [key, value] : body.items()) {
+    if (!keys.contains(key)) return fmt::format("the body has an unknown key \"{}\".", key);
+    if (error.context.size() == 2 && error.context[1] == '[' + key + ']' &&
+        error.description.find("'type'") != std::string::npos) {
+      return fmt::format("{} must be of type {}, and is a {}.", key, to_text(keys[key]["type"]),
+                         value.type_name());
+    }
+  }
+  return fmt::format("the body{}: {}", join({error.context.begin() + 1, error.context.end()}, ""),
+                     error.description);
+}
+
+}  // namespace
+
+std::string_view description_text() {
+  return embedded::openapi_json;
+}
+
+std::vector<Operation> described_operations() {
+  const auto description = parse_json(description_text());
+  std::vector<Operation> operations;
+  for (const auto& [path, methods] : description.at("paths").items()) {
+    const auto segments = split(path, '/');
+    for (const auto& [method, details] : methods.items()) {
+      if (method == "parameters") continue;
+      operations.push_back({
+          .id = details.at("operationId"),
+          .method = method,
+          .path = {segments.begin(), segments.end()},
+          .is_public = details.contains("security"),
+          .is_open = details.contains("security") && details["security"].empty(),
+      });
+      if (!details.contains("requestBody")) continue;
+      const auto& body = details["requestBody"];
+      operations.back().takes_bytes = body["content"].contains("application/octet-stream");
+      if (!operations.back().takes_bytes) add_body(operations.back(), body, description);
+    }
+  }
+  return operations;
+}
+
+Result<Json> Operation::read_body(std::string_view text) const {
+  if (!body_schema) return Json();
+  auto body = parse_shallow_json(text);
+  if (body.is_discarded()) {
+    return fail(Code::invalid_argument,
+                "the body is not JSON, or is nested more than {} deep.\nSend one JSON object, in "
+                "UTF-8.",
+                deepest_nesting);
+  }
+
+  valijson::ValidationResults results;
+  if (valijson::Validator().validate(*body_schema, Adapter(body), &results)) return body;
+  valijson::ValidationResults::Error first;
+  results.popError(first);
+  return fail(Code::invalid_argument, "{}\nSee {} in /v1/openapi.json.",
+              printable(in_words(first, body, keys)), id);
+}
+
+}  // namespace tranche::api

@@ -1,0 +1,70 @@
+#include "api/bodies/edits.h"
+#include "api/router/call.h"
+#include "api/views/views.h"
+#include "control/projects/department_commands.h"
+#include "os/clock.h"
+
+namespace tranche::api {
+namespace {
+
+using control::Controller;
+
+Result<http::Response> present_department(const Call& call, const std::string& name,
+                                          unsigned status = 200) {
+  return call.read([&](const Controller& controller) -> Result<http::Response> {
+    const auto& department = *TRY(control::department_named(controller.state(), name));
+    auto view = department_view(department, controller);
+    view["warnings"] = control::warnings_about(department, controller.situation(os::now()));
+    return json_response(view, status);
+  });
+}
+
+Result<http::Response> list_departments(const Call& call) {
+  return json_response(call.read([](const Controller& controller) {
+    auto views = Json::array();
+    for (const auto& [name, department] : controller.state().departments) {
+      views.push_back(department_view(department, controller));
+    }
+    return views;
+  }));
+}
+
+Result<http::Response> get_department(const Call& call) {
+  return present_department(call, call.names.at(0));
+}
+
+Result<http::Response> create_department(const Call& call) {
+  const auto edit = TRY(quota_edit_in(call.body));
+  const auto department = TRY(call.commit([&](const Controller& controller, Time now) {
+    return control::create_department(call.caller, call.body["name"], edit, controller.state(),
+                                      now);
+  }));
+  return present_department(call, department.name, 201);
+}
+
+Result<http::Response> update_department(const Call& call) {
+  const auto edit = TRY(quota_edit_in(call.body));
+  const auto department = TRY(call.commit([&](const Controller& controller, Time /*now*/) {
+    return control::edit_department(call.caller, call.names.at(0), edit, controller.state());
+  }));
+  return present_department(call, department.name);
+}
+
+Result<http::Response> delete_department(const Call& call) {
+  const auto deleted = TRY(call.commit([&](const Controller& controller, Time /*now*/) {
+    return control::delete_department(call.caller, call.names.at(0), controller.state());
+  }));
+  return json_response({{"name", deleted.name}});
+}
+
+}  // namespace
+
+std::vector<Route> department_routes() {
+  return {{"listDepartments", list_departments},
+          {"getDepartment", get_department},
+          {"createDepartment", create_department},
+          {"updateDepartment", update_department},
+          {"deleteDepartment", delete_department}};
+}
+
+}  // namespace tranche::api

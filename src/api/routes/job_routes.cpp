@@ -1,0 +1,292 @@
+#include <algorithm>
+
+#include "api/bodies/edits.h"
+#include "api/bodies/orders.h"
+#include "api/router/call.h"
+#include "api/router/report_turns.h"
+#include "api/routes/jobs.h"
+#include "api/routes/pauses.h"
+#include "api/views/views.h"
+#include "control/auth/access.h"
+#include "control/billing/reports.h"
+#include "control/jobs/job_commands.h"
+#include "core/text.h"
+#include "os/clock.h"
+
+namespace tranche::api {
+namespace {
+
+using namespace std::chrono_literals;
+using control::Controller;
+using control::Found;
+
+constexpr std::int64_t largest_page = 1000;
+constexpr int small_page = 200;
+constexpr std::size_t largest_log_part = std::size_t{1} << 20U;
+constexpr Duration longest_hold = 60s;
+
+Result<Found> job_in(const Call& call) {
+  return call.read([&](const Controller& controller) {
+    return control::find_job(controller, call.caller, call.names.at(0));
+  });
+}
+
+/// For what only one task at a time can do.
+Result<Job> only_job(Found found) {
+  if (!found.is_array) return std::move(found.job);
+  return fail(Code::invalid_argument, "{} is an array.\nName one of its tasks, such as {}.",
+              found.id(), to_text(found.job.id));
+}
+
+Result<http::Response> list_jobs(const Call& call) {
+  store::JobQuery query{.project = call.parameter("project"),
+                        .user = call.parameter("user"),
+                        .with_finished = call.parameter("all") == "true",
+                        .limit = static_cast<int>(std::min(
+                            TRY(call.number("limit")).value_or(largest_page), largest_page))};
+  if (call.parameter("mine") == "true") query.user = call.caller.name;
+  if (const auto before = call.parameter("before")) {
+    query.before = parse_job_id(*before);
+    if (!query.before) {
+      return fail(Code::invalid_argument, "before: this is not a job's id.\nWrite it like job-12.");
+    }
+  }
+  const auto turn = query.with_finished && query.limit > small_page
+                        ? TRY(turn_for_report(call.caller.name))
+                        : nullptr;
+  query = TRY(call.read([&](const Controller& controller) {
+    return control::within_reach(call.caller, controller.state(), query);
+  }));
+  std::vector<Job> jobs;
+  // A short page would read as the last.
+  for (bool has_more = query.limit > 0; has_more;) {
+    auto page = TRY(control::logs_of(*call.backend->service).jobs(query));
+    const bool is_full = std::ssize(page) == query.limit;
+    if (is_full) query.before = page.back().id;
+    call.read([&](const Controller& controller) {
+      std::erase_if(page, [&](const Job& job) {
+        return !control::check_may_see(call.caller, controller.state(), job);
+      });
+    });
+    std::ranges::move(page, std::back_inserter(jobs));
+    has_more = is_full && std::ssize(jobs) < query.limit;
+  }
+  jobs.resize(std::min(jobs.size(), static_cast<std::size_t>(query.limit)));
+  return present_jobs(call, jobs);
+}
+
+Result<http::Response> get_job(const Call& call) {
+  return present_job(call, call.names.at(0));
+}
+
+Result<control::Service::Condition> event_in(const Call& call, const Found& found) {
+  const auto until = call.parameter("until").value_or("finished");
+  const auto attempt = TRY(call.number("attempt")).value_or(found.job.attempt_number());
+  if (until != "started" && until != "released" && until != "settled" && until != "finished") {
+    return fail(Code::invalid_argument,
+                "until: this is no event.\nWrite started, released, settled or finished.");
+  }
+  const auto range = until == "finished" ? found.range() : JobRange{found.job.id, found.job.id};
+  return [until, attempt, range](const State& state) {
+    const auto* job = state.first_unfinished(range);
+    return job == nullptr || (until == "started" && job->attempt) ||
+           (until == "settled" && !job->is_changing_over()) ||
+           (until == "released" && job->attempt_number() > attempt);
+  };
+}
+
+Result<> hold_for_job(const Call& call, std::function<void()> resume) {
+  const auto timeout =
+      TRY(about("timeout", parse_duration(call.parameter("timeout").value_or("30s"))));
+  auto event = TRY(event_in(call, TRY(job_in(call))));
+  call.backend->service->when(std::move(event), std::min(timeout, longest_hold), std::move(resume));
+  return {};
+}
+
+enum class Right : std::uint8_t { to_cancel, to_change };
+
+/// Commits what `change` makes of the unfinished jobs that the call names.
+template <typename ChangeJobs>
+Result<http::Response> change_jobs(const Call& call, Right right, ChangeJobs change) {
+  std::string id;
+  TRY(call.commit([&](const Controller& controller, Time now) -> Result<std::vector<Job>> {
+    const auto found = TRY(control::find_job(controller, call.caller, call.names.at(0)));
+    id = found.id();
+    TRY(right == Right::to_cancel
+            ? control::check_may_halt(call.caller, controller.state(), found.job, "cancel")
+            : control::check_owns(call.caller, found.job, "change"));
+    return change(control::unfinished_in(controller.state(), found.range()), controller, now);
+  }));
+  return present_job(call, id);
+}
+
+Result<http::Response> cancel_job(const Call& call) {
+  return change_jobs(call, Right::to_cancel,
+                     [&](const std::vector<Job>& jobs, const Controller& /*controller*/, Time now) {
+                       std::vector<Job> changed;
+                       for (const auto& job : jobs) {
+                         if (job.attempt && call.parameter("queued") == "true") continue;
+                         if (auto told = control::cancelled(call.caller, job,
+                                                            call.parameter("now") != "true", now))
+                           changed.push_back(std::move(*told));
+                       }
+                       return changed;
+                     });
+}
+
+/// In one commit, so that none starts on what another has just left.
+Result<http::Response> cancel_jobs(const Call& call) {
+  const auto project = optional_at<std::string>(call.body, "project");
+  const auto state = optional_at<std::string>(call.body, "state");
+  const auto user = call.body.value("user", call.caller.name);
+  Json view{{"jobs", Json::array()}, {"ending", Json::array()}};
+  TRY(call.commit([&](const Controller& controller, Time now) -> Result<std::vector<Job>> {
+    if (project) TRY(control::check_may_list(call.caller, controller.state(), *project));
+    std::vector<Job> changed;
+    for (const auto& [id, job] : controller.state().jobs) {
+      if (job.outcome || job.claim || job.user != user ||
+          project.value_or(job.project) != job.project ||
+          (state && *state != name_in(job_state_names, job.state())) ||
+          !control::check_may_see(call.caller, controller.state(), job))
+        continue;
+      TRY(control::check_may_halt(call.caller, controller.state(), job, "cancel"));
+      view["jobs"].push_back(to_text(id));
+      if (job.attempt) view["ending"].push_back(to_text(id));
+      if (auto told = control::cancelled(call.caller, job, !call.body.value("now", false), now))
+        changed.push_back(std::move(*told));
+    }
+    return changed;
+  }));
+  return json_response(view);
+}
+
+Result<http::Response> update_job(const Call& call) {
+  const auto edit = TRY(job_edit_in(call.body));
+  return change_jobs(call, Right::to_change,
+                     [&](std::vector<Job> jobs, const Controller& controller,
+                         Time now) -> Result<std::vector<Job>> {
+                       if (jobs.empty()) {
+                         return fail(Code::invalid_state,
+                                     "{0} has finished.\nSee how: tranche why {0}",
+                                     printable(call.names.at(0)));
+                       }
+                       if (edit.time_limit) jobs = TRY(control::those_with_time_ahead(jobs));
+                       for (auto& job : jobs)
+                         job = TRY(control::edited(call.caller, job, edit, controller.state(),
+                                                   controller.plan(), now));
+                       return jobs;
+                     });
+}
+
+template <auto Command>
+Result<http::Response> pause_job(const Call& call) {
+  const auto changed =
+      TRY(Command(call, [&](const Controller& controller, const char* action) -> Result<Job> {
+        auto job = TRY(only_job(TRY(control::find_job(controller, call.caller, call.names.at(0)))));
+        TRY(control::check_may_halt(call.caller, controller.state(), job, action));
+        return job;
+      }));
+  return present_job(call, to_text(changed.id));
+}
+
+Result<http::Response> enter_job(const Call& call) {
+  const auto job = TRY(only_job(TRY(job_in(call))));
+  if (call.backend->is_cluster()) return refuse_entry(call, job);
+  TRY(call.read([&](const Controller& each) {
+    return control::check_may_enter(call.caller, each.state(), job);
+  }));
+  if (!call.on_socket) {
+    return fail(Code::permission_denied,
+                "exec hands the job your terminal, so it works only on the server.\nLog in there, "
+                "and run it again.");
+  }
+  return json_response({{"socket", call.backend->bundle_of(job).exec_socket()},
+                        {"job", to_text(job.id)},
+                        {"waking", false},
+                        {"in_container", job.enclosure && job.enclosure->image}});
+}
+
+Result<http::Response> explain_job(const Call& call) {
+  return call.read([&](const Controller& controller) -> Result<http::Response> {
+    auto found = TRY(control::find_job(controller, call.caller, call.names.at(0)));
+    // Whoever asks why about an array means the tasks that wait.
+    const auto& waits = controller.plan().waits;
+    const auto waiting = std::ranges::lower_bound(waits, found.range().first, {}, &Wait::job);
+    if (waiting != waits.end() && found.range().contains(waiting->job)) {
+      found.job = TRY(control::find_job(controller, call.caller, to_text(waiting->job))).job;
+    }
+    return json_response(why_view(found, controller, os::now()));
+  });
+}
+
+Result<http::Response> read_log(const Call& call) {
+  const auto offset = static_cast<std::uint64_t>(TRY(call.number("offset")).value_or(0));
+  const auto job = TRY(only_job(TRY(job_in(call))));
+  TRY(control::check_owns(call.caller, job, "read the log of"));
+  std::optional<int> attempt;
+  if (const auto asked = TRY(call.number("attempt"))) {
+    if (*asked < 1 || *asked > job.attempt_number()) {
+      return fail(Code::not_found, "{} has had no attempt {}.\nChoose from 1 to {}.",
+                  to_text(job.id), *asked, job.attempt_number());
+    }
+    attempt = static_cast<int>(*asked);
+  }
+  auto part = TRY(call.backend->read_log(job, attempt, offset, largest_log_part));
+  return http::Response{200,
+                        std::move(part.bytes),
+                        {{"Content-Type", "application/octet-stream"},
+                         {"Tranche-Offset", std::to_string(part.offset)},
+                         {"Tranche-Log", part.is_deleted ? "deleted" : part.edition}}};
+}
+
+}  // namespace
+
+Result<http::Response> present_job(const Call& call, const std::string& id, unsigned status) {
+  return call.read([&](const Controller& controller) -> Result<http::Response> {
+    const auto found = TRY(control::find_job(controller, call.caller, id));
+    auto view = found_view(found, controller, os::now());
+    if (found.job.attached && found.job.granted() != nullptr && call.backend->bundle_of)
+      view["socket"] = call.backend->bundle_of(found.job).socket();
+    return json_response(view, status);
+  });
+}
+
+Result<http::Response> present_jobs(const Call& call, const std::vector<Job>& jobs) {
+  // So that a round never waits for long.
+  constexpr std::size_t at_a_time = 32;
+  JsonList views;
+  for (std::span rest(jobs); !rest.empty(); rest = rest.subspan(std::min(at_a_time, rest.size()))) {
+    std::vector<Json> some;
+    TRY(call.read([&](const Controller& controller) -> Result<> {
+      for (auto job : rest.first(std::min(at_a_time, rest.size()))) {
+        const auto& unfinished = controller.state().jobs;
+        if (const auto present = unfinished.find(job.id); present != unfinished.end()) {
+          job = present->second;
+        } else if (!job.outcome) {
+          job = TRY(controller.store().find_job(job.id)).value_or(job);
+        }
+        job.command = job.command.cut_short();
+        some.push_back(job_view(job, controller, os::now()));
+      }
+      return {};
+    }));
+    for (const auto& view : some) views.push_back(view);
+  }
+  return std::move(views).response();
+}
+
+std::vector<Route> job_routes() {
+  return {{"listJobs", list_jobs},
+          {"getJob", get_job},
+          {"waitForJob", get_job, hold_for_job},
+          {"updateJob", update_job},
+          {"enterJob", enter_job},
+          {"cancelJob", cancel_job},
+          {"cancelJobs", cancel_jobs},
+          {"suspendJob", pause_job<suspend>},
+          {"resumeJob", pause_job<resume>},
+          {"explainJob", explain_job},
+          {"readJobLog", read_log}};
+}
+
+}  // namespace tranche::api

@@ -1,0 +1,146 @@
+// Looking back: usage, the ledger and the audit log.
+
+#include <algorithm>
+
+#include "api/router/call.h"
+#include "api/router/report_turns.h"
+#include "api/views/numbers.h"
+#include "billing/usage.h"
+#include "control/auth/access.h"
+#include "control/billing/reports.h"
+#include "core/text.h"
+#include "os/clock.h"
+
+namespace tranche::api {
+namespace {
+
+using control::Controller;
+
+Result<billing::Grouping> grouping_in(const Call& call) {
+  const auto typed = lowercase(call.parameter("by").value_or("day,project,user,model"));
+  billing::Grouping grouping;
+  const std::map<std::string_view, bool*> keys{{"day", &grouping.by_day},
+                                               {"project", &grouping.by_project},
+                                               {"user", &grouping.by_user},
+                                               {"model", &grouping.by_model}};
+  for (const auto key : split(typed, ',')) {
+    if (!keys.contains(trim(key))) {
+      return fail(Code::invalid_argument,
+                  "by: usage is not kept by \"{}\".\nChoose from day, project, user and model, "
+                  "joined by commas.",
+                  printable(key));
+    }
+    *keys.at(trim(key)) = true;
+  }
+  return grouping;
+}
+
+Result<Day> day_in(const Call& call, const char* key, Day otherwise) {
+  const auto text = call.parameter(key);
+  return text ? about(key, parse_day(*text)) : otherwise;
+}
+
+Json usage_view(const Usage& usage, bool simulated) {
+  const auto& [used, busy, timed] = usage.measured;
+  const auto busy_percent = [&] {
+    return std::llround(100 * static_cast<double>(busy.count) / static_cast<double>(timed.count));
+  };
+  return {{"day", text_or_null(usage.day)},
+          {"project", text_or_null(usage.project)},
+          {"user", text_or_null(usage.user)},
+          {"model", text_or_null(usage.model)},
+          {"gpu_hours", gpu_hours(usage.active)},
+          {"used_gpu_hours", gpu_hours(used)},
+          {"busy_percent", timed > GpuTime{} ? Json(busy_percent()) : Json()},
+          {"reserved_gpu_hours", gpu_hours(usage.reserved)},
+          {"credits", exact(usage.active_credits + usage.reserved_credits)},
+          {"simulated", simulated}};
+}
+
+Result<http::Response> get_usage(const Call& call) {
+  const auto grouping = TRY(grouping_in(call));
+  const auto turn = TRY(turn_for_report(call.caller.name));
+  const auto today =
+      call.read([](const Controller& each) { return each.settings().calendar.day_of(os::now()); });
+  const auto last = TRY(day_in(call, "to", today));
+  const auto first = TRY(day_in(call, "from", first_day_of(Period::month, last)));
+  if (first > last) {
+    return fail(Code::invalid_argument,
+                "from: {} is after the last day, {}.\nGive an earlier one, or a later --to.",
+                to_text(first), to_text(last));
+  }
+  auto rows = TRY(control::usage_for(*call.backend->service, call.caller, call.parameter("project"),
+                                     {to_text(first), to_text(last)}));
+  if (const auto user = call.parameter("user"))
+    std::erase_if(rows, [&](const Usage& row) { return row.user != *user; });
+  JsonList views;
+  for (const auto& sum : billing::summed(rows, grouping))
+    views.push_back(usage_view(sum, call.backend->simulated()));
+  return std::move(views).response();
+}
+
+Result<store::LogQuery> page_in(const Call& call) {
+  constexpr std::int64_t most_entries = 10'000;
+  store::LogQuery query{.user = call.parameter("user"), .before = TRY(call.number("before"))};
+  query.limit =
+      static_cast<int>(std::min(TRY(call.number("limit")).value_or(query.limit), most_entries));
+  return query;
+}
+
+Json entry_view(const Entry& entry) {
+  const auto of_charge = [&](const Json& value) {
+    return entry.kind == Entry::Kind::charge ? value : Json();
+  };
+  const auto& terms = entry.terms;
+  return {{"number", entry.number},
+          {"kind", name_in(entry_kind_names, entry.kind)},
+          {"at", to_text(entry.at)},
+          {"day", entry.day},
+          {"project", terms.project},
+          {"user", terms.user},
+          {"holder", of_charge(entry.holder)},
+          {"model", of_charge(terms.model)},
+          {"size", text_or_null(terms.size)},
+          {"gpus", of_charge(amount(terms.counts))},
+          {"reserved", of_charge(terms.use == Terms::Use::reserved)},
+          {"seconds", of_charge(entry.seconds)},
+          {"credits_per_hour", of_charge(exact(entry.per_hour))},
+          {"amount", exact(entry.amount)},
+          {"balance", or_null(entry.balance, exact)},
+          {"note", text_or_null(entry.note)}};
+}
+
+Result<http::Response> list_entries(const Call& call) {
+  const auto turn = TRY(turn_for_report(call.caller.name));
+  const auto entries = TRY(control::entries_for(*call.backend->service, call.caller,
+                                                call.parameter("project"), TRY(page_in(call))));
+  JsonList views;
+  for (const auto& entry : entries) views.push_back(entry_view(entry));
+  return std::move(views).response();
+}
+
+Result<http::Response> list_deeds(const Call& call) {
+  TRY(control::check_administrator(call.caller, "read the audit log"));
+  const auto query = TRY(page_in(call));
+  const auto turn = TRY(turn_for_report(call.caller.name));
+  const auto deeds = TRY(control::logs_of(*call.backend->service).deeds(query));
+  JsonList views;
+  for (const auto& deed : deeds) {
+    views.push_back({{"number", deed.number},
+                     {"at", to_text(deed.at)},
+                     {"user", deed.user},
+                     {"action", deed.action},
+                     {"target", text_or_null(deed.target)},
+                     {"details", text_or_null(deed.details)},
+                     {"changed", deed.changed}});
+  }
+  return std::move(views).response();
+}
+
+}  // namespace
+
+std::vector<Route> log_routes() {
+  return {{"getUsage", get_usage}, {"listLedger", list_entries}, {"listAudit", list_deeds}};
+}
+
+}  // namespace tranche::api

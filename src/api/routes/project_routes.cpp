@@ -1,0 +1,198 @@
+#include "api/bodies/edits.h"
+#include "api/router/call.h"
+#include "api/views/numbers.h"
+#include "api/views/views.h"
+#include "control/auth/access.h"
+#include "control/billing/billing_commands.h"
+#include "control/instances/logins.h"
+#include "control/projects/member_commands.h"
+#include "control/projects/roster.h"
+#include "core/text.h"
+#include "os/accounts.h"
+#include "os/clock.h"
+
+namespace tranche::api {
+namespace {
+
+using control::Controller;
+
+Member member_named(const std::string& name) {
+  if (name.starts_with(provider_group_mark)) return {name};
+  if (name.starts_with('@')) return {name, os::find_group(name.substr(1))};
+  const auto account = os::find_account(name);
+  return account ? Member{account->name, account->uid} : Member{name, std::nullopt};
+}
+
+Result<http::Response> present_project(const Call& call, const std::string& name,
+                                       unsigned status = 200) {
+  return call.read([&](const Controller& controller) -> Result<http::Response> {
+    const auto* project = TRY(control::project_for(call.caller, controller.state(), name));
+    Json view;
+    for (auto& each : project_views(call.caller, controller)) {
+      if (each["name"] == name) view = std::move(each);
+    }
+    view["warnings"] = control::warnings_about(*project, controller.situation(os::now()));
+    if (const auto unpriced =
+            control::warning_about_prices(controller.state(), controller.node(), os::now());
+        !unpriced.empty() && !view["credits"].is_null() && call.caller.administrator) {
+      view["warnings"].push_back(unpriced);
+    }
+    if (control::manages(call.caller, controller.state(), name)) {
+      for (auto& line : control::holdings_of_former_members(*project, controller.state()))
+        view["warnings"].push_back(std::move(line));
+    }
+    return json_response(view, status);
+  });
+}
+
+Result<http::Response> list_projects(const Call& call) {
+  call.backend->look_at_cards();
+  return json_response(call.read(
+      [&](const Controller& controller) { return project_views(call.caller, controller); }));
+}
+
+Result<http::Response> get_project(const Call& call) {
+  call.backend->look_at_cards();
+  return present_project(call, call.names.at(0));
+}
+
+Result<http::Response> create_project(const Call& call) {
+  const auto edit = TRY(project_edit_in(call.body, *call.backend->catalog));
+  const auto project = TRY(call.commit([&](const Controller& controller, Time now) {
+    return control::create_project(call.caller, call.body["name"], edit, controller.state(),
+                                   controller.node(), now);
+  }));
+  return present_project(call, project.name, 201);
+}
+
+Result<http::Response> update_project(const Call& call) {
+  const auto edit = TRY(project_edit_in(call.body, *call.backend->catalog));
+  const auto project = TRY(call.commit([&](const Controller& controller, Time /*now*/) {
+    return control::edit_project(call.caller, call.names.at(0), edit, controller.state(),
+                                 controller.node());
+  }));
+  return present_project(call, project.name);
+}
+
+Result<http::Response> delete_project(const Call& call) {
+  const auto& name = call.names.at(0);
+  TRY(call.commit([&](const Controller& controller, Time now) -> Result<std::vector<Change>> {
+    const auto deleted = TRY(control::delete_project(call.caller, name, controller.state()));
+    billing::Bookkeeper keeper(controller.books(now));
+    keeper.close_account(name, call.caller.name);
+    auto changes = std::move(keeper).changes();
+    std::ranges::move(control::without_logins_of(name, controller.state()),
+                      std::back_inserter(changes));
+    changes.emplace_back(deleted);
+    return changes;
+  }));
+  return json_response({{"name", name}});
+}
+
+/// Whether it is a manager's. Absent if the call names none.
+Result<std::optional<bool>> role_in(const Call& call) {
+  const auto typed = call.parameter("role");
+  if (!typed) return std::nullopt;
+  const auto role = lowercase(*typed);
+  if (role == "manager" || role == "member") return role == "manager";
+  return fail(Code::invalid_argument, "role: \"{}\" is no role.\nWrite member or manager.",
+              printable(*typed));
+}
+
+Result<http::Response> add_member(const Call& call) {
+  const auto member = member_named(call.names.at(1));
+  const auto manages = TRY(role_in(call));
+  control::Setter<MilliGpus> limit;
+  if (const auto text = call.parameter("limit")) {
+    limit.emplace(TRY(about("limit", gpus_in(*text == "none" ? Json() : Json(*text)))));
+  }
+  const auto project = TRY(call.commit([&](const Controller& controller, Time /*now*/) {
+    return control::add_member(call.caller, call.names.at(0), member, controller.state(), limit,
+                               manages);
+  }));
+  return present_project(call, project.name);
+}
+
+Result<http::Response> remove_member(const Call& call) {
+  const auto member = member_named(call.names.at(1));
+  const auto project = TRY(call.commit([&](const Controller& controller, Time /*now*/) {
+    return control::remove_member(call.caller, call.names.at(0), member, controller.state());
+  }));
+  // A manager who has just left is still told how it went.
+  auto last_look = call;
+  last_look.caller.administrator =
+      call.caller.administrator || !control::may_use(call.caller, project);
+  return present_project(last_look, project.name);
+}
+
+template <int Sign>
+Result<http::Response> move_credits(const Call& call) {
+  const auto credits = TRY(credits_in(call.body, "amount")).value_or(Credits{});
+  TRY(call.commit([&](const Controller& controller, Time now) {
+    return control::grant_credits(call.caller, call.names.at(0), credits * Sign,
+                                  call.body.value("note", ""), controller.books(now));
+  }));
+  return present_project(call, call.names.at(0));
+}
+
+Result<http::Response> close_account(const Call& call) {
+  TRY(call.commit([&](const Controller& controller, Time now) {
+    return control::close_account(call.caller, call.names.at(0), controller.books(now));
+  }));
+  return present_project(call, call.names.at(0));
+}
+
+Result<control::RosterRow> roster_row_in(const Json& row, std::int64_t line) {
+  auto member = member_named(row.at("user"));
+  // Spreadsheets capitalise what is typed into them.
+  if (auto lower = member.id ? Member{} : member_named(lowercase(member.name)); lower.id)
+    member = std::move(lower);
+  member.limit = TRY(about("limit", gpus_in(row.value("limit", Json()))));
+  return control::RosterRow{line,
+                            row.at("project"),
+                            member,
+                            TRY(credits_in(row, "credits")),
+                            TRY(about("quota", gpus_in(row.value("quota", Json())))),
+                            lowercase(row.at("user").get<std::string>())};
+}
+
+Result<http::Response> import_roster(const Call& call) {
+  TRY(control::check_administrator(call.caller, "import a list"));
+  std::vector<control::RosterRow> rows;
+  for (const auto& row : call.body["rows"]) {
+    const auto line = row.value("line", std::ssize(rows) + 1);
+    rows.push_back(TRY(about(fmt::format("line {}", line), roster_row_in(row, line))));
+  }
+  const bool is_dry_run = call.body.value("dry_run", false);
+  control::RosterImport done;
+  TRY(call.commit([&](const Controller& controller, Time now) -> Result<std::vector<Change>> {
+    done = TRY(control::import_roster(call.caller, rows, controller.books(now), controller.node()));
+    return is_dry_run ? std::vector<Change>() : std::move(done.changes);
+  }));
+  auto projects = Json::array();
+  for (const auto& effect : done.effects) {
+    projects.push_back({{"name", effect.project.name},
+                        {"created", effect.is_new},
+                        {"quota", or_null(effect.project.quota, amount)},
+                        {"members_added", effect.members_added},
+                        {"limits_changed", effect.limits_changed},
+                        {"credits_granted", exact(effect.granted)}});
+  }
+  return json_response({{"dry_run", is_dry_run},
+                        {"rows", rows.size()},
+                        {"projects", projects},
+                        {"warnings", done.warnings}});
+}
+
+}  // namespace
+
+std::vector<Route> project_routes() {
+  return {{"listProjects", list_projects},     {"getProject", get_project},
+          {"createProject", create_project},   {"updateProject", update_project},
+          {"deleteProject", delete_project},   {"addMember", add_member},
+          {"removeMember", remove_member},     {"grantCredits", move_credits<1>},
+          {"revokeCredits", move_credits<-1>}, {"closeAccount", close_account},
+          {"importProjects", import_roster}};
+}
+
+}  // namespace tranche::api

@@ -1,0 +1,107 @@
+#include "api/router/call.h"
+#include "api/views/numbers.h"
+#include "control/auth/access.h"
+#include "control/billing/quotes.h"
+#include "control/instances/instance_commands.h"
+#include "os/clock.h"
+
+namespace tranche::api {
+namespace {
+
+Json gibibytes(Bytes bytes) {
+  return thousandths(in_mib(bytes) * 1000 / 1024);
+}
+
+Json size_view(const ListedSize& listed, const Result<std::string>& trial) {
+  const auto& [size, facts] = listed;
+  const auto if_any = [](std::int64_t count, const Json& value) {
+    return count > 0 ? value : Json();
+  };
+  return {
+      {"name", size.name},
+      {"style", name_in(size_style_names, size.style)},
+      {"family", text_or_null(facts.family)},
+      {"vcpus", size.vcpus},
+      {"memory_gib", gibibytes(size.memory)},
+      {"generation", size.generation},
+      {"gpus", size.gpus},
+      {"gpu_model", if_any(size.gpus, size.gpu.model)},
+      {"gpu_memory_gib", if_any(facts.memory_per_gpu.count, gibibytes(facts.memory_per_gpu))},
+      {"is_share", size.gpu.memory.has_value()},
+      {"mig", or_null(size.gpu.mig)},
+      {"vgpu", or_null(size.gpu.vgpu)},
+      {"nvlink", size.needs_nvlink},
+      {"resizable", size.resizable && size.local_disks == 0},
+      {"bandwidth_gbps", if_any(size.network.megabits, thousandths(size.network.megabits))},
+      {"assured_bandwidth_gbps", or_null(facts.assured_gbps)},
+      {"packets_per_second", if_any(size.network.packets, size.network.packets)},
+      {"nic_queues", or_null(size.network.queues)},
+      {"local_disks", size.local_disks},
+      {"local_disk_gib", if_any(size.local_disks, gibibytes(size.local_disk_size))},
+      {"least_system_disk_gib", or_null(size.guest.least_disk, gibibytes)},
+      {"advised_system_disk_gib", or_null(size.guest.advised_disk, gibibytes)},
+      {"hypervisor", text_or_null(facts.hypervisor)},
+      {"fp32_tflops", or_null(facts.fp32_tflops)},
+      {"fp64_tflops", or_null(facts.fp64_tflops)},
+      {"tensor_tflops", or_null(facts.tensor_tflops)},
+      {"operating_systems", size.guest.operating_systems},
+      {"graphics_apis", facts.graphics_apis},
+      {"features", facts.features},
+      {"purposes", facts.purposes},
+      {"software", facts.software},
+      {"available", trial.has_value()},
+      {"why_not",
+       trial ? Json() : Json(trial.error().message.substr(0, trial.error().message.find('\n')))}};
+}
+
+Result<SizeSearch> search_in(const Call& call) {
+  SizeSearch search{call.parameter("for"), call.parameter("graphics_api")};
+  if (const auto text = call.parameter("min_gpu_memory"))
+    search.least_gpu_memory = TRY(about("min_gpu_memory", parse_size(*text)));
+  if (const auto text = call.parameter("min_tflops")) {
+    search.least_tflops =
+        static_cast<double>(TRY(about("min_tflops", parse_thousandths(*text)))) / 1000;
+  }
+  return search;
+}
+
+control::InstanceOrder as_vm(control::InstanceOrder order) {
+  const auto& systems = order.instance.size.guest.operating_systems;
+  order.instance.enclosure.image = Image{.guest = Guest{systems.empty() ? "" : systems.front()}};
+  return order;
+}
+
+/// A size is available if the very command that would make an instance of it succeeds.
+Result<http::Response> list_sizes(const Call& call) {
+  const auto search = TRY(search_in(call));
+  call.backend->look_at_cards();
+  return call.read([&](const control::Controller& controller) -> Result<http::Response> {
+    const control::Draft as_it_is(controller.situation(os::now()));
+    control::InstanceOrder order{.project = call.parameter("project")};
+    if (order.project) TRY(control::project_for(call.caller, as_it_is.state(), *order.project));
+    // These have no sandboxes.
+    if (!call.caller.local || call.backend->is_cluster())
+      order.instance.enclosure.image = Image{.glibc = std::numeric_limits<int>::max()};
+    auto views = Json::array();
+    for (const auto& listed : call.backend->sizes->all(controller.nodes())) {
+      if (!search.finds(listed)) continue;
+      auto draft = as_it_is;
+      order.instance.size = listed.size;
+      auto trial = control::create_instance(draft, call.caller, order);
+      if (!trial && listed.size.gpu.vgpu)
+        trial = control::create_instance(draft, call.caller, as_vm(order));
+      if (!trial && call.parameter("available") == "true") continue;
+      views.emplace_back(size_view(listed, trial))["credits_per_hour"] =
+          or_null(control::quote(listed.size, controller.situation(as_it_is.now())), exact);
+    }
+    return json_response(views);
+  });
+}
+
+}  // namespace
+
+std::vector<Route> size_routes() {
+  return {{"listSizes", list_sizes}};
+}
+
+}  // namespace tranche::api

@@ -1,0 +1,74 @@
+#include "api/router/call.h"
+#include "api/views/views.h"
+#include "control/auth/access.h"
+#include "control/auth/rights.h"
+#include "control/auth/token_commands.h"
+#include "core/text.h"
+#include "os/accounts.h"
+#include "os/clock.h"
+#include "os/secrets.h"
+
+namespace tranche::api {
+namespace {
+
+using control::Controller;
+
+/// Absent for one that never expires.
+Result<std::optional<Duration>> life_in(const Json& body) {
+  const auto text = lowercase(body.value("expires", "90d"));
+  if (text == "never" || text == "none") return std::nullopt;
+  const auto life = TRY(about("expires", parse_duration(text)));
+  if (life > Duration{}) return life;
+  return fail(Code::invalid_argument,
+              "expires: it would expire at once.\nWrite it like 30d, or never.");
+}
+
+Result<http::Response> create_token(const Call& call) {
+  const auto secret = "tranche_" + os::random_hex(32);
+  Token wanted{.id = "token-" + os::random_hex(6),
+               .hash = os::hash_hex(secret),
+               .user = call.body.value("user", call.caller.name),
+               .administrator = call.body.value("administrator", false)};
+  const auto life = TRY(life_in(call.body));
+  if (const auto account = os::find_account(wanted.user)) {
+    wanted.user = account->name;
+    wanted.uid = account->uid;
+  }
+  auto view = token_view(TRY(call.commit([&](const Controller& controller, Time now) {
+    wanted.created_at = now;
+    if (life) wanted.expires_at = now + *life;
+    return control::create_token(call.caller, wanted, controller.state());
+  })));
+  view["token"] = secret;
+  return json_response(view, 201);
+}
+
+Result<http::Response> list_tokens(const Call& call) {
+  auto views = Json::array();
+  call.read([&](const Controller& controller) {
+    for (const auto& [id, token] : controller.state().tokens) {
+      if (!control::owns(call.caller, token)) continue;
+      views.emplace_back(token_view(token))["administrator"] =
+          control::administers_now(token.administrator, token.origin, controller.state(),
+                                   controller.settings(), os::now())
+              .value_or(false);
+    }
+  });
+  return json_response(views);
+}
+
+Result<http::Response> revoke_token(const Call& call) {
+  const auto revoked = TRY(call.commit([&](const Controller& controller, Time /*now*/) {
+    return control::revoke_token(call.caller, call.names.at(0), controller.state());
+  }));
+  return json_response({{"id", revoked.id}});
+}
+
+}  // namespace
+
+std::vector<Route> token_routes() {
+  return {
+      {"createToken", create_token}, {"listTokens", list_tokens}, {"revokeToken", revoke_token}};
+}
+
+}  // namespace tranche::api

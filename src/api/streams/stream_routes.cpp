@@ -1,0 +1,85 @@
+// The WebSockets of events and of terminals.
+
+#include "api/bodies/orders.h"
+#include "api/streams/visits.h"
+#include "control/auth/access.h"
+#include "control/instances/instance_lookup.h"
+#include "control/jobs/job_lookup.h"
+#include "os/accounts.h"
+#include "os/background.h"
+#include "os/concurrency_limit.h"
+#include "os/unix_socket.h"
+#include "platform/local/sandbox/terminal.h"
+
+namespace tranche::api {
+namespace {
+
+using control::Controller;
+
+constexpr std::chrono::minutes longest_waking{2};
+
+Result<http::Response> listen_to_events(const Call& call) {
+  TRY(check_is_upgrade(call));
+  return upgrade_to(TRY(call.backend->events->listen(call.caller.name)));
+}
+
+std::string shell_of(const Caller& caller) {
+  const auto shell = caller.local ? os::account_of(caller.local->uid).shell : "";
+  // An account with no login can run any command as a job all the same.
+  return shell.empty() || shell.ends_with("/nologin") || shell.ends_with("/false") ? "/bin/bash"
+                                                                                   : shell;
+}
+
+Result<http::Response> open_terminal(const Call& call, const Job& job) {
+  static const os::Places places("terminals", 32, 500);
+  if (call.backend->is_cluster()) return refuse_entry(call, job);
+  TRY(call.read([&](const Controller& each) {
+    return control::check_may_enter(call.caller, each.state(), job);
+  }));
+  TRY(check_is_upgrade(call));
+  auto place = TRY(places.take(call.caller.name));
+  auto ends = TRY(os::make_socket_pair());
+  const launch::ExecOrder order{.is_job = job.instance().empty(),
+                                .in_container = job.enclosure && job.enclosure->image,
+                                .shell = shell_of(call.caller),
+                                .terminal = "xterm-256color"};
+  os::in_background([call, job, order, place = std::move(place), stream = std::move(ends.first)] {
+    runtime::serve_terminal(call.backend->bundle_of(job), order, stream, [&] {
+      if (!order.is_job) (void)visit(*call.backend, job);
+    });
+  });
+  return upgrade_to(std::move(ends.second));
+}
+
+Result<http::Response> open_in_job(const Call& call) {
+  const auto found = TRY(call.read([&](const Controller& controller) {
+    return control::find_job(controller, call.caller, call.names.at(0));
+  }));
+  return open_terminal(call, found.job);
+}
+
+Result<http::Response> open_in_instance(const Call& call) {
+  return open_terminal(call, TRY(run_to_visit(*call.backend, call.caller, call.names.at(0))));
+}
+
+/// A program that started now could take the GPU memory that the others are about to be given back.
+Result<> hold_until_awake(const Call& call, std::function<void()> resume) {
+  const auto run = TRY(run_to_visit(*call.backend, call.caller, call.names.at(0)));
+  TRY(visit(*call.backend, run));
+  call.backend->service->when(
+      [id = run.id](const State& state) {
+        return !state.jobs.contains(id) || state.jobs.at(id).pause() == nullptr;
+      },
+      longest_waking, std::move(resume));
+  return {};
+}
+
+}  // namespace
+
+std::vector<Route> stream_routes() {
+  return {{"listenToEvents", listen_to_events},
+          {"openJobTerminal", open_in_job},
+          {"openInstanceTerminal", open_in_instance, hold_until_awake}};
+}
+
+}  // namespace tranche::api

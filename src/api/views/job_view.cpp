@@ -1,0 +1,235 @@
+#include <algorithm>
+
+#include "api/views/numbers.h"
+#include "api/views/views.h"
+#include "control/billing/quotes.h"
+#include "control/jobs/isolation.h"
+#include "control/jobs/review.h"
+#include "control/jobs/standing.h"
+
+namespace tranche::api {
+namespace {
+
+/// `ps`, to which a wait for quota points, lists no flexible GPU.
+control::Standing standing_in(const control::Controller& controller, const Job& job, Time now) {
+  auto standing = control::standing_of(job, controller.plan(), now);
+  if (standing.reason != name_of(Code::quota_exceeded)) return standing;
+  MilliGpus reserved;
+  for (const auto& [id, gpu] : controller.state().gpus) {
+    if (gpu.project == job.project) reserved += gpu.counts;
+  }
+  if (reserved > MilliGpus{}) {
+    standing.message += fmt::format("\nFlexible GPUs count for {}: tranche gpu list --project {}",
+                                    to_text(reserved), job.project);
+  }
+  return standing;
+}
+
+Json request_view(const Request& request) {
+  return {{"gpus", request.gpus},
+          {"gpu_model", or_null(request.gpu_model)},
+          {"gpu_memory_mib", or_null(request.gpu_memory, in_mib)},
+          {"mig", or_null(request.mig)},
+          {"cpus", or_null(request.cpus, amount)},
+          {"memory_mib", or_null(request.memory, in_mib)},
+          {"time_seconds", or_null(request.time_limit, seconds)},
+          {"grace_seconds", seconds(request.grace)},
+          {"priority", request.priority},
+          {"preemptible", request.preemptible},
+          {"gpu_compute", or_null(request.gpu_compute)},
+          {"strict_compute", request.strict_compute},
+          {"pause", request.may_pause},
+          {"requeue", request.requeue}};
+}
+
+void add_attempt(Json& view, const Job& job, const Attempt& attempt, Time now) {
+  view["cpus"] = amount(attempt.grant.cpus);
+  view["memory_mib"] = in_mib(attempt.grant.memory);
+  if (attempt.port != 0) view["port"] = attempt.port;
+  view["started_at"] = to_text(attempt.started_at);
+  const auto until = job.outcome ? job.outcome->at : now;
+  const auto run_time = attempt.run_time(until);
+  view["elapsed_seconds"] = seconds(run_time);
+  view["paused_seconds"] = seconds(std::max(until - attempt.started_at - run_time, Duration{}));
+  view["pause_error"] = text_or_null(attempt.pause_failure);
+}
+
+void add_history(Json& view, const Job& job) {
+  view["attempt"] = job.attempt_number() - (job.outcome && !job.attempt ? 1 : 0);
+  auto& earlier = view["earlier_attempts"] = Json::array();
+  for (const auto& [attempt, outcome] : job.earlier) {
+    earlier.push_back({{"attempt", attempt.number},
+                       {"started_at", to_text(attempt.started_at)},
+                       {"finished_at", to_text(outcome.at)},
+                       {"exit_code", or_null(outcome.exit_code)},
+                       {"reason", name_in(end_reason_names, outcome.reason)},
+                       {"message", outcome.message}});
+  }
+  auto& alerts = view["alerts"] = Json::array();
+  for (const auto& alert : job.alerts) {
+    alerts.push_back({{"at", to_text(alert.at)}, {"message", alert.message}});
+  }
+}
+
+std::vector<std::string> whole_command_of(const Job& job) {
+  auto words = job.entrypoint();
+  words.insert(words.end(), job.command.words().begin(), job.command.words().end());
+  return words;
+}
+
+std::string notice_of_files(const Job& job, const Outcome& outcome, Time now) {
+  if (outcome.kept_folder.empty() || now >= outcome.at + kept_files_last) return "";
+  return fmt::format(
+      "what {0} wrote outside its volumes is kept until {1}.\nTo fetch its {2}: tranche cp {0}:. "
+      "DEST",
+      to_text(job.id), to_text(outcome.at + kept_files_last), outcome.kept_folder);
+}
+
+void add_sweep(Json& view, const Job& job) {
+  view["output"] = text_or_null(job.output);
+  view["array"] = or_null(job.task, [](const ArrayTask& task) {
+    return Json{{"id", array_id(task.array.first)},
+                {"task", task.index},
+                {"size", task.array.size()},
+                {"most_at_once", or_null(task.most_at_once)}};
+  });
+  auto& after = view["after"] = Json::array();
+  for (const auto& [jobs, must_succeed] : job.after) {
+    after.push_back({{"id", to_text(jobs)}, {"must_succeed", must_succeed}});
+  }
+}
+
+}  // namespace
+
+Json devices_view(const Job& job, const control::Controller& controller) {
+  auto devices = Json::array();
+  if (!job.attempt) return devices;
+  const auto& node = controller.node();
+  for (const auto& slice : job.attempt->grant.slices) {
+    const auto isolation =
+        control::isolation_of(job, slice, node, controller.sample(), controller.settings());
+    devices.emplace_back(slice_view(slice))
+        .update({{"card", slice.card},
+                 {"index", or_null(node.index_of(slice.card),
+                                   [&](std::size_t number) {
+                                     return controller.cluster().place_of(number).card;
+                                   })},
+                 {"model", slice.model},
+                 {"gpus", amount(slice.counts)},
+                 {"isolation",
+                  {{"memory", isolation.memory},
+                   {"compute", isolation.compute},
+                   {"description", isolation.in_words}}}});
+  }
+  return devices;
+}
+
+Json pause_view(const Job& job) {
+  const auto* pause = job.pause();
+  if (pause == nullptr) return nullptr;
+  return {{"cause", name_in(pause_cause_names, pause->cause)},
+          {"step", name_in(pause_step_names, pause->step)},
+          {"since", to_text(pause->since)},
+          {"memory_mib", in_mib(pause->size)},
+          {"resumes", pause->wants_back}};
+}
+
+std::string notice_for(const Job& job, const control::Controller& controller, Time now) {
+  if (job.outcome) return notice_of_files(job, *job.outcome, now);
+  if (job.pause() != nullptr && !job.stop)
+    return control::standing_of(job, controller.plan(), now).message;
+  const auto until = controller.idle_until(job.id);
+  if (!until || !job.enclosure) {
+    const bool runs_on_gpus = job.held() != nullptr && job.request.gpus > 0 && !job.stop &&
+                              !controller.state().has_removed_owner_of(job);
+    return runs_on_gpus ? controller.warning_about(job.project) : "";
+  }
+  return fmt::format(
+      "{} is idle, and will be paused at {} unless it is used. It loses nothing by that.",
+      job.enclosure->hostname, to_text(*until));
+}
+
+Json job_view(const Job& job, const control::Controller& controller, Time now) {
+  const auto standing = standing_in(controller, job, now);
+  const bool uneventful = job.outcome ? job.outcome->message.empty()
+                                      : job.attempt && !job.stop && job.pause() == nullptr;
+  Json view{{"id", to_text(job.id)},
+            {"name", text_or_null(job.name)},
+            {"project", job.project},
+            {"user", job.user},
+            {"state", name_in(job_state_names, job.state())},
+            {"reason", standing.reason},
+            {"message", uneventful ? Json() : Json(standing.message)},
+            {"exit_code", job.outcome ? or_null(job.outcome->exit_code) : Json()},
+            {"command", whole_command_of(job)},
+            {"command_is_cut", job.command.is_cut()},
+            {"directory", job.directory},
+            {"image", job.enclosure ? or_null(job.enclosure->image, &Image::reference) : Json()},
+            {"instance", text_or_null(std::string(job.instance()))},
+            {"node",
+             job.attempt && controller.node().is_cluster ? Json(job.attempt->grant.node) : Json()},
+            {"pod", or_null(job.pod, [](const Pod& pod) { return pod.space + '/' + pod.name; })},
+            {"request", request_view(job.request)},
+            {"devices", devices_view(job, controller)},
+            {"pause", pause_view(job)},
+            {"pause_error", nullptr},
+            {"paused_seconds", nullptr},
+            {"notice", text_or_null(notice_for(job, controller, now))},
+            {"cpus", nullptr},
+            {"memory_mib", nullptr},
+            {"port", nullptr},
+            {"submitted_at", to_text(job.submitted_at)},
+            {"started_at", nullptr},
+            {"finished_at", job.outcome ? Json(to_text(job.outcome->at)) : Json()},
+            {"elapsed_seconds", nullptr},
+            {"credits_per_hour", or_null(control::quote(job, controller.situation(now)), exact)},
+            {"simulated", controller.node().simulated}};
+  if (job.attempt) add_attempt(view, job, *job.attempt, now);
+  add_history(view, job);
+  add_sweep(view, job);
+  return view;
+}
+
+Json found_view(const control::Found& found, const control::Controller& controller, Time now) {
+  auto view = job_view(found.job, controller, now);
+  if (!found.is_array) return view;
+  const auto [first, last] = found.range();
+  view["id"] = found.id();
+  for (auto id = static_cast<std::int64_t>(first); id <= static_cast<std::int64_t>(last); ++id) {
+    view["tasks"].push_back(to_text(JobId{id}));
+  }
+  if (found.job.state() == JobState::failed) {
+    view["message"] = control::standing_of(found.job, controller.plan(), now).message;
+  }
+  return view;
+}
+
+Json why_view(const control::Found& found, const control::Controller& controller, Time now) {
+  const auto& job = found.job;
+  auto standing = standing_in(controller, job, now);
+  if (found.is_array) {
+    const auto tasks = control::unfinished_in(controller.state(), found.range());
+    const auto running = std::ranges::count(tasks, JobState::running, &Job::state);
+    const auto paused = std::ranges::count(tasks, JobState::suspended, &Job::state);
+    standing.message +=
+        fmt::format("\nTasks of {}: {} running, {}{} queued, {} finished.", found.id(), running,
+                    paused > 0 ? fmt::format("{} suspended, ", paused) : "",
+                    std::ssize(tasks) - running - paused, found.range().size() - std::ssize(tasks));
+  }
+  if (const auto files = job.outcome ? notice_of_files(job, *job.outcome, now) : ""; !files.empty())
+    standing.message += "\nAnd " + files;
+  for (const auto& alert : job.alerts) {
+    standing.message += fmt::format("\nAt {}, {}", to_text(alert.at), alert.message);
+  }
+  return {{"id", found.id()},
+          {"state", name_in(job_state_names, job.state())},
+          {"reason", standing.reason},
+          {"message", standing.message},
+          {"position", or_null(standing.position)},
+          {"due_at", or_null(standing.due, [](Time due) { return to_text(due); })},
+          {"evictions", std::ssize(job.earlier) - control::false_starts_of(job) +
+                            (standing.reason == "preempted" ? 1 : 0)},
+          {"simulated", controller.node().simulated}};
+}
+
+}  // namespace tranche::api

@@ -1,0 +1,214 @@
+#include "api/views/numbers.h"
+#include "api/views/views.h"
+#include "control/auth/access.h"
+#include "control/fleet/watch.h"
+#include "core/text.h"
+#include "core/version.h"
+#include "os/accounts.h"
+
+namespace tranche::api {
+namespace {
+
+using control::Controller;
+
+/// The jobs of a node, or of all.
+struct Tally {
+  Host host;
+  std::map<JobState, int> jobs;
+
+  void count(const Job& job) {
+    ++jobs[job.state()];
+    if (job.held() != nullptr) host.cpus += job.held()->cpus;
+    if (job.attempt) host.memory += job.attempt->host_memory();
+  }
+};
+
+/// Who is where, found in one run through the jobs.
+struct Tenancy {
+  /// By `Cluster::number_of`.
+  std::vector<std::vector<std::pair<const Job*, const Slice*>>> cards;
+  std::vector<Tally> nodes;
+  Tally all;
+
+  explicit Tenancy(const Controller& controller)
+      : cards(controller.node().cards.size()), nodes(controller.nodes().size()) {
+    for (const auto& [id, job] : controller.state().jobs) {
+      all.count(job);
+      if (job.attempt) nodes[controller.cluster().node_named(job.attempt->grant.node)].count(job);
+      if (job.held() == nullptr) continue;
+      for (const auto& slice : job.held()->slices) {
+        if (const auto number = controller.node().index_of(slice.card))
+          cards[*number].emplace_back(&job, &slice);
+      }
+    }
+  }
+};
+
+/// For a card that is cut: each partition that exists, whether a job has it or not.
+Json mig_view(const Card& card, const CardSample& sample, const CardCondition& condition) {
+  if (!card.mig) return nullptr;
+  Json view{{"profiles", Json::array()},
+            {"partitions", Json::array()},
+            {"memory_units", card.mig->memory_units()}};
+  for (const auto& profile : card.mig->profiles()) {
+    view["profiles"].push_back({{"name", profile.name},
+                                {"memory_mib", in_mib(profile.memory)},
+                                {"gpus", amount(card.mig->part_of(profile))},
+                                {"memory_units", profile.memory_units},
+                                {"starts", profile.starts}});
+  }
+  for (const auto& each : sample.partitions) {
+    view["partitions"].push_back(
+        {{"profile", each.partition.profile},
+         {"start", each.partition.start},
+         {"uuid", text_or_null(each.partition.uuid)},
+         {"job", text_or_null(each.attempt.substr(0, each.attempt.find('.')))},
+         {"outside", (each.partition.slots & condition.outside_slots) != 0},
+         {"utilization_percent", or_null(each.utilization_percent)}});
+  }
+  return view;
+}
+
+void add_processes(Json& slice, const Job& job, const CardSample& sample) {
+  slice["name"] = text_or_null(job.claim ? job.known_as() : job.name);
+  auto& processes = slice["processes"] = Json::array();
+  for (const auto& process : sample.processes) {
+    if (process.attempt != job.attempt_id()) continue;
+    processes.push_back({{"pid", process.pid},
+                         {"program", text_or_null(process.program)},
+                         {"memory_mib", in_mib(process.memory)},
+                         {"utilization_percent", or_null(process.mean_percent)}});
+  }
+}
+
+/// `caller` may be null, who sees no job's processes.
+Json card_view(std::size_t number, const Controller& controller, const Tenancy& tenancy,
+               const Caller* caller) {
+  const auto place = controller.cluster().place_of(number);
+  const auto& card = controller.node().cards[number];
+  const auto& sample = controller.sample()[number];
+  const auto& condition = controller.conditions().cards[number];
+  Bytes allocated;
+  auto slices = Json::array();
+  for (const auto& [job, slice] : tenancy.cards[number]) {
+    allocated += slice->memory;
+    auto& view = slices.emplace_back(slice_view(*slice));
+    view.update({{"job", to_text(job->id)},
+                 {"instance", text_or_null(std::string(job->instance()))},
+                 {"user", job->user},
+                 {"project", job->project},
+                 {"used_memory_mib", in_mib(control::memory_used_by(job->attempt_id(), sample))},
+                 {"utilization_percent", or_null(control::utilization_of(*job, *slice, sample))}});
+    if (caller != nullptr && control::check_may_see(*caller, controller.state(), *job))
+      add_processes(view, *job, sample);
+  }
+  auto outsiders = Json::array();
+  for (const auto& process : sample.processes) {
+    if (!process.attempt.empty()) continue;
+    outsiders.push_back({{"pid", process.pid},
+                         {"uid", or_null(process.uid)},
+                         {"program", text_or_null(process.program)},
+                         {"memory_mib", in_mib(process.memory)},
+                         {"utilization_percent", or_null(process.mean_percent)}});
+  }
+  auto links = Json::array();
+  for (const auto link : card.links) links.push_back(name_in(link_names, link));
+  return {
+      {"index", place.card},
+      {"node", controller.node().is_cluster ? Json(controller.nodes()[place.node].name) : Json()},
+      {"uuid", card.uuid},
+      {"minor", card.minor},
+      {"model", card.model},
+      {"product", card.product},
+      {"pci_bus_id", card.pci_bus_id},
+      {"numa_node", or_null(card.numa_node)},
+      {"links", links},
+      {"memory_mib", in_mib(card.memory)},
+      {"usable_memory_mib", in_mib(card.usable_memory)},
+      {"allocated_memory_mib", in_mib(allocated)},
+      {"used_memory_mib", in_mib(sample.used)},
+      {"outside_memory_mib", in_mib(condition.outside)},
+      {"utilization_percent", or_null(sample.utilization_percent)},
+      {"healthy", !condition.fault},
+      {"fault", or_null(condition.fault)},
+      {"drained", or_null(condition.drained)},
+      {"mig", mig_view(card, sample, condition)},
+      {"slices", slices},
+      {"outside_processes", outsiders}};
+}
+
+/// With no cards yet.
+Json node_view(const Node& node, Tally tally, const std::optional<std::string>& drained) {
+  return {{"name", node.name},
+          {"zone", node.zone},
+          {"generation", node.generation},
+          {"version", version},
+          {"simulated", node.simulated},
+          {"driver_version", node.driver_version},
+          {"cuda_version", node.cuda_version},
+          {"cpus", amount(node.cpus)},
+          // Default CPUs are weights, which can add up to more.
+          {"allocated_cpus", amount(std::min(tally.host.cpus, node.cpus))},
+          {"memory_mib", in_mib(node.memory)},
+          {"allocated_memory_mib", in_mib(tally.host.memory)},
+          {"running", tally.jobs[JobState::running]},
+          {"suspended", tally.jobs[JobState::suspended]},
+          {"queued", tally.jobs[JobState::queued]},
+          {"drained", or_null(drained)},
+          {"cards", Json::array()}};
+}
+
+Json whole_view(const Controller& controller, const Caller* caller) {
+  const Tenancy tenancy(controller);
+  auto view =
+      node_view(controller.node(), tenancy.all, controller.state().upkeep_of(this_node).drained);
+  for (std::size_t number = 0; number < tenancy.cards.size(); ++number)
+    view["cards"].push_back(card_view(number, controller, tenancy, caller));
+  return view;
+}
+
+Json site_view(const control::Site& site, const Controller& controller, const Tenancy& tenancy) {
+  const auto& name = site.node.name;
+  const auto number = controller.cluster().node_named(name);
+  auto view = node_view(site.node, number != 0 ? tenancy.nodes[number] : Tally{},
+                        controller.state().upkeep_of(subject_of_node(name)).drained);
+  for (std::size_t card = 0; card < controller.nodes()[number].cards.size(); ++card) {
+    view["cards"].push_back(
+        card_view(controller.cluster().number_of({number, card}), controller, tenancy, nullptr));
+  }
+  view.update({{"pool", text_or_null(site.pool)},
+               {"installed_cards", site.node.cards.size()},
+               {"models", site.node.models()},
+               {"obstacle", or_null(site.obstacle)}});
+  return view;
+}
+
+}  // namespace
+
+Json status_view(const Caller& caller, const Controller& controller) {
+  auto view = whole_view(controller, &caller);
+  view["cluster"] = controller.node().is_cluster;
+  return view;
+}
+
+Json node_views(const Controller& controller, const std::optional<std::string>& name) {
+  if (!controller.node().is_cluster) return Json::array({whole_view(controller, nullptr)});
+  const Tenancy tenancy(controller);
+  auto views = Json::array();
+  for (const auto& site : controller.sites()) {
+    if (!name || lowercase(*name) == site.node.name)
+      views.push_back(site_view(site, controller, tenancy));
+  }
+  return views;
+}
+
+void name_outside_users(Json& node) {
+  for (auto& card : node["cards"]) {
+    for (auto& process : card["outside_processes"]) {
+      process["user"] = or_null(optional_at<std::uint32_t>(process, "uid"),
+                                [](std::uint32_t uid) { return os::account_of(uid).name; });
+    }
+  }
+}
+
+}  // namespace tranche::api

@@ -1,0 +1,70 @@
+#include "platform/local/doctor.h"
+
+#include <unistd.h>
+
+#include "api/views/views.h"
+#include "cli/output/screens.h"
+#include "cli/parser/session.h"
+#include "cli/parser/verbs.h"
+#include "os/process.h"
+#include "platform/local/host.h"
+
+namespace tranche::cli {
+namespace {
+
+Result<int> examine(Session& session) {
+  auto report = session.call("POST", {{"doctor"}});
+  if (!report && session.lost_contact() && session.is_local()) {
+    auto checks = server::examine_without_server();
+    checks.push_back({"server", Check::Status::failed, report.error().message});
+    report = api::report_view(checks, false);
+  }
+  session.present(TRY(report), report_screen);
+  return report->at("ok") == true ? 0 : 1;
+}
+
+/// Becomes the program of lib/tranche/qualify, and returns only if it cannot.
+Result<int> qualify(Session& session, const Arguments& typed) {
+  if (!session.is_local()) {
+    return fail(Code::invalid_argument,
+                "--qualify checks the machine that it runs on.\nRun it there, with no --server or "
+                "TRANCHE_SERVER.");
+  }
+  const auto name = typed.fields.contains("python") ? typed.fields.at("python") : "python3";
+  const auto python = os::find_program(name);
+  if (!python) {
+    return fail(Code::not_found,
+                "there is no {}.\nName one of version 3.10 or later, with PyTorch, in --python.",
+                name);
+  }
+  // -B, since root would otherwise leave files of its own in the installation.
+  std::vector<std::string> words{*python, "-B", server::helpers_folder() / "qualify/main.py"};
+  if (typed.has("demo") || (session.get({{"status"}}) && session.simulated()))
+    words.emplace_back("--demo");
+  if (session.wants_json()) words.emplace_back("--json");
+  if (typed.fields.contains("report")) words.push_back("--report=" + typed.fields.at("report"));
+  for (const auto& part : typed.all("part")) words.push_back("--part=" + part);
+  execv(python->c_str(), os::c_strings(words).data());
+  return os::cannot("run {}", python->native());
+}
+
+Result<int> run_doctor(Session& session, const Arguments& typed) {
+  if (typed.has("qualify")) return qualify(session, typed);
+  if (typed.toggles.empty() && typed.fields.empty() && typed.lists.empty()) return examine(session);
+  return fail(Code::invalid_argument, "those flags are for --qualify.\nAdd it, or leave them out.");
+}
+
+}  // namespace
+
+Verb doctor_verb() {
+  return {"doctor",
+          "Check this machine and its server, and say what to change",
+          run_doctor,
+          {{"--qualify", "Prove shares, pausing and containers on this machine's idle cards"},
+           list("--part", "NAME", "Only this part of that, such as memory, or this one check"),
+           value("--report", "FILE", "Where its figures go (default tranche-qualification.json)"),
+           value("--python", "PATH", "One that has PyTorch (default python3)"),
+           {"--demo", "Try the checks on simulated cards"}}};
+}
+
+}  // namespace tranche::cli

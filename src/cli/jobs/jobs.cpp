@@ -1,0 +1,183 @@
+#include <algorithm>
+#include <set>
+
+#include "cli/jobs/follow.h"
+#include "cli/output/print.h"
+#include "cli/output/screens.h"
+#include "cli/parser/commands.h"
+#include "core/text.h"
+#include "os/fd.h"
+
+namespace tranche::cli {
+namespace {
+
+constexpr const char* none_matches =
+    "no unfinished job matches. Without --user, only your own count.";
+
+std::int64_t number_in(const std::string& id) {
+  return parse_integer<std::int64_t>(std::string_view(id).substr(id.find('-') + 1)).value_or(0);
+}
+
+/// From the oldest. It looks no further back than it must to reach the job numbered `oldest`.
+Result<Json> jobs_with(Session& session, const Fields& filters, bool all, std::int64_t oldest = 0) {
+  constexpr std::size_t page_size = 1000;
+  http::Target target{{"jobs"}, filters};
+  const auto state = target.query.extract("state");
+  target.query["all"] = all ? "true" : "false";
+  target.query["limit"] = std::to_string(page_size);
+  auto jobs = Json::array();
+  while (true) {
+    const auto page = TRY(session.get(target));
+    for (const auto& job : page) {
+      if (!state || job.at("state") == state.mapped()) jobs.push_back(job);
+    }
+    if (page.size() < page_size || number_in(page.back().at("id")) <= oldest) break;
+    target.query["before"] = page.back().at("id");
+  }
+  std::ranges::reverse(jobs.get_ref<Json::array_t&>());
+  return jobs;
+}
+
+Result<Json> jobs_in(Session& session, const Selection& selection) {
+  if (selection.ids.empty()) {
+    // Even an administrator means their own, unless they name somebody.
+    auto filters = selection.filters;
+    if (!filters.contains("user")) filters["mine"] = "true";
+    return jobs_with(session, filters, false);
+  }
+  auto jobs = Json::array();
+  for (const auto& name : selection.ids) jobs.push_back(TRY(session.get({{"jobs", name}})));
+  return jobs;
+}
+
+/// A name could come to mean another job while we wait, so each is turned into an id at once.
+Ids ids_of(const Json& jobs, const Session& session) {
+  Ids ids;
+  for (const auto& job : jobs) ids.push_back(job.at("id"));
+  if (ids.empty() && !session.wants_json()) tell(none_matches);
+  return ids;
+}
+
+Result<Json> finished(Session& session, const Ids& ids) {
+  auto jobs = Json::array();
+  for (const auto& id : ids) {
+    jobs.push_back(TRY(Follower(session, id).until("finished")).value_or(Json()));
+  }
+  return jobs;
+}
+
+void print_one_or_all(const Selection& selection, const Json& jobs) {
+  print_json(selection.ids.size() == 1 ? jobs.front() : jobs);
+}
+
+/// Those of the caller's, or of that user's, that the filters choose.
+Result<int> cancel_chosen(Session& session, Fields filters, bool now) {
+  auto body = body_of(filters);
+  body["now"] = now;
+  const auto told = TRY(session.call("POST", {{"job-cancellations"}}, body));
+  const Ids ids = told.at("jobs");
+  TRY(finished(session, told.at("ending")));
+  if (!session.wants_json()) {
+    if (ids.empty()) tell(none_matches);
+    std::string lines;
+    for (const auto& id : ids) lines += shown(id) + " cancelled\n";
+    print(lines);
+    return 0;
+  }
+  filters.erase("state");
+  if (!filters.contains("user")) filters["mine"] = "true";
+  auto jobs =
+      ids.empty() ? Json::array() : TRY(jobs_with(session, filters, true, number_in(ids.front())));
+  const std::set chosen(ids.begin(), ids.end());
+  std::erase_if(jobs.get_ref<Json::array_t&>(),
+                [&](const Json& job) { return !chosen.contains(job.at("id")); });
+  print_json(jobs);
+  return 0;
+}
+
+}  // namespace
+
+Result<int> list_jobs(Session& session, const Fields& filters, bool all) {
+  session.present(TRY(jobs_with(session, filters, all)), jobs_screen);
+  return 0;
+}
+
+Result<int> show_job(Session& session, const std::string& id) {
+  session.present(TRY(session.get({{"jobs", id}})), job_screen);
+  return 0;
+}
+
+Result<int> explain_job(Session& session, const std::string& id) {
+  session.present(TRY(session.get({{"jobs", id, "why"}})), why_screen);
+  return 0;
+}
+
+Result<int> print_log(Session& session, const std::string& id, const Fields& fields, bool follow) {
+  const auto job = TRY(session.get({{"jobs", id}}));
+  std::string kept;
+  const auto write = [&](std::string_view bytes) {
+    if (!session.wants_json()) return os::write_all(STDOUT_FILENO, bytes);
+    kept += bytes;
+    return true;
+  };
+  for (const auto& task : tasks_of(job)) {
+    Follower follower(session, task);
+    if (fields.contains("attempt")) follower.read_only(fields.at("attempt"));
+    if (follow) {
+      TRY(follower.copy_log_to_the_end(write));
+    } else {
+      TRY(follower.copy_log(write));
+    }
+  }
+  if (session.wants_json()) print_json({{"id", job.at("id")}, {"log", kept}});
+  return 0;
+}
+
+Result<int> update_job(Session& session, const std::string& id, const Fields& fields) {
+  session.present(TRY(session.call("PATCH", {{"jobs", id}}, body_of(fields))), job_screen);
+  return 0;
+}
+
+Result<int> wait_for_jobs(Session& session, const Selection& selection) {
+  const auto jobs = TRY(finished(session, ids_of(TRY(jobs_in(session, selection)), session)));
+  if (session.wants_json()) print_one_or_all(selection, jobs);
+  int status = 0;
+  for (const auto& job : jobs) {
+    tell_how_it_ended(job);
+    if (status == 0) status = exit_status_of(job);
+  }
+  return status;
+}
+
+Result<int> cancel_jobs(Session& session, const Selection& selection, bool now) {
+  if (selection.ids.empty()) return cancel_chosen(session, selection.filters, now);
+  const auto chosen = TRY(jobs_in(session, selection));
+  const auto resolved = ids_of(chosen, session);
+  // The newest first, so that a queued job does not start on what a cancelled one has just left.
+  auto order = resolved;
+  std::ranges::sort(order, std::greater(), number_in);
+  std::optional<Error> refusal;
+  for (const auto& id : order) {
+    const auto told =
+        session.call("POST", {{"jobs", id, "cancel"}, {{"now", now ? "true" : "false"}}});
+    if (!told) refusal = told.error();
+  }
+  if (refusal) return Failure(*refusal);
+  const auto jobs = TRY(finished(session, resolved));
+  if (session.wants_json()) {
+    print_one_or_all(selection, jobs);
+    return 0;
+  }
+  for (auto before = chosen.begin(); const auto& job : jobs) {
+    // An array reads as failed if any task did, whatever became of the others.
+    const bool was_under_way = job.contains("tasks") && !has_finished(*before);
+    print(fmt::format("{} {}\n", shown(job.at("id")),
+                      was_under_way || job.at("state") == "cancelled"
+                          ? "cancelled"
+                          : "had already " + shown(job.at("state"))));
+    ++before;
+  }
+  return 0;
+}
+
+}  // namespace tranche::cli

@@ -1,0 +1,225 @@
+#include <sys/socket.h>
+
+#include <csignal>
+#include <thread>
+
+#include "cli/instances/images.h"
+#include "cli/jobs/attach.h"
+#include "cli/jobs/follow.h"
+#include "cli/jobs/inheritance.h"
+#include "cli/output/print.h"
+#include "cli/parser/verbs.h"
+#include "core/text.h"
+#include "os/signals.h"
+#include "os/unix_socket.h"
+
+namespace tranche::cli {
+namespace {
+
+using namespace std::chrono_literals;
+
+bool attaches(const Arguments& options) {
+  return !options.has("detach") && !options.fields.contains("array");
+}
+
+/// Each may be several, as in Slurm's afterok:12:13.
+Json dependencies_in(const Arguments& options) {
+  auto dependencies = Json::object();
+  for (const auto* given : {"after", "after_any"}) {
+    for (const auto& list : options.all(given)) {
+      const bool as_slurm = list.starts_with("afterok:") || list.starts_with("afterany:");
+      const auto* key = list.starts_with("afterany:") ? "after_any" : given;
+      const auto ids =
+          as_slurm ? split(std::string_view(list).substr(list.find(':')), ':') : split(list, ',');
+      // An empty one, as from a variable that was never set, must not pass for none.
+      if (ids.empty()) dependencies[key].push_back(list);
+      for (const auto id : ids) dependencies[key].push_back(id);
+    }
+  }
+  return dependencies;
+}
+
+Json request_for(const Arguments& options) {
+  auto request = body_of(options.fields);
+  request.update({{"command", options.words}, {"no_wait", options.has("no_wait")}});
+  request.update(dependencies_in(options));
+  if (options.fields.contains("gpus"))
+    request["gpus"] = parse_integer<int>(options.fields.at("gpus")).value_or(-1);
+  if (options.lists.contains("volume"))
+    request["volumes"] = absolute_volumes(options.all("volume"));
+  for (const auto* toggle : {"no_preempt", "strict_compute", "entrypoint"}) {
+    if (options.has(toggle)) request[toggle] = true;
+  }
+  // Somebody at a terminal would rather be told than have it start again later.
+  const bool on_terminal =
+      attaches(options) && (isatty(STDIN_FILENO) != 0 || isatty(STDOUT_FILENO) != 0);
+  if (on_terminal || options.has("no_requeue")) request["no_requeue"] = true;
+  if (on_terminal) request["pause"] = !options.has("no_requeue");
+  if (options.has("pause") || options.has("no_pause")) request["pause"] = options.has("pause");
+  return request;
+}
+
+/// The file stays locked for as long as the descriptor is open, which is how the server knows that
+/// its caller is still there.
+Result<os::Fd> stage_job_context(Session& session, const Arguments& options, Json& request) {
+  auto context = TRY(inherited_context(options.words));
+  if (const auto folder = optional_at<std::string>(request, "directory"))
+    context = TRY(moved_to(*folder, std::move(context)));
+  // An attached job does not outlive the machine, so only a detached one's must be on disk.
+  auto staged = TRY(stage_context(session, context, !attaches(options)));
+  request.update(
+      {{"context", staged.id}, {"directory", context.directory}, {"attached", attaches(options)}});
+  return std::move(staged.file);
+}
+
+void tell_price(const Json& job) {
+  const auto rate = shown_rate(job.value("credits_per_hour", Json()));
+  if (rate.empty()) return;
+  tell(fmt::format("{} costs project \"{}\" {}{}, by the second.",
+                   job.contains("tasks") ? "each task" : "this", shown(job.at("project")),
+                   job.at("state") == "queued" ? "up to " : "", rate));
+}
+
+/// Only the server knows why a command that exited 0 was told to end. `job` is null without it.
+int status_at_the_end(const Json& job, int from_init) {
+  const bool is_known = job.is_object() && has_finished(job) && job.at("exit_code") == 0;
+  return is_known ? exit_status_of(job) : from_init;
+}
+
+/// A submitted job, from the queue to its end.
+class Run {
+ public:
+  Run(Session& session, const os::Signals& ending, const Json& job)
+      : session_(&session),
+        ending_(&ending),
+        id_(job.at("id")),
+        follower_(session, id_, ending.fd()),
+        companion_(session, id_) {}
+
+  Result<int> attached(Json job) {
+    while (!has_finished(job)) {
+      const auto path = optional_at<std::string>(job, "socket");
+      const auto socket = path ? os::connect_to(*path, SOCK_SEQPACKET) : Failure(Error{});
+      if (!socket) {
+        // Its sandbox is still to be made, or could not be.
+        if (path) std::this_thread::sleep_for(50ms);
+        auto started = TRY(follower_.until("started"));
+        if (!started) return give_up();
+        job = std::move(*started);
+        continue;
+      }
+      const int attempt = job.value("attempt", 1);
+      const auto ended = attach(*socket, session_->wants_json(), companion_);
+      after_ctrl_c_ = ended && ended->after_ctrl_c;
+      if (ended && ended->left_paused) return cancel(ended->status);
+      if (ended && !session_->wants_json()) {
+        // So that the slice is free when we return. A server that is down is not waited for.
+        job = ask_once(
+            {{"jobs", id_, "wait"}, {{"until", "released"}, {"attempt", std::to_string(attempt)}}},
+            90s);
+        if (!goes_on_after(attempt, job)) return status_at_the_end(job, ended->status);
+      } else {
+        auto released = TRY(follower_.until("released", attempt));
+        if (!released) return give_up();
+        job = std::move(*released);
+      }
+      tell_if_requeued(job);
+    }
+    return conclude(job);
+  }
+
+  /// From another machine there are no descriptors to hand over, and tasks cannot share them.
+  Result<int> by_its_log(const Json& job) {
+    const int fd = session_->wants_json() ? STDERR_FILENO : STDOUT_FILENO;
+    const auto write = [fd](std::string_view bytes) { return os::write_all(fd, bytes); };
+    for (const auto& task : job.value("output", Json()).is_null() ? tasks_of(job) : Ids{}) {
+      if (!TRY(Follower(*session_, task, ending_->fd()).copy_log_to_the_end(write)))
+        return give_up();
+    }
+    const auto finished = TRY(follower_.until("finished"));
+    return finished ? conclude(*finished) : give_up();
+  }
+
+  [[nodiscard]] bool was_interrupted() const { return after_ctrl_c_ || ending_->saw_ctrl_c(); }
+
+ private:
+  /// If it does not, this says how it ended.
+  [[nodiscard]] bool goes_on_after(int attempt, const Json& job) const {
+    if (!job.is_object()) return false;
+    if (!has_finished(job) && job.value("attempt", attempt) != attempt) return true;
+    tell_how_it_ended(job, companion_.told());
+    return false;
+  }
+
+  void tell_if_requeued(const Json& job) const {
+    if (has_finished(job)) return;
+    tell(fmt::format("{} is queued again: {}", id_,
+                     job.at("earlier_attempts").back().at("message").get<std::string>()));
+  }
+
+  /// Not an object if there was no answer.
+  Json ask_once(const http::Target& target, Duration longest) {
+    const auto response = session_->send("GET", target, {}, {longest, ending_->fd()});
+    return parse_json(response.value_or(std::nullopt).value_or(http::Response{}).body);
+  }
+
+  [[nodiscard]] int conclude(const Json& job) const {
+    if (session_->wants_json()) print_json(job);
+    tell_how_it_ended(job, companion_.told());
+    return exit_status_of(job);
+  }
+
+  Result<int> give_up() { return cancel(os::status_of_signal(ending_->take().value_or(SIGINT))); }
+
+  Result<int> cancel(int status) {
+    const auto job = session_->call("POST", {{"jobs", id_, "cancel"}});
+    if (session_->wants_json()) print_json(TRY(job));
+    tell(job ? fmt::format("cancelled {}.", id_) : job.error().message);
+    return status;
+  }
+
+  Session* session_;
+  const os::Signals* ending_;
+  std::string id_;
+  Follower follower_;
+  Companion companion_;
+  bool after_ctrl_c_ = false;
+};
+
+}  // namespace
+
+Result<int> run_job(Session& session, const Arguments& options) {
+  auto request = request_for(options);
+  if (request.contains("image"))
+    request["image"] = TRY(pull_image(session, request["image"])).at("id");
+  if (std::error_code gone; !session.is_local() && !request.contains("image"))
+    request["caller_directory"] = std::filesystem::current_path(gone);
+  const auto context =
+      session.is_local() ? TRY(stage_job_context(session, options, request)) : os::Fd();
+  const os::Signals ending(unless_ignored({SIGINT, SIGTERM, SIGHUP, SIGQUIT}));
+  const auto job = TRY(session.call("POST", {{"jobs"}}, request));
+
+  if (options.has("detach") && session.wants_json()) {
+    print_json(job);
+    return 0;
+  }
+  if (session.simulated() && isatty(STDERR_FILENO) != 0) tell("the cards are simulated.");
+  tell_price(job);
+  if (job.at("state") == "queued") tell(job.at("message").get<std::string>());
+  if (options.has("detach")) {
+    if (const auto notice = optional_at<std::string>(job, "notice")) tell(*notice);
+    print(shown(job.at("id")) + '\n');
+    return 0;
+  }
+  Run run(session, ending, job);
+  const int status =
+      TRY(session.is_local() && attaches(options) ? run.attached(job) : run.by_its_log(job));
+  // A shell reads either as 130, but leaves a loop only if its command died of the signal. The
+  // leader of a session has no shell above it.
+  if (status == os::status_of_signal(SIGINT) && run.was_interrupted() && getsid(0) != getpid()) {
+    os::suffer(SIGINT);
+  }
+  return status;
+}
+
+}  // namespace tranche::cli

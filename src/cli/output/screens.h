@@ -1,0 +1,43 @@
+#pragma once
+
+// What each of the API's values looks like without --json.
+
+#include <string>
+
+#include "cli/output/print.h"
+#include "core/json_fwd.h"
+
+namespace tranche::cli {
+
+std::string jobs_screen(const Json& jobs);
+std::string job_screen(const Json& job);
+std::string why_screen(const Json& standing);
+std::string status_screen(const Json& status);
+std::string report_screen(const Json& report);
+std::string projects_screen(const Json& projects);
+std::string project_screen(const Json& project);
+std::string departments_screen(const Json& departments);
+std::string department_screen(const Json& department);
+std::string nodes_screen(const Json& nodes);
+std::string node_screen(const Json& node);
+std::string tokens_screen(const Json& tokens);
+
+/// "3", or on a cluster "node/3".
+std::string place_of(const Json& card);
+/// "whole", "10 GiB" or "1g.5gb".
+std::string size_of(const Json& slice);
+/// "2 whole", "10 GiB" for one share, or a partition's profile.
+std::string gpus_asked_by(const Json& job);
+/// "unknown" for null.
+std::string shown_percent(const Json& value);
+/// A table with a column for each of those keys.
+std::string columns_of(const Json& items, Row header, const std::vector<const char*>& keys);
+/// A line on what an instance or a flexible GPU costs. Empty if it is free.
+std::string rates_of(const Json& holder);
+/// Each on lines of its own, after a blank one.
+std::string notes(const Json& messages);
+
+/// For the screen of a job or an instance: each slice, and how it is isolated.
+void add_devices(std::vector<Row>& rows, const Json& devices);
+
+}  // namespace tranche::cli

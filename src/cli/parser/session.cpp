@@ -1,0 +1,165 @@
+#include "cli/parser/session.h"
+
+#include <sys/socket.h>
+
+#include <algorithm>
+
+#include "cli/output/print.h"
+#include "core/text.h"
+#include "launch/state_folder.h"
+#include "os/clock.h"
+#include "os/process.h"
+#include "os/secrets.h"
+#include "os/unix_socket.h"
+
+namespace tranche::cli {
+namespace {
+
+/// For a request that is sent again, with the same key, since its answer was lost.
+constexpr std::chrono::milliseconds between_tries{200};
+constexpr std::chrono::seconds longest_doubt{10};
+
+Duration pause_asked_in(const http::Response& answer) {
+  const auto asked = answer.headers.find("Retry-After");
+  if (asked == answer.headers.end()) return between_tries;
+  return std::chrono::seconds(parse_integer<int>(asked->second).value_or(1));
+}
+
+/// The status is 0 if there was no answer.
+std::pair<unsigned, Duration> status_and_pause_of(
+    const Result<std::optional<http::Response>>& response) {
+  if (!response) return {0, between_tries};
+  const auto& answer = *response;
+  if (!answer) return {0, between_tries};
+  return {answer->status, pause_asked_in(*answer)};
+}
+
+/// The first that answers; else one that a server left behind, for the message.
+os::Path local_socket() {
+  const auto sockets = server::usual_sockets();
+  auto found = std::ranges::find_if(
+      sockets, [](const os::Path& path) { return os::connect_to(path, SOCK_STREAM).has_value(); });
+  if (found == sockets.end()) found = std::ranges::find_if(sockets, os::is_present);
+  return found == sockets.end() ? sockets.front() : *found;
+}
+
+}  // namespace
+
+Result<Session> Session::open(const Common& common) {
+  Session session;
+  session.json_ = common.json;
+  session.token_ = trim(os::environment_variable("TRANCHE_TOKEN"));
+  if (printable(session.token_) != session.token_) {
+    return fail(Code::invalid_argument,
+                "TRANCHE_TOKEN has a control character in it.\nSet it to the token alone.");
+  }
+  const auto named =
+      common.server.empty() ? os::environment_variable("TRANCHE_SERVER") : common.server;
+  session.address_ =
+      named.empty() ? http::Address{local_socket()} : TRY(http::Address::parse(named));
+  return session;
+}
+
+http::Request Session::request_for(const char* method, const http::Target& target,
+                                   std::string body) const {
+  return {.method = method,
+          .target = "/v1" + target.encoded(),
+          .body = std::move(body),
+          .authorization = token_.empty() || is_local() ? "" : "Bearer " + token_};
+}
+
+Result<std::optional<http::Response>> Session::send(const char* method, const http::Target& target,
+                                                    const Json& body,
+                                                    const http::Patience& patience) {
+  auto request = request_for(method, target, body.is_null() ? "" : to_text(body));
+  if (request.body.size() > http::largest_request_body) {
+    return fail(Code::too_large, "the request is over 1 MiB.\nPut a long command in a script.");
+  }
+  if (request.method != "GET") request.headers["idempotency-key"] = os::random_hex(16);
+  return exchange(request, patience);
+}
+
+Result<std::optional<http::Response>> Session::exchange(const http::Request& request,
+                                                        http::Patience patience) {
+  bool was_sent = false;
+  patience.was_sent = &was_sent;
+  std::optional<Duration> give_up_at;
+  for (bool is_in_doubt = false;;) {
+    auto response = http::exchange(address_, request, patience);
+    const auto [status, pause] = status_and_pause_of(response);
+    if (status == 429) {
+      if (pause >= patience.longest) return heed(std::move(response));
+    } else {
+      // A proxy gives these for an answer that it lost, and a server that is starting gives 503.
+      const bool is_lost = response
+                               ? status == 502 || status == 504 || (is_in_doubt && status == 503)
+                               : was_sent && response.error().code == Code::unavailable;
+      is_in_doubt = is_lost && request.method != "GET";
+      if (!is_in_doubt) return heed(std::move(response));
+      give_up_at =
+          give_up_at.value_or(os::uptime() + std::min<Duration>(patience.longest, longest_doubt));
+      if (os::uptime() >= *give_up_at) break;
+    }
+    if (os::is_readable(patience.interrupt, pause)) return std::nullopt;
+  }
+  lost_contact_ = true;
+  return fail(Code::unavailable,
+              "the server at {} went away before it answered, so this may have been done.\nLook "
+              "before you ask again, as with: tranche ps --all",
+              address_.text());
+}
+
+Result<> Session::put(const http::Target& target, std::string bytes) {
+  auto request = request_for("PUT", target, std::move(bytes));
+  request.headers["content-type"] = "application/octet-stream";
+  TRY(exchange(request, {}));
+  return {};
+}
+
+Result<os::Fd> Session::open_stream(const http::Target& target) {
+  const auto request = request_for("GET", target, "");
+  auto opened = http::open_stream(address_, request);
+  for (; opened && opened->status == 429; opened = http::open_stream(address_, request))
+    os::is_readable(-1, pause_asked_in(*opened));
+  const auto response = TRY(heed(std::move(opened)));
+  if (response && response->stream) return std::move(*response->stream);
+  return fail(
+      Code::unavailable,
+      "what answers at {} does not pass WebSockets on.\nCheck --server, or the proxy before it.",
+      address_.text());
+}
+
+Result<std::optional<http::Response>> Session::heed(
+    Result<std::optional<http::Response>> response) {
+  lost_contact_ = !response && response.error().code == Code::unavailable;
+  if (!response) {
+    return fail(response.error().code, "cannot reach a server at {}: {}{}", address_.text(),
+                response.error().message,
+                lost_contact_ ? ".\nStart one (sudo tranche serve, or with --demo), or name it "
+                                "with --server or TRANCHE_SERVER."
+                              : "");
+  }
+  if (const auto& answer = *response; answer && !answer->stream) {
+    if (const auto error = http::error_in(*answer)) return Failure(*error);
+    simulated_ = answer->headers.contains("Tranche-Simulated");
+  }
+  return response;
+}
+
+Result<Json> Session::call(const char* method, const http::Target& target, const Json& body) {
+  auto value = parse_json(TRY(send(method, target, body, {})).value_or(http::Response{}).body);
+  if (!value.is_discarded()) return value;
+  return fail(Code::unavailable,
+              "what answers at {} is not Tranche.\nCheck --server or TRANCHE_SERVER.",
+              address_.text());
+}
+
+void Session::present(const Json& value, std::string (*describe)(const Json&)) const {
+  if (json_) {
+    print_json(value);
+  } else {
+    print(describe(value) + (simulated_ ? "\nThe cards are simulated.\n" : ""));
+  }
+}
+
+}  // namespace tranche::cli

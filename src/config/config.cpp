@@ -1,0 +1,283 @@
+#include "config/config.h"
+
+#include <algorithm>
+#include <set>
+
+#include "core/text.h"
+#include "core/toml_table.h"
+#include "device/pci.h"
+#include "os/clock.h"
+
+namespace tranche::server {
+namespace {
+
+constexpr const char* system_file = "/etc/tranche/tranche.toml";
+
+os::Path absolute_in(TomlTable& table, std::string_view key, const std::string& text) {
+  if (!text.starts_with('/')) {
+    table.reject(key, "this is a relative path.\nWrite it in full, starting with a slash.");
+  }
+  return os::Path(text).lexically_normal();
+}
+
+std::optional<os::Path> path_in(TomlTable& table, std::string_view key) {
+  const auto text = table.text(key);
+  return text ? std::optional(absolute_in(table, key, *text)) : std::nullopt;
+}
+
+std::optional<std::vector<os::Path>> paths_in(TomlTable& table, std::string_view key) {
+  const auto texts = table.texts(key);
+  if (!texts) return std::nullopt;
+  std::vector<os::Path> paths;
+  for (const auto& text : *texts) paths.push_back(absolute_in(table, key, text));
+  return paths;
+}
+
+void read_tls(TomlTable table, Config& config) {
+  const auto certificate = path_in(table, "certificate");
+  const auto key = path_in(table, "key");
+  if (certificate && key) {
+    config.tls = {*certificate, *key};
+  } else if (certificate || key) {
+    table.reject(key ? "certificate" : "key",
+                 "this is missing.\nTLS needs a certificate and a key.");
+  }
+}
+
+void read_console(TomlTable table, api::ConsoleSettings& console) {
+  if (const auto text = table.text("url")) {
+    const auto address = http::Address::parse(lowercase(*text));
+    if (address && (address->tls || address->is_loopback())) console.url = *address;
+    if (!console.url)
+      table.reject(
+          "url",
+          "this is no https URL without a path.\nWrite it like \"https://gpu.example.org:7447\".");
+  }
+  if (const auto text = table.text("ports_domain")) {
+    console.ports_domain = lowercase(text->starts_with("*.") ? text->substr(2) : *text);
+    if (text->empty() || console.ports_domain->find_first_not_of(
+                             "abcdefghijklmnopqrstuvwxyz0123456789-.") != std::string::npos)
+      table.reject("ports_domain", "this is no domain.\nWrite it like \"ports.example.org\".");
+  }
+  console.session_time = table.duration("session_time").value_or(console.session_time);
+  if (console.session_time == Duration{})
+    table.reject("session_time", "this cannot be zero.\nWrite it like \"12h\".");
+  if (const auto text = table.text("hub")) {
+    const auto url = http::Url::parse(*text);
+    console.hub = url ? std::optional(*url) : std::nullopt;
+    if (!url && lowercase(*text) != "none")
+      table.reject("hub",
+                   "this is no URL.\nWrite it like \"https://huggingface.co\", or \"none\".");
+  }
+}
+
+void read_provider(TomlTable table, Config& config) {
+  oidc::Settings it;
+  for (const auto& [key, text] :
+       {std::pair("issuer", &it.issuer), std::pair("client_id", &it.client_id),
+        std::pair("name", &it.name), std::pair("user_claim", &it.user_claim),
+        std::pair("groups_claim", &it.groups_claim)}) {
+    *text = table.text(key).value_or(*text);
+  }
+  it.scopes = table.texts("scopes").value_or(it.scopes);
+  if (std::ranges::count(it.scopes, "openid") == 0) it.scopes.emplace_back("openid");
+  it.administrators = table.texts("administrators").value_or(it.administrators);
+  if (const auto domain = table.text("local_domain")) it.local_domain = lowercase(*domain);
+  if (const auto file = path_in(table, "client_secret_file")) {
+    config.files.push_back(*file);
+    const auto secret = os::read_named_file(*file);
+    if (secret) it.client_secret = trim(*secret);
+    if (!secret) table.reject("client_secret_file", secret.error().message);
+  }
+  if (it.issuer.empty() && it.client_id.empty()) return;
+  if (const auto url = http::Url::parse(it.issuer);
+      !url || (!url->address.tls && !url->address.is_loopback()))
+    table.reject("issuer", "this is no https URL.\nCopy it from the provider, letter for letter.");
+  if (it.client_id.empty())
+    table.reject("client_id",
+                 "this is missing.\nRegister Tranche with the provider, and copy its id.");
+  config.console.provider = std::move(it);
+}
+
+void read_node(TomlTable table, Config& config) {
+  config.name = table.text("name");
+  config.zone = table.text("zone");
+  config.generation = table.text("generation");
+  if (const auto count = table.integer("cpus", 1, 4096)) config.cpus = cpus(*count);
+  config.memory = table.size("memory");
+  if (config.memory && *config.memory < gib(1)) {
+    table.reject("memory", "this is too little.\nWrite 1GiB or more.");
+  }
+}
+
+void read_gpus(TomlTable table, Config& config) {
+  config.close_device_nodes = table.flag("close_device_nodes").value_or(false);
+  auto& settings = config.settings;
+  settings.outside_tolerance = table.size("outside_tolerance").value_or(settings.outside_tolerance);
+  settings.retest_after = table.duration("retest_after").value_or(settings.retest_after);
+  settings.share_time = table.flag("share_time").value_or(settings.share_time);
+  settings.pause_partitions = table.flag("pause_partitions").value_or(settings.pause_partitions);
+  config.pause_timeout = table.duration("pause_timeout").value_or(config.pause_timeout);
+  if (config.pause_timeout == Duration{})
+    table.reject("pause_timeout", "this cannot be zero.\nWrite it like \"30s\".");
+  config.nvml_library = path_in(table, "nvml_library");
+}
+
+void read_scheduler(TomlTable table, Policy& policy) {
+  policy.min_run_time = table.duration("min_run_time").value_or(policy.min_run_time);
+  policy.pause = table.flag("pause").value_or(policy.pause);
+  policy.half_life = table.duration("half_life").value_or(policy.half_life);
+  policy.longest_eviction_grace =
+      table.duration("longest_eviction_grace").value_or(policy.longest_eviction_grace);
+  if (policy.half_life == Duration{})
+    table.reject("half_life", "this cannot be zero.\nWrite it like \"7d\".");
+}
+
+void read_billing(TomlTable table, Config& config) {
+  config.time_zone = table.text("time_zone");
+  if (config.time_zone && !os::is_time_zone(*config.time_zone)) {
+    table.reject("time_zone",
+                 "this machine knows no such zone.\nWrite it like \"Europe/Paris\", as in "
+                 "/usr/share/zoneinfo, which the package tzdata fills.");
+  }
+  if (const auto text = table.text("webhook")) {
+    const auto url = http::Url::parse(*text);
+    if (url) config.webhook = *url;
+    if (!url) table.reject("webhook", "this is no URL.\nWrite it like \"https://HOST/PATH\".");
+  }
+  const auto texts = table.texts("warn_at");
+  if (!texts) return;
+  config.settings.warn_at.clear();
+  for (const auto& text : *texts) {
+    const auto ahead = parse_duration(text);
+    ahead ? config.settings.warn_at.push_back(*ahead)
+          : table.reject("warn_at", ahead.error().message);
+  }
+}
+
+CardRule read_card_rule(TomlTable& row) {
+  const auto mig = row.text("mig");
+  if (!mig)
+    row.reject("mig",
+               "this is missing.\nWrite \"auto\", \"off\", or a profile such as \"1g.10gb\".");
+  return {row.integer("index", 0, most_cards_in_a_node - 1), row.text("uuid"), row.text("model"),
+          MigSetting::named(mig.value_or("as-is"))};
+}
+
+void read_sandbox(TomlTable table, Config& config) {
+  config.oci_runtime = table.text("runtime");
+  config.conmon = table.text("conmon").value_or(config.conmon);
+  config.trees = paths_in(table, "trees");
+  config.devices = paths_in(table, "devices").value_or(config.devices);
+  config.log_size = table.size("log_size").value_or(config.log_size);
+  config.logs.time = table.duration("log_time").value_or(config.logs.time);
+  config.logs.size = table.size("all_logs_size").value_or(config.logs.size);
+  for (const auto& tree : config.trees.value_or(std::vector<os::Path>{})) {
+    if (!tree.has_relative_path()) {
+      table.reject("trees", "a sandbox has a root of its own.\nList the folders beneath it.");
+    } else if (!os::is_present(tree)) {
+      table.reject("trees", fmt::format("there is no {}.\nMake it, or take it off the list.",
+                                        tree.native()));
+    }
+  }
+  for (const auto& device : config.devices) {
+    std::error_code missing;
+    if (!device.native().starts_with("/dev/") || !is_character_file(device, missing)) {
+      table.reject("devices", fmt::format("{} is no character device under /dev.\nName each "
+                                          "device, such as /dev/infiniband/uverbs0.",
+                                          device.native()));
+    }
+  }
+}
+
+void read_instances(TomlTable table, Config& config) {
+  config.sizes = path_in(table, "sizes");
+  config.local_disks = paths_in(table, "local_disks").value_or(config.local_disks);
+  config.first_container_id = table.integer("first_container_id", 100'000, 2'000'000'000);
+  std::set<os::Path> seen;
+  for (auto& disk : config.local_disks) {
+    std::error_code missing;
+    if (!is_block_file(disk, missing) && !is_regular_file(disk, missing)) {
+      table.reject(
+          "local_disks",
+          fmt::format(
+              "{} is no block device or file.\nName each disk, such as /dev/disk/by-id/nvme-NAME.",
+              disk.native()));
+    } else if (!seen.insert(canonical(disk, missing)).second) {
+      table.reject("local_disks", fmt::format("{} is listed twice.\nName it once.", disk.native()));
+    }
+  }
+}
+
+void read_vms(TomlTable table, Config& config) {
+  auto& it = config.hypervisor;
+  config.may_use_kvm = table.flag("kvm").value_or(config.may_use_kvm);
+  it.shutdown_time = table.duration("shutdown_time").value_or(it.shutdown_time);
+  for (const auto& each : table.texts("network_functions").value_or(std::vector<std::string>())) {
+    if (auto address = device::pci_address(each)) {
+      it.network_functions.push_back(std::move(*address));
+    } else {
+      table.reject("network_functions",
+                   fmt::format("\"{}\" is no PCI address.\nWrite it like \"0000:3b:02.0\".",
+                               printable(each)));
+    }
+  }
+}
+
+void read_kubernetes(TomlTable table, Config& config) {
+  auto& it = config.kubernetes;
+  it.access.server = table.text("api_server");
+  for (const auto& [key, text] :
+       {std::pair("ca_file", &it.access.authority_file),
+        std::pair("token_file", &it.access.token_file), std::pair("namespace", &it.own_space),
+        std::pair("jobs_namespace", &it.jobs_space), std::pair("job_image", &it.job_image)}) {
+    *text = table.text(key).value_or(*text);
+  }
+  for (const auto& [key, texts] :
+       {std::pair("provision", &it.provision), std::pair("release", &it.release),
+        std::pair("trees", &it.trees)}) {
+    *texts = table.texts(key).value_or(*texts);
+  }
+  for (auto& tree : it.trees) tree = (absolute_in(table, "trees", tree) / "").parent_path();
+  it.webhook = table.text("webhook");
+  config.settings.only_watches = table.flag("watch_only").value_or(false);
+  it.automatic_pools = table.flag("automatic_pools").value_or(it.automatic_pools);
+  it.idle_time = table.duration("idle_time").value_or(it.idle_time);
+  it.storage_class = table.text("storage_class");
+  it.log_time = table.duration("log_time").value_or(it.log_time);
+}
+
+}  // namespace
+
+Result<Config> Config::load(const os::Path& file, bool demo) {
+  Config config;
+  if (file.empty() && (demo || geteuid() != 0 || !os::is_present(system_file))) return config;
+  const os::Path path = file.empty() ? system_file : file;
+  auto table = TRY(TomlTable::parse(TRY(os::read_named_file(path)), path));
+  config.files = {absolute(path)};
+  config.state_dir = path_in(table, "state_dir");
+  config.listen = table.text("listen").value_or(config.listen);
+  read_tls(table.table("tls"), config);
+  read_console(table.table("console"), config.console);
+  read_provider(table.table("oidc"), config);
+  if (const auto& provider = config.console.provider)
+    config.settings.administrators = provider->administrators;
+  config.requests_per_second =
+      table.integer("requests_per_second", 1, 1'000'000).value_or(config.requests_per_second);
+  read_node(table.table("node"), config);
+  read_gpus(table.table("gpus"), config);
+  for (auto& row : table.tables("cards")) config.cards.push_back(read_card_rule(row));
+  read_scheduler(table.table("scheduler"), config.settings.policy);
+  read_billing(table.table("billing"), config);
+  read_sandbox(table.table("sandbox"), config);
+  read_instances(table.table("instances"), config);
+  read_vms(table.table("vms"), config);
+  read_kubernetes(table.table("kubernetes"), config);
+  TRY(table.finish());
+  if (config.sizes) config.files.push_back(*config.sizes);
+  if (config.tls)
+    config.files.insert(config.files.end(), {config.tls->certificate, config.tls->key});
+  return config;
+}
+
+}  // namespace tranche::server

@@ -1,0 +1,52 @@
+#include "control/billing/quotes.h"
+
+#include "billing/prices.h"
+#include "scheduler/placement/shape.h"
+
+namespace tranche::control {
+
+std::optional<Credits> quote(const Request& request, const Situation& situation) {
+  if (request.gpus == 0 || situation.state.prices.empty()) return Credits{};
+  Shapes shapes(situation.cluster);
+  const auto& shape = shapes.of(request);
+  if (!shape) return std::nullopt;
+  Credits most;
+  for (const auto& option : shape->options) {
+    const Terms terms{.model = situation.cluster.kinds()[option.kind].model,
+                      .counts = option.counts * option.count,
+                      .size = request.size.value_or("")};
+    most = std::max(most, billing::rate_at(situation.state.prices, terms, situation.now));
+  }
+  return most;
+}
+
+std::optional<MilliGpus> counts_of(const Request& request, const Cluster& cluster) {
+  MilliGpus most;
+  if (request.gpus == 0) return most;
+  Shapes shapes(cluster);
+  const auto& shape = shapes.of(request);
+  if (!shape) return std::nullopt;
+  for (const auto& option : shape->options) most = std::max(most, option.counts * option.count);
+  return most;
+}
+
+Request request_for(const Size& size) {
+  return {.gpus = size.gpus,
+          .gpu_model = size.gpu.model,
+          .gpu_memory = size.gpu.memory,
+          .mig = size.gpu.mig,
+          .size = size.name,
+          .vgpu = size.gpu.memory ? std::nullopt : size.gpu.vgpu};
+}
+
+std::optional<Credits> quote(const Size& size, const Situation& situation) {
+  return quote(request_for(size), situation);
+}
+
+std::optional<Credits> quote(const Job& job, const Situation& situation) {
+  if (!job.attempt || job.attempt->grant.slices.empty()) return quote(job.request, situation);
+  return billing::rate_at(situation.state.prices, billing::terms_of(job, job.attempt->grant),
+                          job.outcome ? job.outcome->at : situation.now);
+}
+
+}  // namespace tranche::control

@@ -1,0 +1,119 @@
+#include "control/fleet/restoring.h"
+
+#include <algorithm>
+
+#include "control/auth/access.h"
+#include "control/instances/instance_lookup.h"
+#include "core/text.h"
+
+namespace tranche::control {
+namespace {
+
+constexpr const char* another_boot = "before a restore";
+constexpr const char* job_was_unfinished =
+    "the server was restored from a backup, in which it had not finished.\nRun it again if need "
+    "be.";
+constexpr const char* chore_was_unfinished =
+    "work on its disk was under way at the backup that was restored.\nAsk for it again if need be.";
+constexpr const char* disks_are_missing =
+    "the server was restored from a backup, and its disks were not there.";
+constexpr const char* unchecked_key = "local_disks_are_unchecked";
+
+std::string key_of_withheld(const std::string& disk) {
+  return "withheld " + disk;
+}
+
+bool is_set(const std::string& key, const State& state) {
+  const auto found = state.settings.find(key);
+  return found != state.settings.end() && found->second == "true";
+}
+
+Job restored(Job job, const std::set<std::string>& without_disks, Time now) {
+  if (job.attempt) job.attempt->boot_id = another_boot;
+  if (job.claim && !without_disks.contains(std::string(job.instance()))) return job;
+  const auto* message = job.claim ? disks_are_missing : job_was_unfinished;
+  if (job.attempt || job.claim) job.stop = {EndReason::lost, message, now};
+  if (!job.attempt) job.outcome = {EndReason::lost, message, std::nullopt, now};
+  return job;
+}
+
+Instance restored(Instance instance, const std::set<std::string>& without_disks) {
+  // Done again, it could undo all the work on that disk since.
+  if (instance.chore && instance.chore->kind != Chore::Kind::erase) {
+    instance.chore.reset();
+    instance.trouble = {Code::unavailable, chore_was_unfinished};
+  }
+  if (!without_disks.contains(instance.id)) return instance;
+  instance.lacks_disks = true;
+  instance.trouble = check_has_its_disks(instance).error();
+  instance.sequel = Sequel::stop;
+  instance.next_size.reset();
+  if (!instance.run) instance.state = InstanceState::stopped;
+  return instance;
+}
+
+}  // namespace
+
+std::vector<Change> changes_at_a_restore(const State& state,
+                                         const std::set<std::string>& without_disks, Time now) {
+  std::vector<Change> changes;
+  changes.reserve(state.jobs.size() + state.tabs.size() + state.instances.size());
+  for (const auto& [id, job] : state.jobs) changes.emplace_back(restored(job, without_disks, now));
+  for (auto [holder, tab] : state.tabs) {
+    tab.boot_id = another_boot;
+    changes.emplace_back(std::move(tab));
+  }
+  for (const auto& [id, instance] : state.instances)
+    changes.emplace_back(restored(instance, without_disks));
+  changes.emplace_back(Setting{unchecked_key, "true"});
+  return changes;
+}
+
+std::vector<Change> revocations_but_for(const std::set<std::string>& live, const State& state) {
+  std::vector<Change> changes;
+  const auto revoke = [&]<typename Revoked>(const auto& all, const Revoked& /*kind*/) {
+    for (const auto& [id, each] : all) {
+      if (!live.contains(id)) changes.emplace_back(Revoked{id});
+    }
+  };
+  revoke(state.tokens, RevokedToken{});
+  revoke(state.access_keys, RevokedKey{});
+  revoke(state.sessions, EndedSession{});
+  revoke(state.logins, DeletedLogin{});
+  return changes;
+}
+
+std::vector<Change> withhold_local_disks(const std::vector<std::string>& written,
+                                         const State& state) {
+  std::vector<Change> changes{Setting{unchecked_key, ""}};
+  for (const auto& disk : written) {
+    const auto has_it = [&](const auto& entry) {
+      const Instance& instance = entry.second;
+      return !instance.lacks_disks && !instance.is_deleted() &&
+             std::ranges::count(instance.enclosure.local_disks, disk) > 0;
+    };
+    if (std::ranges::none_of(state.instances, has_it))
+      changes.emplace_back(Setting{key_of_withheld(disk), "true"});
+  }
+  return changes;
+}
+
+bool has_local_disks_to_check(const State& state) {
+  return is_set(unchecked_key, state);
+}
+
+bool is_withheld(const std::string& disk, const State& state) {
+  return is_set(key_of_withheld(disk), state);
+}
+
+Result<Setting> release_local_disk(const Caller& caller, const std::string& disk,
+                                   const State& state) {
+  TRY(check_administrator(caller, "release a local disk"));
+  if (is_withheld(disk, state)) return Setting{key_of_withheld(disk), ""};
+  return fail(
+      Code::not_found,
+      "\"{}\" is no local disk that a restore has withheld.\nSee those that are: tranche doctor",
+      printable(disk));
+}
+
+}  // namespace tranche::control

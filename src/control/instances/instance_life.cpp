@@ -1,0 +1,311 @@
+#include "control/instances/instance_life.h"
+
+#include <algorithm>
+
+#include "control/instances/gpu_commands.h"
+#include "control/instances/instance_lookup.h"
+#include "control/instances/resize.h"
+#include "control/instances/vms.h"
+#include "control/jobs/job_commands.h"
+#include "scheduler/reservations/immediate_grants.h"
+
+namespace tranche::control {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// As long as Outscale's clients may expect to find one.
+constexpr Duration terminated_lingers = 1h;
+constexpr Duration between_erasures = 30s;
+constexpr Duration shortest_sound_run = 10s;
+
+void enter(Draft& draft, Instance instance, InstanceState state) {
+  instance.state = state;
+  instance.changed_at = draft.now();
+  draft.record(std::move(instance));
+}
+
+Result<> check_ports_unpublished(const Instance& instance, const State& state) {
+  for (const auto& [id, other] : state.instances) {
+    if (!other.run) continue;
+    for (const auto& published : instance.enclosure.ports) {
+      if (std::ranges::count(other.enclosure.ports, published.host_port,
+                             &PublishedPort::host_port) == 0)
+        continue;
+      return fail(Code::invalid_state,
+                  "another instance has published the host's port {}.\nGive `tranche instance "
+                  "create` or `set` another: --publish {}",
+                  published.host_port, published.as_typed_with("HOST_PORT"));
+    }
+  }
+  return {};
+}
+
+/// Only now do the promises that were made of its GPUs come true.
+void come_to_rest(Draft& draft, Instance instance) {
+  for (auto& gpu : draft.state().gpus_of(instance)) {
+    if (gpu.state == GpuState::detaching) draft.record(unlinked(gpu));
+    if (gpu.state != GpuState::attaching) continue;
+    gpu.state = GpuState::attached;
+    draft.record(gpu);
+  }
+  instance.sequel = Sequel::stop;
+  instance.next_size.reset();
+  enter(draft, std::move(instance), InstanceState::stopped);
+}
+
+void terminate(Draft& draft, Instance instance) {
+  for (const auto& gpu : draft.state().gpus_of(instance)) {
+    gpu.delete_with_instance ? draft.record(ReleasedGpu{gpu.id}) : draft.record(unlinked(gpu));
+  }
+  const bool has_disks = instance.has_disks();
+  if (has_disks) instance.chore = Chore{Chore::Kind::erase};
+  enter(draft, std::move(instance),
+        has_disks ? InstanceState::stopping : InstanceState::terminated);
+}
+
+/// Keeps what `step` does to the draft only if it succeeds. Otherwise the instance says why.
+template <typename Step>
+bool try_step(Draft& draft, const std::string& id, Step step) {
+  auto trial = draft;
+  auto instance = draft.state().instances.at(id);
+  const Result<> done = step(trial, instance);
+  if (done) {
+    draft = std::move(trial);
+  } else if (!instance.trouble || instance.trouble->message != done.error().message) {
+    instance.trouble = done.error();
+    draft.record(std::move(instance));
+  }
+  return done.has_value();
+}
+
+void follow_sequel(Draft& draft, const Instance& instance) {
+  const auto& id = instance.id;
+  if (instance.sequel == Sequel::terminate) {
+    terminate(draft, instance);
+    return;
+  }
+  if (instance.sequel == Sequel::reboot) {
+    draft.record(instance);
+    if (!try_step(draft, id, begin_run)) come_to_rest(draft, draft.state().instances.at(id));
+    return;
+  }
+  come_to_rest(draft, instance);
+  if (const auto& size = instance.next_size) {
+    // If the new size has been taken meanwhile, it starts again on its old one.
+    const bool resized =
+        try_step(draft, id, [&](Draft& trial, const Instance& stopped) -> Result<> {
+          TRY(apply_size(trial, stopped, *size));
+          return begin_run(trial, trial.state().instances.at(id));
+        });
+    if (resized) return;
+  }
+  if (instance.sequel == Sequel::restart) try_step(draft, id, begin_run);
+}
+
+bool has_removed_owner_of(const Instance& instance, const State& state) {
+  return state.has_removed_owner_of({.id = instance.last_run.value_or(JobId{}),
+                                     .project = instance.project,
+                                     .user = instance.user,
+                                     .identity = instance.identity});
+}
+
+void give_cards_back(Draft& draft, const Instance& instance) {
+  for (auto& gpu : draft.state().gpus_of(instance)) {
+    if (!std::exchange(gpu.card, {}).empty()) draft.record(gpu);
+  }
+}
+
+void after_run(Draft& draft, Instance instance, const Job& job) {
+  const auto outcome = job.outcome.value_or(Outcome{});
+  give_cards_back(draft, instance);
+  instance.run.reset();
+  // Whatever ended it, it does not start again.
+  if (draft.state().has_removed_owner_of(job) && !instance.is_deleted()) {
+    come_to_rest(draft, std::move(instance));
+    return;
+  }
+  if (instance.is_vm() && !job.stop && outcome.reason == EndReason::exited &&
+      outcome.exit_code == 0) {
+    // Its guest has powered off.
+    const bool is_kept = instance.vm.on_stop == Sequel::terminate && instance.is_protected;
+    instance.sequel = is_kept ? Sequel::stop : instance.vm.on_stop;
+    instance.trouble.reset();
+    follow_sequel(draft, instance);
+    return;
+  }
+  const bool was_asked = job.stop || outcome.reason == EndReason::cancelled;
+  if (!was_asked && outcome.reason != EndReason::start_failed) {
+    // The machine restarted, most likely. Only two short runs in a row suggest anything else.
+    const bool was_short = draft.now() - job.submitted_at < shortest_sound_run;
+    const bool gives_up = was_short && instance.trouble;
+    instance.trouble.reset();
+    if (was_short) {
+      instance.trouble = {Code::unavailable,
+                          fmt::format("it ended by itself within {} of its start.\nSee what its "
+                                      "command did: tranche instance logs {}",
+                                      to_text(shortest_sound_run), instance.name)};
+    }
+    if (gives_up) {
+      come_to_rest(draft, std::move(instance));
+      return;
+    }
+    // It stays pending until there is a place for it.
+    enter(draft, instance, InstanceState::pending);
+    try_step(draft, instance.id, begin_run);
+    return;
+  }
+  if (outcome.reason != EndReason::cancelled && !instance.lacks_disks) {
+    instance.trouble = {Code::unavailable,
+                        outcome.message.empty()
+                            ? "it ended as it started.\nSee what is wrong: tranche doctor"
+                            : outcome.message};
+  }
+  follow_sequel(draft, instance);
+}
+
+void after_chore(Draft& draft, Instance instance, const Chore& chore, const Result<>& done) {
+  instance.chore.reset();
+  instance.trouble = done ? std::nullopt : std::optional(done.error());
+  if (chore.kind == Chore::Kind::erase && done) {
+    instance.enclosure.local_disks.clear();
+    instance.snapshots.clear();
+    enter(draft, std::move(instance), InstanceState::terminated);
+    return;
+  }
+  if (chore.kind == Chore::Kind::erase) {
+    // Its local disks stay its own until they are clean.
+    instance.chore = Chore{.not_before = draft.now() + between_erasures};
+  } else if (done && chore.kind == Chore::Kind::save) {
+    instance.snapshots[chore.snapshot] = {instance.enclosure.disk, draft.now()};
+  } else if (done && chore.kind == Chore::Kind::discard) {
+    instance.snapshots.erase(chore.snapshot);
+  } else if (done) {
+    instance.enclosure.disk = chore.disk;
+  }
+  draft.record(std::move(instance));
+}
+
+bool waits_for_a_refused_share(const Job& job, const Situation& situation) {
+  return !job.attempt && job.request.gpu_memory && situation.conditions.shares_refused;
+}
+
+}  // namespace
+
+Result<> begin_run(Draft& draft, Instance instance) {
+  TRY(check_has_its_disks(instance));
+  TRY(check_ports_unpublished(instance, draft.state()));
+  auto gpus = draft.state().gpus_of(instance);
+  std::erase_if(gpus, [](const FlexibleGpu& gpu) { return gpu.state == GpuState::attaching; });
+  const auto claim = TRY(claim_for(instance, gpus, draft.situation()));
+
+  auto request = gpus.empty() ? Request{.gpus = 0, .preemptible = false, .requeue = false}
+                              : gpus.front().request(static_cast<int>(gpus.size()));
+  request.cpus = claim.cpus;
+  request.memory = claim.memory;
+  if (instance.is_vm()) request.grace = draft.nodes().front().hypervisor.shutdown_time;
+  auto enclosure = instance.enclosure;
+  enclosure.network_function = TRY(free_network_function(instance, draft));
+  const JobId run{static_cast<std::int64_t>(draft.state().last_job) + 1};
+  draft.record(Job{.id = run,
+                   .project = instance.project,
+                   .user = instance.user,
+                   .identity = instance.identity,
+                   .command = instance.command,
+                   .directory = instance.home,
+                   .home = instance.home,
+                   .context = instance.context,
+                   .request = request,
+                   .submitted_at = draft.now(),
+                   .enclosure = std::move(enclosure),
+                   .claim = claim});
+  for (auto slice = claim.slices.begin(); auto& gpu : gpus) {
+    gpu.card = (slice++)->card;
+    draft.record(gpu);
+  }
+  instance.run = instance.last_run = run;
+  instance.sequel = Sequel::stop;
+  enter(draft, std::move(instance), InstanceState::pending);
+  return {};
+}
+
+void end_run(Draft& draft, Instance instance, Sequel sequel, const Caller& caller, bool at_once) {
+  instance.sequel = sequel;
+  instance.trouble.reset();
+  if (sequel != Sequel::restart) instance.next_size.reset();
+  if (!instance.run) {
+    follow_sequel(draft, instance);
+    return;
+  }
+  const auto& run = draft.state().jobs.at(*instance.run);
+  if (auto told = cancelled(caller, run, !at_once, draft.now()); told && !run.outcome)
+    draft.record(std::move(*told));
+  if (const auto told = draft.state().jobs.at(*instance.run); told.outcome) {
+    // It never began. At once, or the next command would find its cards neither held nor reserved.
+    after_run(draft, std::move(instance), told);
+    return;
+  }
+  enter(draft, std::move(instance),
+        sequel == Sequel::reboot ? InstanceState::pending : InstanceState::stopping);
+}
+
+Result<> rehearse_sequel(const Draft& draft, const std::string& id) {
+  auto trial = draft;
+  const auto& instance = draft.state().instances.at(id);
+  if (!instance.run) return {};
+  auto job = draft.state().jobs.at(*instance.run);
+  job.outcome = {EndReason::cancelled};
+  trial.record(job);
+  after_run(trial, instance, job);
+  const auto& trouble = trial.state().instances.at(id).trouble;
+  return trouble ? Failure(*trouble) : Result<>();
+}
+
+std::optional<Time> next_review_of(const Instance& instance) {
+  if (instance.state == InstanceState::terminated) return instance.changed_at + terminated_lingers;
+  return instance.chore ? std::optional(instance.chore->not_before) : std::nullopt;
+}
+
+bool needs_review(const Instance& instance, const InstanceNews& news, const Situation& situation) {
+  if (instance.state == InstanceState::terminated) return next_review_of(instance) <= situation.now;
+  if (!instance.run) return instance.state == InstanceState::pending || news.chore;
+  const auto& job = situation.state.jobs.at(*instance.run);
+  if (job.outcome || waits_for_a_refused_share(job, situation)) return true;
+  return job.stop ? instance.state == InstanceState::running
+                  : instance.state == InstanceState::pending && news.is_up;
+}
+
+void reserve_again_what_ended_runs_had(Draft& draft) {
+  for (const auto& [id, instance] : draft.state().instances) {
+    if (instance.run && draft.state().jobs.at(*instance.run).outcome)
+      give_cards_back(draft, instance);
+  }
+}
+
+void review_instance(Draft& draft, Instance instance, const InstanceNews& news) {
+  if (instance.state == InstanceState::terminated) {
+    draft.record(ForgottenInstance{instance.id});
+  } else if (instance.chore && news.chore) {
+    after_chore(draft, instance, *instance.chore, *news.chore);
+  } else if (!instance.run && has_removed_owner_of(instance, draft.state())) {
+    come_to_rest(draft, std::move(instance));
+  } else if (!instance.run) {
+    try_step(draft, instance.id, [](Draft& trial, Instance waiting) {
+      waiting.trouble.reset();
+      return begin_run(trial, std::move(waiting));
+    });
+  } else {
+    auto job = draft.state().jobs.at(*instance.run);
+    if (!job.outcome && waits_for_a_refused_share(job, draft.situation())) {
+      job.outcome = {EndReason::start_failed,
+                     draft.situation().conditions.shares_refused.value_or(Error{}).message,
+                     std::nullopt, draft.now()};
+      draft.record(job);
+    }
+    job.outcome ? after_run(draft, std::move(instance), job)
+                : enter(draft, std::move(instance),
+                        job.stop ? InstanceState::stopping : InstanceState::running);
+  }
+}
+
+}  // namespace tranche::control

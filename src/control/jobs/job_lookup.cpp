@@ -1,0 +1,169 @@
+#include "control/jobs/job_lookup.h"
+
+#include <algorithm>
+
+#include "control/auth/access.h"
+#include "control/instances/instance_lookup.h"
+#include "core/text.h"
+
+namespace tranche::control {
+namespace {
+
+using MaybeFound = Result<std::optional<Found>>;
+
+Result<std::optional<Job>> job_numbered(const Controller& controller, JobId id) {
+  const auto unfinished = controller.state().jobs.find(id);
+  if (unfinished != controller.state().jobs.end()) return unfinished->second;
+  return controller.store().find_job(id);
+}
+
+/// As they were last committed, from the first.
+Result<std::vector<Job>> stored_in(const Controller& controller, const JobRange& range) {
+  auto jobs = TRY(controller.store().find_jobs(
+      {.among = range, .with_finished = true, .limit = static_cast<int>(range.size())}));
+  std::ranges::reverse(jobs);
+  return jobs;
+}
+
+MaybeFound whole_array(const Controller& controller, const JobRange& array) {
+  const auto& jobs = controller.state().jobs;
+  const auto running =
+      std::find_if(jobs.lower_bound(array.first), jobs.upper_bound(array.last),
+                   [](const auto& entry) { return entry.second.granted() != nullptr; });
+  if (running != jobs.upper_bound(array.last)) return Found{running->second, true};
+  if (const auto* waiting = controller.state().first_unfinished(array))
+    return Found{*waiting, true};
+  auto tasks = TRY(stored_in(controller, array));
+  if (tasks.empty()) return std::nullopt;
+  for (const auto state : {JobState::failed, JobState::cancelled}) {
+    const auto task = std::ranges::find(tasks, state, &Job::state);
+    if (task != tasks.end()) return Found{std::move(*task), true};
+  }
+  return Found{std::move(tasks.back()), true};
+}
+
+MaybeFound in_array(const Controller& controller, JobId first, std::string_view suffix) {
+  const auto job = TRY(job_numbered(controller, first));
+  if (!job || !job->task || job->task->array.first != first) return std::nullopt;
+  if (suffix.empty()) return whole_array(controller, job->task->array);
+  const auto index = parse_integer<std::int64_t>(suffix.substr(1));
+  for (const auto& task : TRY(stored_in(controller, job->task->array))) {
+    if (!task.task || task.task->index != index) continue;
+    return Found{TRY(job_numbered(controller, task.id)).value_or(task)};
+  }
+  return std::nullopt;
+}
+
+Result<std::vector<Job>> find_jobs(const Controller& controller, const Caller& caller,
+                                   const store::JobQuery& query) {
+  return controller.store().find_jobs(TRY(within_reach(caller, controller.state(), query)));
+}
+
+MaybeFound by_name(const Controller& controller, const Caller& caller, const std::string& name) {
+  store::JobQuery query{.user = caller.name, .name = name, .limit = 1};
+  auto newest = TRY(find_jobs(controller, caller, query));
+  if (!newest.empty()) {
+    const auto range = Found{newest.front(), newest.front().task.has_value()}.range();
+    query.before = range.first;
+    if (const auto other = TRY(find_jobs(controller, caller, query)); !other.empty()) {
+      return fail(Code::ambiguous_name, "both {} and {} are called \"{}\".\nUse an id: tranche ps",
+                  to_text(other.front().id), to_text(range), printable(name));
+    }
+  } else {
+    query.with_finished = true;
+    newest = TRY(find_jobs(controller, caller, query));
+  }
+  if (newest.empty()) return std::nullopt;
+  if (const auto& task = newest.front().task) return whole_array(controller, task->array);
+  return Found{TRY(job_numbered(controller, newest.front().id)).value_or(newest.front())};
+}
+
+MaybeFound look_up(const Controller& controller, const Caller& caller, const std::string& text) {
+  if (const auto id = parse_job_id(text)) {
+    auto job = TRY(job_numbered(controller, *id));
+    if (!job) return std::nullopt;
+    const bool heads_an_array =
+        job->task && job->task->array.first == *id && job->task->array.size() > 1;
+    if (!heads_an_array || !parse_integer<std::int64_t>(text)) return Found{std::move(*job)};
+    return fail(
+        Code::ambiguous_name,
+        "{} could be an array or its first task.\nWrite {} for all the tasks, or {} for that one.",
+        text, array_id(*id), to_text(*id));
+  }
+  const auto stem = std::string_view(text).substr(0, text.find('_'));
+  // Slurm's 12_3, unless that is a name.
+  if (const auto number = parse_integer<std::int64_t>(stem)) {
+    auto named = TRY(by_name(controller, caller, text));
+    return named ? named
+                 : in_array(controller, JobId{*number}, std::string_view(text).substr(stem.size()));
+  }
+  if (const auto first = parse_array_id(stem)) {
+    return in_array(controller, *first, std::string_view(text).substr(stem.size()));
+  }
+  return by_name(controller, caller, text);
+}
+
+}  // namespace
+
+JobRange Found::range() const {
+  return is_array && job.task ? job.task->array : JobRange{job.id, job.id};
+}
+
+std::string Found::id() const {
+  return is_array ? array_id(range().first) : to_text(job.id);
+}
+
+Result<Found> find_job(const Controller& controller, const Caller& caller,
+                       const std::string& id_or_name) {
+  auto found = TRY(look_up(controller, caller, id_or_name));
+  if (!found) {
+    if (const auto instance = find_instance(caller, controller.state(), id_or_name)) {
+      return fail(Code::not_found,
+                  "{0} is an instance, and no job.\nUse `tranche instance`, as in: tranche "
+                  "instance show {0}",
+                  instance->name);
+    }
+    return fail(Code::not_found, "there is no job \"{}\".\nSee the ids: tranche ps --all",
+                printable(id_or_name));
+  }
+  TRY(check_may_see(caller, controller.state(), found->job));
+  if (found->job.command.is_cut())
+    found->job = TRY(job_numbered(controller, found->job.id)).value_or(found->job);
+  return std::move(*found);
+}
+
+Result<store::JobQuery> within_reach(const Caller& caller, const State& state,
+                                     store::JobQuery query) {
+  if (query.project) TRY(check_may_list(caller, state, *query.project));
+  if (caller.administrator) return query;
+  auto& reach = query.reach.emplace();
+  if (caller.local) reach.uid = caller.local->uid;
+  for (const auto& [name, project] : state.projects) {
+    if (may_use(caller, project)) reach.projects.push_back(name);
+  }
+  return query;
+}
+
+std::vector<Job> unfinished_in(const State& state, const JobRange& range) {
+  std::vector<Job> jobs;
+  for (auto job = state.jobs.lower_bound(range.first);
+       job != state.jobs.end() && range.contains(job->first); ++job) {
+    if (!job->second.outcome) jobs.push_back(job->second);
+  }
+  return jobs;
+}
+
+Result<Dependency> dependency_on(const Controller& controller, const Caller& caller,
+                                 const std::string& id_or_name, bool must_succeed) {
+  const auto range = TRY(find_job(controller, caller, id_or_name)).range();
+  for (const auto& job : TRY(stored_in(controller, range))) {
+    if (!must_succeed || !job.outcome || job.state() == JobState::succeeded) continue;
+    return fail(Code::invalid_state,
+                "{} did not succeed, so a job that comes after it could never start.\nRun that "
+                "again first, or use --after-any.",
+                to_text(job.id));
+  }
+  return Dependency{range, must_succeed};
+}
+
+}  // namespace tranche::control

@@ -1,0 +1,33 @@
+#pragma once
+
+// What happens to jobs by the passing of events, with no command.
+
+#include <optional>
+#include <vector>
+
+#include "model/fleet/sample.h"
+#include "model/state.h"
+#include "platform/local/runtime.h"
+
+namespace tranche::control {
+
+/// How many of its earlier attempts its nodes failed to start, or lost at a reboot. The others were
+/// evicted.
+int false_starts_of(const Job& job);
+
+std::optional<Time> end_of_time_limit(const Job& job);
+
+/// The job once its attempt has ended: finished, or queued again if it was preempted or its node
+/// failed to start it or went down.
+Job after_exit(Job job, const runtime::Exit& exit, Time now);
+
+/// A running job as it is to be, if it must be ended or its partition has just been cut. No
+/// time before `watching_since` counts against the cutting.
+std::optional<Job> review_running(const Job& job, const Node& node, const Sample& sample,
+                                  Time watching_since, Time now);
+
+/// The queued jobs that can never start, now that jobs which they come after have failed. Each is
+/// cancelled, and so in turn are those that come after it.
+std::vector<Job> cancel_dependents(const State& state, Time now);
+
+}  // namespace tranche::control

@@ -1,0 +1,85 @@
+#include "control/jobs/standing.h"
+
+namespace tranche::control {
+namespace {
+
+Standing standing_in_pause(const Job& job, const Pause& pause, const Plan& plan, Time now) {
+  const auto name = job.known_as();
+  if (pause.step == Pause::Step::pausing)
+    return {"pausing", fmt::format("{} is being paused: {}", name, pause.message)};
+  if (pause.step == Pause::Step::resuming)
+    return {"resuming", fmt::format("{} is being resumed.", name)};
+  const auto paused = fmt::format("{} is paused: {}", name, pause.message);
+  const std::string cause(name_in(pause_cause_names, pause.cause));
+  if (const auto* wait = plan.wait_of(job.id)) {
+    const auto why = explain(job, *wait, now);
+    if (std::holds_alternative<Unfunded>(wait->cause)) {
+      return {why.reason,
+              fmt::format("{} is paused: {}\nIt goes on where it was when {}.", name, why.what,
+                          why.starts_when),
+              wait->position};
+    }
+    return {std::holds_alternative<Clearing>(wait->cause) ? why.reason : cause,
+            fmt::format("{}\nIt waits to resume: {} It goes on when {}.", paused, why.what,
+                        why.starts_when),
+            wait->position};
+  }
+  return {cause, pause.cause == Pause::Cause::idle
+                     ? paused + "\nexec, ssh or a connection to a published port wakes it."
+                     : fmt::format("{}\nTo go on: tranche {}resume {}", paused,
+                                   job.claim ? "instance " : "", name)};
+}
+
+Standing standing_now(const Job& job, const Plan& plan, Time now) {
+  const auto id = to_text(job.id);
+  if (const auto& outcome = job.outcome) {
+    return {std::string(name_in(end_reason_names, outcome->reason)),
+            outcome->message.empty()
+                ? fmt::format("{} exited with status {}.", id, outcome->exit_code.value_or(0))
+                : fmt::format("{} has ended: {}", id, outcome->message)};
+  }
+  if (job.stop)
+    return {"stopping", fmt::format("{} is being ended: {}", job.known_as(), job.stop->message)};
+  if (const auto* pause = job.pause()) return standing_in_pause(job, *pause, plan, now);
+  if (job.attempt && !job.attempt->is_bound) {
+    return {"binding", fmt::format("{} has been admitted, and waits for Kubernetes to give its pod "
+                                   "a node. It costs nothing until then.",
+                                   id)};
+  }
+  if (job.attempt) {
+    const auto& backfill = job.attempt->backfill;
+    return {"running",
+            backfill
+                ? fmt::format("{} is running, ahead of {}: its time limit ends before that is due.",
+                              id, to_text(backfill->ahead_of))
+                : fmt::format("{} is running.", id)};
+  }
+  const auto* wait = plan.wait_of(job.id);
+  if (wait == nullptr) {
+    return {std::string(name_of(Code::unavailable)),
+            fmt::format("{} has room, and waits for the server to record its start.\nSee what is "
+                        "wrong: tranche doctor",
+                        id)};
+  }
+  const auto why = explain(job, *wait, now);
+  return {why.reason,
+          fmt::format("{} is number {} in the queue: {}\nIt starts when {}. Wait, or {}", id,
+                      wait->position, why.what, why.starts_when, why.next_step),
+          wait->position, wait->due};
+}
+
+}  // namespace
+
+Standing standing_of(const Job& job, const Plan& plan, Time now) {
+  auto standing = standing_now(job, plan, now);
+  if (job.attempt && !job.attempt->pause_failure.empty() && !job.stop && !job.outcome)
+    standing.message += "\nIt could not be paused: " + job.attempt->pause_failure;
+  if (!job.earlier.empty()) {
+    const auto& [attempt, outcome] = job.earlier.back();
+    standing.message += fmt::format("\nAttempt {} ended at {}: {}", attempt.number,
+                                    to_text(outcome.at), outcome.message);
+  }
+  return standing;
+}
+
+}  // namespace tranche::control

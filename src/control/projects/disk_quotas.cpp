@@ -1,0 +1,73 @@
+#include "control/projects/disk_quotas.h"
+
+#include <algorithm>
+
+namespace tranche::control {
+namespace {
+
+/// Mounting a disk and deleting from it write a little too.
+constexpr Bytes harmless_growth = mib(32);
+
+}  // namespace
+
+Bytes least_available(Bytes capacity) {
+  return std::min(capacity / 20, gib(2));
+}
+
+std::optional<Bytes> DiskQuotas::quota_of(const Project& project) const {
+  if (use_.capacity == Bytes{}) return project.disk_quota;
+  return project.disk_quota.value_or(mib(in_mib(use_.capacity) / 2));
+}
+
+Bytes DiskQuotas::used_by(std::string_view project) const {
+  const auto found = use_.by_project.find(project);
+  return found == use_.by_project.end() ? Bytes{} : found->second;
+}
+
+std::map<std::string, Error, std::less<>> DiskQuotas::refusals(const State& state) const {
+  std::map<std::string, Error, std::less<>> refusals;
+  if (use_.capacity == Bytes{}) return refusals;
+  for (const auto& [name, project] : state.projects) {
+    if (const auto quota = quota_of(project).value_or(Bytes{}); used_by(name) >= quota) {
+      refusals[name] = {
+          Code::quota_exceeded,
+          fmt::format(
+              "project \"{0}\" takes {1} of the server's disk, and its quota is {2}.\nDelete "
+              "instances, snapshots, images or jobs' files (tranche discard), or ask an "
+              "administrator for: tranche project set {0} --disk-quota SIZE",
+              name, to_text(used_by(name)), to_text(quota))};
+    } else if (use_.available < least_available(use_.capacity)) {
+      refusals[name] = {
+          Code::insufficient_capacity,
+          fmt::format(
+              "the server's disk has {} left, which it keeps for itself.\nDelete instances, "
+              "snapshots, images or jobs' files (tranche discard), or ask an administrator.",
+              to_text(use_.available))};
+    }
+  }
+  return refusals;
+}
+
+std::vector<Job> DiskQuotas::review(const State& state,
+                                    const std::map<std::string, Error, std::less<>>& refusals,
+                                    Time now) {
+  std::erase_if(allowed_,
+                [&](const auto& entry) { return !use_.by_attempt.contains(entry.first); });
+  std::vector<Job> ended;
+  if (use_.by_attempt.empty()) return ended;
+  for (const auto& [id, job] : state.jobs) {
+    if (job.granted() == nullptr || !job.enclosure || job.stop) continue;
+    const auto size = use_.by_attempt.find(job.attempt_id());
+    if (size == use_.by_attempt.end()) continue;
+    auto& allowed = allowed_.insert(*size).first->second;
+    const auto refusal = refusals.find(job.project);
+    allowed = refusal == refusals.end() ? size->second : std::min(allowed, size->second);
+    if (size->second <= allowed + harmless_growth) continue;
+    ended.emplace_back(job).stop = {EndReason::disk_full,
+                                    "it went on writing, and " + refusal->second.message,
+                                    now + std::min(job.request.grace, usual_grace)};
+  }
+  return ended;
+}
+
+}  // namespace tranche::control

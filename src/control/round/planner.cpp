@@ -1,0 +1,45 @@
+#include "control/round/planner.h"
+
+#include <algorithm>
+
+#include "scheduler/gangs.h"
+
+namespace tranche::control {
+namespace {
+
+/// How many shapes are kept of requests that no job has any more.
+constexpr std::size_t spare_shapes = 100;
+/// Time alone changes a plan only slowly, as past use fades. So a pass that costs more is made less
+/// often: for each millisecond of rest this many jobs wait.
+constexpr std::int64_t jobs_for_a_millisecond = 10;
+constexpr Duration longest_rest_of_a_plan = std::chrono::seconds(1);
+
+}  // namespace
+
+bool Planner::can_rest(const Situation& situation) const {
+  return planned_at_ <= situation.now && situation.now < rests_until_ &&
+         situation.conditions == planned_for_;
+}
+
+Plan Planner::plan(Situation situation) {
+  const auto& refused = situation.conditions.shares_refused;
+  if (!shapes_ || !shapes_->is_for(situation.cluster, refused) ||
+      shapes_->size() > situation.state.jobs.size() * 2 + spare_shapes)
+    shapes_.emplace(situation.cluster, refused);
+  situation.shapes = &*shapes_;
+  planned_for_ = situation.conditions;
+  planned_at_ = situation.now;
+  return situation.cluster.nodes().front().is_cluster ? schedule_with_groups(situation)
+                                                      : schedule(situation);
+}
+
+void Planner::note_carried_out(const Plan& plan, const Situation& situation) {
+  // A plan accounts for its own starts, and not for what becomes of its other steps.
+  if (!plan.evictions.empty() || !plan.resumptions.empty() || !plan.lapsed_clearings.empty())
+    return;
+  const Duration rest(std::ssize(plan.waits) / jobs_for_a_millisecond);
+  rests_until_ = std::min(situation.now + std::min(rest, longest_rest_of_a_plan),
+                          plan.stale_at.value_or(never));
+}
+
+}  // namespace tranche::control

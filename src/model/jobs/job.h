@@ -1,0 +1,416 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/names.h"
+#include "core/quantity.h"
+#include "model/fleet/node.h"
+#include "model/jobs/command.h"
+#include "model/jobs/container_spec.h"
+#include "model/projects/people.h"
+
+namespace tranche {
+
+/// Counts up from 1, so it is also the order of the queue.
+enum class JobId : std::int64_t {};
+
+/// "job-12".
+std::string to_text(JobId id);
+/// Takes "job-12" and "12".
+std::optional<JobId> parse_job_id(std::string_view text);
+
+/// "array-12", where job-12 is the array's first task.
+std::string array_id(JobId first);
+std::optional<JobId> parse_array_id(std::string_view text);
+
+/// A sandbox cannot start in less.
+inline constexpr Bytes least_job_memory = mib(16);
+
+inline constexpr Duration usual_grace = std::chrono::seconds(10);
+
+struct Request {
+  int gpus = 1;
+  /// The models that will do, joined by commas. Absent means any.
+  std::optional<std::string> gpu_model;
+  /// The size of a share, on each card, or the least of a partition. Absent means whole cards.
+  std::optional<Bytes> gpu_memory;
+  /// Absent means in proportion to the slices.
+  std::optional<MilliCpus> cpus;
+  std::optional<Bytes> memory;
+  std::optional<Duration> time_limit;
+  /// From SIGTERM to SIGKILL.
+  Duration grace = usual_grace;
+  /// A MIG profile's name.
+  std::optional<std::string> mig;
+  /// Among its owner's jobs in its project. The higher goes first.
+  int priority = 0;
+  bool preemptible = true;
+  /// Whether it is queued again when its GPUs are taken back.
+  bool requeue = true;
+  /// The percentage of each card's time that a share is due. Absent means its part of the memory.
+  std::optional<int> gpu_compute;
+  /// Whether it gets no more than that even of an idle card.
+  bool strict_compute = false;
+  /// Whether it is paused, where it can be, when its GPUs are taken back.
+  bool may_pause = true;
+  /// The size that all this was asked for by, if any. It may have a price of its own.
+  std::optional<std::string> size;
+  /// Names a pod's terms on where it may run. A node lists the terms that it does not meet.
+  std::string terms;
+  /// Whether a card that is cut into one size serves it with a partition in place of a whole card.
+  bool takes_any_device = false;
+  /// A type of vGPU. Only a VM's run has one.
+  std::optional<std::string> vgpu;
+};
+
+enum class SliceKind : std::uint8_t { whole, share, mig, vgpu };
+
+inline constexpr Names<SliceKind, 4> slice_kind_names{{
+    {SliceKind::whole, "whole"},
+    {SliceKind::share, "share"},
+    {SliceKind::mig, "mig"},
+    {SliceKind::vgpu, "vgpu"},
+}};
+
+/// A MIG partition: where the scheduler put it, and then what the driver made.
+struct Partition {
+  std::string profile;
+  int start = 0;
+  Slots slots = 0;
+  /// The N of each /dev/nvidia-caps/nvidia-capN that opens it. Empty until it has been cut.
+  std::vector<int> capabilities;
+  std::string uuid;
+
+  [[nodiscard]] bool is_cut() const { return !capabilities.empty(); }
+  friend bool operator==(const Partition&, const Partition&) = default;
+};
+
+/// What a job is given of one card.
+struct Slice {
+  std::string card;
+  std::string model;
+  SliceKind kind = SliceKind::whole;
+  Bytes memory;
+  /// What it counts against a quota.
+  MilliGpus counts;
+  std::optional<Partition> partition;
+  /// The percentage of the card's time that a share asked for.
+  std::optional<int> compute;
+  /// Its type, if it is one.
+  std::optional<std::string> vgpu;
+
+  /// The thousandths of its card's time that it is due.
+  [[nodiscard]] int time() const {
+    return compute ? *compute * 10 : static_cast<int>(counts.count);
+  }
+};
+
+struct Grant {
+  std::vector<Slice> slices;
+  MilliCpus cpus;
+  Bytes memory;
+  std::string node;
+  /// Whether nothing else may run on that node.
+  bool dedicated = false;
+  /// The part of `cpus` that is only a weight, and is kept from nobody.
+  MilliCpus spare_cpus;
+
+  [[nodiscard]] MilliCpus held_cpus() const { return cpus - spare_cpus; }
+
+  [[nodiscard]] MilliGpus counts() const;
+  /// Rounded up.
+  [[nodiscard]] int whole_cpus() const { return static_cast<int>((cpus.count + 999) / 1000); }
+  /// Null unless it is of a partition, which is then its only slice.
+  [[nodiscard]] const Partition* partition() const;
+  [[nodiscard]] bool awaits_cutting() const {
+    return partition() != nullptr && !partition()->is_cut();
+  }
+};
+
+/// The terms on which a job started before its turn.
+struct Backfill {
+  JobId ahead_of{};
+  /// When that job is due, and so this one must be gone.
+  Time until;
+};
+
+/// What a job holds in memory, as measured.
+struct Footprint {
+  Bytes on_host;
+  Bytes on_cards;
+  /// Whether the driver may be asked to move it. If not, it has nothing on its cards.
+  bool can_checkpoint = true;
+};
+
+/// A job's time off its GPUs. Each step is committed before it is begun, and is safe to do again.
+struct Pause {
+  enum class Cause : std::uint8_t { asked, preempted, idle, unfunded };
+  /// It holds its slices in all but `paused`.
+  enum class Step : std::uint8_t { pausing, paused, resuming };
+
+  Cause cause = Cause::asked;
+  std::string message;
+  Footprint footprint;
+  Time since;
+  Step step = Step::pausing;
+  /// Whether it resumes as soon as it can.
+  bool wants_back = false;
+  /// Why it is resuming before it was ever paused. Empty if it is not.
+  std::string failure;
+
+  /// The host memory that it has while it is paused: an estimate until then.
+  Bytes size;
+};
+
+inline constexpr Names<Pause::Cause, 4> pause_cause_names{{
+    {Pause::Cause::asked, "asked"},
+    {Pause::Cause::preempted, "preempted"},
+    {Pause::Cause::idle, "idle"},
+    {Pause::Cause::unfunded, "unfunded"},
+}};
+
+inline constexpr Names<Pause::Step, 3> pause_step_names{{
+    {Pause::Step::pausing, "pausing"},
+    {Pause::Step::paused, "paused"},
+    {Pause::Step::resuming, "resuming"},
+}};
+
+/// One start of a job. It is committed before its sandbox is made, and runs at most once.
+struct Attempt {
+  int number = 1;
+  Grant grant;
+  /// Tells a sandbox that was never made from one that a reboot took away.
+  std::string boot_id;
+  Time started_at;
+  /// Free when it started, and given to no other running job. 0 if there was none.
+  int port = 0;
+  std::optional<Backfill> backfill;
+
+  std::optional<Pause> pause;
+  /// How many times it has begun to pause or to resume, which numbers each such step.
+  int pause_steps = 0;
+  /// In the pauses that are over.
+  Duration paused_for{};
+  /// When it was last given its slices back.
+  std::optional<Time> resumed_at;
+  /// Why the last attempt to pause it failed. Empty if that did not.
+  std::string pause_failure;
+
+  /// On a cluster: false until Kubernetes has given its pod a node. It costs nothing until then.
+  bool is_bound = true;
+  /// Tells a pod that is still to be made from one that has been deleted.
+  std::string pod_uid;
+
+  [[nodiscard]] Time held_since() const { return resumed_at.value_or(started_at); }
+  /// What has counted against its time limit.
+  [[nodiscard]] Duration run_time(Time now) const;
+  /// The host memory that it counts for.
+  [[nodiscard]] Bytes host_memory() const;
+};
+
+enum class EndReason : std::uint8_t {
+  exited,
+  cancelled,
+  caller_gone,
+  time_limit,
+  gpu_memory_exceeded,
+  out_of_memory,
+  start_failed,
+  lost,
+  preempted,
+  dependency_failed,
+  pause_failed,
+  unfunded,
+  disk_full,
+};
+
+inline constexpr Names<EndReason, 13> end_reason_names{{
+    {EndReason::exited, "exited"},
+    {EndReason::cancelled, "cancelled"},
+    {EndReason::caller_gone, "caller-gone"},
+    {EndReason::time_limit, "time-limit"},
+    {EndReason::gpu_memory_exceeded, "gpu-memory-exceeded"},
+    {EndReason::out_of_memory, "out-of-memory"},
+    {EndReason::start_failed, "start-failed"},
+    {EndReason::lost, "lost"},
+    {EndReason::preempted, "preempted"},
+    {EndReason::dependency_failed, "dependency-failed"},
+    {EndReason::pause_failed, "pause-failed"},
+    {EndReason::unfunded, "unfunded"},
+    {EndReason::disk_full, "disk-full"},
+}};
+
+/// The decision to end a running job. It keeps its slices until its last process is gone.
+struct Stop {
+  EndReason reason = EndReason::cancelled;
+  std::string message;
+  Time kill_at;
+
+  /// Whether it is no doing of the job's or its owner's, so that the job deserves another attempt.
+  [[nodiscard]] bool may_requeue() const {
+    return reason == EndReason::preempted || reason == EndReason::pause_failed;
+  }
+};
+
+struct Outcome {
+  EndReason reason = EndReason::exited;
+  /// Empty if the command simply exited.
+  std::string message;
+  /// Absent if the command never ran, or if nobody saw it end.
+  std::optional<int> exit_code;
+  Time at;
+  /// A container's working folder, if the command wrote there and its disk is kept. Else empty.
+  std::string kept_folder;
+};
+
+/// From the end of the attempt.
+inline constexpr Duration kept_files_last = std::chrono::days(7);
+
+/// An attempt after which the job was queued again.
+struct PastAttempt {
+  Attempt attempt;
+  Outcome outcome;
+};
+
+/// Jobs with consecutive ids: one job, or an array.
+struct JobRange {
+  JobId first{};
+  JobId last{};
+
+  [[nodiscard]] bool contains(JobId id) const { return first <= id && id <= last; }
+  [[nodiscard]] std::int64_t size() const;
+};
+
+/// "job-12" or "array-12".
+std::string to_text(const JobRange& jobs);
+
+struct ArrayTask {
+  JobRange array;
+  std::int64_t index = 0;
+  std::optional<int> most_at_once;
+};
+
+/// Jobs that must have finished before another starts.
+struct Dependency {
+  JobRange jobs;
+  bool must_succeed = true;
+};
+
+/// Something that its owner should know, and that did not end the job.
+struct Alert {
+  std::string message;
+  Time at;
+};
+
+/// A pod that somebody made through Kubernetes, and that a job stands for.
+struct Pod {
+  std::string space;
+  std::string name;
+  std::string uid;
+  /// The ResourceClaim that it gets its slices by. Empty if the device plugin serves it.
+  std::string claim;
+  /// The pods of its namespace that start with it or not at all. May be empty.
+  std::string group;
+  int group_size = 0;
+};
+
+enum class JobState : std::uint8_t { queued, running, suspended, succeeded, failed, cancelled };
+
+inline constexpr Names<JobState, 6> job_state_names{{
+    {JobState::queued, "queued"},
+    {JobState::running, "running"},
+    {JobState::suspended, "suspended"},
+    {JobState::succeeded, "succeeded"},
+    {JobState::failed, "failed"},
+    {JobState::cancelled, "cancelled"},
+}};
+
+struct Job {
+  JobId id{};
+  std::string name;
+  std::string project;
+  std::string user;
+  UnixIdentity identity;
+  Command command;
+  std::string directory;
+  std::string home;
+  /// Names the file with the caller's environment, which the server never reads. May be empty.
+  std::string context;
+  /// Whether a `tranche run` waits to hand over its descriptors.
+  bool attached = false;
+  Request request;
+  Time submitted_at;
+  std::optional<Attempt> attempt;
+  std::optional<Stop> stop;
+  std::optional<Outcome> outcome;
+  std::vector<PastAttempt> earlier;
+  /// The node on which others have been evicted for it. Until it starts, it has first call there.
+  std::optional<std::string> cleared_node;
+  /// Its place in the queue, if it has changed places with another of its owner's by priority.
+  std::optional<JobId> ticket;
+  std::optional<ArrayTask> task;
+  std::vector<Dependency> after;
+  /// The pattern of a file that gets its output. May be empty.
+  std::string output;
+  std::vector<Alert> alerts;
+  /// Absent for a job in a plain sandbox.
+  std::optional<Enclosure> enclosure;
+  /// An instance's run does not queue. This was found for it when it was accepted, and it starts
+  /// there as soon as any borrowers have left.
+  std::optional<Grant> claim;
+  /// Absent for a job that was submitted to Tranche.
+  std::optional<Pod> pod;
+
+  [[nodiscard]] JobState state() const;
+  /// The instance whose run it is. Empty for any other job.
+  [[nodiscard]] std::string_view instance() const {
+    return enclosure ? enclosure->instance : std::string_view();
+  }
+  [[nodiscard]] bool is_vm() const { return enclosure && enclosure->guest() != nullptr; }
+  /// What its image puts before `command`, as far as that is known here.
+  [[nodiscard]] std::vector<std::string> entrypoint() const;
+  /// What people know it as: its instance's name, or else its id.
+  [[nodiscard]] std::string known_as() const {
+    return enclosure && claim ? enclosure->hostname : to_text(id);
+  }
+  /// What it has been given, and has or will have again. Null unless it is running or paused.
+  [[nodiscard]] const Grant* granted() const {
+    return attempt && !outcome ? &attempt->grant : nullptr;
+  }
+  /// What it holds now. Null while it is paused too.
+  [[nodiscard]] const Grant* held() const { return is_paused() ? nullptr : granted(); }
+  /// Null unless it is paused, or on its way there or back.
+  [[nodiscard]] const Pause* pause() const {
+    return attempt && attempt->pause && !outcome ? &*attempt->pause : nullptr;
+  }
+  [[nodiscard]] bool is_at(Pause::Step step) const {
+    return pause() != nullptr && pause()->step == step;
+  }
+  [[nodiscard]] bool is_paused() const { return is_at(Pause::Step::paused); }
+  /// Whether it is pausing or resuming, or its cards are being cleared so that it can resume.
+  [[nodiscard]] bool is_changing_over() const {
+    return pause() != nullptr && !stop && (!is_paused() || cleared_node);
+  }
+  /// When it last joined the queue.
+  [[nodiscard]] Time queued_at() const {
+    return earlier.empty() ? submitted_at : earlier.back().outcome.at;
+  }
+  /// Of the attempt that it has, or else of its next.
+  [[nodiscard]] int attempt_number() const { return static_cast<int>(earlier.size()) + 1; }
+  /// Names that attempt's sandbox and log: "job-12.1".
+  [[nodiscard]] std::string attempt_id() const { return attempt_id(attempt_number()); }
+  [[nodiscard]] std::string attempt_id(int number) const;
+
+  void start(Grant grant, std::optional<Backfill> backfill, Time now);
+  /// Puts it back in the queue, in its old place.
+  void requeue(Outcome of_attempt);
+  // Each of these does nothing to a job that has no attempt.
+  void begin_pausing(Pause::Cause cause, std::string message, const Footprint& footprint, Time now);
+  void begin_resuming(Time now);
+};
+
+}  // namespace tranche

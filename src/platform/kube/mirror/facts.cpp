@@ -1,0 +1,255 @@
+#include "platform/kube/mirror/facts.h"
+
+#include <algorithm>
+#include <cmath>
+#include <mutex>
+
+#include "core/text.h"
+#include "platform/kube/client/names.h"
+#include "platform/kube/mirror/node_constraints.h"
+#include "store/documents.h"
+
+namespace tranche::kube {
+namespace {
+
+constexpr int largest_group = 5000;
+
+Host host_in(const Json& resources) {
+  // Nobody has more, and sums of such figures cannot overflow.
+  const auto whole = [](double amount) { return std::llround(std::clamp(amount, 0.0, 1e14)); };
+  return {{whole(quantity_of(at(resources, "cpu")) * 1000)},
+          {whole(quantity_of(at(resources, "memory")))}};
+}
+
+Host larger_of(Host one, Host other) {
+  return {std::max(one.cpus, other.cpus), std::max(one.memory, other.memory)};
+}
+
+Host requests_in(const Json& spec) {
+  Host lasting;
+  Host at_start;
+  for (const auto& each : at(spec, "containers"))
+    lasting = lasting + host_in(at(each, "resources", "requests"));
+  for (const auto& each : at(spec, "initContainers")) {
+    const auto its = host_in(at(each, "resources", "requests"));
+    if (at(each, "restartPolicy") == "Always") lasting = lasting + its;
+    at_start = larger_of(at_start, its);
+  }
+  return larger_of(larger_of(lasting, at_start), host_in(at(spec, "resources", "requests"))) +
+         host_in(at(spec, "overhead"));
+}
+
+std::shared_ptr<const Demand> demand_of(const Json& pod, const PodFacts& facts) {
+  const auto ask = ask_of(pod);
+  if (!ask || ask->gpus == 0) return nullptr;
+  const auto& spec = at(pod, "spec");
+  const auto& labels = at(pod, "metadata", "labels");
+  Demand demand{.ask = *ask,
+                .is_preemptible = at(labels, preemptible_label) == "true" ||
+                                  at(labels, "kai.scheduler/preemptibility") == "preemptible",
+                .group = group_in(pod).value_or(Group{}),
+                .grace = std::chrono::seconds(std::lround(
+                    std::min(quantity_of(at(spec, "terminationGracePeriodSeconds")), 3600.0)))};
+  if (const auto& containers = at(spec, "containers"); !containers.empty())
+    demand.image = text_of(at(containers.front(), "image"));
+  if (facts.node.empty()) {
+    demand.terms = Terms::text_in(spec, ask->needs_a_claim());
+    demand.terms_name = Terms::name_of(demand.terms);
+    demand.preferences = to_text(
+        at(spec, "affinity", "nodeAffinity", "preferredDuringSchedulingIgnoredDuringExecution"));
+  }
+  return std::make_shared<const Demand>(std::move(demand));
+}
+
+std::shared_ptr<const Ending> ending_in(const Json& status) {
+  if (at(status, "phase") != "Succeeded" && at(status, "phase") != "Failed") return nullptr;
+  Ending ending{.reason = text_of(at(status, "reason")), .message = text_of(at(status, "message"))};
+  for (const auto* list : {"initContainerStatuses", "containerStatuses"}) {
+    for (const auto& container : at(status, list)) {
+      const auto& end = at(container, "state", "terminated");
+      if (end.is_null()) continue;
+      ending.at = std::max(ending.at, time_of(at(end, "finishedAt")));
+      if (ending.exit_code.value_or(0) != 0) continue;
+      ending.exit_code = static_cast<int>(quantity_of(at(end, "exitCode")));
+      if (!at(status, "reason").is_null()) continue;
+      ending.reason = text_of(at(end, "reason"));
+      ending.message = text_of(at(end, "message"));
+    }
+  }
+  return std::make_shared<const Ending>(std::move(ending));
+}
+
+std::string hindrance_in(const Json& status) {
+  for (const auto& container : at(status, "containerStatuses")) {
+    const auto& waiting = at(container, "state", "waiting");
+    for (const auto* lasting : {"ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName",
+                                "CreateContainerConfigError", "CreateContainerError"}) {
+      if (at(waiting, "reason") == lasting)
+        return fmt::format("{} ({})", lasting, text_of(at(waiting, "message")));
+    }
+  }
+  for (const auto& condition : at(status, "conditions")) {
+    if (at(condition, "reason") == "Unschedulable") return text_of(at(condition, "message"));
+  }
+  return "";
+}
+
+/// Only the words tell these from a missing command or a bad image. A name that a broken call has
+/// reserved can stay so for as long as the pod exists.
+std::string false_start_in(const Json& status) {
+  if (auto said = text_of(at(status, "message")); said.starts_with("Pod was rejected")) return said;
+  for (const auto& container : at(status, "containerStatuses")) {
+    for (const auto& state : at(container, "state")) {
+      if (at(state, "reason") != "StartError" && at(state, "reason") != "CreateContainerError")
+        continue;
+      auto said = text_of(at(state, "message"));
+      for (const auto* sign :
+           {"context canceled", "context deadline exceeded", "failed to reserve container name"}) {
+        if (said.find(sign) != std::string::npos) return said;
+      }
+    }
+  }
+  return "";
+}
+
+bool is_sound(const CardReport& card, std::size_t count) {
+  const auto fits = [](const MigProfile& profile) {
+    return profile.memory_units > 0 && std::ranges::all_of(profile.starts, [&](int start) {
+             return start >= 0 && start <= most_memory_units - profile.memory_units;
+           });
+  };
+  return card.card.usable_memory > Bytes{} && card.card.memory >= card.card.usable_memory &&
+         (card.card.links.empty() || card.card.links.size() == count) && card.compute_units > 0 &&
+         card.memory_units > 0 && card.memory_units <= most_memory_units &&
+         std::ranges::all_of(card.profiles, fits);
+}
+
+/// Working one out takes longer than reading a report, and a cluster has few sorts.
+std::shared_ptr<const MigGeometry> geometry_of(const CardReport& card) {
+  static std::mutex mutex;
+  static std::vector<std::shared_ptr<const MigGeometry>> known;
+  if (card.profiles.empty()) return nullptr;
+  const std::scoped_lock locked(mutex);
+  for (const auto& each : known) {
+    if (each->profiles() == card.profiles && each->memory_units() == card.memory_units &&
+        each->compute_units() == card.compute_units) {
+      return each;
+    }
+  }
+  if (known.size() == 256) known.clear();
+  return known.emplace_back(
+      std::make_shared<MigGeometry>(card.profiles, card.compute_units, card.memory_units));
+}
+
+}  // namespace
+
+std::string name_in(const Json& object) {
+  return text_of(at(object, "metadata", "name"));
+}
+
+SpaceFacts SpaceFacts::of(const Json& object) {
+  return {text_of(at(object, "metadata", "labels", project_label))};
+}
+
+bool NodeFacts::is_managed() const {
+  return label_in(labels, managed_label) == "true";
+}
+
+bool NodeFacts::reads_cdi(bool is_turned_on) const {
+  const auto mark = runtime.find("://");
+  if (mark == std::string::npos) return false;
+  const auto numbers = split(std::string_view(runtime).substr(mark + 3), '.');
+  if (numbers.size() < 2) return false;
+  const std::pair release(parse_integer<int>(numbers[0]).value_or(0),
+                          parse_integer<int>(numbers[1]).value_or(0));
+  if (runtime.starts_with("cri-o:")) return release >= std::pair(1, 24);
+  return runtime.starts_with("containerd:") &&
+         release >= (is_turned_on ? std::pair(1, 7) : std::pair(2, 0));
+}
+
+NodeFacts NodeFacts::of(const Json& object) {
+  const auto& status = at(object, "status");
+  NodeFacts node{
+      .name = name_in(object),
+      .created_at = time_of(at(object, "metadata", "creationTimestamp")).value_or(Time()),
+      .labels = labels_of(object),
+      .allocatable = host_in(at(status, "allocatable")),
+      .gpus = static_cast<int>(quantity_of(at(status, "allocatable", gpu_resource))),
+      .runtime = text_of(at(status, "nodeInfo", "containerRuntimeVersion")),
+      .version = text_of(at(object, "metadata", "resourceVersion"))};
+  const auto own = text_of(at(object, "metadata", "annotations", own_labels_annotation));
+  for (const auto key : split(own, ',')) node.own_labels.emplace_back(key);
+  if (at(object, "spec", "unschedulable") == true) node.closed = "it is cordoned";
+  for (const auto& each : at(object, "spec", "taints")) {
+    Taint taint{text_of(at(each, "key")), text_of(at(each, "value")), text_of(at(each, "effect"))};
+    if (taint.effect == "PreferNoSchedule") continue;
+    if (taint.key.starts_with("node.kubernetes.io/")) {
+      node.closed = node.closed.value_or("it has the taint " + taint.key);
+    } else {
+      node.taints.push_back(std::move(taint));
+    }
+  }
+  return node;
+}
+
+LeaseFacts LeaseFacts::of(const Json& object) {
+  const auto& annotations = at(object, "metadata", "annotations");
+  LeaseFacts lease{.renewed_at = time_of(at(object, "spec", "renewTime")).value_or(Time()),
+                   .orders = text_of(at(annotations, orders_annotation)),
+                   .version = text_of(at(object, "metadata", "resourceVersion"))};
+  auto report = store::from_document<Report>(text_of(at(annotations, report_annotation)));
+  if (!report || std::ssize(report->cards) > most_cards_in_a_node) return lease;
+  for (const auto& card : report->cards) {
+    if (!is_sound(card, report->cards.size())) return lease;
+    lease.geometries.push_back(geometry_of(card));
+  }
+  lease.report = std::make_shared<const Report>(std::move(*report));
+  return lease;
+}
+
+Result<Group> group_in(const Json& pod) {
+  const auto& metadata = at(pod, "metadata");
+  for (const auto& [label, annotation] :
+       {std::pair(group_label, "tranche.dev/group-size"),
+        std::pair("kueue.x-k8s.io/pod-group-name", "kueue.x-k8s.io/pod-group-total-count")}) {
+    const auto name = text_of(at(metadata, "labels", label));
+    if (name.empty()) continue;
+    const auto size = parse_integer<int>(text_of(at(metadata, "annotations", annotation)));
+    if (size && *size >= 1 && *size <= largest_group) return Group{name, *size};
+    return fail(Code::invalid_argument,
+                "a pod of a group must say how many it has, from 1 to {}.\nAdd the annotation {}.",
+                largest_group, annotation);
+  }
+  return Group{};
+}
+
+PodFacts PodFacts::of(const Json& object) {
+  const auto& metadata = at(object, "metadata");
+  const auto& spec = at(object, "spec");
+  const auto& status = at(object, "status");
+  PodFacts pod{.space = text_of(at(metadata, "namespace")),
+               .name = name_in(object),
+               .uid = key_of(object),
+               .created_at = time_of(at(metadata, "creationTimestamp")).value_or(Time()),
+               .node = text_of(at(spec, "nodeName")),
+               .host = requests_in(spec),
+               .is_running = at(status, "phase") == "Running",
+               .is_deleted = !at(metadata, "deletionTimestamp").is_null(),
+               .has_deadline = !at(spec, "activeDeadlineSeconds").is_null(),
+               .is_leader = at(metadata, "labels", leader_label) == "true",
+               .attempt = text_of(at(metadata, "labels", attempt_label)),
+               .ending = ending_in(status)};
+  for (const auto& gate : at(spec, "schedulingGates"))
+    (at(gate, "name") == gate_name ? pod.is_gated : pod.has_other_gates) = true;
+  for (const auto& claim : at(spec, "resourceClaims")) {
+    if (at(claim, "name") == claim_alias) pod.claim = text_of(at(claim, "resourceClaimName"));
+  }
+  pod.demand = demand_of(object, pod);
+  if (pod.demand || !pod.attempt.empty()) {
+    pod.hindrance = hindrance_in(status);
+    pod.false_start = false_start_in(status);
+  }
+  return pod;
+}
+
+}  // namespace tranche::kube

@@ -1,0 +1,26 @@
+#pragma once
+
+// The objects that Tranche makes.
+
+#include "platform/kube/mirror/cluster_cache.h"
+
+namespace tranche::kube {
+
+/// For a job or an instance's run that has been admitted.
+Json pod_for(const Job& job, const Attempt& attempt, const World& world);
+
+/// A container instance's disk.
+Json volume_claim_for(const Job& run, const Enclosure& enclosure, const Settings& settings);
+
+/// It selects the one device that the job's node publishes for that attempt, and goes with the pod.
+Json resource_claim_for(const Job& job, const PodFacts& pod);
+
+/// Lifts the gate. With a `node`, it also adds a preference for that, and a selector for
+/// `required`.
+Json ungating_of(const PodFacts& pod, const std::string& node, const Labels& required);
+
+/// What `kubectl describe pod` shows. Two with the same `name` are one.
+Json event_about(const PodFacts& pod, const std::string& name, const char* reason,
+                 const std::string& message, Time now);
+
+}  // namespace tranche::kube

@@ -1,0 +1,203 @@
+#include <algorithm>
+
+#include "platform/kube/client/names.h"
+#include "platform/kube/pods/manifests.h"
+#include "platform/kube/wanted.h"
+#include "scheduler/gangs.h"
+
+namespace tranche::kube {
+namespace {
+
+using namespace std::chrono_literals;
+
+std::string volume_claims_path(const Settings& settings) {
+  return fmt::format("/api/v1/namespaces/{}/persistentvolumeclaims", settings.jobs_space);
+}
+
+/// Never with no grace at all: the pod would be gone from the API while its processes still ran.
+Json deletion_of(const PodFacts& pod, Duration grace) {
+  return {{"preconditions", {{"uid", pod.uid}}},
+          {"gracePeriodSeconds",
+           std::max<std::int64_t>(std::chrono::ceil<std::chrono::seconds>(grace).count(), 1)}};
+}
+
+Write deleting(const PodFacts& pod, Duration grace) {
+  return {"delete pod " + pod.full_name(), [&pod, grace] {
+            return std::vector<Call>{
+                {"DELETE", pod_path(pod.space, pod.name), to_text(deletion_of(pod, grace))}};
+          }};
+}
+
+Write evicting(const PodFacts& pod, std::string message, Duration grace, Time now) {
+  std::ranges::replace(message, '\n', ' ');
+  return {"evict pod " + pod.full_name() + ' ' + pod.uid, [&pod, message, grace, now] {
+            const Json eviction{{"apiVersion", "policy/v1"},
+                                {"kind", "Eviction"},
+                                {"metadata", {{"name", pod.name}}},
+                                {"deleteOptions", deletion_of(pod, grace)}};
+            return std::vector<Call>{
+                {"POST", fmt::format("/api/v1/namespaces/{}/events", pod.space),
+                 to_text(event_about(pod, "evicted", "Evicted", message, now))},
+                {"POST", pod_path(pod.space, pod.name) + "/eviction", to_text(eviction)}};
+          }};
+}
+
+/// Those that Kubernetes must keep to, or the pod could get more than it was admitted for.
+Labels required_labels(const Job& job, const World& world, const State& state) {
+  const auto& grant = *job.granted();
+  const auto* node = world.node_named(grant.node);
+  const auto project = state.projects.find(job.project);
+  Labels required;
+  if (node == nullptr || grant.slices.empty() ||
+      (!grant.slices.front().partition &&
+       (project == state.projects.end() || project->second.model_limits.empty()))) {
+    return required;
+  }
+  for (const auto* key : {accelerator_label, partition_label}) {
+    if (const auto found = node->labels.find(key); found != node->labels.end())
+      required.insert(*found);
+  }
+  return required;
+}
+
+Write ungating(const PodFacts& pod, const Job* job, Labels required = {}) {
+  return {
+      "admit pod " + pod.full_name() + ' ' + pod.uid, [&pod, job, required = std::move(required)] {
+        std::vector<Call> calls;
+        const bool has_claim = job != nullptr && (!job->pod || !job->pod->claim.empty());
+        if (has_claim)
+          calls.push_back({"POST", claim_path(pod.space), to_text(resource_claim_for(*job, pod))});
+        const auto node = job == nullptr || has_claim ? "" : job->granted()->node;
+        if (pod.is_gated)
+          calls.push_back(
+              {"PATCH", pod_path(pod.space, pod.name), to_text(ungating_of(pod, node, required))});
+        return calls;
+      }};
+}
+
+class Pods {
+ public:
+  Pods(std::vector<Write>& writes, const World& world, const control::Controller& controller,
+       Time now)
+      : writes_(&writes), world_(&world), controller_(&controller), now_(now) {
+    for (const auto& [id, job] : controller.state().jobs) {
+      const auto* pod = job.pod && !job.pod->group.empty() ? world.pod_of(job) : nullptr;
+      if (pod != nullptr && pod->is_gated && !is_ready(job)) unready_groups_.insert(group_of(job));
+    }
+  }
+
+  void of_job(const Job& job) {
+    const auto* pod = world_->pod_of(job);
+    if (pod != nullptr) with_jobs_.insert(pod);
+    if (!job.attempt || (pod != nullptr && pod->ending)) return;
+    if (job.stop) {
+      if (pod != nullptr) job.pod ? evict(*pod, *job.stop) : end(*pod, *job.stop);
+    } else if (pod == nullptr) {
+      if (!job.pod && job.attempt->pod_uid.empty() && is_ready(job)) make_pod(job, *job.attempt);
+    } else if ((pod->is_gated || (!job.pod && pod->node.empty() && !pod->claim.empty())) &&
+               is_ready(job) && !unready_groups_.contains(group_of(job))) {
+      writes_->push_back(ungating(*pod, &job, required_labels(job, *world_, controller_->state())));
+    }
+  }
+
+  /// Call it after `of_job` for each.
+  void of_the_rest() {
+    std::map<std::string_view, std::string> leaving;
+    for (const auto& [name, pool] : controller_->state().pools) {
+      for (const auto& [node, member] : pool.nodes) {
+        if (member.leaving) leaving[node] = name;
+      }
+    }
+    for (const auto& [uid, pod] : world_->pods) {
+      if (pod.is_deleted || with_jobs_.contains(&pod)) continue;
+      if (!pod.attempt.empty() && pod.space == world_->settings->jobs_space) {
+        const auto ended_at = pod.ending ? pod.ending->at.value_or(pod.created_at) : Time();
+        if (now_ - ended_at > world_->settings->log_time) writes_->push_back(deleting(pod, 1s));
+      } else if (!pod.ending && pod.is_gated && world_->dismissed.contains(uid)) {
+        writes_->push_back(deleting(pod, 1s));
+      } else if (!pod.ending && pod.demand && leaving.contains(pod.node)) {
+        writes_->push_back(
+            evicting(pod, fmt::format("{} is leaving pool \"{}\".", pod.node, leaving.at(pod.node)),
+                     pod.demand->grace, now_));
+      }
+    }
+  }
+
+ private:
+  [[nodiscard]] bool is_ready(const Job& job) const {
+    return job.attempt && (!world_->goes_by_claim(job) || world_->is_claim_ready(job));
+  }
+
+  void make_pod(const Job& job, const Attempt& attempt) {
+    writes_->push_back(
+        {making_of(job), [&job, &attempt, world = world_] {
+           const auto& settings = *world->settings;
+           std::vector<Call> calls;
+           if (job.claim && job.enclosure) {
+             calls.push_back({"POST", volume_claims_path(settings),
+                              to_text(volume_claim_for(job, *job.enclosure, settings))});
+           }
+           calls.push_back(
+               {"POST", pod_path(settings.jobs_space), to_text(pod_for(job, attempt, *world))});
+           return calls;
+         }});
+  }
+
+  /// A disruption budget can put an eviction off, but not keep a GPU from its owner for good.
+  void evict(const PodFacts& pod, const Stop& stop) {
+    // The kubelet does not shorten a grace period that has begun.
+    if (pod.is_deleted) return;
+    const auto grace = stop.kill_at - now_;
+    const bool is_overdue = -grace > controller_->settings().policy.longest_eviction_grace;
+    writes_->push_back(is_overdue ? deleting(pod, grace)
+                                  : evicting(pod, stop.message, grace, now_));
+  }
+
+  /// A deadline ends a pod as a deletion does, and leaves its log.
+  void end(const PodFacts& pod, const Stop& stop) {
+    if (!pod.is_running || now_ > stop.kill_at + 2s) {
+      if (!pod.is_deleted) writes_->push_back(deleting(pod, 1s));
+    } else if (!pod.has_deadline) {
+      writes_->push_back({"end pod " + pod.full_name(), [&pod] {
+                            return std::vector<Call>{{"PATCH", pod_path(pod.space, pod.name),
+                                                      R"({"spec":{"activeDeadlineSeconds":1}})"}};
+                          }});
+    }
+  }
+
+  std::vector<Write>* writes_;
+  const World* world_;
+  const control::Controller* controller_;
+  Time now_;
+  std::set<std::string> unready_groups_;
+  std::set<const PodFacts*> with_jobs_;
+};
+
+}  // namespace
+
+void want_of_pods(std::vector<Write>& writes, const World& world,
+                  const control::Controller& controller, const std::vector<const PodFacts*>& freed,
+                  Time now) {
+  if (world.only_watches) return;
+  for (const auto* pod : freed) writes.push_back(ungating(*pod, nullptr));
+  Pods pods(writes, world, controller, now);
+  for (const auto& [id, job] : controller.state().jobs) pods.of_job(job);
+  pods.of_the_rest();
+  for (const auto& [id, instance] : controller.state().instances) {
+    if (!instance.chore || instance.chore->not_before > now) continue;
+    writes.push_back(
+        {erasing_of(instance), [path = volume_claims_path(*world.settings) + '/' + id] {
+           return std::vector<Call>{{"DELETE", path}};
+         }});
+  }
+}
+
+std::string making_of(const Job& job) {
+  return "make the pod of " + job.attempt_id();
+}
+
+std::string erasing_of(const Instance& instance) {
+  return "delete the disk of " + instance.id;
+}
+
+}  // namespace tranche::kube

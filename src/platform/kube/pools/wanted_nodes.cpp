@@ -1,0 +1,117 @@
+#include <algorithm>
+
+#include "core/text.h"
+#include "platform/kube/client/names.h"
+#include "platform/kube/pools/fleet.h"
+#include "platform/kube/wanted.h"
+#include "store/documents.h"
+
+namespace tranche::kube {
+namespace {
+
+using control::Controller;
+
+/// The key changes with what is there and with what is wanted, so that neither waits on the last.
+Write patching(const std::string& what, const std::string& path, const std::string& before,
+               const Json& patch) {
+  auto body = to_text(patch);
+  auto key = fmt::format("{} ({:x})", what, std::hash<std::string>()(before + body));
+  return {std::move(key),
+          [path, body = std::move(body)] { return std::vector<Call>{{"PATCH", path, body}}; }};
+}
+
+/// By node, for those in pools.
+std::map<std::string, Orders> orders_of(const World& world, const Controller& controller) {
+  const auto& state = controller.state();
+  std::map<std::string, Orders> by_node;
+  for (const auto& [pool_name, pool] : state.pools) {
+    for (const auto& [name, member] : pool.nodes) {
+      const auto number = controller.cluster().node_named(name);
+      auto& orders = by_node[name] = {member.accelerator.layout};
+      const bool is_closed = member.leaving || state.upkeep_of(subject_of_node(name)).drained;
+      for (const auto& card : controller.nodes()[number].cards) {
+        orders.cards.push_back(card.uuid);
+        if (is_closed || state.upkeep_of(card.uuid).drained) orders.closed.push_back(card.uuid);
+      }
+    }
+  }
+  for (const auto& [id, job] : state.jobs) {
+    if (job.granted() == nullptr || !world.goes_by_claim(job)) continue;
+    const auto orders = by_node.find(job.granted()->node);
+    if (orders == by_node.end()) continue;
+    const auto pod = world.name_of_pod(job);
+    orders->second.claims[job.attempt_id()] = {pod.space, pod.name, pod.claim,
+                                               job.granted()->slices};
+  }
+  return by_node;
+}
+
+void want_of_leader(std::vector<Write>& writes, const World& world) {
+  const auto& settings = *world.settings;
+  if (settings.own_pod.empty()) return;
+  for (const auto& [uid, pod] : world.pods) {
+    const bool leads = pod.name == settings.own_pod;
+    if (pod.space != settings.own_space || pod.is_leader == leads) continue;
+    writes.push_back(
+        patching("label pod " + pod.name, pod_path(pod.space, pod.name), "",
+                 {{"metadata", {{"labels", {{leader_label, leads ? Json("true") : Json()}}}}}}));
+  }
+}
+
+}  // namespace
+
+Json relabelling_of(const NodeFacts& node, const Labels& labels) {
+  auto changes = Json::object();
+  std::vector<std::string> own;
+  for (const auto& key : node.own_labels) {
+    if (!labels.contains(key)) changes[key] = nullptr;
+  }
+  for (const auto& [key, value] : labels) {
+    const auto has = node.labels.find(key);
+    if (has != node.labels.end() && std::ranges::count(node.own_labels, key) == 0) continue;
+    own.push_back(key);
+    if (has == node.labels.end() || has->second != value) changes[key] = value;
+  }
+  if (changes.empty()) return nullptr;
+  return {
+      {"metadata",
+       {{"labels", changes},
+        {"annotations", {{own_labels_annotation, own.empty() ? Json() : Json(join(own, ","))}}}}}};
+}
+
+void want_of_nodes(std::vector<Write>& writes, const World& world, const Controller& controller) {
+  want_of_leader(writes, world);
+  if (world.only_watches) return;
+  const auto orders = orders_of(world, controller);
+  const auto none = store::to_document(Orders{});
+  for (const auto& [name, lease] : world.leases) {
+    const auto its = orders.find(name);
+    const auto document = its != orders.end() ? store::to_document(its->second) : none;
+    if (document == lease.orders) continue;
+    writes.push_back(patching("give orders to " + name, lease_path(world.settings->own_space, name),
+                              lease.version,
+                              {{"metadata",
+                                {{"resourceVersion", lease.version},
+                                 {"annotations", {{orders_annotation, document}}}}}}));
+  }
+  std::map<std::string_view, Labels> labels;
+  for (const auto& site : controller.sites()) {
+    const auto pool = controller.state().pools.find(site.pool);
+    if (pool == controller.state().pools.end()) continue;
+    const auto member = pool->second.nodes.find(site.node.name);
+    const auto* report = world.report_of(site.node.name);
+    // A label promises devices of that sort, so it comes only once they are there.
+    if (member != pool->second.nodes.end() && !member->second.leaving &&
+        ((report != nullptr && report->layout == member->second.accelerator.layout) ||
+         world.nodes.at(site.node.name).labels.contains(pool_label))) {
+      labels[site.node.name] = labels_for(pool->second, site.node, *world.catalog);
+    }
+  }
+  for (const auto& [name, node] : world.nodes) {
+    if (const auto patch = relabelling_of(node, labels[name]); !patch.is_null())
+      writes.push_back(
+          patching("label node " + name, "/api/v1/nodes/" + name, node.version, patch));
+  }
+}
+
+}  // namespace tranche::kube

@@ -1,0 +1,34 @@
+#pragma once
+
+// The writes that would make the cluster match what is committed. Each stays wanted until its
+// effect is seen, so the first round of a new leader is like any other.
+
+#include <vector>
+
+#include "control/round/controller.h"
+#include "platform/kube/client/writer.h"
+#include "platform/kube/mirror/cluster_cache.h"
+
+namespace tranche::kube {
+
+// Their calls refer to the arguments, which must not change until those have been asked for.
+
+/// Gates, claims, evictions, and the pods and disks of Tranche's own jobs. `freed` are pods whose
+/// gates are lifted with no admission.
+void want_of_pods(std::vector<Write>& writes, const World& world,
+                  const control::Controller& controller, const std::vector<const PodFacts*>& freed,
+                  Time now);
+
+/// Each node's orders and labels, and the label of the server that leads.
+void want_of_nodes(std::vector<Write>& writes, const World& world,
+                   const control::Controller& controller);
+
+/// The keys of the writes that make a job's pod, and that delete an instance's disk.
+std::string making_of(const Job& job);
+std::string erasing_of(const Instance& instance);
+
+/// Gives the node those labels in place of the ones that Tranche gave it before. Null if it has
+/// them.
+Json relabelling_of(const NodeFacts& node, const Labels& labels);
+
+}  // namespace tranche::kube

@@ -1,0 +1,69 @@
+#include "platform/local/cards/card_tests.h"
+
+#include "control/fleet/health.h"
+#include "device/kernel_log.h"
+#include "os/clock.h"
+#include "os/log.h"
+
+namespace tranche::server {
+namespace {
+
+using control::Controller;
+
+struct Patient {
+  Card card;
+  Time test_at;
+};
+
+std::vector<Patient> due_for_a_test(const Controller& controller) {
+  std::vector<Patient> due;
+  const auto tenants = controller.tenants();
+  for (std::size_t index = 0; tenants && index < tenants->size(); ++index) {
+    const auto& card = controller.node().cards[index];
+    const auto verdict = controller.state().upkeep_of(card.uuid).verdict;
+    if (verdict && verdict->test_at <= os::now() && (*tenants)[index].empty() &&
+        !controller.sample()[index].fault) {
+      due.push_back({card, verdict->test_at});
+    }
+  }
+  return due;
+}
+
+}  // namespace
+
+void condemn_by_kernel_log(control::Service& service, const os::Path& log, const Node& node) {
+  const auto logged = device::xids_in_kernel_log(log, node.cards);
+  service.before_first_round([logged](Controller& controller, Time now) {
+    for (const auto& xid : logged) {
+      const auto card = controller.state().upkeep_of(xid.card);
+      if (auto after = control::after_logged_xid(card, xid.code, xid.at,
+                                                 controller.settings().retest_after, now))
+        controller.record(std::move(*after));
+    }
+    return Result<>();
+  });
+}
+
+void test_condemned_cards(control::Service& service, Probe& probe) {
+  for (const auto& patient : service.read(due_for_a_test)) {
+    const auto& card = patient.card;
+    const auto tested = card.mig ? Result<>() : probe.run(card, std::nullopt);
+    if (!tested && tested.error().code == Code::internal) continue;
+    if (tested) {
+      log::info("{} has tested well", card.uuid);
+    } else {
+      log::warning("{} failed its test: {}", card.uuid, tested.error().message);
+    }
+    // If it cannot be recorded, the card is tested again.
+    (void)service.change([&](Controller& controller, Time now) -> Result<> {
+      const auto upkeep = controller.state().upkeep_of(card.uuid);
+      // An error during the test, or an administrator, has had the last word.
+      if (!upkeep.verdict || upkeep.verdict->test_at != patient.test_at) return {};
+      controller.record(
+          control::after_test(upkeep, tested.has_value(), controller.settings().retest_after, now));
+      return {};
+    });
+  }
+}
+
+}  // namespace tranche::server

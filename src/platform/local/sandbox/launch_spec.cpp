@@ -1,0 +1,144 @@
+#include "platform/local/sandbox/launch_spec.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "core/text.h"
+#include "launch/paths.h"
+
+namespace tranche::runtime {
+namespace {
+
+void add_task_variables(launch::Plan& plan, const std::optional<ArrayTask>& task) {
+  if (!task) {
+    // A task may have submitted this job.
+    plan.unset = {"TRANCHE_ARRAY_ID", "TRANCHE_ARRAY_TASK_ID", "TRANCHE_ARRAY_TASK_COUNT"};
+    return;
+  }
+  plan.variables.insert(plan.variables.end(),
+                        {"TRANCHE_ARRAY_ID=" + array_id(task->array.first),
+                         fmt::format("TRANCHE_ARRAY_TASK_ID={}", task->index),
+                         fmt::format("TRANCHE_ARRAY_TASK_COUNT={}", task->array.size()),
+                         // So that a script written for Slurm needs no change.
+                         fmt::format("SLURM_ARRAY_TASK_ID={}", task->index)});
+}
+
+/// What a letter after % stands for in the name of an output file, as in Slurm.
+std::optional<std::string> meaning_of(char letter, const Job& job) {
+  const auto number = [](JobId id) { return std::to_string(static_cast<std::int64_t>(id)); };
+  switch (letter) {
+    case 'j':
+      return number(job.id);
+    case 'A':
+      return number(job.task ? job.task->array.first : job.id);
+    case 'a':
+      return std::to_string(job.task ? job.task->index : 0);
+    case 'x':
+      return job.name.empty() ? to_text(job.id) : job.name;
+    case 'u':
+      return job.user;
+    case '%':
+      return "%";
+    default:
+      return std::nullopt;
+  }
+}
+
+void add_output(launch::Plan& plan, const Job& job) {
+  bool is_shared = job.task.has_value();
+  for (std::size_t at = 0; at < job.output.size(); ++at) {
+    // As in %3a, for 007.
+    const auto end =
+        std::min(job.output.find_first_not_of("0123456789", at + 1), job.output.size());
+    const char letter = job.output[end];
+    const auto meaning =
+        job.output[at] == '%' && end <= at + 3 ? meaning_of(letter, job) : std::nullopt;
+    if (!meaning) {
+      plan.output += job.output[at];
+      continue;
+    }
+    const auto width = parse_integer<int>(job.output.substr(at + 1, end - at - 1)).value_or(0);
+    plan.output += fmt::format("{:0>{}}", *meaning, width);
+    if (letter == 'j' || letter == 'a') is_shared = false;
+    at = end;
+  }
+  plan.output_appends = is_shared || job.attempt_number() > 1;
+}
+
+void describe_instance(launch::Plan& plan, const Job& job, const Enclosure& enclosure) {
+  plan.is_instance = true;
+  plan.ssh_keys = enclosure.ssh_keys;
+  // It outlasts the login, or the job, from which it was made.
+  plan.unset.insert(plan.unset.end(), {"PWD", "OLDPWD", "SHLVL", "TERM", "TMUX", "TMUX_PANE", "STY",
+                                       "SSH_TTY", "SSH_CLIENT", "SSH_CONNECTION", "TRANCHE_JOB_ID",
+                                       "TRANCHE_JOB_PROJECT", "TRANCHE_ATTEMPT", "TRANCHE_PORT"});
+  plan.variables = enclosure.variables;
+  if (!enclosure.image) plan.variables.insert(plan.variables.begin(), "HOME=" + job.home);
+  plan.variables.insert(
+      plan.variables.end(),
+      {"TRANCHE_INSTANCE_ID=" + enclosure.instance, "TRANCHE_INSTANCE_NAME=" + enclosure.hostname,
+       "TRANCHE_INSTANCE_PROJECT=" + job.project,
+       fmt::format("TRANCHE_INSTANCE_CPUS={}", plan.threads)});
+}
+
+/// The caller's variables go along, less those that name things on the host, and the image's win.
+void describe_container(launch::Plan& plan, const Job& job, const Enclosure& enclosure,
+                        const Image& image) {
+  plan.in_container = true;
+  plan.unset.insert(
+      plan.unset.end(),
+      {"LD_LIBRARY_PATH", "LD_PRELOAD", "PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV", "CONDA_PREFIX",
+       "CONDA_DEFAULT_ENV", "CONDA_EXE", "CUDA_HOME", "SHELL", "TMPDIR", "PWD", "OLDPWD",
+       "XDG_RUNTIME_DIR", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "BASH_ENV"});
+  plan.entrypoint = job.entrypoint();
+  if (enclosure.uses_entrypoint && image.startup) plan.user = image.startup->user;
+  std::vector<std::string> variables{
+      "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"};
+  // Only `init` can look another user up.
+  plan.unset.insert(plan.unset.end(), {"USER", "LOGNAME"});
+  if (plan.user.empty())
+    variables.insert(variables.end(), {"HOME=/root", "USER=root", "LOGNAME=root"});
+  std::ranges::copy_if(image.environment, std::back_inserter(variables),
+                       [](const std::string& each) {
+                         return !each.starts_with("CUDA_VISIBLE_DEVICES=") &&
+                                !each.starts_with("NVIDIA_VISIBLE_DEVICES=");
+                       });
+  plan.variables.insert(plan.variables.begin(), variables.begin(), variables.end());
+
+  auto& directory = plan.fallback.directory = image.directory;
+  if (directory.empty()) directory = enclosure.uses_entrypoint ? "/" : "/root";
+  for (const auto& volume : enclosure.volumes) {
+    // An entry point's own words may be relative to the image's folder.
+    if (!plan.is_instance && !enclosure.uses_entrypoint &&
+        (job.directory + '/').starts_with(volume.source + '/'))
+      directory = volume.target + job.directory.substr(volume.source.size());
+  }
+}
+
+}  // namespace
+
+launch::Plan plan_for(const Job& job) {
+  const auto attempt = job.attempt.value_or(Attempt{});
+  launch::Plan plan{
+      .fallback = {.command = job.command.words(),
+                   .directory = job.directory,
+                   .environment = {fmt::format("PATH={}", launch::default_search_path),
+                                   "HOME=" + job.home, "USER=" + job.user, "LOGNAME=" + job.user,
+                                   "LANG=C.UTF-8"}},
+      .variables = {"TRANCHE_JOB_ID=" + to_text(job.id), "TRANCHE_JOB_PROJECT=" + job.project,
+                    fmt::format("TRANCHE_JOB_CPUS={}", attempt.grant.whole_cpus()),
+                    fmt::format("TRANCHE_ATTEMPT={}", attempt.number)},
+      .attached = job.attached,
+      .port = attempt.port,
+      .threads = attempt.grant.whole_cpus()};
+  add_task_variables(plan, job.task);
+  add_output(plan, job);
+  if (const auto& enclosure = job.enclosure) {
+    if (!enclosure->instance.empty()) describe_instance(plan, job, *enclosure);
+    if (enclosure->image) describe_container(plan, job, *enclosure, *enclosure->image);
+  }
+  return plan;
+}
+
+}  // namespace tranche::runtime

@@ -1,0 +1,80 @@
+#include "platform/local/sandbox/pause_step.h"
+
+#include "os/process.h"
+#include "platform/local/sandbox/pause_files.h"
+
+namespace tranche::runtime {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// It is started again if it is killed, since each of its steps learns all from the driver.
+constexpr int most_tries = 3;
+/// A third of the speed at which an H200's memory was copied out.
+constexpr Duration for_each_gib = 2s;
+
+PauseOrder order_for(const Attempt& attempt, const Pause& pause, const SandboxOptions& options) {
+  // By the slices and not by what was measured: a job that is killed for its copy loses all.
+  Bytes of_slices;
+  for (const auto& slice : attempt.grant.slices) of_slices += slice.memory;
+  return {.number = attempt.pause_steps,
+          .resumes = pause.step == Pause::Step::resuming,
+          .cuda_library = pause.footprint.can_checkpoint ? options.cuda_library : "",
+          .timeout = options.pause_timeout + for_each_gib * in_mib(pause.footprint.on_cards) / 1024,
+          .raised_limit = attempt.grant.memory + of_slices + of_slices / 16,
+          .usual_limit = attempt.grant.memory,
+          .lock_timeout = options.pause_timeout / 2,
+          .has_several_cards = attempt.grant.slices.size() > 1};
+}
+
+Result<> run_helper(const Launcher& launcher, const Bundle& bundle, const PauseOrder& order,
+                    const os::Fd& lock) {
+  TRY(PauseFiles(bundle).give(order));
+  const pid_t child =
+      TRY(os::spawn({.arguments = {launcher.options().tools.pauser, "step", bundle.folder()},
+                     .descriptors = {-1, -1, STDERR_FILENO, lock.get()}}));
+  launcher.shelter(child, bundle);
+  os::wait_for(child);
+  return {};
+}
+
+/// Whether the job is wholly as the step expects to find it: running, or paused.
+bool is_untouched(const PauseFiles& files, const PauseOrder& order) {
+  const auto last = files.order();
+  if (!last) return !order.resumes;
+  const auto end = files.end_of(last->number);
+  return order.resumes && !last->resumes && end && end->kind == PauseEnd::Kind::done;
+}
+
+PauseEnd take(const Launcher& launcher, const Bundle& bundle, const PauseOrder& order) {
+  const PauseFiles files(bundle);
+  // As when the disk is full, or no process can be made.
+  const auto failed = [](const Error& error, bool has_done_nothing) {
+    return PauseEnd{has_done_nothing ? PauseEnd::Kind::undone : PauseEnd::Kind::stuck,
+                    error.message};
+  };
+  const auto lock = files.lock_for_step();
+  const bool was_untouched = is_untouched(files, order);
+  if (!lock) return failed(lock.error(), was_untouched);
+  const auto last = files.order();
+  for (int tries = 0; tries < most_tries && !files.end_of(order.number); ++tries) {
+    const auto run = run_helper(launcher, bundle, order, *lock);
+    if (run) continue;
+    if (tries > 0 || !was_untouched) return failed(run.error(), false);
+    last ? (void)files.give(*last) : files.withdraw_order();
+    return failed(run.error(), true);
+  }
+  return files.end_of(order.number)
+      .value_or(PauseEnd{PauseEnd::Kind::stuck,
+                         fmt::format("tranche-pause ended {} times without a word", most_tries)});
+}
+
+}  // namespace
+
+PauseEnd take_pause_step(const Launcher& launcher, const Job& job) {
+  if (!job.attempt || !job.attempt->pause) return {};
+  return take(launcher, launcher.bundle_of(job.attempt_id()),
+              order_for(*job.attempt, *job.attempt->pause, launcher.options()));
+}
+
+}  // namespace tranche::runtime

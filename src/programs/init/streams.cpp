@@ -1,0 +1,107 @@
+#include "programs/init/streams.h"
+
+#include <fcntl.h>
+#include <pty.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <termios.h>
+
+#include "launch/paths.h"
+#include "os/files.h"
+
+namespace tranche::init {
+namespace {
+
+os::Fd copy_of(const os::Fd& fd) {
+  return os::Fd(fcntl(fd.get(), F_DUPFD_CLOEXEC, 0));
+}
+
+bool same_file(const os::Fd& one, const os::Fd& other) {
+  struct stat first{};
+  struct stat second{};
+  return fstat(one.get(), &first) == 0 && fstat(other.get(), &second) == 0 &&
+         first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+/// A new terminal of the size of `model`. Its master is the read end.
+Result<os::Pipe> terminal_like(const os::Fd& model, const launch::Hello& hello) {
+  winsize size{};
+  ioctl(model.get(), TIOCGWINSZ, &size);
+  int master = -1;
+  int slave = -1;
+  if (openpty(&master, &slave, nullptr, nullptr, &size) != 0) return os::cannot("make a terminal");
+  fcntl(master, F_SETFD, FD_CLOEXEC);
+  fcntl(slave, F_SETFD, FD_CLOEXEC);
+
+  termios settings{};
+  tcgetattr(hello.in_foreground ? model.get() : slave, &settings);
+  // The caller's terminal is made raw only for an interactive job. Otherwise it does this itself.
+  if (!hello.interactive) settings.c_oflag &= ~static_cast<tcflag_t>(OPOST);
+  tcsetattr(slave, TCSANOW, &settings);
+  return os::Pipe{os::Fd(master), os::Fd(slave)};
+}
+
+/// Adds a route to `to`, and returns the end that the command writes to.
+Result<os::Fd> add_route(Streams& streams, os::Fd to, const launch::Hello& hello) {
+  auto ends = TRY(isatty(to.get()) != 0 ? terminal_like(to, hello) : os::make_pipe());
+  fcntl(ends.read.get(), F_SETFL, O_NONBLOCK);
+  streams.routes.push_back({std::move(ends.read), std::move(to)});
+  return std::move(ends.write);
+}
+
+}  // namespace
+
+Result<Streams> detached_streams(os::Fd to) {
+  Streams streams;
+  auto input = TRY(os::open_file("/dev/null", O_RDONLY));
+  auto output = TRY(add_route(streams, std::move(to), {}));
+  streams.of_command.push_back({STDIN_FILENO, std::move(input)});
+  streams.of_command.push_back({STDERR_FILENO, copy_of(output)});
+  streams.of_command.push_back({STDOUT_FILENO, std::move(output)});
+  return streams;
+}
+
+Result<Streams> attached_streams(launch::Hello hello, std::vector<os::Fd> received,
+                                 const os::Fd& to) {
+  if (received.size() < 3) return fail(Code::internal, "the caller sent no standard streams");
+  if (to) {
+    hello.interactive = false;
+    for (const std::size_t output : {STDOUT_FILENO, STDERR_FILENO}) received[output] = copy_of(to);
+  }
+  Streams streams;
+  // With 2>&1, one route keeps the order of the two.
+  const bool merged = same_file(received[STDOUT_FILENO], received[STDERR_FILENO]);
+  auto output = TRY(add_route(streams, std::move(received[STDOUT_FILENO]), hello));
+  auto errors =
+      merged ? copy_of(output) : TRY(add_route(streams, std::move(received[STDERR_FILENO]), hello));
+  if (hello.interactive) {
+    streams.terminal = copy_of(output);
+    streams.terminal_master = copy_of(streams.routes.front().from);
+    received[STDIN_FILENO] = copy_of(output);
+  }
+  received[STDOUT_FILENO] = std::move(output);
+  received[STDERR_FILENO] = std::move(errors);
+  for (std::size_t place = 0; place < received.size(); ++place) {
+    streams.of_command.push_back({hello.numbers.at(place), std::move(received[place])});
+  }
+  return streams;
+}
+
+Result<os::Fd> open_output(const launch::Context& context, const launch::Plan& plan) {
+  if (plan.output.empty()) return os::Fd();
+  if (plan.in_container) {
+    if (plan.output_is_new) fchmod(launch::output_fd, 0666U & ~context.umask);
+    return os::Fd(launch::output_fd);
+  }
+  umask(context.umask);
+  // Tasks may share the file, so each write goes to its end.
+  return os::open_file(
+             os::Path(context.directory) / plan.output,
+             O_WRONLY | O_CREAT | O_APPEND | O_NOCTTY | (plan.output_appends ? 0 : O_TRUNC), 0666)
+      .map_error([](Error error) {
+        error.message += ".\nGive --output a file in a folder that exists, and that you can write.";
+        return error;
+      });
+}
+
+}  // namespace tranche::init

@@ -1,0 +1,106 @@
+#include "programs/init/supervise.h"
+
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <csignal>
+#include <cstdio>
+
+#include "launch/paths.h"
+#include "os/process.h"
+#include "programs/init/command.h"
+#include "programs/init/output.h"
+
+namespace tranche::init {
+namespace {
+
+using launch::Notice;
+
+/// Reaps every child that has ended. Returns the command's status if it is one of them.
+std::optional<int> reap(pid_t command, const os::Fd& caller) {
+  int status = 0;
+  while (true) {
+    const pid_t child = waitpid(-1, &status, WNOHANG | WUNTRACED);
+    if (child <= 0) return std::nullopt;
+    if (child != command) continue;
+    if (!WIFSTOPPED(status)) return os::shell_status(status);
+    // SIGSTOP comes from a debugger or an administrator, who would not know to wake the caller.
+    if (WSTOPSIG(status) != SIGSTOP) launch::send(caller.get(), Notice{Notice::Kind::stopped, 0});
+  }
+}
+
+struct Ending {
+  int status = 0;
+  bool was_told = false;
+};
+
+/// `in_place` is what the command is sent, if not the signal with which `init` is told to end.
+Ending supervise(pid_t command, const os::Signals& signals, Company& company,
+                 std::optional<int> in_place) {
+  auto& caller = company.caller;
+  const auto& listener = company.exec_listener;
+  const auto ask_to_end = [&](int signal) {
+    kill(-command, signal);
+    kill(-command, SIGCONT);
+  };
+  bool told = false;
+  while (true) {
+    std::array<pollfd, 3> ready{
+        {{signals.fd(), POLLIN, 0}, {caller.get(), POLLIN, 0}, {listener.get(), POLLIN, 0}}};
+    poll(ready.data(), ready.size(), -1);
+    while (const auto signal = signals.take()) {
+      // A server that has restarted says it again, which could cut a checkpoint short.
+      if (*signal == SIGTERM && told) continue;
+      if (*signal != SIGCHLD) {
+        if (!std::exchange(told, true) && listener) fmt::print(stderr, "{}\n", launch::told_to_end);
+        ask_to_end(in_place.value_or(*signal));
+      } else if (const auto status = reap(command, caller)) {
+        return {*status, told};
+      }
+    }
+    if (ready[2].revents != 0) admit_exec(listener);
+    if (ready[1].revents == 0) continue;
+    Notice notice;
+    std::vector<os::Fd> none;
+    if (launch::receive(caller.get(), notice, none)) {
+      kill(-command, notice.value);
+    } else {
+      caller.reset();
+      ask_to_end(SIGHUP);
+    }
+  }
+}
+
+}  // namespace
+
+void admit_exec(const os::Fd& listener) {
+  const os::Fd caller(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC));
+  if (!caller) return;
+  (void)os::spawn({.arguments = {launch::program_path, std::string(exec_argument)},
+                   .descriptors = {-1, -1, -1, caller.get()}});
+}
+
+Result<int> see_through(const launch::Context& context, const launch::Plan& plan, Streams streams,
+                        Company company, const os::Signals& signals) {
+  const pid_t command = TRY(start_command(context, plan, streams));
+  streams.of_command.clear();
+  const std::array master{streams.terminal_master.get()};
+  launch::send(company.caller.get(), Notice{Notice::Kind::started, 0},
+               std::span(master).first(streams.terminal_master ? 1 : 0));
+  Output output(std::move(streams.routes), std::move(company.log));
+
+  // A shell at a terminal ignores SIGTERM.
+  const auto hang_up = plan.is_instance && streams.terminal ? std::optional(SIGHUP) : std::nullopt;
+  const auto [status, was_told] = supervise(command, signals, company, hang_up);
+  if (!plan.is_instance) end_descendants(command, was_told);
+  TRY(output.finish());
+  if (company.exec_listener)
+    std::ignore = truncate(launch::status_path, status + 1 + (was_told ? launch::mark_of_told : 0));
+  if (was_told) launch::send(company.caller.get(), Notice{Notice::Kind::told, 0});
+  launch::send(company.caller.get(), Notice{Notice::Kind::exited, status});
+  return status;
+}
+
+}  // namespace tranche::init

@@ -1,0 +1,119 @@
+#include <algorithm>
+
+#include <dra.grpc.pb.h>
+#include <registration.grpc.pb.h>
+
+#include "os/log.h"
+#include "platform/kube/client/api.h"
+#include "platform/kube/client/names.h"
+#include "platform/kube/client/values.h"
+#include "programs/node/grpc.h"
+#include "programs/node/kubelet.h"
+#include "programs/node/publisher.h"
+
+namespace tranche::node {
+namespace {
+
+namespace dra = k8s::io::kubelet::pkg::apis::dra::v1;
+using kube::at;
+using kube::text_of;
+
+class ClaimCalls final : public dra::DRAPlugin::Service {
+ public:
+  ClaimCalls(const Settings& settings, Steward& steward)
+      : settings_(&settings), steward_(&steward) {}
+
+  grpc::Status NodePrepareResources(grpc::ServerContext* /*context*/, const dra::Claims* claims,
+                                    dra::Preparations* answers) override {
+    for (const auto& claim : claims->claims()) {
+      auto& answer = (*answers->mutable_claims())[claim.uid()];
+      const auto device = prepare(claim);
+      device ? void(*answer.add_devices() = *device) : answer.set_error(device.error().message);
+    }
+    return grpc::Status::OK;
+  }
+
+  grpc::Status NodeUnprepareResources(grpc::ServerContext* /*context*/, const dra::Claims* claims,
+                                      dra::Releases* answers) override {
+    for (const auto& claim : claims->claims()) {
+      const auto done = steward_->unprepare(claim.space(), claim.name());
+      (*answers->mutable_claims())[claim.uid()].set_error(done ? "" : done.error().message);
+    }
+    return grpc::Status::OK;
+  }
+
+ private:
+  Result<dra::Device> prepare(const dra::Claim& claim) {
+    auto api = TRY(kube::Api::open(settings_->access));
+    const auto object =
+        parse_json(TRY(api.send({"GET", kube::claim_path(claim.space(), claim.name())})));
+    const auto& results = at(object, "status", "allocation", "devices", "results");
+    const auto& pods = at(object, "status", "reservedFor");
+    if (at(object, "metadata", "uid") != claim.uid() || results.size() != 1 || pods.size() != 1)
+      return fail(Code::invalid_argument, "a claim of Tranche's has one device, for one pod");
+    const auto name = text_of(at(results.front(), "device"));
+    dra::Device device;
+    device.add_cdi_names(TRY(
+        steward_->prepare(attempt_of_device(name), {.space = claim.space(),
+                                                    .pod = text_of(at(pods.front(), "name")),
+                                                    .claim = claim.name(),
+                                                    .pod_uid = text_of(at(pods.front(), "uid"))})));
+    device.add_requests(text_of(at(results.front(), "request")));
+    device.set_pool(settings_->name);
+    device.set_name(name);
+    return device;
+  }
+
+  const Settings* settings_;
+  Steward* steward_;
+};
+
+class Introduction final : public pluginregistration::Registration::Service {
+ public:
+  grpc::Status GetInfo(grpc::ServerContext* /*context*/,
+                       const pluginregistration::Nothing* /*request*/,
+                       pluginregistration::Plugin* plugin) override {
+    // With no socket of its own named, it is called on this one.
+    plugin->set_type("DRAPlugin");
+    plugin->set_name(kube::driver_name);
+    plugin->add_versions("v1.DRAPlugin");
+    return grpc::Status::OK;
+  }
+
+  grpc::Status NotifyRegistrationStatus(grpc::ServerContext* /*context*/,
+                                        const pluginregistration::Verdict* verdict,
+                                        pluginregistration::Nothing* /*response*/) override {
+    verdict->registered()
+        ? log::info("registered {} with the kubelet", kube::driver_name)
+        : log::warning("the kubelet refused {}: {}", kube::driver_name, verdict->error());
+    return grpc::Status::OK;
+  }
+};
+
+class ClaimsPlugin final : public Plugin {
+ public:
+  ClaimsPlugin(const Settings& settings, Steward& steward)
+      : socket_(settings.kubelet_folder / "plugins_registry" /
+                fmt::format("{}.sock", kube::driver_name)),
+        calls_(settings, steward) {}
+
+  /// The kubelet finds the socket by itself, also when it starts again.
+  Result<> keep_registered() override {
+    if (!server_) server_ = TRY(serve_at(socket_, {&calls_, &introduction_}));
+    return {};
+  }
+
+ private:
+  os::Path socket_;
+  ClaimCalls calls_;
+  Introduction introduction_;
+  std::unique_ptr<grpc::Server> server_;
+};
+
+}  // namespace
+
+std::unique_ptr<Plugin> claims_plugin(const Settings& settings, Steward& steward) {
+  return std::make_unique<ClaimsPlugin>(settings, steward);
+}
+
+}  // namespace tranche::node

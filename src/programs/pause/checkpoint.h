@@ -1,0 +1,21 @@
+#pragma once
+
+#include "platform/local/sandbox/pause_files.h"
+#include "programs/pause/watchdog.h"
+
+namespace tranche::pausing {
+
+// Each goes on from whatever state the driver says that each process is in. Either may hang.
+
+/// Locks every CUDA process of the attempt, and then moves their GPU memory to the host.
+Result<> checkpoint_all(const runtime::Bundle& bundle, const runtime::PauseOrder& order,
+                        Deadline& deadline);
+
+/// Whether `checkpoint_all` found no CUDA process, and one has the driver's library by now.
+bool may_have_just_started_cuda(const runtime::Bundle& bundle, const runtime::PauseOrder& order);
+
+/// Undoes as much of that as has been done.
+Result<> restore_all(const runtime::Bundle& bundle, const runtime::PauseOrder& order,
+                     Deadline& deadline);
+
+}  // namespace tranche::pausing

@@ -1,0 +1,3 @@
+add_executable(port main.cpp)
+target_link_libraries(port PRIVATE model os)
+tranche_helper(port tranche-port)

@@ -1,0 +1,6 @@
+add_executable(tranche main.cpp)
+target_link_libraries(tranche PRIVATE cli)
+set_target_properties(tranche PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+add_custom_command(TARGET tranche POST_BUILD COMMAND tranche --manual-page >"${PROJECT_BINARY_DIR}/tranche.1")
+install(TARGETS tranche)
+add_dependencies(product tranche)

@@ -1,0 +1,12 @@
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "cli/parser/command_line.h"
+
+int main(int argc, char** argv) {
+  // A closed standard stream would be filled by the first socket or file that is opened.
+  for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; ++fd) {
+    if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd) return 1;
+  }
+  return tranche::cli::dispatch({argv + (argc > 0 ? 1 : 0), argv + argc});
+}

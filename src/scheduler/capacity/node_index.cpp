@@ -1,0 +1,86 @@
+#include "scheduler/capacity/node_index.h"
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+namespace tranche {
+namespace {
+
+std::optional<Link> only_link_in(const Node& node) {
+  std::optional<Link> found;
+  for (const auto& card : node.cards) {
+    for (const auto link : card.links) {
+      if (link == Link::self) continue;
+      if (found && link != *found) return std::nullopt;
+      found = link;
+    }
+  }
+  return found.value_or(Link::system);
+}
+
+}  // namespace
+
+Cluster::Cluster(std::vector<Node> nodes) : nodes_(std::move(nodes)) {
+  for (std::size_t node = 0; node < nodes_.size(); ++node) {
+    const auto& cards = nodes_[node].cards;
+    index_.push_back({card_count(), {}, only_link_in(nodes_[node])});
+    by_name_.emplace(nodes_[node].name, node);
+    if (cards.empty()) enrol({}, node);
+    for (const auto& card : cards) kind_by_card_.push_back(enrol(card, node));
+  }
+  cards_by_node_and_kind_.resize(nodes_.size() * kinds_.size());
+  std::map<std::tuple<MilliCpus, Bytes, std::vector<std::size_t>, std::vector<Link>, bool>,
+           std::size_t>
+      firsts;
+  for (std::size_t node = 0; node < nodes_.size(); ++node) {
+    std::vector<std::size_t> kinds;
+    std::vector<Link> links;
+    for (std::size_t card = 0; card < nodes_[node].cards.size(); ++card) {
+      const auto kind = kind_of({node, card});
+      auto& alike = cards_by_node_and_kind_[node * kinds_.size() + kind];
+      alike |= only_card(card);
+      kinds_[kind].most_in_a_node = std::max(kinds_[kind].most_in_a_node, count_of(alike));
+      kinds.push_back(kind);
+      std::ranges::copy(nodes_[node].cards[card].links, std::back_inserter(links));
+    }
+    index_[node].first_alike = firsts
+                                   .try_emplace({nodes_[node].cpus, nodes_[node].memory, kinds,
+                                                 links, nodes_[node].is_elastic},
+                                                node)
+                                   .first->second;
+  }
+}
+
+std::size_t Cluster::enrol(const Card& card, std::size_t node) {
+  auto kind = std::ranges::find_if(kinds_, [&](const CardKind& each) {
+    return each.model == card.model && each.memory == card.memory &&
+           each.unmet == nodes_[node].unmet && each.vgpus == card.passage.vgpus &&
+           (each.mig == card.mig || (each.mig && card.mig && *each.mig == *card.mig));
+  });
+  if (kind == kinds_.end()) {
+    kind = kinds_.insert(
+        kind, {card.model, card.memory, card.usable_memory, card.mig, nodes_[node].unmet});
+    kind->vgpus = card.passage.vgpus;
+    kind->serves_only_vgpus = card.passage.serves_only_vgpus;
+  }
+  kind->usable_memory = std::min(kind->usable_memory, card.usable_memory);
+  const auto number = static_cast<std::size_t>(kind - kinds_.begin());
+  if (kind->nodes.empty() || kind->nodes.back() != node) {
+    kind->nodes.push_back(node);
+    index_[node].kinds.push_back(number);
+  }
+  return number;
+}
+
+CardPlace Cluster::place_of(std::size_t number) const {
+  const auto node = std::ranges::upper_bound(index_, number, {}, &NodeIndex::first_card) - 1;
+  return {static_cast<std::size_t>(node - index_.begin()), number - node->first_card};
+}
+
+std::size_t Cluster::node_named(const std::string& name) const {
+  const auto found = by_name_.find(name);
+  return found == by_name_.end() ? 0 : found->second;
+}
+
+}  // namespace tranche

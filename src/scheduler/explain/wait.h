@@ -1,0 +1,190 @@
+#pragma once
+
+// Why a job waits or is evicted, as data and in words.
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "core/result.h"
+#include "model/jobs/job.h"
+
+namespace tranche {
+
+/// Whose limit. `firm` is on a project's jobs that cannot be preempted, and is its guarantee.
+enum class Scope : std::uint8_t { member, firm, model, project, department };
+
+/// That much more may not be held.
+struct OverLimit {
+  Scope scope = Scope::project;
+  /// Of the model or the department.
+  std::string name;
+  MilliGpus held;
+  /// Kept for jobs that are ahead in the queue.
+  MilliGpus promised;
+  MilliGpus needed;
+  MilliGpus limit;
+};
+
+/// Other jobs are on the cards.
+struct CardsBusy {
+  /// Cards that suit the request, and how many in one node have room for it.
+  int suitable = 0;
+  int with_room = 0;
+  Bytes most_free;
+  /// The job for which room is being kept, if that is what stands in the way.
+  std::optional<JobId> kept_for;
+  std::optional<Time> kept_until;
+  /// In thousandths, of the cards that have the memory for a share.
+  std::optional<int> most_time_free;
+};
+
+/// It would not fit even if every job ended.
+struct CardsUnusable {
+  /// Suitable cards that cannot serve, with their indexes and conditions. Only the first few.
+  std::vector<std::pair<std::size_t, CardCondition>> cards;
+};
+
+/// Who took the node out of service, and why.
+struct NodeDrained {
+  std::string drained;
+};
+
+struct CpusBusy {
+  MilliCpus needed;
+  MilliCpus free;
+  /// It is the part of the node for jobs with no GPU that is short.
+  bool crowded = false;
+};
+
+struct MemoryBusy {
+  Bytes needed;
+  Bytes free;
+  bool crowded = false;
+};
+
+/// Jobs in its way are leaving, and it has first call on their room.
+struct Clearing {};
+
+/// It is paused, and other jobs are on the cards that it must go back to.
+struct OwnCardsBusy {
+  std::vector<std::size_t> cards;
+  /// One of those jobs.
+  std::string holder = "another job";
+};
+
+/// It cannot be preempted, and would leave no place for flexible GPUs that are unused.
+struct Reserved {};
+
+struct AfterOthers {
+  Dependency dependency;
+};
+
+/// As many of its array's tasks as may run at once are running or ahead of it.
+struct ArrayFull {
+  int running = 0;
+  int most = 0;
+};
+
+/// It has room, and the guard is still to be proved on this driver.
+struct GuardUnproved {};
+
+/// Its project has run out of credits or of GPU-hours.
+struct Unfunded {
+  Error why;
+};
+
+/// The server has changed since the job was accepted, and can no longer run it.
+struct Impossible {
+  Error why;
+};
+
+/// Its owner has been taken out of its project.
+struct OwnerRemoved {};
+
+/// It is one of a group that cannot start yet.
+struct Withheld {
+  std::string what;
+  std::string starts_when;
+
+  bool operator==(const Withheld&) const = default;
+};
+
+/// Its container needs a disk, and its project may put no more on the server's.
+struct OutOfDisk {
+  Error why;
+};
+
+using WaitCause =
+    std::variant<OverLimit, OutOfDisk, CardsBusy, CardsUnusable, NodeDrained, CpusBusy, MemoryBusy,
+                 Clearing, OwnCardsBusy, Reserved, AfterOthers, ArrayFull, GuardUnproved, Unfunded,
+                 Impossible, Withheld, OwnerRemoved>;
+
+/// The ground on which a job may take GPUs back: it fits its project's guarantee, or its fair
+/// share.
+enum class Right : std::uint8_t { quota, share, none };
+
+/// Where a project stands among the others.
+struct Stake {
+  /// Less what its jobs that are ending hold.
+  MilliGpus held;
+  /// Kept for its jobs that are ahead in the queue.
+  MilliGpus promised;
+  MilliGpus guarantee;
+  MilliGpus share;
+
+  [[nodiscard]] Right right_to(MilliGpus more) const {
+    if (held + promised + more <= guarantee) return Right::quota;
+    return held + promised + more <= share ? Right::share : Right::none;
+  }
+};
+
+/// Why nothing is taken back for a job, while other projects hold more than their quotas.
+struct Lending {
+  Stake stake;
+  MilliGpus needed;
+  MilliGpus lent;
+  /// When the next borrower over its share will have had its minimum run time.
+  std::optional<Time> protected_until;
+};
+
+struct Wait {
+  JobId job{};
+  WaitCause cause;
+  /// Among the jobs that wait, from 1.
+  int position = 0;
+  /// When the time limits of the jobs in its way run out, if they all have one.
+  std::optional<Time> due;
+  std::optional<Lending> lending;
+};
+
+/// A running job that must give its GPUs back, or a paused one what it still has.
+struct Eviction {
+  JobId job{};
+  Stake stake;
+  JobId for_job{};
+  std::string for_project;
+  Stake claimants_stake;
+  MilliGpus needed;
+  /// Whether `for_job` is the run of an instance.
+  bool for_instance = false;
+};
+
+/// A wait in words.
+struct Explanation {
+  Code code = Code::insufficient_capacity;
+  /// The code's name, unless there is a better one.
+  std::string reason;
+  std::string what;
+  /// What would make it start.
+  std::string starts_when;
+  std::string next_step;
+};
+
+Explanation explain(const Job& job, const Wait& wait, Time now);
+std::string explain(const Job& job, const Eviction& eviction);
+/// That, with why the job is ended rather than paused.
+std::string not_paused(const std::string& eviction, const std::string& why);
+
+}  // namespace tranche

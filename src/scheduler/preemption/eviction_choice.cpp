@@ -1,0 +1,124 @@
+#include "scheduler/preemption/eviction_choice.h"
+
+#include <algorithm>
+#include <map>
+
+namespace tranche {
+namespace {
+
+MilliGpus held_without(const Account& account, std::span<Tenant* const> leaving) {
+  auto held = account.meter.staying();
+  for (const auto* tenant : leaving) {
+    if (tenant->member->project == &account) held -= tenant->counts;
+  }
+  return held;
+}
+
+bool is_borrower(const Tenant& tenant, std::span<Tenant* const> leaving) {
+  if (tenant.model == nullptr) return borrows_its_host(tenant);
+  const auto& account = *tenant.member->project;
+  return held_without(account, leaving) - account.awaited - tenant.counts >=
+         account.entitlement.guarantee;
+}
+
+bool is_over_its_share(const Tenant& tenant, std::span<Tenant* const> leaving) {
+  const auto& account = *tenant.member->project;
+  return tenant.model != nullptr && held_without(account, leaving) > account.share;
+}
+
+Link slowest_link(const Node& node, CardSet cards) {
+  auto slowest = Link::self;
+  for_each_card(cards, [&](std::size_t one) {
+    const auto& links = node.cards[one].links;
+    for_each_card(links.empty() ? 0 : cards,
+                  [&](std::size_t other) { slowest = std::max(slowest, links[other]); });
+  });
+  return slowest;
+}
+
+/// The less, the better.
+auto rank_of(const Way& way, const Room& room) {
+  const auto& use = way.spot.use;
+  const auto& node = room[use.node];
+  MilliGpus within_guarantees;
+  MilliGpus disturbed;
+  for (const auto* victim : way.victims) {
+    disturbed += victim->counts;
+    if (!is_borrower(*victim, {})) within_guarantees += victim->counts;
+  }
+  Bytes left;
+  for_each_card(use.cards,
+                [&](std::size_t card) { left += node.cards[card].free - use.of_each_card; });
+  const auto& geometry = room.cluster().kinds()[way.spot.option->kind].mig;
+  const int layouts =
+      use.slots != 0 ? geometry->layouts_open(node.cards[first_of(use.cards)].slots | use.slots)
+                     : 0;
+  return std::tuple(within_guarantees, disturbed, !has_room_for(node, use),
+                    slowest_link(*node.node, use.cards), way.spot.option->cost(), left, -layouts);
+}
+
+}  // namespace
+
+bool has_room_for(const NodeRoom& room, const Use& use) {
+  return room.without_room(use) == 0 && room.free.covers(use.host);
+}
+
+std::optional<std::vector<Tenant*>> in_the_way_of(const Use& use, const Room& room,
+                                                  const Accounts& accounts, Displaces displaces,
+                                                  const Spared& spared) {
+  auto soon = room[use.node];
+  std::vector<Tenant*> candidates;
+  for (auto* tenant : accounts.tenants_on(use.node)) {
+    if (tenant->leaving) {
+      soon.release(tenant->use);
+    } else if (tenant->preemptible_since != never && displaces != Displaces::nobody &&
+               tenant->job != spared.job && tenant->preemptible_since <= spared.started_after) {
+      candidates.push_back(tenant);
+    }
+  }
+  // Borrowers first, and of those the one that has least work to lose.
+  std::ranges::stable_sort(candidates, std::greater(), [](const Tenant* tenant) {
+    return std::pair(is_borrower(*tenant, {}), tenant->preemptible_since);
+  });
+  std::vector<Tenant*> victims;
+  const auto evict_where = [&](auto is_in_the_way) {
+    for (auto*& tenant : candidates) {
+      if (tenant == nullptr || !is_in_the_way(*tenant)) continue;
+      if (displaces == Displaces::over_their_share && !is_over_its_share(*tenant, victims))
+        continue;
+      soon.release(tenant->use);
+      victims.push_back(std::exchange(tenant, nullptr));
+    }
+  };
+  evict_where([&](const Tenant& tenant) {
+    return (tenant.use.cards & soon.without_room(use)) != 0 &&
+           (tenant.use.is_paused ? tenant.use.clashes_with(use)
+                                 : use.slots == 0 || (tenant.use.slots & use.slots) != 0) &&
+           (displaces == Displaces::any_preemptible || is_borrower(tenant, victims));
+  });
+  evict_where([&](const Tenant& tenant) {
+    const bool would_help = soon.free.memory < use.host.memory ||
+                            (soon.free.cpus < use.host.cpus && !tenant.use.is_paused);
+    return would_help && is_borrower(tenant, victims);
+  });
+  if (!has_room_for(soon, use)) return std::nullopt;
+  return victims;
+}
+
+std::optional<Way> best_way(std::span<const Spot> spots, const Room& room, const Accounts& accounts,
+                            Displaces displaces, const Holds* holds) {
+  std::multimap<decltype(rank_of({}, room)), Way> ways;
+  for (const auto& spot : spots) {
+    auto victims = in_the_way_of(spot.use, room, accounts, displaces);
+    if (!victims) continue;
+    const Way way{spot, std::move(*victims)};
+    ways.emplace(rank_of(way, room), way);
+  }
+  for (auto& [rank, way] : ways) {
+    const auto& model = room.cluster().kinds()[way.spot.option->kind].model;
+    if (holds == nullptr || holds->fit(model, &way.spot.use)) return std::move(way);
+  }
+  return std::nullopt;
+}
+
+}  // namespace tranche

@@ -1,0 +1,74 @@
+#include "scheduler/preemption/pause_memory_budget.h"
+
+#include <algorithm>
+
+namespace tranche {
+
+void Leeway::Memory::count_paused(const Grant& grant, Bytes size) {
+  free_soon -= size;
+  not_paused -= size;
+  most_to_resume = std::max(most_to_resume, left_of(grant.memory, size));
+}
+
+Leeway::Leeway(const Situation& situation, const Plan& plan) : cluster_(&situation.cluster) {
+  for (const auto& node : cluster_->nodes())
+    nodes_.push_back({node.memory, node.memory, node.memory});
+  for (const auto& eviction : plan.evictions) evicted_.insert(eviction.job);
+  for (const auto& [id, job] : situation.state.jobs) {
+    if (job.attempt && !job.outcome) count(job, *job.attempt);
+  }
+  const auto arrive = [&](const Grant& grant, Bytes more) {
+    memory_for(grant).free_now -= more;
+    memory_for(grant).free_soon -= more;
+  };
+  for (const auto& start : plan.starts) arrive(start.grant, start.grant.memory);
+  for (const auto id : plan.resumptions) {
+    const auto& job = situation.state.jobs.at(id);
+    arrive(*job.granted(), left_of(job.granted()->memory, job.pause()->size));
+  }
+  for (const auto& awaited : plan.awaited) {
+    nodes_[awaited.node].free_soon -= awaited.memory;
+    recut_.insert(awaited.recuts.begin(), awaited.recuts.end());
+  }
+}
+
+void Leeway::count(const Job& job, const Attempt& attempt) {
+  auto& memory = memory_for(attempt.grant);
+  memory.free_now -= attempt.host_memory();
+  if (job.stop || evicted_.contains(job.id)) return;
+  if (attempt.pause && attempt.pause->step != Pause::Step::resuming) {
+    memory.count_paused(attempt.grant, attempt.pause->size);
+  } else {
+    memory.free_soon -= attempt.host_memory();
+  }
+}
+
+Result<> Leeway::take(const Job& job, const Footprint& footprint) {
+  if (!job.attempt) return {};
+  if (recut_.contains(job.id)) {
+    return fail(Code::insufficient_capacity,
+                "its partition had to be cut differently, and it could resume on no other.");
+  }
+  const auto& grant = job.attempt->grant;
+  const auto held = job.attempt->host_memory();
+  const auto size = footprint.on_host + footprint.on_cards;
+  auto& memory = memory_for(grant);
+  auto after = memory;
+  if (!evicted_.contains(job.id)) after.free_soon += held;
+  after.free_now -= left_of(size, held);
+  after.count_paused(grant, size);
+
+  const auto short_by =
+      std::max({size > held ? Bytes{} - after.free_now : Bytes{}, Bytes{} - after.free_soon,
+                after.most_to_resume - after.not_paused});
+  if (short_by > Bytes{}) {
+    return fail(Code::insufficient_capacity,
+                "it would hold {} of host memory, which is {} more than there is room for.\nTry "
+                "again when other jobs have ended: tranche status",
+                to_text(mib(in_mib(size))), to_text(mib(in_mib(short_by) + 1)));
+  }
+  memory = after;
+  return {};
+}
+
+}  // namespace tranche

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <vector>
+
+#include "scheduler/capacity/accounts.h"
+#include "scheduler/placement/packer.h"
+#include "scheduler/placement/ranking.h"
+#include "scheduler/preemption/least_harm.h"
+#include "scheduler/queue/queue.h"
+
+namespace tranche {
+
+/// Takes lent GPUs back. It plans in the room as it will be once the jobs that are ending are gone.
+///
+/// A job is evicted only if it is preemptible and its project keeps its guarantee without it. For a
+/// claim to a fair share, its project must also be over its own, and it must have had the minimum
+/// run time. The claimant stays within what it is due, and so cannot be evicted on the same
+/// ground in return: reclaim settles.
+class Reclaimer {
+ public:
+  struct Victim {
+    Tenant* tenant;
+    /// Of its project, before it was chosen.
+    Stake stake;
+  };
+  struct Clearance {
+    Spot spot;
+    /// None if the jobs that are already ending leave enough.
+    std::vector<Victim> victims;
+  };
+
+  /// `accounts` and `policy` must outlive it.
+  Reclaimer(const Room& room, const Accounts& accounts, const Policy& policy, Time now);
+
+  /// Evicts the fewest GPUs that make room for the job, and takes that room. If there is no way, it
+  /// changes nothing.
+  std::optional<Clearance> clear_for(const Waiter& waiter, Options options, Right right);
+
+  // Each follows what the pass does to the room of now.
+  void take(const Use& use) { soon_.take(use); }
+  void keep(std::size_t node, const Keep& keep) { soon_.keep(node, keep); }
+
+ private:
+  /// Tenants of one node, and the harm of evicting them.
+  struct Selection {
+    std::vector<Tenant*> tenants;
+    double harm = 0;
+  };
+  /// Of one node, as of one of its changes.
+  struct Prospects {
+    std::uint32_t change = 0;
+    /// From the least harm.
+    std::vector<Evictable> evictable;
+    LeastHarm least;
+  };
+  class NodeSearch;
+
+  [[nodiscard]] bool may_evict(const Tenant& tenant, Right right) const;
+  [[nodiscard]] double harm_of(const Tenant& tenant) const;
+  const Prospects& assess(std::size_t node, Right right);
+  double least_harm(std::size_t node, const Shape& shape, const Option& option, Right right);
+  std::optional<Selection> search(std::size_t node, const Shape& shape, const Option& option,
+                                  Right right);
+  std::optional<std::pair<std::size_t, Selection>> search(const Waiter& waiter,
+                                                          const Option& option, Right right);
+  [[nodiscard]] Tenant* next_to_give_way(const DepartmentAccount& department, MilliGpus excess,
+                                         Right right) const;
+  std::optional<std::vector<Tenant*>> to_fit_department(const Waiter& waiter, MilliGpus cost,
+                                                        Right right);
+  void evict(Tenant& tenant, std::vector<Victim>& victims);
+
+  Room soon_;
+  const Accounts* accounts_;
+  const Policy* policy_;
+  Time now_;
+  /// By right.
+  std::array<Rankings, 2> rankings_;
+  std::array<std::vector<Prospects>, 2> prospects_;
+  NodeRoom trial_;
+};
+
+}  // namespace tranche

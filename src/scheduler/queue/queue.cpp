@@ -1,0 +1,181 @@
+#include "scheduler/queue/queue.h"
+
+#include <algorithm>
+#include <queue>
+
+namespace tranche {
+namespace {
+
+constexpr std::size_t most_cards_named = 16;
+
+}  // namespace
+
+Queue::Queue(const State& state, const Cluster& cluster, const Conditions& conditions,
+             Accounts& accounts, Shapes& shapes)
+    : state_(&state),
+      cluster_(&cluster),
+      conditions_(&conditions),
+      accounts_(&accounts),
+      shapes_(&shapes) {}
+
+void Queue::count_running(const Job& job) {
+  if (job.task && job.task->most_at_once) ++arrays_[job.task->array.first].running;
+}
+
+Time Queue::usable_before(CardPlace card, const Option& option) const {
+  const auto& condition = conditions_->cards[cluster_->number_of(card)];
+  if (!condition.takes_work()) return Time::min();
+  const auto bearable = option.slice == SliceKind::whole
+                            ? conditions_->outside_tolerance
+                            : cluster_->kinds()[option.kind].usable_memory - option.takes;
+  const bool fits = option.profile != nullptr ? option.profile->fits_beside(condition.outside_slots)
+                                              : condition.outside <= bearable;
+  // A job that was already waiting keeps its cards, rather than lose them to a moment's use.
+  return fits ? never : condition.outside_since.value_or(Time::min());
+}
+
+bool Queue::could_serve(CardPlace card, const Option& option, const Job& job) const {
+  return job.submitted_at < usable_before(card, option);
+}
+
+Queue::Usable Queue::usable_for(const Shape& shape) const {
+  Usable usable;
+  CardsUnusable unusable;
+  std::optional<NodeDrained> drained;
+  std::vector<Time> times;
+  for (const auto& option : shape.options) {
+    for (const auto node : cluster_->kinds()[option.kind].nodes) {
+      if (const auto why = conditions_->drained_nodes.find(node);
+          why != conditions_->drained_nodes.end()) {
+        drained = {why->second};
+        continue;
+      }
+      if (option.count == 0) return {never};
+      times.clear();
+      for_each_card(cluster_->cards_of(node, option.kind), [&](std::size_t card) {
+        times.push_back(usable_before({node, card}, option));
+        if (times.back() == never || unusable.cards.size() == most_cards_named) return;
+        unusable.cards.emplace_back(card, conditions_->cards[cluster_->number_of({node, card})]);
+      });
+      if (std::ssize(times) < option.count) continue;
+      std::ranges::sort(times, std::greater());
+      usable.before = std::max(usable.before, times[static_cast<std::size_t>(option.count) - 1]);
+      if (usable.before == never) return usable;
+    }
+  }
+  usable.otherwise = drained && unusable.cards.empty() ? WaitCause(*drained) : unusable;
+  return usable;
+}
+
+std::optional<WaitCause> Queue::obstacle_to(const Job& job, const Result<Shape>& shape,
+                                            MemberAccount& owner) {
+  if (const auto withheld = conditions_->withheld.find(job.id);
+      withheld != conditions_->withheld.end()) {
+    return withheld->second;
+  }
+  if (owner.project->project->has_removed_owner_of(job)) return OwnerRemoved{};
+  if (!shape) return Impossible{shape.error()};
+  if (const auto within = check_within_limits(job, *shape, owner, *cluster_); !within) {
+    return Impossible{within.error()};
+  }
+  if (job.request.gpus > 0) {
+    if (const auto funded = conditions_->check_funded(job.project); !funded)
+      return Unfunded{funded.error()};
+  }
+  if (!conditions_->out_of_disk.empty() && job.enclosure && job.enclosure->disk > Bytes{}) {
+    if (const auto room = conditions_->check_has_disk_room(job.project); !room)
+      return OutOfDisk{room.error()};
+  }
+  for (const auto& dependency : job.after) {
+    if (state_->first_unfinished(dependency.jobs) != nullptr) return AfterOthers{dependency};
+  }
+  if (usable_.size() <= shape->cards_id) usable_.resize(shape->cards_id + 1);
+  auto& usable = usable_[shape->cards_id];
+  if (!usable) usable = usable_for(*shape);
+  if (job.submitted_at >= usable->before) return usable->otherwise;
+
+  if (!job.task || !job.task->most_at_once) return std::nullopt;
+  auto& array = arrays_[job.task->array.first];
+  if (array.running + array.ready >= *job.task->most_at_once) {
+    return ArrayFull{array.running, *job.task->most_at_once};
+  }
+  ++array.ready;
+  return std::nullopt;
+}
+
+void Queue::add(const Job& job) {
+  const auto& shape = shapes_->of(job.request);
+  auto& owner = accounts_->owner_of(job);
+  if (auto obstacle = obstacle_to(job, shape, owner)) {
+    held_back_.push_back({job.id, std::move(*obstacle)});
+  } else {
+    owner.waiting.emplace_back(&job, &*shape);
+  }
+}
+
+/// A job that its owner's limit, or that on `firm` jobs, will stop is no demand of its project's.
+std::vector<Waiter> Queue::order_of(MemberAccount& member, MilliGpus& firm) {
+  auto by_priority = member.waiting;
+  const auto priority = [](const auto& each) { return each.first->request.priority; };
+  if (!std::ranges::is_sorted(by_priority, std::greater(), priority)) {
+    std::ranges::stable_sort(by_priority, std::greater(), priority);
+  }
+  std::vector<Waiter> order;
+  order.reserve(by_priority.size());
+  auto own = member.meter;
+  auto firm_meter = member.project->firm;
+  const auto brought = [](const auto& each) { return ticket_of(*each.first); };
+  if (!std::ranges::is_sorted(member.waiting, {}, brought))
+    std::ranges::sort(member.waiting, {}, brought);
+  auto ticket = member.waiting.begin();
+  for (const auto& [job, shape] : by_priority) {
+    const auto cost = shape->least_cost;
+    const bool is_firm = !job->request.preemptible;
+    firm_meter.promised = firm;
+    if (!own.admits(cost, never)) {
+      held_back_.push_back({job->id, own.refusal(cost)});
+    } else if (is_firm && !firm_meter.admits(cost, never)) {
+      held_back_.push_back({job->id, firm_meter.refusal(cost)});
+      firm += cost;
+      continue;
+    } else {
+      order.push_back({job, shape, &member, brought(*ticket++)});
+      member.project->wanted += cost;
+      if (is_firm) firm += cost;
+    }
+    own.promised += cost;
+  }
+  return order;
+}
+
+std::vector<Waiter> Queue::order_of(Account& account) {
+  struct Line {
+    std::vector<Waiter> jobs;
+    std::size_t next = 0;
+    MilliGpus would_hold;
+  };
+  std::vector<Line> lines;
+  MilliGpus firm;
+  for (auto& [uid, member] : account.members) {
+    auto jobs = order_of(member, firm);
+    if (!jobs.empty()) lines.push_back({std::move(jobs), 0, member.meter.staying()});
+  }
+  if (lines.size() == 1) return std::move(lines.front().jobs);
+
+  const auto later = [](const Line* one, const Line* other) {
+    return std::pair(one->would_hold, one->jobs[one->next].ticket) >
+           std::pair(other->would_hold, other->jobs[other->next].ticket);
+  };
+  std::priority_queue<Line*, std::vector<Line*>, decltype(later)> turns(later);
+  for (auto& line : lines) turns.push(&line);
+  std::vector<Waiter> order;
+  while (!turns.empty()) {
+    auto* line = turns.top();
+    turns.pop();
+    line->would_hold += order.emplace_back(line->jobs[line->next++]).shape->least_cost;
+    if (line->next < line->jobs.size()) turns.push(line);
+  }
+  return order;
+}
+
+}  // namespace tranche

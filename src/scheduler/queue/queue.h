@@ -1,0 +1,75 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "scheduler/capacity/accounts.h"
+#include "scheduler/conditions.h"
+
+namespace tranche {
+
+/// A job that only lacks room, or room under a limit.
+struct Waiter {
+  const Job* job = nullptr;
+  const Shape* shape = nullptr;
+  MemberAccount* owner = nullptr;
+  /// Its place among other projects' jobs. A member's tickets are those of their waiting jobs,
+  /// dealt out again by priority, so that a priority moves nobody else's job.
+  JobId ticket{};
+};
+
+/// The ticket that a job has brought to the queue.
+inline JobId ticket_of(const Job& job) {
+  return job.ticket.value_or(job.id);
+}
+
+/// Sorts out the jobs that wait for something other than their turn, and puts the rest in order.
+class Queue {
+ public:
+  /// All must outlive it.
+  Queue(const State& state, const Cluster& cluster, const Conditions& conditions,
+        Accounts& accounts, Shapes& shapes);
+
+  /// Call it for each running job, and then `add` for each queued one from the oldest.
+  void count_running(const Job& job);
+  void add(const Job& job);
+
+  /// One project's jobs. Each member's go by priority and then by age. Between members, the next is
+  /// whoever would hold least if all before had started. It sets what the project wants.
+  std::vector<Waiter> order_of(Account& account);
+
+  /// The jobs that are in no order. They claim nothing, since their wait may have no end.
+  std::vector<Wait>& held_back() { return held_back_; }
+
+  /// Whether the card could serve the job once every other job had left it.
+  [[nodiscard]] bool could_serve(CardPlace card, const Option& option, const Job& job) const;
+
+ private:
+  struct ArrayUse {
+    int running = 0;
+    int ready = 0;
+  };
+  /// A shape has usable cards for the jobs that were submitted before a time.
+  struct Usable {
+    Time before = Time::min();
+    WaitCause otherwise;
+  };
+
+  [[nodiscard]] std::optional<WaitCause> obstacle_to(const Job& job, const Result<Shape>& shape,
+                                                     MemberAccount& owner);
+  [[nodiscard]] Time usable_before(CardPlace card, const Option& option) const;
+  [[nodiscard]] Usable usable_for(const Shape& shape) const;
+  std::vector<Waiter> order_of(MemberAccount& member, MilliGpus& firm);
+
+  const State* state_;
+  const Cluster* cluster_;
+  const Conditions* conditions_;
+  Accounts* accounts_;
+  Shapes* shapes_;
+  std::map<JobId, ArrayUse> arrays_;
+  /// By `Shape::cards_id`.
+  std::vector<std::optional<Usable>> usable_;
+  std::vector<Wait> held_back_;
+};
+
+}  // namespace tranche

@@ -1,0 +1,213 @@
+#include "scheduler/reservations/immediate_grants.h"
+
+#include <algorithm>
+
+#include "core/text.h"
+#include "scheduler/preemption/eviction_choice.h"
+
+namespace tranche {
+namespace {
+
+/// Who holds what, with no regard to the queue.
+struct Occupancy {
+  explicit Occupancy(const Situation& situation)
+      : room(situation.cluster, situation.conditions),
+        accounts(situation.state, situation.cluster) {
+    for (const auto& [id, job] : situation.state.jobs) {
+      if (job.outcome || (!job.attempt && !job.claim)) continue;
+      const auto tenant = tenant_of(job, room, accounts, situation.policy, situation.now);
+      room.take(tenant.use);
+      accounts.add(tenant);
+    }
+    accounts.count_unused(situation.state);
+  }
+
+  Room room;
+  Accounts accounts;
+};
+
+Failure over(const Meter& meter, const FlexibleGpu& gpu, MilliGpus needed) {
+  auto holder = fmt::format("project \"{}\" holds {} of its {} GPUs", gpu.project,
+                            to_text(meter.held), to_text(meter.limit));
+  if (meter.scope == Scope::member) {
+    holder = fmt::format("{} holds {} of their {} GPUs in project \"{}\"", gpu.user,
+                         to_text(meter.held), to_text(meter.limit), gpu.project);
+  } else if (meter.scope == Scope::department) {
+    holder = fmt::format("department \"{}\" holds {} of its {} GPUs", meter.name,
+                         to_text(meter.held), to_text(meter.limit));
+  } else if (meter.scope == Scope::model) {
+    holder += fmt::format(" of model {}", meter.name);
+  } else if (meter.scope == Scope::firm) {
+    holder += " for work that cannot be preempted, which may not borrow";
+  }
+  return fail(Code::quota_exceeded,
+              "{0}, and this needs {1} more.\nSee what holds them: tranche gpu list --project {2}, "
+              "and tranche ps --project {2}",
+              holder, to_text(needed), gpu.project);
+}
+
+std::string gpus_in_words(const FlexibleGpu& gpu, int count) {
+  auto cards = counted(static_cast<std::size_t>(count), gpu.model + " card");
+  if (gpu.kind == SliceKind::whole) return cards;
+  return fmt::format("{} on {}", gpu.profile.value_or(to_text(gpu.memory)), cards);
+}
+
+Failure no_cards(const FlexibleGpu& gpu, int count) {
+  return fail(Code::insufficient_capacity,
+              "this needs {}{}, and too many of those are reserved, held by work that cannot be "
+              "preempted, or out of service.\nSee what can be had now: tranche sizes --available",
+              gpus_in_words(gpu, count), count > 1 ? " that go together" : "");
+}
+
+Failure no_host(const Size& size, const NodeRoom& room) {
+  if (!Host{room.node->cpus, room.node->memory}.covers({cpus(size.vcpus), size.memory})) {
+    return fail(Code::insufficient_capacity,
+                "size {} needs {} CPUs and {} of memory, and the server has {} and {}.\nChoose a "
+                "smaller one: tranche sizes --available",
+                size.name, size.vcpus, to_text(size.memory), to_text(room.node->cpus),
+                to_text(room.node->memory));
+  }
+  if (room.drained) {
+    return fail(Code::insufficient_capacity, "the node takes no work.\nSee why: tranche node list");
+  }
+  return fail(Code::insufficient_capacity,
+              "size {} needs {} CPUs and {} of memory, and {} and {} are free.\nWait, or choose "
+              "one that can start now: tranche sizes --available",
+              size.name, size.vcpus, to_text(size.memory),
+              to_text(std::max(room.free.cpus, MilliCpus{})),
+              to_text(std::max(room.free.memory, Bytes{})));
+}
+
+/// One with no GPU counts against no quota, and cannot be preempted. So where other projects have
+/// quotas, it is held to the half of a node that leaves their cards their CPUs and memory.
+Result<> check_leaves_others_the_host(const Instance& instance, const Occupancy& now,
+                                      std::size_t node) {
+  const bool others_have_quotas =
+      std::ranges::any_of(now.accounts.projects(), [&](const Account& each) {
+        return each.project->name != instance.project && each.entitlement.quota > MilliGpus{};
+      });
+  const auto& room = now.room[node];
+  Host firm{instance.dedicated ? room.node->cpus : cpus(instance.size.vcpus), instance.size.memory};
+  for (const auto* tenant : now.accounts.tenants_on(node)) {
+    if (tenant->model == nullptr && !tenant->leaving && tenant->preemptible_since == never)
+      firm = firm + tenant->use.host;
+  }
+  if (!others_have_quotas || room.most_without_gpu.covers(firm)) return {};
+  return fail(Code::quota_exceeded,
+              "other projects have quotas here, so instances with no GPU may hold {} CPUs and {} "
+              "together, and with this one they would hold {} and {}.\nChoose a smaller size that "
+              "is not dedicated, or stop one of them.",
+              to_text(room.most_without_gpu.cpus), to_text(room.most_without_gpu.memory),
+              to_text(firm.cpus), to_text(firm.memory));
+}
+
+Result<Grant> claim_without_gpu(const Instance& instance, const Situation& situation) {
+  const Occupancy now(situation);
+  const auto& nodes = situation.cluster.nodes();
+  const Host host{cpus(instance.size.vcpus), instance.size.memory};
+  auto refusal = no_host(instance.size, now.room[0]);
+  for (std::size_t node = 0; node < nodes.size(); ++node) {
+    if (nodes[node].zone != instance.zone) continue;
+    refusal = no_host(instance.size, now.room[node]);
+    if (now.room[node].drained ||
+        !in_the_way_of({.node = node, .host = host}, now.room, now.accounts, Displaces::nobody)) {
+      continue;
+    }
+    if (auto fair = check_leaves_others_the_host(instance, now, node); !fair) {
+      refusal = Failure(fair.error());
+      continue;
+    }
+    if (!instance.dedicated ||
+        (std::ranges::all_of(now.accounts.tenants_on(node), &Tenant::leaving) &&
+         Holds(situation).fit_without(node))) {
+      return Grant{{}, host.cpus, host.memory, nodes[node].name, instance.dedicated};
+    }
+    refusal = fail(Code::insufficient_capacity,
+                   "a dedicated instance needs a node to itself, and other work runs there or has "
+                   "reserved its cards.\nSee whose: tranche status, and tranche gpu list");
+  }
+  return refusal;
+}
+
+/// `spots` is not empty. It fails for the first one's reason if none is left.
+Result<> keep_passable(std::vector<Spot>& spots, const Cluster& cluster) {
+  const auto check = [&](const Spot& spot) {
+    return check_can_be_passed(cluster.nodes()[spot.use.node], spot.use.cards);
+  };
+  auto first = check(spots.front());
+  std::erase_if(spots, [&](const Spot& spot) { return !check(spot); });
+  return spots.empty() ? first : Result<>();
+}
+
+}  // namespace
+
+Result<std::vector<FlexibleGpu>> kinds_for(const FlexibleGpu& gpu, const GpuSpec& spec,
+                                           const Situation& situation) {
+  Shapes shapes(situation.cluster, situation.conditions.shares_refused);
+  auto options = TRY(shapes.of({.gpu_model = spec.model,
+                                .gpu_memory = spec.memory,
+                                .mig = spec.mig,
+                                .vgpu = spec.vgpu}))
+                     .options;
+  std::ranges::stable_sort(
+      options, {}, [](const Option& option) { return std::pair(option.cost(), option.slice); });
+  std::vector<FlexibleGpu> kinds;
+  for (const auto& option : options) {
+    auto& kind = kinds.emplace_back(gpu);
+    kind.model = spec.model;
+    kind.limits = spec.limits;
+    kind.kind = option.slice;
+    kind.memory = option.memory;
+    kind.counts = option.counts;
+    if (option.profile != nullptr) kind.profile = option.profile->name;
+    if (option.vgpu != nullptr) kind.profile = option.vgpu->name;
+  }
+  return kinds;
+}
+
+Result<> check_within_quota(const FlexibleGpu& gpu, int count, const Situation& situation) {
+  Occupancy now(situation);
+  const auto job = gpu.as_job();
+  auto& owner = now.accounts.owner_of(job);
+  // The quota, and not the guarantee, which shrinks as other projects are given theirs.
+  const auto quota = owner.project->entitlement.quota;
+  owner.project->firm.limit = quota < situation.cluster.capacity() ? quota : no_limit;
+  const Meter* widest = nullptr;
+  for_each_meter(job, owner, gpu.model, [&](const Meter& meter) {
+    if (!meter.admits(gpu.counts * count, never)) widest = &meter;
+  });
+  if (widest != nullptr) return over(*widest, gpu, gpu.counts * count);
+  return {};
+}
+
+Result<> check_reservations_fit(const FlexibleGpu& gpu, int together, const Situation& situation) {
+  const auto want = want_of(gpu, together, situation);
+  if (want && !want->options.empty() && Holds(situation).fit(gpu.model)) return {};
+  return no_cards(gpu, together);
+}
+
+Result<Grant> claim_for(const Instance& instance, std::span<const FlexibleGpu> gpus,
+                        const Situation& situation) {
+  if (gpus.empty()) return claim_without_gpu(instance, situation);
+  TRY(situation.conditions.check_funded(instance.project));
+  const auto count = static_cast<int>(gpus.size());
+  auto want = TRY(want_of(gpus.front(), count, situation));
+  want.needs_nvlink = instance.size.needs_nvlink;
+  const Holds others(situation, instance.id);
+  auto spots = others.spots_for(want);
+  if (spots.empty()) return no_cards(gpus.front(), count);
+  if (instance.is_vm() && gpus.front().kind == SliceKind::whole)
+    TRY(keep_passable(spots, situation.cluster));
+  for (auto& spot : spots) spot.use.host = {cpus(instance.size.vcpus), instance.size.memory};
+
+  const Occupancy now(situation);
+  // Where a card has failed, not every reservation can be kept, and the first to start has it.
+  const bool all_fit = std::ranges::any_of(
+      spots, [&](const Spot& spot) { return others.fit(gpus.front().model, &spot.use); });
+  const auto way = best_way(spots, now.room, now.accounts, Displaces::any_preemptible,
+                            all_fit ? &others : nullptr);
+  if (!way) return no_host(instance.size, now.room[spots.front().use.node]);
+  return now.room.grant_of(way->spot);
+}
+
+}  // namespace tranche

@@ -1,0 +1,114 @@
+#include "scheduler/reservations/reservation.h"
+
+#include <algorithm>
+#include <tuple>
+
+namespace tranche {
+namespace {
+
+Host at_least_nothing(Host host) {
+  return {std::max(host.cpus, MilliCpus{}), std::max(host.memory, Bytes{})};
+}
+
+/// Finds what a waiter would keep on one node, with one of its options.
+class Forecast {
+ public:
+  Forecast(const Waiter& waiter, const Room& room, const Accounts& accounts, const Queue& queue,
+           Time now)
+      : waiter_(&waiter), room_(&room), accounts_(&accounts), queue_(&queue), now_(now) {}
+
+  std::optional<Keep> on(std::size_t node, const Option& option) {
+    const auto& room = (*room_)[node];
+    const auto kept = room.kept_from(never);
+    const auto needed = room.least_host(*waiter_->shape, option);
+    auto among = room_->cluster().cards_of(node, option.kind) & room.open & ~kept.cards;
+    for_each_card(among & ~room.undisturbed, [&](std::size_t card) {
+      if (!queue_->could_serve({node, card}, option, *waiter_->job)) among &= ~only_card(card);
+    });
+    if (room.drained || count_of(among) < option.count ||
+        !Host{room.node->cpus, room.node->memory}.covers(needed)) {
+      return std::nullopt;
+    }
+
+    // Whatever of the host the jobs in its way will not give back has to be saved up.
+    Host given_back;
+    const auto& tenants = accounts_->tenants_on(node);
+    if (!tenants.empty() && tenants.front()->gone_by != never) later_ = room;
+    for (const auto* tenant : tenants) {
+      if (tenant->gone_by == never) break;
+      later_.release(tenant->use);
+      given_back = given_back + tenant->use.host;
+      const auto with_room = later_.with_room(option, among);
+      if (count_of(with_room) >= option.count &&
+          later_.host_for(*waiter_->shape, option, kept.host)) {
+        return Keep{waiter_->job->id, room.nearest_to_room(option, with_room),
+                    at_least_nothing(needed - given_back), std::max(tenant->gone_by, now_)};
+      }
+    }
+    const auto cards = room.nearest_to_room(option, among);
+    const auto in_its_way = cards & ~room.with_room(option, cards);
+    given_back = {};
+    for (const auto* tenant : tenants) {
+      if ((tenant->use.cards & in_its_way) != 0) given_back = given_back + tenant->use.host;
+    }
+    return Keep{waiter_->job->id, cards, at_least_nothing(needed - given_back)};
+  }
+
+ private:
+  const Waiter* waiter_;
+  const Room* room_;
+  const Accounts* accounts_;
+  const Queue* queue_;
+  Time now_;
+  NodeRoom later_;
+};
+
+}  // namespace
+
+std::optional<Reservation> reserve(const Waiter& waiter, Options options, const Room& room,
+                                   const Accounts& accounts, const Queue& queue, Time now) {
+  Forecast forecast(waiter, room, accounts, queue, now);
+  std::optional<Reservation> best;
+  std::tuple<Time, Bytes, MilliCpus> best_distance;
+  for (const auto* option : options) {
+    for (const auto node : room.cluster().kinds()[option->kind].nodes) {
+      const auto keep = forecast.on(node, *option);
+      if (!keep) continue;
+      Bytes shortfall;
+      for_each_card(keep->cards & ~room[node].with_room(*option, keep->cards),
+                    [&](std::size_t card) { shortfall += room[node].shortfall(card, *option); });
+      const std::tuple distance(keep->until.value_or(never), shortfall,
+                                left_of(keep->host.cpus, room[node].free.cpus));
+      if (best && distance >= best_distance) continue;
+      best = {node, *keep, room[node].is_crowded_without_gpu(*waiter.shape, *option)};
+      best_distance = distance;
+    }
+  }
+  return best;
+}
+
+std::optional<Time> due_under(const Meter& meter, MilliGpus more, const Account& account) {
+  std::vector<std::pair<Time, MilliGpus>> endings;
+  const auto gather = [&](const Account& project) {
+    for (const auto* tenant : project.tenants) {
+      if (tenant->gone_by == never) continue;
+      for_each_meter(*tenant->job, *tenant->member, *tenant->model, [&](const Meter& each) {
+        if (&each == &meter) endings.emplace_back(tenant->gone_by, tenant->counts);
+      });
+    }
+  };
+  if (meter.scope == Scope::department) {
+    for (const auto* project : account.department->projects) gather(*project);
+  } else {
+    gather(account);
+  }
+  std::ranges::sort(endings);
+  auto excess = meter.held + meter.promised + more - meter.limit;
+  for (const auto& [time, counts] : endings) {
+    excess -= counts;
+    if (excess <= MilliGpus{}) return time;
+  }
+  return std::nullopt;
+}
+
+}  // namespace tranche
