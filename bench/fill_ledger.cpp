@@ -26,8 +26,8 @@ Result<> fill(const std::string& path) {
         Entry{.at = at,
               .day = to_text(day_in_utc(at)),
               .holder = fmt::format("job-{}.1", charge + 1),
-              .terms = {fmt::format("project-{}", user % 30), fmt::format("user-{}", user),
-                        models.at(random() % models.size()), gpus(1)},
+              .rate = {fmt::format("project-{}", user % 30), fmt::format("user-{}", user),
+                       models.at(random() % models.size()), gpus(1)},
               .seconds = length,
               .per_hour = {3'600'000},
               .amount = {-length * 1000}});

@@ -22,7 +22,7 @@ constexpr int project_count = 100;
 constexpr std::size_t waiting_jobs = 10'000;
 constexpr Milliseconds target{100};
 
-Cluster two_models() {
+NodeIndex two_models() {
   std::vector<Node> nodes;
   for (int number = 0; number < node_count; ++number) {
     auto& node = nodes.emplace_back();
@@ -37,7 +37,7 @@ Cluster two_models() {
                             .usable_memory = gib(is_large ? 80 : 40)});
     }
   }
-  return Cluster(std::move(nodes));
+  return NodeIndex(std::move(nodes));
 }
 
 /// Equal quotas that add up to the cluster, and no limits. Half the projects are in departments.
@@ -67,11 +67,11 @@ class World {
       workload_.observe(job.request);
       state_.apply(job);
     }
-    lessons_ = workload_.lessons_for(cluster_);
+    workload_profile_ = workload_.profile_for(cluster_);
   }
 
   void carry_out_a_plan() {
-    for (const auto& job : carried_out(schedule(situation()), situation())) state_.apply(job);
+    for (const auto& job : carried_out(schedule(input()), input())) state_.apply(job);
   }
 
   void drop_queued_and_evicted() {
@@ -87,7 +87,7 @@ class World {
     Plan plan;
     for (auto& time : times) {
       const auto began = std::chrono::steady_clock::now();
-      plan = schedule(situation());
+      plan = schedule(input());
       time = std::chrono::steady_clock::now() - began;
     }
     std::ranges::sort(times);
@@ -117,17 +117,17 @@ class World {
     return request;
   }
 
-  [[nodiscard]] Situation situation() const {
-    return {state_, cluster_, conditions_, lessons_, policy_, now_};
+  [[nodiscard]] SchedulerInput input() const {
+    return {state_, cluster_, conditions_, workload_profile_, policy_, now_};
   }
 
   // NOLINTNEXTLINE(cert-msc32-c,cert-msc51-cpp): every run is to time the same cases.
   std::mt19937_64 random_{1};
-  Cluster cluster_ = two_models();
+  NodeIndex cluster_ = two_models();
   Conditions conditions_;
   State state_;
   Workload workload_;
-  Lessons lessons_;
+  WorkloadProfile workload_profile_;
   Policy policy_;
   Time now_;
 };

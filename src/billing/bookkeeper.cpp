@@ -25,8 +25,9 @@ std::int64_t begun_seconds(Duration length) {
 }
 
 /// Negative within a second that has been charged as begun.
-Duration elapsed(const Tab& tab, const Moment& moment) {
-  return tab.boot_id == moment.boot_id ? moment.uptime - tab.uptime : tab.seen_for;
+Duration elapsed(const OpenCharge& open_charge, const Moment& moment) {
+  return open_charge.boot_id == moment.boot_id ? moment.uptime - open_charge.uptime
+                                               : open_charge.seen_for;
 }
 
 /// Takes `part` of `whole` out of it.
@@ -39,77 +40,78 @@ Measured take_part(Measured& from, std::int64_t part, std::int64_t whole) {
   return {take(from.used), take(from.busy), take(from.timed)};
 }
 
-/// Moves the tab on by that many seconds, and returns their charges.
-std::vector<Entry> charge(Tab& tab, std::int64_t seconds, const Books& books) {
+/// Moves the open charge on by that many seconds, and returns their charges.
+std::vector<Entry> charge(OpenCharge& open_charge, std::int64_t seconds, const Books& books) {
   constexpr std::int64_t seconds_in_hour = 3600;
   std::vector<Entry> entries;
   while (seconds > 0) {
-    const auto day = books.calendar.day_of(tab.since);
-    auto end = std::min(tab.since + Seconds(seconds),
-                        next_change(books.state.prices, tab.terms, tab.since));
+    const auto day = books.calendar.day_of(open_charge.since);
+    auto end = std::min(open_charge.since + Seconds(seconds),
+                        next_change(books.state.prices, open_charge.rate, open_charge.since));
     if (books.calendar.day_of(end) != day)
       end = std::min(end, books.calendar.start_of(day + std::chrono::days(1)));
-    const auto count = std::max<std::int64_t>(begun_seconds(end - tab.since), 1);
-    const auto rate = rate_at(books.state.prices, tab.terms, tab.since);
-    const auto owed = rate.count * count + tab.carry;
-    entries.push_back({.at = tab.since,
+    const auto count = std::max<std::int64_t>(begun_seconds(end - open_charge.since), 1);
+    const auto rate = rate_at(books.state.prices, open_charge.rate, open_charge.since);
+    const auto owed = rate.count * count + open_charge.carry;
+    entries.push_back({.at = open_charge.since,
                        .day = to_text(day),
-                       .holder = tab.holder,
-                       .terms = tab.terms,
+                       .holder = open_charge.holder,
+                       .rate = open_charge.rate,
                        .seconds = count,
                        .per_hour = rate,
                        .amount = {-(owed / seconds_in_hour)},
-                       .measured = take_part(tab.measured, count, seconds)});
-    tab.carry = owed % seconds_in_hour;
-    tab.since += Seconds(count);
-    tab.uptime += Seconds(count);
-    tab.seen_for = std::max<Duration>(tab.seen_for - Seconds(count), 0s);
+                       .measured = take_part(open_charge.measured, count, seconds)});
+    open_charge.carry = owed % seconds_in_hour;
+    open_charge.since += Seconds(count);
+    open_charge.uptime += Seconds(count);
+    open_charge.seen_for = std::max<Duration>(open_charge.seen_for - Seconds(count), 0s);
     seconds -= count;
   }
   return entries;
 }
 
 /// By holder.
-std::map<std::string, Terms> terms_in(const State& state,
-                                      const std::function<bool(const std::string&)>& is_halted) {
-  std::map<std::string, Terms> held;
+std::map<std::string, Rate> terms_in(const State& state,
+                                     const std::function<bool(const std::string&)>& is_halted) {
+  std::map<std::string, Rate> held;
   for (const auto& [id, job] : state.jobs) {
     const auto* grant = job.granted();
     // An instance's run is metered by its flexible GPUs.
     if (grant == nullptr || grant->slices.empty() || job.claim) continue;
-    auto& terms = held[job.attempt_id()] = terms_of(job, *grant);
-    if (job.is_paused() || (job.attempt && !job.attempt->is_bound)) terms.use = Terms::Use::free;
+    auto& rate = held[job.attempt_id()] = rate_of(job, *grant);
+    if (job.is_paused() || (job.attempt && !job.attempt->is_bound)) rate.use = Rate::Use::free;
   }
   for (const auto& [id, gpu] : state.gpus) {
-    const auto unused = is_halted(gpu.project) ? Terms::Use::free : Terms::Use::reserved;
-    held[id] = terms_of(gpu, user_of(gpu, state) != nullptr ? Terms::Use::active : unused, state);
+    const auto unused = is_halted(gpu.project) ? Rate::Use::free : Rate::Use::reserved;
+    held[id] = rate_of(gpu, user_of(gpu, state) != nullptr ? Rate::Use::active : unused, state);
   }
   return held;
 }
 
 }  // namespace
 
-std::optional<Time> Books::end_of(const Tab& tab) const {
-  const auto id = parse_job_id(std::string_view(tab.holder).substr(0, tab.holder.find('.')));
+std::optional<Time> Books::end_of(const OpenCharge& open_charge) const {
+  const auto id =
+      parse_job_id(std::string_view(open_charge.holder).substr(0, open_charge.holder.find('.')));
   const auto found = id ? state.jobs.find(*id) : state.jobs.end();
   if (found == state.jobs.end()) return std::nullopt;
   const auto& job = found->second;
-  if (tab.holder != job.attempt_id()) return job.queued_at();
+  if (open_charge.holder != job.attempt_id()) return job.queued_at();
   if (job.outcome) return job.outcome->at;
   return exits.contains(job.id) ? std::optional(exits.at(job.id)) : std::nullopt;
 }
 
-std::int64_t Books::seconds_due(const Tab& tab) const {
-  const auto held = elapsed(tab, moment);
-  const auto end = end_of(tab);
+std::int64_t Books::seconds_due(const OpenCharge& open_charge) const {
+  const auto held = elapsed(open_charge, moment);
+  const auto end = end_of(open_charge);
   if (!end) return whole_seconds(held);
-  return begun_seconds(std::min(held, std::max(held - (moment.now - *end), tab.seen_for)));
+  return begun_seconds(std::min(held, std::max(held - (moment.now - *end), open_charge.seen_for)));
 }
 
-std::vector<Entry> Books::accrued(const Tab& tab) const {
-  if (tab.terms.use == Terms::Use::free) return {};
-  auto copy = tab;
-  return charge(copy, seconds_due(tab), *this);
+std::vector<Entry> Books::accrued(const OpenCharge& open_charge) const {
+  if (open_charge.rate.use == Rate::Use::free) return {};
+  auto copy = open_charge;
+  return charge(copy, seconds_due(open_charge), *this);
 }
 
 const Job* user_of(const FlexibleGpu& gpu, const State& state) {
@@ -119,78 +121,80 @@ const Job* user_of(const FlexibleGpu& gpu, const State& state) {
   return job != state.jobs.end() && job->second.held() != nullptr ? &job->second : nullptr;
 }
 
-Purse& Bookkeeper::purse_of(const std::string& project) {
-  if (!purses_.contains(project)) purses_.emplace(project, books_.state.purse_of(project));
-  return purses_.at(project);
+Balance& Bookkeeper::balance_of(const std::string& project) {
+  if (!balances_.contains(project)) balances_.emplace(project, books_.state.balance_of(project));
+  return balances_.at(project);
 }
 
 void Bookkeeper::enter(Entry entry) {
   // A project can be deleted in the round that releases its last GPU.
-  if (entry.kind != Entry::Kind::charge || books_.state.projects.contains(entry.terms.project)) {
-    auto& purse = purse_of(entry.terms.project);
-    if (purse.balance) entry.balance = *purse.balance += entry.amount;
-    if (entry.seconds > 0 && entry.terms.use == Terms::Use::active)
-      purse.by_day[entry.day] += entry.held();
-    if (purse.by_day.size() > days_remembered) purse.by_day.erase(purse.by_day.begin());
+  if (entry.kind != Entry::Kind::charge || books_.state.projects.contains(entry.rate.project)) {
+    auto& balance = balance_of(entry.rate.project);
+    if (balance.credits) entry.balance = *balance.credits += entry.amount;
+    if (entry.seconds > 0 && entry.rate.use == Rate::Use::active)
+      balance.by_day[entry.day] += entry.held();
+    if (balance.by_day.size() > days_remembered) balance.by_day.erase(balance.by_day.begin());
   }
   changes_.emplace_back(std::move(entry));
 }
 
-void Bookkeeper::post(Tab& tab, std::int64_t seconds) {
-  if (tab.terms.use == Terms::Use::free) return;
-  for (auto& entry : charge(tab, seconds, books_)) enter(std::move(entry));
+void Bookkeeper::post(OpenCharge& open_charge, std::int64_t seconds) {
+  if (open_charge.rate.use == Rate::Use::free) return;
+  for (auto& entry : charge(open_charge, seconds, books_)) enter(std::move(entry));
 }
 
-void Bookkeeper::review(Tab tab, const Terms* wanted, bool notes_presence) {
+void Bookkeeper::review(OpenCharge open_charge, const Rate* wanted, bool notes_presence) {
   const auto& moment = books_.moment;
-  const bool has_rebooted = tab.boot_id != moment.boot_id;
-  const bool is_free = tab.terms.use == Terms::Use::free;
-  const auto held = elapsed(tab, moment);
-  const bool has_ended = books_.end_of(tab).has_value();
+  const bool has_rebooted = open_charge.boot_id != moment.boot_id;
+  const bool is_free = open_charge.rate.use == Rate::Use::free;
+  const auto held = elapsed(open_charge, moment);
+  const bool has_ended = books_.end_of(open_charge).has_value();
   if (wanted == nullptr) {
-    post(tab, has_ended ? books_.seconds_due(tab) : begun_seconds(held));
-    changes_.emplace_back(ClosedTab{tab.holder});
+    post(open_charge, has_ended ? books_.seconds_due(open_charge) : begun_seconds(held));
+    changes_.emplace_back(ClosedCharge{open_charge.holder});
     return;
   }
   if (has_ended) return;
-  const bool has_stepped = abs(moment.now - tab.since - held) > least_step;
-  if (has_rebooted || *wanted != tab.terms) {
-    post(tab, begun_seconds(held));
+  const bool has_stepped = abs(moment.now - open_charge.since - held) > least_step;
+  if (has_rebooted || *wanted != open_charge.rate) {
+    post(open_charge, begun_seconds(held));
   } else if (!is_free && (has_stepped || held >= between_posts)) {
-    post(tab, whole_seconds(held));
+    post(open_charge, whole_seconds(held));
   } else if (is_free || !notes_presence) {
     return;
   }
   // Otherwise the next terms begin where the last second that was charged ends.
   const bool starts_afresh = has_rebooted || (is_free && held > 0s);
-  if (starts_afresh) tab.uptime = moment.uptime;
-  if (starts_afresh || has_stepped) tab.since = moment.now - (moment.uptime - tab.uptime);
-  tab.seen_for = std::max<Duration>(moment.uptime - tab.uptime, 0s);
-  tab.boot_id = moment.boot_id;
-  tab.terms = *wanted;
-  changes_.emplace_back(std::move(tab));
+  if (starts_afresh) open_charge.uptime = moment.uptime;
+  if (starts_afresh || has_stepped)
+    open_charge.since = moment.now - (moment.uptime - open_charge.uptime);
+  open_charge.seen_for = std::max<Duration>(moment.uptime - open_charge.uptime, 0s);
+  open_charge.boot_id = moment.boot_id;
+  open_charge.rate = *wanted;
+  changes_.emplace_back(std::move(open_charge));
 }
 
 void Bookkeeper::meter(const std::function<bool(const std::string&)>& is_halted,
                        bool notes_presence) {
-  const auto& tabs = books_.state.tabs;
+  const auto& open_charges = books_.state.open_charges;
   const auto& [now, boot_id, uptime] = books_.moment;
   const auto held = terms_in(books_.state, is_halted);
-  for (const auto& [holder, tab] : tabs)
-    review(tab, held.contains(holder) ? &held.at(holder) : nullptr, notes_presence);
-  for (const auto& [holder, terms] : held) {
-    if (!tabs.contains(holder)) changes_.emplace_back(Tab{holder, terms, boot_id, now, uptime});
+  for (const auto& [holder, open_charge] : open_charges)
+    review(open_charge, held.contains(holder) ? &held.at(holder) : nullptr, notes_presence);
+  for (const auto& [holder, rate] : held) {
+    if (!open_charges.contains(holder))
+      changes_.emplace_back(OpenCharge{holder, rate, boot_id, now, uptime});
   }
 }
 
 /// So that what was used before an account is opened or closed falls on the right side of that.
 void Bookkeeper::post_all(const std::string& project) {
   if (!posted_.insert(project).second) return;
-  for (const auto& [holder, before] : books_.state.tabs) {
-    if (before.terms.project != project) continue;
-    auto tab = before;
-    post(tab, books_.seconds_due(tab));
-    changes_.emplace_back(std::move(tab));
+  for (const auto& [holder, before] : books_.state.open_charges) {
+    if (before.rate.project != project) continue;
+    auto open_charge = before;
+    post(open_charge, books_.seconds_due(open_charge));
+    changes_.emplace_back(std::move(open_charge));
   }
 }
 
@@ -199,16 +203,16 @@ Entry Bookkeeper::entry_by(Entry::Kind kind, const std::string& project, const s
   return {.kind = kind,
           .at = books_.moment.now,
           .day = to_text(books_.calendar.day_of(books_.moment.now)),
-          .terms = {project, user},
+          .rate = {project, user},
           .amount = amount};
 }
 
 void Bookkeeper::grant(const std::string& project, Credits amount, const std::string& by,
                        const std::string& note) {
   post_all(project);
-  auto& purse = purse_of(project);
-  purse.balance = purse.balance.value_or(Credits{});
-  purse.warned.erase("credits");
+  auto& balance = balance_of(project);
+  balance.credits = balance.credits.value_or(Credits{});
+  balance.warned.erase("credits");
   auto entry = entry_by(Entry::Kind::grant, project, by, amount);
   entry.note = note;
   enter(std::move(entry));
@@ -216,14 +220,14 @@ void Bookkeeper::grant(const std::string& project, Credits amount, const std::st
 
 void Bookkeeper::close_account(const std::string& project, const std::string& by) {
   post_all(project);
-  auto& purse = purse_of(project);
-  if (!purse.balance) return;
-  enter(entry_by(Entry::Kind::closing, project, by, Credits{} - *purse.balance));
-  purse.balance.reset();
+  auto& balance = balance_of(project);
+  if (!balance.credits) return;
+  enter(entry_by(Entry::Kind::closing, project, by, Credits{} - *balance.credits));
+  balance.credits.reset();
 }
 
 std::vector<Change> Bookkeeper::changes() && {
-  for (auto& [project, purse] : purses_) changes_.emplace_back(std::move(purse));
+  for (auto& [project, balance] : balances_) changes_.emplace_back(std::move(balance));
   return std::move(changes_);
 }
 

@@ -27,24 +27,24 @@ struct Books {
 
   /// When its attempt ended, which may be long before a server that was down has noticed. Absent
   /// while it goes on.
-  [[nodiscard]] std::optional<Time> end_of(const Tab& tab) const;
+  [[nodiscard]] std::optional<Time> end_of(const OpenCharge& open_charge) const;
   /// What has passed and is not yet in the ledger: whole seconds, and at its end the one begun.
-  [[nodiscard]] std::int64_t seconds_due(const Tab& tab) const;
+  [[nodiscard]] std::int64_t seconds_due(const OpenCharge& open_charge) const;
   /// The charges for those.
-  [[nodiscard]] std::vector<Entry> accrued(const Tab& tab) const;
+  [[nodiscard]] std::vector<Entry> accrued(const OpenCharge& open_charge) const;
 };
 
 /// The run that has that flexible GPU's slice now. Null if none has.
 const Job* user_of(const FlexibleGpu& gpu, const State& state);
 
-/// Makes entries, and with them the tabs and purses that they change. Committing all of those or
-/// none is what charges each second once.
+/// Makes entries, and with them the open charges and balances that they change. Committing all of
+/// those or none is what charges each second once.
 class Bookkeeper {
  public:
   explicit Bookkeeper(Books books) : books_(std::move(books)) {}
 
-  /// Opens, posts and closes tabs so that they match who holds what. `is_halted` is asked of a
-  /// project. With `notes_presence`, each tab records that its holder is still there.
+  /// Opens, posts and closes open charges so that they match who holds what. `is_halted` is asked
+  /// of a project. With `notes_presence`, each open charge records that its holder is still there.
   void meter(const std::function<bool(const std::string&)>& is_halted, bool notes_presence);
 
   /// A negative amount takes credits back. The first grant opens the project's account.
@@ -54,13 +54,13 @@ class Bookkeeper {
   void close_account(const std::string& project, const std::string& by);
 
   /// As it is to be.
-  Purse& purse_of(const std::string& project);
+  Balance& balance_of(const std::string& project);
 
   [[nodiscard]] std::vector<Change> changes() &&;
 
  private:
-  void review(Tab tab, const Terms* wanted, bool notes_presence);
-  void post(Tab& tab, std::int64_t seconds);
+  void review(OpenCharge open_charge, const Rate* wanted, bool notes_presence);
+  void post(OpenCharge& open_charge, std::int64_t seconds);
   void post_all(const std::string& project);
   void enter(Entry entry);
   [[nodiscard]] Entry entry_by(Entry::Kind kind, const std::string& project,
@@ -68,7 +68,7 @@ class Bookkeeper {
 
   Books books_;
   std::vector<Change> changes_;
-  std::map<std::string, Purse> purses_;
+  std::map<std::string, Balance> balances_;
   std::set<std::string> posted_;
 };
 

@@ -80,15 +80,15 @@ void count_hours(Funds& funds, const std::string& day, GpuTime held, Day today) 
     funds.spent += held;
 }
 
-void count_tab(Funds& funds, const Tab& tab, const Books& books, Day today) {
-  const bool is_active = tab.terms.use == Terms::Use::active;
-  if (!books.end_of(tab)) {
-    funds.per_hour += rate_at(books.state.prices, tab.terms, books.moment.now);
-    if (is_active) funds.active += tab.terms.counts;
+void count_open_charge(Funds& funds, const OpenCharge& open_charge, const Books& books, Day today) {
+  const bool is_active = open_charge.rate.use == Rate::Use::active;
+  if (!books.end_of(open_charge)) {
+    funds.per_hour += rate_at(books.state.prices, open_charge.rate, books.moment.now);
+    if (is_active) funds.active += open_charge.rate.counts;
   }
   if (!funds.balance && !funds.budget) return;
   Credits charged;
-  for (const auto& entry : books.accrued(tab)) {
+  for (const auto& entry : books.accrued(open_charge)) {
     charged -= entry.amount;
     if (is_active) count_hours(funds, entry.day, entry.held(), today);
   }
@@ -112,14 +112,14 @@ FundsByProject funds_in(const Books& books) {
   FundsByProject all;
   for (const auto& [name, project] : state.projects) {
     auto& funds = all[name] = {.budget = project.budget};
-    const auto purse = state.purses.find(name);
-    if (purse == state.purses.end()) continue;
-    funds.balance = purse->second.balance;
-    for (const auto& [day, held] : purse->second.by_day) count_hours(funds, day, held, today);
+    const auto balance = state.balances.find(name);
+    if (balance == state.balances.end()) continue;
+    funds.balance = balance->second.credits;
+    for (const auto& [day, held] : balance->second.by_day) count_hours(funds, day, held, today);
   }
-  for (const auto& [holder, tab] : state.tabs) {
-    if (const auto funds = all.find(tab.terms.project); funds != all.end())
-      count_tab(funds->second, tab, books, today);
+  for (const auto& [holder, open_charge] : state.open_charges) {
+    if (const auto funds = all.find(open_charge.rate.project); funds != all.end())
+      count_open_charge(funds->second, open_charge, books, today);
   }
   for (auto& [name, funds] : all) look_ahead(funds, books, today);
   return all;
@@ -142,26 +142,26 @@ std::vector<Change> notices_due(const State& state, const FundsByProject& funds,
                                 std::span<const Duration> warn_at, Time now) {
   std::vector<Change> changes;
   for (const auto& [project, each] : funds) {
-    std::optional<Purse> purse;
+    std::optional<Balance> balance;
     // A grant forgets the warnings about credits. A new period or budget has a new key.
     const auto hours_key = each.budget ? fmt::format("{} until {}", to_text(each.budget->hours),
                                                      to_text(each.turns_at))
                                        : "";
     for (const auto& shortage : shortages_in(each, warn_at)) {
-      auto told = purse.value_or(state.purse_of(project));
+      auto told = balance.value_or(state.balance_of(project));
       const auto key = shortage.is_of_credits ? "credits" : hours_key;
       if (told.warned.contains(key) && told.warned.at(key) <= shortage.within) continue;
       told.warned[key] = shortage.within;
       std::erase_if(told.warned, [&](const auto& entry) {
         return entry.first != "credits" && entry.first != hours_key;
       });
-      purse = std::move(told);
+      balance = std::move(told);
       const auto event = fmt::format("{}-{}", shortage.is_of_credits ? "credits" : "gpu-hours",
                                      shortage.left == 0s ? "spent" : "low");
       changes.emplace_back(Notice{fmt::format("{}/{}/{}", to_text(now), project, event), project,
                                   event, in_words(project, each, shortage), shortage.left, now});
     }
-    if (purse) changes.emplace_back(std::move(*purse));
+    if (balance) changes.emplace_back(std::move(*balance));
   }
   return changes;
 }

@@ -12,7 +12,7 @@
 
 namespace tranche::billing {
 
-/// With what its tabs have run up.
+/// With what its open charges have run up.
 struct Funds {
   /// Absent with no account.
   std::optional<Credits> balance;

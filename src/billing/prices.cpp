@@ -24,20 +24,20 @@ const Price* price_at(const Prices& prices, std::string_view subject, Time time)
   return price.per_hour ? &price : nullptr;
 }
 
-Credits rate_at(const Prices& prices, const Terms& terms, Time time) {
-  if (terms.use == Terms::Use::free) return {};
+Credits rate_at(const Prices& prices, const Rate& rate, Time time) {
+  if (rate.use == Rate::Use::free) return {};
   const auto rate_in = [&](const Price& price) {
-    return terms.use == Terms::Use::reserved ? price.reserved_per_hour
-                                             : price.per_hour.value_or(Credits{});
+    return rate.use == Rate::Use::reserved ? price.reserved_per_hour
+                                           : price.per_hour.value_or(Credits{});
   };
-  if (const auto* price = price_at(prices, terms.size, time)) return rate_in(*price) / terms.parts;
-  const auto* price = price_at(prices, terms.model, time);
-  return price == nullptr ? Credits{} : rate_in(*price) * terms.counts.count / gpus(1).count;
+  if (const auto* price = price_at(prices, rate.size, time)) return rate_in(*price) / rate.parts;
+  const auto* price = price_at(prices, rate.model, time);
+  return price == nullptr ? Credits{} : rate_in(*price) * rate.counts.count / gpus(1).count;
 }
 
-Time next_change(const Prices& prices, const Terms& terms, Time time) {
+Time next_change(const Prices& prices, const Rate& rate, Time time) {
   auto next = never;
-  for (const auto* subject : {&terms.size, &terms.model}) {
+  for (const auto* subject : {&rate.size, &rate.model}) {
     const auto dated = prices.find(*subject);
     if (dated == prices.end()) continue;
     if (const auto later = dated->second.upper_bound(time); later != dated->second.end())
@@ -46,24 +46,24 @@ Time next_change(const Prices& prices, const Terms& terms, Time time) {
   return next;
 }
 
-Terms terms_of(const Job& job, const Grant& grant) {
-  return {job.project,    job.user,           grant.slices.front().model,
-          grant.counts(), Terms::Use::active, job.request.size.value_or("")};
+Rate rate_of(const Job& job, const Grant& grant) {
+  return {job.project,    job.user,          grant.slices.front().model,
+          grant.counts(), Rate::Use::active, job.request.size.value_or("")};
 }
 
-Terms terms_of(const FlexibleGpu& gpu, Terms::Use use, const State& state) {
-  Terms terms{gpu.project, gpu.user, gpu.model, gpu.counts, use};
+Rate rate_of(const FlexibleGpu& gpu, Rate::Use use, const State& state) {
+  Rate rate{gpu.project, gpu.user, gpu.model, gpu.counts, use};
   const auto instance = state.instances.find(gpu.instance);
   if (instance != state.instances.end() && is_of(gpu, instance->second.size)) {
-    terms.size = instance->second.size.name;
-    terms.parts = instance->second.size.gpus;
+    rate.size = instance->second.size.name;
+    rate.parts = instance->second.size.gpus;
   }
-  return terms;
+  return rate;
 }
 
-Credits rate_of(std::span<const FlexibleGpu> gpus, Terms::Use use, const State& state, Time now) {
+Credits rate_of(std::span<const FlexibleGpu> gpus, Rate::Use use, const State& state, Time now) {
   Credits sum;
-  for (const auto& gpu : gpus) sum += rate_at(state.prices, terms_of(gpu, use, state), now);
+  for (const auto& gpu : gpus) sum += rate_at(state.prices, rate_of(gpu, use, state), now);
   return sum;
 }
 

@@ -13,17 +13,17 @@ inline constexpr Credits highest_price = credits(1'000'000);
 const Price* price_at(const Prices& prices, std::string_view subject, Time time);
 
 /// By its size's price, or else by its part of its model's. With neither it is free.
-Credits rate_at(const Prices& prices, const Terms& terms, Time time);
+Credits rate_at(const Prices& prices, const Rate& rate, Time time);
 
 /// When that may next change after `time`.
-Time next_change(const Prices& prices, const Terms& terms, Time time);
+Time next_change(const Prices& prices, const Rate& rate, Time time);
 
 /// What a job pays while it has those slices, of which there must be one.
-Terms terms_of(const Job& job, const Grant& grant);
+Rate rate_of(const Job& job, const Grant& grant);
 /// What a flexible GPU pays while it is used so.
-Terms terms_of(const FlexibleGpu& gpu, Terms::Use use, const State& state);
+Rate rate_of(const FlexibleGpu& gpu, Rate::Use use, const State& state);
 
 /// What those would pay together.
-Credits rate_of(std::span<const FlexibleGpu> gpus, Terms::Use use, const State& state, Time now);
+Credits rate_of(std::span<const FlexibleGpu> gpus, Rate::Use use, const State& state, Time now);
 
 }  // namespace tranche::billing

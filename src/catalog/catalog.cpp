@@ -98,7 +98,7 @@ std::vector<GpuOffer> Catalog::offers(std::span<const Node> nodes) const {
       auto offer = std::ranges::find(all, card.model, &GpuOffer::model);
       if (offer == all.end()) offer = add(card.model, card.memory, card.memory);
       ++offer->cards;
-      for (const auto& type : card.passage.vgpus) {
+      for (const auto& type : card.passthrough.vgpus) {
         if (std::ranges::count(offer->vgpus, type.name) == 0) offer->vgpus.push_back(type.name);
       }
     }

@@ -92,7 +92,7 @@ std::vector<ListedSize> sizes_made_for(std::span<const Node> nodes) {
   std::vector sizes{default_for(nodes)};
   for (const auto& node : nodes) {
     for (const auto& card : node.cards) {
-      if (!card.passage.serves_only_vgpus) add_sizes_of(card, node, sizes);
+      if (!card.passthrough.serves_only_vgpus) add_sizes_of(card, node, sizes);
     }
   }
   return sizes;

@@ -8,7 +8,7 @@
 #include "device/pci.h"
 #include "os/clock.h"
 
-namespace tranche::server {
+namespace tranche {
 namespace {
 
 constexpr const char* system_file = "/etc/tranche/tranche.toml";
@@ -280,4 +280,4 @@ Result<Config> Config::load(const os::Path& file, bool demo) {
   return config;
 }
 
-}  // namespace tranche::server
+}  // namespace tranche

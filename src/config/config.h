@@ -12,7 +12,7 @@
 #include "launch/old_logs.h"
 #include "os/files.h"
 
-namespace tranche::server {
+namespace tranche {
 
 /// A MIG setting for the cards that match all that is present.
 struct CardRule {
@@ -50,7 +50,7 @@ struct Config {
   std::optional<std::vector<os::Path>> trees;
   std::vector<os::Path> devices;
   Bytes log_size = mib(64);
-  runtime::LogRetention logs;
+  launch::LogRetention logs;
 
   std::optional<os::Path> sizes;
   std::vector<os::Path> local_disks;
@@ -69,4 +69,4 @@ struct Config {
   static Result<Config> load(const os::Path& file, bool demo);
 };
 
-}  // namespace tranche::server
+}  // namespace tranche

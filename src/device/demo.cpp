@@ -327,17 +327,17 @@ Result<> Demo::survey(std::vector<Card>& found, const os::Path& folder) const {
   const auto sysfs = folder / "sys";
   os::remove_tree(sysfs);
   for (auto& card : found)
-    card.passage.has_device = std::ranges::count(devices, address_of(card)) > 0;
-  survey_passages(found, Driver().sysfs);
+    card.passthrough.has_device = std::ranges::count(devices, address_of(card)) > 0;
+  survey_passthrough(found, Driver().sysfs);
   for (auto& card : found) {
-    if (card.passage.has_device) continue;
+    if (card.passthrough.has_device) continue;
     const auto address = address_of(card);
     const auto is_it = [&](const CardModel& model) {
       return model.products.front() == card.product;
     };
     const auto model = std::ranges::find_if(cards, is_it);
     if (model != cards.end()) TRY(offer_vgpus(*model, PciBus(sysfs).folder_of(address)));
-    card.passage.vgpus = MdevBus(sysfs).types_of(address);
+    card.passthrough.vgpus = MdevBus(sysfs).types_of(address);
   }
   return {};
 }

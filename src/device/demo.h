@@ -31,7 +31,7 @@ struct Demo {
   /// it out. Jobs that already use the folder are not disturbed.
   [[nodiscard]] Result<Driver> install(const os::Path& parts, const os::Path& folder) const;
 
-  /// Gives the stand-in's cards their `passage`, and their vGPU types a sysfs in `folder`.
+  /// Gives the stand-in's cards their `passthrough`, and their vGPU types a sysfs in `folder`.
   [[nodiscard]] Result<> survey(std::vector<Card>& found, const os::Path& folder) const;
 };
 

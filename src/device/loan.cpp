@@ -61,24 +61,25 @@ Result<std::vector<os::Path>> Loan::device_nodes(const os::Path& sysfs) const {
   return std::vector(nodes.begin(), nodes.end());
 }
 
-void survey_passages(std::vector<Card>& cards, const os::Path& sysfs) {
+void survey_passthrough(std::vector<Card>& cards, const os::Path& sysfs) {
   const PciBus pci(sysfs);
   for (auto& card : cards) {
-    auto& passage = card.passage;
-    passage.vgpus = MdevBus(sysfs).types_of(address_of(card));
-    passage.serves_only_vgpus = passage.has_device && !passage.vgpus.empty();
-    if (passage.has_device) passage.iommu_group = iommu_group_of(pci.folder_of(address_of(card)));
+    auto& passthrough = card.passthrough;
+    passthrough.vgpus = MdevBus(sysfs).types_of(address_of(card));
+    passthrough.serves_only_vgpus = passthrough.has_device && !passthrough.vgpus.empty();
+    if (passthrough.has_device)
+      passthrough.iommu_group = iommu_group_of(pci.folder_of(address_of(card)));
   }
   for (auto& card : cards) {
-    if (!card.passage.has_device) continue;
+    if (!card.passthrough.has_device) continue;
     std::vector<std::string> together;
     for (const auto& other : cards) {
-      if (&other == &card ||
-          (other.passage.iommu_group && other.passage.iommu_group == card.passage.iommu_group))
+      if (&other == &card || (other.passthrough.iommu_group &&
+                              other.passthrough.iommu_group == card.passthrough.iommu_group))
         together.push_back(address_of(other));
     }
     if (const auto all = pci.with_their_groups(together); !all)
-      card.passage.obstacle = all.error().message;
+      card.passthrough.obstacle = all.error().message;
   }
 }
 

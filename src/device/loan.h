@@ -35,7 +35,7 @@ struct Loan {
   [[nodiscard]] Result<std::vector<os::Path>> device_nodes(const os::Path& sysfs) const;
 };
 
-/// Fills in the `passage` of each card that has a device, and the vGPU types of every card.
-void survey_passages(std::vector<Card>& cards, const os::Path& sysfs);
+/// Fills in the `passthrough` of each card that has a device, and the vGPU types of every card.
+void survey_passthrough(std::vector<Card>& cards, const os::Path& sysfs);
 
 }  // namespace tranche::device

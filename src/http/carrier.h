@@ -14,7 +14,7 @@ class Carrier {
   virtual void cut_off() = 0;
 
   /// It lives as long as this does.
-  void keep(std::shared_ptr<void> companion) { companions_.push_back(std::move(companion)); }
+  void keep(std::shared_ptr<void> watcher) { companions_.push_back(std::move(watcher)); }
 
  private:
   std::vector<std::shared_ptr<void>> companions_;

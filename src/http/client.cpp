@@ -9,11 +9,11 @@ namespace {
 /// One request and its response.
 class Transfer {
  public:
-  Transfer(Curl& curl, const Patience& patience, const Connection::Sink& sink)
-      : curl_(&curl), patience_(&patience), sink_(&sink) {}
+  Transfer(Curl& curl, const RequestLimits& limits, const Connection::Sink& sink)
+      : curl_(&curl), limits_(&limits), sink_(&sink) {}
 
   Result<Response> carry_out(const Request& request) {
-    curl_->aim(request, *patience_);
+    curl_->aim(request, *limits_);
     const auto headers = headers_of(request);
     curl_->set(CURLOPT_HTTPHEADER, headers.get());
     curl_->set(CURLOPT_CUSTOMREQUEST, request.method.c_str());
@@ -26,13 +26,13 @@ class Transfer {
     curl_->set(CURLOPT_WRITEFUNCTION, &pass_to<&Transfer::take_body>);
     curl_->set(CURLOPT_WRITEDATA, this);
 
-    const auto performed = curl_->perform(*patience_);
+    const auto performed = curl_->perform(*limits_);
     long sent = 0;
     curl_easy_getinfo(curl_->handle(), CURLINFO_REQUEST_SIZE, &sent);
-    if (sent > 0 && patience_->was_sent != nullptr) *patience_->was_sent = true;
+    if (sent > 0 && limits_->was_sent != nullptr) *limits_->was_sent = true;
     TRY(performed);
     if (thrown_) std::rethrow_exception(thrown_);
-    if (received_ > patience_->most_bytes)
+    if (received_ > limits_->most_bytes)
       return fail(Code::too_large, "it sends far more than was asked for");
     response_.status = status();
     return std::move(response_);
@@ -73,7 +73,7 @@ class Transfer {
 
   bool take_body(std::string_view bytes) {
     received_ += bytes.size();
-    if (received_ > patience_->most_bytes) return false;
+    if (received_ > limits_->most_bytes) return false;
     if (*sink_ && status() == 200) return (*sink_)(bytes);
     response_.body += bytes;
     return true;
@@ -86,7 +86,7 @@ class Transfer {
   }
 
   Curl* curl_;
-  const Patience* patience_;
+  const RequestLimits* limits_;
   const Connection::Sink* sink_;
   Response response_{.headers = {}};
   std::uint64_t received_ = 0;
@@ -102,17 +102,17 @@ Connection::Connection(Connection&&) noexcept = default;
 Connection& Connection::operator=(Connection&&) noexcept = default;
 Connection::~Connection() = default;
 
-Result<Response> Connection::exchange(const Request& request, const Patience& patience,
+Result<Response> Connection::exchange(const Request& request, const RequestLimits& limits,
                                       const Sink& sink) {
-  return Transfer(*curl_, patience, sink).carry_out(request);
+  return Transfer(*curl_, limits, sink).carry_out(request);
 }
 
 Result<std::optional<Response>> exchange(const Address& address, const Request& request,
-                                         const Patience& patience) {
+                                         const RequestLimits& limits) {
   Curl curl(address, "", Curl::Route::by_any_proxy);
-  auto response = Transfer(curl, patience, {}).carry_out(request);
+  auto response = Transfer(curl, limits, {}).carry_out(request);
   if (response) return std::move(*response);
-  if (os::is_readable(patience.interrupt)) return std::nullopt;
+  if (os::is_readable(limits.interrupt)) return std::nullopt;
   return Failure(response.error());
 }
 

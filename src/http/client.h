@@ -10,7 +10,7 @@
 
 namespace tranche::http {
 
-struct Patience {
+struct RequestLimits {
   Duration longest = std::chrono::seconds(90);
   /// It gives up, with no response, when this descriptor becomes readable.
   int interrupt = -1;
@@ -37,7 +37,7 @@ class Connection {
 
   /// If the kept connection has been closed, the request is sent again, so it must be safe to
   /// repeat.
-  Result<Response> exchange(const Request& request, const Patience& patience,
+  Result<Response> exchange(const Request& request, const RequestLimits& limits,
                             const Sink& sink = {});
 
  private:
@@ -50,7 +50,7 @@ class Connection {
 /// It heeds HTTPS_PROXY, http_proxy and NO_PROXY. No proxy is used for loopback, or given a token
 /// in the clear.
 Result<std::optional<Response>> exchange(const Address& address, const Request& request,
-                                         const Patience& patience);
+                                         const RequestLimits& limits);
 
 /// Opens a WebSocket, by the same route. Unless the response is a refusal, its `stream` leads to
 /// that for as long as both stay open.

@@ -32,10 +32,10 @@ Response answer_safely(const std::function<Response()>& answer) {
 // NOLINTBEGIN(misc-no-recursion): each step starts the next and returns.
 class Conversation : public std::enable_shared_from_this<Conversation> {
  public:
-  Conversation(Stream stream, Request origin, os::Places::Place place, Workers& workers)
+  Conversation(Stream stream, Request origin, os::ConcurrencyLimit::Permit permit, Workers& workers)
       : stream_(std::move(stream)),
         origin_(std::move(origin)),
-        place_(std::move(place)),
+        permit_(std::move(permit)),
         workers_(&workers) {}
 
   void start() { read_header({}); }
@@ -82,12 +82,12 @@ class Conversation : public std::enable_shared_from_this<Conversation> {
     }
     if (length > small_body) {
       auto& bodies = origin_.peer ? workers_->socket_bodies : workers_->network_bodies;
-      auto place = bodies.take(caller_of(origin_), static_cast<std::int64_t>(length >> 10U));
-      if (!place) {
-        send(response_for(place.error()), false);
+      auto permit = bodies.take(caller_of(origin_), static_cast<std::int64_t>(length >> 10U));
+      if (!permit) {
+        send(response_for(permit.error()), false);
         return;
       }
-      place_of_body_ = std::move(*place);
+      place_of_body_ = std::move(*permit);
     }
     invite_body(error);
   }
@@ -158,7 +158,7 @@ class Conversation : public std::enable_shared_from_this<Conversation> {
 
   /// The connection is the carrier's, with no limit of time but `may_go_on`.
   void hand_over_to(const std::shared_ptr<Carrier>& carrier, std::function<bool()> may_go_on) {
-    carrier->keep(place_);
+    carrier->keep(permit_);
     if (!may_go_on) return;
     const auto recheck =
         std::make_shared<Recheck>(stream_.get_executor(), workers_->pool, std::move(may_go_on),
@@ -221,9 +221,9 @@ class Conversation : public std::enable_shared_from_this<Conversation> {
 
   Stream stream_;
   Request origin_;
-  os::Places::Place place_;
+  os::ConcurrencyLimit::Permit permit_;
   /// From its header until its answer.
-  os::Places::Place place_of_body_;
+  os::ConcurrencyLimit::Permit place_of_body_;
   Workers* workers_;
   asio::steady_timer pause_{stream_.get_executor()};
   bool keeps_alive_ = false;
@@ -235,8 +235,9 @@ class Conversation : public std::enable_shared_from_this<Conversation> {
 
 }  // namespace
 
-void converse(Stream stream, Request origin, os::Places::Place place, Workers& workers) {
-  std::make_shared<Conversation>(std::move(stream), std::move(origin), std::move(place), workers)
+void converse(Stream stream, Request origin, os::ConcurrencyLimit::Permit permit,
+              Workers& workers) {
+  std::make_shared<Conversation>(std::move(stream), std::move(origin), std::move(permit), workers)
       ->start();
 }
 

@@ -17,8 +17,8 @@ inline constexpr std::size_t worker_count = 48;
 struct Workers {
   Handler handler;
   bool (*is_relayed)(std::string_view host) = nullptr;
-  os::Places socket_bodies{"KiB of large requests", 32 << 10, 128 << 10};
-  os::Places network_bodies{"KiB of large requests", 32 << 10, 128 << 10};
+  os::ConcurrencyLimit socket_bodies{"KiB of large requests", 32 << 10, 128 << 10};
+  os::ConcurrencyLimit network_bodies{"KiB of large requests", 32 << 10, 128 << 10};
   asio::thread_pool pool{worker_count};
 };
 
@@ -29,6 +29,6 @@ inline std::string caller_of(const Request& origin) {
 
 /// Returns at once, and answers requests for as long as the caller stays. `origin` has what is
 /// known of the caller.
-void converse(Stream stream, Request origin, os::Places::Place place, Workers& workers);
+void converse(Stream stream, Request origin, os::ConcurrencyLimit::Permit permit, Workers& workers);
 
 }  // namespace tranche::http

@@ -53,7 +53,7 @@ void Curl::set_authorities() {
   if (!authorities_.empty()) set(CURLOPT_CAPATH, nullptr);
 }
 
-void Curl::aim(const Request& request, const Patience& patience) {
+void Curl::aim(const Request& request, const RequestLimits& limits) {
   curl_multi_remove_handle(multi_.get(), easy_.get());
   curl_easy_reset(easy_.get());
   refusal_.reset();
@@ -65,7 +65,7 @@ void Curl::aim(const Request& request, const Patience& patience) {
   set(CURLOPT_HTTP_VERSION, static_cast<long>(CURL_HTTP_VERSION_1_1));
   set(CURLOPT_ERRORBUFFER, message_.data());
   set(CURLOPT_NOSIGNAL, 1L);
-  set(CURLOPT_TIMEOUT_MS, std::max<long>(patience.longest.count(), 1));
+  set(CURLOPT_TIMEOUT_MS, std::max<long>(limits.longest.count(), 1));
   // Otherwise it waits, past the deadline, for a name lookup that hangs.
   set(CURLOPT_QUICK_EXIT, 1L);
   set(CURLOPT_OPENSOCKETFUNCTION, &open_socket);
@@ -76,7 +76,7 @@ void Curl::aim(const Request& request, const Patience& patience) {
     set(CURLOPT_PROXY, "");
 }
 
-Result<> Curl::perform(const Patience& patience) {
+Result<> Curl::perform(const RequestLimits& limits) {
   constexpr int longest_poll_ms = 1000;
   os::ShortPath way;
   if (!address_.socket.empty()) {
@@ -92,8 +92,8 @@ Result<> Curl::perform(const Patience& patience) {
       return fail(Code::unavailable, "{}", curl_multi_strerror(code));
     if (const auto* done = curl_multi_info_read(multi_.get(), &count))
       return outcome_of(done->data.result);
-    curl_waitfd interrupt{patience.interrupt, CURL_WAIT_POLLIN, 0};
-    curl_multi_poll(multi_.get(), &interrupt, patience.interrupt < 0 ? 0 : 1, longest_poll_ms,
+    curl_waitfd interrupt{limits.interrupt, CURL_WAIT_POLLIN, 0};
+    curl_multi_poll(multi_.get(), &interrupt, limits.interrupt < 0 ? 0 : 1, longest_poll_ms,
                     nullptr);
     if (interrupt.revents != 0) return fail(Code::unavailable, "it was interrupted");
   }

@@ -23,7 +23,7 @@ class Curl {
   Curl& operator=(const Curl&) = delete;
 
   /// Forgets the last transfer's options, and sets those that say where this one goes.
-  void aim(const Request& request, const Patience& patience);
+  void aim(const Request& request, const RequestLimits& limits);
 
   template <typename Value>
   void set(CURLoption option, Value value) {
@@ -31,7 +31,7 @@ class Curl {
   }
 
   /// Carries the transfer out. A callback of the caller's that stops it is no failure.
-  Result<> perform(const Patience& patience);
+  Result<> perform(const RequestLimits& limits);
 
   [[nodiscard]] CURL* handle() const { return easy_.get(); }
 

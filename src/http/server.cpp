@@ -71,12 +71,12 @@ class Server::Loop {
       origin.address = address.data();
       origin.ends = os::TcpEnds::of(socket.native_handle());
     }
-    auto place = (listener.is_unix ? on_socket_ : on_network_).take(caller_of(origin));
-    if (!place) {
-      if (!listener.tls) turn_away(socket.native_handle(), place.error());
+    auto permit = (listener.is_unix ? on_socket_ : on_network_).take(caller_of(origin));
+    if (!permit) {
+      if (!listener.tls) turn_away(socket.native_handle(), permit.error());
       return;
     }
-    const auto begin = [this, origin, held = *place](Stream stream) {
+    const auto begin = [this, origin, held = *permit](Stream stream) {
       converse(std::move(stream), origin, held, workers);
     };
     const auto plain = stream_on(io.get_executor(), os::Fd(socket.release()));
@@ -95,8 +95,8 @@ class Server::Loop {
 
   // Apart, so that a flood from the network keeps no administrator out. Each `tranche run` that
   // waits has one on the socket.
-  os::Places on_socket_{"connections", 12'000, 30'000};
-  os::Places on_network_{"connections", 1024, 4096};
+  os::ConcurrencyLimit on_socket_{"connections", 12'000, 30'000};
+  os::ConcurrencyLimit on_network_{"connections", 1024, 4096};
 };
 
 Server::Server() : loop_(std::make_unique<Loop>()) {}

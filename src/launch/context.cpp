@@ -122,73 +122,73 @@ Context decode_context(std::string_view bytes) {
   return context;
 }
 
-std::string encode(const Plan& plan) {
-  auto bytes = encode(plan.fallback);
-  put_each(bytes, "set", plan.variables);
-  put_each(bytes, "search", plan.search_first);
-  put_each(bytes, "unset", plan.unset);
-  put(bytes, "port", plan.port);
-  put(bytes, "output", plan.output);
-  if (plan.output_appends) put(bytes, "append", 1);
-  if (plan.output_is_new) put(bytes, "new_output", 1);
-  if (plan.is_instance) put(bytes, "instance", 1);
-  if (plan.in_container) put(bytes, "container", 1);
-  put(bytes, "ssh-keys", plan.ssh_keys);
-  put(bytes, "threads", plan.threads);
-  if (plan.locks_memory) put(bytes, "lock-memory", 1);
-  put_each(bytes, "entrypoint", plan.entrypoint);
-  put(bytes, "user", plan.user);
-  if (plan.attached) put(bytes, "attached", 1);
-  if (plan.uid_and_gid) {
-    put(bytes, "become", fmt::format("{} {}", plan.uid_and_gid->first, plan.uid_and_gid->second));
+std::string encode(const LaunchSpec& spec) {
+  auto bytes = encode(spec.fallback);
+  put_each(bytes, "set", spec.variables);
+  put_each(bytes, "search", spec.search_first);
+  put_each(bytes, "unset", spec.unset);
+  put(bytes, "port", spec.port);
+  put(bytes, "output", spec.output);
+  if (spec.output_appends) put(bytes, "append", 1);
+  if (spec.output_is_new) put(bytes, "new_output", 1);
+  if (spec.is_instance) put(bytes, "instance", 1);
+  if (spec.in_container) put(bytes, "container", 1);
+  put(bytes, "ssh-keys", spec.ssh_keys);
+  put(bytes, "threads", spec.threads);
+  if (spec.locks_memory) put(bytes, "lock-memory", 1);
+  put_each(bytes, "entrypoint", spec.entrypoint);
+  put(bytes, "user", spec.user);
+  if (spec.attached) put(bytes, "attached", 1);
+  if (spec.uid_and_gid) {
+    put(bytes, "become", fmt::format("{} {}", spec.uid_and_gid->first, spec.uid_and_gid->second));
   }
   return bytes;
 }
 
-Plan decode_plan(std::string_view bytes) {
-  Plan plan{.fallback = decode_context(bytes)};
+LaunchSpec decode_plan(std::string_view bytes) {
+  LaunchSpec spec{.fallback = decode_context(bytes)};
   for (const auto field : split(bytes, '\0')) {
     const auto [key, value] = key_and_value(field);
-    if (key == "set") plan.variables.emplace_back(value);
-    if (key == "search") plan.search_first.emplace_back(value);
-    if (key == "unset") plan.unset.emplace_back(value);
-    if (key == "port") plan.port = number_in<int>(value);
-    if (key == "output") plan.output = value;
-    plan.output_appends |= key == "append";
-    plan.output_is_new |= key == "new_output";
-    if (key == "ssh-keys") plan.ssh_keys = value;
-    if (key == "threads") plan.threads = number_in<int>(value);
-    if (key == "entrypoint") plan.entrypoint.emplace_back(value);
-    if (key == "user") plan.user = value;
-    plan.locks_memory |= key == "lock-memory";
-    plan.attached |= key == "attached";
-    plan.is_instance |= key == "instance";
-    plan.in_container |= key == "container";
+    if (key == "set") spec.variables.emplace_back(value);
+    if (key == "search") spec.search_first.emplace_back(value);
+    if (key == "unset") spec.unset.emplace_back(value);
+    if (key == "port") spec.port = number_in<int>(value);
+    if (key == "output") spec.output = value;
+    spec.output_appends |= key == "append";
+    spec.output_is_new |= key == "new_output";
+    if (key == "ssh-keys") spec.ssh_keys = value;
+    if (key == "threads") spec.threads = number_in<int>(value);
+    if (key == "entrypoint") spec.entrypoint.emplace_back(value);
+    if (key == "user") spec.user = value;
+    spec.locks_memory |= key == "lock-memory";
+    spec.attached |= key == "attached";
+    spec.is_instance |= key == "instance";
+    spec.in_container |= key == "container";
     if (key == "become") {
-      plan.uid_and_gid = {number_in<std::uint32_t>(value), number_in<std::uint32_t>(value, 1)};
+      spec.uid_and_gid = {number_in<std::uint32_t>(value), number_in<std::uint32_t>(value, 1)};
     }
   }
-  return plan;
+  return spec;
 }
 
-std::vector<std::string> environment_for(const Context& context, const Plan& plan) {
+std::vector<std::string> environment_for(const Context& context, const LaunchSpec& spec) {
   auto environment = context.environment;
   take_variable(environment, "CUDA_VISIBLE_DEVICES");
   take_variable(environment, "NVIDIA_VISIBLE_DEVICES");
   drop_inherited_defaults(environment);
-  for (const auto& name : plan.unset) take_variable(environment, name);
-  if (plan.port != 0) add_port(environment, std::to_string(plan.port));
-  for (const auto& variable : plan.variables) {
+  for (const auto& name : spec.unset) take_variable(environment, name);
+  if (spec.port != 0) add_port(environment, std::to_string(spec.port));
+  for (const auto& variable : spec.variables) {
     take_variable(environment, key_and_value(variable).first);
     environment.push_back(variable);
   }
-  for (const auto& first : plan.search_first) {
+  for (const auto& first : spec.search_first) {
     const auto name = key_and_value(first).first;
     auto rest = take_variable(environment, name);
     if (rest.empty() && name == "PATH") rest = default_search_path;
     environment.push_back(rest.empty() ? first : fmt::format("{}:{}", first, rest));
   }
-  if (plan.threads > 0) add_defaults(environment, plan.threads);
+  if (spec.threads > 0) add_defaults(environment, spec.threads);
   return environment;
 }
 

@@ -34,7 +34,7 @@ struct Context {
 };
 
 /// What the server has decided.
-struct Plan {
+struct LaunchSpec {
   /// Used if the job has no context of its own.
   Context fallback;
   /// NAME=VALUE, replacing the caller's.
@@ -71,12 +71,12 @@ struct Plan {
 };
 
 std::string encode(const Context& context);
-std::string encode(const Plan& plan);
+std::string encode(const LaunchSpec& spec);
 Context decode_context(std::string_view bytes);
-Plan decode_plan(std::string_view bytes);
+LaunchSpec decode_plan(std::string_view bytes);
 
-/// The caller's variables with the plan's changes and the defaults for libraries. Those that choose
-/// cards are left out: they number the host's cards, not the job's.
-std::vector<std::string> environment_for(const Context& context, const Plan& plan);
+/// The caller's variables with the launch spec's changes and the defaults for libraries. Those that
+/// choose cards are left out: they number the host's cards, not the job's.
+std::vector<std::string> environment_for(const Context& context, const LaunchSpec& spec);
 
 }  // namespace tranche::launch

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <map>
 
-namespace tranche::runtime {
+namespace tranche::launch {
 
 void delete_old_logs(const os::Path& state_folder, const LogRetention& retention,
                      const std::set<JobId>& unfinished, JobId last, Time now) {
@@ -54,4 +54,4 @@ void delete_old_logs(const os::Path& state_folder, const LogRetention& retention
   }
 }
 
-}  // namespace tranche::runtime
+}  // namespace tranche::launch

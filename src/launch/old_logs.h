@@ -5,7 +5,7 @@
 #include "model/jobs/job.h"
 #include "os/files.h"
 
-namespace tranche::runtime {
+namespace tranche::launch {
 
 struct LogRetention {
   /// From a log's last change.
@@ -20,4 +20,4 @@ struct LogRetention {
 void delete_old_logs(const os::Path& state_folder, const LogRetention& retention,
                      const std::set<JobId>& unfinished, JobId last, Time now);
 
-}  // namespace tranche::runtime
+}  // namespace tranche::launch

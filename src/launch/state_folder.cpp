@@ -6,7 +6,7 @@
 
 #include "os/process.h"
 
-namespace tranche::server {
+namespace tranche::launch {
 namespace {
 
 constexpr const char* lock_name = "tranche.lock";
@@ -76,4 +76,4 @@ Result<os::Fd> claim_state_folder(const os::Path& folder) {
   return file;
 }
 
-}  // namespace tranche::server
+}  // namespace tranche::launch

@@ -4,7 +4,7 @@
 
 #include "os/files.h"
 
-namespace tranche::server {
+namespace tranche::launch {
 
 inline constexpr const char* socket_name = "tranche.sock";
 inline constexpr const char* store_name = "tranche.db";
@@ -21,4 +21,4 @@ Result<> check_unclaimed(const os::Path& folder);
 /// Makes the folder if need be. It is this server's for as long as the descriptor is open.
 Result<os::Fd> claim_state_folder(const os::Path& folder);
 
-}  // namespace tranche::server
+}  // namespace tranche::launch

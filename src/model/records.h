@@ -12,7 +12,7 @@
 namespace tranche {
 
 /// One line of the audit log: a command that changed something.
-struct Deed {
+struct AuditRecord {
   std::string user;
   /// The operation's name in either API.
   std::string action;

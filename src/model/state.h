@@ -48,7 +48,7 @@ struct DeletedImage {
   std::string id;
 };
 
-struct ClosedTab {
+struct ClosedCharge {
   std::string holder;
 };
 
@@ -74,10 +74,10 @@ struct Setting {
 /// The last three are added to logs, which are no part of the state.
 using Change =
     std::variant<Job, Project, DeletedProject, Department, DeletedDepartment, Token, RevokedToken,
-                 Upkeep, Setting, AccessKey, RevokedKey, FlexibleGpu, ReleasedGpu, Instance,
-                 ForgottenInstance, Image, DeletedImage, Price, Tab, ClosedTab, Purse, Notice,
-                 DeliveredNotice, Pool, DeletedPool, BrowserSession, EndedSession, Person,
-                 RegistryLogin, DeletedLogin, Entry, Deed, Reading>;
+                 Maintenance, Setting, AccessKey, RevokedKey, FlexibleGpu, ReleasedGpu, Instance,
+                 ForgottenInstance, Image, DeletedImage, Price, OpenCharge, ClosedCharge, Balance,
+                 Notice, DeliveredNotice, Pool, DeletedPool, BrowserSession, EndedSession, Person,
+                 RegistryLogin, DeletedLogin, Entry, AuditRecord, Reading>;
 
 /// All that is stored, less the jobs that have finished.
 struct State {
@@ -86,7 +86,7 @@ struct State {
   JobId last_job{};
   std::map<std::string, Project, std::less<>> projects;
   std::map<std::string, Department, std::less<>> departments;
-  std::map<std::string, Upkeep, std::less<>> upkeep;
+  std::map<std::string, Maintenance, std::less<>> maintenance;
   std::map<std::string, Token, std::less<>> tokens;
   std::map<std::string, std::string, std::less<>> settings;
   std::map<std::string, AccessKey, std::less<>> access_keys;
@@ -94,8 +94,8 @@ struct State {
   std::map<std::string, Instance, std::less<>> instances;
   std::map<std::string, Image, std::less<>> images;
   Prices prices;
-  std::map<std::string, Tab, std::less<>> tabs;
-  std::map<std::string, Purse, std::less<>> purses;
+  std::map<std::string, OpenCharge, std::less<>> open_charges;
+  std::map<std::string, Balance, std::less<>> balances;
   std::map<std::string, Notice, std::less<>> notices;
   std::map<std::string, Pool, std::less<>> pools;
   std::map<std::string, BrowserSession, std::less<>> sessions;
@@ -111,9 +111,9 @@ struct State {
   /// As its project has it.
   [[nodiscard]] bool has_removed_owner_of(const Job& job) const;
   /// A blank one if nothing is remembered.
-  [[nodiscard]] Upkeep upkeep_of(const std::string& subject) const;
+  [[nodiscard]] Maintenance maintenance_of(const std::string& subject) const;
   /// Likewise.
-  [[nodiscard]] Purse purse_of(const std::string& project) const;
+  [[nodiscard]] Balance balance_of(const std::string& project) const;
 };
 
 }  // namespace tranche

@@ -9,7 +9,7 @@
 namespace tranche::oidc {
 namespace {
 
-constexpr http::Patience patience{.longest = std::chrono::seconds(10), .most_bytes = 1U << 20U};
+constexpr http::RequestLimits limits{.longest = std::chrono::seconds(10), .most_bytes = 1U << 20U};
 
 std::string state_of(const std::string& verifier) {
   return os::signature_hex(verifier, "state");
@@ -37,7 +37,7 @@ Result<Json> ask(const std::string& endpoint, http::Request request) {
   const auto url = TRY(protected_url(endpoint));
   request.target = url.target;
   request.headers["accept"] = "application/json";
-  const auto answered = http::exchange(url.address, request, patience);
+  const auto answered = http::exchange(url.address, request, limits);
   if (!answered) return misbehaves("cannot be reached: " + answered.error().message);
   const auto response = answered->value_or(http::Response{0});
   auto body = parse_shallow_json(response.body);

@@ -2,7 +2,8 @@
 
 namespace tranche::os {
 
-Result<Places::Place> Places::take(const std::string& user, std::int64_t count) const {
+Result<ConcurrencyLimit::Permit> ConcurrencyLimit::take(const std::string& user,
+                                                        std::int64_t count) const {
   const std::scoped_lock locked(tally_->mutex);
   const auto own = tally_->by_user.find(user);
   const bool is_greedy = (own != tally_->by_user.end() ? own->second : 0) + count > most_of_a_user_;
@@ -13,7 +14,7 @@ Result<Places::Place> Places::take(const std::string& user, std::int64_t count) 
   }
   tally_->all += count;
   tally_->by_user[user] += count;
-  return Place(nullptr, [tally = tally_, user, count](void* /*nothing*/) {
+  return Permit(nullptr, [tally = tally_, user, count](void* /*nothing*/) {
     const std::scoped_lock again(tally->mutex);
     tally->all -= count;
     tally->by_user[user] -= count;

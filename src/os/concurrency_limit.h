@@ -12,16 +12,16 @@ namespace tranche::os {
 
 /// Bounds how much of something that takes a thread, a descriptor or memory there is at once. Any
 /// thread may use it.
-class Places {
+class ConcurrencyLimit {
  public:
-  /// It is given back when the last copy goes, which may be after its Places have.
-  using Place = std::shared_ptr<void>;
+  /// It is given back when the last copy goes, which may be after its ConcurrencyLimit have.
+  using Permit = std::shared_ptr<void>;
 
   /// `what` is in the plural.
-  Places(const char* what, std::int64_t most_of_a_user, std::int64_t most)
+  ConcurrencyLimit(const char* what, std::int64_t most_of_a_user, std::int64_t most)
       : what_(what), most_of_a_user_(most_of_a_user), most_(most) {}
 
-  [[nodiscard]] Result<Place> take(const std::string& user, std::int64_t count = 1) const;
+  [[nodiscard]] Result<Permit> take(const std::string& user, std::int64_t count = 1) const;
 
  private:
   struct Tally {

@@ -3,7 +3,7 @@
 #include "core/text.h"
 #include "os/process.h"
 
-namespace tranche::runtime {
+namespace tranche::os {
 
 Result<os::Path> find_tool(const std::string& name, std::string_view package) {
   if (auto found = os::find_program(name)) return *found;
@@ -22,4 +22,4 @@ Result<> run_tool(std::vector<std::string> arguments, std::string_view package, 
               lines.empty() ? "it gave no reason" : lines.back());
 }
 
-}  // namespace tranche::runtime
+}  // namespace tranche::os

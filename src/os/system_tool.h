@@ -5,7 +5,7 @@
 
 #include "os/files.h"
 
-namespace tranche::runtime {
+namespace tranche::os {
 
 /// One of the system's programs. If it is missing, the error names its Debian `package`.
 Result<os::Path> find_tool(const std::string& name, std::string_view package);
@@ -15,4 +15,4 @@ Result<os::Path> find_tool(const std::string& name, std::string_view package);
 Result<> run_tool(std::vector<std::string> arguments, std::string_view package, int keeps = -1,
                   int worst_status = 0);
 
-}  // namespace tranche::runtime
+}  // namespace tranche::os

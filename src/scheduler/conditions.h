@@ -14,7 +14,7 @@ namespace tranche {
 
 /// What the cards are like now, beyond what the state says.
 struct Conditions {
-  /// In the order of `Cluster::number_of`.
+  /// In the order of `NodeIndex::number_of`.
   std::vector<CardCondition> cards;
   /// How much of a card outside processes may hold before it stops being offered whole.
   Bytes outside_tolerance;
@@ -29,7 +29,7 @@ struct Conditions {
   /// Jobs that wait for something that the scheduler knows nothing of.
   std::map<JobId, Withheld> withheld;
   /// A node of each sort that a cluster could grow by. Null on one server.
-  std::shared_ptr<const Cluster> prospects;
+  std::shared_ptr<const NodeIndex> prospects;
 
   /// By project: why it may put no more on the server's disk.
   std::map<std::string, Error, std::less<>> out_of_disk;

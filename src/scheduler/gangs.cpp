@@ -32,15 +32,14 @@ std::vector<Group> waiting_groups(const State& state) {
   return groups;
 }
 
-Situation with(const Situation& situation, const State& state, const Conditions& conditions) {
-  return {state, situation.cluster, conditions, situation.lessons, situation.policy, situation.now};
+SchedulerInput with(const SchedulerInput& input, const State& state, const Conditions& conditions) {
+  return {state, input.cluster, conditions, input.workload_profile, input.policy, input.now};
 }
 
-bool fits_an_empty_cluster(const Group& group, const Situation& situation) {
-  State alone{.projects = situation.state.projects, .departments = situation.state.departments};
+bool fits_an_empty_cluster(const Group& group, const SchedulerInput& input) {
+  State alone{.projects = input.state.projects, .departments = input.state.departments};
   for (const auto* job : group.queued) alone.jobs.emplace(job->id, *job);
-  const auto plan =
-      schedule(with(situation, alone, situation.conditions), {}, Detail::decisions_only);
+  const auto plan = schedule(with(input, alone, input.conditions), {}, Detail::decisions_only);
   return plan.starts.size() == group.queued.size();
 }
 
@@ -95,10 +94,10 @@ std::string group_of(const Job& job) {
   return job.pod && !job.pod->group.empty() ? job.pod->space + '/' + job.pod->group : "";
 }
 
-Plan schedule_with_groups(const Situation& situation) {
-  auto groups = waiting_groups(situation.state);
-  if (groups.empty()) return schedule(situation);
-  auto conditions = situation.conditions;
+Plan schedule_with_groups(const SchedulerInput& input) {
+  auto groups = waiting_groups(input.state);
+  if (groups.empty()) return schedule(input);
+  auto conditions = input.conditions;
   const auto withhold = [&](const Group& group, const Withheld& why) {
     for (const auto* job : group.queued) conditions.withheld[job->id] = why;
     return true;
@@ -111,13 +110,13 @@ Plan schedule_with_groups(const Situation& situation) {
                             "the rest have been created"});
   });
   while (true) {
-    auto plan = schedule(with(situation, situation.state, conditions));
+    auto plan = schedule(with(input, input.state, conditions));
     const Group* keeper = nullptr;
     std::vector<Group> left;
     for (const auto& group : groups) {
       const auto placed = Progress(group, plan).placed();
       if (placed > 0 && placed < group.queued.size()) {
-        if (keeper != nullptr || !fits_an_empty_cluster(group, situation)) {
+        if (keeper != nullptr || !fits_an_empty_cluster(group, input)) {
           withhold(group, short_of_room(group, placed));
           continue;
         }

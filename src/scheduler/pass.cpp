@@ -13,32 +13,31 @@ constexpr int most_reservations = 16;
 
 }  // namespace
 
-Pass::Pass(const Situation& situation, Detail detail)
-    : situation_(situation),
+Pass::Pass(const SchedulerInput& input, Detail detail)
+    : input_(input),
       explained_(detail == Detail::explained),
-      room_(situation.cluster, situation.conditions),
-      accounts_(situation.state, situation.cluster),
-      own_shapes_(situation.cluster, situation.conditions.shares_refused),
-      queue_(
-          situation.state, situation.cluster, situation.conditions, accounts_,
-          situation.shapes != nullptr &&
-                  situation.shapes->is_for(situation.cluster, situation.conditions.shares_refused)
-              ? *situation.shapes
-              : own_shapes_),
-      packer_(room_, situation.lessons, situation.policy.packing),
+      room_(input.cluster, input.conditions),
+      accounts_(input.state, input.cluster),
+      own_shapes_(input.cluster, input.conditions.shares_refused),
+      queue_(input.state, input.cluster, input.conditions, accounts_,
+             input.shapes != nullptr &&
+                     input.shapes->is_for(input.cluster, input.conditions.shares_refused)
+                 ? *input.shapes
+                 : own_shapes_),
+      packer_(room_, input.workload_profile, input.policy.packing),
       shortages_(room_) {}
 
 Plan Pass::run(std::span<const Job> newcomers) && {
   std::vector<const Job*> queued;
-  for (const auto& [id, job] : situation_.state.jobs) {
+  for (const auto& [id, job] : input_.state.jobs) {
     if (job.outcome) continue;
     job.attempt ? count_running(job) : queued.push_back(&job);
   }
-  if (!situation_.state.gpus.empty()) {
-    accounts_.count_unused(situation_.state);
-    holds_.emplace(situation_);
+  if (!input_.state.gpus.empty()) {
+    accounts_.count_unused(input_.state);
+    reservations_.emplace(input_);
   }
-  if (!situation_.state.instances.empty()) {
+  if (!input_.state.instances.empty()) {
     std::erase_if(queued, [&](const Job* job) {
       if (job->claim) honour(*job, *job->claim);
       return job->claim.has_value();
@@ -51,16 +50,15 @@ Plan Pass::run(std::span<const Job> newcomers) && {
 
   std::vector<std::vector<Waiter>> lines;
   for (auto& account : accounts_.projects()) {
-    account.recent_use +=
-        account.project->recent_use.as_of(situation_.now, situation_.policy.half_life);
+    account.recent_use += account.project->recent_use.as_of(input_.now, input_.policy.half_life);
     put_paused_first(account, lines.emplace_back(queue_.order_of(account)));
     for (const auto& waiter : lines.back()) {
       if (waiter.shape->least_cost > MilliGpus{})
         grain_ = std::min(grain_, waiter.shape->least_cost);
     }
   }
-  accounts_.divide(
-      gpus(std::ranges::count_if(situation_.conditions.cards, &CardCondition::takes_work)), grain_);
+  accounts_.divide(gpus(std::ranges::count_if(input_.conditions.cards, &CardCondition::takes_work)),
+                   grain_);
   if (!queued.empty() || !returning_.empty()) survey_lending();
   take_turns(std::move(lines), [this](const Waiter& waiter) { decide(waiter); });
   if (!explained_) return std::move(plan_);
@@ -76,7 +74,7 @@ Plan Pass::run(std::span<const Job> newcomers) && {
 
 void Pass::count_running(const Job& job) {
   if (!job.attempt) return;
-  const auto tenant = tenant_of(job, room_, accounts_, situation_.policy, situation_.now);
+  const auto tenant = tenant_of(job, room_, accounts_, input_.policy, input_.now);
   room_.take(tenant.use);
   accounts_.add(tenant);
   queue_.count_running(job);
@@ -87,7 +85,7 @@ void Pass::count_running(const Job& job) {
     return;
   }
   tenant.member->project->recent_use +=
-      RecentUse::of(*job.attempt, situation_.now, situation_.policy.half_life);
+      RecentUse::of(*job.attempt, input_.now, input_.policy.half_life);
   if (tenant.model != nullptr) grain_ = std::min(grain_, tenant.counts);
 }
 
@@ -100,13 +98,12 @@ void Pass::survey_lending() {
     if (stake.held <= std::max(stake.share, stake.guarantee)) continue;
     for (const auto* tenant : account.tenants) {
       if (tenant->leaving || tenant->preemptible_since == never) continue;
-      const auto until = tenant->preemptible_since + situation_.policy.min_run_time;
-      if (until > situation_.now)
-        protected_until_ = std::min(protected_until_.value_or(never), until);
+      const auto until = tenant->preemptible_since + input_.policy.min_run_time;
+      if (until > input_.now) protected_until_ = std::min(protected_until_.value_or(never), until);
     }
   }
   if (lent_ > MilliGpus{} || any_leaving || host_is_lent_) {
-    reclaimer_.emplace(room_, accounts_, situation_.policy, situation_.now);
+    reclaimer_.emplace(room_, accounts_, input_.policy, input_.now);
   }
 }
 
@@ -116,7 +113,7 @@ Pass::DeadEnds& Pass::dead_ends_of(const Shape& shape) {
 }
 
 const std::string& Pass::model_of(const Option& option) const {
-  return situation_.cluster.kinds()[option.kind].model;
+  return input_.cluster.kinds()[option.kind].model;
 }
 
 /// The answer lasts until the next call.
@@ -143,8 +140,8 @@ void Pass::decide(const Waiter& waiter) {
     decide_for_paused(*waiter.job);
     return;
   }
-  if (holds_ && could_take_what_is_reserved(waiter, *holds_)) {
-    decide_beside(*holds_, waiter);
+  if (reservations_ && could_take_what_is_reserved(waiter, *reservations_)) {
+    decide_beside(*reservations_, waiter);
     return;
   }
   if (start_in_turn(waiter) || start_beside_own_partitions(waiter) || backfill(waiter) ||
@@ -160,7 +157,7 @@ bool Pass::start_in_turn(const Waiter& waiter) {
   if (options.empty()) return false;
   std::optional<Spot> spot;
   if (const auto& cleared = waiter.job->cleared_node) {
-    spot = packer_.place_on(situation_.cluster.node_named(*cleared), *waiter.shape, options, never);
+    spot = packer_.place_on(input_.cluster.node_named(*cleared), *waiter.shape, options, never);
   }
   if (!spot) spot = packer_.place(*waiter.shape, options);
   if (spot) start(waiter, clear_of_paused(*spot));
@@ -192,15 +189,15 @@ bool Pass::start_beside_own_partitions(const Waiter& waiter) {
 bool Pass::backfill(const Waiter& waiter) {
   const auto& request = waiter.job->request;
   if (!request.time_limit) return false;
-  const auto gone_by = situation_.now + *request.time_limit + request.grace;
+  const auto gone_by = input_.now + *request.time_limit + request.grace;
   auto& too_late = dead_ends_of(*waiter.shape).too_late;
   if (gone_by >= too_late) return false;
   const auto options = admitted(waiter, gone_by);
   if (options.empty()) return false;
   auto spot = packer_.place(*waiter.shape, options);
-  std::optional<Backfill> terms;
+  std::optional<Backfill> constraints;
   const auto go_ahead_of = [&](const Backfill& other) {
-    if (!terms || other.until < terms->until) terms = other;
+    if (!constraints || other.until < constraints->until) constraints = other;
   };
   for (const auto node : nodes_open_to_backfill_) {
     if (spot) break;
@@ -219,7 +216,7 @@ bool Pass::backfill(const Waiter& waiter) {
       go_ahead_of(*meter.first_promise);
     }
   });
-  start(waiter, *spot, terms);
+  start(waiter, *spot, constraints);
   return true;
 }
 
@@ -230,8 +227,7 @@ bool Pass::reclaim(const Waiter& waiter) {
   if (!reclaimer_ || right == Right::none || needed == MilliGpus{}) return false;
   auto& reclaimer = *reclaimer_;
   const auto options = options_where(waiter, [&](const Meter& meter, const Option& option) {
-    const bool could_start =
-        option.slice != SliceKind::share || !situation_.conditions.guard_unproved;
+    const bool could_start = option.slice != SliceKind::share || !input_.conditions.guard_unproved;
     return could_start && stake.right_to(option.cost()) <= right &&
            (meter.scope == Scope::department || meter.admits(option.cost(), never));
   });
@@ -283,7 +279,7 @@ void Pass::wait_for_room(const Waiter& waiter, Options options) {
     }
   }
   if (!is_oversize(waiter)) {
-    if (reservations_ < most_reservations && !dead_ends_of(shape).nothing_to_keep) {
+    if (jobs_reserved_for_ < most_reservations && !dead_ends_of(shape).nothing_to_keep) {
       wait.due = keep_room_for(waiter, options);
     }
     promise(waiter, **std::ranges::min_element(options, {}, &Option::cost), Scope::department,
@@ -293,8 +289,8 @@ void Pass::wait_for_room(const Waiter& waiter, Options options) {
 }
 
 std::optional<Time> Pass::keep_room_for(const Waiter& waiter, Options options) {
-  ++reservations_;
-  const auto found = reserve(waiter, options, room_, accounts_, queue_, situation_.now);
+  ++jobs_reserved_for_;
+  const auto found = reserve(waiter, options, room_, accounts_, queue_, input_.now);
   if (!found) {
     dead_ends_of(*waiter.shape).nothing_to_keep = options.size() == waiter.shape->options.size();
     return std::nullopt;
@@ -327,9 +323,9 @@ void Pass::promise(const Waiter& waiter, const Option& option, Scope widest,
   });
 }
 
-void Pass::start(const Waiter& waiter, Spot spot, std::optional<Backfill> terms) {
+void Pass::start(const Waiter& waiter, Spot spot, std::optional<Backfill> constraints) {
   if (any_has_a_pause_) spot.use.host.memory = memory_beside_paused(*waiter.shape, spot);
-  if (spot.option->slice == SliceKind::share && situation_.conditions.guard_unproved) {
+  if (spot.option->slice == SliceKind::share && input_.conditions.guard_unproved) {
     waiter.owner->project->awaited += spot.option->cost();
     add_wait({waiter.job->id, GuardUnproved{}});
   } else {
@@ -340,7 +336,7 @@ void Pass::start(const Waiter& waiter, Spot spot, std::optional<Backfill> terms)
           left_of(std::min(room.weight_of(*spot.option), room.free.cpus), grant.cpus);
       grant.cpus += grant.spare_cpus;
     }
-    plan_.starts.push_back({waiter.job->id, std::move(grant), terms});
+    plan_.starts.push_back({waiter.job->id, std::move(grant), constraints});
     spend_ticket(waiter);
   }
   if (reclaimer_) reclaimer_->take(spot.use);
@@ -367,7 +363,7 @@ void Pass::settle_on(const Waiter& waiter, const Spot& spot) {
                  .use = spot.use,
                  .counts = spot.option->cost(),
                  .model = spot.option->count > 0 ? &model_of(*spot.option) : nullptr,
-                 .gone_by = expected_end(*waiter.job, situation_.now)});
+                 .gone_by = expected_end(*waiter.job, input_.now)});
 }
 
 void Pass::add_wait(Wait wait) {

@@ -18,7 +18,7 @@ namespace tranche {
 /// what it waits for from the jobs behind it.
 class Pass {
  public:
-  Pass(const Situation& situation, Detail detail);
+  Pass(const SchedulerInput& input, Detail detail);
 
   Plan run(std::span<const Job> newcomers) &&;
 
@@ -52,7 +52,7 @@ class Pass {
   std::optional<Time> keep_room_for(const Waiter& waiter, Options options);
   void keep_on(std::size_t node, const Keep& keep);
 
-  void start(const Waiter& waiter, Spot spot, std::optional<Backfill> terms = std::nullopt);
+  void start(const Waiter& waiter, Spot spot, std::optional<Backfill> constraints = std::nullopt);
   void spend_ticket(const Waiter& waiter);
   void settle_on(const Waiter& waiter, const Spot& spot);
   void promise(const Waiter& waiter, const Option& option, Scope widest, std::optional<Time> due);
@@ -61,8 +61,9 @@ class Pass {
 
   // In pass_firm.cpp.
   void honour(const Job& job, const Grant& claim);
-  [[nodiscard]] bool could_take_what_is_reserved(const Waiter& waiter, const Holds& holds) const;
-  void decide_beside(Holds& holds, const Waiter& waiter);
+  [[nodiscard]] bool could_take_what_is_reserved(const Waiter& waiter,
+                                                 const GpuReservations& holds) const;
+  void decide_beside(GpuReservations& holds, const Waiter& waiter);
   void take_way(const Waiter& waiter, const Way& way);
   void evict(std::span<Tenant* const> victims, const Job& job, MilliGpus needed);
 
@@ -81,7 +82,7 @@ class Pass {
   /// Notes that the job will take at least `use`, once others have left.
   void await(const Job& job, const Use& use);
 
-  Situation situation_;
+  SchedulerInput input_;
   bool explained_;
   Room room_;
   Accounts accounts_;
@@ -92,7 +93,7 @@ class Pass {
   /// Absent while nothing is lent and no job is ending.
   std::optional<Reclaimer> reclaimer_;
   /// Absent while there is no flexible GPU.
-  std::optional<Holds> holds_;
+  std::optional<GpuReservations> reservations_;
   Plan plan_;
 
   MilliGpus grain_ = gpus(1);
@@ -100,7 +101,7 @@ class Pass {
   bool host_is_lent_ = false;
   bool any_has_a_pause_ = false;
   std::optional<Time> protected_until_;
-  int reservations_ = 0;
+  int jobs_reserved_for_ = 0;
   std::vector<std::size_t> nodes_open_to_backfill_;
   /// By shape.
   std::vector<DeadEnds> dead_ends_;

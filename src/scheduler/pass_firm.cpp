@@ -17,8 +17,8 @@ void Pass::evict(std::span<Tenant* const> victims, const Job& job, MilliGpus nee
 }
 
 void Pass::honour(const Job& job, const Grant& claim) {
-  const auto tenant = tenant_of(job, room_, accounts_, situation_.policy, situation_.now);
-  const auto& conditions = situation_.conditions;
+  const auto tenant = tenant_of(job, room_, accounts_, input_.policy, input_.now);
+  const auto& conditions = input_.conditions;
   const bool needs_guard = !claim.slices.empty() && claim.slices.front().kind == SliceKind::share;
   if (needs_guard && (conditions.guard_unproved || conditions.shares_refused)) {
     add_wait({job.id, GuardUnproved{}});
@@ -34,13 +34,13 @@ void Pass::honour(const Job& job, const Grant& claim) {
   accounts_.add(tenant);
 }
 
-bool Pass::could_take_what_is_reserved(const Waiter& waiter, const Holds& holds) const {
+bool Pass::could_take_what_is_reserved(const Waiter& waiter, const GpuReservations& holds) const {
   return !waiter.job->request.preemptible && waiter.shape->least_cost > MilliGpus{} &&
          std::ranges::any_of(waiter.shape->options,
                              [&](const Option& option) { return holds.any_of(model_of(option)); });
 }
 
-void Pass::decide_beside(Holds& holds, const Waiter& waiter) {
+void Pass::decide_beside(GpuReservations& holds, const Waiter& waiter) {
   const auto& shape = *waiter.shape;
   const auto options = admitted(waiter, never);
   if (options.empty()) {
@@ -71,7 +71,7 @@ void Pass::decide_beside(Holds& holds, const Waiter& waiter) {
     const auto& room = room_[spot.use.node];
     spot.use.host = room.least_host(shape, *spot.option) + room.kept_from(never).host;
   }
-  const auto displaces = situation_.conditions.guard_unproved && waiter.job->request.gpu_memory
+  const auto displaces = input_.conditions.guard_unproved && waiter.job->request.gpu_memory
                              ? Displaces::nobody
                              : Displaces::borrowers;
   if (const auto way = best_way(spots, room_, accounts_, displaces, &holds)) {
@@ -99,7 +99,7 @@ void Pass::take_way(const Waiter& waiter, const Way& way) {
   waiter.owner->project->awaited += spot.option->cost();
   await(*waiter.job, spot.use);
   // It has not seen these evictions.
-  if (reclaimer_) reclaimer_.emplace(room_, accounts_, situation_.policy, situation_.now);
+  if (reclaimer_) reclaimer_.emplace(room_, accounts_, input_.policy, input_.now);
 }
 
 }  // namespace tranche

@@ -19,7 +19,8 @@ Use use_to_resume(const Job& job, const Room& room) {
 
 /// A restore that finds too little memory breaks the process for good, so outside use counts too.
 /// A card that only waits for its jobs to end takes them back.
-std::optional<WaitCause> trouble_with_cards(const Job& job, const Use& use, const Situation& now) {
+std::optional<WaitCause> trouble_with_cards(const Job& job, const Use& use,
+                                            const SchedulerInput& now) {
   const auto& slices = job.granted()->slices;
   if (count_of(use.cards) < std::ssize(slices))
     return Impossible{{Code::unavailable, "a card that it was on has left the server."}};
@@ -68,9 +69,9 @@ void Pass::note_paused(const Job& job) {
   const auto use = room_.use_of(*job.granted());
   paused_on_[use.node] |= use.cards;
   if (!job.pause()->wants_back) return;
-  if (situation_.state.has_removed_owner_of(job)) {
+  if (input_.state.has_removed_owner_of(job)) {
     wait_paused(job, OwnerRemoved{});
-  } else if (const auto funded = situation_.conditions.check_funded(job.project);
+  } else if (const auto funded = input_.conditions.check_funded(job.project);
              !funded && use.cards != 0) {
     wait_paused(job, Unfunded{funded.error()});
   } else {
@@ -82,7 +83,7 @@ void Pass::wake_instances() {
   for (const auto* job : returning_) {
     if (!job->claim) continue;
     const auto use = use_to_resume(*job, room_);
-    if (auto trouble = trouble_with_cards(*job, use, situation_)) {
+    if (auto trouble = trouble_with_cards(*job, use, input_)) {
       wait_paused(*job, std::move(*trouble));
     } else if (!bring_back(*job, use,
                            use.cards == 0 ? Displaces::nobody : Displaces::any_preemptible)) {
@@ -110,7 +111,7 @@ void Pass::put_paused_first(Account& account, std::vector<Waiter>& line) {
 /// While it waits it claims its part of each limit, or its project's later jobs could fill that.
 void Pass::decide_for_paused(const Job& job) {
   const auto use = use_to_resume(job, room_);
-  if (auto trouble = trouble_with_cards(job, use, situation_)) {
+  if (auto trouble = trouble_with_cards(job, use, input_)) {
     wait_paused(job, std::move(*trouble));
     return;
   }
@@ -164,7 +165,7 @@ bool Pass::bring_back(const Job& job, const Use& use, Displaces displaces) {
   } else {
     Spared spared{&job};
     if (displaces == Displaces::over_their_share) {
-      spared.started_after = situation_.now - situation_.policy.min_run_time;
+      spared.started_after = input_.now - input_.policy.min_run_time;
       plan_.stale_at = protected_until_;
     }
     const auto victims = in_the_way_of(use, room_, accounts_, displaces, spared);
@@ -186,7 +187,7 @@ bool Pass::bring_back(const Job& job, const Use& use, Displaces displaces) {
                  .counts = counts ? grant.counts() : MilliGpus{},
                  .model = counts ? &grant.slices.front().model : nullptr});
   if (counts && !is_free) owner.project->awaited += grant.counts();
-  if (reclaimer_) reclaimer_.emplace(room_, accounts_, situation_.policy, situation_.now);
+  if (reclaimer_) reclaimer_.emplace(room_, accounts_, input_.policy, input_.now);
   return true;
 }
 
@@ -212,9 +213,8 @@ Spot Pass::clear_of_paused(const Spot& spot) const {
       beside.with_room(*option, room_.cards_for(use.node, *option, room.kept_from(never).cards));
   if (count_of(others) < option->count) return spot;
   const auto in_use = others & ~beside.empty;
-  const auto cards =
-      best_linked(situation_.cluster, use.node, count_of(in_use) >= option->count ? in_use : others,
-                  option->count);
+  const auto cards = best_linked(
+      input_.cluster, use.node, count_of(in_use) >= option->count ? in_use : others, option->count);
   return room_.spot_on(use.node, *option, cards.cards, use.host);
 }
 

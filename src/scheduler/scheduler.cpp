@@ -13,52 +13,52 @@ const Wait* Plan::wait_of(JobId job) const {
   return found != waits.end() && found->job == job ? &*found : nullptr;
 }
 
-Plan schedule(const Situation& situation, std::span<const Job> newcomers, Detail detail) {
-  return Pass(situation, detail).run(newcomers);
+Plan schedule(const SchedulerInput& input, std::span<const Job> newcomers, Detail detail) {
+  return Pass(input, detail).run(newcomers);
 }
 
-Result<> check_could_run(const Job& job, const Situation& situation) {
-  const auto check_on = [&](const Cluster& cluster) -> Result<> {
-    Shapes shapes(cluster, situation.conditions.shares_refused);
+Result<> check_could_run(const Job& job, const SchedulerInput& input) {
+  const auto check_on = [&](const NodeIndex& cluster) -> Result<> {
+    Shapes shapes(cluster, input.conditions.shares_refused);
     const auto shape = TRY(shapes.of(job.request));
-    if (job.request.gpus > 0) TRY(situation.conditions.check_funded(job.project));
-    Accounts accounts(situation.state, cluster);
+    if (job.request.gpus > 0) TRY(input.conditions.check_funded(job.project));
+    Accounts accounts(input.state, cluster);
     return check_within_limits(job, shape, accounts.owner_of(job), cluster);
   };
-  auto now = check_on(situation.cluster);
-  const auto& prospects = situation.conditions.prospects;
+  auto now = check_on(input.cluster);
+  const auto& prospects = input.conditions.prospects;
   return now || !prospects ? now : check_on(*prospects);
 }
 
-std::vector<Job> carried_out(const Plan& plan, const Situation& situation,
+std::vector<Job> carried_out(const Plan& plan, const SchedulerInput& input,
                              const Footprints& footprints) {
   std::vector<Job> changed;
   std::map<JobId, std::size_t> places;
   const auto edit = [&](JobId id) -> Job& {
     const auto [place, is_new] = places.try_emplace(id, changed.size());
-    return is_new ? changed.emplace_back(situation.state.jobs.at(id)) : changed[place->second];
+    return is_new ? changed.emplace_back(input.state.jobs.at(id)) : changed[place->second];
   };
   for (const auto& start : plan.starts) {
-    edit(start.job).start(start.grant, start.backfill, situation.now);
+    edit(start.job).start(start.grant, start.backfill, input.now);
   }
   for (const auto& [id, ticket] : plan.tickets) edit(id).ticket = ticket;
   for (const auto& [id, node] : plan.clearings) edit(id).cleared_node = node;
   for (const auto id : plan.lapsed_clearings) edit(id).cleared_node.reset();
-  for (const auto id : plan.resumptions) edit(id).begin_resuming(situation.now);
-  auto leeway = footprints.empty() ? Leeway() : Leeway(situation, plan);
+  for (const auto id : plan.resumptions) edit(id).begin_resuming(input.now);
+  auto budget = footprints.empty() ? PauseMemoryBudget() : PauseMemoryBudget(input, plan);
   for (const auto& eviction : plan.evictions) {
     auto& job = edit(eviction.job);
     auto message = explain(job, eviction);
     if (const auto measured = footprints.find(job.id); measured != footprints.end()) {
       const auto footprint = measured->second.and_then(
-          [&](const Footprint& each) { return leeway.take(job, each).map([&] { return each; }); });
+          [&](const Footprint& each) { return budget.take(job, each).map([&] { return each; }); });
       if (footprint) {
-        job.begin_pausing(Pause::Cause::preempted, message, *footprint, situation.now);
+        job.begin_pausing(Pause::Cause::preempted, message, *footprint, input.now);
         continue;
       }
       message = not_paused(message, footprint.error().message);
     }
-    tell_to_leave(job, std::move(message), situation.policy, situation.now);
+    tell_to_leave(job, std::move(message), input.policy, input.now);
   }
   return changed;
 }

@@ -57,11 +57,11 @@ struct Plan {
 };
 
 /// All that a plan follows from.
-struct Situation {
+struct SchedulerInput {
   const State& state;
-  const Cluster& cluster;
+  const NodeIndex& cluster;
   const Conditions& conditions;
-  const Lessons& lessons;
+  const WorkloadProfile& workload_profile;
   const Policy& policy;
   Time now;
   /// What earlier passes have worked out, if that is kept. It changes no plan.
@@ -74,18 +74,18 @@ enum class Detail : std::uint8_t { explained, decisions_only };
 /// Decides what starts, what is evicted and what waits. docs/scheduling.md has the rules.
 ///
 /// `newcomers` are planned as though they had joined the end of the queue.
-Plan schedule(const Situation& situation, std::span<const Job> newcomers = {},
+Plan schedule(const SchedulerInput& input, std::span<const Job> newcomers = {},
               Detail detail = Detail::explained);
 
 /// Fails for a job that could never run, or that its project cannot pay for. It is refused rather
 /// than queued.
-Result<> check_could_run(const Job& job, const Situation& situation);
+Result<> check_could_run(const Job& job, const SchedulerInput& input);
 
 /// For evicted jobs: what each holds, or why it cannot be paused. One that is absent is not to be.
 using Footprints = std::map<JobId, Result<Footprint>>;
 
 /// The jobs that the plan changes, as they are to be.
-std::vector<Job> carried_out(const Plan& plan, const Situation& situation,
+std::vector<Job> carried_out(const Plan& plan, const SchedulerInput& input,
                              const Footprints& footprints = {});
 /// Evicts it by ending it. One that is already being ended keeps its reason, and is only hurried.
 void tell_to_leave(Job& job, std::string message, const Policy& policy, Time now);

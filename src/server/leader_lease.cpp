@@ -29,17 +29,17 @@ Result<store::Lead> open_lead(const std::string& url) {
                    "Check its URL, that it runs, and that its user may create a schema.");
 }
 
-Result<std::unique_ptr<Tenure>> Tenure::open(const std::string& url) {
-  return std::make_unique<Tenure>(TRY(open_lead(url)), url);
+Result<std::unique_ptr<LeaderLease>> LeaderLease::open(const std::string& url) {
+  return std::make_unique<LeaderLease>(TRY(open_lead(url)), url);
 }
 
-void Tenure::end() {
+void LeaderLease::end() {
   renewing_ = {};
   sure_until_ = Duration{};
   if (const auto term = std::exchange(term_, std::nullopt)) (void)lead_.give_up(*term);
 }
 
-Result<std::unique_ptr<store::Store>> Tenure::begin(int interrupt) {
+Result<std::unique_ptr<store::Store>> LeaderLease::begin(int interrupt) {
   for (bool has_said = false;; has_said = true) {
     const auto asked_at = os::uptime();
     term_ = lead_.take().value_or(std::nullopt);
@@ -55,11 +55,11 @@ Result<std::unique_ptr<store::Store>> Tenure::begin(int interrupt) {
   }
 }
 
-bool Tenure::is_sure() const {
+bool LeaderLease::is_sure() const {
   return os::uptime() < sure_until_.load();
 }
 
-void Tenure::renew_until(const std::stop_token& stopped, store::Term term) {
+void LeaderLease::renew_until(const std::stop_token& stopped, store::Term term) {
   std::mutex mutex;
   std::unique_lock locked(mutex);
   const auto is_stopped = [&] { return stopped.stop_requested(); };

@@ -16,13 +16,13 @@ Result<store::Lead> open_lead(const std::string& url);
 
 /// One server's turn at a PostgreSQL store. It renews the lead on a thread of its own, and ends the
 /// process on finding that another has taken it: what was in memory is then worth nothing.
-class Tenure {
+class LeaderLease {
  public:
-  static Result<std::unique_ptr<Tenure>> open(const std::string& url);
-  Tenure(store::Lead lead, std::string url) : lead_(std::move(lead)), url_(std::move(url)) {}
-  Tenure(const Tenure&) = delete;
-  Tenure& operator=(const Tenure&) = delete;
-  ~Tenure() { end(); }
+  static Result<std::unique_ptr<LeaderLease>> open(const std::string& url);
+  LeaderLease(store::Lead lead, std::string url) : lead_(std::move(lead)), url_(std::move(url)) {}
+  LeaderLease(const LeaderLease&) = delete;
+  LeaderLease& operator=(const LeaderLease&) = delete;
+  ~LeaderLease() { end(); }
 
   /// Waits for the lead. Null if `interrupt` became readable first.
   Result<std::unique_ptr<store::Store>> begin(int interrupt);

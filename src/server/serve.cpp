@@ -35,6 +35,8 @@
 #include "server/webhook.h"
 
 namespace tranche::server {
+
+using namespace local;
 namespace {
 
 constexpr std::chrono::seconds tick{5};
@@ -48,16 +50,16 @@ struct Setup {
   os::Fd claim;
   std::optional<http::Address> address;
   device::Nvml nvml;
-  runtime::SandboxOptions sandbox;
+  local::SandboxOptions sandbox;
   /// One of these two is null, until the lead has been taken.
-  std::unique_ptr<Tenure> tenure;
+  std::unique_ptr<LeaderLease> lease;
   std::unique_ptr<store::Store> store;
   std::vector<device::Partitioner> partitioners;
 };
 
 Result<> open_store(Setup& setup, const std::optional<std::string>& database, bool demo) {
   const auto& folder = setup.folder;
-  const bool has_own = os::is_present(folder / store_name);
+  const bool has_own = os::is_present(folder / launch::store_name);
   // So that simulated jobs can never be taken for real ones, nor the reverse.
   if (has_own && os::is_present(folder / "demo") != demo) {
     return fail(Code::invalid_state,
@@ -72,7 +74,7 @@ Result<> open_store(Setup& setup, const std::optional<std::string>& database, bo
   }
   if (demo) TRY(os::make_own_folder(folder / "demo", 0755));
   if (database) {
-    setup.tenure = TRY(Tenure::open(*database));
+    setup.lease = TRY(LeaderLease::open(*database));
   } else {
     setup.store = TRY(open_own_store(folder));
   }
@@ -90,14 +92,14 @@ Result<Setup> set_up(const Options& options, http::Server& listener) {
   if (options.demo) demo = TRY(device::Demo::load(*options.demo, setup.catalog));
   std::error_code unreadable;
   setup.folder =
-      options.state_dir.value_or(config.state_dir.value_or(default_state_folder(!!demo)));
+      options.state_dir.value_or(config.state_dir.value_or(launch::default_state_folder(!!demo)));
   setup.folder = weakly_canonical(absolute(setup.folder, unreadable), unreadable);
   if (unreadable) {
     return fail(Code::invalid_argument,
                 "cannot use the state folder: {}.\nChoose another --state-dir.",
                 unreadable.message());
   }
-  TRY(check_unclaimed(setup.folder));
+  TRY(launch::check_unclaimed(setup.folder));
   if (!demo) {
     setup.nvml = TRY(device::Nvml::open(config.nvml_library.value_or(driver.nvml_library),
                                         setup.catalog, Loans::node_before(setup.folder)));
@@ -117,7 +119,7 @@ Result<Setup> set_up(const Options& options, http::Server& listener) {
   }
 
   TRY(load_sizes(config, setup.catalog));
-  setup.claim = TRY(claim_state_folder(setup.folder));
+  setup.claim = TRY(launch::claim_state_folder(setup.folder));
   TRY(open_store(setup, database_url(options.database), demo.has_value()));
   note_configuration(setup.folder, config.files, options.demo.value_or(""));
   if (demo) {
@@ -134,7 +136,7 @@ Result<Setup> set_up(const Options& options, http::Server& listener) {
   if (!demo) survey_real_cards(setup.sandbox.node);
   setup.sandbox.node.local_disks = TRY(find_local_disks(config, demo));
   setup.sandbox.instances = setup.folder / "instances";
-  setup.sandbox.layers = runtime::Images(setup.folder / "images").layers_folder();
+  setup.sandbox.layers = local::Images(setup.folder / "images").layers_folder();
   setup.sandbox.vm_images = setup.folder / "vm-images";
   setup.sandbox.server_id = os::hash_hex(setup.folder.native()).substr(0, 8);
   setup.sandbox.trees = config.trees;
@@ -158,14 +160,14 @@ Result<> keep_device_nodes(const Setup& setup) {
   return {};
 }
 
-Result<runtime::Launcher> launcher_for_probe(const Setup& setup, const runtime::Spool& spool) {
+Result<local::Launcher> launcher_for_probe(const Setup& setup, const local::Spool& spool) {
   auto options = setup.sandbox;
   // The probe has no user's environment in which to find a driver that is in an unusual place.
   if (options.driver.search_first.empty()) {
     options.driver.search_first = {"LD_LIBRARY_PATH=" +
                                    setup.nvml.library().parent_path().native()};
   }
-  return runtime::Launcher::open(setup.folder / "probe", std::move(options), spool);
+  return local::Launcher::open(setup.folder / "probe", std::move(options), spool);
 }
 
 std::vector<Check> examine(const Setup& setup, control::Service& service) {
@@ -196,17 +198,17 @@ void announce(const Setup& setup, control::Service& service) {
   }
   log::info("serving {} ({}) on unix:{}{}",
             counted(node.cards.size(), node.simulated ? "simulated card" : "card"),
-            join(node.models(), ", "), (setup.folder / socket_name).native(),
+            join(node.models(), ", "), (setup.folder / launch::socket_name).native(),
             setup.address ? " and " + setup.address->text() : "");
 }
 
-api::Backend backend_of(const Setup& setup, const runtime::Spool& spool,
-                        const runtime::Launcher& launcher) {
+api::Backend backend_of(const Setup& setup, const local::Spool& spool,
+                        const local::Launcher& launcher) {
   const auto& node = setup.sandbox.node;
   return {.spool = &spool,
           .catalog = &setup.catalog,
           .bundle_of = [&](const Job& job) { return launcher.bundle_of(job.attempt_id()); },
-          .read_log = std::bind_front(&runtime::Spool::read_log, &spool),
+          .read_log = std::bind_front(&local::Spool::read_log, &spool),
           .notices = std::vector<std::string>(node.only_uid ? 1 : 0, rootless_notice),
           .simulated = [&] { return node.simulated; },
           .console = &setup.config.console,
@@ -233,12 +235,12 @@ Result<> lead(Setup& setup, const os::Signals& signals, http::Server& listener,
               const std::function<void(http::Handler)>& open) {
   const auto& node = setup.sandbox.node;
   const auto sizes = TRY(load_sizes(setup.config, setup.catalog));
-  const auto spool = TRY(runtime::Spool::open(setup.folder, setup.config.log_size));
+  const auto spool = TRY(local::Spool::open(setup.folder, setup.config.log_size));
   Loans loans(setup.folder, node, setup.sandbox.driver);
   setup.sandbox.lender = &loans;
-  const auto launcher = TRY(runtime::Launcher::open(setup.folder / "run", setup.sandbox, spool));
-  auto sandboxes = std::make_unique<runtime::Sandboxes>(launcher, spool);
-  if (setup.tenure && !TRY(is_first_to_serve(*setup.store, setup.sandbox.server_id)))
+  const auto launcher = TRY(local::Launcher::open(setup.folder / "run", setup.sandbox, spool));
+  auto sandboxes = std::make_unique<local::Sandboxes>(launcher, spool);
+  if (setup.lease && !TRY(is_first_to_serve(*setup.store, setup.sandbox.server_id)))
     sandboxes->tell_apart_by(setup.sandbox.server_id);
   control::Controller controller(node, setup.config.settings, *setup.store, *sandboxes);
   control::Service service(std::move(controller));
@@ -253,14 +255,14 @@ Result<> lead(Setup& setup, const os::Signals& signals, http::Server& listener,
   // From here on it never returns, since the monitor's thread keeps using what is on this stack.
   const device::Monitor monitor(
       setup.nvml, setup.partitioners,
-      {[&](const auto& /*pids*/) { return runtime::owners_of_processes(launcher); },
+      {[&](const auto& /*pids*/) { return local::owners_of_processes(launcher); },
        [&](Sample sample) { service.observe(std::move(sample)); },
        std::bind_front(&Loans::fault_of, &loans)});
   loans.work_with(monitor);
   monitor.refresh();
   const Pacer pacer(setup.nvml, launcher);
   api::Events events;
-  Reserve reserve(setup.folder);
+  SpaceReserve reserve(setup.folder);
   const control::Service::Hooks hooks{
       [&](int bell, Duration longest) { sandboxes->wait(bell, longest); },
       [&](const control::Controller& each) {
@@ -278,8 +280,8 @@ Result<> lead(Setup& setup, const os::Signals& signals, http::Server& listener,
   proof.keep_trying();
 
   const DiskWatch disk_watch(setup.folder, setup.config, launcher, reserve, service);
-  const runtime::KeptFiles kept_files(setup.folder);
-  api::Pulls pulls(runtime::Images(setup.folder / "images"), service);
+  const local::KeptFiles kept_files(setup.folder);
+  api::Pulls pulls(local::Images(setup.folder / "images"), service);
   auto backend = backend_of(setup, spool, launcher);
   backend.service = &service;
   backend.sizes = &sizes;
@@ -301,12 +303,12 @@ Result<> lead(Setup& setup, const os::Signals& signals, http::Server& listener,
   const api::Confirmer confirmer(service, setup.config.console);
   keep_up_until_told(setup, signals, service, uploads, proof, probe, loans);
   log::info("stopping; running jobs go on");
-  os::remove_tree(setup.folder / socket_name);
+  os::remove_tree(setup.folder / launch::socket_name);
   listener.stop();
   deciding.request_stop();
   deciding.join();
   sandboxes.reset();
-  setup.tenure.reset();
+  setup.lease.reset();
   _exit(0);
 }
 
@@ -329,21 +331,21 @@ void prepare_process() {
 Result<> serve(const Options& options) {
   prepare_process();
   const os::Signals signals(std::array{SIGTERM, SIGINT});
-  Door door;
+  StartupGate gate;
   http::Server listener;
   listener.relay_if(api::is_host_of_a_port);
   auto setup = TRY(set_up(options, listener));
-  TRY(listener.listen_on_socket(setup.folder / socket_name,
+  TRY(listener.listen_on_socket(setup.folder / launch::socket_name,
                                 setup.sandbox.node.only_uid ? 0600 : 0666));
-  if (!setup.tenure) {
+  if (!setup.lease) {
     return lead(setup, signals, listener,
                 [&](http::Handler handler) { listener.start(std::move(handler)); });
   }
-  listener.start(std::cref(door));
-  setup.store = TRY(setup.tenure->begin(signals.fd()));
+  listener.start(std::cref(gate));
+  setup.store = TRY(setup.lease->begin(signals.fd()));
   if (!setup.store) _exit(0);
   return lead(setup, signals, listener,
-              [&](http::Handler handler) { door.open(std::move(handler)); });
+              [&](http::Handler handler) { gate.open(std::move(handler)); });
 }
 
 }  // namespace tranche::server

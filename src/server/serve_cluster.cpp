@@ -20,6 +20,9 @@
 #include "server/webhook.h"
 
 namespace tranche::server {
+
+using namespace local;
+using kube::AdmissionWebhook;
 namespace {
 
 constexpr std::chrono::seconds replica_tick{5};
@@ -33,8 +36,8 @@ struct Replica {
   os::Fd claim;
   std::optional<http::Address> address;
   /// Null with SQLite, which has one replica.
-  std::unique_ptr<Tenure> tenure;
-  Door door;
+  std::unique_ptr<LeaderLease> lease;
+  StartupGate gate;
   http::Server listener;
   AdmissionWebhook admission;
 };
@@ -47,15 +50,16 @@ Result<> set_up_replica(Replica& it, const Options& options) {
   config.settings.policy.pause = false;
   config.kubernetes.own_pod = os::environment_variable("TRANCHE_POD");
   TRY(kube::Api::open(config.kubernetes.access));
-  it.folder = options.state_dir.value_or(config.state_dir.value_or(default_state_folder(false)));
-  it.claim = TRY(claim_state_folder(it.folder));
-  if (const auto url = database_url(options.database)) it.tenure = TRY(Tenure::open(*url));
+  it.folder =
+      options.state_dir.value_or(config.state_dir.value_or(launch::default_state_folder(false)));
+  it.claim = TRY(launch::claim_state_folder(it.folder));
+  if (const auto url = database_url(options.database)) it.lease = TRY(LeaderLease::open(*url));
   if (const auto listen = options.listen.value_or(config.listen); listen != "none") {
     it.address =
         TRY(it.listener.listen_on_network(TRY(http::Address::parse_listen(listen)), config.tls));
   }
-  TRY(it.listener.listen_on_socket(it.folder / socket_name, 0600));
-  it.listener.start(std::cref(it.door));
+  TRY(it.listener.listen_on_socket(it.folder / launch::socket_name, 0600));
+  it.listener.start(std::cref(it.gate));
   if (!config.kubernetes.webhook) return {};
   return it.admission.start(*config.kubernetes.webhook, config.tls, config.kubernetes.access);
 }
@@ -86,20 +90,20 @@ Result<> lead_cluster(Replica& it, store::Store& store, const os::Signals& signa
   const auto& config = it.config;
   const auto sizes = TRY(load_sizes(config, it.catalog));
   auto latest = TRY(store.find_jobs({.with_finished = true, .limit = jobs_to_recall}));
-  const kube::World blank{&config.kubernetes, &it.catalog, config.settings.only_watches};
+  const kube::ClusterCache blank{&config.kubernetes, &it.catalog, config.settings.only_watches};
   // From here on it never returns, since other threads keep using what is on this stack.
-  const auto governor =
-      TRY(kube::Governor::start(blank, [&] { return !it.tenure || it.tenure->is_sure(); }));
-  if (!governor->wait_until_listed(signals.fd())) _exit(0);
-  governor->recall(std::exchange(latest, {}));
+  const auto platform =
+      TRY(kube::KubePlatform::start(blank, [&] { return !it.lease || it.lease->is_sure(); }));
+  if (!platform->wait_until_listed(signals.fd())) _exit(0);
+  platform->recall(std::exchange(latest, {}));
   const Node cluster{.name = config.name.value_or("Kubernetes cluster"),
                      .zone = "local",
                      .generation = "v5",
                      .is_cluster = true};
   control::Service service(
-      control::Controller(cluster, config.settings, store, governor->runtime()));
+      control::Controller(cluster, config.settings, store, platform->runtime()));
   kube::PodLogs logs(blank, it.folder / "logs", config.log_size);
-  auto hooks = governor->hooks();
+  auto hooks = platform->hooks();
   std::atomic<bool> simulated = false;
   api::Events events;
   std::optional<std::uint64_t> changes_of_jobs;
@@ -126,15 +130,15 @@ Result<> lead_cluster(Replica& it, store::Store& store, const os::Signals& signa
       .pod_of = [&](const Job& job) { return blank.name_of_pod(job); },
       .examine =
           [&](bool /*thorough*/) {
-            return service.read(std::bind_front(examine_cluster, governor->is_in_touch()));
+            return service.read(std::bind_front(examine_cluster, platform->is_in_touch()));
           },
       .simulated = [&] { return simulated.load(); },
       .console = &config.console,
       .events = &events,
       .address = it.address,
       .requests_per_second = config.requests_per_second};
-  it.door.open(api::make_handler(backend));
-  log::info("serving the cluster on unix:{}{}", (it.folder / socket_name).native(),
+  it.gate.open(api::make_handler(backend));
+  log::info("serving the cluster on unix:{}{}", (it.folder / launch::socket_name).native(),
             it.address ? " and " + it.address->text() : "");
 
   Webhook webhook(service, config.webhook);
@@ -149,7 +153,7 @@ Result<> lead_cluster(Replica& it, store::Store& store, const os::Signals& signa
   it.listener.stop();
   deciding.request_stop();
   deciding.join();
-  if (it.tenure) it.tenure->end();
+  if (it.lease) it.lease->end();
   _exit(0);
 }
 
@@ -162,7 +166,7 @@ Result<> serve_cluster(const Options& options) {
   static auto& replica = *new Replica;
   TRY(set_up_replica(replica, options));
   const auto store =
-      TRY(replica.tenure ? replica.tenure->begin(signals.fd()) : open_own_store(replica.folder));
+      TRY(replica.lease ? replica.lease->begin(signals.fd()) : open_own_store(replica.folder));
   if (!store) _exit(0);
   return lead_cluster(replica, *store, signals);
 }

@@ -7,7 +7,7 @@
 namespace tranche::server {
 
 /// Answers for a server that is not ready, or does not lead, until the real handler is there.
-class Door {
+class StartupGate {
  public:
   /// Call it once.
   void open(http::Handler handler) {

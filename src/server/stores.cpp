@@ -29,34 +29,34 @@ std::optional<std::string> database_url(const std::optional<std::string>& flag) 
 }
 
 Result<std::unique_ptr<store::Store>> open_own_store(const os::Path& folder) {
-  if (os::is_present(folder / moved_name) && !os::is_present(folder / store_name)) {
+  if (os::is_present(folder / moved_name) && !os::is_present(folder / launch::store_name)) {
     return fail(Code::invalid_state,
                 "the store of {} has been moved to PostgreSQL.\nServe with --database. To go back "
                 "to it as it was then, rename {} to {}.",
-                folder.native(), moved_name, store_name);
+                folder.native(), moved_name, launch::store_name);
   }
   // The logs' folder is made only once there is a store.
   std::error_code missing;
   if (os::is_present(folder / "logs") &&
-      (file_size(folder / store_name, missing) == 0 || missing)) {
+      (file_size(folder / launch::store_name, missing) == 0 || missing)) {
     return fail(Code::invalid_state,
                 "{} has been served, and its {} is missing or empty.\nServe with the --database "
                 "that it had, "
                 "use `tranche restore BACKUP`, or start afresh with another --state-dir.",
-                folder.native(), store_name);
+                folder.native(), launch::store_name);
   }
   // SQLite gives its other files the mode of this one.
-  TRY(os::open_file(folder / store_name, O_RDONLY | O_CREAT | O_NOFOLLOW, 0600));
-  return store::open_sqlite_store(folder / store_name);
+  TRY(os::open_file(folder / launch::store_name, O_RDONLY | O_CREAT | O_NOFOLLOW, 0600));
+  return store::open_sqlite_store(folder / launch::store_name);
 }
 
 Result<std::int64_t> move_store(const os::Path& folder, const std::string& url) {
-  const auto file = folder / store_name;
+  const auto file = folder / launch::store_name;
   if (!os::is_present(file)) {
     return fail(Code::not_found, "there is no {}.\nName the server's folder with --state-dir.",
                 file.native());
   }
-  const auto claim = TRY(claim_state_folder(folder));
+  const auto claim = TRY(launch::claim_state_folder(folder));
   // That brings it to the latest format, and reads each row of its state.
   TRY(store::open_sqlite_store(file));
   auto lead = TRY(open_lead(url));

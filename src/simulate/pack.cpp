@@ -22,12 +22,13 @@ void shuffle(std::vector<Item>& items, std::mt19937_64& random) {
 /// The server's placement, learning as the server does.
 class Learner {
  public:
-  explicit Learner(const Room& room) : room_(&room), packer_(room, lessons_, Packing::learned) {}
+  explicit Learner(const Room& room)
+      : room_(&room), packer_(room, workload_profile_, Packing::learned) {}
 
   std::optional<Spot> place(const Request& request, const Shape& shape) {
     if (workload_.observe(request)) {
-      lessons_ = workload_.lessons_for(room_->cluster());
-      packer_ = Packer(*room_, lessons_, Packing::learned);
+      workload_profile_ = workload_.profile_for(room_->cluster());
+      packer_ = Packer(*room_, workload_profile_, Packing::learned);
     }
     options_.clear();
     for (const auto& option : shape.options) options_.push_back(&option);
@@ -37,7 +38,7 @@ class Learner {
  private:
   const Room* room_;
   Workload workload_;
-  Lessons lessons_;
+  WorkloadProfile workload_profile_;
   Packer packer_;
   std::vector<const Option*> options_;
 };
@@ -69,7 +70,7 @@ Result<std::vector<Pod>> inflated(std::vector<Pod> pods, MilliGpus capacity, int
   return pods;
 }
 
-std::vector<std::optional<Placement>> pack(const Cluster& cluster, const std::vector<Pod>& pods,
+std::vector<std::optional<Placement>> pack(const NodeIndex& cluster, const std::vector<Pod>& pods,
                                            const std::vector<Pod>& trace, PackPolicy policy,
                                            std::uint64_t seed, const Progress& progress) {
   // By the benchmark's rules a pod that fits must be placed, with a GPU or without.
@@ -99,7 +100,7 @@ std::vector<std::optional<Placement>> pack(const Cluster& cluster, const std::ve
   return placements;
 }
 
-PackFigures figures_of(const Cluster& cluster, const std::vector<Pod>& pods,
+PackFigures figures_of(const NodeIndex& cluster, const std::vector<Pod>& pods,
                        const std::vector<std::optional<Placement>>& placements) {
   const auto percent = [&](MilliGpus amount) {
     return 100 * in_gpus(amount) / in_gpus(cluster.capacity());
@@ -125,7 +126,7 @@ PackFigures figures_of(const Cluster& cluster, const std::vector<Pod>& pods,
   return figures;
 }
 
-std::string placements_csv(const Cluster& cluster, const std::vector<Pod>& pods,
+std::string placements_csv(const NodeIndex& cluster, const std::vector<Pod>& pods,
                            const std::vector<std::optional<Placement>>& placements) {
   std::string text = "pod,node,gpus\n";
   for (std::size_t pod = 0; pod < pods.size(); ++pod) {

@@ -34,7 +34,7 @@ struct Placement {
 };
 
 /// For each pod, where it went. `trace` is the list before any inflating, which only FGD is told.
-std::vector<std::optional<Placement>> pack(const Cluster& cluster, const std::vector<Pod>& pods,
+std::vector<std::optional<Placement>> pack(const NodeIndex& cluster, const std::vector<Pod>& pods,
                                            const std::vector<Pod>& trace, PackPolicy policy,
                                            std::uint64_t seed, const Progress& progress);
 
@@ -51,10 +51,10 @@ struct PackFigures {
   std::size_t large_refused = 0;
 };
 
-PackFigures figures_of(const Cluster& cluster, const std::vector<Pod>& pods,
+PackFigures figures_of(const NodeIndex& cluster, const std::vector<Pod>& pods,
                        const std::vector<std::optional<Placement>>& placements);
 
-std::string placements_csv(const Cluster& cluster, const std::vector<Pod>& pods,
+std::string placements_csv(const NodeIndex& cluster, const std::vector<Pod>& pods,
                            const std::vector<std::optional<Placement>>& placements);
 
 }  // namespace tranche::simulate

@@ -29,17 +29,16 @@ Result<std::optional<MilliGpus>> amount_in(const Table& table, const Row& row,
 Result<Department> terms_in(const Table& table, const Row& row, int gpus_in_a_node) {
   const auto in_gpus = table.column("quota|gpus");
   const auto limit = table.column("limit");
-  Department terms{.created_at = Time(Duration(row.line))};
-  terms.quota = TRY(amount_in(table, row, in_gpus ? in_gpus : table.column("nodes|node num")));
-  if (terms.quota && !in_gpus) terms.quota = *terms.quota * gpus_in_a_node;
+  Department rate{.created_at = Time(Duration(row.line))};
+  rate.quota = TRY(amount_in(table, row, in_gpus ? in_gpus : table.column("nodes|node num")));
+  if (rate.quota && !in_gpus) rate.quota = *rate.quota * gpus_in_a_node;
   const auto word = lowercase(Table::text(row, limit));
-  terms.limit =
-      word == "none" || word == "unlimited" ? no_limit : TRY(amount_in(table, row, limit));
-  terms.weight = TRY(amount_in(table, row, table.column("weight"))).value_or(gpus(1)).count;
-  if (terms.limit && terms.limit < terms.quota) {
+  rate.limit = word == "none" || word == "unlimited" ? no_limit : TRY(amount_in(table, row, limit));
+  rate.weight = TRY(amount_in(table, row, table.column("weight"))).value_or(gpus(1)).count;
+  if (rate.limit && rate.limit < rate.quota) {
     return table.refuse(row, limit, "is under the quota.\nRaise it, or leave it empty.");
   }
-  return terms;
+  return rate;
 }
 
 }  // namespace
@@ -54,26 +53,26 @@ Result<QuotaPlan> read_quota_plan(const Source& source, int gpus_in_a_node) {
   const auto priority = table.column("priority");
   State plan;
   for (const auto& row : table.rows()) {
-    auto terms = TRY(terms_in(table, row, gpus_in_a_node));
-    terms.name = Table::text(row, department);
-    if (Table::text(row, name).empty() && !terms.name.empty()) {
-      plan.apply(terms);
+    auto rate = TRY(terms_in(table, row, gpus_in_a_node));
+    rate.name = Table::text(row, department);
+    if (Table::text(row, name).empty() && !rate.name.empty()) {
+      plan.apply(rate);
       continue;
     }
     Project project{.name = TRY(table.name(row, name)),
-                    .quota = terms.quota.value_or(MilliGpus{}),
-                    .limit = terms.limit,
-                    .weight = terms.weight,
-                    .created_at = terms.created_at};
+                    .quota = rate.quota.value_or(MilliGpus{}),
+                    .limit = rate.limit,
+                    .weight = rate.weight,
+                    .created_at = rate.created_at};
     if (plan.projects.contains(project.name)) {
       return table.refuse(row, name, "is on an earlier row too.\nGive each project one row.");
     }
     if (!Table::text(row, priority).empty()) {
       project.priority = static_cast<int>(TRY(table.whole_number(row, priority, -1000, 1000)));
     }
-    if (!terms.name.empty()) {
-      project.department = terms.name;
-      plan.departments.try_emplace(terms.name, Department{terms.name});
+    if (!rate.name.empty()) {
+      project.department = rate.name;
+      plan.departments.try_emplace(rate.name, Department{rate.name});
     }
     plan.apply(project);
   }
@@ -113,14 +112,14 @@ std::vector<std::string> doubts_about(const QuotaPlan& plan, const JobTrace& tra
 }
 
 State plan_from_use(const JobTrace& trace, int gpus, int gpus_in_a_node) {
-  std::map<std::string, Claim> by_tenant;
+  std::map<std::string, ShareDemand> by_tenant;
   for (const auto& job : trace.jobs) {
-    auto& claim =
-        by_tenant.try_emplace(job.tenant, Claim{.demand = no_limit, .weight = 1}).first->second;
+    auto& claim = by_tenant.try_emplace(job.tenant, ShareDemand{.demand = no_limit, .weight = 1})
+                      .first->second;
     claim.guarantee = std::max(claim.guarantee, tranche::gpus(std::min(job.gpus, gpus_in_a_node)));
     claim.weight += job.gpus * std::chrono::ceil<std::chrono::seconds>(job.duration).count();
   }
-  std::vector<Claim> claims;
+  std::vector<ShareDemand> claims;
   claims.reserve(by_tenant.size());
   for (const auto& [tenant, claim] : by_tenant) claims.push_back(claim);
   const auto quotas = fair_shares(tranche::gpus(gpus), claims);

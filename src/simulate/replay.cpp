@@ -15,14 +15,14 @@ constexpr std::int64_t most_parts = 5'000'000;
 /// While more jobs wait than the queue's depth.
 constexpr Duration between_passes = std::chrono::minutes(2);
 
-Cluster cluster_of(const ReplaySetup& setup) {
+NodeIndex cluster_of(const ReplaySetup& setup) {
   std::vector<Node> nodes;
   for (int left = setup.gpus; left > 0; left -= setup.gpus_in_a_node) {
     const int cards = std::min(left, setup.gpus_in_a_node);
     nodes.push_back(
         plain_node(std::to_string(nodes.size()), cards, "gpu", cpus(12) * cards, gib(128) * cards));
   }
-  return Cluster(std::move(nodes));
+  return NodeIndex(std::move(nodes));
 }
 
 class Simulation {
@@ -72,13 +72,13 @@ class Simulation {
     Duration waited{};
   };
 
-  [[nodiscard]] Situation situation() const {
-    return {state_, cluster_, conditions_, lessons_, policy_, now_};
+  [[nodiscard]] SchedulerInput input() const {
+    return {state_, cluster_, conditions_, workload_profile_, policy_, now_};
   }
 
   bool could_run(const Job& job) {
     const auto [known, is_new] = could_run_.try_emplace({job.project, job.request.gpus});
-    if (is_new) known->second = check_could_run(job, situation()).has_value();
+    if (is_new) known->second = check_could_run(job, input()).has_value();
     return known->second;
   }
 
@@ -96,7 +96,7 @@ class Simulation {
     for (int left = traced.gpus; left > 0; left -= widest_) {
       job.id = JobId{static_cast<std::int64_t>(state_.last_job) + 1};
       job.request.gpus = std::min(left, widest_);
-      if (workload_.observe(job.request)) lessons_ = workload_.lessons_for(cluster_);
+      if (workload_.observe(job.request)) workload_profile_ = workload_.profile_for(cluster_);
       state_.last_job = job.id;
       auto& line = lines_[{job.project, job.identity.uid}];
       parts_[job.id] = {number, &line, now_};
@@ -139,9 +139,9 @@ class Simulation {
     last_pass_ = now_;
     stale_at_ = never;
     while (std::exchange(changed_, false) && state_.jobs.size() > endings_.size()) {
-      const auto plan = schedule(situation(), {}, Detail::decisions_only);
+      const auto plan = schedule(input(), {}, Detail::decisions_only);
       stale_at_ = plan.stale_at.value_or(never);
-      for (auto& job : carried_out(plan, situation())) {
+      for (auto& job : carried_out(plan, input())) {
         if (job.stop) {
           end_attempt(job, true);
           job.requeue({});
@@ -163,11 +163,11 @@ class Simulation {
   Policy policy_;
   std::size_t queue_depth_;
   int widest_;
-  Cluster cluster_;
+  NodeIndex cluster_;
   Conditions conditions_;
   State state_;
   Workload workload_;
-  Lessons lessons_;
+  WorkloadProfile workload_profile_;
   Time now_;
   Time last_pass_;
   Time stale_at_ = never;

@@ -24,7 +24,7 @@ void fields(Request& it, auto field) {
   field("priority", it.priority, added); field("preemptible", it.preemptible, added);
   field("requeue", it.requeue, added); field("gpu_compute", it.gpu_compute);
   field("strict_compute", it.strict_compute, added); field("may_pause", it.may_pause, added);
-  field("size", it.size); field("terms", it.terms, added);
+  field("size", it.size); field("terms", it.constraints, added);
   field("takes_any_device", it.takes_any_device, added); field("vgpu", it.vgpu);
 }
 void fields(Partition& it, auto field) {
@@ -113,7 +113,7 @@ void fields(PublishedPort& it, auto field) {
 void fields(NetworkLimits& it, auto field) {
   field("megabits", it.megabits); field("packets", it.packets); field("queues", it.queues);
 }
-void fields(Enclosure& it, auto field) {
+void fields(ContainerSpec& it, auto field) {
   field("image", it.image); field("first_id", it.first_id); field("stands_in", it.stands_in);
   field("volumes", it.volumes); field("disk_bytes", it.disk); field("instance", it.instance);
   field("hostname", it.hostname); field("ports", it.ports); field("limits", it.limits);
@@ -133,7 +133,7 @@ void fields(Job& it, auto field) {
   field("attempt", it.attempt); field("stop", it.stop); field("outcome", it.outcome);
   field("earlier", it.earlier); field("cleared_node", it.cleared_node); field("task", it.task);
   field("after", it.after); field("output", it.output, added); field("alerts", it.alerts);
-  field("ticket", it.ticket); field("enclosure", it.enclosure); field("claim", it.claim);
+  field("ticket", it.ticket); field("enclosure", it.container); field("claim", it.claim);
   field("pod", it.pod);
 }
 void fields(Member& it, auto field) {
@@ -163,11 +163,11 @@ void fields(Project& it, auto field) {
   field("idle_time_ms", it.idle_time); field("budget", it.budget); field("former", it.former);
   field("disk_quota_bytes", it.disk_quota);
 }
-void fields(Verdict& it, auto field) {
+void fields(HardwareFault& it, auto field) {
   field("xid", it.xid); field("at", it.at); field("test_at", it.test_at);
 }
-void fields(Upkeep& it, auto field) {
-  field("subject", it.subject); field("drained", it.drained); field("verdict", it.verdict);
+void fields(Maintenance& it, auto field) {
+  field("subject", it.subject); field("drained", it.drained); field("verdict", it.hardware_fault);
   field("strikes", it.strikes); field("last_strike", it.last_strike);
   field("heard_until", it.heard_until, added);
 }
@@ -229,7 +229,7 @@ void fields(FlexibleGpu& it, auto field) {
   field("delete_with_instance", it.delete_with_instance); field("tags", it.tags);
   field("created_at", it.created_at); field("ordered_as", it.ordered_as);
 }
-void fields(Chore& it, auto field) {
+void fields(DiskTask& it, auto field) {
   field("kind", it.kind); field("snapshot", it.snapshot); field("disk_bytes", it.disk);
   field("not_before", it.not_before);
 }
@@ -248,9 +248,9 @@ void fields(Instance& it, auto field) {
   field("id", it.id); field("name", it.name); field("project", it.project); field("user", it.user);
   field("identity", it.identity); field("home", it.home); field("command", it.command);
   field("size", it.size); field("zone", it.zone); field("dedicated", it.dedicated);
-  field("enclosure", it.enclosure); field("state", it.state); field("run", it.run);
-  field("last_run", it.last_run); field("sequel", it.sequel); field("next_size", it.next_size);
-  field("chore", it.chore); field("trouble", it.trouble); field("snapshots", it.snapshots);
+  field("enclosure", it.container); field("state", it.state); field("run", it.run);
+  field("last_run", it.last_run); field("sequel", it.next_action); field("next_size", it.next_size);
+  field("chore", it.disk_task); field("trouble", it.trouble); field("snapshots", it.snapshots);
   field("protected", it.is_protected); field("tags", it.tags); field("vm", it.vm);
   field("created_at", it.created_at); field("changed_at", it.changed_at);
   field("context", it.context, added); field("lacks_disks", it.lacks_disks, added);
@@ -259,7 +259,7 @@ void fields(Price& it, auto field) {
   field("subject", it.subject); field("from", it.from); field("per_hour", it.per_hour);
   field("reserved_per_hour", it.reserved_per_hour);
 }
-void fields(Terms& it, auto field) {
+void fields(Rate& it, auto field) {
   field("project", it.project); field("user", it.user); field("model", it.model);
   field("milligpus", it.counts); field("use", it.use); field("size", it.size);
   field("parts", it.parts);
@@ -267,20 +267,20 @@ void fields(Terms& it, auto field) {
 void fields(Measured& it, auto field) {
   field("used", it.used); field("busy", it.busy); field("timed", it.timed);
 }
-void fields(Tab& it, auto field) {
-  field("holder", it.holder); field("terms", it.terms); field("boot_id", it.boot_id);
+void fields(OpenCharge& it, auto field) {
+  field("holder", it.holder); field("terms", it.rate); field("boot_id", it.boot_id);
   field("since", it.since); field("uptime_ms", it.uptime); field("seen_ms", it.seen_for);
   field("carry", it.carry); field("measured", it.measured);
 }
-void fields(Purse& it, auto field) {
-  field("project", it.project); field("balance", it.balance); field("by_day", it.by_day);
+void fields(Balance& it, auto field) {
+  field("project", it.project); field("balance", it.credits); field("by_day", it.by_day);
   field("imported", it.imported); field("warned", it.warned);
 }
 void fields(Notice& it, auto field) {
   field("id", it.id); field("project", it.project); field("event", it.event);
   field("message", it.message); field("left_ms", it.left); field("at", it.at);
 }
-void fields(Deed& it, auto field) {
+void fields(AuditRecord& it, auto field) {
   field("user", it.user); field("action", it.action); field("target", it.target);
   field("details", it.details); field("changed", it.changed); field("at", it.at);
   field("fingerprint", it.fingerprint, added);
@@ -379,16 +379,16 @@ constexpr const auto& names_of(GpuState /*tag*/) {
 constexpr const auto& names_of(InstanceState /*tag*/) {
   return instance_state_names;
 }
-constexpr const auto& names_of(Sequel /*tag*/) {
-  return sequel_names;
+constexpr const auto& names_of(NextAction /*tag*/) {
+  return next_action_names;
 }
-constexpr const auto& names_of(Chore::Kind /*tag*/) {
-  return chore_names;
+constexpr const auto& names_of(DiskTask::Kind /*tag*/) {
+  return disk_task_names;
 }
 constexpr const auto& names_of(Period /*tag*/) {
   return period_names;
 }
-constexpr const auto& names_of(Terms::Use /*tag*/) {
+constexpr const auto& names_of(Rate::Use /*tag*/) {
   return use_names;
 }
 constexpr const auto& names_of(Link /*tag*/) {
@@ -493,7 +493,7 @@ Result<Row> from_document(std::string_view document) {
 template std::string to_document(const Job&);
 template std::string to_document(const Project&);
 template std::string to_document(const Department&);
-template std::string to_document(const Upkeep&);
+template std::string to_document(const Maintenance&);
 template std::string to_document(const Token&);
 template std::string to_document(const BrowserSession&);
 template std::string to_document(const Setting&);
@@ -502,10 +502,10 @@ template std::string to_document(const FlexibleGpu&);
 template std::string to_document(const Instance&);
 template std::string to_document(const Image&);
 template std::string to_document(const Price&);
-template std::string to_document(const Tab&);
-template std::string to_document(const Purse&);
+template std::string to_document(const OpenCharge&);
+template std::string to_document(const Balance&);
 template std::string to_document(const Notice&);
-template std::string to_document(const Deed&);
+template std::string to_document(const AuditRecord&);
 template std::string to_document(const Pool&);
 template std::string to_document(const Orders&);
 template std::string to_document(const Report&);
@@ -516,7 +516,7 @@ template std::string to_document(const Command&);
 template Result<Job> from_document(std::string_view);
 template Result<Project> from_document(std::string_view);
 template Result<Department> from_document(std::string_view);
-template Result<Upkeep> from_document(std::string_view);
+template Result<Maintenance> from_document(std::string_view);
 template Result<Token> from_document(std::string_view);
 template Result<BrowserSession> from_document(std::string_view);
 template Result<Setting> from_document(std::string_view);
@@ -525,10 +525,10 @@ template Result<FlexibleGpu> from_document(std::string_view);
 template Result<Instance> from_document(std::string_view);
 template Result<Image> from_document(std::string_view);
 template Result<Price> from_document(std::string_view);
-template Result<Tab> from_document(std::string_view);
-template Result<Purse> from_document(std::string_view);
+template Result<OpenCharge> from_document(std::string_view);
+template Result<Balance> from_document(std::string_view);
 template Result<Notice> from_document(std::string_view);
-template Result<Deed> from_document(std::string_view);
+template Result<AuditRecord> from_document(std::string_view);
 template Result<Pool> from_document(std::string_view);
 template Result<Orders> from_document(std::string_view);
 template Result<Report> from_document(std::string_view);

@@ -22,8 +22,8 @@ class Readers final : public Logs {
   Result<std::vector<Usage>> usage(const UsageQuery& query) override {
     return read([&](SqlLogs logs) { return logs.usage(query); });
   }
-  Result<std::vector<Deed>> deeds(const LogQuery& query) override {
-    return read([&](SqlLogs logs) { return logs.deeds(query); });
+  Result<std::vector<AuditRecord>> audit_records(const LogQuery& query) override {
+    return read([&](SqlLogs logs) { return logs.audit_records(query); });
   }
   Result<std::vector<Job>> jobs(const JobQuery& query) override {
     return read([&](SqlLogs logs) { return logs.jobs(query); });

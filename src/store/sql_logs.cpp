@@ -48,12 +48,12 @@ Entry entry_in(Columns& row) {
   entry.at = Time(Duration(row.number()));
   entry.day = row.text();
   entry.holder = row.text();
-  entry.terms = {row.text(),
-                 row.text(),
-                 row.text(),
-                 {row.number()},
-                 value_in(use_names, row.text()).value_or(Terms::Use::active),
-                 row.text()};
+  entry.rate = {row.text(),
+                row.text(),
+                row.text(),
+                {row.number()},
+                value_in(use_names, row.text()).value_or(Rate::Use::active),
+                row.text()};
   entry.seconds = row.number();
   entry.per_hour = {row.number()};
   entry.amount = {row.number()};
@@ -66,14 +66,14 @@ Entry entry_in(Columns& row) {
 }  // namespace
 
 Result<> SqlLogs::add(const Entry& entry) {
-  const auto& terms = entry.terms;
+  const auto& rate = entry.rate;
   const auto& [used, busy, timed] = entry.measured;
   TRY(database_->run(
       "INSERT INTO ledger VALUES ((SELECT coalesce(max(number), 0) + 1 FROM ledger), "
       "?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
       {std::string(name_in(entry_kind_names, entry.kind)), milliseconds_of(entry.at), entry.day,
-       entry.holder, terms.project, terms.user, terms.model, terms.counts.count,
-       std::string(name_in(use_names, terms.use)), terms.size, entry.seconds, entry.per_hour.count,
+       entry.holder, rate.project, rate.user, rate.model, rate.counts.count,
+       std::string(name_in(use_names, rate.use)), rate.size, entry.seconds, entry.per_hour.count,
        entry.amount.count, entry.balance ? Value(entry.balance->count) : Value(std::monostate()),
        used.count, busy.count, timed.count, entry.note}));
   if (entry.kind != Entry::Kind::charge) return {};
@@ -90,20 +90,20 @@ Result<> SqlLogs::add(const Entry& entry) {
                          usage.active_credits.count, usage.reserved_credits.count});
 }
 
-Result<> SqlLogs::add(const Deed& deed) {
-  if (!deed.key.empty()) {
+Result<> SqlLogs::add(const AuditRecord& audit) {
+  if (!audit.key.empty()) {
     TRY(database_->run("DELETE FROM receipts WHERE at < ?",
-                       {milliseconds_of(deed.at - keys_last)}));
+                       {milliseconds_of(audit.at - keys_last)}));
     TRY(database_->run("INSERT INTO receipts VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
-                       {deed.key, milliseconds_of(deed.at), to_document(deed)}));
+                       {audit.key, milliseconds_of(audit.at), to_document(audit)}));
   }
   TRY(database_->run("DELETE FROM audit WHERE number <= (SELECT max(number) FROM audit) - ?",
                      {most_rows_kept - 1}));
-  auto logged = deed;
+  auto logged = audit;
   logged.fingerprint.clear();
   return database_->run(
       "INSERT INTO audit VALUES ((SELECT coalesce(max(number), 0) + 1 FROM audit), ?, ?)",
-      {deed.user, to_document(logged)});
+      {audit.user, to_document(logged)});
 }
 
 Result<> SqlLogs::add(const Reading& reading) {
@@ -157,7 +157,7 @@ Result<std::vector<Usage>> SqlLogs::usage(const UsageQuery& query) {
   return found;
 }
 
-Result<std::vector<Deed>> SqlLogs::deeds(const LogQuery& query) {
+Result<std::vector<AuditRecord>> SqlLogs::audit_records(const LogQuery& query) {
   Selection select{"SELECT number, document FROM audit WHERE true"};
   select.page(query);
   std::vector<std::pair<std::int64_t, std::string>> rows;
@@ -165,9 +165,9 @@ Result<std::vector<Deed>> SqlLogs::deeds(const LogQuery& query) {
     const auto number = row.number();
     rows.emplace_back(number, row.text());
   }));
-  std::vector<Deed> found;
+  std::vector<AuditRecord> found;
   for (const auto& [number, document] : rows)
-    found.emplace_back(TRY(from_document<Deed>(document))).number = number;
+    found.emplace_back(TRY(from_document<AuditRecord>(document))).number = number;
   return found;
 }
 

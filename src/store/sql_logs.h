@@ -16,13 +16,13 @@ class SqlLogs final : public Logs {
 
   // Each of these belongs in a transaction.
   Result<> add(const Entry& entry);
-  Result<> add(const Deed& deed);
+  Result<> add(const AuditRecord& audit);
   /// It also forgets what is no longer kept.
   Result<> add(const Reading& reading);
 
   Result<std::vector<Entry>> entries(const LogQuery& query) override;
   Result<std::vector<Usage>> usage(const UsageQuery& query) override;
-  Result<std::vector<Deed>> deeds(const LogQuery& query) override;
+  Result<std::vector<AuditRecord>> audit_records(const LogQuery& query) override;
   Result<std::vector<Job>> jobs(const JobQuery& query) override;
   Result<std::vector<Reading>> history(Duration step, Time since,
                                        const std::optional<std::string>& subject) override;

@@ -27,7 +27,7 @@ class SqlStore final : public Store {
     State state;
     TRY(load_into<Project>(state, "SELECT document FROM projects"));
     TRY(load_into<Department>(state, "SELECT document FROM departments"));
-    TRY(load_into<Upkeep>(state, "SELECT document FROM upkeep"));
+    TRY(load_into<Maintenance>(state, "SELECT document FROM upkeep"));
     TRY(load_into<Token>(state, "SELECT document FROM tokens"));
     TRY(load_into<Setting>(state, "SELECT document FROM settings"));
     TRY(load_into<AccessKey>(state, "SELECT document FROM access_keys"));
@@ -35,8 +35,8 @@ class SqlStore final : public Store {
     TRY(load_into<Instance>(state, "SELECT document FROM instances"));
     TRY(load_into<Image>(state, "SELECT document FROM images"));
     TRY(load_into<Price>(state, "SELECT document FROM prices"));
-    TRY(load_into<Tab>(state, "SELECT document FROM tabs"));
-    TRY(load_into<Purse>(state, "SELECT document FROM purses"));
+    TRY(load_into<OpenCharge>(state, "SELECT document FROM tabs"));
+    TRY(load_into<Balance>(state, "SELECT document FROM purses"));
     TRY(load_into<Notice>(state, "SELECT document FROM notices"));
     TRY(load_into<Pool>(state, "SELECT document FROM pools"));
     TRY(load_into<BrowserSession>(state, "SELECT document FROM sessions"));
@@ -73,8 +73,8 @@ class SqlStore final : public Store {
 
   Result<std::vector<Job>> find_jobs(const JobQuery& query) override { return logs_.jobs(query); }
 
-  Result<std::optional<Deed>> find_receipt(const std::string& key) override {
-    auto found = TRY(rows<Deed>("SELECT document FROM receipts WHERE id = ?", {key}));
+  Result<std::optional<AuditRecord>> find_receipt(const std::string& key) override {
+    auto found = TRY(rows<AuditRecord>("SELECT document FROM receipts WHERE id = ?", {key}));
     return found.empty() ? std::nullopt : std::optional(std::move(found.front()));
   }
 
@@ -160,7 +160,7 @@ class SqlStore final : public Store {
             },
             [&](const Department& it) { return put("departments", "name", it.name, it); },
             [&](const DeletedDepartment& it) { return drop("departments", "name", it.name); },
-            [&](const Upkeep& it) { return put("upkeep", "subject", it.subject, it); },
+            [&](const Maintenance& it) { return put("upkeep", "subject", it.subject, it); },
             [&](const Token& it) { return put("tokens", "id", it.id, it); },
             [&](const RevokedToken& it) { return drop("tokens", "id", it.id); },
             [&](const Setting& it) { return put("settings", "name", it.key, it); },
@@ -175,9 +175,9 @@ class SqlStore final : public Store {
             [&](const Price& it) {
               return put("prices", "id", it.subject + ' ' + to_text(it.from), it);
             },
-            [&](const Tab& it) { return put("tabs", "holder", it.holder, it); },
-            [&](const ClosedTab& it) { return drop("tabs", "holder", it.holder); },
-            [&](const Purse& it) { return put("purses", "project", it.project, it); },
+            [&](const OpenCharge& it) { return put("tabs", "holder", it.holder, it); },
+            [&](const ClosedCharge& it) { return drop("tabs", "holder", it.holder); },
+            [&](const Balance& it) { return put("purses", "project", it.project, it); },
             [&](const Notice& it) { return put("notices", "id", it.id, it); },
             [&](const DeliveredNotice& it) { return drop("notices", "id", it.id); },
             [&](const Pool& it) { return put("pools", "name", it.name, it); },
@@ -188,7 +188,7 @@ class SqlStore final : public Store {
             [&](const RegistryLogin& it) { return put("logins", "id", it.key(), it); },
             [&](const DeletedLogin& it) { return drop("logins", "id", it.key); },
             [&](const Entry& it) { return logs_.add(it); },
-            [&](const Deed& it) { return logs_.add(it); },
+            [&](const AuditRecord& it) { return logs_.add(it); },
             [&](const Reading& it) { return logs_.add(it); },
         },
         change);

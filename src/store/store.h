@@ -59,7 +59,7 @@ class Logs {
 
   virtual Result<std::vector<Entry>> entries(const LogQuery& query) = 0;
   virtual Result<std::vector<Usage>> usage(const UsageQuery& query) = 0;
-  virtual Result<std::vector<Deed>> deeds(const LogQuery& query) = 0;
+  virtual Result<std::vector<AuditRecord>> audit_records(const LogQuery& query) = 0;
   /// As `Store::find_jobs`.
   virtual Result<std::vector<Job>> jobs(const JobQuery& query) = 0;
   /// By time. `step` is one of `resolutions`. Of all subjects, unless one is given.
@@ -82,8 +82,8 @@ class Store {
   /// The newest first. Instances' runs are left out, and long commands are cut short.
   virtual Result<std::vector<Job>> find_jobs(const JobQuery& query) = 0;
 
-  /// What a request with that `Deed::key` did, if anything.
-  virtual Result<std::optional<Deed>> find_receipt(const std::string& key) = 0;
+  /// What a request with that `AuditRecord::key` did, if anything.
+  virtual Result<std::optional<AuditRecord>> find_receipt(const std::string& key) = 0;
   virtual Logs& logs() = 0;
 };
 

@@ -79,7 +79,7 @@ void Auditor::read_new_entries() {
   for (const auto& entry : entries) {
     if (entry.number <= last_entry_) continue;
     last_entry_ = entry.number;
-    auto& balance = balances_[entry.terms.project];
+    auto& balance = balances_[entry.rate.project];
     if (entry.kind == Entry::Kind::grant) {
       require(++grants_[entry.note] == 1, "{} was entered twice", entry.note);
       balance = balance.value_or(Credits{});
@@ -100,15 +100,15 @@ void Auditor::read_new_entries() {
 void Auditor::check_ledger(const State& stored) {
   read_new_entries();
   for (const auto& [name, project] : stored.projects)
-    require(stored.purse_of(name).balance == balances_[name],
+    require(stored.balance_of(name).credits == balances_[name],
             "the purse of {} is not what the ledger comes to", name);
 }
 
 void Auditor::check_at_end() {
   const auto stored = disk_->load().value();
-  require(stored.jobs.empty() && stored.tabs.empty() && machine_->sandboxes().empty(),
-          "{} jobs, {} tabs and {} sandboxes never end", stored.jobs.size(), stored.tabs.size(),
-          machine_->sandboxes().size());
+  require(stored.jobs.empty() && stored.open_charges.empty() && machine_->sandboxes().empty(),
+          "{} jobs, {} tabs and {} sandboxes never end", stored.jobs.size(),
+          stored.open_charges.size(), machine_->sandboxes().size());
   for (const auto& [attempt, life] : machine_->lives()) {
     const auto ended =
         job(stored, parse_job_id(attempt.substr(0, attempt.find('.'))).value_or(JobId{}));

@@ -95,7 +95,8 @@ Result<> Callers::submit(Controller& controller, Time now) {
     const auto other = dice_->among(queued).first;
     submission.job.after = {{{other, other}, dice_->one_in(2)}};
   }
-  for (const auto& job : TRY(control::submit(anybody(), submission, controller.situation(now)))) {
+  for (const auto& job :
+       TRY(control::submit(anybody(), submission, controller.scheduler_input(now)))) {
     controller.record(job);
     expect(to_text(job.id), to_text(job.id) + " was submitted",
            [auditor = auditor_, id = job.id, at = now](const State& stored) {
@@ -111,10 +112,11 @@ Result<> Callers::change_a_job(Controller& controller, Time now) {
   const auto job = dice_->among(controller.state().jobs).second;
   if (job.outcome) return {};
   if (job.claim || dice_->one_in(2)) {
-    controller.record(TRY(job.pause() != nullptr ? control::resumed(job)
-                                                 : control::suspended(job, Pause::Cause::asked, "",
-                                                                      controller.measure(job),
-                                                                      controller.situation(now))));
+    controller.record(
+        TRY(job.pause() != nullptr
+                ? control::resumed(job)
+                : control::suspended(job, Pause::Cause::asked, "", controller.measure(job),
+                                     controller.scheduler_input(now))));
   } else if (const auto told = control::cancelled(administrator(), job, dice_->one_in(2), now)) {
     controller.record(*told);
     expect(to_text(job.id), to_text(job.id) + " was cancelled",
@@ -215,7 +217,7 @@ Result<> Callers::use_instances(Draft& draft) {
 void Callers::send_one(Controller& controller, Time now) {
   const int choice = dice_->under(20);
   if (choice < 6) {
-    Draft draft(controller.situation(now));
+    Draft draft(controller.scheduler_input(now));
     if (choice < 3 ? use_gpus(draft) : use_instances(draft)) record(controller, draft.changes());
   } else if (choice < 14) {
     (void)submit(controller, now);
@@ -237,7 +239,7 @@ void Callers::go_home(Controller& controller, Time now) {
   }
   const auto carry_out = [&](const std::string& id, auto command) {
     give_up(id);
-    Draft draft(controller.situation(now));
+    Draft draft(controller.scheduler_input(now));
     if (command(draft, administrator(), id)) record(controller, draft.changes());
   };
   for (const auto& [id, instance] : state.instances) carry_out(id, control::delete_instance);

@@ -4,7 +4,7 @@
 
 namespace tranche::simulation {
 
-using runtime::PauseEnd;
+using local::PauseEnd;
 
 Disk::Disk(std::function<void()> may_crash)
     : real_(store::open_sqlite_store(":memory:").value()), may_crash_(std::move(may_crash)) {}
@@ -43,7 +43,7 @@ void Machine::ensure_started(const Job& job) {
   may_crash_();
 }
 
-std::optional<runtime::Exit> Machine::exit_of(const Job& job) {
+std::optional<local::Exit> Machine::exit_of(const Job& job) {
   const auto found = sandboxes_.find(job.attempt_id());
   return found != sandboxes_.end() ? found->second.exit : std::nullopt;
 }
@@ -52,7 +52,7 @@ bool Machine::is_up(const Job& job) {
   return sandboxes_.contains(job.attempt_id()) && !exit_of(job) && !job.stop;
 }
 
-void Machine::stop(const Job& job, runtime::Force force) {
+void Machine::stop(const Job& job, local::Force force) {
   const auto found = sandboxes_.find(job.attempt_id());
   if (found == sandboxes_.end() || found->second.told == force) return;
   may_crash_();
@@ -80,12 +80,12 @@ std::optional<PauseEnd> Machine::end_of_pause_step(const Job& job) {
   return found->second.end_of_step;
 }
 
-void Machine::ensure_chore_begun(const Instance& instance) {
-  if (chores_.insert(instance.id).second) may_crash_();
+void Machine::ensure_disk_task_begun(const Instance& instance) {
+  if (disk_tasks_.insert(instance.id).second) may_crash_();
 }
 
-std::optional<Result<>> Machine::end_of_chore(const Instance& instance) {
-  return chores_.erase(instance.id) > 0 ? std::optional(Result<>()) : std::nullopt;
+std::optional<Result<>> Machine::end_of_disk_task(const Instance& instance) {
+  return disk_tasks_.erase(instance.id) > 0 ? std::optional(Result<>()) : std::nullopt;
 }
 
 void Machine::remove_attempt(const Job& job) {
@@ -134,7 +134,7 @@ void Machine::exit(const std::string& attempt, int status) {
 void Machine::go_on() {
   for (auto& [attempt, sandbox] : sandboxes_) {
     if (sandbox.exit || dice_->one_in(3)) continue;
-    if (sandbox.told == runtime::Force::kill || (sandbox.told && dice_->one_in(2))) {
+    if (sandbox.told == local::Force::kill || (sandbox.told && dice_->one_in(2))) {
       exit(attempt, 137);
     } else if (sandbox.pause_step > 0 && !sandbox.end_of_step) {
       auto kind = PauseEnd::Kind::done;
@@ -153,7 +153,7 @@ void Machine::reboot() {
   now_ += std::chrono::minutes(2);
   uptime_ = {};
   std::erase_if(sandboxes_, [](const auto& entry) { return !entry.second.exit; });
-  chores_.clear();
+  disk_tasks_.clear();
 }
 
 void Machine::note_committed(const Job& job) {

@@ -44,13 +44,13 @@ struct Sandbox {
   JobId job{};
   Grant grant;
   /// Present once its last process is gone.
-  std::optional<runtime::Exit> exit;
-  std::optional<runtime::Force> told;
+  std::optional<local::Exit> exit;
+  std::optional<local::Force> told;
   /// False while it is paused.
   bool is_on_its_cards = true;
   int pause_step = 0;
   bool is_pausing = false;
-  std::optional<runtime::PauseEnd> end_of_step;
+  std::optional<local::PauseEnd> end_of_step;
 };
 
 /// What really became of an attempt.
@@ -73,7 +73,7 @@ class Disk final : public store::Store {
   Result<std::vector<Job>> find_jobs(const store::JobQuery& query) override {
     return real_->find_jobs(query);
   }
-  Result<std::optional<Deed>> find_receipt(const std::string& key) override {
+  Result<std::optional<AuditRecord>> find_receipt(const std::string& key) override {
     return real_->find_receipt(key);
   }
   store::Logs& logs() override { return real_->logs(); }
@@ -89,7 +89,7 @@ class Disk final : public store::Store {
 
 /// It keeps Runtime's contract as the real one does: an attempt is started unless its folder is
 /// there, or it is of another boot. The server may die on either side of each effect.
-class Machine final : public runtime::Runtime {
+class Machine final : public local::Runtime {
  public:
   Machine(Dice& dice, store::Store& store, std::function<void()> may_crash)
       : dice_(&dice), store_(&store), may_crash_(std::move(may_crash)) {}
@@ -97,16 +97,16 @@ class Machine final : public runtime::Runtime {
   [[nodiscard]] std::string boot_id() const override { return std::to_string(boots_); }
   [[nodiscard]] Duration uptime() const override { return uptime_; }
   void ensure_started(const Job& job) override;
-  std::optional<runtime::Exit> exit_of(const Job& job) override;
-  void stop(const Job& job, runtime::Force force) override;
+  std::optional<local::Exit> exit_of(const Job& job) override;
+  void stop(const Job& job, local::Force force) override;
   bool is_up(const Job& job) override;
   void ensure_pause_step_begun(const Job& job) override;
-  std::optional<runtime::PauseEnd> end_of_pause_step(const Job& job) override;
+  std::optional<local::PauseEnd> end_of_pause_step(const Job& job) override;
   [[nodiscard]] Bytes memory_of(const Job& /*job*/) const override { return gib(1); }
   [[nodiscard]] Duration cpu_time_of(const Job& /*job*/) const override { return {}; }
   [[nodiscard]] bool has_visitor(const Job& /*job*/) const override { return false; }
-  void ensure_chore_begun(const Instance& instance) override;
-  std::optional<Result<>> end_of_chore(const Instance& instance) override;
+  void ensure_disk_task_begun(const Instance& instance) override;
+  std::optional<Result<>> end_of_disk_task(const Instance& instance) override;
   void remove_attempt(const Job& job) override;
   void discard_context(const Job& /*job*/) override {}
   void sweep(const State& state) override;
@@ -143,7 +143,7 @@ class Machine final : public runtime::Runtime {
   std::map<std::string, Sandbox> sandboxes_;
   std::set<std::string> ever_started_;
   std::map<std::string, Life> lives_;
-  std::set<std::string> chores_;
+  std::set<std::string> disk_tasks_;
 };
 
 }  // namespace tranche::simulation

@@ -11,16 +11,17 @@ inline Instance vm_of(const Size& size, const std::string& os = "Ubuntu 16.04",
                       const std::vector<std::string>& drivers = {}) {
   Lab lab(0);
   Instance instance{.size = size};
-  instance.enclosure.image = control::vm_image_for(administrator(), control::Draft(lab.situation()),
-                                                   {"image", os, drivers})
-                                 .value();
-  instance.enclosure.image->guest.value().format = "qcow2";
+  instance.container.image =
+      control::vm_image_for(administrator(), control::Draft(lab.scheduler_input()),
+                            {"image", os, drivers})
+          .value();
+  instance.container.image->guest.value().format = "qcow2";
   return instance;
 }
 
 /// Its run, which has started.
 inline Result<Job> start(Lab& lab, const Instance& instance) {
-  control::Draft draft(lab.situation());
+  control::Draft draft(lab.scheduler_input());
   const auto id = TRY(control::create_instance(draft, user(1), {.instance = instance}));
   for (const auto& change : draft.changes()) lab.state.apply(change);
   lab.settle();

@@ -81,7 +81,8 @@ struct Lab {
                     .identity = {uid, uid},
                     .request = request,
                     .submitted_at = now});
-    if (workload.observe(request)) lessons = workload.lessons_for(situation().cluster);
+    if (workload.observe(request))
+      workload_profile = workload.profile_for(scheduler_input().cluster);
     return state.jobs.at(id);
   }
 
@@ -103,14 +104,14 @@ struct Lab {
   }
 
   /// It lasts until the next call.
-  Situation situation() {
+  SchedulerInput scheduler_input() {
     auto nodes = more_nodes;
     nodes.insert(nodes.begin(), node);
-    return {state, cluster.emplace(std::move(nodes)), conditions, lessons, policy, now};
+    return {state, cluster.emplace(std::move(nodes)), conditions, workload_profile, policy, now};
   }
 
   void settle() {
-    const auto seen = situation();
+    const auto seen = scheduler_input();
     plan = schedule(seen);
     Footprints footprints;
     for (const auto& eviction : plan.evictions) {
@@ -133,8 +134,8 @@ struct Lab {
   }
 
   Result<> suspend(JobId id, const Footprint& footprint = {}) {
-    state.apply(TRY(
-        control::suspended(state.jobs.at(id), Pause::Cause::asked, "", footprint, situation())));
+    state.apply(TRY(control::suspended(state.jobs.at(id), Pause::Cause::asked, "", footprint,
+                                       scheduler_input())));
     let_pauses_go_on();
     return {};
   }
@@ -186,8 +187,8 @@ struct Lab {
   Time now;
   Plan plan;
   Workload workload;
-  Lessons lessons;
-  std::optional<Cluster> cluster;
+  WorkloadProfile workload_profile;
+  std::optional<NodeIndex> cluster;
   /// What an evicted job holds. Without it, none is paused.
   std::function<Footprint(const Job&)> measure;
 };

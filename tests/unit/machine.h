@@ -21,7 +21,7 @@ struct FlakyStore final : store::Store {
     return real->find_jobs(query);
   }
 
-  Result<std::optional<Deed>> find_receipt(const std::string& key) override {
+  Result<std::optional<AuditRecord>> find_receipt(const std::string& key) override {
     return real->find_receipt(key);
   }
   store::Logs& logs() override { return real->logs(); }
@@ -31,7 +31,7 @@ struct FlakyStore final : store::Store {
 };
 
 /// Checks that each effect comes after the commit that allows it.
-struct Machine final : runtime::Runtime {
+struct Machine final : local::Runtime {
   explicit Machine(store::Store& its_store) : store(&its_store) {}
 
   [[nodiscard]] std::string boot_id() const override { return boot; }
@@ -40,11 +40,11 @@ struct Machine final : runtime::Runtime {
     if (!sandboxes.insert(job.id).second) return;
     EXPECT_TRUE(store->find_job(job.id).value()->attempt);
   }
-  std::optional<runtime::Exit> exit_of(const Job& job) override {
+  std::optional<local::Exit> exit_of(const Job& job) override {
     if (!sandboxes.contains(job.id) || !exits.contains(job.id)) return std::nullopt;
-    return runtime::Exit{.exit_code = exits.at(job.id), .at = exited_at};
+    return local::Exit{.exit_code = exits.at(job.id), .at = exited_at};
   }
-  void stop(const Job& job, runtime::Force force) override { stops[job.id] = force; }
+  void stop(const Job& job, local::Force force) override { stops[job.id] = force; }
   void remove_attempt(const Job& job) override {
     const auto stored = store->find_job(job.id).value().value();
     EXPECT_TRUE(stored.outcome || stored.attempt_number() > job.attempt_number());
@@ -57,15 +57,15 @@ struct Machine final : runtime::Runtime {
     EXPECT_EQ(stored.attempt->pause_steps, job.attempt->pause_steps);
     steps[job.id] = job.attempt->pause_steps;
   }
-  std::optional<runtime::PauseEnd> end_of_pause_step(const Job& job) override {
+  std::optional<local::PauseEnd> end_of_pause_step(const Job& job) override {
     if (!step_end || steps[job.id] != job.attempt->pause_steps) return std::nullopt;
     return step_end;
   }
   [[nodiscard]] Bytes memory_of(const Job& /*job*/) const override { return memory; }
   [[nodiscard]] Duration cpu_time_of(const Job& /*job*/) const override { return cpu_time; }
   [[nodiscard]] bool has_visitor(const Job& /*job*/) const override { return is_visited; }
-  void ensure_chore_begun(const Instance& /*instance*/) override {}
-  std::optional<Result<>> end_of_chore(const Instance& /*instance*/) override {
+  void ensure_disk_task_begun(const Instance& /*instance*/) override {}
+  std::optional<Result<>> end_of_disk_task(const Instance& /*instance*/) override {
     return std::nullopt;
   }
   void discard_context(const Job& /*job*/) override {}
@@ -78,11 +78,11 @@ struct Machine final : runtime::Runtime {
   Duration up_for{};
   std::set<JobId> sandboxes;
   std::map<JobId, int> exits;
-  std::map<JobId, runtime::Force> stops;
+  std::map<JobId, local::Force> stops;
   /// The number of the last step of a pause that each job was told to take.
   std::map<JobId, int> steps;
   /// How each of those ends. Absent while they go on.
-  std::optional<runtime::PauseEnd> step_end = runtime::PauseEnd{};
+  std::optional<local::PauseEnd> step_end = local::PauseEnd{};
   // Of every job.
   Bytes memory = gib(1);
   std::optional<Time> exited_at;

@@ -44,7 +44,7 @@ Result<std::vector<Volume>> volumes_in(const Call& call) {
           Code::permission_denied,
           "you have no account on the server, and so no folder there.\nLeave --volume out.");
     }
-    if (geteuid() == 0) TRY(runtime::open_folder_as(*call.caller.local, volumes.back().source));
+    if (geteuid() == 0) TRY(local::open_folder_as(*call.caller.local, volumes.back().source));
   }
   return volumes;
 }
@@ -189,7 +189,7 @@ Result<Pulls::Order> order_to_pull(const Call& call, const std::string& typed) {
     return controller.conditions().check_has_disk_room(order.project);
   }));
   TRY(call.read([](const Controller& controller) {
-    return control::check_enclosure({.image = Image{}, .disk = control::usual_disk},
+    return control::check_container({.image = Image{}, .disk = control::usual_disk},
                                     controller.node());
   }));
   return order;
@@ -221,19 +221,19 @@ Result<Image> image_named(const Call& call, const std::string& typed) {
   return fail(Code::not_found, "{0} has not been pulled.\nPull it: tranche image pull {0}", typed);
 }
 
-Result<Enclosure> enclosure_in(const Call& call, Work work) {
+Result<ContainerSpec> container_in(const Call& call, Work work) {
   const auto& body = call.body;
-  Enclosure enclosure{.volumes = TRY(volumes_in(call))};
-  enclosure.ports = TRY(ports_in(body));
-  enclosure.ssh_keys = TRY(ssh_keys_in(body));
-  enclosure.user_data = TRY(control::user_data_of(body.value("user_data", "")));
-  enclosure.image = TRY(vm_image_in(call, work));
-  if (!enclosure.image && body.contains("image"))
-    enclosure.image = TRY(image_named(call, body["image"]));
-  if (enclosure.image) enclosure.disk = control::usual_disk_of(enclosure);
+  ContainerSpec container{.volumes = TRY(volumes_in(call))};
+  container.ports = TRY(ports_in(body));
+  container.ssh_keys = TRY(ssh_keys_in(body));
+  container.user_data = TRY(control::user_data_of(body.value("user_data", "")));
+  container.image = TRY(vm_image_in(call, work));
+  if (!container.image && body.contains("image"))
+    container.image = TRY(image_named(call, body["image"]));
+  if (container.image) container.disk = control::usual_disk_of(container);
   if (body.contains("disk"))
-    enclosure.disk = TRY(about("disk", parse_size(body["disk"].get<std::string>())));
-  return enclosure;
+    container.disk = TRY(about("disk", parse_size(body["disk"].get<std::string>())));
+  return container;
 }
 
 Result<Size> size_named(const Call& call, const std::string& name) {
@@ -290,8 +290,8 @@ Result<control::InstanceOrder> instance_order_in(const Call& call) {
   instance.command = body.value("command", Texts{});
   instance.size = TRY(size_named(call, body.value("size", default_size)));
   instance.dedicated = body.value("dedicated", false);
-  instance.enclosure = TRY(enclosure_in(call, Work::instance));
-  instance.enclosure.variables = body.value("env", Texts{});
+  instance.container = TRY(container_in(call, Work::instance));
+  instance.container.variables = body.value("env", Texts{});
   if (!instance.has_image()) instance.context = TRY(context_in(call));
   if (instance.home.starts_with('/') && printable(instance.home) == instance.home) return order;
   return fail(Code::invalid_argument, "\"{}\" cannot be a home.\nSet HOME to an absolute path.",

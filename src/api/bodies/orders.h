@@ -27,7 +27,7 @@ Pulls::Order pull_of(const Call& call, const std::string& reference);
 
 /// Its image, volumes, disk, ports, SSH keys and user data. Volumes are opened with the caller's
 /// rights.
-Result<Enclosure> enclosure_in(const Call& call, Work work);
+Result<ContainerSpec> container_in(const Call& call, Work work);
 
 Result<Size> size_named(const Call& call, const std::string& name);
 /// A job's request, with the CPUs, memory and GPUs of the size in the body if there is one.

@@ -81,7 +81,7 @@ Result<Json> serve(Exchange& exchange, const http::Request& request) {
   if (!exchange.body.is_object())
     return exchange.refuse(faults::not_json, "the body is not a JSON object.");
   TRY(exchange.check(exchange.body, action->fields));
-  exchange.deed = control::deed_of(exchange.caller, action->name, "", exchange.body);
+  exchange.audit = control::audit_record_of(exchange.caller, action->name, "", exchange.body);
   auto answer = TRY(action->answer(exchange));
   return exchange.is_dry_run() ? Json::object() : answer;
 }

@@ -59,7 +59,7 @@ class Exchange {
   Caller caller;
   /// Fields that were null have been taken out.
   Json body;
-  Deed deed;
+  AuditRecord audit;
 
   /// Absent if it is empty too, which is how Terraform leaves a field out.
   [[nodiscard]] std::optional<std::string> text(const char* name) const;

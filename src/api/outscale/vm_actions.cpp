@@ -16,10 +16,10 @@ namespace {
 using control::Controller;
 using control::Draft;
 
-Result<std::optional<Sequel>> on_stop_in(Exchange& call) {
+Result<std::optional<NextAction>> on_stop_in(Exchange& call) {
   const auto name = call.text("VmInitiatedShutdownBehavior");
-  const auto sequel = value_in(sequel_names, name.value_or(""));
-  if (!name || (sequel && sequel != Sequel::reboot)) return sequel;
+  const auto next_action = value_in(next_action_names, name.value_or(""));
+  if (!name || (next_action && next_action != NextAction::reboot)) return next_action;
   return call.refuse(faults::bad_value,
                      "VmInitiatedShutdownBehavior is stop, restart or terminate.");
 }
@@ -56,12 +56,12 @@ Result<control::InstanceOrder> order_in(Exchange& call, const Draft& draft) {
     if (image == nullptr)
       return call.refuse(faults::no_image,
                          fmt::format("there is no image {}.\nReadImages lists them.", id));
-    instance.enclosure.image = *image;
+    instance.container.image = *image;
   }
-  instance.enclosure.user_data = TRY(user_data_in(call, instance)).value_or("");
+  instance.container.user_data = TRY(user_data_in(call, instance)).value_or("");
   TRY(read_placement(call, order, draft.nodes()));
   instance.vm.performance = call.text("Performance").value_or("high");
-  instance.vm.on_stop = TRY(on_stop_in(call)).value_or(Sequel::stop);
+  instance.vm.on_stop = TRY(on_stop_in(call)).value_or(NextAction::stop);
   instance.size = TRY(size_of_type(*call.backend->sizes, call.text("VmType").value_or("t2.small"),
                                    instance.vm.performance, draft.nodes()));
   instance.is_protected = call.body.value("DeletionProtection", false);

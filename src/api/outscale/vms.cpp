@@ -36,8 +36,8 @@ std::string performance_of(const Instance& instance) {
 
 Json vm_view(const Instance& instance, const Caller& caller) {
   const bool is_own =
-      control::is_owner(caller, instance.user, instance.identity, &instance.enclosure);
-  const auto& image = instance.enclosure.image;
+      control::is_owner(caller, instance.user, instance.identity, &instance.container);
+  const auto& image = instance.container.image;
   const auto type = with_flag(instance.size, instance.vm.performance);
   Json view{{"VmId", instance.id},
             {"VmType", instance.size.style == SizeStyle::aws ? without_prefix(type) : type},
@@ -53,14 +53,14 @@ Json vm_view(const Instance& instance, const Caller& caller) {
                                                               : instance.vm.reservation},
             {"LaunchNumber", instance.vm.launch_number},
             // It holds secrets.
-            {"UserData", is_own ? instance.enclosure.user_data : ""},
-            {"VmInitiatedShutdownBehavior", name_in(sequel_names, instance.vm.on_stop)},
+            {"UserData", is_own ? instance.container.user_data : ""},
+            {"VmInitiatedShutdownBehavior", name_in(next_action_names, instance.vm.on_stop)},
             {"DeletionProtection", instance.is_protected},
             {"NestedVirtualization", false},
             {"Architecture", "x86_64"},
             {"Hypervisor", instance.is_vm() ? "kvm" : instance.runtime()},
             {"OsFamily",
-             instance.is_vm() && instance.enclosure.guest()->is_windows ? "Windows" : "Linux"},
+             instance.is_vm() && instance.container.guest()->is_windows ? "Windows" : "Linux"},
             {"RootDeviceName", "/dev/sda1"},
             {"RootDeviceType", "bsu"},
             {"BlockDeviceMappings", Json::array()},

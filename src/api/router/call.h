@@ -29,7 +29,7 @@ struct Call {
   std::map<std::string, std::string> query;
   Json body;
   /// What the audit log gets, if it changes anything.
-  Deed deed;
+  AuditRecord audit;
   /// In place of `body`, where that is not JSON.
   std::string bytes;
 
@@ -59,7 +59,7 @@ struct Call {
           }
           return {};
         },
-        deed);
+        audit);
     if (!committed) decided = Failure(committed.error());
     return decided;
   }

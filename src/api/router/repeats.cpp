@@ -20,7 +20,7 @@ Failure key_is_anothers() {
 Result<http::Response> unless_carried_out(const Call& call, const Repeats::Answer& first,
                                           const Repeats::AnswerFrom& again) {
   const auto receipt = call.read([&](const control::Controller& controller) {
-    return controller.store().find_receipt(call.deed.key);
+    return controller.store().find_receipt(call.audit.key);
   });
   if (!receipt) {
     return fail(Code::unavailable,
@@ -28,9 +28,9 @@ Result<http::Response> unless_carried_out(const Call& call, const Repeats::Answe
                 "administrator to check its disk or database.",
                 receipt.error().message);
   }
-  const auto& deed = *receipt;
-  if (!deed) return first();
-  return deed->fingerprint == call.deed.fingerprint ? again(*deed) : key_is_anothers();
+  const auto& audit = *receipt;
+  if (!audit) return first();
+  return audit->fingerprint == call.audit.fingerprint ? again(*audit) : key_is_anothers();
 }
 
 }  // namespace
@@ -42,23 +42,23 @@ Result<> Repeats::mark(Call& call, std::string_view body) {
     return fail(Code::invalid_argument,
                 "an Idempotency-Key has at most {} characters.\nUse a random UUID.", longest_key);
   const auto& [name, local] = std::tie(call.caller.name, call.caller.local);
-  call.deed.key = os::hash_hex(
+  call.audit.key = os::hash_hex(
       fmt::format("{}\n{}\n{}\n{}", name, local.has_value(), call.caller.administrator, key));
-  call.deed.fingerprint =
+  call.audit.fingerprint =
       os::hash_hex(fmt::format("{} {}\n{}", call.request.method, call.request.target, body));
   return {};
 }
 
 Result<http::Response> Repeats::once(const Call& call, const Answer& first,
                                      const AnswerFrom& again) {
-  const auto& key = call.deed.key;
+  const auto& key = call.audit.key;
   if (key.empty()) return first();
   {
     std::unique_lock locked(mutex_);
     finished_.wait(locked, [&] { return !kept_.contains(key) || kept_.at(key).response; });
     const auto& [fingerprint, response] =
-        kept_.try_emplace(key, Kept{call.deed.fingerprint}).first->second;
-    if (fingerprint != call.deed.fingerprint) return key_is_anothers();
+        kept_.try_emplace(key, Kept{call.audit.fingerprint}).first->second;
+    if (fingerprint != call.audit.fingerprint) return key_is_anothers();
     if (response) return *response;
   }
   try {

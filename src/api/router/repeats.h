@@ -14,9 +14,9 @@ namespace tranche::api {
 class Repeats {
  public:
   using Answer = std::function<Result<http::Response>()>;
-  using AnswerFrom = std::function<Result<http::Response>(const Deed&)>;
+  using AnswerFrom = std::function<Result<http::Response>(const AuditRecord&)>;
 
-  /// Fills in the key and the fingerprint of the call's deed, if it has that header.
+  /// Fills in the key and the fingerprint of the call's audit record, if it has that header.
   static Result<> mark(Call& call, std::string_view body);
 
   /// Gives what `first` answers, or answered before. Where that has been forgotten, it gives what

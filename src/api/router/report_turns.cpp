@@ -9,16 +9,16 @@
 namespace tranche::api {
 
 Result<std::shared_ptr<void>> turn_for_report(const std::string& caller) {
-  static const os::Places places("reports under way", 4, 24);
+  static const os::ConcurrencyLimit limit("reports under way", 4, 24);
   static std::mutex mutex;
   static std::condition_variable turn_ended;
   static std::set<std::string> in_their_turn;
 
-  const auto place = places.take(caller);
-  if (!place) return Failure(Error{Code::rate_limited, place.error().message});
+  const auto permit = limit.take(caller);
+  if (!permit) return Failure(Error{Code::rate_limited, permit.error().message});
   std::unique_lock locked(mutex);
   turn_ended.wait(locked, [&] { return in_their_turn.insert(caller).second; });
-  return std::shared_ptr<void>(nullptr, [caller, held = *place](void* /*nothing*/) {
+  return std::shared_ptr<void>(nullptr, [caller, held = *permit](void* /*nothing*/) {
     const std::scoped_lock ending(mutex);
     in_their_turn.erase(caller);
     turn_ended.notify_all();

@@ -94,7 +94,8 @@ class Router {
     if (method != "get") {
       auto named = call.names;
       for (const auto& [key, text] : call.query) named.push_back(fmt::format("{}={}", key, text));
-      call.deed = control::deed_of(call.caller, operation->id, join(named, " "), call.body);
+      call.audit =
+          control::audit_record_of(call.caller, operation->id, join(named, " "), call.body);
       TRY(Repeats::mark(call, body));
     }
     if (operation->takes_bytes) call.bytes = std::move(body);
@@ -119,7 +120,7 @@ class Router {
     const auto began = os::cpu_time_of_thread();
     auto response = repeats_.once(
         call, [&] { return route.answer(call); },
-        [&](const Deed& receipt) { return answer_again(call, path, receipt); });
+        [&](const AuditRecord& receipt) { return answer_again(call, path, receipt); });
     if (!response) discard_unused_context(call);
     if (!call.caller.name.empty() && (!call.on_socket || !call.caller.administrator))
       rates_.charge(call.caller.name, os::cpu_time_of_thread() - began);
@@ -128,7 +129,7 @@ class Router {
 
   /// What a request made or changed, as that now stands.
   [[nodiscard]] Result<http::Response> answer_again(Call call, Path path,
-                                                    const Deed& receipt) const {
+                                                    const AuditRecord& receipt) const {
     const bool made_it = call.names.empty() && !receipt.changed.empty();
     if (made_it) {
       const auto& first = receipt.changed.front();

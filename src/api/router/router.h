@@ -23,7 +23,7 @@ namespace tranche::api {
 struct Backend {
   control::Service* service;
   /// Null on a cluster.
-  const runtime::Spool* spool;
+  const local::Spool* spool;
   const Catalog* catalog;
   const SizeCatalog* sizes;
   Pulls* pulls;
@@ -32,7 +32,7 @@ struct Backend {
   /// Returns once the driver has been asked afresh.
   std::function<void()> look_at_cards;
   /// Where the sockets of a running job are. Empty on a cluster.
-  std::function<runtime::Bundle(const Job&)> bundle_of;
+  std::function<local::Bundle(const Job&)> bundle_of;
   /// As `Spool::read_log`.
   std::function<Result<launch::LogPart>(const Job&, std::optional<int>, std::uint64_t, std::size_t)>
       read_log;
@@ -51,7 +51,7 @@ struct Backend {
   /// Of each caller.
   int requests_per_second = 0;
   /// Null on a cluster.
-  const runtime::KeptFiles* kept = nullptr;
+  const local::KeptFiles* kept = nullptr;
   /// For something small, where the state folder is full. Empty on a cluster.
   std::function<void()> make_room;
 

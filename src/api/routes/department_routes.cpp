@@ -14,7 +14,7 @@ Result<http::Response> present_department(const Call& call, const std::string& n
   return call.read([&](const Controller& controller) -> Result<http::Response> {
     const auto& department = *TRY(control::department_named(controller.state(), name));
     auto view = department_view(department, controller);
-    view["warnings"] = control::warnings_about(department, controller.situation(os::now()));
+    view["warnings"] = control::warnings_about(department, controller.scheduler_input(os::now()));
     return json_response(view, status);
   });
 }

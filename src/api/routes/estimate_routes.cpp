@@ -43,8 +43,8 @@ Result<advisor::Model> model_in(const Call& call) {
                 "this server asks no hub for models.\nGive the model's config.json.");
   }
   // Each blocks a worker while the hub answers.
-  static const os::Places places("estimates", 2, 4);
-  const auto place = TRY(places.take(call.caller.name));
+  static const os::ConcurrencyLimit limit("estimates", 2, 4);
+  const auto permit = TRY(limit.take(call.caller.name));
   return hub::find_public_model(*hub, call.body["model"].get<std::string>());
 }
 
@@ -52,13 +52,13 @@ Result<advisor::Model> model_in(const Call& call) {
 std::vector<advisor::Candidate> candidates_in(const control::Controller& controller,
                                               const SizeCatalog& sizes) {
   std::vector<advisor::Candidate> candidates;
-  const auto situation = controller.situation(os::now());
+  const auto input = controller.scheduler_input(os::now());
   for (const auto& [size, facts] : sizes.all(controller.nodes())) {
     const auto request = control::request_for(size);
     if (size.gpus == 0 || request.vgpu || !control::counts_of(request, controller.cluster()))
       continue;
     candidates.push_back({size.name, size.gpus, facts.memory_per_gpu,
-                          control::quote(size, situation).value_or(Credits{})});
+                          control::quote(size, input).value_or(Credits{})});
   }
   return candidates;
 }

@@ -14,11 +14,11 @@ using control::Controller;
 
 Result<http::Response> send_files(const Call& call, const os::Path& disk,
                                   const std::string& folder) {
-  static const os::Places places("copies of files", 4, 24);
+  static const os::ConcurrencyLimit limit("copies of files", 4, 24);
   TRY(check_is_upgrade(call));
   return upgrade_to(
-      TRY(runtime::send_files(disk, os::Path(folder) / call.parameter("path").value_or(""),
-                              TRY(places.take(call.caller.name)))));
+      TRY(local::send_files(disk, os::Path(folder) / call.parameter("path").value_or(""),
+                            TRY(limit.take(call.caller.name)))));
 }
 
 /// Those of its attempts that have files, from the last, with the working folder of each.
@@ -47,7 +47,7 @@ Result<std::vector<std::pair<os::Path, std::string>>> kept_disks_in(const Call& 
       disks.emplace_back(std::move(disk), outcome.kept_folder);
   }
   if (!disks.empty()) return disks;
-  if (!job.enclosure || !job.enclosure->image)
+  if (!job.container || !job.container->image)
     return fail(Code::invalid_argument,
                 "{} is in no container, so its files are the host's.\nLook in {}.", id,
                 printable(job.directory));
@@ -77,12 +77,12 @@ Result<http::Response> fetch_instance_files(const Call& call) {
                                  "read the files of");
   }));
   if (call.backend->is_cluster()) return control::only_on_one_server("cp", "Use: kubectl cp");
-  const auto& image = instance.enclosure.image;
+  const auto& image = instance.container.image;
   if (!image || instance.is_vm())
     return fail(Code::invalid_argument,
                 "{} is no container.\nA sandbox's files are the host's, and a VM's come by scp.",
                 instance.name);
-  if (instance.state != InstanceState::stopped || instance.chore)
+  if (instance.state != InstanceState::stopped || instance.disk_task)
     return fail(Code::invalid_state,
                 "the disk of {0} is in use.\nUse scp, or stop it first: tranche instance stop {0}",
                 instance.name);

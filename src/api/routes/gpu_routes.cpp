@@ -46,7 +46,7 @@ Result<Json> view_in(const Call& call, const State& state, const std::string& id
 Result<http::Response> change_gpu(
     const Call& call, const std::function<Result<>(Draft&, const std::string&)>& command) {
   return json_response(
-      TRY(control::carry_out(*call.backend->service, call.deed, [&](Draft& draft) -> Result<Json> {
+      TRY(control::carry_out(*call.backend->service, call.audit, [&](Draft& draft) -> Result<Json> {
         TRY(command(draft, call.names.at(0)));
         return view_in(call, draft.state(), call.names.at(0));
       })));
@@ -56,7 +56,7 @@ Result<http::Response> allocate(const Call& call) {
   const auto order = TRY(gpu_order_in(call));
   call.backend->look_at_cards();
   const auto view =
-      TRY(control::carry_out(*call.backend->service, call.deed, [&](Draft& draft) -> Result<Json> {
+      TRY(control::carry_out(*call.backend->service, call.audit, [&](Draft& draft) -> Result<Json> {
         return view_in(call, draft.state(), TRY(control::allocate_gpu(draft, call.caller, order)));
       }));
   return json_response(view, 201);
@@ -105,7 +105,7 @@ Result<http::Response> detach(const Call& call) {
 }
 
 Result<http::Response> release(const Call& call) {
-  TRY(control::carry_out(*call.backend->service, call.deed, [&](Draft& draft) {
+  TRY(control::carry_out(*call.backend->service, call.audit, [&](Draft& draft) {
     return control::release_gpu(draft, call.caller, call.names.at(0));
   }));
   return json_response({{"id", call.names.at(0)}});

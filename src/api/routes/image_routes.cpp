@@ -91,14 +91,14 @@ Result<RegistryLogin> login_named(const Call& call) {
 }
 
 Result<http::Response> log_in(const Call& call) {
-  static const os::Places places("logins to registries", 2, 8);
+  static const os::ConcurrencyLimit limit("logins to registries", 2, 8);
   auto login = TRY(login_named(call));
   login.username = call.body["username"];
   login.password = call.body["password"];
   if (printable(login.username) != login.username || login.username.find(':') != std::string::npos)
     return fail(Code::invalid_argument,
                 "username: it has a colon or a control character.\nGive the name alone.");
-  const auto place = TRY(places.take(call.caller.name));
+  const auto permit = TRY(limit.take(call.caller.name));
   TRY(call.backend->pulls->check(login));
   return json_response(login_view(TRY(call.commit([&](const Controller& controller, Time now) {
     login.created_at = now;

@@ -27,30 +27,30 @@ const char* open_to(const PublishedPort& port) {
   return port.address.starts_with("127.") ? "server" : "network";
 }
 
-void add_enclosure(Json& view, const Instance& instance) {
-  const auto& enclosure = instance.enclosure;
+void add_container(Json& view, const Instance& instance) {
+  const auto& container = instance.container;
   view.update({{"runtime", instance.runtime()},
-               {"image", or_null(enclosure.image, &Image::reference)},
-               {"disk_mib", enclosure.image ? Json(in_mib(enclosure.disk)) : Json()},
-               {"local_disks", enclosure.local_disks.size()},
+               {"image", or_null(container.image, &Image::reference)},
+               {"disk_mib", container.image ? Json(in_mib(container.disk)) : Json()},
+               {"local_disks", container.local_disks.size()},
                {"ports", Json::array()},
                {"volumes", Json::array()},
                {"env_names", Json::array()},
                {"snapshots", Json::array()}});
   // Their values may be secrets, and all of a project's members see an instance.
-  for (const auto& each : enclosure.variables)
+  for (const auto& each : container.variables)
     view["env_names"].push_back(each.substr(0, each.find('=')));
   view["ssh_user"] = instance.user;
-  if (enclosure.stands_in) view["ssh_user"] = std::to_string(enclosure.first_id);
-  if (enclosure.image) view["ssh_user"] = "root";
-  if (instance.is_vm() && enclosure.guest()->is_windows) view["ssh_user"] = "Admin";
-  for (const auto& each : enclosure.ports) {
+  if (container.stands_in) view["ssh_user"] = std::to_string(container.first_id);
+  if (container.image) view["ssh_user"] = "root";
+  if (instance.is_vm() && container.guest()->is_windows) view["ssh_user"] = "Admin";
+  for (const auto& each : container.ports) {
     view["ports"].push_back({{"address", each.address},
                              {"host_port", each.host_port},
                              {"port", each.port},
                              {"open_to", open_to(each)}});
   }
-  for (const auto& each : enclosure.volumes) {
+  for (const auto& each : container.volumes) {
     view["volumes"].push_back(
         {{"source", each.source}, {"target", each.target}, {"read_only", each.read_only}});
   }
@@ -75,7 +75,7 @@ Json warnings_about(const Instance& instance, std::span<const FlexibleGpu> gpus,
     warnings.push_back(
         fmt::format("{} is {} until it has stopped.", gpu.id, name_in(gpu_state_names, gpu.state)));
   }
-  for (const auto& port : instance.enclosure.ports) {
+  for (const auto& port : instance.container.ports) {
     if (port.is_for_owner) continue;
     warnings.push_back(fmt::format(
         "port {}:{} is open to {}. With no address, --publish admits only its owner.", port.address,
@@ -83,7 +83,7 @@ Json warnings_about(const Instance& instance, std::span<const FlexibleGpu> gpus,
         port.address.starts_with("127.") ? "every user of the server"
                                          : "everybody who can reach the server over the network"));
   }
-  if (!instance.enclosure.local_disks.empty()) {
+  if (!instance.container.local_disks.empty()) {
     warnings.push_back(fmt::format(
         "its local disks, {}, are for temporary data: they are erased when it is deleted.",
         instance.is_vm() ? "with the serial numbers local-0 and on" : "under /run/local-disks"));
@@ -144,7 +144,7 @@ Json instance_view(const Instance& instance, const Controller& controller) {
             {"simulated", controller.node().simulated}};
   for (const auto& gpu : gpus) view["gpus"].push_back(gpu.id);
   add_rates(view, gpus, controller.state());
-  add_enclosure(view, instance);
+  add_container(view, instance);
   if (const auto* run = run_in(controller.state(), instance)) add_run(view, *run, controller);
   return view;
 }
@@ -170,7 +170,7 @@ Result<http::Response> change_instance(
     const Call& call, const std::function<Result<>(Draft&, const std::string&)>& command) {
   return present_instance(
       call, TRY(control::carry_out(
-                *call.backend->service, call.deed, [&](Draft& draft) -> Result<std::string> {
+                *call.backend->service, call.audit, [&](Draft& draft) -> Result<std::string> {
                   auto id =
                       TRY(control::find_instance(call.caller, draft.state(), call.names.at(0))).id;
                   control::forget_trouble(draft, id);
@@ -182,7 +182,7 @@ Result<http::Response> change_instance(
 Result<http::Response> create(const Call& call) {
   const auto order = TRY(instance_order_in(call));
   if (order.instance.size.gpus > 0) call.backend->look_at_cards();
-  const auto id = TRY(control::carry_out(*call.backend->service, call.deed, [&](Draft& draft) {
+  const auto id = TRY(control::carry_out(*call.backend->service, call.audit, [&](Draft& draft) {
     return control::create_instance(draft, call.caller, order);
   }));
   return present_instance(call, id, 201);
@@ -193,12 +193,11 @@ Result<http::Response> preview(const Call& asked) {
   call.is_rehearsal = true;
   const auto order = TRY(instance_order_in(call));
   return call.read([&](const Controller& controller) -> Result<http::Response> {
-    const auto situation = controller.situation(os::now());
-    Draft draft(situation);
+    const auto input = controller.scheduler_input(os::now());
+    Draft draft(input);
     const auto id = TRY(control::create_instance(draft, call.caller, order));
     const auto& made = draft.state().instances.at(id);
-    return json_response(
-        preview_view(made.project, control::request_for(made.size), {}, situation));
+    return json_response(preview_view(made.project, control::request_for(made.size), {}, input));
   });
 }
 
@@ -306,7 +305,7 @@ Result<http::Response> resize(const Call& call) {
   });
 }
 
-template <Chore::Kind Kind>
+template <DiskTask::Kind Kind>
 Result<http::Response> snapshot(const Call& call) {
   if (call.backend->is_cluster())
     return control::only_on_one_server("a snapshot",
@@ -339,7 +338,7 @@ Result<http::Response> enter(const Call& call) {
   }
   const bool is_waking = TRY(visit(*call.backend, run));
   return json_response({{"socket", call.backend->bundle_of(run).exec_socket()},
-                        {"in_container", run.enclosure && run.enclosure->image},
+                        {"in_container", run.container && run.container->image},
                         {"job", to_text(run.id)},
                         {"waking", is_waking}});
 }
@@ -361,9 +360,9 @@ std::vector<Route> instance_routes() {
           {"deleteInstance", remove},
           {"resetDisks", reset_disks},
           {"resizeInstance", resize},
-          {"saveSnapshot", snapshot<Chore::Kind::save>},
-          {"restoreSnapshot", snapshot<Chore::Kind::restore>},
-          {"deleteSnapshot", snapshot<Chore::Kind::discard>},
+          {"saveSnapshot", snapshot<DiskTask::Kind::save>},
+          {"restoreSnapshot", snapshot<DiskTask::Kind::restore>},
+          {"deleteSnapshot", snapshot<DiskTask::Kind::discard>},
           {"enterInstance", enter}};
 }
 

@@ -203,7 +203,7 @@ Result<http::Response> enter_job(const Call& call) {
   return json_response({{"socket", call.backend->bundle_of(job).exec_socket()},
                         {"job", to_text(job.id)},
                         {"waking", false},
-                        {"in_container", job.enclosure && job.enclosure->image}});
+                        {"in_container", job.container && job.container->image}});
 }
 
 Result<http::Response> explain_job(const Call& call) {

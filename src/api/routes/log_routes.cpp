@@ -91,18 +91,18 @@ Json entry_view(const Entry& entry) {
   const auto of_charge = [&](const Json& value) {
     return entry.kind == Entry::Kind::charge ? value : Json();
   };
-  const auto& terms = entry.terms;
+  const auto& rate = entry.rate;
   return {{"number", entry.number},
           {"kind", name_in(entry_kind_names, entry.kind)},
           {"at", to_text(entry.at)},
           {"day", entry.day},
-          {"project", terms.project},
-          {"user", terms.user},
+          {"project", rate.project},
+          {"user", rate.user},
           {"holder", of_charge(entry.holder)},
-          {"model", of_charge(terms.model)},
-          {"size", text_or_null(terms.size)},
-          {"gpus", of_charge(amount(terms.counts))},
-          {"reserved", of_charge(terms.use == Terms::Use::reserved)},
+          {"model", of_charge(rate.model)},
+          {"size", text_or_null(rate.size)},
+          {"gpus", of_charge(amount(rate.counts))},
+          {"reserved", of_charge(rate.use == Rate::Use::reserved)},
           {"seconds", of_charge(entry.seconds)},
           {"credits_per_hour", of_charge(exact(entry.per_hour))},
           {"amount", exact(entry.amount)},
@@ -119,20 +119,20 @@ Result<http::Response> list_entries(const Call& call) {
   return std::move(views).response();
 }
 
-Result<http::Response> list_deeds(const Call& call) {
+Result<http::Response> list_audit_records(const Call& call) {
   TRY(control::check_administrator(call.caller, "read the audit log"));
   const auto query = TRY(page_in(call));
   const auto turn = TRY(turn_for_report(call.caller.name));
-  const auto deeds = TRY(control::logs_of(*call.backend->service).deeds(query));
+  const auto audit_records = TRY(control::logs_of(*call.backend->service).audit_records(query));
   JsonList views;
-  for (const auto& deed : deeds) {
-    views.push_back({{"number", deed.number},
-                     {"at", to_text(deed.at)},
-                     {"user", deed.user},
-                     {"action", deed.action},
-                     {"target", text_or_null(deed.target)},
-                     {"details", text_or_null(deed.details)},
-                     {"changed", deed.changed}});
+  for (const auto& audit : audit_records) {
+    views.push_back({{"number", audit.number},
+                     {"at", to_text(audit.at)},
+                     {"user", audit.user},
+                     {"action", audit.action},
+                     {"target", text_or_null(audit.target)},
+                     {"details", text_or_null(audit.details)},
+                     {"changed", audit.changed}});
   }
   return std::move(views).response();
 }
@@ -140,7 +140,7 @@ Result<http::Response> list_deeds(const Call& call) {
 }  // namespace
 
 std::vector<Route> log_routes() {
-  return {{"getUsage", get_usage}, {"listLedger", list_entries}, {"listAudit", list_deeds}};
+  return {{"getUsage", get_usage}, {"listLedger", list_entries}, {"listAudit", list_audit_records}};
 }
 
 }  // namespace tranche::api

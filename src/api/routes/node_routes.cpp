@@ -22,7 +22,7 @@ Result<http::Response> list_nodes(const Call& call) {
 
 Result<http::Response> drain_node(const Call& call) {
   const auto card = TRY(call.number("card"));
-  TRY(call.commit([&](const Controller& controller, Time /*now*/) -> Result<Upkeep> {
+  TRY(call.commit([&](const Controller& controller, Time /*now*/) -> Result<Maintenance> {
     return control::drain(call.caller, TRY(control::find_part(controller, call.names.at(0), card)),
                           call.parameter("reason").value_or(""), controller.state());
   }));
@@ -31,7 +31,7 @@ Result<http::Response> drain_node(const Call& call) {
 
 Result<http::Response> resume_node(const Call& call) {
   const auto card = TRY(call.number("card"));
-  TRY(call.commit([&](const Controller& controller, Time now) -> Result<Upkeep> {
+  TRY(call.commit([&](const Controller& controller, Time now) -> Result<Maintenance> {
     return control::resume(call.caller, TRY(control::find_part(controller, call.names.at(0), card)),
                            controller.state(), now);
   }));

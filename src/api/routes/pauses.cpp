@@ -12,7 +12,7 @@ Result<Job> suspend(const Call& call, const FindJob& find) {
     const auto job = TRY(find(controller, "suspend"));
     const auto message = fmt::format("it was suspended by {}.", call.caller.name);
     auto changed = control::suspended(job, Pause::Cause::asked, message, controller.measure(job),
-                                      controller.situation(now));
+                                      controller.scheduler_input(now));
     if (job.granted() == nullptr || job.stop) return changed;
     return about("it cannot be paused", std::move(changed));
   });

@@ -9,12 +9,12 @@ namespace tranche::api {
 namespace {
 
 using control::Controller;
-using control::Site;
+using control::NodeInfo;
 
-const Site* site_named(const Controller& controller, const std::string& name) {
+const NodeInfo* site_named(const Controller& controller, const std::string& name) {
   const auto& sites = controller.sites();
   const auto found = std::ranges::lower_bound(
-      sites, name, {}, [](const Site& site) -> const std::string& { return site.node.name; });
+      sites, name, {}, [](const NodeInfo& site) -> const std::string& { return site.node.name; });
   return found != sites.end() && found->node.name == name ? &*found : nullptr;
 }
 

@@ -31,7 +31,7 @@ Result<http::Response> present_project(const Call& call, const std::string& name
     for (auto& each : project_views(call.caller, controller)) {
       if (each["name"] == name) view = std::move(each);
     }
-    view["warnings"] = control::warnings_about(*project, controller.situation(os::now()));
+    view["warnings"] = control::warnings_about(*project, controller.scheduler_input(os::now()));
     if (const auto unpriced =
             control::warning_about_prices(controller.state(), controller.node(), os::now());
         !unpriced.empty() && !view["credits"].is_null() && call.caller.administrator) {

@@ -16,7 +16,7 @@ constexpr std::size_t most_remembered = 1000;
 
 }  // namespace
 
-Pulls::Pulls(std::optional<runtime::Images> images, control::Service& service)
+Pulls::Pulls(std::optional<local::Images> images, control::Service& service)
     : images_(std::move(images)), service_(&service) {
   if (!images_) return;
   images_->hand_over_logins([&](const std::vector<RegistryLogin>& logins) {
@@ -53,7 +53,7 @@ Pulls::Status Pulls::status_of(const Order& order) {
 }
 
 void Pulls::see_through(const Order& order) {
-  const auto note = [&](const runtime::Images::Progress& progress) {
+  const auto note = [&](const local::Images::Progress& progress) {
     const std::scoped_lock locked(mutex_);
     pulls_[order.key()].status.progress = progress;
   };

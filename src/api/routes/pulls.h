@@ -17,7 +17,7 @@ namespace tranche::api {
 class Pulls {
  public:
   /// With no `images`, as on a cluster whose nodes pull for themselves, it only records each.
-  Pulls(std::optional<runtime::Images> images, control::Service& service);
+  Pulls(std::optional<local::Images> images, control::Service& service);
 
   struct Order {
     std::string reference;
@@ -33,7 +33,7 @@ class Pulls {
 
   struct Status {
     bool under_way = false;
-    runtime::Images::Progress progress;
+    local::Images::Progress progress;
     /// Why the last pull failed, if it did.
     std::optional<Error> failure;
   };
@@ -58,7 +58,7 @@ class Pulls {
 
   void see_through(const Order& order);
 
-  std::optional<runtime::Images> images_;
+  std::optional<local::Images> images_;
   control::Service* service_;
   std::mutex mutex_;
   std::map<std::string, Pull> pulls_;

@@ -83,14 +83,14 @@ Result<http::Response> get_ways(const Call& call) {
 /// blocks a worker, so few run at once.
 template <typename Errand>
 auto ask_provider(const Call& call, Errand errand) -> decltype(errand(oidc::Settings(), "")) {
-  static const os::Places places("sign-ins with the provider", 6, 6);
+  static const os::ConcurrencyLimit limit("sign-ins with the provider", 6, 6);
   const auto& provider = call.backend->console->provider;
   if (!provider) {
     return fail(Code::invalid_state,
                 "this server has no OpenID Connect provider.\nUse a link from `tranche console`, "
                 "or a token.");
   }
-  const auto place = TRY(places.take(call.request.address));
+  const auto permit = TRY(limit.take(call.request.address));
   return errand(*provider, TRY(console_address(*call.backend)).origin() + '/');
 }
 
@@ -159,7 +159,7 @@ Result<BrowserSession> by_provider(Call call) {
         return oidc::finish_sign_in(settings, uri, back);
       }));
   auto session = session_for(person, call.backend->console->provider.value_or(oidc::Settings()));
-  call.deed.user = session.person = session.user;
+  call.audit.user = session.person = session.user;
   // Before any refusal, so that somebody who has lost their last group also loses their projects.
   TRY(call.commit([&](const Controller& controller, Time now) -> Result<std::vector<Change>> {
     std::vector<Change> changes{Person{session.user, session.uid, person.groups, now,
@@ -195,7 +195,7 @@ std::string cookie_with(const Call& call, const std::string& value, Duration lif
 Result<http::Response> sign_in(const Call& asked) {
   auto call = asked;
   auto session = TRY(by_proof(call));
-  call.deed.user = TRY(caller_of(*call.backend, session)).name;
+  call.audit.user = TRY(caller_of(*call.backend, session)).name;
   // Its cookie is about to be overwritten, after which nobody could sign it out.
   auto before = asked;
   const auto replaced = authenticate(before) ? before.session : "";

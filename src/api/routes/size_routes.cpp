@@ -67,7 +67,7 @@ Result<SizeSearch> search_in(const Call& call) {
 
 control::InstanceOrder as_vm(control::InstanceOrder order) {
   const auto& systems = order.instance.size.guest.operating_systems;
-  order.instance.enclosure.image = Image{.guest = Guest{systems.empty() ? "" : systems.front()}};
+  order.instance.container.image = Image{.guest = Guest{systems.empty() ? "" : systems.front()}};
   return order;
 }
 
@@ -76,12 +76,12 @@ Result<http::Response> list_sizes(const Call& call) {
   const auto search = TRY(search_in(call));
   call.backend->look_at_cards();
   return call.read([&](const control::Controller& controller) -> Result<http::Response> {
-    const control::Draft as_it_is(controller.situation(os::now()));
+    const control::Draft as_it_is(controller.scheduler_input(os::now()));
     control::InstanceOrder order{.project = call.parameter("project")};
     if (order.project) TRY(control::project_for(call.caller, as_it_is.state(), *order.project));
     // These have no sandboxes.
     if (!call.caller.local || call.backend->is_cluster())
-      order.instance.enclosure.image = Image{.glibc = std::numeric_limits<int>::max()};
+      order.instance.container.image = Image{.glibc = std::numeric_limits<int>::max()};
     auto views = Json::array();
     for (const auto& listed : call.backend->sizes->all(controller.nodes())) {
       if (!search.finds(listed)) continue;
@@ -92,7 +92,7 @@ Result<http::Response> list_sizes(const Call& call) {
         trial = control::create_instance(draft, call.caller, as_vm(order));
       if (!trial && call.parameter("available") == "true") continue;
       views.emplace_back(size_view(listed, trial))["credits_per_hour"] =
-          or_null(control::quote(listed.size, controller.situation(as_it_is.now())), exact);
+          or_null(control::quote(listed.size, controller.scheduler_input(as_it_is.now())), exact);
     }
     return json_response(views);
   });

@@ -63,15 +63,15 @@ Result<std::vector<Dependency>> dependencies_in(const Call& call, const Controll
 }
 
 /// The job as far as its container goes, if it is to have one.
-Result<Job> enclosed(const Call& call, Job job) {
+Result<Job> with_container(const Call& call, Job job) {
   const auto& body = call.body;
   const bool asks_for_entrypoint = body.value("entrypoint", false);
   if (!body.contains("image") && !body.contains("volumes") && !body.contains("disk") &&
       !asks_for_entrypoint)
     return job;
-  auto& enclosure = job.enclosure.emplace(TRY(enclosure_in(call, Work::job)));
-  enclosure.uses_entrypoint = asks_for_entrypoint || (enclosure.image && job.command.empty());
-  if (enclosure.image && !job.output.empty() && !call.caller.local && !call.backend->is_cluster()) {
+  auto& container = job.container.emplace(TRY(container_in(call, Work::job)));
+  container.uses_entrypoint = asks_for_entrypoint || (container.image && job.command.empty());
+  if (container.image && !job.output.empty() && !call.caller.local && !call.backend->is_cluster()) {
     return fail(Code::permission_denied,
                 "--output is a file on the server, and you have no account there.\nLeave it out, "
                 "and use: tranche logs");
@@ -80,15 +80,15 @@ Result<Job> enclosed(const Call& call, Job job) {
     return control::owner_for(call.caller, draft);
   };
   const auto rehearse = [&](const Controller& controller) {
-    control::Draft draft(controller.situation(os::now()));
+    control::Draft draft(controller.scheduler_input(os::now()));
     return find_owner(draft);
   };
   const auto owner =
       TRY(call.is_rehearsal ? call.read(rehearse)
                             : control::carry_out(*call.backend->service, {}, find_owner));
   job.identity = owner.identity;
-  enclosure.first_id = owner.first_id;
-  enclosure.stands_in = enclosure.image && owner.needs_stand_in();
+  container.first_id = owner.first_id;
+  container.stands_in = container.image && owner.needs_stand_in();
   return job;
 }
 
@@ -112,7 +112,7 @@ Result<control::Submission> submission_in(const Call& call, const std::string& c
   if (const auto array = optional_at<std::string>(body, "array")) {
     submission.array = TRY(about("array", control::parse_array(*array)));
   }
-  submission.job = TRY(enclosed(call, std::move(submission.job)));
+  submission.job = TRY(with_container(call, std::move(submission.job)));
   return submission;
 }
 
@@ -122,7 +122,7 @@ Result<std::vector<Job>> admitted(const Call& call, control::Submission submissi
   TRY(control::check_cap_would_hold(submission.job.request, controller.node(), controller.sample(),
                                     controller.settings()));
   submission.job.after = TRY(dependencies_in(call, controller));
-  return control::submit(call.caller, std::move(submission), controller.situation(now));
+  return control::submit(call.caller, std::move(submission), controller.scheduler_input(now));
 }
 
 Result<std::vector<Job>> submit(const Call& call, const std::string& context) {
@@ -146,10 +146,10 @@ Result<http::Response> preview_job(const Call& asked) {
   auto submission = TRY(submission_in(call, ""));
   submission.may_wait = true;
   return call.read([&](const Controller& controller) -> Result<http::Response> {
-    const auto situation = controller.situation(os::now());
-    const auto job = TRY(admitted(call, submission, controller, situation.now)).front();
+    const auto input = controller.scheduler_input(os::now());
+    const auto job = TRY(admitted(call, submission, controller, input.now)).front();
     return json_response(
-        preview_view(job.project, job.request, control::prospect_of(job, situation), situation));
+        preview_view(job.project, job.request, control::prospect_of(job, input), input));
   });
 }
 

@@ -30,7 +30,7 @@ Result<> check_size(std::int64_t bytes) {
 Result<> write_at(const os::Path& file, std::int64_t offset, std::string_view bytes) {
   TRY(check_size(offset));
   TRY(check_size(offset + std::ssize(bytes)));
-  if (offset == 0) TRY(runtime::recognise_image(bytes));
+  if (offset == 0) TRY(local::recognise_image(bytes));
   std::error_code unknown;
   const auto opened = TRY(os::open_file(file, O_WRONLY));
   const auto room = space(file, unknown);
@@ -80,9 +80,10 @@ Result<Uploads::Upload*> Uploads::find(const Caller& caller, const std::string& 
 
 Result<std::string> Uploads::begin(const Caller& caller, control::VmImageOrder order) {
   TRY(service_->read([&](const control::Controller& controller) {
-    return control::vm_image_for(caller, control::Draft(controller.situation(os::now())), order);
+    return control::vm_image_for(caller, control::Draft(controller.scheduler_input(os::now())),
+                                 order);
   }));
-  TRY(runtime::check_has_vm_packages());
+  TRY(local::check_has_vm_packages());
   const std::scoped_lock locked(mutex_);
   std::vector<std::pair<Duration, std::string>> own;
   for (const auto& [id, upload] : uploads_) {
@@ -108,26 +109,27 @@ Result<> Uploads::write(const Caller& caller, const std::string& id, std::int64_
 }
 
 Result<Image> Uploads::finish(const Caller& caller, const std::string& id, Bytes size,
-                              const Deed& deed) {
+                              const AuditRecord& audit) {
   std::unique_lock locked(mutex_);
   const auto order = TRY(find(caller, id))->order;
   uploads_.erase(id);
   locked.unlock();
-  auto image = adopt(caller, id, order, size, deed);
+  auto image = adopt(caller, id, order, size, audit);
   // After a failed commit the store may have it all the same.
   if (!image && image.error().code != Code::unavailable) os::remove_tree(folder_ / id);
   return image;
 }
 
 Result<Image> Uploads::adopt(const Caller& caller, const std::string& id,
-                             const control::VmImageOrder& order, Bytes size, const Deed& deed) {
+                             const control::VmImageOrder& order, Bytes size,
+                             const AuditRecord& audit) {
   TRY(check_size(size.count));
   const auto file = TRY(os::open_file(folder_ / id, O_WRONLY));
   if (ftruncate(file.get(), size.count) != 0 || fsync(file.get()) != 0)
     return os::cannot("keep the image");
   TRY(os::sync(folder_));
-  const auto found = TRY(runtime::inspect_image(folder_ / id));
-  return control::carry_out(*service_, deed, [&](control::Draft& draft) -> Result<Image> {
+  const auto found = TRY(local::inspect_image(folder_ / id));
+  return control::carry_out(*service_, audit, [&](control::Draft& draft) -> Result<Image> {
     auto image = TRY(control::vm_image_for(caller, draft, order));
     auto guest = image.guest.value_or(Guest{});
     std::tie(guest.file, guest.format, guest.disk) =

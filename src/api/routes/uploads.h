@@ -23,7 +23,8 @@ class Uploads {
   Result<> write(const Caller& caller, const std::string& id, std::int64_t offset,
                  std::string_view bytes);
   /// The upload is over, whether or not it has become an image.
-  Result<Image> finish(const Caller& caller, const std::string& id, Bytes size, const Deed& deed);
+  Result<Image> finish(const Caller& caller, const std::string& id, Bytes size,
+                       const AuditRecord& audit);
 
   /// Ends those that have not been written to for too long.
   void drop_stale();
@@ -43,7 +44,7 @@ class Uploads {
   void drop(const std::string& id);
 
   Result<Image> adopt(const Caller& caller, const std::string& id,
-                      const control::VmImageOrder& order, Bytes size, const Deed& deed);
+                      const control::VmImageOrder& order, Bytes size, const AuditRecord& audit);
 
   os::Path folder_;
   control::Service* service_;

@@ -8,7 +8,7 @@ namespace tranche::api {
 namespace {
 
 using control::Controller;
-using runtime::VmDoor;
+using local::VmChannel;
 
 Result<Uploads*> uploads_of(const Call& call) {
   if (call.backend->is_cluster()) return control::only_on_one_server("a VM", "Use a container.");
@@ -33,12 +33,12 @@ Result<http::Response> finish_upload(const Call& call) {
   const Bytes size{call.body["bytes"].get<std::int64_t>()};
   return json_response(
       image_view(
-          TRY(TRY(uploads_of(call))->finish(call.caller, call.names.at(0), size, call.deed))),
+          TRY(TRY(uploads_of(call))->finish(call.caller, call.names.at(0), size, call.audit))),
       201);
 }
 
-template <VmDoor Door>
-Result<http::Response> open_door(const Call& call) {
+template <VmChannel Channel>
+Result<http::Response> open_channel(const Call& call) {
   const auto run = TRY(call.read([&](const Controller& controller) {
     return control::run_to_enter(call.caller, controller.state(), call.names.at(0));
   }));
@@ -47,7 +47,7 @@ Result<http::Response> open_door(const Call& call) {
                 "{0} is no VM, so it has no console or screen.\nUse: tranche instance exec {0}",
                 run.known_as());
   }
-  auto stream = runtime::connect_to_vm(call.backend->bundle_of(run), Door);
+  auto stream = local::connect_to_vm(call.backend->bundle_of(run), Channel);
   if (stream) return http::Response{.stream = std::make_shared<os::Fd>(std::move(*stream))};
   return fail(
       Code::unavailable,
@@ -58,9 +58,12 @@ Result<http::Response> open_door(const Call& call) {
 }  // namespace
 
 std::vector<Route> vm_routes() {
-  return {{"beginUpload", begin_upload},       {"writeUpload", write_upload},
-          {"finishUpload", finish_upload},     {"openConsole", open_door<VmDoor::console>},
-          {"openVnc", open_door<VmDoor::vnc>}, {"openSsh", open_door<VmDoor::ssh>}};
+  return {{"beginUpload", begin_upload},
+          {"writeUpload", write_upload},
+          {"finishUpload", finish_upload},
+          {"openConsole", open_channel<VmChannel::console>},
+          {"openVnc", open_channel<VmChannel::vnc>},
+          {"openSsh", open_channel<VmChannel::ssh>}};
 }
 
 }  // namespace tranche::api

@@ -31,10 +31,10 @@ Json topics_between(const Revisions& told, const Revisions& latest) {
         std::pair("instances", &differ<Instance, ForgottenInstance>),
         std::pair("gpus", &differ<FlexibleGpu, ReleasedGpu>),
         std::pair("projects",
-                  &differ<Project, DeletedProject, Department, DeletedDepartment, Purse>),
-        std::pair("nodes", &differ<Upkeep>), std::pair("pools", &differ<Pool, DeletedPool>),
+                  &differ<Project, DeletedProject, Department, DeletedDepartment, Balance>),
+        std::pair("nodes", &differ<Maintenance>), std::pair("pools", &differ<Pool, DeletedPool>),
         std::pair("prices", &differ<Price>), std::pair("images", &differ<Image, DeletedImage>),
-        std::pair("ledger", &differ<Entry>), std::pair("audit", &differ<Deed>)}) {
+        std::pair("ledger", &differ<Entry>), std::pair("audit", &differ<AuditRecord>)}) {
     if (has_changed(told, latest)) topics.push_back(topic);
   }
   return topics;
@@ -57,11 +57,11 @@ void Events::note(const Revisions& revisions) {
 }
 
 Result<os::Fd> Events::listen(const std::string& user) {
-  auto place = TRY(places_.take(user));
+  auto permit = TRY(limit_.take(user));
   auto ends = TRY(os::make_socket_pair());
   tell(ends.first, Json::array());
   const std::scoped_lock locked(mutex_);
-  listeners_.push_back({std::move(ends.first), std::move(place)});
+  listeners_.push_back({std::move(ends.first), std::move(permit)});
   has_news_.notify_one();
   return std::move(ends.second);
 }

@@ -25,12 +25,12 @@ class Events {
  private:
   struct Listener {
     os::Fd stream;
-    os::Places::Place place;
+    os::ConcurrencyLimit::Permit permit;
   };
 
   void run(const std::stop_token& stopped);
 
-  os::Places places_{"streams of events", 64, 2000};
+  os::ConcurrencyLimit limit_{"streams of events", 64, 2000};
   std::mutex mutex_;
   std::condition_variable_any has_news_;
   control::Revisions latest_;

@@ -126,7 +126,7 @@ Result<os::Fd> connect_to(const Backend& backend, const Caller& caller, const Po
   // The kernel takes the connection in even while its listener is frozen.
   TRY(visit(backend, run));
   const auto pid = backend.bundle_of(run).init_pid();
-  if (auto socket = pid ? runtime::connect_inside(*pid, run.is_vm(), port.number) : os::Fd();
+  if (auto socket = pid ? local::connect_inside(*pid, run.is_vm(), port.number) : os::Fd();
       socket && *socket)
     return socket;
   return fail(Code::unavailable,
@@ -170,8 +170,8 @@ Result<http::Response> pass_through(const Backend& backend, const http::Request&
   const auto caller = TRY(caller_of(backend, session));
   const http::Proxy proxy{port.number, is_tls, "tranche_"};
   auto socket = TRY(connect_to(backend, caller, port));
-  static const os::Places places("requests to web ports", 256, 2048);
-  auto rewrite = [proxy, place = TRY(places.take(caller.name))](std::string_view head) {
+  static const os::ConcurrencyLimit limit("requests to web ports", 256, 2048);
+  auto rewrite = [proxy, permit = TRY(limit.take(caller.name))](std::string_view head) {
     return proxy.rewritten(head);
   };
   http::Relay relay{std::move(socket), proxy.head_of(request), std::move(rewrite)};

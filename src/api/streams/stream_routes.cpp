@@ -31,20 +31,20 @@ std::string shell_of(const Caller& caller) {
 }
 
 Result<http::Response> open_terminal(const Call& call, const Job& job) {
-  static const os::Places places("terminals", 32, 500);
+  static const os::ConcurrencyLimit limit("terminals", 32, 500);
   if (call.backend->is_cluster()) return refuse_entry(call, job);
   TRY(call.read([&](const Controller& each) {
     return control::check_may_enter(call.caller, each.state(), job);
   }));
   TRY(check_is_upgrade(call));
-  auto place = TRY(places.take(call.caller.name));
+  auto permit = TRY(limit.take(call.caller.name));
   auto ends = TRY(os::make_socket_pair());
   const launch::ExecOrder order{.is_job = job.instance().empty(),
-                                .in_container = job.enclosure && job.enclosure->image,
+                                .in_container = job.container && job.container->image,
                                 .shell = shell_of(call.caller),
                                 .terminal = "xterm-256color"};
-  os::in_background([call, job, order, place = std::move(place), stream = std::move(ends.first)] {
-    runtime::serve_terminal(call.backend->bundle_of(job), order, stream, [&] {
+  os::in_background([call, job, order, permit = std::move(permit), stream = std::move(ends.first)] {
+    local::serve_terminal(call.backend->bundle_of(job), order, stream, [&] {
       if (!order.is_job) (void)visit(*call.backend, job);
     });
   });

@@ -139,51 +139,52 @@ std::string notice_for(const Job& job, const control::Controller& controller, Ti
   if (job.pause() != nullptr && !job.stop)
     return control::standing_of(job, controller.plan(), now).message;
   const auto until = controller.idle_until(job.id);
-  if (!until || !job.enclosure) {
+  if (!until || !job.container) {
     const bool runs_on_gpus = job.held() != nullptr && job.request.gpus > 0 && !job.stop &&
                               !controller.state().has_removed_owner_of(job);
     return runs_on_gpus ? controller.warning_about(job.project) : "";
   }
   return fmt::format(
       "{} is idle, and will be paused at {} unless it is used. It loses nothing by that.",
-      job.enclosure->hostname, to_text(*until));
+      job.container->hostname, to_text(*until));
 }
 
 Json job_view(const Job& job, const control::Controller& controller, Time now) {
   const auto standing = standing_in(controller, job, now);
   const bool uneventful = job.outcome ? job.outcome->message.empty()
                                       : job.attempt && !job.stop && job.pause() == nullptr;
-  Json view{{"id", to_text(job.id)},
-            {"name", text_or_null(job.name)},
-            {"project", job.project},
-            {"user", job.user},
-            {"state", name_in(job_state_names, job.state())},
-            {"reason", standing.reason},
-            {"message", uneventful ? Json() : Json(standing.message)},
-            {"exit_code", job.outcome ? or_null(job.outcome->exit_code) : Json()},
-            {"command", whole_command_of(job)},
-            {"command_is_cut", job.command.is_cut()},
-            {"directory", job.directory},
-            {"image", job.enclosure ? or_null(job.enclosure->image, &Image::reference) : Json()},
-            {"instance", text_or_null(std::string(job.instance()))},
-            {"node",
-             job.attempt && controller.node().is_cluster ? Json(job.attempt->grant.node) : Json()},
-            {"pod", or_null(job.pod, [](const Pod& pod) { return pod.space + '/' + pod.name; })},
-            {"request", request_view(job.request)},
-            {"devices", devices_view(job, controller)},
-            {"pause", pause_view(job)},
-            {"pause_error", nullptr},
-            {"paused_seconds", nullptr},
-            {"notice", text_or_null(notice_for(job, controller, now))},
-            {"cpus", nullptr},
-            {"memory_mib", nullptr},
-            {"port", nullptr},
-            {"submitted_at", to_text(job.submitted_at)},
-            {"started_at", nullptr},
-            {"finished_at", job.outcome ? Json(to_text(job.outcome->at)) : Json()},
-            {"elapsed_seconds", nullptr},
-            {"credits_per_hour", or_null(control::quote(job, controller.situation(now)), exact)},
-            {"simulated", controller.node().simulated}};
+  Json view{
+      {"id", to_text(job.id)},
+      {"name", text_or_null(job.name)},
+      {"project", job.project},
+      {"user", job.user},
+      {"state", name_in(job_state_names, job.state())},
+      {"reason", standing.reason},
+      {"message", uneventful ? Json() : Json(standing.message)},
+      {"exit_code", job.outcome ? or_null(job.outcome->exit_code) : Json()},
+      {"command", whole_command_of(job)},
+      {"command_is_cut", job.command.is_cut()},
+      {"directory", job.directory},
+      {"image", job.container ? or_null(job.container->image, &Image::reference) : Json()},
+      {"instance", text_or_null(std::string(job.instance()))},
+      {"node",
+       job.attempt && controller.node().is_cluster ? Json(job.attempt->grant.node) : Json()},
+      {"pod", or_null(job.pod, [](const Pod& pod) { return pod.space + '/' + pod.name; })},
+      {"request", request_view(job.request)},
+      {"devices", devices_view(job, controller)},
+      {"pause", pause_view(job)},
+      {"pause_error", nullptr},
+      {"paused_seconds", nullptr},
+      {"notice", text_or_null(notice_for(job, controller, now))},
+      {"cpus", nullptr},
+      {"memory_mib", nullptr},
+      {"port", nullptr},
+      {"submitted_at", to_text(job.submitted_at)},
+      {"started_at", nullptr},
+      {"finished_at", job.outcome ? Json(to_text(job.outcome->at)) : Json()},
+      {"elapsed_seconds", nullptr},
+      {"credits_per_hour", or_null(control::quote(job, controller.scheduler_input(now)), exact)},
+      {"simulated", controller.node().simulated}};
   if (job.attempt) add_attempt(view, job, *job.attempt, now);
   add_history(view, job);
   add_sweep(view, job);

@@ -61,10 +61,11 @@ void add_card(Exposition& out, std::size_t index, const Controller& controller) 
 
   // There, each node gives its own.
   if (node.is_cluster) return;
-  const auto verdict = controller.state().upkeep_of(card.uuid).verdict;
+  const auto hardware_fault = controller.state().maintenance_of(card.uuid).hardware_fault;
   // The last sample of a card that no longer answers is no news.
   const bool is_silent = condition.fault && !sample.fault;
-  metrics::add_dcgm(out, {node, index, is_silent ? nullptr : &sample, verdict ? verdict->xid : 0});
+  metrics::add_dcgm(
+      out, {node, index, is_silent ? nullptr : &sample, hardware_fault ? hardware_fault->xid : 0});
 }
 
 /// `job` is Prometheus's own label.

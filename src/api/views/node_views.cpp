@@ -25,7 +25,7 @@ struct Tally {
 
 /// Who is where, found in one run through the jobs.
 struct Tenancy {
-  /// By `Cluster::number_of`.
+  /// By `NodeIndex::number_of`.
   std::vector<std::vector<std::pair<const Job*, const Slice*>>> cards;
   std::vector<Tally> nodes;
   Tally all;
@@ -160,18 +160,19 @@ Json node_view(const Node& node, Tally tally, const std::optional<std::string>& 
 
 Json whole_view(const Controller& controller, const Caller* caller) {
   const Tenancy tenancy(controller);
-  auto view =
-      node_view(controller.node(), tenancy.all, controller.state().upkeep_of(this_node).drained);
+  auto view = node_view(controller.node(), tenancy.all,
+                        controller.state().maintenance_of(this_node).drained);
   for (std::size_t number = 0; number < tenancy.cards.size(); ++number)
     view["cards"].push_back(card_view(number, controller, tenancy, caller));
   return view;
 }
 
-Json site_view(const control::Site& site, const Controller& controller, const Tenancy& tenancy) {
+Json site_view(const control::NodeInfo& site, const Controller& controller,
+               const Tenancy& tenancy) {
   const auto& name = site.node.name;
   const auto number = controller.cluster().node_named(name);
   auto view = node_view(site.node, number != 0 ? tenancy.nodes[number] : Tally{},
-                        controller.state().upkeep_of(subject_of_node(name)).drained);
+                        controller.state().maintenance_of(subject_of_node(name)).drained);
   for (std::size_t card = 0; card < controller.nodes()[number].cards.size(); ++card) {
     view["cards"].push_back(
         card_view(controller.cluster().number_of({number, card}), controller, tenancy, nullptr));

@@ -64,13 +64,13 @@ Json image_view(const Image& image) {
 }
 
 Json preview_view(const std::string& project, const Request& request,
-                  const control::Prospect& prospect, const Situation& situation) {
+                  const control::Prospect& prospect, const SchedulerInput& input) {
   const auto in_words = [](const Explanation& why) {
     return fmt::format("{}\nIt starts when {}.", why.what, why.starts_when);
   };
   return {{"project", project},
-          {"credits_per_hour", or_null(control::quote(request, situation), exact)},
-          {"gpus", or_null(control::counts_of(request, situation.cluster), amount)},
+          {"credits_per_hour", or_null(control::quote(request, input), exact)},
+          {"gpus", or_null(control::counts_of(request, input.cluster), amount)},
           {"waits", prospect.wait.has_value()},
           {"reason", or_null(prospect.wait, &Explanation::reason)},
           {"message", or_null(prospect.wait, in_words)},
@@ -78,9 +78,9 @@ Json preview_view(const std::string& project, const Request& request,
 }
 
 void add_rates(Json& view, std::span<const FlexibleGpu> gpus, const State& state) {
-  view["credits_per_hour"] = exact(billing::rate_of(gpus, Terms::Use::active, state, os::now()));
+  view["credits_per_hour"] = exact(billing::rate_of(gpus, Rate::Use::active, state, os::now()));
   view["reserved_credits_per_hour"] =
-      exact(billing::rate_of(gpus, Terms::Use::reserved, state, os::now()));
+      exact(billing::rate_of(gpus, Rate::Use::reserved, state, os::now()));
 }
 
 Json department_view(const Department& department, const control::Controller& controller) {

@@ -28,7 +28,7 @@ Json why_view(const control::Found& found, const control::Controller& controller
 
 /// What work of that project would cost and count as, and whether it would wait.
 Json preview_view(const std::string& project, const Request& request,
-                  const control::Prospect& prospect, const Situation& situation);
+                  const control::Prospect& prospect, const SchedulerInput& input);
 
 /// What those flexible GPUs cost an hour, in use and unused.
 void add_rates(Json& view, std::span<const FlexibleGpu> gpus, const State& state);

@@ -15,7 +15,7 @@ namespace {
 Result<int> examine(Session& session) {
   auto report = session.call("POST", {{"doctor"}});
   if (!report && session.lost_contact() && session.is_local()) {
-    auto checks = server::examine_without_server();
+    auto checks = local::examine_without_server();
     checks.push_back({"server", Check::Status::failed, report.error().message});
     report = api::report_view(checks, false);
   }
@@ -38,7 +38,7 @@ Result<int> qualify(Session& session, const Arguments& typed) {
                 name);
   }
   // -B, since root would otherwise leave files of its own in the installation.
-  std::vector<std::string> words{*python, "-B", server::helpers_folder() / "qualify/main.py"};
+  std::vector<std::string> words{*python, "-B", local::helpers_folder() / "qualify/main.py"};
   if (typed.has("demo") || (session.get({{"status"}}) && session.simulated()))
     words.emplace_back("--demo");
   if (session.wants_json()) words.emplace_back("--json");

@@ -89,13 +89,15 @@ Result<int> show_usage(Session& session, const Arguments& typed) {
   return 0;
 }
 
-std::string audit_screen(const Json& deeds) {
+std::string audit_screen(const Json& audit_records) {
   std::vector<Row> rows{{"NUMBER", "AT", "USER", "ACTION", "CHANGED", "REQUEST"}};
-  for (const auto& deed : deeds) {
-    const auto request = fmt::format("{} {}", optional_at<std::string>(deed, "target").value_or(""),
-                                     optional_at<std::string>(deed, "details").value_or(""));
-    rows.push_back({shown(deed.at("number")), shown(deed.at("at")), shown(deed.at("user")),
-                    shown(deed.at("action")), printable(join(deed.at("changed").get<Keys>(), ",")),
+  for (const auto& audit : audit_records) {
+    const auto request =
+        fmt::format("{} {}", optional_at<std::string>(audit, "target").value_or(""),
+                    optional_at<std::string>(audit, "details").value_or(""));
+    rows.push_back({shown(audit.at("number")), shown(audit.at("at")), shown(audit.at("user")),
+                    shown(audit.at("action")),
+                    printable(join(audit.at("changed").get<Keys>(), ",")),
                     printable(trim(request))});
   }
   return table(rows);

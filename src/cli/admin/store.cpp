@@ -27,7 +27,7 @@ Result<os::Path> folder_of(const Session& session, const Arguments& typed) {
                 "with sudo.");
   }
   const os::Path socket = session.address().substr(std::size("unix"));
-  auto usual = server::usual_sockets();
+  auto usual = launch::usual_sockets();
   if (os::is_present(socket) || std::ranges::count(usual, socket) == 0) return socket.parent_path();
   std::erase_if(usual, [](const os::Path& each) { return !os::is_present(each.parent_path()); });
   if (usual.size() == 1) return usual.front().parent_path();
@@ -108,7 +108,7 @@ Result<int> restore(Session& session, const Arguments& typed) {
 
 Result<int> move(Session& session, const Arguments& typed) {
   const auto rows =
-      TRY(server::move_store(named_folder(typed).value_or(server::default_state_folder(false)),
+      TRY(server::move_store(named_folder(typed).value_or(launch::default_state_folder(false)),
                              typed.fields.at("database")));
   session.present({{"rows", rows}}, [](const Json& moved) {
     return fmt::format("moved {} rows. From now on, serve with --database.\n",

@@ -114,7 +114,7 @@ std::string file_name(const std::string& path) {
 }  // namespace
 
 Result<> simulate_pack(const SimulateOptions& options, bool json) {
-  const Cluster cluster(TRY(read_nodes(TRY(source_at(options.nodes)))));
+  const NodeIndex cluster(TRY(read_nodes(TRY(source_at(options.nodes)))));
   const auto trace = TRY(read_pods(TRY(source_at(options.pods))));
   const auto pods = options.inflate
                         ? TRY(inflated(trace, cluster.capacity(), *options.inflate, options.seed))

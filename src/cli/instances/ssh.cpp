@@ -24,7 +24,7 @@ os::Path own_key() {
 }
 
 Result<os::Path> client_program(const char* name) {
-  return runtime::find_tool(name, "openssh-client");
+  return os::find_tool(name, "openssh-client");
 }
 
 /// So that somebody with no key of their own gets in.

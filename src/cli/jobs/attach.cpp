@@ -38,9 +38,9 @@ bool has_unread_input() {
 
 class Attachment {
  public:
-  Attachment(const os::Fd& socket, Companion& companion)
+  Attachment(const os::Fd& socket, JobWatcher& watcher)
       : socket_(socket.get()),
-        companion_(&companion),
+        watcher_(&watcher),
         signals_(unless_ignored(
             {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM, SIGTSTP, SIGWINCH})) {}
 
@@ -51,8 +51,7 @@ class Attachment {
       if (const auto ending = take_input(ready.keys); ending && !ready.notice) {
         hear_news();
         // A key wakes one that sleeps, and is then taken as any other.
-        if (companion_->is_paused() && !(ready.keys && companion_->was_idle()))
-          return leave(*ending);
+        if (watcher_->is_paused() && !(ready.keys && watcher_->was_idle())) return leave(*ending);
       }
       if (!ready.notice) continue;
 
@@ -87,7 +86,7 @@ class Attachment {
         // A shell's `fg` sends no signal to a job that is running.
         timeout_ms = 200;
       }
-    } else if (companion_->sleeps()) {
+    } else if (watcher_->sleeps()) {
       // The command reads our input itself, so we can only look at how much of it waits.
       timeout_ms = 200;
     }
@@ -102,7 +101,7 @@ class Attachment {
       typed_since_news_ = true;
       if (keyboard_->relay()) ending = SIGINT;
     }
-    if (companion_->sleeps() && (has_keys || has_unread_input())) companion_->wake();
+    if (watcher_->sleeps() && (has_keys || has_unread_input())) watcher_->wake();
     while (const auto signal = signals_.take()) {
       pass_on(*signal);
       if (*signal == SIGINT || *signal == SIGTERM || *signal == SIGHUP || *signal == SIGQUIT)
@@ -112,10 +111,10 @@ class Attachment {
   }
 
   void hear_news() {
-    show(companion_->news());
+    show(watcher_->news());
     asked_at_ = std::chrono::steady_clock::now();
     // Those keys may have come after it fell asleep.
-    if (std::exchange(typed_since_news_, false) && companion_->sleeps()) companion_->wake();
+    if (std::exchange(typed_since_news_, false) && watcher_->sleeps()) watcher_->wake();
   }
 
   Ended leave(int signal) {
@@ -160,7 +159,7 @@ class Attachment {
   }
 
   int socket_;
-  Companion* companion_;
+  JobWatcher* watcher_;
   std::chrono::steady_clock::time_point asked_at_ = std::chrono::steady_clock::now();
   bool typed_since_news_ = false;
   bool was_told_ = false;
@@ -170,8 +169,8 @@ class Attachment {
 
 }  // namespace
 
-std::optional<Ended> attach(const os::Fd& socket, bool keep_stdout, Companion& companion) {
-  Attachment attachment(socket, companion);
+std::optional<Ended> attach(const os::Fd& socket, bool keep_stdout, JobWatcher& watcher) {
+  Attachment attachment(socket, watcher);
   if (!say_hello(socket, keep_stdout)) return std::nullopt;
   return attachment.run();
 }

@@ -18,8 +18,8 @@ struct Ended {
 /// Hands this process's descriptors to a job's `init`, and stands in for the command until it ends:
 /// signals, keys and Ctrl-Z. Returns nothing if `init` went without a word.
 ///
-/// With `keep_stdout` the command's standard output goes to standard error. The companion is asked
+/// With `keep_stdout` the command's standard output goes to standard error. The watcher is asked
 /// every few seconds for messages to show, and input wakes an instance that sleeps.
-std::optional<Ended> attach(const os::Fd& socket, bool keep_stdout, Companion& companion);
+std::optional<Ended> attach(const os::Fd& socket, bool keep_stdout, JobWatcher& watcher);
 
 }  // namespace tranche::cli

@@ -56,12 +56,12 @@ Result<int> exec_in(Session& session, const char* kind, const std::string& id,
                     const std::vector<std::string>& command) {
   const bool is_job = std::string_view(kind) == "jobs";
   const auto [socket, in_container, job] = TRY(enter(session, kind, id));
-  Companion companion(session, job);
+  JobWatcher watcher(session, job);
   const auto file =
       TRY(launch::file_with({command, is_job, in_container, os::environment_variable("SHELL"),
                              os::environment_variable("TERM")}));
   const auto ended = launch::send(socket.get(), launch::Exec{}, std::array{file.get()})
-                         ? attach(socket, false, companion)
+                         ? attach(socket, false, watcher)
                          : std::nullopt;
   if (ended) return ended->status;
   if (!is_job) {

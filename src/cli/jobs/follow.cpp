@@ -34,11 +34,11 @@ void tell_how_it_ended(const Json& job, const std::set<std::string>& told) {
 
 Result<std::optional<http::Response>> Follower::get(const char* part,
                                                     std::map<std::string, std::string> query,
-                                                    Duration patience) {
+                                                    Duration limits) {
   constexpr std::chrono::milliseconds pause{200};
   constexpr int tries_in_silence = 10;
   const http::Target target{{"jobs", id_, part}, std::move(query)};
-  const auto until = os::uptime() + patience;
+  const auto until = os::uptime() + limits;
   for (int tries = 1;; ++tries) {
     auto response = session_->send("GET", target, {}, {.interrupt = interrupt_});
     if (response) return response;
@@ -87,10 +87,10 @@ Result<Json> Follower::settled() {
   }
 }
 
-Result<bool> Follower::copy_log(const Sink& write, Duration patience) {
+Result<bool> Follower::copy_log(const Sink& write, Duration limits) {
   while (true) {
     log_query_["offset"] = std::to_string(offset_);
-    auto part = TRY(get("logs", log_query_, patience));
+    auto part = TRY(get("logs", log_query_, limits));
     if (!part) return false;
     if (part->headers["Tranche-Log"] == "deleted") {
       tell("its log is no longer kept.\nTo keep a job's output for good, give it --output FILE.");

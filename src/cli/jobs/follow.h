@@ -40,9 +40,9 @@ class Follower {
   /// Returns false, with `errno` set, if it cannot take the bytes.
   using Sink = std::function<bool(std::string_view)>;
 
-  /// Passes on what is new in the log. False if it was interrupted. It waits up to `patience` for a
+  /// Passes on what is new in the log. False if it was interrupted. It waits up to `limits` for a
   /// node that does not give the log.
-  Result<bool> copy_log(const Sink& write, Duration patience = {});
+  Result<bool> copy_log(const Sink& write, Duration limits = {});
 
   /// Does so until the job has finished, and returns it.
   Result<std::optional<Json>> copy_log_to_the_end(const Sink& write);
@@ -50,7 +50,7 @@ class Follower {
  private:
   Result<std::optional<http::Response>> get(const char* part,
                                             std::map<std::string, std::string> query,
-                                            Duration patience = {});
+                                            Duration limits = {});
   /// Waiting will not end that, so it is said once each time.
   void tell_of_suspension(const Json& job);
 

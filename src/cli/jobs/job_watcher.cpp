@@ -4,12 +4,12 @@ namespace tranche::cli {
 
 using namespace std::chrono_literals;
 
-Json Companion::ask(const char* method, const http::Target& target, Duration longest) {
+Json JobWatcher::ask(const char* method, const http::Target& target, Duration longest) {
   const auto response = session_->send(method, target, {}, {longest});
   return parse_json(response.value_or(std::nullopt).value_or(http::Response{}).body);
 }
 
-std::vector<std::string> Companion::news() {
+std::vector<std::string> JobWatcher::news() {
   const auto job = ask("GET", {{"jobs", job_}}, 100ms);
   std::vector<std::string> messages;
   if (!job.is_object()) return messages;
@@ -33,7 +33,7 @@ std::vector<std::string> Companion::news() {
   return messages;
 }
 
-void Companion::wake() {
+void JobWatcher::wake() {
   sleeps_ = !ask("POST", {{"jobs", job_, "resume"}}, 3s).is_object();
 }
 

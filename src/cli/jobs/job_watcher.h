@@ -11,9 +11,9 @@ namespace tranche::cli {
 
 /// Keeps up with a job, or an instance's run, for somebody who is attached to it. Keys and signals
 /// wait for its calls, so a slow server is soon given up on.
-class Companion {
+class JobWatcher {
  public:
-  Companion(Session& session, std::string job) : session_(&session), job_(std::move(job)) {}
+  JobWatcher(Session& session, std::string job) : session_(&session), job_(std::move(job)) {}
 
   /// Asks the server, and returns what has not been told yet.
   std::vector<std::string> news();

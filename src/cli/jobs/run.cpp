@@ -94,7 +94,7 @@ class Run {
         ending_(&ending),
         id_(job.at("id")),
         follower_(session, id_, ending.fd()),
-        companion_(session, id_) {}
+        watcher_(session, id_) {}
 
   Result<int> attached(Json job) {
     while (!has_finished(job)) {
@@ -109,7 +109,7 @@ class Run {
         continue;
       }
       const int attempt = job.value("attempt", 1);
-      const auto ended = attach(*socket, session_->wants_json(), companion_);
+      const auto ended = attach(*socket, session_->wants_json(), watcher_);
       after_ctrl_c_ = ended && ended->after_ctrl_c;
       if (ended && ended->left_paused) return cancel(ended->status);
       if (ended && !session_->wants_json()) {
@@ -147,7 +147,7 @@ class Run {
   [[nodiscard]] bool goes_on_after(int attempt, const Json& job) const {
     if (!job.is_object()) return false;
     if (!has_finished(job) && job.value("attempt", attempt) != attempt) return true;
-    tell_how_it_ended(job, companion_.told());
+    tell_how_it_ended(job, watcher_.told());
     return false;
   }
 
@@ -165,7 +165,7 @@ class Run {
 
   [[nodiscard]] int conclude(const Json& job) const {
     if (session_->wants_json()) print_json(job);
-    tell_how_it_ended(job, companion_.told());
+    tell_how_it_ended(job, watcher_.told());
     return exit_status_of(job);
   }
 
@@ -182,7 +182,7 @@ class Run {
   const os::Signals* ending_;
   std::string id_;
   Follower follower_;
-  Companion companion_;
+  JobWatcher watcher_;
   bool after_ctrl_c_ = false;
 };
 

@@ -36,7 +36,7 @@ std::pair<unsigned, Duration> status_and_pause_of(
 
 /// The first that answers; else one that a server left behind, for the message.
 os::Path local_socket() {
-  const auto sockets = server::usual_sockets();
+  const auto sockets = launch::usual_sockets();
   auto found = std::ranges::find_if(
       sockets, [](const os::Path& path) { return os::connect_to(path, SOCK_STREAM).has_value(); });
   if (found == sockets.end()) found = std::ranges::find_if(sockets, os::is_present);
@@ -70,25 +70,25 @@ http::Request Session::request_for(const char* method, const http::Target& targe
 
 Result<std::optional<http::Response>> Session::send(const char* method, const http::Target& target,
                                                     const Json& body,
-                                                    const http::Patience& patience) {
+                                                    const http::RequestLimits& limits) {
   auto request = request_for(method, target, body.is_null() ? "" : to_text(body));
   if (request.body.size() > http::largest_request_body) {
     return fail(Code::too_large, "the request is over 1 MiB.\nPut a long command in a script.");
   }
   if (request.method != "GET") request.headers["idempotency-key"] = os::random_hex(16);
-  return exchange(request, patience);
+  return exchange(request, limits);
 }
 
 Result<std::optional<http::Response>> Session::exchange(const http::Request& request,
-                                                        http::Patience patience) {
+                                                        http::RequestLimits limits) {
   bool was_sent = false;
-  patience.was_sent = &was_sent;
+  limits.was_sent = &was_sent;
   std::optional<Duration> give_up_at;
   for (bool is_in_doubt = false;;) {
-    auto response = http::exchange(address_, request, patience);
+    auto response = http::exchange(address_, request, limits);
     const auto [status, pause] = status_and_pause_of(response);
     if (status == 429) {
-      if (pause >= patience.longest) return heed(std::move(response));
+      if (pause >= limits.longest) return heed(std::move(response));
     } else {
       // A proxy gives these for an answer that it lost, and a server that is starting gives 503.
       const bool is_lost = response
@@ -97,10 +97,10 @@ Result<std::optional<http::Response>> Session::exchange(const http::Request& req
       is_in_doubt = is_lost && request.method != "GET";
       if (!is_in_doubt) return heed(std::move(response));
       give_up_at =
-          give_up_at.value_or(os::uptime() + std::min<Duration>(patience.longest, longest_doubt));
+          give_up_at.value_or(os::uptime() + std::min<Duration>(limits.longest, longest_doubt));
       if (os::uptime() >= *give_up_at) break;
     }
-    if (os::is_readable(patience.interrupt, pause)) return std::nullopt;
+    if (os::is_readable(limits.interrupt, pause)) return std::nullopt;
   }
   lost_contact_ = true;
   return fail(Code::unavailable,

@@ -25,7 +25,7 @@ class Session {
 
   /// A successful response, or nothing if it was interrupted.
   Result<std::optional<http::Response>> send(const char* method, const http::Target& target,
-                                             const Json& body, const http::Patience& patience);
+                                             const Json& body, const http::RequestLimits& limits);
 
   /// `bytes` are the body.
   Result<> put(const http::Target& target, std::string bytes);
@@ -48,7 +48,7 @@ class Session {
                                           std::string body) const;
   /// It obeys a server that asks it to slow down, and repeats a change whose answer was lost.
   Result<std::optional<http::Response>> exchange(const http::Request& request,
-                                                 http::Patience patience);
+                                                 http::RequestLimits limits);
   /// Turns a refusal into a failure, and notes what the response says of the server.
   Result<std::optional<http::Response>> heed(Result<std::optional<http::Response>> response);
 

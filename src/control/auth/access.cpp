@@ -9,15 +9,15 @@ namespace {
 
 bool is_owner_or_administrator(const Caller& caller, const Job& job) {
   return caller.administrator ||
-         is_owner(caller, job.user, job.identity, job.enclosure ? &*job.enclosure : nullptr);
+         is_owner(caller, job.user, job.identity, job.container ? &*job.container : nullptr);
 }
 
 }  // namespace
 
 bool is_owner(const Caller& caller, const std::string& user, const UnixIdentity& identity,
-              const Enclosure* enclosure) {
+              const ContainerSpec* container) {
   if (caller.local) return caller.local->uid == identity.uid;
-  return enclosure != nullptr && identity.uid == enclosure->first_id && caller.name == user;
+  return container != nullptr && identity.uid == container->first_id && caller.name == user;
 }
 
 bool may_use(const Caller& caller, const Project& project) {
@@ -60,7 +60,7 @@ Result<const Project*> project_to_work_in(const Caller& caller, const State& sta
   const auto* project = TRY(project_for(caller, state, name));
   if (caller.administrator || project->joined(caller)) return project;
   for (const auto& [other, own] : state.projects) {
-    if (!own.joined(caller) || (!own.budget && !state.purse_of(other).balance)) continue;
+    if (!own.joined(caller) || (!own.budget && !state.balance_of(other).credits)) continue;
     return fail(Code::permission_denied,
                 "{0} is held to the {1} of project \"{2}\", and so cannot work in \"{3}\".\nUse "
                 "--project {2}, or ask an administrator for: tranche project add-member {3} {0}",
@@ -124,7 +124,7 @@ Result<> check_may_halt(const Caller& caller, const State& state, const Job& job
 }
 
 Result<> check_may_enter(const Caller& caller, const State& state, const Job& job) {
-  if (!is_owner(caller, job.user, job.identity, job.enclosure ? &*job.enclosure : nullptr)) {
+  if (!is_owner(caller, job.user, job.identity, job.container ? &*job.container : nullptr)) {
     return fail(Code::permission_denied,
                 "only its owner may run a command in {0}.\nAsk them, or become them: sudo -u "
                 "'#{1}' tranche exec {0}",

@@ -34,9 +34,9 @@ Result<> check_still_member(const Caller& caller, const State& state, const std:
 /// The one that the caller joined first, or else the default.
 std::string first_project_of(const Caller& caller, const State& state);
 
-/// Whether the caller is the one who has that name and identity. `enclosure` may be null.
+/// Whether the caller is the one who has that name and identity. `container` may be null.
 bool is_owner(const Caller& caller, const std::string& user, const UnixIdentity& identity,
-              const Enclosure* enclosure);
+              const ContainerSpec* container);
 
 /// Its owner may, and whoever may use its project, but not a later one of that name.
 Result<> check_may_see(const Caller& caller, const State& state, const Job& job);

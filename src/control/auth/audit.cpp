@@ -26,9 +26,9 @@ std::string subject_of_change(const Change& change) {
       Overloaded{
           [](const Job& it) { return it.claim ? std::string(it.instance()) : to_text(it.id); },
           [](const Price& it) { return it.subject; },
-          [](const Upkeep& it) { return it.subject; },
+          [](const Maintenance& it) { return it.subject; },
           [](const RegistryLogin& it) { return it.key(); },
-          [](const Purse& it) { return it.project; },
+          [](const Balance& it) { return it.project; },
           [](const Notice& /*it*/) { return std::string(); },
           []<typename Row>(const Row& it) -> std::string {
             if constexpr (requires { it.id; }) {
@@ -44,8 +44,8 @@ std::string subject_of_change(const Change& change) {
 
 }  // namespace
 
-Deed deed_of(const Caller& caller, std::string action, const std::string& target,
-             const Json& body) {
+AuditRecord audit_record_of(const Caller& caller, std::string action, const std::string& target,
+                            const Json& body) {
   auto details = Json::object();
   for (const auto& [key, value] : body.items()) {
     if (std::ranges::count(unrecorded_keys, key) == 0) details[key] = value;

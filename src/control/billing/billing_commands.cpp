@@ -48,10 +48,10 @@ Result<Price> set_price(const Caller& caller, const PriceOrder& order, const Cal
                order.per_hour, reserved};
 }
 
-Result<> check_not_overfull(const Purse& purse) {
-  if (purse.balance <= highest_balance) return {};
+Result<> check_not_overfull(const Balance& balance) {
+  if (balance.credits <= highest_balance) return {};
   return fail(Code::invalid_argument, "project \"{}\" would have over {} credits.\nGrant fewer.",
-              purse.project, to_text(highest_balance));
+              balance.project, to_text(highest_balance));
 }
 
 Result<std::vector<Change>> grant_credits(const Caller& caller, const std::string& project,
@@ -70,7 +70,7 @@ Result<std::vector<Change>> grant_credits(const Caller& caller, const std::strin
   }
   billing::Bookkeeper keeper(books);
   keeper.grant(project, amount, caller.name, note);
-  TRY(check_not_overfull(keeper.purse_of(project)));
+  TRY(check_not_overfull(keeper.balance_of(project)));
   return std::move(keeper).changes();
 }
 

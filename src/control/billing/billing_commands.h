@@ -31,8 +31,8 @@ Result<std::vector<Change>> grant_credits(const Caller& caller, const std::strin
 Result<std::vector<Change>> close_account(const Caller& caller, const std::string& project,
                                           const billing::Books& books);
 
-/// For a purse that has just been granted more.
-Result<> check_not_overfull(const Purse& purse);
+/// For a balance that has just been granted more.
+Result<> check_not_overfull(const Balance& balance);
 
 /// Empty unless some of the node's cards have no price, so that credits are not spent on them.
 std::string warning_about_prices(const State& state, const Node& node, Time now);

@@ -5,22 +5,22 @@
 
 namespace tranche::control {
 
-std::optional<Credits> quote(const Request& request, const Situation& situation) {
-  if (request.gpus == 0 || situation.state.prices.empty()) return Credits{};
-  Shapes shapes(situation.cluster);
+std::optional<Credits> quote(const Request& request, const SchedulerInput& input) {
+  if (request.gpus == 0 || input.state.prices.empty()) return Credits{};
+  Shapes shapes(input.cluster);
   const auto& shape = shapes.of(request);
   if (!shape) return std::nullopt;
   Credits most;
   for (const auto& option : shape->options) {
-    const Terms terms{.model = situation.cluster.kinds()[option.kind].model,
-                      .counts = option.counts * option.count,
-                      .size = request.size.value_or("")};
-    most = std::max(most, billing::rate_at(situation.state.prices, terms, situation.now));
+    const Rate rate{.model = input.cluster.kinds()[option.kind].model,
+                    .counts = option.counts * option.count,
+                    .size = request.size.value_or("")};
+    most = std::max(most, billing::rate_at(input.state.prices, rate, input.now));
   }
   return most;
 }
 
-std::optional<MilliGpus> counts_of(const Request& request, const Cluster& cluster) {
+std::optional<MilliGpus> counts_of(const Request& request, const NodeIndex& cluster) {
   MilliGpus most;
   if (request.gpus == 0) return most;
   Shapes shapes(cluster);
@@ -39,14 +39,14 @@ Request request_for(const Size& size) {
           .vgpu = size.gpu.memory ? std::nullopt : size.gpu.vgpu};
 }
 
-std::optional<Credits> quote(const Size& size, const Situation& situation) {
-  return quote(request_for(size), situation);
+std::optional<Credits> quote(const Size& size, const SchedulerInput& input) {
+  return quote(request_for(size), input);
 }
 
-std::optional<Credits> quote(const Job& job, const Situation& situation) {
-  if (!job.attempt || job.attempt->grant.slices.empty()) return quote(job.request, situation);
-  return billing::rate_at(situation.state.prices, billing::terms_of(job, job.attempt->grant),
-                          job.outcome ? job.outcome->at : situation.now);
+std::optional<Credits> quote(const Job& job, const SchedulerInput& input) {
+  if (!job.attempt || job.attempt->grant.slices.empty()) return quote(job.request, input);
+  return billing::rate_at(input.state.prices, billing::rate_of(job, job.attempt->grant),
+                          job.outcome ? job.outcome->at : input.now);
 }
 
 }  // namespace tranche::control

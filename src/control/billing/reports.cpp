@@ -62,12 +62,12 @@ std::vector<Usage> running_up(const Readable& readable, const store::UsageQuery&
                               const Controller& controller) {
   std::vector<Usage> rows;
   const auto books = controller.books(os::now());
-  for (const auto& [holder, tab] : controller.state().tabs) {
-    const auto& project = tab.terms.project;
+  for (const auto& [holder, open_charge] : controller.state().open_charges) {
+    const auto& project = open_charge.rate.project;
     if (readable.whole && std::ranges::count(*readable.whole, project) == 0 &&
         !readable.since.contains(project))
       continue;
-    for (const auto& entry : books.accrued(tab)) {
+    for (const auto& entry : books.accrued(open_charge)) {
       if (query.first_day <= entry.day && entry.day <= query.last_day)
         rows.push_back(Usage::of(entry));
     }
@@ -111,7 +111,8 @@ Result<std::vector<Usage>> usage_for(Service& service, const Caller& caller,
   // the days that can have changed.
   const auto settled = service.read([](const Controller& controller) {
     auto since = os::now();
-    for (const auto& [holder, tab] : controller.state().tabs) since = std::min(since, tab.since);
+    for (const auto& [holder, open_charge] : controller.state().open_charges)
+      since = std::min(since, open_charge.since);
     return controller.settings().calendar.day_of(since);
   });
   auto past = query;

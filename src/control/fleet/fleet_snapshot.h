@@ -13,7 +13,7 @@
 namespace tranche::control {
 
 /// A node of a cluster that Tranche may use, whether a pool has it or not.
-struct Site {
+struct NodeInfo {
   /// With all its cards, of which a pool may take only some.
   Node node;
   /// May be empty.
@@ -33,9 +33,9 @@ struct Site {
 };
 
 /// One look at a whole cluster.
-struct Survey {
+struct FleetSnapshot {
   /// By name.
-  std::vector<Site> sites;
+  std::vector<NodeInfo> sites;
   /// Those that are in pools. Each of the next two has one for each of their cards, in order.
   std::vector<Node> nodes;
   Sample sample;
@@ -43,7 +43,7 @@ struct Survey {
   /// By name: why a node takes no new work.
   std::map<std::string, std::string> closed;
   /// As `Conditions::prospects`.
-  std::shared_ptr<const Cluster> prospects;
+  std::shared_ptr<const NodeIndex> prospects;
 };
 
 /// The cluster as one machine, with the cards of all its nodes in order.

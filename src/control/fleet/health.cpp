@@ -15,7 +15,7 @@ constexpr std::size_t most_alerts = 8;
 constexpr int most_doublings = 8;
 constexpr Duration strikes_last = 24h;
 
-Time strike(Upkeep& card, Duration retest_after, Time now) {
+Time strike(Maintenance& card, Duration retest_after, Time now) {
   if (now - card.last_strike > strikes_last) card.strikes = 0;
   card.last_strike = now;
   return now + retest_after * (1 << std::min(card.strikes++, most_doublings));
@@ -27,39 +27,40 @@ bool condemns(int xid) {
   return meaning_of_xid(xid).action == XidAction::take_card_out;
 }
 
-std::optional<Upkeep> after_xid(Upkeep card, int xid, Duration retest_after, Time now) {
+std::optional<Maintenance> after_xid(Maintenance card, int xid, Duration retest_after, Time now) {
   if (!condemns(xid)) return std::nullopt;
   card.heard_until = now;
-  if (card.verdict) {
+  if (card.hardware_fault) {
     // One failure often raises several. The first names it, and the test waits for quiet.
-    card.verdict->test_at = std::max(card.verdict->test_at, now + retest_after);
+    card.hardware_fault->test_at = std::max(card.hardware_fault->test_at, now + retest_after);
   } else {
-    card.verdict = {xid, now, strike(card, retest_after, now)};
+    card.hardware_fault = {xid, now, strike(card, retest_after, now)};
   }
   return card;
 }
 
-std::optional<Upkeep> after_logged_xid(const Upkeep& card, int xid, Time at, Duration retest_after,
-                                       Time now) {
+std::optional<Maintenance> after_logged_xid(const Maintenance& card, int xid, Time at,
+                                            Duration retest_after, Time now) {
   return at > card.heard_until ? after_xid(card, xid, retest_after, now) : std::nullopt;
 }
 
-Upkeep after_failed_cut(Upkeep card, Duration retest_after, Time now) {
-  card.verdict = {0, now, strike(card, retest_after, now)};
+Maintenance after_failed_cut(Maintenance card, Duration retest_after, Time now) {
+  card.hardware_fault = {0, now, strike(card, retest_after, now)};
   return card;
 }
 
-Upkeep after_test(Upkeep card, bool passed, Duration retest_after, Time now) {
+Maintenance after_test(Maintenance card, bool passed, Duration retest_after, Time now) {
   if (passed) card.heard_until = now;
-  if (passed) card.verdict.reset();
-  if (card.verdict) card.verdict->test_at = strike(card, retest_after, now);
+  if (passed) card.hardware_fault.reset();
+  if (card.hardware_fault) card.hardware_fault->test_at = strike(card, retest_after, now);
   return card;
 }
 
-std::string in_words(const Verdict& verdict) {
-  if (verdict.xid == 0) return "a partition could not be cut at " + to_text(verdict.at);
-  return fmt::format("Xid {} at {}: {}", verdict.xid, to_text(verdict.at),
-                     meaning_of_xid(verdict.xid).words);
+std::string in_words(const HardwareFault& hardware_fault) {
+  if (hardware_fault.xid == 0)
+    return "a partition could not be cut at " + to_text(hardware_fault.at);
+  return fmt::format("Xid {} at {}: {}", hardware_fault.xid, to_text(hardware_fault.at),
+                     meaning_of_xid(hardware_fault.xid).words);
 }
 
 std::string alert_for(std::size_t card, const std::string& fault) {

@@ -14,20 +14,20 @@ namespace tranche::control {
 bool condemns(int xid);
 
 /// The card's record once it has reported that Xid, if that changes it.
-std::optional<Upkeep> after_xid(Upkeep card, int xid, Duration retest_after, Time now);
+std::optional<Maintenance> after_xid(Maintenance card, int xid, Duration retest_after, Time now);
 
 /// The same for one that is found in the kernel's log, which may have been dealt with.
-std::optional<Upkeep> after_logged_xid(const Upkeep& card, int xid, Time at, Duration retest_after,
-                                       Time now);
+std::optional<Maintenance> after_logged_xid(const Maintenance& card, int xid, Time at,
+                                            Duration retest_after, Time now);
 
 /// The same once a job has failed for want of its partition.
-Upkeep after_failed_cut(Upkeep card, Duration retest_after, Time now);
+Maintenance after_failed_cut(Maintenance card, Duration retest_after, Time now);
 
 /// The same once a condemned card has been tested.
-Upkeep after_test(Upkeep card, bool passed, Duration retest_after, Time now);
+Maintenance after_test(Maintenance card, bool passed, Duration retest_after, Time now);
 
 /// Why it takes no work.
-std::string in_words(const Verdict& verdict);
+std::string in_words(const HardwareFault& hardware_fault);
 
 /// What the owner of a job on that card is told.
 std::string alert_for(std::size_t card, int xid);

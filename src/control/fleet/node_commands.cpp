@@ -41,27 +41,28 @@ Result<NodePart> find_part(const Controller& controller, const std::string& node
               printable(part.node->name), *card, std::ssize(part.node->cards) - 1);
 }
 
-Result<Upkeep> drain(const Caller& caller, const NodePart& part, const std::string& reason,
-                     const State& state) {
+Result<Maintenance> drain(const Caller& caller, const NodePart& part, const std::string& reason,
+                          const State& state) {
   TRY(check_administrator(caller, "drain a node"));
-  auto upkeep = state.upkeep_of(subject_of(part));
+  auto maintenance = state.maintenance_of(subject_of(part));
   if (reason.size() > longest_reason) {
     return fail(Code::invalid_argument, "a reason has at most {} characters.\nShorten it.",
                 longest_reason);
   }
-  upkeep.drained =
+  maintenance.drained =
       fmt::format("drained by {}{}{}", caller.name, reason.empty() ? "" : ": ", printable(reason));
-  return upkeep;
+  return maintenance;
 }
 
-Result<Upkeep> resume(const Caller& caller, const NodePart& part, const State& state, Time now) {
+Result<Maintenance> resume(const Caller& caller, const NodePart& part, const State& state,
+                           Time now) {
   TRY(check_administrator(caller, "resume a node"));
-  if (part.card && state.upkeep_of(part.subject).drained) {
+  if (part.card && state.maintenance_of(part.subject).drained) {
     return fail(Code::invalid_state,
                 "the whole node is drained.\nResume it: tranche node resume {}",
                 printable(part.node->name));
   }
-  return Upkeep{.subject = subject_of(part), .heard_until = now};
+  return Maintenance{.subject = subject_of(part), .heard_until = now};
 }
 
 }  // namespace tranche::control

@@ -12,7 +12,7 @@ namespace tranche::control {
 
 struct NodePart {
   const Node* node = nullptr;
-  /// What the node's own Upkeep is kept under.
+  /// What the node's own Maintenance is kept under.
   std::string subject;
   std::optional<std::int64_t> card;
 };
@@ -21,11 +21,12 @@ Result<NodePart> find_part(const Controller& controller, const std::string& node
                            std::optional<std::int64_t> card);
 
 /// It takes no new work, and its jobs go on.
-Result<Upkeep> drain(const Caller& caller, const NodePart& part, const std::string& reason,
-                     const State& state);
+Result<Maintenance> drain(const Caller& caller, const NodePart& part, const std::string& reason,
+                          const State& state);
 
-/// For a card it also sets aside any verdict, without waiting for a test. A node's cards are left
-/// as they are.
-Result<Upkeep> resume(const Caller& caller, const NodePart& part, const State& state, Time now);
+/// For a card it also sets aside any hardware fault, without waiting for a test. A node's cards are
+/// left as they are.
+Result<Maintenance> resume(const Caller& caller, const NodePart& part, const State& state,
+                           Time now);
 
 }  // namespace tranche::control

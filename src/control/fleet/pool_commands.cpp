@@ -26,7 +26,7 @@ Result<> check_pool_name(const std::string& name) {
 
 Result<std::string> model_in(std::string_view typed, const PoolContext& context) {
   auto model = context.catalog.canonical_name(typed);
-  const auto has_it = [&](const Site& site) {
+  const auto has_it = [&](const NodeInfo& site) {
     return std::ranges::count(site.node.models(), model);
   };
   if (context.catalog.find(model) != nullptr || std::ranges::any_of(context.sites, has_it))
@@ -99,13 +99,13 @@ Result<> check_machine_type(const Pool& pool) {
       printable(type), counted(static_cast<std::size_t>(*count), "card"), model, *count);
 }
 
-bool is_too_old_for(const Pool& pool, const Site& site) {
+bool is_too_old_for(const Pool& pool, const NodeInfo& site) {
   return pool.accelerator.layout != "off" &&
          branch_of(site.node.driver_version) < oldest_driver_for_mig;
 }
 
-Result<> check_drivers(const Pool& pool, std::span<const Site> sites) {
-  const Site* too_old = nullptr;
+Result<> check_drivers(const Pool& pool, std::span<const NodeInfo> sites) {
+  const NodeInfo* too_old = nullptr;
   for (const auto& site : sites) {
     if (!is_made_for(pool, site)) continue;
     if (!is_too_old_for(pool, site)) return {};
@@ -206,7 +206,7 @@ std::vector<std::size_t> cards_taken(const Accelerator& accelerator, const Node&
   return taken;
 }
 
-bool is_made_for(const Pool& pool, const Site& site) {
+bool is_made_for(const Pool& pool, const NodeInfo& site) {
   // A machine of one's own has no type, and so suits any.
   const bool has_type = site.machine_type.empty() ||
                         pool.machine_type.value_or(site.machine_type) == site.machine_type;
@@ -214,7 +214,7 @@ bool is_made_for(const Pool& pool, const Site& site) {
          std::ssize(cards_taken(pool.accelerator, site.node)) == pool.accelerator.count;
 }
 
-std::optional<std::string> obstacle_to_joining(const Pool& pool, const Site& site) {
+std::optional<std::string> obstacle_to_joining(const Pool& pool, const NodeInfo& site) {
   if (site.obstacle) return site.obstacle;
   if (is_too_old_for(pool, site)) return "its driver is too old for MIG";
   if (pool.accelerator.layout == "auto" && !site.takes_claims)

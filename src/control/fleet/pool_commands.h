@@ -26,7 +26,7 @@ struct PoolEdit {
 struct PoolContext {
   const State& state;
   const Catalog& catalog;
-  std::span<const Site> sites;
+  std::span<const NodeInfo> sites;
 };
 
 Result<const Pool*> pool_named(const State& state, const std::string& name);
@@ -43,9 +43,9 @@ Result<Pool> delete_pool(const Caller& caller, const std::string& name, const St
 std::vector<std::size_t> cards_taken(const Accelerator& accelerator, const Node& node);
 
 /// Whether the node has the pool's cards, zone and machine type.
-bool is_made_for(const Pool& pool, const Site& site);
+bool is_made_for(const Pool& pool, const NodeInfo& site);
 
 /// Why a node that is made for the pool could not join it, if it could not. It may be in another.
-std::optional<std::string> obstacle_to_joining(const Pool& pool, const Site& site);
+std::optional<std::string> obstacle_to_joining(const Pool& pool, const NodeInfo& site);
 
 }  // namespace tranche::control

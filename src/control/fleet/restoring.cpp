@@ -13,7 +13,7 @@ constexpr const char* another_boot = "before a restore";
 constexpr const char* job_was_unfinished =
     "the server was restored from a backup, in which it had not finished.\nRun it again if need "
     "be.";
-constexpr const char* chore_was_unfinished =
+constexpr const char* disk_task_was_unfinished =
     "work on its disk was under way at the backup that was restored.\nAsk for it again if need be.";
 constexpr const char* disks_are_missing =
     "the server was restored from a backup, and its disks were not there.";
@@ -39,14 +39,14 @@ Job restored(Job job, const std::set<std::string>& without_disks, Time now) {
 
 Instance restored(Instance instance, const std::set<std::string>& without_disks) {
   // Done again, it could undo all the work on that disk since.
-  if (instance.chore && instance.chore->kind != Chore::Kind::erase) {
-    instance.chore.reset();
-    instance.trouble = {Code::unavailable, chore_was_unfinished};
+  if (instance.disk_task && instance.disk_task->kind != DiskTask::Kind::erase) {
+    instance.disk_task.reset();
+    instance.trouble = {Code::unavailable, disk_task_was_unfinished};
   }
   if (!without_disks.contains(instance.id)) return instance;
   instance.lacks_disks = true;
   instance.trouble = check_has_its_disks(instance).error();
-  instance.sequel = Sequel::stop;
+  instance.next_action = NextAction::stop;
   instance.next_size.reset();
   if (!instance.run) instance.state = InstanceState::stopped;
   return instance;
@@ -57,11 +57,11 @@ Instance restored(Instance instance, const std::set<std::string>& without_disks)
 std::vector<Change> changes_at_a_restore(const State& state,
                                          const std::set<std::string>& without_disks, Time now) {
   std::vector<Change> changes;
-  changes.reserve(state.jobs.size() + state.tabs.size() + state.instances.size());
+  changes.reserve(state.jobs.size() + state.open_charges.size() + state.instances.size());
   for (const auto& [id, job] : state.jobs) changes.emplace_back(restored(job, without_disks, now));
-  for (auto [holder, tab] : state.tabs) {
-    tab.boot_id = another_boot;
-    changes.emplace_back(std::move(tab));
+  for (auto [holder, open_charge] : state.open_charges) {
+    open_charge.boot_id = another_boot;
+    changes.emplace_back(std::move(open_charge));
   }
   for (const auto& [id, instance] : state.instances)
     changes.emplace_back(restored(instance, without_disks));
@@ -90,7 +90,7 @@ std::vector<Change> withhold_local_disks(const std::vector<std::string>& written
     const auto has_it = [&](const auto& entry) {
       const Instance& instance = entry.second;
       return !instance.lacks_disks && !instance.is_deleted() &&
-             std::ranges::count(instance.enclosure.local_disks, disk) > 0;
+             std::ranges::count(instance.container.local_disks, disk) > 0;
     };
     if (std::ranges::none_of(state.instances, has_it))
       changes.emplace_back(Setting{key_of_withheld(disk), "true"});

@@ -40,28 +40,28 @@ bool is_ipv4(std::string_view text) {
              parts, [](auto part) { return parse_integer<std::uint8_t>(part).has_value(); });
 }
 
-const char* what_needs_root(const Enclosure& enclosure) {
-  if (enclosure.image) return enclosure.guest() != nullptr ? "VMs" : "containers";
-  if (!enclosure.ports.empty()) return "published ports";
-  if (enclosure.limits.any()) return "a size's network limits";
-  return enclosure.local_disks.empty() ? nullptr : "local disks";
+const char* what_needs_root(const ContainerSpec& container) {
+  if (container.image) return container.guest() != nullptr ? "VMs" : "containers";
+  if (!container.ports.empty()) return "published ports";
+  if (container.limits.any()) return "a size's network limits";
+  return container.local_disks.empty() ? nullptr : "local disks";
 }
 
-Result<> check_suits_a_cluster(const Enclosure& enclosure) {
-  if (enclosure.guest() != nullptr) return only_on_one_server("a VM", "Use a container.");
-  if (!enclosure.image && !enclosure.instance.empty())
+Result<> check_suits_a_cluster(const ContainerSpec& container) {
+  if (container.guest() != nullptr) return only_on_one_server("a VM", "Use a container.");
+  if (!container.image && !container.instance.empty())
     return only_on_one_server("a sandbox instance", "Name an --image.");
-  if (!enclosure.ports.empty())
+  if (!container.ports.empty())
     return only_on_one_server("--publish", "Use kubectl port-forward, or a Service.");
-  if (!enclosure.ssh_keys.empty()) return only_on_one_server("--ssh-key", "Use kubectl exec.");
-  if (!enclosure.limits.any()) return {};
+  if (!container.ssh_keys.empty()) return only_on_one_server("--ssh-key", "Use kubectl exec.");
+  if (!container.limits.any()) return {};
   return only_on_one_server("a size with network limits", "Choose another: tranche sizes");
 }
 
 }  // namespace
 
-Bytes usual_disk_of(const Enclosure& enclosure) {
-  return std::max(usual_disk, enclosure.guest() != nullptr ? enclosure.guest()->disk : Bytes{});
+Bytes usual_disk_of(const ContainerSpec& container) {
+  return std::max(usual_disk, container.guest() != nullptr ? container.guest()->disk : Bytes{});
 }
 
 Result<Owner> owner_for(const Caller& caller, Draft& draft) {
@@ -169,42 +169,42 @@ Result<> check_disk_fits(Bytes disk, const Project& project, const Conditions& c
   return conditions.check_has_disk_room(project.name);
 }
 
-Result<> check_enclosure(const Enclosure& enclosure, const Node& node) {
-  if (node.is_cluster) TRY(check_suits_a_cluster(enclosure));
-  if (const auto* what = what_needs_root(enclosure); what != nullptr && node.only_uid) {
+Result<> check_container(const ContainerSpec& container, const Node& node) {
+  if (node.is_cluster) TRY(check_suits_a_cluster(container));
+  if (const auto* what = what_needs_root(container); what != nullptr && node.only_uid) {
     return fail(Code::permission_denied,
                 "this server is not root, so it cannot give {}.\nServe as root, or do without.",
                 what);
   }
-  if (!enclosure.image && (!enclosure.volumes.empty() || enclosure.disk > Bytes{})) {
+  if (!container.image && (!container.volumes.empty() || container.disk > Bytes{})) {
     return fail(Code::invalid_argument,
                 "a sandbox has the host's files, and no disk or volumes of its own.\nLeave out "
                 "--volume and --disk, or name an --image.");
   }
-  if (enclosure.guest() != nullptr && !enclosure.volumes.empty()) {
+  if (container.guest() != nullptr && !container.volumes.empty()) {
     return fail(Code::invalid_argument,
                 "a VM sees none of the host's folders.\nLeave --volume out, and copy with scp.");
   }
-  if (enclosure.guest() == nullptr && !enclosure.user_data.empty()) {
+  if (container.guest() == nullptr && !container.user_data.empty()) {
     return fail(Code::invalid_argument,
                 "user data is for a VM's cloud-init.\nLeave it out, or give a command after --.");
   }
-  if (enclosure.volumes.size() > most_volumes || enclosure.ports.size() > most_ports) {
+  if (container.volumes.size() > most_volumes || container.ports.size() > most_ports) {
     return fail(Code::too_large, "the most is {} volumes and {} published ports.\nName fewer.",
                 most_volumes, most_ports);
   }
-  for (const auto& each : enclosure.ports) {
-    if (std::ranges::count(enclosure.ports, each.host_port, &PublishedPort::host_port) == 1)
+  for (const auto& each : container.ports) {
+    if (std::ranges::count(container.ports, each.host_port, &PublishedPort::host_port) == 1)
       continue;
     return fail(Code::invalid_argument, "the host's port {} is published twice.\nName it once.",
                 each.host_port);
   }
-  return enclosure.image ? check_disk_size(enclosure.disk) : Result<>();
+  return container.image ? check_disk_size(container.disk) : Result<>();
 }
 
-Result<> check_can_hold_a_share(const Enclosure& enclosure) {
-  if (!enclosure.image || enclosure.image->glibc >= oldest_glibc) return {};
-  const auto& image = *enclosure.image;
+Result<> check_can_hold_a_share(const ContainerSpec& container) {
+  if (!container.image || container.image->glibc >= oldest_glibc) return {};
+  const auto& image = *container.image;
   // Only a cluster's nodes have seen it. If it cannot load the guard, they end it at its cap.
   if (image.digest.empty()) return {};
   return fail(

@@ -11,7 +11,7 @@ namespace tranche::control {
 
 inline constexpr Bytes usual_disk = gib(50);
 /// That, or the larger disk of its VM's image.
-Bytes usual_disk_of(const Enclosure& enclosure);
+Bytes usual_disk_of(const ContainerSpec& container);
 
 /// The caller's own ids on the host, which they are given the first time. The identity is their
 /// account's, or if they have none the first of those ids.
@@ -38,10 +38,10 @@ Result<PublishedPort> parse_port(std::string_view text);
 Result<std::string> user_data_of(std::string_view base64);
 
 /// Refuses what does not go together, and what the node's server cannot give.
-Result<> check_enclosure(const Enclosure& enclosure, const Node& node);
+Result<> check_container(const ContainerSpec& container, const Node& node);
 Result<> check_disk_size(Bytes disk);
 /// A share is only held to its size if the guard is loaded into the programs that have it.
-Result<> check_can_hold_a_share(const Enclosure& enclosure);
+Result<> check_can_hold_a_share(const ContainerSpec& container);
 
 /// For one more disk of that size, or a snapshot of it. Zero is none.
 Result<> check_disk_fits(Bytes disk, const Project& project, const Conditions& conditions);

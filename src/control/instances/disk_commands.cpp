@@ -21,7 +21,7 @@ Result<Instance> with_idle_disk(const Caller& caller, const State& state, const 
                 "instance with --image.",
                 instance.name);
   }
-  if (instance.state != InstanceState::stopped || instance.chore) {
+  if (instance.state != InstanceState::stopped || instance.disk_task) {
     return fail(Code::invalid_state,
                 "the disk of {0} is in use.\nStop it first, or wait: tranche instance stop {0}",
                 instance.name);
@@ -33,7 +33,7 @@ Result<> check_may_add(Bytes disk, const Caller& caller, const Instance& instanc
                        const Draft& draft) {
   TRY(check_still_member(caller, draft.state(), instance.project));
   return check_disk_fits(disk, draft.state().projects.at(instance.project),
-                         draft.situation().conditions);
+                         draft.scheduler_input().conditions);
 }
 
 }  // namespace
@@ -42,29 +42,29 @@ Result<> grow_disk(Draft& draft, const Caller& caller, const std::string& name, 
   auto instance = TRY(with_idle_disk(caller, draft.state(), name));
   TRY(check_disk_size(size));
   TRY(check_may_add(size, caller, instance, draft));
-  if (size < instance.enclosure.disk) {
+  if (size < instance.container.disk) {
     return fail(Code::invalid_argument,
                 "a disk can only grow, and that of {} has {}.\nAsk for more than that.",
-                instance.name, to_text(instance.enclosure.disk));
+                instance.name, to_text(instance.container.disk));
   }
-  if (size > instance.enclosure.disk) instance.chore = Chore{Chore::Kind::grow, "", size};
+  if (size > instance.container.disk) instance.disk_task = DiskTask{DiskTask::Kind::grow, "", size};
   draft.record(std::move(instance));
   return {};
 }
 
 Result<> order_snapshot(Draft& draft, const Caller& caller, const std::string& name,
-                        Chore::Kind kind, const std::string& snapshot) {
+                        DiskTask::Kind kind, const std::string& snapshot) {
   auto instance = TRY(with_idle_disk(caller, draft.state(), name));
   TRY(check_good_name("snapshot", snapshot));
-  if (kind == Chore::Kind::save)
-    TRY(check_may_add(instance.enclosure.disk, caller, instance, draft));
+  if (kind == DiskTask::Kind::save)
+    TRY(check_may_add(instance.container.disk, caller, instance, draft));
   const bool exists = instance.snapshots.contains(snapshot);
-  if (kind != Chore::Kind::save && !exists) {
+  if (kind != DiskTask::Kind::save && !exists) {
     return fail(Code::not_found,
                 "{0} has no snapshot \"{1}\".\nSee those that it has: tranche instance show {0}",
                 instance.name, snapshot);
   }
-  if (kind == Chore::Kind::save && (exists || instance.snapshots.size() >= most_snapshots)) {
+  if (kind == DiskTask::Kind::save && (exists || instance.snapshots.size() >= most_snapshots)) {
     return fail(Code::invalid_state,
                 "{0} has {1}.\nDelete one first: tranche instance delete-snapshot {0} SNAPSHOT",
                 instance.name,
@@ -72,7 +72,7 @@ Result<> order_snapshot(Draft& draft, const Caller& caller, const std::string& n
                        : fmt::format("{} snapshots, which is the most", most_snapshots));
   }
   // A disk that has grown since keeps its size.
-  instance.chore = Chore{kind, snapshot, instance.enclosure.disk};
+  instance.disk_task = DiskTask{kind, snapshot, instance.container.disk};
   draft.record(std::move(instance));
   return {};
 }

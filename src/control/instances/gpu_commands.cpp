@@ -53,7 +53,7 @@ Result<> check_goes_with(const FlexibleGpu& gpu, const Instance& instance, const
                   instance.name, size_of(other), size_of(gpu), other.id);
     }
   }
-  return gpu.kind == SliceKind::share ? check_can_hold_a_share(instance.enclosure) : Result<>();
+  return gpu.kind == SliceKind::share ? check_can_hold_a_share(instance.container) : Result<>();
 }
 
 /// Records it if all reservations still fit.
@@ -61,18 +61,18 @@ Result<> hold(Draft& draft, const FlexibleGpu& gpu, const Instance* instance) {
   draft.record(gpu);
   const auto together =
       instance != nullptr ? std::ssize(staying_with(*instance, draft.state())) : 1;
-  return check_reservations_fit(gpu, static_cast<int>(together), draft.situation());
+  return check_reservations_fit(gpu, static_cast<int>(together), draft.scheduler_input());
 }
 
 /// Tries each kind of slice that could serve, and keeps the first that does.
 Result<> reserve(Draft& draft, const FlexibleGpu& blank, const GpuSpec& spec,
                  const Instance* instance) {
-  TRY(draft.situation().conditions.check_funded(blank.project));
+  TRY(draft.scheduler_input().conditions.check_funded(blank.project));
   Result<> first_refusal;
-  for (const auto& gpu : TRY(kinds_for(blank, spec, draft.situation()))) {
+  for (const auto& gpu : TRY(kinds_for(blank, spec, draft.scheduler_input()))) {
     auto trial = draft;
     auto tried = instance != nullptr ? check_goes_with(gpu, *instance, draft.state()) : Result<>();
-    if (tried) tried = check_within_quota(gpu, 1, draft.situation());
+    if (tried) tried = check_within_quota(gpu, 1, draft.scheduler_input());
     if (tried) tried = hold(trial, gpu, instance);
     if (tried) {
       draft = std::move(trial);
@@ -189,11 +189,11 @@ Result<> add_gpus_of_size(Draft& draft, const Instance& instance, bool fewer_wil
                   .instance = instance.id,
                   .delete_with_instance = true,
                   .created_at = draft.now()};
-  if (size.gpus > 0) TRY(draft.situation().conditions.check_funded(instance.project));
+  if (size.gpus > 0) TRY(draft.scheduler_input().conditions.check_funded(instance.project));
   if (size.gpus > 1 && !fewer_will_do) {
     // All together first, so that a refusal has the size's own numbers.
-    const auto kind = TRY(kinds_for(gpu, spec, draft.situation())).front();
-    TRY(check_within_quota(kind, size.gpus, draft.situation()));
+    const auto kind = TRY(kinds_for(gpu, spec, draft.scheduler_input())).front();
+    TRY(check_within_quota(kind, size.gpus, draft.scheduler_input()));
   }
   for (int added = 0; added < size.gpus; ++added) {
     gpu.id = draft.new_id("fgpu");
@@ -228,7 +228,7 @@ Result<> attach_gpu(Draft& draft, const Caller& caller, const std::string& id,
     draft.record(ReleasedGpu{gpu.id});
     gpu.user = instance.user;
     gpu.identity = instance.identity;
-    TRY(check_within_quota(gpu, 1, draft.situation()));
+    TRY(check_within_quota(gpu, 1, draft.scheduler_input()));
   }
   const bool at_once = gpu.state == GpuState::detaching || instance.state == InstanceState::stopped;
   gpu.state = at_once ? GpuState::attached : GpuState::attaching;

@@ -115,9 +115,9 @@ Result<Image> vm_image_for(const Caller& caller, const Draft& draft, const VmIma
   guest.boots_by_uefi = firmware == "uefi";
   const auto name = TRY(one_line("name", order.name));
   Image image{.reference = name, .pulled_at = draft.now(), .guest = guest};
-  TRY(check_enclosure({.image = image, .disk = usual_disk}, draft.nodes().front()));
+  TRY(check_container({.image = image, .disk = usual_disk}, draft.nodes().front()));
   image.project = first_project_of(caller, draft.state());
-  TRY(draft.situation().conditions.check_has_disk_room(image.project));
+  TRY(draft.scheduler_input().conditions.check_has_disk_room(image.project));
   TRY(check_has_room(name, guest.owner, draft.state()));
   return image;
 }
@@ -127,15 +127,15 @@ Result<DeletedImage> delete_image(const Caller& caller, const State& state, cons
                           ? image.guest->owner == caller.name
                           : image.is_private && image.holders == std::vector{holder_of(caller)};
   if (!is_own) TRY(check_administrator(caller, "delete that image"));
-  const auto has_it = [&](const Enclosure& each) {
+  const auto has_it = [&](const ContainerSpec& each) {
     return each.image && each.image->id == image.id;
   };
   std::string user;
   for (const auto& [id, job] : state.jobs) {
-    if (job.enclosure && has_it(*job.enclosure)) user = to_text(id);
+    if (job.container && has_it(*job.container)) user = to_text(id);
   }
   for (const auto& [id, instance] : state.instances) {
-    if (instance.state != InstanceState::terminated && has_it(instance.enclosure)) user = id;
+    if (instance.state != InstanceState::terminated && has_it(instance.container)) user = id;
   }
   if (user.empty()) return DeletedImage{image.id};
   return fail(Code::invalid_state, "{} is made of {}.\nDelete the image once that is gone.", user,

@@ -49,7 +49,7 @@ Result<> check_name(const Instance& instance, const State& state) {
 
 /// Its command and its variables.
 Result<> check_startup(const Instance& instance) {
-  const auto& variables = instance.enclosure.variables;
+  const auto& variables = instance.container.variables;
   const auto has_nul = [](const std::string& text) { return text.find('\0') != std::string::npos; };
   if (std::ranges::any_of(instance.command, has_nul) || std::ranges::any_of(variables, has_nul)) {
     return fail(Code::invalid_argument,
@@ -73,9 +73,9 @@ Result<> check_startup(const Instance& instance) {
 }
 
 Result<> check_ports_can_be_reached(const Instance& instance) {
-  const auto& ports = instance.enclosure.ports;
+  const auto& ports = instance.container.ports;
   const auto own = std::ranges::find(ports, true, &PublishedPort::is_for_owner);
-  if (own == ports.end() || instance.identity.uid != instance.enclosure.first_id) return {};
+  if (own == ports.end() || instance.identity.uid != instance.container.first_id) return {};
   return fail(Code::invalid_argument,
               "a port with no address admits only its owner's account on the server, and {} has "
               "none.\nOpen it from the console, or to everybody: --publish 0.0.0.0:{}:{}",
@@ -85,7 +85,7 @@ Result<> check_ports_can_be_reached(const Instance& instance) {
 Result<std::vector<std::string>> local_disks_for(const Instance& instance, const Draft& draft) {
   std::set<std::string> taken;
   for (const auto& [id, other] : draft.state().instances) {
-    taken.insert(other.enclosure.local_disks.begin(), other.enclosure.local_disks.end());
+    taken.insert(other.container.local_disks.begin(), other.container.local_disks.end());
   }
   const auto& size = instance.size;
   // Disk makers' GB are decimal.
@@ -111,11 +111,11 @@ Result<std::vector<std::string>> local_disks_for(const Instance& instance, const
 }
 
 Result<> create_in_zone(Draft& draft, Instance instance, bool starts) {
-  TRY(check_enclosure(instance.enclosure, draft.nodes().front()));
+  TRY(check_container(instance.container, draft.nodes().front()));
   draft.record(instance);
   TRY(add_gpus_of_size(draft, instance, false));
-  instance.enclosure.local_disks = TRY(local_disks_for(instance, draft));
-  TRY(check_enclosure(instance.enclosure, draft.nodes().front()));
+  instance.container.local_disks = TRY(local_disks_for(instance, draft));
+  TRY(check_container(instance.container, draft.nodes().front()));
   draft.record(instance);
   return starts ? begin_run(draft, std::move(instance)) : Result<>();
 }
@@ -123,8 +123,8 @@ Result<> create_in_zone(Draft& draft, Instance instance, bool starts) {
 Failure is_busy(const Instance& instance) {
   return fail(Code::invalid_state,
               "{0} is {1}.\nWait for that, and try again: tranche instance show {0}", instance.name,
-              instance.chore ? "having work done on its disk"
-                             : name_in(instance_state_names, instance.state));
+              instance.disk_task ? "having work done on its disk"
+                                 : name_in(instance_state_names, instance.state));
 }
 
 Result<> apply_tags(Tags& tags, const std::map<std::string, std::optional<std::string>>& edits) {
@@ -156,17 +156,17 @@ Result<std::string> create_instance(Draft& draft, const Caller& caller,
   instance.user = caller.name;
   instance.identity = owner.identity;
   instance.created_at = instance.changed_at = draft.now();
-  auto& enclosure = instance.enclosure;
-  enclosure.first_id = owner.first_id;
+  auto& container = instance.container;
+  container.first_id = owner.first_id;
   // A secret that can be sent from afar starts nothing as root, even a sandbox.
-  enclosure.stands_in =
+  container.stands_in =
       instance.is_vm() || (owner.needs_stand_in() && (instance.has_image() || caller.only_project));
-  enclosure.instance = instance.id;
-  enclosure.hostname = instance.name;
-  enclosure.limits = instance.size.network;
-  if (instance.has_image() && enclosure.disk == Bytes{}) enclosure.disk = usual_disk_of(enclosure);
-  TRY(check_disk_fits(enclosure.disk, draft.state().projects.at(instance.project),
-                      draft.situation().conditions));
+  container.instance = instance.id;
+  container.hostname = instance.name;
+  container.limits = instance.size.network;
+  if (instance.has_image() && container.disk == Bytes{}) container.disk = usual_disk_of(container);
+  TRY(check_disk_fits(container.disk, draft.state().projects.at(instance.project),
+                      draft.scheduler_input().conditions));
   TRY(check_ports_can_be_reached(instance));
   TRY(check_guest_suits(instance));
   TRY(check_name(instance, draft.state()));
@@ -207,17 +207,18 @@ Result<> start_instance(Draft& draft, const Caller& caller, const std::string& n
 }
 
 Result<> stop_instance(Draft& draft, const Caller& caller, const std::string& name, bool at_once,
-                       Sequel sequel) {
+                       NextAction next_action) {
   const auto instance = TRY(instance_to_halt(caller, draft.state(), name, "stop"));
   // A manager or a former member may stop it, and no more.
   if (!own_instance(caller, draft.state(), instance.id, "stop") ||
       !check_still_member(caller, draft.state(), instance.project))
-    sequel = Sequel::stop;
+    next_action = NextAction::stop;
   TRY(check_not_deleted(instance));
   if (instance.state == InstanceState::stopped) return {};
   end_run(draft, instance,
-          sequel == Sequel::terminate && instance.is_protected ? Sequel::stop : sequel, caller,
-          at_once);
+          next_action == NextAction::terminate && instance.is_protected ? NextAction::stop
+                                                                        : next_action,
+          caller, at_once);
   return {};
 }
 
@@ -230,8 +231,8 @@ Result<> reboot_instance(Draft& draft, const Caller& caller, const std::string& 
     return fail(Code::invalid_state, "{0} is stopped.\nStart it: tranche instance start {0}",
                 instance.name);
   }
-  end_run(draft, instance, Sequel::reboot, caller, false);
-  return rehearse_sequel(draft, instance.id);
+  end_run(draft, instance, NextAction::reboot, caller, false);
+  return rehearse_next_action(draft, instance.id);
 }
 
 Result<> delete_instance(Draft& draft, const Caller& caller, const std::string& name) {
@@ -243,8 +244,8 @@ Result<> delete_instance(Draft& draft, const Caller& caller, const std::string& 
         "{0} is protected against deletion.\nLift that first: tranche instance set {0} --unprotect",
         instance.name);
   }
-  if (instance.chore) return is_busy(instance);
-  end_run(draft, instance, Sequel::terminate, caller, false);
+  if (instance.disk_task) return is_busy(instance);
+  end_run(draft, instance, NextAction::terminate, caller, false);
   return {};
 }
 
@@ -265,19 +266,19 @@ Result<> edit_instance(Draft& draft, const Caller& caller, const std::string& na
         Code::invalid_argument,
         "a VM takes its keys at its first start.\nAdd this one to authorized_keys inside it.");
   }
-  auto& enclosure = instance.enclosure;
-  enclosure.ports = edit.ports.value_or(enclosure.ports);
-  enclosure.volumes = edit.volumes.value_or(enclosure.volumes);
-  enclosure.ssh_keys = edit.ssh_keys.value_or(enclosure.ssh_keys);
-  enclosure.user_data = edit.user_data.value_or(enclosure.user_data);
-  enclosure.variables = edit.variables.value_or(enclosure.variables);
+  auto& container = instance.container;
+  container.ports = edit.ports.value_or(container.ports);
+  container.volumes = edit.volumes.value_or(container.volumes);
+  container.ssh_keys = edit.ssh_keys.value_or(container.ssh_keys);
+  container.user_data = edit.user_data.value_or(container.user_data);
+  container.variables = edit.variables.value_or(container.variables);
   instance.command = edit.command.value_or(instance.command);
   TRY(check_startup(instance));
   TRY(check_ports_can_be_reached(instance));
   instance.is_protected = edit.is_protected.value_or(instance.is_protected);
   instance.vm.on_stop = edit.on_stop.value_or(instance.vm.on_stop);
   instance.vm.performance = edit.performance.value_or(instance.vm.performance);
-  TRY(check_enclosure(enclosure, draft.nodes().front()));
+  TRY(check_container(container, draft.nodes().front()));
   draft.record(std::move(instance));
   return {};
 }

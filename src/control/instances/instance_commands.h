@@ -11,7 +11,7 @@ inline constexpr int most_instances_of_a_user = 200;
 
 struct InstanceOrder {
   /// Filled in as far as the caller decides it: name (empty for its id), home, command, size,
-  /// dedicated, is_protected, vm, context, and the enclosure's image, volumes, disk, ports,
+  /// dedicated, is_protected, vm, context, and the container spec's image, volumes, disk, ports,
   /// ssh_keys, user_data and variables.
   Instance instance;
   std::optional<std::string> project;
@@ -29,9 +29,9 @@ void forget_trouble(Draft& draft, const std::string& id);
 // Each of these takes an id or a name, and does nothing to an instance that is already so.
 /// One that is suspended is resumed.
 Result<> start_instance(Draft& draft, const Caller& caller, const std::string& name);
-/// `sequel` is what follows: usually nothing more.
+/// `next_action` is what follows: usually nothing more.
 Result<> stop_instance(Draft& draft, const Caller& caller, const std::string& name, bool at_once,
-                       Sequel sequel = Sequel::stop);
+                       NextAction next_action = NextAction::stop);
 Result<> reboot_instance(Draft& draft, const Caller& caller, const std::string& name);
 Result<> delete_instance(Draft& draft, const Caller& caller, const std::string& name);
 
@@ -41,7 +41,7 @@ struct InstanceEdit {
   std::optional<std::vector<Volume>> volumes;
   std::optional<std::string> ssh_keys;
   std::optional<bool> is_protected;
-  std::optional<Sequel> on_stop;
+  std::optional<NextAction> on_stop;
   std::optional<std::string> performance;
   std::optional<std::string> user_data;
   std::optional<std::vector<std::string>> command;

@@ -28,8 +28,8 @@ void enter(Draft& draft, Instance instance, InstanceState state) {
 Result<> check_ports_unpublished(const Instance& instance, const State& state) {
   for (const auto& [id, other] : state.instances) {
     if (!other.run) continue;
-    for (const auto& published : instance.enclosure.ports) {
-      if (std::ranges::count(other.enclosure.ports, published.host_port,
+    for (const auto& published : instance.container.ports) {
+      if (std::ranges::count(other.container.ports, published.host_port,
                              &PublishedPort::host_port) == 0)
         continue;
       return fail(Code::invalid_state,
@@ -49,7 +49,7 @@ void come_to_rest(Draft& draft, Instance instance) {
     gpu.state = GpuState::attached;
     draft.record(gpu);
   }
-  instance.sequel = Sequel::stop;
+  instance.next_action = NextAction::stop;
   instance.next_size.reset();
   enter(draft, std::move(instance), InstanceState::stopped);
 }
@@ -59,7 +59,7 @@ void terminate(Draft& draft, Instance instance) {
     gpu.delete_with_instance ? draft.record(ReleasedGpu{gpu.id}) : draft.record(unlinked(gpu));
   }
   const bool has_disks = instance.has_disks();
-  if (has_disks) instance.chore = Chore{Chore::Kind::erase};
+  if (has_disks) instance.disk_task = DiskTask{DiskTask::Kind::erase};
   enter(draft, std::move(instance),
         has_disks ? InstanceState::stopping : InstanceState::terminated);
 }
@@ -79,13 +79,13 @@ bool try_step(Draft& draft, const std::string& id, Step step) {
   return done.has_value();
 }
 
-void follow_sequel(Draft& draft, const Instance& instance) {
+void take_next_action(Draft& draft, const Instance& instance) {
   const auto& id = instance.id;
-  if (instance.sequel == Sequel::terminate) {
+  if (instance.next_action == NextAction::terminate) {
     terminate(draft, instance);
     return;
   }
-  if (instance.sequel == Sequel::reboot) {
+  if (instance.next_action == NextAction::reboot) {
     draft.record(instance);
     if (!try_step(draft, id, begin_run)) come_to_rest(draft, draft.state().instances.at(id));
     return;
@@ -100,7 +100,7 @@ void follow_sequel(Draft& draft, const Instance& instance) {
         });
     if (resized) return;
   }
-  if (instance.sequel == Sequel::restart) try_step(draft, id, begin_run);
+  if (instance.next_action == NextAction::restart) try_step(draft, id, begin_run);
 }
 
 bool has_removed_owner_of(const Instance& instance, const State& state) {
@@ -128,10 +128,10 @@ void after_run(Draft& draft, Instance instance, const Job& job) {
   if (instance.is_vm() && !job.stop && outcome.reason == EndReason::exited &&
       outcome.exit_code == 0) {
     // Its guest has powered off.
-    const bool is_kept = instance.vm.on_stop == Sequel::terminate && instance.is_protected;
-    instance.sequel = is_kept ? Sequel::stop : instance.vm.on_stop;
+    const bool is_kept = instance.vm.on_stop == NextAction::terminate && instance.is_protected;
+    instance.next_action = is_kept ? NextAction::stop : instance.vm.on_stop;
     instance.trouble.reset();
-    follow_sequel(draft, instance);
+    take_next_action(draft, instance);
     return;
   }
   const bool was_asked = job.stop || outcome.reason == EndReason::cancelled;
@@ -161,33 +161,34 @@ void after_run(Draft& draft, Instance instance, const Job& job) {
                             ? "it ended as it started.\nSee what is wrong: tranche doctor"
                             : outcome.message};
   }
-  follow_sequel(draft, instance);
+  take_next_action(draft, instance);
 }
 
-void after_chore(Draft& draft, Instance instance, const Chore& chore, const Result<>& done) {
-  instance.chore.reset();
+void after_disk_task(Draft& draft, Instance instance, const DiskTask& disk_task,
+                     const Result<>& done) {
+  instance.disk_task.reset();
   instance.trouble = done ? std::nullopt : std::optional(done.error());
-  if (chore.kind == Chore::Kind::erase && done) {
-    instance.enclosure.local_disks.clear();
+  if (disk_task.kind == DiskTask::Kind::erase && done) {
+    instance.container.local_disks.clear();
     instance.snapshots.clear();
     enter(draft, std::move(instance), InstanceState::terminated);
     return;
   }
-  if (chore.kind == Chore::Kind::erase) {
+  if (disk_task.kind == DiskTask::Kind::erase) {
     // Its local disks stay its own until they are clean.
-    instance.chore = Chore{.not_before = draft.now() + between_erasures};
-  } else if (done && chore.kind == Chore::Kind::save) {
-    instance.snapshots[chore.snapshot] = {instance.enclosure.disk, draft.now()};
-  } else if (done && chore.kind == Chore::Kind::discard) {
-    instance.snapshots.erase(chore.snapshot);
+    instance.disk_task = DiskTask{.not_before = draft.now() + between_erasures};
+  } else if (done && disk_task.kind == DiskTask::Kind::save) {
+    instance.snapshots[disk_task.snapshot] = {instance.container.disk, draft.now()};
+  } else if (done && disk_task.kind == DiskTask::Kind::discard) {
+    instance.snapshots.erase(disk_task.snapshot);
   } else if (done) {
-    instance.enclosure.disk = chore.disk;
+    instance.container.disk = disk_task.disk;
   }
   draft.record(std::move(instance));
 }
 
-bool waits_for_a_refused_share(const Job& job, const Situation& situation) {
-  return !job.attempt && job.request.gpu_memory && situation.conditions.shares_refused;
+bool waits_for_a_refused_share(const Job& job, const SchedulerInput& input) {
+  return !job.attempt && job.request.gpu_memory && input.conditions.shares_refused;
 }
 
 }  // namespace
@@ -197,15 +198,15 @@ Result<> begin_run(Draft& draft, Instance instance) {
   TRY(check_ports_unpublished(instance, draft.state()));
   auto gpus = draft.state().gpus_of(instance);
   std::erase_if(gpus, [](const FlexibleGpu& gpu) { return gpu.state == GpuState::attaching; });
-  const auto claim = TRY(claim_for(instance, gpus, draft.situation()));
+  const auto claim = TRY(claim_for(instance, gpus, draft.scheduler_input()));
 
   auto request = gpus.empty() ? Request{.gpus = 0, .preemptible = false, .requeue = false}
                               : gpus.front().request(static_cast<int>(gpus.size()));
   request.cpus = claim.cpus;
   request.memory = claim.memory;
   if (instance.is_vm()) request.grace = draft.nodes().front().hypervisor.shutdown_time;
-  auto enclosure = instance.enclosure;
-  enclosure.network_function = TRY(free_network_function(instance, draft));
+  auto container = instance.container;
+  container.network_function = TRY(free_network_function(instance, draft));
   const JobId run{static_cast<std::int64_t>(draft.state().last_job) + 1};
   draft.record(Job{.id = run,
                    .project = instance.project,
@@ -217,24 +218,25 @@ Result<> begin_run(Draft& draft, Instance instance) {
                    .context = instance.context,
                    .request = request,
                    .submitted_at = draft.now(),
-                   .enclosure = std::move(enclosure),
+                   .container = std::move(container),
                    .claim = claim});
   for (auto slice = claim.slices.begin(); auto& gpu : gpus) {
     gpu.card = (slice++)->card;
     draft.record(gpu);
   }
   instance.run = instance.last_run = run;
-  instance.sequel = Sequel::stop;
+  instance.next_action = NextAction::stop;
   enter(draft, std::move(instance), InstanceState::pending);
   return {};
 }
 
-void end_run(Draft& draft, Instance instance, Sequel sequel, const Caller& caller, bool at_once) {
-  instance.sequel = sequel;
+void end_run(Draft& draft, Instance instance, NextAction next_action, const Caller& caller,
+             bool at_once) {
+  instance.next_action = next_action;
   instance.trouble.reset();
-  if (sequel != Sequel::restart) instance.next_size.reset();
+  if (next_action != NextAction::restart) instance.next_size.reset();
   if (!instance.run) {
-    follow_sequel(draft, instance);
+    take_next_action(draft, instance);
     return;
   }
   const auto& run = draft.state().jobs.at(*instance.run);
@@ -246,10 +248,10 @@ void end_run(Draft& draft, Instance instance, Sequel sequel, const Caller& calle
     return;
   }
   enter(draft, std::move(instance),
-        sequel == Sequel::reboot ? InstanceState::pending : InstanceState::stopping);
+        next_action == NextAction::reboot ? InstanceState::pending : InstanceState::stopping);
 }
 
-Result<> rehearse_sequel(const Draft& draft, const std::string& id) {
+Result<> rehearse_next_action(const Draft& draft, const std::string& id) {
   auto trial = draft;
   const auto& instance = draft.state().instances.at(id);
   if (!instance.run) return {};
@@ -263,14 +265,14 @@ Result<> rehearse_sequel(const Draft& draft, const std::string& id) {
 
 std::optional<Time> next_review_of(const Instance& instance) {
   if (instance.state == InstanceState::terminated) return instance.changed_at + terminated_lingers;
-  return instance.chore ? std::optional(instance.chore->not_before) : std::nullopt;
+  return instance.disk_task ? std::optional(instance.disk_task->not_before) : std::nullopt;
 }
 
-bool needs_review(const Instance& instance, const InstanceNews& news, const Situation& situation) {
-  if (instance.state == InstanceState::terminated) return next_review_of(instance) <= situation.now;
-  if (!instance.run) return instance.state == InstanceState::pending || news.chore;
-  const auto& job = situation.state.jobs.at(*instance.run);
-  if (job.outcome || waits_for_a_refused_share(job, situation)) return true;
+bool needs_review(const Instance& instance, const InstanceNews& news, const SchedulerInput& input) {
+  if (instance.state == InstanceState::terminated) return next_review_of(instance) <= input.now;
+  if (!instance.run) return instance.state == InstanceState::pending || news.disk_task;
+  const auto& job = input.state.jobs.at(*instance.run);
+  if (job.outcome || waits_for_a_refused_share(job, input)) return true;
   return job.stop ? instance.state == InstanceState::running
                   : instance.state == InstanceState::pending && news.is_up;
 }
@@ -285,8 +287,8 @@ void reserve_again_what_ended_runs_had(Draft& draft) {
 void review_instance(Draft& draft, Instance instance, const InstanceNews& news) {
   if (instance.state == InstanceState::terminated) {
     draft.record(ForgottenInstance{instance.id});
-  } else if (instance.chore && news.chore) {
-    after_chore(draft, instance, *instance.chore, *news.chore);
+  } else if (instance.disk_task && news.disk_task) {
+    after_disk_task(draft, instance, *instance.disk_task, *news.disk_task);
   } else if (!instance.run && has_removed_owner_of(instance, draft.state())) {
     come_to_rest(draft, std::move(instance));
   } else if (!instance.run) {
@@ -296,9 +298,9 @@ void review_instance(Draft& draft, Instance instance, const InstanceNews& news) 
     });
   } else {
     auto job = draft.state().jobs.at(*instance.run);
-    if (!job.outcome && waits_for_a_refused_share(job, draft.situation())) {
+    if (!job.outcome && waits_for_a_refused_share(job, draft.scheduler_input())) {
       job.outcome = {EndReason::start_failed,
-                     draft.situation().conditions.shares_refused.value_or(Error{}).message,
+                     draft.scheduler_input().conditions.shares_refused.value_or(Error{}).message,
                      std::nullopt, draft.now()};
       draft.record(job);
     }

@@ -11,23 +11,24 @@ namespace tranche::control {
 /// Finds a place for an instance that has no run, and makes it `pending` there.
 Result<> begin_run(Draft& draft, Instance instance);
 
-/// Tells its run to end, or if it has none goes straight on to the sequel.
-void end_run(Draft& draft, Instance instance, Sequel sequel, const Caller& caller, bool at_once);
+/// Tells its run to end, or if it has none goes straight on to the next action.
+void end_run(Draft& draft, Instance instance, NextAction next_action, const Caller& caller,
+             bool at_once);
 
 /// Fails if an instance whose run is ending could not start again as things stand. It changes
 /// nothing.
-Result<> rehearse_sequel(const Draft& draft, const std::string& id);
+Result<> rehearse_next_action(const Draft& draft, const std::string& id);
 
 /// What the machine says of an instance.
 struct InstanceNews {
   /// Whether commands can be run in it.
   bool is_up = false;
-  /// Present once its chore is over.
-  std::optional<Result<>> chore;
+  /// Present once its disk task is over.
+  std::optional<Result<>> disk_task;
 };
 
 /// False if `review_instance` would change nothing, which saves making a draft.
-bool needs_review(const Instance& instance, const InstanceNews& news, const Situation& situation);
+bool needs_review(const Instance& instance, const InstanceNews& news, const SchedulerInput& input);
 /// Call it before the first review of a round, so that one which starts again leaves the others
 /// room.
 void reserve_again_what_ended_runs_had(Draft& draft);

@@ -9,7 +9,7 @@ namespace tranche::control {
 namespace {
 
 bool is_owner(const Caller& caller, const Instance& instance) {
-  return control::is_owner(caller, instance.user, instance.identity, &instance.enclosure);
+  return control::is_owner(caller, instance.user, instance.identity, &instance.container);
 }
 
 }  // namespace

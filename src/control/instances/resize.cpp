@@ -34,9 +34,9 @@ Result<> apply_size(Draft& draft, Instance instance, const Size& size) {
     }
   }
   instance.size = size;
-  instance.enclosure.limits = size.network;
+  instance.container.limits = size.network;
   TRY(check_guest_suits(instance));
-  TRY(check_enclosure(instance.enclosure, draft.nodes().front()));
+  TRY(check_container(instance.container, draft.nodes().front()));
   draft.record(instance);
   // Outscale's rule, for its types alone. On any other, a GPU that is missing would be a surprise.
   return add_gpus_of_size(draft, instance, size.style == SizeStyle::aws);
@@ -61,8 +61,8 @@ Result<> resize_instance(Draft& draft, const Caller& caller, const std::string& 
                     : "Wait, and try again.");
   }
   instance.next_size = size;
-  end_run(draft, instance, Sequel::restart, caller, false);
-  return rehearse_sequel(draft, instance.id);
+  end_run(draft, instance, NextAction::restart, caller, false);
+  return rehearse_next_action(draft, instance.id);
 }
 
 }  // namespace tranche::control

@@ -34,7 +34,8 @@ void add_notes_on_host(std::vector<std::string>& notes, const Size& size,
   const auto& host = node.hypervisor;
   if (!host.has_kvm)
     notes.emplace_back("the server has no KVM, so the guest is emulated: slow, and with one vCPU.");
-  if (!gpus.empty() && std::ranges::none_of(node.cards, &Passage::has_device, &Card::passage))
+  if (!gpus.empty() &&
+      std::ranges::none_of(node.cards, &Passthrough::has_device, &Card::passthrough))
     notes.emplace_back("its GPUs are simulated, so the guest has no device for them.");
   const auto [vcpus, memory] = GuestSize{size.vcpus, size.memory}.on(host);
   if ((host.has_kvm && vcpus < size.vcpus) || memory < size.memory) {
@@ -49,7 +50,7 @@ void add_notes_on_host(std::vector<std::string>& notes, const Size& size,
 }  // namespace
 
 Result<> check_guest_suits(const Instance& instance) {
-  const auto* guest = instance.enclosure.guest();
+  const auto* guest = instance.container.guest();
   if (guest == nullptr) return {};
   const auto& size = instance.size;
   const auto& systems = size.guest.operating_systems;
@@ -59,7 +60,7 @@ Result<> check_guest_suits(const Instance& instance) {
                 "administrator to add it to the size's more_operating_systems.",
                 size.name, join(systems, ", "), guest->os);
   }
-  const auto disk = instance.enclosure.disk;
+  const auto disk = instance.container.disk;
   const auto least = std::max(size.guest.least_disk.value_or(Bytes{}), guest->disk);
   if (disk >= least) return {};
   return fail(Code::invalid_argument,
@@ -100,7 +101,7 @@ Result<std::string> free_network_function(const Instance& instance, const Draft&
   for (const auto& function : listed) {
     const auto has_it = [&](const auto& entry) {
       const Job& job = entry.second;
-      return !job.outcome && job.enclosure && job.enclosure->network_function == function;
+      return !job.outcome && job.container && job.container->network_function == function;
     };
     if (std::ranges::none_of(draft.state().jobs, has_it)) return function;
   }
@@ -113,14 +114,14 @@ Result<std::string> free_network_function(const Instance& instance, const Draft&
 std::vector<std::string> notes_on_vm(const Instance& instance, std::span<const FlexibleGpu> gpus,
                                      const Node& node) {
   std::vector<std::string> notes;
-  const auto* guest = instance.enclosure.guest();
+  const auto* guest = instance.container.guest();
   if (guest == nullptr) return notes;
   add_notes_on_host(notes, instance.size, gpus, node);
   const auto advised = instance.size.guest.advised_disk;
-  if (advised && instance.enclosure.disk < *advised) {
+  if (advised && instance.container.disk < *advised) {
     notes.push_back(fmt::format("size {} is advised a system disk of over {}, and it has {}.",
                                 instance.size.name, to_text(*advised),
-                                to_text(instance.enclosure.disk)));
+                                to_text(instance.container.disk)));
   }
   if (auto note = note_on_drivers(instance, *guest, gpus)) notes.push_back(std::move(*note));
   return notes;

@@ -54,7 +54,7 @@ Result<> check_request(const Request& request) {
 }
 
 /// With no size, a share has the part of the memory that it has of the time.
-Result<Request> with_compute(Request request, const Cluster& cluster) {
+Result<Request> with_compute(Request request, const NodeIndex& cluster) {
   if (!request.gpu_compute && !request.strict_compute) return request;
   if (request.gpus == 0 || request.mig) {
     return fail(Code::invalid_argument,
@@ -108,11 +108,11 @@ Result<> check_texts(const Job& job) {
 }
 
 Result<> check_has_a_command(const Job& job) {
-  if (!job.enclosure || !job.enclosure->uses_entrypoint) {
+  if (!job.container || !job.container->uses_entrypoint) {
     if (!job.command.empty()) return {};
     return fail(Code::invalid_argument, "a job needs a command.\nGive one, or name an --image.");
   }
-  const auto& image = job.enclosure->image;
+  const auto& image = job.container->image;
   if (!image) {
     return fail(Code::invalid_argument,
                 "only an image has an entry point.\nName an --image, or leave --entrypoint out.");
@@ -170,9 +170,9 @@ Result<std::vector<Job>> tasks_of(Job job, const ArraySpec& spec) {
                 "an array's tasks cannot be attached to.\nLeave `attached` out.");
   }
   auto bytes = job.directory.size() + job.output.size() + job.after.size() * sizeof(Dependency);
-  if (job.enclosure && job.enclosure->image) {
-    bytes += join(job.enclosure->image->layers, "").size() +
-             join(job.enclosure->image->environment, "").size();
+  if (job.container && job.container->image) {
+    bytes += join(job.container->image->layers, "").size() +
+             join(job.container->image->environment, "").size();
   }
   if (std::cmp_greater(bytes * spec.indexes.size(), largest_array.count)) {
     return fail(Code::too_large,
@@ -191,8 +191,8 @@ Result<std::vector<Job>> tasks_of(Job job, const ArraySpec& spec) {
   return tasks;
 }
 
-Result<> check_need_not_wait(const Job& job, const Situation& situation) {
-  const auto why = prospect_of(job, situation).wait;
+Result<> check_need_not_wait(const Job& job, const SchedulerInput& input) {
+  const auto why = prospect_of(job, input).wait;
   if (!why) return {};
   return fail(why->code, "{}\nWait for its turn (drop --no-wait), or {}", why->what,
               why->next_step);
@@ -248,25 +248,25 @@ Result<UnixIdentity> identity_of(const Caller& caller, const Node& node) {
 }
 
 Result<std::vector<Job>> submit(const Caller& caller, Submission submission,
-                                const Situation& situation) {
-  const auto& state = situation.state;
+                                const SchedulerInput& input) {
+  const auto& state = input.state;
   auto job = std::move(submission.job);
   job.id = after(state.last_job, 1);
-  const auto& node = situation.cluster.nodes().front();
+  const auto& node = input.cluster.nodes().front();
   if (job.is_vm()) {
     return fail(Code::invalid_argument,
                 "that image is a VM's, and a job runs in a container.\nMake an instance of it, or "
                 "name a container's image with its tag.");
   }
-  if (!job.enclosure || !job.enclosure->image) job.identity = TRY(identity_of(caller, node));
+  if (!job.container || !job.container->image) job.identity = TRY(identity_of(caller, node));
   job.user = caller.name;
   job.project = submission.project.value_or(first_project_of(caller, state));
-  job.submitted_at = situation.now;
+  job.submitted_at = input.now;
   const auto& project = *TRY(project_to_work_in(caller, state, job.project));
   auto& request = job.request;
   if (!request.time_limit)
     request.time_limit = project.default_time ? project.default_time : project.max_time;
-  request = TRY(with_compute(request, situation.cluster));
+  request = TRY(with_compute(request, input.cluster));
   TRY(check_request(request));
   TRY(check_time_allowed(request, project));
   TRY(check_has_a_command(job));
@@ -277,25 +277,25 @@ Result<std::vector<Job>> submit(const Caller& caller, Submission submission,
   TRY(check_against_others(job, submission.array ? submission.array->indexes.size() : 1, state));
   // The driver, and so the guard, reports whole MiB.
   if (auto& share = request.gpu_memory) share = mib(in_mib(*share));
-  if (job.enclosure) {
-    TRY(check_enclosure(*job.enclosure, node));
-    TRY(check_disk_fits(job.enclosure->disk, project, situation.conditions));
-    if (request.gpu_memory) TRY(check_can_hold_a_share(*job.enclosure));
+  if (job.container) {
+    TRY(check_container(*job.container, node));
+    TRY(check_disk_fits(job.container->disk, project, input.conditions));
+    if (request.gpu_memory) TRY(check_can_hold_a_share(*job.container));
   }
-  TRY(check_could_run(job, situation));
+  TRY(check_could_run(job, input));
 
   auto jobs = submission.array ? TRY(tasks_of(job, *submission.array)) : std::vector{job};
-  if (!submission.may_wait) TRY(check_need_not_wait(jobs.front(), situation));
+  if (!submission.may_wait) TRY(check_need_not_wait(jobs.front(), input));
   return jobs;
 }
 
-Prospect prospect_of(const Job& job, const Situation& situation) {
-  const auto plan = schedule(situation, {&job, 1});
+Prospect prospect_of(const Job& job, const SchedulerInput& input) {
+  const auto plan = schedule(input, {&job, 1});
   const auto* wait = plan.wait_of(job.id);
   if (wait == nullptr) return {};
   const auto evictions = std::ranges::count(plan.evictions, job.id, &Eviction::for_job);
   if (evictions > 0) return {.evictions = evictions};
-  return {explain(job, *wait, situation.now)};
+  return {explain(job, *wait, input.now)};
 }
 
 std::optional<Job> cancelled(const Caller& caller, Job job, bool with_grace, Time now) {

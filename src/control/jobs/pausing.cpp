@@ -75,7 +75,7 @@ Result<Footprint> footprint_of(const Job& job, Bytes on_host, const Node& node,
   if (cards > 1 && processes_of(job, sample) > 1) {
     return fail(Code::invalid_state,
                 "{}.\nHave it save checkpoints of its own, and run it with --no-pause.",
-                runtime::several_ranks);
+                local::several_ranks);
   }
   const auto obstacle = obstacle_to_checkpoints(node, cards);
   const bool is_cut = job.granted()->partition() != nullptr && !settings.pause_partitions;
@@ -91,7 +91,7 @@ Result<Footprint> footprint_of(const Job& job, Bytes on_host, const Node& node,
 }
 
 Result<Job> suspended(Job job, Pause::Cause cause, const std::string& message,
-                      const Result<Footprint>& footprint, const Situation& situation) {
+                      const Result<Footprint>& footprint, const SchedulerInput& input) {
   TRY(check_has_begun(job, "suspended"));
   if (job.attempt && job.attempt->pause && !job.is_at(Pause::Step::resuming)) {
     auto& pause = *job.attempt->pause;
@@ -103,8 +103,8 @@ Result<Job> suspended(Job job, Pause::Cause cause, const std::string& message,
     return job;
   }
   const auto measured = TRY(footprint);
-  TRY(Leeway(situation, {}).take(job, measured));
-  job.begin_pausing(cause, message, measured, situation.now);
+  TRY(PauseMemoryBudget(input, {}).take(job, measured));
+  job.begin_pausing(cause, message, measured, input.now);
   return job;
 }
 
@@ -123,9 +123,9 @@ const GpuProcess* process_on_a_card(const Job& job, const Sample& sample) {
   return nullptr;
 }
 
-Job after_pause_step(Job job, const runtime::PauseEnd& end, Bytes on_host, const Policy& policy,
+Job after_pause_step(Job job, const local::PauseEnd& end, Bytes on_host, const Policy& policy,
                      Time now) {
-  using Kind = runtime::PauseEnd::Kind;
+  using Kind = local::PauseEnd::Kind;
   if (!job.attempt || !job.attempt->pause) return job;
   auto& attempt = *job.attempt;
   auto pause = *attempt.pause;

@@ -18,7 +18,7 @@ Result<Footprint> footprint_of(const Job& job, Bytes on_host, const Node& node,
 /// The job as it begins to pause, if there is room for that. One that is paused already then stays
 /// so until it is resumed.
 Result<Job> suspended(Job job, Pause::Cause cause, const std::string& message,
-                      const Result<Footprint>& footprint, const Situation& situation);
+                      const Result<Footprint>& footprint, const SchedulerInput& input);
 
 /// The job as it waits to have its GPUs back. One that is running stays as it is.
 Result<Job> resumed(Job job);
@@ -27,7 +27,7 @@ Result<Job> resumed(Job job);
 const GpuProcess* process_on_a_card(const Job& job, const Sample& sample);
 
 /// The job once the step that it is at has ended so. `on_host` is the memory that it has now.
-Job after_pause_step(Job job, const runtime::PauseEnd& end, Bytes on_host, const Policy& policy,
+Job after_pause_step(Job job, const local::PauseEnd& end, Bytes on_host, const Policy& policy,
                      Time now);
 
 /// The job as it is thawed again, because that process was not moved off its card.

@@ -69,7 +69,7 @@ std::optional<Time> end_of_time_limit(const Job& job) {
   return job.attempt->started_at + job.attempt->paused_for + *job.request.time_limit;
 }
 
-Job after_exit(Job job, const runtime::Exit& exit, Time now) {
+Job after_exit(Job job, const local::Exit& exit, Time now) {
   // A file's time and a pod's are coarser than the clock, and can read as before their cause.
   const auto at = std::max(exit.at.value_or(now), earliest_end(job).value_or(now));
   // `init` reports a signal, so a plain success came before it, and is not to be run again.

@@ -56,7 +56,7 @@ std::vector<Job> DiskQuotas::review(const State& state,
   std::vector<Job> ended;
   if (use_.by_attempt.empty()) return ended;
   for (const auto& [id, job] : state.jobs) {
-    if (job.granted() == nullptr || !job.enclosure || job.stop) continue;
+    if (job.granted() == nullptr || !job.container || job.stop) continue;
     const auto size = use_.by_attempt.find(job.attempt_id());
     if (size == use_.by_attempt.end()) continue;
     auto& allowed = allowed_.insert(*size).first->second;

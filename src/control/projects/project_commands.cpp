@@ -71,15 +71,15 @@ Result<Project> edited(const Project& before, const ProjectEdit& edit, const Sta
 }
 
 std::vector<std::string> warnings_about_all(const Entitlements& entitlements,
-                                            const Situation& situation) {
+                                            const SchedulerInput& input) {
   std::vector<std::string> warnings;
-  if (const auto capacity = situation.cluster.capacity(); entitlements.promised() > capacity) {
+  if (const auto capacity = input.cluster.capacity(); entitlements.promised() > capacity) {
     warnings.push_back(
         fmt::format("the quotas add up to {} GPUs, and the server has {}, so each is guaranteed "
                     "less, in proportion.",
                     to_text(entitlements.promised()), to_text(capacity)));
   }
-  const auto stranded = std::ranges::count_if(schedule(situation).waits, [](const Wait& wait) {
+  const auto stranded = std::ranges::count_if(schedule(input).waits, [](const Wait& wait) {
     const auto* impossible = std::get_if<Impossible>(&wait.cause);
     return impossible != nullptr && impossible->why.code == Code::quota_exceeded;
   });
@@ -175,9 +175,9 @@ Result<DeletedProject> delete_project(const Caller& caller, const std::string& n
               name, counted(static_cast<std::size_t>(jobs), "unfinished job"));
 }
 
-std::vector<std::string> warnings_about(const Department& department, const Situation& situation) {
-  const Entitlements entitlements(situation.state, situation.cluster.capacity());
-  auto warnings = warnings_about_all(entitlements, situation);
+std::vector<std::string> warnings_about(const Department& department, const SchedulerInput& input) {
+  const Entitlements entitlements(input.state, input.cluster.capacity());
+  auto warnings = warnings_about_all(entitlements, input);
   const auto quota = entitlements.of(department).quota;
   if (entitlements.promised_in(department) > quota) {
     warnings.push_back(fmt::format(
@@ -188,12 +188,11 @@ std::vector<std::string> warnings_about(const Department& department, const Situ
   return warnings;
 }
 
-std::vector<std::string> warnings_about(const Project& project, const Situation& situation) {
-  const Entitlements entitlements(situation.state, situation.cluster.capacity());
-  auto warnings =
-      project.department
-          ? warnings_about(situation.state.departments.at(*project.department), situation)
-          : warnings_about_all(entitlements, situation);
+std::vector<std::string> warnings_about(const Project& project, const SchedulerInput& input) {
+  const Entitlements entitlements(input.state, input.cluster.capacity());
+  auto warnings = project.department
+                      ? warnings_about(input.state.departments.at(*project.department), input)
+                      : warnings_about_all(entitlements, input);
   if (entitlements.of(project).limit == MilliGpus{}) {
     warnings.push_back(fmt::format(
         "project \"{0}\" may hold no GPU. Give it some: tranche project set {0} --quota 1",

@@ -75,7 +75,7 @@ Result<DeletedProject> delete_project(const Caller& caller, const std::string& n
                                       const State& state);
 
 /// What an administrator would want to know of a project as it now stands.
-std::vector<std::string> warnings_about(const Project& project, const Situation& situation);
-std::vector<std::string> warnings_about(const Department& department, const Situation& situation);
+std::vector<std::string> warnings_about(const Project& project, const SchedulerInput& input);
+std::vector<std::string> warnings_about(const Department& department, const SchedulerInput& input);
 
 }  // namespace tranche::control

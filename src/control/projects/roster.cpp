@@ -90,20 +90,20 @@ class Importer {
 
   Result<> grant(const std::string& project, const std::string& member, Credits in_all,
                  RosterEffect& effect) {
-    const auto& imported = keeper_.purse_of(project).imported;
+    const auto& imported = keeper_.balance_of(project).imported;
     const auto earlier = imported.find(member);
     const auto more = in_all - (earlier == imported.end() ? Credits{} : earlier->second);
     if (more < Credits{}) ++lowered_;
     if (earlier != imported.end() && more <= Credits{}) return {};
     keeper_.grant(project, more, caller_->name, "imported for " + member);
-    keeper_.purse_of(project).imported[member] = in_all;
+    keeper_.balance_of(project).imported[member] = in_all;
     effect.granted += more;
     has_granted_ = true;
-    return check_not_overfull(keeper_.purse_of(project));
+    return check_not_overfull(keeper_.balance_of(project));
   }
 
   void add_warnings(const Project& project, std::vector<std::string>& all) {
-    if (const auto balance = keeper_.purse_of(project.name).balance;
+    if (const auto balance = keeper_.balance_of(project.name).credits;
         balance && *balance <= Credits{}) {
       all.push_back(
           fmt::format("project \"{0}\" has no credits, and so does no GPU work. For one that is "

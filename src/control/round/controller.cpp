@@ -29,7 +29,7 @@ constexpr int port_count = 9'500;
 }  // namespace
 
 Controller::Controller(Node node, const Settings& settings, store::Store& store,
-                       runtime::Runtime& runtime)
+                       local::Runtime& runtime)
     : cluster_({std::move(node)}),
       settings_(settings),
       store_(&store),
@@ -48,7 +48,7 @@ Result<> Controller::load() {
   planner_.note_new_state();
   workload_ = {};
   for (const auto& job : latest | std::views::reverse) workload_.observe(job.request);
-  lessons_ = workload_.lessons_for(cluster_);
+  workload_profile_ = workload_.profile_for(cluster_);
   // Now, so that a job which ended while nobody watched is seen as that before it is judged.
   for (const auto& [id, job] : state_.jobs) {
     if (job.attempt) runtime_->ensure_started(job);
@@ -68,12 +68,12 @@ void Controller::note_exits(Time now) {
 void Controller::record(Change change) {
   const auto* job = std::get_if<Job>(&change);
   if (job != nullptr && job->id > state_.last_job && workload_.observe(job->request)) {
-    lessons_ = workload_.lessons_for(cluster_);
+    workload_profile_ = workload_.profile_for(cluster_);
   }
   state_.apply(change);
   planner_.note_new_state();
   ++revisions_.changes.at(change.index());
-  if (std::holds_alternative<Upkeep>(change)) judge_conditions();
+  if (std::holds_alternative<Maintenance>(change)) judge_conditions();
   uncommitted_.push_back(std::move(change));
 }
 
@@ -94,7 +94,8 @@ void Controller::observe(Sample sample, Time now) {
   sample_ = std::move(sample);
   ++revisions_.samples;
   // A longer gap is a silent driver or a step of the clock, and was not measured.
-  if (now > sampled_at_ && now - sampled_at_ <= longest_silence) measure_tabs(now - sampled_at_);
+  if (now > sampled_at_ && now - sampled_at_ <= longest_silence)
+    measure_open_charges(now - sampled_at_);
   sampled_at_ = now;
   for (auto& [id, inquest] : inquests_) --inquest.samples_left;
   for (auto& [id, inquest] : pause_inquests_) --inquest.samples_left;
@@ -107,24 +108,25 @@ void Controller::observe(Sample sample, Time now) {
   judge_conditions();
 }
 
-void Controller::observe(Survey survey, Time now) {
-  if (now > sampled_at_ && now - sampled_at_ <= longest_silence) measure_tabs(now - sampled_at_);
+void Controller::observe(FleetSnapshot snapshot, Time now) {
+  if (now > sampled_at_ && now - sampled_at_ <= longest_silence)
+    measure_open_charges(now - sampled_at_);
   auto cluster = nodes().front();
   cluster.simulated =
-      std::ranges::any_of(survey.sites, [](const Site& site) { return site.node.simulated; });
-  if (!survey.sites.empty()) cluster.zone = survey.sites.front().node.zone;
-  whole_ = as_one_node(cluster, survey.nodes);
-  survey.nodes.insert(survey.nodes.begin(), std::move(cluster));
-  cluster_ = Cluster(std::move(survey.nodes));
+      std::ranges::any_of(snapshot.sites, [](const NodeInfo& site) { return site.node.simulated; });
+  if (!snapshot.sites.empty()) cluster.zone = snapshot.sites.front().node.zone;
+  whole_ = as_one_node(cluster, snapshot.nodes);
+  snapshot.nodes.insert(snapshot.nodes.begin(), std::move(cluster));
+  cluster_ = NodeIndex(std::move(snapshot.nodes));
   planner_.note_new_cluster();
-  lessons_ = workload_.lessons_for(cluster_);
-  sites_ = std::move(survey.sites);
-  sample_ = std::move(survey.sample);
+  workload_profile_ = workload_.profile_for(cluster_);
+  sites_ = std::move(snapshot.sites);
+  sample_ = std::move(snapshot.sample);
   ++revisions_.samples;
   sampled_at_ = now;
-  observed_ = std::move(survey.conditions);
-  closed_nodes_ = std::move(survey.closed);
-  conditions_.prospects = std::move(survey.prospects);
+  observed_ = std::move(snapshot.conditions);
+  closed_nodes_ = std::move(snapshot.closed);
+  conditions_.prospects = std::move(snapshot.prospects);
   judge_conditions();
 }
 
@@ -134,9 +136,9 @@ void Controller::adopt_geometries() {
   auto changed = node();
   for (std::size_t card = 0; card < sample_.size(); ++card)
     changed.cards[card].mig = sample_[card].mig;
-  cluster_ = Cluster({std::move(changed)});
+  cluster_ = NodeIndex({std::move(changed)});
   planner_.note_new_cluster();
-  lessons_ = workload_.lessons_for(cluster_);
+  workload_profile_ = workload_.profile_for(cluster_);
 }
 
 void Controller::judge_conditions() {
@@ -144,13 +146,13 @@ void Controller::judge_conditions() {
   conditions_.cards = observed_;
   auto card = conditions_.cards.begin();
   for (std::size_t number = 0; const auto& each : nodes()) {
-    auto drained = state_.upkeep_of(whole_ ? subject_of_node(each.name) : this_node).drained;
+    auto drained = state_.maintenance_of(whole_ ? subject_of_node(each.name) : this_node).drained;
     if (closed_nodes_.contains(each.name)) drained = closed_nodes_.at(each.name);
     if (drained) conditions_.drained_nodes[number] = *drained;
     for (const auto& its : each.cards) {
-      const auto upkeep = state_.upkeep_of(its.uuid);
-      if (upkeep.verdict) card->break_with(in_words(*upkeep.verdict));
-      (card++)->drained = upkeep.drained ? upkeep.drained : drained;
+      const auto maintenance = state_.maintenance_of(its.uuid);
+      if (maintenance.hardware_fault) card->break_with(in_words(*maintenance.hardware_fault));
+      (card++)->drained = maintenance.drained ? maintenance.drained : drained;
     }
     ++number;
   }
@@ -169,7 +171,7 @@ void Controller::heed_the_driver(Time now) {
     }
   };
   for (const auto& [card, xid] : xids_) {
-    const auto before = state_.upkeep_of(node().cards[card].uuid);
+    const auto before = state_.maintenance_of(node().cards[card].uuid);
     if (auto after = after_xid(before, xid.code, settings_.retest_after, now))
       record(std::move(*after));
     alert(card, condemns(xid.code) ? Xid{} : xid, alert_for(card, xid.code));
@@ -181,13 +183,14 @@ void Controller::heed_the_driver(Time now) {
   }
 }
 
-bool Controller::awaits_inquest(const Job& job, const runtime::Exit& exit, Time now) {
+bool Controller::awaits_inquest(const Job& job, const local::Exit& exit, Time now) {
   if (job.request.gpus == 0 || job.stop || job.claim || node().is_cluster ||
       exit.exit_code.value_or(0) == 0) {
     inquests_.erase(job.id);
     return false;
   }
-  const auto inquest = inquests_.try_emplace(job.id, Inquest{.until = now + longest_inquest}).first;
+  const auto inquest =
+      inquests_.try_emplace(job.id, PendingFaultCheck{.until = now + longest_inquest}).first;
   if (inquest->second.samples_left > 0 && now < inquest->second.until) return true;
   inquests_.erase(inquest);
   return false;
@@ -216,8 +219,8 @@ void Controller::review(const Job& job, Time now) {
   } else if (auto changed = review_running(job, node(), sample_, watching_since_, now)) {
     if (changed->stop && changed->stop->reason == EndReason::start_failed) {
       // Or the jobs behind it would fail there too, one after another.
-      const auto card = state_.upkeep_of(job.attempt->grant.slices.front().card);
-      if (!card.verdict) record(after_failed_cut(card, settings_.retest_after, now));
+      const auto card = state_.maintenance_of(job.attempt->grant.slices.front().card);
+      if (!card.hardware_fault) record(after_failed_cut(card, settings_.retest_after, now));
     }
     record(std::move(*changed));
   }
@@ -237,11 +240,11 @@ void Controller::review_instances(Time now) {
   std::optional<Draft> draft;
   for (const auto& [id, instance] : state_.instances) {
     InstanceNews news;
-    if (instance.chore) news.chore = runtime_->end_of_chore(instance);
+    if (instance.disk_task) news.disk_task = runtime_->end_of_disk_task(instance);
     if (instance.run && instance.state == InstanceState::pending)
       news.is_up = runtime_->is_up(state_.jobs.at(*instance.run));
-    if (!needs_review(instance, news, situation(now))) continue;
-    if (!draft) reserve_again_what_ended_runs_had(draft.emplace(situation(now)));
+    if (!needs_review(instance, news, scheduler_input(now))) continue;
+    if (!draft) reserve_again_what_ended_runs_had(draft.emplace(scheduler_input(now)));
     review_instance(*draft, instance, news);
   }
   if (!draft) return;
@@ -277,15 +280,15 @@ void Controller::decide(Time now) {
   for (auto& job : disks_.review(state_, conditions_.out_of_disk, now)) record(std::move(job));
   review_instances(now);
   review_idleness(now);
-  const bool plans = !planner_.can_rest(situation(now));
+  const bool plans = !planner_.can_rest(scheduler_input(now));
   if (plans) make_plan(now);
   keep_books(now);
-  if (plans) planner_.note_carried_out(plan_, situation(now));
+  if (plans) planner_.note_carried_out(plan_, scheduler_input(now));
 }
 
 void Controller::make_plan(Time now) {
-  plan_ = planner_.plan(situation(now));
-  for (auto& job : carried_out(plan_, situation(now), measure_evicted())) {
+  plan_ = planner_.plan(scheduler_input(now));
+  for (auto& job : carried_out(plan_, scheduler_input(now), measure_evicted())) {
     if (job.attempt && job.attempt->boot_id.empty()) {
       job.attempt->boot_id = runtime_->boot_id();
       job.attempt->is_bound = !node().is_cluster;
@@ -302,7 +305,7 @@ void Controller::act_on_attempt(const Job& job, Time now) {
   if (job.pause() != nullptr && !job.is_paused() && !job.stop)
     runtime_->ensure_pause_step_begun(job);
   if (!job.stop) return;
-  runtime_->stop(job, now < job.stop->kill_at ? runtime::Force::terminate : runtime::Force::kill);
+  runtime_->stop(job, now < job.stop->kill_at ? local::Force::terminate : local::Force::kill);
 }
 
 void Controller::act(Time now) {
@@ -326,7 +329,8 @@ void Controller::act(Time now) {
   for (const auto id : finished) state_.jobs.erase(id);
   for (const auto* job : started) act_on_attempt(*job, now);
   for (const auto& [id, instance] : state_.instances) {
-    if (instance.chore && instance.chore->not_before <= now) runtime_->ensure_chore_begun(instance);
+    if (instance.disk_task && instance.disk_task->not_before <= now)
+      runtime_->ensure_disk_task_begun(instance);
   }
   if (abs(now - contexts_swept_at_) >= between_sweeps_of_contexts) {
     runtime_->sweep_contexts(state_);

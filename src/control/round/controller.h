@@ -33,7 +33,7 @@ struct Revisions {
 class Controller {
  public:
   /// `store` and `runtime` must outlive it. A `node` that is a cluster has no cards of its own.
-  Controller(Node node, const Settings& settings, store::Store& store, runtime::Runtime& runtime);
+  Controller(Node node, const Settings& settings, store::Store& store, local::Runtime& runtime);
 
   /// Must succeed before `record`. It reads the store at first, and again after a failed commit.
   Result<> load();
@@ -48,7 +48,7 @@ class Controller {
   void record(Change change);
   void observe(Sample sample, Time now);
   /// In place of that, for a cluster.
-  void observe(Survey survey, Time now);
+  void observe(FleetSnapshot snapshot, Time now);
   void observe(DiskUse use) { disks_.observe(std::move(use)); }
   /// Whether shares can be held to their size here. Until this is called, they wait.
   void judge_guard(const Result<>& proof);
@@ -87,18 +87,18 @@ class Controller {
   [[nodiscard]] bool is_loaded() const { return loaded_; }
   [[nodiscard]] const State& state() const { return state_; }
   [[nodiscard]] const std::vector<Node>& nodes() const { return cluster_.nodes(); }
-  [[nodiscard]] const Cluster& cluster() const { return cluster_; }
+  [[nodiscard]] const NodeIndex& cluster() const { return cluster_; }
   /// The server, or the whole cluster as one. `sample` and `conditions` follow its cards.
   [[nodiscard]] const Node& node() const { return whole_ ? *whole_ : cluster_.nodes().front(); }
   /// Empty on one server.
-  [[nodiscard]] const std::vector<Site>& sites() const { return sites_; }
+  [[nodiscard]] const std::vector<NodeInfo>& sites() const { return sites_; }
   [[nodiscard]] const Settings& settings() const { return settings_; }
   [[nodiscard]] const Sample& sample() const { return sample_; }
   [[nodiscard]] const Conditions& conditions() const { return conditions_; }
   [[nodiscard]] const DiskQuotas& disks() const { return disks_; }
   [[nodiscard]] const Plan& plan() const { return plan_; }
-  [[nodiscard]] Situation situation(Time now) const {
-    return {state_, cluster_, conditions_, lessons_, settings_.policy, now};
+  [[nodiscard]] SchedulerInput scheduler_input(Time now) const {
+    return {state_, cluster_, conditions_, workload_profile_, settings_.policy, now};
   }
   /// For finding jobs that have finished.
   [[nodiscard]] store::Store& store() const { return *store_; }
@@ -111,13 +111,13 @@ class Controller {
 
   /// A job that fails on a card is not finished until the driver has been asked for errors. Nor is
   /// one paused until it has been asked whether anything is left on the card.
-  struct Inquest {
+  struct PendingFaultCheck {
     /// The first may have been taken before the job ended.
     int samples_left = 2;
     Time until;
   };
 
-  [[nodiscard]] bool awaits_inquest(const Job& job, const runtime::Exit& exit, Time now);
+  [[nodiscard]] bool awaits_inquest(const Job& job, const local::Exit& exit, Time now);
   void adopt_geometries();
   void judge_conditions();
   void heed_the_driver(Time now);
@@ -138,20 +138,20 @@ class Controller {
   [[nodiscard]] Time next_look_at_pauses(Time now) const;
   void count_recent_use(const Job& job, Time until);
   // In controller_books.cpp.
-  void measure_tabs(Duration length);
+  void measure_open_charges(Duration length);
   void judge_funds(Time now);
   void stop_unfunded(const Job& job, const Error& why, Time now);
   void keep_books(Time now);
 
   /// On a cluster, the first node stands for it, and for any node that has left.
-  Cluster cluster_;
+  NodeIndex cluster_;
   Planner planner_;
   std::optional<Node> whole_;
-  std::vector<Site> sites_;
+  std::vector<NodeInfo> sites_;
   std::map<std::string, std::string> closed_nodes_;
   Settings settings_;
   store::Store* store_;
-  runtime::Runtime* runtime_;
+  local::Runtime* runtime_;
   State state_;
   bool loaded_ = false;
   std::vector<Change> uncommitted_;
@@ -170,8 +170,8 @@ class Controller {
   std::vector<std::pair<std::size_t, Xid>> xids_;
   /// Of the attempts that have ended, until that is recorded.
   std::map<JobId, Time> exits_;
-  std::map<JobId, Inquest> inquests_;
-  std::map<JobId, Inquest> pause_inquests_;
+  std::map<JobId, PendingFaultCheck> inquests_;
+  std::map<JobId, PendingFaultCheck> pause_inquests_;
   /// Of the runs that their projects would have paused.
   std::map<JobId, Idleness> idleness_;
   Conditions conditions_;
@@ -183,12 +183,12 @@ class Controller {
   billing::FundsByProject funds_;
   std::vector<Reading> readings_;
   Time last_reading_;
-  /// When the readings were last stored, and the tabs last noted who was there.
+  /// When the readings were last stored, and the open charges last noted who was there.
   Time recorded_at_ = never;
   std::map<std::string, Waits> waits_;
 
   Workload workload_;
-  Lessons lessons_;
+  WorkloadProfile workload_profile_;
   Plan plan_;
   Time next_sweep_;
   Time contexts_swept_at_;

@@ -13,14 +13,16 @@ constexpr Duration between_records = std::chrono::minutes(1);
 
 }  // namespace
 
-/// It adds to the tabs in place, and is committed with the next change to each. No charge depends
-/// on it, so a crash loses only a minute of measurements.
-void Controller::measure_tabs(Duration length) {
+/// It adds to the open charges in place, and is committed with the next change to each. No charge
+/// depends on it, so a crash loses only a minute of measurements.
+void Controller::measure_open_charges(Duration length) {
   const auto add = [&](const std::string& holder, const Job& job, const Slice& slice) {
-    const auto tab = state_.tabs.find(holder);
-    if (tab == state_.tabs.end() || tab->second.terms.use != Terms::Use::active) return;
+    const auto open_charge = state_.open_charges.find(holder);
+    if (open_charge == state_.open_charges.end() ||
+        open_charge->second.rate.use != Rate::Use::active)
+      return;
     const auto load = load_of(job, slice, node(), sample_);
-    tab->second.measured +=
+    open_charge->second.measured +=
         {gpu_time(load.used(), length), gpu_time(load.busy.value_or(MilliGpus{}), length),
          gpu_time(load.busy ? slice.counts : MilliGpus{}, length)};
   };
@@ -53,7 +55,7 @@ void Controller::stop_unfunded(const Job& job, const Error& why, Time now) {
   const auto what = why.message.substr(0, why.message.find('\n'));
   auto message = why.message;
   if (settings_.policy.pause && job.request.may_pause) {
-    auto paused = suspended(job, Pause::Cause::unfunded, what, measure(job), situation(now));
+    auto paused = suspended(job, Pause::Cause::unfunded, what, measure(job), scheduler_input(now));
     if (paused) {
       record(std::move(*paused));
       return;

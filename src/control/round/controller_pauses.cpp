@@ -65,9 +65,10 @@ bool Controller::review_pause(const Job& job, const Pause& pause, Time now) {
   }
   const auto end = runtime_->end_of_pause_step(job);
   if (!end) return false;
-  if (pause.step == Pause::Step::pausing && end->kind == runtime::PauseEnd::Kind::done) {
+  if (pause.step == Pause::Step::pausing && end->kind == local::PauseEnd::Kind::done) {
     auto& inquest =
-        pause_inquests_.try_emplace(job.id, Inquest{.until = now + longest_farewell}).first->second;
+        pause_inquests_.try_emplace(job.id, PendingFaultCheck{.until = now + longest_farewell})
+            .first->second;
     // A sample from before the copy proves nothing, and a silent driver's cards take no work.
     const bool is_known = inquest.samples_left <= 0;
     if (!is_known && now - sampled_at_ <= longest_silence) {
@@ -112,7 +113,7 @@ void Controller::review_idleness(const Job& job, Duration idle_time, Time now) {
   const auto message =
       fmt::format("its GPUs and CPUs were quiet for {}, which is project \"{}\"'s idle time.",
                   to_text(idle_time), job.project);
-  auto changed = suspended(job, Pause::Cause::idle, message, measure(job), situation(now));
+  auto changed = suspended(job, Pause::Cause::idle, message, measure(job), scheduler_input(now));
   if (!changed) {
     const auto why = changed.error().message;
     auto told = job;
@@ -148,7 +149,7 @@ Time Controller::next_look_at_pauses(Time now) const {
   for (const auto& [id, instance] : state_.instances) {
     const auto run = instance.run ? state_.jobs.find(*instance.run) : state_.jobs.end();
     if (run == state_.jobs.end()) continue;
-    if (sleeps(run->second) && !instance.enclosure.ports.empty())
+    if (sleeps(run->second) && !instance.container.ports.empty())
       next = std::min(next, now + between_looks_for_visitors);
     const auto idle_time = idle_time_of(run->second, state_);
     if (const auto idleness = idleness_.find(run->first); idle_time && idleness != idleness_.end())

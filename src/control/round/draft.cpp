@@ -8,11 +8,11 @@ namespace {
 
 State without_the_queue(const State& state) {
   // Named one by one, so that a part which is added to the state cannot be forgotten here.
-  const auto& [jobs, last_job, projects, departments, upkeep, tokens, settings, access_keys, gpus,
-               instances, images, prices, tabs, purses, notices, pools, sessions, people, logins] =
-      state;
-  State copy{{},          last_job, projects,  departments, upkeep, tokens, settings,
-             access_keys, gpus,     instances, images,      {},     {},     purses};
+  const auto& [jobs, last_job, projects, departments, maintenance, tokens, settings, access_keys,
+               gpus, instances, images, prices, open_charges, balances, notices, pools, sessions,
+               people, logins] = state;
+  State copy{{},          last_job, projects,  departments, maintenance, tokens, settings,
+             access_keys, gpus,     instances, images,      {},          {},     balances};
   for (const auto& [id, job] : jobs) {
     if (job.attempt || job.claim) copy.jobs.emplace_hint(copy.jobs.end(), id, job);
   }
@@ -21,13 +21,13 @@ State without_the_queue(const State& state) {
 
 }  // namespace
 
-Draft::Draft(const Situation& situation)
-    : state_(without_the_queue(situation.state)),
-      cluster_(&situation.cluster),
-      conditions_(&situation.conditions),
-      lessons_(&situation.lessons),
-      policy_(&situation.policy),
-      now_(situation.now) {}
+Draft::Draft(const SchedulerInput& input)
+    : state_(without_the_queue(input.state)),
+      cluster_(&input.cluster),
+      conditions_(&input.conditions),
+      workload_profile_(&input.workload_profile),
+      policy_(&input.policy),
+      now_(input.now) {}
 
 void Draft::record(Change change) {
   state_.apply(change);

@@ -11,15 +11,15 @@ namespace tranche::control {
 /// that fails midway is thrown away, so a refused command changes nothing.
 class Draft {
  public:
-  /// It leaves out prices, tabs, pools, sign-ins and the jobs that wait, which no such command
-  /// looks at. All else that the situation refers to must outlive it.
-  explicit Draft(const Situation& situation);
+  /// It leaves out prices, open charges, pools, sign-ins and the jobs that wait, which no such
+  /// command looks at. All else that the input refers to must outlive it.
+  explicit Draft(const SchedulerInput& input);
 
   [[nodiscard]] const State& state() const { return state_; }
   [[nodiscard]] const std::vector<Node>& nodes() const { return cluster_->nodes(); }
   [[nodiscard]] Time now() const { return now_; }
-  [[nodiscard]] Situation situation() const {
-    return {state_, *cluster_, *conditions_, *lessons_, *policy_, now_};
+  [[nodiscard]] SchedulerInput scheduler_input() const {
+    return {state_, *cluster_, *conditions_, *workload_profile_, *policy_, now_};
   }
 
   void record(Change change);
@@ -30,9 +30,9 @@ class Draft {
 
  private:
   State state_;
-  const Cluster* cluster_;
+  const NodeIndex* cluster_;
   const Conditions* conditions_;
-  const Lessons* lessons_;
+  const WorkloadProfile* workload_profile_;
   const Policy* policy_;
   Time now_;
   std::vector<Change> changes_;

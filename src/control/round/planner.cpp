@@ -16,30 +16,28 @@ constexpr Duration longest_rest_of_a_plan = std::chrono::seconds(1);
 
 }  // namespace
 
-bool Planner::can_rest(const Situation& situation) const {
-  return planned_at_ <= situation.now && situation.now < rests_until_ &&
-         situation.conditions == planned_for_;
+bool Planner::can_rest(const SchedulerInput& input) const {
+  return planned_at_ <= input.now && input.now < rests_until_ && input.conditions == planned_for_;
 }
 
-Plan Planner::plan(Situation situation) {
-  const auto& refused = situation.conditions.shares_refused;
-  if (!shapes_ || !shapes_->is_for(situation.cluster, refused) ||
-      shapes_->size() > situation.state.jobs.size() * 2 + spare_shapes)
-    shapes_.emplace(situation.cluster, refused);
-  situation.shapes = &*shapes_;
-  planned_for_ = situation.conditions;
-  planned_at_ = situation.now;
-  return situation.cluster.nodes().front().is_cluster ? schedule_with_groups(situation)
-                                                      : schedule(situation);
+Plan Planner::plan(SchedulerInput input) {
+  const auto& refused = input.conditions.shares_refused;
+  if (!shapes_ || !shapes_->is_for(input.cluster, refused) ||
+      shapes_->size() > input.state.jobs.size() * 2 + spare_shapes)
+    shapes_.emplace(input.cluster, refused);
+  input.shapes = &*shapes_;
+  planned_for_ = input.conditions;
+  planned_at_ = input.now;
+  return input.cluster.nodes().front().is_cluster ? schedule_with_groups(input) : schedule(input);
 }
 
-void Planner::note_carried_out(const Plan& plan, const Situation& situation) {
+void Planner::note_carried_out(const Plan& plan, const SchedulerInput& input) {
   // A plan accounts for its own starts, and not for what becomes of its other steps.
   if (!plan.evictions.empty() || !plan.resumptions.empty() || !plan.lapsed_clearings.empty())
     return;
   const Duration rest(std::ssize(plan.waits) / jobs_for_a_millisecond);
-  rests_until_ = std::min(situation.now + std::min(rest, longest_rest_of_a_plan),
-                          plan.stale_at.value_or(never));
+  rests_until_ =
+      std::min(input.now + std::min(rest, longest_rest_of_a_plan), plan.stale_at.value_or(never));
 }
 
 }  // namespace tranche::control

@@ -17,11 +17,11 @@ class Planner {
   }
 
   /// Whether the last plan, which has been carried out, still holds.
-  [[nodiscard]] bool can_rest(const Situation& situation) const;
+  [[nodiscard]] bool can_rest(const SchedulerInput& input) const;
 
-  [[nodiscard]] Plan plan(Situation situation);
+  [[nodiscard]] Plan plan(SchedulerInput input);
   /// Call it once all that follows from that plan has been recorded.
-  void note_carried_out(const Plan& plan, const Situation& situation);
+  void note_carried_out(const Plan& plan, const SchedulerInput& input);
 
  private:
   std::optional<Shapes> shapes_;

@@ -63,10 +63,10 @@ Duration Service::round(const Hooks& hooks, std::vector<Pending>& batch) {
     const auto before = controller_.uncommitted().size();
     pending.result = loaded ? run_safely(pending.command, controller_, now) : loaded;
     const auto changes = controller_.uncommitted().subspan(before);
-    if (!pending.deed || changes.empty()) continue;
-    pending.deed->at = now;
-    pending.deed->changed = subjects_of(changes);
-    controller_.record(std::move(*pending.deed));
+    if (!pending.audit || changes.empty()) continue;
+    pending.audit->at = now;
+    pending.audit->changed = subjects_of(changes);
+    controller_.record(std::move(*pending.audit));
   }
   const bool was_troubled = controller_.store_trouble().has_value();
   const auto settled = controller_.settle(now);
@@ -92,12 +92,12 @@ Duration Service::wake_watchers(Duration longest) {
   return longest;
 }
 
-Result<> Service::change(Command command, std::optional<Deed> deed) {
+Result<> Service::change(Command command, std::optional<AuditRecord> audit) {
   std::unique_lock locked(inbox_mutex_);
   if (closed_)
     return fail(Code::unavailable, "the server is stopping.\nTry again when it is back.");
-  auto answer =
-      inbox_.emplace_back(Pending{std::move(command), std::move(deed), {}, {}}).answer.get_future();
+  auto answer = inbox_.emplace_back(Pending{std::move(command), std::move(audit), {}, {}})
+                    .answer.get_future();
   locked.unlock();
   bell_.ring();
   return answer.get();

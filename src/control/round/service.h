@@ -33,9 +33,9 @@ class Service {
 
   void run(const Hooks& hooks, const std::stop_token& stopped);
 
-  /// Returns once what the command recorded is on disk. If that is anything, `deed` is added to the
-  /// audit log in the same commit.
-  Result<> change(Command command, std::optional<Deed> deed = {});
+  /// Returns once what the command recorded is on disk. If that is anything, `audit` is added to
+  /// the audit log in the same commit.
+  Result<> change(Command command, std::optional<AuditRecord> audit = {});
   /// Call it before `run`. The command comes before anything is scheduled, and nobody waits for it.
   void before_first_round(Command command) { inbox_.push_back({std::move(command), {}, {}, {}}); }
 
@@ -59,7 +59,7 @@ class Service {
 
   struct Pending {
     Command command;
-    std::optional<Deed> deed;
+    std::optional<AuditRecord> audit;
     std::promise<Result<>> answer;
     Result<> result;
   };

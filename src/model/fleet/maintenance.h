@@ -8,7 +8,7 @@
 namespace tranche {
 
 /// A hardware error that keeps a card from work until it has tested well.
-struct Verdict {
+struct HardwareFault {
   /// 0 if it was that a partition could not be cut.
   int xid = 0;
   Time at;
@@ -16,14 +16,14 @@ struct Verdict {
 };
 
 /// What is remembered of a card, or of a node, beyond what the driver says of it now.
-struct Upkeep {
+struct Maintenance {
   /// A card's UUID, `this_node`, or on a cluster a `subject_of_node`.
   std::string subject;
   /// Who took it out of service, and why.
   std::optional<std::string> drained;
-  std::optional<Verdict> verdict;
-  /// The verdicts and failed tests since it last went long without one. Each doubles the wait for
-  /// the next test, so that a flaky card does not eat job after job.
+  std::optional<HardwareFault> hardware_fault;
+  /// The hardware faults and failed tests since it last went long without one. Each doubles the
+  /// wait for the next test, so that a flaky card does not eat job after job.
   int strikes = 0;
   Time last_strike;
   /// Its errors up to then have been dealt with, though the kernel's log still has them.

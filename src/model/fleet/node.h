@@ -36,7 +36,7 @@ struct VgpuType {
 };
 
 /// How a card reaches a VM.
-struct Passage {
+struct Passthrough {
   /// False for a simulated card with no device behind it.
   bool has_device = false;
   /// Cards of one group go to a VM together or not at all.
@@ -65,7 +65,7 @@ struct Card {
   std::vector<Link> links;
   /// How it may be cut. Null unless it serves partitions, and then it serves nothing else.
   std::shared_ptr<const MigGeometry> mig;
-  Passage passage;
+  Passthrough passthrough;
 };
 
 /// A block device, or a file that stands in for one, which comes with a flavor.
@@ -103,7 +103,8 @@ struct Node {
   std::vector<LocalDisk> local_disks;
   /// Where the host's ids that stand for those in containers begin.
   std::uint32_t first_container_id = 0x7000'0000;
-  /// On a cluster: the `Request::terms` that it does not meet, and `terms_of_shares` if so.
+  /// On a cluster: the `Request::constraints` that it does not meet, and `constraint_of_shares` if
+  /// so.
   std::set<std::string> unmet;
   /// Whether its pool would give it back if it stayed idle.
   bool is_elastic = false;
@@ -120,7 +121,7 @@ struct Node {
 };
 
 /// Those that every share has, besides its request's own.
-inline constexpr const char* terms_of_shares = "shares";
+inline constexpr const char* constraint_of_shares = "shares";
 
 /// It takes any letter case. Null if there is none.
 const VgpuType* vgpu_named(const std::vector<VgpuType>& types, std::string_view name);

@@ -79,18 +79,18 @@ inline constexpr Names<InstanceState, 5> instance_state_names{{
 
 /// What follows the end of an instance's run. A `restart` passes through `stopped`, and a `reboot`
 /// does not.
-enum class Sequel : std::uint8_t { stop, restart, reboot, terminate };
+enum class NextAction : std::uint8_t { stop, restart, reboot, terminate };
 
-inline constexpr Names<Sequel, 4> sequel_names{{
-    {Sequel::stop, "stop"},
-    {Sequel::restart, "restart"},
-    {Sequel::reboot, "reboot"},
-    {Sequel::terminate, "terminate"},
+inline constexpr Names<NextAction, 4> next_action_names{{
+    {NextAction::stop, "stop"},
+    {NextAction::restart, "restart"},
+    {NextAction::reboot, "reboot"},
+    {NextAction::terminate, "terminate"},
 }};
 
 /// Slow work on the disks of an instance that does not run. It is committed before it is begun, and
 /// is safe to do again.
-struct Chore {
+struct DiskTask {
   enum class Kind : std::uint8_t { grow, save, restore, discard, erase };
 
   Kind kind = Kind::erase;
@@ -102,12 +102,12 @@ struct Chore {
   Time not_before;
 };
 
-inline constexpr Names<Chore::Kind, 5> chore_names{{
-    {Chore::Kind::grow, "grow"},
-    {Chore::Kind::save, "save"},
-    {Chore::Kind::restore, "restore"},
-    {Chore::Kind::discard, "discard"},
-    {Chore::Kind::erase, "erase"},
+inline constexpr Names<DiskTask::Kind, 5> disk_task_names{{
+    {DiskTask::Kind::grow, "grow"},
+    {DiskTask::Kind::save, "save"},
+    {DiskTask::Kind::restore, "restore"},
+    {DiskTask::Kind::discard, "discard"},
+    {DiskTask::Kind::erase, "erase"},
 }};
 
 struct Snapshot {
@@ -119,7 +119,7 @@ struct Snapshot {
 struct VmOptions {
   std::string performance = "high";
   /// What its StopVms does, and what follows when a VM's guest powers itself off.
-  Sequel on_stop = Sequel::stop;
+  NextAction on_stop = NextAction::stop;
   /// With a hash of the request that it came in.
   std::string client_token;
   std::string request_hash;
@@ -142,16 +142,16 @@ struct Instance {
   Size size;
   std::string zone;
   bool dedicated = false;
-  Enclosure enclosure;
+  ContainerSpec container;
 
   InstanceState state = InstanceState::stopped;
   /// Absent while it is stopped, and while one that is `pending` waits to be placed again.
   std::optional<JobId> run;
   std::optional<JobId> last_run;
-  Sequel sequel = Sequel::stop;
+  NextAction next_action = NextAction::stop;
   /// The size that it takes once it has stopped.
   std::optional<Size> next_size;
-  std::optional<Chore> chore;
+  std::optional<DiskTask> disk_task;
   /// Why the last thing that was asked of it did not happen, or why it stopped by itself.
   std::optional<Error> trouble;
 
@@ -166,18 +166,18 @@ struct Instance {
   /// Names the file with the environment that a sandbox was made in. May be empty.
   std::string context;
 
-  [[nodiscard]] bool has_image() const { return enclosure.image.has_value(); }
-  [[nodiscard]] bool has_disks() const { return has_image() || !enclosure.local_disks.empty(); }
-  [[nodiscard]] bool is_vm() const { return enclosure.guest() != nullptr; }
+  [[nodiscard]] bool has_image() const { return container.image.has_value(); }
+  [[nodiscard]] bool has_disks() const { return has_image() || !container.local_disks.empty(); }
+  [[nodiscard]] bool is_vm() const { return container.guest() != nullptr; }
   [[nodiscard]] const char* runtime() const {
     if (is_vm()) return "vm";
     return has_image() ? "container" : "sandbox";
   }
   /// Terminated, or on its way there.
-  [[nodiscard]] bool is_deleted() const { return sequel == Sequel::terminate; }
+  [[nodiscard]] bool is_deleted() const { return next_action == NextAction::terminate; }
   /// Whether all that was asked of it has happened, or has failed.
   [[nodiscard]] bool is_settled() const {
-    return state != InstanceState::pending && state != InstanceState::stopping && !chore;
+    return state != InstanceState::pending && state != InstanceState::stopping && !disk_task;
   }
 };
 

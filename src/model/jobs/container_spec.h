@@ -110,7 +110,7 @@ struct NetworkLimits {
 inline constexpr std::uint32_t ids_of_an_owner = 65'536;
 
 /// What an instance, or a job in a container, has around it that a plain job has not.
-struct Enclosure {
+struct ContainerSpec {
   /// Absent for a sandbox.
   std::optional<Image> image;
   /// The first of its owner's `ids_of_an_owner`.

@@ -65,9 +65,9 @@ Bytes Attempt::host_memory() const {
 }
 
 std::vector<std::string> Job::entrypoint() const {
-  if (!enclosure || !enclosure->uses_entrypoint || !enclosure->image || !enclosure->image->startup)
+  if (!container || !container->uses_entrypoint || !container->image || !container->image->startup)
     return {};
-  const auto& startup = *enclosure->image->startup;
+  const auto& startup = *container->image->startup;
   auto words = startup.entrypoint;
   if (command.empty()) words.insert(words.end(), startup.command.begin(), startup.command.end());
   return words;

@@ -60,7 +60,7 @@ struct Request {
   /// The size that all this was asked for by, if any. It may have a price of its own.
   std::optional<std::string> size;
   /// Names a pod's terms on where it may run. A node lists the terms that it does not meet.
-  std::string terms;
+  std::string constraints;
   /// Whether a card that is cut into one size serves it with a partition in place of a whole card.
   bool takes_any_device = false;
   /// A type of vGPU. Only a VM's run has one.
@@ -358,7 +358,7 @@ struct Job {
   std::string output;
   std::vector<Alert> alerts;
   /// Absent for a job in a plain sandbox.
-  std::optional<Enclosure> enclosure;
+  std::optional<ContainerSpec> container;
   /// An instance's run does not queue. This was found for it when it was accepted, and it starts
   /// there as soon as any borrowers have left.
   std::optional<Grant> claim;
@@ -368,14 +368,14 @@ struct Job {
   [[nodiscard]] JobState state() const;
   /// The instance whose run it is. Empty for any other job.
   [[nodiscard]] std::string_view instance() const {
-    return enclosure ? enclosure->instance : std::string_view();
+    return container ? container->instance : std::string_view();
   }
-  [[nodiscard]] bool is_vm() const { return enclosure && enclosure->guest() != nullptr; }
+  [[nodiscard]] bool is_vm() const { return container && container->guest() != nullptr; }
   /// What its image puts before `command`, as far as that is known here.
   [[nodiscard]] std::vector<std::string> entrypoint() const;
   /// What people know it as: its instance's name, or else its id.
   [[nodiscard]] std::string known_as() const {
-    return enclosure && claim ? enclosure->hostname : to_text(id);
+    return container && claim ? container->hostname : to_text(id);
   }
   /// What it has been given, and has or will have again. Null unless it is running or paused.
   [[nodiscard]] const Grant* granted() const {

@@ -31,7 +31,7 @@ struct Budget {
 };
 
 /// All that a charge depends on, but for the time.
-struct Terms {
+struct Rate {
   /// `free` is for a paused job, and for a reservation that its project may not use.
   enum class Use : std::uint8_t { active, reserved, free };
 
@@ -44,13 +44,13 @@ struct Terms {
   std::string size;
   int parts = 1;
 
-  friend bool operator==(const Terms&, const Terms&) = default;
+  friend bool operator==(const Rate&, const Rate&) = default;
 };
 
-inline constexpr Names<Terms::Use, 3> use_names{{
-    {Terms::Use::active, "active"},
-    {Terms::Use::reserved, "reserved"},
-    {Terms::Use::free, "free"},
+inline constexpr Names<Rate::Use, 3> use_names{{
+    {Rate::Use::active, "active"},
+    {Rate::Use::reserved, "reserved"},
+    {Rate::Use::free, "free"},
 }};
 
 /// What the driver saw of GPUs that were held.
@@ -68,10 +68,10 @@ struct Measured {
 
 /// The running meter of one attempt or flexible GPU. It counts by the machine's uptime, so that a
 /// step of the clock changes only which day and price later seconds have.
-struct Tab {
+struct OpenCharge {
   /// "job-12.1" or "fgpu-0a1b2c3d".
   std::string holder;
-  Terms terms;
+  Rate rate;
   std::string boot_id;
   /// When the first second that is not in the ledger begins, by both clocks.
   Time since;
@@ -93,7 +93,7 @@ struct Entry {
   std::string day;
   std::string holder;
   /// Any other kind has only the project, and the user who did it.
-  Terms terms;
+  Rate rate;
   std::int64_t seconds = 0;
   Credits per_hour;
   /// Negative for a charge.
@@ -106,7 +106,7 @@ struct Entry {
   std::int64_t number = 0;
 
   [[nodiscard]] GpuTime held() const {
-    return gpu_time(terms.counts, std::chrono::seconds(seconds));
+    return gpu_time(rate.counts, std::chrono::seconds(seconds));
   }
 };
 
@@ -130,9 +130,9 @@ struct Usage {
   Credits reserved_credits;
 
   static Usage of(const Entry& charge) {
-    const auto& terms = charge.terms;
-    Usage usage{charge.day, terms.project, terms.user, terms.model, charge.holder};
-    const bool is_active = terms.use == Terms::Use::active;
+    const auto& rate = charge.rate;
+    Usage usage{charge.day, rate.project, rate.user, rate.model, charge.holder};
+    const bool is_active = rate.use == Rate::Use::active;
     (is_active ? usage.active : usage.reserved) = charge.held();
     (is_active ? usage.active_credits : usage.reserved_credits) -= charge.amount;
     usage.measured = charge.measured;
@@ -141,10 +141,10 @@ struct Usage {
 };
 
 /// Where a project's entries have brought it. It is committed with each of them.
-struct Purse {
+struct Balance {
   std::string project;
   /// Absent until it is first granted credits.
-  std::optional<Credits> balance;
+  std::optional<Credits> credits;
   /// What it has had in use on each of the last days.
   std::map<std::string, GpuTime> by_day;
   /// By user: what rows of imported lists have granted.

@@ -28,11 +28,11 @@ void record_all(control::Controller& controller, std::vector<Job> jobs) {
 
 }  // namespace
 
-Result<std::unique_ptr<Governor>> Governor::start(const World& world,
-                                                  std::function<bool()> may_write) {
-  const auto& settings = *world.settings;
-  auto it =
-      std::make_unique<Governor>(world, TRY(Writer::start(settings.access, std::move(may_write))));
+Result<std::unique_ptr<KubePlatform>> KubePlatform::start(const ClusterCache& cache,
+                                                          std::function<bool()> may_write) {
+  const auto& settings = *cache.settings;
+  auto it = std::make_unique<KubePlatform>(
+      cache, TRY(Writer::start(settings.access, std::move(may_write))));
   const auto leases =
       fmt::format("{}?labelSelector={}", lease_path(settings.own_space), lease_label);
   for (const auto& [follower, path] : std::initializer_list<std::pair<Follower*, std::string>>{
@@ -45,10 +45,10 @@ Result<std::unique_ptr<Governor>> Governor::start(const World& world,
   return it;
 }
 
-Governor::Governor(World world, std::unique_ptr<Writer> writer)
-    : world_(std::move(world)), writer_(std::move(writer)) {}
+KubePlatform::KubePlatform(ClusterCache cache, std::unique_ptr<Writer> writer)
+    : cache_(std::move(cache)), writer_(std::move(writer)) {}
 
-bool Governor::wait_until_listed(int interrupt) {
+bool KubePlatform::wait_until_listed(int interrupt) {
   while (!is_in_touch()) {
     if (os::is_readable(interrupt, 20ms)) return false;
   }
@@ -56,29 +56,29 @@ bool Governor::wait_until_listed(int interrupt) {
   return true;
 }
 
-void Governor::recall(const std::vector<Job>& latest) {
+void KubePlatform::recall(const std::vector<Job>& latest) {
   for (const auto& job : latest) runtime_.remove_attempt(job);
 }
 
-void Governor::catch_up() {
+void KubePlatform::catch_up() {
   // Pods first, so that what they refer to is at least as new.
-  pods_.update(world_.pods);
-  leases_.update(world_.leases);
-  nodes_.update(world_.nodes);
-  spaces_.update(world_.spaces);
-  world_.index_pods();
+  pods_.update(cache_.pods);
+  leases_.update(cache_.leases);
+  nodes_.update(cache_.nodes);
+  spaces_.update(cache_.spaces);
+  cache_.index_pods();
 }
 
-bool Governor::is_in_touch() const {
+bool KubePlatform::is_in_touch() const {
   return spaces_.is_current() && nodes_.is_current() && leases_.is_current() && pods_.is_current();
 }
 
-control::Service::Hooks Governor::hooks() {
-  return {std::bind_front(&Governor::wait, this), std::bind_front(&Governor::act, this),
-          std::bind_front(&Governor::look, this)};
+control::Service::Hooks KubePlatform::hooks() {
+  return {std::bind_front(&KubePlatform::wait, this), std::bind_front(&KubePlatform::act, this),
+          std::bind_front(&KubePlatform::look, this)};
 }
 
-void Governor::wait(int bell, Duration longest) {
+void KubePlatform::wait(int bell, Duration longest) {
   const auto until = os::uptime() + longest;
   while (true) {
     const auto left = std::min(until, has_news_ ? not_before_ : not_after_) - os::uptime();
@@ -92,43 +92,43 @@ void Governor::wait(int bell, Duration longest) {
 }
 
 /// By this machine's clock, and only while it could have heard.
-void Governor::listen_for_reports() {
+void KubePlatform::listen_for_reports() {
   const auto now = os::uptime();
-  std::erase_if(heard_, [&](const auto& entry) { return !world_.leases.contains(entry.first); });
-  world_.silent.clear();
-  for (const auto& [name, lease] : world_.leases) {
+  std::erase_if(heard_, [&](const auto& entry) { return !cache_.leases.contains(entry.first); });
+  cache_.silent.clear();
+  for (const auto& [name, lease] : cache_.leases) {
     auto& heard = heard_[name];
     if (heard.renewed_at != lease.renewed_at || !is_in_touch()) heard = {lease.renewed_at, now};
     if (lease.report && now - heard.at > lease.report->every * reports_missed)
-      world_.silent.insert(name);
+      cache_.silent.insert(name);
   }
 }
 
-Fleet Governor::take_survey(control::Controller& controller, Time now) {
+Fleet KubePlatform::take_snapshot(control::Controller& controller, Time now) {
   const auto& state = controller.state();
-  Fleet fleet(world_, state);
-  adoptions_ = adopt_pods(world_, fleet, state, now);
+  Fleet fleet(cache_, state);
+  adoptions_ = adopt_pods(cache_, fleet, state, now);
   record_all(controller, std::move(adoptions_.jobs));
   auto nodes = fleet.nodes(state);
-  record_all(controller, reseat(world_, nodes, state));
-  auto survey = fleet.survey(std::move(nodes), state);
-  survey.prospects = prospects_of(world_, fleet, state);
-  controller.observe(std::move(survey), now);
+  record_all(controller, reseat(cache_, nodes, state));
+  auto snapshot = fleet.snapshot(std::move(nodes), state);
+  snapshot.prospects = prospects_of(cache_, fleet, state);
+  controller.observe(std::move(snapshot), now);
   return fleet;
 }
 
-bool Governor::review_pools(control::Controller& controller, const Fleet& fleet, Time now) {
+bool KubePlatform::review_pools(control::Controller& controller, const Fleet& fleet, Time now) {
   const auto& state = controller.state();
-  auto busy = busy_nodes(world_, state);
-  std::erase_if(last_busy_, [&](const auto& entry) { return !world_.nodes.contains(entry.first); });
+  auto busy = busy_nodes(cache_, state);
+  std::erase_if(last_busy_, [&](const auto& entry) { return !cache_.nodes.contains(entry.first); });
   for (const auto& site : fleet.sites()) last_busy_.try_emplace(site.node.name, now - 1ms);
   for (const auto& node : busy) last_busy_[node] = now;
   // These are not idle, and nothing keeps them from being drained.
-  auto needed = reserved_nodes(controller.situation(now));
+  auto needed = reserved_nodes(controller.scheduler_input(now));
 
   bool has_changed = false;
   if (const auto began = os::uptime(); began >= next_growth_) {
-    auto growth = growth_for(world_, fleet, controller.situation(now), controller.plan());
+    auto growth = growth_for(cache_, fleet, controller.scheduler_input(now), controller.plan());
     next_growth_ = os::uptime() + std::max((os::uptime() - began) * rest_per_look, 250ms);
     needed.merge(growth.awaited);
     has_changed = growth.pool.has_value();
@@ -142,7 +142,7 @@ bool Governor::review_pools(control::Controller& controller, const Fleet& fleet,
   for (const auto& name : names) {
     auto pool = state.pools.at(name);
     provisioner_.note_ends(pool, fleet, now);
-    auto after = with_its_nodes(std::move(pool), world_, fleet, state, last_busy_, now);
+    auto after = with_its_nodes(std::move(pool), cache_, fleet, state, last_busy_, now);
     if (after == state.pools.at(name)) continue;
     after ? controller.record(std::move(*after)) : controller.record(DeletedPool{name});
     has_changed = true;
@@ -150,7 +150,7 @@ bool Governor::review_pools(control::Controller& controller, const Fleet& fleet,
   return has_changed;
 }
 
-void Governor::look(control::Controller& controller, Time now) {
+void KubePlatform::look(control::Controller& controller, Time now) {
   // No round may judge the jobs before it has been told of the nodes.
   if (std::exchange(has_looked_, true) && os::uptime() < not_before_) return;
   looking_since_ = os::uptime();
@@ -159,17 +159,17 @@ void Governor::look(control::Controller& controller, Time now) {
   catch_up();
   listen_for_reports();
 
-  record_all(controller, follow_pods(world_, controller.state(), now));
-  // Growth compares the nodes' reports with the survey, so both must be of this look. By an older
-  // survey, a node that has just been set up would be neither open nor on its way.
-  const auto fleet = take_survey(controller, now);
-  if (!world_.only_watches && is_in_touch() && review_pools(controller, fleet, now)) {
-    take_survey(controller, now);
+  record_all(controller, follow_pods(cache_, controller.state(), now));
+  // Growth compares the nodes' reports with the snapshot, so both must be of this look. By an older
+  // snapshot, a node that has just been set up would be neither open nor on its way.
+  const auto fleet = take_snapshot(controller, now);
+  if (!cache_.only_watches && is_in_touch() && review_pools(controller, fleet, now)) {
+    take_snapshot(controller, now);
     has_news_ = true;
   }
 }
 
-void Governor::act(const control::Controller& controller) {
+void KubePlatform::act(const control::Controller& controller) {
   const auto since = std::exchange(looking_since_, std::nullopt);
   if (!controller.is_loaded() || controller.store_trouble()) {
     writer_->want({});
@@ -181,12 +181,12 @@ void Governor::act(const control::Controller& controller) {
   if (!since) return;
   const auto now = os::now();
   std::vector<Write> writes;
-  want_of_nodes(writes, world_, controller);
-  want_of_pods(writes, world_, controller, adoptions_.freed, now);
+  want_of_nodes(writes, cache_, controller);
+  want_of_pods(writes, cache_, controller, adoptions_.freed, now);
   writer_->want(writes);
-  for (auto& event : explainer_.events(world_, controller, adoptions_.strays, now))
+  for (auto& event : explainer_.events(cache_, controller, adoptions_.strays, now))
     writer_->add(std::move(event));
-  if (!world_.only_watches) provisioner_.run(controller.state(), now);
+  if (!cache_.only_watches) provisioner_.run(controller.state(), now);
   const auto rest =
       std::clamp((os::uptime() - *since) * rest_per_look, shortest_rest, longest_rest);
   not_before_ = os::uptime() + rest;

@@ -14,12 +14,12 @@ namespace tranche::kube {
 /// Joins a cluster to the controller's rounds: before one it brings the state up to what the API
 /// server says, and after its commit it has the cluster made to match. It must last as long as the
 /// process.
-class Governor {
+class KubePlatform {
  public:
-  /// `world` has its settings, and no objects yet.
-  static Result<std::unique_ptr<Governor>> start(const World& world,
-                                                 std::function<bool()> may_write);
-  Governor(World world, std::unique_ptr<Writer> writer);
+  /// `cache` has its settings, and no objects yet.
+  static Result<std::unique_ptr<KubePlatform>> start(const ClusterCache& cache,
+                                                     std::function<bool()> may_write);
+  KubePlatform(ClusterCache cache, std::unique_ptr<Writer> writer);
 
   /// Returns false if `interrupt` became readable before all had been listed.
   bool wait_until_listed(int interrupt);
@@ -28,7 +28,7 @@ class Governor {
   /// Whether the API server answers. Any thread may ask.
   [[nodiscard]] bool is_in_touch() const;
 
-  runtime::Runtime& runtime() { return runtime_; }
+  local::Runtime& runtime() { return runtime_; }
   control::Service::Hooks hooks();
 
  private:
@@ -43,21 +43,21 @@ class Governor {
   void look(control::Controller& controller, Time now);
   void listen_for_reports();
   /// Tells the controller of the pods and the nodes as they are now.
-  Fleet take_survey(control::Controller& controller, Time now);
+  Fleet take_snapshot(control::Controller& controller, Time now);
   /// Returns whether a pool changed.
   bool review_pools(control::Controller& controller, const Fleet& fleet, Time now);
   void act(const control::Controller& controller);
 
-  World world_;
+  ClusterCache cache_;
   std::unique_ptr<Writer> writer_;
-  PodRuntime runtime_{world_, *writer_};
+  PodExecutor runtime_{cache_, *writer_};
   os::Bell bell_;
   Mirror<SpaceFacts> spaces_;
   Mirror<NodeFacts> nodes_;
   Mirror<LeaseFacts> leases_;
   Mirror<PodFacts> pods_;
 
-  Provisioner provisioner_{*world_.settings};
+  Provisioner provisioner_{*cache_.settings};
   Explainer explainer_;
   std::map<std::string, Heard> heard_;
   LastBusy last_busy_;

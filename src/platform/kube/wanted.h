@@ -15,12 +15,12 @@ namespace tranche::kube {
 
 /// Gates, claims, evictions, and the pods and disks of Tranche's own jobs. `freed` are pods whose
 /// gates are lifted with no admission.
-void want_of_pods(std::vector<Write>& writes, const World& world,
+void want_of_pods(std::vector<Write>& writes, const ClusterCache& cache,
                   const control::Controller& controller, const std::vector<const PodFacts*>& freed,
                   Time now);
 
 /// Each node's orders and labels, and the label of the server that leads.
-void want_of_nodes(std::vector<Write>& writes, const World& world,
+void want_of_nodes(std::vector<Write>& writes, const ClusterCache& cache,
                    const control::Controller& controller);
 
 /// The keys of the writes that make a job's pod, and that delete an instance's disk.

@@ -11,7 +11,7 @@
 #include "platform/local/host.h"
 #include "platform/local/vm/vm_doctor.h"
 
-namespace tranche::server {
+namespace tranche::local {
 namespace {
 
 using Status = Check::Status;
@@ -158,12 +158,12 @@ std::vector<Check> examine_service(const control::Controller& controller) {
     const auto name = fmt::format("card {}", index);
     const auto& card = controller.node().cards[index];
     const auto& sample = controller.sample()[index];
-    if (const auto verdict = controller.state().upkeep_of(card.uuid).verdict) {
+    if (const auto hardware_fault = controller.state().maintenance_of(card.uuid).hardware_fault) {
       checks.push_back(
           {name, Status::failed,
            fmt::format("it takes no work: {}.\nLook at dmesg. It is tested again after {}, once "
                        "its jobs have gone. To put it back now: tranche node resume {} --card {}",
-                       fault.value_or(""), to_text(verdict->test_at), controller.node().name,
+                       fault.value_or(""), to_text(hardware_fault->test_at), controller.node().name,
                        index)});
     } else if (fault && sample.fault && !sample.is_broken) {
       checks.push_back({name, Status::failed,
@@ -285,4 +285,4 @@ std::vector<Check> examine_without_server() {
   return checks;
 }
 
-}  // namespace tranche::server
+}  // namespace tranche::local

@@ -9,7 +9,7 @@
 #include "device/nvml.h"
 #include "model/fleet/check.h"
 
-namespace tranche::server {
+namespace tranche::local {
 
 /// What a server that is not root cannot do.
 inline constexpr const char* rootless_notice =
@@ -40,4 +40,4 @@ Check examine_state_folder(const os::Path& folder);
 /// All that can be told with no server: whether one could start.
 std::vector<Check> examine_without_server();
 
-}  // namespace tranche::server
+}  // namespace tranche::local

@@ -11,7 +11,7 @@
 #include "platform/local/storage/disks.h"
 #include "platform/local/vm/vm.h"
 
-namespace tranche::server {
+namespace tranche::local {
 namespace {
 
 Result<os::Path> helper(const char* name) {
@@ -36,23 +36,23 @@ os::Path helpers_folder() {
          "lib/tranche";
 }
 
-Result<runtime::Tools> find_tools(const Config& config) {
+Result<Tools> find_tools(const Config& config) {
   const bool only_crun = !os::find_program("runc") && os::find_program("crun");
   const auto sshd = os::find_program("/usr/sbin/sshd");
-  return runtime::Tools{.oci_runtime = TRY(runtime::find_tool(
-                            config.oci_runtime.value_or(only_crun ? "crun" : "runc"), "runc")),
-                        .conmon = TRY(runtime::find_tool(config.conmon, "conmon")),
-                        .init = TRY(helper("tranche-init")),
-                        .guard = TRY(helper("libtranche-guard.so")),
-                        .pauser = TRY(helper("tranche-pause")),
-                        .vm = TRY(helper("tranche-vm")),
-                        .port = TRY(helper("tranche-port")),
-                        .sshd = sshd ? sshd : os::find_program(helpers_folder() / "sshd")};
+  return Tools{.oci_runtime = TRY(
+                   os::find_tool(config.oci_runtime.value_or(only_crun ? "crun" : "runc"), "runc")),
+               .conmon = TRY(os::find_tool(config.conmon, "conmon")),
+               .init = TRY(helper("tranche-init")),
+               .guard = TRY(helper("libtranche-guard.so")),
+               .pauser = TRY(helper("tranche-pause")),
+               .vm = TRY(helper("tranche-vm")),
+               .port = TRY(helper("tranche-port")),
+               .sshd = sshd ? sshd : os::find_program(helpers_folder() / "sshd")};
 }
 
-Result<std::optional<runtime::Cgroups>> find_cgroups() {
+Result<std::optional<Cgroups>> find_cgroups() {
   if (geteuid() != 0) return std::nullopt;
-  return TRY(runtime::Cgroups::find());
+  return TRY(Cgroups::find());
 }
 
 Node describe_node(Node node, const Config& config, const std::optional<device::Demo>& demo) {
@@ -68,7 +68,7 @@ Node describe_node(Node node, const Config& config, const std::optional<device::
   node.memory = config.memory.value_or(found.memory);
   node.simulated = demo.has_value();
   node.hypervisor = config.hypervisor;
-  node.hypervisor.has_kvm = config.may_use_kvm && runtime::has_kvm();
+  node.hypervisor.has_kvm = config.may_use_kvm && has_kvm();
   if (demo) {
     node.hypervisor.most_vcpus =
         std::max<int>(static_cast<int>(std::thread::hardware_concurrency()), 4);
@@ -81,8 +81,8 @@ Node describe_node(Node node, const Config& config, const std::optional<device::
 }
 
 void survey_real_cards(Node& node) {
-  for (auto& card : node.cards) card.passage.has_device = true;
-  device::survey_passages(node.cards, device::Driver().sysfs);
+  for (auto& card : node.cards) card.passthrough.has_device = true;
+  device::survey_passthrough(node.cards, device::Driver().sysfs);
 }
 
 Result<std::vector<LocalDisk>> find_local_disks(const Config& config,
@@ -90,9 +90,9 @@ Result<std::vector<LocalDisk>> find_local_disks(const Config& config,
   std::vector<LocalDisk> disks;
   disks.reserve(config.local_disks.size());
   for (const auto& path : config.local_disks)
-    disks.push_back({path, TRY(runtime::size_of_local_disk(path))});
+    disks.push_back({path, TRY(size_of_local_disk(path))});
   while (demo && config.local_disks.empty() && disks.size() < demo->cards.size()) {
-    disks.push_back({fmt::format("simulated-{}", disks.size()), runtime::simulated_disk_size});
+    disks.push_back({fmt::format("simulated-{}", disks.size()), simulated_disk_size});
   }
   return disks;
 }
@@ -144,4 +144,4 @@ Result<std::vector<device::Partitioner>> partitioners_for(const device::Nvml& nv
   return partitioners;
 }
 
-}  // namespace tranche::server
+}  // namespace tranche::local

@@ -12,15 +12,15 @@
 #include "model/fleet/node.h"
 #include "platform/local/sandbox/launcher.h"
 
-namespace tranche::server {
+namespace tranche::local {
 
 /// lib/tranche, beside the running program's bin.
 os::Path helpers_folder();
 
-Result<runtime::Tools> find_tools(const Config& config);
+Result<Tools> find_tools(const Config& config);
 
 /// Absent where the server is not root.
-Result<std::optional<runtime::Cgroups>> find_cgroups();
+Result<std::optional<Cgroups>> find_cgroups();
 
 /// Adds to what the driver reported: the configuration first, then the demo, then the machine.
 Node describe_node(Node node, const Config& config, const std::optional<device::Demo>& demo);
@@ -43,4 +43,4 @@ Result<std::vector<device::Partitioner>> partitioners_for(const device::Nvml& nv
                                                           const std::optional<device::Demo>& demo,
                                                           const Catalog& catalog);
 
-}  // namespace tranche::server
+}  // namespace tranche::local

@@ -6,7 +6,7 @@
 
 #include "model/state.h"
 
-namespace tranche::runtime {
+namespace tranche::local {
 
 /// How an attempt ended, as far as the machine can tell.
 struct Exit {
@@ -82,10 +82,10 @@ class Runtime {
   /// Whether all the disks that an instance has had are where they belong.
   [[nodiscard]] virtual bool has_disks_of(const Instance& /*instance*/) const { return true; }
 
-  /// Begins the instance's chore unless it is under way. Call it once that is committed.
-  virtual void ensure_chore_begun(const Instance& instance) = 0;
+  /// Begins the instance's disk task unless it is under way. Call it once that is committed.
+  virtual void ensure_disk_task_begun(const Instance& instance) = 0;
   /// Present, once, when that is over.
-  virtual std::optional<Result<>> end_of_chore(const Instance& instance) = 0;
+  virtual std::optional<Result<>> end_of_disk_task(const Instance& instance) = 0;
 
   /// Deletes all that the attempt has on the machine but its log. Call it once its end is
   /// committed.
@@ -106,4 +106,4 @@ class Runtime {
   [[nodiscard]] virtual bool is_port_free(int port) const = 0;
 };
 
-}  // namespace tranche::runtime
+}  // namespace tranche::local

@@ -39,11 +39,11 @@ int place_descriptors(const std::vector<Placement>& placements) {
   return report_fd;
 }
 
-void adopt_limits(const launch::Context& context, const launch::Plan& plan) {
+void adopt_limits(const launch::Context& context, const launch::LaunchSpec& spec) {
   for (const auto& wanted : context.limits) {
     const auto resource = static_cast<__rlimit_resource_t>(wanted.resource);
     rlimit limit{};
-    if ((resource == RLIMIT_MEMLOCK && plan.locks_memory) || getrlimit(resource, &limit) != 0)
+    if ((resource == RLIMIT_MEMLOCK && spec.locks_memory) || getrlimit(resource, &limit) != 0)
       continue;
     limit.rlim_max = std::min<rlim_t>(limit.rlim_max, wanted.hard);
     limit.rlim_cur = std::min<rlim_t>(limit.rlim_max, wanted.soft);
@@ -51,16 +51,16 @@ void adopt_limits(const launch::Context& context, const launch::Plan& plan) {
   }
 }
 
-/// Returns the plan with that user's variables, under any that the image sets.
-Result<launch::Plan> become_images_user(launch::Plan plan) {
-  if (plan.user.empty()) return plan;
-  const auto account = TRY(account_named(plan.user));
+/// Returns the launch spec with that user's variables, under any that the image sets.
+Result<launch::LaunchSpec> become_images_user(launch::LaunchSpec spec) {
+  if (spec.user.empty()) return spec;
+  const auto account = TRY(account_named(spec.user));
   // Both are `init`'s own pipes or terminals, and programs open them again as /dev/stdout.
   for (const int output : {STDOUT_FILENO, STDERR_FILENO})
     std::ignore = fchown(output, account.uid, static_cast<gid_t>(-1));
   TRY(become(account));
-  plan.variables.insert(plan.variables.begin(), account.variables.begin(), account.variables.end());
-  return plan;
+  spec.variables.insert(spec.variables.begin(), account.variables.begin(), account.variables.end());
+  return spec;
 }
 
 void adopt_settings(const launch::Context& context) {
@@ -88,32 +88,32 @@ bool exists(const std::string& program) {
   });
 }
 
-[[noreturn]] void become_command(const launch::Context& context, const launch::Plan& plan,
+[[noreturn]] void become_command(const launch::Context& context, const launch::LaunchSpec& spec,
                                  const Streams& streams) {
   setpgid(0, 0);
   if (streams.terminal) tcsetpgrp(streams.terminal.get(), getpid());
   const int report_fd = place_descriptors(streams.of_command);
   // An image need not have the folder that it names.
-  if (std::error_code ignored; plan.in_container)
+  if (std::error_code ignored; spec.in_container)
     create_directories(os::Path(context.directory), ignored);
   // A home may be away.
-  const bool any_will_do = plan.in_container || plan.is_instance;
+  const bool any_will_do = spec.in_container || spec.is_instance;
   if (chdir(context.directory.c_str()) != 0 && (!any_will_do || chdir("/") != 0)) {
     give_up(report_fd, launch::own_failure_status,
             os::cannot("enter {} in the sandbox", context.directory).value().message +
                 ".\nCheck that it exists, and that the server's sandbox.trees takes it in.");
   }
-  auto as_user = become_images_user(plan);
+  auto as_user = become_images_user(spec);
   if (!as_user) give_up(report_fd, launch::own_failure_status, as_user.error().message);
   // A caller under `taskset` has left the job fewer CPUs than it was granted.
   if (const auto allowed = std::ssize(context.cpus);
       allowed > 0 && allowed < sysconf(_SC_NPROCESSORS_ONLN))
-    as_user->threads = std::min(plan.threads, static_cast<int>(allowed));
+    as_user->threads = std::min(spec.threads, static_cast<int>(allowed));
   const auto environment = launch::environment_for(context, *as_user);
   auto variables = os::c_strings(environment);
   const auto arguments = os::c_strings(context.command);
   adopt_settings(context);
-  adopt_limits(context, plan);
+  adopt_limits(context, spec);
   // Set first, so that the search uses the caller's PATH.
   environ = variables.data();
   const auto& program = context.command.front();
@@ -142,11 +142,11 @@ std::vector<pid_t> living_children() {
 
 }  // namespace
 
-Result<pid_t> start_command(const launch::Context& context, const launch::Plan& plan,
+Result<pid_t> start_command(const launch::Context& context, const launch::LaunchSpec& spec,
                             const Streams& streams) {
   const pid_t child = fork();
   if (child < 0) return os::cannot("start the command");
-  if (child == 0) become_command(context, plan, streams);
+  if (child == 0) become_command(context, spec, streams);
   // Here as well, so that the group exists before any signal is sent to it.
   setpgid(child, child);
   return child;

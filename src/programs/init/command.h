@@ -12,7 +12,7 @@ namespace tranche::init {
 ///
 /// If it cannot be run, the child says why on `init`'s own standard error and exits as a shell's
 /// would: 127 if it is missing, 126 if it is not runnable.
-Result<pid_t> start_command(const launch::Context& context, const launch::Plan& plan,
+Result<pid_t> start_command(const launch::Context& context, const launch::LaunchSpec& spec,
                             const Streams& streams);
 
 /// Returns once nothing is left of what the command started. The caller is their subreaper.

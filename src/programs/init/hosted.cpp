@@ -63,7 +63,7 @@ Result<int> become_hosted(std::vector<std::string> arguments) {
   return execute(arguments);
 }
 
-Result<int> become_sshd(const launch::Plan& plan, const std::string& more_keys) {
+Result<int> become_sshd(const launch::LaunchSpec& spec, const std::string& more_keys) {
   const std::string usual = "/usr/sbin/sshd";
   const auto of_host = os::Path(launch::host_programs) / "sshd";
   const bool has_its_own = os::is_present(usual);
@@ -73,7 +73,7 @@ Result<int> become_sshd(const launch::Plan& plan, const std::string& more_keys) 
                 "restart Tranche and the instance.");
   }
   if (geteuid() == 0) mkdir("/run/sshd", 0755);
-  if (plan.in_container) TRY(prepare_container());
+  if (spec.in_container) TRY(prepare_container());
   const auto environment = line_that_keeps_the_environment();
   const auto stem =
       fmt::format("/run/lock/sshd-{:x}", std::hash<std::string>()(more_keys + environment));
@@ -86,7 +86,7 @@ Result<int> become_sshd(const launch::Plan& plan, const std::string& more_keys) 
       launch::ssh_host_key_path, stem, environment);
   // Connections that begin together write the same files.
   for (const auto& [suffix, text] :
-       {std::pair(".keys", plan.ssh_keys + '\n' + more_keys), std::pair(".config", settings)}) {
+       {std::pair(".keys", spec.ssh_keys + '\n' + more_keys), std::pair(".config", settings)}) {
     TRY(os::write_file(own, text, 0600));
     if (rename(own.c_str(), (stem + suffix).c_str()) != 0) return os::cannot("write {}", stem);
   }
@@ -94,7 +94,7 @@ Result<int> become_sshd(const launch::Plan& plan, const std::string& more_keys) 
     setenv("LD_PRELOAD", launch::powerless_root_path, 1);
   std::vector<std::string> arguments{has_its_own ? usual : of_host.native(), "-i", "-e", "-f",
                                      stem + ".config"};
-  return plan.in_container && !has_its_own ? become_hosted(std::move(arguments))
+  return spec.in_container && !has_its_own ? become_hosted(std::move(arguments))
                                            : execute(arguments);
 }
 

@@ -15,6 +15,6 @@ Result<int> become_hosted(std::vector<std::string> arguments);
 
 /// An SSH server for one connection, on standard input and output. It lets in the instance's keys,
 /// those in the user's own file, and `more_keys`.
-Result<int> become_sshd(const launch::Plan& plan, const std::string& more_keys);
+Result<int> become_sshd(const launch::LaunchSpec& spec, const std::string& more_keys);
 
 }  // namespace tranche::init

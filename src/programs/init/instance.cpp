@@ -29,7 +29,7 @@ std::optional<int> reap_all(pid_t command) {
 
 }  // namespace
 
-Result<int> keep_instance(const launch::Context& context, const launch::Plan& plan,
+Result<int> keep_instance(const launch::Context& context, const launch::LaunchSpec& spec,
                           const os::Signals& signals) {
   const os::Fd listener(launch::exec_listener_fd);
   auto log = TRY(os::open_file(launch::log_path, O_RDWR));
@@ -39,7 +39,7 @@ Result<int> keep_instance(const launch::Context& context, const launch::Plan& pl
     // So that a command which cannot be run says so in the log.
     const os::Fd errors(fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0));
     dup2(streams.of_command.back().fd.get(), STDERR_FILENO);
-    const auto started = start_command(context, plan, streams);
+    const auto started = start_command(context, spec, streams);
     dup2(errors.get(), STDERR_FILENO);
     command = TRY(started);
   }
@@ -59,11 +59,11 @@ Result<int> keep_instance(const launch::Context& context, const launch::Plan& pl
   return 0;
 }
 
-std::vector<std::string> shell_for(const launch::Plan& plan, const launch::Context& asked) {
+std::vector<std::string> shell_for(const launch::LaunchSpec& spec, const launch::Context& asked) {
   std::string shell = "/bin/sh";
   if (os::is_present("/bin/bash")) shell = "/bin/bash";
   // An image's profile would throw away the PATH that the image sets.
-  if (plan.in_container) return {shell};
+  if (spec.in_container) return {shell};
   for (const auto& variable : asked.environment) {
     if (variable.starts_with("SHELL=")) shell = variable.substr(variable.find('=') + 1);
   }

@@ -35,15 +35,15 @@ Result<> appear_as(std::uint32_t uid, std::uint32_t gid) {
   return {};
 }
 
-Result<launch::Context> read_context(const launch::Plan& plan) {
-  auto context = plan.fallback;
+Result<launch::Context> read_context(const launch::LaunchSpec& spec) {
+  auto context = spec.fallback;
   if (os::is_present(launch::context_path)) {
     auto saved = launch::decode_context(TRY(os::read_file(launch::context_path)));
     if (saved.directory.empty()) {
       return fail(Code::internal, "the job's saved environment is empty.\nSubmit it again.");
     }
-    if (plan.in_container) saved.directory = context.directory;
-    if (plan.is_instance) {
+    if (spec.in_container) saved.directory = context.directory;
+    if (spec.is_instance) {
       // Its command and its home are its own, and can be changed.
       context.environment = std::move(saved.environment);
       context.umask = saved.umask;
@@ -51,7 +51,7 @@ Result<launch::Context> read_context(const launch::Plan& plan) {
       context = std::move(saved);
     }
   }
-  context.command.insert(context.command.begin(), plan.entrypoint.begin(), plan.entrypoint.end());
+  context.command.insert(context.command.begin(), spec.entrypoint.begin(), spec.entrypoint.end());
   return context;
 }
 
@@ -92,26 +92,26 @@ Result<Streams> greet(const os::Fd& caller, const os::Fd& output, bool reports_t
   return streams;
 }
 
-Result<int> run_job(const launch::Plan& plan, const os::Signals& signals) {
+Result<int> run_job(const launch::LaunchSpec& spec, const os::Signals& signals) {
   // The runtime passed these on as they were, and the command is to inherit none.
   for (const int fd : {launch::listener_fd, launch::exec_listener_fd, launch::output_fd})
     fcntl(fd, F_SETFD, FD_CLOEXEC);
-  if (plan.uid_and_gid) TRY(appear_as(plan.uid_and_gid->first, plan.uid_and_gid->second));
-  const auto context = TRY(read_context(plan));
-  if (plan.in_container) register_driver();
-  if (plan.is_instance) return keep_instance(context, plan, signals);
+  if (spec.uid_and_gid) TRY(appear_as(spec.uid_and_gid->first, spec.uid_and_gid->second));
+  const auto context = TRY(read_context(spec));
+  if (spec.in_container) register_driver();
+  if (spec.is_instance) return keep_instance(context, spec, signals);
   auto log = TRY(os::open_file(launch::log_path, O_RDWR));
-  auto caller = plan.attached ? TRY(accept_caller(signals)) : os::Fd();
-  auto output = TRY(open_output(context, plan));
-  auto streams = TRY(plan.attached ? greet(caller, std::exchange(output, {}), false)
+  auto caller = spec.attached ? TRY(accept_caller(signals)) : os::Fd();
+  auto output = TRY(open_output(context, spec));
+  auto streams = TRY(spec.attached ? greet(caller, std::exchange(output, {}), false)
                                    : detached_streams(std::move(output)));
-  return see_through(context, plan, std::move(streams),
+  return see_through(context, spec, std::move(streams),
                      {std::move(caller), std::move(log), os::Fd(launch::exec_listener_fd)},
                      signals);
 }
 
 /// The caller's command, in the job's folder and environment.
-Result<int> run_exec(launch::Plan plan, const os::Signals& signals) {
+Result<int> run_exec(launch::LaunchSpec spec, const os::Signals& signals) {
   os::Fd caller(launch::listener_fd);
   fcntl(caller.get(), F_SETFD, FD_CLOEXEC);
   launch::Exec exec;
@@ -121,27 +121,27 @@ Result<int> run_exec(launch::Plan plan, const os::Signals& signals) {
   const auto asked =
       launch::decode_context(TRY(os::read_to_end(received.front().get(), "the command")));
   auto streams = TRY(greet(caller, {}, true));
-  auto context = TRY(read_context(plan));
-  context.command = asked.command.empty() ? shell_for(plan, asked) : asked.command;
+  auto context = TRY(read_context(spec));
+  context.command = asked.command.empty() ? shell_for(spec, asked) : asked.command;
   context.ignored_signals.clear();
-  plan.variables.insert(plan.variables.end(), asked.environment.begin(), asked.environment.end());
-  return see_through(context, plan, std::move(streams), {std::move(caller)}, signals);
+  spec.variables.insert(spec.variables.end(), asked.environment.begin(), asked.environment.end());
+  return see_through(context, spec, std::move(streams), {std::move(caller)}, signals);
 }
 
 Result<int> run(const std::vector<std::string>& arguments) {
   const auto role = arguments.size() > 1 ? arguments[1] : "";
   if (role == "hosted" && arguments.size() > 2)
     return become_hosted({arguments.begin() + 2, arguments.end()});
-  const auto plan = launch::decode_plan(TRY(os::read_file(launch::plan_path)));
+  const auto spec = launch::decode_plan(TRY(os::read_file(launch::plan_path)));
   if (role == launch::sshd_argument)
-    return become_sshd(plan, arguments.size() > 2 ? arguments[2] : "");
+    return become_sshd(spec, arguments.size() > 2 ? arguments[2] : "");
 
   const bool is_exec = role == exec_argument;
   const os::Signals signals(std::array{SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGQUIT});
   for (const int ignored : {SIGPIPE, SIGTTOU, SIGXFSZ}) (void)signal(ignored, SIG_IGN);
   // What an `exec` leaves behind in an instance is the instance's.
-  if (!is_exec || !plan.is_instance) prctl(PR_SET_CHILD_SUBREAPER, 1);
-  return is_exec ? run_exec(plan, signals) : run_job(plan, signals);
+  if (!is_exec || !spec.is_instance) prctl(PR_SET_CHILD_SUBREAPER, 1);
+  return is_exec ? run_exec(spec, signals) : run_job(spec, signals);
 }
 
 }  // namespace

@@ -87,17 +87,17 @@ Result<Streams> attached_streams(launch::Hello hello, std::vector<os::Fd> receiv
   return streams;
 }
 
-Result<os::Fd> open_output(const launch::Context& context, const launch::Plan& plan) {
-  if (plan.output.empty()) return os::Fd();
-  if (plan.in_container) {
-    if (plan.output_is_new) fchmod(launch::output_fd, 0666U & ~context.umask);
+Result<os::Fd> open_output(const launch::Context& context, const launch::LaunchSpec& spec) {
+  if (spec.output.empty()) return os::Fd();
+  if (spec.in_container) {
+    if (spec.output_is_new) fchmod(launch::output_fd, 0666U & ~context.umask);
     return os::Fd(launch::output_fd);
   }
   umask(context.umask);
   // Tasks may share the file, so each write goes to its end.
   return os::open_file(
-             os::Path(context.directory) / plan.output,
-             O_WRONLY | O_CREAT | O_APPEND | O_NOCTTY | (plan.output_appends ? 0 : O_TRUNC), 0666)
+             os::Path(context.directory) / spec.output,
+             O_WRONLY | O_CREAT | O_APPEND | O_NOCTTY | (spec.output_appends ? 0 : O_TRUNC), 0666)
       .map_error([](Error error) {
         error.message += ".\nGive --output a file in a folder that exists, and that you can write.";
         return error;

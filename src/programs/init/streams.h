@@ -39,7 +39,7 @@ Result<Streams> detached_streams(os::Fd to);
 Result<Streams> attached_streams(launch::Hello hello, std::vector<os::Fd> received,
                                  const os::Fd& to);
 
-/// The file that the plan names for the output, or nothing.
-Result<os::Fd> open_output(const launch::Context& context, const launch::Plan& plan);
+/// The file that the launch spec names for the output, or nothing.
+Result<os::Fd> open_output(const launch::Context& context, const launch::LaunchSpec& spec);
 
 }  // namespace tranche::init

@@ -82,9 +82,9 @@ void admit_exec(const os::Fd& listener) {
                    .descriptors = {-1, -1, -1, caller.get()}});
 }
 
-Result<int> see_through(const launch::Context& context, const launch::Plan& plan, Streams streams,
-                        Company company, const os::Signals& signals) {
-  const pid_t command = TRY(start_command(context, plan, streams));
+Result<int> see_through(const launch::Context& context, const launch::LaunchSpec& spec,
+                        Streams streams, Company company, const os::Signals& signals) {
+  const pid_t command = TRY(start_command(context, spec, streams));
   streams.of_command.clear();
   const std::array master{streams.terminal_master.get()};
   launch::send(company.caller.get(), Notice{Notice::Kind::started, 0},
@@ -92,9 +92,9 @@ Result<int> see_through(const launch::Context& context, const launch::Plan& plan
   Output output(std::move(streams.routes), std::move(company.log));
 
   // A shell at a terminal ignores SIGTERM.
-  const auto hang_up = plan.is_instance && streams.terminal ? std::optional(SIGHUP) : std::nullopt;
+  const auto hang_up = spec.is_instance && streams.terminal ? std::optional(SIGHUP) : std::nullopt;
   const auto [status, was_told] = supervise(command, signals, company, hang_up);
-  if (!plan.is_instance) end_descendants(command, was_told);
+  if (!spec.is_instance) end_descendants(command, was_told);
   TRY(output.finish());
   if (company.exec_listener)
     std::ignore = truncate(launch::status_path, status + 1 + (was_told ? launch::mark_of_told : 0));

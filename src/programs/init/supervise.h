@@ -24,7 +24,7 @@ void admit_exec(const os::Fd& listener);
 
 /// Runs the command, and returns its status once it and all that it started have ended. In an
 /// instance, what it started may stay.
-Result<int> see_through(const launch::Context& context, const launch::Plan& plan, Streams streams,
-                        Company company, const os::Signals& signals);
+Result<int> see_through(const launch::Context& context, const launch::LaunchSpec& spec,
+                        Streams streams, Company company, const os::Signals& signals);
 
 }  // namespace tranche::init

@@ -38,7 +38,7 @@ std::map<int, std::string> pods_of(const std::vector<int>& pids) {
   return pods;
 }
 
-device::Monitor monitor_for(const Equipment& equipment, Steward& steward) {
+device::Monitor monitor_for(const Equipment& equipment, NodeManager& manager) {
   std::vector<device::Partitioner> partitioners;
   std::vector<device::MigCard> cards;
   for (const auto& card : equipment.node().cards) {
@@ -46,11 +46,11 @@ device::Monitor monitor_for(const Equipment& equipment, Steward& steward) {
         cards.emplace_back(equipment.nvml().calls(), cards.size(), equipment.driver());
     partitioners.emplace_back(mig, card, equipment.driver().node_of(card), MigSetting{});
   }
-  const auto deliver = [&steward, cards](Sample sample) {
+  const auto deliver = [&manager, cards](Sample sample) {
     std::vector<bool> in_mig_mode;
     in_mig_mode.reserve(cards.size());
     for (const auto& card : cards) in_mig_mode.push_back(card.is_on().value_or(false));
-    steward.observe(std::move(sample), std::move(in_mig_mode));
+    manager.observe(std::move(sample), std::move(in_mig_mode));
   };
   return {equipment.nvml(), std::move(partitioners), {pods_of, deliver}};
 }
@@ -58,13 +58,13 @@ device::Monitor monitor_for(const Equipment& equipment, Steward& steward) {
 /// One step brings the cards, the kubelet and the API server up to what the others have said.
 class Agent {
  public:
-  Agent(const Settings& settings, const Equipment& equipment, Steward& steward, kube::Api api)
+  Agent(const Settings& settings, const Equipment& equipment, NodeManager& manager, kube::Api api)
       : settings_(&settings),
-        steward_(&steward),
-        monitor_(monitor_for(equipment, steward)),
+        manager_(&manager),
+        monitor_(monitor_for(equipment, manager)),
         publisher_(settings, std::move(api)),
-        devices_(device_plugin(settings, steward)),
-        claims_(claims_plugin(settings, steward)) {
+        devices_(device_plugin(settings, manager)),
+        claims_(claims_plugin(settings, manager)) {
     monitor_.refresh();
   }
 
@@ -72,20 +72,20 @@ class Agent {
     leases_.follow(std::move(api),
                    fmt::format("{}?fieldSelector=metadata.name%3D{}",
                                kube::lease_path(settings_->own_space), settings_->name),
-                   steward_->bell());
+                   manager_->bell());
   }
 
   void step() {
-    steward_->check_driver();
+    manager_->check_driver();
     const auto asked_at = os::uptime();
     tell("list what pods hold", list_holders(*settings_).map([&](auto holders) {
-      steward_->note_holders(std::move(holders), asked_at);
+      manager_->note_holders(std::move(holders), asked_at);
     }));
     if (!settings_->only_watches) {
       take_orders();
-      tend_cards(steward_->knowledge());
+      tend_cards(manager_->knowledge());
     }
-    tell("report", publisher_.publish_report(steward_->report()));
+    tell("report", publisher_.publish_report(manager_->report()));
   }
 
  private:
@@ -98,7 +98,7 @@ class Agent {
 
   void take_orders() {
     const auto rival = rival_plugin(*settings_);
-    steward_->note_obstacle(
+    manager_->note_obstacle(
         rival ? std::optional(
                     fmt::format("another device plugin serves NVIDIA's cards there ({})", *rival))
               : std::nullopt);
@@ -106,10 +106,10 @@ class Agent {
     // With no Lease it keeps the orders that it had, since its pods are still there.
     if (lease_.empty() || std::exchange(orders_, lease_.begin()->second.orders) == orders_) return;
     tell("read its orders", store::from_document<Orders>(orders_).map(
-                                [&](Orders orders) { steward_->obey(std::move(orders)); }));
+                                [&](Orders orders) { manager_->obey(std::move(orders)); }));
   }
 
-  void tend_cards(const kube::Stewardship& known) {
+  void tend_cards(const kube::NodeState& known) {
     if (!known.orders || !known.holders) return;
     const auto tenants = known.tenants();
     const auto settings = known.settings();
@@ -132,7 +132,7 @@ class Agent {
     tell("publish its devices", publisher_.publish_devices(ready));
   }
 
-  void reboot_if_needed(const kube::Stewardship& known, const std::vector<CardTenants>& tenants) {
+  void reboot_if_needed(const kube::NodeState& known, const std::vector<CardTenants>& tenants) {
     const auto& command = settings_->reboot;
     if (command.empty() || has_rebooted_ || !std::ranges::all_of(tenants, &CardTenants::empty) ||
         std::ranges::none_of(known.sample, device::awaits_a_reset)) {
@@ -149,7 +149,7 @@ class Agent {
   }
 
   const Settings* settings_;
-  Steward* steward_;
+  NodeManager* manager_;
   device::Monitor monitor_;
   Publisher publisher_;
   std::unique_ptr<Plugin> devices_;
@@ -172,7 +172,7 @@ Result<> serve(const Settings& settings) {
   const os::Signals signals(std::array{SIGTERM, SIGINT});
   const auto catalog = TRY(Catalog::built_in());
   const auto equipment = TRY(Equipment::install(settings, catalog));
-  const auto steward = TRY(Steward::open(settings, equipment));
+  const auto manager = TRY(NodeManager::open(settings, equipment));
   auto for_reports = TRY(kube::Api::open(settings.access));
   auto for_orders = TRY(kube::Api::open(settings.access));
   http::Server listener;
@@ -180,20 +180,20 @@ Result<> serve(const Settings& settings) {
     TRY(listener.listen_in_the_clear(TRY(http::Address::parse_listen(*settings.metrics))));
 
   // From here on it never returns, since other threads keep using what is on this stack.
-  Agent agent(settings, equipment, *steward, std::move(for_reports));
+  Agent agent(settings, equipment, *manager, std::move(for_reports));
   agent.follow_orders(std::move(for_orders));
   listener.start([&](const http::Request& /*request*/, const http::Reply& reply) {
     reply([&] {
       return http::Response{200,
-                            metrics_of(steward->knowledge(), steward->report()),
+                            metrics_of(manager->knowledge(), manager->report()),
                             {{"Content-Type", "text/plain; version=0.0.4; charset=utf-8"}}};
     });
   });
   log::info("looking after {} cards of {}", equipment.node().cards.size(), settings.name);
   while (!os::is_readable(signals.fd(), shortest_rest)) {
-    steward->bell().quiet();
+    manager->bell().quiet();
     agent.step();
-    std::array<pollfd, 2> bells{{{signals.fd(), POLLIN, 0}, {steward->bell().fd(), POLLIN, 0}}};
+    std::array<pollfd, 2> bells{{{signals.fd(), POLLIN, 0}, {manager->bell().fd(), POLLIN, 0}}};
     poll(bells.data(), bells.size(), static_cast<int>(between_steps.count()));
   }
   log::info("stopping; pods go on");

@@ -20,8 +20,8 @@ using kube::text_of;
 
 class ClaimCalls final : public dra::DRAPlugin::Service {
  public:
-  ClaimCalls(const Settings& settings, Steward& steward)
-      : settings_(&settings), steward_(&steward) {}
+  ClaimCalls(const Settings& settings, NodeManager& manager)
+      : settings_(&settings), manager_(&manager) {}
 
   grpc::Status NodePrepareResources(grpc::ServerContext* /*context*/, const dra::Claims* claims,
                                     dra::Preparations* answers) override {
@@ -36,7 +36,7 @@ class ClaimCalls final : public dra::DRAPlugin::Service {
   grpc::Status NodeUnprepareResources(grpc::ServerContext* /*context*/, const dra::Claims* claims,
                                       dra::Releases* answers) override {
     for (const auto& claim : claims->claims()) {
-      const auto done = steward_->unprepare(claim.space(), claim.name());
+      const auto done = manager_->unprepare(claim.space(), claim.name());
       (*answers->mutable_claims())[claim.uid()].set_error(done ? "" : done.error().message);
     }
     return grpc::Status::OK;
@@ -54,7 +54,7 @@ class ClaimCalls final : public dra::DRAPlugin::Service {
     const auto name = text_of(at(results.front(), "device"));
     dra::Device device;
     device.add_cdi_names(TRY(
-        steward_->prepare(attempt_of_device(name), {.space = claim.space(),
+        manager_->prepare(attempt_of_device(name), {.space = claim.space(),
                                                     .pod = text_of(at(pods.front(), "name")),
                                                     .claim = claim.name(),
                                                     .pod_uid = text_of(at(pods.front(), "uid"))})));
@@ -65,7 +65,7 @@ class ClaimCalls final : public dra::DRAPlugin::Service {
   }
 
   const Settings* settings_;
-  Steward* steward_;
+  NodeManager* manager_;
 };
 
 class Introduction final : public pluginregistration::Registration::Service {
@@ -92,10 +92,10 @@ class Introduction final : public pluginregistration::Registration::Service {
 
 class ClaimsPlugin final : public Plugin {
  public:
-  ClaimsPlugin(const Settings& settings, Steward& steward)
+  ClaimsPlugin(const Settings& settings, NodeManager& manager)
       : socket_(settings.kubelet_folder / "plugins_registry" /
                 fmt::format("{}.sock", kube::driver_name)),
-        calls_(settings, steward) {}
+        calls_(settings, manager) {}
 
   /// The kubelet finds the socket by itself, also when it starts again.
   Result<> keep_registered() override {
@@ -112,8 +112,8 @@ class ClaimsPlugin final : public Plugin {
 
 }  // namespace
 
-std::unique_ptr<Plugin> claims_plugin(const Settings& settings, Steward& steward) {
-  return std::make_unique<ClaimsPlugin>(settings, steward);
+std::unique_ptr<Plugin> claims_plugin(const Settings& settings, NodeManager& manager) {
+  return std::make_unique<ClaimsPlugin>(settings, manager);
 }
 
 }  // namespace tranche::node

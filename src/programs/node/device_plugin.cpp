@@ -56,7 +56,7 @@ void fill(v1beta1::Allocation& allocation, const Edits& edits) {
 
 class DeviceCalls final : public v1beta1::DevicePlugin::Service {
  public:
-  explicit DeviceCalls(Steward& steward) : steward_(&steward) {}
+  explicit DeviceCalls(NodeManager& manager) : manager_(&manager) {}
 
   [[nodiscard]] bool is_watched() const { return watchers_ > 0; }
 
@@ -70,11 +70,11 @@ class DeviceCalls final : public v1beta1::DevicePlugin::Service {
   grpc::Status ListAndWatch(grpc::ServerContext* context, const v1beta1::Nothing* /*request*/,
                             grpc::ServerWriter<v1beta1::Offer>* writer) override {
     ++watchers_;
-    const auto knowledge = steward_->knowledge();
+    const auto knowledge = manager_->knowledge();
     auto devices = knowledge.devices();
     for (bool is_news = true; !context->IsCancelled();) {
       if (is_news && !writer->Write(offer_of(devices, knowledge.node))) break;
-      const auto next = steward_->next_devices(devices);
+      const auto next = manager_->next_devices(devices);
       is_news = std::exchange(devices, next) != next;
     }
     --watchers_;
@@ -86,7 +86,7 @@ class DeviceCalls final : public v1beta1::DevicePlugin::Service {
                                       v1beta1::Selections* selections) override {
     for (const auto& choice : choices->containers()) {
       const auto ids =
-          steward_->choose({choice.available().begin(), choice.available().end()},
+          manager_->choose({choice.available().begin(), choice.available().end()},
                            {choice.required().begin(), choice.required().end()}, choice.count());
       selections->add_containers()->mutable_ids()->Add(ids.begin(), ids.end());
     }
@@ -96,7 +96,7 @@ class DeviceCalls final : public v1beta1::DevicePlugin::Service {
   grpc::Status Allocate(grpc::ServerContext* /*context*/, const v1beta1::Selections* selections,
                         v1beta1::Allocations* allocations) override {
     for (const auto& selection : selections->containers()) {
-      const auto edits = steward_->allocate({selection.ids().begin(), selection.ids().end()});
+      const auto edits = manager_->allocate({selection.ids().begin(), selection.ids().end()});
       if (!edits) return {grpc::StatusCode::FAILED_PRECONDITION, edits.error().message};
       fill(*allocations->add_containers(), *edits);
     }
@@ -104,14 +104,14 @@ class DeviceCalls final : public v1beta1::DevicePlugin::Service {
   }
 
  private:
-  Steward* steward_;
+  NodeManager* manager_;
   std::atomic<int> watchers_ = 0;
 };
 
 class DevicePlugin final : public Plugin {
  public:
-  DevicePlugin(const Settings& settings, Steward& steward)
-      : folder_(plugins_folder(settings)), steward_(&steward) {}
+  DevicePlugin(const Settings& settings, NodeManager& manager)
+      : folder_(plugins_folder(settings)), manager_(&manager) {}
 
   /// A kubelet that starts deletes the plugins' sockets, and one that stops hangs up.
   Result<> keep_registered() override {
@@ -120,7 +120,7 @@ class DevicePlugin final : public Plugin {
     if (!listens) {
       if (server_) server_->Shutdown(std::chrono::system_clock::now());
       server_.reset();
-      calls_ = std::make_unique<DeviceCalls>(*steward_);
+      calls_ = std::make_unique<DeviceCalls>(*manager_);
       server_ = TRY(serve_at(folder_ / socket_name, {calls_.get()}));
     }
     v1beta1::Introduction introduction;
@@ -137,7 +137,7 @@ class DevicePlugin final : public Plugin {
 
  private:
   os::Path folder_;
-  Steward* steward_;
+  NodeManager* manager_;
   std::unique_ptr<DeviceCalls> calls_;
   std::unique_ptr<grpc::Server> server_;
   Duration patient_until_{};
@@ -145,8 +145,8 @@ class DevicePlugin final : public Plugin {
 
 }  // namespace
 
-std::unique_ptr<Plugin> device_plugin(const Settings& settings, Steward& steward) {
-  return std::make_unique<DevicePlugin>(settings, steward);
+std::unique_ptr<Plugin> device_plugin(const Settings& settings, NodeManager& manager) {
+  return std::make_unique<DevicePlugin>(settings, manager);
 }
 
 /// A socket does not say what it serves. NVIDIA's, GKE's and HAMi's all have this in their names.

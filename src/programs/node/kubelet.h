@@ -18,8 +18,8 @@ class Plugin {
 };
 
 // The arguments must outlive each.
-std::unique_ptr<Plugin> device_plugin(const Settings& settings, Steward& steward);
-std::unique_ptr<Plugin> claims_plugin(const Settings& settings, Steward& steward);
+std::unique_ptr<Plugin> device_plugin(const Settings& settings, NodeManager& manager);
+std::unique_ptr<Plugin> claims_plugin(const Settings& settings, NodeManager& manager);
 
 /// The socket of another's device plugin for NVIDIA's cards, if one is listening.
 std::optional<std::string> rival_plugin(const Settings& settings);

@@ -37,7 +37,7 @@ void add_partitions(Exposition& out, const metrics::CardLook& look) {
 
 }  // namespace
 
-std::string metrics_of(const kube::Stewardship& known, const Report& report) {
+std::string metrics_of(const kube::NodeState& known, const Report& report) {
   Exposition out;
   for (std::size_t card = 0; card < known.node.cards.size(); ++card) {
     metrics::CardLook look{known.node, card, &known.sample[card], report.cards[card].xid};

@@ -34,7 +34,7 @@ os::Path cdi_path(const Settings& settings, const std::string& attempt) {
 
 }  // namespace
 
-Steward::Steward(const Settings& settings, const Equipment& equipment)
+NodeManager::NodeManager(const Settings& settings, const Equipment& equipment)
     : settings_(&settings), equipment_(&equipment) {
   const auto count = equipment.node().cards.size();
   known_ = {.node = equipment.node(),
@@ -44,17 +44,17 @@ Steward::Steward(const Settings& settings, const Equipment& equipment)
   conditions_.resize(count);
 }
 
-Result<std::unique_ptr<Steward>> Steward::open(const Settings& settings,
-                                               const Equipment& equipment) {
-  auto it = std::make_unique<Steward>(settings, equipment);
+Result<std::unique_ptr<NodeManager>> NodeManager::open(const Settings& settings,
+                                                       const Equipment& equipment) {
+  auto it = std::make_unique<NodeManager>(settings, equipment);
   if (const auto path = settings.state_folder / prepared_name; os::is_present(path)) {
     it->known_.prepared =
         TRY(about(path.native(), store::from_document<Orders>(TRY(os::read_file(path))))).claims;
   }
   for (const auto& card : equipment.node().cards) {
     it->health_.push_back(os::read_file(health_path(settings, card))
-                              .and_then(store::from_document<Upkeep>)
-                              .value_or(Upkeep{card.uuid}));
+                              .and_then(store::from_document<Maintenance>)
+                              .value_or(Maintenance{card.uuid}));
   }
   const auto& node = equipment.node();
   for (const auto& xid : device::xids_in_kernel_log(equipment.driver().kernel_log, node.cards)) {
@@ -68,34 +68,35 @@ Result<std::unique_ptr<Steward>> Steward::open(const Settings& settings,
   return it;
 }
 
-void Steward::announce() {
+void NodeManager::announce() {
   changed_.notify_all();
   bell_.ring();
 }
 
-kube::Stewardship Steward::knowledge() {
+kube::NodeState NodeManager::knowledge() {
   const std::scoped_lock locked(mutex_);
   return known_;
 }
 
 /// A pod has no sandbox in which to test a card, so one that is quiet until its test is due passes.
-void Steward::judge_health(Sample& sample, Time now) {
+void NodeManager::judge_health(Sample& sample, Time now) {
   for (std::size_t card = 0; card < sample.size(); ++card) {
     auto& seen = sample[card];
     auto& health = health_[card];
     const auto before = store::to_document(health);
     for (const auto& xid : seen.xids)
       health = control::after_xid(health, xid.code, settings_->retest_after, now).value_or(health);
-    if (health.verdict && health.verdict->test_at <= now)
+    if (health.hardware_fault && health.hardware_fault->test_at <= now)
       health = control::after_test(health, !seen.is_broken, settings_->retest_after, now);
     if (const auto after = store::to_document(health); after != before)
       (void)os::replace_file(health_path(*settings_, known_.node.cards[card]), after, 0644);
-    if (health.verdict)
-      std::tie(seen.fault, seen.is_broken) = std::pair(control::in_words(*health.verdict), true);
+    if (health.hardware_fault)
+      std::tie(seen.fault, seen.is_broken) =
+          std::pair(control::in_words(*health.hardware_fault), true);
   }
 }
 
-void Steward::end_overuse(Time now) {
+void NodeManager::end_overuse(Time now) {
   std::erase_if(overuses_,
                 [&](const auto& entry) { return now - entry.second.at > overuse_remembered; });
   for (const auto& [attempt, claim] : known_.prepared) {
@@ -111,7 +112,7 @@ void Steward::end_overuse(Time now) {
   }
 }
 
-void Steward::observe(Sample sample, std::vector<bool> in_mig_mode) {
+void NodeManager::observe(Sample sample, std::vector<bool> in_mig_mode) {
   const std::scoped_lock locked(mutex_);
   const auto now = os::now();
   conditions_ = control::conditions_from(sample, sampled_at_ ? known_.sample : Sample());
@@ -127,13 +128,13 @@ void Steward::observe(Sample sample, std::vector<bool> in_mig_mode) {
   announce();
 }
 
-void Steward::obey(Orders orders) {
+void NodeManager::obey(Orders orders) {
   const std::scoped_lock locked(mutex_);
   known_.orders = std::move(orders);
   announce();
 }
 
-void Steward::note_holders(std::map<std::string, kube::Holder> holders, Duration asked_at) {
+void NodeManager::note_holders(std::map<std::string, kube::Holder> holders, Duration asked_at) {
   const std::scoped_lock locked(mutex_);
   std::erase_if(allocated_at_, [&](const auto& entry) {
     return asked_at > entry.second + (holders.contains(entry.first) ? 0s : longest_admission);
@@ -144,12 +145,12 @@ void Steward::note_holders(std::map<std::string, kube::Holder> holders, Duration
   changed_.notify_all();
 }
 
-void Steward::note_obstacle(std::optional<std::string> obstacle) {
+void NodeManager::note_obstacle(std::optional<std::string> obstacle) {
   const std::scoped_lock locked(mutex_);
   known_.obstacle = std::move(obstacle);
 }
 
-void Steward::check_driver() {
+void NodeManager::check_driver() {
   const std::scoped_lock locked(mutex_);
   if (!sampled_at_ || os::uptime() - *sampled_at_ <= longest_silence) return;
   for (auto& card : known_.sample)
@@ -157,7 +158,7 @@ void Steward::check_driver() {
   changed_.notify_all();
 }
 
-Report Steward::report() {
+Report NodeManager::report() {
   const std::scoped_lock locked(mutex_);
   const auto& node = known_.node;
   const auto devices = known_.devices();
@@ -172,13 +173,13 @@ Report Steward::report() {
       .devices = static_cast<int>(devices.size()),
       .open_devices = static_cast<int>(std::ranges::count(devices, true, &kube::Device::is_open))};
   for (std::size_t card = 0; card < node.cards.size(); ++card) {
-    auto& its =
-        report.cards.emplace_back(CardReport{.card = node.cards[card],
-                                             .in_mig_mode = known_.in_mig_mode[card],
-                                             .sample = known_.sample[card],
-                                             .outside = conditions_[card].outside,
-                                             .outside_slots = conditions_[card].outside_slots,
-                                             .xid = health_[card].verdict.value_or(Verdict{}).xid});
+    auto& its = report.cards.emplace_back(
+        CardReport{.card = node.cards[card],
+                   .in_mig_mode = known_.in_mig_mode[card],
+                   .sample = known_.sample[card],
+                   .outside = conditions_[card].outside,
+                   .outside_slots = conditions_[card].outside_slots,
+                   .xid = health_[card].hardware_fault.value_or(HardwareFault{}).xid});
     if (const auto& mig = its.sample.mig) {
       std::tie(its.profiles, its.compute_units, its.memory_units) =
           std::tuple(mig->profiles(), mig->compute_units(), mig->memory_units());
@@ -191,13 +192,13 @@ Report Steward::report() {
   return report;
 }
 
-std::vector<kube::Device> Steward::next_devices(const std::vector<kube::Device>& known) {
+std::vector<kube::Device> NodeManager::next_devices(const std::vector<kube::Device>& known) {
   std::unique_lock locked(mutex_);
   changed_.wait_for(locked, 1s, [&] { return known_.devices() != known; });
   return known_.devices();
 }
 
-void Steward::keep_from_claims(const std::vector<std::string>& ids) {
+void NodeManager::keep_from_claims(const std::vector<std::string>& ids) {
   for (const auto& device : known_.devices()) {
     if (!device.is_open || std::ranges::count(ids, device.id) == 0) continue;
     allocated_at_[device.id] = os::uptime();
@@ -205,15 +206,15 @@ void Steward::keep_from_claims(const std::vector<std::string>& ids) {
   }
 }
 
-std::vector<std::string> Steward::choose(const std::vector<std::string>& available,
-                                         const std::vector<std::string>& required, int count) {
+std::vector<std::string> NodeManager::choose(const std::vector<std::string>& available,
+                                             const std::vector<std::string>& required, int count) {
   const std::scoped_lock locked(mutex_);
   auto ids = known_.preferred(available, required, count);
   keep_from_claims(ids);
   return ids;
 }
 
-Result<Edits> Steward::allocate(const std::vector<std::string>& ids) {
+Result<Edits> NodeManager::allocate(const std::vector<std::string>& ids) {
   const std::scoped_lock locked(mutex_);
   const auto devices = known_.devices();
   std::vector<Slice> slices;
@@ -233,7 +234,7 @@ Result<Edits> Steward::allocate(const std::vector<std::string>& ids) {
   return equipment_->edits_for(slices);
 }
 
-Result<> Steward::save_prepared(std::map<std::string, ClaimOrder> prepared) {
+Result<> NodeManager::save_prepared(std::map<std::string, ClaimOrder> prepared) {
   TRY(os::replace_file(settings_->state_folder / prepared_name,
                        store::to_document(Orders{.claims = prepared}), 0644));
   known_.prepared = std::move(prepared);
@@ -241,7 +242,7 @@ Result<> Steward::save_prepared(std::map<std::string, ClaimOrder> prepared) {
   return {};
 }
 
-Result<std::string> Steward::prepare(const std::string& attempt, const ClaimOrder& claim) {
+Result<std::string> NodeManager::prepare(const std::string& attempt, const ClaimOrder& claim) {
   const std::scoped_lock locked(mutex_);
   auto order = known_.servable(attempt);
   if (!order || order->space != claim.space || order->claim != claim.claim ||
@@ -258,7 +259,7 @@ Result<std::string> Steward::prepare(const std::string& attempt, const ClaimOrde
   return fmt::format("{}={}", cdi_kind, attempt);
 }
 
-Result<> Steward::unprepare(const std::string& space, const std::string& claim) {
+Result<> NodeManager::unprepare(const std::string& space, const std::string& claim) {
   const std::scoped_lock locked(mutex_);
   auto prepared = known_.prepared;
   std::erase_if(prepared, [&](const auto& entry) {

@@ -12,16 +12,16 @@
 namespace tranche::node {
 
 /// Keeps what the node knows, for the threads that learn it and those that act on it.
-class Steward {
+class NodeManager {
  public:
   /// Both must outlive it. It reads back the claims that were prepared, and the cards' health.
-  static Result<std::unique_ptr<Steward>> open(const Settings& settings,
-                                               const Equipment& equipment);
-  Steward(const Settings& settings, const Equipment& equipment);
+  static Result<std::unique_ptr<NodeManager>> open(const Settings& settings,
+                                                   const Equipment& equipment);
+  NodeManager(const Settings& settings, const Equipment& equipment);
 
   /// Rung when there may be something new to report.
   [[nodiscard]] const os::Bell& bell() const { return bell_; }
-  [[nodiscard]] kube::Stewardship knowledge();
+  [[nodiscard]] kube::NodeState knowledge();
 
   /// It also ends the processes of a pod that is over its share.
   void observe(Sample sample, std::vector<bool> in_mig_mode);
@@ -36,7 +36,7 @@ class Steward {
 
   /// Returns once they differ from `known`, or after a second.
   std::vector<kube::Device> next_devices(const std::vector<kube::Device>& known);
-  /// As `Stewardship::preferred`. It keeps them from claims, since the kubelet allocates them next.
+  /// As `NodeState::preferred`. It keeps them from claims, since the kubelet allocates them next.
   std::vector<std::string> choose(const std::vector<std::string>& available,
                                   const std::vector<std::string>& required, int count);
   Result<Edits> allocate(const std::vector<std::string>& ids);
@@ -58,10 +58,10 @@ class Steward {
   std::mutex mutex_;
   std::condition_variable changed_;
 
-  kube::Stewardship known_;
+  kube::NodeState known_;
   control::Loads loads_;
   std::vector<CardCondition> conditions_;
-  std::vector<Upkeep> health_;
+  std::vector<Maintenance> health_;
   // These two are by the machine's uptime.
   std::optional<Duration> sampled_at_;
   std::map<std::string, Duration> allocated_at_;

@@ -37,7 +37,7 @@ class Checkpoints {
   using Call = cuda::Status (*)(int, cuda::CheckpointArguments*);
 
   /// It makes no context, so it takes nothing of any card.
-  static Result<Checkpoints> open(const runtime::Bundle& bundle, const runtime::PauseOrder& order,
+  static Result<Checkpoints> open(const local::Bundle& bundle, const local::PauseOrder& order,
                                   Deadline& deadline) {
     const auto library = TRY(os::Library::open(order.cuda_library));
     Checkpoints it(bundle, order, deadline);
@@ -79,7 +79,7 @@ class Checkpoints {
   }
 
  private:
-  Checkpoints(runtime::Bundle bundle, const runtime::PauseOrder& order, Deadline& deadline)
+  Checkpoints(local::Bundle bundle, const local::PauseOrder& order, Deadline& deadline)
       : bundle_(std::move(bundle)), order_(&order), deadline_(&deadline) {}
 
   void expect_no_copy() const { deadline_->allow(2 * order_->lock_timeout); }
@@ -105,8 +105,8 @@ class Checkpoints {
     return {};
   }
 
-  runtime::Bundle bundle_;
-  const runtime::PauseOrder* order_;
+  local::Bundle bundle_;
+  const local::PauseOrder* order_;
   Deadline* deadline_;
 #define TRANCHE_MEMBER(name, ...) cuda::Status (*name)(__VA_ARGS__) = nullptr;
   TRANCHE_CUDA_CHECKPOINT_CALLS(TRANCHE_MEMBER)
@@ -115,7 +115,7 @@ class Checkpoints {
 
 /// Those that have loaded the driver's library, and are not `done`. It fails for one that the
 /// driver would hang on, or break.
-Result<Pids> candidates_in(const runtime::Bundle& bundle, const os::Path& library,
+Result<Pids> candidates_in(const local::Bundle& bundle, const os::Path& library,
                            const std::set<pid_t>& done) {
   std::error_code unfound;
   const auto file = canonical(library, unfound).filename().native();
@@ -138,9 +138,9 @@ Result<Pids> candidates_in(const runtime::Bundle& bundle, const os::Path& librar
 
 }  // namespace
 
-Result<> checkpoint_all(const runtime::Bundle& bundle, const runtime::PauseOrder& order,
+Result<> checkpoint_all(const local::Bundle& bundle, const local::PauseOrder& order,
                         Deadline& deadline) {
-  const runtime::PauseFiles files(bundle);
+  const local::PauseFiles files(bundle);
   std::set<pid_t> done;
   auto found = TRY(candidates_in(bundle, order.cuda_library, done));
   if (found.empty()) return {};
@@ -151,7 +151,7 @@ Result<> checkpoint_all(const runtime::Bundle& bundle, const runtime::PauseOrder
     if (found.empty()) return {};
     // The server's last look at the cards may be from before the second began.
     if (order.has_several_cards && done.size() + found.size() > 1)
-      return fail(Code::invalid_state, "{}", runtime::several_ranks);
+      return fail(Code::invalid_state, "{}", local::several_ranks);
     auto touched = files.cuda_processes();
     touched.insert(touched.end(), found.begin(), found.end());
     TRY(files.record_cuda_processes(touched));
@@ -162,17 +162,17 @@ Result<> checkpoint_all(const runtime::Bundle& bundle, const runtime::PauseOrder
   return fail(Code::invalid_state, "it keeps starting new CUDA processes");
 }
 
-bool may_have_just_started_cuda(const runtime::Bundle& bundle, const runtime::PauseOrder& order) {
-  if (order.cuda_library.empty() || !runtime::PauseFiles(bundle).cuda_processes().empty())
+bool may_have_just_started_cuda(const local::Bundle& bundle, const local::PauseOrder& order) {
+  if (order.cuda_library.empty() || !local::PauseFiles(bundle).cuda_processes().empty())
     return false;
   const auto found = candidates_in(bundle, order.cuda_library, {});
   return !found || !found->empty();
 }
 
-Result<> restore_all(const runtime::Bundle& bundle, const runtime::PauseOrder& order,
+Result<> restore_all(const local::Bundle& bundle, const local::PauseOrder& order,
                      Deadline& deadline) {
   // In the order in which they were locked. A pid may be another process's by now.
-  auto pids = runtime::PauseFiles(bundle).cuda_processes();
+  auto pids = local::PauseFiles(bundle).cuda_processes();
   const auto living = bundle.pids();
   std::erase_if(pids, [&](pid_t pid) { return std::ranges::count(living, pid) == 0; });
   if (pids.empty()) return {};

@@ -19,8 +19,8 @@ using Clock = std::chrono::steady_clock;
 /// Has an attempt frozen for as long as it lives, unless that is being paused.
 class Hold {
  public:
-  explicit Hold(const runtime::Bundle& bundle) {
-    const runtime::PauseFiles files(bundle);
+  explicit Hold(const local::Bundle& bundle) {
+    const local::PauseFiles files(bundle);
     auto lock = files.lock_freezer(false);
     if (!lock || files.order()) return;
     lock_ = std::move(*lock);
@@ -37,14 +37,14 @@ class Hold {
 
  private:
   os::Fd lock_;
-  std::optional<runtime::Cgroup> group_;
+  std::optional<local::Cgroup> group_;
 };
 
 void thaw_what_was_left(const os::Path& folder) {
   for (const auto& attempt : os::names_in(folder)) {
-    const runtime::Bundle bundle(folder / attempt);
+    const local::Bundle bundle(folder / attempt);
     const auto group = bundle.cgroup();
-    const runtime::PauseFiles files(bundle);
+    const local::PauseFiles files(bundle);
     const auto lock = files.lock_freezer(false);
     if (group && lock && !files.order()) (void)group->set_frozen(false);
   }
@@ -79,8 +79,8 @@ void serve_holds(const os::Path& folder) {
     for (const auto line : split(whole_lines, '\n')) {
       const auto words = split(line, ' ');
       if (words.size() != 2) continue;
-      auto& hold = holds.try_emplace(std::string(words[0]), runtime::Bundle(folder / words[0]))
-                       .first->second;
+      auto& hold =
+          holds.try_emplace(std::string(words[0]), local::Bundle(folder / words[0])).first->second;
       hold.until = Clock::now() + Duration(parse_integer<int>(words[1]).value_or(0));
     }
   }

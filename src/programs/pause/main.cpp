@@ -21,7 +21,7 @@ int main(int argc, char** argv) {
     tranche::pausing::serve_holds(arguments[2]);
     return 0;
   }
-  const auto taken = tranche::pausing::take_step(tranche::runtime::Bundle(arguments[2]));
+  const auto taken = tranche::pausing::take_step(tranche::local::Bundle(arguments[2]));
   if (!taken) fmt::print(stderr, "tranche-pause: {}\n", taken.error().message);
   return taken ? 0 : 1;
 }

@@ -8,9 +8,9 @@ namespace tranche::pausing {
 namespace {
 
 using namespace std::chrono_literals;
-using runtime::Bundle;
-using runtime::PauseEnd;
-using runtime::PauseOrder;
+using local::Bundle;
+using local::PauseEnd;
+using local::PauseOrder;
 
 void freeze(const Bundle& bundle) {
   bundle.set_frozen(true);
@@ -75,7 +75,7 @@ PauseEnd end_of_step(const Bundle& bundle, const PauseOrder& order) {
 }  // namespace
 
 Result<> take_step(const Bundle& bundle) {
-  const runtime::PauseFiles files(bundle);
+  const local::PauseFiles files(bundle);
   const auto order = files.order();
   if (!order) return fail(Code::invalid_state, "{} has no order", bundle.attempt());
   const auto freezer = TRY(files.lock_freezer(true));

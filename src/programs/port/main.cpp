@@ -44,7 +44,8 @@ void copy_stream(int from, int to) {
   }
 }
 
-void carry(const os::Fd& outside, sockaddr_in target, const os::Places::Place& /*held*/) {
+void carry(const os::Fd& outside, sockaddr_in target,
+           const os::ConcurrencyLimit::Permit& /*held*/) {
   const os::Fd inside(socket(AF_INET, SOCK_STREAM, 0));
   if (!inside ||
       connect(inside.get(), reinterpret_cast<const sockaddr*>(&target), sizeof target) != 0)
@@ -61,7 +62,7 @@ int serve(std::span<char*> arguments) {
     return 1;
   const auto ports = arguments.subspan(4);
   const os::TcpTables tables({os::Fd(first_table), os::Fd(first_table + 1)});
-  const os::Places places("connections", 1024, 1024);
+  const os::ConcurrencyLimit limit("connections", 1024, 1024);
   std::vector<pollfd> watched(ports.size() + 1, {lifeline, POLLIN, 0});
   for (std::size_t each = 0; each < ports.size(); ++each)
     watched[each].fd = first_listener + static_cast<int>(each);
@@ -70,12 +71,12 @@ int serve(std::span<char*> arguments) {
       os::Fd outside(watched[each].revents != 0 ? accept(watched[each].fd, nullptr, nullptr) : -1);
       if (!outside) continue;
       const auto uid = tables.owner_of_peer(os::TcpEnds::of(outside.get()));
-      const auto place = places.take("");
-      if (!uid || !place || (uid != owner && *uid - first_id >= ids_of_an_owner)) continue;
+      const auto permit = limit.take("");
+      if (!uid || !permit || (uid != owner && *uid - first_id >= ids_of_an_owner)) continue;
       sockaddr_in target{.sin_family = AF_INET,
                          .sin_port = htons(parse_integer<std::uint16_t>(ports[each]).value_or(0))};
       inet_pton(AF_INET, arguments[3], &target.sin_addr);
-      std::thread(carry, std::move(outside), target, *place).detach();
+      std::thread(carry, std::move(outside), target, *permit).detach();
     }
   }
   return 0;

@@ -7,7 +7,7 @@
 namespace tranche {
 namespace {
 
-Claim claim_of(const Account& account) {
+ShareDemand claim_of(const Account& account) {
   const auto& project = *account.project;
   return {account.entitlement.guarantee,
           std::min(account.meter.held + account.wanted, account.entitlement.limit),
@@ -17,8 +17,9 @@ Claim claim_of(const Account& account) {
           account.meter.staying()};
 }
 
-Claim claim_of(const DepartmentAccount& department) {
-  Claim sum{.guarantee = department.entitlement.guarantee, .weight = department.department->weight};
+ShareDemand claim_of(const DepartmentAccount& department) {
+  ShareDemand sum{.guarantee = department.entitlement.guarantee,
+                  .weight = department.department->weight};
   for (const auto* account : department.projects) {
     const auto claim = claim_of(*account);
     sum.demand = std::min(sum.demand + claim.demand, department.entitlement.limit);
@@ -70,7 +71,8 @@ Failure never_within(const Job& job, const Project& project, const Meter& meter,
 
 }  // namespace
 
-Accounts::Accounts(const State& state, const Cluster& cluster) : by_node_(cluster.nodes().size()) {
+Accounts::Accounts(const State& state, const NodeIndex& cluster)
+    : by_node_(cluster.nodes().size()) {
   any_asks_for_time_ = std::ranges::any_of(
       state.jobs, [](const auto& entry) { return entry.second.request.gpu_compute.has_value(); });
   const Entitlements entitlements(state, cluster.capacity());
@@ -161,7 +163,7 @@ void Accounts::set_leaving(Tenant& tenant, bool leaving) {
 }
 
 void Accounts::divide(MilliGpus total, MilliGpus grain) {
-  std::vector<Claim> claims;
+  std::vector<ShareDemand> claims;
   claims.reserve(departments_.size() + projects_.size());
   for (const auto& department : departments_) claims.push_back(claim_of(department));
   for (const auto& account : projects_) {
@@ -234,7 +236,7 @@ Tenant tenant_of(const Job& job, const Room& room, Accounts& accounts, const Pol
 }
 
 Result<> check_within_limits(const Job& job, const Shape& shape, MemberAccount& owner,
-                             const Cluster& cluster) {
+                             const NodeIndex& cluster) {
   if (shape.borrows_host && !job.request.preemptible) {
     return fail(
         Code::quota_exceeded,

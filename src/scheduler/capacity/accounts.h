@@ -123,7 +123,7 @@ void for_each_meter(const Job& job, MemberAccount& member, const std::string& mo
 class Accounts {
  public:
   /// With no job counted yet. `state` must outlive it.
-  Accounts(const State& state, const Cluster& cluster);
+  Accounts(const State& state, const NodeIndex& cluster);
   Accounts(const Accounts&) = delete;
   Accounts& operator=(const Accounts&) = delete;
   ~Accounts() = default;
@@ -172,6 +172,6 @@ Tenant tenant_of(const Job& job, const Room& room, Accounts& accounts, const Pol
 
 /// Why the job could never start under its limits, if it could not.
 Result<> check_within_limits(const Job& job, const Shape& shape, MemberAccount& owner,
-                             const Cluster& cluster);
+                             const NodeIndex& cluster);
 
 }  // namespace tranche

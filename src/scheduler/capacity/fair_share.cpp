@@ -13,7 +13,7 @@ constexpr double holders_advantage = 0.1;
 
 class Division {
  public:
-  Division(MilliGpus total, std::span<const Claim> claims, MilliGpus grain)
+  Division(MilliGpus total, std::span<const ShareDemand> claims, MilliGpus grain)
       : claims_(claims), total_(total), left_(total), grain_(grain) {
     for (const auto& claim : claims) {
       left_ = left_of(left_, shares_.emplace_back(std::min(claim.guarantee, claim.demand)));
@@ -93,7 +93,7 @@ class Division {
     for (const auto& [remainder, claim] : by_remainder) give(claim, grain_);
   }
 
-  std::span<const Claim> claims_;
+  std::span<const ShareDemand> claims_;
   MilliGpus total_;
   MilliGpus left_;
   MilliGpus grain_;
@@ -102,7 +102,7 @@ class Division {
 
 }  // namespace
 
-std::vector<MilliGpus> fair_shares(MilliGpus total, std::span<const Claim> claims,
+std::vector<MilliGpus> fair_shares(MilliGpus total, std::span<const ShareDemand> claims,
                                    MilliGpus grain) {
   std::set<int, std::greater<>> priorities;
   for (const auto& claim : claims) priorities.insert(claim.priority);

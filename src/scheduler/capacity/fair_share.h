@@ -9,7 +9,7 @@
 namespace tranche {
 
 /// What one project, or one department, brings to the division of GPUs.
-struct Claim {
+struct ShareDemand {
   MilliGpus guarantee;
   /// What it holds and waits for, up to its limit.
   MilliGpus demand;
@@ -26,7 +26,7 @@ struct Claim {
 ///
 /// The surplus is handed out in multiples of `grain`, and odd ones go to the largest remainders.
 /// Of equal claims, the earlier wins.
-std::vector<MilliGpus> fair_shares(MilliGpus total, std::span<const Claim> claims,
+std::vector<MilliGpus> fair_shares(MilliGpus total, std::span<const ShareDemand> claims,
                                    MilliGpus grain = gpus(1));
 
 }  // namespace tranche

@@ -21,7 +21,7 @@ std::optional<Link> only_link_in(const Node& node) {
 
 }  // namespace
 
-Cluster::Cluster(std::vector<Node> nodes) : nodes_(std::move(nodes)) {
+NodeIndex::NodeIndex(std::vector<Node> nodes) : nodes_(std::move(nodes)) {
   for (std::size_t node = 0; node < nodes_.size(); ++node) {
     const auto& cards = nodes_[node].cards;
     index_.push_back({card_count(), {}, only_link_in(nodes_[node])});
@@ -52,17 +52,17 @@ Cluster::Cluster(std::vector<Node> nodes) : nodes_(std::move(nodes)) {
   }
 }
 
-std::size_t Cluster::enrol(const Card& card, std::size_t node) {
+std::size_t NodeIndex::enrol(const Card& card, std::size_t node) {
   auto kind = std::ranges::find_if(kinds_, [&](const CardKind& each) {
     return each.model == card.model && each.memory == card.memory &&
-           each.unmet == nodes_[node].unmet && each.vgpus == card.passage.vgpus &&
+           each.unmet == nodes_[node].unmet && each.vgpus == card.passthrough.vgpus &&
            (each.mig == card.mig || (each.mig && card.mig && *each.mig == *card.mig));
   });
   if (kind == kinds_.end()) {
     kind = kinds_.insert(
         kind, {card.model, card.memory, card.usable_memory, card.mig, nodes_[node].unmet});
-    kind->vgpus = card.passage.vgpus;
-    kind->serves_only_vgpus = card.passage.serves_only_vgpus;
+    kind->vgpus = card.passthrough.vgpus;
+    kind->serves_only_vgpus = card.passthrough.serves_only_vgpus;
   }
   kind->usable_memory = std::min(kind->usable_memory, card.usable_memory);
   const auto number = static_cast<std::size_t>(kind - kinds_.begin());
@@ -73,12 +73,12 @@ std::size_t Cluster::enrol(const Card& card, std::size_t node) {
   return number;
 }
 
-CardPlace Cluster::place_of(std::size_t number) const {
-  const auto node = std::ranges::upper_bound(index_, number, {}, &NodeIndex::first_card) - 1;
+CardPlace NodeIndex::place_of(std::size_t number) const {
+  const auto node = std::ranges::upper_bound(index_, number, {}, &Entry::first_card) - 1;
   return {static_cast<std::size_t>(node - index_.begin()), number - node->first_card};
 }
 
-std::size_t Cluster::node_named(const std::string& name) const {
+std::size_t NodeIndex::node_named(const std::string& name) const {
   const auto found = by_name_.find(name);
   return found == by_name_.end() ? 0 : found->second;
 }

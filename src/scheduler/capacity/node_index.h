@@ -54,10 +54,10 @@ struct CardPlace {
 };
 
 /// The nodes, indexed for scheduling. It says what there is, and nothing of what is in use.
-class Cluster {
+class NodeIndex {
  public:
   /// There is at least one, and none has more than `most_cards_in_a_node`.
-  explicit Cluster(std::vector<Node> nodes);
+  explicit NodeIndex(std::vector<Node> nodes);
 
   [[nodiscard]] const std::vector<Node>& nodes() const { return nodes_; }
   [[nodiscard]] const std::vector<CardKind>& kinds() const { return kinds_; }
@@ -91,7 +91,7 @@ class Cluster {
   [[nodiscard]] std::size_t node_named(const std::string& name) const;
 
  private:
-  struct NodeIndex {
+  struct Entry {
     std::size_t first_card = 0;
     std::vector<std::size_t> kinds;
     std::optional<Link> only_link;
@@ -102,7 +102,7 @@ class Cluster {
 
   std::vector<Node> nodes_;
   std::vector<CardKind> kinds_;
-  std::vector<NodeIndex> index_;
+  std::vector<Entry> index_;
   std::vector<std::size_t> kind_by_card_;
   std::vector<CardSet> cards_by_node_and_kind_;
   std::unordered_map<std::string, std::size_t> by_name_;

@@ -194,7 +194,7 @@ void NodeRoom::release(const Use& use) {
   if (use.cards == 0) held_without_gpu = held_without_gpu - use.host;
 }
 
-Room::Room(const Cluster& cluster, const Conditions& conditions, bool gpu_jobs_come_first)
+Room::Room(const NodeIndex& cluster, const Conditions& conditions, bool gpu_jobs_come_first)
     : cluster_(&cluster),
       nodes_(cluster.nodes().size()),
       changes_(cluster.kinds().size()),
@@ -296,7 +296,7 @@ Use Room::use_of(const Grant& grant) const {
     use.asked_for_time = slice.compute.has_value();
     if (slice.vgpu) {
       // One whose type is no longer offered has the card to itself.
-      use.vgpu = vgpu_named(cards[*card].passage.vgpus, *slice.vgpu);
+      use.vgpu = vgpu_named(cards[*card].passthrough.vgpus, *slice.vgpu);
       use.of_each_card = cards[*card].usable_memory;
     }
     if (slice.partition) {

@@ -159,9 +159,9 @@ class Room {
 
   /// With no job in it. `cluster` must outlive it. Jobs with no GPU count against no quota, so
   /// together they get at most half of a node, unless `gpu_jobs_come_first` is false.
-  Room(const Cluster& cluster, const Conditions& conditions, bool gpu_jobs_come_first = true);
+  Room(const NodeIndex& cluster, const Conditions& conditions, bool gpu_jobs_come_first = true);
 
-  [[nodiscard]] const Cluster& cluster() const { return *cluster_; }
+  [[nodiscard]] const NodeIndex& cluster() const { return *cluster_; }
   [[nodiscard]] const NodeRoom& operator[](std::size_t node) const { return nodes_[node]; }
 
   /// Those of the node's cards that are of the option's kind, have room, and are not `kept`.
@@ -192,7 +192,7 @@ class Room {
  private:
   void note_change(std::size_t node);
 
-  const Cluster* cluster_;
+  const NodeIndex* cluster_;
   std::vector<NodeRoom> nodes_;
   std::vector<std::vector<Stamp>> changes_;
   std::vector<std::uint32_t> latest_;

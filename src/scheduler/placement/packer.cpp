@@ -41,9 +41,9 @@ int gap_of(Bytes free, Bytes usable) {
 
 }  // namespace
 
-Packer::Packer(const Room& room, const Lessons& lessons, Packing packing)
+Packer::Packer(const Room& room, const WorkloadProfile& workload_profile, Packing packing)
     : room_(&room),
-      lessons_(&lessons),
+      workload_profile_(&workload_profile),
       packing_(packing),
       summaries_(room.cluster().nodes().size()),
       vacancies_(summaries_.size()),
@@ -91,7 +91,9 @@ void Packer::summarise(std::size_t node) {
 }
 
 double Packer::waste_in(std::size_t kind, int gap) const {
-  return lessons_->waste.empty() ? 0 : lessons_->waste[kind][static_cast<std::size_t>(gap)];
+  return workload_profile_->waste.empty()
+             ? 0
+             : workload_profile_->waste[kind][static_cast<std::size_t>(gap)];
 }
 
 double Packer::cost_of(std::size_t node, const Summary& summary) const {
@@ -99,25 +101,26 @@ double Packer::cost_of(std::size_t node, const Summary& summary) const {
                 idle_together * summary.idle * summary.idle / (8 * whole_card);
   const double useful = summary.idle - summary.waste;
   if (useful <= 0) return cost;
-  if (lessons_->gpus_per_cpu > 0) {
-    const double served = std::max(amount(summary.free.cpus), 0.0) * lessons_->gpus_per_cpu;
+  if (workload_profile_->gpus_per_cpu > 0) {
+    const double served =
+        std::max(amount(summary.free.cpus), 0.0) * workload_profile_->gpus_per_cpu;
     cost += gpu_beyond_cpus * std::max(useful - served, 0.0) +
             gpu_near_cpus * useful * useful / (useful + served);
   }
   if (const auto free =
           static_cast<std::size_t>(std::max(summary.free.cpus, MilliCpus{}).count / 1000);
-      free < lessons_->short_of_cpus.size()) {
-    cost += gpu_short_of_cpus * useful * lessons_->short_of_cpus[free];
+      free < workload_profile_->short_of_cpus.size()) {
+    cost += gpu_short_of_cpus * useful * workload_profile_->short_of_cpus[free];
   }
-  if (lessons_->gpus_per_byte > 0) {
-    const double served = amount(summary.free.memory) * lessons_->gpus_per_byte;
+  if (workload_profile_->gpus_per_byte > 0) {
+    const double served = amount(summary.free.memory) * workload_profile_->gpus_per_byte;
     cost += gpu_beyond_memory * std::max(useful - served, 0.0);
   }
   if (!std::has_single_bit(summary.whole) && summary.whole != 0) {
     const auto& cluster = room_->cluster();
     for (const auto kind : cluster.kinds_in(node)) {
       const int whole = count_of(summary.whole & cluster.cards_of(node, kind));
-      for (const auto& large : lessons_->large) {
+      for (const auto& large : workload_profile_->large) {
         if (large.count <= whole && summary.free.covers(large.host) && large.kinds[kind]) {
           cost -= (whole >= 2 * large.count && summary.free.covers(large.host + large.host)
                        ? room_for_two_large
@@ -198,10 +201,10 @@ std::optional<Packer::Choice> Packer::choose(std::size_t node, const Shape& shap
 
 /// A kind is dear if the requests that are held to it ask for more than its part of what is idle.
 void Packer::price_kinds() {
-  if (lessons_->kind_sets.empty()) return;
+  if (workload_profile_->kind_sets.empty()) return;
   const double all_idle = std::reduce(idle_.begin(), idle_.end());
   std::ranges::fill(prices_, 0);
-  for (const auto& set : lessons_->kind_sets) {
+  for (const auto& set : workload_profile_->kind_sets) {
     double idle = 1;
     for (const auto kind : set.kinds) idle += idle_[kind];
     for (const auto kind : set.kinds) prices_[kind] += set.demand * all_idle / idle;
@@ -210,7 +213,7 @@ void Packer::price_kinds() {
 }
 
 double Packer::surcharge(const Shape& shape, const Option& option) const {
-  const double cpus = amount(shape.cpus.value_or(MilliCpus{})) * lessons_->gpus_per_cpu;
+  const double cpus = amount(shape.cpus.value_or(MilliCpus{})) * workload_profile_->gpus_per_cpu;
   const auto& kind = room_->cluster().kinds()[option.kind];
   // Of two partitions the smaller is better, and a whole card is better uncut.
   const double cut =

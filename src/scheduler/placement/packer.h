@@ -19,8 +19,8 @@ using Options = std::span<const Option* const>;
 class Packer {
  public:
   /// Both must outlive it. It keeps up as the room is taken. Room that is given back, or new
-  /// lessons, need a new packer.
-  Packer(const Room& room, const Lessons& lessons, Packing packing);
+  /// profile, need a new packer.
+  Packer(const Room& room, const WorkloadProfile& workload_profile, Packing packing);
 
   /// The best of all the places that are kept for nobody.
   std::optional<Spot> place(const Shape& shape, Options options);
@@ -84,7 +84,7 @@ class Packer {
   [[nodiscard]] std::optional<Spot> spot_of(const std::optional<Candidate>& candidate) const;
 
   const Room* room_;
-  const Lessons* lessons_;
+  const WorkloadProfile* workload_profile_;
   Packing packing_;
   Rankings rankings_;
 

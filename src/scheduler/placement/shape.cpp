@@ -17,7 +17,7 @@ void add_once(std::vector<std::string>& names, const std::string& name) {
   if (!name.empty() && std::ranges::count(names, name) == 0) names.push_back(name);
 }
 
-Result<Kinds> kinds_of_the_model(const Request& request, const Cluster& cluster) {
+Result<Kinds> kinds_of_the_model(const Request& request, const NodeIndex& cluster) {
   const auto named = request.gpu_model.value_or("");
   const auto models = split(named, ',');
   Kinds kinds;
@@ -26,7 +26,7 @@ Result<Kinds> kinds_of_the_model(const Request& request, const Cluster& cluster)
     const auto& model = cluster.kinds()[kind].model;
     if (request.gpus > 0 && model.empty()) continue;
     if (!models.empty() && std::ranges::count(models, model) == 0) continue;
-    if (cluster.kinds()[kind].unmet.contains(request.terms)) {
+    if (cluster.kinds()[kind].unmet.contains(request.constraints)) {
       is_choosy = true;
     } else {
       kinds.push_back(kind);
@@ -86,7 +86,7 @@ std::optional<Option> option_on(std::size_t number, const CardKind& kind, const 
     return Option{number, request.gpus, SliceKind::whole, kind.memory, gpus(1), kind.usable_memory};
   }
   const auto share = *request.gpu_memory;
-  if (share > kind.usable_memory || kind.unmet.contains(terms_of_shares)) return std::nullopt;
+  if (share > kind.usable_memory || kind.unmet.contains(constraint_of_shares)) return std::nullopt;
   Option option{number, request.gpus, SliceKind::share, share, part_of(kind.memory, share), share};
   option.compute = request.gpu_compute;
   option.time = Slice{.counts = option.counts, .compute = option.compute}.time();
@@ -94,7 +94,7 @@ std::optional<Option> option_on(std::size_t number, const CardKind& kind, const 
   return option;
 }
 
-Failure why_no_vgpu(const Request& request, const Kinds& kinds, const Cluster& cluster) {
+Failure why_no_vgpu(const Request& request, const Kinds& kinds, const NodeIndex& cluster) {
   std::vector<std::string> types;
   for (const auto kind : kinds) {
     for (const auto& type : cluster.kinds()[kind].vgpus) add_once(types, type.name);
@@ -116,7 +116,7 @@ Failure why_no_vgpu(const Request& request, const Kinds& kinds, const Cluster& c
               printable(*request.vgpu), join(types, ", "));
 }
 
-Failure why_no_option(const Request& request, const Kinds& kinds, const Cluster& cluster) {
+Failure why_no_option(const Request& request, const Kinds& kinds, const NodeIndex& cluster) {
   const auto is_for_vgpus = [&](std::size_t kind) {
     return cluster.kinds()[kind].serves_only_vgpus;
   };
@@ -129,7 +129,8 @@ Failure why_no_option(const Request& request, const Kinds& kinds, const Cluster&
     const auto& kind = cluster.kinds()[number];
     if (!kind.mig) {
       all_mig = false;
-      if (!kind.unmet.contains(terms_of_shares)) largest = std::max(largest, kind.usable_memory);
+      if (!kind.unmet.contains(constraint_of_shares))
+        largest = std::max(largest, kind.usable_memory);
       continue;
     }
     for (const auto& profile : kind.mig->profiles()) {
@@ -167,7 +168,7 @@ Failure why_no_option(const Request& request, const Kinds& kinds, const Cluster&
               all_mig ? "partition" : "share", to_text(largest), in_mib(largest));
 }
 
-Result<> keep_with_enough_cards(std::vector<Option>& options, const Cluster& cluster) {
+Result<> keep_with_enough_cards(std::vector<Option>& options, const NodeIndex& cluster) {
   const int wanted = options.front().count;
   int most = 0;
   std::erase_if(options, [&](const Option& option) {
@@ -181,7 +182,7 @@ Result<> keep_with_enough_cards(std::vector<Option>& options, const Cluster& clu
               wanted, most);
 }
 
-Result<> check_some_host_serves(const Shape& shape, const Cluster& cluster) {
+Result<> check_some_host_serves(const Shape& shape, const NodeIndex& cluster) {
   const auto cpus = shape.cpus.value_or(MilliCpus{});
   const auto memory = shape.memory.value_or(Bytes{});
   MilliCpus most_cpus;
@@ -207,7 +208,7 @@ Result<> check_some_host_serves(const Shape& shape, const Cluster& cluster) {
               to_text(memory), to_text(most_memory));
 }
 
-bool fits_half_of_a_node(const Shape& shape, const Cluster& cluster) {
+bool fits_half_of_a_node(const Shape& shape, const NodeIndex& cluster) {
   return std::ranges::any_of(cluster.nodes(), [&](const Node& node) {
     const int parts = node.cards.empty() ? 1 : 2;
     return shape.cpus <= node.cpus / parts && shape.memory <= node.memory / parts;
@@ -218,7 +219,7 @@ bool fits_half_of_a_node(const Shape& shape, const Cluster& cluster) {
 
 std::size_t SameNeed::operator()(const Request& request) const {
   // The parts that can take very many values.
-  auto hash = std::hash<std::string>()(request.terms);
+  auto hash = std::hash<std::string>()(request.constraints);
   for (const std::int64_t part :
        {request.gpu_memory.value_or(Bytes{}).count, request.memory.value_or(Bytes{}).count,
         request.cpus.value_or(MilliCpus{}).count, std::int64_t{request.gpu_compute.value_or(0)}})
@@ -226,7 +227,7 @@ std::size_t SameNeed::operator()(const Request& request) const {
   return hash;
 }
 
-bool Shapes::is_for(const Cluster& cluster, const std::optional<Error>& refused) const {
+bool Shapes::is_for(const NodeIndex& cluster, const std::optional<Error>& refused) const {
   return cluster_ == &cluster && shares_refused_ == refused;
 }
 

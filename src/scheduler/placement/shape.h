@@ -56,7 +56,7 @@ struct Shape {
 /// What a request needs, whatever its times and its priority.
 inline auto needs_in(const Request& it) {
   return std::tie(it.gpus, it.cpus, it.memory, it.gpu_memory, it.gpu_model, it.mig, it.gpu_compute,
-                  it.terms, it.takes_any_device, it.vgpu);
+                  it.constraints, it.takes_any_device, it.vgpu);
 }
 
 struct ByNeed {
@@ -77,20 +77,20 @@ struct SameNeed {
 class Shapes {
  public:
   /// `cluster` must outlive it. If `shares_refused`, no option is a share.
-  explicit Shapes(const Cluster& cluster, std::optional<Error> shares_refused = std::nullopt)
+  explicit Shapes(const NodeIndex& cluster, std::optional<Error> shares_refused = std::nullopt)
       : cluster_(&cluster), shares_refused_(std::move(shares_refused)) {}
 
   /// An error for a request that could never run here. The answer lasts as long as this does.
   const Result<Shape>& of(const Request& request);
 
   /// Whether its answers hold for those, if that cluster has not been changed since it was made.
-  [[nodiscard]] bool is_for(const Cluster& cluster, const std::optional<Error>& refused) const;
+  [[nodiscard]] bool is_for(const NodeIndex& cluster, const std::optional<Error>& refused) const;
   [[nodiscard]] std::size_t size() const { return known_.size(); }
 
  private:
   [[nodiscard]] Result<Shape> work_out(const Request& request);
 
-  const Cluster* cluster_;
+  const NodeIndex* cluster_;
   std::optional<Error> shares_refused_;
   std::unordered_map<Request, Result<Shape>, SameNeed, SameNeed> known_;
   std::map<Request, std::size_t, ByNeed> cards_ids_;

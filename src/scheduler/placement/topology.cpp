@@ -32,7 +32,7 @@ CardSet grown_from(std::size_t seed, const Node& node, CardSet among, int count)
 
 }  // namespace
 
-LinkedCards best_linked(const Cluster& cluster, std::size_t node, CardSet among, int count) {
+LinkedCards best_linked(const NodeIndex& cluster, std::size_t node, CardSet among, int count) {
   if (count == 0) return {};
   if (const auto link = cluster.only_link(node)) {
     auto rest = among;

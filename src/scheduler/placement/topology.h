@@ -12,6 +12,6 @@ struct LinkedCards {
 
 /// The `count` cards of `among` with the fastest paths between them. A single card is one that is
 /// far from the rest, so that close ones stay free together.
-LinkedCards best_linked(const Cluster& cluster, std::size_t node, CardSet among, int count);
+LinkedCards best_linked(const NodeIndex& cluster, std::size_t node, CardSet among, int count);
 
 }  // namespace tranche

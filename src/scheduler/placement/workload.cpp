@@ -45,8 +45,8 @@ Sizes sizes_of_shares(const std::vector<Seen>& seen, const CardKind& kind) {
 
 /// A gap takes the next share that comes, of those sizes that are worth taking, or stays as it is.
 /// A size is worth taking if the gap that it leaves wastes less than the mean of those choices.
-Lessons::Waste waste_with(const Sizes& sizes) {
-  Lessons::Waste waste{};
+WorkloadProfile::Waste waste_with(const Sizes& sizes) {
+  WorkloadProfile::Waste waste{};
   for (std::size_t gap = 1; gap < 1000; ++gap) {
     auto mean = static_cast<double>(gap);
     for (double before = mean + 1; mean < before - 0.01;) {
@@ -65,15 +65,16 @@ Lessons::Waste waste_with(const Sizes& sizes) {
   return waste;
 }
 
-std::vector<Lessons::Waste> waste_by_kind(const std::vector<Seen>& seen, const Cluster& cluster) {
-  std::vector<Lessons::Waste> waste;
-  std::map<Bytes, Lessons::Waste> by_size;
+std::vector<WorkloadProfile::Waste> waste_by_kind(const std::vector<Seen>& seen,
+                                                  const NodeIndex& cluster) {
+  std::vector<WorkloadProfile::Waste> waste;
+  std::map<Bytes, WorkloadProfile::Waste> by_size;
   for (const auto& kind : cluster.kinds()) {
     const bool takes_shares = !kind.mig && !kind.model.empty();
     if (takes_shares && !by_size.contains(kind.usable_memory)) {
       by_size[kind.usable_memory] = waste_with(sizes_of_shares(seen, kind));
     }
-    waste.push_back(takes_shares ? by_size.at(kind.usable_memory) : Lessons::Waste{});
+    waste.push_back(takes_shares ? by_size.at(kind.usable_memory) : WorkloadProfile::Waste{});
   }
   return waste;
 }
@@ -112,7 +113,7 @@ std::vector<float> short_of_cpus(const std::vector<Seen>& seen) {
 }
 
 /// All the cards, over those in nodes that could hold the request.
-double rarity_of_room(const Lessons::Large& large, const Cluster& cluster) {
+double rarity_of_room(const WorkloadProfile::Large& large, const NodeIndex& cluster) {
   int suitable = 0;
   for (std::size_t kind = 0; kind < large.kinds.size(); ++kind) {
     if (!large.kinds[kind]) continue;
@@ -126,8 +127,9 @@ double rarity_of_room(const Lessons::Large& large, const Cluster& cluster) {
   return in_gpus(cluster.capacity()) / suitable;
 }
 
-std::vector<Lessons::Large> large_requests(const std::vector<Seen>& seen, const Cluster& cluster) {
-  std::vector<Lessons::Large> large;
+std::vector<WorkloadProfile::Large> large_requests(const std::vector<Seen>& seen,
+                                                   const NodeIndex& cluster) {
+  std::vector<WorkloadProfile::Large> large;
   for (const auto& each : seen) {
     const auto& shape = *each.shape;
     if (shape.options.front().count < 2) continue;
@@ -137,7 +139,7 @@ std::vector<Lessons::Large> large_requests(const std::vector<Seen>& seen, const 
                      demand_of(each)});
     for (const auto& option : shape.options) large.back().kinds[option.kind] = true;
   }
-  std::ranges::stable_sort(large, std::greater(), &Lessons::Large::weight);
+  std::ranges::stable_sort(large, std::greater(), &WorkloadProfile::Large::weight);
   large.resize(std::min(large.size(), most_large));
   double all = 0;
   for (const auto& each : large) all += each.weight;
@@ -146,7 +148,8 @@ std::vector<Lessons::Large> large_requests(const std::vector<Seen>& seen, const 
   return large;
 }
 
-std::vector<Lessons::KindSet> kind_sets(const std::vector<Seen>& seen, const Cluster& cluster) {
+std::vector<WorkloadProfile::KindSet> kind_sets(const std::vector<Seen>& seen,
+                                                const NodeIndex& cluster) {
   const auto with_cards = static_cast<std::size_t>(
       std::ranges::count_if(cluster.kinds(), [](const auto& kind) { return !kind.model.empty(); }));
   double all = 0;
@@ -159,7 +162,7 @@ std::vector<Lessons::KindSet> kind_sets(const std::vector<Seen>& seen, const Clu
     for (const auto& option : each.shape->options) kinds.push_back(option.kind);
     demand[kinds] += demand_of(each) / all;
   }
-  std::vector<Lessons::KindSet> sets;
+  std::vector<WorkloadProfile::KindSet> sets;
   sets.reserve(demand.size());
   for (const auto& [kinds, part] : demand) sets.push_back({kinds, part});
   return sets;
@@ -177,7 +180,7 @@ bool Workload::observe(const Request& request) {
   return true;
 }
 
-Lessons Workload::lessons_for(const Cluster& cluster) const {
+WorkloadProfile Workload::profile_for(const NodeIndex& cluster) const {
   Shapes shapes(cluster);
   double all = 0;
   for (const auto& [request, weight] : weights_) all += weight;

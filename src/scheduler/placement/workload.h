@@ -10,7 +10,7 @@
 namespace tranche {
 
 /// What past requests say about the next ones. GPUs are counted in thousandths.
-struct Lessons {
+struct WorkloadProfile {
   /// By the thousandths that are free on a card: how many of them are expected to stay unused.
   using Waste = std::array<float, 1001>;
 
@@ -48,7 +48,7 @@ class Workload {
   /// Returns whether it is time to learn again: at the 1st, 2nd, 4th… request, and then steadily.
   bool observe(const Request& request);
 
-  [[nodiscard]] Lessons lessons_for(const Cluster& cluster) const;
+  [[nodiscard]] WorkloadProfile profile_for(const NodeIndex& cluster) const;
 
  private:
   std::map<Request, double, ByNeed> weights_;

@@ -106,7 +106,7 @@ std::optional<std::vector<Tenant*>> in_the_way_of(const Use& use, const Room& ro
 }
 
 std::optional<Way> best_way(std::span<const Spot> spots, const Room& room, const Accounts& accounts,
-                            Displaces displaces, const Holds* holds) {
+                            Displaces displaces, const GpuReservations* holds) {
   std::multimap<decltype(rank_of({}, room)), Way> ways;
   for (const auto& spot : spots) {
     auto victims = in_the_way_of(spot.use, room, accounts, displaces);

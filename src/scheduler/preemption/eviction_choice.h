@@ -42,6 +42,6 @@ struct Way {
 /// Of `spots`, each with the least of the host that it needs, the one that disturbs the fewest
 /// GPUs, and then has the fastest links and wastes least. With `holds`, those must still fit.
 std::optional<Way> best_way(std::span<const Spot> spots, const Room& room, const Accounts& accounts,
-                            Displaces displaces, const Holds* holds);
+                            Displaces displaces, const GpuReservations* holds);
 
 }  // namespace tranche

@@ -4,17 +4,18 @@
 
 namespace tranche {
 
-void Leeway::Memory::count_paused(const Grant& grant, Bytes size) {
+void PauseMemoryBudget::Memory::count_paused(const Grant& grant, Bytes size) {
   free_soon -= size;
   not_paused -= size;
   most_to_resume = std::max(most_to_resume, left_of(grant.memory, size));
 }
 
-Leeway::Leeway(const Situation& situation, const Plan& plan) : cluster_(&situation.cluster) {
+PauseMemoryBudget::PauseMemoryBudget(const SchedulerInput& input, const Plan& plan)
+    : cluster_(&input.cluster) {
   for (const auto& node : cluster_->nodes())
     nodes_.push_back({node.memory, node.memory, node.memory});
   for (const auto& eviction : plan.evictions) evicted_.insert(eviction.job);
-  for (const auto& [id, job] : situation.state.jobs) {
+  for (const auto& [id, job] : input.state.jobs) {
     if (job.attempt && !job.outcome) count(job, *job.attempt);
   }
   const auto arrive = [&](const Grant& grant, Bytes more) {
@@ -23,7 +24,7 @@ Leeway::Leeway(const Situation& situation, const Plan& plan) : cluster_(&situati
   };
   for (const auto& start : plan.starts) arrive(start.grant, start.grant.memory);
   for (const auto id : plan.resumptions) {
-    const auto& job = situation.state.jobs.at(id);
+    const auto& job = input.state.jobs.at(id);
     arrive(*job.granted(), left_of(job.granted()->memory, job.pause()->size));
   }
   for (const auto& awaited : plan.awaited) {
@@ -32,7 +33,7 @@ Leeway::Leeway(const Situation& situation, const Plan& plan) : cluster_(&situati
   }
 }
 
-void Leeway::count(const Job& job, const Attempt& attempt) {
+void PauseMemoryBudget::count(const Job& job, const Attempt& attempt) {
   auto& memory = memory_for(attempt.grant);
   memory.free_now -= attempt.host_memory();
   if (job.stop || evicted_.contains(job.id)) return;
@@ -43,7 +44,7 @@ void Leeway::count(const Job& job, const Attempt& attempt) {
   }
 }
 
-Result<> Leeway::take(const Job& job, const Footprint& footprint) {
+Result<> PauseMemoryBudget::take(const Job& job, const Footprint& footprint) {
   if (!job.attempt) return {};
   if (recut_.contains(job.id)) {
     return fail(Code::insufficient_capacity,

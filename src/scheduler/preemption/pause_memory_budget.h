@@ -11,11 +11,11 @@ namespace tranche {
 ///
 /// A job is paused only if there is host memory for the copy now, the work that it makes way for
 /// still fits after, and every paused job could resume if the running ones ended.
-class Leeway {
+class PauseMemoryBudget {
  public:
-  Leeway() = default;
-  /// The situation's cluster must outlive it.
-  Leeway(const Situation& situation, const Plan& plan);
+  PauseMemoryBudget() = default;
+  /// The input's cluster must outlive it.
+  PauseMemoryBudget(const SchedulerInput& input, const Plan& plan);
 
   /// Counts a running job as paused. If there is no room for that, it says why and changes nothing.
   Result<> take(const Job& job, const Footprint& footprint);
@@ -36,7 +36,7 @@ class Leeway {
   Memory& memory_for(const Grant& grant) { return nodes_[cluster_->node_named(grant.node)]; }
   void count(const Job& job, const Attempt& attempt);
 
-  const Cluster* cluster_ = nullptr;
+  const NodeIndex* cluster_ = nullptr;
   std::vector<Memory> nodes_;
   std::set<JobId> evicted_;
   std::set<JobId> recut_;

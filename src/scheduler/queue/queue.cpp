@@ -10,7 +10,7 @@ constexpr std::size_t most_cards_named = 16;
 
 }  // namespace
 
-Queue::Queue(const State& state, const Cluster& cluster, const Conditions& conditions,
+Queue::Queue(const State& state, const NodeIndex& cluster, const Conditions& conditions,
              Accounts& accounts, Shapes& shapes)
     : state_(&state),
       cluster_(&cluster),
@@ -82,7 +82,7 @@ std::optional<WaitCause> Queue::obstacle_to(const Job& job, const Result<Shape>&
     if (const auto funded = conditions_->check_funded(job.project); !funded)
       return Unfunded{funded.error()};
   }
-  if (!conditions_->out_of_disk.empty() && job.enclosure && job.enclosure->disk > Bytes{}) {
+  if (!conditions_->out_of_disk.empty() && job.container && job.container->disk > Bytes{}) {
     if (const auto room = conditions_->check_has_disk_room(job.project); !room)
       return OutOfDisk{room.error()};
   }

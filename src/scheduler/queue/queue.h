@@ -27,7 +27,7 @@ inline JobId ticket_of(const Job& job) {
 class Queue {
  public:
   /// All must outlive it.
-  Queue(const State& state, const Cluster& cluster, const Conditions& conditions,
+  Queue(const State& state, const NodeIndex& cluster, const Conditions& conditions,
         Accounts& accounts, Shapes& shapes);
 
   /// Call it for each running job, and then `add` for each queued one from the oldest.
@@ -62,7 +62,7 @@ class Queue {
   std::vector<Waiter> order_of(MemberAccount& member, MilliGpus& firm);
 
   const State* state_;
-  const Cluster* cluster_;
+  const NodeIndex* cluster_;
   const Conditions* conditions_;
   Accounts* accounts_;
   Shapes* shapes_;

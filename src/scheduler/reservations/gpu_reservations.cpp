@@ -61,7 +61,7 @@ struct Walk {
   }
 
   [[nodiscard]] bool visit_at(CardSet cards) const {
-    if (want->needs_passage && !check_can_be_passed(*room->node, cards | want->beside))
+    if (want->needs_passthrough && !check_can_be_passed(*room->node, cards | want->beside))
       return false;
     const auto* profile = option->profile;
     if (profile == nullptr) return (*visit)(spot_at(node, *option, cards));
@@ -73,7 +73,7 @@ struct Walk {
 };
 
 /// From the fullest card, so that whole ones stay whole.
-bool walk(const Cluster& cluster, const Walk& ways) {
+bool walk(const NodeIndex& cluster, const Walk& ways) {
   const auto& room = *ways.room;
   const auto& want = *ways.want;
   if (want.node.value_or(ways.node) != ways.node ||
@@ -99,7 +99,7 @@ bool are_alike(const Want& one, const Want& other) {
 class Search {
  public:
   /// `wants` must outlive it.
-  Search(const Cluster& cluster, std::vector<NodeRoom> rooms, std::span<const Want> wants)
+  Search(const NodeIndex& cluster, std::vector<NodeRoom> rooms, std::span<const Want> wants)
       : cluster_(&cluster),
         rooms_(std::move(rooms)),
         wants_(wants),
@@ -151,7 +151,7 @@ class Search {
     return layout;
   }
 
-  const Cluster* cluster_;
+  const NodeIndex* cluster_;
   std::vector<NodeRoom> rooms_;
   std::span<const Want> wants_;
   /// From here on no want cares which card is which.
@@ -174,10 +174,10 @@ const Grant* firm_grant_of(const Job& job) {
 Result<> check_can_be_passed(const Node& node, CardSet cards) {
   for (auto rest = cards; rest != 0; rest &= rest - 1) {
     const auto index = first_of(rest);
-    const auto& passage = node.cards[index].passage;
-    auto obstacle = passage.obstacle;
-    for (std::size_t other = 0; other < node.cards.size() && passage.iommu_group; ++other) {
-      if (node.cards[other].passage.iommu_group == passage.iommu_group &&
+    const auto& passthrough = node.cards[index].passthrough;
+    auto obstacle = passthrough.obstacle;
+    for (std::size_t other = 0; other < node.cards.size() && passthrough.iommu_group; ++other) {
+      if (node.cards[other].passthrough.iommu_group == passthrough.iommu_group &&
           (cards & only_card(other)) == 0) {
         obstacle = fmt::format("its IOMMU group also has card {}", other);
       }
@@ -190,17 +190,18 @@ Result<> check_can_be_passed(const Node& node, CardSet cards) {
   return {};
 }
 
-Result<Want> want_of(const FlexibleGpu& gpu, int count, const Situation& situation) {
-  Shapes shapes(situation.cluster, situation.conditions.shares_refused);
+Result<Want> want_of(const FlexibleGpu& gpu, int count, const SchedulerInput& input) {
+  Shapes shapes(input.cluster, input.conditions.shares_refused);
   Want want{TRY(shapes.of(gpu.request(count))).options, gpu.zone};
   std::erase_if(want.options, [&](const Option& option) { return option.slice != gpu.kind; });
   return want;
 }
 
-Holds::Holds(const Situation& situation, std::string_view starting) : cluster_(&situation.cluster) {
-  const Room room(*cluster_, situation.conditions);
+GpuReservations::GpuReservations(const SchedulerInput& input, std::string_view starting)
+    : cluster_(&input.cluster) {
+  const Room room(*cluster_, input.conditions);
   for (std::size_t node = 0; node < cluster_->nodes().size(); ++node) rooms_.push_back(room[node]);
-  for (const auto& [id, job] : situation.state.jobs) {
+  for (const auto& [id, job] : input.state.jobs) {
     const auto* grant = firm_grant_of(job);
     if (grant == nullptr) continue;
     const auto use = room.use_of(*grant);
@@ -210,11 +211,11 @@ Holds::Holds(const Situation& situation, std::string_view starting) : cluster_(&
       by_model_.try_emplace(grant->slices.front().model);
   }
   std::map<std::string_view, std::vector<const FlexibleGpu*>> together;
-  for (const auto& [id, gpu] : situation.state.gpus) {
+  for (const auto& [id, gpu] : input.state.gpus) {
     if (!starting.empty() && gpu.instance == starting && gpu.state != GpuState::attaching) continue;
     together[gpu.is_staying() ? gpu.instance : id].push_back(&gpu);
   }
-  for (const auto& [key, gpus] : together) add(gpus, situation);
+  for (const auto& [key, gpus] : together) add(gpus, input);
   for (auto& [model, wants] : by_model_) {
     std::ranges::stable_sort(wants, std::greater(), [](const Want& want) {
       return std::tuple(!want.is_plain(), want.options.front().takes, want.options.front().count,
@@ -223,15 +224,16 @@ Holds::Holds(const Situation& situation, std::string_view starting) : cluster_(&
   }
 }
 
-void Holds::add(const std::vector<const FlexibleGpu*>& gpus, const Situation& situation) {
+void GpuReservations::add(const std::vector<const FlexibleGpu*>& gpus,
+                          const SchedulerInput& input) {
   const auto unused = std::ranges::count_if(gpus, &FlexibleGpu::is_unused);
   if (unused == 0) return;
-  auto want = want_of(*gpus.front(), static_cast<int>(unused), situation);
+  auto want = want_of(*gpus.front(), static_cast<int>(unused), input);
   // Its cards have left the cluster, so it is in nobody's way.
   if (!want || want->options.empty()) return;
-  const auto instance = situation.state.instances.find(gpus.front()->instance);
+  const auto instance = input.state.instances.find(gpus.front()->instance);
   want->needs_nvlink =
-      instance != situation.state.instances.end() && instance->second.size.needs_nvlink;
+      instance != input.state.instances.end() && instance->second.size.needs_nvlink;
   for (const auto* gpu : gpus) {
     for (std::size_t node = 0; node < rooms_.size() && !gpu->is_unused(); ++node) {
       const auto card = rooms_[node].node->index_of(gpu->card);
@@ -240,16 +242,16 @@ void Holds::add(const std::vector<const FlexibleGpu*>& gpus, const Situation& si
       want->beside |= only_card(*card);
     }
   }
-  if (instance != situation.state.instances.end() && instance->second.is_vm() &&
+  if (instance != input.state.instances.end() && instance->second.is_vm() &&
       gpus.front()->kind == SliceKind::whole) {
     // Where no card could go, its start says why, and others are not held up.
-    want->needs_passage = true;
-    want->needs_passage = !spots_for(*want).empty();
+    want->needs_passthrough = true;
+    want->needs_passthrough = !spots_for(*want).empty();
   }
   by_model_[gpus.front()->model].push_back(std::move(*want));
 }
 
-bool Holds::fit(const std::string& model, const Use* use) const {
+bool GpuReservations::fit(const std::string& model, const Use* use) const {
   const auto wants = by_model_.find(model);
   if (wants == by_model_.end()) return true;
   auto rooms = rooms_;
@@ -257,7 +259,7 @@ bool Holds::fit(const std::string& model, const Use* use) const {
   return Search(*cluster_, std::move(rooms), wants->second).places();
 }
 
-bool Holds::fit_without(std::size_t node) const {
+bool GpuReservations::fit_without(std::size_t node) const {
   auto rooms = rooms_;
   rooms[node].open = 0;
   return std::ranges::all_of(by_model_, [&](const auto& entry) {
@@ -265,7 +267,7 @@ bool Holds::fit_without(std::size_t node) const {
   });
 }
 
-std::vector<Spot> Holds::spots_for(const Want& want) const {
+std::vector<Spot> GpuReservations::spots_for(const Want& want) const {
   std::vector<Spot> spots;
   for (const auto& option : want.options) {
     for (const auto node : cluster_->kinds()[option.kind].nodes) {

@@ -20,25 +20,25 @@ struct Want {
   std::optional<std::size_t> node;
   CardSet beside = 0;
   /// Whether they must be cards that can go to a VM together.
-  bool needs_passage = false;
+  bool needs_passthrough = false;
 
   /// Whether any cards with room will do.
-  [[nodiscard]] bool is_plain() const { return !needs_nvlink && !needs_passage && beside == 0; }
+  [[nodiscard]] bool is_plain() const { return !needs_nvlink && !needs_passthrough && beside == 0; }
 };
 
 /// Fails if those cards cannot go to a VM by themselves.
 Result<> check_can_be_passed(const Node& node, CardSet cards);
 
 /// For `count` of that kind of flexible GPU. Fails if the cluster could never have them.
-Result<Want> want_of(const FlexibleGpu& gpu, int count, const Situation& situation);
+Result<Want> want_of(const FlexibleGpu& gpu, int count, const SchedulerInput& input);
 
 /// The flexible GPUs that are unused, and the room that they have: all that is not held by work
 /// which cannot be preempted. They have no places, only a proof that places exist.
-class Holds {
+class GpuReservations {
  public:
-  /// Those that the instance `starting` is to have are left out. The situation's cluster must
+  /// Those that the instance `starting` is to have are left out. The input's cluster must
   /// outlive it.
-  explicit Holds(const Situation& situation, std::string_view starting = {});
+  explicit GpuReservations(const SchedulerInput& input, std::string_view starting = {});
 
   /// Whether any is of that model, or any work that cannot be preempted is paused on one.
   [[nodiscard]] bool any_of(const std::string& model) const { return by_model_.contains(model); }
@@ -54,9 +54,9 @@ class Holds {
   void take(const Use& use) { rooms_[use.node].take(use); }
 
  private:
-  void add(const std::vector<const FlexibleGpu*>& gpus, const Situation& situation);
+  void add(const std::vector<const FlexibleGpu*>& gpus, const SchedulerInput& input);
 
-  const Cluster* cluster_;
+  const NodeIndex* cluster_;
   std::vector<NodeRoom> rooms_;
   /// From the hardest to place.
   std::map<std::string, std::vector<Want>> by_model_;

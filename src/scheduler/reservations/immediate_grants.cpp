@@ -10,16 +10,15 @@ namespace {
 
 /// Who holds what, with no regard to the queue.
 struct Occupancy {
-  explicit Occupancy(const Situation& situation)
-      : room(situation.cluster, situation.conditions),
-        accounts(situation.state, situation.cluster) {
-    for (const auto& [id, job] : situation.state.jobs) {
+  explicit Occupancy(const SchedulerInput& input)
+      : room(input.cluster, input.conditions), accounts(input.state, input.cluster) {
+    for (const auto& [id, job] : input.state.jobs) {
       if (job.outcome || (!job.attempt && !job.claim)) continue;
-      const auto tenant = tenant_of(job, room, accounts, situation.policy, situation.now);
+      const auto tenant = tenant_of(job, room, accounts, input.policy, input.now);
       room.take(tenant.use);
       accounts.add(tenant);
     }
-    accounts.count_unused(situation.state);
+    accounts.count_unused(input.state);
   }
 
   Room room;
@@ -101,9 +100,9 @@ Result<> check_leaves_others_the_host(const Instance& instance, const Occupancy&
               to_text(firm.cpus), to_text(firm.memory));
 }
 
-Result<Grant> claim_without_gpu(const Instance& instance, const Situation& situation) {
-  const Occupancy now(situation);
-  const auto& nodes = situation.cluster.nodes();
+Result<Grant> claim_without_gpu(const Instance& instance, const SchedulerInput& input) {
+  const Occupancy now(input);
+  const auto& nodes = input.cluster.nodes();
   const Host host{cpus(instance.size.vcpus), instance.size.memory};
   auto refusal = no_host(instance.size, now.room[0]);
   for (std::size_t node = 0; node < nodes.size(); ++node) {
@@ -119,7 +118,7 @@ Result<Grant> claim_without_gpu(const Instance& instance, const Situation& situa
     }
     if (!instance.dedicated ||
         (std::ranges::all_of(now.accounts.tenants_on(node), &Tenant::leaving) &&
-         Holds(situation).fit_without(node))) {
+         GpuReservations(input).fit_without(node))) {
       return Grant{{}, host.cpus, host.memory, nodes[node].name, instance.dedicated};
     }
     refusal = fail(Code::insufficient_capacity,
@@ -130,7 +129,7 @@ Result<Grant> claim_without_gpu(const Instance& instance, const Situation& situa
 }
 
 /// `spots` is not empty. It fails for the first one's reason if none is left.
-Result<> keep_passable(std::vector<Spot>& spots, const Cluster& cluster) {
+Result<> keep_passable(std::vector<Spot>& spots, const NodeIndex& cluster) {
   const auto check = [&](const Spot& spot) {
     return check_can_be_passed(cluster.nodes()[spot.use.node], spot.use.cards);
   };
@@ -142,8 +141,8 @@ Result<> keep_passable(std::vector<Spot>& spots, const Cluster& cluster) {
 }  // namespace
 
 Result<std::vector<FlexibleGpu>> kinds_for(const FlexibleGpu& gpu, const GpuSpec& spec,
-                                           const Situation& situation) {
-  Shapes shapes(situation.cluster, situation.conditions.shares_refused);
+                                           const SchedulerInput& input) {
+  Shapes shapes(input.cluster, input.conditions.shares_refused);
   auto options = TRY(shapes.of({.gpu_model = spec.model,
                                 .gpu_memory = spec.memory,
                                 .mig = spec.mig,
@@ -165,13 +164,13 @@ Result<std::vector<FlexibleGpu>> kinds_for(const FlexibleGpu& gpu, const GpuSpec
   return kinds;
 }
 
-Result<> check_within_quota(const FlexibleGpu& gpu, int count, const Situation& situation) {
-  Occupancy now(situation);
+Result<> check_within_quota(const FlexibleGpu& gpu, int count, const SchedulerInput& input) {
+  Occupancy now(input);
   const auto job = gpu.as_job();
   auto& owner = now.accounts.owner_of(job);
   // The quota, and not the guarantee, which shrinks as other projects are given theirs.
   const auto quota = owner.project->entitlement.quota;
-  owner.project->firm.limit = quota < situation.cluster.capacity() ? quota : no_limit;
+  owner.project->firm.limit = quota < input.cluster.capacity() ? quota : no_limit;
   const Meter* widest = nullptr;
   for_each_meter(job, owner, gpu.model, [&](const Meter& meter) {
     if (!meter.admits(gpu.counts * count, never)) widest = &meter;
@@ -180,27 +179,27 @@ Result<> check_within_quota(const FlexibleGpu& gpu, int count, const Situation& 
   return {};
 }
 
-Result<> check_reservations_fit(const FlexibleGpu& gpu, int together, const Situation& situation) {
-  const auto want = want_of(gpu, together, situation);
-  if (want && !want->options.empty() && Holds(situation).fit(gpu.model)) return {};
+Result<> check_reservations_fit(const FlexibleGpu& gpu, int together, const SchedulerInput& input) {
+  const auto want = want_of(gpu, together, input);
+  if (want && !want->options.empty() && GpuReservations(input).fit(gpu.model)) return {};
   return no_cards(gpu, together);
 }
 
 Result<Grant> claim_for(const Instance& instance, std::span<const FlexibleGpu> gpus,
-                        const Situation& situation) {
-  if (gpus.empty()) return claim_without_gpu(instance, situation);
-  TRY(situation.conditions.check_funded(instance.project));
+                        const SchedulerInput& input) {
+  if (gpus.empty()) return claim_without_gpu(instance, input);
+  TRY(input.conditions.check_funded(instance.project));
   const auto count = static_cast<int>(gpus.size());
-  auto want = TRY(want_of(gpus.front(), count, situation));
+  auto want = TRY(want_of(gpus.front(), count, input));
   want.needs_nvlink = instance.size.needs_nvlink;
-  const Holds others(situation, instance.id);
+  const GpuReservations others(input, instance.id);
   auto spots = others.spots_for(want);
   if (spots.empty()) return no_cards(gpus.front(), count);
   if (instance.is_vm() && gpus.front().kind == SliceKind::whole)
-    TRY(keep_passable(spots, situation.cluster));
+    TRY(keep_passable(spots, input.cluster));
   for (auto& spot : spots) spot.use.host = {cpus(instance.size.vcpus), instance.size.memory};
 
-  const Occupancy now(situation);
+  const Occupancy now(input);
   // Where a card has failed, not every reservation can be kept, and the first to start has it.
   const bool all_fit = std::ranges::any_of(
       spots, [&](const Spot& spot) { return others.fit(gpus.front().model, &spot.use); });

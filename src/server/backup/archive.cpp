@@ -38,7 +38,7 @@ Bytes taken_under(const os::Path& path) {
 Result<bool> run_tar(const std::vector<std::string>& words,
                      const std::function<void(pid_t)>& meanwhile) {
   // Podman's layers need their owners and attributes.
-  os::Program tar{.arguments = {TRY(runtime::find_tool("tar", "tar")), "--force-local",
+  os::Program tar{.arguments = {TRY(os::find_tool("tar", "tar")), "--force-local",
                                 "--numeric-owner", "--xattrs", "--xattrs-include=*"},
                   .stays_in_session = true};
   tar.arguments.insert(tar.arguments.end(), words.begin(), words.end());
@@ -96,8 +96,8 @@ class ArchiveWriter {
     // It may start or stop meanwhile, and its disk then changes under the copy.
     for (int tries = 0; tries < 3; ++tries) {
       if (!os::is_present(folder_ / member)) return {};
-      const runtime::Bundle bundle(folder_ / "run/attempts" / TRY(attempt_of(instance)));
-      std::optional<Stillness> still(std::in_place, bundle, instance.is_vm());
+      const local::Bundle bundle(folder_ / "run/attempts" / TRY(attempt_of(instance)));
+      std::optional<DiskFreeze> still(std::in_place, bundle, instance.is_vm());
       TRY(os::make_own_folder(clones, 0700));
       const bool is_cloned = clone_files(folder_ / member, clones / member);
       if (is_cloned) still.reset();
@@ -144,7 +144,7 @@ Result<> write_archive(const os::Path& archive, const os::Path& store_copy, cons
   for (const auto* name : shared_folders) all += taken_under(state_folder / name);
   const ArchiveWriter writer(archive, state_folder, live_store, progress, all);
   const auto as = [](std::string_view name) { return fmt::format("--transform=s,.*,{},", name); };
-  TRY(writer.add("the store", "/", {as(store_name), store_copy.relative_path()}));
+  TRY(writer.add("the store", "/", {as(launch::store_name), store_copy.relative_path()}));
   for (const auto& [id, instance] : state.instances) {
     if (!instance.is_deleted()) TRY(writer.add_instance(instance));
   }

@@ -78,7 +78,7 @@ JobId last_job_started_in(const os::Path& folder, const State& state) {
 std::vector<os::Path> files_from_later(const os::Path& folder, const State& state) {
   std::vector<os::Path> later;
   for (const auto* suffix : {"", "-wal", "-shm"})
-    later.emplace_back(std::string(store_name) + suffix);
+    later.emplace_back(std::string(launch::store_name) + suffix);
   for (const auto& name : os::names_in(folder / "logs")) {
     if (parse_job_id(os::Path(name).stem().native()) > state.last_job)
       later.push_back(os::Path("logs") / name);
@@ -125,7 +125,7 @@ void end_sandboxes_in(const os::Path& folder) {
   const auto attempts = canonical(folder) / attempts_folder;
   std::vector<os::Fd> monitors;
   for (const auto& name : os::names_in(attempts)) {
-    const runtime::Bundle bundle(attempts / name);
+    const local::Bundle bundle(attempts / name);
     // In a copy of a state folder it has none, and the processes are the original's.
     if (auto monitor = bundle.watch_monitor(); monitor && bundle.kill_processes())
       monitors.push_back(std::move(monitor));
@@ -151,14 +151,14 @@ Result<> move_in_missing(const os::Path& from, const os::Path& to, const os::Pat
 std::optional<std::set<std::string>> credentials_in(const std::set<os::Path>& folders,
                                                     store::Database& backup) {
   const auto last = backup.query_number("SELECT max(number) FROM audit").value_or(0);
-  const auto last_deed_in = [&](store::Database& each) {
+  const auto last_audit_record_in = [&](store::Database& each) {
     return each.query("SELECT document FROM audit WHERE number = ?", {last});
   };
   std::optional<std::set<std::string>> in_all;
   for (const auto& folder : folders) {
-    if (!os::is_present(folder / store_name)) continue;
-    const auto store = store::open_sqlite(folder / store_name);
-    if (!store || last_deed_in(**store) != last_deed_in(backup)) continue;
+    if (!os::is_present(folder / launch::store_name)) continue;
+    const auto store = store::open_sqlite(folder / launch::store_name);
+    if (!store || last_audit_record_in(**store) != last_audit_record_in(backup)) continue;
     auto ids = (*store)->query(
         "SELECT id FROM tokens UNION SELECT id FROM access_keys UNION SELECT id FROM sessions");
     if (!ids) continue;
@@ -187,12 +187,12 @@ std::set<std::string> without_their_disks(const State& state, const os::Path& fo
   std::set<std::string> ids;
   for (const auto& [id, instance] : state.instances) {
     const auto own = folder / "instances" / id;
-    for (const os::Path disk : instance.enclosure.local_disks) {
-      if (disk.is_absolute() && (of_later.contains(runtime::marker_of(disk)) ||
-                                 runtime::has_been_formatted_since(own, disk)))
-        os::remove_tree(own / runtime::marker_of(disk));
+    for (const os::Path disk : instance.container.local_disks) {
+      if (disk.is_absolute() &&
+          (of_later.contains(local::marker_of(disk)) || local::has_been_formatted_since(own, disk)))
+        os::remove_tree(own / local::marker_of(disk));
     }
-    if (!instance.is_deleted() && !runtime::has_disks_of(instance, own)) ids.insert(id);
+    if (!instance.is_deleted() && !local::has_disks_of(instance, own)) ids.insert(id);
   }
   return ids;
 }
@@ -216,7 +216,7 @@ Result<State> state_in(const os::Path& copy) {
 
 Result<Bytes> back_up(const os::Path& folder, const std::optional<std::string>& database,
                       const os::Path& file, bool store_only, const Progress& progress) {
-  const auto store = folder / store_name;
+  const auto store = folder / launch::store_name;
   const bool is_in_database = database && !os::is_present(store) && os::is_present(folder / "logs");
   if (!is_in_database && !os::is_present(store)) {
     return fail(Code::not_found,
@@ -259,8 +259,8 @@ Result<Restored> restore(const os::Path& file, const os::Path& folder, bool keep
   if (!os::is_present(file))
     return fail(Code::not_found, "there is no {}.\nName a file that `tranche backup` made.",
                 file.native());
-  const auto claim = TRY(claim_state_folder(folder));
-  const Scratch copy(absolute(folder) / store_name);
+  const auto claim = TRY(launch::claim_state_folder(folder));
+  const Scratch copy(absolute(folder) / launch::store_name);
   const Scratch unpacked(absolute(folder) / "restoring");
   auto source = absolute(file);
   if (is_archive(file)) {
@@ -268,7 +268,7 @@ Result<Restored> restore(const os::Path& file, const os::Path& folder, bool keep
     TRY(explained(
         "cannot restore " + file.native(), unpack_archive(source, unpacked.path(), progress),
         "Name a whole file that `tranche backup` made, and check that there is room for it."));
-    source = unpacked.path() / store_name;
+    source = unpacked.path() / launch::store_name;
   }
   TRY(explained("cannot restore " + file.native(), copy_checked(source, copy.path()),
                 "Name a file that `tranche backup` made."));
@@ -333,7 +333,7 @@ void withhold_local_disks_after_a_restore(control::Service& service, const Node&
         if (!control::has_local_disks_to_check(controller.state())) return Result<>();
         std::vector<std::string> written;
         for (const auto& disk : disks) {
-          if (disk.path.starts_with('/') && !runtime::is_blank(disk.path))
+          if (disk.path.starts_with('/') && !local::is_blank(disk.path))
             written.push_back(disk.path);
         }
         for (auto& change : control::withhold_local_disks(written, controller.state()))

@@ -14,10 +14,10 @@ namespace tranche::server {
 namespace {
 
 /// They are mounted on the stage of the attempt's monitor.
-std::vector<os::Fd> file_systems_of(const runtime::Bundle& bundle) {
+std::vector<os::Fd> file_systems_of(const local::Bundle& bundle) {
   std::vector<os::Fd> found;
   const auto stage = fmt::format(
-      "/proc/{}/root{}", os::number_in(bundle.monitor_pid_file()).value_or(0), runtime::stage);
+      "/proc/{}/root{}", os::number_in(bundle.monitor_pid_file()).value_or(0), local::stage);
   struct stat of_stage{};
   if (stat(stage.c_str(), &of_stage) != 0) return found;
   for (const auto& name : os::names_in(stage)) {
@@ -32,7 +32,7 @@ std::vector<os::Fd> file_systems_of(const runtime::Bundle& bundle) {
 
 }  // namespace
 
-Stillness::Stillness(const runtime::Bundle& bundle, bool is_vm) {
+DiskFreeze::DiskFreeze(const local::Bundle& bundle, bool is_vm) {
   auto pipe = os::make_pipe();
   if (!pipe || !bundle.watch_monitor()) return;
   const auto file_systems = is_vm ? std::vector<os::Fd>() : file_systems_of(bundle);
@@ -54,7 +54,7 @@ Stillness::Stillness(const runtime::Bundle& bundle, bool is_vm) {
   if (thawer_ > 0) set_frozen(true);
 }
 
-Stillness::~Stillness() {
+DiskFreeze::~DiskFreeze() {
   lifeline_.reset();
   if (thawer_ > 0) os::wait_for(thawer_);
 }

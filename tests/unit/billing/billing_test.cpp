@@ -34,7 +34,7 @@ class BillingTest : public testing::Test, public Accountancy {
   std::string_view verdict_on(const Request& request) {
     return verdict(control::submit(
         user(1), {.job = {.command = {"true"}, .directory = "/", .request = request}},
-        controller->situation(now)));
+        controller->scheduler_input(now)));
   }
 };
 
@@ -106,7 +106,7 @@ TEST_F(BillingTest, ALongGracePeriodBuysNoTimeAtZero) {
   const auto first = submit({.grace = 1h});
   controller->record(control::cancelled(administrator(), job(first), true, now).value());
   run_for(3s + settings.policy.longest_eviction_grace);
-  EXPECT_EQ(machine.stops.at(first), runtime::Force::kill);
+  EXPECT_EQ(machine.stops.at(first), local::Force::kill);
 }
 
 TEST_F(BillingTest, AJobThatIsPausedForCreditsIsQueuedAgainAfterAReboot) {
@@ -161,11 +161,11 @@ TEST_F(BillingTest, C3_AJobThatCannotBePausedIsEndedAndSaysWhy) {
   grant(credits(5));
   const auto refuses = submit({.may_pause = false});
   const auto fails = submit();
-  machine.step_end = {runtime::PauseEnd::Kind::undone, "it has managed memory"};
+  machine.step_end = {local::PauseEnd::Kind::undone, "it has managed memory"};
   run_for(3s);
   let_pauses_end();
   for (const auto id : {refuses, fails}) {
-    EXPECT_EQ(machine.stops.at(id), runtime::Force::terminate);
+    EXPECT_EQ(machine.stops.at(id), local::Force::terminate);
     finish(id);
     EXPECT_EQ(job(id).state(), JobState::failed);
     EXPECT_THAT(job(id).outcome->message, HasSubstr("has run out of credits"));

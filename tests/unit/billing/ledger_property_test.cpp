@@ -94,7 +94,7 @@ class LedgerWalk {
     }
     for (const auto& [id, gpu] : state.gpus) it_.controller->record(ReleasedGpu{id});
     look();
-    RC_ASSERT(it_.store.load().value().tabs.empty());
+    RC_ASSERT(it_.store.load().value().open_charges.empty());
     check_seconds();
     check_sums();
   }
@@ -112,7 +112,7 @@ class LedgerWalk {
     const auto changed = job->pause() != nullptr
                              ? control::resumed(*job)
                              : control::suspended(*job, Pause::Cause::asked, "", Footprint{},
-                                                  it_.controller->situation(it_.now));
+                                                  it_.controller->scheduler_input(it_.now));
     if (changed) it_.controller->record(*changed);
     it_.let_pauses_end();
   }
@@ -152,8 +152,8 @@ class LedgerWalk {
            prices.empty() ? std::map<Time, Price>() : prices.at("a100")) {
         if (from <= second) whole = price.per_hour.value_or(Credits{});
       }
-      if (entry.terms.use == Terms::Use::reserved) whole = whole / 2;
-      RC_ASSERT(entry.per_hour.count == whole.count * entry.terms.counts.count / 1000);
+      if (entry.rate.use == Rate::Use::reserved) whole = whole / 2;
+      RC_ASSERT(entry.per_hour.count == whole.count * entry.rate.counts.count / 1000);
     }
   }
 
@@ -162,7 +162,7 @@ class LedgerWalk {
     std::map<std::string, Time> ends;
     for (const auto& entry : it_.ledger()) {
       if (entry.kind != Entry::Kind::charge) continue;
-      counts[{entry.holder, entry.terms.use == Terms::Use::reserved}] += entry.seconds;
+      counts[{entry.holder, entry.rate.use == Rate::Use::reserved}] += entry.seconds;
       const auto before =
           std::exchange(ends[entry.holder], entry.at + std::chrono::seconds(entry.seconds));
       RC_ASSERT((has_stepped_ || before <= entry.at));
@@ -185,7 +185,7 @@ class LedgerWalk {
         owed[entry.holder] += entry.per_hour.count * entry.seconds;
     }
     RC_ASSERT(granted == granted_);
-    RC_ASSERT(it_.store.load().value().purse_of("default").balance == balance);
+    RC_ASSERT(it_.store.load().value().balance_of("default").credits == balance);
     Credits due;
     for (const auto& [holder, amount] : owed) due += {amount / 3600};
     RC_ASSERT(it_.charged() == due);

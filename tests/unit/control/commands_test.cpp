@@ -18,7 +18,7 @@ class Commands : public testing::Test {
                         const std::optional<std::string>& project = {}, bool may_wait = true) {
     return submit(caller,
                   {{.command = {"true"}, .directory = "/", .request = request}, project, may_wait},
-                  lab.situation())
+                  lab.scheduler_input())
         .map([](const auto& jobs) { return jobs.front(); });
   }
 

@@ -41,7 +41,7 @@ class ControllerTest : public testing::Test {
     EXPECT_TRUE(settle());
     queue(second);
     EXPECT_TRUE(settle());
-    EXPECT_EQ(machine.stops.at(first), runtime::Force::terminate);
+    EXPECT_EQ(machine.stops.at(first), local::Force::terminate);
   }
 
   Job stored(JobId id) { return store.find_job(id).value().value(); }
@@ -107,7 +107,7 @@ TEST_F(ControllerTest, LimitsHoldOnAFullDisk) {
   store.full = true;
   EXPECT_FALSE(settle(5s));
   EXPECT_FALSE(settle(2s));
-  EXPECT_EQ(machine.stops.at(first), runtime::Force::kill);
+  EXPECT_EQ(machine.stops.at(first), local::Force::kill);
 }
 
 TEST_F(ControllerTest, ATimeLimitTerminatesAndThenKills) {
@@ -115,10 +115,10 @@ TEST_F(ControllerTest, ATimeLimitTerminatesAndThenKills) {
   ASSERT_TRUE(settle());
   EXPECT_EQ(controller->next_deadline(now), now + 5s);
   ASSERT_TRUE(settle(5s));
-  EXPECT_EQ(machine.stops.at(first), runtime::Force::terminate);
+  EXPECT_EQ(machine.stops.at(first), local::Force::terminate);
   restart();
   ASSERT_TRUE(settle(2s));
-  EXPECT_EQ(machine.stops.at(first), runtime::Force::kill);
+  EXPECT_EQ(machine.stops.at(first), local::Force::kill);
 }
 
 TEST_F(ControllerTest, AJobEndedByItsTimeLimitHasRunThatLongThoughItsEndIsStampedEarlier) {
@@ -150,7 +150,7 @@ TEST_F(ControllerTest, AJobThatItsNodeFailsToStartIsTriedFiveTimes) {
   queue(first);
   ASSERT_TRUE(settle());
   const auto started = stored(first);
-  const runtime::Exit false_start{.reason = EndReason::lost, .is_false_start = true};
+  const local::Exit false_start{.reason = EndReason::lost, .is_false_start = true};
   auto job = started;
   for (int tries = 1; tries <= 5; ++tries) {
     job.attempt = started.attempt;

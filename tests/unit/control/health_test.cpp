@@ -30,13 +30,13 @@ TEST(Health, NoXidForWhichTheCatalogOnlyRestartsTheProgramOrDoesNothingCondemns)
 
 TEST(Health, AFlakyCardWaitsLongerEachTimeUntilItHasBehavedForADay) {
   auto card = after_xid({}, 79, 1min, start).value();
-  EXPECT_EQ(card.verdict->test_at, start + 1min);
+  EXPECT_EQ(card.hardware_fault->test_at, start + 1min);
   card = after_test(card, false, 1min, start + 1min);
-  EXPECT_EQ(card.verdict->test_at, start + 3min);
+  EXPECT_EQ(card.hardware_fault->test_at, start + 3min);
   card = after_test(card, true, 1min, start + 3min);
-  EXPECT_FALSE(card.verdict);
-  EXPECT_EQ(after_xid(card, 79, 1min, start + 1h)->verdict->test_at, start + 1h + 4min);
-  EXPECT_EQ(after_xid(card, 79, 1min, start + 48h)->verdict->test_at, start + 48h + 1min);
+  EXPECT_FALSE(card.hardware_fault);
+  EXPECT_EQ(after_xid(card, 79, 1min, start + 1h)->hardware_fault->test_at, start + 1h + 4min);
+  EXPECT_EQ(after_xid(card, 79, 1min, start + 48h)->hardware_fault->test_at, start + 48h + 1min);
 }
 
 TEST(Health, AProgramsXidConcernsOnlyItsOwnPartition) {

@@ -17,7 +17,7 @@ Size with_gpus(int count, const std::string& model = "a100") {
 /// What is made stays in the lab's state.
 Result<Instance> create(Lab& lab, const Size& size,
                         std::optional<std::string> zone = std::nullopt) {
-  control::Draft draft(lab.situation());
+  control::Draft draft(lab.scheduler_input());
   const auto id = TRY(control::create_instance(
       draft, user(1), {.instance = {.size = size}, .zone = std::move(zone)}));
   for (const auto& change : draft.changes()) lab.state.apply(change);
@@ -44,7 +44,7 @@ TEST(Instances, F4TakeNoGpuOfAnotherZone) {
   lab.node.zone = "a";
   lab.more_nodes[0].zone = "b";
   const auto instance = create(lab, with_gpus(0), "a").value();
-  control::Draft draft(lab.situation());
+  control::Draft draft(lab.scheduler_input());
   const auto gpu = control::allocate_gpu(draft, user(1), {.spec = {"a100"}, .zone = "b"}).value();
   EXPECT_EQ(verdict(control::attach_gpu(draft, user(1), gpu, instance.id)), "vm-specs-mismatch");
 }
@@ -59,7 +59,7 @@ TEST(Instances, E3GetLinkedCardsWhichOthersLeaveToThem) {
   lab.node.cards[0].links[2] = lab.node.cards[2].links[0] = Link::nvlink;
   auto linked = with_gpus(2);
   linked.needs_nvlink = true;
-  control::Draft draft(lab.situation());
+  control::Draft draft(lab.scheduler_input());
   ASSERT_TRUE(
       control::create_instance(draft, user(1), {.instance = {.size = linked}, .starts = false}));
   for (const auto& change : draft.changes()) lab.state.apply(change);
@@ -104,7 +104,7 @@ TEST(Instances, Q7CountBesideTheirProjectsJobThatIsStillLeavingTheCard) {
 }
 
 Result<std::string> allocate(Lab& lab, const GpuSpec& spec, std::uint32_t uid = 1) {
-  control::Draft draft(lab.situation());
+  control::Draft draft(lab.scheduler_input());
   auto id = TRY(control::allocate_gpu(draft, user(uid), {.spec = spec}));
   for (const auto& change : draft.changes()) lab.state.apply(change);
   return id;
@@ -125,7 +125,7 @@ TEST(Reservations, Q4CountAgainstTheOwnerOfTheirInstance) {
   lab.state.projects.at("default").members = {{.name = "1", .id = 1, .limit = gpus(1)}};
   const auto instance = create(lab, with_gpus(1)).value();
   const auto gpu = allocate(lab, {"a100"}, 2).value();
-  control::Draft draft(lab.situation());
+  control::Draft draft(lab.scheduler_input());
   EXPECT_EQ(verdict(control::attach_gpu(draft, user(1), gpu, instance.id)), "quota-exceeded");
 }
 
@@ -144,14 +144,14 @@ TEST(Documents, AnInstanceKeepsEveryField) {
   Instance instance{.id = "i-1",
                     .size = with_gpus(2),
                     .state = InstanceState::stopping,
-                    .sequel = Sequel::reboot,
-                    .chore = Chore{Chore::Kind::save, "s"},
+                    .next_action = NextAction::reboot,
+                    .disk_task = DiskTask{DiskTask::Kind::save, "s"},
                     .trouble = Error{Code::quota_exceeded, "no"}};
-  instance.enclosure.image = Image{.layers = {"top", "base"}, .glibc = 31};
+  instance.container.image = Image{.layers = {"top", "base"}, .glibc = 31};
   const auto read = store::from_document<Instance>(store::to_document(instance)).value();
   EXPECT_EQ(store::to_document(read), store::to_document(instance));
   EXPECT_EQ(read.trouble.value_or(Error{}).code, Code::quota_exceeded);
-  EXPECT_EQ(read.enclosure.image.value_or(Image{}).glibc, 31);
+  EXPECT_EQ(read.container.image.value_or(Image{}).glibc, 31);
 }
 
 TEST(ImageReferences, AreReadAsDockerReadsThem) {

@@ -151,7 +151,7 @@ class Walk : public testing::TestWithParam<int> {
   }
 
   Verdict apply(const std::function<Result<>(Draft&)>& command) {
-    Draft draft(controller->situation(now));
+    Draft draft(controller->scheduler_input(now));
     const auto done = command(draft);
     for (const auto& change : done ? draft.changes() : std::vector<Change>())
       controller->record(change);

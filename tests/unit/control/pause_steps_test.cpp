@@ -12,7 +12,7 @@ namespace tranche::test {
 namespace {
 
 using namespace std::chrono_literals;
-using runtime::PauseEnd;
+using local::PauseEnd;
 using testing::HasSubstr;
 
 class PauseSteps : public testing::Test {
@@ -124,7 +124,7 @@ TEST_F(PauseSteps, OneThatFailsEndsInTheGracePeriodAndTheQueue) {
     controller->record(Job{.id = JobId{2 + static_cast<int>(kind)}, .project = "default"});
     settle_down();
     EXPECT_THAT(why_it_ends(), HasSubstr("It could not be paused: the driver said no."));
-    EXPECT_EQ(machine.stops.at(borrower), runtime::Force::terminate);
+    EXPECT_EQ(machine.stops.at(borrower), local::Force::terminate);
     end(borrower, 143);
     EXPECT_EQ(stored(borrower).state(), JobState::queued);
     end(JobId{2 + static_cast<int>(kind)});
@@ -166,7 +166,7 @@ TEST_F(PauseSteps, ASuspendDoesNotSaveABorrowerWhosePauseFails) {
   machine.step_end = {PauseEnd::Kind::undone, "the driver said no"};
   bring_the_owner();
   controller->record(*control::suspended(stored(borrower), Pause::Cause::asked, "", Footprint{},
-                                         controller->situation(now)));
+                                         controller->scheduler_input(now)));
   settle();
   EXPECT_THAT(why_it_ends(), HasSubstr("the driver said no"));
 }
@@ -189,10 +189,10 @@ TEST_F(PauseSteps, APausedJobThatIsThawedToEndIsKilledIfItTouchesTheCard) {
   cancelled.stop = {EndReason::cancelled, "", now + 1h};
   controller->record(cancelled);
   settle();
-  EXPECT_EQ(machine.stops.at(borrower), runtime::Force::terminate);
+  EXPECT_EQ(machine.stops.at(borrower), local::Force::terminate);
   sample[0].processes = {{.pid = 7, .memory = gib(1), .attempt = "job-1.1"}};
   settle();
-  EXPECT_EQ(machine.stops.at(borrower), runtime::Force::kill);
+  EXPECT_EQ(machine.stops.at(borrower), local::Force::kill);
 }
 
 TEST(Idleness, WarnsAndThenPausesOnlyWhileBothGpuAndCpuStayQuiet) {

@@ -23,7 +23,7 @@ Size with_vgpu(const std::string& type) {
 Lab with_vgpu_types(std::size_t cards) {
   Lab lab(cards);
   for (auto& card : lab.node.cards)
-    card.passage.vgpus = {{"A-10C", gib(10), 4}, {"A-10Q", gib(10), 4}, {"A-20C", gib(20), 2}};
+    card.passthrough.vgpus = {{"A-10C", gib(10), 4}, {"A-10Q", gib(10), 4}, {"A-20C", gib(20), 2}};
   return lab;
 }
 
@@ -60,14 +60,14 @@ TEST(Vgpus, AreOnlyForVmsAndOfATypeThatIsOffered) {
   auto lab = with_vgpu_types(1);
   EXPECT_EQ(verdict(start(lab, {.size = with_vgpu("A-10C")})), "vm-specs-mismatch");
   EXPECT_THAT(outcome_of(lab, vm_of(with_vgpu("A-5C"))), HasSubstr("A-10C, A-10Q, A-20C"));
-  lab.node.cards[0].passage.serves_only_vgpus = true;
+  lab.node.cards[0].passthrough.serves_only_vgpus = true;
   EXPECT_THAT(outcome_of(lab, vm_of(with_cards(1))), HasSubstr("serves only vGPUs"));
 }
 
 TEST(Passthrough, TakesOnlyWholeGroups) {
   Lab lab(4);
-  lab.node.cards[0].passage.obstacle = "the disk is in its group";
-  lab.node.cards[1].passage.iommu_group = lab.node.cards[2].passage.iommu_group = 7;
+  lab.node.cards[0].passthrough.obstacle = "the disk is in its group";
+  lab.node.cards[1].passthrough.iommu_group = lab.node.cards[2].passthrough.iommu_group = 7;
   EXPECT_EQ(outcome_of(lab, vm_of(with_cards(1))), "3");
   EXPECT_THAT(outcome_of(lab, vm_of(with_cards(1))),
               testing::AnyOf(HasSubstr("card 0 cannot go to a VM: the disk is in its group"),
@@ -80,8 +80,8 @@ TEST(Passthrough, TakesOnlyWholeGroups) {
 TEST(Passthrough, F9AStoppedVmKeepsACardThatCanGoToIt) {
   for (std::size_t stuck = 0; stuck < 2; ++stuck) {
     Lab lab(2);
-    lab.node.cards[stuck].passage.obstacle = "the disk is in its group";
-    control::Draft draft(lab.situation());
+    lab.node.cards[stuck].passthrough.obstacle = "the disk is in its group";
+    control::Draft draft(lab.scheduler_input());
     ASSERT_TRUE(control::create_instance(draft, user(1),
                                          {.instance = vm_of(with_cards(1)), .starts = false}));
     for (const auto& change : draft.changes()) lab.state.apply(change);
@@ -93,10 +93,10 @@ TEST(Vms, EachHasAnSriovFunctionOfItsOwn) {
   Lab lab(1);
   lab.node.hypervisor.network_functions = {"0000:3b:02.0", "0000:3b:02.1"};
   auto size = with_cards(0);
-  EXPECT_EQ(start(lab, vm_of(size))->enclosure.value().network_function, "");
+  EXPECT_EQ(start(lab, vm_of(size))->container.value().network_function, "");
   size.guest.has_sriov = true;
   for (const auto& function : lab.node.hypervisor.network_functions)
-    EXPECT_EQ(start(lab, vm_of(size))->enclosure.value().network_function, function);
+    EXPECT_EQ(start(lab, vm_of(size))->container.value().network_function, function);
   EXPECT_EQ(verdict(start(lab, vm_of(size))), "insufficient-capacity");
 }
 
@@ -110,7 +110,7 @@ TEST(Vms, AnEmulatedGuestHasOneVcpu) {
 TEST(Vms, E9TheNoticeNamesTheDriverThatIsMissing) {
   Node node;
   node.hypervisor.has_kvm = true;
-  node.cards = {{.passage = {.has_device = true}}};
+  node.cards = {{.passthrough = {.has_device = true}}};
   const auto notice = [&](SliceKind kind, const std::vector<std::string>& drivers) {
     const std::vector gpus{FlexibleGpu{.kind = kind}};
     const auto notes = control::notes_on_vm(vm_of(with_cards(1), "Linux", drivers), gpus, node);

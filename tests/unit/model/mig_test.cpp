@@ -91,7 +91,8 @@ TEST(Partitions, Q6_OnlyThoseInTheWayAreTakenBack) {
 TEST(Partitions, M2_WhatACardOrItsDriverLacksIsRefused) {
   auto lab = lab_of_mig_cards(2);
   const auto of = [&](const Request& request) {
-    return verdict(check_could_run({.project = "default", .request = request}, lab.situation()));
+    return verdict(
+        check_could_run({.project = "default", .request = request}, lab.scheduler_input()));
   };
   EXPECT_EQ(of({.mig = "2g.20gb"}), "invalid-argument");
   EXPECT_EQ(of({.gpus = 2}), "insufficient-capacity");

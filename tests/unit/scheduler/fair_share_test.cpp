@@ -9,13 +9,13 @@
 namespace tranche {
 namespace {
 
-std::string divided(int total, const std::vector<Claim>& claims, MilliGpus grain = gpus(1)) {
+std::string divided(int total, const std::vector<ShareDemand>& claims, MilliGpus grain = gpus(1)) {
   std::vector<std::string> shares;
   for (const auto share : fair_shares(gpus(total), claims, grain)) shares.push_back(to_text(share));
   return join(shares, " ");
 }
 
-Claim claim(int quota, int demand, std::int64_t weight, int priority = 0) {
+ShareDemand claim(int quota, int demand, std::int64_t weight, int priority = 0) {
   return {gpus(quota), gpus(demand), weight, priority};
 }
 

@@ -288,7 +288,7 @@ TEST(Lending, Q9_AJobWithNoGpuOnlyBorrowsMoreThanHalfOfTheHost) {
 
   Job firm{.project = "guest", .request = greedy};
   firm.request.preemptible = false;
-  EXPECT_EQ(verdict(check_could_run(firm, lab.situation())), "quota-exceeded");
+  EXPECT_EQ(verdict(check_could_run(firm, lab.scheduler_input())), "quota-exceeded");
 }
 
 TEST(Backfill, OnlyAJobThatEndsBeforeTheHeadIsDueGoesFirst) {

@@ -194,7 +194,7 @@ TEST(Pausing, AResumeWithinItsFairShareTakesItsCardBackAfterTheMinimumRunTime) {
   lab.add_many(2, "other");
   lab.resume(job);
   EXPECT_EQ(lab.let_pauses_go_on(), 0);
-  EXPECT_EQ(schedule(lab.situation()).stale_at, lab.now + 10min);
+  EXPECT_EQ(schedule(lab.scheduler_input()).stale_at, lab.now + 10min);
   lab.now += 10min;
   lab.settle();
   EXPECT_EQ(lab.let_pauses_go_on(), 1);

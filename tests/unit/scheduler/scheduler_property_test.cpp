@@ -63,7 +63,7 @@ std::optional<JobId> queue_any(Lab& lab) {
   const Job job{.project = *rc::gen::element<std::string>("a", "b", "c", "default"),
                 .identity = {static_cast<std::uint32_t>(any(0, 1))},
                 .request = any_request()};
-  if (!check_could_run(job, lab.situation())) return std::nullopt;
+  if (!check_could_run(job, lab.scheduler_input())) return std::nullopt;
   return lab.queue(job.request, job.project, job.identity.uid).id;
 }
 
@@ -137,7 +137,7 @@ void check_nothing_is_given_twice(const Lab& lab) {
 }
 
 void check_no_limit_is_passed(Lab& lab) {
-  const Entitlements entitlements(lab.state, lab.situation().cluster.capacity());
+  const Entitlements entitlements(lab.state, lab.scheduler_input().cluster.capacity());
   for (const auto& entry : lab.state.projects) {
     const auto& project = entry.second;
     const auto is_its = [&](const Job& job) { return job.project == project.name; };
@@ -157,7 +157,7 @@ void check_no_limit_is_passed(Lab& lab) {
   // Two projects' partitions of a card can count as more than 1, but nobody holds more than all.
   const auto in_department =
       held_by(lab, [&](const Job& job) { return lab.state.projects.at(job.project).department; });
-  RC_ASSERT(std::min(in_department, lab.situation().cluster.capacity().count) <=
+  RC_ASSERT(std::min(in_department, lab.scheduler_input().cluster.capacity().count) <=
             entitlements.of(lab.state.departments.at("both")).limit.count);
 }
 
@@ -197,7 +197,7 @@ TEST(Property, NobodyIsEvictedBelowQuotaOrWithoutARight) {
   int evictions = 0;
   EXPECT_TRUE(rc::check([&] {
     auto lab = any_lab();
-    const Entitlements entitlements(lab.state, lab.situation().cluster.capacity());
+    const Entitlements entitlements(lab.state, lab.scheduler_input().cluster.capacity());
     for (int step = 0; step < 60; ++step) {
       take_any_step(lab);
       for (const auto& eviction : lab.plan.evictions) {
@@ -245,10 +245,11 @@ TEST(Property, NoSetOfFewerGpusWouldHaveMadeRoom) {
         if ((set >> guest & 1U) == 0) continue;
         held += trial.state.jobs.extract(guests[guest]).mapped().held()->counts();
       }
-      if (held < fewest && schedule(trial.situation()).wait_of(owner) == nullptr) fewest = held;
+      if (held < fewest && schedule(trial.scheduler_input()).wait_of(owner) == nullptr)
+        fewest = held;
     }
     MilliGpus evicted;
-    for (const auto& each : schedule(lab.situation()).evictions) {
+    for (const auto& each : schedule(lab.scheduler_input()).evictions) {
       ++evictions;
       evicted += lab.state.jobs.at(each.job).held()->counts();
     }
@@ -356,7 +357,8 @@ TEST(Property, TheSameInputGivesTheSamePlan) {
     for (int count = 0; count < 10; ++count) queue_any(lab);
     // A copy has other addresses, which no order may follow.
     auto copy = lab;
-    RC_ASSERT(text_of(schedule(lab.situation()), lab) == text_of(schedule(copy.situation()), copy));
+    RC_ASSERT(text_of(schedule(lab.scheduler_input()), lab) ==
+              text_of(schedule(copy.scheduler_input()), copy));
   }));
 }
 

@@ -167,7 +167,8 @@ TEST(Quota, Q2_AJobThatCouldNeverFitIsRefused) {
   Lab lab(2);
   lab.state.apply(Project{"vision", gpus(1)});
   const auto of = [&](const Request& request) {
-    return verdict(check_could_run({.project = "vision", .request = request}, lab.situation()));
+    return verdict(
+        check_could_run({.project = "vision", .request = request}, lab.scheduler_input()));
   };
   EXPECT_EQ(of({.gpus = 2}), "quota-exceeded");
   EXPECT_EQ(of({.gpus = 3}), "insufficient-capacity");

@@ -24,7 +24,7 @@ Entry charge(const std::string& project, const std::string& day, std::int64_t se
   return {.at = Time(1s),
           .day = day,
           .holder = "job-1.1",
-          .terms = {project, awkward, "t4", gpus(1)},
+          .rate = {project, awkward, "t4", gpus(1)},
           .seconds = seconds,
           .amount = {-seconds * 5'000'000'000}};
 }
@@ -35,19 +35,19 @@ Changes one_of_each() {
           Project{"p", gpus(1)},
           Department{"d"},
           Token{"t"},
-          Upkeep{"GPU-0", "drained"},
+          Maintenance{"GPU-0", "drained"},
           Setting{awkward, "v"},
           AccessKey{"k"},
           FlexibleGpu{"fgpu-1"},
           Instance{"i-1"},
           Image{"ami-1"},
           Price{"t4"},
-          Tab{"job-1.1"},
-          Purse{"p"},
+          OpenCharge{"job-1.1"},
+          Balance{"p"},
           Notice{"n"},
           Pool{.name = "pool", .nodes = {{"node", {{"t4"}, Time(1s), "why"}}}},
           charge("p", "2026-01-01", 7),
-          Deed{"ada", "createJob"},
+          AuditRecord{"ada", "createJob"},
           Reading{"GPU-0", Time(1h), gpus(1)}};
 }
 
@@ -55,19 +55,19 @@ void expect_one_of_each(Store& store) {
   const auto state = store.load().value();
   EXPECT_EQ(state.last_job, JobId{2});
   EXPECT_THAT((std::vector{state.jobs.size(), state.projects.size(), state.departments.size(),
-                           state.tokens.size(), state.upkeep.size(), state.settings.size(),
+                           state.tokens.size(), state.maintenance.size(), state.settings.size(),
                            state.access_keys.size(), state.gpus.size(), state.instances.size(),
-                           state.images.size(), state.prices.size(), state.tabs.size(),
-                           state.purses.size(), state.notices.size(), state.pools.size()}),
+                           state.images.size(), state.prices.size(), state.open_charges.size(),
+                           state.balances.size(), state.notices.size(), state.pools.size()}),
               testing::Each(1U));
   EXPECT_EQ(to_document(state.jobs.at(JobId{1})), to_document(std::get<Job>(one_of_each()[0])));
   EXPECT_EQ(state.pools.at("pool").nodes.at("node").leaving, "why");
   const auto entry = store.logs().entries({}).value().at(0);
-  EXPECT_EQ(entry.terms.user, awkward);
+  EXPECT_EQ(entry.rate.user, awkward);
   EXPECT_EQ(entry.amount, credits(-35'000));
   EXPECT_FALSE(entry.balance);
   EXPECT_EQ(store.logs().usage({"2026-01-01", "2026-01-01"}).value().size(), 1U);
-  EXPECT_EQ(store.logs().deeds({}).value().at(0).action, "createJob");
+  EXPECT_EQ(store.logs().audit_records({}).value().at(0).action, "createJob");
   EXPECT_EQ(store.logs().history(10s, Time(), "GPU-0").value().size(), 1U);
 }
 
@@ -105,11 +105,11 @@ TEST_P(AnyStore, ReplacesAndDeletes) {
   ASSERT_TRUE(open()->commit(one_of_each()));
   ASSERT_TRUE(
       open()->commit(Changes{Job{.id = JobId{1}, .outcome = Outcome{}}, Setting{awkward, "w"},
-                             DeletedProject{"p"}, DeletedPool{"pool"}, ClosedTab{"job-1.1"}}));
+                             DeletedProject{"p"}, DeletedPool{"pool"}, ClosedCharge{"job-1.1"}}));
   const auto state = open()->load().value();
   EXPECT_EQ(state.settings.at(awkward), "w");
-  EXPECT_TRUE(state.jobs.empty() && state.projects.empty() && state.purses.empty() &&
-              state.pools.empty() && state.tabs.empty());
+  EXPECT_TRUE(state.jobs.empty() && state.projects.empty() && state.balances.empty() &&
+              state.pools.empty() && state.open_charges.empty());
 }
 
 TEST_P(AnyStore, CommitsAllOrNothingAndGoesOn) {
@@ -138,7 +138,7 @@ TEST_P(AnyStore, FindsJobs) {
                   .identity = {4'000'000'000}},
               Job{.id = JobId{2}, .project = "b", .user = "bob", .outcome = Outcome{}},
               Job{.id = JobId{3}, .project = "c", .user = "bob"},
-              Job{.id = JobId{4}, .project = "c", .enclosure = Enclosure{.instance = "i-1"}}}));
+              Job{.id = JobId{4}, .project = "c", .container = ContainerSpec{.instance = "i-1"}}}));
   const auto ids = [&](const JobQuery& query) {
     const auto jobs = store->find_jobs(query).value();
     std::vector<int> found;

@@ -48,8 +48,8 @@ TEST(SqliteStore, OpensFormatOne) {
   const auto store = open_sqlite_store(path).value();
   EXPECT_EQ(store->find_job(JobId{9}).value()->name, "n");
   EXPECT_EQ(store->load()->projects.at("p").weight, 1000);
-  ASSERT_TRUE(store->commit(std::vector<Change>{Department{"d"}, Upkeep{"GPU-0", "drained"}}));
-  EXPECT_EQ(store->load()->upkeep.at("GPU-0").drained, "drained");
+  ASSERT_TRUE(store->commit(std::vector<Change>{Department{"d"}, Maintenance{"GPU-0", "drained"}}));
+  EXPECT_EQ(store->load()->maintenance.at("GPU-0").drained, "drained");
 }
 
 TEST(Documents, ADamagedOneIsAnError) {

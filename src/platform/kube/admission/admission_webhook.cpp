@@ -6,7 +6,7 @@
 #include "platform/kube/admission/admission.h"
 #include "platform/kube/client/names.h"
 
-namespace tranche::server {
+namespace tranche::kube {
 namespace {
 
 /// A pod's managed fields go deeper than any request of the API's.
@@ -15,11 +15,10 @@ constexpr int deepest_pod = 64;
 }  // namespace
 
 Result<> AdmissionWebhook::start(const std::string& listen,
-                                 const std::optional<http::TlsFiles>& tls,
-                                 const kube::Access& access) {
+                                 const std::optional<http::TlsFiles>& tls, const Access& access) {
   TRY(listener_.listen_on_network(TRY(http::Address::parse_listen(listen)), tls));
-  mirror_.follow(TRY(kube::Api::open(access)),
-                 fmt::format("/api/v1/nodes?labelSelector={}%3Dtrue", kube::managed_label), bell_);
+  mirror_.follow(TRY(Api::open(access)),
+                 fmt::format("/api/v1/nodes?labelSelector={}%3Dtrue", managed_label), bell_);
   listener_.start([this](const http::Request& request, const http::Reply& reply) {
     reply([this, request] { return answer(request); });
   });
@@ -37,12 +36,11 @@ bool AdmissionWebhook::has_claims() {
 http::Response AdmissionWebhook::answer(const http::Request& request) {
   if (request.method == "GET") return {200, R"({"status":"ok"})"};
   const auto review = parse_shallow_json(request.body, deepest_pod);
-  if (!kube::at(review, "request", "object", "spec").is_object()) {
+  if (!at(review, "request", "object", "spec").is_object()) {
     return http::response_for(
         {Code::invalid_argument, "this is no review of a pod.\nTranche's API is on another port."});
   }
-  return {200,
-          to_text(kube::review(review, {has_claims(), kube::claim_prefix + os::random_hex(8)}))};
+  return {200, to_text(kube::review(review, {has_claims(), claim_prefix + os::random_hex(8)}))};
 }
 
-}  // namespace tranche::server
+}  // namespace tranche::kube

@@ -49,14 +49,14 @@ Result<Api> Api::open(const Access& access) {
   return Api(http::Connection(address, access.authority_file), access.token_file);
 }
 
-Result<http::Response> Api::exchange(const Call& call, const http::Patience& patience,
+Result<http::Response> Api::exchange(const Call& call, const http::RequestLimits& limits,
                                      const http::Connection::Sink& sink) {
   // The kubelet replaces the token before it runs out.
   const auto token = TRY(os::read_file(token_file_));
   http::Request request{call.method, call.path, call.body, fmt::format("Bearer {}", trim(token))};
   request.headers["user-agent"] = "tranche";
   if (call.method == "PATCH") request.headers["content-type"] = "application/merge-patch+json";
-  return connection_.exchange(request, patience, sink);
+  return connection_.exchange(request, limits, sink);
 }
 
 Result<std::string> Api::send(const Call& call, const http::Connection::Sink& sink) {

@@ -28,7 +28,7 @@ class Api {
   Result<std::string> send(const Call& call, const http::Connection::Sink& sink = {});
 
   /// The same, with whatever status it has.
-  Result<http::Response> exchange(const Call& call, const http::Patience& patience,
+  Result<http::Response> exchange(const Call& call, const http::RequestLimits& limits,
                                   const http::Connection::Sink& sink);
 
   /// Gives `take` each object of a collection, and returns the collection's version. `path` may

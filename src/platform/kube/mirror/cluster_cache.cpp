@@ -13,7 +13,7 @@ const Map::mapped_type* find_in(const Map& map, const std::string& key) {
 
 }  // namespace
 
-void World::index_pods() {
+void ClusterCache::index_pods() {
   own_pods.clear();
   for (const auto& [uid, pod] : pods) {
     if (!pod.attempt.empty() && pod.space == settings->jobs_space) own_pods[pod.attempt] = uid;
@@ -21,39 +21,39 @@ void World::index_pods() {
   std::erase_if(dismissed, [&](const std::string& uid) { return !pods.contains(uid); });
 }
 
-const PodFacts* World::pod_of(const Job& job) const {
+const PodFacts* ClusterCache::pod_of(const Job& job) const {
   if (job.pod) return find_in(pods, job.pod->uid);
   const auto* uid = job.attempt ? find_in(own_pods, job.attempt_id()) : nullptr;
   return uid != nullptr ? find_in(pods, *uid) : nullptr;
 }
 
-const Report* World::report_of(const std::string& node) const {
+const Report* ClusterCache::report_of(const std::string& node) const {
   const auto* lease = find_in(leases, node);
   return lease != nullptr ? lease->report.get() : nullptr;
 }
 
-const NodeFacts* World::node_named(const std::string& name) const {
+const NodeFacts* ClusterCache::node_named(const std::string& name) const {
   return find_in(nodes, name);
 }
 
-Pod World::name_of_pod(const Job& job, std::optional<int> attempt) const {
+Pod ClusterCache::name_of_pod(const Job& job, std::optional<int> attempt) const {
   if (job.pod) return *job.pod;
   const auto name = fmt::format("{}-{}", to_text(job.id), attempt.value_or(job.attempt_number()));
   return {.space = settings->jobs_space, .name = name, .claim = name};
 }
 
-std::string World::project_of(const PodFacts& pod) const {
+std::string ClusterCache::project_of(const PodFacts& pod) const {
   const auto* space = pod.space != settings->jobs_space ? find_in(spaces, pod.space) : nullptr;
   return space != nullptr ? space->project : "";
 }
 
-bool World::takes_claims(const std::string& node) const {
+bool ClusterCache::takes_claims(const std::string& node) const {
   const auto* facts = node_named(node);
   const auto* report = report_of(node);
   return facts != nullptr && report != nullptr && facts->reads_cdi(report->reads_cdi);
 }
 
-bool World::goes_by_claim(const Job& job) const {
+bool ClusterCache::goes_by_claim(const Job& job) const {
   if (job.pod) return !job.pod->claim.empty();
   const auto* grant = job.granted();
   if (grant == nullptr || grant->slices.empty()) return false;
@@ -64,7 +64,7 @@ bool World::goes_by_claim(const Job& job) const {
   return takes_claims(grant->node);
 }
 
-bool World::is_claim_ready(const Job& job) const {
+bool ClusterCache::is_claim_ready(const Job& job) const {
   const auto* report = job.attempt ? report_of(job.attempt->grant.node) : nullptr;
   return report != nullptr && std::ranges::count(report->ready, job.attempt_id()) > 0;
 }

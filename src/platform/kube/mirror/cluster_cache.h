@@ -12,7 +12,7 @@
 namespace tranche::kube {
 
 /// The cluster as the API server has last described it.
-struct World {
+struct ClusterCache {
   const Settings* settings = nullptr;
   const Catalog* catalog = nullptr;
   bool only_watches = false;

@@ -53,8 +53,8 @@ std::shared_ptr<const Demand> demand_of(const Json& pod, const PodFacts& facts) 
   if (const auto& containers = at(spec, "containers"); !containers.empty())
     demand.image = text_of(at(containers.front(), "image"));
   if (facts.node.empty()) {
-    demand.terms = Terms::text_in(spec, ask->needs_a_claim());
-    demand.terms_name = Terms::name_of(demand.terms);
+    demand.constraints = NodeConstraints::text_in(spec, ask->needs_a_claim());
+    demand.constraints_name = NodeConstraints::name_of(demand.constraints);
     demand.preferences = to_text(
         at(spec, "affinity", "nodeAffinity", "preferredDuringSchedulingIgnoredDuringExecution"));
   }

@@ -85,10 +85,10 @@ struct Demand {
   Group group;
   Duration grace{};
   /// These two are JSON, and are kept only until it is bound.
-  std::string terms;
+  std::string constraints;
   std::string preferences;
-  /// `Terms::name_of` those terms.
-  std::string terms_name;
+  /// `NodeConstraints::name_of` those constraints.
+  std::string constraints_name;
 };
 
 /// How a pod ended.

@@ -43,7 +43,7 @@ bool tolerates(const Json& toleration, const Taint& taint) {
 
 }  // namespace
 
-std::string Terms::text_in(const Json& spec, bool needs_a_claim) {
+std::string NodeConstraints::text_in(const Json& spec, bool needs_a_claim) {
   return to_text(
       {{"claim", needs_a_claim},
        {"selector", at(spec, "nodeSelector")},
@@ -52,44 +52,44 @@ std::string Terms::text_in(const Json& spec, bool needs_a_claim) {
        {"tolerations", at(spec, "tolerations")}});
 }
 
-std::string Terms::name_of(const std::string& text) {
+std::string NodeConstraints::name_of(const std::string& text) {
   return text.empty() ? "" : os::hash_hex(text).substr(0, 15);
 }
 
-Terms::Terms(const std::string& text) {
-  if (!text.empty()) terms_ = parse_json(text);
+NodeConstraints::NodeConstraints(const std::string& text) {
+  if (!text.empty()) constraints_ = parse_json(text);
   if (text.empty())
-    terms_["tolerations"].push_back({{"key", gpu_resource}, {"operator", "Exists"}});
+    constraints_["tolerations"].push_back({{"key", gpu_resource}, {"operator", "Exists"}});
 }
 
-bool Terms::are_met_by(const NodeFacts& node, const Labels& labels,
-                       const std::string& layout) const {
+bool NodeConstraints::are_met_by(const NodeFacts& node, const Labels& labels,
+                                 const std::string& layout) const {
   // The plugin has no part in cards that are cut on demand, and claims none in a fixed layout.
-  const auto& needs_a_claim = at(terms_, "claim");
+  const auto& needs_a_claim = at(constraints_, "claim");
   if (needs_a_claim == false && layout == "auto") return false;
   if (needs_a_claim == true && layout != "auto" && layout != "off") return false;
-  for (const auto& [key, value] : at(terms_, "selector").items()) {
+  for (const auto& [key, value] : at(constraints_, "selector").items()) {
     if (!labels.contains(key) || value != labels.at(key)) return false;
   }
   const auto is_tolerated = [&](const Taint& taint) {
-    return std::ranges::any_of(at(terms_, "tolerations"),
+    return std::ranges::any_of(at(constraints_, "tolerations"),
                                [&](const Json& each) { return tolerates(each, taint); });
   };
-  const auto& any_of = at(terms_, "any_of");
+  const auto& any_of = at(constraints_, "any_of");
   return std::ranges::all_of(node.taints, is_tolerated) &&
          (any_of.is_null() || std::ranges::any_of(any_of, [&](const Json& each) {
             return matches(each, node, labels);
           }));
 }
 
-std::string Terms::value_of(const char* label) const {
-  for (const auto& term : at(terms_, "any_of")) {
+std::string NodeConstraints::value_of(const char* label) const {
+  for (const auto& term : at(constraints_, "any_of")) {
     for (const auto& each : at(term, "matchExpressions")) {
       if (at(each, "key") == label && at(each, "operator") == "In" && !at(each, "values").empty())
         return text_of(at(each, "values").front());
     }
   }
-  return text_of(at(terms_, "selector", label));
+  return text_of(at(constraints_, "selector", label));
 }
 
 }  // namespace tranche::kube

@@ -8,15 +8,15 @@ namespace tranche::kube {
 
 /// Where a pod may run, by what it says of nodes. Kubernetes' scheduler also weighs volumes and
 /// other pods, and has the last word.
-class Terms {
+class NodeConstraints {
  public:
   /// The parts of a pod's spec that they are read from, as text.
   static std::string text_in(const Json& spec, bool needs_a_claim);
-  /// What `Request::terms` calls that text.
+  /// What `Request::constraints` calls that text.
   static std::string name_of(const std::string& text);
 
-  /// The empty text is the terms of Tranche's own pods.
-  explicit Terms(const std::string& text);
+  /// The empty text is the constraints of Tranche's own pods.
+  explicit NodeConstraints(const std::string& text);
 
   /// `labels` are the node's as they will be in its pool, which has that `layout`.
   [[nodiscard]] bool are_met_by(const NodeFacts& node, const Labels& labels,
@@ -26,7 +26,7 @@ class Terms {
   [[nodiscard]] std::string value_of(const char* label) const;
 
  private:
-  Json terms_;
+  Json constraints_;
 };
 
 }  // namespace tranche::kube

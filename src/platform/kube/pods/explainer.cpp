@@ -37,7 +37,7 @@ void Explainer::post(const PodFacts& pod, const char* reason, const std::string&
                     to_text(event_about(pod, name, reason, message, last_))});
 }
 
-void Explainer::tell_waits(const World& world, const control::Controller& controller,
+void Explainer::tell_waits(const ClusterCache& cache, const control::Controller& controller,
                            const std::vector<Stray>& strays, bool to_new_pods) {
   const auto tell = [&](const PodFacts* pod, const auto& words) {
     if (pod == nullptr || calls_.size() >= most_in_a_pass ||
@@ -56,19 +56,20 @@ void Explainer::tell_waits(const World& world, const control::Controller& contro
   for (const auto& wait : controller.plan().waits) {
     if (calls_.size() >= most_in_a_pass) return;
     if (const auto job = jobs.find(wait.job); job != jobs.end() && job->second.pod)
-      tell(world.pod_of(job->second), [&] { return why_it_waits(job->second, wait, last_); });
+      tell(cache.pod_of(job->second), [&] { return why_it_waits(job->second, wait, last_); });
   }
 }
 
-std::vector<Call> Explainer::events(const World& world, const control::Controller& controller,
+std::vector<Call> Explainer::events(const ClusterCache& cache,
+                                    const control::Controller& controller,
                                     const std::vector<Stray>& strays, Time now) {
   if (abs(now - last_) < between_passes) return {};
   last_ = now;
-  std::erase_if(told_, [&](const auto& entry) { return !world.pods.contains(entry.first); });
+  std::erase_if(told_, [&](const auto& entry) { return !cache.pods.contains(entry.first); });
   // Those that have been told nothing go first, however many others have news.
-  for (const bool to_new_pods : {true, false}) tell_waits(world, controller, strays, to_new_pods);
+  for (const bool to_new_pods : {true, false}) tell_waits(cache, controller, strays, to_new_pods);
   for (const auto& [id, job] : controller.state().jobs) {
-    const auto* pod = job.alerts.empty() ? nullptr : world.pod_of(job);
+    const auto* pod = job.alerts.empty() ? nullptr : cache.pod_of(job);
     if (pod != nullptr &&
         std::exchange(told_[pod->uid].alerts, job.alerts.size()) != job.alerts.size())
       post(*pod, "GpuAlert", job.alerts.back().message);

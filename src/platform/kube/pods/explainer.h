@@ -14,7 +14,7 @@ namespace tranche::kube {
 /// admissions, so it tells a pod only what is news, and few pods at a time.
 class Explainer {
  public:
-  std::vector<Call> events(const World& world, const control::Controller& controller,
+  std::vector<Call> events(const ClusterCache& cache, const control::Controller& controller,
                            const std::vector<Stray>& strays, Time now);
 
  private:
@@ -26,7 +26,7 @@ class Explainer {
   };
 
   void post(const PodFacts& pod, const char* reason, const std::string& message);
-  void tell_waits(const World& world, const control::Controller& controller,
+  void tell_waits(const ClusterCache& cache, const control::Controller& controller,
                   const std::vector<Stray>& strays, bool to_new_pods);
 
   /// By pod's UID.

@@ -39,9 +39,9 @@ Json terms_for(const std::string& node) {
 /// Those that say what it is.
 Labels own_variables_of(const Job& job, const Attempt& attempt) {
   const auto cpus = std::to_string(attempt.grant.whole_cpus());
-  if (job.claim && job.enclosure) {
-    return {{"TRANCHE_INSTANCE_ID", job.enclosure->instance},
-            {"TRANCHE_INSTANCE_NAME", job.enclosure->hostname},
+  if (job.claim && job.container) {
+    return {{"TRANCHE_INSTANCE_ID", job.container->instance},
+            {"TRANCHE_INSTANCE_NAME", job.container->hostname},
             {"TRANCHE_INSTANCE_PROJECT", job.project},
             {"TRANCHE_INSTANCE_CPUS", cpus}};
   }
@@ -54,7 +54,7 @@ Labels own_variables_of(const Job& job, const Attempt& attempt) {
                       {"TRANCHE_ARRAY_TASK_ID", std::to_string(task->index)},
                       {"TRANCHE_ARRAY_TASK_COUNT", std::to_string(task->array.size())}});
   }
-  if (job.enclosure) return variables;
+  if (job.container) return variables;
   variables.insert(
       {{"HOME", job.home},
        {"USER", job.user},
@@ -65,8 +65,8 @@ Labels own_variables_of(const Job& job, const Attempt& attempt) {
 
 /// NAME=VALUE.
 std::vector<std::string> variables_of(const Job& job, const Attempt& attempt) {
-  launch::Plan plan{.threads = attempt.grant.whole_cpus()};
-  if (job.enclosure) plan.variables = job.enclosure->variables;
+  launch::LaunchSpec plan{.threads = attempt.grant.whole_cpus()};
+  if (job.container) plan.variables = job.container->variables;
   for (const auto& [name, value] : own_variables_of(job, attempt))
     plan.variables.push_back(fmt::format("{}={}", name, value));
   return launch::environment_for({}, plan);
@@ -101,25 +101,27 @@ void add_host(Json& spec, Json& container, const Job& job, const Settings& setti
   }
 }
 
-void add_image(Json& spec, Json& container, const Job& job, const Enclosure& enclosure,
+void add_image(Json& spec, Json& container, const Job& job, const ContainerSpec& container_spec,
                const Image& image) {
   container["image"] = image.reference;
-  if (enclosure.instance.empty()) {
-    container[enclosure.uses_entrypoint ? "args" : "command"] = command_of({}, job.command.words());
+  if (container_spec.instance.empty()) {
+    container[container_spec.uses_entrypoint ? "args" : "command"] =
+        command_of({}, job.command.words());
     container["resources"]["requests"]["ephemeral-storage"] = "0";
-    container["resources"]["limits"]["ephemeral-storage"] = std::to_string(enclosure.disk.count);
+    container["resources"]["limits"]["ephemeral-storage"] =
+        std::to_string(container_spec.disk.count);
     return;
   }
   container["command"] = command_of({"/bin/sh", "-c", run_and_stay, "sh"}, job.command.words());
   container["workingDir"] = workspace;
-  add_volume(spec, container, {{"persistentVolumeClaim", {{"claimName", enclosure.instance}}}},
+  add_volume(spec, container, {{"persistentVolumeClaim", {{"claimName", container_spec.instance}}}},
              {{"mountPath", workspace}});
 }
 
 }  // namespace
 
-Json pod_for(const Job& job, const Attempt& attempt, const World& world) {
-  const auto name = world.name_of_pod(job);
+Json pod_for(const Job& job, const Attempt& attempt, const ClusterCache& cache) {
+  const auto name = cache.name_of_pod(job);
   const auto& grant = attempt.grant;
   const auto memory = std::to_string(grant.memory.count);
   Json container{
@@ -138,7 +140,7 @@ Json pod_for(const Job& job, const Attempt& attempt, const World& world) {
             {"tolerations", Json::array({{{"key", gpu_resource}, {"operator", "Exists"}}})}};
   spec["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]
       ["nodeSelectorTerms"] = Json::array({terms_for(grant.node)});
-  if (world.goes_by_claim(job)) {
+  if (cache.goes_by_claim(job)) {
     spec["resourceClaims"].push_back({{"name", claim_alias}, {"resourceClaimName", name.claim}});
     container["resources"]["claims"].push_back({{"name", claim_alias}});
   } else if (!grant.slices.empty()) {
@@ -152,10 +154,10 @@ Json pod_for(const Job& job, const Attempt& attempt, const World& world) {
   // A runtime's own has 64 MiB. This one's pages count as the pod's memory, as on one server.
   add_volume(spec, container, {{"emptyDir", {{"medium", "Memory"}, {"sizeLimit", memory}}}},
              {{"mountPath", "/dev/shm"}});
-  if (job.enclosure && job.enclosure->image) {
-    add_image(spec, container, job, *job.enclosure, *job.enclosure->image);
+  if (job.container && job.container->image) {
+    add_image(spec, container, job, *job.container, *job.container->image);
   } else {
-    add_host(spec, container, job, *world.settings);
+    add_host(spec, container, job, *cache.settings);
   }
   spec["containers"].push_back(std::move(container));
   Labels labels{{attempt_label, job.attempt_id()}};
@@ -167,13 +169,15 @@ Json pod_for(const Job& job, const Attempt& attempt, const World& world) {
           {"spec", spec}};
 }
 
-Json volume_claim_for(const Job& run, const Enclosure& enclosure, const Settings& settings) {
-  Json spec{{"accessModes", {"ReadWriteOnce"}},
-            {"resources", {{"requests", {{"storage", std::to_string(enclosure.disk.count)}}}}}};
+Json volume_claim_for(const Job& run, const ContainerSpec& container_spec,
+                      const Settings& settings) {
+  Json spec{
+      {"accessModes", {"ReadWriteOnce"}},
+      {"resources", {{"requests", {{"storage", std::to_string(container_spec.disk.count)}}}}}};
   if (settings.storage_class) spec["storageClassName"] = *settings.storage_class;
-  return {
-      {"metadata", {{"name", enclosure.instance}, {"annotations", {{project_label, run.project}}}}},
-      {"spec", spec}};
+  return {{"metadata",
+           {{"name", container_spec.instance}, {"annotations", {{project_label, run.project}}}}},
+          {"spec", spec}};
 }
 
 Json resource_claim_for(const Job& job, const PodFacts& pod) {

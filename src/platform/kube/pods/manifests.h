@@ -7,10 +7,11 @@
 namespace tranche::kube {
 
 /// For a job or an instance's run that has been admitted.
-Json pod_for(const Job& job, const Attempt& attempt, const World& world);
+Json pod_for(const Job& job, const Attempt& attempt, const ClusterCache& cache);
 
 /// A container instance's disk.
-Json volume_claim_for(const Job& run, const Enclosure& enclosure, const Settings& settings);
+Json volume_claim_for(const Job& run, const ContainerSpec& container_spec,
+                      const Settings& settings);
 
 /// It selects the one device that the job's node publishes for that attempt, and goes with the pod.
 Json resource_claim_for(const Job& job, const PodFacts& pod);

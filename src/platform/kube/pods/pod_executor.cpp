@@ -6,7 +6,7 @@ namespace tranche::kube {
 namespace {
 
 using namespace std::chrono_literals;
-using runtime::Exit;
+using local::Exit;
 
 /// So that a job does not spend all its tries on one restart of a kubelet or a plugin.
 constexpr Duration between_starts = 5s;
@@ -38,9 +38,9 @@ Exit exit_in(const Job& job, const PodFacts& pod, const Ending& ending) {
 
 }  // namespace
 
-std::optional<Exit> PodRuntime::exit_of(const Job& job) {
+std::optional<Exit> PodExecutor::exit_of(const Job& job) {
   if (!job.attempt) return std::nullopt;
-  if (const auto* pod = world_->pod_of(job)) {
+  if (const auto* pod = cache_->pod_of(job)) {
     if (!pod->false_start.empty() && !pod->is_deleted && (pod->ending || !job.pod)) {
       if (!job.stop && os::now() < job.attempt->started_at + between_starts) return std::nullopt;
       return Exit{.reason = EndReason::lost,
@@ -63,19 +63,19 @@ std::optional<Exit> PodRuntime::exit_of(const Job& job) {
                           made->error().message)};
 }
 
-bool PodRuntime::is_up(const Job& job) {
-  const auto* pod = world_->pod_of(job);
+bool PodExecutor::is_up(const Job& job) {
+  const auto* pod = cache_->pod_of(job);
   return pod != nullptr && pod->is_running;
 }
 
-std::optional<Result<>> PodRuntime::end_of_chore(const Instance& instance) {
+std::optional<Result<>> PodExecutor::end_of_disk_task(const Instance& instance) {
   auto outcome = writer_->outcome_of(erasing_of(instance));
   return outcome && *outcome ? outcome : std::nullopt;
 }
 
-void PodRuntime::remove_attempt(const Job& job) {
+void PodExecutor::remove_attempt(const Job& job) {
   if (job.pod && job.outcome && job.outcome->reason != EndReason::caller_gone)
-    world_->dismissed.insert(job.pod->uid);
+    cache_->dismissed.insert(job.pod->uid);
 }
 
 }  // namespace tranche::kube

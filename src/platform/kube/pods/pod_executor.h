@@ -10,28 +10,28 @@ namespace tranche::kube {
 
 /// Tells the controller what has become of each attempt's pod. It starts and stops none itself:
 /// wanted.h works those writes out from the state as a whole.
-class PodRuntime final : public runtime::Runtime {
+class PodExecutor final : public local::Runtime {
  public:
   /// Both must outlive it.
-  PodRuntime(World& world, Writer& writer) : world_(&world), writer_(&writer) {}
+  PodExecutor(ClusterCache& cache, Writer& writer) : cache_(&cache), writer_(&writer) {}
 
   // A cluster never boots, and its replicas share only the time of day.
   [[nodiscard]] std::string boot_id() const override { return "cluster"; }
   [[nodiscard]] Duration uptime() const override { return os::now().time_since_epoch(); }
 
-  std::optional<runtime::Exit> exit_of(const Job& job) override;
+  std::optional<local::Exit> exit_of(const Job& job) override;
   bool is_up(const Job& job) override;
-  std::optional<Result<>> end_of_chore(const Instance& instance) override;
+  std::optional<Result<>> end_of_disk_task(const Instance& instance) override;
   void remove_attempt(const Job& job) override;
 
   void ensure_started(const Job& /*job*/) override {}
-  void stop(const Job& /*job*/, runtime::Force /*force*/) override {}
-  void ensure_chore_begun(const Instance& /*instance*/) override {}
+  void stop(const Job& /*job*/, local::Force /*force*/) override {}
+  void ensure_disk_task_begun(const Instance& /*instance*/) override {}
   void sweep(const State& /*state*/) override {}
 
   // A pod is never paused, and has no context or port of the host.
   void ensure_pause_step_begun(const Job& /*job*/) override {}
-  std::optional<runtime::PauseEnd> end_of_pause_step(const Job& /*job*/) override { return {}; }
+  std::optional<local::PauseEnd> end_of_pause_step(const Job& /*job*/) override { return {}; }
   [[nodiscard]] Bytes memory_of(const Job& /*job*/) const override { return {}; }
   [[nodiscard]] Duration cpu_time_of(const Job& /*job*/) const override { return {}; }
   [[nodiscard]] bool has_visitor(const Job& /*job*/) const override { return false; }
@@ -40,7 +40,7 @@ class PodRuntime final : public runtime::Runtime {
   [[nodiscard]] bool is_port_free(int /*port*/) const override { return false; }
 
  private:
-  World* world_;
+  ClusterCache* cache_;
   Writer* writer_;
 };
 

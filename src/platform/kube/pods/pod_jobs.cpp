@@ -20,17 +20,20 @@ constexpr std::size_t longest_name = 128;
 constexpr Duration longest_binding = 5min;
 
 /// Of the smallest card that the pod could have.
-std::optional<Bytes> smallest_card(const World& world, const Fleet& fleet, const Demand& demand) {
-  const auto terms = fleet.terms().find(demand.terms_name);
-  const auto named = terms != fleet.terms().end() ? terms->second.value_of(accelerator_label) : "";
-  const auto model = named.empty() ? "" : world.catalog->canonical_name(named);
+std::optional<Bytes> smallest_card(const ClusterCache& cache, const Fleet& fleet,
+                                   const Demand& demand) {
+  const auto constraints = fleet.constraints().find(demand.constraints_name);
+  const auto named = constraints != fleet.constraints().end()
+                         ? constraints->second.value_of(accelerator_label)
+                         : "";
+  const auto model = named.empty() ? "" : cache.catalog->canonical_name(named);
   std::optional<Bytes> least;
   // A spare node lacks the labels that it would have in a pool, so those count only if none suits.
   std::optional<Bytes> least_that_suits;
   for (const auto& site : fleet.sites()) {
-    const auto& facts = world.nodes.at(site.node.name);
-    const bool suits =
-        terms != fleet.terms().end() && terms->second.are_met_by(facts, facts.labels, "off");
+    const auto& facts = cache.nodes.at(site.node.name);
+    const bool suits = constraints != fleet.constraints().end() &&
+                       constraints->second.are_met_by(facts, facts.labels, "off");
     for (const auto& card : site.node.cards) {
       if (!model.empty() && card.model != model) continue;
       const auto size = card.usable_memory;
@@ -39,12 +42,13 @@ std::optional<Bytes> smallest_card(const World& world, const Fleet& fleet, const
     }
   }
   if (least_that_suits) return least_that_suits;
-  const auto* known = model.empty() ? nullptr : world.catalog->find(model);
+  const auto* known = model.empty() ? nullptr : cache.catalog->find(model);
   return least || known == nullptr ? least : known->memory - known->reserved;
 }
 
 /// Absent for a part of a card, while it is not known what cards there are.
-std::optional<Request> request_of(const PodFacts& pod, const World& world, const Fleet& fleet) {
+std::optional<Request> request_of(const PodFacts& pod, const ClusterCache& cache,
+                                  const Fleet& fleet) {
   const auto& demand = *pod.demand;
   const auto& ask = demand.ask;
   Request request{.gpus = ask.gpus,
@@ -57,10 +61,10 @@ std::optional<Request> request_of(const PodFacts& pod, const World& world, const
                   .requeue = false,
                   .gpu_compute = ask.compute,
                   .may_pause = false,
-                  .terms = demand.terms_name,
+                  .constraints = demand.constraints_name,
                   .takes_any_device = !ask.needs_a_claim()};
   if (ask.memory || (!ask.part && !ask.compute)) return request;
-  const auto card = smallest_card(world, fleet, demand);
+  const auto card = smallest_card(cache, fleet, demand);
   if (!card) return std::nullopt;
   request.gpu_memory = mib(std::max<std::int64_t>(
       in_mib(*card) * ask.part.value_or(ask.compute.value_or(0) * 10) / 1000, 1));
@@ -69,15 +73,16 @@ std::optional<Request> request_of(const PodFacts& pod, const World& world, const
 
 /// What a pod that Tranche did not place holds, by what it asked for. Which cards those are is put
 /// right once its node says.
-Grant grant_of(const PodFacts& pod, const Request& request, const Node& node, const World& world) {
+Grant grant_of(const PodFacts& pod, const Request& request, const Node& node,
+               const ClusterCache& cache) {
   Grant grant{{}, pod.host.cpus, pod.host.memory, node.name};
   const auto profile_name =
-      request.mig.value_or(label_in(world.nodes.at(node.name).labels, partition_label));
+      request.mig.value_or(label_in(cache.nodes.at(node.name).labels, partition_label));
   for (std::size_t index = 0; std::ssize(grant.slices) < request.gpus; ++index) {
     const auto& card = node.cards[index % node.cards.size()];
     auto& slice = grant.slices.emplace_back(slice_of(card, request.gpu_memory));
     slice.card = fmt::format("{}/{}", pod.uid, index);
-    const auto geometry = usual_geometry(*world.catalog, card.model, "auto");
+    const auto geometry = usual_geometry(*cache.catalog, card.model, "auto");
     if (const auto* profile = geometry ? geometry->named(profile_name) : nullptr) {
       std::tie(slice.kind, slice.memory, slice.counts) =
           std::tuple(SliceKind::mig, profile->memory, geometry->part_of(*profile));
@@ -103,16 +108,16 @@ Job job_of(const PodFacts& pod, const Request& request, const Project& project, 
   return job;
 }
 
-std::vector<const PodFacts*> without_jobs(const World& world, const State& state) {
+std::vector<const PodFacts*> without_jobs(const ClusterCache& cache, const State& state) {
   std::unordered_set<std::string_view> known;
   for (const auto& [id, job] : state.jobs) {
     if (job.pod) known.insert(job.pod->uid);
   }
   std::vector<const PodFacts*> pods;
-  for (const auto& [uid, pod] : world.pods) {
+  for (const auto& [uid, pod] : cache.pods) {
     const bool waits = pod.is_gated && !pod.has_other_gates && !pod.is_deleted;
     if ((waits || (pod.demand && !pod.node.empty())) && !pod.ending && !known.contains(uid) &&
-        !world.dismissed.contains(uid)) {
+        !cache.dismissed.contains(uid)) {
       pods.push_back(&pod);
     }
   }
@@ -154,7 +159,7 @@ struct Circumstances {
 };
 
 std::optional<Job> follow(const Job& job, const Attempt& attempt, const PodFacts* pod,
-                          const World& world, const Circumstances& around, Time now) {
+                          const ClusterCache& cache, const Circumstances& around, Time now) {
   if (pod != nullptr && (attempt.pod_uid.empty() || attempt.is_bound == pod->node.empty())) {
     auto seen = job;
     auto& its = seen.attempt.emplace(attempt);
@@ -163,13 +168,13 @@ std::optional<Job> follow(const Job& job, const Attempt& attempt, const PodFacts
     // A pod that waits for a node is known by its gate, and needs no commit of its own.
     if (its.is_bound || !job.pod) return seen;
   }
-  if (const auto* report = world.report_of(attempt.grant.node);
+  if (const auto* report = cache.report_of(attempt.grant.node);
       report != nullptr && report->overuses.contains(attempt.pod_uid)) {
     const auto& why = report->overuses.at(attempt.pod_uid);
     if (!job.pod && !job.stop) return told_to_end(job, EndReason::gpu_memory_exceeded, why, now);
     if (auto told = control::alerted(job, why.substr(0, why.find('\n')), now)) return told;
   }
-  if (job.stop || world.only_watches) return std::nullopt;
+  if (job.stop || cache.only_watches) return std::nullopt;
   if (const auto left = around.leaving.find(attempt.grant.node); left != around.leaving.end())
     return told_to_end(job, EndReason::preempted, "it was evicted: " + left->second, now);
   if (const auto broken = around.broken.find(group_of(job)); broken != around.broken.end())
@@ -186,19 +191,19 @@ std::optional<Job> follow(const Job& job, const Attempt& attempt, const PodFacts
 
 }  // namespace
 
-Adoptions adopt_pods(const World& world, const Fleet& fleet, const State& state, Time now) {
+Adoptions adopt_pods(const ClusterCache& cache, const Fleet& fleet, const State& state, Time now) {
   Adoptions found;
   auto last = static_cast<std::int64_t>(state.last_job);
-  for (const auto* pod : without_jobs(world, state)) {
-    const auto name = world.project_of(*pod);
-    if (pod->is_gated && (name.empty() || world.only_watches || !pod->demand)) {
+  for (const auto* pod : without_jobs(cache, state)) {
+    const auto name = cache.project_of(*pod);
+    if (pod->is_gated && (name.empty() || cache.only_watches || !pod->demand)) {
       // A new namespace may not have been seen yet.
-      if (world.spaces.contains(pod->space) && now - pod->created_at > 5s)
+      if (cache.spaces.contains(pod->space) && now - pod->created_at > 5s)
         found.freed.push_back(pod);
       continue;
     }
     const auto project = state.projects.find(name);
-    const auto request = name.empty() ? std::nullopt : request_of(*pod, world, fleet);
+    const auto request = name.empty() ? std::nullopt : request_of(*pod, cache, fleet);
     const auto* site = fleet.site_named(pod->node);
     if (pod->is_gated && project == state.projects.end()) {
       found.strays.push_back(
@@ -214,7 +219,7 @@ Adoptions adopt_pods(const World& world, const Fleet& fleet, const State& state,
       if (pod->is_gated) continue;
       // It was promised nothing, and agreed to nothing.
       job.request.time_limit.reset();
-      job.attempt = {.grant = grant_of(*pod, *request, site->node, world),
+      job.attempt = {.grant = grant_of(*pod, *request, site->node, cache),
                      .boot_id = "cluster",
                      .started_at = now,
                      .pod_uid = pod->uid};
@@ -223,24 +228,24 @@ Adoptions adopt_pods(const World& world, const Fleet& fleet, const State& state,
   return found;
 }
 
-std::vector<Job> follow_pods(const World& world, const State& state, Time now) {
+std::vector<Job> follow_pods(const ClusterCache& cache, const State& state, Time now) {
   const Circumstances around(state, now);
   std::vector<Job> changed;
   for (const auto& [id, job] : state.jobs) {
     if (job.outcome) continue;
-    const auto* pod = world.pod_of(job);
+    const auto* pod = cache.pod_of(job);
     if (job.attempt) {
-      if (auto after = follow(job, *job.attempt, pod, world, around, now))
+      if (auto after = follow(job, *job.attempt, pod, cache, around, now))
         changed.push_back(std::move(*after));
     } else if (job.pod && (pod == nullptr || pod->is_deleted || pod->ending)) {
       changed.emplace_back(job).outcome = {EndReason::cancelled, "its pod was deleted.", {}, now};
-    } else if (job.pod && (!pod->is_gated || !pod->demand || world.only_watches ||
-                           world.project_of(*pod) != job.project)) {
+    } else if (job.pod && (!pod->is_gated || !pod->demand || cache.only_watches ||
+                           cache.project_of(*pod) != job.project)) {
       // If it is still a project's, another job will stand for it.
       changed.emplace_back(job).outcome = {
           EndReason::caller_gone, "its pod no longer waits for this project's quota.", {}, now};
-    } else if (job.pod && pod->demand->terms_name != job.request.terms) {
-      changed.emplace_back(job).request.terms = pod->demand->terms_name;
+    } else if (job.pod && pod->demand->constraints_name != job.request.constraints) {
+      changed.emplace_back(job).request.constraints = pod->demand->constraints_name;
     }
   }
   return changed;

@@ -23,10 +23,10 @@ struct Adoptions {
 
 /// For the pods that have no job: a queued one for each that has the gate, and a running one for
 /// each that has a node without having been admitted.
-Adoptions adopt_pods(const World& world, const Fleet& fleet, const State& state, Time now);
+Adoptions adopt_pods(const ClusterCache& cache, const Fleet& fleet, const State& state, Time now);
 
 /// The jobs that their pods, pools and groups have changed: bound, gone while they waited, over
 /// their shares, or to be ended.
-std::vector<Job> follow_pods(const World& world, const State& state, Time now);
+std::vector<Job> follow_pods(const ClusterCache& cache, const State& state, Time now);
 
 }  // namespace tranche::kube

@@ -95,10 +95,10 @@ class PodLogs::Follower {
     if (!api) return Failure(api.error());
     http::Target query{{}, {{"timestamps", "true"}, {"follow", follows ? "true" : "false"}}};
     if (!cursor.last_time().empty()) query.query["sinceTime"] = cursor.last_time();
-    const http::Patience patience{.longest = 30min,
-                                  .interrupt = follows ? hung_.fd() : -1,
-                                  .most_bytes = std::numeric_limits<std::uint64_t>::max()};
-    return api->exchange({"GET", path_ + '?' + query.encoded_query()}, patience,
+    const http::RequestLimits limits{.longest = 30min,
+                                     .interrupt = follows ? hung_.fd() : -1,
+                                     .most_bytes = std::numeric_limits<std::uint64_t>::max()};
+    return api->exchange({"GET", path_ + '?' + query.encoded_query()}, limits,
                          [&](std::string_view piece) {
                            writer.append(cursor.take(piece));
                            save(cursor.saved());
@@ -164,7 +164,7 @@ std::shared_ptr<PodLogs::Follower> PodLogs::follower_of(const Job& job, int atte
   const auto log = folder_ / job.attempt_id(attempt);
   if (saved_cursor(log).ends_with(done_mark)) return nullptr;
   auto follower =
-      std::make_shared<Follower>(world_->settings->access, world_->name_of_pod(job, attempt), log);
+      std::make_shared<Follower>(cache_->settings->access, cache_->name_of_pod(job, attempt), log);
   if (job.outcome || attempt < job.attempt_number()) follower->end();
   std::thread([follower, size = log_size_] { follower->run(size); }).detach();
   return followers_[key] = follower;

@@ -15,9 +15,9 @@ namespace tranche::kube {
 /// thread may use it. It must last as long as the process.
 class PodLogs {
  public:
-  /// Of the world it reads only the settings.
-  PodLogs(const World& world, os::Path folder, Bytes log_size)
-      : world_(&world), folder_(std::move(folder)), log_size_(log_size) {}
+  /// Of the cache it reads only the settings.
+  PodLogs(const ClusterCache& cache, os::Path folder, Bytes log_size)
+      : cache_(&cache), folder_(std::move(folder)), log_size_(log_size) {}
 
   /// Follows the attempts that run, and reads the others to their ends. It does not wait.
   void keep_up_with(const State& state);
@@ -32,7 +32,7 @@ class PodLogs {
   /// Null if that attempt's log is all here.
   std::shared_ptr<Follower> follower_of(const Job& job, int attempt);
 
-  const World* world_;
+  const ClusterCache* cache_;
   os::Path folder_;
   Bytes log_size_;
   std::mutex mutex_;

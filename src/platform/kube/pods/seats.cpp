@@ -61,9 +61,9 @@ std::vector<Seat> seats_of(const Node& node, const Report& report) {
 
 class Seating {
  public:
-  Seating(const World& world, std::span<const Node> nodes) : world_(&world), nodes_(nodes) {
+  Seating(const ClusterCache& cache, std::span<const Node> nodes) : cache_(&cache), nodes_(nodes) {
     for (const auto& node : nodes) {
-      if (const auto* report = world.report_of(node.name))
+      if (const auto* report = cache.report_of(node.name))
         seats_[node.name] = seats_of(node, *report);
     }
   }
@@ -74,10 +74,10 @@ class Seating {
     for (const auto& [id, job] : state.jobs) {
       const auto* grant = job.held();
       if (grant != nullptr && !grant->slices.empty())
-        sitters.push_back({&job, grant, world_->pod_of(job), world_->goes_by_claim(job)});
+        sitters.push_back({&job, grant, cache_->pod_of(job), cache_->goes_by_claim(job)});
     }
     std::erase_if(sitters, [&](const Sitter& each) { return sit_as_reported(each); });
-    if (world_->only_watches) return std::move(changed_);
+    if (cache_->only_watches) return std::move(changed_);
     forget_former_holders();
     std::erase_if(sitters, [&](const Sitter& each) { return each.by_claim && sit_by_claim(each); });
     std::erase_if(sitters, [&](const Sitter& each) { return sit_as_granted(each); });
@@ -145,7 +145,7 @@ class Seating {
     const auto seats = on(sitter.pod->node, [&](const Seat& seat) { return seat.holder == name; });
     // While it only watches, another plugin may be sharing the card out.
     const bool is_whole = sitter.grant->slices.front().kind == SliceKind::whole;
-    if (seats.size() != sitter.grant->slices.size() || (world_->only_watches && !is_whole))
+    if (seats.size() != sitter.grant->slices.size() || (cache_->only_watches && !is_whole))
       return false;
     take(sitter, sitter.pod->node, seats);
     return true;
@@ -160,7 +160,7 @@ class Seating {
       }
     }
     if (absent.empty()) return;
-    for (const auto& [uid, pod] : world_->pods) {
+    for (const auto& [uid, pod] : cache_->pods) {
       if (pod.demand && !pod.ending && !pod.node.empty()) absent.erase(pod.full_name());
     }
     for (auto& [node, seats] : seats_) {
@@ -174,21 +174,21 @@ class Seating {
     const auto seats = granted_to(sitter);
     const auto& node = sitter.grant->node;
     const bool is_lost =
-        !seats_.contains(node) || world_->silent.contains(node) ||
+        !seats_.contains(node) || cache_->silent.contains(node) ||
         std::ranges::any_of(seats, [](Seat* it) { return !it->holder.empty() || !it->is_open; });
-    if (is_lost && sitter.is_still_held() && !world_->is_claim_ready(*sitter.job)) {
+    if (is_lost && sitter.is_still_held() && !cache_->is_claim_ready(*sitter.job)) {
       changed_.emplace_back(*sitter.job).attempt.reset();
       return true;
     }
     for (auto* seat : seats) seat->taken_by = sitter.job;
-    if (sitter.grant->awaits_cutting() && world_->is_claim_ready(*sitter.job))
+    if (sitter.grant->awaits_cutting() && cache_->is_claim_ready(*sitter.job))
       note_partition(sitter);
     return true;
   }
 
   void note_partition(const Sitter& sitter) {
     auto slice = sitter.grant->slices.front();
-    for (const auto& card : world_->report_of(sitter.grant->node)->cards) {
+    for (const auto& card : cache_->report_of(sitter.grant->node)->cards) {
       for (const auto& each : card.sample.partitions) {
         if (card.card.uuid != slice.card || !each.partition.is_cut() || !slice.partition ||
             each.partition.slots != slice.partition->slots) {
@@ -260,7 +260,7 @@ class Seating {
     }
   }
 
-  const World* world_;
+  const ClusterCache* cache_;
   std::span<const Node> nodes_;
   /// By node.
   std::unordered_map<std::string, std::vector<Seat>> seats_;
@@ -269,8 +269,9 @@ class Seating {
 
 }  // namespace
 
-std::vector<Job> reseat(const World& world, std::span<const Node> nodes, const State& state) {
-  return Seating(world, nodes).settle(state);
+std::vector<Job> reseat(const ClusterCache& cache, std::span<const Node> nodes,
+                        const State& state) {
+  return Seating(cache, nodes).settle(state);
 }
 
 }  // namespace tranche::kube

@@ -43,9 +43,9 @@ Write evicting(const PodFacts& pod, std::string message, Duration grace, Time no
 }
 
 /// Those that Kubernetes must keep to, or the pod could get more than it was admitted for.
-Labels required_labels(const Job& job, const World& world, const State& state) {
+Labels required_labels(const Job& job, const ClusterCache& cache, const State& state) {
   const auto& grant = *job.granted();
-  const auto* node = world.node_named(grant.node);
+  const auto* node = cache.node_named(grant.node);
   const auto project = state.projects.find(job.project);
   Labels required;
   if (node == nullptr || grant.slices.empty() ||
@@ -77,17 +77,17 @@ Write ungating(const PodFacts& pod, const Job* job, Labels required = {}) {
 
 class Pods {
  public:
-  Pods(std::vector<Write>& writes, const World& world, const control::Controller& controller,
+  Pods(std::vector<Write>& writes, const ClusterCache& cache, const control::Controller& controller,
        Time now)
-      : writes_(&writes), world_(&world), controller_(&controller), now_(now) {
+      : writes_(&writes), cache_(&cache), controller_(&controller), now_(now) {
     for (const auto& [id, job] : controller.state().jobs) {
-      const auto* pod = job.pod && !job.pod->group.empty() ? world.pod_of(job) : nullptr;
+      const auto* pod = job.pod && !job.pod->group.empty() ? cache.pod_of(job) : nullptr;
       if (pod != nullptr && pod->is_gated && !is_ready(job)) unready_groups_.insert(group_of(job));
     }
   }
 
   void of_job(const Job& job) {
-    const auto* pod = world_->pod_of(job);
+    const auto* pod = cache_->pod_of(job);
     if (pod != nullptr) with_jobs_.insert(pod);
     if (!job.attempt || (pod != nullptr && pod->ending)) return;
     if (job.stop) {
@@ -96,7 +96,7 @@ class Pods {
       if (!job.pod && job.attempt->pod_uid.empty() && is_ready(job)) make_pod(job, *job.attempt);
     } else if ((pod->is_gated || (!job.pod && pod->node.empty() && !pod->claim.empty())) &&
                is_ready(job) && !unready_groups_.contains(group_of(job))) {
-      writes_->push_back(ungating(*pod, &job, required_labels(job, *world_, controller_->state())));
+      writes_->push_back(ungating(*pod, &job, required_labels(job, *cache_, controller_->state())));
     }
   }
 
@@ -108,12 +108,12 @@ class Pods {
         if (member.leaving) leaving[node] = name;
       }
     }
-    for (const auto& [uid, pod] : world_->pods) {
+    for (const auto& [uid, pod] : cache_->pods) {
       if (pod.is_deleted || with_jobs_.contains(&pod)) continue;
-      if (!pod.attempt.empty() && pod.space == world_->settings->jobs_space) {
+      if (!pod.attempt.empty() && pod.space == cache_->settings->jobs_space) {
         const auto ended_at = pod.ending ? pod.ending->at.value_or(pod.created_at) : Time();
-        if (now_ - ended_at > world_->settings->log_time) writes_->push_back(deleting(pod, 1s));
-      } else if (!pod.ending && pod.is_gated && world_->dismissed.contains(uid)) {
+        if (now_ - ended_at > cache_->settings->log_time) writes_->push_back(deleting(pod, 1s));
+      } else if (!pod.ending && pod.is_gated && cache_->dismissed.contains(uid)) {
         writes_->push_back(deleting(pod, 1s));
       } else if (!pod.ending && pod.demand && leaving.contains(pod.node)) {
         writes_->push_back(
@@ -125,20 +125,20 @@ class Pods {
 
  private:
   [[nodiscard]] bool is_ready(const Job& job) const {
-    return job.attempt && (!world_->goes_by_claim(job) || world_->is_claim_ready(job));
+    return job.attempt && (!cache_->goes_by_claim(job) || cache_->is_claim_ready(job));
   }
 
   void make_pod(const Job& job, const Attempt& attempt) {
     writes_->push_back(
-        {making_of(job), [&job, &attempt, world = world_] {
-           const auto& settings = *world->settings;
+        {making_of(job), [&job, &attempt, cache = cache_] {
+           const auto& settings = *cache->settings;
            std::vector<Call> calls;
-           if (job.claim && job.enclosure) {
+           if (job.claim && job.container) {
              calls.push_back({"POST", volume_claims_path(settings),
-                              to_text(volume_claim_for(job, *job.enclosure, settings))});
+                              to_text(volume_claim_for(job, *job.container, settings))});
            }
            calls.push_back(
-               {"POST", pod_path(settings.jobs_space), to_text(pod_for(job, attempt, *world))});
+               {"POST", pod_path(settings.jobs_space), to_text(pod_for(job, attempt, *cache))});
            return calls;
          }});
   }
@@ -166,7 +166,7 @@ class Pods {
   }
 
   std::vector<Write>* writes_;
-  const World* world_;
+  const ClusterCache* cache_;
   const control::Controller* controller_;
   Time now_;
   std::set<std::string> unready_groups_;
@@ -175,18 +175,18 @@ class Pods {
 
 }  // namespace
 
-void want_of_pods(std::vector<Write>& writes, const World& world,
+void want_of_pods(std::vector<Write>& writes, const ClusterCache& cache,
                   const control::Controller& controller, const std::vector<const PodFacts*>& freed,
                   Time now) {
-  if (world.only_watches) return;
+  if (cache.only_watches) return;
   for (const auto* pod : freed) writes.push_back(ungating(*pod, nullptr));
-  Pods pods(writes, world, controller, now);
+  Pods pods(writes, cache, controller, now);
   for (const auto& [id, job] : controller.state().jobs) pods.of_job(job);
   pods.of_the_rest();
   for (const auto& [id, instance] : controller.state().instances) {
-    if (!instance.chore || instance.chore->not_before > now) continue;
+    if (!instance.disk_task || instance.disk_task->not_before > now) continue;
     writes.push_back(
-        {erasing_of(instance), [path = volume_claims_path(*world.settings) + '/' + id] {
+        {erasing_of(instance), [path = volume_claims_path(*cache.settings) + '/' + id] {
            return std::vector<Call>{{"DELETE", path}};
          }});
   }

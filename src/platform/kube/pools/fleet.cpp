@@ -11,7 +11,7 @@
 namespace tranche::kube {
 namespace {
 
-using control::Site;
+using control::NodeInfo;
 
 /// Only those of its cards, with their links to each other.
 Node with_cards(const Node& whole, const std::vector<std::size_t>& taken) {
@@ -29,14 +29,15 @@ Node with_cards(const Node& whole, const std::vector<std::size_t>& taken) {
 }
 
 /// By node: the CPUs and memory of the pods that are no jobs.
-std::unordered_map<std::string, Host> taken_by_others(const World& world, const State& state) {
+std::unordered_map<std::string, Host> taken_by_others(const ClusterCache& cache,
+                                                      const State& state) {
   std::unordered_set<std::string_view> of_jobs;
   for (const auto& [id, job] : state.jobs) {
     if (job.pod) of_jobs.insert(job.pod->uid);
   }
-  for (const auto& [attempt, uid] : world.own_pods) of_jobs.insert(uid);
+  for (const auto& [attempt, uid] : cache.own_pods) of_jobs.insert(uid);
   std::unordered_map<std::string, Host> taken;
-  for (const auto& [uid, pod] : world.pods) {
+  for (const auto& [uid, pod] : cache.pods) {
     if (!pod.node.empty() && !pod.ending && !of_jobs.contains(uid))
       taken[pod.node] = taken[pod.node] + pod.host;
   }
@@ -62,7 +63,7 @@ struct Tenants {
   /// The pods with GPUs that are no jobs, as NAMESPACE/NAME.
   std::unordered_set<std::string> outsiders;
 
-  Tenants(const World& world, const State& state) {
+  Tenants(const ClusterCache& cache, const State& state) {
     for (const auto& [id, job] : state.jobs) {
       const auto* grant = job.held();
       if (grant == nullptr) continue;
@@ -71,7 +72,7 @@ struct Tenants {
         if (slice.partition) partitions[{slice.card, slice.partition->start}] = &job;
       }
     }
-    for (const auto& [uid, pod] : world.pods) {
+    for (const auto& [uid, pod] : cache.pods) {
       if (pod.demand && !pod.node.empty() && !pod.ending && !jobs.contains(uid))
         outsiders.insert(pod.full_name());
     }
@@ -113,34 +114,35 @@ struct Tenants {
 
 }  // namespace
 
-Fleet::Fleet(const World& world, const State& state) : world_(&world) {
-  terms_.emplace("", Terms(""));
-  for (const auto& [uid, pod] : world.pods) {
-    if (!pod.is_gated || !pod.demand || terms_.contains(pod.demand->terms_name)) continue;
-    terms_.emplace(pod.demand->terms_name, Terms(pod.demand->terms));
-    if (pod.demand->ask.needs_a_claim()) claims_terms_.insert(pod.demand->terms_name);
+Fleet::Fleet(const ClusterCache& cache, const State& state) : cache_(&cache) {
+  constraints_.emplace("", NodeConstraints(""));
+  for (const auto& [uid, pod] : cache.pods) {
+    if (!pod.is_gated || !pod.demand || constraints_.contains(pod.demand->constraints_name))
+      continue;
+    constraints_.emplace(pod.demand->constraints_name, NodeConstraints(pod.demand->constraints));
+    if (pod.demand->ask.needs_a_claim()) claims_constraints_.insert(pod.demand->constraints_name);
   }
   std::unordered_map<std::string_view, const Pool*> pools;
   for (const auto& [name, pool] : state.pools) {
     for (const auto& [node, member] : pool.nodes) pools[node] = &pool;
   }
-  auto taken = taken_by_others(world, state);
-  for (const auto& [name, facts] : world.nodes) {
+  auto taken = taken_by_others(cache, state);
+  for (const auto& [name, facts] : cache.nodes) {
     if (facts.is_managed()) sites_.push_back(site_of(facts, pools[name], taken[name]));
   }
 }
 
-Site Fleet::site_of(const NodeFacts& facts, const Pool* pool, Host taken) const {
+NodeInfo Fleet::site_of(const NodeFacts& facts, const Pool* pool, Host taken) const {
   const auto zone = label_in(facts.labels, zone_label);
-  Site site{.node = {.name = facts.name,
-                     .zone = zone.empty() ? "local" : zone,
-                     .generation = "v5",
-                     .cpus = left_of(facts.allocatable.cpus, taken.cpus),
-                     .memory = left_of(facts.allocatable.memory, taken.memory)},
-            .pool = pool != nullptr ? pool->name : "",
-            .machine_type = label_in(facts.labels, machine_label)};
-  const auto* report = world_->report_of(facts.name);
-  if (report == nullptr || world_->silent.contains(facts.name))
+  NodeInfo site{.node = {.name = facts.name,
+                         .zone = zone.empty() ? "local" : zone,
+                         .generation = "v5",
+                         .cpus = left_of(facts.allocatable.cpus, taken.cpus),
+                         .memory = left_of(facts.allocatable.memory, taken.memory)},
+                .pool = pool != nullptr ? pool->name : "",
+                .machine_type = label_in(facts.labels, machine_label)};
+  const auto* report = cache_->report_of(facts.name);
+  if (report == nullptr || cache_->silent.contains(facts.name))
     site.obstacle = "Tranche's pod on it does not report";
   if (report == nullptr) return site;
   auto& node = site.node;
@@ -155,7 +157,7 @@ Site Fleet::site_of(const NodeFacts& facts, const Pool* pool, Host taken) const 
   site.may_change_mig_mode = report->may_change_mig_mode;
   site.devices = report->devices;
   if (!site.obstacle) site.obstacle = report->obstacle ? report->obstacle : facts.closed;
-  if (site.obstacle || world_->only_watches) return site;
+  if (site.obstacle || cache_->only_watches) return site;
   if (pool == nullptr) {
     if (facts.gpus > 0) site.obstacle = "another device plugin serves nvidia.com/gpu there";
     return site;
@@ -167,40 +169,40 @@ Site Fleet::site_of(const NodeFacts& facts, const Pool* pool, Host taken) const 
   return site;
 }
 
-const Site* Fleet::site_named(const std::string& name) const {
+const NodeInfo* Fleet::site_named(const std::string& name) const {
   const auto found = std::ranges::lower_bound(
-      sites_, name, {}, [](const Site& site) -> const std::string& { return site.node.name; });
+      sites_, name, {}, [](const NodeInfo& site) -> const std::string& { return site.node.name; });
   return found != sites_.end() && found->node.name == name ? &*found : nullptr;
 }
 
-Node Fleet::node_in(const Pool& pool, const Site& site) const {
-  return node_in(pool, site, world_->nodes.at(site.node.name));
+Node Fleet::node_in(const Pool& pool, const NodeInfo& site) const {
+  return node_in(pool, site, cache_->nodes.at(site.node.name));
 }
 
-Node Fleet::node_in(const Pool& pool, const Site& site, const NodeFacts& facts) const {
+Node Fleet::node_in(const Pool& pool, const NodeInfo& site, const NodeFacts& facts) const {
   const auto member = pool.nodes.find(facts.name);
   const auto& accelerator =
       member != pool.nodes.end() ? member->second.accelerator : pool.accelerator;
   const auto taken = control::cards_taken(accelerator, site.node);
   auto node = with_cards(site.node, taken);
-  const auto* report = world_->report_of(facts.name);
+  const auto* report = cache_->report_of(facts.name);
   const bool is_cut = report != nullptr && report->layout == accelerator.layout;
   for (std::size_t card = 0; card < taken.size() && accelerator.layout != "off"; ++card) {
     node.cards[card].mig =
-        is_cut ? world_->leases.at(facts.name).geometries[taken[card]]
-               : usual_geometry(*world_->catalog, accelerator.model, accelerator.layout);
+        is_cut ? cache_->leases.at(facts.name).geometries[taken[card]]
+               : usual_geometry(*cache_->catalog, accelerator.model, accelerator.layout);
   }
   node.is_elastic = pool.least < pool.most;
-  if (!site.takes_claims) node.unmet.insert(terms_of_shares);
+  if (!site.takes_claims) node.unmet.insert(constraint_of_shares);
   // Tranche's own pods go by no label.
-  auto labels = terms_.size() > 1 ? facts.labels : Labels();
-  if (terms_.size() > 1) {
+  auto labels = constraints_.size() > 1 ? facts.labels : Labels();
+  if (constraints_.size() > 1) {
     for (const auto& key : facts.own_labels) labels.erase(key);
-    labels.merge(labels_for(pool, site.node, *world_->catalog));
+    labels.merge(labels_for(pool, site.node, *cache_->catalog));
   }
-  for (const auto& [name, terms] : terms_) {
-    if (!terms.are_met_by(facts, labels, accelerator.layout) ||
-        (!site.takes_claims && claims_terms_.contains(name))) {
+  for (const auto& [name, constraints] : constraints_) {
+    if (!constraints.are_met_by(facts, labels, accelerator.layout) ||
+        (!site.takes_claims && claims_constraints_.contains(name))) {
       node.unmet.insert(name);
     }
   }
@@ -213,13 +215,13 @@ std::optional<Node> Fleet::likely_node_of(const Pool& pool) const {
     if (site != nullptr && !member.leaving && control::is_made_for(pool, *site))
       return node_in(pool, *site);
   }
-  const auto* model = world_->catalog->find(pool.accelerator.model);
+  const auto* model = cache_->catalog->find(pool.accelerator.model);
   if (model == nullptr) return std::nullopt;
   const auto count = pool.accelerator.count;
-  Site site{.node = {.zone = pool.zone.value_or("local"),
-                     .cpus = cpus(16) * count,
-                     .memory = gib(128) * count},
-            .takes_claims = true};
+  NodeInfo site{.node = {.zone = pool.zone.value_or("local"),
+                         .cpus = cpus(16) * count,
+                         .memory = gib(128) * count},
+                .takes_claims = true};
   site.node.cards.assign(static_cast<std::size_t>(count),
                          {.model = model->name,
                           .product = model->products.front(),
@@ -236,7 +238,7 @@ std::optional<Node> Fleet::likely_node_of(const Pool& pool) const {
 std::vector<Node> Fleet::nodes(const State& state) const {
   std::vector<Node> nodes;
   for (const auto& site : sites_) {
-    if (world_->only_watches) {
+    if (cache_->only_watches) {
       nodes.push_back(site.node);
     } else if (const auto pool = state.pools.find(site.pool); pool != state.pools.end()) {
       nodes.push_back(node_in(pool->second, site));
@@ -245,33 +247,33 @@ std::vector<Node> Fleet::nodes(const State& state) const {
   return nodes;
 }
 
-control::Survey Fleet::survey(std::vector<Node> nodes, const State& state) const {
-  const Tenants tenants(*world_, state);
-  control::Survey survey{.sites = sites_};
+control::FleetSnapshot Fleet::snapshot(std::vector<Node> nodes, const State& state) const {
+  const Tenants tenants(*cache_, state);
+  control::FleetSnapshot snapshot{.sites = sites_};
   for (const auto& node : nodes) {
     const auto& site = *site_named(node.name);
-    const auto* report = world_->report_of(node.name);
+    const auto* report = cache_->report_of(node.name);
     std::optional<std::string> fault;
     if (const auto pool = state.pools.find(site.pool); pool != state.pools.end()) {
       const auto& member = pool->second.nodes.at(node.name);
       if (report == nullptr || report->layout != member.accelerator.layout)
         fault = "its node is being set up";
-      if (member.leaving) survey.closed[node.name] = "leaving its pool, since " + *member.leaving;
+      if (member.leaving) snapshot.closed[node.name] = "leaving its pool, since " + *member.leaving;
     }
-    const auto& closed = world_->nodes.at(node.name).closed;
-    if (closed) survey.closed.emplace(node.name, *closed);
+    const auto& closed = cache_->nodes.at(node.name).closed;
+    if (closed) snapshot.closed.emplace(node.name, *closed);
     if (site.obstacle && site.obstacle != closed) fault = site.obstacle;
-    if (fault) survey.closed.emplace(node.name, *fault);
+    if (fault) snapshot.closed.emplace(node.name, *fault);
     for (const auto& card : node.cards) {
       // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): its cards are those of its report.
       const auto& seen = report->cards[site.node.index_of(card.uuid).value_or(0)];
-      survey.sample.push_back(tenants.sample_in(seen, card));
-      auto& condition = survey.conditions.emplace_back(tenants.condition_in(seen));
+      snapshot.sample.push_back(tenants.sample_in(seen, card));
+      auto& condition = snapshot.conditions.emplace_back(tenants.condition_in(seen));
       if (fault && !condition.fault) condition.fault = fault;
     }
   }
-  survey.nodes = std::move(nodes);
-  return survey;
+  snapshot.nodes = std::move(nodes);
+  return snapshot;
 }
 
 Labels labels_for(const Pool& pool, const Node& node, const Catalog& catalog) {

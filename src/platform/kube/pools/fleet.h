@@ -14,36 +14,39 @@ namespace tranche::kube {
 
 class Fleet {
  public:
-  /// `world` must outlive it, unchanged. Of the state it reads the pools, and who is on the nodes.
-  Fleet(const World& world, const State& state);
+  /// `cache` must outlive it, unchanged. Of the state it reads the pools, and who is on the nodes.
+  Fleet(const ClusterCache& cache, const State& state);
 
   /// The nodes that are labelled for Tranche, by name.
-  [[nodiscard]] const std::vector<control::Site>& sites() const { return sites_; }
+  [[nodiscard]] const std::vector<control::NodeInfo>& sites() const { return sites_; }
   /// Null if there is none.
-  [[nodiscard]] const control::Site* site_named(const std::string& name) const;
+  [[nodiscard]] const control::NodeInfo* site_named(const std::string& name) const;
   /// Those of the pods that wait, by name.
-  [[nodiscard]] const std::map<std::string, Terms>& terms() const { return terms_; }
+  [[nodiscard]] const std::map<std::string, NodeConstraints>& constraints() const {
+    return constraints_;
+  }
 
   /// A node as it is in that pool, or will be once it has been set up.
-  [[nodiscard]] Node node_in(const Pool& pool, const control::Site& site) const;
+  [[nodiscard]] Node node_in(const Pool& pool, const control::NodeInfo& site) const;
   /// One that the operator's command might make for it. Absent if there is no telling.
   [[nodiscard]] std::optional<Node> likely_node_of(const Pool& pool) const;
 
   /// Those in pools. While it only watches, all.
   [[nodiscard]] std::vector<Node> nodes(const State& state) const;
   /// Of those `nodes`, once the state's jobs have the slices that their pods really have.
-  [[nodiscard]] control::Survey survey(std::vector<Node> nodes, const State& state) const;
+  [[nodiscard]] control::FleetSnapshot snapshot(std::vector<Node> nodes, const State& state) const;
 
  private:
-  [[nodiscard]] control::Site site_of(const NodeFacts& facts, const Pool* pool, Host taken) const;
-  [[nodiscard]] Node node_in(const Pool& pool, const control::Site& site,
+  [[nodiscard]] control::NodeInfo site_of(const NodeFacts& facts, const Pool* pool,
+                                          Host taken) const;
+  [[nodiscard]] Node node_in(const Pool& pool, const control::NodeInfo& site,
                              const NodeFacts& facts) const;
 
-  const World* world_;
-  std::vector<control::Site> sites_;
-  std::map<std::string, Terms> terms_;
+  const ClusterCache* cache_;
+  std::vector<control::NodeInfo> sites_;
+  std::map<std::string, NodeConstraints> constraints_;
   /// Of those, the ones of pods that need a claim.
-  std::set<std::string> claims_terms_;
+  std::set<std::string> claims_constraints_;
 };
 
 /// GKE's and NVIDIA's, for a node of that pool.

@@ -14,7 +14,7 @@ constexpr int most_nodes_at_a_time = 64;
 constexpr int most_nodes_of_an_automatic_pool = 100;
 
 /// The nodes that the pool could have besides its own.
-std::vector<Node> room_to_grow(const Pool& pool, const World& world, const Fleet& fleet,
+std::vector<Node> room_to_grow(const Pool& pool, const ClusterCache& cache, const Fleet& fleet,
                                const State& state) {
   const auto wanted =
       static_cast<std::size_t>(std::clamp(pool.most - pool.size, 0, most_nodes_at_a_time));
@@ -24,7 +24,7 @@ std::vector<Node> room_to_grow(const Pool& pool, const World& world, const Fleet
   for (const auto* site : spares_for(pool, fleet, state)) {
     if (nodes.size() < wanted) nodes.push_back(fleet.node_in(pool, *site));
   }
-  auto likely = world.settings->provision.empty() ? std::nullopt : fleet.likely_node_of(pool);
+  auto likely = cache.settings->provision.empty() ? std::nullopt : fleet.likely_node_of(pool);
   while (likely && nodes.size() < wanted)
     nodes.emplace_back(*likely).name = fmt::format("{} {}", pool.name, nodes.size());
   return nodes;
@@ -33,7 +33,7 @@ std::vector<Node> room_to_grow(const Pool& pool, const World& world, const Fleet
 /// One for each model of the spare nodes, and for `model` if it can be provisioned, unless a pool
 /// already has that size.
 void add_automatic(std::map<std::string, Pool>& pools, const std::string& layout,
-                   const std::string& model, const World& world, const Fleet& fleet,
+                   const std::string& model, const ClusterCache& cache, const Fleet& fleet,
                    const State& state) {
   std::map<std::string, int> counts;
   for (const auto& site : fleet.sites()) {
@@ -43,7 +43,7 @@ void add_automatic(std::map<std::string, Pool>& pools, const std::string& layout
       counts[each] = std::max(counts[each], count);
     }
   }
-  if (!model.empty() && !world.settings->provision.empty()) counts.emplace(model, 1);
+  if (!model.empty() && !cache.settings->provision.empty()) counts.emplace(model, 1);
   for (const auto& [each, count] : counts) {
     auto name = fmt::format("auto-{}{}", each.starts_with("nvidia-") ? each.substr(7) : each,
                             layout == "off" ? "" : '-' + (layout == "auto" ? "mig" : layout));
@@ -54,7 +54,7 @@ void add_automatic(std::map<std::string, Pool>& pools, const std::string& layout
                                      entry.second.accelerator.layout == layout);
     };
     if (std::ranges::any_of(state.pools, has_it) ||
-        (layout != "off" && !usual_geometry(*world.catalog, each, layout))) {
+        (layout != "off" && !usual_geometry(*cache.catalog, each, layout))) {
       continue;
     }
     pools.emplace(name, Pool{.name = name,
@@ -67,7 +67,7 @@ void add_automatic(std::map<std::string, Pool>& pools, const std::string& layout
 }
 
 /// The pools that could grow, and then those that could be made for jobs that none serves.
-std::vector<Pool> candidates(const World& world, const Fleet& fleet, const State& state,
+std::vector<Pool> candidates(const ClusterCache& cache, const Fleet& fleet, const State& state,
                              const Plan& plan) {
   std::vector<Pool> pools;
   for (const auto& [name, pool] : state.pools) {
@@ -76,23 +76,23 @@ std::vector<Pool> candidates(const World& world, const Fleet& fleet, const State
   std::set<std::pair<std::string, std::string>> wanted;
   for (const auto& wait : plan.waits) {
     const auto job = state.jobs.find(wait.job);
-    if (!world.settings->automatic_pools || job == state.jobs.end() ||
+    if (!cache.settings->automatic_pools || job == state.jobs.end() ||
         !std::holds_alternative<Impossible>(wait.cause)) {
       continue;
     }
     const auto& request = job->second.request;
-    const auto terms = fleet.terms().find(request.terms);
-    if (terms == fleet.terms().end()) continue;
-    const auto size = terms->second.value_of(partition_label);
-    const auto model = request.gpu_model.value_or(terms->second.value_of(accelerator_label));
+    const auto constraints = fleet.constraints().find(request.constraints);
+    if (constraints == fleet.constraints().end()) continue;
+    const auto size = constraints->second.value_of(partition_label);
+    const auto model = request.gpu_model.value_or(constraints->second.value_of(accelerator_label));
     const auto* otherwise = request.mig ? "auto" : "off";
-    wanted.emplace(size.empty() ? otherwise : size, world.catalog->find(model) != nullptr
-                                                        ? world.catalog->canonical_name(model)
+    wanted.emplace(size.empty() ? otherwise : size, cache.catalog->find(model) != nullptr
+                                                        ? cache.catalog->canonical_name(model)
                                                         : "");
   }
   std::map<std::string, Pool> automatic;
   for (const auto& [layout, model] : wanted)
-    add_automatic(automatic, layout, model, world, fleet, state);
+    add_automatic(automatic, layout, model, cache, fleet, state);
   for (auto& [name, pool] : automatic) pools.push_back(std::move(pool));
   return pools;
 }
@@ -100,17 +100,15 @@ std::vector<Pool> candidates(const World& world, const Fleet& fleet, const State
 /// The cluster once the nodes that are on their way have come.
 class Future {
  public:
-  Future(const World& world, const Fleet& fleet, const Situation& situation)
-      : situation_(&situation),
-        nodes_(situation.cluster.nodes()),
-        conditions_(situation.conditions) {
-    for (const auto& [name, pool] : situation.state.pools) {
+  Future(const ClusterCache& cache, const Fleet& fleet, const SchedulerInput& input)
+      : input_(&input), nodes_(input.cluster.nodes()), conditions_(input.conditions) {
+    for (const auto& [name, pool] : input.state.pools) {
       for (const auto& [node, member] : pool.nodes) {
-        const auto* report = world.report_of(node);
+        const auto* report = cache.report_of(node);
         const auto* site = fleet.site_named(node);
         const bool is_coming = !member.leaving && report != nullptr && site != nullptr &&
                                !site->obstacle && report->layout != member.accelerator.layout;
-        if (is_coming) open(situation.cluster.node_named(node));
+        if (is_coming) open(input.cluster.node_named(node));
       }
       const auto likely = pool.ordered.empty() ? std::nullopt : fleet.likely_node_of(pool);
       for (const auto& [request, at] : pool.ordered) {
@@ -126,10 +124,10 @@ class Future {
 
   /// By node: how many jobs would start there.
   [[nodiscard]] std::map<std::string, int> starts() const {
-    const Cluster cluster(nodes_);
-    const Lessons none;
+    const NodeIndex cluster(nodes_);
+    const WorkloadProfile none;
     const auto plan = schedule_with_groups(
-        {situation_->state, cluster, conditions_, none, situation_->policy, situation_->now});
+        {input_->state, cluster, conditions_, none, input_->policy, input_->now});
     std::map<std::string, int> counts;
     for (const auto& start : plan.starts) ++counts[start.grant.node];
     return counts;
@@ -140,10 +138,10 @@ class Future {
     if (node == 0) return;
     conditions_.drained_nodes.erase(node);
     for (std::size_t card = 0; card < nodes_[node].cards.size(); ++card)
-      conditions_.cards[situation_->cluster.number_of({node, card})] = {};
+      conditions_.cards[input_->cluster.number_of({node, card})] = {};
   }
 
-  const Situation* situation_;
+  const SchedulerInput* input_;
   std::vector<Node> nodes_;
   Conditions conditions_;
 };
@@ -156,16 +154,16 @@ int total_of(const std::map<std::string, int>& starts) {
 
 }  // namespace
 
-Growth growth_for(const World& world, const Fleet& fleet, const Situation& situation,
+Growth growth_for(const ClusterCache& cache, const Fleet& fleet, const SchedulerInput& input,
                   const Plan& plan) {
   Growth growth;
   if (plan.waits.empty()) return growth;
   std::optional<Future> future;
   int anyway = 0;
-  for (auto& pool : candidates(world, fleet, situation.state, plan)) {
-    const auto more = room_to_grow(pool, world, fleet, situation.state);
+  for (auto& pool : candidates(cache, fleet, input.state, plan)) {
+    const auto more = room_to_grow(pool, cache, fleet, input.state);
     if (more.empty()) continue;
-    if (!future) anyway = total_of(future.emplace(world, fleet, situation).starts());
+    if (!future) anyway = total_of(future.emplace(cache, fleet, input).starts());
     const auto starts_with = [&](std::size_t count) {
       auto grown = *future;
       for (const auto& node : std::span(more).first(count)) grown.add(node);
@@ -180,7 +178,7 @@ Growth growth_for(const World& world, const Fleet& fleet, const Situation& situa
       (total_of(starts_with(middle)) >= total_of(most) ? enough : too_few) = middle;
     }
     pool.size += static_cast<int>(too_few) + 1;
-    if (pool.created_at == Time()) pool.created_at = situation.now;
+    if (pool.created_at == Time()) pool.created_at = input.now;
     growth.pool = std::move(pool);
     for (const auto& [node, count] : most) growth.awaited.insert(node);
     break;
@@ -188,30 +186,30 @@ Growth growth_for(const World& world, const Fleet& fleet, const Situation& situa
   return growth;
 }
 
-std::shared_ptr<const Cluster> prospects_of(const World& world, const Fleet& fleet,
-                                            const State& state) {
+std::shared_ptr<const NodeIndex> prospects_of(const ClusterCache& cache, const Fleet& fleet,
+                                              const State& state) {
   std::map<std::string, Pool> pools(state.pools.begin(), state.pools.end());
   for (const auto* layout : {"off", "auto"}) {
-    if (world.settings->automatic_pools) add_automatic(pools, layout, "", world, fleet, state);
+    if (cache.settings->automatic_pools) add_automatic(pools, layout, "", cache, fleet, state);
   }
   std::vector<Node> nodes{{.is_cluster = true}};
   for (auto& [name, pool] : pools) {
     pool.size = static_cast<int>(pool.nodes.size() + pool.ordered.size());
-    std::ranges::move(room_to_grow(pool, world, fleet, state), std::back_inserter(nodes));
+    std::ranges::move(room_to_grow(pool, cache, fleet, state), std::back_inserter(nodes));
     if (auto likely = pool.size > 0 ? fleet.likely_node_of(pool) : std::nullopt)
       nodes.insert(nodes.end(), static_cast<std::size_t>(std::min(pool.size, most_nodes_at_a_time)),
                    *likely);
   }
-  return nodes.size() == 1 ? nullptr : std::make_shared<const Cluster>(std::move(nodes));
+  return nodes.size() == 1 ? nullptr : std::make_shared<const NodeIndex>(std::move(nodes));
 }
 
-std::set<std::string> reserved_nodes(const Situation& situation) {
+std::set<std::string> reserved_nodes(const SchedulerInput& input) {
   std::set<std::pair<std::string, std::string>> reserved;
-  for (const auto& [id, gpu] : situation.state.gpus) {
+  for (const auto& [id, gpu] : input.state.gpus) {
     if (gpu.is_unused()) reserved.emplace(gpu.zone, gpu.model);
   }
   std::set<std::string> nodes;
-  for (const auto& node : situation.cluster.nodes()) {
+  for (const auto& node : input.cluster.nodes()) {
     const auto is_reserved = [&](const Card& card) {
       return reserved.contains({node.zone, card.model});
     };

@@ -19,16 +19,16 @@ struct Growth {
   std::set<std::string> awaited;
 };
 
-/// It grows one pool at a time. `situation` must have been surveyed from this `world` and `fleet`.
+/// It grows one pool at a time. `input` must have been surveyed from this `cache` and `fleet`.
 /// `plan` is the last that was made.
-Growth growth_for(const World& world, const Fleet& fleet, const Situation& situation,
+Growth growth_for(const ClusterCache& cache, const Fleet& fleet, const SchedulerInput& input,
                   const Plan& plan);
 
 /// As `Conditions::prospects`.
-std::shared_ptr<const Cluster> prospects_of(const World& world, const Fleet& fleet,
-                                            const State& state);
+std::shared_ptr<const NodeIndex> prospects_of(const ClusterCache& cache, const Fleet& fleet,
+                                              const State& state);
 
 /// The nodes that must stay, so that flexible GPUs which are reserved can still be had.
-std::set<std::string> reserved_nodes(const Situation& situation);
+std::set<std::string> reserved_nodes(const SchedulerInput& input);
 
 }  // namespace tranche::kube

@@ -9,26 +9,27 @@ namespace tranche::kube {
 namespace {
 
 using namespace std::chrono_literals;
-using control::Site;
+using control::NodeInfo;
 
 constexpr Duration longest_provision = 20min;
 
 class Review {
  public:
-  Review(Pool& pool, const World& world, const Fleet& fleet, const LastBusy& last_busy, Time now)
-      : pool_(&pool), world_(&world), fleet_(&fleet), last_busy_(&last_busy), now_(now) {}
+  Review(Pool& pool, const ClusterCache& cache, const Fleet& fleet, const LastBusy& last_busy,
+         Time now)
+      : pool_(&pool), cache_(&cache), fleet_(&fleet), last_busy_(&last_busy), now_(now) {}
 
   void let_go() {
     std::erase_if(pool_->nodes, [&](const auto& entry) {
       const auto& [name, member] = entry;
       if (fleet_->site_named(name) == nullptr) return true;
-      const auto* report = world_->report_of(name);
+      const auto* report = cache_->report_of(name);
       // Only once Kubernetes has heard that it offers nothing can no pod be on its way there.
       const bool is_shut =
-          report == nullptr || world_->silent.contains(name) ||
-          (report->open_devices == 0 && report->ready.empty() && world_->nodes.at(name).gpus == 0);
+          report == nullptr || cache_->silent.contains(name) ||
+          (report->open_devices == 0 && report->ready.empty() && cache_->nodes.at(name).gpus == 0);
       if (!member.leaving || !is_shut || busy_until(name) == now_) return false;
-      if (member.provisioned && !world_->settings->release.empty()) pool_->unreleased[name] = now_;
+      if (member.provisioned && !cache_->settings->release.empty()) pool_->unreleased[name] = now_;
       return true;
     });
   }
@@ -60,7 +61,7 @@ class Review {
       const auto idle_for = now_ - std::max(busy_until(name), member.since);
       if (count > pool_->size) {
         member.leaving = "the pool has been made smaller";
-      } else if (count > pool_->least && idle_for >= world_->settings->idle_time) {
+      } else if (count > pool_->least && idle_for >= cache_->settings->idle_time) {
         member.leaving = "it is idle";
         pool_->size = static_cast<int>(count) - 1;
       } else {
@@ -70,10 +71,10 @@ class Review {
     }
   }
 
-  void fill(const std::vector<const Site*>& spares, const State& state) {
+  void fill(const std::vector<const NodeInfo*>& spares, const State& state) {
     for (const auto* site : spares) {
       const auto& name = site->node.name;
-      const auto request = label_in(world_->nodes.at(name).labels, request_label);
+      const auto request = label_in(cache_->nodes.at(name).labels, request_label);
       const auto awaits_it = [&](const auto& entry) {
         return entry.second.ordered.contains(name) || entry.second.ordered.contains(request);
       };
@@ -93,7 +94,7 @@ class Review {
           "tranche.dev/managed and tranche.dev/request.",
           to_text(longest_provision));
     }
-    while (count() < pool_->size && !world_->settings->provision.empty()) {
+    while (count() < pool_->size && !cache_->settings->provision.empty()) {
       pool_->ordered[fmt::format("{}-{:x}-{}", pool_->name, now_.time_since_epoch().count(),
                                  pool_->ordered.size())] = now_;
     }
@@ -110,7 +111,7 @@ class Review {
   }
 
   Pool* pool_;
-  const World* world_;
+  const ClusterCache* cache_;
   const Fleet* fleet_;
   const LastBusy* last_busy_;
   Time now_;
@@ -118,8 +119,8 @@ class Review {
 
 }  // namespace
 
-std::vector<const Site*> spares_for(const Pool& pool, const Fleet& fleet, const State& state) {
-  std::vector<const Site*> spares;
+std::vector<const NodeInfo*> spares_for(const Pool& pool, const Fleet& fleet, const State& state) {
+  std::vector<const NodeInfo*> spares;
   for (const auto& site : fleet.sites()) {
     if (!site.pool.empty()) continue;
     const auto& name = site.node.name;
@@ -128,31 +129,31 @@ std::vector<const Site*> spares_for(const Pool& pool, const Fleet& fleet, const 
     };
     if (control::is_made_for(pool, site) && !control::obstacle_to_joining(pool, site) &&
         std::ranges::none_of(state.pools, has_it) &&
-        !state.upkeep_of(subject_of_node(name)).drained) {
+        !state.maintenance_of(subject_of_node(name)).drained) {
       spares.push_back(&site);
     }
   }
-  std::ranges::stable_sort(spares, {}, [&](const Site* site) {
+  std::ranges::stable_sort(spares, {}, [&](const NodeInfo* site) {
     return std::pair(site->node.cards.size(),
                      site->in_mig_mode.empty() != (pool.accelerator.layout == "off"));
   });
   return spares;
 }
 
-std::set<std::string> busy_nodes(const World& world, const State& state) {
+std::set<std::string> busy_nodes(const ClusterCache& cache, const State& state) {
   std::set<std::string> busy;
   for (const auto& [id, job] : state.jobs) {
     if (const auto* grant = job.claim ? &*job.claim : job.granted()) busy.insert(grant->node);
   }
-  for (const auto& [uid, pod] : world.pods) {
+  for (const auto& [uid, pod] : cache.pods) {
     if (pod.demand && !pod.ending && !pod.node.empty()) busy.insert(pod.node);
   }
   return busy;
 }
 
-std::optional<Pool> with_its_nodes(Pool pool, const World& world, const Fleet& fleet,
+std::optional<Pool> with_its_nodes(Pool pool, const ClusterCache& cache, const Fleet& fleet,
                                    const State& state, const LastBusy& last_busy, Time now) {
-  Review review(pool, world, fleet, last_busy, now);
+  Review review(pool, cache, fleet, last_busy, now);
   review.let_go();
   review.drain_unsuitable();
   review.drain_surplus();

@@ -25,11 +25,11 @@ std::optional<std::string> place_of(const std::string& id, const Card& card) {
 
 }  // namespace
 
-bool Stewardship::is_taken(std::size_t card) const {
+bool NodeState::is_taken(std::size_t card) const {
   return orders && !obstacle && std::ranges::count(orders->cards, node.cards[card].uuid) > 0;
 }
 
-std::vector<MigSetting> Stewardship::settings() const {
+std::vector<MigSetting> NodeState::settings() const {
   std::vector<MigSetting> all(node.cards.size());
   for (std::size_t card = 0; orders && card < all.size(); ++card) {
     const auto wanted = MigSetting::named(orders->layout);
@@ -39,7 +39,7 @@ std::vector<MigSetting> Stewardship::settings() const {
   return all;
 }
 
-std::map<std::string, Holder> Stewardship::holders_of(std::size_t card) const {
+std::map<std::string, Holder> NodeState::holders_of(std::size_t card) const {
   std::map<std::string, Holder> found;
   if (!holders) return found;
   for (const auto& [id, holder] : *holders) {
@@ -48,7 +48,7 @@ std::map<std::string, Holder> Stewardship::holders_of(std::size_t card) const {
   return found;
 }
 
-std::vector<CardTenants> Stewardship::tenants() const {
+std::vector<CardTenants> NodeState::tenants() const {
   std::vector<CardTenants> cards(node.cards.size());
   const auto add = [&](const std::string& attempt, const ClaimOrder& order, bool is_surer) {
     for (const auto& slice : order.slices) {
@@ -75,7 +75,7 @@ std::vector<CardTenants> Stewardship::tenants() const {
   return cards;
 }
 
-bool Stewardship::has_layout(std::size_t card) const {
+bool NodeState::has_layout(std::size_t card) const {
   if (!orders) return false;
   const auto& seen = sample[card];
   const auto& layout = orders->layout;
@@ -91,7 +91,7 @@ bool Stewardship::has_layout(std::size_t card) const {
          std::ranges::all_of(seen.partitions, is_right);
 }
 
-bool Stewardship::is_set_up() const {
+bool NodeState::is_set_up() const {
   bool has_any = false;
   for (std::size_t card = 0; card < node.cards.size(); ++card) {
     if (is_taken(card) && !has_layout(card)) return false;
@@ -100,7 +100,7 @@ bool Stewardship::is_set_up() const {
   return has_any;
 }
 
-bool Stewardship::is_claimed(std::size_t card) const {
+bool NodeState::is_claimed(std::size_t card) const {
   const auto has_it = [&](const auto& entry) {
     return has_slice_of(entry.second, node.cards[card]);
   };
@@ -108,17 +108,17 @@ bool Stewardship::is_claimed(std::size_t card) const {
          (orders && std::ranges::any_of(orders->claims, has_it));
 }
 
-bool Stewardship::is_being_allocated(std::size_t card) const {
+bool NodeState::is_being_allocated(std::size_t card) const {
   return std::ranges::any_of(being_allocated, [&](const std::string& id) {
     return place_of(id, node.cards[card]).has_value();
   });
 }
 
-bool Stewardship::is_held(std::size_t card) const {
+bool NodeState::is_held(std::size_t card) const {
   return !holders || !holders_of(card).empty() || is_being_allocated(card);
 }
 
-std::vector<Device> Stewardship::devices() const {
+std::vector<Device> NodeState::devices() const {
   std::vector<Device> offered;
   if (!orders || orders->layout == "auto" || !is_set_up()) return offered;
   for (std::size_t card = 0; card < node.cards.size(); ++card) {
@@ -137,7 +137,7 @@ std::vector<Device> Stewardship::devices() const {
   return offered;
 }
 
-bool Stewardship::can_serve(Slice& slice) const {
+bool NodeState::can_serve(Slice& slice) const {
   const auto card = node.index_of(slice.card);
   if (!card || !orders || !is_taken(*card) || !has_layout(*card) || sample[*card].fault ||
       is_held(*card))
@@ -159,7 +159,7 @@ bool Stewardship::can_serve(Slice& slice) const {
   return false;
 }
 
-std::optional<ClaimOrder> Stewardship::servable(const std::string& attempt) const {
+std::optional<ClaimOrder> NodeState::servable(const std::string& attempt) const {
   if (!orders || !orders->claims.contains(attempt)) return std::nullopt;
   auto order = orders->claims.at(attempt);
   if (!std::ranges::all_of(order.slices, [&](Slice& slice) { return can_serve(slice); }))
@@ -167,7 +167,7 @@ std::optional<ClaimOrder> Stewardship::servable(const std::string& attempt) cons
   return order;
 }
 
-std::map<std::string, ClaimOrder> Stewardship::ready() const {
+std::map<std::string, ClaimOrder> NodeState::ready() const {
   auto found = prepared;
   if (!orders) return found;
   for (const auto& [attempt, asked] : orders->claims) {
@@ -176,9 +176,9 @@ std::map<std::string, ClaimOrder> Stewardship::ready() const {
   return found;
 }
 
-std::vector<std::string> Stewardship::preferred(const std::vector<std::string>& available,
-                                                const std::vector<std::string>& required,
-                                                int count) const {
+std::vector<std::string> NodeState::preferred(const std::vector<std::string>& available,
+                                              const std::vector<std::string>& required,
+                                              int count) const {
   auto among = devices();
   std::erase_if(among, [&](const Device& each) {
     return !each.is_open || std::ranges::count(available, each.id) == 0 ||
@@ -192,9 +192,10 @@ std::vector<std::string> Stewardship::preferred(const std::vector<std::string>& 
     ++left[each.card];
     cards |= only_card(each.card);
   }
-  const auto linked = among.front().partition
-                          ? cards
-                          : best_linked(Cluster({node}), 0, cards, static_cast<int>(wanted)).cards;
+  const auto linked =
+      among.front().partition
+          ? cards
+          : best_linked(NodeIndex({node}), 0, cards, static_cast<int>(wanted)).cards;
   // Partitions fill one card before the next.
   std::ranges::stable_sort(among, {}, [&](const Device& each) {
     return std::tuple((linked & only_card(each.card)) == 0, left[each.card], each.card);

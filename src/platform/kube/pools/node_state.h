@@ -32,7 +32,7 @@ struct Device {
 };
 
 /// All that a node knows.
-struct Stewardship {
+struct NodeState {
   Node node;
   /// Absent until they have been read.
   std::optional<Orders> orders;

@@ -21,35 +21,36 @@ Write patching(const std::string& what, const std::string& path, const std::stri
 }
 
 /// By node, for those in pools.
-std::map<std::string, Orders> orders_of(const World& world, const Controller& controller) {
+std::map<std::string, Orders> orders_of(const ClusterCache& cache, const Controller& controller) {
   const auto& state = controller.state();
   std::map<std::string, Orders> by_node;
   for (const auto& [pool_name, pool] : state.pools) {
     for (const auto& [name, member] : pool.nodes) {
       const auto number = controller.cluster().node_named(name);
       auto& orders = by_node[name] = {member.accelerator.layout};
-      const bool is_closed = member.leaving || state.upkeep_of(subject_of_node(name)).drained;
+      const bool is_closed = member.leaving || state.maintenance_of(subject_of_node(name)).drained;
       for (const auto& card : controller.nodes()[number].cards) {
         orders.cards.push_back(card.uuid);
-        if (is_closed || state.upkeep_of(card.uuid).drained) orders.closed.push_back(card.uuid);
+        if (is_closed || state.maintenance_of(card.uuid).drained)
+          orders.closed.push_back(card.uuid);
       }
     }
   }
   for (const auto& [id, job] : state.jobs) {
-    if (job.granted() == nullptr || !world.goes_by_claim(job)) continue;
+    if (job.granted() == nullptr || !cache.goes_by_claim(job)) continue;
     const auto orders = by_node.find(job.granted()->node);
     if (orders == by_node.end()) continue;
-    const auto pod = world.name_of_pod(job);
+    const auto pod = cache.name_of_pod(job);
     orders->second.claims[job.attempt_id()] = {pod.space, pod.name, pod.claim,
                                                job.granted()->slices};
   }
   return by_node;
 }
 
-void want_of_leader(std::vector<Write>& writes, const World& world) {
-  const auto& settings = *world.settings;
+void want_of_leader(std::vector<Write>& writes, const ClusterCache& cache) {
+  const auto& settings = *cache.settings;
   if (settings.own_pod.empty()) return;
-  for (const auto& [uid, pod] : world.pods) {
+  for (const auto& [uid, pod] : cache.pods) {
     const bool leads = pod.name == settings.own_pod;
     if (pod.space != settings.own_space || pod.is_leader == leads) continue;
     writes.push_back(
@@ -79,16 +80,17 @@ Json relabelling_of(const NodeFacts& node, const Labels& labels) {
         {"annotations", {{own_labels_annotation, own.empty() ? Json() : Json(join(own, ","))}}}}}};
 }
 
-void want_of_nodes(std::vector<Write>& writes, const World& world, const Controller& controller) {
-  want_of_leader(writes, world);
-  if (world.only_watches) return;
-  const auto orders = orders_of(world, controller);
+void want_of_nodes(std::vector<Write>& writes, const ClusterCache& cache,
+                   const Controller& controller) {
+  want_of_leader(writes, cache);
+  if (cache.only_watches) return;
+  const auto orders = orders_of(cache, controller);
   const auto none = store::to_document(Orders{});
-  for (const auto& [name, lease] : world.leases) {
+  for (const auto& [name, lease] : cache.leases) {
     const auto its = orders.find(name);
     const auto document = its != orders.end() ? store::to_document(its->second) : none;
     if (document == lease.orders) continue;
-    writes.push_back(patching("give orders to " + name, lease_path(world.settings->own_space, name),
+    writes.push_back(patching("give orders to " + name, lease_path(cache.settings->own_space, name),
                               lease.version,
                               {{"metadata",
                                 {{"resourceVersion", lease.version},
@@ -99,15 +101,15 @@ void want_of_nodes(std::vector<Write>& writes, const World& world, const Control
     const auto pool = controller.state().pools.find(site.pool);
     if (pool == controller.state().pools.end()) continue;
     const auto member = pool->second.nodes.find(site.node.name);
-    const auto* report = world.report_of(site.node.name);
+    const auto* report = cache.report_of(site.node.name);
     // A label promises devices of that sort, so it comes only once they are there.
     if (member != pool->second.nodes.end() && !member->second.leaving &&
         ((report != nullptr && report->layout == member->second.accelerator.layout) ||
-         world.nodes.at(site.node.name).labels.contains(pool_label))) {
-      labels[site.node.name] = labels_for(pool->second, site.node, *world.catalog);
+         cache.nodes.at(site.node.name).labels.contains(pool_label))) {
+      labels[site.node.name] = labels_for(pool->second, site.node, *cache.catalog);
     }
   }
-  for (const auto& [name, node] : world.nodes) {
+  for (const auto& [name, node] : cache.nodes) {
     if (const auto patch = relabelling_of(node, labels[name]); !patch.is_null())
       writes.push_back(
           patching("label node " + name, "/api/v1/nodes/" + name, node.version, patch));

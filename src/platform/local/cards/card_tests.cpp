@@ -5,7 +5,7 @@
 #include "os/clock.h"
 #include "os/log.h"
 
-namespace tranche::server {
+namespace tranche::local {
 namespace {
 
 using control::Controller;
@@ -20,10 +20,10 @@ std::vector<Patient> due_for_a_test(const Controller& controller) {
   const auto tenants = controller.tenants();
   for (std::size_t index = 0; tenants && index < tenants->size(); ++index) {
     const auto& card = controller.node().cards[index];
-    const auto verdict = controller.state().upkeep_of(card.uuid).verdict;
-    if (verdict && verdict->test_at <= os::now() && (*tenants)[index].empty() &&
+    const auto hardware_fault = controller.state().maintenance_of(card.uuid).hardware_fault;
+    if (hardware_fault && hardware_fault->test_at <= os::now() && (*tenants)[index].empty() &&
         !controller.sample()[index].fault) {
-      due.push_back({card, verdict->test_at});
+      due.push_back({card, hardware_fault->test_at});
     }
   }
   return due;
@@ -35,7 +35,7 @@ void condemn_by_kernel_log(control::Service& service, const os::Path& log, const
   const auto logged = device::xids_in_kernel_log(log, node.cards);
   service.before_first_round([logged](Controller& controller, Time now) {
     for (const auto& xid : logged) {
-      const auto card = controller.state().upkeep_of(xid.card);
+      const auto card = controller.state().maintenance_of(xid.card);
       if (auto after = control::after_logged_xid(card, xid.code, xid.at,
                                                  controller.settings().retest_after, now))
         controller.record(std::move(*after));
@@ -56,14 +56,15 @@ void test_condemned_cards(control::Service& service, Probe& probe) {
     }
     // If it cannot be recorded, the card is tested again.
     (void)service.change([&](Controller& controller, Time now) -> Result<> {
-      const auto upkeep = controller.state().upkeep_of(card.uuid);
+      const auto maintenance = controller.state().maintenance_of(card.uuid);
       // An error during the test, or an administrator, has had the last word.
-      if (!upkeep.verdict || upkeep.verdict->test_at != patient.test_at) return {};
-      controller.record(
-          control::after_test(upkeep, tested.has_value(), controller.settings().retest_after, now));
+      if (!maintenance.hardware_fault || maintenance.hardware_fault->test_at != patient.test_at)
+        return {};
+      controller.record(control::after_test(maintenance, tested.has_value(),
+                                            controller.settings().retest_after, now));
       return {};
     });
   }
 }
 
-}  // namespace tranche::server
+}  // namespace tranche::local

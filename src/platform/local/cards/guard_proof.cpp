@@ -4,7 +4,7 @@
 
 #include "os/log.h"
 
-namespace tranche::server {
+namespace tranche::local {
 namespace {
 
 using namespace std::chrono_literals;
@@ -86,4 +86,4 @@ void GuardProof::conclude(const Result<>& proof) {
   proved_ = verdict && recorded;
 }
 
-}  // namespace tranche::server
+}  // namespace tranche::local

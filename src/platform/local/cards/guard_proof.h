@@ -6,7 +6,7 @@
 #include "control/round/service.h"
 #include "platform/local/cards/probe.h"
 
-namespace tranche::server {
+namespace tranche::local {
 
 /// Lets the service hand out shares only once real allocations, in a real sandbox, have shown that
 /// the guard holds on the installed driver. Safe to use from any thread.
@@ -36,4 +36,4 @@ class GuardProof {
   std::chrono::steady_clock::time_point next_try_;
 };
 
-}  // namespace tranche::server
+}  // namespace tranche::local

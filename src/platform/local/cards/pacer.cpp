@@ -10,7 +10,7 @@
 #include "os/log.h"
 #include "os/process.h"
 
-namespace tranche::server {
+namespace tranche::local {
 namespace {
 
 using namespace std::chrono_literals;
@@ -23,7 +23,7 @@ constexpr Duration window = 1s;
 /// A `tranche-pause hold`, which is started again if it has ended.
 class Keeper {
  public:
-  explicit Keeper(const runtime::Launcher& launcher)
+  explicit Keeper(const Launcher& launcher)
       : arguments_{launcher.options().tools.pauser, "hold", launcher.attempts_folder()} {}
 
   void tell(const std::string& lines) {
@@ -56,7 +56,7 @@ class Keeper {
 
 class Pacer::Loop {
  public:
-  Loop(device::Nvml nvml, runtime::Launcher launcher)
+  Loop(device::Nvml nvml, Launcher launcher)
       : nvml_(std::move(nvml)), launcher_(std::move(launcher)), keeper_(launcher_) {}
 
   [[noreturn]] void run() {
@@ -131,7 +131,7 @@ class Pacer::Loop {
 
   // Only the pacer's thread uses these.
   device::Nvml nvml_;
-  runtime::Launcher launcher_;
+  Launcher launcher_;
   Keeper keeper_;
   std::map<std::size_t, Pacing> cards_;
   std::map<int, std::string> owners_;
@@ -142,7 +142,7 @@ class Pacer::Loop {
   control::PacedShares shares_;
 };
 
-Pacer::Pacer(device::Nvml nvml, runtime::Launcher launcher)
+Pacer::Pacer(device::Nvml nvml, Launcher launcher)
     : loop_(std::make_shared<Loop>(std::move(nvml), std::move(launcher))) {
   std::thread([loop = loop_] { loop->run(); }).detach();
 }
@@ -151,4 +151,4 @@ void Pacer::set_shares(control::PacedShares shares) const {
   loop_->set_shares(std::move(shares));
 }
 
-}  // namespace tranche::server
+}  // namespace tranche::local

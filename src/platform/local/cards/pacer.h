@@ -7,7 +7,7 @@
 #include "device/nvml.h"
 #include "platform/local/sandbox/launcher.h"
 
-namespace tranche::server {
+namespace tranche::local {
 
 /// Holds shares to their parts of their cards' time, by freezing each for moments. It works on a
 /// thread of its own, which is never joined, since the driver may hang it.
@@ -16,7 +16,7 @@ namespace tranche::server {
 /// server's death leaves a job frozen.
 class Pacer {
  public:
-  Pacer(device::Nvml nvml, runtime::Launcher launcher);
+  Pacer(device::Nvml nvml, Launcher launcher);
 
   void set_shares(control::PacedShares shares) const;
 
@@ -25,4 +25,4 @@ class Pacer {
   std::shared_ptr<Loop> loop_;
 };
 
-}  // namespace tranche::server
+}  // namespace tranche::local

@@ -4,7 +4,7 @@
 #include "platform/local/sandbox/sandboxes.h"
 #include "scheduler/placement/shape.h"
 
-namespace tranche::server {
+namespace tranche::local {
 namespace {
 
 using namespace std::chrono_literals;
@@ -16,7 +16,7 @@ constexpr std::uint32_t nobody = 65534;
 Result<> Probe::run(const Card& card, std::optional<Bytes> share) {
   const std::scoped_lock locked(mutex_);
   for (const auto& left_by_a_crash : launcher_.bundles()) launcher_.destroy(left_by_a_crash);
-  runtime::Sandboxes sandboxes(launcher_, spool_, helpers_folder() / "tranche-probe");
+  Sandboxes sandboxes(launcher_, spool_, helpers_folder() / "tranche-probe");
   Job job;
   job.identity = geteuid() == 0 ? UnixIdentity{nobody, nobody} : UnixIdentity{geteuid(), getegid()};
   if (share) job.command = {std::to_string(share->count)};
@@ -25,12 +25,12 @@ Result<> Probe::run(const Card& card, std::optional<Bytes> share) {
   attempt.boot_id = sandboxes.boot_id();
   sandboxes.ensure_started(job);
   const auto deadline = std::chrono::steady_clock::now() + 60s;
-  std::optional<runtime::Exit> exit;
+  std::optional<Exit> exit;
   while (!exit && std::chrono::steady_clock::now() < deadline) {
     sandboxes.wait(-1, 1s);
     exit = sandboxes.exit_of(job);
   }
-  sandboxes.stop(job, runtime::Force::kill);
+  sandboxes.stop(job, Force::kill);
   sandboxes.remove_attempt(job);
   if (!exit) return fail(Code::unavailable, "the probe did not end within a minute");
   if (exit->exit_code == 0) return {};
@@ -42,4 +42,4 @@ Result<> Probe::run(const Card& card, std::optional<Bytes> share) {
   return fail(Code::unavailable, "{}", exit->message.substr(0, exit->message.find('\n')));
 }
 
-}  // namespace tranche::server
+}  // namespace tranche::local

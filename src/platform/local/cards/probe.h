@@ -5,22 +5,22 @@
 
 #include "platform/local/sandbox/launcher.h"
 
-namespace tranche::server {
+namespace tranche::local {
 
 /// Runs tranche-probe on a card, in a sandbox like a job's. One runs at a time.
 class Probe {
  public:
   /// `launcher` is its own, apart from that of the jobs.
-  Probe(runtime::Launcher launcher, runtime::Spool spool)
+  Probe(Launcher launcher, Spool spool)
       : launcher_(std::move(launcher)), spool_(std::move(spool)) {}
 
   /// With a `share` it proves the guard. With none it tests the card.
   Result<> run(const Card& card, std::optional<Bytes> share);
 
  private:
-  runtime::Launcher launcher_;
-  runtime::Spool spool_;
+  Launcher launcher_;
+  Spool spool_;
   std::mutex mutex_;
 };
 
-}  // namespace tranche::server
+}  // namespace tranche::local

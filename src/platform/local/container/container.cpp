@@ -13,7 +13,7 @@
 #include "platform/local/storage/disks.h"
 #include "platform/local/storage/images.h"
 
-namespace tranche::runtime {
+namespace tranche::local {
 namespace {
 
 /// The kernel takes 340 ranges, in under a page of text.
@@ -65,17 +65,17 @@ Result<> stage_devices(SandboxSpec& spec) {
 }  // namespace
 
 UnixIdentity host_identity_of(const Job& job) {
-  if (!job.enclosure) return job.identity;
-  const auto first = job.enclosure->first_id;
-  if (job.enclosure->stands_in) return {first, first};
+  if (!job.container) return job.identity;
+  const auto first = job.container->first_id;
+  if (job.container->stands_in) return {first, first};
   auto identity = job.identity;
-  if (!job.enclosure->image) return identity;
+  if (!job.container->image) return identity;
   if (identity.gid == 0) identity.gid = first;
   std::erase(identity.groups, 0);
   return identity;
 }
 
-Result<> add_root_of_image(SandboxSpec& spec, const Job& job, const Enclosure& enclosure,
+Result<> add_root_of_image(SandboxSpec& spec, const Job& job, const ContainerSpec& container,
                            const Image& image, const ContainerSources& sources) {
   if (!has_layers_of(image, sources.layers)) {
     return fail(
@@ -85,8 +85,8 @@ Result<> add_root_of_image(SandboxSpec& spec, const Job& job, const Enclosure& e
         image.reference);
   }
   const auto root = host_identity_of(job);
-  auto ids = ids_for(root, enclosure.first_id);
-  TRY(mount_own_disk(sources.folder, enclosure.disk, "disk"));
+  auto ids = ids_for(root, container.first_id);
+  TRY(mount_own_disk(sources.folder, container.disk, "disk"));
   for (const auto* part : {"disk/upper", "disk/work"}) TRY(make_folder_of(root, part));
   std::vector<os::Path> layers;
   layers.reserve(image.layers.size());
@@ -111,7 +111,7 @@ Result<> add_root_of_image(SandboxSpec& spec, const Job& job, const Enclosure& e
   spec.container_ids = std::move(ids);
 
   std::vector<device::Mount> volumes;
-  for (std::size_t number = 0; const auto& volume : enclosure.volumes) {
+  for (std::size_t number = 0; const auto& volume : container.volumes) {
     const auto path = staged(fmt::format("volume{}", number));
     TRY(bind(sources.volumes.at(number++), path, !volume.read_only));
     volumes.push_back({path, volume.target, true});
@@ -122,8 +122,8 @@ Result<> add_root_of_image(SandboxSpec& spec, const Job& job, const Enclosure& e
   return {};
 }
 
-Result<> add_driver_to_image(SandboxSpec& spec, launch::Plan& plan, const device::Driver& driver,
-                             bool has_gpu) {
+Result<> add_driver_to_image(SandboxSpec& spec, launch::LaunchSpec& plan,
+                             const device::Driver& driver, bool has_gpu) {
   const os::Path inside = launch::driver_folder;
   for (const auto* folder : {"driver", "driver/bin", "driver/lib64"})
     TRY(os::make_own_folder(folder, 0755));
@@ -154,4 +154,4 @@ Result<> add_driver_to_image(SandboxSpec& spec, launch::Plan& plan, const device
   return stage_devices(spec);
 }
 
-}  // namespace tranche::runtime
+}  // namespace tranche::local

@@ -17,7 +17,7 @@
 #include "core/text.h"
 #include "os/process.h"
 
-namespace tranche::runtime {
+namespace tranche::local {
 namespace {
 
 // The kernel's calls for mounts, which glibc wraps and declares only from 2.36.
@@ -212,4 +212,4 @@ Result<os::Fd> open_folder_as(const UnixIdentity& user, const std::string& path)
               std::generic_category().message(error));
 }
 
-}  // namespace tranche::runtime
+}  // namespace tranche::local

@@ -7,7 +7,7 @@
 #include "model/projects/people.h"
 #include "os/files.h"
 
-namespace tranche::runtime {
+namespace tranche::local {
 
 // Mounts that only one thread, and what it starts, can see. They go when the last of those does, so
 // a crash leaves nothing on the host to undo.
@@ -61,4 +61,4 @@ struct UsersFile {
 Result<UsersFile> open_to_append_as(const UnixIdentity& user, const std::string& path,
                                     bool empties);
 
-}  // namespace tranche::runtime
+}  // namespace tranche::local

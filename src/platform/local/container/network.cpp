@@ -18,7 +18,7 @@
 #include "os/tcp_owner.h"
 #include "os/unix_socket.h"
 
-namespace tranche::runtime {
+namespace tranche::local {
 namespace {
 
 using namespace std::chrono_literals;
@@ -120,10 +120,10 @@ Result<> apply(const NetworkLimits& limits, bool is_vm) {
                             std::max<std::int64_t>(limits.packets / 10, 5));
     }
   }
-  return run_tool({"nft", script}, "nftables");
+  return os::run_tool({"nft", script}, "nftables");
 }
 
-Result<> bridge_to_guest(const Enclosure& enclosure, const os::Path& folder) {
+Result<> bridge_to_guest(const ContainerSpec& container, const os::Path& folder) {
   const auto script = folder / "network.ip";
   TRY(os::write_file(script,
                      fmt::format(R"(link add br0 mtu {0} type bridge
@@ -133,22 +133,22 @@ link set tap0 mtu {0} master br0 up
 address add {4}/24 dev br0
 link set br0 up
 )",
-                                 mtu, launch::vm::tap_name, enclosure.first_id,
-                                 enclosure.limits.queues > 1 ? "multi_queue" : "", own_address)));
-  return run_tool({"ip", "-batch", script}, "iproute2");
+                                 mtu, launch::vm::tap_name, container.first_id,
+                                 container.limits.queues > 1 ? "multi_queue" : "", own_address)));
+  return os::run_tool({"ip", "-batch", script}, "iproute2");
 }
 
 }  // namespace
 
-Result<os::Fd> enter_own_network(const Enclosure& enclosure, std::uint32_t owner,
+Result<os::Fd> enter_own_network(const ContainerSpec& container, std::uint32_t owner,
                                  const os::Path& port_program, const os::Path& folder,
                                  const std::function<void(pid_t)>& adopt) {
-  const auto program = TRY(find_tool("slirp4netns", "slirp4netns"));
+  const auto program = TRY(os::find_tool("slirp4netns", "slirp4netns"));
   const auto network = TRY(new_network());
   auto ready = TRY(os::make_pipe());
   auto lifeline = TRY(os::make_pipe());
   const auto log = TRY(os::open_file(folder / "network.log", O_WRONLY | O_CREAT, 0600));
-  const bool is_vm = enclosure.guest() != nullptr;
+  const bool is_vm = container.guest() != nullptr;
   std::vector<std::string> arguments{program,
                                      fmt::format("--mtu={}", mtu),
                                      "--disable-host-loopback",
@@ -179,12 +179,12 @@ Result<os::Fd> enter_own_network(const Enclosure& enclosure, std::uint32_t owner
   }
   const os::TcpTables tables;
   os::Program carrier{
-      .arguments = {port_program, std::to_string(owner), std::to_string(enclosure.first_id),
+      .arguments = {port_program, std::to_string(owner), std::to_string(container.first_id),
                     is_vm ? guest_address : "127.0.0.1"},
       .descriptors = {-1, -1, -1, lifeline.read.get(), tables.descriptors()[0].get(),
                       tables.descriptors()[1].get()}};
   std::vector<os::Fd> listeners;
-  for (const auto& published : enclosure.ports) {
+  for (const auto& published : container.ports) {
     if (published.is_for_owner) {
       carrier.arguments.push_back(std::to_string(published.port));
       carrier.descriptors.push_back(
@@ -195,8 +195,8 @@ Result<os::Fd> enter_own_network(const Enclosure& enclosure, std::uint32_t owner
   }
   TRY(enter(network));
   if (!listeners.empty()) start(TRY(os::spawn(carrier)));
-  if (is_vm) TRY(bridge_to_guest(enclosure, folder));
-  if (enclosure.limits.any()) TRY(apply(enclosure.limits, is_vm));
+  if (is_vm) TRY(bridge_to_guest(container, folder));
+  if (container.limits.any()) TRY(apply(container.limits, is_vm));
   return std::move(lifeline.write);
 }
 
@@ -250,4 +250,4 @@ bool has_visitor(pid_t pid, const std::vector<PublishedPort>& ports) {
   return false;
 }
 
-}  // namespace tranche::runtime
+}  // namespace tranche::local

@@ -7,7 +7,7 @@
 #include "model/jobs/container_spec.h"
 #include "os/files.h"
 
-namespace tranche::runtime {
+namespace tranche::local {
 
 // An instance's network is slirp4netns's, which makes its connections as any program on the host
 // would. So the host's firewall and routes are never touched, and instances have no path to each
@@ -15,11 +15,11 @@ namespace tranche::runtime {
 
 /// The calling thread must have left the host's mounts.
 ///
-/// Moves it into a new network, with the enclosure's ports and limits. That lasts
+/// Moves it into a new network, with the container spec's ports and limits. That lasts
 /// until every copy of the returned descriptor is closed. `folder` gets its socket and log, and
 /// `adopt` is told the pid of each process that serves it. `port_program` keeps the ports that have
 /// no address for the uid `owner`.
-Result<os::Fd> enter_own_network(const Enclosure& enclosure, std::uint32_t owner,
+Result<os::Fd> enter_own_network(const ContainerSpec& container, std::uint32_t owner,
                                  const os::Path& port_program, const os::Path& folder,
                                  const std::function<void(pid_t)>& adopt);
 
@@ -33,4 +33,4 @@ std::map<std::string, std::string> network_files(const std::string& hostname);
 /// the ports. The kernel takes those in even while their listener is frozen.
 bool has_visitor(pid_t pid, const std::vector<PublishedPort>& ports);
 
-}  // namespace tranche::runtime
+}  // namespace tranche::local

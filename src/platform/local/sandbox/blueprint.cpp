@@ -16,7 +16,7 @@
 #include "platform/local/storage/disks.h"
 #include "programs/guard/paths.h"
 
-namespace tranche::runtime {
+namespace tranche::local {
 namespace {
 
 class Builder {
@@ -24,7 +24,7 @@ class Builder {
   Builder(const Blueprint& blueprint, device::Injection injection)
       : it_(&blueprint),
         injection_(std::move(injection)),
-        enclosure_(blueprint.job.enclosure.value_or(Enclosure{})),
+        container_(blueprint.job.container.value_or(ContainerSpec{})),
         user_(host_identity_of(blueprint.job)),
         plan_(plan_for(blueprint.job)),
         spec_{.arguments = {launch::program_path},
@@ -41,24 +41,24 @@ class Builder {
     // An instance has a network of its own, whose limits RDMA would go round.
     if (!is_instance()) add_rdma();
     TRY(add_guard());
-    TRY(enclosure_.image ? add_image(*enclosure_.image, volumes_and_folders) : add_host());
+    TRY(container_.image ? add_image(*container_.image, volumes_and_folders) : add_host());
     TRY(add_init());
     return os::write_file(it_->bundle.inner() / "config.json", TRY(oci_config(spec_)), 0600);
   }
 
  private:
-  [[nodiscard]] bool is_instance() const { return !enclosure_.instance.empty(); }
+  [[nodiscard]] bool is_instance() const { return !container_.instance.empty(); }
   [[nodiscard]] bool is_root() const { return it_->options.cgroups.has_value(); }
   /// For what is kept from one run to the next.
   [[nodiscard]] os::Path own_folder() const {
-    return is_instance() ? it_->options.instances / enclosure_.instance : it_->bundle.inner();
+    return is_instance() ? it_->options.instances / container_.instance : it_->bundle.inner();
   }
 
   Result<ContainerSources> open_sources() const {
     ContainerSources sources{it_->options.layers, own_folder()};
-    if (!enclosure_.image && enclosure_.local_disks.empty()) return sources;
+    if (!container_.image && container_.local_disks.empty()) return sources;
 
-    for (const auto& volume : enclosure_.volumes)
+    for (const auto& volume : container_.volumes)
       sources.volumes.push_back(TRY(open_folder_as(it_->job.identity, volume.source)));
     TRY(set_the_stage());
     return sources;
@@ -67,10 +67,10 @@ class Builder {
   Result<> add_instance_parts() {
     TRY(make_instance_folder(own_folder()));
     if (is_root()) {
-      spec_.hostname = enclosure_.hostname;
-      etc_ = network_files(enclosure_.hostname);
+      spec_.hostname = container_.hostname;
+      etc_ = network_files(container_.hostname);
     }
-    for (int number = 0; const auto& disk : enclosure_.local_disks) {
+    for (int number = 0; const auto& disk : container_.local_disks) {
       TRY(it_->options.check_lists_disk(disk));
       const auto path = os::Path(stage) / fmt::format("local{}", number);
       TRY(mount_local_disk(own_folder(), disk, user_, path));
@@ -87,8 +87,8 @@ class Builder {
     // Without it only `ssh` fails, and says why.
     const auto key = own_folder() / "ssh-host-key";
     if (os::is_present(key) ||
-        run_tool({"ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "", "-f", key},
-                 "openssh-client")) {
+        os::run_tool({"ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "", "-f", key},
+                     "openssh-client")) {
       TRY(os::give_to(key, user_.uid));
       spec_.mounts.push_back({key, launch::ssh_host_key_path});
     }
@@ -143,7 +143,7 @@ class Builder {
     }
     // sshd lets nobody in who has no entry.
     if (const auto& job = it_->job;
-        is_instance() && (enclosure_.stands_in || job.user == std::to_string(user_.uid))) {
+        is_instance() && (container_.stands_in || job.user == std::to_string(user_.uid))) {
       etc_["passwd"] = fmt::format(
           "{0}{1}:*:{1}:{2}::{3}:/bin/bash\n", os::read_file("/etc/passwd").value_or(""), user_.uid,
           user_.gid, job.home.find_first_of(":\n") == std::string::npos ? job.home : "/");
@@ -165,7 +165,7 @@ class Builder {
 
   Result<> add_image(const Image& image, const ContainerSources& sources) {
     const auto& driver = it_->options.driver;
-    TRY(add_root_of_image(spec_, it_->job, enclosure_, image, sources));
+    TRY(add_root_of_image(spec_, it_->job, container_, image, sources));
     TRY(add_driver_to_image(spec_, plan_, driver, !it_->grant.slices.empty()));
     spec_.scratch_folders.emplace_back("/run/lock");
     if (!is_instance()) {
@@ -209,15 +209,15 @@ class Builder {
     // A backup has none, and an instance that is restored from one must still start.
     if (is_instance() && !os::is_present(context)) return {};
     spec_.mounts.push_back({context, launch::context_path});
-    return enclosure_.stands_in ? os::give_to(context, user_.uid) : Result<>();
+    return container_.stands_in ? os::give_to(context, user_.uid) : Result<>();
   }
 
   const Blueprint* it_;
   device::Injection injection_;
   /// Blank for a job that has none.
-  Enclosure enclosure_;
+  ContainerSpec container_;
   UnixIdentity user_;
-  launch::Plan plan_;
+  launch::LaunchSpec plan_;
   SandboxSpec spec_;
   /// By name: the files of /etc that are its own.
   std::map<std::string, std::string> etc_;
@@ -249,4 +249,4 @@ Result<> build(const Blueprint& blueprint) {
       .build();
 }
 
-}  // namespace tranche::runtime
+}  // namespace tranche::local

@@ -11,7 +11,7 @@
 #include "platform/local/sandbox/spool.h"
 #include "platform/local/vm/lender.h"
 
-namespace tranche::runtime {
+namespace tranche::local {
 
 /// The programs that a sandbox is made with, as absolute paths.
 struct Tools {
@@ -72,8 +72,8 @@ struct Blueprint {
 /// It records the cgroup that they will make. Absent where the server is not root.
 Result<std::optional<Limits>> limits_for(const Blueprint& blueprint);
 
-/// Writes all that the OCI runtime and `init` read. For a job with an enclosure it also mounts
+/// Writes all that the OCI runtime and `init` read. For a job with a container spec it also mounts
 /// things, so the calling thread must have left the host's mounts.
 Result<> build(const Blueprint& blueprint);
 
-}  // namespace tranche::runtime
+}  // namespace tranche::local

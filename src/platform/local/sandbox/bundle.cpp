@@ -12,7 +12,7 @@
 #include "launch/paths.h"
 #include "os/process.h"
 
-namespace tranche::runtime {
+namespace tranche::local {
 namespace {
 
 constexpr std::size_t longest_message = 2000;
@@ -233,4 +233,4 @@ Exit Bundle::read_exit(Bytes memory_limit) const {
   return exit;
 }
 
-}  // namespace tranche::runtime
+}  // namespace tranche::local

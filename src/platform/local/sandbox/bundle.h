@@ -11,7 +11,7 @@
 #include "platform/local/runtime.h"
 #include "platform/local/sandbox/cgroups.h"
 
-namespace tranche::runtime {
+namespace tranche::local {
 
 /// What the owner of a job whose sandbox never ran is told.
 std::string could_not_be_made(std::string_view cause);
@@ -76,4 +76,4 @@ class Bundle {
   os::Path folder_;
 };
 
-}  // namespace tranche::runtime
+}  // namespace tranche::local

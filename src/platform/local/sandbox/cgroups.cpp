@@ -7,7 +7,7 @@
 
 #include "core/text.h"
 
-namespace tranche::runtime {
+namespace tranche::local {
 namespace {
 
 /// The server's cgroup in the hierarchy that has these mount options, from /proc/self/cgroup.
@@ -165,4 +165,4 @@ Result<> Cgroups::shelter(pid_t pid) const {
   return {};
 }
 
-}  // namespace tranche::runtime
+}  // namespace tranche::local

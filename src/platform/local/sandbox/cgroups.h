@@ -8,7 +8,7 @@
 #include "core/quantity.h"
 #include "os/files.h"
 
-namespace tranche::runtime {
+namespace tranche::local {
 
 /// One sandbox's cgroup. The OCI runtime makes and removes it.
 struct Cgroup {
@@ -65,4 +65,4 @@ class Cgroups {
   bool under_systemd_ = false;
 };
 
-}  // namespace tranche::runtime
+}  // namespace tranche::local

@@ -5,7 +5,7 @@
 
 #include "core/text.h"
 
-namespace tranche::runtime {
+namespace tranche::local {
 namespace {
 
 namespace fs = std::filesystem;
@@ -63,4 +63,4 @@ Result<> build_own_etc(const os::Path& folder, const std::map<std::string, std::
   return {};
 }
 
-}  // namespace tranche::runtime
+}  // namespace tranche::local

@@ -9,7 +9,7 @@
 
 #include "device/driver.h"
 
-namespace tranche::runtime {
+namespace tranche::local {
 
 /// Where the host's /etc is in a sandbox that has its own.
 inline constexpr const char* host_etc = "/.host-etc";
@@ -26,4 +26,4 @@ Result<std::vector<device::Mount>> host_mounts(const os::Path& root,
 /// gets with their texts.
 Result<> build_own_etc(const os::Path& folder, const std::map<std::string, std::string>& files);
 
-}  // namespace tranche::runtime
+}  // namespace tranche::local

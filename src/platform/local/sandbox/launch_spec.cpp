@@ -7,16 +7,16 @@
 #include "core/text.h"
 #include "launch/paths.h"
 
-namespace tranche::runtime {
+namespace tranche::local {
 namespace {
 
-void add_task_variables(launch::Plan& plan, const std::optional<ArrayTask>& task) {
+void add_task_variables(launch::LaunchSpec& spec, const std::optional<ArrayTask>& task) {
   if (!task) {
     // A task may have submitted this job.
-    plan.unset = {"TRANCHE_ARRAY_ID", "TRANCHE_ARRAY_TASK_ID", "TRANCHE_ARRAY_TASK_COUNT"};
+    spec.unset = {"TRANCHE_ARRAY_ID", "TRANCHE_ARRAY_TASK_ID", "TRANCHE_ARRAY_TASK_COUNT"};
     return;
   }
-  plan.variables.insert(plan.variables.end(),
+  spec.variables.insert(spec.variables.end(),
                         {"TRANCHE_ARRAY_ID=" + array_id(task->array.first),
                          fmt::format("TRANCHE_ARRAY_TASK_ID={}", task->index),
                          fmt::format("TRANCHE_ARRAY_TASK_COUNT={}", task->array.size()),
@@ -45,7 +45,7 @@ std::optional<std::string> meaning_of(char letter, const Job& job) {
   }
 }
 
-void add_output(launch::Plan& plan, const Job& job) {
+void add_output(launch::LaunchSpec& spec, const Job& job) {
   bool is_shared = job.task.has_value();
   for (std::size_t at = 0; at < job.output.size(); ++at) {
     // As in %3a, for 007.
@@ -55,62 +55,62 @@ void add_output(launch::Plan& plan, const Job& job) {
     const auto meaning =
         job.output[at] == '%' && end <= at + 3 ? meaning_of(letter, job) : std::nullopt;
     if (!meaning) {
-      plan.output += job.output[at];
+      spec.output += job.output[at];
       continue;
     }
     const auto width = parse_integer<int>(job.output.substr(at + 1, end - at - 1)).value_or(0);
-    plan.output += fmt::format("{:0>{}}", *meaning, width);
+    spec.output += fmt::format("{:0>{}}", *meaning, width);
     if (letter == 'j' || letter == 'a') is_shared = false;
     at = end;
   }
-  plan.output_appends = is_shared || job.attempt_number() > 1;
+  spec.output_appends = is_shared || job.attempt_number() > 1;
 }
 
-void describe_instance(launch::Plan& plan, const Job& job, const Enclosure& enclosure) {
-  plan.is_instance = true;
-  plan.ssh_keys = enclosure.ssh_keys;
+void describe_instance(launch::LaunchSpec& spec, const Job& job, const ContainerSpec& container) {
+  spec.is_instance = true;
+  spec.ssh_keys = container.ssh_keys;
   // It outlasts the login, or the job, from which it was made.
-  plan.unset.insert(plan.unset.end(), {"PWD", "OLDPWD", "SHLVL", "TERM", "TMUX", "TMUX_PANE", "STY",
+  spec.unset.insert(spec.unset.end(), {"PWD", "OLDPWD", "SHLVL", "TERM", "TMUX", "TMUX_PANE", "STY",
                                        "SSH_TTY", "SSH_CLIENT", "SSH_CONNECTION", "TRANCHE_JOB_ID",
                                        "TRANCHE_JOB_PROJECT", "TRANCHE_ATTEMPT", "TRANCHE_PORT"});
-  plan.variables = enclosure.variables;
-  if (!enclosure.image) plan.variables.insert(plan.variables.begin(), "HOME=" + job.home);
-  plan.variables.insert(
-      plan.variables.end(),
-      {"TRANCHE_INSTANCE_ID=" + enclosure.instance, "TRANCHE_INSTANCE_NAME=" + enclosure.hostname,
+  spec.variables = container.variables;
+  if (!container.image) spec.variables.insert(spec.variables.begin(), "HOME=" + job.home);
+  spec.variables.insert(
+      spec.variables.end(),
+      {"TRANCHE_INSTANCE_ID=" + container.instance, "TRANCHE_INSTANCE_NAME=" + container.hostname,
        "TRANCHE_INSTANCE_PROJECT=" + job.project,
-       fmt::format("TRANCHE_INSTANCE_CPUS={}", plan.threads)});
+       fmt::format("TRANCHE_INSTANCE_CPUS={}", spec.threads)});
 }
 
 /// The caller's variables go along, less those that name things on the host, and the image's win.
-void describe_container(launch::Plan& plan, const Job& job, const Enclosure& enclosure,
+void describe_container(launch::LaunchSpec& spec, const Job& job, const ContainerSpec& container,
                         const Image& image) {
-  plan.in_container = true;
-  plan.unset.insert(
-      plan.unset.end(),
+  spec.in_container = true;
+  spec.unset.insert(
+      spec.unset.end(),
       {"LD_LIBRARY_PATH", "LD_PRELOAD", "PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV", "CONDA_PREFIX",
        "CONDA_DEFAULT_ENV", "CONDA_EXE", "CUDA_HOME", "SHELL", "TMPDIR", "PWD", "OLDPWD",
        "XDG_RUNTIME_DIR", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "BASH_ENV"});
-  plan.entrypoint = job.entrypoint();
-  if (enclosure.uses_entrypoint && image.startup) plan.user = image.startup->user;
+  spec.entrypoint = job.entrypoint();
+  if (container.uses_entrypoint && image.startup) spec.user = image.startup->user;
   std::vector<std::string> variables{
       "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"};
   // Only `init` can look another user up.
-  plan.unset.insert(plan.unset.end(), {"USER", "LOGNAME"});
-  if (plan.user.empty())
+  spec.unset.insert(spec.unset.end(), {"USER", "LOGNAME"});
+  if (spec.user.empty())
     variables.insert(variables.end(), {"HOME=/root", "USER=root", "LOGNAME=root"});
   std::ranges::copy_if(image.environment, std::back_inserter(variables),
                        [](const std::string& each) {
                          return !each.starts_with("CUDA_VISIBLE_DEVICES=") &&
                                 !each.starts_with("NVIDIA_VISIBLE_DEVICES=");
                        });
-  plan.variables.insert(plan.variables.begin(), variables.begin(), variables.end());
+  spec.variables.insert(spec.variables.begin(), variables.begin(), variables.end());
 
-  auto& directory = plan.fallback.directory = image.directory;
-  if (directory.empty()) directory = enclosure.uses_entrypoint ? "/" : "/root";
-  for (const auto& volume : enclosure.volumes) {
+  auto& directory = spec.fallback.directory = image.directory;
+  if (directory.empty()) directory = container.uses_entrypoint ? "/" : "/root";
+  for (const auto& volume : container.volumes) {
     // An entry point's own words may be relative to the image's folder.
-    if (!plan.is_instance && !enclosure.uses_entrypoint &&
+    if (!spec.is_instance && !container.uses_entrypoint &&
         (job.directory + '/').starts_with(volume.source + '/'))
       directory = volume.target + job.directory.substr(volume.source.size());
   }
@@ -118,9 +118,9 @@ void describe_container(launch::Plan& plan, const Job& job, const Enclosure& enc
 
 }  // namespace
 
-launch::Plan plan_for(const Job& job) {
+launch::LaunchSpec plan_for(const Job& job) {
   const auto attempt = job.attempt.value_or(Attempt{});
-  launch::Plan plan{
+  launch::LaunchSpec spec{
       .fallback = {.command = job.command.words(),
                    .directory = job.directory,
                    .environment = {fmt::format("PATH={}", launch::default_search_path),
@@ -132,13 +132,13 @@ launch::Plan plan_for(const Job& job) {
       .attached = job.attached,
       .port = attempt.port,
       .threads = attempt.grant.whole_cpus()};
-  add_task_variables(plan, job.task);
-  add_output(plan, job);
-  if (const auto& enclosure = job.enclosure) {
-    if (!enclosure->instance.empty()) describe_instance(plan, job, *enclosure);
-    if (enclosure->image) describe_container(plan, job, *enclosure, *enclosure->image);
+  add_task_variables(spec, job.task);
+  add_output(spec, job);
+  if (const auto& container = job.container) {
+    if (!container->instance.empty()) describe_instance(spec, job, *container);
+    if (container->image) describe_container(spec, job, *container, *container->image);
   }
-  return plan;
+  return spec;
 }
 
-}  // namespace tranche::runtime
+}  // namespace tranche::local

@@ -3,9 +3,9 @@
 #include "launch/context.h"
 #include "model/jobs/job.h"
 
-namespace tranche::runtime {
+namespace tranche::local {
 
 /// What `init` is told of a running job: its variables, and where its output goes.
-launch::Plan plan_for(const Job& job);
+launch::LaunchSpec plan_for(const Job& job);
 
-}  // namespace tranche::runtime
+}  // namespace tranche::local

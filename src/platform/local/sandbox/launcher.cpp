@@ -14,7 +14,7 @@
 #include "platform/local/sandbox/launch_spec.h"
 #include "platform/local/vm/vm.h"
 
-namespace tranche::runtime {
+namespace tranche::local {
 namespace {
 
 Result<os::Fd> listen_for(const UnixIdentity& user, const os::Path& path) {
@@ -25,7 +25,7 @@ Result<os::Fd> listen_for(const UnixIdentity& user, const os::Path& path) {
 
 /// A container does not see the file that its caller named. Empty for any other job.
 Result<UsersFile> output_on_host(const Job& job) {
-  if (job.output.empty() || !job.enclosure || !job.enclosure->image) return UsersFile{};
+  if (job.output.empty() || !job.container || !job.container->image) return UsersFile{};
   const auto plan = plan_for(job);
   return open_to_append_as(job.identity, os::Path(job.directory) / plan.output,
                            !plan.output_appends);
@@ -101,11 +101,11 @@ Result<pid_t> Launcher::launch(const Job& job, const std::optional<os::Path>& pr
   const auto loan = job.is_vm() ? TRY(options_.lender->lend(job)) : device::Loan();
   // Before slirp4netns too: it unmounts all that it sees, and where mounts are shared, as under
   // systemd, that would reach the host.
-  if (job.enclosure && options_.cgroups) TRY(leave_the_hosts_mounts());
+  if (job.container && options_.cgroups) TRY(leave_the_hosts_mounts());
   // conmon holds this for as long as the sandbox runs.
   os::Fd network;
-  if (job.enclosure && !job.enclosure->instance.empty() && options_.cgroups) {
-    network = TRY(enter_own_network(*job.enclosure, job.identity.uid, options_.tools.port,
+  if (job.container && !job.container->instance.empty() && options_.cgroups) {
+    network = TRY(enter_own_network(*job.container, job.identity.uid, options_.tools.port,
                                     bundle.inner(), [&](pid_t pid) { shelter(pid, bundle); }));
   }
   const auto output = TRY(output_on_host(job));
@@ -145,4 +145,4 @@ void Launcher::destroy(const Bundle& bundle) const {
   os::remove_tree(bundle.folder());
 }
 
-}  // namespace tranche::runtime
+}  // namespace tranche::local

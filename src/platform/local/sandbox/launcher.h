@@ -11,7 +11,7 @@
 #include "platform/local/sandbox/cgroups.h"
 #include "platform/local/sandbox/spool.h"
 
-namespace tranche::runtime {
+namespace tranche::local {
 
 /// Makes and deletes sandboxes, with conmon and an OCI runtime. Safe to use from any thread.
 class Launcher {
@@ -26,7 +26,7 @@ class Launcher {
   /// Returns a child, which exits once conmon has gone into the background. A `probe` is run with
   /// the job's command as its arguments, in place of `init`.
   ///
-  /// A job with an enclosure needs a thread of its own, which is left in other namespaces.
+  /// A job with a container spec needs a thread of its own, which is left in other namespaces.
   [[nodiscard]] Result<pid_t> launch(const Job& job, const std::optional<os::Path>& probe) const;
 
   [[nodiscard]] os::Path folder_of(const std::string& instance) const {
@@ -49,4 +49,4 @@ class Launcher {
   Spool spool_;
 };
 
-}  // namespace tranche::runtime
+}  // namespace tranche::local

@@ -10,7 +10,7 @@
 
 #include "core/json.h"
 
-namespace tranche::runtime {
+namespace tranche::local {
 namespace {
 
 constexpr std::int64_t cpu_period_us = 100'000;
@@ -167,4 +167,4 @@ Result<std::string> oci_config(const SandboxSpec& spec) {
                       {"linux", platform}});
 }
 
-}  // namespace tranche::runtime
+}  // namespace tranche::local

@@ -8,7 +8,7 @@
 #include "model/projects/people.h"
 #include "platform/local/container/mounts.h"
 
-namespace tranche::runtime {
+namespace tranche::local {
 
 struct Limits {
   std::string cgroup_path;
@@ -49,4 +49,4 @@ struct SandboxSpec {
 /// has the network of the thread that starts it.
 Result<std::string> oci_config(const SandboxSpec& spec);
 
-}  // namespace tranche::runtime
+}  // namespace tranche::local

@@ -5,7 +5,7 @@
 
 #include "core/json.h"
 
-namespace tranche::runtime {
+namespace tranche::local {
 namespace {
 
 constexpr const char* order_name = "pause-order";
@@ -85,4 +85,4 @@ Result<os::Fd> PauseFiles::lock_freezer(bool waits) const {
   return lock(folder_ / "freezer.lock", waits);
 }
 
-}  // namespace tranche::runtime
+}  // namespace tranche::local

@@ -5,7 +5,7 @@
 
 #include "platform/local/sandbox/bundle.h"
 
-namespace tranche::runtime {
+namespace tranche::local {
 
 /// One step of pausing or resuming, as tranche-pause is told it.
 struct PauseOrder {
@@ -51,4 +51,4 @@ class PauseFiles {
   os::Path folder_;
 };
 
-}  // namespace tranche::runtime
+}  // namespace tranche::local

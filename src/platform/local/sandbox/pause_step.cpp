@@ -3,7 +3,7 @@
 #include "os/process.h"
 #include "platform/local/sandbox/pause_files.h"
 
-namespace tranche::runtime {
+namespace tranche::local {
 namespace {
 
 using namespace std::chrono_literals;
@@ -77,4 +77,4 @@ PauseEnd take_pause_step(const Launcher& launcher, const Job& job) {
               order_for(*job.attempt, *job.attempt->pause, launcher.options()));
 }
 
-}  // namespace tranche::runtime
+}  // namespace tranche::local

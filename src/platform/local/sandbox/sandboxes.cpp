@@ -17,7 +17,7 @@
 #include "platform/local/storage/kept_files.h"
 #include "platform/local/vm/vm.h"
 
-namespace tranche::runtime {
+namespace tranche::local {
 
 using namespace std::chrono_literals;
 
@@ -57,7 +57,7 @@ void Sandboxes::ensure_started(const Job& job) {
     tracked.watch = bundle.watch_monitor();
   } else if (job.stop) {
     tracked.exit = {EndReason::lost};
-  } else if (job.enclosure) {
+  } else if (job.container) {
     tracked.launching = os::in_background(
         [launcher = launcher_, job] { return launcher.launch(job, std::nullopt); }, news_);
     return;
@@ -115,9 +115,9 @@ Duration Sandboxes::cpu_time_of(const Job& job) const {
 }
 
 bool Sandboxes::has_visitor(const Job& job) const {
-  if (!job.enclosure || job.enclosure->ports.empty()) return false;
+  if (!job.container || job.container->ports.empty()) return false;
   const auto init = launcher_.bundle_of(job.attempt_id()).init_pid();
-  return init && runtime::has_visitor(*init, job.enclosure->ports);
+  return init && local::has_visitor(*init, job.container->ports);
 }
 
 void Sandboxes::set_enterable(const Job& job, bool is_enterable) {
@@ -132,33 +132,35 @@ void Sandboxes::set_enterable(const Job& job, bool is_enterable) {
 }
 
 bool Sandboxes::has_disks_of(const Instance& instance) const {
-  return runtime::has_disks_of(instance, launcher_.folder_of(instance.id));
+  return local::has_disks_of(instance, launcher_.folder_of(instance.id));
 }
 
-void Sandboxes::ensure_chore_begun(const Instance& instance) {
-  if (!instance.chore || chores_.contains(instance.id)) return;
-  auto listed = instance.enclosure;
+void Sandboxes::ensure_disk_task_begun(const Instance& instance) {
+  if (!instance.disk_task || disk_tasks_.contains(instance.id)) return;
+  auto listed = instance.container;
   std::erase_if(listed.local_disks, [&](const std::string& disk) {
     if (launcher_.options().lists_disk(disk)) return false;
     log::warning("{} is no longer listed, so it is not erased, and keeps what {} wrote", disk,
                  instance.id);
     return true;
   });
-  chores_[instance.id] = os::in_background(
-      [chore = *instance.chore, enclosure = std::move(listed),
-       folder = launcher_.folder_of(instance.id)] { return do_chore(chore, enclosure, folder); },
+  disk_tasks_[instance.id] = os::in_background(
+      [disk_task = *instance.disk_task, container = std::move(listed),
+       folder = launcher_.folder_of(instance.id)] {
+        return do_disk_task(disk_task, container, folder);
+      },
       news_);
 }
 
-std::optional<Result<>> Sandboxes::end_of_chore(const Instance& instance) {
-  const auto chore = chores_.find(instance.id);
-  if (chore == chores_.end() || !os::is_ready(chore->second)) return std::nullopt;
-  return chores_.extract(chore).mapped().get();
+std::optional<Result<>> Sandboxes::end_of_disk_task(const Instance& instance) {
+  const auto disk_task = disk_tasks_.find(instance.id);
+  if (disk_task == disk_tasks_.end() || !os::is_ready(disk_task->second)) return std::nullopt;
+  return disk_tasks_.extract(disk_task).mapped().get();
 }
 
 std::optional<Exit> Sandboxes::exit_of(const Job& job) {
   auto exit = end_of_processes(job);
-  if (exit && job.enclosure && job.enclosure->image && job.instance().empty()) {
+  if (exit && job.container && job.container->image && job.instance().empty()) {
     auto& keeping = tracked_.at(job.attempt_id()).keeping;
     if (!keeping.valid()) {
       keeping =
@@ -237,7 +239,7 @@ void Sandboxes::sweep(const State& state) {
   for (const auto& [id, instance] : state.instances) {
     if (instance.state != InstanceState::terminated) continue;
     spool_.discard_context(instance.context);
-    // A sandbox has only its SSH key there, and so no chore to delete that.
+    // A sandbox has only its SSH key there, and so no disk task to delete that.
     os::remove_tree(launcher_.folder_of(id));
   }
   for (auto& bundle : launcher_.bundles()) {
@@ -294,4 +296,4 @@ std::map<int, std::string> owners_of_processes(const Launcher& launcher) {
   return owners;
 }
 
-}  // namespace tranche::runtime
+}  // namespace tranche::local

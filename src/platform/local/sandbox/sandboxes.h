@@ -11,7 +11,7 @@
 #include "platform/local/runtime.h"
 #include "platform/local/sandbox/launcher.h"
 
-namespace tranche::runtime {
+namespace tranche::local {
 
 /// Runs each attempt in an OCI sandbox under conmon, which outlives the server.
 class Sandboxes final : public Runtime {
@@ -36,8 +36,8 @@ class Sandboxes final : public Runtime {
   [[nodiscard]] bool has_visitor(const Job& job) const override;
   void set_enterable(const Job& job, bool is_enterable) override;
   [[nodiscard]] bool has_disks_of(const Instance& instance) const override;
-  void ensure_chore_begun(const Instance& instance) override;
-  std::optional<Result<>> end_of_chore(const Instance& instance) override;
+  void ensure_disk_task_begun(const Instance& instance) override;
+  std::optional<Result<>> end_of_disk_task(const Instance& instance) override;
   void remove_attempt(const Job& job) override;
   void discard_context(const Job& job) override {
     if (job.instance().empty()) spool_.discard_context(job.context);
@@ -84,8 +84,8 @@ class Sandboxes final : public Runtime {
   std::string boot_id_;
   std::map<std::string, Tracked> tracked_;
   /// By instance.
-  std::map<std::string, std::future<Result<>>> chores_;
-  /// Rung when a launch, a chore or a step of a pause is over.
+  std::map<std::string, std::future<Result<>>> disk_tasks_;
+  /// Rung when a launch, a disk task or a step of a pause is over.
   std::shared_ptr<const os::Bell> news_ = std::make_shared<os::Bell>();
 
   std::mutex mutex_;
@@ -97,4 +97,4 @@ class Sandboxes final : public Runtime {
 /// The attempt that each process in a sandbox belongs to.
 std::map<int, std::string> owners_of_processes(const Launcher& launcher);
 
-}  // namespace tranche::runtime
+}  // namespace tranche::local

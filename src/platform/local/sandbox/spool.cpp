@@ -7,7 +7,7 @@
 
 #include "os/secrets.h"
 
-namespace tranche::runtime {
+namespace tranche::local {
 namespace {
 
 constexpr std::size_t id_bytes = 16;
@@ -97,4 +97,4 @@ launch::LogPart Spool::read_log(const Job& job, std::optional<int> attempt, std:
   return {.offset = before, .is_deleted = is_deleted};
 }
 
-}  // namespace tranche::runtime
+}  // namespace tranche::local

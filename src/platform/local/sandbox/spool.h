@@ -7,7 +7,7 @@
 #include "model/jobs/job.h"
 #include "os/files.h"
 
-namespace tranche::runtime {
+namespace tranche::local {
 
 /// The files that belong to a job's user: its context and its log. They are in folders that only
 /// the server can change, so no user can put a link in their place. Safe to use from any thread.
@@ -38,4 +38,4 @@ class Spool {
   Bytes log_size_;
 };
 
-}  // namespace tranche::runtime
+}  // namespace tranche::local

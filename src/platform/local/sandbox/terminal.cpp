@@ -14,7 +14,7 @@
 #include "core/text.h"
 #include "launch/attach.h"
 
-namespace tranche::runtime {
+namespace tranche::local {
 namespace {
 
 using namespace std::chrono_literals;
@@ -172,4 +172,4 @@ void serve_terminal(const Bundle& bundle, const launch::ExecOrder& order, const 
     os::write_all(stream.get(), fmt::format("{}\r\n", line));
 }
 
-}  // namespace tranche::runtime
+}  // namespace tranche::local

@@ -5,7 +5,7 @@
 #include "launch/exec.h"
 #include "platform/local/sandbox/bundle.h"
 
-namespace tranche::runtime {
+namespace tranche::local {
 
 /// Does what `tranche exec` does, for a caller who is at the other end of a stream socket, and
 /// returns when the command or the caller has gone. A failure is told to the caller as text.
@@ -17,4 +17,4 @@ namespace tranche::runtime {
 void serve_terminal(const Bundle& bundle, const launch::ExecOrder& order, const os::Fd& stream,
                     const std::function<void()>& note_typing);
 
-}  // namespace tranche::runtime
+}  // namespace tranche::local

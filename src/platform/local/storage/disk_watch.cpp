@@ -9,7 +9,7 @@
 #include "os/log.h"
 #include "platform/local/storage/kept_files.h"
 
-namespace tranche::server {
+namespace tranche::local {
 namespace {
 
 using namespace std::chrono_literals;
@@ -57,7 +57,7 @@ void cut_to(const os::Path& path, Bytes most) {
 
 }  // namespace
 
-void Reserve::give_if_needed() {
+void SpaceReserve::give_if_needed() {
   const auto room = room_in(file_.parent_path());
   const auto piece = full_reserve(room) / pieces_of_reserve;
   if (room.available >= piece) return;
@@ -65,7 +65,7 @@ void Reserve::give_if_needed() {
   std::ignore = truncate(file_.c_str(), left_of(os::taken_by(file_), piece).count);
 }
 
-void Reserve::refill() {
+void SpaceReserve::refill() {
   const std::scoped_lock locked(mutex_);
   const auto room = room_in(file_.parent_path());
   const auto held = os::taken_by(file_);
@@ -77,18 +77,18 @@ void Reserve::refill() {
     std::ignore = fallocate(file->get(), 0, 0, wanted.count);
 }
 
-void delete_old_logs(const os::Path& state_folder, const runtime::LogRetention& retention,
+void delete_old_logs(const os::Path& state_folder, const launch::LogRetention& retention,
                      control::Service& service) {
   std::set<JobId> unfinished;
   const auto last = service.read([&](const control::Controller& controller) {
     for (const auto& [id, job] : controller.state().jobs) unfinished.insert(id);
     return controller.state().last_job;
   });
-  runtime::delete_old_logs(state_folder, retention, unfinished, last, os::now());
+  launch::delete_old_logs(state_folder, retention, unfinished, last, os::now());
 }
 
-DiskWatch::DiskWatch(os::Path state_folder, const Config& config, const runtime::Launcher& launcher,
-                     Reserve& reserve, control::Service& service)
+DiskWatch::DiskWatch(os::Path state_folder, const Config& config, const Launcher& launcher,
+                     SpaceReserve& reserve, control::Service& service)
     : folder_(std::move(state_folder)),
       config_(&config),
       launcher_(&launcher),
@@ -119,7 +119,7 @@ void DiskWatch::watch(const std::stop_token& stopped) {
     if (now - swept_at >= (is_low(room) ? Duration(5s) : 10min)) {
       cut_oversized_files();
       delete_old_logs(folder_, config_->logs, *service_);
-      runtime::KeptFiles(folder_).delete_old();
+      KeptFiles(folder_).delete_old();
       swept_at = now;
     }
     reserve_->refill();
@@ -142,7 +142,7 @@ void DiskWatch::measure(DiskUse use) {
                             launcher_->folder_of(id)});
     }
     for (const auto& [id, job] : state.jobs) {
-      if (job.attempt && job.enclosure && !job.claim)
+      if (job.attempt && job.container && !job.claim)
         holdings.push_back(
             {job.project, job.attempt_id(), launcher_->bundle_of(job.attempt_id()).inner()});
     }
@@ -151,7 +151,7 @@ void DiskWatch::measure(DiskUse use) {
           image.guest ? os::taken_by(launcher_->options().vm_images / image.guest->file)
                       : image.size;
   });
-  const auto kept = runtime::KeptFiles(folder_).folder();
+  const auto kept = KeptFiles(folder_).folder();
   for (const auto& project : os::names_in(kept)) holdings.push_back({project, "", kept / project});
   for (const auto& [project, attempt, folder] : holdings) {
     const auto taken = taken_in(folder);
@@ -174,4 +174,4 @@ void DiskWatch::cut_oversized_files() const {
   for (const auto& bundle : launcher_->bundles()) cut_to(bundle.spare_status(), mib(1));
 }
 
-}  // namespace tranche::server
+}  // namespace tranche::local

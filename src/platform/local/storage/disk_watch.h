@@ -7,13 +7,13 @@
 #include "control/round/service.h"
 #include "platform/local/sandbox/launcher.h"
 
-namespace tranche::server {
+namespace tranche::local {
 
 /// A file that holds room for the server itself, which nobody else can take, and gives it up a
 /// piece at a time when the disk is otherwise full. Any thread may use it.
-class Reserve {
+class SpaceReserve {
  public:
-  explicit Reserve(const os::Path& state_folder) : file_(state_folder / "reserve") {}
+  explicit SpaceReserve(const os::Path& state_folder) : file_(state_folder / "reserve") {}
 
   /// Call it before writing.
   void give_if_needed();
@@ -30,8 +30,8 @@ class Reserve {
 class DiskWatch {
  public:
   /// All must outlive it.
-  DiskWatch(os::Path state_folder, const Config& config, const runtime::Launcher& launcher,
-            Reserve& reserve, control::Service& service);
+  DiskWatch(os::Path state_folder, const Config& config, const Launcher& launcher,
+            SpaceReserve& reserve, control::Service& service);
 
  private:
   void watch(const std::stop_token& stopped);
@@ -40,14 +40,14 @@ class DiskWatch {
 
   os::Path folder_;
   const Config* config_;
-  const runtime::Launcher* launcher_;
-  Reserve* reserve_;
+  const Launcher* launcher_;
+  SpaceReserve* reserve_;
   control::Service* service_;
   DiskUse told_;
   std::jthread thread_;
 };
 
-void delete_old_logs(const os::Path& state_folder, const runtime::LogRetention& retention,
+void delete_old_logs(const os::Path& state_folder, const launch::LogRetention& retention,
                      control::Service& service);
 
-}  // namespace tranche::server
+}  // namespace tranche::local

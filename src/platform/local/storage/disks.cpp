@@ -16,7 +16,7 @@
 #include "os/secrets.h"
 #include "os/system_tool.h"
 
-namespace tranche::runtime {
+namespace tranche::local {
 namespace {
 
 using namespace std::chrono_literals;
@@ -25,7 +25,7 @@ using namespace std::chrono_literals;
 constexpr unsigned long zero_out = _IO(0x12, 127);
 
 Result<> format(const os::Path& disk, const UnixIdentity& owner, int lock) {
-  return run_tool(
+  return os::run_tool(
       {"mkfs.ext4", "-qF", "-m0", "-T", "default", "-E",
        fmt::format("lazy_itable_init=1,lazy_journal_init=1,root_owner={}:{}", owner.uid, owner.gid),
        disk},
@@ -85,15 +85,15 @@ Result<os::Fd> claim_own_disk(const os::Path& folder, Bytes size) {
 }
 
 Result<> copy_sparsely(const os::Path& from, const os::Path& to) {
-  return run_tool({"cp", "--reflink=auto", "--sparse=always", from, to}, "coreutils");
+  return os::run_tool({"cp", "--reflink=auto", "--sparse=always", from, to}, "coreutils");
 }
 
 Result<> grow(const os::Path& disk, Bytes size, int lock) {
   // It may be larger already, if the store is from a backup.
   TRY(set_size(disk, std::max(size, TRY(size_of_local_disk(disk)))));
   // Its status is 1 if it mended something.
-  TRY(run_tool({"e2fsck", "-fp", disk}, "e2fsprogs", lock, 1));
-  return run_tool({"resize2fs", disk}, "e2fsprogs", lock);
+  TRY(os::run_tool({"e2fsck", "-fp", disk}, "e2fsprogs", lock, 1));
+  return os::run_tool({"resize2fs", disk}, "e2fsprogs", lock);
 }
 
 Result<> erase(const os::Path& disk) {
@@ -111,30 +111,32 @@ Result<> erase(const os::Path& disk) {
   return {};
 }
 
-Result<> work_on_own_disk(const Chore& chore, const Enclosure& enclosure, const os::Path& folder) {
+Result<> work_on_own_disk(const DiskTask& disk_task, const ContainerSpec& container,
+                          const os::Path& folder) {
   TRY(make_instance_folder(folder));
   const auto disk = folder / "disk";
-  const auto snapshot = folder / ("snapshot-" + chore.snapshot);
-  if (chore.kind == Chore::Kind::discard) {
+  const auto snapshot = folder / ("snapshot-" + disk_task.snapshot);
+  if (disk_task.kind == DiskTask::Kind::discard) {
     os::remove_tree(snapshot);
     return {};
   }
-  if (enclosure.guest() != nullptr) {
+  if (container.guest() != nullptr) {
     // It is grown as it starts.
-    if (chore.kind == Chore::Kind::grow) return {};
-    TRY(vm_system_disk(folder, enclosure));
-    const bool saves = chore.kind == Chore::Kind::save;
+    if (disk_task.kind == DiskTask::Kind::grow) return {};
+    TRY(vm_system_disk(folder, container));
+    const bool saves = disk_task.kind == DiskTask::Kind::save;
     return replace(saves ? snapshot : disk, [&](const os::Path& file) {
       return copy_sparsely(saves ? disk : snapshot, file);
     });
   }
-  const auto lock = TRY(claim_own_disk(folder, enclosure.disk));
-  if (chore.kind == Chore::Kind::grow) return grow(disk, chore.disk, lock.get());
-  if (chore.kind == Chore::Kind::save)
+  const auto lock = TRY(claim_own_disk(folder, container.disk));
+  if (disk_task.kind == DiskTask::Kind::grow) return grow(disk, disk_task.disk, lock.get());
+  if (disk_task.kind == DiskTask::Kind::save)
     return replace(snapshot, [&](const os::Path& file) { return copy_sparsely(disk, file); });
   return replace(disk, [&](const os::Path& file) -> Result<> {
     TRY(copy_sparsely(snapshot, file));
-    return TRY(size_of_local_disk(file)) < chore.disk ? grow(file, chore.disk, -1) : Result<>();
+    return TRY(size_of_local_disk(file)) < disk_task.disk ? grow(file, disk_task.disk, -1)
+                                                          : Result<>();
   });
 }
 
@@ -166,8 +168,8 @@ Result<> on_first_use(const os::Path& folder, const os::Path& listed, Prepare pr
   });
 }
 
-Result<> erase_all(const Enclosure& enclosure, const os::Path& folder) {
-  for (const os::Path disk : enclosure.local_disks) {
+Result<> erase_all(const ContainerSpec& container, const os::Path& folder) {
+  for (const os::Path disk : container.local_disks) {
     // With no marker, what is on it is not this instance's.
     if (disk.is_absolute() && os::is_present(folder / marker_of(disk))) TRY(erase(disk));
   }
@@ -210,7 +212,7 @@ bool is_blank(const os::Path& disk) {
 
 bool has_disks_of(const Instance& instance, const os::Path& folder) {
   if (instance.has_image() && instance.last_run && !os::is_present(folder / "disk")) return false;
-  return std::ranges::all_of(instance.enclosure.local_disks, [&](const os::Path& disk) {
+  return std::ranges::all_of(instance.container.local_disks, [&](const os::Path& disk) {
     const bool is_marked = os::is_present(folder / marker_of(disk));
     if (disk.is_relative()) return is_marked || !instance.last_run;
     return is_blank(disk) ? !instance.last_run : is_marked;
@@ -243,18 +245,18 @@ Result<> mount_local_disk(const os::Path& folder, const os::Path& listed, const 
   return is_device ? mount_ext4(disk, target) : mount_file(lock, target);
 }
 
-Result<os::Path> vm_system_disk(const os::Path& folder, const Enclosure& enclosure) {
+Result<os::Path> vm_system_disk(const os::Path& folder, const ContainerSpec& container) {
   auto disk = folder / "disk";
   if (!os::is_present(disk)) {
     TRY(replace(disk, [&](const os::Path& file) {
       // With -u it does not open the image.
-      return run_tool(
-          {"qemu-img", "create", "-q", "-u", "-f", "qcow2", "-F", enclosure.guest()->format, "-b",
-           launch::vm::image_path, file, std::to_string(enclosure.guest()->disk.count)},
+      return os::run_tool(
+          {"qemu-img", "create", "-q", "-u", "-f", "qcow2", "-F", container.guest()->format, "-b",
+           launch::vm::image_path, file, std::to_string(container.guest()->disk.count)},
           "qemu-utils");
     }));
   }
-  TRY(os::give_to(disk, enclosure.first_id));
+  TRY(os::give_to(disk, container.first_id));
   return disk;
 }
 
@@ -272,10 +274,11 @@ Result<Bytes> size_of_local_disk(const os::Path& disk) {
   return Bytes{lseek(TRY(os::open_file(disk, O_RDONLY)).get(), 0, SEEK_END)};
 }
 
-Result<> do_chore(const Chore& chore, const Enclosure& enclosure, const os::Path& folder) {
-  const bool erases = chore.kind == Chore::Kind::erase;
+Result<> do_disk_task(const DiskTask& disk_task, const ContainerSpec& container,
+                      const os::Path& folder) {
+  const bool erases = disk_task.kind == DiskTask::Kind::erase;
   const auto done =
-      erases ? erase_all(enclosure, folder) : work_on_own_disk(chore, enclosure, folder);
+      erases ? erase_all(container, folder) : work_on_own_disk(disk_task, container, folder);
   if (done) return {};
   const auto& message = done.error().message;
   return fail(Code::unavailable,
@@ -284,4 +287,4 @@ Result<> do_chore(const Chore& chore, const Enclosure& enclosure, const os::Path
               erases ? " It is tried again until it works." : "");
 }
 
-}  // namespace tranche::runtime
+}  // namespace tranche::local

@@ -3,7 +3,7 @@
 #include "model/instances/instance.h"
 #include "os/files.h"
 
-namespace tranche::runtime {
+namespace tranche::local {
 
 // A container's own disk is a sparse file that holds ext4. Whatever uses it holds a lock on it, the
 // loop device under a mount too, so no two ever do at once, even across a crash of the server.
@@ -24,7 +24,7 @@ Result<> mount_local_disk(const os::Path& folder, const os::Path& listed, const 
                           const os::Path& target);
 
 /// A VM's system disk, which is made on first use as a layer over its image.
-Result<os::Path> vm_system_disk(const os::Path& folder, const Enclosure& enclosure);
+Result<os::Path> vm_system_disk(const os::Path& folder, const ContainerSpec& container);
 /// One of its local disks, which is erased on first use, since a guest can read all of it.
 Result<os::Path> vm_local_disk(const os::Path& folder, const os::Path& listed);
 
@@ -32,7 +32,8 @@ Result<os::Path> vm_local_disk(const os::Path& folder, const os::Path& listed);
 Result<Bytes> size_of_local_disk(const os::Path& disk);
 
 /// It may take minutes. `folder` is the instance's.
-Result<> do_chore(const Chore& chore, const Enclosure& enclosure, const os::Path& folder);
+Result<> do_disk_task(const DiskTask& disk_task, const ContainerSpec& container,
+                      const os::Path& folder);
 
 /// Opens a container's disk and locks it, once nothing else has it.
 Result<os::Fd> claim_disk(const os::Path& disk);
@@ -47,4 +48,4 @@ bool has_disks_of(const Instance& instance, const os::Path& folder);
 /// Whether a local disk has another file system than the one that the instance of `folder` made.
 bool has_been_formatted_since(const os::Path& folder, const os::Path& disk);
 
-}  // namespace tranche::runtime
+}  // namespace tranche::local

@@ -20,7 +20,7 @@
 #include "os/system_tool.h"
 #include "platform/local/container/mounts.h"
 
-namespace tranche::runtime {
+namespace tranche::local {
 namespace {
 
 using namespace std::chrono_literals;
@@ -58,7 +58,7 @@ Result<std::string> podman(const std::vector<std::string>& words, const os::Path
                            const std::function<bool(std::string_view)>& watch = {},
                            int input = -1) {
   os::Program program{
-      .arguments = {TRY(find_tool("podman", "podman")), "--root", as_podman_sees("store"),
+      .arguments = {TRY(os::find_tool("podman", "podman")), "--root", as_podman_sees("store"),
                     "--runroot", as_podman_sees("run"), "--tmpdir", os::Path(stage) / "podman",
 
                     "--storage-driver=overlay", "--events-backend=none",
@@ -183,7 +183,7 @@ bool has_layers_of(const Image& image, const os::Path& layers_folder) {
 
 Result<Image> Images::pull(const std::string& reference, const std::optional<RegistryLogin>& login,
                            const std::function<void(const Progress&)>& report) const {
-  TRY(find_tool("podman", "podman"));
+  TRY(os::find_tool("podman", "podman"));
   auto pulled =
       os::in_background([&]() -> Result<Image> {
         TRY(prepare_for_podman(folder_));
@@ -228,7 +228,7 @@ Result<Image> Images::pull(const std::string& reference, const std::optional<Reg
 }
 
 Result<> Images::check(const RegistryLogin& login) const {
-  TRY(find_tool("podman", "podman"));
+  TRY(os::find_tool("podman", "podman"));
   const auto deadline = os::uptime() + 20s;
   const auto taken = os::in_background([&]() -> Result<std::string> {
                        TRY(prepare_for_podman(folder_));
@@ -273,4 +273,4 @@ Result<> Images::remove(const Image& image) const {
       .get();
 }
 
-}  // namespace tranche::runtime
+}  // namespace tranche::local

@@ -6,7 +6,7 @@
 #include "model/jobs/container_spec.h"
 #include "os/files.h"
 
-namespace tranche::runtime {
+namespace tranche::local {
 
 bool has_layers_of(const Image& image, const os::Path& layers_folder);
 
@@ -47,4 +47,4 @@ class Images {
   os::Path folder_;
 };
 
-}  // namespace tranche::runtime
+}  // namespace tranche::local

@@ -18,7 +18,7 @@
 #include "platform/local/sandbox/launch_spec.h"
 #include "platform/local/storage/disks.h"
 
-namespace tranche::runtime {
+namespace tranche::local {
 namespace {
 
 /// What the container has written, under the stage.
@@ -105,13 +105,14 @@ void KeptFiles::delete_old() const {
   }
 }
 
-Result<os::Fd> send_files(const os::Path& disk, const os::Path& path, os::Places::Place place) {
+Result<os::Fd> send_files(const os::Path& disk, const os::Path& path,
+                          os::ConcurrencyLimit::Permit permit) {
   if (!os::is_present(disk))
     return fail(Code::not_found, "it has written nothing yet.\nStart it first.");
   auto ends = TRY(os::make_socket_pair());
   std::promise<Result<>> opened;
   auto is_open = opened.get_future();
-  std::thread([disk, path, held = std::move(place), stream = std::move(ends.first),
+  std::thread([disk, path, held = std::move(permit), stream = std::move(ends.first),
                opened = std::move(opened)]() mutable {
     const auto found = mount_to_read(disk).and_then([&] { return find_written(path); });
     opened.set_value(found ? Result<>() : Failure(found.error()));
@@ -122,4 +123,4 @@ Result<os::Fd> send_files(const os::Path& disk, const os::Path& path, os::Places
   return std::move(ends.second);
 }
 
-}  // namespace tranche::runtime
+}  // namespace tranche::local

@@ -4,7 +4,7 @@
 #include "os/concurrency_limit.h"
 #include "os/files.h"
 
-namespace tranche::runtime {
+namespace tranche::local {
 
 /// The disks of container jobs that wrote something outside their volumes. Safe to use from any
 /// thread.
@@ -31,8 +31,9 @@ class KeptFiles {
   os::Path state_folder_;
 };
 
-/// A stream of what a container wrote at that path, as launch/file_stream.h has it. `place` is
+/// A stream of what a container wrote at that path, as launch/file_stream.h has it. `permit` is
 /// held until its end.
-Result<os::Fd> send_files(const os::Path& disk, const os::Path& path, os::Places::Place place);
+Result<os::Fd> send_files(const os::Path& disk, const os::Path& path,
+                          os::ConcurrencyLimit::Permit permit);
 
-}  // namespace tranche::runtime
+}  // namespace tranche::local

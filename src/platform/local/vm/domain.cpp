@@ -11,7 +11,7 @@
 #include "launch/vm_paths.h"
 #include "os/secrets.h"
 
-namespace tranche::runtime {
+namespace tranche::local {
 namespace {
 
 namespace paths = launch::vm;
@@ -41,14 +41,14 @@ class Writer {
       : job_(&job),
         node_(&node),
         fittings_(&fittings),
-        enclosure_(job.enclosure.value_or(Enclosure{})),
-        guest_(enclosure_.guest() != nullptr ? *enclosure_.guest() : Guest{}),
+        container_(job.container.value_or(ContainerSpec{})),
+        guest_(container_.guest() != nullptr ? *container_.guest() : Guest{}),
         grant_(job.granted() != nullptr ? *job.granted() : Grant{}) {}
 
   void write(Tree& domain) const {
-    add(domain, "name", {}, enclosure_.instance);
-    add(domain, "uuid", {}, uuid_from(enclosure_.instance));
-    add(domain, "title", {}, printable(enclosure_.hostname));
+    add(domain, "name", {}, container_.instance);
+    add(domain, "uuid", {}, uuid_from(container_.instance));
+    add(domain, "title", {}, printable(container_.hostname));
     describe(add(domain, "metadata"));
     add_processors_and_memory(domain);
     add_platform(domain);
@@ -65,10 +65,10 @@ class Writer {
   void describe(Tree& metadata) const {
     auto& own = add(metadata, "tranche:vm", {{"xmlns:tranche", "https://tranche.dev/xmlns/vm/1"}});
     add(own, "tranche:owner", {{"project", job_->project}}, printable(job_->user));
-    add(own, "tranche:image", {{"os", guest_.os}}, enclosure_.image.value_or(Image{}).reference);
+    add(own, "tranche:image", {{"os", guest_.os}}, container_.image.value_or(Image{}).reference);
     add(own, "tranche:limits",
-        {{"megabits", std::to_string(enclosure_.limits.megabits)},
-         {"packets", std::to_string(enclosure_.limits.packets)}});
+        {{"megabits", std::to_string(container_.limits.megabits)},
+         {"packets", std::to_string(container_.limits.packets)}});
   }
 
   void add_processors_and_memory(Tree& domain) const {
@@ -154,7 +154,7 @@ class Writer {
     add(interface, "target", {{"dev", paths::tap_name}, {"managed", "no"}});
     add(interface, "model", {{"type", "virtio"}});
     add(interface, "driver",
-        {{"name", "qemu"}, {"queues", std::to_string(enclosure_.limits.queues.value_or(1))}});
+        {{"name", "qemu"}, {"queues", std::to_string(container_.limits.queues.value_or(1))}});
     add(interface, "mtu", {{"size", std::to_string(guest_mtu)}});
     add(interface, "rom", {{"enabled", "no"}});
   }
@@ -211,7 +211,7 @@ class Writer {
   const Job* job_;
   const Node* node_;
   const Fittings* fittings_;
-  Enclosure enclosure_;
+  ContainerSpec container_;
   Guest guest_;
   Grant grant_;
 };
@@ -237,19 +237,19 @@ std::string domain_xml(const Job& job, const Node& node, const Fittings& fitting
   return text.str();
 }
 
-std::map<std::string, std::string> seed_files(const Enclosure& enclosure) {
+std::map<std::string, std::string> seed_files(const ContainerSpec& container) {
   auto keys = Json::array();
-  for (const auto line : split(enclosure.ssh_keys, '\n')) {
+  for (const auto line : split(container.ssh_keys, '\n')) {
     std::string key(line);
     std::ranges::replace(key, '\t', ' ');
     keys.push_back(printable(key));
   }
   // JSON is YAML too.
-  return {{"meta-data", to_text(Json{{"instance-id", enclosure.instance},
-                                     {"local-hostname", enclosure.hostname},
+  return {{"meta-data", to_text(Json{{"instance-id", container.instance},
+                                     {"local-hostname", container.hostname},
                                      {"public-keys", keys}})},
           {"vendor-data", "#cloud-config\ndisable_root: false\n"},
-          {"user-data", os::from_base64(enclosure.user_data).value_or("")}};
+          {"user-data", os::from_base64(container.user_data).value_or("")}};
 }
 
-}  // namespace tranche::runtime
+}  // namespace tranche::local

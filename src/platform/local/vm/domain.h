@@ -10,7 +10,7 @@
 #include "model/instances/guest_size.h"
 #include "model/jobs/job.h"
 
-namespace tranche::runtime {
+namespace tranche::local {
 
 /// What was found or done on the host for one run.
 struct Fittings {
@@ -31,6 +31,6 @@ std::string uuid_from(const std::string& text);
 std::string domain_xml(const Job& job, const Node& node, const Fittings& fittings);
 
 /// By name: the files of cloud-init's NoCloud disk.
-std::map<std::string, std::string> seed_files(const Enclosure& enclosure);
+std::map<std::string, std::string> seed_files(const ContainerSpec& container);
 
-}  // namespace tranche::runtime
+}  // namespace tranche::local

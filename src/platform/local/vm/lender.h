@@ -3,7 +3,7 @@
 #include "device/loan.h"
 #include "model/jobs/job.h"
 
-namespace tranche::runtime {
+namespace tranche::local {
 
 /// Moves devices between the host and VMs. Its calls may take seconds, are safe to repeat, and may
 /// be made from any thread.
@@ -18,4 +18,4 @@ class Lender {
   virtual void take_back(const std::string& attempt) = 0;
 };
 
-}  // namespace tranche::runtime
+}  // namespace tranche::local

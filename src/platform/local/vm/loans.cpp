@@ -13,7 +13,7 @@
 #include "platform/local/vm/domain.h"
 #include "store/documents.h"
 
-namespace tranche::server {
+namespace tranche::local {
 namespace {
 
 using namespace std::chrono_literals;
@@ -67,16 +67,16 @@ Result<device::Loan> Loans::plan(const Job& job) const {
     const auto index = node_.index_of(slice.card);
     if (!index) return fail(Code::unavailable, "card {} has left the server", slice.card);
     const auto& card = node_.cards[*index];
-    if (!card.passage.has_device) continue;
+    if (!card.passthrough.has_device) continue;
     if (slice.vgpu) {
-      const auto uuid = runtime::uuid_from(folder_ / job.attempt_id() / card.uuid);
+      const auto uuid = uuid_from(folder_ / job.attempt_id() / card.uuid);
       loan.vgpus[uuid] = {address_of(card), *slice.vgpu};
     } else {
       wanted.push_back(address_of(card));
     }
   }
-  if (job.enclosure && !job.enclosure->network_function.empty())
-    wanted.push_back(job.enclosure->network_function);
+  if (job.container && !job.container->network_function.empty())
+    wanted.push_back(job.container->network_function);
   const device::PciBus bus(driver_.sysfs);
   for (const auto& address : TRY(bus.with_their_groups(wanted)))
     loan.functions[address] = bus.driver_of(address);
@@ -86,7 +86,7 @@ Result<device::Loan> Loans::plan(const Job& job) const {
 std::vector<const Card*> Loans::cards_in(const device::Loan& loan) const {
   std::vector<const Card*> cards;
   for (const auto& card : node_.cards) {
-    if (card.passage.has_device && loan.functions.contains(address_of(card)))
+    if (card.passthrough.has_device && loan.functions.contains(address_of(card)))
       cards.push_back(&card);
   }
   return cards;
@@ -192,4 +192,4 @@ std::optional<std::string> Loans::fault_of(const Card& card, bool is_listed) {
   return "NVIDIA's driver no longer lists it";
 }
 
-}  // namespace tranche::server
+}  // namespace tranche::local

@@ -7,10 +7,10 @@
 #include "device/monitor.h"
 #include "platform/local/vm/lender.h"
 
-namespace tranche::server {
+namespace tranche::local {
 
 /// Lends cards and vGPUs to VMs. A folder has a record for each attempt that may hold some.
-class Loans final : public runtime::Lender {
+class Loans final : public Lender {
  public:
   Loans(const os::Path& state_folder, Node node, device::Driver driver)
       : folder_(state_folder / "loans"), node_(std::move(node)), driver_(std::move(driver)) {}
@@ -51,4 +51,4 @@ class Loans final : public runtime::Lender {
   std::atomic<bool> missed_a_return_ = false;
 };
 
-}  // namespace tranche::server
+}  // namespace tranche::local

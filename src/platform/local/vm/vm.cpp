@@ -18,7 +18,7 @@
 #include "platform/local/storage/disks.h"
 #include "platform/local/vm/domain.h"
 
-namespace tranche::runtime {
+namespace tranche::local {
 namespace {
 
 namespace paths = launch::vm;
@@ -52,14 +52,14 @@ class VmBuilder {
  public:
   VmBuilder(const Blueprint& blueprint, const device::Loan& loan)
       : it_(&blueprint),
-        enclosure_(blueprint.job.enclosure.value_or(Enclosure{})),
-        folder_(blueprint.options.instances / enclosure_.instance),
+        container_(blueprint.job.container.value_or(ContainerSpec{})),
+        folder_(blueprint.options.instances / container_.instance),
         fittings_{.loan = loan, .numa_nodes = numa_nodes_in(blueprint.options.driver.sysfs)} {}
 
   Result<> build() {
     const auto& options = it_->options;
     const auto guest = guest_size_of(it_->grant, options.node).memory;
-    spec_ = {.arguments = {launch::program_path, std::to_string(enclosure_.disk.count)},
+    spec_ = {.arguments = {launch::program_path, std::to_string(container_.disk.count)},
              .environment = {fmt::format("PATH={}", os::system_path),
                              fmt::format("HOME={}", paths::libvirt_folder),
                              fmt::format("TMPDIR={}", paths::libvirt_folder)},
@@ -102,9 +102,9 @@ class VmBuilder {
 
   Result<> add_disks() {
     TRY(make_instance_folder(folder_));
-    spec_.mounts.push_back({it_->options.vm_images / enclosure_.guest()->file, paths::image_path});
-    spec_.mounts.push_back({TRY(vm_system_disk(folder_, enclosure_)), paths::disk_path, true});
-    for (const auto& listed : enclosure_.local_disks) {
+    spec_.mounts.push_back({it_->options.vm_images / container_.guest()->file, paths::image_path});
+    spec_.mounts.push_back({TRY(vm_system_disk(folder_, container_)), paths::disk_path, true});
+    for (const auto& listed : container_.local_disks) {
       TRY(it_->options.check_lists_disk(listed));
       const auto disk = TRY(vm_local_disk(folder_, listed));
       const auto target = fmt::format("{}{}", paths::local_disk_stem, fittings_.local_disks.size());
@@ -123,8 +123,8 @@ class VmBuilder {
     const auto files = it_->bundle.inner() / "seed";
     const auto disk = it_->bundle.inner() / "seed.iso";
     TRY(os::make_own_folder(files, 0700));
-    for (const auto& [name, text] : seed_files(enclosure_)) TRY(os::write_file(files / name, text));
-    TRY(run_tool(
+    for (const auto& [name, text] : seed_files(container_)) TRY(os::write_file(files / name, text));
+    TRY(os::run_tool(
         {"genisoimage", "-quiet", "-volid", "cidata", "-joliet", "-rock", "-output", disk, files},
         "genisoimage"));
     spec_.mounts.push_back({disk, paths::seed_path});
@@ -142,7 +142,7 @@ class VmBuilder {
   }
 
   const Blueprint* it_;
-  Enclosure enclosure_;
+  ContainerSpec container_;
   os::Path folder_;
   Fittings fittings_;
   SandboxSpec spec_;
@@ -158,14 +158,14 @@ bool is_vm_up(const Bundle& bundle) {
   return os::is_present(sockets_of(bundle) / paths::console_socket);
 }
 
-Result<os::Fd> connect_to_vm(const Bundle& bundle, VmDoor door) {
-  if (door == VmDoor::ssh) {
+Result<os::Fd> connect_to_vm(const Bundle& bundle, VmChannel channel) {
+  if (channel == VmChannel::ssh) {
     const auto pid = bundle.init_pid();
     if (!pid) return fail(Code::unavailable, "it has ended");
     return connect_inside(*pid, true, ssh_port);
   }
   // That folder is QEMU's, which could put a link to any socket of the host in it.
-  const auto* name = door == VmDoor::console ? paths::console_socket : paths::vnc_socket;
+  const auto* name = channel == VmChannel::console ? paths::console_socket : paths::vnc_socket;
   const auto socket = TRY(os::open_file(sockets_of(bundle) / name, O_PATH | O_NOFOLLOW));
   return os::connect_to(fmt::format("/proc/self/fd/{}", socket.get()), SOCK_STREAM);
 }
@@ -199,4 +199,4 @@ bool has_kvm() {
          os::open_file("/dev/kvm", O_RDWR);
 }
 
-}  // namespace tranche::runtime
+}  // namespace tranche::local

@@ -7,7 +7,7 @@
 
 #include "platform/local/sandbox/blueprint.h"
 
-namespace tranche::runtime {
+namespace tranche::local {
 
 /// As `build`, for a VM's run that has been lent its devices.
 Result<> build_vm(const Blueprint& blueprint, const device::Loan& loan);
@@ -15,11 +15,11 @@ Result<> build_vm(const Blueprint& blueprint, const device::Loan& loan);
 /// Whether its guest has been started.
 bool is_vm_up(const Bundle& bundle);
 
-enum class VmDoor : std::uint8_t { console, vnc, ssh };
+enum class VmChannel : std::uint8_t { console, vnc, ssh };
 
 /// A stream to the serial console, the screen or port 22 of a VM that is running. It may take some
 /// seconds to fail.
-Result<os::Fd> connect_to_vm(const Bundle& bundle, VmDoor door);
+Result<os::Fd> connect_to_vm(const Bundle& bundle, VmChannel channel);
 
 /// Debian's names for the packages that VMs need and the machine lacks.
 std::vector<std::string> missing_vm_packages();
@@ -28,4 +28,4 @@ Result<> check_has_vm_packages();
 /// Whether the processor's own virtualisation can be used.
 bool has_kvm();
 
-}  // namespace tranche::runtime
+}  // namespace tranche::local

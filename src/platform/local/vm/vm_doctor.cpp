@@ -7,7 +7,7 @@
 #include "os/process.h"
 #include "platform/local/vm/vm.h"
 
-namespace tranche::server {
+namespace tranche::local {
 namespace {
 
 Check well(const char* name, std::string message) {
@@ -20,7 +20,7 @@ Check amiss(const char* name, std::string message) {
 
 Check examine_programs(const Node& node) {
   if (node.only_uid) return amiss("libvirt", "only root can run VMs.\nFor those, serve as root.");
-  const auto missing = runtime::missing_vm_packages();
+  const auto missing = missing_vm_packages();
   if (missing.empty()) return well("libvirt", "it is there, with QEMU and UEFI");
   return amiss(
       "libvirt",
@@ -56,18 +56,19 @@ Check examine_vfio(const os::Path& sysfs) {
 void add_groups(std::vector<Check>& checks, const Node& node) {
   const auto before = checks.size();
   for (std::size_t index = 0; index < node.cards.size(); ++index) {
-    const auto& passage = node.cards[index].passage;
-    if (!passage.iommu_group || passage.serves_only_vgpus) continue;
-    const auto in_its_group = std::ranges::count(
-        node.cards, passage.iommu_group, [](const Card& card) { return card.passage.iommu_group; });
-    if (passage.obstacle.empty() && in_its_group == 1) continue;
+    const auto& passthrough = node.cards[index].passthrough;
+    if (!passthrough.iommu_group || passthrough.serves_only_vgpus) continue;
+    const auto in_its_group =
+        std::ranges::count(node.cards, passthrough.iommu_group,
+                           [](const Card& card) { return card.passthrough.iommu_group; });
+    if (passthrough.obstacle.empty() && in_its_group == 1) continue;
     checks.push_back(amiss(
         "iommu group",
         fmt::format("card {} {}.\nTurn on ACS in the firmware, or move it to another slot.", index,
-                    passage.obstacle.empty()
+                    passthrough.obstacle.empty()
                         ? fmt::format("goes to a VM only with the other cards of group {}",
-                                      *passage.iommu_group)
-                        : "cannot go to a VM: " + passage.obstacle)));
+                                      *passthrough.iommu_group)
+                        : "cannot go to a VM: " + passthrough.obstacle)));
   }
   if (checks.size() == before)
     checks.push_back(well("iommu group", "each card can go to a VM by itself"));
@@ -77,7 +78,7 @@ void add_groups(std::vector<Check>& checks, const Node& node) {
 
 std::vector<Check> examine_vms(const Node& node, const os::Path& sysfs) {
   std::vector checks{examine_programs(node), examine_kvm(node)};
-  if (std::ranges::none_of(node.cards, &Passage::has_device, &Card::passage)) {
+  if (std::ranges::none_of(node.cards, &Passthrough::has_device, &Card::passthrough)) {
     for (const auto* name : {"iommu", "vfio"})
       checks.push_back(well(name, "not needed, since a simulated card gives a VM no device"));
     return checks;
@@ -88,4 +89,4 @@ std::vector<Check> examine_vms(const Node& node, const os::Path& sysfs) {
   return checks;
 }
 
-}  // namespace tranche::server
+}  // namespace tranche::local

@@ -7,7 +7,7 @@
 #include "os/process.h"
 #include "os/system_tool.h"
 
-namespace tranche::runtime {
+namespace tranche::local {
 namespace {
 
 using namespace std::string_view_literals;
@@ -54,11 +54,12 @@ Result<DiskImage> read_qcow2(std::string_view header) {
 
 Result<> check_is_whole(const os::Fd& file) {
   constexpr int has_only_leaks = 3;
-  const auto checked = TRY(os::run(
-      {TRY(find_tool("setpriv", "util-linux")), "--reuid=65534", "--regid=65534", "--clear-groups",
-       "--no-new-privs", TRY(find_tool("prlimit", "util-linux")), "--as=2000000000", "--cpu=60",
-       TRY(find_tool("qemu-img", "qemu-utils")), "check", "-q", "-f", "qcow2", "/proc/self/fd/3"},
-      file.get()));
+  const auto checked =
+      TRY(os::run({TRY(os::find_tool("setpriv", "util-linux")), "--reuid=65534", "--regid=65534",
+                   "--clear-groups", "--no-new-privs", TRY(os::find_tool("prlimit", "util-linux")),
+                   "--as=2000000000", "--cpu=60", TRY(os::find_tool("qemu-img", "qemu-utils")),
+                   "check", "-q", "-f", "qcow2", "/proc/self/fd/3"},
+                  file.get()));
   if (checked.status == 0 || checked.status == has_only_leaks) return {};
   return fail(
       Code::invalid_argument,
@@ -103,4 +104,4 @@ Result<DiskImage> inspect_image(const os::Path& file) {
   return image;
 }
 
-}  // namespace tranche::runtime
+}  // namespace tranche::local

@@ -7,7 +7,7 @@
 #include "core/quantity.h"
 #include "os/files.h"
 
-namespace tranche::runtime {
+namespace tranche::local {
 
 struct DiskImage {
   /// "qcow2" or "raw".
@@ -22,4 +22,4 @@ Result<DiskImage> recognise_image(std::string_view start);
 /// The same of a whole file, with its size. It has `qemu-img check` read a qcow2 as nobody.
 Result<DiskImage> inspect_image(const os::Path& file);
 
-}  // namespace tranche::runtime
+}  // namespace tranche::local

@@ -29,7 +29,7 @@ Node node_of(const std::string& name, int count) {
   return node;
 }
 
-class Steward : public testing::Test {
+class NodeManager : public testing::Test {
  protected:
   std::vector<std::string> open_devices() const {
     std::vector<std::string> ids;
@@ -39,18 +39,18 @@ class Steward : public testing::Test {
     return ids;
   }
 
-  Stewardship known{node_of("a", 3), Orders{"off", {"a0", "a1", "a2"}}, Sample(3),
-                    std::vector<bool>(3), std::map<std::string, Holder>()};
+  NodeState known{node_of("a", 3), Orders{"off", {"a0", "a1", "a2"}}, Sample(3),
+                  std::vector<bool>(3), std::map<std::string, Holder>()};
   ClaimOrder share{"ns", "pod", "claim", {slice_of(known.node.cards[0], gib(1))}};
 };
 
-TEST_F(Steward, TakesACardFromThePluginBeforeItServesAClaim) {
+TEST_F(NodeManager, TakesACardFromThePluginBeforeItServesAClaim) {
   known.orders->claims["job-1.1"] = share;
   EXPECT_THAT(open_devices(), ElementsAre("nvidia1", "nvidia2"));
   EXPECT_TRUE(known.servable("job-1.1"));
 }
 
-TEST_F(Steward, ServesNoClaimOnACardThatThePluginMayHaveGivenOut) {
+TEST_F(NodeManager, ServesNoClaimOnACardThatThePluginMayHaveGivenOut) {
   known.orders->claims["job-1.1"] = share;
   known.being_allocated = {"nvidia0"};
   EXPECT_THAT(known.ready(), IsEmpty());
@@ -61,7 +61,7 @@ TEST_F(Steward, ServesNoClaimOnACardThatThePluginMayHaveGivenOut) {
   EXPECT_THAT(known.ready(), IsEmpty());
 }
 
-TEST_F(Steward, LeavesThePluginACardThatItHasChosenForAPod) {
+TEST_F(NodeManager, LeavesThePluginACardThatItHasChosenForAPod) {
   known.being_allocated = {"nvidia0"};
   known.orders->claims["job-1.1"] = share;
   EXPECT_THAT(open_devices(), ElementsAre("nvidia0", "nvidia1", "nvidia2"));
@@ -70,19 +70,19 @@ TEST_F(Steward, LeavesThePluginACardThatItHasChosenForAPod) {
   EXPECT_THAT(open_devices(), ElementsAre("nvidia1", "nvidia2"));
 }
 
-TEST_F(Steward, KeepsACardForAPodThatWasDeletedByForce) {
+TEST_F(NodeManager, KeepsACardForAPodThatWasDeletedByForce) {
   known.prepared["job-1.1"] = known.orders->claims["job-2.1"] = share;
   EXPECT_FALSE(known.servable("job-2.1"));
   known.orders->claims.clear();
   EXPECT_THAT(open_devices(), ElementsAre("nvidia1", "nvidia2"));
 }
 
-TEST_F(Steward, PrefersLinkedCardsAndLeavesThemTogether) {
+TEST_F(NodeManager, PrefersLinkedCardsAndLeavesThemTogether) {
   EXPECT_THAT(known.preferred(open_devices(), {}, 2), UnorderedElementsAre("nvidia0", "nvidia2"));
   EXPECT_THAT(known.preferred(open_devices(), {}, 1), ElementsAre("nvidia1"));
 }
 
-TEST_F(Steward, ChangesNoModeWithoutLeave) {
+TEST_F(NodeManager, ChangesNoModeWithoutLeave) {
   known.orders->layout = "1g.5gb";
   EXPECT_EQ(known.settings()[0].mode, MigSetting::Mode::unmanaged);
   EXPECT_THAT(known.devices(), IsEmpty());
@@ -101,7 +101,7 @@ class Seats : public testing::Test {
 
   Job& add(const std::string& name) {
     const JobId id{std::ssize(state.jobs) + 1};
-    world.pods[name] = {
+    cache.pods[name] = {
         .space = "ns", .name = name, .uid = name, .demand = std::make_shared<Demand>()};
     return state.jobs[id] = {.id = id, .project = "p", .pod = Pod{"ns", name, name}};
   }
@@ -109,7 +109,7 @@ class Seats : public testing::Test {
   PodFacts& admit(const std::string& name, std::size_t node, std::size_t card) {
     add(name).start({{slice_of(nodes[node].cards[card], {})}, {}, {}, nodes[node].name}, {},
                     Time());
-    return world.pods[name];
+    return cache.pods[name];
   }
 
   /// Each job's card, or "queued".
@@ -121,10 +121,10 @@ class Seats : public testing::Test {
         if (holders.contains(card.uuid))
           seen.holders[all_of_a_card] = "ns/" + holders.at(card.uuid);
       }
-      world.leases[node.name].report = std::make_shared<Report>(report);
+      cache.leases[node.name].report = std::make_shared<Report>(report);
     }
-    for (const auto& job : reseat(world, nodes, state)) state.apply(job);
-    EXPECT_THAT(reseat(world, nodes, state), IsEmpty());
+    for (const auto& job : reseat(cache, nodes, state)) state.apply(job);
+    EXPECT_THAT(reseat(cache, nodes, state), IsEmpty());
     std::vector<std::string> cards;
     cards.reserve(state.jobs.size());
     for (const auto& [id, job] : state.jobs)
@@ -140,7 +140,7 @@ class Seats : public testing::Test {
   }
 
   std::vector<int> starts() {
-    const Cluster cluster(nodes);
+    const NodeIndex cluster(nodes);
     const auto plan =
         schedule_with_groups({state, cluster, {std::vector<CardCondition>(4)}, {}, {}, Time()});
     std::vector<int> ids;
@@ -150,7 +150,7 @@ class Seats : public testing::Test {
   }
 
   std::vector<Node> nodes{node_of("a", 2), node_of("b", 2)};
-  World world;
+  ClusterCache cache;
   State state;
 };
 
@@ -178,7 +178,7 @@ TEST_F(Seats, AClaimOnANodeThatFellSilentIsPlacedAgain) {
   admit("share", 0, 1).is_gated = true;
   state.jobs.at(JobId{1}).pod->claim = "claim";
   EXPECT_THAT(settle(), ElementsAre("a1"));
-  world.silent.insert("a");
+  cache.silent.insert("a");
   EXPECT_THAT(settle(), ElementsAre("queued"));
 }
 
@@ -188,11 +188,11 @@ TEST_F(Seats, ANodeThatCouldBeGivenBackIsUsedLast) {
   Workload workload;
   workload.observe(state.jobs.at(JobId{2}).request);
   const auto chosen = [&] {
-    const Cluster cluster(nodes);
+    const NodeIndex cluster(nodes);
     return schedule({state,
                      cluster,
                      {std::vector<CardCondition>(4)},
-                     workload.lessons_for(cluster),
+                     workload.profile_for(cluster),
                      {},
                      Time()})
         .starts.at(0)

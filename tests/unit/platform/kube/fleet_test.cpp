@@ -13,15 +13,15 @@ class Nodes : public testing::Test {
  protected:
   void add(const std::string& name, Bytes memory, Labels labels) {
     labels[managed_label] = "true";
-    world.nodes[name] = {.name = name, .labels = std::move(labels)};
+    cache.nodes[name] = {.name = name, .labels = std::move(labels)};
     Report report;
     report.cards.emplace_back(Card{name + "0", 0, "nvidia-t4", "", memory, memory});
-    world.leases[name].report = std::make_shared<Report>(report);
+    cache.leases[name].report = std::make_shared<Report>(report);
   }
 
   Settings settings{.provision = {"true"}};
   Catalog catalog = Catalog::built_in().value();
-  World world{&settings, &catalog};
+  ClusterCache cache{&settings, &catalog};
   State state;
 };
 
@@ -31,7 +31,7 @@ TEST_F(Nodes, GoToThePoolThatOrderedThem) {
     state.pools[name] = {
         .name = name, .accelerator = {"nvidia-t4"}, .ordered = {{"for-" + name, {}}}};
   const auto nodes_of = [&](const char* name) {
-    return with_its_nodes(state.pools.at(name), world, Fleet(world, state), state, {}, Time())
+    return with_its_nodes(state.pools.at(name), cache, Fleet(cache, state), state, {}, Time())
         .value()
         .nodes;
   };
@@ -42,15 +42,15 @@ TEST_F(Nodes, GoToThePoolThatOrderedThem) {
 TEST_F(Nodes, ThatAPodCannotHaveDoNotSizeItsFraction) {
   add("large", gib(40), {{"size", "large"}});
   add("small", gib(16), {});
-  world.spaces["ns"] = {"p"};
+  cache.spaces["ns"] = {"p"};
   state.projects["p"] = {"p"};
   const auto half_for = [&](const char* selector) {
-    world.pods["uid"] = PodFacts::of(parse_json(fmt::format(
+    cache.pods["uid"] = PodFacts::of(parse_json(fmt::format(
         R"({{"metadata":{{"namespace":"ns","uid":"uid","annotations":{{"gpu-fraction":"0.5"}}}},
             "spec":{{"containers":[{{"name":"main"}}],"nodeSelector":{},
                      "schedulingGates":[{{"name":"{}"}}]}}}})",
         selector, gate_name)));
-    return adopt_pods(world, Fleet(world, state), state, Time()).jobs.at(0).request.gpu_memory;
+    return adopt_pods(cache, Fleet(cache, state), state, Time()).jobs.at(0).request.gpu_memory;
   };
   EXPECT_EQ(half_for("{}"), gib(8));
   EXPECT_EQ(half_for(R"({"size":"large"})"), gib(20));

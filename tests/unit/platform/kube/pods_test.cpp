@@ -118,16 +118,17 @@ TEST(Pods, TellAFalseStartFromAFaultOfTheirOwn) {
   EXPECT_FALSE(is_false_start(in_state("waiting", "ErrImagePull", "context deadline exceeded")));
 }
 
-TEST(Terms, FollowSelectorsAffinityTaintsAndLayouts) {
+TEST(NodeConstraints, FollowSelectorsAffinityTaintsAndLayouts) {
   NodeFacts node{.name = "n", .labels = {{"zone", "a"}, {"cores", "8"}}};
   const auto are_met = [&](const std::string& spec, const char* layout = "off",
                            bool claims = false) {
-    return Terms(Terms::text_in(parse_json(spec), claims)).are_met_by(node, node.labels, layout);
+    return NodeConstraints(NodeConstraints::text_in(parse_json(spec), claims))
+        .are_met_by(node, node.labels, layout);
   };
-  const auto any_of = [](const char* terms) {
+  const auto any_of = [](const char* constraints) {
     return fmt::format(
         R"({{"affinity":{{"nodeAffinity":{{"requiredDuringSchedulingIgnoredDuringExecution":{{"nodeSelectorTerms":{}}}}}}}}})",
-        terms);
+        constraints);
   };
   EXPECT_TRUE(are_met(R"({"nodeSelector":{"zone":"a"}})"));
   EXPECT_FALSE(are_met(R"({"nodeSelector":{"zone":"b"}})"));

@@ -46,22 +46,22 @@ Lab lab_for(const Size& size) {
     card.model = size.gpu.model;
     card.numa_node = 1;
     card.links.assign(8, Link::nvlink);
-    card.passage.vgpus = {{"M60-1Q", gib(1), 8}};
+    card.passthrough.vgpus = {{"M60-1Q", gib(1), 8}};
   }
   for (int disk = 0; disk < 4; ++disk)
     lab.node.local_disks.push_back({fmt::format("/dev/nvme{}n1", disk), gib(800)});
   return lab;
 }
 
-runtime::Fittings fittings_for(const Job& run) {
-  const auto& enclosure = run.enclosure.value();
-  runtime::Fittings fittings{.local_disks = std::vector(enclosure.local_disks.size(), true),
-                             .numa_nodes = {{0, "0-63"}, {1, "64-127"}}};
+local::Fittings fittings_for(const Job& run) {
+  const auto& container = run.container.value();
+  local::Fittings fittings{.local_disks = std::vector(container.local_disks.size(), true),
+                           .numa_nodes = {{0, "0-63"}, {1, "64-127"}}};
   for (const auto& slice : run.granted()->slices) {
-    if (slice.vgpu) fittings.loan.vgpus[runtime::uuid_from(slice.card)] = {};
+    if (slice.vgpu) fittings.loan.vgpus[local::uuid_from(slice.card)] = {};
     if (!slice.vgpu) fittings.loan.functions[fmt::format("0000:3{}:00.0", slice.card.back())] = "";
   }
-  if (!enclosure.network_function.empty()) fittings.loan.functions[enclosure.network_function] = "";
+  if (!container.network_function.empty()) fittings.loan.functions[container.network_function] = "";
   return fittings;
 }
 
@@ -72,7 +72,7 @@ void expect_is_built(const ListedSize& listed) {
   const auto& system = size.guest.operating_systems.at(0);
   const auto run = start(lab, vm_of(size, system));
   ASSERT_TRUE(run) << run.error().message;
-  const Domain domain(runtime::domain_xml(*run, lab.node, fittings_for(*run)));
+  const Domain domain(local::domain_xml(*run, lab.node, fittings_for(*run)));
   const int vgpus = facts.family == "G1" ? 1 : 0;
   const int network_functions = facts.family == "G2" ? 1 : 0;
   const std::map<std::string, std::int64_t> expected{
@@ -103,10 +103,10 @@ TEST(Domain, UsersTextStaysText) {
   const std::string text = R"(a"b'</title><disk type="block"/>&amp; ]]> #: {é)";
   Lab lab(1);
   auto run = start(lab, vm_of({"size", SizeStyle::own, 1, gib(1)}, text)).value();
-  auto& enclosure = run.enclosure.value();
-  run.user = run.project = enclosure.hostname = enclosure.image.value().reference = text;
-  enclosure.ssh_keys = "ssh-ed25519 AAAA " + text;
-  const Domain domain(runtime::domain_xml(run, lab.node, {}));
+  auto& container = run.container.value();
+  run.user = run.project = container.hostname = container.image.value().reference = text;
+  container.ssh_keys = "ssh-ed25519 AAAA " + text;
+  const Domain domain(local::domain_xml(run, lab.node, {}));
   EXPECT_EQ(domain.complaint(), "");
   for (const auto* path : {"//title", "//*[@project]", "//@project", "//*[@os]", "//@os"})
     EXPECT_EQ(domain.at(path), text) << path;
@@ -116,11 +116,11 @@ TEST(Domain, UsersTextStaysText) {
   const auto read =
       os::run({"/usr/bin/python3", "-c",
                "import json, sys, yaml; print(json.dumps(yaml.safe_load(sys.argv[1])))",
-               runtime::seed_files(enclosure).at("meta-data")});
+               local::seed_files(container).at("meta-data")});
   EXPECT_EQ(parse_json(read.value().output),
-            (Json{{"instance-id", enclosure.instance},
+            (Json{{"instance-id", container.instance},
                   {"local-hostname", text},
-                  {"public-keys", Json::array({enclosure.ssh_keys})}}));
+                  {"public-keys", Json::array({container.ssh_keys})}}));
 }
 
 }  // namespace
