@@ -57,14 +57,14 @@ class World {
   /// Brings the queue up to its length, with jobs of the first `projects`.
   void fill_queue(std::size_t projects) {
     auto queued = static_cast<std::size_t>(std::ranges::count_if(
-        state_.jobs, [](const auto& entry) { return !entry.second.attempt; }));
+        state_.jobs, [](const auto& entry) { return !entry.second.status.attempt; }));
     for (; queued < waiting_jobs; ++queued) {
       const Job job{.id = JobId{static_cast<std::int64_t>(state_.last_job) + 1},
-                    .project = std::to_string(random_() % projects),
-                    .identity = {static_cast<std::uint32_t>(random_() % 5)},
-                    .request = any_request(),
-                    .submitted_at = now_};
-      workload_.observe(job.request);
+                    .spec = {.project = std::to_string(random_() % projects),
+                             .identity = {static_cast<std::uint32_t>(random_() % 5)},
+                             .request = any_request(),
+                             .submitted_at = now_}};
+      workload_.observe(job.spec.request);
       state_.apply(job);
     }
     workload_profile_ = workload_.profile_for(cluster_);
@@ -75,8 +75,9 @@ class World {
   }
 
   void drop_queued_and_evicted() {
-    std::erase_if(state_.jobs,
-                  [](const auto& entry) { return !entry.second.attempt || entry.second.stop; });
+    std::erase_if(state_.jobs, [](const auto& entry) {
+      return !entry.second.status.attempt || entry.second.status.stop;
+    });
   }
 
   void let_pass(Duration time) { now_ += time; }
@@ -105,15 +106,16 @@ class World {
     constexpr std::array gibibytes{4, 8, 10, 16, 20};
     Request request;
     if (random_() % 5 < 2) {
-      request.gpu_memory = gib(gibibytes.at(random_() % gibibytes.size()));
+      request.resources.gpu_memory = gib(gibibytes.at(random_() % gibibytes.size()));
     } else {
-      request.gpus = counts.at(random_() % counts.size());
+      request.resources.gpus = counts.at(random_() % counts.size());
     }
     if (const auto each = static_cast<std::int64_t>(random_() % 4); each > 0) {
-      request.cpus = cpus(request.gpu_memory ? each : 4 * each * request.gpus);
+      request.resources.cpus =
+          cpus(request.resources.gpu_memory ? each : 4 * each * request.resources.gpus);
     }
-    if (random_() % 4 == 0) request.gpu_model = "h100";
-    if (random_() % 3 == 0) request.time_limit = 2h * static_cast<int>(1 + random_() % 24);
+    if (random_() % 4 == 0) request.placement.gpu_model = "h100";
+    if (random_() % 3 == 0) request.policy.time_limit = 2h * static_cast<int>(1 + random_() % 24);
     return request;
   }
 

@@ -77,9 +77,10 @@ std::map<std::string, Rate> terms_in(const State& state,
   for (const auto& [id, job] : state.jobs) {
     const auto* grant = job.granted();
     // An instance's run is metered by its flexible GPUs.
-    if (grant == nullptr || grant->slices.empty() || job.claim) continue;
+    if (grant == nullptr || grant->slices.empty() || job.is_instance_run()) continue;
     auto& rate = held[job.attempt_id()] = rate_of(job, *grant);
-    if (job.is_paused() || (job.attempt && !job.attempt->is_bound)) rate.use = Rate::Use::free;
+    if (job.is_paused() || (job.status.attempt && !job.status.attempt->is_bound))
+      rate.use = Rate::Use::free;
   }
   for (const auto& [id, gpu] : state.gpus) {
     const auto unused = is_halted(gpu.project) ? Rate::Use::free : Rate::Use::reserved;
@@ -97,7 +98,7 @@ std::optional<Time> Books::end_of(const OpenCharge& open_charge) const {
   if (found == state.jobs.end()) return std::nullopt;
   const auto& job = found->second;
   if (open_charge.holder != job.attempt_id()) return job.queued_at();
-  if (job.outcome) return job.outcome->at;
+  if (job.status.outcome) return job.status.outcome->at;
   return exits.contains(job.id) ? std::optional(exits.at(job.id)) : std::nullopt;
 }
 

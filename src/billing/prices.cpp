@@ -47,8 +47,8 @@ Time next_change(const Prices& prices, const Rate& rate, Time time) {
 }
 
 Rate rate_of(const Job& job, const Grant& grant) {
-  return {job.project,    job.user,          grant.slices.front().model,
-          grant.counts(), Rate::Use::active, job.request.size.value_or("")};
+  return {job.spec.project, job.spec.user,     grant.slices.front().model,
+          grant.counts(),   Rate::Use::active, job.resources().size.value_or("")};
 }
 
 Rate rate_of(const FlexibleGpu& gpu, Rate::Use use, const State& state) {

@@ -53,7 +53,7 @@ Result<MigGeometry> MigCard::geometry() const {
     const auto status = calls_->nvmlDeviceGetGpuInstanceProfileInfoV(card(), constant, &info);
     if (status == not_supported || status == invalid_argument) continue;
     TRY(calls_->check(status));
-    std::array<Placement, most_of_a_profile> placements{};
+    std::array<nvml::Placement, most_of_a_profile> placements{};
     unsigned count = most_of_a_profile;
     TRY(calls_->check(calls_->nvmlDeviceGetGpuInstancePossiblePlacements_v2(
         card(), info.id, placements.data(), &count)));
@@ -139,8 +139,8 @@ Result<std::vector<MigCard::Instance>> MigCard::instances(const MigGeometry& geo
 }
 
 Result<> MigCard::cut(const MigProfile& profile, int start) const {
-  const Placement placement{static_cast<unsigned>(start),
-                            static_cast<unsigned>(profile.memory_units)};
+  const nvml::Placement placement{static_cast<unsigned>(start),
+                                  static_cast<unsigned>(profile.memory_units)};
   GpuInstance handle = nullptr;
   TRY(calls_->check(
       calls_->nvmlDeviceCreateGpuInstanceWithPlacement(card(), profile.id, &placement, &handle)));

@@ -55,7 +55,7 @@ void State::apply(const Change& change) {
 const Job* State::first_unfinished(const JobRange& range) const {
   for (auto job = jobs.lower_bound(range.first); job != jobs.end() && job->first <= range.last;
        ++job) {
-    if (!job->second.outcome) return &job->second;
+    if (!job->second.status.outcome) return &job->second;
   }
   return nullptr;
 }
@@ -69,7 +69,7 @@ std::vector<FlexibleGpu> State::gpus_of(const Instance& instance) const {
 }
 
 bool State::has_removed_owner_of(const Job& job) const {
-  const auto project = projects.find(job.project);
+  const auto project = projects.find(job.spec.project);
   return project != projects.end() && project->second.has_removed_owner_of(job);
 }
 

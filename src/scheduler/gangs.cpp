@@ -6,7 +6,7 @@
 namespace tranche {
 namespace {
 
-struct Group {
+struct WaitingGang {
   /// From the oldest.
   std::vector<const Job*> queued;
   int admitted = 0;
@@ -14,43 +14,43 @@ struct Group {
   std::string name;
 };
 
-/// Those that have a pod that waits, from the oldest.
-std::vector<Group> waiting_groups(const State& state) {
-  std::map<std::string, Group> by_key;
+/// Those that have a job that waits, from the oldest.
+std::vector<WaitingGang> waiting_gangs(const State& state) {
+  std::map<std::string, WaitingGang> by_key;
   for (const auto& [id, job] : state.jobs) {
-    if (!job.pod || job.pod->group.empty() || job.outcome || job.stop) continue;
-    auto& group = by_key[group_of(job)];
-    group.name = job.pod->group;
-    group.size = std::max(group.size, job.pod->group_size);
-    job.attempt ? void(++group.admitted) : group.queued.push_back(&job);
+    if (!job.spec.gang || job.status.outcome || job.status.stop) continue;
+    auto& gang = by_key[gang_of(job)];
+    gang.name = job.spec.gang->name;
+    gang.size = std::max(gang.size, job.spec.gang->size);
+    job.status.attempt ? void(++gang.admitted) : gang.queued.push_back(&job);
   }
-  std::vector<Group> groups;
-  for (auto& [key, group] : by_key) {
-    if (!group.queued.empty()) groups.push_back(std::move(group));
+  std::vector<WaitingGang> gangs;
+  for (auto& [key, gang] : by_key) {
+    if (!gang.queued.empty()) gangs.push_back(std::move(gang));
   }
-  std::ranges::sort(groups, {}, [](const Group& group) { return group.queued.front()->id; });
-  return groups;
+  std::ranges::sort(gangs, {}, [](const WaitingGang& gang) { return gang.queued.front()->id; });
+  return gangs;
 }
 
 SchedulerInput with(const SchedulerInput& input, const State& state, const Conditions& conditions) {
   return {state, input.cluster, conditions, input.workload_profile, input.policy, input.now};
 }
 
-bool fits_an_empty_cluster(const Group& group, const SchedulerInput& input) {
+bool fits_an_empty_cluster(const WaitingGang& gang, const SchedulerInput& input) {
   State alone{.projects = input.state.projects, .departments = input.state.departments};
-  for (const auto* job : group.queued) alone.jobs.emplace(job->id, *job);
+  for (const auto* job : gang.queued) alone.jobs.emplace(job->id, *job);
   const auto plan = schedule(with(input, alone, input.conditions), {}, Detail::decisions_only);
-  return plan.starts.size() == group.queued.size();
+  return plan.starts.size() == gang.queued.size();
 }
 
-/// How many of a group's pods a plan has found room for.
+/// How many of a gang's jobs a plan has found room for.
 struct Progress {
   std::size_t starting = 0;
   /// Those whose room is being cleared.
   std::size_t following = 0;
 
-  Progress(const Group& group, const Plan& plan) {
-    for (const auto* job : group.queued) {
+  Progress(const WaitingGang& gang, const Plan& plan) {
+    for (const auto* job : gang.queued) {
       const auto* wait = plan.wait_of(job->id);
       if (wait == nullptr) ++starting;
       if (wait != nullptr && std::holds_alternative<Clearing>(wait->cause)) ++following;
@@ -60,18 +60,18 @@ struct Progress {
   [[nodiscard]] std::size_t placed() const { return starting + following; }
 };
 
-Withheld short_of_room(const Group& group, std::size_t placed) {
+Withheld short_of_room(const WaitingGang& gang, std::size_t placed) {
   return {fmt::format("group \"{}\" needs room and quota for {} pods at once, and has them for {}.",
-                      group.name, group.queued.size(), placed),
+                      gang.name, gang.queued.size(), placed),
           "they can all start"};
 }
 
-/// The room that its pods were given stays unused in this plan.
-void hold_back(const Group& group, const Progress& progress, Plan& plan) {
+/// The room that its jobs were given stays unused in this plan.
+void hold_back(const WaitingGang& gang, const Progress& progress, Plan& plan) {
   std::set<JobId> ids;
-  for (const auto* job : group.queued) ids.insert(job->id);
+  for (const auto* job : gang.queued) ids.insert(job->id);
   const auto cause = progress.placed() == ids.size() ? WaitCause(Clearing{})
-                                                     : short_of_room(group, progress.placed());
+                                                     : short_of_room(gang, progress.placed());
   if (progress.placed() < ids.size()) {
     std::erase_if(plan.evictions, [&](const Eviction& each) { return ids.contains(each.for_job); });
     std::erase_if(plan.clearings, [&](const auto& each) { return ids.contains(each.first); });
@@ -90,45 +90,44 @@ void hold_back(const Group& group, const Progress& progress, Plan& plan) {
 
 }  // namespace
 
-std::string group_of(const Job& job) {
-  return job.pod && !job.pod->group.empty() ? job.pod->space + '/' + job.pod->group : "";
+std::string gang_of(const Job& job) {
+  return job.spec.gang ? job.spec.gang->key() : "";
 }
 
-Plan schedule_with_groups(const SchedulerInput& input) {
-  auto groups = waiting_groups(input.state);
-  if (groups.empty()) return schedule(input);
+Plan schedule_with_gangs(const SchedulerInput& input) {
+  auto gangs = waiting_gangs(input.state);
+  if (gangs.empty()) return schedule(input);
   auto conditions = input.conditions;
-  const auto withhold = [&](const Group& group, const Withheld& why) {
-    for (const auto* job : group.queued) conditions.withheld[job->id] = why;
+  const auto withhold = [&](const WaitingGang& gang, const Withheld& why) {
+    for (const auto* job : gang.queued) conditions.withheld[job->id] = why;
     return true;
   };
-  std::erase_if(groups, [&](const Group& group) {
-    const auto present = group.admitted + std::ssize(group.queued);
-    return present < group.size &&
-           withhold(group, {fmt::format("group \"{}\" has {} of its {} pods.", group.name, present,
-                                        group.size),
-                            "the rest have been created"});
+  std::erase_if(gangs, [&](const WaitingGang& gang) {
+    const auto present = gang.admitted + std::ssize(gang.queued);
+    return present < gang.size && withhold(gang, {fmt::format("group \"{}\" has {} of its {} pods.",
+                                                              gang.name, present, gang.size),
+                                                  "the rest have been created"});
   });
   while (true) {
     auto plan = schedule(with(input, input.state, conditions));
-    const Group* keeper = nullptr;
-    std::vector<Group> left;
-    for (const auto& group : groups) {
-      const auto placed = Progress(group, plan).placed();
-      if (placed > 0 && placed < group.queued.size()) {
-        if (keeper != nullptr || !fits_an_empty_cluster(group, input)) {
-          withhold(group, short_of_room(group, placed));
+    const WaitingGang* keeper = nullptr;
+    std::vector<WaitingGang> left;
+    for (const auto& gang : gangs) {
+      const auto placed = Progress(gang, plan).placed();
+      if (placed > 0 && placed < gang.queued.size()) {
+        if (keeper != nullptr || !fits_an_empty_cluster(gang, input)) {
+          withhold(gang, short_of_room(gang, placed));
           continue;
         }
-        keeper = &group;
+        keeper = &gang;
       }
-      left.push_back(group);
+      left.push_back(gang);
     }
-    if (std::exchange(groups, left).size() != left.size()) continue;
-    for (const auto& group : groups) {
-      const Progress progress(group, plan);
-      if (progress.placed() > 0 && progress.starting < group.queued.size())
-        hold_back(group, progress, plan);
+    if (std::exchange(gangs, left).size() != left.size()) continue;
+    for (const auto& gang : gangs) {
+      const Progress progress(gang, plan);
+      if (progress.placed() > 0 && progress.starting < gang.queued.size())
+        hold_back(gang, progress, plan);
     }
     return plan;
   }

@@ -30,8 +30,8 @@ Pass::Pass(const SchedulerInput& input, Detail detail)
 Plan Pass::run(std::span<const Job> newcomers) && {
   std::vector<const Job*> queued;
   for (const auto& [id, job] : input_.state.jobs) {
-    if (job.outcome) continue;
-    job.attempt ? count_running(job) : queued.push_back(&job);
+    if (job.status.outcome) continue;
+    job.status.attempt ? count_running(job) : queued.push_back(&job);
   }
   if (!input_.state.gpus.empty()) {
     accounts_.count_unused(input_.state);
@@ -39,8 +39,8 @@ Plan Pass::run(std::span<const Job> newcomers) && {
   }
   if (!input_.state.instances.empty()) {
     std::erase_if(queued, [&](const Job* job) {
-      if (job->claim) honour(*job, *job->claim);
-      return job->claim.has_value();
+      if (job->is_instance_run()) honour(*job, job->reserved_grant());
+      return job->is_instance_run();
     });
     wake_instances();
   }
@@ -73,7 +73,7 @@ Plan Pass::run(std::span<const Job> newcomers) && {
 }
 
 void Pass::count_running(const Job& job) {
-  if (!job.attempt) return;
+  if (!job.status.attempt) return;
   const auto tenant = tenant_of(job, room_, accounts_, input_.policy, input_.now);
   room_.take(tenant.use);
   accounts_.add(tenant);
@@ -85,7 +85,7 @@ void Pass::count_running(const Job& job) {
     return;
   }
   tenant.member->project->recent_use +=
-      RecentUse::of(*job.attempt, input_.now, input_.policy.half_life);
+      RecentUse::of(*job.status.attempt, input_.now, input_.policy.half_life);
   if (tenant.model != nullptr) grain_ = std::min(grain_, tenant.counts);
 }
 
@@ -156,7 +156,7 @@ bool Pass::start_in_turn(const Waiter& waiter) {
   const auto options = admitted(waiter, never);
   if (options.empty()) return false;
   std::optional<Spot> spot;
-  if (const auto& cleared = waiter.job->cleared_node) {
+  if (const auto& cleared = waiter.job->status.cleared_node) {
     spot = packer_.place_on(input_.cluster.node_named(*cleared), *waiter.shape, options, never);
   }
   if (!spot) spot = packer_.place(*waiter.shape, options);
@@ -187,9 +187,9 @@ bool Pass::start_beside_own_partitions(const Waiter& waiter) {
 }
 
 bool Pass::backfill(const Waiter& waiter) {
-  const auto& request = waiter.job->request;
-  if (!request.time_limit) return false;
-  const auto gone_by = input_.now + *request.time_limit + request.grace;
+  const auto& request = waiter.job->spec.request;
+  if (!request.policy.time_limit) return false;
+  const auto gone_by = input_.now + *request.policy.time_limit + request.policy.grace;
   auto& too_late = dead_ends_of(*waiter.shape).too_late;
   if (gone_by >= too_late) return false;
   const auto options = admitted(waiter, gone_by);
@@ -238,7 +238,8 @@ bool Pass::reclaim(const Waiter& waiter) {
   }
   const auto& job = *waiter.job;
   for (const auto& [tenant, its_stake] : clearance->victims) {
-    plan_.evictions.push_back({tenant->job->id, its_stake, job.id, job.project, stake, needed});
+    plan_.evictions.push_back(
+        {tenant->job->id, its_stake, job.id, job.spec.project, stake, needed});
   }
   if (!clearance->victims.empty()) {
     plan_.clearings.emplace_back(job.id, room_[clearance->spot.use.node].node->name);

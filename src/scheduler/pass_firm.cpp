@@ -11,7 +11,7 @@ void Pass::evict(std::span<Tenant* const> victims, const Job& job, MilliGpus nee
   const auto stake = accounts_.owner_of(job).project->stake();
   for (auto* tenant : victims) {
     plan_.evictions.push_back({tenant->job->id, tenant->member->project->stake(), job.id,
-                               job.project, stake, needed, job.claim.has_value()});
+                               job.spec.project, stake, needed, job.is_instance_run()});
     Accounts::set_leaving(*tenant, true);
   }
 }
@@ -35,7 +35,7 @@ void Pass::honour(const Job& job, const Grant& claim) {
 }
 
 bool Pass::could_take_what_is_reserved(const Waiter& waiter, const GpuReservations& holds) const {
-  return !waiter.job->request.preemptible && waiter.shape->least_cost > MilliGpus{} &&
+  return !waiter.job->policy().preemptible && waiter.shape->least_cost > MilliGpus{} &&
          std::ranges::any_of(waiter.shape->options,
                              [&](const Option& option) { return holds.any_of(model_of(option)); });
 }
@@ -71,7 +71,7 @@ void Pass::decide_beside(GpuReservations& holds, const Waiter& waiter) {
     const auto& room = room_[spot.use.node];
     spot.use.host = room.least_host(shape, *spot.option) + room.kept_from(never).host;
   }
-  const auto displaces = input_.conditions.guard_unproved && waiter.job->request.gpu_memory
+  const auto displaces = input_.conditions.guard_unproved && waiter.job->resources().gpu_memory
                              ? Displaces::nobody
                              : Displaces::borrowers;
   if (const auto way = best_way(spots, room_, accounts_, displaces, &holds)) {

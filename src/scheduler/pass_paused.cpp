@@ -65,13 +65,13 @@ Displaces displaced_by(Right right) {
 }  // namespace
 
 void Pass::note_paused(const Job& job) {
-  if (job.stop) return;
+  if (job.status.stop) return;
   const auto use = room_.use_of(*job.granted());
   paused_on_[use.node] |= use.cards;
   if (!job.pause()->wants_back) return;
   if (input_.state.has_removed_owner_of(job)) {
     wait_paused(job, OwnerRemoved{});
-  } else if (const auto funded = input_.conditions.check_funded(job.project);
+  } else if (const auto funded = input_.conditions.check_funded(job.spec.project);
              !funded && use.cards != 0) {
     wait_paused(job, Unfunded{funded.error()});
   } else {
@@ -81,7 +81,7 @@ void Pass::note_paused(const Job& job) {
 
 void Pass::wake_instances() {
   for (const auto* job : returning_) {
-    if (!job->claim) continue;
+    if (!job->is_instance_run()) continue;
     const auto use = use_to_resume(*job, room_);
     if (auto trouble = trouble_with_cards(*job, use, input_)) {
       wait_paused(*job, std::move(*trouble));
@@ -91,13 +91,13 @@ void Pass::wake_instances() {
       keep_on(use.node, {job->id, 0, use.host});
     }
   }
-  std::erase_if(returning_, [](const Job* job) { return job->claim.has_value(); });
+  std::erase_if(returning_, [](const Job* job) { return job->is_instance_run(); });
 }
 
 void Pass::put_paused_first(Account& account, std::vector<Waiter>& line) {
   std::vector<Waiter> paused;
   for (const auto* job : returning_) {
-    if (job->project != account.project->name) continue;
+    if (job->spec.project != account.project->name) continue;
     const auto cost = job->granted()->counts();
     const bool was_preempted = job->pause()->cause == Pause::Cause::preempted;
     const auto& shape = returning_shapes_.emplace_back(
@@ -169,9 +169,9 @@ bool Pass::bring_back(const Job& job, const Use& use, Displaces displaces) {
       plan_.stale_at = protected_until_;
     }
     const auto victims = in_the_way_of(use, room_, accounts_, displaces, spared);
-    if (!victims || (displaces == Displaces::nobody && !job.claim)) return false;
+    if (!victims || (displaces == Displaces::nobody && !job.is_instance_run())) return false;
     evict(*victims, job, grant.counts());
-    if (!job.cleared_node) plan_.clearings.emplace_back(job.id, grant.node);
+    if (!job.status.cleared_node) plan_.clearings.emplace_back(job.id, grant.node);
     await(job, use);
   }
   // From here on it is spared, as a job is that has only just been placed.
@@ -179,7 +179,7 @@ bool Pass::bring_back(const Job& job, const Use& use, Displaces displaces) {
     if (tenant->job == &job) tenant->preemptible_since = never;
   }
   auto& owner = accounts_.owner_of(job);
-  const bool counts = !job.claim && !grant.slices.empty();
+  const bool counts = !job.is_instance_run() && !grant.slices.empty();
   room_.take(use);
   accounts_.add({.job = &job,
                  .member = &owner,
@@ -192,7 +192,7 @@ bool Pass::bring_back(const Job& job, const Use& use, Displaces displaces) {
 }
 
 void Pass::wait_paused(const Job& job, WaitCause cause) {
-  if (job.cleared_node) plan_.lapsed_clearings.push_back(job.id);
+  if (job.status.cleared_node) plan_.lapsed_clearings.push_back(job.id);
   add_wait({job.id, std::move(cause)});
 }
 

@@ -20,8 +20,8 @@ Plan schedule(const SchedulerInput& input, std::span<const Job> newcomers, Detai
 Result<> check_could_run(const Job& job, const SchedulerInput& input) {
   const auto check_on = [&](const NodeIndex& cluster) -> Result<> {
     Shapes shapes(cluster, input.conditions.shares_refused);
-    const auto shape = TRY(shapes.of(job.request));
-    if (job.request.gpus > 0) TRY(input.conditions.check_funded(job.project));
+    const auto shape = TRY(shapes.of(job.spec.request));
+    if (job.resources().gpus > 0) TRY(input.conditions.check_funded(job.spec.project));
     Accounts accounts(input.state, cluster);
     return check_within_limits(job, shape, accounts.owner_of(job), cluster);
   };
@@ -41,9 +41,9 @@ std::vector<Job> carried_out(const Plan& plan, const SchedulerInput& input,
   for (const auto& start : plan.starts) {
     edit(start.job).start(start.grant, start.backfill, input.now);
   }
-  for (const auto& [id, ticket] : plan.tickets) edit(id).ticket = ticket;
-  for (const auto& [id, node] : plan.clearings) edit(id).cleared_node = node;
-  for (const auto id : plan.lapsed_clearings) edit(id).cleared_node.reset();
+  for (const auto& [id, ticket] : plan.tickets) edit(id).status.ticket = ticket;
+  for (const auto& [id, node] : plan.clearings) edit(id).status.cleared_node = node;
+  for (const auto id : plan.lapsed_clearings) edit(id).status.cleared_node.reset();
   for (const auto id : plan.resumptions) edit(id).begin_resuming(input.now);
   auto budget = footprints.empty() ? PauseMemoryBudget() : PauseMemoryBudget(input, plan);
   for (const auto& eviction : plan.evictions) {
@@ -64,9 +64,9 @@ std::vector<Job> carried_out(const Plan& plan, const SchedulerInput& input,
 }
 
 void tell_to_leave(Job& job, std::string message, const Policy& policy, Time now) {
-  auto stop = job.stop.value_or(Stop{EndReason::preempted, std::move(message)});
-  stop.kill_at = now + std::min(job.request.grace, policy.longest_eviction_grace);
-  job.stop = std::move(stop);
+  auto stop = job.status.stop.value_or(Stop{EndReason::preempted, std::move(message)});
+  stop.kill_at = now + std::min(job.policy().grace, policy.longest_eviction_grace);
+  job.status.stop = std::move(stop);
 }
 
 }  // namespace tranche

@@ -10,7 +10,7 @@ void Baseline::descend_on(std::span<const Pod> pods) {
   std::map<Request, std::size_t, ByNeed> counts;
   for (const auto& pod : pods) {
     auto shape = pod.request;
-    shape.memory.reset();
+    shape.resources.memory.reset();
     ++counts[shape];
   }
   std::vector<std::pair<Request, std::size_t>> commonest(counts.begin(), counts.end());
@@ -21,8 +21,8 @@ void Baseline::descend_on(std::span<const Pod> pods) {
     if (covered * 100 >= pods.size() * 95) break;
     covered += count;
     auto& typical = typical_.emplace_back(
-        request.cpus.value_or(MilliCpus{}), request.gpus,
-        static_cast<int>(in_mib(request.gpu_memory.value_or(card_memory))),
+        request.resources.cpus.value_or(MilliCpus{}), request.resources.gpus,
+        static_cast<int>(in_mib(request.resources.gpu_memory.value_or(card_memory))),
         std::vector<bool>(room_->cluster().kinds().size()), static_cast<double>(count));
     if (const auto& shape = shapes.of(request)) {
       for (const auto& option : shape->options) typical.kinds[option.kind] = true;

@@ -32,7 +32,8 @@ std::optional<std::string> models_in(std::string_view specification) {
 }  // namespace
 
 MilliGpus Pod::demand() const {
-  return MilliGpus{in_mib(request.gpu_memory.value_or(card_memory))} * request.gpus;
+  return MilliGpus{in_mib(request.resources.gpu_memory.value_or(card_memory))} *
+         request.resources.gpus;
 }
 
 Node plain_node(std::string name, int count, const std::string& model, MilliCpus cpus,
@@ -95,14 +96,15 @@ Result<std::vector<Pod>> read_pods(const Source& source) {
   std::vector<Pod> pods;
   for (const auto& row : table.rows()) {
     auto& request = pods.emplace_back(TRY(table.name(row, name))).request;
-    request.cpus = {TRY(table.whole_number(row, cpus, 0, largest_amount))};
-    request.memory = mib(TRY(table.whole_number(row, memory, 0, largest_amount)));
-    request.gpus = static_cast<int>(TRY(table.whole_number(row, count, 0, 1'000'000)));
-    if (request.gpus == 0 && Table::text(row, part).empty()) continue;
-    const auto thousandths = TRY(table.whole_number(row, part, request.gpus > 0 ? 1 : 0, 1000));
-    if (request.gpus == 0) continue;
-    if (thousandths < 1000) request.gpu_memory = mib(thousandths);
-    request.gpu_model = models_in(Table::text(row, models));
+    request.resources.cpus = {TRY(table.whole_number(row, cpus, 0, largest_amount))};
+    request.resources.memory = mib(TRY(table.whole_number(row, memory, 0, largest_amount)));
+    request.resources.gpus = static_cast<int>(TRY(table.whole_number(row, count, 0, 1'000'000)));
+    if (request.resources.gpus == 0 && Table::text(row, part).empty()) continue;
+    const auto thousandths =
+        TRY(table.whole_number(row, part, request.resources.gpus > 0 ? 1 : 0, 1000));
+    if (request.resources.gpus == 0) continue;
+    if (thousandths < 1000) request.resources.gpu_memory = mib(thousandths);
+    request.placement.gpu_model = models_in(Table::text(row, models));
   }
   return pods;
 }

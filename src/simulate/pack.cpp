@@ -70,9 +70,10 @@ Result<std::vector<Pod>> inflated(std::vector<Pod> pods, MilliGpus capacity, int
   return pods;
 }
 
-std::vector<std::optional<Placement>> pack(const NodeIndex& cluster, const std::vector<Pod>& pods,
-                                           const std::vector<Pod>& trace, PackPolicy policy,
-                                           std::uint64_t seed, const Progress& progress) {
+std::vector<std::optional<PodPlacement>> pack(const NodeIndex& cluster,
+                                              const std::vector<Pod>& pods,
+                                              const std::vector<Pod>& trace, PackPolicy policy,
+                                              std::uint64_t seed, const Progress& progress) {
   // By the benchmark's rules a pod that fits must be placed, with a GPU or without.
   Room room(cluster, {.cards = std::vector<CardCondition>(cluster.card_count())}, false);
   Shapes shapes(cluster);
@@ -84,7 +85,7 @@ std::vector<std::optional<Placement>> pack(const NodeIndex& cluster, const std::
   Baseline baseline(room, std::move(node_order));
   if (policy == PackPolicy::fgd) baseline.descend_on(trace);
 
-  std::vector<std::optional<Placement>> placements;
+  std::vector<std::optional<PodPlacement>> placements;
   placements.reserve(pods.size());
   for (const auto& pod : pods) {
     auto& placement = placements.emplace_back();
@@ -101,7 +102,7 @@ std::vector<std::optional<Placement>> pack(const NodeIndex& cluster, const std::
 }
 
 PackFigures figures_of(const NodeIndex& cluster, const std::vector<Pod>& pods,
-                       const std::vector<std::optional<Placement>>& placements) {
+                       const std::vector<std::optional<PodPlacement>>& placements) {
   const auto percent = [&](MilliGpus amount) {
     return 100 * in_gpus(amount) / in_gpus(cluster.capacity());
   };
@@ -111,7 +112,7 @@ PackFigures figures_of(const NodeIndex& cluster, const std::vector<Pod>& pods,
   std::map<int, int> moments;
   for (std::size_t pod = 0; pod < pods.size(); ++pod) {
     const bool placed = placements[pod].has_value();
-    if (pods[pod].request.gpus > 1 && figures.arrived < 95) {
+    if (pods[pod].request.resources.gpus > 1 && figures.arrived < 95) {
       ++figures.large;
       if (!placed) ++figures.large_refused;
     }
@@ -127,7 +128,7 @@ PackFigures figures_of(const NodeIndex& cluster, const std::vector<Pod>& pods,
 }
 
 std::string placements_csv(const NodeIndex& cluster, const std::vector<Pod>& pods,
-                           const std::vector<std::optional<Placement>>& placements) {
+                           const std::vector<std::optional<PodPlacement>>& placements) {
   std::string text = "pod,node,gpus\n";
   for (std::size_t pod = 0; pod < pods.size(); ++pod) {
     std::string node;

@@ -28,15 +28,16 @@ inline constexpr std::size_t most_pods = 2'000'000;
 Result<std::vector<Pod>> inflated(std::vector<Pod> pods, MilliGpus capacity, int percent,
                                   std::uint64_t seed);
 
-struct Placement {
+struct PodPlacement {
   std::size_t node = 0;
   CardSet cards = 0;
 };
 
 /// For each pod, where it went. `trace` is the list before any inflating, which only FGD is told.
-std::vector<std::optional<Placement>> pack(const NodeIndex& cluster, const std::vector<Pod>& pods,
-                                           const std::vector<Pod>& trace, PackPolicy policy,
-                                           std::uint64_t seed, const Progress& progress);
+std::vector<std::optional<PodPlacement>> pack(const NodeIndex& cluster,
+                                              const std::vector<Pod>& pods,
+                                              const std::vector<Pod>& trace, PackPolicy policy,
+                                              std::uint64_t seed, const Progress& progress);
 
 /// All in percent of the cluster's GPUs.
 struct PackFigures {
@@ -52,9 +53,9 @@ struct PackFigures {
 };
 
 PackFigures figures_of(const NodeIndex& cluster, const std::vector<Pod>& pods,
-                       const std::vector<std::optional<Placement>>& placements);
+                       const std::vector<std::optional<PodPlacement>>& placements);
 
 std::string placements_csv(const NodeIndex& cluster, const std::vector<Pod>& pods,
-                           const std::vector<std::optional<Placement>>& placements);
+                           const std::vector<std::optional<PodPlacement>>& placements);
 
 }  // namespace tranche::simulate

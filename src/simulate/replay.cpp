@@ -77,28 +77,28 @@ class Simulation {
   }
 
   bool could_run(const Job& job) {
-    const auto [known, is_new] = could_run_.try_emplace({job.project, job.request.gpus});
+    const auto [known, is_new] = could_run_.try_emplace({job.spec.project, job.resources().gpus});
     if (is_new) known->second = check_could_run(job, input()).has_value();
     return known->second;
   }
 
   void admit(const TracedJob& traced) {
     const auto uid = static_cast<std::uint32_t>(uids_.size());
-    Job job{.project = state_.projects.contains(traced.tenant) ? traced.tenant
-                                                               : std::string(default_project),
-            .identity = {uids_.try_emplace(traced.user, uid).first->second},
-            .request = {.gpus = std::min(traced.gpus, widest_),
-                        .time_limit = traced.time_limit,
-                        .grace = {}},
-            .submitted_at = now_};
+    Job job{.spec = {.project = state_.projects.contains(traced.tenant)
+                                    ? traced.tenant
+                                    : std::string(default_project),
+                     .identity = {uids_.try_emplace(traced.user, uid).first->second},
+                     .request = {.resources = {.gpus = std::min(traced.gpus, widest_)},
+                                 .policy = {.time_limit = traced.time_limit, .grace = {}}},
+                     .submitted_at = now_}};
     const auto number = history_.fates.size();
-    if (history_.fates.emplace_back(job.project, !could_run(job)).refused) return;
+    if (history_.fates.emplace_back(job.spec.project, !could_run(job)).refused) return;
     for (int left = traced.gpus; left > 0; left -= widest_) {
       job.id = JobId{static_cast<std::int64_t>(state_.last_job) + 1};
-      job.request.gpus = std::min(left, widest_);
-      if (workload_.observe(job.request)) workload_profile_ = workload_.profile_for(cluster_);
+      job.spec.request.resources.gpus = std::min(left, widest_);
+      if (workload_.observe(job.spec.request)) workload_profile_ = workload_.profile_for(cluster_);
       state_.last_job = job.id;
-      auto& line = lines_[{job.project, job.identity.uid}];
+      auto& line = lines_[{job.spec.project, job.spec.identity.uid}];
       parts_[job.id] = {number, &line, now_};
       line.unseen.push_back(job);
       top_up(line);
@@ -118,11 +118,13 @@ class Simulation {
   }
 
   void end_attempt(const Job& job, bool evicted) {
-    if (!job.attempt) return;
+    if (!job.status.attempt) return;
     auto& part = parts_.at(job.id);
-    endings_.erase({end_of(job.id, *job.attempt), job.id});
-    state_.projects.at(job.project).recent_use.add(*job.attempt, now_, policy_.half_life);
-    history_.stints.push_back({part.job, job.request.gpus, job.attempt->started_at, now_, evicted});
+    endings_.erase({end_of(job.id, *job.status.attempt), job.id});
+    state_.projects.at(job.spec.project)
+        .recent_use.add(*job.status.attempt, now_, policy_.half_life);
+    history_.stints.push_back(
+        {part.job, job.resources().gpus, job.status.attempt->started_at, now_, evicted});
     if (evicted) ++history_.fates[part.job].evictions;
     part.queued_since = now_;
     changed_ = true;
@@ -142,15 +144,15 @@ class Simulation {
       const auto plan = schedule(input(), {}, Detail::decisions_only);
       stale_at_ = plan.stale_at.value_or(never);
       for (auto& job : carried_out(plan, input())) {
-        if (job.stop) {
+        if (job.status.stop) {
           end_attempt(job, true);
           job.requeue({});
           ++parts_.at(job.id).line->seen;
-        } else if (job.attempt) {
+        } else if (job.status.attempt) {
           auto& part = parts_.at(job.id);
           auto& longest = history_.fates[part.job].waited;
           longest = std::max(longest, part.waited += now_ - part.queued_since);
-          endings_.emplace(end_of(job.id, *job.attempt), job.id);
+          endings_.emplace(end_of(job.id, *job.status.attempt), job.id);
           --part.line->seen;
           top_up(*part.line);
         }

@@ -17,15 +17,16 @@ constexpr bool added = true;
 void fields(UnixIdentity& it, auto field) {
   field("uid", it.uid); field("gid", it.gid); field("groups", it.groups);
 }
-void fields(Request& it, auto field) {
-  field("gpus", it.gpus); field("gpu_model", it.gpu_model); field("gpu_bytes", it.gpu_memory);
-  field("millicpus", it.cpus); field("bytes", it.memory);
-  field("time_limit_ms", it.time_limit); field("grace_ms", it.grace); field("mig", it.mig);
-  field("priority", it.priority, added); field("preemptible", it.preemptible, added);
-  field("requeue", it.requeue, added); field("gpu_compute", it.gpu_compute);
-  field("strict_compute", it.strict_compute, added); field("may_pause", it.may_pause, added);
-  field("size", it.size); field("terms", it.constraints, added);
-  field("takes_any_device", it.takes_any_device, added); field("vgpu", it.vgpu);
+void fields(Request& request, auto field) {
+  auto& [it, placement, policy] = request;
+  field("gpus", it.gpus); field("gpu_bytes", it.gpu_memory); field("mig", it.mig);
+  field("vgpu", it.vgpu); field("gpu_compute", it.gpu_compute); field("millicpus", it.cpus);
+  field("strict_compute", it.strict_compute, added); field("bytes", it.memory); field("size", it.size);
+  field("gpu_model", placement.gpu_model); field("terms", placement.constraints, added);
+  field("takes_any_device", placement.takes_any_device, added);
+  field("time_limit_ms", policy.time_limit); field("grace_ms", policy.grace);
+  field("priority", policy.priority, added); field("preemptible", policy.preemptible, added);
+  field("requeue", policy.requeue, added); field("may_pause", policy.may_pause, added);
 }
 void fields(Partition& it, auto field) {
   field("profile", it.profile); field("start", it.start); field("slots", it.slots);
@@ -121,20 +122,37 @@ void fields(ContainerSpec& it, auto field) {
   field("user_data", it.user_data, added); field("network_function", it.network_function, added);
   field("variables", it.variables); field("uses_entrypoint", it.uses_entrypoint, added);
 }
-void fields(Pod& it, auto field) {
-  field("namespace", it.space); field("name", it.name); field("uid", it.uid);
-  field("claim", it.claim); field("group", it.group); field("group_size", it.group_size);
+void fields(Gang& it, auto field) {
+  field("name", it.name); field("size", it.size); field("scope", it.scope);
 }
+/// A pod's gang is stored with it.
+struct StoredPod : Pod { Gang gang; };
+void fields(StoredPod& it, auto field) {
+  field("namespace", it.space); field("name", it.name); field("uid", it.uid);
+  field("claim", it.claim); field("group", it.gang.name); field("group_size", it.gang.size);
+}
+/// Every kind has the fields of all, and which of "claim" and "pod" is there says which it is.
 void fields(Job& it, auto field) {
-  field("id", it.id); field("name", it.name); field("project", it.project); field("user", it.user);
-  field("identity", it.identity); field("command", it.command); field("directory", it.directory);
-  field("home", it.home); field("context", it.context); field("attached", it.attached);
-  field("request", it.request); field("submitted_at", it.submitted_at);
-  field("attempt", it.attempt); field("stop", it.stop); field("outcome", it.outcome);
-  field("earlier", it.earlier); field("cleared_node", it.cleared_node); field("task", it.task);
-  field("after", it.after); field("output", it.output, added); field("alerts", it.alerts);
-  field("ticket", it.ticket); field("enclosure", it.container); field("claim", it.claim);
-  field("pod", it.pod);
+  auto& spec = it.spec;
+  auto& status = it.status;
+  auto batch = it.batch();
+  auto claim = it.is_instance_run() ? std::optional(it.reserved_grant()) : std::nullopt;
+  std::optional<StoredPod> pod;
+  if (it.is_pod()) pod = {it.pod(), std::exchange(spec.gang, {}).value_or(Gang{})};
+  field("id", it.id); field("name", spec.name); field("project", spec.project);
+  field("user", spec.user); field("identity", spec.identity); field("command", spec.command);
+  field("directory", spec.directory); field("home", spec.home); field("context", spec.context);
+  field("attached", batch.attached); field("request", spec.request);
+  field("submitted_at", spec.submitted_at); field("attempt", status.attempt);
+  field("stop", status.stop); field("outcome", status.outcome); field("earlier", status.earlier);
+  field("cleared_node", status.cleared_node); field("task", batch.task);
+  field("after", batch.after); field("output", batch.output, added); field("alerts", status.alerts);
+  field("ticket", status.ticket); field("enclosure", spec.container); field("claim", claim);
+  field("pod", pod); field("gang", spec.gang);
+  it.kind = std::move(batch);
+  if (claim) it.kind = InstanceRun{std::move(*claim)};
+  if (pod) it.kind = Pod(*pod);
+  if (pod && !pod->gang.name.empty()) spec.gang = {pod->gang.name, pod->gang.size, pod->space};
 }
 void fields(Member& it, auto field) {
   field("name", it.name); field("id", it.id); field("joined", it.joined); field("limit", it.limit);

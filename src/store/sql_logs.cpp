@@ -179,7 +179,7 @@ Result<std::vector<Job>> SqlLogs::jobs(const JobQuery& query) {
       if (std::ssize(newest) == query.limit && id < newest.rbegin()->first) return;
       auto job = from_document<Job>(row.text());
       // Up to format 6, a job's document had all of it.
-      if (job) job->command = job->command.cut_short();
+      if (job) job->spec.command = job->spec.command.cut_short();
       newest.try_emplace(id, std::move(job));
       if (std::ssize(newest) > query.limit) newest.erase(std::prev(newest.end()));
     }));

@@ -47,7 +47,7 @@ class SqlStore final : public Store {
     for (auto& [id, job] : state.jobs) {
       auto [shared, is_first] = commands.try_emplace(range_of(job).first);
       if (is_first) shared->second = TRY(whole_command_of(job));
-      job.command = shared->second;
+      job.spec.command = shared->second;
     }
     state.last_job = JobId{TRY(database_->query_number("SELECT coalesce(max(id), 0) FROM jobs"))};
     if (const auto used = state.settings.find(last_used_job_id); used != state.settings.end())
@@ -67,7 +67,7 @@ class SqlStore final : public Store {
   Result<std::optional<Job>> find_job(JobId id) override {
     auto jobs = TRY(rows<Job>("SELECT document FROM jobs WHERE id = ?", {number_of(id)}));
     if (jobs.empty()) return std::nullopt;
-    jobs.front().command = TRY(whole_command_of(jobs.front()));
+    jobs.front().spec.command = TRY(whole_command_of(jobs.front()));
     return std::move(jobs.front());
   }
 
@@ -113,11 +113,11 @@ class SqlStore final : public Store {
   }
 
   static JobRange range_of(const Job& job) {
-    return job.task ? job.task->array : JobRange{job.id, job.id};
+    return job.batch().task ? job.batch().task->array : JobRange{job.id, job.id};
   }
 
   Result<Command> whole_command_of(const Job& job) {
-    if (!job.command.is_cut()) return job.command;
+    if (!job.spec.command.is_cut()) return job.spec.command;
     auto found = TRY(rows<Command>("SELECT document FROM commands WHERE id = ?",
                                    {number_of(range_of(job).first)}));
     if (found.empty()) return fail(Code::internal, "the command of {} is missing", to_text(job.id));
@@ -125,7 +125,7 @@ class SqlStore final : public Store {
   }
 
   Result<> write_job(Job job) {
-    if (job.outcome && number_of(job.id) > most_rows_kept) {
+    if (job.status.outcome && number_of(job.id) > most_rows_kept) {
       TRY(database_->run("DELETE FROM jobs WHERE id <= ? AND finished = 1",
                          {number_of(job.id) - most_rows_kept}));
       TRY(
@@ -133,9 +133,9 @@ class SqlStore final : public Store {
                          "(SELECT min(id) FROM jobs)",
                          {}));
     }
-    const auto whole = std::exchange(job.command, job.command.cut_short());
+    const auto whole = std::exchange(job.spec.command, job.spec.command.cut_short());
     const auto [first, last] = range_of(job);
-    if (job.command.is_cut() && !whole.is_cut() && commands_written_.insert(first).second) {
+    if (job.spec.command.is_cut() && !whole.is_cut() && commands_written_.insert(first).second) {
       TRY(database_->run("INSERT INTO commands VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
                          {number_of(first), number_of(last), to_document(whole)}));
     }
@@ -143,8 +143,8 @@ class SqlStore final : public Store {
         "INSERT INTO jobs VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT (id) DO UPDATE "
         "SET project = ?2, uid = ?3, owner = ?4, name = ?5, finished = ?6, document = ?7, instance "
         "= ?8",
-        {number_of(job.id), job.project, job.identity.uid, job.user, job.name, job.outcome ? 1 : 0,
-         to_document(job), std::string(job.instance())});
+        {number_of(job.id), job.spec.project, job.spec.identity.uid, job.spec.user, job.spec.name,
+         job.status.outcome ? 1 : 0, to_document(job), std::string(job.instance())});
   }
 
   Result<> write(const Change& change) {

@@ -112,9 +112,10 @@ void Auditor::check_at_end() {
   for (const auto& [attempt, life] : machine_->lives()) {
     const auto ended =
         job(stored, parse_job_id(attempt.substr(0, attempt.find('.'))).value_or(JobId{}));
-    require(ended && ended->outcome, "{} is of no job that has finished", attempt);
-    if (ended && ended->outcome && ended->attempt_id() == attempt && life.exit_code)
-      require(ended->outcome->exit_code == life.exit_code, "the status of {} is lost", attempt);
+    require(ended && ended->status.outcome, "{} is of no job that has finished", attempt);
+    if (ended && ended->status.outcome && ended->attempt_id() == attempt && life.exit_code)
+      require(ended->status.outcome->exit_code == life.exit_code, "the status of {} is lost",
+              attempt);
     if (!life.is_plain || !life.began || !life.ended) continue;
     const auto ran = std::chrono::ceil<std::chrono::seconds>(*life.ended - *life.began).count();
     require(charges_[attempt].seconds == ran, "{} ran for {} s, and was charged for {}", attempt,

@@ -59,25 +59,24 @@ void Callers::hear(bool is_acknowledged) {
 }
 
 Request Callers::any_request() {
-  Request request{.cpus = cpus(1),
-                  .memory = gib(2),
-                  .priority = dice_->under(3),
-                  .preemptible = !dice_->one_in(5),
-                  .requeue = !dice_->one_in(6),
-                  .may_pause = !dice_->one_in(3)};
-  if (dice_->one_in(3)) request.time_limit = std::chrono::minutes(1 + dice_->under(90));
+  Request request{.resources = {.cpus = cpus(1), .memory = gib(2)},
+                  .policy = {.priority = dice_->under(3),
+                             .preemptible = !dice_->one_in(5),
+                             .requeue = !dice_->one_in(6),
+                             .may_pause = !dice_->one_in(3)}};
+  if (dice_->one_in(3)) request.policy.time_limit = std::chrono::minutes(1 + dice_->under(90));
   switch (dice_->under(6)) {
     case 0:
-      request.gpus = dice_->under(3);
+      request.resources.gpus = dice_->under(3);
       break;
     case 1:
-      request.mig = dice_->among(profiles);
+      request.resources.mig = dice_->among(profiles);
       break;
     case 2:
-      request.gpu_compute = 10 + dice_->under(80);
+      request.resources.gpu_compute = 10 + dice_->under(80);
       [[fallthrough]];
     case 3:
-      request.gpu_memory = gib(1 + dice_->under(30));
+      request.resources.gpu_memory = gib(1 + dice_->under(30));
       break;
     default:
       break;
@@ -88,12 +87,12 @@ Request Callers::any_request() {
 Result<> Callers::submit(Controller& controller, Time now) {
   const auto& queued = controller.state().jobs;
   if (queued.size() >= most_jobs) return change_a_job(controller, now);
-  control::Submission submission{{.command = {"true"}, .directory = "/", .request = any_request()},
-                                 any_project()};
+  control::Submission submission{
+      {.spec = {.command = {"true"}, .directory = "/", .request = any_request()}}, any_project()};
   if (dice_->one_in(10)) submission.array = control::parse_array("0-2%2").value();
   if (!queued.empty() && dice_->one_in(10)) {
     const auto other = dice_->among(queued).first;
-    submission.job.after = {{{other, other}, dice_->one_in(2)}};
+    get<Batch>(submission.job.kind).after = {{{other, other}, dice_->one_in(2)}};
   }
   for (const auto& job :
        TRY(control::submit(anybody(), submission, controller.scheduler_input(now)))) {
@@ -101,7 +100,7 @@ Result<> Callers::submit(Controller& controller, Time now) {
     expect(to_text(job.id), to_text(job.id) + " was submitted",
            [auditor = auditor_, id = job.id, at = now](const State& stored) {
              const auto found = auditor->job(stored, id);
-             return found && found->submitted_at == at;
+             return found && found->spec.submitted_at == at;
            });
   }
   return {};
@@ -110,8 +109,8 @@ Result<> Callers::submit(Controller& controller, Time now) {
 Result<> Callers::change_a_job(Controller& controller, Time now) {
   if (controller.state().jobs.empty()) return {};
   const auto job = dice_->among(controller.state().jobs).second;
-  if (job.outcome) return {};
-  if (job.claim || dice_->one_in(2)) {
+  if (job.status.outcome) return {};
+  if (job.is_instance_run() || dice_->one_in(2)) {
     controller.record(
         TRY(job.pause() != nullptr
                 ? control::resumed(job)
@@ -122,7 +121,8 @@ Result<> Callers::change_a_job(Controller& controller, Time now) {
     expect(to_text(job.id), to_text(job.id) + " was cancelled",
            [auditor = auditor_, id = job.id](const State& stored) {
              const auto found = auditor->job(stored, id);
-             return found && (found->outcome || (found->stop && !found->stop->may_requeue()));
+             return found && (found->status.outcome ||
+                              (found->status.stop && !found->status.stop->may_requeue()));
            });
   }
   return {};
@@ -174,7 +174,8 @@ Result<> Callers::use_gpus(Draft& draft) {
   const auto& state = draft.state();
   if (state.gpus.size() < most_gpus && dice_->one_in(2)) {
     const auto request = any_request();
-    const control::GpuOrder order{{"a100", request.gpu_memory, request.mig}, any_project()};
+    const control::GpuOrder order{{"a100", request.resources.gpu_memory, request.resources.mig},
+                                  any_project()};
     const auto id = TRY(control::allocate_gpu(draft, anybody(), order));
     expect(id, id + " was allocated",
            [id](const State& stored) { return stored.gpus.contains(id); });
@@ -233,7 +234,7 @@ void Callers::send_one(Controller& controller, Time now) {
 void Callers::go_home(Controller& controller, Time now) {
   const auto state = controller.state();
   for (const auto& [id, job] : state.jobs) {
-    if (job.claim || job.outcome) continue;
+    if (job.is_instance_run() || job.status.outcome) continue;
     if (const auto told = control::cancelled(administrator(), job, false, now))
       controller.record(*told);
   }

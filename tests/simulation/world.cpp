@@ -21,15 +21,15 @@ Result<> Disk::commit(std::span<const Change> changes) {
 
 void Machine::ensure_started(const Job& job) {
   const auto attempt = job.attempt_id();
-  if (!job.attempt || sandboxes_.contains(attempt)) return;
-  Sandbox sandbox{job.id, job.attempt->grant};
-  if (job.attempt->boot_id != boot_id() || job.stop) {
+  if (!job.status.attempt || sandboxes_.contains(attempt)) return;
+  Sandbox sandbox{job.id, job.status.attempt->grant};
+  if (job.status.attempt->boot_id != boot_id() || job.status.stop) {
     sandbox.exit = {EndReason::lost};
     lives_[attempt].is_plain = false;
     sandboxes_[attempt] = sandbox;
     return;
   }
-  if (job.attempt->grant.awaits_cutting()) return;
+  if (job.status.attempt->grant.awaits_cutting()) return;
   may_crash_();
   const auto stored = store_->find_job(job.id).value();
   require(stored && stored->granted() != nullptr && stored->attempt_id() == attempt,
@@ -49,7 +49,7 @@ std::optional<local::Exit> Machine::exit_of(const Job& job) {
 }
 
 bool Machine::is_up(const Job& job) {
-  return sandboxes_.contains(job.attempt_id()) && !exit_of(job) && !job.stop;
+  return sandboxes_.contains(job.attempt_id()) && !exit_of(job) && !job.status.stop;
 }
 
 void Machine::stop(const Job& job, local::Force force) {
@@ -61,11 +61,11 @@ void Machine::stop(const Job& job, local::Force force) {
 }
 
 void Machine::ensure_pause_step_begun(const Job& job) {
-  if (!job.attempt || !is_up(job)) return;
+  if (!job.status.attempt || !is_up(job)) return;
   auto& sandbox = sandboxes_.at(job.attempt_id());
-  if (sandbox.pause_step == job.attempt->pause_steps) return;
+  if (sandbox.pause_step == job.status.attempt->pause_steps) return;
   may_crash_();
-  sandbox.pause_step = job.attempt->pause_steps;
+  sandbox.pause_step = job.status.attempt->pause_steps;
   sandbox.is_pausing = job.is_at(Pause::Step::pausing);
   sandbox.is_on_its_cards = true;
   sandbox.end_of_step.reset();
@@ -74,8 +74,8 @@ void Machine::ensure_pause_step_begun(const Job& job) {
 
 std::optional<PauseEnd> Machine::end_of_pause_step(const Job& job) {
   const auto found = sandboxes_.find(job.attempt_id());
-  if (found == sandboxes_.end() || !job.attempt ||
-      found->second.pause_step != job.attempt->pause_steps)
+  if (found == sandboxes_.end() || !job.status.attempt ||
+      found->second.pause_step != job.status.attempt->pause_steps)
     return std::nullopt;
   return found->second.end_of_step;
 }
@@ -157,10 +157,11 @@ void Machine::reboot() {
 }
 
 void Machine::note_committed(const Job& job) {
-  if (!job.attempt) return;
+  if (!job.status.attempt) return;
   auto& life = lives_[job.attempt_id()];
   if (!life.began) life.began = uptime_;
-  if (job.attempt->pause_steps > 0 || job.claim || job.request.gpus == 0) life.is_plain = false;
+  if (job.status.attempt->pause_steps > 0 || job.is_instance_run() || job.resources().gpus == 0)
+    life.is_plain = false;
 }
 
 }  // namespace tranche::simulation

@@ -49,7 +49,8 @@ struct Accountancy {
   JobId submit(const Request& request = {}) {
     const JobId id{static_cast<std::int64_t>(controller->state().last_job) + 1};
     controller->record(Job{
-        .id = id, .project = "default", .user = "ada", .request = request, .submitted_at = now});
+        .id = id,
+        .spec = {.project = "default", .user = "ada", .request = request, .submitted_at = now}});
     settle();
     return id;
   }

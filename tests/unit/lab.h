@@ -40,7 +40,7 @@ inline std::shared_ptr<const MigGeometry> geometry_of(const std::string& model =
 }
 
 inline Request share(std::int64_t gibibytes) {
-  return {.gpu_memory = gib(gibibytes)};
+  return {.resources = {.gpu_memory = gib(gibibytes)}};
 }
 
 inline Caller user(std::uint32_t uid) {
@@ -76,11 +76,11 @@ struct Lab {
              std::uint32_t uid = 0) {
     const JobId id{static_cast<std::int64_t>(state.last_job) + 1};
     state.apply(Job{.id = id,
-                    .project = project,
-                    .user = std::to_string(uid),
-                    .identity = {uid, uid},
-                    .request = request,
-                    .submitted_at = now});
+                    .spec = {.project = project,
+                             .user = std::to_string(uid),
+                             .identity = {uid, uid},
+                             .request = request,
+                             .submitted_at = now}});
     if (workload.observe(request))
       workload_profile = workload.profile_for(scheduler_input().cluster);
     return state.jobs.at(id);
@@ -116,7 +116,7 @@ struct Lab {
     Footprints footprints;
     for (const auto& eviction : plan.evictions) {
       const auto& job = state.jobs.at(eviction.job);
-      if (measure && !job.stop && !job.is_paused()) footprints.emplace(job.id, measure(job));
+      if (measure && !job.status.stop && !job.is_paused()) footprints.emplace(job.id, measure(job));
     }
     for (const auto& job : carried_out(plan, seen, footprints)) state.apply(job);
   }
@@ -125,7 +125,7 @@ struct Lab {
   int let_pauses_go_on() {
     int count = 0;
     for (auto& [id, job] : state.jobs) {
-      if (job.pause() == nullptr || job.is_paused() || job.stop) continue;
+      if (job.pause() == nullptr || job.is_paused() || job.status.stop) continue;
       job = control::after_pause_step(job, {}, job.pause()->size, policy, now);
       ++count;
     }
@@ -149,8 +149,8 @@ struct Lab {
   std::vector<JobId> let_evicted_go() {
     std::vector<JobId> gone;
     for (auto& [id, job] : state.jobs) {
-      if (!job.stop) continue;
-      job.requeue({EndReason::preempted, job.stop->message});
+      if (!job.status.stop) continue;
+      job.requeue({EndReason::preempted, job.status.stop->message});
       gone.push_back(id);
     }
     settle();
@@ -169,7 +169,7 @@ struct Lab {
   [[nodiscard]] std::string held_by(const std::string& project) const {
     MilliGpus held;
     for (const auto& [id, job] : state.jobs) {
-      if (job.project == project && job.held() != nullptr) held += job.held()->counts();
+      if (job.spec.project == project && job.held() != nullptr) held += job.held()->counts();
     }
     return to_text(held);
   }

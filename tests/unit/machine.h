@@ -38,7 +38,7 @@ struct Machine final : local::Runtime {
   [[nodiscard]] Duration uptime() const override { return up_for; }
   void ensure_started(const Job& job) override {
     if (!sandboxes.insert(job.id).second) return;
-    EXPECT_TRUE(store->find_job(job.id).value()->attempt);
+    EXPECT_TRUE(store->find_job(job.id).value()->status.attempt);
   }
   std::optional<local::Exit> exit_of(const Job& job) override {
     if (!sandboxes.contains(job.id) || !exits.contains(job.id)) return std::nullopt;
@@ -47,18 +47,18 @@ struct Machine final : local::Runtime {
   void stop(const Job& job, local::Force force) override { stops[job.id] = force; }
   void remove_attempt(const Job& job) override {
     const auto stored = store->find_job(job.id).value().value();
-    EXPECT_TRUE(stored.outcome || stored.attempt_number() > job.attempt_number());
+    EXPECT_TRUE(stored.status.outcome || stored.attempt_number() > job.attempt_number());
     sandboxes.erase(job.id);
     exits.erase(job.id);
   }
   bool is_up(const Job& job) override { return sandboxes.contains(job.id); }
   void ensure_pause_step_begun(const Job& job) override {
     const auto stored = store->find_job(job.id).value().value();
-    EXPECT_EQ(stored.attempt->pause_steps, job.attempt->pause_steps);
-    steps[job.id] = job.attempt->pause_steps;
+    EXPECT_EQ(stored.status.attempt->pause_steps, job.status.attempt->pause_steps);
+    steps[job.id] = job.status.attempt->pause_steps;
   }
   std::optional<local::PauseEnd> end_of_pause_step(const Job& job) override {
-    if (!step_end || steps[job.id] != job.attempt->pause_steps) return std::nullopt;
+    if (!step_end || steps[job.id] != job.status.attempt->pause_steps) return std::nullopt;
     return step_end;
   }
   [[nodiscard]] Bytes memory_of(const Job& /*job*/) const override { return memory; }

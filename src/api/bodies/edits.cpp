@@ -82,21 +82,23 @@ Result<std::optional<Credits>> credits_in(const Json& body, const char* key) {
 
 Result<Request> request_in(const Json& body, const Catalog& catalog) {
   Request request;
-  request.gpus = body.value("gpus", request.gpus);
-  request.gpu_memory = TRY(parsed(body, "gpu_memory", parse_size));
-  request.memory = TRY(parsed(body, "memory", parse_size));
-  request.time_limit = TRY(parsed(body, "time", parse_duration));
-  request.grace = TRY(parsed(body, "grace", parse_duration)).value_or(request.grace);
-  request.priority = TRY(parsed(body, "priority", parse_priority)).value_or(0);
-  request.preemptible = !body.value("no_preempt", false);
-  request.requeue = !body.value("no_requeue", false);
+  request.resources.gpus = body.value("gpus", request.resources.gpus);
+  request.resources.gpu_memory = TRY(parsed(body, "gpu_memory", parse_size));
+  request.resources.memory = TRY(parsed(body, "memory", parse_size));
+  request.policy.time_limit = TRY(parsed(body, "time", parse_duration));
+  request.policy.grace = TRY(parsed(body, "grace", parse_duration)).value_or(request.policy.grace);
+  request.policy.priority = TRY(parsed(body, "priority", parse_priority)).value_or(0);
+  request.policy.preemptible = !body.value("no_preempt", false);
+  request.policy.requeue = !body.value("no_requeue", false);
   // Alone, no_requeue asks for the job to fail when its GPUs are taken back.
-  request.may_pause = body.value("pause", request.requeue);
-  request.gpu_compute = TRY(parsed(body, "gpu_compute", parse_percent));
-  request.strict_compute = body.value("strict_compute", false);
-  if (const auto cpus = TRY(parsed(body, "cpus", parse_thousandths))) request.cpus = {*cpus};
-  if (body.contains("gpu_model")) request.gpu_model = canonical_models(body["gpu_model"], catalog);
-  if (body.contains("mig")) request.mig = profile_name(body["mig"].get<std::string>());
+  request.policy.may_pause = body.value("pause", request.policy.requeue);
+  request.resources.gpu_compute = TRY(parsed(body, "gpu_compute", parse_percent));
+  request.resources.strict_compute = body.value("strict_compute", false);
+  if (const auto cpus = TRY(parsed(body, "cpus", parse_thousandths)))
+    request.resources.cpus = {*cpus};
+  if (body.contains("gpu_model"))
+    request.placement.gpu_model = canonical_models(body["gpu_model"], catalog);
+  if (body.contains("mig")) request.resources.mig = profile_name(body["mig"].get<std::string>());
   return request;
 }
 

@@ -160,11 +160,10 @@ void discard_unused_context(const Call& call) {
       !spool->owns_context(call.caller.local->uid, context))
     return;
   call.read([&](const Controller& controller) {
-    const auto has_it = [&](const auto& entry) {
-      return entry.second.context == context.get_ref<const std::string&>();
-    };
+    const auto job_has_it = [&](const auto& it) { return context == Json(it.second.spec.context); };
+    const auto has_it = [&](const auto& it) { return context == Json(it.second.context); };
     // A commit that seemed to fail may be found in the store after all.
-    if (controller.is_loaded() && std::ranges::none_of(controller.state().jobs, has_it) &&
+    if (controller.is_loaded() && std::ranges::none_of(controller.state().jobs, job_has_it) &&
         std::ranges::none_of(controller.state().instances, has_it))
       spool->discard_context(context);
   });
@@ -269,12 +268,12 @@ Result<Request> with_size_in(const Call& call, Request request) {
                 size.name, size.local_disks > 0 ? "local disks" : "linked cards");
   }
   // With more of the card's time, it is no longer what the size's price is for.
-  if (!request.gpu_compute) request.size = size.name;
-  request.gpus = size.gpus;
-  request.cpus = cpus(size.vcpus);
-  request.memory = size.memory;
+  if (!request.resources.gpu_compute) request.resources.size = size.name;
+  request.resources.gpus = size.gpus;
+  request.resources.cpus = cpus(size.vcpus);
+  request.resources.memory = size.memory;
   if (size.gpus > 0)
-    std::tie(request.gpu_model, request.gpu_memory, request.mig) =
+    std::tie(request.placement.gpu_model, request.resources.gpu_memory, request.resources.mig) =
         std::tie(size.gpu.model, size.gpu.memory, size.gpu.mig);
   return request;
 }

@@ -55,7 +55,8 @@ std::vector<advisor::Candidate> candidates_in(const control::Controller& control
   const auto input = controller.scheduler_input(os::now());
   for (const auto& [size, facts] : sizes.all(controller.nodes())) {
     const auto request = control::request_for(size);
-    if (size.gpus == 0 || request.vgpu || !control::counts_of(request, controller.cluster()))
+    if (size.gpus == 0 || request.resources.vgpu ||
+        !control::counts_of(request, controller.cluster()))
       continue;
     candidates.push_back({size.name, size.gpus, facts.memory_per_gpu,
                           control::quote(size, input).value_or(Credits{})});

@@ -40,18 +40,18 @@ Result<std::vector<std::pair<os::Path, std::string>>> kept_disks_in(const Call& 
   std::vector<std::pair<os::Path, std::string>> disks;
   for (int number = job.attempt_number(); number > 0; --number) {
     const auto outcome = number == job.attempt_number()
-                             ? job.outcome.value_or(Outcome{})
-                             : job.earlier.at(static_cast<std::size_t>(number - 1)).outcome;
+                             ? job.status.outcome.value_or(Outcome{})
+                             : job.status.earlier.at(static_cast<std::size_t>(number - 1)).outcome;
     auto disk = call.backend->kept->disk_of(job, number);
     if (!outcome.kept_folder.empty() && os::is_present(disk))
       disks.emplace_back(std::move(disk), outcome.kept_folder);
   }
   if (!disks.empty()) return disks;
-  if (!job.container || !job.container->image)
+  if (!job.spec.container || !job.spec.container->image)
     return fail(Code::invalid_argument,
                 "{} is in no container, so its files are the host's.\nLook in {}.", id,
-                printable(job.directory));
-  if (!job.outcome)
+                printable(job.spec.directory));
+  if (!job.status.outcome)
     return fail(Code::invalid_state,
                 "{0} has not finished.\nWait for it, or use: tranche exec {0} -- cat PATH", id);
   return fail(Code::not_found,

@@ -111,10 +111,10 @@ void add_run(Json& view, const Job& run, const Controller& controller) {
   auto& warnings = view["warnings"];
   if (const auto notice = notice_for(run, controller, os::now()); !notice.empty())
     warnings.push_back(notice);
-  for (const auto& alert : run.alerts)
+  for (const auto& alert : run.status.alerts)
     warnings.push_back(fmt::format("at {}, {}", to_text(alert.at), alert.message));
-  if (run.attempt && !run.attempt->pause_failure.empty())
-    warnings.push_back("it could not be paused: " + run.attempt->pause_failure);
+  if (run.status.attempt && !run.status.attempt->pause_failure.empty())
+    warnings.push_back("it could not be paused: " + run.status.attempt->pause_failure);
 }
 
 Json instance_view(const Instance& instance, const Controller& controller) {
@@ -338,7 +338,7 @@ Result<http::Response> enter(const Call& call) {
   }
   const bool is_waking = TRY(visit(*call.backend, run));
   return json_response({{"socket", call.backend->bundle_of(run).exec_socket()},
-                        {"in_container", run.container && run.container->image},
+                        {"in_container", run.spec.container && run.spec.container->image},
                         {"job", to_text(run.id)},
                         {"waking", is_waking}});
 }

@@ -89,7 +89,7 @@ Result<control::Service::Condition> event_in(const Call& call, const Found& foun
   const auto range = until == "finished" ? found.range() : JobRange{found.job.id, found.job.id};
   return [until, attempt, range](const State& state) {
     const auto* job = state.first_unfinished(range);
-    return job == nullptr || (until == "started" && job->attempt) ||
+    return job == nullptr || (until == "started" && job->status.attempt) ||
            (until == "settled" && !job->is_changing_over()) ||
            (until == "released" && job->attempt_number() > attempt);
   };
@@ -125,7 +125,7 @@ Result<http::Response> cancel_job(const Call& call) {
                      [&](const std::vector<Job>& jobs, const Controller& /*controller*/, Time now) {
                        std::vector<Job> changed;
                        for (const auto& job : jobs) {
-                         if (job.attempt && call.parameter("queued") == "true") continue;
+                         if (job.status.attempt && call.parameter("queued") == "true") continue;
                          if (auto told = control::cancelled(call.caller, job,
                                                             call.parameter("now") != "true", now))
                            changed.push_back(std::move(*told));
@@ -144,14 +144,14 @@ Result<http::Response> cancel_jobs(const Call& call) {
     if (project) TRY(control::check_may_list(call.caller, controller.state(), *project));
     std::vector<Job> changed;
     for (const auto& [id, job] : controller.state().jobs) {
-      if (job.outcome || job.claim || job.user != user ||
-          project.value_or(job.project) != job.project ||
+      if (job.status.outcome || job.is_instance_run() || job.spec.user != user ||
+          project.value_or(job.spec.project) != job.spec.project ||
           (state && *state != name_in(job_state_names, job.state())) ||
           !control::check_may_see(call.caller, controller.state(), job))
         continue;
       TRY(control::check_may_halt(call.caller, controller.state(), job, "cancel"));
       view["jobs"].push_back(to_text(id));
-      if (job.attempt) view["ending"].push_back(to_text(id));
+      if (job.status.attempt) view["ending"].push_back(to_text(id));
       if (auto told = control::cancelled(call.caller, job, !call.body.value("now", false), now))
         changed.push_back(std::move(*told));
     }
@@ -203,7 +203,7 @@ Result<http::Response> enter_job(const Call& call) {
   return json_response({{"socket", call.backend->bundle_of(job).exec_socket()},
                         {"job", to_text(job.id)},
                         {"waking", false},
-                        {"in_container", job.container && job.container->image}});
+                        {"in_container", job.spec.container && job.spec.container->image}});
 }
 
 Result<http::Response> explain_job(const Call& call) {
@@ -245,7 +245,7 @@ Result<http::Response> present_job(const Call& call, const std::string& id, unsi
   return call.read([&](const Controller& controller) -> Result<http::Response> {
     const auto found = TRY(control::find_job(controller, call.caller, id));
     auto view = found_view(found, controller, os::now());
-    if (found.job.attached && found.job.granted() != nullptr && call.backend->bundle_of)
+    if (found.job.batch().attached && found.job.granted() != nullptr && call.backend->bundle_of)
       view["socket"] = call.backend->bundle_of(found.job).socket();
     return json_response(view, status);
   });
@@ -262,10 +262,10 @@ Result<http::Response> present_jobs(const Call& call, const std::vector<Job>& jo
         const auto& unfinished = controller.state().jobs;
         if (const auto present = unfinished.find(job.id); present != unfinished.end()) {
           job = present->second;
-        } else if (!job.outcome) {
+        } else if (!job.status.outcome) {
           job = TRY(controller.store().find_job(job.id)).value_or(job);
         }
-        job.command = job.command.cut_short();
+        job.spec.command = job.spec.command.cut_short();
         some.push_back(job_view(job, controller, os::now()));
       }
       return {};

@@ -13,7 +13,7 @@ Result<Job> suspend(const Call& call, const FindJob& find) {
     const auto message = fmt::format("it was suspended by {}.", call.caller.name);
     auto changed = control::suspended(job, Pause::Cause::asked, message, controller.measure(job),
                                       controller.scheduler_input(now));
-    if (job.granted() == nullptr || job.stop) return changed;
+    if (job.granted() == nullptr || job.status.stop) return changed;
     return about("it cannot be paused", std::move(changed));
   });
 }
@@ -23,15 +23,15 @@ Result<Job> resume(const Call& call, const FindJob& find) {
   call.backend->look_at_cards();
   return call.commit([&](const control::Controller& controller, Time /*now*/) -> Result<Job> {
     const auto job = TRY(find(controller, "resume"));
-    TRY(control::check_still_member(call.caller, controller.state(), job.project));
+    TRY(control::check_still_member(call.caller, controller.state(), job.spec.project));
     if (controller.state().has_removed_owner_of(job)) {
       return fail(Code::invalid_state,
                   "{0} is no longer a member of project \"{1}\".\nAdd them again first: tranche "
                   "project add-member {1} {0}",
-                  job.user, job.project);
+                  job.spec.user, job.spec.project);
     }
-    if (job.pause() != nullptr && job.request.gpus > 0)
-      TRY(controller.conditions().check_funded(job.project));
+    if (job.pause() != nullptr && job.resources().gpus > 0)
+      TRY(controller.conditions().check_funded(job.spec.project));
     return control::resumed(job);
   });
 }

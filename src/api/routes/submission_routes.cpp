@@ -22,7 +22,7 @@ using control::Found;
 
 /// A model that exists, though not here, is the scheduler's to refuse.
 Result<> check_model_exists(const Request& request, const Catalog& catalog, const Node& node) {
-  const auto models = request.gpu_model.value_or("");
+  const auto models = request.placement.gpu_model.value_or("");
   for (const auto model : split(models, ',')) {
     if (catalog.find(model) != nullptr || std::ranges::count(node.models(), model) > 0) continue;
     return fail(Code::invalid_argument,
@@ -69,9 +69,10 @@ Result<Job> with_container(const Call& call, Job job) {
   if (!body.contains("image") && !body.contains("volumes") && !body.contains("disk") &&
       !asks_for_entrypoint)
     return job;
-  auto& container = job.container.emplace(TRY(container_in(call, Work::job)));
-  container.uses_entrypoint = asks_for_entrypoint || (container.image && job.command.empty());
-  if (container.image && !job.output.empty() && !call.caller.local && !call.backend->is_cluster()) {
+  auto& container = job.spec.container.emplace(TRY(container_in(call, Work::job)));
+  container.uses_entrypoint = asks_for_entrypoint || (container.image && job.spec.command.empty());
+  if (container.image && !job.batch().output.empty() && !call.caller.local &&
+      !call.backend->is_cluster()) {
     return fail(Code::permission_denied,
                 "--output is a file on the server, and you have no account there.\nLeave it out, "
                 "and use: tranche logs");
@@ -86,7 +87,7 @@ Result<Job> with_container(const Call& call, Job job) {
   const auto owner =
       TRY(call.is_rehearsal ? call.read(rehearse)
                             : control::carry_out(*call.backend->service, {}, find_owner));
-  job.identity = owner.identity;
+  job.spec.identity = owner.identity;
   container.first_id = owner.first_id;
   container.stands_in = container.image && owner.needs_stand_in();
   return job;
@@ -97,18 +98,20 @@ Result<control::Submission> submission_in(const Call& call, const std::string& c
   const auto home = home_of(call.caller);
   const auto callers = body.value("caller_directory", "");
   control::Submission submission{
-      .job = {.name = body.value("name", ""),
-              .command = body.value("command", std::vector<std::string>()),
-              .directory = body.value(
-                  "directory", call.backend->is_cluster() && !callers.empty() ? callers : home),
-              .home = home,
-              .context = context,
-              .attached = body.value("attached", false),
-              .request = TRY(with_size_in(call, TRY(request_in(body, *call.backend->catalog)))),
-              .output = body.value("output", "")},
+      .job = {.spec = {.name = body.value("name", ""),
+                       .command = body.value("command", std::vector<std::string>()),
+                       .directory = body.value(
+                           "directory",
+                           call.backend->is_cluster() && !callers.empty() ? callers : home),
+                       .home = home,
+                       .context = context,
+                       .request =
+                           TRY(with_size_in(call, TRY(request_in(body, *call.backend->catalog))))},
+              .kind = Batch{.attached = body.value("attached", false),
+                            .output = body.value("output", "")}},
       .project = optional_at<std::string>(body, "project"),
       .may_wait = !body.value("no_wait", false)};
-  if (call.backend->is_cluster()) submission.job.request.may_pause = false;
+  if (call.backend->is_cluster()) submission.job.spec.request.policy.may_pause = false;
   if (const auto array = optional_at<std::string>(body, "array")) {
     submission.array = TRY(about("array", control::parse_array(*array)));
   }
@@ -118,17 +121,17 @@ Result<control::Submission> submission_in(const Call& call, const std::string& c
 
 Result<std::vector<Job>> admitted(const Call& call, control::Submission submission,
                                   const Controller& controller, Time now) {
-  TRY(check_model_exists(submission.job.request, *call.backend->catalog, controller.node()));
-  TRY(control::check_cap_would_hold(submission.job.request, controller.node(), controller.sample(),
-                                    controller.settings()));
-  submission.job.after = TRY(dependencies_in(call, controller));
+  TRY(check_model_exists(submission.job.spec.request, *call.backend->catalog, controller.node()));
+  TRY(control::check_cap_would_hold(submission.job.spec.request, controller.node(),
+                                    controller.sample(), controller.settings()));
+  get<Batch>(submission.job.kind).after = TRY(dependencies_in(call, controller));
   return control::submit(call.caller, std::move(submission), controller.scheduler_input(now));
 }
 
 Result<std::vector<Job>> submit(const Call& call, const std::string& context) {
   const auto submission = TRY(submission_in(call, context));
   // So that memory which somebody outside has just taken is not handed out.
-  if (submission.job.request.gpus > 0) call.backend->look_at_cards();
+  if (submission.job.resources().gpus > 0) call.backend->look_at_cards();
   return call.commit([&](const Controller& controller, Time now) {
     return admitted(call, submission, controller, now);
   });
@@ -137,7 +140,7 @@ Result<std::vector<Job>> submit(const Call& call, const std::string& context) {
 Result<http::Response> create_job(const Call& call) {
   const auto context = TRY(context_in(call));
   const auto jobs = TRY(submit(call, context));
-  return present_job(call, Found{jobs.front(), jobs.front().task.has_value()}.id(), 201);
+  return present_job(call, Found{jobs.front(), jobs.front().batch().task.has_value()}.id(), 201);
 }
 
 Result<http::Response> preview_job(const Call& asked) {
@@ -149,7 +152,7 @@ Result<http::Response> preview_job(const Call& asked) {
     const auto input = controller.scheduler_input(os::now());
     const auto job = TRY(admitted(call, submission, controller, input.now)).front();
     return json_response(
-        preview_view(job.project, job.request, control::prospect_of(job, input), input));
+        preview_view(job.spec.project, job.spec.request, control::prospect_of(job, input), input));
   });
 }
 

@@ -40,7 +40,7 @@ Result<http::Response> open_terminal(const Call& call, const Job& job) {
   auto permit = TRY(limit.take(call.caller.name));
   auto ends = TRY(os::make_socket_pair());
   const launch::ExecOrder order{.is_job = job.instance().empty(),
-                                .in_container = job.container && job.container->image,
+                                .in_container = job.spec.container && job.spec.container->image,
                                 .shell = shell_of(call.caller),
                                 .terminal = "xterm-256color"};
   os::in_background([call, job, order, permit = std::move(permit), stream = std::move(ends.first)] {

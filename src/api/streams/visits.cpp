@@ -10,8 +10,8 @@ Result<Job> run_to_visit(const Backend& backend, const Caller& caller,
                          const std::string& instance) {
   return backend.service->read([&](const Controller& controller) -> Result<Job> {
     auto found = TRY(control::run_to_enter(caller, controller.state(), instance));
-    const auto funded = controller.conditions().check_funded(found.project);
-    if (funded || found.pause() == nullptr || found.request.gpus == 0) return found;
+    const auto funded = controller.conditions().check_funded(found.spec.project);
+    if (funded || found.pause() == nullptr || found.resources().gpus == 0) return found;
     return fail(funded.error().code,
                 "{0} is paused, and {1}. To reach its files meanwhile: tranche "
                 "instance resize {0} --size cpu --restart",

@@ -16,30 +16,30 @@ control::Standing standing_in(const control::Controller& controller, const Job& 
   if (standing.reason != name_of(Code::quota_exceeded)) return standing;
   MilliGpus reserved;
   for (const auto& [id, gpu] : controller.state().gpus) {
-    if (gpu.project == job.project) reserved += gpu.counts;
+    if (gpu.project == job.spec.project) reserved += gpu.counts;
   }
   if (reserved > MilliGpus{}) {
     standing.message += fmt::format("\nFlexible GPUs count for {}: tranche gpu list --project {}",
-                                    to_text(reserved), job.project);
+                                    to_text(reserved), job.spec.project);
   }
   return standing;
 }
 
 Json request_view(const Request& request) {
-  return {{"gpus", request.gpus},
-          {"gpu_model", or_null(request.gpu_model)},
-          {"gpu_memory_mib", or_null(request.gpu_memory, in_mib)},
-          {"mig", or_null(request.mig)},
-          {"cpus", or_null(request.cpus, amount)},
-          {"memory_mib", or_null(request.memory, in_mib)},
-          {"time_seconds", or_null(request.time_limit, seconds)},
-          {"grace_seconds", seconds(request.grace)},
-          {"priority", request.priority},
-          {"preemptible", request.preemptible},
-          {"gpu_compute", or_null(request.gpu_compute)},
-          {"strict_compute", request.strict_compute},
-          {"pause", request.may_pause},
-          {"requeue", request.requeue}};
+  return {{"gpus", request.resources.gpus},
+          {"gpu_model", or_null(request.placement.gpu_model)},
+          {"gpu_memory_mib", or_null(request.resources.gpu_memory, in_mib)},
+          {"mig", or_null(request.resources.mig)},
+          {"cpus", or_null(request.resources.cpus, amount)},
+          {"memory_mib", or_null(request.resources.memory, in_mib)},
+          {"time_seconds", or_null(request.policy.time_limit, seconds)},
+          {"grace_seconds", seconds(request.policy.grace)},
+          {"priority", request.policy.priority},
+          {"preemptible", request.policy.preemptible},
+          {"gpu_compute", or_null(request.resources.gpu_compute)},
+          {"strict_compute", request.resources.strict_compute},
+          {"pause", request.policy.may_pause},
+          {"requeue", request.policy.requeue}};
 }
 
 void add_attempt(Json& view, const Job& job, const Attempt& attempt, Time now) {
@@ -47,7 +47,7 @@ void add_attempt(Json& view, const Job& job, const Attempt& attempt, Time now) {
   view["memory_mib"] = in_mib(attempt.grant.memory);
   if (attempt.port != 0) view["port"] = attempt.port;
   view["started_at"] = to_text(attempt.started_at);
-  const auto until = job.outcome ? job.outcome->at : now;
+  const auto until = job.status.outcome ? job.status.outcome->at : now;
   const auto run_time = attempt.run_time(until);
   view["elapsed_seconds"] = seconds(run_time);
   view["paused_seconds"] = seconds(std::max(until - attempt.started_at - run_time, Duration{}));
@@ -55,9 +55,9 @@ void add_attempt(Json& view, const Job& job, const Attempt& attempt, Time now) {
 }
 
 void add_history(Json& view, const Job& job) {
-  view["attempt"] = job.attempt_number() - (job.outcome && !job.attempt ? 1 : 0);
+  view["attempt"] = job.attempt_number() - (job.status.outcome && !job.status.attempt ? 1 : 0);
   auto& earlier = view["earlier_attempts"] = Json::array();
-  for (const auto& [attempt, outcome] : job.earlier) {
+  for (const auto& [attempt, outcome] : job.status.earlier) {
     earlier.push_back({{"attempt", attempt.number},
                        {"started_at", to_text(attempt.started_at)},
                        {"finished_at", to_text(outcome.at)},
@@ -66,14 +66,14 @@ void add_history(Json& view, const Job& job) {
                        {"message", outcome.message}});
   }
   auto& alerts = view["alerts"] = Json::array();
-  for (const auto& alert : job.alerts) {
+  for (const auto& alert : job.status.alerts) {
     alerts.push_back({{"at", to_text(alert.at)}, {"message", alert.message}});
   }
 }
 
 std::vector<std::string> whole_command_of(const Job& job) {
   auto words = job.entrypoint();
-  words.insert(words.end(), job.command.words().begin(), job.command.words().end());
+  words.insert(words.end(), job.spec.command.words().begin(), job.spec.command.words().end());
   return words;
 }
 
@@ -86,15 +86,15 @@ std::string notice_of_files(const Job& job, const Outcome& outcome, Time now) {
 }
 
 void add_sweep(Json& view, const Job& job) {
-  view["output"] = text_or_null(job.output);
-  view["array"] = or_null(job.task, [](const ArrayTask& task) {
+  view["output"] = text_or_null(job.batch().output);
+  view["array"] = or_null(job.batch().task, [](const ArrayTask& task) {
     return Json{{"id", array_id(task.array.first)},
                 {"task", task.index},
                 {"size", task.array.size()},
                 {"most_at_once", or_null(task.most_at_once)}};
   });
   auto& after = view["after"] = Json::array();
-  for (const auto& [jobs, must_succeed] : job.after) {
+  for (const auto& [jobs, must_succeed] : job.batch().after) {
     after.push_back({{"id", to_text(jobs)}, {"must_succeed", must_succeed}});
   }
 }
@@ -103,9 +103,9 @@ void add_sweep(Json& view, const Job& job) {
 
 Json devices_view(const Job& job, const control::Controller& controller) {
   auto devices = Json::array();
-  if (!job.attempt) return devices;
+  if (!job.status.attempt) return devices;
   const auto& node = controller.node();
-  for (const auto& slice : job.attempt->grant.slices) {
+  for (const auto& slice : job.status.attempt->grant.slices) {
     const auto isolation =
         control::isolation_of(job, slice, node, controller.sample(), controller.settings());
     devices.emplace_back(slice_view(slice))
@@ -135,42 +135,45 @@ Json pause_view(const Job& job) {
 }
 
 std::string notice_for(const Job& job, const control::Controller& controller, Time now) {
-  if (job.outcome) return notice_of_files(job, *job.outcome, now);
-  if (job.pause() != nullptr && !job.stop)
+  if (job.status.outcome) return notice_of_files(job, *job.status.outcome, now);
+  if (job.pause() != nullptr && !job.status.stop)
     return control::standing_of(job, controller.plan(), now).message;
   const auto until = controller.idle_until(job.id);
-  if (!until || !job.container) {
-    const bool runs_on_gpus = job.held() != nullptr && job.request.gpus > 0 && !job.stop &&
-                              !controller.state().has_removed_owner_of(job);
-    return runs_on_gpus ? controller.warning_about(job.project) : "";
+  if (!until || !job.spec.container) {
+    const bool runs_on_gpus = job.held() != nullptr && job.resources().gpus > 0 &&
+                              !job.status.stop && !controller.state().has_removed_owner_of(job);
+    return runs_on_gpus ? controller.warning_about(job.spec.project) : "";
   }
   return fmt::format(
       "{} is idle, and will be paused at {} unless it is used. It loses nothing by that.",
-      job.container->hostname, to_text(*until));
+      job.spec.container->hostname, to_text(*until));
 }
 
 Json job_view(const Job& job, const control::Controller& controller, Time now) {
   const auto standing = standing_in(controller, job, now);
-  const bool uneventful = job.outcome ? job.outcome->message.empty()
-                                      : job.attempt && !job.stop && job.pause() == nullptr;
+  const bool uneventful = job.status.outcome
+                              ? job.status.outcome->message.empty()
+                              : job.status.attempt && !job.status.stop && job.pause() == nullptr;
   Json view{
       {"id", to_text(job.id)},
-      {"name", text_or_null(job.name)},
-      {"project", job.project},
-      {"user", job.user},
+      {"name", text_or_null(job.spec.name)},
+      {"project", job.spec.project},
+      {"user", job.spec.user},
       {"state", name_in(job_state_names, job.state())},
       {"reason", standing.reason},
       {"message", uneventful ? Json() : Json(standing.message)},
-      {"exit_code", job.outcome ? or_null(job.outcome->exit_code) : Json()},
+      {"exit_code", job.status.outcome ? or_null(job.status.outcome->exit_code) : Json()},
       {"command", whole_command_of(job)},
-      {"command_is_cut", job.command.is_cut()},
-      {"directory", job.directory},
-      {"image", job.container ? or_null(job.container->image, &Image::reference) : Json()},
+      {"command_is_cut", job.spec.command.is_cut()},
+      {"directory", job.spec.directory},
+      {"image",
+       job.spec.container ? or_null(job.spec.container->image, &Image::reference) : Json()},
       {"instance", text_or_null(std::string(job.instance()))},
-      {"node",
-       job.attempt && controller.node().is_cluster ? Json(job.attempt->grant.node) : Json()},
-      {"pod", or_null(job.pod, [](const Pod& pod) { return pod.space + '/' + pod.name; })},
-      {"request", request_view(job.request)},
+      {"node", job.status.attempt && controller.node().is_cluster
+                   ? Json(job.status.attempt->grant.node)
+                   : Json()},
+      {"pod", job.is_pod() ? Json(job.pod().space + '/' + job.pod().name) : Json()},
+      {"request", request_view(job.spec.request)},
       {"devices", devices_view(job, controller)},
       {"pause", pause_view(job)},
       {"pause_error", nullptr},
@@ -179,13 +182,13 @@ Json job_view(const Job& job, const control::Controller& controller, Time now) {
       {"cpus", nullptr},
       {"memory_mib", nullptr},
       {"port", nullptr},
-      {"submitted_at", to_text(job.submitted_at)},
+      {"submitted_at", to_text(job.spec.submitted_at)},
       {"started_at", nullptr},
-      {"finished_at", job.outcome ? Json(to_text(job.outcome->at)) : Json()},
+      {"finished_at", job.status.outcome ? Json(to_text(job.status.outcome->at)) : Json()},
       {"elapsed_seconds", nullptr},
       {"credits_per_hour", or_null(control::quote(job, controller.scheduler_input(now)), exact)},
       {"simulated", controller.node().simulated}};
-  if (job.attempt) add_attempt(view, job, *job.attempt, now);
+  if (job.status.attempt) add_attempt(view, job, *job.status.attempt, now);
   add_history(view, job);
   add_sweep(view, job);
   return view;
@@ -217,9 +220,10 @@ Json why_view(const control::Found& found, const control::Controller& controller
                     paused > 0 ? fmt::format("{} suspended, ", paused) : "",
                     std::ssize(tasks) - running - paused, found.range().size() - std::ssize(tasks));
   }
-  if (const auto files = job.outcome ? notice_of_files(job, *job.outcome, now) : ""; !files.empty())
+  if (const auto files = job.status.outcome ? notice_of_files(job, *job.status.outcome, now) : "";
+      !files.empty())
     standing.message += "\nAnd " + files;
-  for (const auto& alert : job.alerts) {
+  for (const auto& alert : job.status.alerts) {
     standing.message += fmt::format("\nAt {}, {}", to_text(alert.at), alert.message);
   }
   return {{"id", found.id()},
@@ -228,7 +232,7 @@ Json why_view(const control::Found& found, const control::Controller& controller
           {"message", standing.message},
           {"position", or_null(standing.position)},
           {"due_at", or_null(standing.due, [](Time due) { return to_text(due); })},
-          {"evictions", std::ssize(job.earlier) - control::false_starts_of(job) +
+          {"evictions", std::ssize(job.status.earlier) - control::false_starts_of(job) +
                             (standing.reason == "preempted" ? 1 : 0)},
           {"simulated", controller.node().simulated}};
 }

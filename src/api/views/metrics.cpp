@@ -74,14 +74,15 @@ void add_slices(Exposition& out, const Job& job, const Controller& controller) {
     const auto index = controller.node().index_of(slice.card);
     if (!index) continue;
     const auto& card = controller.sample()[*index];
-    auto labels = with(place_of(*index, controller),
-                       {{"holder", job.claim ? std::string(job.instance()) : to_text(job.id)},
-                        {"project", job.project},
-                        {"user", job.user},
-                        {"kind", std::string(name_in(slice_kind_names, slice.kind))}});
-    if (job.pod) labels.insert({{"namespace", job.pod->space}, {"pod", job.pod->name}});
+    auto labels =
+        with(place_of(*index, controller),
+             {{"holder", job.is_instance_run() ? std::string(job.instance()) : to_text(job.id)},
+              {"project", job.spec.project},
+              {"user", job.spec.user},
+              {"kind", std::string(name_in(slice_kind_names, slice.kind))}});
+    if (job.is_pod()) labels.insert({{"namespace", job.pod().space}, {"pod", job.pod().name}});
     // A pod may have several partitions of one card.
-    if (job.pod && slice.partition) labels["start"] = std::to_string(slice.partition->start);
+    if (job.is_pod() && slice.partition) labels["start"] = std::to_string(slice.partition->start);
     out.add({"tranche_slice_memory_bytes", "Its size."}, labels, slice.memory.count);
     out.add({"tranche_slice_used_memory_bytes", "What its processes hold."}, labels,
             control::memory_used_by(job.attempt_id(), card).count);
@@ -126,7 +127,7 @@ struct SliceCounts {
   void count(const Job& job, Time now) {
     ++jobs[job.state()];
     if (job.state() != JobState::queued) return;
-    queued_gpus += job.request.gpus;
+    queued_gpus += job.resources().gpus;
     longest_wait = std::max(longest_wait, now - job.queued_at());
   }
 };
@@ -151,8 +152,8 @@ std::string metrics_of(const Controller& controller, const std::optional<Caller>
     if (!caller || control::may_use(*caller, project)) tallies[name];
   }
   for (const auto& [id, job] : state.jobs) {
-    if (!tallies.contains(job.project)) continue;
-    tallies.at(job.project).count(job, now);
+    if (!tallies.contains(job.spec.project)) continue;
+    tallies.at(job.spec.project).count(job, now);
     if (job.held() != nullptr) add_slices(out, job, controller);
   }
   auto held = holdings(state);

@@ -19,7 +19,7 @@ struct Tally {
   void count(const Job& job) {
     ++jobs[job.state()];
     if (job.held() != nullptr) host.cpus += job.held()->cpus;
-    if (job.attempt) host.memory += job.attempt->host_memory();
+    if (job.status.attempt) host.memory += job.status.attempt->host_memory();
   }
 };
 
@@ -34,7 +34,8 @@ struct Tenancy {
       : cards(controller.node().cards.size()), nodes(controller.nodes().size()) {
     for (const auto& [id, job] : controller.state().jobs) {
       all.count(job);
-      if (job.attempt) nodes[controller.cluster().node_named(job.attempt->grant.node)].count(job);
+      if (job.status.attempt)
+        nodes[controller.cluster().node_named(job.status.attempt->grant.node)].count(job);
       if (job.held() == nullptr) continue;
       for (const auto& slice : job.held()->slices) {
         if (const auto number = controller.node().index_of(slice.card))
@@ -70,7 +71,7 @@ Json mig_view(const Card& card, const CardSample& sample, const CardCondition& c
 }
 
 void add_processes(Json& slice, const Job& job, const CardSample& sample) {
-  slice["name"] = text_or_null(job.claim ? job.known_as() : job.name);
+  slice["name"] = text_or_null(job.is_instance_run() ? job.known_as() : job.spec.name);
   auto& processes = slice["processes"] = Json::array();
   for (const auto& process : sample.processes) {
     if (process.attempt != job.attempt_id()) continue;
@@ -95,8 +96,8 @@ Json card_view(std::size_t number, const Controller& controller, const Tenancy& 
     auto& view = slices.emplace_back(slice_view(*slice));
     view.update({{"job", to_text(job->id)},
                  {"instance", text_or_null(std::string(job->instance()))},
-                 {"user", job->user},
-                 {"project", job->project},
+                 {"user", job->spec.user},
+                 {"project", job->spec.project},
                  {"used_memory_mib", in_mib(control::memory_used_by(job->attempt_id(), sample))},
                  {"utilization_percent", or_null(control::utilization_of(*job, *slice, sample))}});
     if (caller != nullptr && control::check_may_see(*caller, controller.state(), *job))

@@ -8,8 +8,8 @@ namespace tranche::control {
 namespace {
 
 bool is_owner_or_administrator(const Caller& caller, const Job& job) {
-  return caller.administrator ||
-         is_owner(caller, job.user, job.identity, job.container ? &*job.container : nullptr);
+  return caller.administrator || is_owner(caller, job.spec.user, job.spec.identity,
+                                          job.spec.container ? &*job.spec.container : nullptr);
 }
 
 }  // namespace
@@ -72,7 +72,7 @@ Result<const Project*> project_to_work_in(const Caller& caller, const State& sta
 Result<> check_may_list(const Caller& caller, const State& state, const std::string& project) {
   const auto found = project_for(caller, state, project);
   const auto is_own = [&](const auto& entry) {
-    return entry.second.project == project && is_owner_or_administrator(caller, entry.second);
+    return entry.second.spec.project == project && is_owner_or_administrator(caller, entry.second);
   };
   if (found || std::ranges::any_of(state.jobs, is_own)) return {};
   return Failure(found.error());
@@ -100,10 +100,10 @@ std::string first_project_of(const Caller& caller, const State& state) {
 }
 
 Result<> check_may_see(const Caller& caller, const State& state, const Job& job) {
-  const auto project = state.projects.find(job.project);
+  const auto project = state.projects.find(job.spec.project);
   if (is_owner_or_administrator(caller, job) ||
       (project != state.projects.end() && may_use(caller, project->second) &&
-       job.submitted_at >= project->second.created_at)) {
+       job.spec.submitted_at >= project->second.created_at)) {
     return {};
   }
   return fail(Code::permission_denied,
@@ -120,17 +120,18 @@ Result<> check_owns(const Caller& caller, const Job& job, std::string_view actio
 
 Result<> check_may_halt(const Caller& caller, const State& state, const Job& job,
                         std::string_view action) {
-  return manages(caller, state, job.project) ? Result<>() : check_owns(caller, job, action);
+  return manages(caller, state, job.spec.project) ? Result<>() : check_owns(caller, job, action);
 }
 
 Result<> check_may_enter(const Caller& caller, const State& state, const Job& job) {
-  if (!is_owner(caller, job.user, job.identity, job.container ? &*job.container : nullptr)) {
+  if (!is_owner(caller, job.spec.user, job.spec.identity,
+                job.spec.container ? &*job.spec.container : nullptr)) {
     return fail(Code::permission_denied,
                 "only its owner may run a command in {0}.\nAsk them, or become them: sudo -u "
                 "'#{1}' tranche exec {0}",
-                to_text(job.id), job.identity.uid);
+                to_text(job.id), job.spec.identity.uid);
   }
-  TRY(check_still_member(caller, state, job.project));
+  TRY(check_still_member(caller, state, job.spec.project));
   if (job.is_vm()) {
     return fail(Code::invalid_argument, "{0} is a VM.\nUse: tranche instance exec {0}",
                 job.known_as());

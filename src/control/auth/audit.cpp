@@ -22,24 +22,25 @@ std::string cut_short(const std::string& text) {
 
 /// Empty for one that only goes with another.
 std::string subject_of_change(const Change& change) {
-  return std::visit(
-      Overloaded{
-          [](const Job& it) { return it.claim ? std::string(it.instance()) : to_text(it.id); },
-          [](const Price& it) { return it.subject; },
-          [](const Maintenance& it) { return it.subject; },
-          [](const RegistryLogin& it) { return it.key(); },
-          [](const Balance& it) { return it.project; },
-          [](const Notice& /*it*/) { return std::string(); },
-          []<typename Row>(const Row& it) -> std::string {
-            if constexpr (requires { it.id; }) {
-              return it.id;
-            } else if constexpr (requires { it.name; }) {
-              return it.name;
-            }
-            return {};
-          },
-      },
-      change);
+  return std::visit(Overloaded{
+                        [](const Job& it) {
+                          return it.is_instance_run() ? std::string(it.instance()) : to_text(it.id);
+                        },
+                        [](const Price& it) { return it.subject; },
+                        [](const Maintenance& it) { return it.subject; },
+                        [](const RegistryLogin& it) { return it.key(); },
+                        [](const Balance& it) { return it.project; },
+                        [](const Notice& /*it*/) { return std::string(); },
+                        []<typename Row>(const Row& it) -> std::string {
+                          if constexpr (requires { it.id; }) {
+                            return it.id;
+                          } else if constexpr (requires { it.name; }) {
+                            return it.name;
+                          }
+                          return {};
+                        },
+                    },
+                    change);
 }
 
 }  // namespace

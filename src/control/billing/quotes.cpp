@@ -6,7 +6,7 @@
 namespace tranche::control {
 
 std::optional<Credits> quote(const Request& request, const SchedulerInput& input) {
-  if (request.gpus == 0 || input.state.prices.empty()) return Credits{};
+  if (request.resources.gpus == 0 || input.state.prices.empty()) return Credits{};
   Shapes shapes(input.cluster);
   const auto& shape = shapes.of(request);
   if (!shape) return std::nullopt;
@@ -14,7 +14,7 @@ std::optional<Credits> quote(const Request& request, const SchedulerInput& input
   for (const auto& option : shape->options) {
     const Rate rate{.model = input.cluster.kinds()[option.kind].model,
                     .counts = option.counts * option.count,
-                    .size = request.size.value_or("")};
+                    .size = request.resources.size.value_or("")};
     most = std::max(most, billing::rate_at(input.state.prices, rate, input.now));
   }
   return most;
@@ -22,7 +22,7 @@ std::optional<Credits> quote(const Request& request, const SchedulerInput& input
 
 std::optional<MilliGpus> counts_of(const Request& request, const NodeIndex& cluster) {
   MilliGpus most;
-  if (request.gpus == 0) return most;
+  if (request.resources.gpus == 0) return most;
   Shapes shapes(cluster);
   const auto& shape = shapes.of(request);
   if (!shape) return std::nullopt;
@@ -31,12 +31,12 @@ std::optional<MilliGpus> counts_of(const Request& request, const NodeIndex& clus
 }
 
 Request request_for(const Size& size) {
-  return {.gpus = size.gpus,
-          .gpu_model = size.gpu.model,
-          .gpu_memory = size.gpu.memory,
-          .mig = size.gpu.mig,
-          .size = size.name,
-          .vgpu = size.gpu.memory ? std::nullopt : size.gpu.vgpu};
+  return {.resources = {.gpus = size.gpus,
+                        .gpu_memory = size.gpu.memory,
+                        .mig = size.gpu.mig,
+                        .vgpu = size.gpu.memory ? std::nullopt : size.gpu.vgpu,
+                        .size = size.name},
+          .placement = {.gpu_model = size.gpu.model}};
 }
 
 std::optional<Credits> quote(const Size& size, const SchedulerInput& input) {
@@ -44,9 +44,10 @@ std::optional<Credits> quote(const Size& size, const SchedulerInput& input) {
 }
 
 std::optional<Credits> quote(const Job& job, const SchedulerInput& input) {
-  if (!job.attempt || job.attempt->grant.slices.empty()) return quote(job.request, input);
-  return billing::rate_at(input.state.prices, billing::rate_of(job, job.attempt->grant),
-                          job.outcome ? job.outcome->at : input.now);
+  if (!job.status.attempt || job.status.attempt->grant.slices.empty())
+    return quote(job.spec.request, input);
+  return billing::rate_at(input.state.prices, billing::rate_of(job, job.status.attempt->grant),
+                          job.status.outcome ? job.status.outcome->at : input.now);
 }
 
 }  // namespace tranche::control

@@ -95,10 +95,11 @@ bool concerns(const Xid& xid, const Job& job, const Card& card, const CardSample
 }
 
 std::optional<Job> alerted(const Job& job, const std::string& message, Time now) {
-  if (std::ranges::count(job.alerts, message, &Alert::message) > 0) return std::nullopt;
+  if (std::ranges::count(job.status.alerts, message, &Alert::message) > 0) return std::nullopt;
   auto told = job;
-  if (told.alerts.size() == most_alerts) told.alerts.erase(told.alerts.begin());
-  told.alerts.push_back({message, now});
+  if (told.status.alerts.size() == most_alerts)
+    told.status.alerts.erase(told.status.alerts.begin());
+  told.status.alerts.push_back({message, now});
   return told;
 }
 

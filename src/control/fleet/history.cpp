@@ -39,7 +39,7 @@ std::vector<Reading> readings_of(const State& state, const Node& node, const Sam
     for (const auto& slice : job.held()->slices) {
       if (by_subject.contains(slice.card)) by_subject.at(slice.card).allocated += slice.counts;
       const auto load = load_of(job, slice, node, sample);
-      auto& reading = by_subject[std::string(project_subject) + job.project];
+      auto& reading = by_subject[std::string(project_subject) + job.spec.project];
       reading.allocated += slice.counts;
       reading.memory += load.memory;
       if (load.busy) reading.busy = reading.busy.value_or(MilliGpus{}) + *load.busy;

@@ -29,11 +29,12 @@ bool is_set(const std::string& key, const State& state) {
 }
 
 Job restored(Job job, const std::set<std::string>& without_disks, Time now) {
-  if (job.attempt) job.attempt->boot_id = another_boot;
-  if (job.claim && !without_disks.contains(std::string(job.instance()))) return job;
-  const auto* message = job.claim ? disks_are_missing : job_was_unfinished;
-  if (job.attempt || job.claim) job.stop = {EndReason::lost, message, now};
-  if (!job.attempt) job.outcome = {EndReason::lost, message, std::nullopt, now};
+  if (job.status.attempt) job.status.attempt->boot_id = another_boot;
+  if (job.is_instance_run() && !without_disks.contains(std::string(job.instance()))) return job;
+  const auto* message = job.is_instance_run() ? disks_are_missing : job_was_unfinished;
+  if (job.status.attempt || job.is_instance_run())
+    job.status.stop = {EndReason::lost, message, now};
+  if (!job.status.attempt) job.status.outcome = {EndReason::lost, message, std::nullopt, now};
   return job;
 }
 

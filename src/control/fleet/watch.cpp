@@ -124,7 +124,7 @@ std::map<std::string, MilliGpus> measured_use(const State& state, const Node& no
   for (const auto& [id, job] : state.jobs) {
     if (job.held() == nullptr) continue;
     for (const auto& slice : job.held()->slices)
-      by_project[job.project] += load_of(job, slice, node, sample).used();
+      by_project[job.spec.project] += load_of(job, slice, node, sample).used();
   }
   return by_project;
 }

@@ -132,7 +132,7 @@ Result<DeletedImage> delete_image(const Caller& caller, const State& state, cons
   };
   std::string user;
   for (const auto& [id, job] : state.jobs) {
-    if (job.container && has_it(*job.container)) user = to_text(id);
+    if (job.spec.container && has_it(*job.spec.container)) user = to_text(id);
   }
   for (const auto& [id, instance] : state.instances) {
     if (instance.state != InstanceState::terminated && has_it(instance.container)) user = id;

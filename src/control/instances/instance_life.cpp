@@ -104,10 +104,10 @@ void take_next_action(Draft& draft, const Instance& instance) {
 }
 
 bool has_removed_owner_of(const Instance& instance, const State& state) {
-  return state.has_removed_owner_of({.id = instance.last_run.value_or(JobId{}),
-                                     .project = instance.project,
-                                     .user = instance.user,
-                                     .identity = instance.identity});
+  return state.has_removed_owner_of(
+      {.id = instance.last_run.value_or(JobId{}),
+       .spec = {
+           .project = instance.project, .user = instance.user, .identity = instance.identity}});
 }
 
 void give_cards_back(Draft& draft, const Instance& instance) {
@@ -117,7 +117,7 @@ void give_cards_back(Draft& draft, const Instance& instance) {
 }
 
 void after_run(Draft& draft, Instance instance, const Job& job) {
-  const auto outcome = job.outcome.value_or(Outcome{});
+  const auto outcome = job.status.outcome.value_or(Outcome{});
   give_cards_back(draft, instance);
   instance.run.reset();
   // Whatever ended it, it does not start again.
@@ -125,7 +125,7 @@ void after_run(Draft& draft, Instance instance, const Job& job) {
     come_to_rest(draft, std::move(instance));
     return;
   }
-  if (instance.is_vm() && !job.stop && outcome.reason == EndReason::exited &&
+  if (instance.is_vm() && !job.status.stop && outcome.reason == EndReason::exited &&
       outcome.exit_code == 0) {
     // Its guest has powered off.
     const bool is_kept = instance.vm.on_stop == NextAction::terminate && instance.is_protected;
@@ -134,10 +134,10 @@ void after_run(Draft& draft, Instance instance, const Job& job) {
     take_next_action(draft, instance);
     return;
   }
-  const bool was_asked = job.stop || outcome.reason == EndReason::cancelled;
+  const bool was_asked = job.status.stop || outcome.reason == EndReason::cancelled;
   if (!was_asked && outcome.reason != EndReason::start_failed) {
     // The machine restarted, most likely. Only two short runs in a row suggest anything else.
-    const bool was_short = draft.now() - job.submitted_at < shortest_sound_run;
+    const bool was_short = draft.now() - job.spec.submitted_at < shortest_sound_run;
     const bool gives_up = was_short && instance.trouble;
     instance.trouble.reset();
     if (was_short) {
@@ -188,7 +188,7 @@ void after_disk_task(Draft& draft, Instance instance, const DiskTask& disk_task,
 }
 
 bool waits_for_a_refused_share(const Job& job, const SchedulerInput& input) {
-  return !job.attempt && job.request.gpu_memory && input.conditions.shares_refused;
+  return !job.status.attempt && job.resources().gpu_memory && input.conditions.shares_refused;
 }
 
 }  // namespace
@@ -200,26 +200,27 @@ Result<> begin_run(Draft& draft, Instance instance) {
   std::erase_if(gpus, [](const FlexibleGpu& gpu) { return gpu.state == GpuState::attaching; });
   const auto claim = TRY(claim_for(instance, gpus, draft.scheduler_input()));
 
-  auto request = gpus.empty() ? Request{.gpus = 0, .preemptible = false, .requeue = false}
+  auto request = gpus.empty() ? Request{.resources = {.gpus = 0},
+                                        .policy = {.preemptible = false, .requeue = false}}
                               : gpus.front().request(static_cast<int>(gpus.size()));
-  request.cpus = claim.cpus;
-  request.memory = claim.memory;
-  if (instance.is_vm()) request.grace = draft.nodes().front().hypervisor.shutdown_time;
+  request.resources.cpus = claim.cpus;
+  request.resources.memory = claim.memory;
+  if (instance.is_vm()) request.policy.grace = draft.nodes().front().hypervisor.shutdown_time;
   auto container = instance.container;
   container.network_function = TRY(free_network_function(instance, draft));
   const JobId run{static_cast<std::int64_t>(draft.state().last_job) + 1};
   draft.record(Job{.id = run,
-                   .project = instance.project,
-                   .user = instance.user,
-                   .identity = instance.identity,
-                   .command = instance.command,
-                   .directory = instance.home,
-                   .home = instance.home,
-                   .context = instance.context,
-                   .request = request,
-                   .submitted_at = draft.now(),
-                   .container = std::move(container),
-                   .claim = claim});
+                   .spec = {.project = instance.project,
+                            .user = instance.user,
+                            .identity = instance.identity,
+                            .command = instance.command,
+                            .directory = instance.home,
+                            .home = instance.home,
+                            .context = instance.context,
+                            .request = request,
+                            .submitted_at = draft.now(),
+                            .container = std::move(container)},
+                   .kind = InstanceRun{claim}});
   for (auto slice = claim.slices.begin(); auto& gpu : gpus) {
     gpu.card = (slice++)->card;
     draft.record(gpu);
@@ -240,9 +241,9 @@ void end_run(Draft& draft, Instance instance, NextAction next_action, const Call
     return;
   }
   const auto& run = draft.state().jobs.at(*instance.run);
-  if (auto told = cancelled(caller, run, !at_once, draft.now()); told && !run.outcome)
+  if (auto told = cancelled(caller, run, !at_once, draft.now()); told && !run.status.outcome)
     draft.record(std::move(*told));
-  if (const auto told = draft.state().jobs.at(*instance.run); told.outcome) {
+  if (const auto told = draft.state().jobs.at(*instance.run); told.status.outcome) {
     // It never began. At once, or the next command would find its cards neither held nor reserved.
     after_run(draft, std::move(instance), told);
     return;
@@ -256,7 +257,7 @@ Result<> rehearse_next_action(const Draft& draft, const std::string& id) {
   const auto& instance = draft.state().instances.at(id);
   if (!instance.run) return {};
   auto job = draft.state().jobs.at(*instance.run);
-  job.outcome = {EndReason::cancelled};
+  job.status.outcome = {EndReason::cancelled};
   trial.record(job);
   after_run(trial, instance, job);
   const auto& trouble = trial.state().instances.at(id).trouble;
@@ -272,14 +273,14 @@ bool needs_review(const Instance& instance, const InstanceNews& news, const Sche
   if (instance.state == InstanceState::terminated) return next_review_of(instance) <= input.now;
   if (!instance.run) return instance.state == InstanceState::pending || news.disk_task;
   const auto& job = input.state.jobs.at(*instance.run);
-  if (job.outcome || waits_for_a_refused_share(job, input)) return true;
-  return job.stop ? instance.state == InstanceState::running
-                  : instance.state == InstanceState::pending && news.is_up;
+  if (job.status.outcome || waits_for_a_refused_share(job, input)) return true;
+  return job.status.stop ? instance.state == InstanceState::running
+                         : instance.state == InstanceState::pending && news.is_up;
 }
 
 void reserve_again_what_ended_runs_had(Draft& draft) {
   for (const auto& [id, instance] : draft.state().instances) {
-    if (instance.run && draft.state().jobs.at(*instance.run).outcome)
+    if (instance.run && draft.state().jobs.at(*instance.run).status.outcome)
       give_cards_back(draft, instance);
   }
 }
@@ -298,15 +299,16 @@ void review_instance(Draft& draft, Instance instance, const InstanceNews& news) 
     });
   } else {
     auto job = draft.state().jobs.at(*instance.run);
-    if (!job.outcome && waits_for_a_refused_share(job, draft.scheduler_input())) {
-      job.outcome = {EndReason::start_failed,
-                     draft.scheduler_input().conditions.shares_refused.value_or(Error{}).message,
-                     std::nullopt, draft.now()};
+    if (!job.status.outcome && waits_for_a_refused_share(job, draft.scheduler_input())) {
+      job.status.outcome = {
+          EndReason::start_failed,
+          draft.scheduler_input().conditions.shares_refused.value_or(Error{}).message, std::nullopt,
+          draft.now()};
       draft.record(job);
     }
-    job.outcome ? after_run(draft, std::move(instance), job)
-                : enter(draft, std::move(instance),
-                        job.stop ? InstanceState::stopping : InstanceState::running);
+    job.status.outcome ? after_run(draft, std::move(instance), job)
+                       : enter(draft, std::move(instance),
+                               job.status.stop ? InstanceState::stopping : InstanceState::running);
   }
 }
 

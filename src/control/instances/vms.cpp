@@ -101,7 +101,8 @@ Result<std::string> free_network_function(const Instance& instance, const Draft&
   for (const auto& function : listed) {
     const auto has_it = [&](const auto& entry) {
       const Job& job = entry.second;
-      return !job.outcome && job.container && job.container->network_function == function;
+      return !job.status.outcome && job.spec.container &&
+             job.spec.container->network_function == function;
     };
     if (std::ranges::none_of(draft.state().jobs, has_it)) return function;
   }

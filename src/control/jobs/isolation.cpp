@@ -24,13 +24,13 @@ PacedShares shares_to_pace(const State& state, const Node& node, const Settings&
   if (obstacle_to_pacing(node, settings) != nullptr) return cards;
   for (const auto& [id, job] : state.jobs) {
     // One that is ending gets all of its grace period.
-    if (job.held() == nullptr || job.stop || job.pause() != nullptr) continue;
+    if (job.held() == nullptr || job.status.stop || job.pause() != nullptr) continue;
     for (const auto& slice : job.held()->slices) {
       const auto card = node.index_of(slice.card);
       if (card && slice.kind == SliceKind::share)
         cards[*card].push_back({.attempt = job.attempt_id(),
                                 .weight = slice.time() / 1000.0,
-                                .strict = job.request.strict_compute,
+                                .strict = job.resources().strict_compute,
                                 .may_be_held = job.held()->slices.size() == 1});
     }
   }
@@ -49,7 +49,7 @@ Isolation isolation_of(const Job& job, const Slice& slice, const Node& node, con
     return {"hardware", "hardware", "memory, compute and most faults are its own, in hardware"};
   const auto card = node.index_of(slice.card);
   const auto* obstacle = obstacle_to_pacing(node, settings, card ? &sample.at(*card) : nullptr);
-  if (obstacle == nullptr && job.request.gpus > 1) obstacle = "it is on several cards";
+  if (obstacle == nullptr && job.resources().gpus > 1) obstacle = "it is on several cards";
   const auto share = [](const char* compute, const std::string& time) {
     return Isolation{"capped", compute,
                      fmt::format("memory is capped in software; {}; faults are shared", time)};
@@ -57,7 +57,7 @@ Isolation isolation_of(const Job& job, const Slice& slice, const Node& node, con
   if (obstacle != nullptr)
     return share("none", fmt::format("time is not held, since {}", obstacle));
   const auto percent = slice.time() / 10.0;
-  if (job.request.strict_compute)
+  if (job.resources().strict_compute)
     return share("capped", fmt::format("time is capped at {:g}%", percent));
   return share("weighted",
                fmt::format("it is due {:g}% of the time, and may use what is idle", percent));
@@ -65,7 +65,7 @@ Isolation isolation_of(const Job& job, const Slice& slice, const Node& node, con
 
 Result<> check_cap_would_hold(const Request& request, const Node& node, const Sample& sample,
                               const Settings& settings) {
-  if (!request.strict_compute) return {};
+  if (!request.resources.strict_compute) return {};
   if (node.is_cluster) return only_on_one_server("--strict-compute", "Leave it out.");
   for (const auto& card : sample) {
     const auto* obstacle = obstacle_to_pacing(node, settings, &card);

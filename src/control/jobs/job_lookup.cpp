@@ -44,11 +44,11 @@ MaybeFound whole_array(const Controller& controller, const JobRange& array) {
 
 MaybeFound in_array(const Controller& controller, JobId first, std::string_view suffix) {
   const auto job = TRY(job_numbered(controller, first));
-  if (!job || !job->task || job->task->array.first != first) return std::nullopt;
-  if (suffix.empty()) return whole_array(controller, job->task->array);
+  if (!job || !job->batch().task || job->batch().task->array.first != first) return std::nullopt;
+  if (suffix.empty()) return whole_array(controller, job->batch().task->array);
   const auto index = parse_integer<std::int64_t>(suffix.substr(1));
-  for (const auto& task : TRY(stored_in(controller, job->task->array))) {
-    if (!task.task || task.task->index != index) continue;
+  for (const auto& task : TRY(stored_in(controller, job->batch().task->array))) {
+    if (!task.batch().task || task.batch().task->index != index) continue;
     return Found{TRY(job_numbered(controller, task.id)).value_or(task)};
   }
   return std::nullopt;
@@ -63,7 +63,7 @@ MaybeFound by_name(const Controller& controller, const Caller& caller, const std
   store::JobQuery query{.user = caller.name, .name = name, .limit = 1};
   auto newest = TRY(find_jobs(controller, caller, query));
   if (!newest.empty()) {
-    const auto range = Found{newest.front(), newest.front().task.has_value()}.range();
+    const auto range = Found{newest.front(), newest.front().batch().task.has_value()}.range();
     query.before = range.first;
     if (const auto other = TRY(find_jobs(controller, caller, query)); !other.empty()) {
       return fail(Code::ambiguous_name, "both {} and {} are called \"{}\".\nUse an id: tranche ps",
@@ -74,7 +74,7 @@ MaybeFound by_name(const Controller& controller, const Caller& caller, const std
     newest = TRY(find_jobs(controller, caller, query));
   }
   if (newest.empty()) return std::nullopt;
-  if (const auto& task = newest.front().task) return whole_array(controller, task->array);
+  if (const auto& task = newest.front().batch().task) return whole_array(controller, task->array);
   return Found{TRY(job_numbered(controller, newest.front().id)).value_or(newest.front())};
 }
 
@@ -82,8 +82,8 @@ MaybeFound look_up(const Controller& controller, const Caller& caller, const std
   if (const auto id = parse_job_id(text)) {
     auto job = TRY(job_numbered(controller, *id));
     if (!job) return std::nullopt;
-    const bool heads_an_array =
-        job->task && job->task->array.first == *id && job->task->array.size() > 1;
+    const bool heads_an_array = job->batch().task && job->batch().task->array.first == *id &&
+                                job->batch().task->array.size() > 1;
     if (!heads_an_array || !parse_integer<std::int64_t>(text)) return Found{std::move(*job)};
     return fail(
         Code::ambiguous_name,
@@ -106,7 +106,7 @@ MaybeFound look_up(const Controller& controller, const Caller& caller, const std
 }  // namespace
 
 JobRange Found::range() const {
-  return is_array && job.task ? job.task->array : JobRange{job.id, job.id};
+  return is_array && job.batch().task ? job.batch().task->array : JobRange{job.id, job.id};
 }
 
 std::string Found::id() const {
@@ -127,7 +127,7 @@ Result<Found> find_job(const Controller& controller, const Caller& caller,
                 printable(id_or_name));
   }
   TRY(check_may_see(caller, controller.state(), found->job));
-  if (found->job.command.is_cut())
+  if (found->job.spec.command.is_cut())
     found->job = TRY(job_numbered(controller, found->job.id)).value_or(found->job);
   return std::move(*found);
 }
@@ -148,7 +148,7 @@ std::vector<Job> unfinished_in(const State& state, const JobRange& range) {
   std::vector<Job> jobs;
   for (auto job = state.jobs.lower_bound(range.first);
        job != state.jobs.end() && range.contains(job->first); ++job) {
-    if (!job->second.outcome) jobs.push_back(job->second);
+    if (!job->second.status.outcome) jobs.push_back(job->second);
   }
   return jobs;
 }
@@ -157,7 +157,7 @@ Result<Dependency> dependency_on(const Controller& controller, const Caller& cal
                                  const std::string& id_or_name, bool must_succeed) {
   const auto range = TRY(find_job(controller, caller, id_or_name)).range();
   for (const auto& job : TRY(stored_in(controller, range))) {
-    if (!must_succeed || !job.outcome || job.state() == JobState::succeeded) continue;
+    if (!must_succeed || !job.status.outcome || job.state() == JobState::succeeded) continue;
     return fail(Code::invalid_state,
                 "{} did not succeed, so a job that comes after it could never start.\nRun that "
                 "again first, or use --after-any.",

@@ -12,10 +12,10 @@ namespace tranche::control {
 namespace {
 
 Result<> check_has_begun(const Job& job, const char* action) {
-  if (job.granted() != nullptr && !job.stop) return {};
-  const char* standing = job.attempt ? "is being ended" : "has not started";
+  if (job.granted() != nullptr && !job.status.stop) return {};
+  const char* standing = job.status.attempt ? "is being ended" : "has not started";
   return fail(Code::invalid_state, "{0} {1}, so it cannot be {2}.\nSee why: tranche why {0}",
-              to_text(job.id), job.outcome ? "has finished" : standing, action);
+              to_text(job.id), job.status.outcome ? "has finished" : standing, action);
 }
 
 std::size_t processes_of(const Job& job, const Sample& sample) {
@@ -35,8 +35,8 @@ void carry_on(Job& job, Attempt& attempt, const Pause& pause, const std::string&
   if (pause.cause == Pause::Cause::preempted)
     tell_to_leave(job, not_paused(pause.message, why + '.'), policy, now);
   if (pause.cause == Pause::Cause::unfunded) {
-    job.stop = {EndReason::unfunded, not_paused(pause.message, why + '.'),
-                now + std::min(job.request.grace, policy.longest_eviction_grace)};
+    job.status.stop = {EndReason::unfunded, not_paused(pause.message, why + '.'),
+                       now + std::min(job.policy().grace, policy.longest_eviction_grace)};
   }
   attempt.pause_failure = why + '.';
   // If it was paused again before it had resumed, the earlier pause is only over now.
@@ -93,13 +93,13 @@ Result<Footprint> footprint_of(const Job& job, Bytes on_host, const Node& node,
 Result<Job> suspended(Job job, Pause::Cause cause, const std::string& message,
                       const Result<Footprint>& footprint, const SchedulerInput& input) {
   TRY(check_has_begun(job, "suspended"));
-  if (job.attempt && job.attempt->pause && !job.is_at(Pause::Step::resuming)) {
-    auto& pause = *job.attempt->pause;
+  if (job.status.attempt && job.status.attempt->pause && !job.is_at(Pause::Step::resuming)) {
+    auto& pause = *job.status.attempt->pause;
     // One that is making way must still leave if its pause fails.
     if (job.is_paused() || pause.cause != Pause::Cause::preempted)
       std::tie(pause.cause, pause.message) = std::tuple(cause, message);
     pause.wants_back = false;
-    job.cleared_node.reset();
+    job.status.cleared_node.reset();
     return job;
   }
   const auto measured = TRY(footprint);
@@ -110,7 +110,7 @@ Result<Job> suspended(Job job, Pause::Cause cause, const std::string& message,
 
 Result<Job> resumed(Job job) {
   TRY(check_has_begun(job, "resumed"));
-  if (job.attempt && job.attempt->pause) job.attempt->pause->wants_back = true;
+  if (job.status.attempt && job.status.attempt->pause) job.status.attempt->pause->wants_back = true;
   return job;
 }
 
@@ -126,8 +126,8 @@ const GpuProcess* process_on_a_card(const Job& job, const Sample& sample) {
 Job after_pause_step(Job job, const local::PauseEnd& end, Bytes on_host, const Policy& policy,
                      Time now) {
   using Kind = local::PauseEnd::Kind;
-  if (!job.attempt || !job.attempt->pause) return job;
-  auto& attempt = *job.attempt;
+  if (!job.status.attempt || !job.status.attempt->pause) return job;
+  auto& attempt = *job.status.attempt;
   auto pause = *attempt.pause;
   const bool was_pausing = pause.step == Pause::Step::pausing;
   if (end.kind == Kind::stuck && was_pausing && pause.cause == Pause::Cause::preempted) {
@@ -135,9 +135,10 @@ Job after_pause_step(Job job, const local::PauseEnd& end, Bytes on_host, const P
   } else if (end.kind == Kind::undone && !was_pausing && pause.failure.empty()) {
     attempt.pause = still_paused(pause, end.why);
   } else if (end.kind == Kind::stuck || (end.kind == Kind::undone && !was_pausing)) {
-    job.stop = {EndReason::pause_failed,
-                fmt::format("it could not be {}: {}.", was_pausing ? "paused" : "resumed", end.why),
-                now + std::min(job.request.grace, policy.longest_eviction_grace)};
+    job.status.stop = {
+        EndReason::pause_failed,
+        fmt::format("it could not be {}: {}.", was_pausing ? "paused" : "resumed", end.why),
+        now + std::min(job.policy().grace, policy.longest_eviction_grace)};
   } else if (end.kind == Kind::undone || !pause.failure.empty()) {
     carry_on(job, attempt, pause, end.kind == Kind::undone ? end.why : pause.failure, policy, now);
   } else if (was_pausing) {
@@ -152,8 +153,8 @@ Job after_pause_step(Job job, const local::PauseEnd& end, Bytes on_host, const P
 }
 
 Job after_missing(Job job, const GpuProcess& process, Time now) {
-  if (!job.attempt || !job.attempt->pause) return job;
-  job.attempt->pause->failure =
+  if (!job.status.attempt || !job.status.attempt->pause) return job;
+  job.status.attempt->pause->failure =
       fmt::format("process {} ({}) stayed on the card, as one does that uses it for graphics",
                   process.pid, printable(process.program));
   job.begin_resuming(now);

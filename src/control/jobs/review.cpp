@@ -17,22 +17,22 @@ constexpr Duration longest_cut = 15s;
 constexpr int most_false_starts = 5;
 
 Job told_to_end(Job job, EndReason reason, std::string message, Time kill_at) {
-  job.stop = {reason, std::move(message), kill_at};
+  job.status.stop = {reason, std::move(message), kill_at};
   return job;
 }
 
 /// When the attempt last began to run or, if its time limit ended it, when it was told so.
 std::optional<Time> earliest_end(const Job& job) {
-  if (!job.attempt) return std::nullopt;
-  const auto began = job.attempt->held_since();
-  if (!job.stop || job.stop->reason != EndReason::time_limit) return began;
-  return std::max(began, job.stop->kill_at - job.request.grace);
+  if (!job.status.attempt) return std::nullopt;
+  const auto began = job.status.attempt->held_since();
+  if (!job.status.stop || job.status.stop->reason != EndReason::time_limit) return began;
+  return std::max(began, job.status.stop->kill_at - job.policy().grace);
 }
 
 std::optional<Job> review_partition(const Job& job, const Attempt& attempt, const Node& node,
                                     const Sample& sample, Time watching_since, Time now) {
   const auto* granted = attempt.grant.partition();
-  if (granted == nullptr || job.stop) return std::nullopt;
+  if (granted == nullptr || job.status.stop) return std::nullopt;
   const auto index = node.index_of(attempt.grant.slices.front().card);
   const CardSample nothing;
   const auto& card = index && *index < sample.size() ? sample[*index] : nothing;
@@ -46,7 +46,7 @@ std::optional<Job> review_partition(const Job& job, const Attempt& attempt, cons
   }
   if (exists) {
     auto ready = job;
-    ready.attempt.emplace(attempt).grant.slices.front().partition = seen->partition;
+    ready.status.attempt.emplace(attempt).grant.slices.front().partition = seen->partition;
     return ready;
   }
   if (now - std::max(attempt.started_at, watching_since) < longest_cut) return std::nullopt;
@@ -61,12 +61,13 @@ std::optional<Job> review_partition(const Job& job, const Attempt& attempt, cons
 
 int false_starts_of(const Job& job) {
   const auto is_lost = [](const PastAttempt& it) { return it.outcome.reason == EndReason::lost; };
-  return static_cast<int>(std::ranges::count_if(job.earlier, is_lost));
+  return static_cast<int>(std::ranges::count_if(job.status.earlier, is_lost));
 }
 
 std::optional<Time> end_of_time_limit(const Job& job) {
-  if (!job.attempt || !job.request.time_limit || job.attempt->pause) return std::nullopt;
-  return job.attempt->started_at + job.attempt->paused_for + *job.request.time_limit;
+  if (!job.status.attempt || !job.policy().time_limit || job.status.attempt->pause)
+    return std::nullopt;
+  return job.status.attempt->started_at + job.status.attempt->paused_for + *job.policy().time_limit;
 }
 
 Job after_exit(Job job, const local::Exit& exit, Time now) {
@@ -74,60 +75,63 @@ Job after_exit(Job job, const local::Exit& exit, Time now) {
   const auto at = std::max(exit.at.value_or(now), earliest_end(job).value_or(now));
   // `init` reports a signal, so a plain success came before it, and is not to be run again.
   const bool beat_the_signal = exit.reason == EndReason::exited && exit.exit_code == 0;
-  if (job.stop && job.stop->may_requeue() && beat_the_signal) job.stop.reset();
+  if (job.status.stop && job.status.stop->may_requeue() && beat_the_signal) job.status.stop.reset();
   // It was only waiting for its GPUs, as a queued job does, and that outlasts a reboot.
-  const bool was_waiting = job.is_paused() && !job.claim &&
+  const bool was_waiting = job.is_paused() && !job.is_instance_run() &&
                            (job.pause()->cause == Pause::Cause::preempted ||
                             job.pause()->cause == Pause::Cause::unfunded);
-  if (!job.stop && was_waiting && exit.reason == EndReason::lost) {
-    job.stop = {EndReason::preempted, job.pause()->message + " It was lost while it was paused."};
+  if (!job.status.stop && was_waiting && exit.reason == EndReason::lost) {
+    job.status.stop = {EndReason::preempted,
+                       job.pause()->message + " It was lost while it was paused."};
   }
-  if (!job.stop) {
+  if (!job.status.stop) {
     Outcome outcome{exit.reason, exit.message, exit.exit_code, at, exit.kept_folder};
     const bool deserves_another =
-        exit.is_by_reboot ? !job.attached
+        exit.is_by_reboot ? !job.batch().attached
                           : exit.is_false_start && false_starts_of(job) + 1 < most_false_starts;
-    if (deserves_another && job.request.requeue && !job.claim) {
+    if (deserves_another && job.policy().requeue && !job.is_instance_run()) {
       job.requeue(std::move(outcome));
       return job;
     }
     if (exit.is_false_start || exit.is_by_reboot) outcome.message += "\nRun it again.";
-    job.outcome = std::move(outcome);
+    job.status.outcome = std::move(outcome);
     return job;
   }
-  Outcome outcome{job.stop->reason, job.stop->message, exit.exit_code, at, exit.kept_folder};
-  const bool may_requeue = job.stop->may_requeue() && !job.claim;
-  if (may_requeue && job.request.requeue) {
+  Outcome outcome{job.status.stop->reason, job.status.stop->message, exit.exit_code, at,
+                  exit.kept_folder};
+  const bool may_requeue = job.status.stop->may_requeue() && !job.is_instance_run();
+  if (may_requeue && job.policy().requeue) {
     job.requeue(std::move(outcome));
     return job;
   }
-  if (may_requeue && !job.pod) {
+  if (may_requeue && !job.is_pod()) {
     outcome.message +=
         "\nRun it again. It is queued again by itself if it is at no terminal and has no "
         "--no-requeue.";
   }
-  job.outcome = std::move(outcome);
+  job.status.outcome = std::move(outcome);
   return job;
 }
 
 std::optional<Job> review_running(const Job& job, const Node& node, const Sample& sample,
                                   Time watching_since, Time now) {
-  if (!job.attempt || (job.stop && job.stop->kill_at <= now)) return std::nullopt;
+  if (!job.status.attempt || (job.status.stop && job.status.stop->kill_at <= now))
+    return std::nullopt;
   // It was thawed only so that it could end, and its cards may be another's.
-  if (job.stop && job.is_paused() && process_on_a_card(job, sample) != nullptr)
-    return told_to_end(job, job.stop->reason, job.stop->message, now);
+  if (job.status.stop && job.is_paused() && process_on_a_card(job, sample) != nullptr)
+    return told_to_end(job, job.status.stop->reason, job.status.stop->message, now);
   // No grace for this: the memory is a neighbour's. On a cluster, each node sees to it.
   if (auto overuse = node.is_cluster ? std::nullopt : find_overuse(job, node, sample)) {
     return told_to_end(job, EndReason::gpu_memory_exceeded, std::move(*overuse), now);
   }
-  if (const auto end = end_of_time_limit(job); !job.stop && end && *end <= now) {
+  if (const auto end = end_of_time_limit(job); !job.status.stop && end && *end <= now) {
     return told_to_end(job, EndReason::time_limit,
                        fmt::format("it reached its time limit of {}.\nAsk for longer with --time.",
-                                   to_text(job.request.time_limit.value_or(0s))),
-                       now + job.request.grace);
+                                   to_text(job.policy().time_limit.value_or(0s))),
+                       now + job.policy().grace);
   }
   if (node.is_cluster) return std::nullopt;
-  return review_partition(job, *job.attempt, node, sample, watching_since, now);
+  return review_partition(job, *job.status.attempt, node, sample, watching_since, now);
 }
 
 std::vector<Job> cancel_dependents(const State& state, Time now) {
@@ -135,12 +139,12 @@ std::vector<Job> cancel_dependents(const State& state, Time now) {
   std::set<JobId> failed;
   // A job comes only after older ones, so one run from the oldest finds them all.
   for (const auto& [id, job] : state.jobs) {
-    if (job.outcome && job.state() != JobState::succeeded) failed.insert(id);
-    if (job.outcome || failed.empty()) continue;
-    for (const auto& [jobs, must_succeed] : job.after) {
+    if (job.status.outcome && job.state() != JobState::succeeded) failed.insert(id);
+    if (job.status.outcome || failed.empty()) continue;
+    for (const auto& [jobs, must_succeed] : job.batch().after) {
       const auto culprit = failed.lower_bound(jobs.first);
       if (!must_succeed || culprit == failed.end() || !jobs.contains(*culprit)) continue;
-      cancelled.emplace_back(job).outcome = {
+      cancelled.emplace_back(job).status.outcome = {
           EndReason::dependency_failed,
           fmt::format("it was to start after {0}, which did not succeed.\nSee why: tranche why {0}",
                       to_text(*culprit)),

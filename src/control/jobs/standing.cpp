@@ -27,27 +27,28 @@ Standing standing_in_pause(const Job& job, const Pause& pause, const Plan& plan,
   return {cause, pause.cause == Pause::Cause::idle
                      ? paused + "\nexec, ssh or a connection to a published port wakes it."
                      : fmt::format("{}\nTo go on: tranche {}resume {}", paused,
-                                   job.claim ? "instance " : "", name)};
+                                   job.is_instance_run() ? "instance " : "", name)};
 }
 
 Standing standing_now(const Job& job, const Plan& plan, Time now) {
   const auto id = to_text(job.id);
-  if (const auto& outcome = job.outcome) {
+  if (const auto& outcome = job.status.outcome) {
     return {std::string(name_in(end_reason_names, outcome->reason)),
             outcome->message.empty()
                 ? fmt::format("{} exited with status {}.", id, outcome->exit_code.value_or(0))
                 : fmt::format("{} has ended: {}", id, outcome->message)};
   }
-  if (job.stop)
-    return {"stopping", fmt::format("{} is being ended: {}", job.known_as(), job.stop->message)};
+  if (job.status.stop)
+    return {"stopping",
+            fmt::format("{} is being ended: {}", job.known_as(), job.status.stop->message)};
   if (const auto* pause = job.pause()) return standing_in_pause(job, *pause, plan, now);
-  if (job.attempt && !job.attempt->is_bound) {
+  if (job.status.attempt && !job.status.attempt->is_bound) {
     return {"binding", fmt::format("{} has been admitted, and waits for Kubernetes to give its pod "
                                    "a node. It costs nothing until then.",
                                    id)};
   }
-  if (job.attempt) {
-    const auto& backfill = job.attempt->backfill;
+  if (job.status.attempt) {
+    const auto& backfill = job.status.attempt->backfill;
     return {"running",
             backfill
                 ? fmt::format("{} is running, ahead of {}: its time limit ends before that is due.",
@@ -72,10 +73,11 @@ Standing standing_now(const Job& job, const Plan& plan, Time now) {
 
 Standing standing_of(const Job& job, const Plan& plan, Time now) {
   auto standing = standing_now(job, plan, now);
-  if (job.attempt && !job.attempt->pause_failure.empty() && !job.stop && !job.outcome)
-    standing.message += "\nIt could not be paused: " + job.attempt->pause_failure;
-  if (!job.earlier.empty()) {
-    const auto& [attempt, outcome] = job.earlier.back();
+  if (job.status.attempt && !job.status.attempt->pause_failure.empty() && !job.status.stop &&
+      !job.status.outcome)
+    standing.message += "\nIt could not be paused: " + job.status.attempt->pause_failure;
+  if (!job.status.earlier.empty()) {
+    const auto& [attempt, outcome] = job.status.earlier.back();
     standing.message += fmt::format("\nAttempt {} ended at {}: {}", attempt.number,
                                     to_text(outcome.at), outcome.message);
   }

@@ -56,16 +56,16 @@ std::vector<Job> DiskQuotas::review(const State& state,
   std::vector<Job> ended;
   if (use_.by_attempt.empty()) return ended;
   for (const auto& [id, job] : state.jobs) {
-    if (job.granted() == nullptr || !job.container || job.stop) continue;
+    if (job.granted() == nullptr || !job.spec.container || job.status.stop) continue;
     const auto size = use_.by_attempt.find(job.attempt_id());
     if (size == use_.by_attempt.end()) continue;
     auto& allowed = allowed_.insert(*size).first->second;
-    const auto refusal = refusals.find(job.project);
+    const auto refusal = refusals.find(job.spec.project);
     allowed = refusal == refusals.end() ? size->second : std::min(allowed, size->second);
     if (size->second <= allowed + harmless_growth) continue;
-    ended.emplace_back(job).stop = {EndReason::disk_full,
-                                    "it went on writing, and " + refusal->second.message,
-                                    now + std::min(job.request.grace, usual_grace)};
+    ended.emplace_back(job).status.stop = {EndReason::disk_full,
+                                           "it went on writing, and " + refusal->second.message,
+                                           now + std::min(job.policy().grace, usual_grace)};
   }
   return ended;
 }

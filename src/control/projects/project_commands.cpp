@@ -139,8 +139,8 @@ Project with_leavers_noted(Project project, const State& state) {
     return entry.second.project == project.name && entry.second.state == InstanceState::pending;
   };
   if (std::ranges::any_of(state.instances, waits_to_start)) return project;
-  const auto oldest = std::ranges::find(state.jobs, project.name,
-                                        [](const auto& entry) { return entry.second.project; });
+  const auto oldest = std::ranges::find(
+      state.jobs, project.name, [](const auto& entry) { return entry.second.spec.project; });
   std::erase_if(project.former, [&](const FormerMember& each) {
     return oldest == state.jobs.end() || each.last_job < oldest->first;
   });
@@ -168,7 +168,8 @@ Result<DeletedProject> delete_project(const Caller& caller, const std::string& n
                 "project \"{0}\" has {1}.\nGive those up first: tranche {2} list --project {0}",
                 name, counted(static_cast<std::size_t>(count), noun), command);
   }
-  const auto jobs = std::ranges::count_if(state.jobs, in_it);
+  const auto jobs =
+      std::ranges::count(state.jobs, name, [](const auto& it) { return it.second.spec.project; });
   if (jobs == 0) return DeletedProject{name};
   return fail(Code::invalid_state,
               "project \"{0}\" has {1}.\nWait for them, or cancel them: tranche ps --project {0}",

@@ -47,11 +47,11 @@ Result<> Controller::load() {
   loaded_ = true;
   planner_.note_new_state();
   workload_ = {};
-  for (const auto& job : latest | std::views::reverse) workload_.observe(job.request);
+  for (const auto& job : latest | std::views::reverse) workload_.observe(job.spec.request);
   workload_profile_ = workload_.profile_for(cluster_);
   // Now, so that a job which ended while nobody watched is seen as that before it is judged.
   for (const auto& [id, job] : state_.jobs) {
-    if (job.attempt) runtime_->ensure_started(job);
+    if (job.status.attempt) runtime_->ensure_started(job);
   }
   if (!state_.projects.contains(default_project)) record(Project{std::string(default_project)});
   judge_conditions();
@@ -60,14 +60,14 @@ Result<> Controller::load() {
 
 void Controller::note_exits(Time now) {
   for (const auto& [id, job] : state_.jobs) {
-    if (const auto exit = job.attempt ? runtime_->exit_of(job) : std::nullopt)
+    if (const auto exit = job.status.attempt ? runtime_->exit_of(job) : std::nullopt)
       exits_.try_emplace(id, exit->at.value_or(now));
   }
 }
 
 void Controller::record(Change change) {
   const auto* job = std::get_if<Job>(&change);
-  if (job != nullptr && job->id > state_.last_job && workload_.observe(job->request)) {
+  if (job != nullptr && job->id > state_.last_job && workload_.observe(job->spec.request)) {
     workload_profile_ = workload_.profile_for(cluster_);
   }
   state_.apply(change);
@@ -184,7 +184,7 @@ void Controller::heed_the_driver(Time now) {
 }
 
 bool Controller::awaits_inquest(const Job& job, const local::Exit& exit, Time now) {
-  if (job.request.gpus == 0 || job.stop || job.claim || node().is_cluster ||
+  if (job.resources().gpus == 0 || job.status.stop || job.is_instance_run() || node().is_cluster ||
       exit.exit_code.value_or(0) == 0) {
     inquests_.erase(job.id);
     return false;
@@ -197,14 +197,15 @@ bool Controller::awaits_inquest(const Job& job, const local::Exit& exit, Time no
 }
 
 void Controller::review(const Job& job, Time now) {
-  if (job.outcome) return;
-  if (!job.attempt) {
-    if (!job.attached || runtime_->caller_present(job)) return;
+  if (job.status.outcome) return;
+  if (!job.status.attempt) {
+    if (!job.batch().attached || runtime_->caller_present(job)) return;
     auto abandoned = job;
-    abandoned.outcome = {EndReason::caller_gone,
-                         "its `tranche run` left while it was queued.\nUse --detach for a job that "
-                         "should wait without you.",
-                         std::nullopt, now};
+    abandoned.status.outcome = {
+        EndReason::caller_gone,
+        "its `tranche run` left while it was queued.\nUse --detach for a job that "
+        "should wait without you.",
+        std::nullopt, now};
     record(std::move(abandoned));
   } else if (const auto exit = runtime_->exit_of(job)) {
     exits_.try_emplace(job.id, exit->at.value_or(now));
@@ -212,14 +213,14 @@ void Controller::review(const Job& job, Time now) {
     exits_.erase(job.id);
     count_recent_use(job, exit->at.value_or(now));
     auto ended = after_exit(job, *exit, now);
-    if (!ended.outcome) requeued_.push_back(job);
+    if (!ended.status.outcome) requeued_.push_back(job);
     record(std::move(ended));
   } else if (job.pause() != nullptr && review_pause(job, *job.pause(), now)) {
     return;
   } else if (auto changed = review_running(job, node(), sample_, watching_since_, now)) {
-    if (changed->stop && changed->stop->reason == EndReason::start_failed) {
+    if (changed->status.stop && changed->status.stop->reason == EndReason::start_failed) {
       // Or the jobs behind it would fail there too, one after another.
-      const auto card = state_.maintenance_of(job.attempt->grant.slices.front().card);
+      const auto card = state_.maintenance_of(job.status.attempt->grant.slices.front().card);
       if (!card.hardware_fault) record(after_failed_cut(card, settings_.retest_after, now));
     }
     record(std::move(*changed));
@@ -255,7 +256,7 @@ void Controller::review_instances(Time now) {
 int Controller::free_port(Time now) const {
   std::set<int> given;
   for (const auto& [id, job] : state_.jobs) {
-    if (job.attempt) given.insert(job.attempt->port);
+    if (job.status.attempt) given.insert(job.status.attempt->port);
   }
   for (int tried = 0; tried < port_count; ++tried) {
     const int port =
@@ -289,11 +290,11 @@ void Controller::decide(Time now) {
 void Controller::make_plan(Time now) {
   plan_ = planner_.plan(scheduler_input(now));
   for (auto& job : carried_out(plan_, scheduler_input(now), measure_evicted())) {
-    if (job.attempt && job.attempt->boot_id.empty()) {
-      job.attempt->boot_id = runtime_->boot_id();
-      job.attempt->is_bound = !node().is_cluster;
-      if (job.instance().empty() && !node().is_cluster) job.attempt->port = free_port(now);
-      waits_[job.project].add(now - job.queued_at());
+    if (job.status.attempt && job.status.attempt->boot_id.empty()) {
+      job.status.attempt->boot_id = runtime_->boot_id();
+      job.status.attempt->is_bound = !node().is_cluster;
+      if (job.instance().empty() && !node().is_cluster) job.status.attempt->port = free_port(now);
+      waits_[job.spec.project].add(now - job.queued_at());
     }
     record(std::move(job));
   }
@@ -302,10 +303,11 @@ void Controller::make_plan(Time now) {
 void Controller::act_on_attempt(const Job& job, Time now) {
   runtime_->ensure_started(job);
   runtime_->set_enterable(job, !state_.has_removed_owner_of(job));
-  if (job.pause() != nullptr && !job.is_paused() && !job.stop)
+  if (job.pause() != nullptr && !job.is_paused() && !job.status.stop)
     runtime_->ensure_pause_step_begun(job);
-  if (!job.stop) return;
-  runtime_->stop(job, now < job.stop->kill_at ? local::Force::terminate : local::Force::kill);
+  if (!job.status.stop) return;
+  runtime_->stop(job,
+                 now < job.status.stop->kill_at ? local::Force::terminate : local::Force::kill);
 }
 
 void Controller::act(Time now) {
@@ -315,14 +317,14 @@ void Controller::act(Time now) {
   std::vector<JobId> finished;
   std::vector<const Job*> started;
   for (const auto& [id, job] : state_.jobs) {
-    if (!job.outcome && job.attempt) started.push_back(&job);
-    if (!job.outcome) continue;
+    if (!job.status.outcome && job.status.attempt) started.push_back(&job);
+    if (!job.status.outcome) continue;
     finished.push_back(id);
     exits_.erase(id);
     runtime_->remove_attempt(job);
     // An array's tasks share one.
-    if (!job.task || (arrays.insert(job.task->array.first).second &&
-                      state_.first_unfinished(job.task->array) == nullptr)) {
+    if (!job.batch().task || (arrays.insert(job.batch().task->array.first).second &&
+                              state_.first_unfinished(job.batch().task->array) == nullptr)) {
       runtime_->discard_context(job);
     }
   }
@@ -353,12 +355,12 @@ Result<> Controller::undo_uncommitted(Time now) {
   // A job that is over its share or its time is ended even so. Others depend on that.
   for (const auto& [id, job] : before.jobs) {
     const auto stored = state_.jobs.find(id);
-    if (stored == state_.jobs.end() || !job.stop || job.stop->reason == EndReason::cancelled ||
-        job.stop->may_requeue()) {
+    if (stored == state_.jobs.end() || !job.status.stop ||
+        job.status.stop->reason == EndReason::cancelled || job.status.stop->may_requeue()) {
       continue;
     }
     auto stopped = stored->second;
-    stopped.stop = job.stop;
+    stopped.status.stop = job.status.stop;
     record(std::move(stopped));
   }
   // Something to commit, so that a later round finds out when the store is well again.
@@ -403,9 +405,10 @@ Time Controller::next_deadline(Time now) const {
   next = std::min(next, billing::next_event(funds_, settings_.warn_at, now));
   for (const auto& [id, job] : state_.jobs) {
     // Nothing announces that a waiting caller has gone.
-    std::optional<Time> due =
-        job.attached && (!job.attempt || job.is_paused()) ? now + 1s : end_of_time_limit(job);
-    if (job.stop) due = job.stop->kill_at;
+    std::optional<Time> due = job.batch().attached && (!job.status.attempt || job.is_paused())
+                                  ? now + 1s
+                                  : end_of_time_limit(job);
+    if (job.status.stop) due = job.status.stop->kill_at;
     if (due && *due > now) next = std::min(next, *due);
   }
   return next;
@@ -414,9 +417,9 @@ Time Controller::next_deadline(Time now) const {
 bool Controller::needs_fresh_samples() const {
   return std::ranges::any_of(state_.jobs, [&](const auto& entry) {
     const Job& job = entry.second;
-    if (job.is_paused()) return job.pause()->wants_back || job.stop.has_value();
-    return !job.attempt || job.request.gpu_memory || job.attempt->grant.awaits_cutting() ||
-           idle_until(job.id).has_value();
+    if (job.is_paused()) return job.pause()->wants_back || job.status.stop.has_value();
+    return !job.status.attempt || job.resources().gpu_memory ||
+           job.status.attempt->grant.awaits_cutting() || idle_until(job.id).has_value();
   });
 }
 

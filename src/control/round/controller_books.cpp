@@ -27,7 +27,7 @@ void Controller::measure_open_charges(Duration length) {
          gpu_time(load.busy ? slice.counts : MilliGpus{}, length)};
   };
   for (const auto& [id, job] : state_.jobs) {
-    if (job.held() == nullptr || job.claim) continue;
+    if (job.held() == nullptr || job.is_instance_run()) continue;
     for (const auto& slice : job.held()->slices) add(job.attempt_id(), job, slice);
   }
   for (const auto& [id, gpu] : state_.gpus) {
@@ -54,7 +54,7 @@ std::string Controller::warning_about(const std::string& project) const {
 void Controller::stop_unfunded(const Job& job, const Error& why, Time now) {
   const auto what = why.message.substr(0, why.message.find('\n'));
   auto message = why.message;
-  if (settings_.policy.pause && job.request.may_pause) {
+  if (settings_.policy.pause && job.policy().may_pause) {
     auto paused = suspended(job, Pause::Cause::unfunded, what, measure(job), scheduler_input(now));
     if (paused) {
       record(std::move(*paused));
@@ -63,8 +63,8 @@ void Controller::stop_unfunded(const Job& job, const Error& why, Time now) {
     message = not_paused(what, paused.error().message) + why.message.substr(what.size());
   }
   auto ended = job;
-  ended.stop = {EndReason::unfunded, message,
-                now + std::min(job.request.grace, settings_.policy.longest_eviction_grace)};
+  ended.status.stop = {EndReason::unfunded, message,
+                       now + std::min(job.policy().grace, settings_.policy.longest_eviction_grace)};
   record(std::move(ended));
 }
 
@@ -77,17 +77,18 @@ void Controller::judge_funds(Time now) {
   }
   if (conditions_.halted.empty() || settings_.only_watches) return;
   for (const auto& [id, job] : state_.jobs) {
-    const auto halt = conditions_.halted.find(job.project);
+    const auto halt = conditions_.halted.find(job.spec.project);
     const auto* held = job.held();
     if (halt == conditions_.halted.end() || held == nullptr || held->slices.empty()) continue;
     const auto latest = now + settings_.policy.longest_eviction_grace;
-    if (job.stop && job.stop->kill_at > latest) {
+    if (job.status.stop && job.status.stop->kill_at > latest) {
       auto hurried = job;
-      hurried.stop = {job.stop->reason, job.stop->message, latest};
+      hurried.status.stop = {job.status.stop->reason, job.status.stop->message, latest};
       record(std::move(hurried));
     }
     // One that is on its way somewhere is stopped once it has arrived.
-    if (!job.stop && job.pause() == nullptr && !held->awaits_cutting() && !inquests_.contains(id))
+    if (!job.status.stop && job.pause() == nullptr && !held->awaits_cutting() &&
+        !inquests_.contains(id))
       stop_unfunded(job, halt->second, now);
   }
 }

@@ -17,15 +17,16 @@ constexpr Duration between_looks_for_visitors = 250ms;
 
 bool sleeps(const Job& job) {
   const auto* pause = job.pause();
-  return pause != nullptr && pause->cause == Pause::Cause::idle && !pause->wants_back && !job.stop;
+  return pause != nullptr && pause->cause == Pause::Cause::idle && !pause->wants_back &&
+         !job.status.stop;
 }
 
 /// Absent unless its project's policy is to pause it when it is idle.
 std::optional<Duration> idle_time_of(const Job& job, const State& state) {
-  if (!job.claim || job.held() == nullptr || job.held()->slices.empty() || job.stop ||
-      job.pause() != nullptr)
+  if (!job.is_instance_run() || job.held() == nullptr || job.held()->slices.empty() ||
+      job.status.stop || job.pause() != nullptr)
     return std::nullopt;
-  return state.projects.at(job.project).idle_time;
+  return state.projects.at(job.spec.project).idle_time;
 }
 
 }  // namespace
@@ -38,28 +39,29 @@ Footprints Controller::measure_evicted() const {
   Footprints footprints;
   for (const auto& eviction : plan_.evictions) {
     const auto& job = state_.jobs.at(eviction.job);
-    if (settings_.policy.pause && job.request.may_pause && !job.stop && !job.is_paused())
+    if (settings_.policy.pause && job.policy().may_pause && !job.status.stop && !job.is_paused())
       footprints.emplace(job.id, measure(job));
   }
   return footprints;
 }
 
 void Controller::count_recent_use(const Job& job, Time until) {
-  if (!job.attempt || job.is_paused()) return;
-  auto project = state_.projects.at(job.project);
-  project.recent_use.add(*job.attempt, until, settings_.policy.half_life);
+  if (!job.status.attempt || job.is_paused()) return;
+  auto project = state_.projects.at(job.spec.project);
+  project.recent_use.add(*job.status.attempt, until, settings_.policy.half_life);
   record(std::move(project));
 }
 
 bool Controller::review_pause(const Job& job, const Pause& pause, Time now) {
-  if (job.stop) return false;
+  if (job.status.stop) return false;
   if (pause.step == Pause::Step::paused) {
-    if (!job.attached || runtime_->caller_present(job)) return false;
+    if (!job.batch().attached || runtime_->caller_present(job)) return false;
     auto abandoned = job;
-    abandoned.stop = {EndReason::caller_gone,
-                      "its `tranche run` left while it was paused.\nUse --detach for a job that "
-                      "should wait without you.",
-                      now + job.request.grace};
+    abandoned.status.stop = {
+        EndReason::caller_gone,
+        "its `tranche run` left while it was paused.\nUse --detach for a job that "
+        "should wait without you.",
+        now + job.policy().grace};
     record(std::move(abandoned));
     return true;
   }
@@ -112,12 +114,12 @@ void Controller::review_idleness(const Job& job, Duration idle_time, Time now) {
   idleness.note_use(now);
   const auto message =
       fmt::format("its GPUs and CPUs were quiet for {}, which is project \"{}\"'s idle time.",
-                  to_text(idle_time), job.project);
+                  to_text(idle_time), job.spec.project);
   auto changed = suspended(job, Pause::Cause::idle, message, measure(job), scheduler_input(now));
   if (!changed) {
     const auto why = changed.error().message;
     auto told = job;
-    if (told.attempt) told.attempt->pause_failure = why.substr(0, why.find('\n'));
+    if (told.status.attempt) told.status.attempt->pause_failure = why.substr(0, why.find('\n'));
     changed = std::move(told);
   }
   record(std::move(*changed));
@@ -129,7 +131,7 @@ void Controller::review_idleness(Time now) {
   };
   std::erase_if(pause_inquests_, [&](const auto& entry) {
     return !is(entry.first,
-               [](const Job& job) { return job.is_at(Pause::Step::pausing) && !job.stop; });
+               [](const Job& job) { return job.is_at(Pause::Step::pausing) && !job.status.stop; });
   });
   for (const auto& [id, instance] : state_.instances) {
     if (!instance.run || instance.state != InstanceState::running || instance.is_vm()) continue;

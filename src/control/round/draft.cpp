@@ -14,7 +14,8 @@ State without_the_queue(const State& state) {
   State copy{{},          last_job, projects,  departments, maintenance, tokens, settings,
              access_keys, gpus,     instances, images,      {},          {},     balances};
   for (const auto& [id, job] : jobs) {
-    if (job.attempt || job.claim) copy.jobs.emplace_hint(copy.jobs.end(), id, job);
+    if (job.status.attempt || job.is_instance_run())
+      copy.jobs.emplace_hint(copy.jobs.end(), id, job);
   }
   return copy;
 }

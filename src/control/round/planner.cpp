@@ -28,7 +28,7 @@ Plan Planner::plan(SchedulerInput input) {
   input.shapes = &*shapes_;
   planned_for_ = input.conditions;
   planned_at_ = input.now;
-  return input.cluster.nodes().front().is_cluster ? schedule_with_groups(input) : schedule(input);
+  return schedule_with_gangs(input);
 }
 
 void Planner::note_carried_out(const Plan& plan, const SchedulerInput& input) {

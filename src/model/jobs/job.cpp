@@ -65,22 +65,26 @@ Bytes Attempt::host_memory() const {
 }
 
 std::vector<std::string> Job::entrypoint() const {
-  if (!container || !container->uses_entrypoint || !container->image || !container->image->startup)
+  if (!spec.container || !spec.container->uses_entrypoint || !spec.container->image ||
+      !spec.container->image->startup)
     return {};
-  const auto& startup = *container->image->startup;
+  const auto& startup = *spec.container->image->startup;
   auto words = startup.entrypoint;
-  if (command.empty()) words.insert(words.end(), startup.command.begin(), startup.command.end());
+  if (spec.command.empty())
+    words.insert(words.end(), startup.command.begin(), startup.command.end());
   return words;
 }
 
 JobState Job::state() const {
   if (is_paused() || is_at(Pause::Step::resuming)) return JobState::suspended;
-  if (!outcome) return attempt ? JobState::running : JobState::queued;
-  if (outcome->reason == EndReason::cancelled || outcome->reason == EndReason::caller_gone ||
-      outcome->reason == EndReason::dependency_failed) {
+  if (!status.outcome) return status.attempt ? JobState::running : JobState::queued;
+  if (status.outcome->reason == EndReason::cancelled ||
+      status.outcome->reason == EndReason::caller_gone ||
+      status.outcome->reason == EndReason::dependency_failed) {
     return JobState::cancelled;
   }
-  const bool succeeded = outcome->reason == EndReason::exited && outcome->exit_code == 0;
+  const bool succeeded =
+      status.outcome->reason == EndReason::exited && status.outcome->exit_code == 0;
   return succeeded ? JobState::succeeded : JobState::failed;
 }
 
@@ -89,45 +93,45 @@ std::string Job::attempt_id(int number) const {
 }
 
 void Job::start(Grant grant, std::optional<Backfill> backfill, Time now) {
-  attempt = {.number = attempt_number(),
-             .grant = std::move(grant),
-             .started_at = now,
-             .backfill = backfill};
-  cleared_node.reset();
+  status.attempt = {.number = attempt_number(),
+                    .grant = std::move(grant),
+                    .started_at = now,
+                    .backfill = backfill};
+  status.cleared_node.reset();
 }
 
 void Job::requeue(Outcome of_attempt) {
-  if (attempt) earlier.push_back({std::move(*attempt), std::move(of_attempt)});
-  attempt.reset();
-  stop.reset();
-  cleared_node.reset();
+  if (status.attempt) status.earlier.push_back({std::move(*status.attempt), std::move(of_attempt)});
+  status.attempt.reset();
+  status.stop.reset();
+  status.cleared_node.reset();
 }
 
 void Job::begin_pausing(Pause::Cause cause, std::string message, const Footprint& footprint,
                         Time now) {
-  if (!attempt) return;
+  if (!status.attempt) return;
   // One that was still resuming has not run since its last pause began.
-  const auto since = attempt->pause ? attempt->pause->since : now;
-  attempt->pause = {
+  const auto since = status.attempt->pause ? status.attempt->pause->since : now;
+  status.attempt->pause = {
       .cause = cause,
       .message = std::move(message),
       .footprint = footprint,
       .since = since,
       .wants_back = cause == Pause::Cause::preempted || cause == Pause::Cause::unfunded,
       .size = footprint.on_host + footprint.on_cards};
-  attempt->pause_failure.clear();
-  ++attempt->pause_steps;
+  status.attempt->pause_failure.clear();
+  ++status.attempt->pause_steps;
 }
 
 void Job::begin_resuming(Time now) {
-  if (!attempt || !attempt->pause) return;
+  if (!status.attempt || !status.attempt->pause) return;
   if (is_paused()) {
-    attempt->resumed_at = now;
-    attempt->backfill.reset();
+    status.attempt->resumed_at = now;
+    status.attempt->backfill.reset();
   }
-  attempt->pause->step = Pause::Step::resuming;
-  ++attempt->pause_steps;
-  cleared_node.reset();
+  status.attempt->pause->step = Pause::Step::resuming;
+  ++status.attempt->pause_steps;
+  status.cleared_node.reset();
 }
 
 }  // namespace tranche

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
 #include "core/names.h"
@@ -11,6 +12,8 @@
 #include "model/fleet/node.h"
 #include "model/jobs/command.h"
 #include "model/jobs/container_spec.h"
+#include "model/jobs/grant.h"
+#include "model/jobs/request.h"
 #include "model/projects/people.h"
 
 namespace tranche {
@@ -26,110 +29,6 @@ std::optional<JobId> parse_job_id(std::string_view text);
 /// "array-12", where job-12 is the array's first task.
 std::string array_id(JobId first);
 std::optional<JobId> parse_array_id(std::string_view text);
-
-/// A sandbox cannot start in less.
-inline constexpr Bytes least_job_memory = mib(16);
-
-inline constexpr Duration usual_grace = std::chrono::seconds(10);
-
-struct Request {
-  int gpus = 1;
-  /// The models that will do, joined by commas. Absent means any.
-  std::optional<std::string> gpu_model;
-  /// The size of a share, on each card, or the least of a partition. Absent means whole cards.
-  std::optional<Bytes> gpu_memory;
-  /// Absent means in proportion to the slices.
-  std::optional<MilliCpus> cpus;
-  std::optional<Bytes> memory;
-  std::optional<Duration> time_limit;
-  /// From SIGTERM to SIGKILL.
-  Duration grace = usual_grace;
-  /// A MIG profile's name.
-  std::optional<std::string> mig;
-  /// Among its owner's jobs in its project. The higher goes first.
-  int priority = 0;
-  bool preemptible = true;
-  /// Whether it is queued again when its GPUs are taken back.
-  bool requeue = true;
-  /// The percentage of each card's time that a share is due. Absent means its part of the memory.
-  std::optional<int> gpu_compute;
-  /// Whether it gets no more than that even of an idle card.
-  bool strict_compute = false;
-  /// Whether it is paused, where it can be, when its GPUs are taken back.
-  bool may_pause = true;
-  /// The size that all this was asked for by, if any. It may have a price of its own.
-  std::optional<std::string> size;
-  /// Names a pod's terms on where it may run. A node lists the terms that it does not meet.
-  std::string constraints;
-  /// Whether a card that is cut into one size serves it with a partition in place of a whole card.
-  bool takes_any_device = false;
-  /// A type of vGPU. Only a VM's run has one.
-  std::optional<std::string> vgpu;
-};
-
-enum class SliceKind : std::uint8_t { whole, share, mig, vgpu };
-
-inline constexpr Names<SliceKind, 4> slice_kind_names{{
-    {SliceKind::whole, "whole"},
-    {SliceKind::share, "share"},
-    {SliceKind::mig, "mig"},
-    {SliceKind::vgpu, "vgpu"},
-}};
-
-/// A MIG partition: where the scheduler put it, and then what the driver made.
-struct Partition {
-  std::string profile;
-  int start = 0;
-  Slots slots = 0;
-  /// The N of each /dev/nvidia-caps/nvidia-capN that opens it. Empty until it has been cut.
-  std::vector<int> capabilities;
-  std::string uuid;
-
-  [[nodiscard]] bool is_cut() const { return !capabilities.empty(); }
-  friend bool operator==(const Partition&, const Partition&) = default;
-};
-
-/// What a job is given of one card.
-struct Slice {
-  std::string card;
-  std::string model;
-  SliceKind kind = SliceKind::whole;
-  Bytes memory;
-  /// What it counts against a quota.
-  MilliGpus counts;
-  std::optional<Partition> partition;
-  /// The percentage of the card's time that a share asked for.
-  std::optional<int> compute;
-  /// Its type, if it is one.
-  std::optional<std::string> vgpu;
-
-  /// The thousandths of its card's time that it is due.
-  [[nodiscard]] int time() const {
-    return compute ? *compute * 10 : static_cast<int>(counts.count);
-  }
-};
-
-struct Grant {
-  std::vector<Slice> slices;
-  MilliCpus cpus;
-  Bytes memory;
-  std::string node;
-  /// Whether nothing else may run on that node.
-  bool dedicated = false;
-  /// The part of `cpus` that is only a weight, and is kept from nobody.
-  MilliCpus spare_cpus;
-
-  [[nodiscard]] MilliCpus held_cpus() const { return cpus - spare_cpus; }
-
-  [[nodiscard]] MilliGpus counts() const;
-  /// Rounded up.
-  [[nodiscard]] int whole_cpus() const { return static_cast<int>((cpus.count + 999) / 1000); }
-  /// Null unless it is of a partition, which is then its only slice.
-  [[nodiscard]] const Partition* partition() const;
-  [[nodiscard]] bool awaits_cutting() const {
-    return partition() != nullptr && !partition()->is_cut();
-  }
-};
 
 /// The terms on which a job started before its turn.
 struct Backfill {
@@ -306,6 +205,22 @@ struct Alert {
   Time at;
 };
 
+/// A command that was submitted to Tranche.
+struct Batch {
+  /// Whether a `tranche run` waits to hand over its descriptors.
+  bool attached = false;
+  std::optional<ArrayTask> task;
+  std::vector<Dependency> after;
+  /// The pattern of a file that gets its output. May be empty.
+  std::string output;
+};
+
+/// An instance while it runs. It does not queue.
+struct InstanceRun {
+  /// Found for it when it was accepted. It starts there as soon as any borrowers have left.
+  Grant reserved_grant;
+};
+
 /// A pod that somebody made through Kubernetes, and that a job stands for.
 struct Pod {
   std::string space;
@@ -313,9 +228,16 @@ struct Pod {
   std::string uid;
   /// The ResourceClaim that it gets its slices by. Empty if the device plugin serves it.
   std::string claim;
-  /// The pods of its namespace that start with it or not at all. May be empty.
-  std::string group;
-  int group_size = 0;
+};
+
+/// Jobs that start all together or not at all.
+struct Gang {
+  std::string name;
+  int size = 0;
+  /// What the name is unique in, such as a pod's namespace.
+  std::string scope;
+
+  [[nodiscard]] std::string key() const { return scope + '/' + name; }
 };
 
 enum class JobState : std::uint8_t { queued, running, suspended, succeeded, failed, cancelled };
@@ -329,8 +251,8 @@ inline constexpr Names<JobState, 6> job_state_names{{
     {JobState::cancelled, "cancelled"},
 }};
 
-struct Job {
-  JobId id{};
+/// What was asked. Only an edit by its owner changes it.
+struct JobSpec {
   std::string name;
   std::string project;
   std::string user;
@@ -340,10 +262,15 @@ struct Job {
   std::string home;
   /// Names the file with the caller's environment, which the server never reads. May be empty.
   std::string context;
-  /// Whether a `tranche run` waits to hand over its descriptors.
-  bool attached = false;
   Request request;
   Time submitted_at;
+  /// Absent for a job in a plain sandbox.
+  std::optional<ContainerSpec> container;
+  std::optional<Gang> gang;
+};
+
+/// What has happened.
+struct JobStatus {
   std::optional<Attempt> attempt;
   std::optional<Stop> stop;
   std::optional<Outcome> outcome;
@@ -352,40 +279,55 @@ struct Job {
   std::optional<std::string> cleared_node;
   /// Its place in the queue, if it has changed places with another of its owner's by priority.
   std::optional<JobId> ticket;
-  std::optional<ArrayTask> task;
-  std::vector<Dependency> after;
-  /// The pattern of a file that gets its output. May be empty.
-  std::string output;
   std::vector<Alert> alerts;
-  /// Absent for a job in a plain sandbox.
-  std::optional<ContainerSpec> container;
-  /// An instance's run does not queue. This was found for it when it was accepted, and it starts
-  /// there as soon as any borrowers have left.
-  std::optional<Grant> claim;
-  /// Absent for a job that was submitted to Tranche.
-  std::optional<Pod> pod;
+};
+
+/// Any work that holds GPUs. Each kind passes through the same admission, scheduler and meter.
+struct Job {
+  JobId id{};
+  JobSpec spec;
+  JobStatus status;
+  std::variant<Batch, InstanceRun, Pod> kind;
+
+  [[nodiscard]] const Resources& resources() const { return spec.request.resources; }
+  [[nodiscard]] const Placement& placement() const { return spec.request.placement; }
+  [[nodiscard]] const JobPolicy& policy() const { return spec.request.policy; }
+
+  [[nodiscard]] bool is_instance_run() const { return std::holds_alternative<InstanceRun>(kind); }
+  [[nodiscard]] bool is_pod() const { return std::holds_alternative<Pod>(kind); }
+  /// Blank for another kind.
+  [[nodiscard]] const Batch& batch() const {
+    static const Batch blank;
+    return std::holds_alternative<Batch>(kind) ? *std::get_if<Batch>(&kind) : blank;
+  }
+  // Each is for a job of that kind.
+  [[nodiscard]] const Grant& reserved_grant() const {
+    return get<InstanceRun>(kind).reserved_grant;
+  }
+  [[nodiscard]] const Pod& pod() const { return get<Pod>(kind); }
 
   [[nodiscard]] JobState state() const;
   /// The instance whose run it is. Empty for any other job.
   [[nodiscard]] std::string_view instance() const {
-    return container ? container->instance : std::string_view();
+    return spec.container ? spec.container->instance : std::string_view();
   }
-  [[nodiscard]] bool is_vm() const { return container && container->guest() != nullptr; }
+  [[nodiscard]] bool is_vm() const { return spec.container && spec.container->guest() != nullptr; }
   /// What its image puts before `command`, as far as that is known here.
   [[nodiscard]] std::vector<std::string> entrypoint() const;
   /// What people know it as: its instance's name, or else its id.
   [[nodiscard]] std::string known_as() const {
-    return container && claim ? container->hostname : to_text(id);
+    return spec.container && is_instance_run() ? spec.container->hostname : to_text(id);
   }
   /// What it has been given, and has or will have again. Null unless it is running or paused.
   [[nodiscard]] const Grant* granted() const {
-    return attempt && !outcome ? &attempt->grant : nullptr;
+    return status.attempt && !status.outcome ? &status.attempt->grant : nullptr;
   }
   /// What it holds now. Null while it is paused too.
   [[nodiscard]] const Grant* held() const { return is_paused() ? nullptr : granted(); }
   /// Null unless it is paused, or on its way there or back.
   [[nodiscard]] const Pause* pause() const {
-    return attempt && attempt->pause && !outcome ? &*attempt->pause : nullptr;
+    return status.attempt && status.attempt->pause && !status.outcome ? &*status.attempt->pause
+                                                                      : nullptr;
   }
   [[nodiscard]] bool is_at(Pause::Step step) const {
     return pause() != nullptr && pause()->step == step;
@@ -393,14 +335,14 @@ struct Job {
   [[nodiscard]] bool is_paused() const { return is_at(Pause::Step::paused); }
   /// Whether it is pausing or resuming, or its cards are being cleared so that it can resume.
   [[nodiscard]] bool is_changing_over() const {
-    return pause() != nullptr && !stop && (!is_paused() || cleared_node);
+    return pause() != nullptr && !status.stop && (!is_paused() || status.cleared_node);
   }
   /// When it last joined the queue.
   [[nodiscard]] Time queued_at() const {
-    return earlier.empty() ? submitted_at : earlier.back().outcome.at;
+    return status.earlier.empty() ? spec.submitted_at : status.earlier.back().outcome.at;
   }
   /// Of the attempt that it has, or else of its next.
-  [[nodiscard]] int attempt_number() const { return static_cast<int>(earlier.size()) + 1; }
+  [[nodiscard]] int attempt_number() const { return static_cast<int>(status.earlier.size()) + 1; }
   /// Names that attempt's sandbox and log: "job-12.1".
   [[nodiscard]] std::string attempt_id() const { return attempt_id(attempt_number()); }
   [[nodiscard]] std::string attempt_id(int number) const;

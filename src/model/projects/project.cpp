@@ -53,8 +53,8 @@ std::optional<std::int64_t> Project::joined(const Caller& caller) const {
 }
 
 bool Project::has_removed_owner_of(const Job& job) const {
-  if (former.empty() || job.pod || job.identity.uid == 0 || is_open()) return false;
-  const Caller owner{job.user, job.identity};
+  if (former.empty() || job.is_pod() || job.spec.identity.uid == 0 || is_open()) return false;
+  const Caller owner{job.spec.user, job.spec.identity};
   return !joined(owner) && std::ranges::any_of(former, [&](const FormerMember& each) {
     return job.id <= each.last_job && (each.member.name.empty() || each.member.covers(owner));
   });

@@ -55,12 +55,13 @@ void Holding::add(const Slice& slice) {
 std::map<std::string, Holding> holdings(const State& state) {
   std::map<std::string, Holding> by_project;
   for (const auto& [id, job] : state.jobs) {
-    const auto* grant = job.claim && !job.outcome ? &*job.claim : job.held();
+    const auto* grant =
+        job.is_instance_run() && !job.status.outcome ? &job.reserved_grant() : job.held();
     if (grant == nullptr) continue;
     for (auto slice : grant->slices) {
       // Until an instance is on its card, its GPU is a reservation, and shares no card.
       if (job.held() == nullptr) slice.card += to_text(id);
-      by_project[job.project].add(slice);
+      by_project[job.spec.project].add(slice);
     }
   }
   for (const auto& [id, gpu] : state.gpus) {

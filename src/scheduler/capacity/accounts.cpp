@@ -38,7 +38,7 @@ Failure never_within(const Job& job, const Project& project, const Meter& meter,
           Code::quota_exceeded,
           "{0} may hold {1} GPU{2} in project \"{3}\", and this needs {4}.\nAsk for less, or "
           "ask an administrator for: tranche project add-member {3} {0} --limit {4}",
-          job.user, limit, plural, project.name, to_text(cost));
+          job.spec.user, limit, plural, project.name, to_text(cost));
     case Scope::firm:
       return fail(
           Code::quota_exceeded,
@@ -73,8 +73,9 @@ Failure never_within(const Job& job, const Project& project, const Meter& meter,
 
 Accounts::Accounts(const State& state, const NodeIndex& cluster)
     : by_node_(cluster.nodes().size()) {
-  any_asks_for_time_ = std::ranges::any_of(
-      state.jobs, [](const auto& entry) { return entry.second.request.gpu_compute.has_value(); });
+  any_asks_for_time_ = std::ranges::any_of(state.jobs, [](const auto& entry) {
+    return entry.second.resources().gpu_compute.has_value();
+  });
   const Entitlements entitlements(state, cluster.capacity());
   // A limit of all that there is can never be passed. There, it is the cards that are full.
   const auto binding = [&](MilliGpus limit) {
@@ -110,11 +111,11 @@ Accounts::Accounts(const State& state, const NodeIndex& cluster)
 }
 
 MemberAccount& Accounts::owner_of(const Job& job) {
-  auto* account = by_name_.at(job.project);
-  const auto [member, is_new] = account->members.try_emplace(job.identity.uid, account);
+  auto* account = by_name_.at(job.spec.project);
+  const auto [member, is_new] = account->members.try_emplace(job.spec.identity.uid, account);
   if (is_new)
     member->second.meter.limit =
-        account->project->member_limit({job.user, job.identity}).value_or(no_limit);
+        account->project->member_limit({job.spec.user, job.spec.identity}).value_or(no_limit);
   return member->second;
 }
 
@@ -135,7 +136,7 @@ void Accounts::add(Tenant tenant) {
   account.tenants.push_back(&added);
   auto counts = added.counts;
   // What an instance waits for may still be its project's other work's, and then both count.
-  const bool is_only_reserved = added.job->claim && added.job->held() == nullptr;
+  const bool is_only_reserved = added.job->is_instance_run() && added.job->held() == nullptr;
   if (!is_only_reserved &&
       (added.use.slots != 0 || (any_asks_for_time_ && count_of(added.use.cards) == 1))) {
     const CardPlace card{added.use.node, first_of(added.use.cards)};
@@ -186,10 +187,10 @@ void Accounts::divide(MilliGpus total, MilliGpus grain) {
 
 /// A long grace period is not counted on, since most jobs end at SIGTERM.
 Time expected_end(const Job& job, Time started_at) {
-  if (job.stop) return job.stop->kill_at;
-  const auto& request = job.request;
-  if (!request.time_limit) return never;
-  return started_at + *request.time_limit + std::min(request.grace, usual_grace);
+  if (job.status.stop) return job.status.stop->kill_at;
+  const auto& request = job.spec.request;
+  if (!request.policy.time_limit) return never;
+  return started_at + *request.policy.time_limit + std::min(request.policy.grace, usual_grace);
 }
 
 bool borrows_its_host(const Tenant& tenant) {
@@ -202,42 +203,44 @@ bool borrows_its_host(const Tenant& tenant) {
 Tenant tenant_of(const Job& job, const Room& room, Accounts& accounts, const Policy& policy,
                  Time now) {
   // NOLINTNEXTLINE(bugprone-unchecked-optional-access): it has one or the other.
-  const auto& grant = job.attempt ? job.attempt->grant : *job.claim;
-  const auto held_since = job.attempt ? job.attempt->held_since() : now;
-  const auto run_time = job.attempt ? job.attempt->run_time(now) : Duration{};
-  const bool lingering = job.stop && job.stop->kill_at > now + policy.longest_eviction_grace;
-  const auto since = job.request.preemptible ? held_since : never;
-  const auto use = job.attempt ? room.use_of(*job.attempt) : room.use_of(grant);
+  const auto& grant = job.status.attempt ? job.status.attempt->grant : job.reserved_grant();
+  const auto held_since = job.status.attempt ? job.status.attempt->held_since() : now;
+  const auto run_time = job.status.attempt ? job.status.attempt->run_time(now) : Duration{};
+  const bool lingering =
+      job.status.stop && job.status.stop->kill_at > now + policy.longest_eviction_grace;
+  const auto since = job.policy().preemptible ? held_since : never;
+  const auto use = job.status.attempt ? room.use_of(*job.status.attempt) : room.use_of(grant);
   Tenant tenant{.job = &job,
                 .member = &accounts.owner_of(job),
                 .use = use,
                 .counts = grant.counts(),
                 .model = grant.slices.empty() ? nullptr : &grant.slices.front().model,
                 .gone_by = expected_end(job, now - run_time),
-                .leaving = job.stop && !lingering,
+                .leaving = job.status.stop && !lingering,
                 .preemptible_since = since,
                 .seniority = since,
                 .lingering = lingering,
-                .borrows_host = grant.slices.empty() && job.request.preemptible &&
+                .borrows_host = grant.slices.empty() && job.policy().preemptible &&
                                 !room[use.node].most_without_gpu.covers(use.host)};
-  if (job.stop) tenant.use.stays = {};
-  if (job.is_at(Pause::Step::pausing) && !job.stop) {
+  if (job.status.stop) tenant.use.stays = {};
+  if (job.is_at(Pause::Step::pausing) && !job.status.stop) {
     tenant.leaving = true;
     tenant.gone_by = now;
   }
   if (!job.is_paused()) return tenant;
-  if (!job.stop) tenant.gone_by = never;
+  if (!job.status.stop) tenant.gone_by = never;
   // Or a project with nothing to pay with could keep others from the host's memory for good.
   tenant.borrows_host = job.pause()->cause == Pause::Cause::preempted ||
-                        (job.pause()->cause == Pause::Cause::unfunded && job.request.preemptible);
+                        (job.pause()->cause == Pause::Cause::unfunded && job.policy().preemptible);
   // An instance's GPUs are reserved, and so count whether it uses them or not.
-  if (!job.claim) std::tie(tenant.counts, tenant.model) = std::pair(MilliGpus{}, nullptr);
+  if (!job.is_instance_run())
+    std::tie(tenant.counts, tenant.model) = std::pair(MilliGpus{}, nullptr);
   return tenant;
 }
 
 Result<> check_within_limits(const Job& job, const Shape& shape, MemberAccount& owner,
                              const NodeIndex& cluster) {
-  if (shape.borrows_host && !job.request.preemptible) {
+  if (shape.borrows_host && !job.policy().preemptible) {
     return fail(
         Code::quota_exceeded,
         "a job with no GPU is guaranteed at most half of a server's CPUs and memory. Only a job "

@@ -110,7 +110,7 @@ template <typename Visit>
 void for_each_meter(const Job& job, MemberAccount& member, const std::string& model, Visit visit) {
   auto& account = *member.project;
   visit(member.meter);
-  if (!job.request.preemptible) visit(account.firm);
+  if (!job.policy().preemptible) visit(account.firm);
   if (!account.models.empty()) {
     if (const auto found = account.models.find(model); found != account.models.end()) {
       visit(found->second);

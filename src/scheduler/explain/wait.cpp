@@ -18,15 +18,17 @@ struct Words {
 };
 
 std::string need_of(const Request& request) {
-  const auto count = static_cast<std::size_t>(request.gpus);
-  const auto card = request.gpu_model ? *request.gpu_model + " card" : "card";
-  if (request.mig) return fmt::format("a {} partition of 1 {}", *request.mig, card);
-  if (request.takes_any_device) return fmt::format("{} nvidia.com/gpu", count);
-  if (!request.gpu_memory) return counted(count, "whole " + card);
-  return fmt::format(
-      "{}{} on {}", to_text(*request.gpu_memory),
-      request.gpu_compute ? fmt::format(" and {}% of the time", *request.gpu_compute) : "",
-      counted(count, card));
+  const auto count = static_cast<std::size_t>(request.resources.gpus);
+  const auto card = request.placement.gpu_model ? *request.placement.gpu_model + " card" : "card";
+  if (request.resources.mig)
+    return fmt::format("a {} partition of 1 {}", *request.resources.mig, card);
+  if (request.placement.takes_any_device) return fmt::format("{} nvidia.com/gpu", count);
+  if (!request.resources.gpu_memory) return counted(count, "whole " + card);
+  return fmt::format("{}{} on {}", to_text(*request.resources.gpu_memory),
+                     request.resources.gpu_compute
+                         ? fmt::format(" and {}% of the time", *request.resources.gpu_compute)
+                         : "",
+                     counted(count, card));
 }
 
 std::string gpus_text(MilliGpus amount, const std::string& model = "") {
@@ -35,23 +37,23 @@ std::string gpus_text(MilliGpus amount, const std::string& model = "") {
 }
 
 std::string way_to_borrow(const Job& job) {
-  return job.pod ? "make the pod again with the label tranche.dev/preemptible=true"
-                 : "submit it without --no-preempt";
+  return job.is_pod() ? "make the pod again with the label tranche.dev/preemptible=true"
+                      : "submit it without --no-preempt";
 }
 
 Words in_words(const Job& job, const OverLimit& over) {
   const auto limit = gpus_text(over.limit, over.scope == Scope::model ? over.name : "");
   const auto held = to_text(over.held);
-  auto holder = fmt::format("project \"{}\" holds {} of its {}", job.project, held, limit);
-  auto next_step = fmt::format("see what holds them: tranche ps --project {}", job.project);
+  auto holder = fmt::format("project \"{}\" holds {} of its {}", job.spec.project, held, limit);
+  auto next_step = fmt::format("see what holds them: tranche ps --project {}", job.spec.project);
   if (over.scope == Scope::member) {
-    holder = fmt::format("{} holds {} of their {} in project \"{}\"", job.user, held, limit,
-                         job.project);
+    holder = fmt::format("{} holds {} of their {} in project \"{}\"", job.spec.user, held, limit,
+                         job.spec.project);
   } else if (over.scope == Scope::firm) {
     holder = fmt::format(
         "jobs that cannot be preempted hold {} of the {} that project \"{}\" is "
         "guaranteed",
-        held, limit, job.project);
+        held, limit, job.spec.project);
     next_step = way_to_borrow(job) + ", so that it may borrow";
   } else if (over.scope == Scope::department) {
     holder = fmt::format("department \"{}\" holds {} of its {}", over.name, held, limit);
@@ -70,7 +72,7 @@ Words in_words(const Job& job, const OverLimit& over) {
 
 Words in_words(const Job& job, const CardsBusy& busy) {
   const auto suitable = counted(static_cast<std::size_t>(busy.suitable), "suitable card");
-  const auto& request = job.request;
+  const auto& request = job.spec.request;
   std::string found;
   std::string starts_when = "enough of the jobs on those cards have ended";
   std::string next_step = "see what holds the cards: tranche status";
@@ -83,13 +85,13 @@ Words in_words(const Job& job, const CardsBusy& busy) {
           "give it a --time that, with its grace period, ends by {}, so that it can go first",
           to_text(*busy.kept_until));
     }
-  } else if (request.mig) {
+  } else if (request.resources.mig) {
     found = fmt::format("the partitions in use leave no place for it on the {}", suitable);
   } else if (busy.most_time_free && busy.with_room == 0) {
     found =
         fmt::format("other shares leave at most {}% of the time of any card that has the memory",
                     *busy.most_time_free / 10);
-  } else if (request.gpu_memory && busy.with_room == 0) {
+  } else if (request.resources.gpu_memory && busy.with_room == 0) {
     found = fmt::format("the most that is free on any of the {} is {}", suitable,
                         to_text(busy.most_free));
   } else {
@@ -116,7 +118,7 @@ Words in_words(const Job& job, const CardsUnusable& unusable) {
     causes.push_back(trouble_with(index, condition));
   }
   return {Code::insufficient_capacity,
-          fmt::format("this needs {}, and {}.", need_of(job.request), join(causes, "; ")),
+          fmt::format("this needs {}, and {}.", need_of(job.spec.request), join(causes, "; ")),
           "enough of those cards are back", "see the cards and who is on them: tranche status"};
 }
 
@@ -144,7 +146,7 @@ Words in_words(const Job& /*job*/, const MemoryBusy& busy) {
 Words in_words(const Job& job, const Clearing& /*clearing*/) {
   return {Code::insufficient_capacity,
           fmt::format("this needs {}, and the jobs in its way are being paused or ended.",
-                      job.request.gpus > 0 ? need_of(job.request) : "CPUs and memory"),
+                      job.resources().gpus > 0 ? need_of(job.spec.request) : "CPUs and memory"),
           "their GPU memory has been copied out, or their grace period is over",
           "see which they are: tranche ps", "reclaiming"};
 }
@@ -160,7 +162,7 @@ Words in_words(const Job& /*job*/, const OwnCardsBusy& busy) {
 Words in_words(const Job& job, const Reserved& /*reserved*/) {
   return {Code::insufficient_capacity,
           fmt::format("this needs {}, and the room that is left is reserved for flexible GPUs.",
-                      need_of(job.request)),
+                      need_of(job.spec.request)),
           "one of those is released, or other work that cannot be preempted ends",
           way_to_borrow(job) + ", so that it may borrow them"};
 }
@@ -192,7 +194,7 @@ Words in_words(const Job& job, const Unfunded& unfunded) {
           code == Code::insufficient_credits
               ? "an administrator has granted it more"
               : "the next period begins, or an administrator has allowed it more",
-          fmt::format("see how it stands: tranche project show {}", job.project)};
+          fmt::format("see how it stands: tranche project show {}", job.spec.project)};
 }
 
 Words in_words(const Job& job, const Impossible& impossible) {
@@ -203,9 +205,10 @@ Words in_words(const Job& job, const Impossible& impossible) {
 }
 
 Words in_words(const Job& job, const OwnerRemoved& /*removed*/) {
-  return {Code::permission_denied,
-          fmt::format("{} is no longer a member of project \"{}\".", job.user, job.project),
-          "they are one again", fmt::format("end it: tranche cancel {}", to_text(job.id))};
+  return {
+      Code::permission_denied,
+      fmt::format("{} is no longer a member of project \"{}\".", job.spec.user, job.spec.project),
+      "they are one again", fmt::format("end it: tranche cancel {}", to_text(job.id))};
 }
 
 Words in_words(const Job& /*job*/, const OutOfDisk& disk) {
@@ -233,8 +236,9 @@ std::string in_words(const Job& job, const Lending& lending, Time now) {
   const auto standing = fmt::format(
       " Other projects borrow {}. With this, \"{}\" would hold {}, against a quota of {} and a "
       "fair share of {}",
-      gpus_text(lending.lent), job.project, to_text(stake.held + stake.promised + lending.needed),
-      to_text(stake.guarantee), to_text(stake.share));
+      gpus_text(lending.lent), job.spec.project,
+      to_text(stake.held + stake.promised + lending.needed), to_text(stake.guarantee),
+      to_text(stake.share));
   const auto right = stake.right_to(lending.needed);
   if (right == Right::none) return standing + ", so it takes nothing back.";
   if (right == Right::share && lending.protected_until) {
@@ -273,7 +277,7 @@ std::string explain(const Job& job, const Eviction& eviction) {
         "reserved.",
         eviction.for_project);
   }
-  if (job.request.gpus == 0) {
+  if (job.resources().gpus == 0) {
     return fmt::format(
         "it was preempted for {}, which is within the quota of project \"{}\". It had no GPU, and "
         "held over half of the server's CPUs or memory.",
@@ -283,7 +287,7 @@ std::string explain(const Job& job, const Eviction& eviction) {
   return fmt::format(
       "it was preempted for {}, which needed {} within the {} of project \"{}\". Project {}; {}.",
       to_text(eviction.for_job), gpus_text(eviction.needed), by_quota ? "quota" : "fair share",
-      eviction.for_project, in_words(job.project, eviction.stake),
+      eviction.for_project, in_words(job.spec.project, eviction.stake),
       in_words(eviction.for_project, eviction.claimants_stake));
 }
 

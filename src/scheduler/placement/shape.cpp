@@ -18,15 +18,15 @@ void add_once(std::vector<std::string>& names, const std::string& name) {
 }
 
 Result<Kinds> kinds_of_the_model(const Request& request, const NodeIndex& cluster) {
-  const auto named = request.gpu_model.value_or("");
+  const auto named = request.placement.gpu_model.value_or("");
   const auto models = split(named, ',');
   Kinds kinds;
   bool is_choosy = false;
   for (std::size_t kind = 0; kind < cluster.kinds().size(); ++kind) {
     const auto& model = cluster.kinds()[kind].model;
-    if (request.gpus > 0 && model.empty()) continue;
+    if (request.resources.gpus > 0 && model.empty()) continue;
     if (!models.empty() && std::ranges::count(models, model) == 0) continue;
-    if (cluster.kinds()[kind].unmet.contains(request.constraints)) {
+    if (cluster.kinds()[kind].unmet.contains(request.placement.constraints)) {
       is_choosy = true;
     } else {
       kinds.push_back(kind);
@@ -36,22 +36,23 @@ Result<Kinds> kinds_of_the_model(const Request& request, const NodeIndex& cluste
   if (cluster.nodes().front().is_cluster) {
     return fail(Code::insufficient_capacity,
                 "no pool has a node with a {} card{} now.\nSee them: tranche pool list",
-                request.gpu_model.value_or("GPU"),
+                request.placement.gpu_model.value_or("GPU"),
                 is_choosy ? " that meets its selectors and tolerations" : "");
   }
   std::vector<std::string> here;
   for (const auto& kind : cluster.kinds()) add_once(here, kind.model);
   return fail(Code::insufficient_capacity,
               "this server has no {} card.\nChoose from those that it has: {}.",
-              request.gpu_model.value_or("GPU"), join(here, ", "));
+              request.placement.gpu_model.value_or("GPU"), join(here, ", "));
 }
 
 const MigProfile* profile_for(const Request& request, const MigGeometry& geometry) {
-  if (request.mig) return geometry.named(*request.mig);
-  if (request.takes_any_device && geometry.profiles().size() == 1)
+  if (request.resources.mig) return geometry.named(*request.resources.mig);
+  if (request.placement.takes_any_device && geometry.profiles().size() == 1)
     return &geometry.profiles().front();
-  if (!request.gpu_memory) return geometry.whole();
-  return geometry.smallest_with(*request.gpu_memory, request.gpu_compute.value_or(0));
+  if (!request.resources.gpu_memory) return geometry.whole();
+  return geometry.smallest_with(*request.resources.gpu_memory,
+                                request.resources.gpu_compute.value_or(0));
 }
 
 std::optional<Option> vgpu_on(std::size_t number, const CardKind& kind, const VgpuType* type,
@@ -68,27 +69,30 @@ std::optional<Option> vgpu_on(std::size_t number, const CardKind& kind, const Vg
 }
 
 std::optional<Option> option_on(std::size_t number, const CardKind& kind, const Request& request) {
-  if (request.gpus == 0) return Option{number};
-  if (request.vgpu)
-    return vgpu_on(number, kind, vgpu_named(kind.vgpus, *request.vgpu), request.gpus);
+  if (request.resources.gpus == 0) return Option{number};
+  if (request.resources.vgpu)
+    return vgpu_on(number, kind, vgpu_named(kind.vgpus, *request.resources.vgpu),
+                   request.resources.gpus);
   if (kind.serves_only_vgpus) return std::nullopt;
   if (kind.mig) {
     const auto* profile = profile_for(request, *kind.mig);
     // Partitions have no path to each other, and older drivers show a process only one.
-    if (profile == nullptr || request.gpus > 1) return std::nullopt;
+    if (profile == nullptr || request.resources.gpus > 1) return std::nullopt;
     const auto counts = kind.mig->part_of(*profile);
     return Option{number,          1,      SliceKind::mig,
                   profile->memory, counts, kind.usable_memory * counts.count / 1000,
                   profile};
   }
-  if (request.mig) return std::nullopt;
-  if (!request.gpu_memory) {
-    return Option{number, request.gpus, SliceKind::whole, kind.memory, gpus(1), kind.usable_memory};
+  if (request.resources.mig) return std::nullopt;
+  if (!request.resources.gpu_memory) {
+    return Option{number,  request.resources.gpus, SliceKind::whole, kind.memory,
+                  gpus(1), kind.usable_memory};
   }
-  const auto share = *request.gpu_memory;
+  const auto share = *request.resources.gpu_memory;
   if (share > kind.usable_memory || kind.unmet.contains(constraint_of_shares)) return std::nullopt;
-  Option option{number, request.gpus, SliceKind::share, share, part_of(kind.memory, share), share};
-  option.compute = request.gpu_compute;
+  Option option{number, request.resources.gpus,      SliceKind::share,
+                share,  part_of(kind.memory, share), share};
+  option.compute = request.resources.gpu_compute;
   option.time = Slice{.counts = option.counts, .compute = option.compute}.time();
   option.counts = std::max(option.counts, MilliGpus{option.time});
   return option;
@@ -99,8 +103,8 @@ Failure why_no_vgpu(const Request& request, const Kinds& kinds, const NodeIndex&
   for (const auto kind : kinds) {
     for (const auto& type : cluster.kinds()[kind].vgpus) add_once(types, type.name);
   }
-  const auto card = request.gpu_model ? *request.gpu_model + " card" : "card";
-  if (!request.vgpu) {
+  const auto card = request.placement.gpu_model ? *request.placement.gpu_model + " card" : "card";
+  if (!request.resources.vgpu) {
     return fail(
         Code::insufficient_capacity,
         "every {} here serves only vGPUs, which are for VMs.\nAllocate one with --vgpu: {}.", card,
@@ -113,14 +117,14 @@ Failure why_no_vgpu(const Request& request, const Kinds& kinds, const NodeIndex&
                 card);
   }
   return fail(Code::invalid_argument, "no {} here offers a vGPU {}.\nChoose from: {}.", card,
-              printable(*request.vgpu), join(types, ", "));
+              printable(*request.resources.vgpu), join(types, ", "));
 }
 
 Failure why_no_option(const Request& request, const Kinds& kinds, const NodeIndex& cluster) {
   const auto is_for_vgpus = [&](std::size_t kind) {
     return cluster.kinds()[kind].serves_only_vgpus;
   };
-  if (request.vgpu || std::ranges::all_of(kinds, is_for_vgpus))
+  if (request.resources.vgpu || std::ranges::all_of(kinds, is_for_vgpus))
     return why_no_vgpu(request, kinds, cluster);
   std::vector<std::string> profiles;
   Bytes largest;
@@ -135,27 +139,27 @@ Failure why_no_option(const Request& request, const Kinds& kinds, const NodeInde
     }
     for (const auto& profile : kind.mig->profiles()) {
       add_once(profiles, profile.name);
-      if (request.gpus == 1) largest = std::max(largest, profile.memory);
+      if (request.resources.gpus == 1) largest = std::max(largest, profile.memory);
     }
   }
-  const auto card = request.gpu_model ? *request.gpu_model + " card" : "card";
-  if (request.mig && profiles.empty() && cluster.nodes().front().is_cluster) {
+  const auto card = request.placement.gpu_model ? *request.placement.gpu_model + " card" : "card";
+  if (request.resources.mig && profiles.empty() && cluster.nodes().front().is_cluster) {
     return fail(Code::invalid_argument,
                 "no pool has a {} that is cut into MIG partitions now.\nAsk for a share with "
                 "--gpu-memory, or ask an administrator for a pool with a gpu-partition-size.",
                 card);
   }
-  if (request.mig && profiles.empty()) {
+  if (request.resources.mig && profiles.empty()) {
     return fail(Code::invalid_argument,
                 "no {} here is cut into MIG partitions.\nAsk for a share with --gpu-memory, or ask "
                 "an administrator to set mig = \"auto\" for a card that has MIG.",
                 card);
   }
-  if (request.mig) {
+  if (request.resources.mig) {
     return fail(Code::invalid_argument, "no {} here offers a {} partition.\nChoose from: {}.", card,
-                printable(*request.mig), join(profiles, ", "));
+                printable(*request.resources.mig), join(profiles, ", "));
   }
-  if (all_mig && (request.gpus > 1 || !request.gpu_memory)) {
+  if (all_mig && (request.resources.gpus > 1 || !request.resources.gpu_memory)) {
     return fail(Code::insufficient_capacity,
                 "every {} here is cut into MIG partitions, and a job gets one partition.\nAsk for "
                 "one with --mig: {}.",
@@ -164,7 +168,8 @@ Failure why_no_option(const Request& request, const Kinds& kinds, const NodeInde
   return fail(Code::insufficient_capacity,
               "no {} can hold {}: the largest {} is {} ({}MiB).\nAsk for less, or for whole cards "
               "with no --gpu-memory.",
-              request.gpu_model.value_or("card"), to_text(request.gpu_memory.value_or(Bytes{})),
+              request.placement.gpu_model.value_or("card"),
+              to_text(request.resources.gpu_memory.value_or(Bytes{})),
               all_mig ? "partition" : "share", to_text(largest), in_mib(largest));
 }
 
@@ -219,10 +224,11 @@ bool fits_half_of_a_node(const Shape& shape, const NodeIndex& cluster) {
 
 std::size_t SameNeed::operator()(const Request& request) const {
   // The parts that can take very many values.
-  auto hash = std::hash<std::string>()(request.constraints);
-  for (const std::int64_t part :
-       {request.gpu_memory.value_or(Bytes{}).count, request.memory.value_or(Bytes{}).count,
-        request.cpus.value_or(MilliCpus{}).count, std::int64_t{request.gpu_compute.value_or(0)}})
+  auto hash = std::hash<std::string>()(request.placement.constraints);
+  for (const std::int64_t part : {request.resources.gpu_memory.value_or(Bytes{}).count,
+                                  request.resources.memory.value_or(Bytes{}).count,
+                                  request.resources.cpus.value_or(MilliCpus{}).count,
+                                  std::int64_t{request.resources.gpu_compute.value_or(0)}})
     hash = hash * 1'000'003 + static_cast<std::size_t>(part);
   return hash;
 }
@@ -239,7 +245,8 @@ const Result<Shape>& Shapes::of(const Request& request) {
 
 Result<Shape> Shapes::work_out(const Request& request) {
   const auto kinds = TRY(kinds_of_the_model(request, *cluster_));
-  Shape shape{.id = known_.size(), .cpus = request.cpus, .memory = request.memory};
+  Shape shape{
+      .id = known_.size(), .cpus = request.resources.cpus, .memory = request.resources.memory};
   auto& options = shape.options;
   for (const auto kind : kinds) {
     const auto& cards = cluster_->kinds()[kind];
@@ -262,10 +269,10 @@ Result<Shape> Shapes::work_out(const Request& request) {
   });
   shape.least_cost = std::ranges::min(options, {}, &Option::cost).cost();
 
-  shape.borrows_host = request.gpus == 0 && !fits_half_of_a_node(shape, *cluster_);
+  shape.borrows_host = request.resources.gpus == 0 && !fits_half_of_a_node(shape, *cluster_);
 
   auto any_model = request;
-  any_model.gpu_model.reset();
+  any_model.placement.gpu_model.reset();
   auto& ids = option_ids_by_kind_[any_model];
   for (auto& option : options) {
     const auto [numbered, is_new] = ids.try_emplace(option.kind, options_numbered_);
@@ -274,8 +281,8 @@ Result<Shape> Shapes::work_out(const Request& request) {
   }
 
   auto cards_alone = request;
-  cards_alone.cpus.reset();
-  cards_alone.memory.reset();
+  cards_alone.resources.cpus.reset();
+  cards_alone.resources.memory.reset();
   shape.cards_id = cards_ids_.emplace(std::move(cards_alone), cards_ids_.size()).first->second;
   return shape;
 }

@@ -55,8 +55,10 @@ struct Shape {
 
 /// What a request needs, whatever its times and its priority.
 inline auto needs_in(const Request& it) {
-  return std::tie(it.gpus, it.cpus, it.memory, it.gpu_memory, it.gpu_model, it.mig, it.gpu_compute,
-                  it.constraints, it.takes_any_device, it.vgpu);
+  return std::tie(it.resources.gpus, it.resources.cpus, it.resources.memory,
+                  it.resources.gpu_memory, it.placement.gpu_model, it.resources.mig,
+                  it.resources.gpu_compute, it.placement.constraints, it.placement.takes_any_device,
+                  it.resources.vgpu);
 }
 
 struct ByNeed {

@@ -172,7 +172,7 @@ std::vector<WorkloadProfile::KindSet> kind_sets(const std::vector<Seen>& seen,
 
 bool Workload::observe(const Request& request) {
   // A vGPU is placed by its reservation, and would read here as a whole card.
-  if (request.vgpu) return false;
+  if (request.resources.vgpu) return false;
   ++weights_[request];
   if (++arrivals_ % generation != 0) return std::has_single_bit(arrivals_);
   for (auto& [each, weight] : weights_) weight /= 2;

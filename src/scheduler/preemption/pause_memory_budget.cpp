@@ -16,7 +16,7 @@ PauseMemoryBudget::PauseMemoryBudget(const SchedulerInput& input, const Plan& pl
     nodes_.push_back({node.memory, node.memory, node.memory});
   for (const auto& eviction : plan.evictions) evicted_.insert(eviction.job);
   for (const auto& [id, job] : input.state.jobs) {
-    if (job.attempt && !job.outcome) count(job, *job.attempt);
+    if (job.status.attempt && !job.status.outcome) count(job, *job.status.attempt);
   }
   const auto arrive = [&](const Grant& grant, Bytes more) {
     memory_for(grant).free_now -= more;
@@ -36,7 +36,7 @@ PauseMemoryBudget::PauseMemoryBudget(const SchedulerInput& input, const Plan& pl
 void PauseMemoryBudget::count(const Job& job, const Attempt& attempt) {
   auto& memory = memory_for(attempt.grant);
   memory.free_now -= attempt.host_memory();
-  if (job.stop || evicted_.contains(job.id)) return;
+  if (job.status.stop || evicted_.contains(job.id)) return;
   if (attempt.pause && attempt.pause->step != Pause::Step::resuming) {
     memory.count_paused(attempt.grant, attempt.pause->size);
   } else {
@@ -45,13 +45,13 @@ void PauseMemoryBudget::count(const Job& job, const Attempt& attempt) {
 }
 
 Result<> PauseMemoryBudget::take(const Job& job, const Footprint& footprint) {
-  if (!job.attempt) return {};
+  if (!job.status.attempt) return {};
   if (recut_.contains(job.id)) {
     return fail(Code::insufficient_capacity,
                 "its partition had to be cut differently, and it could resume on no other.");
   }
-  const auto& grant = job.attempt->grant;
-  const auto held = job.attempt->host_memory();
+  const auto& grant = job.status.attempt->grant;
+  const auto held = job.status.attempt->host_memory();
   const auto size = footprint.on_host + footprint.on_cards;
   auto& memory = memory_for(grant);
   auto after = memory;

@@ -23,7 +23,7 @@ void deal_seniority(std::vector<Tenant*> tenants) {
   std::erase_if(tenants, [](const Tenant* each) {
     return each->leaving || each->preemptible_since == never;
   });
-  const auto priority = [](const Tenant* each) { return each->job->request.priority; };
+  const auto priority = [](const Tenant* each) { return each->job->policy().priority; };
   if (std::ranges::adjacent_find(tenants, std::not_equal_to(), priority) == tenants.end()) return;
   std::map<std::pair<const MemberAccount*, MilliGpus>, std::vector<Tenant*>> groups;
   std::ranges::stable_sort(tenants, {}, &Tenant::preemptible_since);
@@ -205,7 +205,7 @@ std::optional<std::pair<std::size_t, Reclaimer::Selection>> Reclaimer::search(co
                                                                               const Option& option,
                                                                               Right right) {
   const auto& shape = *waiter.shape;
-  if (const auto& name = waiter.job->cleared_node) {
+  if (const auto& name = waiter.job->status.cleared_node) {
     const auto node = soon_.cluster().node_named(*name);
     auto found = search(node, shape, option, right);
     if (found && found->tenants.empty()) return std::pair(node, std::move(*found));

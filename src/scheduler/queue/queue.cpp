@@ -19,7 +19,8 @@ Queue::Queue(const State& state, const NodeIndex& cluster, const Conditions& con
       shapes_(&shapes) {}
 
 void Queue::count_running(const Job& job) {
-  if (job.task && job.task->most_at_once) ++arrays_[job.task->array.first].running;
+  if (job.batch().task && job.batch().task->most_at_once)
+    ++arrays_[job.batch().task->array.first].running;
 }
 
 Time Queue::usable_before(CardPlace card, const Option& option) const {
@@ -35,7 +36,7 @@ Time Queue::usable_before(CardPlace card, const Option& option) const {
 }
 
 bool Queue::could_serve(CardPlace card, const Option& option, const Job& job) const {
-  return job.submitted_at < usable_before(card, option);
+  return job.spec.submitted_at < usable_before(card, option);
 }
 
 Queue::Usable Queue::usable_for(const Shape& shape) const {
@@ -78,33 +79,34 @@ std::optional<WaitCause> Queue::obstacle_to(const Job& job, const Result<Shape>&
   if (const auto within = check_within_limits(job, *shape, owner, *cluster_); !within) {
     return Impossible{within.error()};
   }
-  if (job.request.gpus > 0) {
-    if (const auto funded = conditions_->check_funded(job.project); !funded)
+  if (job.resources().gpus > 0) {
+    if (const auto funded = conditions_->check_funded(job.spec.project); !funded)
       return Unfunded{funded.error()};
   }
-  if (!conditions_->out_of_disk.empty() && job.container && job.container->disk > Bytes{}) {
-    if (const auto room = conditions_->check_has_disk_room(job.project); !room)
+  if (!conditions_->out_of_disk.empty() && job.spec.container &&
+      job.spec.container->disk > Bytes{}) {
+    if (const auto room = conditions_->check_has_disk_room(job.spec.project); !room)
       return OutOfDisk{room.error()};
   }
-  for (const auto& dependency : job.after) {
+  for (const auto& dependency : job.batch().after) {
     if (state_->first_unfinished(dependency.jobs) != nullptr) return AfterOthers{dependency};
   }
   if (usable_.size() <= shape->cards_id) usable_.resize(shape->cards_id + 1);
   auto& usable = usable_[shape->cards_id];
   if (!usable) usable = usable_for(*shape);
-  if (job.submitted_at >= usable->before) return usable->otherwise;
+  if (job.spec.submitted_at >= usable->before) return usable->otherwise;
 
-  if (!job.task || !job.task->most_at_once) return std::nullopt;
-  auto& array = arrays_[job.task->array.first];
-  if (array.running + array.ready >= *job.task->most_at_once) {
-    return ArrayFull{array.running, *job.task->most_at_once};
+  if (!job.batch().task || !job.batch().task->most_at_once) return std::nullopt;
+  auto& array = arrays_[job.batch().task->array.first];
+  if (array.running + array.ready >= *job.batch().task->most_at_once) {
+    return ArrayFull{array.running, *job.batch().task->most_at_once};
   }
   ++array.ready;
   return std::nullopt;
 }
 
 void Queue::add(const Job& job) {
-  const auto& shape = shapes_->of(job.request);
+  const auto& shape = shapes_->of(job.spec.request);
   auto& owner = accounts_->owner_of(job);
   if (auto obstacle = obstacle_to(job, shape, owner)) {
     held_back_.push_back({job.id, std::move(*obstacle)});
@@ -116,7 +118,7 @@ void Queue::add(const Job& job) {
 /// A job that its owner's limit, or that on `firm` jobs, will stop is no demand of its project's.
 std::vector<Waiter> Queue::order_of(MemberAccount& member, MilliGpus& firm) {
   auto by_priority = member.waiting;
-  const auto priority = [](const auto& each) { return each.first->request.priority; };
+  const auto priority = [](const auto& each) { return each.first->policy().priority; };
   if (!std::ranges::is_sorted(by_priority, std::greater(), priority)) {
     std::ranges::stable_sort(by_priority, std::greater(), priority);
   }
@@ -130,7 +132,7 @@ std::vector<Waiter> Queue::order_of(MemberAccount& member, MilliGpus& firm) {
   auto ticket = member.waiting.begin();
   for (const auto& [job, shape] : by_priority) {
     const auto cost = shape->least_cost;
-    const bool is_firm = !job->request.preemptible;
+    const bool is_firm = !job->policy().preemptible;
     firm_meter.promised = firm;
     if (!own.admits(cost, never)) {
       held_back_.push_back({job->id, own.refusal(cost)});

@@ -20,7 +20,7 @@ struct Waiter {
 
 /// The ticket that a job has brought to the queue.
 inline JobId ticket_of(const Job& job) {
-  return job.ticket.value_or(job.id);
+  return job.status.ticket.value_or(job.id);
 }
 
 /// Sorts out the jobs that wait for something other than their turn, and puts the rest in order.

@@ -59,7 +59,7 @@ void take_turns(std::vector<std::vector<Waiter>> lines,
   std::vector<Line> projects;
   for (auto& jobs : lines) {
     std::erase_if(jobs, [&](const Waiter& waiter) {
-      if (!waiter.job->cleared_node || right_of(waiter) == Right::none) return false;
+      if (!waiter.job->status.cleared_node || right_of(waiter) == Right::none) return false;
       cleared_for.push_back(waiter);
       return true;
     });

@@ -165,8 +165,8 @@ class Search {
 
 /// A paused one keeps its place, since it can resume nowhere else.
 const Grant* firm_grant_of(const Job& job) {
-  if (job.outcome || job.request.preemptible) return nullptr;
-  return job.claim ? &*job.claim : job.granted();
+  if (job.status.outcome || job.policy().preemptible) return nullptr;
+  return job.is_instance_run() ? &job.reserved_grant() : job.granted();
 }
 
 }  // namespace

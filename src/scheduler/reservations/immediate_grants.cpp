@@ -13,7 +13,7 @@ struct Occupancy {
   explicit Occupancy(const SchedulerInput& input)
       : room(input.cluster, input.conditions), accounts(input.state, input.cluster) {
     for (const auto& [id, job] : input.state.jobs) {
-      if (job.outcome || (!job.attempt && !job.claim)) continue;
+      if (job.status.outcome || (!job.status.attempt && !job.is_instance_run())) continue;
       const auto tenant = tenant_of(job, room, accounts, input.policy, input.now);
       room.take(tenant.use);
       accounts.add(tenant);
@@ -143,11 +143,10 @@ Result<> keep_passable(std::vector<Spot>& spots, const NodeIndex& cluster) {
 Result<std::vector<FlexibleGpu>> kinds_for(const FlexibleGpu& gpu, const GpuSpec& spec,
                                            const SchedulerInput& input) {
   Shapes shapes(input.cluster, input.conditions.shares_refused);
-  auto options = TRY(shapes.of({.gpu_model = spec.model,
-                                .gpu_memory = spec.memory,
-                                .mig = spec.mig,
-                                .vgpu = spec.vgpu}))
-                     .options;
+  auto options =
+      TRY(shapes.of({.resources = {.gpu_memory = spec.memory, .mig = spec.mig, .vgpu = spec.vgpu},
+                     .placement = {.gpu_model = spec.model}}))
+          .options;
   std::ranges::stable_sort(
       options, {}, [](const Option& option) { return std::pair(option.cost(), option.slice); });
   std::vector<FlexibleGpu> kinds;

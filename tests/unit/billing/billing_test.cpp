@@ -33,7 +33,7 @@ class BillingTest : public testing::Test, public Accountancy {
 
   std::string_view verdict_on(const Request& request) {
     return verdict(control::submit(
-        user(1), {.job = {.command = {"true"}, .directory = "/", .request = request}},
+        user(1), {.job = {.spec = {.command = {"true"}, .directory = "/", .request = request}}},
         controller->scheduler_input(now)));
   }
 };
@@ -47,7 +47,7 @@ TEST_F(BillingTest, M8_ASlicePaysItsPartForEachSecondThatIsBegun) {
 
 TEST_F(BillingTest, ASizesOwnPriceComesBeforeItsModels) {
   price(credits(36), {}, "pair");
-  const auto job = submit({.gpus = 2, .size = "pair"});
+  const auto job = submit({.resources = {.gpus = 2, .size = "pair"}});
   run_for(100s);
   finish(job);
   EXPECT_EQ(to_text(charged()), "1");
@@ -78,7 +78,7 @@ TEST_F(BillingTest, C2_WhatWasUsedBeforeTheFirstGrantIsMeteredAndNotDeducted) {
 TEST_F(BillingTest, AJobThatEndedWhileTheServerWasDownIsChargedToItsEnd) {
   grant(credits(10'300));
 
-  const auto lasts = submit({.may_pause = false});
+  const auto lasts = submit({.policy = {.may_pause = false}});
   const auto succeeds = submit();
   const auto fails = submit();
   pass(10'000s);
@@ -88,13 +88,13 @@ TEST_F(BillingTest, AJobThatEndedWhileTheServerWasDownIsChargedToItsEnd) {
   machine.exits[fails] = 1;
   let_pauses_end();
   EXPECT_EQ(job(fails).state(), JobState::failed);
-  EXPECT_EQ(job(lasts).stop.has_value(), false);
+  EXPECT_EQ(job(lasts).status.stop.has_value(), false);
   EXPECT_EQ(funds().balance, credits(100));
 }
 
 TEST_F(BillingTest, AJobWaitsIfTheOneBeforeItSpentTheLastCredit) {
   grant(credits(12));
-  const auto first = submit({.gpus = 4});
+  const auto first = submit({.resources = {.gpus = 4}});
   const auto second = submit();
   run_for(2300ms);
   finish(first);
@@ -103,7 +103,7 @@ TEST_F(BillingTest, AJobWaitsIfTheOneBeforeItSpentTheLastCredit) {
 
 TEST_F(BillingTest, ALongGracePeriodBuysNoTimeAtZero) {
   grant(credits(3));
-  const auto first = submit({.grace = 1h});
+  const auto first = submit({.policy = {.grace = 1h}});
   controller->record(control::cancelled(administrator(), job(first), true, now).value());
   run_for(3s + settings.policy.longest_eviction_grace);
   EXPECT_EQ(machine.stops.at(first), local::Force::kill);
@@ -147,7 +147,7 @@ TEST_F(BillingTest, C3_AProjectIsWarnedOnceAtEachStepAndPausedAtZeroUntilItIsGra
   EXPECT_THAT(events(), ElementsAre("credits-low 1h6m40s", "credits-low 1h", "credits-low 10m",
                                     "credits-spent 0s"));
   EXPECT_EQ(verdict_on({}), "insufficient-credits");
-  EXPECT_EQ(verdict_on({.gpus = 0}), "ok");
+  EXPECT_EQ(verdict_on({.resources = {.gpus = 0}}), "ok");
   run_for(100s);
   EXPECT_EQ(funds().balance, Credits{});
 
@@ -159,7 +159,7 @@ TEST_F(BillingTest, C3_AProjectIsWarnedOnceAtEachStepAndPausedAtZeroUntilItIsGra
 
 TEST_F(BillingTest, C3_AJobThatCannotBePausedIsEndedAndSaysWhy) {
   grant(credits(5));
-  const auto refuses = submit({.may_pause = false});
+  const auto refuses = submit({.policy = {.may_pause = false}});
   const auto fails = submit();
   machine.step_end = {local::PauseEnd::Kind::undone, "it has managed memory"};
   run_for(3s);
@@ -168,15 +168,15 @@ TEST_F(BillingTest, C3_AJobThatCannotBePausedIsEndedAndSaysWhy) {
     EXPECT_EQ(machine.stops.at(id), local::Force::terminate);
     finish(id);
     EXPECT_EQ(job(id).state(), JobState::failed);
-    EXPECT_THAT(job(id).outcome->message, HasSubstr("has run out of credits"));
+    EXPECT_THAT(job(id).status.outcome->message, HasSubstr("has run out of credits"));
   }
-  EXPECT_THAT(job(fails).outcome->message, HasSubstr("managed memory"));
+  EXPECT_THAT(job(fails).status.outcome->message, HasSubstr("managed memory"));
 }
 
 TEST_F(BillingTest, AReservationRunsUpNoDebtAndAQueuedJobWaitsForAGrant) {
   grant(credits(10));
   reserve("fgpu-1");
-  const auto waiting = submit({.gpus = 4, .preemptible = false});
+  const auto waiting = submit({.resources = {.gpus = 4}, .policy = {.preemptible = false}});
   run_for(1000s);
   EXPECT_EQ(funds().balance, Credits{});
   controller->record(ReleasedGpu{"fgpu-1"});
@@ -191,7 +191,7 @@ TEST_F(BillingTest, Q3_WorkStopsWhenItsHoursAreSpentAndGoesOnAtMidnight) {
     Accountancy it;
     it.controller->record(Project{
         .name = "default", .budget = billing::parse_budget(std::string("1/") + period).value()});
-    const auto pair = it.submit({.gpus = 2});
+    const auto pair = it.submit({.resources = {.gpus = 2}});
     it.run_for(30min);
     it.let_pauses_end();
     EXPECT_EQ(it.job(pair).state(), JobState::suspended);

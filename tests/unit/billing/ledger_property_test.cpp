@@ -49,7 +49,7 @@ class LedgerWalk {
         it_.submit(under(2) == 0 ? Request{} : share(1 + under(39)));
         break;
       case 2:
-        if (const auto job = some_job(); job && job->attempt) it_.machine.exits[job->id] = 0;
+        if (const auto job = some_job(); job && job->status.attempt) it_.machine.exits[job->id] = 0;
         break;
       case 3:
         pause_or_resume();
@@ -89,8 +89,8 @@ class LedgerWalk {
     const auto state = it_.controller->state();
     for (auto [id, job] : state.jobs) {
       it_.machine.exits[id] = 0;
-      job.outcome = Outcome{EndReason::cancelled};
-      if (!job.attempt) it_.controller->record(job);
+      job.status.outcome = Outcome{EndReason::cancelled};
+      if (!job.status.attempt) it_.controller->record(job);
     }
     for (const auto& [id, gpu] : state.gpus) it_.controller->record(ReleasedGpu{id});
     look();

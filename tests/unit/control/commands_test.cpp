@@ -17,7 +17,9 @@ class Commands : public testing::Test {
   Result<Job> submit_as(const Caller& caller, const Request& request = {},
                         const std::optional<std::string>& project = {}, bool may_wait = true) {
     return submit(caller,
-                  {{.command = {"true"}, .directory = "/", .request = request}, project, may_wait},
+                  {{.spec = {.command = {"true"}, .directory = "/", .request = request}},
+                   project,
+                   may_wait},
                   lab.scheduler_input())
         .map([](const auto& jobs) { return jobs.front(); });
   }
@@ -31,10 +33,10 @@ class Commands : public testing::Test {
 };
 
 TEST_F(Commands, NewWorkGoesToTheProjectThatTheCallerJoinedFirst) {
-  EXPECT_EQ(submit_as(user(7))->project, "default");
+  EXPECT_EQ(submit_as(user(7))->spec.project, "default");
   enrol("zoology", {"@staff", 7});
   enrol("art", {"7", 7});
-  EXPECT_EQ(submit_as(user(7))->project, "zoology");
+  EXPECT_EQ(submit_as(user(7))->spec.project, "zoology");
   EXPECT_EQ(verdict(submit_as(user(8), {}, "art")), "permission-denied");
   EXPECT_EQ(verdict(submit_as(administrator(), {}, "art")), "ok");
 }
@@ -53,16 +55,17 @@ TEST_F(Commands, NoWaitRefusesWithTheCause) {
 }
 
 TEST_F(Commands, ContradictoryRequestsAreRefused) {
-  for (const Request& request : {Request{.gpus = 0, .gpu_memory = gib(1)},
-                                 Request{.gpu_memory = Bytes{}}, Request{.cpus = MilliCpus{}},
-                                 Request{.memory = mib(1)}, Request{.time_limit = Duration{}}}) {
+  for (const Request& request :
+       {Request{.resources = {.gpus = 0, .gpu_memory = gib(1)}},
+        Request{.resources = {.gpu_memory = Bytes{}}}, Request{.resources = {.cpus = MilliCpus{}}},
+        Request{.resources = {.memory = mib(1)}}, Request{.policy = {.time_limit = Duration{}}}}) {
     EXPECT_EQ(verdict(submit_as(user(7), request)), "invalid-argument");
   }
 }
 
 TEST_F(Commands, AUserHasOnlySoManyUnfinishedJobs) {
   for (int id = 1; id <= most_unfinished_jobs_of_a_user; ++id) {
-    lab.state.apply(Job{.id = JobId{id}, .identity = {7, 7}});
+    lab.state.apply(Job{.id = JobId{id}, .spec = {.identity = {7, 7}}});
   }
   EXPECT_EQ(verdict(submit_as(user(7))), "quota-exceeded");
   EXPECT_EQ(verdict(submit_as(user(8))), "ok");
@@ -80,20 +83,20 @@ TEST_F(Commands, ALimitIsNeverUnderItsQuota) {
 TEST_F(Commands, Q9_AProjectHasADefaultAndALongestTime) {
   auto& project = lab.state.projects.at("default");
   project.max_time = 4h;
-  EXPECT_EQ(submit_as(user(7))->request.time_limit, 4h);
+  EXPECT_EQ(submit_as(user(7))->policy().time_limit, 4h);
   project.default_time = 1h;
-  EXPECT_EQ(submit_as(user(7))->request.time_limit, 1h);
-  EXPECT_EQ(verdict(submit_as(user(7), {.time_limit = 5h})), "quota-exceeded");
-  const auto job = lab.state.jobs.at(lab.add({.time_limit = 3h}));
-  EXPECT_EQ(edited(user(0), job, {1h, true}, lab.state, lab.plan, {})->request.time_limit, 4h);
+  EXPECT_EQ(submit_as(user(7))->policy().time_limit, 1h);
+  EXPECT_EQ(verdict(submit_as(user(7), {.policy = {.time_limit = 5h}})), "quota-exceeded");
+  const auto job = lab.state.jobs.at(lab.add({.policy = {.time_limit = 3h}}));
+  EXPECT_EQ(edited(user(0), job, {1h, true}, lab.state, lab.plan, {})->policy().time_limit, 4h);
   EXPECT_EQ(verdict(edited(user(0), job, {2h, true}, lab.state, lab.plan, {})), "quota-exceeded");
   EXPECT_EQ(verdict(edited(administrator(), job, {2h, true}, lab.state, lab.plan, {})), "ok");
 }
 
 TEST_F(Commands, AJobThatWentFirstCannotBeExtendedIntoTheHeadsTime) {
-  lab.add({.time_limit = 1h});
-  const auto head = lab.add({.gpus = 4});
-  const auto job = lab.state.jobs.at(lab.add({.time_limit = 10min}));
+  lab.add({.policy = {.time_limit = 1h}});
+  const auto head = lab.add({.resources = {.gpus = 4}});
+  const auto job = lab.state.jobs.at(lab.add({.policy = {.time_limit = 10min}}));
   EXPECT_EQ(verdict(edited(user(0), job, {1h}, lab.state, lab.plan, {})), "ok");
   EXPECT_EQ(verdict(edited(user(0), job, {61min}, lab.state, lab.plan, {})), "invalid-state");
   lab.finish(head);

@@ -31,13 +31,14 @@ class ControllerTest : public testing::Test {
   }
 
   void queue(JobId id, const Request& request = {}) {
-    controller->record(Job{.id = id, .project = "default", .request = request});
+    controller->record(Job{.id = id, .spec = {.project = "default", .request = request}});
   }
 
   /// `first` borrows the card, and `second` takes it back.
   void preempt_first() {
     controller->record(Project{"guest", MilliGpus{}, gpus(1)});
-    controller->record(Job{.id = first, .project = "guest", .request = {.may_pause = false}});
+    controller->record(Job{
+        .id = first, .spec = {.project = "guest", .request = {.policy = {.may_pause = false}}}});
     EXPECT_TRUE(settle());
     queue(second);
     EXPECT_TRUE(settle());
@@ -64,7 +65,7 @@ TEST_F(ControllerTest, AnXidThatIsReadAfterItsJobHasDiedIsToldToThatJobAndSpares
   controller->observe(sample, now);
   ASSERT_TRUE(settle());
   EXPECT_EQ(stored(first).state(), JobState::failed);
-  EXPECT_EQ(stored(first).alerts.size(), 1);
+  EXPECT_EQ(stored(first).status.alerts.size(), 1);
   EXPECT_EQ(stored(second).state(), JobState::queued);
 }
 
@@ -77,7 +78,7 @@ TEST_F(ControllerTest, ACardPassesOnWhenItsJobHasEnded) {
   ASSERT_TRUE(settle());
   ASSERT_TRUE(settle(2s));
   EXPECT_EQ(machine.sandboxes, std::set{second});
-  EXPECT_EQ(stored(first).outcome->exit_code, 3);
+  EXPECT_EQ(stored(first).status.outcome->exit_code, 3);
 }
 
 TEST_F(ControllerTest, AFailedCommitStartsNothingAndIsForgotten) {
@@ -102,7 +103,7 @@ TEST_F(ControllerTest, AnExitIsKeptUntilItCanBeCommitted) {
 }
 
 TEST_F(ControllerTest, LimitsHoldOnAFullDisk) {
-  queue(first, {.time_limit = 5s, .grace = 2s});
+  queue(first, {.policy = {.time_limit = 5s, .grace = 2s}});
   ASSERT_TRUE(settle());
   store.full = true;
   EXPECT_FALSE(settle(5s));
@@ -111,7 +112,7 @@ TEST_F(ControllerTest, LimitsHoldOnAFullDisk) {
 }
 
 TEST_F(ControllerTest, ATimeLimitTerminatesAndThenKills) {
-  queue(first, {.time_limit = 5s, .grace = 2s});
+  queue(first, {.policy = {.time_limit = 5s, .grace = 2s}});
   ASSERT_TRUE(settle());
   EXPECT_EQ(controller->next_deadline(now), now + 5s);
   ASSERT_TRUE(settle(5s));
@@ -122,15 +123,15 @@ TEST_F(ControllerTest, ATimeLimitTerminatesAndThenKills) {
 }
 
 TEST_F(ControllerTest, AJobEndedByItsTimeLimitHasRunThatLongThoughItsEndIsStampedEarlier) {
-  queue(first, {.time_limit = 5s, .grace = 2s});
+  queue(first, {.policy = {.time_limit = 5s, .grace = 2s}});
   ASSERT_TRUE(settle());
   ASSERT_TRUE(settle(5s));
   machine.exits[first] = 143;
   machine.exited_at = now - 3ms;
   ASSERT_TRUE(settle(1s));
   const auto job = stored(first);
-  EXPECT_EQ(job.outcome->reason, EndReason::time_limit);
-  EXPECT_EQ(job.attempt->run_time(job.outcome->at), 5s);
+  EXPECT_EQ(job.status.outcome->reason, EndReason::time_limit);
+  EXPECT_EQ(job.status.attempt->run_time(job.status.outcome->at), 5s);
 }
 
 TEST_F(ControllerTest, AJobEndsNoEarlierThanItLastResumed) {
@@ -138,10 +139,10 @@ TEST_F(ControllerTest, AJobEndsNoEarlierThanItLastResumed) {
   ASSERT_TRUE(settle());
   auto job = stored(first);
   const auto ending_at = [&](Time at) {
-    return control::after_exit(job, {.exit_code = 0, .at = at}, now + 1h).outcome->at;
+    return control::after_exit(job, {.exit_code = 0, .at = at}, now + 1h).status.outcome->at;
   };
   EXPECT_EQ(ending_at(now - 3ms), now);
-  job.attempt->resumed_at = now + 1min;
+  job.status.attempt->resumed_at = now + 1min;
   EXPECT_EQ(ending_at(now + 1min - 3ms), now + 1min);
   EXPECT_EQ(ending_at(now + 2min), now + 2min);
 }
@@ -153,17 +154,17 @@ TEST_F(ControllerTest, AJobThatItsNodeFailsToStartIsTriedFiveTimes) {
   const local::Exit false_start{.reason = EndReason::lost, .is_false_start = true};
   auto job = started;
   for (int tries = 1; tries <= 5; ++tries) {
-    job.attempt = started.attempt;
+    job.status.attempt = started.status.attempt;
     job = control::after_exit(job, false_start, now);
     EXPECT_EQ(job.state(), tries < 5 ? JobState::queued : JobState::failed) << tries;
   }
   job = started;
-  job.stop = {EndReason::cancelled};
+  job.status.stop = {EndReason::cancelled};
   EXPECT_EQ(control::after_exit(job, false_start, now).state(), JobState::cancelled);
 }
 
 TEST_F(ControllerTest, AJobThatEndedWhileTheServerWasDownIsNotHeldToItsTimeLimit) {
-  queue(first, {.time_limit = 5s});
+  queue(first, {.policy = {.time_limit = 5s}});
   ASSERT_TRUE(settle());
   machine.exits[first] = 0;
   restart();
@@ -180,12 +181,12 @@ TEST_F(ControllerTest, APreemptedJobIsQueuedAgainThroughARestartAndAFullDisk) {
   store.full = false;
   ASSERT_TRUE(settle());
   EXPECT_EQ(machine.sandboxes, std::set{second});
-  EXPECT_EQ(stored(first).earlier.at(0).outcome.exit_code, 143);
+  EXPECT_EQ(stored(first).status.earlier.at(0).outcome.exit_code, 143);
   EXPECT_GT(store.load()->projects.at("guest").recent_use.gpus, 0);
   machine.exits[second] = 0;
   ASSERT_TRUE(settle());
   EXPECT_EQ(stored(first).attempt_id(), "job-1.2");
-  EXPECT_EQ(stored(first).attempt->port % 2, 1);
+  EXPECT_EQ(stored(first).status.attempt->port % 2, 1);
 }
 
 TEST_F(ControllerTest, AJobThatSucceededBeforeTheSignalIsNotRunAgain) {

@@ -66,7 +66,7 @@ TEST(Instances, E3GetLinkedCardsWhichOthersLeaveToThem) {
 
   EXPECT_EQ(verdict(create(lab, linked)), "insufficient-capacity");
   EXPECT_EQ(cards_of(lab, create(lab, with_gpus(1))), "1");
-  EXPECT_EQ(lab.place_of(lab.add({.preemptible = false})), "3");
+  EXPECT_EQ(lab.place_of(lab.add({.policy = {.preemptible = false}})), "3");
 }
 
 TEST(Instances, E3PreferLinkedCardsWithoutNeedingThem) {
@@ -89,16 +89,16 @@ TEST(Instances, EvictABorrowerRatherThanAJobWithinItsQuota) {
 TEST(Instances, Q7CountBesideTheirProjectsJobThatIsStillLeavingTheCard) {
   Lab lab(3);
   lab.add_project("other", 2);
-  lab.add_many(2, "other", {.preemptible = false});
+  lab.add_many(2, "other", {.policy = {.preemptible = false}});
   auto& project = lab.state.projects.at("default");
   project.quota = gpus(1);
   project.limit = gpus(2);
   const auto leaving = lab.add({});
   ASSERT_TRUE(create(lab, with_gpus(1)));
-  ASSERT_TRUE(lab.state.jobs.at(leaving).stop);
+  ASSERT_TRUE(lab.state.jobs.at(leaving).status.stop);
   EXPECT_EQ(to_text(holdings(lab.state).at("default").total()), "2");
 
-  const auto small = lab.add({.gpu_memory = gib(1), .gpu_compute = 10});
+  const auto small = lab.add({.resources = {.gpu_memory = gib(1), .gpu_compute = 10}});
   lab.finish(JobId{1});
   EXPECT_EQ(lab.place_of(small), "waits");
 }

@@ -176,16 +176,16 @@ class Walk : public testing::TestWithParam<int> {
     now += std::chrono::minutes(1);
     const bool all_end = pick(5) == 0;
     const JobId id{static_cast<std::int64_t>(state().last_job) + 1};
-    request.preemptible = pick(3) > 0;
+    request.policy.preemptible = pick(3) > 0;
     // Nothing reserves these, so they are never let run short.
-    request.cpus = cpus(1);
-    request.memory = gib(1);
+    request.resources.cpus = cpus(1);
+    request.resources.memory = gib(1);
     if (state().jobs.size() < 12)
       controller->record(
-          Job{.id = id, .project = "default", .request = request, .submitted_at = now});
+          Job{.id = id, .spec = {.project = "default", .request = request, .submitted_at = now}});
     for (const auto& [other, job] : state().jobs) {
       // An instance's run that ends by itself is what a reboot of the host looks like.
-      if (job.attempt && (all_end || pick(4) == 0)) machine.exits[other] = 0;
+      if (job.status.attempt && (all_end || pick(4) == 0)) machine.exits[other] = 0;
     }
     settle();
   }
@@ -300,7 +300,7 @@ class Walk : public testing::TestWithParam<int> {
   void count_firm_jobs(Reference& reference) const {
     reference.firm = {{"a", 0}, {"b", 0}};
     for (const auto& [id, job] : state().jobs) {
-      if (job.request.preemptible || job.claim || job.held() == nullptr) continue;
+      if (job.policy().preemptible || job.is_instance_run() || job.held() == nullptr) continue;
       for (const auto& slice : job.held()->slices) ++reference.firm.at(slice.model);
     }
     EXPECT_GE(std::min(reference.free_of("a"), reference.free_of("b")), 0);
@@ -339,7 +339,7 @@ TEST_P(Walk, WholeCardsDoAsTheReferenceDoes) {
     if (const int what = pick(20); what == 0) {
       restart_server();
     } else if (what < 4) {
-      stir_the_jobs({.gpus = 1 + pick(2)});
+      stir_the_jobs({.resources = {.gpus = 1 + pick(2)}});
     } else if (what < 8 || reference.vms.empty()) {
       make_something(reference);
     } else if (what < 14 && !reference.gpus.empty()) {
@@ -367,7 +367,8 @@ TEST_P(Walk, F9AStartNeverFindsItsSlicesTaken) {
     if (const int what = pick(10); what < 2 || state().gpus.empty()) {
       allocate(spec, false);
     } else if (what < 4) {
-      stir_the_jobs({.gpu_model = spec.model, .gpu_memory = spec.memory});
+      stir_the_jobs(
+          {.resources = {.gpu_memory = spec.memory}, .placement = {.gpu_model = spec.model}});
     } else if (what < 6) {
       attach(any_of(state().gpus), vm);
     } else if (what == 6) {

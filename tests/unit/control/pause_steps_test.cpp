@@ -24,7 +24,8 @@ class PauseSteps : public testing::Test {
     node.driver_version = "580.1";
     restart();
     controller->record(Project{"guest", MilliGpus{}, gpus(1)});
-    controller->record(Job{.id = borrower, .project = "guest", .request = {.time_limit = 1h}});
+    controller->record(Job{
+        .id = borrower, .spec = {.project = "guest", .request = {.policy = {.time_limit = 1h}}}});
     settle();
   }
 
@@ -47,7 +48,7 @@ class PauseSteps : public testing::Test {
   }
 
   void bring_the_owner() {
-    controller->record(Job{.id = owner, .project = "default"});
+    controller->record(Job{.id = owner, .spec = {.project = "default"}});
     settle();
   }
 
@@ -57,7 +58,7 @@ class PauseSteps : public testing::Test {
   }
 
   Job stored(JobId id) { return store.find_job(id).value().value(); }
-  std::string why_it_ends() { return stored(borrower).stop.value_or(Stop{}).message; }
+  std::string why_it_ends() { return stored(borrower).status.stop.value_or(Stop{}).message; }
 
   Node node = node_of(1);
   Sample sample{1};
@@ -81,7 +82,7 @@ TEST_F(PauseSteps, APauseUsesUpNeitherTheTimeLimitNorAnyShareOfTheGpus) {
   end(owner);
   settle(19min);
   EXPECT_EQ(stored(borrower).state(), JobState::running);
-  EXPECT_FALSE(stored(borrower).stop);
+  EXPECT_FALSE(stored(borrower).status.stop);
   settle(1min);
   EXPECT_THAT(why_it_ends(), HasSubstr("time limit"));
 }
@@ -96,15 +97,15 @@ TEST_F(PauseSteps, ARestartAfterEveryRoundChangesNothing) {
     }
     EXPECT_TRUE(has_happened());
   };
-  go_on_until([&] { return stored(owner).attempt.has_value(); });
+  go_on_until([&] { return stored(owner).status.attempt.has_value(); });
   EXPECT_TRUE(stored(borrower).is_paused());
   machine.exits[owner] = 0;
   go_on_until([&] { return stored(borrower).pause() == nullptr; });
-  EXPECT_EQ(stored(borrower).attempt->pause_steps, 2);
+  EXPECT_EQ(stored(borrower).status.attempt->pause_steps, 2);
 }
 
 TEST_F(PauseSteps, NoStepIsTakenThatCouldNotBeCommitted) {
-  controller->record(Job{.id = owner, .project = "default"});
+  controller->record(Job{.id = owner, .spec = {.project = "default"}});
   store.full = true;
   settle_down();
   EXPECT_TRUE(machine.steps.empty());
@@ -121,7 +122,8 @@ TEST_F(PauseSteps, NoStepIsTakenThatCouldNotBeCommitted) {
 TEST_F(PauseSteps, OneThatFailsEndsInTheGracePeriodAndTheQueue) {
   for (const auto kind : {PauseEnd::Kind::undone, PauseEnd::Kind::stuck}) {
     machine.step_end = {kind, "the driver said no"};
-    controller->record(Job{.id = JobId{2 + static_cast<int>(kind)}, .project = "default"});
+    controller->record(
+        Job{.id = JobId{2 + static_cast<int>(kind)}, .spec = {.project = "default"}});
     settle_down();
     EXPECT_THAT(why_it_ends(), HasSubstr("It could not be paused: the driver said no."));
     EXPECT_EQ(machine.stops.at(borrower), local::Force::terminate);
@@ -137,7 +139,7 @@ TEST_F(PauseSteps, AResumeThatFailsStartsTheJobAgain) {
   machine.step_end = {PauseEnd::Kind::stuck, "it is out of memory"};
   end(owner);
   end(borrower, 137);
-  EXPECT_EQ(stored(borrower).earlier.at(0).outcome.reason, EndReason::pause_failed);
+  EXPECT_EQ(stored(borrower).status.earlier.at(0).outcome.reason, EndReason::pause_failed);
   EXPECT_EQ(stored(borrower).state(), JobState::running);
 }
 
@@ -145,11 +147,11 @@ TEST_F(PauseSteps, ACardIsNotPassedOnWhileAProcessIsLeftOnIt) {
   sample[0].processes = {{.pid = 7, .memory = gib(1), .attempt = "job-1.1", .program = "blender"}};
   bring_the_owner();
   settle_down();
-  EXPECT_FALSE(stored(owner).attempt);
+  EXPECT_FALSE(stored(owner).status.attempt);
   settle(2s);
   settle_down();
   EXPECT_THAT(why_it_ends(), HasSubstr("process 7 (blender) stayed on the card"));
-  EXPECT_FALSE(stored(owner).attempt);
+  EXPECT_FALSE(stored(owner).status.attempt);
 }
 
 TEST_F(PauseSteps, ASampleFromBeforeTheCopyDoesNotUndoIt) {
@@ -159,7 +161,7 @@ TEST_F(PauseSteps, ASampleFromBeforeTheCopyDoesNotUndoIt) {
   sample[0].processes.clear();
   settle_down();
   EXPECT_TRUE(stored(borrower).is_paused());
-  EXPECT_FALSE(stored(borrower).stop);
+  EXPECT_FALSE(stored(borrower).status.stop);
 }
 
 TEST_F(PauseSteps, ASuspendDoesNotSaveABorrowerWhosePauseFails) {
@@ -172,21 +174,21 @@ TEST_F(PauseSteps, ASuspendDoesNotSaveABorrowerWhosePauseFails) {
 }
 
 TEST(PauseTime, IsNotChargedIfASecondPauseFailsBeforeTheJobHasResumed) {
-  Job job{.attempt = Attempt{}};
+  Job job{.status = {.attempt = Attempt{}}};
   const Time start{1h};
   job.begin_pausing(Pause::Cause::asked, "", {}, start);
   job = control::after_pause_step(job, {}, {}, {}, start);
   job.begin_resuming(start + 10h);
   job.begin_pausing(Pause::Cause::asked, "", {}, start + 10h);
   job = control::after_pause_step(job, {PauseEnd::Kind::undone}, {}, {}, start + 10h);
-  EXPECT_EQ(job.attempt->paused_for, 10h);
+  EXPECT_EQ(job.status.attempt->paused_for, 10h);
 }
 
 TEST_F(PauseSteps, APausedJobThatIsThawedToEndIsKilledIfItTouchesTheCard) {
   bring_the_owner();
   settle_down();
   auto cancelled = stored(borrower);
-  cancelled.stop = {EndReason::cancelled, "", now + 1h};
+  cancelled.status.stop = {EndReason::cancelled, "", now + 1h};
   controller->record(cancelled);
   settle();
   EXPECT_EQ(machine.stops.at(borrower), local::Force::terminate);

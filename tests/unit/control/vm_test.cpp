@@ -48,7 +48,7 @@ TEST(Vgpus, ACardHoldsOneSizeAndIsFilledFirst) {
 TEST(Vgpus, ShareNoCardWithAShare) {
   auto lab = with_vgpu_types(1);
   auto request = share(1);
-  request.preemptible = false;
+  request.policy.preemptible = false;
   const auto job = lab.add(request);
   EXPECT_EQ(verdict(start(lab, vm_of(with_vgpu("A-10C")))), "insufficient-capacity");
   lab.finish(job);
@@ -85,7 +85,7 @@ TEST(Passthrough, F9AStoppedVmKeepsACardThatCanGoToIt) {
     ASSERT_TRUE(control::create_instance(draft, user(1),
                                          {.instance = vm_of(with_cards(1)), .starts = false}));
     for (const auto& change : draft.changes()) lab.state.apply(change);
-    EXPECT_EQ(lab.place_of(lab.add({.preemptible = false})), std::to_string(stuck));
+    EXPECT_EQ(lab.place_of(lab.add({.policy = {.preemptible = false}})), std::to_string(stuck));
   }
 }
 
@@ -93,10 +93,10 @@ TEST(Vms, EachHasAnSriovFunctionOfItsOwn) {
   Lab lab(1);
   lab.node.hypervisor.network_functions = {"0000:3b:02.0", "0000:3b:02.1"};
   auto size = with_cards(0);
-  EXPECT_EQ(start(lab, vm_of(size))->container.value().network_function, "");
+  EXPECT_EQ(start(lab, vm_of(size))->spec.container.value().network_function, "");
   size.guest.has_sriov = true;
   for (const auto& function : lab.node.hypervisor.network_functions)
-    EXPECT_EQ(start(lab, vm_of(size))->container.value().network_function, function);
+    EXPECT_EQ(start(lab, vm_of(size))->spec.container.value().network_function, function);
   EXPECT_EQ(verdict(start(lab, vm_of(size))), "insufficient-capacity");
 }
 

@@ -33,28 +33,28 @@ TEST(Layouts, AreCountedFromThePlacements) {
 
 TEST(Partitions, M9_EachStartsWhereItKeepsTheMostLayoutsOpen) {
   auto lab = lab_of_mig_cards(1);
-  EXPECT_EQ(add_partition(lab, {.mig = "3g.20gb"}), "3g.20gb at 4");
-  EXPECT_EQ(add_partition(lab, {.mig = "4g.20gb"}), "4g.20gb at 0");
+  EXPECT_EQ(add_partition(lab, {.resources = {.mig = "3g.20gb"}}), "3g.20gb at 4");
+  EXPECT_EQ(add_partition(lab, {.resources = {.mig = "4g.20gb"}}), "4g.20gb at 0");
   auto other = lab_of_mig_cards(1);
-  EXPECT_EQ(add_partition(other, {.mig = "1g.5gb"}), "1g.5gb at 6");
-  EXPECT_EQ(add_partition(other, {.mig = "2g.10gb"}), "2g.10gb at 4");
-  EXPECT_EQ(add_partition(other, {.mig = "4g.20gb"}), "4g.20gb at 0");
+  EXPECT_EQ(add_partition(other, {.resources = {.mig = "1g.5gb"}}), "1g.5gb at 6");
+  EXPECT_EQ(add_partition(other, {.resources = {.mig = "2g.10gb"}}), "2g.10gb at 4");
+  EXPECT_EQ(add_partition(other, {.resources = {.mig = "4g.20gb"}}), "4g.20gb at 0");
 }
 
 TEST(Partitions, Q7_SevenFitAQuotaOfOneOnOneCard) {
   auto lab = lab_of_mig_cards(2);
   lab.add_project("vision", 1, gpus(1));
   for (int count = 0; count < 7; ++count)
-    EXPECT_EQ(lab.place_of(lab.add({.mig = "1g.5gb"}, "vision")), "0");
+    EXPECT_EQ(lab.place_of(lab.add({.resources = {.mig = "1g.5gb"}}, "vision")), "0");
   EXPECT_EQ(lab.held_by("vision"), "0.994");
-  EXPECT_EQ(add_partition(lab, {.mig = "1g.5gb"}, "vision"), "waits");
+  EXPECT_EQ(add_partition(lab, {.resources = {.mig = "1g.5gb"}}, "vision"), "waits");
 }
 
 TEST(Partitions, Q7_ThoseOfOneCardCountNoMoreThanOne) {
   auto lab = lab_of_mig_cards(2);
   lab.add_project("vision", 1, gpus(1));
-  EXPECT_EQ(lab.place_of(lab.add({.mig = "4g.20gb"}, "vision")), "0");
-  EXPECT_EQ(lab.place_of(lab.add({.mig = "3g.20gb"}, "vision")), "0");
+  EXPECT_EQ(lab.place_of(lab.add({.resources = {.mig = "4g.20gb"}}, "vision")), "0");
+  EXPECT_EQ(lab.place_of(lab.add({.resources = {.mig = "3g.20gb"}}, "vision")), "0");
   EXPECT_EQ(to_text(holdings(lab.state).at("vision").total()), "1");
 }
 
@@ -68,8 +68,8 @@ TEST(Partitions, GpuMemoryPicksTheSmallestThatReallyHasIt) {
 
 TEST(Partitions, ACardHasOneWithMediaEngines) {
   auto lab = lab_of_mig_cards(1);
-  EXPECT_EQ(add_partition(lab, {.mig = "1g.5gb+me"}), "1g.5gb+me at 6");
-  EXPECT_EQ(add_partition(lab, {.mig = "1g.5gb+me"}), "waits");
+  EXPECT_EQ(add_partition(lab, {.resources = {.mig = "1g.5gb+me"}}), "1g.5gb+me at 6");
+  EXPECT_EQ(add_partition(lab, {.resources = {.mig = "1g.5gb+me"}}), "waits");
 }
 
 TEST(Partitions, AWholeCardIsBetterUncut) {
@@ -82,8 +82,8 @@ TEST(Partitions, Q6_OnlyThoseInTheWayAreTakenBack) {
   auto lab = lab_of_mig_cards(1);
   lab.add_project("owner", 1);
   lab.add_project("guest", 0);
-  lab.add_many(7, "guest", {.mig = "1g.5gb"});
-  const auto job = lab.add({.mig = "3g.20gb"}, "owner");
+  lab.add_many(7, "guest", {.resources = {.mig = "1g.5gb"}});
+  const auto job = lab.add({.resources = {.mig = "3g.20gb"}}, "owner");
   EXPECT_EQ(lab.let_evicted_go().size(), 3U);
   EXPECT_EQ(lab.state.jobs.at(job).held()->partition()->start, 4);
 }
@@ -91,13 +91,13 @@ TEST(Partitions, Q6_OnlyThoseInTheWayAreTakenBack) {
 TEST(Partitions, M2_WhatACardOrItsDriverLacksIsRefused) {
   auto lab = lab_of_mig_cards(2);
   const auto of = [&](const Request& request) {
-    return verdict(
-        check_could_run({.project = "default", .request = request}, lab.scheduler_input()));
+    return verdict(check_could_run({.spec = {.project = "default", .request = request}},
+                                   lab.scheduler_input()));
   };
-  EXPECT_EQ(of({.mig = "2g.20gb"}), "invalid-argument");
-  EXPECT_EQ(of({.gpus = 2}), "insufficient-capacity");
+  EXPECT_EQ(of({.resources = {.mig = "2g.20gb"}}), "invalid-argument");
+  EXPECT_EQ(of({.resources = {.gpus = 2}}), "insufficient-capacity");
   lab.node = node_of(2);
-  EXPECT_EQ(of({.mig = "1g.5gb"}), "invalid-argument");
+  EXPECT_EQ(of({.resources = {.mig = "1g.5gb"}}), "invalid-argument");
 
   const auto setting = MigSetting::named("1g.5gb");
   EXPECT_EQ(verdict(device::check_mig_setting(setting, {}, true, "580.178.04")), "ok");

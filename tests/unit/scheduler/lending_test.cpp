@@ -25,7 +25,7 @@ TEST(Lending, Q6_AnOwnerTakesBackAtOnceAndNoMoreThanItNeeds) {
   const auto job = lab.add({}, "owner");
   EXPECT_THAT(lab.why(job), HasSubstr("are being paused or ended"));
   EXPECT_EQ(
-      lab.state.jobs.at(lab.plan.evictions.at(0).job).stop->message,
+      lab.state.jobs.at(lab.plan.evictions.at(0).job).status.stop->message,
       "it was preempted for job-5, which needed 1 GPU within the quota of project \"owner\". "
       "Project \"guest\" held 4 GPUs, with a quota of 0 and a fair share of 3; \"owner\" held "
       "0 GPUs, with a quota of 4 and a fair share of 1.");
@@ -37,10 +37,10 @@ TEST(Lending, Q6_AnOwnerTakesBackAtOnceAndNoMoreThanItNeeds) {
 
 TEST(Lending, Q6_TheFewestGpusAreDisturbed) {
   auto lab = lab_with_a_guest(9);
-  lab.add({.gpus = 2}, "guest");
-  lab.add({.gpus = 3}, "guest");
-  const auto four = lab.add({.gpus = 4}, "guest");
-  lab.add({.gpus = 4}, "owner");
+  lab.add({.resources = {.gpus = 2}}, "guest");
+  lab.add({.resources = {.gpus = 3}}, "guest");
+  const auto four = lab.add({.resources = {.gpus = 4}}, "guest");
+  lab.add({.resources = {.gpus = 4}}, "owner");
   EXPECT_THAT(lab.let_evicted_go(), ElementsAre(four));
 }
 
@@ -59,7 +59,7 @@ TEST(Lending, Q6_OfEqualJobsTheYoungestGoes) {
   lab.now += 1h;
   const auto young = lab.add({}, "guest");
   lab.now += 1h;
-  lab.add({.priority = 1}, "guest");
+  lab.add({.policy = {.priority = 1}}, "guest");
   lab.now += 1h;
   lab.add({}, "owner");
   EXPECT_THAT(lab.let_evicted_go(), ElementsAre(young)) << "but for one that its owner put first";
@@ -67,7 +67,7 @@ TEST(Lending, Q6_OfEqualJobsTheYoungestGoes) {
 
 TEST(Lending, Q6_ABorrowersCpusAreTakenBackToo) {
   auto lab = lab_with_a_guest(2);
-  const auto greedy = lab.add({.cpus = cpus(16)}, "guest");
+  const auto greedy = lab.add({.resources = {.cpus = cpus(16)}}, "guest");
   lab.add({}, "owner");
   EXPECT_THAT(lab.let_evicted_go(), ElementsAre(greedy));
 }
@@ -76,7 +76,7 @@ TEST(Lending, Q6_NoProjectIsTakenBelowItsQuota) {
   Lab lab(4);
   lab.add_project("wide", 2);
   lab.add_project("other", 2);
-  lab.add({.gpus = 4}, "wide");
+  lab.add({.resources = {.gpus = 4}}, "wide");
   const auto job = lab.add({}, "other");
   EXPECT_THAT(lab.plan.evictions, IsEmpty());
   EXPECT_THAT(lab.why(job), HasSubstr("without taking a project below its quota"));
@@ -86,17 +86,17 @@ TEST(Lending, Q6_AJobThatIsStillToStartIsNoGroundToEvictItsProjectsOthers) {
   Lab lab(12);
   lab.policy.min_run_time = {};
   lab.add_project("firm", 6);
-  lab.add({.gpus = 6, .preemptible = false}, "firm");
+  lab.add({.resources = {.gpus = 6}, .policy = {.preemptible = false}}, "firm");
   lab.add_project("firm", 0, {});
   lab.add_project("guest", 0).weight = 0;
   lab.add_project("a", 2);
   lab.add_project("b", 2);
-  const auto within_quota = lab.add({.gpus = 2}, "a");
-  lab.add({.gpus = 4}, "guest");
-  lab.add({.gpus = 4}, "a");
+  const auto within_quota = lab.add({.resources = {.gpus = 2}}, "a");
+  lab.add({.resources = {.gpus = 4}}, "guest");
+  lab.add({.resources = {.gpus = 4}}, "a");
   ASSERT_THAT(lab.plan.evictions, SizeIs(1));
-  lab.add({.gpus = 2}, "b");
-  EXPECT_FALSE(lab.state.jobs.at(within_quota).stop);
+  lab.add({.resources = {.gpus = 2}}, "b");
+  EXPECT_FALSE(lab.state.jobs.at(within_quota).status.stop);
 }
 
 TEST(Lending, Q6_AShareOfTheSurplusWaitsForTheMinimumRunTime) {
@@ -123,7 +123,7 @@ TEST(Lending, RoomThatIsBeingClearedGoesToNobodyElse) {
   auto lab = lab_with_a_guest(2);
   const auto first = lab.add({}, "guest");
   lab.add({}, "guest");
-  const auto job = lab.add({.gpus = 2}, "owner");
+  const auto job = lab.add({.resources = {.gpus = 2}}, "owner");
   lab.state.jobs.at(first).requeue({});
   lab.settle();
   EXPECT_EQ(lab.place_of(first), "waits");
@@ -136,7 +136,7 @@ TEST(Lending, AJobTooLargeForItsShareDoesNotHoldUpItsProjectsQuota) {
   lab.add_project("small", 1);
   lab.add_project("other", 3);
   lab.add_many(4, "other");
-  lab.add({.gpus = 4}, "small");
+  lab.add({.resources = {.gpus = 4}}, "small");
   const auto within = lab.add({}, "small");
   lab.let_evicted_go();
   EXPECT_NE(lab.place_of(within), "waits");
@@ -145,8 +145,8 @@ TEST(Lending, AJobTooLargeForItsShareDoesNotHoldUpItsProjectsQuota) {
 TEST(Lending, Q5_OnlyPreemptibleJobsBorrow) {
   Lab lab(4);
   lab.add_project("vision", 1);
-  lab.add({.preemptible = false}, "vision");
-  EXPECT_EQ(lab.why(lab.add({.preemptible = false}, "vision")),
+  lab.add({.policy = {.preemptible = false}}, "vision");
+  EXPECT_EQ(lab.why(lab.add({.policy = {.preemptible = false}}, "vision")),
             "jobs that cannot be preempted hold 1 of the 1 GPU that project \"vision\" is "
             "guaranteed, and this needs 1 more.");
   EXPECT_NE(lab.place_of(lab.add({}, "vision")), "waits");
@@ -155,7 +155,7 @@ TEST(Lending, Q5_OnlyPreemptibleJobsBorrow) {
 TEST(Lending, Q8_LoweringAQuotaEndsNothingThatIsNotPreemptible) {
   Lab lab(2);
   lab.add_project("old", 2);
-  lab.add({.preemptible = false}, "old");
+  lab.add({.policy = {.preemptible = false}}, "old");
   const auto preemptible = lab.add({}, "old");
   lab.state.projects.at("old").quota = MilliGpus{};
   lab.add_project("new", 2);
@@ -208,14 +208,14 @@ TEST(Members, Q4_ALimitStopsOneMemberAndNoOther) {
   lab.add({}, "vision", 7);
   EXPECT_EQ(lab.why(lab.add({}, "vision", 7)),
             "7 holds 1 of their 1 GPU in project \"vision\", and this needs 1 more.");
-  EXPECT_EQ(lab.place_of(lab.add({.gpus = 3}, "vision", 8)), "123");
+  EXPECT_EQ(lab.place_of(lab.add({.resources = {.gpus = 3}}, "vision", 8)), "123");
 }
 
 TEST(Members, Q4_WhoeverHoldsLeastGoesFirst) {
   Lab lab(2);
   const auto first = lab.add({}, "default", 7);
   lab.add({}, "default", 7);
-  lab.add({.priority = 99}, "default", 7);
+  lab.add({.policy = {.priority = 99}}, "default", 7);
   const auto others = lab.add({}, "default", 8);
   lab.finish(first);
   EXPECT_NE(lab.place_of(others), "waits");
@@ -226,8 +226,8 @@ TEST(Members, Q9_APriorityOrdersOnlyTheirOwnJobs) {
   const auto blocker = lab.add({}, "default", 9);
   const auto early = lab.add({}, "default", 7);
   const auto others = lab.add({}, "default", 8);
-  const auto urgent = lab.add({.priority = 5}, "default", 7);
-  const auto late_and_urgent = lab.add({.priority = 99}, "default", 6);
+  const auto urgent = lab.add({.policy = {.priority = 5}}, "default", 7);
+  const auto late_and_urgent = lab.add({.policy = {.priority = 99}}, "default", 6);
   EXPECT_EQ(lab.plan.wait_of(urgent)->position, 1);
   EXPECT_EQ(lab.plan.wait_of(others)->position, 2);
   EXPECT_EQ(lab.plan.wait_of(late_and_urgent)->position, 3);
@@ -238,7 +238,7 @@ TEST(Members, Q9_APriorityOrdersOnlyTheirOwnJobs) {
 TEST(Members, Q9_APlaceInTheQueueIsSpentOnce) {
   Lab lab(1);
   const auto blocker = lab.add({});
-  const auto anchor = lab.add({.priority = -1}, "default", 1);
+  const auto anchor = lab.add({.policy = {.priority = -1}}, "default", 1);
   const auto others = lab.add({}, "default", 2);
   const auto one = lab.add({}, "default", 1);
   const auto two = lab.add({}, "default", 1);
@@ -252,11 +252,11 @@ TEST(Members, Q9_APriorityChoosesAVictimOnlyAmongTheirOwn) {
   auto lab = lab_with_a_guest(4);
   const auto old = lab.add({}, "guest", 2);
   lab.now += 1h;
-  const auto low = lab.add({.priority = -1}, "guest", 1);
+  const auto low = lab.add({.policy = {.priority = -1}}, "guest", 1);
   lab.now += 1h;
   const auto middle = lab.add({}, "guest", 2);
   lab.now += 1h;
-  const auto high = lab.add({.priority = 1}, "guest", 1);
+  const auto high = lab.add({.policy = {.priority = 1}}, "guest", 1);
   for (const auto victim : {low, high, middle, old}) {
     lab.add({}, "owner");
     EXPECT_THAT(lab.let_evicted_go(), ElementsAre(victim));
@@ -265,12 +265,12 @@ TEST(Members, Q9_APriorityChoosesAVictimOnlyAmongTheirOwn) {
 
 TEST(Lending, Q6_ALongGracePeriodDoesNotKeepTheOwnerWaiting) {
   auto lab = lab_with_a_guest(2);
-  const auto lingering = lab.add({.grace = 1h}, "guest");
+  const auto lingering = lab.add({.policy = {.grace = 1h}}, "guest");
   lab.now += 1h;
   lab.add({}, "guest");
-  lab.state.jobs.at(lingering).stop = {EndReason::time_limit, "", lab.now + 1h};
+  lab.state.jobs.at(lingering).status.stop = {EndReason::time_limit, "", lab.now + 1h};
   lab.add({}, "owner");
-  const auto stop = lab.state.jobs.at(lingering).stop;
+  const auto stop = lab.state.jobs.at(lingering).status.stop;
   EXPECT_EQ(stop->reason, EndReason::time_limit);
   EXPECT_EQ(stop->kill_at, lab.now + 2min);
   lab.settle();
@@ -279,45 +279,45 @@ TEST(Lending, Q6_ALongGracePeriodDoesNotKeepTheOwnerWaiting) {
 
 TEST(Lending, Q9_AJobWithNoGpuOnlyBorrowsMoreThanHalfOfTheHost) {
   auto lab = lab_with_a_guest(4);
-  const Request greedy{.gpus = 0, .cpus = cpus(31)};
+  const Request greedy{.resources = {.gpus = 0, .cpus = cpus(31)}};
   const auto squatter = lab.add(greedy, "guest");
   ASSERT_EQ(lab.place_of(squatter), "");
   const auto one = lab.add({}, "owner");
   EXPECT_THAT(lab.let_evicted_go(), ElementsAre(squatter));
   EXPECT_EQ(lab.place_of(one) + lab.place_of(lab.add({}, "owner")), "01");
 
-  Job firm{.project = "guest", .request = greedy};
-  firm.request.preemptible = false;
+  Job firm{.spec = {.project = "guest", .request = greedy}};
+  firm.spec.request.policy.preemptible = false;
   EXPECT_EQ(verdict(check_could_run(firm, lab.scheduler_input())), "quota-exceeded");
 }
 
 TEST(Backfill, OnlyAJobThatEndsBeforeTheHeadIsDueGoesFirst) {
   Lab lab(2);
-  lab.add({.time_limit = 1h});
-  const auto head = lab.add({.gpus = 2});
+  lab.add({.policy = {.time_limit = 1h}});
+  const auto head = lab.add({.resources = {.gpus = 2}});
   EXPECT_EQ(lab.plan.wait_of(head)->due, lab.now + 1h + 10s);
   EXPECT_EQ(lab.place_of(lab.add({})), "waits");
-  EXPECT_EQ(lab.place_of(lab.add({.time_limit = 61min})), "waits");
-  EXPECT_EQ(lab.place_of(lab.add({.time_limit = 50min, .grace = 1h})), "waits");
-  const auto brief = lab.add({.time_limit = 1h});
+  EXPECT_EQ(lab.place_of(lab.add({.policy = {.time_limit = 61min}})), "waits");
+  EXPECT_EQ(lab.place_of(lab.add({.policy = {.time_limit = 50min, .grace = 1h}})), "waits");
+  const auto brief = lab.add({.policy = {.time_limit = 1h}});
   EXPECT_EQ(lab.place_of(brief), "1");
-  EXPECT_EQ(lab.state.jobs.at(brief).attempt->backfill->ahead_of, head);
+  EXPECT_EQ(lab.state.jobs.at(brief).status.attempt->backfill->ahead_of, head);
 }
 
 TEST(Backfill, NothingGoesFirstWhileTheHeadCouldStartAtAnyMoment) {
   Lab lab(2);
   lab.add({});
-  lab.add({.gpus = 2});
-  EXPECT_EQ(lab.place_of(lab.add({.time_limit = 1s})), "waits");
+  lab.add({.resources = {.gpus = 2}});
+  EXPECT_EQ(lab.place_of(lab.add({.policy = {.time_limit = 1s}})), "waits");
 }
 
 TEST(Backfill, ItWorksUnderAProjectsLimitToo) {
   Lab lab(8);
   lab.add_project("vision", 2, gpus(2));
-  lab.add({.time_limit = 1h}, "vision");
-  lab.add({.gpus = 2}, "vision");
-  EXPECT_EQ(lab.place_of(lab.add({.time_limit = 2h}, "vision")), "waits");
-  EXPECT_NE(lab.place_of(lab.add({.time_limit = 30min}, "vision")), "waits");
+  lab.add({.policy = {.time_limit = 1h}}, "vision");
+  lab.add({.resources = {.gpus = 2}}, "vision");
+  EXPECT_EQ(lab.place_of(lab.add({.policy = {.time_limit = 2h}}, "vision")), "waits");
+  EXPECT_NE(lab.place_of(lab.add({.policy = {.time_limit = 30min}}, "vision")), "waits");
 }
 
 }  // namespace

@@ -20,16 +20,16 @@ Lab lending(std::size_t cards, Bytes held = gib(10)) {
 }
 
 std::string why_ended(const Lab& lab, JobId id) {
-  return lab.state.jobs.at(id).stop.value_or(Stop{.message = "it is not"}).message;
+  return lab.state.jobs.at(id).status.stop.value_or(Stop{.message = "it is not"}).message;
 }
 
 TEST(Pausing, TheOwnerStartsOnlyOnceTheCopyIsDoneAndTheBorrowerThenGoesFirst) {
   auto lab = lending(1);
   lab.add_project("other", 0);
   const auto older = lab.queue({}, "other").id;
-  lab.state.jobs.at(older).after = {{{JobId{2}, JobId{2}}}};
+  get<Batch>(lab.state.jobs.at(older).kind).after = {{{JobId{2}, JobId{2}}}};
   const auto borrower = lab.add({}, "guest");
-  lab.state.jobs.at(older).after.clear();
+  get<Batch>(lab.state.jobs.at(older).kind).after.clear();
   const auto owner = lab.add({});
   EXPECT_EQ(lab.place_of(borrower) + lab.place_of(owner), "0waits");
   lab.let_pauses_go_on();
@@ -55,14 +55,14 @@ TEST(Pausing, ANodeThatIsFullOfDefaultJobsHasRoomToPauseThemAll) {
   lab.add_many(8, "default");
   EXPECT_EQ(lab.let_pauses_go_on(), 8);
   EXPECT_EQ(lab.held_by("default"), "8");
-  for (const auto& [id, job] : lab.state.jobs) EXPECT_FALSE(job.stop);
+  for (const auto& [id, job] : lab.state.jobs) EXPECT_FALSE(job.status.stop);
 }
 
 TEST(Pausing, ABorrowerIsEndedIfTheOwnerWouldNotFitBesideItsCopy) {
   for (const auto& [held, is_paused] : {std::pair(gib(24), true), std::pair(gib(25), false)}) {
     auto lab = lending(1, held);
     const auto borrower = lab.add({}, "guest");
-    lab.add({.memory = gib(40)});
+    lab.add({.resources = {.memory = gib(40)}});
     EXPECT_EQ(lab.state.jobs.at(borrower).pause() != nullptr, is_paused);
     if (!is_paused) {
       EXPECT_THAT(why_ended(lab, borrower),
@@ -73,13 +73,13 @@ TEST(Pausing, ABorrowerIsEndedIfTheOwnerWouldNotFitBesideItsCopy) {
 
 TEST(Pausing, APausedJobCountsAtItsMeasuredSizeAndGivesEvenThatUpToAnOwner) {
   auto lab = lending(2, gib(30));
-  const auto borrower = lab.add({.gpus = 2}, "guest");
-  lab.add({.memory = gib(60)});
+  const auto borrower = lab.add({.resources = {.gpus = 2}}, "guest");
+  lab.add({.resources = {.memory = gib(60)}});
   lab.let_pauses_go_on();
-  const auto fits = lab.add({.memory = gib(38)});
+  const auto fits = lab.add({.resources = {.memory = gib(38)}});
   EXPECT_EQ(lab.place_of(borrower) + lab.place_of(fits), "paused1");
   lab.finish(fits);
-  const auto needs_more = lab.add({.memory = gib(39)});
+  const auto needs_more = lab.add({.resources = {.memory = gib(39)}});
   EXPECT_THAT(why_ended(lab, borrower), HasSubstr("needed the host memory that it still had"));
   lab.let_evicted_go();
   EXPECT_EQ(lab.place_of(needs_more), "1");
@@ -89,7 +89,7 @@ TEST(Pausing, OneThatWasSuspendedIsNeverEndedForItsMemoryAndStaysUntilItIsResume
   auto lab = lending(1);
   const auto job = lab.add({}, "guest");
   ASSERT_TRUE(lab.suspend(job, {gib(30)}));
-  const auto owner = lab.add({.memory = gib(40)});
+  const auto owner = lab.add({.resources = {.memory = gib(40)}});
   EXPECT_EQ(lab.place_of(job) + lab.place_of(owner), "pausedwaits");
   lab.finish(owner);
   EXPECT_EQ(lab.place_of(job), "paused");
@@ -99,9 +99,9 @@ TEST(Pausing, OneThatWasSuspendedIsNeverEndedForItsMemoryAndStaysUntilItIsResume
 
 TEST(Pausing, IsRefusedIfThePausedJobsCouldNeverResume) {
   Lab lab(1);
-  const auto large = lab.add({.memory = gib(50)});
+  const auto large = lab.add({.resources = {.memory = gib(50)}});
   ASSERT_TRUE(lab.suspend(large, {gib(1)}));
-  const auto small = lab.add({.memory = gib(20)});
+  const auto small = lab.add({.resources = {.memory = gib(20)}});
   EXPECT_EQ(verdict(lab.suspend(small, {gib(15)})), "insufficient-capacity");
   EXPECT_EQ(verdict(lab.suspend(small, {gib(14)})), "ok");
 }
@@ -154,18 +154,18 @@ TEST(Pausing, NothingIsRestoredIntoMemoryThatIsTakenOrOnAFaultyOrDrainedCard) {
 TEST(Pausing, APartitionIsLentAsItIsAndCutAgainOnlyByEndingItsJob) {
   auto lab = lending(1);
   lab.node.cards[0].mig = geometry_of();
-  const auto left = lab.add({.mig = "3g.20gb"}, "guest");
-  const auto right = lab.add({.mig = "3g.20gb"}, "guest");
-  const auto alike = lab.add({.mig = "3g.20gb"});
+  const auto left = lab.add({.resources = {.mig = "3g.20gb"}}, "guest");
+  const auto right = lab.add({.resources = {.mig = "3g.20gb"}}, "guest");
+  const auto alike = lab.add({.resources = {.mig = "3g.20gb"}});
   EXPECT_EQ(lab.let_pauses_go_on(), 1);
   const auto paused = lab.place_of(left) == "paused" ? left : right;
   EXPECT_EQ(*lab.state.jobs.at(alike).held()->partition(),
             *lab.state.jobs.at(paused).granted()->partition());
 
-  lab.add({.mig = "1g.5gb"});
+  lab.add({.resources = {.mig = "1g.5gb"}});
   EXPECT_THAT(why_ended(lab, paused == left ? right : left),
               HasSubstr("had to be cut differently"));
-  EXPECT_FALSE(lab.state.jobs.at(paused).stop);
+  EXPECT_FALSE(lab.state.jobs.at(paused).status.stop);
 }
 
 TEST(Pausing, TheMinimumRunTimeCountsAfreshFromAResume) {
@@ -207,38 +207,38 @@ TEST(Pausing, AResumeWithinItsFairShareTakesItsCardBackAfterTheMinimumRunTime) {
 
 TEST(Pausing, APausedJobIsNotEndedForCpusSinceItHasNone) {
   auto lab = lending(3, gib(1));
-  const auto owner = lab.add({.cpus = cpus(8)});
+  const auto owner = lab.add({.resources = {.cpus = cpus(8)}});
   ASSERT_TRUE(lab.suspend(owner));
-  const auto older = lab.add({.cpus = cpus(20)}, "guest");
+  const auto older = lab.add({.resources = {.cpus = cpus(20)}}, "guest");
   lab.now += 1h;
-  const auto paused = lab.add({.cpus = cpus(1)}, "guest");
+  const auto paused = lab.add({.resources = {.cpus = cpus(1)}}, "guest");
   ASSERT_TRUE(lab.suspend(paused));
-  lab.state.jobs.at(paused).attempt->pause->cause = Pause::Cause::preempted;
+  lab.state.jobs.at(paused).status.attempt->pause->cause = Pause::Cause::preempted;
   lab.resume(owner);
   EXPECT_TRUE(lab.state.jobs.at(older).is_changing_over());
-  EXPECT_FALSE(lab.state.jobs.at(paused).stop);
+  EXPECT_FALSE(lab.state.jobs.at(paused).status.stop);
 }
 
 TEST(Pausing, JobsWithNoGpuKeepToHalfOfANodeWhenOneResumes) {
   Lab lab(1);
-  const Request half{.gpus = 0, .cpus = cpus(4)};
+  const Request half{.resources = {.gpus = 0, .cpus = cpus(4)}};
   const auto first = lab.add(half);
   ASSERT_TRUE(lab.suspend(first));
-  const auto second = lab.add({.gpus = 0, .cpus = cpus(2)});
+  const auto second = lab.add({.resources = {.gpus = 0, .cpus = cpus(2)}});
   lab.resume(first);
   EXPECT_EQ(lab.place_of(first), "paused");
-  EXPECT_EQ(lab.place_of(lab.add({.gpus = 0, .cpus = cpus(1)})), "waits");
+  EXPECT_EQ(lab.place_of(lab.add({.resources = {.gpus = 0, .cpus = cpus(1)}})), "waits");
   lab.finish(second);
   EXPECT_FALSE(lab.state.jobs.at(first).is_paused());
 }
 
 TEST(Pausing, CpusAreKeptForAJobWithNoGpuThatWaitsToResume) {
   Lab lab(2);
-  const auto job = lab.add({.gpus = 0, .cpus = cpus(8)});
+  const auto job = lab.add({.resources = {.gpus = 0, .cpus = cpus(8)}});
   ASSERT_TRUE(lab.suspend(job));
-  const auto large = lab.add({.cpus = cpus(10)});
+  const auto large = lab.add({.resources = {.cpus = cpus(10)}});
   lab.resume(job);
-  const auto later = lab.add({.cpus = cpus(6)});
+  const auto later = lab.add({.resources = {.cpus = cpus(6)}});
   EXPECT_EQ(lab.place_of(job) + lab.place_of(later), "pausedwaits");
   lab.finish(large);
   EXPECT_FALSE(lab.state.jobs.at(job).is_paused());
@@ -247,20 +247,21 @@ TEST(Pausing, CpusAreKeptForAJobWithNoGpuThatWaitsToResume) {
 TEST(Compute, Q7AShareCountsAsTheLargerOfItsPartsAndACardsSharesFitItsTime) {
   Lab lab(1);
   lab.add_project("p", 1, gpus(1));
-  const auto busy = lab.add({.gpu_memory = gib(4), .gpu_compute = 75}, "p");
+  const auto busy = lab.add({.resources = {.gpu_memory = gib(4), .gpu_compute = 75}}, "p");
   EXPECT_EQ(lab.held_by("p"), "0.75");
   const auto large = lab.add(share(12), "p");
   EXPECT_THAT(lab.why(large), HasSubstr("at most 25% of the time"));
   lab.finish(large);
   EXPECT_EQ(
-      lab.place_of(busy) + lab.place_of(lab.add({.gpu_memory = gib(30), .gpu_compute = 25}, "p")),
+      lab.place_of(busy) +
+          lab.place_of(lab.add({.resources = {.gpu_memory = gib(30), .gpu_compute = 25}}, "p")),
       "00");
 }
 
 TEST(Compute, OnACardThatIsCutItChoosesAPartitionWithThatMuch) {
   Lab lab(1);
   lab.node.cards[0].mig = geometry_of();
-  const auto job = lab.add({.gpu_memory = gib(4), .gpu_compute = 40});
+  const auto job = lab.add({.resources = {.gpu_memory = gib(4), .gpu_compute = 40}});
   EXPECT_EQ(lab.state.jobs.at(job).held()->partition()->profile, "3g.20gb");
 }
 

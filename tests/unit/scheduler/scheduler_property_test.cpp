@@ -24,17 +24,17 @@ bool one_in(int times) {
 
 Request any_request() {
   static const auto profiles = geometry_of()->names();
-  Request request{
-      .gpus = one_in(4) ? any(0, 4) : 1, .priority = any(0, 1), .preemptible = !one_in(8)};
-  if (request.gpus == 1 && one_in(4)) {
-    request.mig = *rc::gen::elementOf(profiles);
-  } else if (request.gpus > 0 && one_in(3)) {
-    request.gpu_memory = gib(any(1, 40));
-    if (one_in(4)) request.gpu_compute = any(1, 100);
+  Request request{.resources = {.gpus = one_in(4) ? any(0, 4) : 1},
+                  .policy = {.priority = any(0, 1), .preemptible = !one_in(8)}};
+  if (request.resources.gpus == 1 && one_in(4)) {
+    request.resources.mig = *rc::gen::elementOf(profiles);
+  } else if (request.resources.gpus > 0 && one_in(3)) {
+    request.resources.gpu_memory = gib(any(1, 40));
+    if (one_in(4)) request.resources.gpu_compute = any(1, 100);
   }
-  if (one_in(5)) request.cpus = cpus(any(1, 32));
-  if (one_in(5)) request.memory = gib(any(1, 256));
-  if (one_in(3)) request.time_limit = 1min * any(1, 100);
+  if (one_in(5)) request.resources.cpus = cpus(any(1, 32));
+  if (one_in(5)) request.resources.memory = gib(any(1, 256));
+  if (one_in(3)) request.policy.time_limit = 1min * any(1, 100);
   return request;
 }
 
@@ -60,11 +60,11 @@ Lab any_lab() {
 }
 
 std::optional<JobId> queue_any(Lab& lab) {
-  const Job job{.project = *rc::gen::element<std::string>("a", "b", "c", "default"),
-                .identity = {static_cast<std::uint32_t>(any(0, 1))},
-                .request = any_request()};
+  const Job job{.spec = {.project = *rc::gen::element<std::string>("a", "b", "c", "default"),
+                         .identity = {static_cast<std::uint32_t>(any(0, 1))},
+                         .request = any_request()}};
   if (!check_could_run(job, lab.scheduler_input())) return std::nullopt;
-  return lab.queue(job.request, job.project, job.identity.uid).id;
+  return lab.queue(job.spec.request, job.spec.project, job.spec.identity.uid).id;
 }
 
 std::vector<JobId> running_in(const Lab& lab) {
@@ -82,7 +82,7 @@ void take_any_step(Lab& lab) {
   if (choice <= 1 && !running.empty()) {
     const auto id = *rc::gen::elementOf(running);
     auto& job = lab.state.jobs.at(id);
-    if (job.stop) {
+    if (job.status.stop) {
       job.requeue({});
     } else {
       lab.state.jobs.erase(id);
@@ -102,7 +102,7 @@ std::int64_t held_by(const Lab& lab, Wanted wanted) {
   for (const auto id : running_in(lab)) {
     const auto& job = lab.state.jobs.at(id);
     if (!wanted(job)) continue;
-    for (const auto& slice : job.held()->slices) by_project[job.project].add(slice);
+    for (const auto& slice : job.held()->slices) by_project[job.spec.project].add(slice);
   }
   std::int64_t sum = 0;
   for (const auto& [name, holding] : by_project) sum += holding.total().count;
@@ -115,7 +115,8 @@ void check_nothing_is_given_twice(const Lab& lab) {
   std::map<std::string, int> time_by_card;
   Slots slots = 0;
   for (const auto& [id, job] : lab.state.jobs) {
-    if (job.attempt) by_node[job.attempt->grant.node].memory += job.attempt->host_memory();
+    if (job.status.attempt)
+      by_node[job.status.attempt->grant.node].memory += job.status.attempt->host_memory();
   }
   for (const auto id : running_in(lab)) {
     const auto& grant = *lab.state.jobs.at(id).held();
@@ -140,23 +141,23 @@ void check_no_limit_is_passed(Lab& lab) {
   const Entitlements entitlements(lab.state, lab.scheduler_input().cluster.capacity());
   for (const auto& entry : lab.state.projects) {
     const auto& project = entry.second;
-    const auto is_its = [&](const Job& job) { return job.project == project.name; };
+    const auto is_its = [&](const Job& job) { return job.spec.project == project.name; };
     const auto entitlement = entitlements.of(project);
     RC_ASSERT(held_by(lab, is_its) <= entitlement.limit.count);
     RC_ASSERT(held_by(lab, [&](const Job& job) {
-                return is_its(job) && !job.request.preemptible;
+                return is_its(job) && !job.policy().preemptible;
               }) <= entitlement.guarantee.count);
     for (const auto& [model, limit] : project.model_limits)
       RC_ASSERT(held_by(lab, is_its) <= limit.count);
     for (const auto& member : project.members) {
       RC_ASSERT(held_by(lab, [&](const Job& job) {
-                  return is_its(job) && job.identity.uid == 0;
+                  return is_its(job) && job.spec.identity.uid == 0;
                 }) <= member.limit->count);
     }
   }
   // Two projects' partitions of a card can count as more than 1, but nobody holds more than all.
-  const auto in_department =
-      held_by(lab, [&](const Job& job) { return lab.state.projects.at(job.project).department; });
+  const auto in_department = held_by(
+      lab, [&](const Job& job) { return lab.state.projects.at(job.spec.project).department; });
   RC_ASSERT(std::min(in_department, lab.scheduler_input().cluster.capacity().count) <=
             entitlements.of(lab.state.departments.at("both")).limit.count);
 }
@@ -186,7 +187,7 @@ TEST(Property, NoCardPartitionOrLimitIsEverOversubscribed) {
       check_no_limit_is_passed(lab);
       std::set<JobId> tickets;
       for (const auto& [id, job] : lab.state.jobs)
-        RC_ASSERT(tickets.insert(job.ticket.value_or(id)).second);
+        RC_ASSERT(tickets.insert(job.status.ticket.value_or(id)).second);
       RC_ASSERT(lab.state.jobs.empty() || !running_in(lab).empty());
       RC_ASSERT(lab.plan.waits.size() + running_in(lab).size() == lab.state.jobs.size());
     }
@@ -203,16 +204,16 @@ TEST(Property, NobodyIsEvictedBelowQuotaOrWithoutARight) {
       for (const auto& eviction : lab.plan.evictions) {
         ++evictions;
         const auto& victim = lab.state.jobs.at(eviction.job);
-        if (victim.request.gpus == 0) continue;
+        if (victim.resources().gpus == 0) continue;
         const auto stays = [&](const Job& job) {
-          return job.project == victim.project && !job.stop;
+          return job.spec.project == victim.spec.project && !job.status.stop;
         };
-        RC_ASSERT(victim.request.preemptible && victim.project != eviction.for_project);
+        RC_ASSERT(victim.policy().preemptible && victim.spec.project != eviction.for_project);
         RC_ASSERT(held_by(lab, stays) >=
-                  entitlements.of(lab.state.projects.at(victim.project)).guarantee.count);
+                  entitlements.of(lab.state.projects.at(victim.spec.project)).guarantee.count);
         const auto right = eviction.claimants_stake.right_to(eviction.needed);
         RC_ASSERT(right == Right::quota ||
-                  (right == Right::share && lab.now - victim.attempt->started_at >= 10min));
+                  (right == Right::share && lab.now - victim.status.attempt->started_at >= 10min));
       }
     }
   }));
@@ -226,14 +227,15 @@ TEST(Property, NoSetOfFewerGpusWouldHaveMadeRoom) {
     for (auto& card : lab.more_nodes[0].cards) card.uuid += "b";
     lab.add_project("guest", 0);
     const auto any_that_could_run = [&] {
-      const auto request = one_in(2) ? share(any(8, 30)) : Request{.gpus = any(1, 2)};
-      return Request{.gpus = request.gpus,
-                     .gpu_memory = request.gpu_memory,
-                     .cpus = cpus(any(1, 10)),
-                     .memory = gib(1)};
+      const auto request =
+          one_in(2) ? share(any(8, 30)) : Request{.resources = {.gpus = any(1, 2)}};
+      return Request{.resources = {.gpus = request.resources.gpus,
+                                   .gpu_memory = request.resources.gpu_memory,
+                                   .cpus = cpus(any(1, 10)),
+                                   .memory = gib(1)}};
     };
     for (int count = 0; count < 8; ++count) lab.add(any_that_could_run(), "guest");
-    std::erase_if(lab.state.jobs, [](const auto& entry) { return !entry.second.attempt; });
+    std::erase_if(lab.state.jobs, [](const auto& entry) { return !entry.second.status.attempt; });
     const auto guests = running_in(lab);
     const auto owner = lab.queue(any_that_could_run()).id;
 
@@ -294,7 +296,7 @@ void take_any_step_with_pauses(Lab& lab) {
   const auto job =
       std::next(lab.state.jobs.begin(), any(0, static_cast<int>(lab.state.jobs.size()) - 1))
           ->second;
-  const bool may_change = job.attempt && !job.stop;
+  const bool may_change = job.status.attempt && !job.status.stop;
   if (choice == 0 && may_change) (void)lab.suspend(job.id, any_footprint(job));
   if (choice == 1 && may_change) lab.resume(job.id);
   if (choice == 2) lab.let_evicted_go();
@@ -335,7 +337,7 @@ TEST(Property, PausingOversubscribesNothingAndEveryPausedJobRunsAgainWhereItWas)
     }
     // Nothing more arrives, and all are to go on. Between one end and the next, it all settles.
     for (const auto& [id, job] : lab.state.jobs) {
-      if (job.pause() != nullptr && !job.stop) lab.resume(id);
+      if (job.pause() != nullptr && !job.status.stop) lab.resume(id);
     }
     lab.policy.min_run_time = {};
     while (!lab.state.jobs.empty()) {
@@ -368,11 +370,12 @@ TEST(Property, AJobWithinItsQuotaStartsHoweverManySmallOnesFollowIt) {
     lab.add_project("guest", 0);
     const auto add_any = [&](const char* project) {
       auto request = any_request();
-      request.mig.reset();
-      request.priority = 0;
-      request.preemptible = true;
+      request.resources.mig.reset();
+      request.policy.priority = 0;
+      request.policy.preemptible = true;
       // With no GPU, more than half of the host would be borrowed.
-      if (request.gpus == 0) request = {.gpus = 0, .cpus = cpus(any(1, 16))};
+      if (request.resources.gpus == 0)
+        request = {.resources = {.gpus = 0, .cpus = cpus(any(1, 16))}};
       return lab.add(request, project);
     };
     for (int count = 0; count < 8; ++count) add_any(one_in(2) ? "guest" : "default");
@@ -383,7 +386,7 @@ TEST(Property, AJobWithinItsQuotaStartsHoweverManySmallOnesFollowIt) {
       while (lab.plan.waits.size() < 12) lab.add(share(10), one_in(2) ? "guest" : "default");
       if (!lab.let_evicted_go().empty() || lab.place_of(large) != "waits") continue;
       lab.finish(std::ranges::min(running_in(lab), {}, [&](JobId id) {
-        return lab.state.jobs.at(id).attempt->started_at;
+        return lab.state.jobs.at(id).status.attempt->started_at;
       }));
     }
     RC_ASSERT(lab.place_of(large) != "waits");
@@ -397,11 +400,11 @@ TEST(Property, BackfillNeverDelaysTheHead) {
     lab.add_project("p", 0, gpus(any(3, 4)));
     const auto add_timed = [&] {
       auto request = any_request();
-      request = {.gpus = std::clamp(request.gpus, 1, 3),
-                 .gpu_memory = request.gpu_memory,
-                 .cpus = request.cpus,
-                 .memory = request.memory,
-                 .time_limit = 1min * any(1, 100)};
+      request = {.resources = {.gpus = std::clamp(request.resources.gpus, 1, 3),
+                               .gpu_memory = request.resources.gpu_memory,
+                               .cpus = request.resources.cpus,
+                               .memory = request.resources.memory},
+                 .policy = {.time_limit = 1min * any(1, 100)}};
       return lab.add(request, "p");
     };
     auto head = add_timed();
@@ -411,7 +414,7 @@ TEST(Property, BackfillNeverDelaysTheHead) {
       while (world.place_of(head) == "waits") {
         const auto end_of = [&](JobId id) {
           const auto& job = world.state.jobs.at(id);
-          return job.attempt->started_at + *job.request.time_limit + job.request.grace;
+          return job.status.attempt->started_at + *job.policy().time_limit + job.policy().grace;
         };
         const auto next = std::ranges::min(running_in(world), {}, end_of);
         world.now = end_of(next);
@@ -421,7 +424,7 @@ TEST(Property, BackfillNeverDelaysTheHead) {
     };
     const auto alone = start_of_head(lab);
     for (int count = 0; count < 10; ++count) {
-      const auto& attempt = lab.state.jobs.at(add_timed()).attempt;
+      const auto& attempt = lab.state.jobs.at(add_timed()).status.attempt;
       if (attempt && attempt->backfill) ++backfilled;
     }
     RC_ASSERT(start_of_head(lab) <= alone);

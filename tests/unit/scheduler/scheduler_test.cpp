@@ -18,7 +18,7 @@ TEST(Placement, E3_SeveralCardsPreferTheFastestLink) {
   Lab lab(4);
   lab.node.cards[0].links[1] = lab.node.cards[1].links[0] = Link::numa_node;
   lab.node.cards[1].links[3] = lab.node.cards[3].links[1] = Link::nvlink;
-  EXPECT_EQ(lab.place_of(lab.add({.gpus = 2})), "13");
+  EXPECT_EQ(lab.place_of(lab.add({.resources = {.gpus = 2}})), "13");
 }
 
 TEST(Placement, E3_OneSwitchBeatsOneNumaNodeAndALinkedNodeBeatsATighterOne) {
@@ -29,9 +29,9 @@ TEST(Placement, E3_OneSwitchBeatsOneNumaNodeAndALinkedNodeBeatsATighterOne) {
   link(lab.node, 0, 1, Link::numa_node);
   link(lab.node, 2, 3, Link::pcie_switch);
   link(lab.more_nodes[0], 0, 2, Link::pcie_switch);
-  EXPECT_EQ(lab.place_of(lab.add({.gpus = 2})), "23");
-  EXPECT_EQ(lab.place_of(lab.add({.gpus = 2})), "02");
-  EXPECT_EQ(lab.place_of(lab.add({.gpus = 2})), "01");
+  EXPECT_EQ(lab.place_of(lab.add({.resources = {.gpus = 2}})), "23");
+  EXPECT_EQ(lab.place_of(lab.add({.resources = {.gpus = 2}})), "02");
+  EXPECT_EQ(lab.place_of(lab.add({.resources = {.gpus = 2}})), "01");
 }
 
 TEST(Placement, E3_OneCardLeavesALinkedPairWhole) {
@@ -43,7 +43,7 @@ TEST(Placement, E3_OneCardLeavesALinkedPairWhole) {
 TEST(Placement, AShareBreaksNoWholeCardWhileAnotherHasRoom) {
   Lab lab(3);
   lab.node.cards[0].model = "t4";
-  lab.add({.gpu_model = "a100", .gpu_memory = gib(20)});
+  lab.add({.resources = {.gpu_memory = gib(20)}, .placement = {.gpu_model = "a100"}});
   EXPECT_EQ(lab.place_of(lab.add(share(12))), "1");
 }
 
@@ -62,7 +62,7 @@ TEST(Placement, ItLearnsWhichGapsWillBeFilled) {
 TEST(Placement, ItLearnsToSpareTheModelThatOthersInsistOn) {
   Lab lab(2);
   lab.node.cards[0].model = "h100";
-  for (int count = 0; count < 4; ++count) lab.finish(lab.add({.gpu_model = "h100"}));
+  for (int count = 0; count < 4; ++count) lab.finish(lab.add({.placement = {.gpu_model = "h100"}}));
   EXPECT_EQ(lab.place_of(lab.add({})), "1");
 }
 
@@ -99,15 +99,15 @@ TEST(Placement, DefaultCpusAndMemoryFollowTheSlice) {
 
 TEST(Placement, AJobWaitsForTheHostMemoryThatItAskedFor) {
   Lab lab(2);
-  lab.add({.memory = gib(64)});
-  EXPECT_EQ(lab.why(lab.add({.memory = gib(100)})),
+  lab.add({.resources = {.memory = gib(64)}});
+  EXPECT_EQ(lab.why(lab.add({.resources = {.memory = gib(100)}})),
             "this needs 100 GiB of host memory, and other jobs leave 64 GiB.");
 }
 
 TEST(Queue, SmallJobsDoNotStarveALargeOne) {
   Lab lab(2);
   const auto first = lab.add(share(10));
-  const auto large = lab.add({.gpus = 2});
+  const auto large = lab.add({.resources = {.gpus = 2}});
   const auto small = lab.add(share(1));
   EXPECT_EQ(lab.why(small),
             "this needs 1 GiB on 1 card, and the room that is free is kept for job-2, which is "
@@ -120,7 +120,7 @@ TEST(Queue, SmallJobsDoNotStarveALargeOne) {
 TEST(Queue, AMomentsOutsideUseDoesNotCostAJobTheCardsThatItKept) {
   Lab lab(2);
   lab.add({});
-  lab.add({.gpus = 2});
+  lab.add({.resources = {.gpus = 2}});
   const auto small = lab.add({});
   lab.conditions.cards[0] = {.outside = gib(1), .outside_since = Time(Duration(1))};
   lab.settle();
@@ -139,9 +139,9 @@ TEST(Queue, AShareKeepsItsTurnUntilTheGuardIsProved) {
 
 TEST(Queue, JobsWithNoGpuCannotLeaveTheCardsIdle) {
   Lab lab(2);
-  for (int count = 0; count < 100; ++count) lab.add({.gpus = 0});
+  for (int count = 0; count < 100; ++count) lab.add({.resources = {.gpus = 0}});
   EXPECT_EQ(lab.plan.waits.size(), 92U);
-  EXPECT_EQ(lab.place_of(lab.add({.gpus = 2})), "01");
+  EXPECT_EQ(lab.place_of(lab.add({.resources = {.gpus = 2}})), "01");
 }
 
 TEST(Queue, LaterJobsUseWhatTheHeadDoesNotWaitFor) {
@@ -156,33 +156,33 @@ TEST(Quota, Q2_AJobWaitsAtItsLimitAndDelaysNoOtherProject) {
   Lab lab(4);
   lab.state.apply(Project{"vision", gpus(2)});
   lab.add({}, "vision");
-  EXPECT_EQ(lab.why(lab.add({.gpus = 2}, "vision")),
+  EXPECT_EQ(lab.why(lab.add({.resources = {.gpus = 2}}, "vision")),
             "project \"vision\" holds 1 of its 2 GPUs, and this needs 2 more.");
   EXPECT_EQ(lab.place_of(lab.add({}, "vision")), "waits");
-  EXPECT_EQ(lab.place_of(lab.add({.gpus = 2})), "12");
-  EXPECT_EQ(lab.place_of(lab.add({.gpus = 0}, "vision")), "");
+  EXPECT_EQ(lab.place_of(lab.add({.resources = {.gpus = 2}})), "12");
+  EXPECT_EQ(lab.place_of(lab.add({.resources = {.gpus = 0}}, "vision")), "");
 }
 
 TEST(Quota, Q2_AJobThatCouldNeverFitIsRefused) {
   Lab lab(2);
   lab.state.apply(Project{"vision", gpus(1)});
   const auto of = [&](const Request& request) {
-    return verdict(
-        check_could_run({.project = "vision", .request = request}, lab.scheduler_input()));
+    return verdict(check_could_run({.spec = {.project = "vision", .request = request}},
+                                   lab.scheduler_input()));
   };
-  EXPECT_EQ(of({.gpus = 2}), "quota-exceeded");
-  EXPECT_EQ(of({.gpus = 3}), "insufficient-capacity");
+  EXPECT_EQ(of({.resources = {.gpus = 2}}), "quota-exceeded");
+  EXPECT_EQ(of({.resources = {.gpus = 3}}), "insufficient-capacity");
   EXPECT_EQ(of(share(41)), "insufficient-capacity");
-  EXPECT_EQ(of({.gpu_model = "t4"}), "insufficient-capacity");
-  EXPECT_EQ(of({.cpus = cpus(17)}), "insufficient-capacity");
-  EXPECT_EQ(of({.gpus = 2, .gpu_memory = gib(20)}), "ok");
+  EXPECT_EQ(of({.placement = {.gpu_model = "t4"}}), "insufficient-capacity");
+  EXPECT_EQ(of({.resources = {.cpus = cpus(17)}}), "insufficient-capacity");
+  EXPECT_EQ(of({.resources = {.gpus = 2, .gpu_memory = gib(20)}}), "ok");
 }
 
 TEST(Quota, Q7_SevenSeventhsFitAQuotaOfOne) {
   Lab lab(2);
   lab.state.apply(Project{"vision", gpus(1)});
   for (int count = 0; count < 7; ++count) {
-    EXPECT_EQ(lab.place_of(lab.add({.gpu_memory = gib(40) / 7}, "vision")), "0");
+    EXPECT_EQ(lab.place_of(lab.add({.resources = {.gpu_memory = gib(40) / 7}}, "vision")), "0");
   }
   EXPECT_EQ(to_text(holdings(lab.state).at("vision").total()), "0.994");
   EXPECT_EQ(lab.place_of(lab.add(share(1), "vision")), "waits");

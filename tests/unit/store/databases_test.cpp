@@ -30,8 +30,8 @@ Entry charge(const std::string& project, const std::string& day, std::int64_t se
 }
 
 Changes one_of_each() {
-  return {Job{.id = JobId{1}, .name = awkward, .pod = Pod{"ns", "p", "u"}},
-          Job{.id = JobId{2}, .outcome = Outcome{}},
+  return {Job{.id = JobId{1}, .spec = {.name = awkward}, .kind = Pod{"ns", "p", "u"}},
+          Job{.id = JobId{2}, .status = {.outcome = Outcome{}}},
           Project{"p", gpus(1)},
           Department{"d"},
           Token{"t"},
@@ -103,9 +103,9 @@ TEST_P(AnyStore, KeepsEveryKindOfRow) {
 
 TEST_P(AnyStore, ReplacesAndDeletes) {
   ASSERT_TRUE(open()->commit(one_of_each()));
-  ASSERT_TRUE(
-      open()->commit(Changes{Job{.id = JobId{1}, .outcome = Outcome{}}, Setting{awkward, "w"},
-                             DeletedProject{"p"}, DeletedPool{"pool"}, ClosedCharge{"job-1.1"}}));
+  ASSERT_TRUE(open()->commit(Changes{Job{.id = JobId{1}, .status = {.outcome = Outcome{}}},
+                                     Setting{awkward, "w"}, DeletedProject{"p"},
+                                     DeletedPool{"pool"}, ClosedCharge{"job-1.1"}}));
   const auto state = open()->load().value();
   EXPECT_EQ(state.settings.at(awkward), "w");
   EXPECT_TRUE(state.jobs.empty() && state.projects.empty() && state.balances.empty() &&
@@ -130,15 +130,15 @@ TEST_P(AnyStore, CommitsAllOrNothingAndGoesOn) {
 
 TEST_P(AnyStore, FindsJobs) {
   const auto store = open();
-  ASSERT_TRUE(store->commit(
-      Changes{Job{.id = JobId{1},
-                  .name = awkward,
-                  .project = "a",
-                  .user = "ada",
-                  .identity = {4'000'000'000}},
-              Job{.id = JobId{2}, .project = "b", .user = "bob", .outcome = Outcome{}},
-              Job{.id = JobId{3}, .project = "c", .user = "bob"},
-              Job{.id = JobId{4}, .project = "c", .container = ContainerSpec{.instance = "i-1"}}}));
+  ASSERT_TRUE(store->commit(Changes{
+      Job{.id = JobId{1},
+          .spec = {.name = awkward, .project = "a", .user = "ada", .identity = {4'000'000'000}}},
+      Job{.id = JobId{2},
+          .spec = {.project = "b", .user = "bob"},
+          .status = {.outcome = Outcome{}}},
+      Job{.id = JobId{3}, .spec = {.project = "c", .user = "bob"}},
+      Job{.id = JobId{4},
+          .spec = {.project = "c", .container = ContainerSpec{.instance = "i-1"}}}}));
   const auto ids = [&](const JobQuery& query) {
     const auto jobs = store->find_jobs(query).value();
     std::vector<int> found;

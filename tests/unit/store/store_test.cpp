@@ -27,9 +27,9 @@ constexpr std::string_view stored_job =
 
 TEST(Documents, AJobKeepsEveryField) {
   const auto job = from_document<Job>(stored_job).value();
-  EXPECT_EQ(job.request.time_limit, 90ms);
-  EXPECT_EQ(job.attempt->grant.slices.at(0).kind, SliceKind::share);
-  EXPECT_TRUE(job.request.preemptible);
+  EXPECT_EQ(job.policy().time_limit, 90ms);
+  EXPECT_EQ(job.status.attempt->grant.slices.at(0).kind, SliceKind::share);
+  EXPECT_TRUE(job.policy().preemptible);
   for (const auto& change : Json::diff(parse_json(stored_job), parse_json(to_document(job)))) {
     EXPECT_EQ(change.at("op"), "add") << change;
   }
@@ -46,7 +46,7 @@ TEST(SqliteStore, OpensFormatOne) {
       R"(INSERT INTO projects VALUES ('p', '{"limit":null,"members":[{"id":1,"joined":0,"name":"u"}],"model_limits":{},"name":"p","quota":2000}'))"));
 
   const auto store = open_sqlite_store(path).value();
-  EXPECT_EQ(store->find_job(JobId{9}).value()->name, "n");
+  EXPECT_EQ(store->find_job(JobId{9}).value()->spec.name, "n");
   EXPECT_EQ(store->load()->projects.at("p").weight, 1000);
   ASSERT_TRUE(store->commit(std::vector<Change>{Department{"d"}, Maintenance{"GPU-0", "drained"}}));
   EXPECT_EQ(store->load()->maintenance.at("GPU-0").drained, "drained");
@@ -62,7 +62,7 @@ TEST(SqliteStore, ReopensWithAllButTheFinishedJobs) {
   const auto path = scratch.path / "db";
   const std::vector<Change> changes{
       Job{.id = JobId{1}},
-      Job{.id = JobId{2}, .outcome = Outcome{}},
+      Job{.id = JobId{2}, .status = {.outcome = Outcome{}}},
       Project{"kept", gpus(1), gpus(2), {{"t4", gpus(1)}}, {{"@staff", 50, 3}}},
       Project{"gone"},
       DeletedProject{"gone"},

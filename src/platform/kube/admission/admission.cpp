@@ -86,7 +86,7 @@ Result<Json> admitted(Json pod, const Admission& admission) {
   const auto ask = TRY(ask_of(pod));
   TRY(check_borrows_no_claim(pod, ask));
   if (ask.gpus == 0) return pod;
-  TRY(group_in(pod));
+  TRY(gang_in(pod));
   if (!ask.needs_a_claim() && at(pod, "spec", "initContainers").is_array())
     TRY(check_keeps_its_cards(pod, ask));
   if (!text_of(at(pod, "spec", "nodeName")).empty()) {

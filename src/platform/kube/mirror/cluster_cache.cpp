@@ -22,8 +22,8 @@ void ClusterCache::index_pods() {
 }
 
 const PodFacts* ClusterCache::pod_of(const Job& job) const {
-  if (job.pod) return find_in(pods, job.pod->uid);
-  const auto* uid = job.attempt ? find_in(own_pods, job.attempt_id()) : nullptr;
+  if (job.is_pod()) return find_in(pods, job.pod().uid);
+  const auto* uid = job.status.attempt ? find_in(own_pods, job.attempt_id()) : nullptr;
   return uid != nullptr ? find_in(pods, *uid) : nullptr;
 }
 
@@ -37,7 +37,7 @@ const NodeFacts* ClusterCache::node_named(const std::string& name) const {
 }
 
 Pod ClusterCache::name_of_pod(const Job& job, std::optional<int> attempt) const {
-  if (job.pod) return *job.pod;
+  if (job.is_pod()) return job.pod();
   const auto name = fmt::format("{}-{}", to_text(job.id), attempt.value_or(job.attempt_number()));
   return {.space = settings->jobs_space, .name = name, .claim = name};
 }
@@ -54,7 +54,7 @@ bool ClusterCache::takes_claims(const std::string& node) const {
 }
 
 bool ClusterCache::goes_by_claim(const Job& job) const {
-  if (job.pod) return !job.pod->claim.empty();
+  if (job.is_pod()) return !job.pod().claim.empty();
   const auto* grant = job.granted();
   if (grant == nullptr || grant->slices.empty()) return false;
   if (const auto* pod = pod_of(job)) return !pod->claim.empty();
@@ -65,7 +65,7 @@ bool ClusterCache::goes_by_claim(const Job& job) const {
 }
 
 bool ClusterCache::is_claim_ready(const Job& job) const {
-  const auto* report = job.attempt ? report_of(job.attempt->grant.node) : nullptr;
+  const auto* report = job.status.attempt ? report_of(job.status.attempt->grant.node) : nullptr;
   return report != nullptr && std::ranges::count(report->ready, job.attempt_id()) > 0;
 }
 

@@ -47,7 +47,7 @@ std::shared_ptr<const Demand> demand_of(const Json& pod, const PodFacts& facts) 
   Demand demand{.ask = *ask,
                 .is_preemptible = at(labels, preemptible_label) == "true" ||
                                   at(labels, "kai.scheduler/preemptibility") == "preemptible",
-                .group = group_in(pod).value_or(Group{}),
+                .gang = gang_in(pod).value_or(Gang{}),
                 .grace = std::chrono::seconds(std::lround(
                     std::min(quantity_of(at(spec, "terminationGracePeriodSeconds")), 3600.0)))};
   if (const auto& containers = at(spec, "containers"); !containers.empty())
@@ -207,7 +207,7 @@ LeaseFacts LeaseFacts::of(const Json& object) {
   return lease;
 }
 
-Result<Group> group_in(const Json& pod) {
+Result<Gang> gang_in(const Json& pod) {
   const auto& metadata = at(pod, "metadata");
   for (const auto& [label, annotation] :
        {std::pair(group_label, "tranche.dev/group-size"),
@@ -215,12 +215,13 @@ Result<Group> group_in(const Json& pod) {
     const auto name = text_of(at(metadata, "labels", label));
     if (name.empty()) continue;
     const auto size = parse_integer<int>(text_of(at(metadata, "annotations", annotation)));
-    if (size && *size >= 1 && *size <= largest_group) return Group{name, *size};
+    if (size && *size >= 1 && *size <= largest_group)
+      return Gang{name, *size, text_of(at(metadata, "namespace"))};
     return fail(Code::invalid_argument,
                 "a pod of a group must say how many it has, from 1 to {}.\nAdd the annotation {}.",
                 largest_group, annotation);
   }
-  return Group{};
+  return Gang{};
 }
 
 PodFacts PodFacts::of(const Json& object) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "model/fleet/report.h"
+#include "model/jobs/job.h"
 #include "platform/kube/client/values.h"
 #include "platform/kube/mirror/ask.h"
 #include "scheduler/capacity/room.h"
@@ -69,20 +70,15 @@ struct LeaseFacts {
   static LeaseFacts of(const Json& object);
 };
 
-struct Group {
-  std::string name;
-  int size = 0;
-};
-
 /// Its name is empty if the pod is in none.
-Result<Group> group_in(const Json& pod);
+Result<Gang> gang_in(const Json& pod);
 
 /// Only a pod that asks for GPUs has these.
 struct Demand {
   Ask ask;
   std::string image;
   bool is_preemptible = false;
-  Group group;
+  Gang gang;
   Duration grace{};
   /// These two are JSON, and are kept only until it is bound.
   std::string constraints;

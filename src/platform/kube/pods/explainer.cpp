@@ -24,7 +24,7 @@ std::string why_it_waits(const Job& job, const Wait& wait, Time now) {
         why.what);
   }
   const auto* over = std::get_if<OverLimit>(&wait.cause);
-  const bool could_borrow = !job.request.preemptible && why.code == Code::quota_exceeded &&
+  const bool could_borrow = !job.policy().preemptible && why.code == Code::quota_exceeded &&
                             (over == nullptr || over->scope == Scope::firm);
   return fmt::format(
       "{}: {} It starts when {}.{}", id, why.what, why.starts_when,
@@ -55,7 +55,7 @@ void Explainer::tell_waits(const ClusterCache& cache, const control::Controller&
   const auto& jobs = controller.state().jobs;
   for (const auto& wait : controller.plan().waits) {
     if (calls_.size() >= most_in_a_pass) return;
-    if (const auto job = jobs.find(wait.job); job != jobs.end() && job->second.pod)
+    if (const auto job = jobs.find(wait.job); job != jobs.end() && job->second.is_pod())
       tell(cache.pod_of(job->second), [&] { return why_it_waits(job->second, wait, last_); });
   }
 }
@@ -69,10 +69,10 @@ std::vector<Call> Explainer::events(const ClusterCache& cache,
   // Those that have been told nothing go first, however many others have news.
   for (const bool to_new_pods : {true, false}) tell_waits(cache, controller, strays, to_new_pods);
   for (const auto& [id, job] : controller.state().jobs) {
-    const auto* pod = job.alerts.empty() ? nullptr : cache.pod_of(job);
+    const auto* pod = job.status.alerts.empty() ? nullptr : cache.pod_of(job);
     if (pod != nullptr &&
-        std::exchange(told_[pod->uid].alerts, job.alerts.size()) != job.alerts.size())
-      post(*pod, "GpuAlert", job.alerts.back().message);
+        std::exchange(told_[pod->uid].alerts, job.status.alerts.size()) != job.status.alerts.size())
+      post(*pod, "GpuAlert", job.status.alerts.back().message);
   }
   return std::exchange(calls_, {});
 }

@@ -39,25 +39,25 @@ Json terms_for(const std::string& node) {
 /// Those that say what it is.
 Labels own_variables_of(const Job& job, const Attempt& attempt) {
   const auto cpus = std::to_string(attempt.grant.whole_cpus());
-  if (job.claim && job.container) {
-    return {{"TRANCHE_INSTANCE_ID", job.container->instance},
-            {"TRANCHE_INSTANCE_NAME", job.container->hostname},
-            {"TRANCHE_INSTANCE_PROJECT", job.project},
+  if (job.is_instance_run() && job.spec.container) {
+    return {{"TRANCHE_INSTANCE_ID", job.spec.container->instance},
+            {"TRANCHE_INSTANCE_NAME", job.spec.container->hostname},
+            {"TRANCHE_INSTANCE_PROJECT", job.spec.project},
             {"TRANCHE_INSTANCE_CPUS", cpus}};
   }
   Labels variables{{"TRANCHE_JOB_ID", to_text(job.id)},
-                   {"TRANCHE_JOB_PROJECT", job.project},
+                   {"TRANCHE_JOB_PROJECT", job.spec.project},
                    {"TRANCHE_JOB_CPUS", cpus},
                    {"TRANCHE_ATTEMPT", std::to_string(attempt.number)}};
-  if (const auto& task = job.task) {
+  if (const auto& task = job.batch().task) {
     variables.insert({{"TRANCHE_ARRAY_ID", array_id(task->array.first)},
                       {"TRANCHE_ARRAY_TASK_ID", std::to_string(task->index)},
                       {"TRANCHE_ARRAY_TASK_COUNT", std::to_string(task->array.size())}});
   }
-  if (job.container) return variables;
+  if (job.spec.container) return variables;
   variables.insert(
-      {{"HOME", job.home},
-       {"USER", job.user},
+      {{"HOME", job.spec.home},
+       {"USER", job.spec.user},
        {"PATH", "/usr/local/nvidia/bin:/usr/local/cuda/bin:/usr/local/bin:/usr/bin:/bin"},
        {"LD_LIBRARY_PATH", "/usr/local/nvidia/lib64"}});
   return variables;
@@ -66,7 +66,7 @@ Labels own_variables_of(const Job& job, const Attempt& attempt) {
 /// NAME=VALUE.
 std::vector<std::string> variables_of(const Job& job, const Attempt& attempt) {
   launch::LaunchSpec plan{.threads = attempt.grant.whole_cpus()};
-  if (job.container) plan.variables = job.container->variables;
+  if (job.spec.container) plan.variables = job.spec.container->variables;
   for (const auto& [name, value] : own_variables_of(job, attempt))
     plan.variables.push_back(fmt::format("{}={}", name, value));
   return launch::environment_for({}, plan);
@@ -85,16 +85,17 @@ void add_host(Json& spec, Json& container, const Job& job, const Settings& setti
       return (path + '/').starts_with(tree + '/');
     });
   };
-  const auto otherwise = is_shared(job.home) ? job.home : "/tmp";
+  const auto otherwise = is_shared(job.spec.home) ? job.spec.home : "/tmp";
   container["image"] = settings.job_image;
-  container["command"] = command_of(
-      {"/bin/sh", "-c", enter_and_run, is_shared(job.directory) ? job.directory : otherwise},
-      job.command.words());
+  container["command"] =
+      command_of({"/bin/sh", "-c", enter_and_run,
+                  is_shared(job.spec.directory) ? job.spec.directory : otherwise},
+                 job.spec.command.words());
   container["securityContext"]["capabilities"]["drop"] = {"ALL"};
-  spec["securityContext"] = {{"runAsUser", job.identity.uid},
-                             {"runAsGroup", job.identity.gid},
+  spec["securityContext"] = {{"runAsUser", job.spec.identity.uid},
+                             {"runAsGroup", job.spec.identity.gid},
                              {"runAsNonRoot", true},
-                             {"supplementalGroups", job.identity.groups}};
+                             {"supplementalGroups", job.spec.identity.groups}};
   for (const auto& tree : settings.trees) {
     add_volume(spec, container, {{"hostPath", {{"path", tree}, {"type", "Directory"}}}},
                {{"mountPath", tree}, {"mountPropagation", "HostToContainer"}});
@@ -106,13 +107,14 @@ void add_image(Json& spec, Json& container, const Job& job, const ContainerSpec&
   container["image"] = image.reference;
   if (container_spec.instance.empty()) {
     container[container_spec.uses_entrypoint ? "args" : "command"] =
-        command_of({}, job.command.words());
+        command_of({}, job.spec.command.words());
     container["resources"]["requests"]["ephemeral-storage"] = "0";
     container["resources"]["limits"]["ephemeral-storage"] =
         std::to_string(container_spec.disk.count);
     return;
   }
-  container["command"] = command_of({"/bin/sh", "-c", run_and_stay, "sh"}, job.command.words());
+  container["command"] =
+      command_of({"/bin/sh", "-c", run_and_stay, "sh"}, job.spec.command.words());
   container["workingDir"] = workspace;
   add_volume(spec, container, {{"persistentVolumeClaim", {{"claimName", container_spec.instance}}}},
              {{"mountPath", workspace}});
@@ -131,12 +133,12 @@ Json pod_for(const Job& job, const Attempt& attempt, const ClusterCache& cache) 
        {{"requests", {{"cpu", fmt::format("{}m", grant.held_cpus().count)}, {"memory", memory}}},
         {"limits", {{"memory", memory}}}}}};
   auto& limits = container["resources"]["limits"];
-  if (job.request.cpus) limits["cpu"] = fmt::format("{}m", grant.cpus.count);
+  if (job.resources().cpus) limits["cpu"] = fmt::format("{}m", grant.cpus.count);
   Json spec{{"restartPolicy", "Never"},
             {"automountServiceAccountToken", false},
             {"enableServiceLinks", false},
             {"terminationGracePeriodSeconds",
-             std::chrono::ceil<std::chrono::seconds>(job.request.grace).count()},
+             std::chrono::ceil<std::chrono::seconds>(job.policy().grace).count()},
             {"tolerations", Json::array({{{"key", gpu_resource}, {"operator", "Exists"}}})}};
   spec["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]
       ["nodeSelectorTerms"] = Json::array({terms_for(grant.node)});
@@ -154,19 +156,20 @@ Json pod_for(const Job& job, const Attempt& attempt, const ClusterCache& cache) 
   // A runtime's own has 64 MiB. This one's pages count as the pod's memory, as on one server.
   add_volume(spec, container, {{"emptyDir", {{"medium", "Memory"}, {"sizeLimit", memory}}}},
              {{"mountPath", "/dev/shm"}});
-  if (job.container && job.container->image) {
-    add_image(spec, container, job, *job.container, *job.container->image);
+  if (job.spec.container && job.spec.container->image) {
+    add_image(spec, container, job, *job.spec.container, *job.spec.container->image);
   } else {
     add_host(spec, container, job, *cache.settings);
   }
   spec["containers"].push_back(std::move(container));
   Labels labels{{attempt_label, job.attempt_id()}};
   if (!job.instance().empty()) labels[instance_label] = job.instance();
-  return {{"metadata",
-           {{"name", name.name},
-            {"labels", labels},
-            {"annotations", {{project_label, job.project}, {"tranche.dev/user", job.user}}}}},
-          {"spec", spec}};
+  return {
+      {"metadata",
+       {{"name", name.name},
+        {"labels", labels},
+        {"annotations", {{project_label, job.spec.project}, {"tranche.dev/user", job.spec.user}}}}},
+      {"spec", spec}};
 }
 
 Json volume_claim_for(const Job& run, const ContainerSpec& container_spec,
@@ -175,9 +178,10 @@ Json volume_claim_for(const Job& run, const ContainerSpec& container_spec,
       {"accessModes", {"ReadWriteOnce"}},
       {"resources", {{"requests", {{"storage", std::to_string(container_spec.disk.count)}}}}}};
   if (settings.storage_class) spec["storageClassName"] = *settings.storage_class;
-  return {{"metadata",
-           {{"name", container_spec.instance}, {"annotations", {{project_label, run.project}}}}},
-          {"spec", spec}};
+  return {
+      {"metadata",
+       {{"name", container_spec.instance}, {"annotations", {{project_label, run.spec.project}}}}},
+      {"spec", spec}};
 }
 
 Json resource_claim_for(const Job& job, const PodFacts& pod) {

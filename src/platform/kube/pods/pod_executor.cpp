@@ -39,22 +39,23 @@ Exit exit_in(const Job& job, const PodFacts& pod, const Ending& ending) {
 }  // namespace
 
 std::optional<Exit> PodExecutor::exit_of(const Job& job) {
-  if (!job.attempt) return std::nullopt;
+  if (!job.status.attempt) return std::nullopt;
   if (const auto* pod = cache_->pod_of(job)) {
-    if (!pod->false_start.empty() && !pod->is_deleted && (pod->ending || !job.pod)) {
-      if (!job.stop && os::now() < job.attempt->started_at + between_starts) return std::nullopt;
+    if (!pod->false_start.empty() && !pod->is_deleted && (pod->ending || !job.is_pod())) {
+      if (!job.status.stop && os::now() < job.status.attempt->started_at + between_starts)
+        return std::nullopt;
       return Exit{.reason = EndReason::lost,
                   .message = "its node did not start its pod: " + pod->false_start,
                   .at = pod->ending ? pod->ending->at : std::nullopt,
                   .is_false_start = true};
     }
     if (pod->ending) return exit_in(job, *pod, *pod->ending);
-    if (job.pod || pod->node.empty() || pod->hindrance.empty()) return std::nullopt;
+    if (job.is_pod() || pod->node.empty() || pod->hindrance.empty()) return std::nullopt;
     return Exit{EndReason::start_failed,
                 fmt::format("its container could not be made: {}.\nCheck the image's name.",
                             pod->hindrance)};
   }
-  if (job.pod || !job.attempt->pod_uid.empty() || job.stop)
+  if (job.is_pod() || !job.status.attempt->pod_uid.empty() || job.status.stop)
     return Exit{EndReason::cancelled, "its pod was deleted."};
   const auto made = writer_->outcome_of(making_of(job));
   if (!made || *made || made->error().code == Code::unavailable) return std::nullopt;
@@ -74,8 +75,8 @@ std::optional<Result<>> PodExecutor::end_of_disk_task(const Instance& instance) 
 }
 
 void PodExecutor::remove_attempt(const Job& job) {
-  if (job.pod && job.outcome && job.outcome->reason != EndReason::caller_gone)
-    cache_->dismissed.insert(job.pod->uid);
+  if (job.is_pod() && job.status.outcome && job.status.outcome->reason != EndReason::caller_gone)
+    cache_->dismissed.insert(job.pod().uid);
 }
 
 }  // namespace tranche::kube

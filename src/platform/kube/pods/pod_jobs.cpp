@@ -51,22 +51,22 @@ std::optional<Request> request_of(const PodFacts& pod, const ClusterCache& cache
                                   const Fleet& fleet) {
   const auto& demand = *pod.demand;
   const auto& ask = demand.ask;
-  Request request{.gpus = ask.gpus,
-                  .gpu_memory = ask.memory,
-                  .cpus = pod.host.cpus,
-                  .memory = pod.host.memory,
-                  .grace = demand.grace,
-                  .mig = ask.mig,
-                  .preemptible = demand.is_preemptible,
-                  .requeue = false,
-                  .gpu_compute = ask.compute,
-                  .may_pause = false,
-                  .constraints = demand.constraints_name,
-                  .takes_any_device = !ask.needs_a_claim()};
+  Request request{.resources = {.gpus = ask.gpus,
+                                .gpu_memory = ask.memory,
+                                .mig = ask.mig,
+                                .gpu_compute = ask.compute,
+                                .cpus = pod.host.cpus,
+                                .memory = pod.host.memory},
+                  .placement = {.constraints = demand.constraints_name,
+                                .takes_any_device = !ask.needs_a_claim()},
+                  .policy = {.grace = demand.grace,
+                             .preemptible = demand.is_preemptible,
+                             .requeue = false,
+                             .may_pause = false}};
   if (ask.memory || (!ask.part && !ask.compute)) return request;
   const auto card = smallest_card(cache, fleet, demand);
   if (!card) return std::nullopt;
-  request.gpu_memory = mib(std::max<std::int64_t>(
+  request.resources.gpu_memory = mib(std::max<std::int64_t>(
       in_mib(*card) * ask.part.value_or(ask.compute.value_or(0) * 10) / 1000, 1));
   return request;
 }
@@ -77,10 +77,10 @@ Grant grant_of(const PodFacts& pod, const Request& request, const Node& node,
                const ClusterCache& cache) {
   Grant grant{{}, pod.host.cpus, pod.host.memory, node.name};
   const auto profile_name =
-      request.mig.value_or(label_in(cache.nodes.at(node.name).labels, partition_label));
-  for (std::size_t index = 0; std::ssize(grant.slices) < request.gpus; ++index) {
+      request.resources.mig.value_or(label_in(cache.nodes.at(node.name).labels, partition_label));
+  for (std::size_t index = 0; std::ssize(grant.slices) < request.resources.gpus; ++index) {
     const auto& card = node.cards[index % node.cards.size()];
-    auto& slice = grant.slices.emplace_back(slice_of(card, request.gpu_memory));
+    auto& slice = grant.slices.emplace_back(slice_of(card, request.resources.gpu_memory));
     slice.card = fmt::format("{}/{}", pod.uid, index);
     const auto geometry = usual_geometry(*cache.catalog, card.model, "auto");
     if (const auto* profile = geometry ? geometry->named(profile_name) : nullptr) {
@@ -93,25 +93,26 @@ Grant grant_of(const PodFacts& pod, const Request& request, const Node& node,
 }
 
 Job job_of(const PodFacts& pod, const Request& request, const Project& project, Time now) {
-  const auto& group = pod.demand->group;
-  Job job{.name = pod.name.substr(0, longest_name),
-          .project = project.name,
-          .user = "ns/" + pod.space,
-          .identity = {uid_of_pods, uid_of_pods},
-          .command = {pod.demand->image},
-          .directory = "/",
-          .request = request,
-          .submitted_at = now,
-          .pod = Pod{pod.space, pod.name, pod.uid, pod.demand->ask.needs_a_claim() ? pod.claim : "",
-                     group.name, group.size}};
-  job.request.time_limit = project.default_time ? project.default_time : project.max_time;
+  Job job{
+      .spec = {.name = pod.name.substr(0, longest_name),
+               .project = project.name,
+               .user = "ns/" + pod.space,
+               .identity = {uid_of_pods, uid_of_pods},
+               .command = {pod.demand->image},
+               .directory = "/",
+               .request = request,
+               .submitted_at = now},
+      .kind = Pod{pod.space, pod.name, pod.uid, pod.demand->ask.needs_a_claim() ? pod.claim : ""}};
+  job.spec.request.policy.time_limit =
+      project.default_time ? project.default_time : project.max_time;
+  if (!pod.demand->gang.name.empty()) job.spec.gang = pod.demand->gang;
   return job;
 }
 
 std::vector<const PodFacts*> without_jobs(const ClusterCache& cache, const State& state) {
   std::unordered_set<std::string_view> known;
   for (const auto& [id, job] : state.jobs) {
-    if (job.pod) known.insert(job.pod->uid);
+    if (job.is_pod()) known.insert(job.pod().uid);
   }
   std::vector<const PodFacts*> pods;
   for (const auto& [uid, pod] : cache.pods) {
@@ -127,7 +128,7 @@ std::vector<const PodFacts*> without_jobs(const ClusterCache& cache, const State
 }
 
 Job told_to_end(Job job, EndReason reason, std::string message, Time now) {
-  job.stop = {reason, std::move(message), now + job.request.grace};
+  job.status.stop = {reason, std::move(message), now + job.policy().grace};
   return job;
 }
 
@@ -147,12 +148,13 @@ struct Circumstances {
       }
     }
     for (const auto& [id, job] : state.jobs) {
-      if (!job.pod || job.pod->group.empty() || !job.attempt) continue;
-      if (job.stop && job.stop->reason == EndReason::preempted) {
-        broken[group_of(job)] = fmt::format("{} of its group was preempted.", job.pod->name);
-      } else if (!job.attempt->is_bound && now - job.attempt->started_at > longest_binding) {
-        broken[group_of(job)] = fmt::format("{} of its group got no node within {}.", job.pod->name,
-                                            to_text(longest_binding));
+      if (!job.spec.gang || !job.status.attempt) continue;
+      if (job.status.stop && job.status.stop->reason == EndReason::preempted) {
+        broken[gang_of(job)] = fmt::format("{} of its group was preempted.", job.spec.name);
+      } else if (!job.status.attempt->is_bound &&
+                 now - job.status.attempt->started_at > longest_binding) {
+        broken[gang_of(job)] = fmt::format("{} of its group got no node within {}.", job.spec.name,
+                                           to_text(longest_binding));
       }
     }
   }
@@ -162,24 +164,25 @@ std::optional<Job> follow(const Job& job, const Attempt& attempt, const PodFacts
                           const ClusterCache& cache, const Circumstances& around, Time now) {
   if (pod != nullptr && (attempt.pod_uid.empty() || attempt.is_bound == pod->node.empty())) {
     auto seen = job;
-    auto& its = seen.attempt.emplace(attempt);
+    auto& its = seen.status.attempt.emplace(attempt);
     its.pod_uid = pod->uid;
     its.is_bound = !pod->node.empty();
     // A pod that waits for a node is known by its gate, and needs no commit of its own.
-    if (its.is_bound || !job.pod) return seen;
+    if (its.is_bound || !job.is_pod()) return seen;
   }
   if (const auto* report = cache.report_of(attempt.grant.node);
       report != nullptr && report->overuses.contains(attempt.pod_uid)) {
     const auto& why = report->overuses.at(attempt.pod_uid);
-    if (!job.pod && !job.stop) return told_to_end(job, EndReason::gpu_memory_exceeded, why, now);
+    if (!job.is_pod() && !job.status.stop)
+      return told_to_end(job, EndReason::gpu_memory_exceeded, why, now);
     if (auto told = control::alerted(job, why.substr(0, why.find('\n')), now)) return told;
   }
-  if (job.stop || cache.only_watches) return std::nullopt;
+  if (job.status.stop || cache.only_watches) return std::nullopt;
   if (const auto left = around.leaving.find(attempt.grant.node); left != around.leaving.end())
     return told_to_end(job, EndReason::preempted, "it was evicted: " + left->second, now);
-  if (const auto broken = around.broken.find(group_of(job)); broken != around.broken.end())
+  if (const auto broken = around.broken.find(gang_of(job)); broken != around.broken.end())
     return told_to_end(job, EndReason::cancelled, "it was evicted: " + broken->second, now);
-  if (job.pod || attempt.is_bound || now - attempt.started_at <= longest_binding)
+  if (job.is_pod() || attempt.is_bound || now - attempt.started_at <= longest_binding)
     return std::nullopt;
   return told_to_end(
       job, EndReason::start_failed,
@@ -218,11 +221,11 @@ Adoptions adopt_pods(const ClusterCache& cache, const Fleet& fleet, const State&
       job.id = JobId{++last};
       if (pod->is_gated) continue;
       // It was promised nothing, and agreed to nothing.
-      job.request.time_limit.reset();
-      job.attempt = {.grant = grant_of(*pod, *request, site->node, cache),
-                     .boot_id = "cluster",
-                     .started_at = now,
-                     .pod_uid = pod->uid};
+      job.spec.request.policy.time_limit.reset();
+      job.status.attempt = {.grant = grant_of(*pod, *request, site->node, cache),
+                            .boot_id = "cluster",
+                            .started_at = now,
+                            .pod_uid = pod->uid};
     }
   }
   return found;
@@ -232,20 +235,21 @@ std::vector<Job> follow_pods(const ClusterCache& cache, const State& state, Time
   const Circumstances around(state, now);
   std::vector<Job> changed;
   for (const auto& [id, job] : state.jobs) {
-    if (job.outcome) continue;
+    if (job.status.outcome) continue;
     const auto* pod = cache.pod_of(job);
-    if (job.attempt) {
-      if (auto after = follow(job, *job.attempt, pod, cache, around, now))
+    if (job.status.attempt) {
+      if (auto after = follow(job, *job.status.attempt, pod, cache, around, now))
         changed.push_back(std::move(*after));
-    } else if (job.pod && (pod == nullptr || pod->is_deleted || pod->ending)) {
-      changed.emplace_back(job).outcome = {EndReason::cancelled, "its pod was deleted.", {}, now};
-    } else if (job.pod && (!pod->is_gated || !pod->demand || cache.only_watches ||
-                           cache.project_of(*pod) != job.project)) {
+    } else if (job.is_pod() && (pod == nullptr || pod->is_deleted || pod->ending)) {
+      changed.emplace_back(job).status.outcome = {
+          EndReason::cancelled, "its pod was deleted.", {}, now};
+    } else if (job.is_pod() && (!pod->is_gated || !pod->demand || cache.only_watches ||
+                                cache.project_of(*pod) != job.spec.project)) {
       // If it is still a project's, another job will stand for it.
-      changed.emplace_back(job).outcome = {
+      changed.emplace_back(job).status.outcome = {
           EndReason::caller_gone, "its pod no longer waits for this project's quota.", {}, now};
-    } else if (job.pod && pod->demand->constraints_name != job.request.constraints) {
-      changed.emplace_back(job).request.constraints = pod->demand->constraints_name;
+    } else if (job.is_pod() && pod->demand->constraints_name != job.placement().constraints) {
+      changed.emplace_back(job).spec.request.placement.constraints = pod->demand->constraints_name;
     }
   }
   return changed;

@@ -165,7 +165,7 @@ std::shared_ptr<PodLogs::Follower> PodLogs::follower_of(const Job& job, int atte
   if (saved_cursor(log).ends_with(done_mark)) return nullptr;
   auto follower =
       std::make_shared<Follower>(cache_->settings->access, cache_->name_of_pod(job, attempt), log);
-  if (job.outcome || attempt < job.attempt_number()) follower->end();
+  if (job.status.outcome || attempt < job.attempt_number()) follower->end();
   std::thread([follower, size = log_size_] { follower->run(size); }).detach();
   return followers_[key] = follower;
 }
@@ -180,7 +180,7 @@ void PodLogs::keep_up_with(const State& state) {
       if (job == state.jobs.end() || job->second.attempt_number() > key.second) follower->end();
     }
     for (const auto& [id, job] : state.jobs) {
-      if (!job.pod && job.attempt && job.attempt->is_bound &&
+      if (!job.is_pod() && job.status.attempt && job.status.attempt->is_bound &&
           followers_.size() + unfollowed.size() < most_followed_unasked &&
           !followers_.contains({id, job.attempt_number()}))
         unfollowed.push_back(&job);
@@ -191,17 +191,17 @@ void PodLogs::keep_up_with(const State& state) {
 
 Result<launch::LogPart> PodLogs::read(const Job& job, std::optional<int> attempt,
                                       std::uint64_t offset, std::size_t most) {
-  if (job.pod) {
+  if (job.is_pod()) {
     return fail(Code::invalid_argument,
                 "{} stands for a pod, whose log Tranche may not read.\nUse: kubectl logs -n {} {}",
-                to_text(job.id), job.pod->space, job.pod->name);
+                to_text(job.id), job.pod().space, job.pod().name);
   }
   launch::LogPart part;
   const int last = std::min(attempt.value_or(job.attempt_number()),
-                            job.attempt_number() - (job.attempt ? 0 : 1));
+                            job.attempt_number() - (job.status.attempt ? 0 : 1));
   for (int number = attempt.value_or(1); number <= last && part.bytes.empty(); ++number) {
     const auto follower = follower_of(job, number);
-    if (follower && (job.outcome || number < job.attempt_number())) follower->end();
+    if (follower && (job.status.outcome || number < job.attempt_number())) follower->end();
     const auto caught_up = follower ? follower->catch_up() : Result<>();
     const auto log = folder_ / job.attempt_id(number);
     const auto file = os::open_file(log, O_RDONLY).value_or(os::Fd());

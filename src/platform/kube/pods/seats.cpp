@@ -100,8 +100,8 @@ class Seating {
     [[nodiscard]] bool is_bound() const { return pod != nullptr && !pod->node.empty(); }
     /// Whether nothing has come of its admission yet.
     [[nodiscard]] bool is_still_held() const {
-      return !job->stop && !job->claim &&
-             (job->pod ? pod != nullptr && pod->is_gated : by_claim && pod == nullptr);
+      return !job->status.stop && !job->is_instance_run() &&
+             (job->is_pod() ? pod != nullptr && pod->is_gated : by_claim && pod == nullptr);
     }
   };
 
@@ -125,9 +125,9 @@ class Seating {
 
   void move(const Sitter& sitter, const std::string& node, std::vector<Slice> slices) {
     auto& job = changed_.emplace_back(*sitter.job);
-    if (!job.attempt) return;
-    job.attempt->grant.node = node;
-    job.attempt->grant.slices = std::move(slices);
+    if (!job.status.attempt) return;
+    job.status.attempt->grant.node = node;
+    job.status.attempt->grant.slices = std::move(slices);
   }
 
   void take(const Sitter& sitter, const std::string& node, const Seats& seats) {
@@ -177,7 +177,7 @@ class Seating {
         !seats_.contains(node) || cache_->silent.contains(node) ||
         std::ranges::any_of(seats, [](Seat* it) { return !it->holder.empty() || !it->is_open; });
     if (is_lost && sitter.is_still_held() && !cache_->is_claim_ready(*sitter.job)) {
-      changed_.emplace_back(*sitter.job).attempt.reset();
+      changed_.emplace_back(*sitter.job).status.attempt.reset();
       return true;
     }
     for (auto* seat : seats) seat->taken_by = sitter.job;
@@ -249,11 +249,11 @@ class Seating {
     const auto& own = sitter.grant->node;
     if (take_on(own, granted_to(sitter)) || take_on(own, on(own, is_for_it))) return;
     if (sitter.is_still_held()) {
-      changed_.emplace_back(*sitter.job).attempt.reset();
+      changed_.emplace_back(*sitter.job).status.attempt.reset();
       return;
     }
     // Tranche's own pods are tied to their nodes.
-    if (!sitter.job->pod) return;
+    if (!sitter.job->is_pod()) return;
     // It only keeps room from others: where its pod goes is now up to Kubernetes.
     for (const auto& node : nodes_) {
       if (take_on(node.name, on(node.name, is_for_it))) return;

@@ -46,7 +46,7 @@ Write evicting(const PodFacts& pod, std::string message, Duration grace, Time no
 Labels required_labels(const Job& job, const ClusterCache& cache, const State& state) {
   const auto& grant = *job.granted();
   const auto* node = cache.node_named(grant.node);
-  const auto project = state.projects.find(job.project);
+  const auto project = state.projects.find(job.spec.project);
   Labels required;
   if (node == nullptr || grant.slices.empty() ||
       (!grant.slices.front().partition &&
@@ -64,7 +64,7 @@ Write ungating(const PodFacts& pod, const Job* job, Labels required = {}) {
   return {
       "admit pod " + pod.full_name() + ' ' + pod.uid, [&pod, job, required = std::move(required)] {
         std::vector<Call> calls;
-        const bool has_claim = job != nullptr && (!job->pod || !job->pod->claim.empty());
+        const bool has_claim = job != nullptr && (!job->is_pod() || !job->pod().claim.empty());
         if (has_claim)
           calls.push_back({"POST", claim_path(pod.space), to_text(resource_claim_for(*job, pod))});
         const auto node = job == nullptr || has_claim ? "" : job->granted()->node;
@@ -81,21 +81,23 @@ class Pods {
        Time now)
       : writes_(&writes), cache_(&cache), controller_(&controller), now_(now) {
     for (const auto& [id, job] : controller.state().jobs) {
-      const auto* pod = job.pod && !job.pod->group.empty() ? cache.pod_of(job) : nullptr;
-      if (pod != nullptr && pod->is_gated && !is_ready(job)) unready_groups_.insert(group_of(job));
+      const auto* pod = job.spec.gang ? cache.pod_of(job) : nullptr;
+      if (pod != nullptr && pod->is_gated && !is_ready(job)) unready_gangs_.insert(gang_of(job));
     }
   }
 
   void of_job(const Job& job) {
     const auto* pod = cache_->pod_of(job);
     if (pod != nullptr) with_jobs_.insert(pod);
-    if (!job.attempt || (pod != nullptr && pod->ending)) return;
-    if (job.stop) {
-      if (pod != nullptr) job.pod ? evict(*pod, *job.stop) : end(*pod, *job.stop);
+    if (!job.status.attempt || (pod != nullptr && pod->ending)) return;
+    if (job.status.stop) {
+      if (pod != nullptr)
+        job.is_pod() ? evict(*pod, *job.status.stop) : end(*pod, *job.status.stop);
     } else if (pod == nullptr) {
-      if (!job.pod && job.attempt->pod_uid.empty() && is_ready(job)) make_pod(job, *job.attempt);
-    } else if ((pod->is_gated || (!job.pod && pod->node.empty() && !pod->claim.empty())) &&
-               is_ready(job) && !unready_groups_.contains(group_of(job))) {
+      if (!job.is_pod() && job.status.attempt->pod_uid.empty() && is_ready(job))
+        make_pod(job, *job.status.attempt);
+    } else if ((pod->is_gated || (!job.is_pod() && pod->node.empty() && !pod->claim.empty())) &&
+               is_ready(job) && !unready_gangs_.contains(gang_of(job))) {
       writes_->push_back(ungating(*pod, &job, required_labels(job, *cache_, controller_->state())));
     }
   }
@@ -125,7 +127,7 @@ class Pods {
 
  private:
   [[nodiscard]] bool is_ready(const Job& job) const {
-    return job.attempt && (!cache_->goes_by_claim(job) || cache_->is_claim_ready(job));
+    return job.status.attempt && (!cache_->goes_by_claim(job) || cache_->is_claim_ready(job));
   }
 
   void make_pod(const Job& job, const Attempt& attempt) {
@@ -133,9 +135,9 @@ class Pods {
         {making_of(job), [&job, &attempt, cache = cache_] {
            const auto& settings = *cache->settings;
            std::vector<Call> calls;
-           if (job.claim && job.container) {
+           if (job.is_instance_run() && job.spec.container) {
              calls.push_back({"POST", volume_claims_path(settings),
-                              to_text(volume_claim_for(job, *job.container, settings))});
+                              to_text(volume_claim_for(job, *job.spec.container, settings))});
            }
            calls.push_back(
                {"POST", pod_path(settings.jobs_space), to_text(pod_for(job, attempt, *cache))});
@@ -169,7 +171,7 @@ class Pods {
   const ClusterCache* cache_;
   const control::Controller* controller_;
   Time now_;
-  std::set<std::string> unready_groups_;
+  std::set<std::string> unready_gangs_;
   std::set<const PodFacts*> with_jobs_;
 };
 

@@ -33,7 +33,7 @@ std::unordered_map<std::string, Host> taken_by_others(const ClusterCache& cache,
                                                       const State& state) {
   std::unordered_set<std::string_view> of_jobs;
   for (const auto& [id, job] : state.jobs) {
-    if (job.pod) of_jobs.insert(job.pod->uid);
+    if (job.is_pod()) of_jobs.insert(job.pod().uid);
   }
   for (const auto& [attempt, uid] : cache.own_pods) of_jobs.insert(uid);
   std::unordered_map<std::string, Host> taken;
@@ -67,7 +67,8 @@ struct Tenants {
     for (const auto& [id, job] : state.jobs) {
       const auto* grant = job.held();
       if (grant == nullptr) continue;
-      if (job.attempt && !job.attempt->pod_uid.empty()) jobs[job.attempt->pod_uid] = &job;
+      if (job.status.attempt && !job.status.attempt->pod_uid.empty())
+        jobs[job.status.attempt->pod_uid] = &job;
       for (const auto& slice : grant->slices) {
         if (slice.partition) partitions[{slice.card, slice.partition->start}] = &job;
       }

@@ -80,12 +80,13 @@ std::vector<Pool> candidates(const ClusterCache& cache, const Fleet& fleet, cons
         !std::holds_alternative<Impossible>(wait.cause)) {
       continue;
     }
-    const auto& request = job->second.request;
-    const auto constraints = fleet.constraints().find(request.constraints);
+    const auto& request = job->second.spec.request;
+    const auto constraints = fleet.constraints().find(request.placement.constraints);
     if (constraints == fleet.constraints().end()) continue;
     const auto size = constraints->second.value_of(partition_label);
-    const auto model = request.gpu_model.value_or(constraints->second.value_of(accelerator_label));
-    const auto* otherwise = request.mig ? "auto" : "off";
+    const auto model =
+        request.placement.gpu_model.value_or(constraints->second.value_of(accelerator_label));
+    const auto* otherwise = request.resources.mig ? "auto" : "off";
     wanted.emplace(size.empty() ? otherwise : size, cache.catalog->find(model) != nullptr
                                                         ? cache.catalog->canonical_name(model)
                                                         : "");
@@ -126,7 +127,7 @@ class Future {
   [[nodiscard]] std::map<std::string, int> starts() const {
     const NodeIndex cluster(nodes_);
     const WorkloadProfile none;
-    const auto plan = schedule_with_groups(
+    const auto plan = schedule_with_gangs(
         {input_->state, cluster, conditions_, none, input_->policy, input_->now});
     std::map<std::string, int> counts;
     for (const auto& start : plan.starts) ++counts[start.grant.node];

@@ -143,7 +143,8 @@ std::vector<const NodeInfo*> spares_for(const Pool& pool, const Fleet& fleet, co
 std::set<std::string> busy_nodes(const ClusterCache& cache, const State& state) {
   std::set<std::string> busy;
   for (const auto& [id, job] : state.jobs) {
-    if (const auto* grant = job.claim ? &*job.claim : job.granted()) busy.insert(grant->node);
+    if (const auto* grant = job.is_instance_run() ? &job.reserved_grant() : job.granted())
+      busy.insert(grant->node);
   }
   for (const auto& [uid, pod] : cache.pods) {
     if (pod.demand && !pod.ending && !pod.node.empty()) busy.insert(pod.node);

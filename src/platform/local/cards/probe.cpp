@@ -18,9 +18,10 @@ Result<> Probe::run(const Card& card, std::optional<Bytes> share) {
   for (const auto& left_by_a_crash : launcher_.bundles()) launcher_.destroy(left_by_a_crash);
   Sandboxes sandboxes(launcher_, spool_, helpers_folder() / "tranche-probe");
   Job job;
-  job.identity = geteuid() == 0 ? UnixIdentity{nobody, nobody} : UnixIdentity{geteuid(), getegid()};
-  if (share) job.command = {std::to_string(share->count)};
-  auto& attempt = job.attempt.emplace();
+  job.spec.identity =
+      geteuid() == 0 ? UnixIdentity{nobody, nobody} : UnixIdentity{geteuid(), getegid()};
+  if (share) job.spec.command = {std::to_string(share->count)};
+  auto& attempt = job.status.attempt.emplace();
   attempt.grant = {{slice_of(card, share)}, cpus(1), gib(4)};
   attempt.boot_id = sandboxes.boot_id();
   sandboxes.ensure_started(job);

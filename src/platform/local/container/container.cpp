@@ -65,11 +65,11 @@ Result<> stage_devices(SandboxSpec& spec) {
 }  // namespace
 
 UnixIdentity host_identity_of(const Job& job) {
-  if (!job.container) return job.identity;
-  const auto first = job.container->first_id;
-  if (job.container->stands_in) return {first, first};
-  auto identity = job.identity;
-  if (!job.container->image) return identity;
+  if (!job.spec.container) return job.spec.identity;
+  const auto first = job.spec.container->first_id;
+  if (job.spec.container->stands_in) return {first, first};
+  auto identity = job.spec.identity;
+  if (!job.spec.container->image) return identity;
   if (identity.gid == 0) identity.gid = first;
   std::erase(identity.groups, 0);
   return identity;

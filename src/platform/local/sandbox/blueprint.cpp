@@ -24,7 +24,7 @@ class Builder {
   Builder(const Blueprint& blueprint, device::Injection injection)
       : it_(&blueprint),
         injection_(std::move(injection)),
-        container_(blueprint.job.container.value_or(ContainerSpec{})),
+        container_(blueprint.job.spec.container.value_or(ContainerSpec{})),
         user_(host_identity_of(blueprint.job)),
         plan_(plan_for(blueprint.job)),
         spec_{.arguments = {launch::program_path},
@@ -59,7 +59,7 @@ class Builder {
     if (!container_.image && container_.local_disks.empty()) return sources;
 
     for (const auto& volume : container_.volumes)
-      sources.volumes.push_back(TRY(open_folder_as(it_->job.identity, volume.source)));
+      sources.volumes.push_back(TRY(open_folder_as(it_->job.spec.identity, volume.source)));
     TRY(set_the_stage());
     return sources;
   }
@@ -143,10 +143,10 @@ class Builder {
     }
     // sshd lets nobody in who has no entry.
     if (const auto& job = it_->job;
-        is_instance() && (container_.stands_in || job.user == std::to_string(user_.uid))) {
+        is_instance() && (container_.stands_in || job.spec.user == std::to_string(user_.uid))) {
       etc_["passwd"] = fmt::format(
           "{0}{1}:*:{1}:{2}::{3}:/bin/bash\n", os::read_file("/etc/passwd").value_or(""), user_.uid,
-          user_.gid, job.home.find_first_of(":\n") == std::string::npos ? job.home : "/");
+          user_.gid, job.spec.home.find_first_of(":\n") == std::string::npos ? job.spec.home : "/");
     }
     // The host's profile gives a login shell a new PATH.
     for (const auto& variable : driver.search_first) {
@@ -195,8 +195,8 @@ class Builder {
     spec_.mounts.push_back({it_->bundle.plan(), launch::plan_path});
     spec_.mounts.push_back({it_->probe.value_or(it_->options.tools.init), launch::program_path});
     if (it_->probe) {
-      spec_.arguments.insert(spec_.arguments.end(), job.command.words().begin(),
-                             job.command.words().end());
+      spec_.arguments.insert(spec_.arguments.end(), job.spec.command.words().begin(),
+                             job.spec.command.words().end());
       spec_.environment = plan_.search_first;
     } else {
       spec_.mounts.push_back({TRY(it_->spool.make_log(job, user_)), launch::log_path, true});
@@ -204,8 +204,8 @@ class Builder {
       TRY(os::give_to(it_->bundle.spare_status(), user_.uid));
       spec_.mounts.push_back({it_->bundle.spare_status(), launch::status_path, true});
     }
-    if (job.context.empty()) return {};
-    const auto context = it_->spool.context_path(job.context);
+    if (job.spec.context.empty()) return {};
+    const auto context = it_->spool.context_path(job.spec.context);
     // A backup has none, and an instance that is restored from one must still start.
     if (is_instance() && !os::is_present(context)) return {};
     spec_.mounts.push_back({context, launch::context_path});
@@ -239,7 +239,7 @@ Result<std::optional<Limits>> limits_for(const Blueprint& blueprint) {
   const auto name = fmt::format("{}-{}", blueprint.options.server_id, blueprint.bundle.attempt());
   TRY(blueprint.bundle.record_cgroup(cgroups->named(name)));
   return Limits{cgroups->oci_path(name), blueprint.grant.cpus,
-                blueprint.job.request.cpus.has_value(), cgroups->can_limit_swap()};
+                blueprint.job.resources().cpus.has_value(), cgroups->can_limit_swap()};
 }
 
 Result<> build(const Blueprint& blueprint) {

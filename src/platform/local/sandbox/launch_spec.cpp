@@ -31,13 +31,13 @@ std::optional<std::string> meaning_of(char letter, const Job& job) {
     case 'j':
       return number(job.id);
     case 'A':
-      return number(job.task ? job.task->array.first : job.id);
+      return number(job.batch().task ? job.batch().task->array.first : job.id);
     case 'a':
-      return std::to_string(job.task ? job.task->index : 0);
+      return std::to_string(job.batch().task ? job.batch().task->index : 0);
     case 'x':
-      return job.name.empty() ? to_text(job.id) : job.name;
+      return job.spec.name.empty() ? to_text(job.id) : job.spec.name;
     case 'u':
-      return job.user;
+      return job.spec.user;
     case '%':
       return "%";
     default:
@@ -46,19 +46,20 @@ std::optional<std::string> meaning_of(char letter, const Job& job) {
 }
 
 void add_output(launch::LaunchSpec& spec, const Job& job) {
-  bool is_shared = job.task.has_value();
-  for (std::size_t at = 0; at < job.output.size(); ++at) {
+  bool is_shared = job.batch().task.has_value();
+  for (std::size_t at = 0; at < job.batch().output.size(); ++at) {
     // As in %3a, for 007.
-    const auto end =
-        std::min(job.output.find_first_not_of("0123456789", at + 1), job.output.size());
-    const char letter = job.output[end];
+    const auto end = std::min(job.batch().output.find_first_not_of("0123456789", at + 1),
+                              job.batch().output.size());
+    const char letter = job.batch().output[end];
     const auto meaning =
-        job.output[at] == '%' && end <= at + 3 ? meaning_of(letter, job) : std::nullopt;
+        job.batch().output[at] == '%' && end <= at + 3 ? meaning_of(letter, job) : std::nullopt;
     if (!meaning) {
-      spec.output += job.output[at];
+      spec.output += job.batch().output[at];
       continue;
     }
-    const auto width = parse_integer<int>(job.output.substr(at + 1, end - at - 1)).value_or(0);
+    const auto width =
+        parse_integer<int>(job.batch().output.substr(at + 1, end - at - 1)).value_or(0);
     spec.output += fmt::format("{:0>{}}", *meaning, width);
     if (letter == 'j' || letter == 'a') is_shared = false;
     at = end;
@@ -74,11 +75,11 @@ void describe_instance(launch::LaunchSpec& spec, const Job& job, const Container
                                        "SSH_TTY", "SSH_CLIENT", "SSH_CONNECTION", "TRANCHE_JOB_ID",
                                        "TRANCHE_JOB_PROJECT", "TRANCHE_ATTEMPT", "TRANCHE_PORT"});
   spec.variables = container.variables;
-  if (!container.image) spec.variables.insert(spec.variables.begin(), "HOME=" + job.home);
+  if (!container.image) spec.variables.insert(spec.variables.begin(), "HOME=" + job.spec.home);
   spec.variables.insert(
       spec.variables.end(),
       {"TRANCHE_INSTANCE_ID=" + container.instance, "TRANCHE_INSTANCE_NAME=" + container.hostname,
-       "TRANCHE_INSTANCE_PROJECT=" + job.project,
+       "TRANCHE_INSTANCE_PROJECT=" + job.spec.project,
        fmt::format("TRANCHE_INSTANCE_CPUS={}", spec.threads)});
 }
 
@@ -111,30 +112,30 @@ void describe_container(launch::LaunchSpec& spec, const Job& job, const Containe
   for (const auto& volume : container.volumes) {
     // An entry point's own words may be relative to the image's folder.
     if (!spec.is_instance && !container.uses_entrypoint &&
-        (job.directory + '/').starts_with(volume.source + '/'))
-      directory = volume.target + job.directory.substr(volume.source.size());
+        (job.spec.directory + '/').starts_with(volume.source + '/'))
+      directory = volume.target + job.spec.directory.substr(volume.source.size());
   }
 }
 
 }  // namespace
 
 launch::LaunchSpec plan_for(const Job& job) {
-  const auto attempt = job.attempt.value_or(Attempt{});
+  const auto attempt = job.status.attempt.value_or(Attempt{});
   launch::LaunchSpec spec{
-      .fallback = {.command = job.command.words(),
-                   .directory = job.directory,
+      .fallback = {.command = job.spec.command.words(),
+                   .directory = job.spec.directory,
                    .environment = {fmt::format("PATH={}", launch::default_search_path),
-                                   "HOME=" + job.home, "USER=" + job.user, "LOGNAME=" + job.user,
-                                   "LANG=C.UTF-8"}},
-      .variables = {"TRANCHE_JOB_ID=" + to_text(job.id), "TRANCHE_JOB_PROJECT=" + job.project,
+                                   "HOME=" + job.spec.home, "USER=" + job.spec.user,
+                                   "LOGNAME=" + job.spec.user, "LANG=C.UTF-8"}},
+      .variables = {"TRANCHE_JOB_ID=" + to_text(job.id), "TRANCHE_JOB_PROJECT=" + job.spec.project,
                     fmt::format("TRANCHE_JOB_CPUS={}", attempt.grant.whole_cpus()),
                     fmt::format("TRANCHE_ATTEMPT={}", attempt.number)},
-      .attached = job.attached,
+      .attached = job.batch().attached,
       .port = attempt.port,
       .threads = attempt.grant.whole_cpus()};
-  add_task_variables(spec, job.task);
+  add_task_variables(spec, job.batch().task);
   add_output(spec, job);
-  if (const auto& container = job.container) {
+  if (const auto& container = job.spec.container) {
     if (!container->instance.empty()) describe_instance(spec, job, *container);
     if (container->image) describe_container(spec, job, *container, *container->image);
   }

@@ -25,9 +25,10 @@ Result<os::Fd> listen_for(const UnixIdentity& user, const os::Path& path) {
 
 /// A container does not see the file that its caller named. Empty for any other job.
 Result<UsersFile> output_on_host(const Job& job) {
-  if (job.output.empty() || !job.container || !job.container->image) return UsersFile{};
+  if (job.batch().output.empty() || !job.spec.container || !job.spec.container->image)
+    return UsersFile{};
   const auto plan = plan_for(job);
-  return open_to_append_as(job.identity, os::Path(job.directory) / plan.output,
+  return open_to_append_as(job.spec.identity, os::Path(job.spec.directory) / plan.output,
                            !plan.output_appends);
 }
 
@@ -101,11 +102,11 @@ Result<pid_t> Launcher::launch(const Job& job, const std::optional<os::Path>& pr
   const auto loan = job.is_vm() ? TRY(options_.lender->lend(job)) : device::Loan();
   // Before slirp4netns too: it unmounts all that it sees, and where mounts are shared, as under
   // systemd, that would reach the host.
-  if (job.container && options_.cgroups) TRY(leave_the_hosts_mounts());
+  if (job.spec.container && options_.cgroups) TRY(leave_the_hosts_mounts());
   // conmon holds this for as long as the sandbox runs.
   os::Fd network;
-  if (job.container && !job.container->instance.empty() && options_.cgroups) {
-    network = TRY(enter_own_network(*job.container, job.identity.uid, options_.tools.port,
+  if (job.spec.container && !job.spec.container->instance.empty() && options_.cgroups) {
+    network = TRY(enter_own_network(*job.spec.container, job.spec.identity.uid, options_.tools.port,
                                     bundle.inner(), [&](pid_t pid) { shelter(pid, bundle); }));
   }
   const auto output = TRY(output_on_host(job));
@@ -113,9 +114,10 @@ Result<pid_t> Launcher::launch(const Job& job, const std::optional<os::Path>& pr
                             spool_, folder_ / "root", probe,  output.is_new};
   TRY(job.is_vm() ? build_vm(blueprint, loan) : build(blueprint));
 
-  const auto listener = job.attached ? TRY(listen_for(job.identity, bundle.socket())) : os::Fd();
+  const auto listener =
+      job.batch().attached ? TRY(listen_for(job.spec.identity, bundle.socket())) : os::Fd();
   const auto exec_listener =
-      job.is_vm() ? os::Fd() : TRY(listen_for(job.identity, bundle.exec_socket()));
+      job.is_vm() ? os::Fd() : TRY(listen_for(job.spec.identity, bundle.exec_socket()));
   const auto lock = TRY(os::open_file(bundle.lock(), O_RDONLY | O_CREAT, 0600));
   if (flock(lock.get(), LOCK_EX | LOCK_NB) != 0) return os::cannot("lock the sandbox's folder");
   // conmon waits until this pipe closes, so that it is sheltered before it has children.

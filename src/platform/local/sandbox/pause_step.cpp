@@ -72,9 +72,9 @@ PauseEnd take(const Launcher& launcher, const Bundle& bundle, const PauseOrder& 
 }  // namespace
 
 PauseEnd take_pause_step(const Launcher& launcher, const Job& job) {
-  if (!job.attempt || !job.attempt->pause) return {};
+  if (!job.status.attempt || !job.status.attempt->pause) return {};
   return take(launcher, launcher.bundle_of(job.attempt_id()),
-              order_for(*job.attempt, *job.attempt->pause, launcher.options()));
+              order_for(*job.status.attempt, *job.status.attempt->pause, launcher.options()));
 }
 
 }  // namespace tranche::local

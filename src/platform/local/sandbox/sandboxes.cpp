@@ -38,26 +38,28 @@ Sandboxes::Sandboxes(Launcher launcher, Spool spool, std::optional<os::Path> pro
       deleter_([this](const std::stop_token& stopped) { delete_until(stopped); }) {}
 
 void Sandboxes::ensure_started(const Job& job) {
-  if (!job.attempt) return;
-  if (job.attempt->grant.awaits_cutting() && !job.stop && job.attempt->boot_id == boot_id_) return;
+  if (!job.status.attempt) return;
+  if (job.status.attempt->grant.awaits_cutting() && !job.status.stop &&
+      job.status.attempt->boot_id == boot_id_)
+    return;
   const auto [entry, is_new] = tracked_.try_emplace(job.attempt_id());
   if (!is_new) return;
   auto& tracked = entry->second;
   const auto bundle = launcher_.bundle_of(job.attempt_id());
 
-  if (job.attempt->boot_id != boot_id_) {
+  if (job.status.attempt->boot_id != boot_id_) {
     // After a power cut the folder proves nothing, unless it has the exit.
-    tracked.exit = bundle.read_exit(job.attempt->grant.memory);
+    tracked.exit = bundle.read_exit(job.status.attempt->grant.memory);
     if (tracked.exit->exit_code && tracked.exit->reason != EndReason::lost) return;
     tracked.exit = {.reason = EndReason::lost,
                     .message = "the machine restarted while it ran.",
                     .at = tracked.exit->exit_code ? tracked.exit->at : std::nullopt,
-                    .is_by_reboot = server_in(job.attempt->boot_id) == server_in(boot_id_)};
+                    .is_by_reboot = server_in(job.status.attempt->boot_id) == server_in(boot_id_)};
   } else if (bundle.may_have_run()) {
     tracked.watch = bundle.watch_monitor();
-  } else if (job.stop) {
+  } else if (job.status.stop) {
     tracked.exit = {EndReason::lost};
-  } else if (job.container) {
+  } else if (job.spec.container) {
     tracked.launching = os::in_background(
         [launcher = launcher_, job] { return launcher.launch(job, std::nullopt); }, news_);
     return;
@@ -78,7 +80,8 @@ void Sandboxes::note_launch(Tracked& tracked, const Result<pid_t>& child) {
 
 bool Sandboxes::is_up(const Job& job) {
   const auto entry = tracked_.find(job.attempt_id());
-  if (entry == tracked_.end() || entry->second.launching.valid() || entry->second.exit || job.stop)
+  if (entry == tracked_.end() || entry->second.launching.valid() || entry->second.exit ||
+      job.status.stop)
     return false;
   const auto bundle = launcher_.bundle_of(job.attempt_id());
   const bool is_up = job.is_vm() ? is_vm_up(bundle) : os::is_present(bundle.init_pid_file());
@@ -87,20 +90,20 @@ bool Sandboxes::is_up(const Job& job) {
 }
 
 void Sandboxes::ensure_pause_step_begun(const Job& job) {
-  if (!job.attempt || !is_up(job)) return;
+  if (!job.status.attempt || !is_up(job)) return;
   auto& tracked = tracked_.at(job.attempt_id());
   const bool is_busy = tracked.pause_step.valid() && !os::is_ready(tracked.pause_step);
-  if (is_busy || tracked.pause_step_number == job.attempt->pause_steps) return;
-  tracked.pause_step_number = job.attempt->pause_steps;
+  if (is_busy || tracked.pause_step_number == job.status.attempt->pause_steps) return;
+  tracked.pause_step_number = job.status.attempt->pause_steps;
   tracked.pause_step = os::in_background(
       [launcher = launcher_, job] { return take_pause_step(launcher, job); }, news_);
 }
 
 std::optional<PauseEnd> Sandboxes::end_of_pause_step(const Job& job) {
   const auto entry = tracked_.find(job.attempt_id());
-  if (entry == tracked_.end() || !job.attempt) return std::nullopt;
+  if (entry == tracked_.end() || !job.status.attempt) return std::nullopt;
   const auto& step = entry->second.pause_step;
-  if (entry->second.pause_step_number != job.attempt->pause_steps || !step.valid() ||
+  if (entry->second.pause_step_number != job.status.attempt->pause_steps || !step.valid() ||
       !os::is_ready(step))
     return std::nullopt;
   return step.get();
@@ -115,9 +118,9 @@ Duration Sandboxes::cpu_time_of(const Job& job) const {
 }
 
 bool Sandboxes::has_visitor(const Job& job) const {
-  if (!job.container || job.container->ports.empty()) return false;
+  if (!job.spec.container || job.spec.container->ports.empty()) return false;
   const auto init = launcher_.bundle_of(job.attempt_id()).init_pid();
-  return init && local::has_visitor(*init, job.container->ports);
+  return init && local::has_visitor(*init, job.spec.container->ports);
 }
 
 void Sandboxes::set_enterable(const Job& job, bool is_enterable) {
@@ -126,7 +129,7 @@ void Sandboxes::set_enterable(const Job& job, bool is_enterable) {
       std::exchange(entry->second.is_enterable, is_enterable) == is_enterable)
     return;
   (void)os::give_to(launcher_.bundle_of(job.attempt_id()).exec_socket(),
-                    is_enterable ? job.identity.uid : geteuid());
+                    is_enterable ? job.spec.identity.uid : geteuid());
   // Its owner may have opened it to all.
   chmod(launcher_.bundle_of(job.attempt_id()).exec_socket().c_str(), 0600);
 }
@@ -160,7 +163,7 @@ std::optional<Result<>> Sandboxes::end_of_disk_task(const Instance& instance) {
 
 std::optional<Exit> Sandboxes::exit_of(const Job& job) {
   auto exit = end_of_processes(job);
-  if (exit && job.container && job.container->image && job.instance().empty()) {
+  if (exit && job.spec.container && job.spec.container->image && job.instance().empty()) {
     auto& keeping = tracked_.at(job.attempt_id()).keeping;
     if (!keeping.valid()) {
       keeping =
@@ -184,7 +187,7 @@ std::optional<Exit> Sandboxes::exit_of(const Job& job) {
 
 std::optional<Exit> Sandboxes::end_of_processes(const Job& job) {
   const auto entry = tracked_.find(job.attempt_id());
-  if (entry == tracked_.end() || !job.attempt) return std::nullopt;
+  if (entry == tracked_.end() || !job.status.attempt) return std::nullopt;
   auto& tracked = entry->second;
   tracked.needs_polling = false;
   if (tracked.launching.valid()) {
@@ -201,7 +204,7 @@ std::optional<Exit> Sandboxes::end_of_processes(const Job& job) {
   if (tracked.watch) return std::nullopt;
   // A slice is free only when nothing is left that could be on it.
   tracked.needs_polling = launching || bundle.kill_processes();
-  if (!tracked.needs_polling) tracked.exit = bundle.read_exit(job.attempt->grant.memory);
+  if (!tracked.needs_polling) tracked.exit = bundle.read_exit(job.status.attempt->grant.memory);
   return tracked.exit;
 }
 
@@ -212,7 +215,7 @@ void Sandboxes::stop(const Job& job, Force force) {
   // Each time, since a step that was under way may have frozen it since the last.
   if (job.pause() != nullptr) bundle.set_frozen(false);
   if (force == Force::terminate && tracked.asked_to_end) return;
-  if (job.stop) bundle.record_stop(*job.stop);
+  if (job.status.stop) bundle.record_stop(*job.status.stop);
   const auto init = bundle.init_pid();
   if (force == Force::kill) (void)bundle.kill_processes();
   if (force == Force::terminate && init) tracked.asked_to_end = kill(*init, SIGTERM) == 0;
@@ -226,7 +229,7 @@ void Sandboxes::remove_attempt(const Job& job) {
 
 void Sandboxes::sweep_contexts(const State& state) {
   std::set<std::string_view> contexts;
-  for (const auto& [id, job] : state.jobs) contexts.insert(job.context);
+  for (const auto& [id, job] : state.jobs) contexts.insert(job.spec.context);
   for (const auto& [id, instance] : state.instances) {
     if (instance.state != InstanceState::terminated) contexts.insert(instance.context);
   }
@@ -248,7 +251,7 @@ void Sandboxes::sweep(const State& state) {
 }
 
 bool Sandboxes::caller_present(const Job& job) const {
-  return spool_.is_context_locked(job.context);
+  return spool_.is_context_locked(job.spec.context);
 }
 
 bool Sandboxes::is_port_free(int port) const {

@@ -40,7 +40,7 @@ class Sandboxes final : public Runtime {
   std::optional<Result<>> end_of_disk_task(const Instance& instance) override;
   void remove_attempt(const Job& job) override;
   void discard_context(const Job& job) override {
-    if (job.instance().empty()) spool_.discard_context(job.context);
+    if (job.instance().empty()) spool_.discard_context(job.spec.context);
   }
   void sweep(const State& state) override;
   void sweep_contexts(const State& state) override;

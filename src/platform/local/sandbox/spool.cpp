@@ -83,7 +83,7 @@ Result<os::Path> Spool::make_log(const Job& job, const UnixIdentity& writer) con
 launch::LogPart Spool::read_log(const Job& job, std::optional<int> attempt, std::uint64_t offset,
                                 std::size_t most) const {
   std::uint64_t before = 0;
-  bool is_deleted = job.outcome && job.outcome->exit_code;
+  bool is_deleted = job.status.outcome && job.status.outcome->exit_code;
   for (int number = attempt.value_or(1); number <= attempt.value_or(job.attempt_number());
        ++number) {
     const auto file = open_users_file(logs_ / job.attempt_id(number));

@@ -142,9 +142,9 @@ void DiskWatch::measure(DiskUse use) {
                             launcher_->folder_of(id)});
     }
     for (const auto& [id, job] : state.jobs) {
-      if (job.attempt && job.container && !job.claim)
+      if (job.status.attempt && job.spec.container && !job.is_instance_run())
         holdings.push_back(
-            {job.project, job.attempt_id(), launcher_->bundle_of(job.attempt_id()).inner()});
+            {job.spec.project, job.attempt_id(), launcher_->bundle_of(job.attempt_id()).inner()});
     }
     for (const auto& [id, image] : state.images)
       use.by_project[image.project] +=

@@ -15,7 +15,7 @@ class KeptFiles {
   /// Has a folder for each project, with a file for each attempt.
   [[nodiscard]] os::Path folder() const { return state_folder_ / "kept"; }
   [[nodiscard]] os::Path disk_of(const Job& job, int attempt) const {
-    return folder() / job.project / job.attempt_id(attempt);
+    return folder() / job.spec.project / job.attempt_id(attempt);
   }
   [[nodiscard]] os::Path disk_of(const Instance& instance) const {
     return state_folder_ / "instances" / instance.id / "disk";

@@ -41,7 +41,7 @@ class Writer {
       : job_(&job),
         node_(&node),
         fittings_(&fittings),
-        container_(job.container.value_or(ContainerSpec{})),
+        container_(job.spec.container.value_or(ContainerSpec{})),
         guest_(container_.guest() != nullptr ? *container_.guest() : Guest{}),
         grant_(job.granted() != nullptr ? *job.granted() : Grant{}) {}
 
@@ -64,7 +64,7 @@ class Writer {
   /// The limits are nftables rules around its interface, since libvirt has none for packets.
   void describe(Tree& metadata) const {
     auto& own = add(metadata, "tranche:vm", {{"xmlns:tranche", "https://tranche.dev/xmlns/vm/1"}});
-    add(own, "tranche:owner", {{"project", job_->project}}, printable(job_->user));
+    add(own, "tranche:owner", {{"project", job_->spec.project}}, printable(job_->spec.user));
     add(own, "tranche:image", {{"os", guest_.os}}, container_.image.value_or(Image{}).reference);
     add(own, "tranche:limits",
         {{"megabits", std::to_string(container_.limits.megabits)},

@@ -75,8 +75,8 @@ Result<device::Loan> Loans::plan(const Job& job) const {
       wanted.push_back(address_of(card));
     }
   }
-  if (job.container && !job.container->network_function.empty())
-    wanted.push_back(job.container->network_function);
+  if (job.spec.container && !job.spec.container->network_function.empty())
+    wanted.push_back(job.spec.container->network_function);
   const device::PciBus bus(driver_.sysfs);
   for (const auto& address : TRY(bus.with_their_groups(wanted)))
     loan.functions[address] = bus.driver_of(address);

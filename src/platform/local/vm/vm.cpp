@@ -52,7 +52,7 @@ class VmBuilder {
  public:
   VmBuilder(const Blueprint& blueprint, const device::Loan& loan)
       : it_(&blueprint),
-        container_(blueprint.job.container.value_or(ContainerSpec{})),
+        container_(blueprint.job.spec.container.value_or(ContainerSpec{})),
         folder_(blueprint.options.instances / container_.instance),
         fittings_{.loan = loan, .numa_nodes = numa_nodes_in(blueprint.options.driver.sysfs)} {}
 

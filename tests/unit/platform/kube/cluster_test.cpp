@@ -103,7 +103,7 @@ class Seats : public testing::Test {
     const JobId id{std::ssize(state.jobs) + 1};
     cache.pods[name] = {
         .space = "ns", .name = name, .uid = name, .demand = std::make_shared<Demand>()};
-    return state.jobs[id] = {.id = id, .project = "p", .pod = Pod{"ns", name, name}};
+    return state.jobs[id] = {.id = id, .spec = {.project = "p"}, .kind = Pod{"ns", name, name}};
   }
 
   PodFacts& admit(const std::string& name, std::size_t node, std::size_t card) {
@@ -128,21 +128,20 @@ class Seats : public testing::Test {
     std::vector<std::string> cards;
     cards.reserve(state.jobs.size());
     for (const auto& [id, job] : state.jobs)
-      cards.push_back(job.attempt ? job.held()->slices[0].card : "queued");
+      cards.push_back(job.status.attempt ? job.held()->slices[0].card : "queued");
     return cards;
   }
 
   void add_group(const std::string& name, int present, int size) {
     for (int each = 0; each < present; ++each) {
-      auto& pod = *add(name + std::to_string(each)).pod;
-      std::tie(pod.group, pod.group_size) = std::pair(name, size);
+      add(name + std::to_string(each)).spec.gang = {name, size};
     }
   }
 
   std::vector<int> starts() {
     const NodeIndex cluster(nodes);
     const auto plan =
-        schedule_with_groups({state, cluster, {std::vector<CardCondition>(4)}, {}, {}, Time()});
+        schedule_with_gangs({state, cluster, {std::vector<CardCondition>(4)}, {}, {}, Time()});
     std::vector<int> ids;
     ids.reserve(plan.starts.size());
     for (const auto& start : plan.starts) ids.push_back(static_cast<int>(start.job));
@@ -170,13 +169,13 @@ TEST_F(Seats, APodThatIsBoundElsewhereDisplacesAPromise) {
 TEST_F(Seats, AClaimWhoseCardThePluginGaveOutIsPlacedAgain) {
   admit("whole", 0, 0).node = "a";
   admit("share", 0, 1).is_gated = true;
-  state.jobs.at(JobId{2}).pod->claim = "claim";
+  get<Pod>(state.jobs.at(JobId{2}).kind).claim = "claim";
   EXPECT_THAT(settle({{"a1", "whole"}}), ElementsAre("a1", "queued"));
 }
 
 TEST_F(Seats, AClaimOnANodeThatFellSilentIsPlacedAgain) {
   admit("share", 0, 1).is_gated = true;
-  state.jobs.at(JobId{1}).pod->claim = "claim";
+  get<Pod>(state.jobs.at(JobId{1}).kind).claim = "claim";
   EXPECT_THAT(settle(), ElementsAre("a1"));
   cache.silent.insert("a");
   EXPECT_THAT(settle(), ElementsAre("queued"));
@@ -184,9 +183,9 @@ TEST_F(Seats, AClaimOnANodeThatFellSilentIsPlacedAgain) {
 
 TEST_F(Seats, ANodeThatCouldBeGivenBackIsUsedLast) {
   admit("running", 1, 0);
-  add("next").request.cpus = cpus(16);
+  add("next").spec.request.resources.cpus = cpus(16);
   Workload workload;
-  workload.observe(state.jobs.at(JobId{2}).request);
+  workload.observe(state.jobs.at(JobId{2}).spec.request);
   const auto chosen = [&] {
     const NodeIndex cluster(nodes);
     return schedule({state,
@@ -216,7 +215,7 @@ TEST_F(Groups, KeepWhatIsFreeFromLaterPods) {
   add_group("g", 4, 4);
   add("single");
   EXPECT_THAT(starts(), IsEmpty());
-  state.jobs.at(JobId{1}).outcome.emplace();
+  state.jobs.at(JobId{1}).status.outcome.emplace();
   EXPECT_THAT(starts(), ElementsAre(2, 3, 4, 5));
 }
 
@@ -228,8 +227,7 @@ TEST_F(Groups, ThatCouldNeverFitKeepNothing) {
 
 TEST_F(Groups, ThatArriveInTurnsDoNotDeadlock) {
   for (int turn = 0; turn < 6; ++turn) {
-    auto& pod = *add(std::to_string(turn)).pod;
-    std::tie(pod.group, pod.group_size) = std::pair(turn % 2 == 0 ? "even" : "odd", 3);
+    add(std::to_string(turn)).spec.gang = {turn % 2 == 0 ? "even" : "odd", 3};
   }
   EXPECT_THAT(starts(), ElementsAre(1, 3, 5));
 }

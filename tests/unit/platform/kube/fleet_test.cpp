@@ -50,7 +50,7 @@ TEST_F(Nodes, ThatAPodCannotHaveDoNotSizeItsFraction) {
             "spec":{{"containers":[{{"name":"main"}}],"nodeSelector":{},
                      "schedulingGates":[{{"name":"{}"}}]}}}})",
         selector, gate_name)));
-    return adopt_pods(cache, Fleet(cache, state), state, Time()).jobs.at(0).request.gpu_memory;
+    return adopt_pods(cache, Fleet(cache, state), state, Time()).jobs.at(0).resources().gpu_memory;
   };
   EXPECT_EQ(half_for("{}"), gib(8));
   EXPECT_EQ(half_for(R"({"size":"large"})"), gib(20));

@@ -54,7 +54,7 @@ Lab lab_for(const Size& size) {
 }
 
 local::Fittings fittings_for(const Job& run) {
-  const auto& container = run.container.value();
+  const auto& container = run.spec.container.value();
   local::Fittings fittings{.local_disks = std::vector(container.local_disks.size(), true),
                            .numa_nodes = {{0, "0-63"}, {1, "64-127"}}};
   for (const auto& slice : run.granted()->slices) {
@@ -103,8 +103,8 @@ TEST(Domain, UsersTextStaysText) {
   const std::string text = R"(a"b'</title><disk type="block"/>&amp; ]]> #: {é)";
   Lab lab(1);
   auto run = start(lab, vm_of({"size", SizeStyle::own, 1, gib(1)}, text)).value();
-  auto& container = run.container.value();
-  run.user = run.project = container.hostname = container.image.value().reference = text;
+  auto& container = run.spec.container.value();
+  run.spec.user = run.spec.project = container.hostname = container.image.value().reference = text;
   container.ssh_keys = "ssh-ed25519 AAAA " + text;
   const Domain domain(local::domain_xml(run, lab.node, {}));
   EXPECT_EQ(domain.complaint(), "");
