@@ -68,7 +68,7 @@ need_build_packages() {
   if grep -qsx 'VERSION_CODENAME=bookworm' /etc/os-release; then boost=(libboost1.81-dev); fi
   need_packages g++ cmake ninja-build ccache mold "${boost[@]}" libssl-dev libsqlite3-dev \
     libsodium-dev zlib1g-dev nlohmann-json3-dev libtomlplusplus-dev libcli11-dev libfmt-dev \
-    libspdlog-dev libexpected-dev libfccp-dev libcurl4-openssl-dev libpq-dev libvirt-dev runc \
+    libspdlog-dev libexpected-dev libcsv-dev libabsl-dev libcurl4-openssl-dev libpq-dev libvirt-dev runc \
     conmon podman slirp4netns nftables e2fsprogs openssh-client libwrap0 "$@"
   # For the console. Any Node.js from 18 will do.
   command -v npm >/dev/null || need_packages nodejs npm

@@ -24,9 +24,7 @@ EFFECTS = re.compile(
     r"<(fstream|iostream|filesystem|thread|unistd\.h|sys/\w+\.h)>|\w+_clock::now|random_device"
 )
 # These only declare: the store's interface, NVIDIA's, and the files that programs share.
-OPEN_TO_ALL = re.compile(
-    r"store/store\.h|platform/local/runtime\.h|.*(_api|/paths|/machine|/cuda_driver)\.h"
-)
+OPEN_TO_ALL = re.compile(r"store/store\.h|.*(_api|/paths|/machine|/cuda_driver)\.h")
 
 
 def links(source: Path) -> dict[str, set[str]]:

@@ -24,7 +24,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS simulation/*.cpp)
 add_executable(simulation ${sources})
 target_compile_options(simulation PRIVATE -O1)
 set_target_properties(simulation PROPERTIES UNITY_BUILD ON)
-target_link_libraries(simulation PRIVATE control store)
+target_link_libraries(simulation PRIVATE platform_kube platform_local)
 
 add_subdirectory(fuzz)
 

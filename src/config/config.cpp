@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <set>
 
+#include "config/time_zone.h"
 #include "core/text.h"
 #include "core/toml_table.h"
 #include "device/pci.h"
 #include "os/clock.h"
+#include "scheduler/capacity/node_index.h"
 
 namespace tranche {
 namespace {
@@ -134,8 +136,10 @@ void read_scheduler(TomlTable table, Policy& policy) {
 }
 
 void read_billing(TomlTable table, Config& config) {
-  config.time_zone = table.text("time_zone");
-  if (config.time_zone && !os::is_time_zone(*config.time_zone)) {
+  const auto zone = table.text("time_zone");
+  if (const auto calendar = zone ? calendar_of(*zone) : std::nullopt)
+    config.settings.calendar = *calendar;
+  else if (zone) {
     table.reject("time_zone",
                  "this machine knows no such zone.\nWrite it like \"Europe/Paris\", as in "
                  "/usr/share/zoneinfo, which the package tzdata fills.");
@@ -278,6 +282,11 @@ Result<Config> Config::load(const os::Path& file, bool demo) {
   if (config.tls)
     config.files.insert(config.files.end(), {config.tls->certificate, config.tls->key});
   return config;
+}
+
+Result<SizeCatalog> Config::load_sizes(const Catalog& catalog) const {
+  if (!sizes) return SizeCatalog::load(catalog);
+  return SizeCatalog::load(catalog, TRY(os::read_named_file(*sizes)), *sizes);
 }
 
 }  // namespace tranche

@@ -4,9 +4,11 @@
 #include <string>
 #include <vector>
 
+#include "catalog/sizes.h"
 #include "config/console_settings.h"
 #include "config/kube_settings.h"
-#include "control/round/controller.h"
+#include "config/time_zone.h"
+#include "control/round/settings.h"
 #include "core/quantity.h"
 #include "http/server.h"
 #include "launch/old_logs.h"
@@ -39,7 +41,7 @@ struct Config {
   std::optional<Bytes> memory;
 
   bool close_device_nodes = false;
-  control::Settings settings;
+  control::Settings settings{.calendar = local_calendar()};
   Duration pause_timeout = std::chrono::seconds(30);
   /// A later one overrides an earlier.
   std::vector<CardRule> cards;
@@ -60,13 +62,14 @@ struct Config {
   Hypervisor hypervisor;
   bool may_use_kvm = true;
 
-  std::optional<std::string> time_zone;
   std::optional<http::Url> webhook;
 
   kube::Settings kubernetes;
 
   /// With no `file` it reads the system's, if that exists and this is to be the system's server.
   static Result<Config> load(const os::Path& file, bool demo);
+  /// `catalog` must outlive them.
+  [[nodiscard]] Result<SizeCatalog> load_sizes(const Catalog& catalog) const;
 };
 
 }  // namespace tranche

@@ -45,15 +45,4 @@ Day day_in_utc(Time time) {
   return Day(floor<days>(time).time_since_epoch());
 }
 
-Time Calendar::start_of(Day day) const {
-  // No zone is a day from UTC.
-  sys_seconds before(day.time_since_epoch() - days(1));
-  sys_seconds within(day.time_since_epoch() + days(1));
-  while (within - before > seconds(1)) {
-    const auto middle = before + (within - before) / 2;
-    (day_of(middle) < day ? before : within) = middle;
-  }
-  return within;
-}
-
 }  // namespace tranche

@@ -37,7 +37,7 @@ struct Calendar {
   std::function<Day(Time)> day_of = day_in_utc;
 
   /// Its first moment, which is not midnight where the clocks skip that.
-  [[nodiscard]] Time start_of(Day day) const;
+  std::function<Time(Day)> start_of = [](Day day) { return Time(day.time_since_epoch()); };
 };
 
 }  // namespace tranche

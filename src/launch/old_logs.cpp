@@ -8,7 +8,7 @@
 namespace tranche::launch {
 
 void delete_old_logs(const os::Path& state_folder, const LogRetention& retention,
-                     const std::set<JobId>& unfinished, JobId last, Time now) {
+                     const LiveJobs& live, Time now) {
   struct Log {
     Time changed_at;
     Bytes size;
@@ -26,7 +26,7 @@ void delete_old_logs(const os::Path& state_folder, const LogRetention& retention
     const auto job = parse_job_id(path.stem().native());
     struct stat status{};
     if (!job || lstat(path.c_str(), &status) != 0) continue;
-    if (unfinished.contains(*job) || *job > last) continue;
+    if (live.unfinished.contains(*job) || *job > live.last) continue;
     // Its owner can set its other times.
     const Log log{
         Time(std::chrono::seconds(status.st_ctime)), {status.st_blocks * S_BLKSIZE}, path};

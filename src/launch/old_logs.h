@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "model/jobs/job.h"
+#include "model/state.h"
 #include "os/files.h"
 
 namespace tranche::launch {
@@ -14,10 +14,19 @@ struct LogRetention {
   Bytes size = gib(20);
 };
 
-/// Deletes what is too old, and then the oldest of whoever has most, until the rest fit. It spares
-/// the jobs that are `unfinished`, and those after `last`, which have been submitted since that was
-/// known.
+/// Those whose logs are spared: the `unfinished`, and those after `last`, which have been submitted
+/// since.
+struct LiveJobs {
+  explicit LiveJobs(const State& state) : last(state.last_job) {
+    for (const auto& [id, job] : state.jobs) unfinished.insert(id);
+  }
+
+  std::set<JobId> unfinished;
+  JobId last;
+};
+
+/// Deletes what is too old, and then the oldest of whoever has most, until the rest fit.
 void delete_old_logs(const os::Path& state_folder, const LogRetention& retention,
-                     const std::set<JobId>& unfinished, JobId last, Time now);
+                     const LiveJobs& live, Time now);
 
 }  // namespace tranche::launch

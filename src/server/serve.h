@@ -1,31 +1,11 @@
 #pragma once
 
-#include <optional>
-#include <string>
-
-#include "os/files.h"
+#include "launch/serve_options.h"
 
 namespace tranche::server {
 
-/// The flags of `tranche serve`. They override the configuration.
-struct Options {
-  std::optional<os::Path> state_dir;
-  std::optional<std::string> listen;
-  os::Path config;
-  /// Empty for the built-in demo.
-  std::optional<os::Path> demo;
-  std::optional<std::string> database;
-  bool kubernetes = false;
-};
-
-/// Serves until SIGTERM or SIGINT, and then ends the process. Jobs go on without it.
+/// Serves until SIGTERM or SIGINT, and then ends the process. Running work goes on without it.
 /// It returns only if it cannot start.
-Result<> serve(const Options& options);
-
-/// The same, for the GPUs of a Kubernetes cluster.
-Result<> serve_cluster(const Options& options);
-
-/// What either does to its process first.
-void prepare_process();
+Result<> serve(const launch::ServeOptions& options);
 
 }  // namespace tranche::server

@@ -72,12 +72,4 @@ Result<std::int64_t> move_store(const os::Path& folder, const std::string& url) 
   return rows;
 }
 
-Result<bool> is_first_to_serve(store::Store& store, const std::string& server_id) {
-  constexpr const char* key = "first_server";
-  const auto settings = TRY(store.load()).settings;
-  if (settings.contains(key)) return settings.at(key) == server_id;
-  TRY(store.commit(std::vector<Change>{Setting{key, server_id}}));
-  return true;
-}
-
 }  // namespace tranche::server

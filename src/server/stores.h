@@ -18,7 +18,4 @@ Result<std::unique_ptr<store::Store>> open_own_store(const os::Path& folder);
 /// Returns how many rows it moved. The SQLite file is kept under another name.
 Result<std::int64_t> move_store(const os::Path& folder, const std::string& url);
 
-/// Whether no server with another state folder served that store before. The first is recorded.
-Result<bool> is_first_to_serve(store::Store& store, const std::string& server_id);
-
 }  // namespace tranche::server

@@ -11,7 +11,7 @@ namespace tranche::server {
 namespace {
 
 using namespace std::chrono_literals;
-using control::Controller;
+using control::Snapshot;
 
 /// `text` is what Slack and Mattermost show.
 Json body_of(const Notice& notice, const Node& node) {
@@ -38,10 +38,9 @@ Result<> post(const http::Url& url, const Json& body, int interrupt) {
 void Webhook::deliver(int interrupt) {
   while (os::uptime() >= next_try_ && !os::is_readable(interrupt, 0ms)) {
     Notice notice;
-    const auto body = service_->read([&](const Controller& controller) {
-      const auto& notices = controller.state().notices;
-      return notices.empty() ? Json()
-                             : body_of(notice = notices.begin()->second, controller.node());
+    const auto body = service_->read([&](const Snapshot& snapshot) {
+      const auto& notices = snapshot.state().notices;
+      return notices.empty() ? Json() : body_of(notice = notices.begin()->second, snapshot.node());
     });
     if (body.is_null()) return;
     const auto what = notice.message.substr(0, notice.message.find('\n'));
@@ -51,11 +50,10 @@ void Webhook::deliver(int interrupt) {
       log::warning("the webhook at {} did not take \"{}\": {}", url_->address.text(), what,
                    sent.error().message);
     if (sent) log::info("{}", what);
-    const bool is_over = (sent || os::now() - notice.at > 24h) &&
-                         service_->change([&](Controller& controller, Time /*now*/) {
-                           controller.record(DeliveredNotice{notice.id});
-                           return Result<>();
-                         });
+    const bool is_over =
+        (sent || os::now() - notice.at > 24h) && service_->change([&](const auto&... /*any*/) {
+          return std::vector<Change>{DeliveredNotice{notice.id}};
+        });
     pause_ = is_over ? 0s : std::clamp<Duration>(pause_ * 2, 1s, 10min);
     next_try_ = os::uptime() + pause_;
   }

@@ -5,7 +5,7 @@
 #include <limits>
 
 #define CSV_IO_NO_THREAD
-#include <libfccp/csv.h>
+#include <csv.h>
 
 #include "core/text.h"
 
@@ -18,34 +18,26 @@ constexpr std::size_t most_lines_above_header = 100;
 constexpr std::size_t longest_line = 1 << 20;
 constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
 
-template <typename Quoting>
-Cells cells_with(std::string line) {
+/// Nothing if a quotation mark is left open.
+std::optional<Cells> cells_of(std::string_view line, char separator, char quote = '"') {
+  const auto add = [](void* text, std::size_t size, void* cells) {
+    static_cast<Cells*>(cells)->emplace_back(trim({static_cast<const char*>(text), size}));
+  };
   Cells cells;
-  for (char* rest = line.data(); rest != nullptr;) {
-    char* begin = nullptr;
-    char* end = nullptr;
-    io::detail::chop_next_column<Quoting>(rest, begin, end);
-    io::trim_chars<' ', '\t'>::trim(begin, end);
-    Quoting::unescape(begin, end);
-    cells.emplace_back(trim({begin, end}));
-  }
+  csv_parser parser{};
+  csv_init(&parser, 0);
+  csv_set_delim(&parser, static_cast<unsigned char>(separator));
+  csv_set_quote(&parser, static_cast<unsigned char>(quote));
+  csv_set_space_func(&parser, [](unsigned char c) { return c == ' ' ? 1 : 0; });
+  csv_parse(&parser, line.data(), line.size(), add, nullptr, &cells);
+  csv_set_opts(&parser, CSV_STRICT | CSV_STRICT_FINI);
+  const bool is_closed = csv_fini(&parser, add, nullptr, &cells) == 0;
+  csv_free(&parser);
+  // sacct quotes nothing, so there the mark is part of a job's name.
+  if (!is_closed)
+    return separator == '|' && quote == '"' ? cells_of(line, '|', '\0') : std::nullopt;
   while (!cells.empty() && cells.back().empty()) cells.pop_back();
   return cells;
-}
-
-/// Nothing if a quotation mark is left open.
-std::optional<Cells> cells_of(std::string_view text, char separator) {
-  const std::string line(text);
-  try {
-    if (separator == ',') return cells_with<io::double_quote_escape<',', '"'>>(line);
-    if (separator == ';') return cells_with<io::double_quote_escape<';', '"'>>(line);
-    if (separator == '\t') return cells_with<io::double_quote_escape<'\t', '"'>>(line);
-    return cells_with<io::double_quote_escape<'|', '"'>>(line);
-  } catch (const io::error::escaped_string_not_closed&) {
-    // sacct quotes nothing, so there the mark is part of a job's name.
-    if (separator == '|') return cells_with<io::no_quote_escape<'|'>>(line);
-    return std::nullopt;
-  }
 }
 
 std::string bare(std::string_view name) {

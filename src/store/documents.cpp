@@ -10,7 +10,8 @@ namespace {
 
 // Each `fields` lists a type's stored names once, for both directions.
 
-/// Marks a field that format 1 lacks. An optional one or a list needs no mark.
+/// Marks a field that format 6, the first to be released, lacks. An optional one or a list needs no
+/// mark.
 constexpr bool added = true;
 
 // clang-format off
@@ -21,12 +22,12 @@ void fields(Request& request, auto field) {
   auto& [it, placement, policy] = request;
   field("gpus", it.gpus); field("gpu_bytes", it.gpu_memory); field("mig", it.mig);
   field("vgpu", it.vgpu); field("gpu_compute", it.gpu_compute); field("millicpus", it.cpus);
-  field("strict_compute", it.strict_compute, added); field("bytes", it.memory); field("size", it.size);
-  field("gpu_model", placement.gpu_model); field("terms", placement.constraints, added);
-  field("takes_any_device", placement.takes_any_device, added);
+  field("strict_compute", it.strict_compute); field("bytes", it.memory); field("size", it.size);
+  field("gpu_model", placement.gpu_model); field("terms", placement.constraints);
+  field("takes_any_device", placement.takes_any_device);
   field("time_limit_ms", policy.time_limit); field("grace_ms", policy.grace);
-  field("priority", policy.priority, added); field("preemptible", policy.preemptible, added);
-  field("requeue", policy.requeue, added); field("may_pause", policy.may_pause, added);
+  field("priority", policy.priority); field("preemptible", policy.preemptible);
+  field("requeue", policy.requeue); field("may_pause", policy.may_pause);
 }
 void fields(Partition& it, auto field) {
   field("profile", it.profile); field("start", it.start); field("slots", it.slots);
@@ -39,7 +40,7 @@ void fields(Slice& it, auto field) {
 }
 void fields(Grant& it, auto field) {
   field("slices", it.slices); field("millicpus", it.cpus); field("bytes", it.memory);
-  field("node", it.node, added); field("dedicated", it.dedicated, added);
+  field("node", it.node); field("dedicated", it.dedicated);
   field("spare_millicpus", it.spare_cpus, added);
 }
 void fields(Backfill& it, auto field) {
@@ -56,11 +57,11 @@ void fields(Pause& it, auto field) {
 }
 void fields(Attempt& it, auto field) {
   field("number", it.number); field("grant", it.grant); field("boot_id", it.boot_id);
-  field("started_at", it.started_at); field("port", it.port, added); field("backfill", it.backfill);
-  field("pause", it.pause); field("pause_steps", it.pause_steps, added);
-  field("paused_ms", it.paused_for, added); field("resumed_at", it.resumed_at);
-  field("pause_failure", it.pause_failure, added); field("is_bound", it.is_bound, added);
-  field("pod_uid", it.pod_uid, added);
+  field("started_at", it.started_at); field("port", it.port); field("backfill", it.backfill);
+  field("pause", it.pause); field("pause_steps", it.pause_steps);
+  field("paused_ms", it.paused_for); field("resumed_at", it.resumed_at);
+  field("pause_failure", it.pause_failure); field("is_bound", it.is_bound);
+  field("pod_uid", it.pod_uid);
 }
 void fields(Stop& it, auto field) {
   field("reason", it.reason); field("message", it.message); field("kill_at", it.kill_at);
@@ -119,7 +120,7 @@ void fields(ContainerSpec& it, auto field) {
   field("volumes", it.volumes); field("disk_bytes", it.disk); field("instance", it.instance);
   field("hostname", it.hostname); field("ports", it.ports); field("limits", it.limits);
   field("local_disks", it.local_disks); field("ssh_keys", it.ssh_keys);
-  field("user_data", it.user_data, added); field("network_function", it.network_function, added);
+  field("user_data", it.user_data); field("network_function", it.network_function);
   field("variables", it.variables); field("uses_entrypoint", it.uses_entrypoint, added);
 }
 void fields(Gang& it, auto field) {
@@ -146,7 +147,7 @@ void fields(Job& it, auto field) {
   field("submitted_at", spec.submitted_at); field("attempt", status.attempt);
   field("stop", status.stop); field("outcome", status.outcome); field("earlier", status.earlier);
   field("cleared_node", status.cleared_node); field("task", batch.task);
-  field("after", batch.after); field("output", batch.output, added); field("alerts", status.alerts);
+  field("after", batch.after); field("output", batch.output); field("alerts", status.alerts);
   field("ticket", status.ticket); field("enclosure", spec.container); field("claim", claim);
   field("pod", pod); field("gang", spec.gang);
   it.kind = std::move(batch);
@@ -156,7 +157,7 @@ void fields(Job& it, auto field) {
 }
 void fields(Member& it, auto field) {
   field("name", it.name); field("id", it.id); field("joined", it.joined); field("limit", it.limit);
-  field("manages", it.manages, added); field("through", it.through);
+  field("manages", it.manages); field("through", it.through);
 }
 void fields(FormerMember& it, auto field) {
   field("member", it.member); field("last_job", it.last_job);
@@ -174,10 +175,10 @@ void fields(Budget& it, auto field) {
 void fields(Project& it, auto field) {
   field("name", it.name); field("quota", it.quota); field("limit", it.limit);
   field("model_limits", it.model_limits); field("members", it.members);
-  field("weight", it.weight, added); field("priority", it.priority, added);
+  field("weight", it.weight); field("priority", it.priority);
   field("department", it.department); field("default_time_ms", it.default_time);
-  field("max_time_ms", it.max_time); field("closed", it.closed, added);
-  field("created_at", it.created_at, added); field("recent_use", it.recent_use, added);
+  field("max_time_ms", it.max_time); field("closed", it.closed);
+  field("created_at", it.created_at); field("recent_use", it.recent_use);
   field("idle_time_ms", it.idle_time); field("budget", it.budget); field("former", it.former);
   field("disk_quota_bytes", it.disk_quota);
 }
@@ -236,7 +237,7 @@ void fields(Size& it, auto field) {
   field("bytes", it.memory); field("generation", it.generation); field("gpus", it.gpus);
   field("gpu", it.gpu); field("needs_nvlink", it.needs_nvlink); field("resizable", it.resizable);
   field("network", it.network); field("local_disks", it.local_disks);
-  field("local_disk_bytes", it.local_disk_size); field("guest", it.guest, added);
+  field("local_disk_bytes", it.local_disk_size); field("guest", it.guest);
 }
 void fields(FlexibleGpu& it, auto field) {
   field("id", it.id); field("project", it.project); field("user", it.user);
@@ -251,7 +252,7 @@ void fields(DiskTask& it, auto field) {
   field("kind", it.kind); field("snapshot", it.snapshot); field("disk_bytes", it.disk);
   field("not_before", it.not_before);
 }
-void fields(Snapshot& it, auto field) {
+void fields(DiskSnapshot& it, auto field) {
   field("disk_bytes", it.disk); field("created_at", it.created_at);
 }
 void fields(Error& it, auto field) {
@@ -508,51 +509,17 @@ Result<Row> from_document(std::string_view document) {
   }
 }
 
-template std::string to_document(const Job&);
-template std::string to_document(const Project&);
-template std::string to_document(const Department&);
-template std::string to_document(const Maintenance&);
-template std::string to_document(const Token&);
-template std::string to_document(const BrowserSession&);
-template std::string to_document(const Setting&);
-template std::string to_document(const AccessKey&);
-template std::string to_document(const FlexibleGpu&);
-template std::string to_document(const Instance&);
-template std::string to_document(const Image&);
-template std::string to_document(const Price&);
-template std::string to_document(const OpenCharge&);
-template std::string to_document(const Balance&);
-template std::string to_document(const Notice&);
-template std::string to_document(const AuditRecord&);
-template std::string to_document(const Pool&);
-template std::string to_document(const Orders&);
-template std::string to_document(const Report&);
-template std::string to_document(const Node&);
-template std::string to_document(const Person&);
-template std::string to_document(const RegistryLogin&);
-template std::string to_document(const Command&);
-template Result<Job> from_document(std::string_view);
-template Result<Project> from_document(std::string_view);
-template Result<Department> from_document(std::string_view);
-template Result<Maintenance> from_document(std::string_view);
-template Result<Token> from_document(std::string_view);
-template Result<BrowserSession> from_document(std::string_view);
-template Result<Setting> from_document(std::string_view);
-template Result<AccessKey> from_document(std::string_view);
-template Result<FlexibleGpu> from_document(std::string_view);
-template Result<Instance> from_document(std::string_view);
-template Result<Image> from_document(std::string_view);
-template Result<Price> from_document(std::string_view);
-template Result<OpenCharge> from_document(std::string_view);
-template Result<Balance> from_document(std::string_view);
-template Result<Notice> from_document(std::string_view);
-template Result<AuditRecord> from_document(std::string_view);
-template Result<Pool> from_document(std::string_view);
-template Result<Orders> from_document(std::string_view);
-template Result<Report> from_document(std::string_view);
-template Result<Node> from_document(std::string_view);
-template Result<Person> from_document(std::string_view);
-template Result<RegistryLogin> from_document(std::string_view);
-template Result<Command> from_document(std::string_view);
+// NOLINTNEXTLINE(*-macro-*): nothing else can instantiate a template for other files.
+#define DOCUMENT(Row)                           \
+  template std::string to_document(const Row&); \
+  template Result<Row> from_document(std::string_view);
+// clang-format off
+DOCUMENT(Job) DOCUMENT(Project) DOCUMENT(Department) DOCUMENT(Maintenance)
+DOCUMENT(Token) DOCUMENT(BrowserSession) DOCUMENT(Setting) DOCUMENT(AccessKey)
+DOCUMENT(FlexibleGpu) DOCUMENT(Instance) DOCUMENT(Image) DOCUMENT(Price)
+DOCUMENT(OpenCharge) DOCUMENT(Balance) DOCUMENT(Notice) DOCUMENT(AuditRecord)
+DOCUMENT(Pool) DOCUMENT(Orders) DOCUMENT(Report) DOCUMENT(Node)
+DOCUMENT(Person) DOCUMENT(RegistryLogin) DOCUMENT(Command)
+// clang-format on
 
 }  // namespace tranche::store

@@ -67,15 +67,10 @@ class Logs {
                                                const std::optional<std::string>& subject) = 0;
 };
 
-/// All that must outlive the server. One thread uses it at a time.
-class Store {
+/// What has been committed, and is no longer in the state. One thread uses it at a time.
+class Lookup {
  public:
-  virtual ~Store() = default;
-
-  virtual Result<State> load() = 0;
-
-  /// All of them are on disk when it succeeds, and none when it fails.
-  virtual Result<> commit(std::span<const Change> changes) = 0;
+  virtual ~Lookup() = default;
 
   virtual Result<std::optional<Job>> find_job(JobId id) = 0;
 
@@ -85,6 +80,14 @@ class Store {
   /// What a request with that `AuditRecord::key` did, if anything.
   virtual Result<std::optional<AuditRecord>> find_receipt(const std::string& key) = 0;
   virtual Logs& logs() = 0;
+};
+
+/// All that must outlive the server.
+class Store : public Lookup {
+ public:
+  virtual Result<State> load() = 0;
+  /// All of them are on disk when it succeeds, and none when it fails.
+  virtual Result<> commit(std::span<const Change> changes) = 0;
 };
 
 }  // namespace tranche::store

@@ -6,6 +6,7 @@
 #include "control/fleet/node_commands.h"
 #include "control/instances/gpu_commands.h"
 #include "control/instances/instance_commands.h"
+#include "control/jobs/admission.h"
 #include "control/jobs/job_commands.h"
 #include "control/jobs/pausing.h"
 #include "control/projects/project_commands.h"
@@ -88,11 +89,11 @@ Result<> Callers::submit(Controller& controller, Time now) {
   const auto& queued = controller.state().jobs;
   if (queued.size() >= most_jobs) return change_a_job(controller, now);
   control::Submission submission{
-      {.spec = {.command = {"true"}, .directory = "/", .request = any_request()}}, any_project()};
+      {.command = {"true"}, .directory = "/", .request = any_request()}, {}, any_project()};
   if (dice_->one_in(10)) submission.array = control::parse_array("0-2%2").value();
   if (!queued.empty() && dice_->one_in(10)) {
     const auto other = dice_->among(queued).first;
-    get<Batch>(submission.job.kind).after = {{{other, other}, dice_->one_in(2)}};
+    submission.batch.after = {{{other, other}, dice_->one_in(2)}};
   }
   for (const auto& job :
        TRY(control::submit(anybody(), submission, controller.scheduler_input(now)))) {

@@ -8,6 +8,7 @@
 
 #include <span>
 
+#include "control/fleet/sample_reader.h"
 #include "core/text.h"
 #include "tests/simulation/callers.h"
 #include "tests/unit/lab.h"
@@ -118,9 +119,10 @@ class Run {
       if (!server_) {
         server_ = std::make_unique<control::Controller>(node_, settings_, disk_, machine_);
         server_->judge_guard({});
+        reader_.emplace(node_, settings_.outside_tolerance);
       }
       require(server_->load().has_value(), "the store cannot be read");
-      server_->observe(look_at_cards(), machine_.now());
+      server_->observe(reader_->read(look_at_cards(), machine_.now()), machine_.now());
       server_->note_exits(machine_.now());
       commands();
       const bool is_committed = server_->settle(machine_.now()).has_value();
@@ -165,6 +167,7 @@ class Run {
   Auditor auditor_{node_, disk_, machine_};
   Callers callers_{dice_, auditor_};
   std::unique_ptr<control::Controller> server_;
+  std::optional<control::SampleReader> reader_;
   /// A card, and a code.
   std::optional<std::pair<int, int>> xid_;
 };

@@ -4,7 +4,7 @@
 
 namespace tranche::simulation {
 
-using local::PauseEnd;
+using platform::PauseEnd;
 
 Disk::Disk(std::function<void()> may_crash)
     : real_(store::open_sqlite_store(":memory:").value()), may_crash_(std::move(may_crash)) {}
@@ -43,7 +43,7 @@ void Machine::ensure_started(const Job& job) {
   may_crash_();
 }
 
-std::optional<local::Exit> Machine::exit_of(const Job& job) {
+std::optional<platform::Exit> Machine::exit_of(const Job& job) {
   const auto found = sandboxes_.find(job.attempt_id());
   return found != sandboxes_.end() ? found->second.exit : std::nullopt;
 }

@@ -44,13 +44,13 @@ struct Sandbox {
   JobId job{};
   Grant grant;
   /// Present once its last process is gone.
-  std::optional<local::Exit> exit;
+  std::optional<platform::Exit> exit;
   std::optional<local::Force> told;
   /// False while it is paused.
   bool is_on_its_cards = true;
   int pause_step = 0;
   bool is_pausing = false;
-  std::optional<local::PauseEnd> end_of_step;
+  std::optional<platform::PauseEnd> end_of_step;
 };
 
 /// What really became of an attempt.
@@ -95,13 +95,13 @@ class Machine final : public local::Runtime {
       : dice_(&dice), store_(&store), may_crash_(std::move(may_crash)) {}
 
   [[nodiscard]] std::string boot_id() const override { return std::to_string(boots_); }
-  [[nodiscard]] Duration uptime() const override { return uptime_; }
+  [[nodiscard]] Duration uptime(Time /*now*/) const override { return uptime_; }
   void ensure_started(const Job& job) override;
-  std::optional<local::Exit> exit_of(const Job& job) override;
+  std::optional<platform::Exit> exit_of(const Job& job) override;
   void stop(const Job& job, local::Force force) override;
   bool is_up(const Job& job) override;
   void ensure_pause_step_begun(const Job& job) override;
-  std::optional<local::PauseEnd> end_of_pause_step(const Job& job) override;
+  std::optional<platform::PauseEnd> end_of_pause_step(const Job& job) override;
   [[nodiscard]] Bytes memory_of(const Job& /*job*/) const override { return gib(1); }
   [[nodiscard]] Duration cpu_time_of(const Job& /*job*/) const override { return {}; }
   [[nodiscard]] bool has_visitor(const Job& /*job*/) const override { return false; }

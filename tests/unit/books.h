@@ -16,6 +16,7 @@ struct Accountancy {
 
   Accountancy() {
     settings.calendar.day_of = [](Time time) { return day_in_utc(time + east_of_utc); };
+    settings.calendar.start_of = [](Day day) { return Time(day.time_since_epoch() - east_of_utc); };
     crash();
   }
 
@@ -114,7 +115,7 @@ struct Accountancy {
   control::Settings settings;
   FlakyStore store;
   Machine machine{store};
-  std::optional<control::Controller> controller;
+  std::optional<LocalController> controller;
   Sample sample = Sample(4);
   /// An hour before Sunday 31 May ends there, and with it a week and a month.
   Time now = Time(std::chrono::sys_days(std::chrono::year(2026) / 5 / 31)) +

@@ -4,6 +4,8 @@
 
 #include <gtest/gtest.h>
 
+#include "control/fleet/sample_reader.h"
+#include "control/round/controller.h"
 #include "platform/local/runtime.h"
 #include "store/sql_store.h"
 
@@ -30,19 +32,33 @@ struct FlakyStore final : store::Store {
   bool full = false;
 };
 
+/// A controller of one machine, which takes its driver's samples.
+struct LocalController : control::Controller {
+  LocalController(const Node& its_node, const control::Settings& its_settings,
+                  store::Store& its_store, platform::Executor& machine)
+      : Controller(its_node, its_settings, its_store, machine),
+        reader(its_node, its_settings.outside_tolerance) {}
+
+  void observe(Sample its_sample, Time now) {
+    Controller::observe(reader.read(std::move(its_sample), now), now);
+  }
+
+  control::SampleReader reader;
+};
+
 /// Checks that each effect comes after the commit that allows it.
 struct Machine final : local::Runtime {
   explicit Machine(store::Store& its_store) : store(&its_store) {}
 
   [[nodiscard]] std::string boot_id() const override { return boot; }
-  [[nodiscard]] Duration uptime() const override { return up_for; }
+  [[nodiscard]] Duration uptime(Time /*now*/) const override { return up_for; }
   void ensure_started(const Job& job) override {
     if (!sandboxes.insert(job.id).second) return;
     EXPECT_TRUE(store->find_job(job.id).value()->status.attempt);
   }
-  std::optional<local::Exit> exit_of(const Job& job) override {
+  std::optional<platform::Exit> exit_of(const Job& job) override {
     if (!sandboxes.contains(job.id) || !exits.contains(job.id)) return std::nullopt;
-    return local::Exit{.exit_code = exits.at(job.id), .at = exited_at};
+    return platform::Exit{.exit_code = exits.at(job.id), .at = exited_at};
   }
   void stop(const Job& job, local::Force force) override { stops[job.id] = force; }
   void remove_attempt(const Job& job) override {
@@ -57,7 +73,7 @@ struct Machine final : local::Runtime {
     EXPECT_EQ(stored.status.attempt->pause_steps, job.status.attempt->pause_steps);
     steps[job.id] = job.status.attempt->pause_steps;
   }
-  std::optional<local::PauseEnd> end_of_pause_step(const Job& job) override {
+  std::optional<platform::PauseEnd> end_of_pause_step(const Job& job) override {
     if (!step_end || steps[job.id] != job.status.attempt->pause_steps) return std::nullopt;
     return step_end;
   }
@@ -82,7 +98,7 @@ struct Machine final : local::Runtime {
   /// The number of the last step of a pause that each job was told to take.
   std::map<JobId, int> steps;
   /// How each of those ends. Absent while they go on.
-  std::optional<local::PauseEnd> step_end = local::PauseEnd{};
+  std::optional<platform::PauseEnd> step_end = platform::PauseEnd{};
   // Of every job.
   Bytes memory = gib(1);
   std::optional<Time> exited_at;

@@ -81,7 +81,7 @@ export function useRights(work: { user: string; project: string }) {
   const owns = caller.user === work.user;
   const mayChange = owns || caller.administrator;
   return {
-    mayEnter: owns && !caller.cluster,
+    mayEnter: owns && caller.capabilities.exec === true,
     mayChange,
     mayHalt: mayChange || project?.may_manage === true,
   };

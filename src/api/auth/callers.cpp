@@ -11,11 +11,11 @@
 namespace tranche::api {
 namespace {
 
-using control::Controller;
+using control::Snapshot;
 
-Result<> check_loaded(const Controller& controller) {
-  const auto& trouble = controller.store_trouble();
-  if (trouble && !controller.is_loaded()) return Failure(*trouble);
+Result<> check_loaded(const Snapshot& snapshot) {
+  const auto& trouble = snapshot.store_trouble();
+  if (trouble && !snapshot.is_loaded()) return Failure(*trouble);
   return {};
 }
 
@@ -45,10 +45,10 @@ KnownAccount account_with(std::uint32_t uid) {
 
 /// `made` is as its token or session was when it was made.
 Result<Caller> with_rights(const Backend& backend, Caller made, std::optional<std::uint32_t> uid) {
-  made.administrator = TRY(backend.service->read([&](const Controller& controller) -> Result<bool> {
-    TRY(check_loaded(controller));
-    return control::administers_now(made.administrator, made.origin, controller.state(),
-                                    controller.settings(), os::now());
+  made.administrator = TRY(backend.service->read([&](const Snapshot& snapshot) -> Result<bool> {
+    TRY(check_loaded(snapshot));
+    return control::administers_now(made.administrator, made.origin, snapshot.state(),
+                                    snapshot.settings(), os::now());
   }));
   if (!uid) return made;
   const auto account = account_with(*uid);
@@ -63,24 +63,21 @@ Result<Caller> with_rights(const Backend& backend, Caller made, std::optional<st
 
 void note_use(const Backend& backend, const Token& token) {
   if (token.last_used_at && os::now() - *token.last_used_at < std::chrono::minutes(1)) return;
-  if (backend.service->read(
-          [](const Controller& each) { return each.store_trouble().has_value(); }))
+  if (backend.service->read([](const Snapshot& each) { return each.store_trouble().has_value(); }))
     return;
-  (void)backend.service->change([&](Controller& controller, Time now) {
-    if (const auto found = controller.state().tokens.find(token.id);
-        found != controller.state().tokens.end()) {
-      auto used = found->second;
-      used.last_used_at = now;
-      controller.record(std::move(used));
-    }
-    return Result<>();
+  (void)backend.service->change([&](const Snapshot& snapshot, Time now) -> std::vector<Change> {
+    const auto found = snapshot.state().tokens.find(token.id);
+    if (found == snapshot.state().tokens.end()) return {};
+    auto used = found->second;
+    used.last_used_at = now;
+    return {used};
   });
 }
 
 Result<> by_peer(Call& call, const UnixIdentity& peer) {
   const auto uid = peer.uid;
-  if (uid >= ids_of_an_owner && call.read([&](const Controller& controller) {
-        return control::is_of_a_container(uid, controller.state());
+  if (uid >= ids_of_an_owner && call.read([&](const Snapshot& snapshot) {
+        return control::is_of_a_container(uid, snapshot.state());
       })) {
     return fail(Code::permission_denied,
                 "uid {} is a container's own, and no user of the server.\nUse a token, or run this "
@@ -93,10 +90,10 @@ Result<> by_peer(Call& call, const UnixIdentity& peer) {
 
 Result<> by_session(Call& call, const std::string& key) {
   TRY(check_origin(call));
-  const auto session = TRY(call.read([&](const Controller& controller) -> Result<BrowserSession> {
-    TRY(check_loaded(controller));
+  const auto session = TRY(call.read([&](const Snapshot& snapshot) -> Result<BrowserSession> {
+    TRY(check_loaded(snapshot));
     for (const auto& cookie : call.request.cookies(name_of_cookie(call.request))) {
-      const auto* found = control::live_session(controller.state(), id_in(cookie), os::now());
+      const auto* found = control::live_session(snapshot.state(), id_in(cookie), os::now());
       if (found != nullptr && !found->is_link && found->hash == hash_of_session(cookie, key))
         return *found;
     }
@@ -139,9 +136,9 @@ bool is_still_signed_in(Call call) {
 
 Result<Token> token_of(const Backend& backend, std::string_view secret) {
   const auto hash = os::hash_hex(trim(secret));
-  return backend.service->read([&](const Controller& controller) -> Result<Token> {
-    TRY(check_loaded(controller));
-    for (const auto& [id, token] : controller.state().tokens) {
+  return backend.service->read([&](const Snapshot& snapshot) -> Result<Token> {
+    TRY(check_loaded(snapshot));
+    for (const auto& [id, token] : snapshot.state().tokens) {
       if (token.hash != hash) continue;
       if (!token.has_expired(os::now())) return token;
       return fail(Code::unauthenticated,
@@ -211,8 +208,8 @@ std::string_view id_in(std::string_view secret) {
 
 Result<std::optional<Caller>> person_on_loopback(Call call) {
   if (!call.request.authorization.empty() && authenticate(call)) return call.caller;
-  // On a cluster this is the server's own pod, which only `kubectl port-forward` reaches.
-  if (call.backend->is_cluster()) return std::nullopt;
+  // Where nobody logs in, only the likes of `kubectl port-forward` reach it.
+  if (!call.needs(Capability::local_callers)) return std::nullopt;
   const auto uid = os::TcpTables().owner_of_peer(call.request.ends);
   if (!uid) return Caller{"unknown"};
   if (*uid < first_uid_of_people || *uid == nobody_uid || *uid == geteuid()) return std::nullopt;

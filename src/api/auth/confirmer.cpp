@@ -15,12 +15,12 @@ namespace {
 constexpr Duration between_confirmations = std::chrono::minutes(10);
 constexpr Duration between_passes = std::chrono::minutes(1);
 
-std::vector<Person> people_due(const control::Controller& controller) {
+std::vector<Person> people_due(const control::Snapshot& snapshot) {
   std::vector<Person> due;
   const auto now = os::now();
-  for (const auto& [name, person] : controller.state().people) {
+  for (const auto& [name, person] : snapshot.state().people) {
     if (!person.refresh_token.empty() && now - person.confirmed_at >= between_confirmations &&
-        control::has_credentials(person, controller.state(), now))
+        control::has_credentials(person, snapshot.state(), now))
       due.push_back(person);
   }
   return due;
@@ -30,20 +30,21 @@ void confirm(const Person& asked, const oidc::Settings& provider, control::Servi
   const auto said = oidc::ask_again(provider, asked.refresh_token);
   if (!said) log::warning("{} is not confirmed: {}", asked.name, said.error().message);
   if (!said && said.error().code == Code::unavailable) return;
-  (void)service.change([&](control::Controller& controller, Time now) -> Result<> {
-    auto person = controller.state().people.at(asked.name);
+  (void)service.change([&](const control::Snapshot& snapshot, Time now) {
+    std::vector<Change> changes;
+    auto person = snapshot.state().people.at(asked.name);
     // They have signed in meanwhile.
-    if (person.refresh_token != asked.refresh_token) return {};
+    if (person.refresh_token != asked.refresh_token) return changes;
     person.refresh_token.clear();
     if (said && said->subject == person.subject) {
       std::tie(person.groups, person.refresh_token, person.confirmed_at) =
           std::tie(said->groups, said->refresh_token, now);
       for (auto& project :
-           control::follow_groups({person.name, person.uid}, person.groups, controller.state()))
-        controller.record(std::move(project));
+           control::follow_groups({person.name, person.uid}, person.groups, snapshot.state()))
+        changes.emplace_back(std::move(project));
     }
-    controller.record(std::move(person));
-    return {};
+    changes.emplace_back(std::move(person));
+    return changes;
   });
 }
 

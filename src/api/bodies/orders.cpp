@@ -7,44 +7,42 @@
 #include "control/instances/container_specs.h"
 #include "control/instances/images.h"
 #include "control/instances/logins.h"
-#include "control/jobs/job_commands.h"
+#include "control/jobs/admission.h"
 #include "core/text.h"
 #include "model/instances/image_reference.h"
-#include "platform/local/container/mounts.h"
 
 namespace tranche::api {
 namespace {
 
-using control::Controller;
+using control::Snapshot;
 using Texts = std::vector<std::string>;
 
 /// One whose files are gone is known only by its id, so that its name leads to a pull.
 std::optional<Image> present_image(const Call& call, const std::string& typed) {
   const auto reference = full_reference(typed).value_or("");
-  auto known = call.read([&](const Controller& controller) -> std::optional<Image> {
+  auto known = call.read([&](const Snapshot& snapshot) -> std::optional<Image> {
     for (const auto& name : {typed, reference}) {
-      if (const auto* image = control::find_image(call.caller, controller.state(), name))
+      if (const auto* image = control::find_image(call.caller, snapshot.state(), name))
         return *image;
     }
     return std::nullopt;
   });
-  if (known && known->id != typed && !call.backend->pulls->can_run(*known)) known.reset();
+  if (known && known->id != typed && !call.backend->platform->storage().can_run(*known))
+    known.reset();
   return known;
 }
 
 Result<std::vector<Volume>> volumes_in(const Call& call) {
   std::vector<Volume> volumes;
   for (const auto& text : call.body.value("volumes", Texts{})) {
-    if (call.backend->is_cluster())
-      return control::only_on_one_server(
-          "--volume", "Leave it out: a job with no --image has the operator's shared trees.");
+    TRY(call.needs(Capability::volumes));
     volumes.push_back(TRY(control::parse_volume(text)));
     if (!call.caller.local) {
       return fail(
           Code::permission_denied,
           "you have no account on the server, and so no folder there.\nLeave --volume out.");
     }
-    if (geteuid() == 0) TRY(local::open_folder_as(*call.caller.local, volumes.back().source));
+    TRY(call.files()->check_volume(*call.caller.local, volumes.back()));
   }
   return volumes;
 }
@@ -119,77 +117,60 @@ Result<> check_runtime(const Json& body) {
       has_image ? "Leave out --runtime or --image." : "Name one, such as: --image debian:12");
 }
 
-/// A job takes whichever cards are free, so it is sure of linked ones only if all are.
-bool all_are_linked(const Node& node, const std::string& model) {
-  for (const auto& card : node.cards) {
-    for (std::size_t other = 0; other < node.cards.size() && card.model == model; ++other) {
-      if (node.cards[other].model == model &&
-          (card.links.empty() || card.links[other] > Link::nvlink))
-        return false;
-    }
-  }
-  return true;
-}
-
 }  // namespace
 
 Result<UnixIdentity> identity_in(const Call& call) {
-  return call.read([&](const Controller& controller) {
-    return control::identity_of(call.caller, controller.node());
-  });
-}
-
-Result<> check_has_contexts(const Call& call) {
-  if (!call.backend->is_cluster()) return {};
-  return control::only_on_one_server("work that inherits its caller's terminal or environment",
-                                     "Submit it over the network, with a token.");
+  return call.read(
+      [&](const Snapshot& snapshot) { return control::identity_of(call.caller, snapshot.node()); });
 }
 
 Result<std::string> context_in(const Call& call) {
   auto context = call.body.value("context", "");
   if (context.empty() && !call.body.value("attached", false)) return context;
-  TRY(check_has_contexts(call));
-  if (call.backend->spool->owns_context(TRY(identity_in(call)).uid, context)) return context;
+  TRY(call.needs(Capability::local_callers));
+  if (call.contexts()->owns(TRY(identity_in(call)).uid, context)) return context;
   return fail(Code::invalid_argument, "you have no such context.\nMake one: POST /v1/contexts");
 }
 
 void discard_unused_context(const Call& call) {
   const auto context = call.body.is_object() ? call.body.value("context", Json()) : Json();
-  const auto* spool = call.backend->spool;
-  if (!context.is_string() || spool == nullptr || !call.caller.local ||
-      !spool->owns_context(call.caller.local->uid, context))
+  auto* contexts = call.contexts();
+  if (!context.is_string() || contexts == nullptr || !call.caller.local ||
+      !contexts->owns(call.caller.local->uid, context))
     return;
-  call.read([&](const Controller& controller) {
+  call.read([&](const Snapshot& snapshot) {
     const auto job_has_it = [&](const auto& it) { return context == Json(it.second.spec.context); };
     const auto has_it = [&](const auto& it) { return context == Json(it.second.context); };
     // A commit that seemed to fail may be found in the store after all.
-    if (controller.is_loaded() && std::ranges::none_of(controller.state().jobs, job_has_it) &&
-        std::ranges::none_of(controller.state().instances, has_it))
-      spool->discard_context(context);
+    if (snapshot.is_loaded() && std::ranges::none_of(snapshot.state().jobs, job_has_it) &&
+        std::ranges::none_of(snapshot.state().instances, has_it))
+      contexts->discard(context);
   });
 }
 
-Failure refuse_entry(const Call& call, const Job& job) {
-  const auto pod = call.backend->pod_of(job);
-  return control::only_on_one_server(
-      "exec or ssh", fmt::format("Use: kubectl exec -it -n {} {} -- sh", pod.space, pod.name));
+Result<> check_can_enter(const Call& call, const Job& job) {
+  return call.needs(Capability::exec).map_error([&](Error error) {
+    error.message +=
+        fmt::format("Use: {} -- sh", call.backend->platform->sessions().exec_command(job));
+    return error;
+  });
 }
 
 Pulls::Order pull_of(const Call& call, const std::string& reference) {
-  return call.read([&](const Controller& controller) {
-    return Pulls::Order{reference, control::login_for(reference, call.caller, controller.state()),
-                        control::first_project_of(call.caller, controller.state())};
+  return call.read([&](const Snapshot& snapshot) {
+    return Pulls::Order{reference, control::login_for(reference, call.caller, snapshot.state()),
+                        control::first_project_of(call.caller, snapshot.state())};
   });
 }
 
 Result<Pulls::Order> order_to_pull(const Call& call, const std::string& typed) {
   auto order = pull_of(call, TRY(full_reference(typed)));
-  TRY(call.read([&](const Controller& controller) {
-    return controller.conditions().check_has_disk_room(order.project);
+  TRY(call.read([&](const Snapshot& snapshot) {
+    return snapshot.conditions().check_has_disk_room(order.project);
   }));
-  TRY(call.read([](const Controller& controller) {
+  TRY(call.read([](const Snapshot& snapshot) {
     return control::check_container({.image = Image{}, .disk = control::usual_disk},
-                                    controller.node());
+                                    snapshot.node());
   }));
   return order;
 }
@@ -204,8 +185,8 @@ Result<> hold_for_image(Work work, const Call& call, std::function<void()> resum
 }
 
 std::optional<Image> vm_image_named(const Call& call, const std::string& id_or_name) {
-  return call.read([&](const Controller& controller) -> std::optional<Image> {
-    const auto* image = control::find_vm_image(call.caller, controller.state(), id_or_name);
+  return call.read([&](const Snapshot& snapshot) -> std::optional<Image> {
+    const auto* image = control::find_vm_image(call.caller, snapshot.state(), id_or_name);
     return image != nullptr ? std::optional(*image) : std::nullopt;
   });
 }
@@ -236,9 +217,8 @@ Result<ContainerSpec> container_in(const Call& call, Work work) {
 }
 
 Result<Size> size_named(const Call& call, const std::string& name) {
-  return call.read([&](const Controller& controller) {
-    return call.backend->sizes->find(name, controller.nodes());
-  });
+  return call.read(
+      [&](const Snapshot& snapshot) { return call.backend->sizes->find(name, snapshot.nodes()); });
 }
 
 Result<Request> with_size_in(const Call& call, Request request) {
@@ -250,32 +230,7 @@ Result<Request> with_size_in(const Call& call, Request request) {
                 key);
   }
   const auto size = TRY(size_named(call, call.body["size"]));
-  const auto linked = [&](const Controller& controller) {
-    return std::ranges::all_of(
-        controller.nodes(), [&](const Node& node) { return all_are_linked(node, size.gpu.model); });
-  };
-  if (size.gpu.vgpu && !size.gpu.memory) {
-    return fail(
-        Code::invalid_argument,
-        "size {0} has a vGPU, which only a VM can use.\nMake one: tranche instance create NAME "
-        "--size {0} --image IMAGE",
-        size.name);
-  }
-  if (size.local_disks > 0 || (size.needs_nvlink && !call.read(linked))) {
-    return fail(Code::invalid_argument,
-                "only an instance is sure to get the {1} of size {0}.\nMake one: tranche instance "
-                "create NAME --size {0}",
-                size.name, size.local_disks > 0 ? "local disks" : "linked cards");
-  }
-  // With more of the card's time, it is no longer what the size's price is for.
-  if (!request.resources.gpu_compute) request.resources.size = size.name;
-  request.resources.gpus = size.gpus;
-  request.resources.cpus = cpus(size.vcpus);
-  request.resources.memory = size.memory;
-  if (size.gpus > 0)
-    std::tie(request.placement.gpu_model, request.resources.gpu_memory, request.resources.mig) =
-        std::tie(size.gpu.model, size.gpu.memory, size.gpu.mig);
-  return request;
+  return control::with_size(std::move(request), size, call.snapshot()->nodes());
 }
 
 Result<control::InstanceOrder> instance_order_in(const Call& call) {
@@ -313,8 +268,8 @@ Result<control::GpuOrder> gpu_order_in(const Call& call) {
   control::GpuOrder order{.project = optional_at<std::string>(body, "project"),
                           .zone = optional_at<std::string>(body, "zone"),
                           .delete_with_instance = body.value("delete_with_instance", false)};
-  order.spec = TRY(call.read([&](const Controller& controller) {
-    return call.backend->catalog->spec_of(body["model"].get<std::string>(), controller.nodes());
+  order.spec = TRY(call.read([&](const Snapshot& snapshot) {
+    return call.backend->catalog->spec_of(body["model"].get<std::string>(), snapshot.nodes());
   }));
   if (body.contains("gpu_memory"))
     order.spec.memory = TRY(about("gpu_memory", parse_size(body["gpu_memory"].get<std::string>())));

@@ -37,12 +37,12 @@ Result<control::InstanceOrder> instance_order_in(const Call& call);
 Result<control::InstanceEdit> instance_edit_in(const Call& call);
 Result<control::GpuOrder> gpu_order_in(const Call& call);
 
-/// For `exec` and `ssh` on a cluster.
-Failure refuse_entry(const Call& call, const Job& job);
+/// Where there is no `exec`, it says how else to get in.
+Result<> check_can_enter(const Call& call, const Job& job);
 
 /// The caller as a user of the server.
 Result<UnixIdentity> identity_in(const Call& call);
-Result<> check_has_contexts(const Call& call);
+
 /// The id of the caller's context that the body names. Empty if it names none, and needs none.
 Result<std::string> context_in(const Call& call);
 

@@ -12,7 +12,7 @@
 namespace tranche::outscale {
 namespace {
 
-using control::Controller;
+using control::Snapshot;
 
 Result<Json> read_types(Exchange& call) {
   constexpr std::array filters{Filter{list_of("VmTypeNames"), "/VmTypeName"},
@@ -25,9 +25,8 @@ Result<Json> read_types(Exchange& call) {
                                Filter{list_of("EphemeralsTypes"), "/EphemeralsType"},
                                Filter{{"BsuOptimized", Type::flag}, "/BsuOptimized"}};
   auto views = Json::array();
-  for (const auto& [size, facts] : call.backend->service->read([&](const Controller& controller) {
-         return call.backend->sizes->all(controller.nodes());
-       })) {
+  for (const auto& [size, facts] : call.backend->service->read(
+           [&](const Snapshot& snapshot) { return call.backend->sizes->all(snapshot.nodes()); })) {
     views.push_back(
         {{"VmTypeName", size.style == SizeStyle::aws ? without_prefix(size.name) : size.name},
          {"VcoreCount", size.vcpus},
@@ -74,9 +73,9 @@ Result<Json> read_images(Exchange& call) {
                                Filter{list_of("Tags")}};
   auto views = Json::array(
       {image_view({sandbox_image, "sandbox"}, "The server's own system, as your user")});
-  call.backend->service->read([&](const Controller& controller) {
-    for (const auto& [id, image] : controller.state().images) {
-      if (control::may_see(call.caller, controller.state(), image))
+  call.backend->service->read([&](const Snapshot& snapshot) {
+    for (const auto& [id, image] : snapshot.state().images) {
+      if (control::may_see(call.caller, snapshot.state(), image))
         views.push_back(
             image_view(image, image.guest ? "A VM with " + image.guest->os : "A container"));
     }
@@ -95,8 +94,8 @@ Result<Json> read_subregions(Exchange& call) {
                                Filter{list_of("RegionNames"), "/RegionName"},
                                Filter{list_of("States"), "/State"}};
   std::set<std::string> zones;
-  call.backend->service->read([&](const Controller& controller) {
-    for (const auto& node : controller.nodes()) zones.insert(node.zone);
+  call.backend->service->read([&](const Snapshot& snapshot) {
+    for (const auto& node : snapshot.nodes()) zones.insert(node.zone);
   });
   auto views = Json::array();
   for (const auto& zone : zones) {
@@ -108,8 +107,8 @@ Result<Json> read_subregions(Exchange& call) {
   return call.page("Subregions", TRY(call.filtered(views, filters)), "SubregionName");
 }
 
-Json quotas_of(const Caller& caller, const Controller& controller) {
-  const auto& state = controller.state();
+Json quotas_of(const Caller& caller, const Snapshot& snapshot) {
+  const auto& state = snapshot.state();
   const auto& project = state.projects.at(caller.only_project.value_or(""));
   std::int64_t vms = 0;
   std::int64_t cores = 0;
@@ -121,7 +120,7 @@ Json quotas_of(const Caller& caller, const Controller& controller) {
     memory += instance.size.memory;
   }
   const auto whole = [](MilliGpus amount) { return (amount.count + 999) / 1000; };
-  const auto gpus = whole(Entitlements(state, controller.node().all_gpus()).of(project).quota);
+  const auto gpus = whole(Entitlements(state, snapshot.node().all_gpus()).of(project).quota);
   const auto quota = [&](const char* name, const char* what, std::int64_t most, std::int64_t used) {
     return Json{{"Name", name},
                 {"MaxValue", most},
@@ -146,7 +145,7 @@ Result<Json> read_quotas(Exchange& call) {
                                Filter{list_of("Collections"), "/QuotaCollection"},
                                Filter{list_of("ShortDescriptions"), "/ShortDescription"}};
   const auto all = call.backend->service->read(
-      [&](const Controller& controller) { return quotas_of(call.caller, controller); });
+      [&](const Snapshot& snapshot) { return quotas_of(call.caller, snapshot); });
   auto answer = TRY(call.page("QuotaTypes", TRY(call.filtered(all, filters)), "Name"));
   auto& quotas = answer["QuotaTypes"];
   for (auto& each : quotas) each.erase("QuotaType");

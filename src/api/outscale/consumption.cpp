@@ -8,7 +8,7 @@
 namespace tranche::outscale {
 namespace {
 
-using control::Controller;
+using control::Snapshot;
 
 /// A date, or a date and a time that is midnight.
 Result<Day> day_in(Exchange& call, const char* name) {
@@ -35,8 +35,7 @@ Result<Json> read_consumption(Exchange& call) {
   const bool with_price = call.body.value("ShowPrice", false);
   const auto project = call.caller.only_project.value_or("");
   auto& service = *call.backend->service;
-  const auto zone =
-      service.read([](const Controller& controller) { return controller.node().zone; });
+  const auto zone = service.read([](const Snapshot& snapshot) { return snapshot.node().zone; });
   const auto rows = TRY(control::usage_for(
       service, call.caller, project,
       {to_text(first), to_text(end - std::chrono::days(1)), std::nullopt, by_holder}));

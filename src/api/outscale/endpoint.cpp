@@ -15,7 +15,7 @@
 namespace tranche::outscale {
 namespace {
 
-using control::Controller;
+using control::Snapshot;
 
 /// Null if there is none.
 const Action* action_at(const std::string& path) {
@@ -36,17 +36,17 @@ const Action* action_at(const std::string& path) {
 
 Result<Caller> signer_of(const http::Request& request, control::Service& service) {
   const auto signature = TRY(Signature::of(request));
-  const auto key = TRY(service.read([&](const Controller& controller) -> Result<AccessKey> {
-    const auto found = controller.state().access_keys.find(signature.access_key);
-    if (found != controller.state().access_keys.end()) return found->second;
+  const auto key = TRY(service.read([&](const Snapshot& snapshot) -> Result<AccessKey> {
+    const auto found = snapshot.state().access_keys.find(signature.access_key);
+    if (found != snapshot.state().access_keys.end()) return found->second;
     return fail(Code::unauthenticated,
                 "this access key is unknown or revoked.\nMake another on the server: tranche "
                 "access-key create");
   }));
   TRY(signature.verify(request, key.secret, os::now()));
-  const bool administers = TRY(service.read([&](const Controller& controller) {
-    return control::administers_now(key.administrator, key.origin, controller.state(),
-                                    controller.settings(), os::now());
+  const bool administers = TRY(service.read([&](const Snapshot& snapshot) {
+    return control::administers_now(key.administrator, key.origin, snapshot.state(),
+                                    snapshot.settings(), os::now());
   }));
   Caller caller{key.user, std::nullopt, administers, key.project};
   if (key.uid) {
@@ -58,8 +58,8 @@ Result<Caller> signer_of(const http::Request& request, control::Service& service
     }
     caller.local = {account.uid, account.gid, os::groups_of(account)};
   }
-  TRY(service.read([&](const Controller& controller) {
-    return control::project_for(caller, controller.state(), key.project);
+  TRY(service.read([&](const Snapshot& snapshot) {
+    return control::project_for(caller, snapshot.state(), key.project);
   }));
   return caller;
 }

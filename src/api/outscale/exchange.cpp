@@ -141,8 +141,8 @@ Result<> Exchange::check(Json& object, std::span<const Field> fields) {
 Result<Json> Exchange::change(const std::function<Result<Json>(control::Draft&)>& step) const {
   backend->look_at_cards();
   if (!is_dry_run()) return control::carry_out(*backend->service, audit, step);
-  auto tried = backend->service->read([&](const control::Controller& controller) {
-    control::Draft draft(controller.scheduler_input(os::now()));
+  auto tried = backend->service->read([&](const control::Snapshot& snapshot) {
+    control::Draft draft(snapshot.scheduler_input(os::now()));
     return step(draft);
   });
   // A dry run checks the arguments and the caller's rights, and not whether now is a good time.

@@ -7,8 +7,8 @@
 namespace tranche::outscale {
 namespace {
 
-using control::Controller;
 using control::Draft;
+using control::Snapshot;
 
 /// Terraform replaces a GPU whose model does not read as it wrote it.
 Json gpu_view(const FlexibleGpu& gpu, const Catalog& catalog) {
@@ -50,9 +50,9 @@ Result<Json> read_gpus(Exchange& call) {
                                Filter{{"DeleteOnVmDeletion", Type::flag}, "/DeleteOnVmDeletion"},
                                Filter{list_of("Tags", Type::object)}};
   auto views = Json::array();
-  call.backend->service->read([&](const Controller& controller) {
-    for (const auto& [id, gpu] : controller.state().gpus) {
-      if (!control::may_see(call.caller, controller.state(), gpu)) continue;
+  call.backend->service->read([&](const Snapshot& snapshot) {
+    for (const auto& [id, gpu] : snapshot.state().gpus) {
+      if (!control::may_see(call.caller, snapshot.state(), gpu)) continue;
       views.emplace_back(gpu_view(gpu, *call.backend->catalog))["OwnName"] = gpu.model;
     }
   });
@@ -72,10 +72,10 @@ Result<Json> read_gpus(Exchange& call) {
 }
 
 Result<Json> read_catalog(Exchange& call) {
-  return call.backend->service->read([&](const Controller& controller) {
-    const auto& node = controller.node();
+  return call.backend->service->read([&](const Snapshot& snapshot) {
+    const auto& node = snapshot.node();
     auto views = Json::array();
-    for (const auto& offer : call.backend->catalog->offers(controller.nodes())) {
+    for (const auto& offer : call.backend->catalog->offers(snapshot.nodes())) {
       const auto& [most_vcpus, most_memory, generations] = offer.limits;
       views.push_back(
           {{"ModelName", offer.outscale_name},

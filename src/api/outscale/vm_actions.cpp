@@ -13,8 +13,8 @@
 namespace tranche::outscale {
 namespace {
 
-using control::Controller;
 using control::Draft;
+using control::Snapshot;
 
 Result<std::optional<NextAction>> on_stop_in(Exchange& call) {
   const auto name = call.text("VmInitiatedShutdownBehavior");
@@ -120,9 +120,9 @@ Result<Json> create_vms(Exchange& call) {
 
 Json views_of_all(const Exchange& call) {
   auto views = Json::array();
-  call.backend->service->read([&](const Controller& controller) {
-    for (const auto& [id, instance] : controller.state().instances) {
-      if (control::may_see(call.caller, controller.state(), instance))
+  call.backend->service->read([&](const Snapshot& snapshot) {
+    for (const auto& [id, instance] : snapshot.state().instances) {
+      if (control::may_see(call.caller, snapshot.state(), instance))
         views.push_back(vm_view(instance, call.caller));
     }
   });

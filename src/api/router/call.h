@@ -38,31 +38,30 @@ struct Call {
   /// Absent if the query lacks it.
   [[nodiscard]] Result<std::optional<std::int64_t>> number(const std::string& name) const;
 
+  [[nodiscard]] control::Service::LockedSnapshot snapshot() const {
+    return backend->service->snapshot();
+  }
   template <typename Look>
   auto read(Look look) const {
     return backend->service->read(look);
   }
 
-  /// Commits the change, or list of changes, that `decide` makes of the controller and the time,
-  /// and returns it.
+  /// As `Service::commit`, with its entry in the audit log.
   template <typename Decide>
   auto commit(Decide decide) const {
-    std::invoke_result_t<Decide, const control::Controller&, Time> decided = Failure(Error{});
-    const auto committed = backend->service->change(
-        [&](control::Controller& controller, Time now) -> Result<> {
-          decided = decide(std::as_const(controller), now);
-          if (!decided) return Failure(decided.error());
-          if constexpr (std::ranges::range<decltype(*decided)>) {
-            for (const auto& change : *decided) controller.record(change);
-          } else {
-            controller.record(*decided);
-          }
-          return {};
-        },
-        audit);
-    if (!committed) decided = Failure(committed.error());
-    return decided;
+    return backend->service->commit(decide, audit);
   }
+
+  /// Refuses what the nodes cannot do.
+  [[nodiscard]] Result<> needs(Capability it) const { return backend->capabilities().check(it); }
+  // Each is there if the capabilities that it comes with are.
+  [[nodiscard]] platform::Contexts* contexts() const {
+    return backend->platform->sessions().contexts();
+  }
+  [[nodiscard]] platform::Streams* streams() const {
+    return backend->platform->sessions().streams();
+  }
+  [[nodiscard]] platform::Files* files() const { return backend->platform->storage().files(); }
 };
 
 struct Route {

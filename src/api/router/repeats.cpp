@@ -19,8 +19,8 @@ Failure key_is_anothers() {
 
 Result<http::Response> unless_carried_out(const Call& call, const Repeats::Answer& first,
                                           const Repeats::AnswerFrom& again) {
-  const auto receipt = call.read([&](const control::Controller& controller) {
-    return controller.store().find_receipt(call.audit.key);
+  const auto receipt = call.read([&](const control::Snapshot& snapshot) {
+    return snapshot.store().find_receipt(call.audit.key);
   });
   if (!receipt) {
     return fail(Code::unavailable,

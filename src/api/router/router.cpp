@@ -166,7 +166,7 @@ class Router {
 http::Handler make_handler(const Backend& backend) {
   const auto router = std::make_shared<Router>(backend);
   const outscale::Backend for_outscale{
-      backend.service, backend.catalog, backend.sizes, backend.look_at_cards,
+      backend.service, backend.catalog, backend.sizes, [&backend] { backend.look_at_cards(); },
       [router](const Caller& caller) { return router->admit(caller, false); }};
   return [router, for_outscale, &backend](http::Request request, const http::Reply& reply) {
     if (is_host_of_a_port(request.header("host"))) {

@@ -49,14 +49,14 @@ Result<advisor::Model> model_in(const Call& call) {
 }
 
 /// The sizes with GPUs that some card here could serve to a job or a container.
-std::vector<advisor::Candidate> candidates_in(const control::Controller& controller,
+std::vector<advisor::Candidate> candidates_in(const control::Snapshot& snapshot,
                                               const SizeCatalog& sizes) {
   std::vector<advisor::Candidate> candidates;
-  const auto input = controller.scheduler_input(os::now());
-  for (const auto& [size, facts] : sizes.all(controller.nodes())) {
+  const auto input = snapshot.scheduler_input(os::now());
+  for (const auto& [size, facts] : sizes.all(snapshot.nodes())) {
     const auto request = control::request_for(size);
     if (size.gpus == 0 || request.resources.vgpu ||
-        !control::counts_of(request, controller.cluster()))
+        !control::counts_of(request, snapshot.cluster()))
       continue;
     candidates.push_back({size.name, size.gpus, facts.memory_per_gpu,
                           control::quote(size, input).value_or(Credits{})});
@@ -75,8 +75,8 @@ Result<http::Response> estimate_model(const Call& call) {
       .lora_rank = use == "lora" ? std::optional(advisor::usual_lora_rank) : std::nullopt};
   const auto model = TRY(model_in(call));
   const auto estimate = TRY(advisor::estimate(model, workload));
-  const auto candidates = call.read([&](const control::Controller& controller) {
-    return candidates_in(controller, *call.backend->sizes);
+  const auto candidates = call.read([&](const control::Snapshot& snapshot) {
+    return candidates_in(snapshot, *call.backend->sizes);
   });
   return json_response(
       view_of(model, workload, estimate, advisor::that_fit(estimate.total(), candidates)));

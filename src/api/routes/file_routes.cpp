@@ -10,50 +10,52 @@
 namespace tranche::api {
 namespace {
 
-using control::Controller;
+using control::Snapshot;
 
-Result<http::Response> send_files(const Call& call, const os::Path& disk,
-                                  const std::string& folder) {
+Result<os::ConcurrencyLimit::Permit> permit_to_copy(const Caller& caller) {
   static const os::ConcurrencyLimit limit("copies of files", 4, 24);
-  TRY(check_is_upgrade(call));
-  return upgrade_to(
-      TRY(local::send_files(disk, os::Path(folder) / call.parameter("path").value_or(""),
-                            TRY(limit.take(call.caller.name)))));
+  return limit.take(caller.name);
 }
 
-/// Those of its attempts that have files, from the last, with the working folder of each.
-Result<std::vector<std::pair<os::Path, std::string>>> kept_disks_in(const Call& call,
-                                                                    const char* action) {
-  const auto found = TRY(call.read([&](const Controller& controller) {
-    return control::find_job(controller, call.caller, call.names.at(0));
+/// `disk` is a job and one of its attempts, or an instance.
+Result<http::Response> send_files(const Call& call, const std::string& folder,
+                                  const auto&... disk) {
+  TRY(check_is_upgrade(call));
+  return upgrade_to(
+      TRY(call.files()->send(disk..., os::Path(folder) / call.parameter("path").value_or(""),
+                             TRY(permit_to_copy(call.caller)))));
+}
+
+/// The job, and those of its attempts that have files, from the last, with their working folders.
+Result<std::pair<Job, std::vector<std::pair<int, std::string>>>> kept_disks_in(const Call& call,
+                                                                               const char* action) {
+  const auto found = TRY(call.read([&](const Snapshot& snapshot) {
+    return control::find_job(snapshot, call.caller, call.names.at(0));
   }));
   const auto& job = found.job;
   const auto id = to_text(job.id);
   TRY(control::check_owns(call.caller, job, action));
-  if (call.backend->is_cluster())
-    return control::only_on_one_server(
-        "keeping a job's files",
-        "Have it write to the operator's shared trees, or use: kubectl cp");
+  TRY(call.needs(Capability::job_files));
   if (found.is_array)
     return fail(Code::invalid_argument, "{} is an array.\nName one of its tasks, such as {}.",
                 found.id(), id);
-  std::vector<std::pair<os::Path, std::string>> disks;
+  std::vector<std::pair<int, std::string>> disks;
   for (int number = job.attempt_number(); number > 0; --number) {
     const auto outcome = number == job.attempt_number()
                              ? job.status.outcome.value_or(Outcome{})
                              : job.status.earlier.at(static_cast<std::size_t>(number - 1)).outcome;
-    auto disk = call.backend->kept->disk_of(job, number);
-    if (!outcome.kept_folder.empty() && os::is_present(disk))
-      disks.emplace_back(std::move(disk), outcome.kept_folder);
+
+    if (!outcome.kept_folder.empty() && call.files()->has_disk_of(job, number))
+      disks.emplace_back(number, outcome.kept_folder);
   }
-  if (!disks.empty()) return disks;
+  if (!disks.empty()) return std::pair(job, disks);
   if (!job.spec.container || !job.spec.container->image)
     return fail(Code::invalid_argument,
                 "{} is in no container, so its files are the host's.\nLook in {}.", id,
                 printable(job.spec.directory));
   if (!job.status.outcome)
-    return fail(Code::invalid_state,
-                "{0} has not finished.\nWait for it, or use: tranche exec {0} -- cat PATH", id);
+    return fail(Code::invalid_state, "{0} has not finished.\nWait for it, or use: {1} -- cat PATH",
+                id, call.backend->platform->sessions().exec_command(job));
   return fail(Code::not_found,
               "no files of {} are kept: it wrote none outside its volumes, or they are over {} old "
               "or discarded.\nNext time, give it a --volume.",
@@ -61,22 +63,22 @@ Result<std::vector<std::pair<os::Path, std::string>>> kept_disks_in(const Call& 
 }
 
 Result<http::Response> fetch_job_files(const Call& call) {
-  const auto [disk, folder] = TRY(kept_disks_in(call, "read the files of")).front();
-  return send_files(call, disk, folder);
+  const auto [job, disks] = TRY(kept_disks_in(call, "read the files of"));
+  return send_files(call, disks.front().second, job, disks.front().first);
 }
 
 Result<http::Response> discard_job_files(const Call& call) {
-  for (const auto& [disk, folder] : TRY(kept_disks_in(call, "discard the files of")))
-    os::remove_tree(disk);
+  const auto [job, disks] = TRY(kept_disks_in(call, "discard the files of"));
+  for (const auto& [attempt, folder] : disks) call.files()->discard_disk_of(job, attempt);
   return json_response({{"id", call.names.at(0)}});
 }
 
 Result<http::Response> fetch_instance_files(const Call& call) {
-  const auto instance = TRY(call.read([&](const Controller& controller) {
-    return control::own_instance(call.caller, controller.state(), call.names.at(0),
+  const auto instance = TRY(call.read([&](const Snapshot& snapshot) {
+    return control::own_instance(call.caller, snapshot.state(), call.names.at(0),
                                  "read the files of");
   }));
-  if (call.backend->is_cluster()) return control::only_on_one_server("cp", "Use: kubectl cp");
+  TRY(call.needs(Capability::instance_files));
   const auto& image = instance.container.image;
   if (!image || instance.is_vm())
     return fail(Code::invalid_argument,
@@ -86,8 +88,7 @@ Result<http::Response> fetch_instance_files(const Call& call) {
     return fail(Code::invalid_state,
                 "the disk of {0} is in use.\nUse scp, or stop it first: tranche instance stop {0}",
                 instance.name);
-  return send_files(call, call.backend->kept->disk_of(instance),
-                    image->directory.empty() ? "/root" : image->directory);
+  return send_files(call, image->directory.empty() ? "/root" : image->directory, instance);
 }
 
 }  // namespace

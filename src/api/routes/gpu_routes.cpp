@@ -11,8 +11,8 @@
 namespace tranche::api {
 namespace {
 
-using control::Controller;
 using control::Draft;
+using control::Snapshot;
 
 Json gpu_view(const FlexibleGpu& gpu, const State& state, bool simulated) {
   Json view{{"id", gpu.id},
@@ -64,8 +64,8 @@ Result<http::Response> allocate(const Call& call) {
 
 Result<http::Response> list_gpus(const Call& call) {
   const auto project = call.parameter("project");
-  return call.read([&](const Controller& controller) -> Result<http::Response> {
-    const auto& state = controller.state();
+  return call.read([&](const Snapshot& snapshot) -> Result<http::Response> {
+    const auto& state = snapshot.state();
     if (project) TRY(control::project_for(call.caller, state, *project));
     std::vector<const FlexibleGpu*> found;
     for (const auto& [id, gpu] : state.gpus) {
@@ -80,8 +80,8 @@ Result<http::Response> list_gpus(const Call& call) {
 }
 
 Result<http::Response> get_gpu(const Call& call) {
-  return json_response(TRY(call.read([&](const Controller& controller) {
-    return view_in(call, controller.state(), call.names.at(0));
+  return json_response(TRY(call.read([&](const Snapshot& snapshot) {
+    return view_in(call, snapshot.state(), call.names.at(0));
   })));
 }
 
@@ -113,8 +113,8 @@ Result<http::Response> release(const Call& call) {
 
 Result<http::Response> read_catalog(const Call& call) {
   auto views = Json::array();
-  for (const auto& offer : call.read([&](const Controller& controller) {
-         return call.backend->catalog->offers(controller.nodes());
+  for (const auto& offer : call.read([&](const Snapshot& snapshot) {
+         return call.backend->catalog->offers(snapshot.nodes());
        })) {
     views.push_back({{"model", offer.model},
                      {"outscale_name", offer.outscale_name},

@@ -13,7 +13,7 @@
 namespace tranche::api {
 namespace {
 
-using control::Controller;
+using control::Snapshot;
 
 Result<http::Response> progress_of(const Call& call, const std::string& typed, bool any_will_do) {
   const auto status =
@@ -41,9 +41,9 @@ Result<http::Response> watch_pull(const Call& call) {
 
 Result<http::Response> list_images(const Call& call) {
   auto views = Json::array();
-  call.read([&](const Controller& controller) {
-    for (const auto& [id, image] : controller.state().images) {
-      if (control::may_see(call.caller, controller.state(), image))
+  call.read([&](const Snapshot& snapshot) {
+    for (const auto& [id, image] : snapshot.state().images) {
+      if (control::may_see(call.caller, snapshot.state(), image))
         views.push_back(image_view(image));
     }
   });
@@ -54,15 +54,13 @@ Result<http::Response> delete_image(const Call& call) {
   const auto of_vm = vm_image_named(call, call.names.at(0));
   const auto image = of_vm ? *of_vm : TRY(image_named(call, call.names.at(0)));
   bool has_other_names = false;
-  TRY(call.commit([&](const Controller& controller, Time /*now*/) {
-    has_other_names = std::ranges::count(controller.state().images, image.digest,
+  TRY(call.commit([&](const Snapshot& snapshot, Time /*now*/) {
+    has_other_names = std::ranges::count(snapshot.state().images, image.digest,
                                          [](const auto& entry) { return entry.second.digest; }) > 1;
-    return control::delete_image(call.caller, controller.state(), image);
+    return control::delete_image(call.caller, snapshot.state(), image);
   }));
-  if (image.guest && !call.backend->is_cluster()) call.backend->uploads->remove(*image.guest);
-  if (const auto removed =
-          has_other_names || image.guest ? Result<>() : call.backend->pulls->remove(image);
-      !removed) {
+  const bool has_own_files = call.files() != nullptr && (image.guest || !has_other_names);
+  if (const auto removed = has_own_files ? call.files()->remove(image) : Result<>(); !removed) {
     log::warning("the layers of {} stay on the disk: {}", image.reference, removed.error().message);
   }
   return json_response({{"id", image.id}});
@@ -80,12 +78,9 @@ Json login_view(const RegistryLogin& login) {
 
 /// With only its holder and its registry.
 Result<RegistryLogin> login_named(const Call& call) {
-  if (call.backend->is_cluster())
-    return control::only_on_one_server("a login to a registry",
-                                       "Give the nodes' runtime its credentials, or the jobs' "
-                                       "service account an imagePullSecret.");
-  const auto holder = TRY(call.read([&](const Controller& controller) {
-    return control::holder_for(call.caller, controller.state(), call.parameter("project"));
+  TRY(call.needs(Capability::registry_logins));
+  const auto holder = TRY(call.read([&](const Snapshot& snapshot) {
+    return control::holder_for(call.caller, snapshot.state(), call.parameter("project"));
   }));
   return RegistryLogin{holder, TRY(control::registry_named(call.names.at(0)))};
 }
@@ -99,18 +94,18 @@ Result<http::Response> log_in(const Call& call) {
     return fail(Code::invalid_argument,
                 "username: it has a colon or a control character.\nGive the name alone.");
   const auto permit = TRY(limit.take(call.caller.name));
-  TRY(call.backend->pulls->check(login));
-  return json_response(login_view(TRY(call.commit([&](const Controller& controller, Time now) {
+  TRY(call.files()->check_login(login));
+  return json_response(login_view(TRY(call.commit([&](const Snapshot& snapshot, Time now) {
     login.created_at = now;
-    return control::check_room_for_login(login, controller.state()).map([&] { return login; });
+    return control::check_room_for_login(login, snapshot.state()).map([&] { return login; });
   }))));
 }
 
 Result<http::Response> log_out(const Call& call) {
   auto login = TRY(login_named(call));
-  TRY(call.commit([&](const Controller& controller, Time /*now*/) -> Result<DeletedLogin> {
-    const auto found = controller.state().logins.find(login.key());
-    if (found == controller.state().logins.end())
+  TRY(call.commit([&](const Snapshot& snapshot, Time /*now*/) -> Result<DeletedLogin> {
+    const auto found = snapshot.state().logins.find(login.key());
+    if (found == snapshot.state().logins.end())
       return fail(Code::not_found, "there is no such login to {}.\nSee yours: tranche image logins",
                   login.registry);
     login = found->second;
@@ -121,10 +116,10 @@ Result<http::Response> log_out(const Call& call) {
 
 Result<http::Response> list_logins(const Call& call) {
   auto views = Json::array();
-  call.read([&](const Controller& controller) {
-    for (const auto& [key, login] : controller.state().logins) {
+  call.read([&](const Snapshot& snapshot) {
+    for (const auto& [key, login] : snapshot.state().logins) {
       if (call.caller.administrator ||
-          control::is_among(login.holder, call.caller, controller.state()))
+          control::is_among(login.holder, call.caller, snapshot.state()))
         views.push_back(login_view(login));
     }
   });

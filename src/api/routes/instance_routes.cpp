@@ -19,8 +19,8 @@ namespace tranche::api {
 namespace {
 
 using namespace std::chrono_literals;
-using control::Controller;
 using control::Draft;
+using control::Snapshot;
 
 const char* open_to(const PublishedPort& port) {
   if (port.is_for_owner) return "owner";
@@ -104,12 +104,12 @@ bool has_settled(const State& state, const Instance& instance) {
 }
 
 /// An instance is suspended when its run is.
-void add_run(Json& view, const Job& run, const Controller& controller) {
+void add_run(Json& view, const Job& run, const Snapshot& snapshot) {
   view.update({{"state", name_in(job_state_names, run.state())},
-               {"devices", devices_view(run, controller)},
+               {"devices", devices_view(run, snapshot)},
                {"pause", pause_view(run)}});
   auto& warnings = view["warnings"];
-  if (const auto notice = notice_for(run, controller, os::now()); !notice.empty())
+  if (const auto notice = notice_for(run, snapshot, os::now()); !notice.empty())
     warnings.push_back(notice);
   for (const auto& alert : run.status.alerts)
     warnings.push_back(fmt::format("at {}, {}", to_text(alert.at), alert.message));
@@ -117,8 +117,8 @@ void add_run(Json& view, const Job& run, const Controller& controller) {
     warnings.push_back("it could not be paused: " + run.status.attempt->pause_failure);
 }
 
-Json instance_view(const Instance& instance, const Controller& controller) {
-  const auto gpus = controller.state().gpus_of(instance);
+Json instance_view(const Instance& instance, const Snapshot& snapshot) {
+  const auto gpus = snapshot.state().gpus_of(instance);
   Json view{{"id", instance.id},
             {"name", instance.name},
             {"project", instance.project},
@@ -127,11 +127,11 @@ Json instance_view(const Instance& instance, const Controller& controller) {
             {"vcpus", instance.size.vcpus},
             {"memory_mib", in_mib(instance.size.memory)},
             {"state", name_in(instance_state_names, instance.state)},
-            {"settled", has_settled(controller.state(), instance)},
+            {"settled", has_settled(snapshot.state(), instance)},
             {"devices", Json::array()},
             {"pause", nullptr},
             {"error", instance.trouble ? error_document(*instance.trouble)["error"] : Json()},
-            {"warnings", warnings_about(instance, gpus, controller.node())},
+            {"warnings", warnings_about(instance, gpus, snapshot.node())},
             {"gpus", Json::array()},
             {"zone", instance.zone},
             {"dedicated", instance.dedicated},
@@ -141,22 +141,21 @@ Json instance_view(const Instance& instance, const Controller& controller) {
             {"job", or_null(instance.last_run, [](JobId id) { return to_text(id); })},
             {"tags", instance.tags},
             {"created_at", to_text(instance.created_at)},
-            {"simulated", controller.node().simulated}};
+            {"simulated", snapshot.node().simulated}};
   for (const auto& gpu : gpus) view["gpus"].push_back(gpu.id);
-  add_rates(view, gpus, controller.state());
+  add_rates(view, gpus, snapshot.state());
   add_container(view, instance);
-  if (const auto* run = run_in(controller.state(), instance)) add_run(view, *run, controller);
+  if (const auto* run = run_in(snapshot.state(), instance)) add_run(view, *run, snapshot);
   return view;
 }
 
 Result<http::Response> present_instance(const Call& call, const std::string& name,
                                         unsigned status = 200) {
-  return call.read([&](const Controller& controller) -> Result<http::Response> {
-    const auto instance = TRY(control::find_instance(call.caller, controller.state(), name));
-    auto view = instance_view(instance, controller);
-    if (instance.state == InstanceState::running && instance.run && call.backend->bundle_of) {
-      const auto said =
-          call.backend->bundle_of(controller.state().jobs.at(*instance.run)).messages();
+  return call.read([&](const Snapshot& snapshot) -> Result<http::Response> {
+    const auto instance = TRY(control::find_instance(call.caller, snapshot.state(), name));
+    auto view = instance_view(instance, snapshot);
+    if (instance.state == InstanceState::running && instance.run && call.streams() != nullptr) {
+      const auto said = call.streams()->messages_of(snapshot.state().jobs.at(*instance.run));
       if (!said.empty())
         view["warnings"].push_back(
             fmt::format("{} See what it wrote: tranche instance logs {}", said, instance.name));
@@ -192,8 +191,8 @@ Result<http::Response> preview(const Call& asked) {
   auto call = asked;
   call.is_rehearsal = true;
   const auto order = TRY(instance_order_in(call));
-  return call.read([&](const Controller& controller) -> Result<http::Response> {
-    const auto input = controller.scheduler_input(os::now());
+  return call.read([&](const Snapshot& snapshot) -> Result<http::Response> {
+    const auto input = snapshot.scheduler_input(os::now());
     Draft draft(input);
     const auto id = TRY(control::create_instance(draft, call.caller, order));
     const auto& made = draft.state().instances.at(id);
@@ -203,8 +202,8 @@ Result<http::Response> preview(const Call& asked) {
 
 Result<http::Response> list_instances(const Call& call) {
   const auto project = call.parameter("project");
-  return call.read([&](const Controller& controller) -> Result<http::Response> {
-    const auto& state = controller.state();
+  return call.read([&](const Snapshot& snapshot) -> Result<http::Response> {
+    const auto& state = snapshot.state();
     if (project) TRY(control::project_for(call.caller, state, *project));
     std::vector<const Instance*> found;
     for (const auto& [id, instance] : state.instances) {
@@ -216,7 +215,7 @@ Result<http::Response> list_instances(const Call& call) {
     }
     std::ranges::stable_sort(found, {}, &Instance::created_at);
     auto views = Json::array();
-    for (const auto* instance : found) views.push_back(instance_view(*instance, controller));
+    for (const auto* instance : found) views.push_back(instance_view(*instance, snapshot));
     return json_response(views);
   });
 }
@@ -228,10 +227,9 @@ Result<http::Response> get_instance(const Call& call) {
 Result<> hold_until_settled(const Call& call, std::function<void()> resume) {
   const auto timeout =
       TRY(about("timeout", parse_duration(call.parameter("timeout").value_or("30s"))));
-  const auto id =
-      TRY(call.read([&](const Controller& controller) {
-        return control::find_instance(call.caller, controller.state(), call.names.at(0));
-      })).id;
+  const auto id = TRY(call.read([&](const Snapshot& snapshot) {
+                    return control::find_instance(call.caller, snapshot.state(), call.names.at(0));
+                  })).id;
   call.backend->service->when(
       [id](const State& state) {
         const auto found = state.instances.find(id);
@@ -246,9 +244,7 @@ Result<http::Response> update_instance(const Call& call) {
   return change_instance(call, [&](Draft& draft, const std::string& id) -> Result<> {
     TRY(control::edit_instance(draft, call.caller, id, edit));
     if (!call.body.contains("disk")) return {};
-    if (call.backend->is_cluster())
-      return control::only_on_one_server(
-          "growing a disk", "Raise the request of the instance's PersistentVolumeClaim.");
+    TRY(call.needs(Capability::growing_disks));
     return control::grow_disk(draft, call.caller, id,
                               TRY(about("disk", parse_size(call.body["disk"].get<std::string>()))));
   });
@@ -276,8 +272,8 @@ Result<http::Response> reboot(const Call& call) {
 template <auto Command>
 Result<http::Response> pause_instance(const Call& call) {
   const auto run =
-      TRY(Command(call, [&](const Controller& controller, const char* action) -> Result<Job> {
-        const auto& state = controller.state();
+      TRY(Command(call, [&](const Snapshot& snapshot, const char* action) -> Result<Job> {
+        const auto& state = snapshot.state();
         return control::run_of(
             TRY(control::instance_to_halt(call.caller, state, call.names.at(0), action)), state);
       }));
@@ -306,25 +302,16 @@ Result<http::Response> resize(const Call& call) {
 }
 
 template <DiskTask::Kind Kind>
-Result<http::Response> snapshot(const Call& call) {
-  if (call.backend->is_cluster())
-    return control::only_on_one_server("a snapshot",
-                                       "Take a VolumeSnapshot of the instance's claim.");
+Result<http::Response> change_snapshots(const Call& call) {
+  TRY(call.needs(Capability::snapshots));
   return change_instance(call, [&](Draft& draft, const std::string& id) {
     return control::order_snapshot(draft, call.caller, id, Kind, call.names.at(1));
   });
 }
 
 Result<http::Response> enter(const Call& call) {
-  if (call.backend->is_cluster()) {
-    return refuse_entry(call, TRY(call.read([&](const Controller& controller) -> Result<Job> {
-                          const auto& state = controller.state();
-                          return control::run_of(
-                              TRY(control::find_instance(call.caller, state, call.names.at(0))),
-                              state);
-                        })));
-  }
   const auto run = TRY(run_to_visit(*call.backend, call.caller, call.names.at(0)));
+  TRY(check_can_enter(call, run));
   if (run.is_vm()) {
     return fail(Code::invalid_argument,
                 "{} is a VM, which is entered through SSH.\nOpen its /ssh or /console.",
@@ -337,7 +324,7 @@ Result<http::Response> enter(const Call& call) {
         "through a login there: ssh SERVER tranche instance ssh-config NAME --via SERVER");
   }
   const bool is_waking = TRY(visit(*call.backend, run));
-  return json_response({{"socket", call.backend->bundle_of(run).exec_socket()},
+  return json_response({{"socket", call.streams()->exec_socket_of(run)},
                         {"in_container", run.spec.container && run.spec.container->image},
                         {"job", to_text(run.id)},
                         {"waking", is_waking}});
@@ -360,9 +347,9 @@ std::vector<Route> instance_routes() {
           {"deleteInstance", remove},
           {"resetDisks", reset_disks},
           {"resizeInstance", resize},
-          {"saveSnapshot", snapshot<DiskTask::Kind::save>},
-          {"restoreSnapshot", snapshot<DiskTask::Kind::restore>},
-          {"deleteSnapshot", snapshot<DiskTask::Kind::discard>},
+          {"saveSnapshot", change_snapshots<DiskTask::Kind::save>},
+          {"restoreSnapshot", change_snapshots<DiskTask::Kind::restore>},
+          {"deleteSnapshot", change_snapshots<DiskTask::Kind::discard>},
           {"enterInstance", enter}};
 }
 

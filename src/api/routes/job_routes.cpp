@@ -17,8 +17,8 @@ namespace tranche::api {
 namespace {
 
 using namespace std::chrono_literals;
-using control::Controller;
 using control::Found;
+using control::Snapshot;
 
 constexpr std::int64_t largest_page = 1000;
 constexpr int small_page = 200;
@@ -26,8 +26,8 @@ constexpr std::size_t largest_log_part = std::size_t{1} << 20U;
 constexpr Duration longest_hold = 60s;
 
 Result<Found> job_in(const Call& call) {
-  return call.read([&](const Controller& controller) {
-    return control::find_job(controller, call.caller, call.names.at(0));
+  return call.read([&](const Snapshot& snapshot) {
+    return control::find_job(snapshot, call.caller, call.names.at(0));
   });
 }
 
@@ -54,8 +54,8 @@ Result<http::Response> list_jobs(const Call& call) {
   const auto turn = query.with_finished && query.limit > small_page
                         ? TRY(turn_for_report(call.caller.name))
                         : nullptr;
-  query = TRY(call.read([&](const Controller& controller) {
-    return control::within_reach(call.caller, controller.state(), query);
+  query = TRY(call.read([&](const Snapshot& snapshot) {
+    return control::within_reach(call.caller, snapshot.state(), query);
   }));
   std::vector<Job> jobs;
   // A short page would read as the last.
@@ -63,9 +63,9 @@ Result<http::Response> list_jobs(const Call& call) {
     auto page = TRY(control::logs_of(*call.backend->service).jobs(query));
     const bool is_full = std::ssize(page) == query.limit;
     if (is_full) query.before = page.back().id;
-    call.read([&](const Controller& controller) {
+    call.read([&](const Snapshot& snapshot) {
       std::erase_if(page, [&](const Job& job) {
-        return !control::check_may_see(call.caller, controller.state(), job);
+        return !control::check_may_see(call.caller, snapshot.state(), job);
       });
     });
     std::ranges::move(page, std::back_inserter(jobs));
@@ -109,20 +109,20 @@ enum class Right : std::uint8_t { to_cancel, to_change };
 template <typename ChangeJobs>
 Result<http::Response> change_jobs(const Call& call, Right right, ChangeJobs change) {
   std::string id;
-  TRY(call.commit([&](const Controller& controller, Time now) -> Result<std::vector<Job>> {
-    const auto found = TRY(control::find_job(controller, call.caller, call.names.at(0)));
+  TRY(call.commit([&](const Snapshot& snapshot, Time now) -> Result<std::vector<Job>> {
+    const auto found = TRY(control::find_job(snapshot, call.caller, call.names.at(0)));
     id = found.id();
     TRY(right == Right::to_cancel
-            ? control::check_may_halt(call.caller, controller.state(), found.job, "cancel")
+            ? control::check_may_halt(call.caller, snapshot.state(), found.job, "cancel")
             : control::check_owns(call.caller, found.job, "change"));
-    return change(control::unfinished_in(controller.state(), found.range()), controller, now);
+    return change(control::unfinished_in(snapshot.state(), found.range()), snapshot, now);
   }));
   return present_job(call, id);
 }
 
 Result<http::Response> cancel_job(const Call& call) {
   return change_jobs(call, Right::to_cancel,
-                     [&](const std::vector<Job>& jobs, const Controller& /*controller*/, Time now) {
+                     [&](const std::vector<Job>& jobs, const Snapshot& /*snapshot*/, Time now) {
                        std::vector<Job> changed;
                        for (const auto& job : jobs) {
                          if (job.status.attempt && call.parameter("queued") == "true") continue;
@@ -140,16 +140,16 @@ Result<http::Response> cancel_jobs(const Call& call) {
   const auto state = optional_at<std::string>(call.body, "state");
   const auto user = call.body.value("user", call.caller.name);
   Json view{{"jobs", Json::array()}, {"ending", Json::array()}};
-  TRY(call.commit([&](const Controller& controller, Time now) -> Result<std::vector<Job>> {
-    if (project) TRY(control::check_may_list(call.caller, controller.state(), *project));
+  TRY(call.commit([&](const Snapshot& snapshot, Time now) -> Result<std::vector<Job>> {
+    if (project) TRY(control::check_may_list(call.caller, snapshot.state(), *project));
     std::vector<Job> changed;
-    for (const auto& [id, job] : controller.state().jobs) {
+    for (const auto& [id, job] : snapshot.state().jobs) {
       if (job.status.outcome || job.is_instance_run() || job.spec.user != user ||
           project.value_or(job.spec.project) != job.spec.project ||
           (state && *state != name_in(job_state_names, job.state())) ||
-          !control::check_may_see(call.caller, controller.state(), job))
+          !control::check_may_see(call.caller, snapshot.state(), job))
         continue;
-      TRY(control::check_may_halt(call.caller, controller.state(), job, "cancel"));
+      TRY(control::check_may_halt(call.caller, snapshot.state(), job, "cancel"));
       view["jobs"].push_back(to_text(id));
       if (job.status.attempt) view["ending"].push_back(to_text(id));
       if (auto told = control::cancelled(call.caller, job, !call.body.value("now", false), now))
@@ -162,28 +162,27 @@ Result<http::Response> cancel_jobs(const Call& call) {
 
 Result<http::Response> update_job(const Call& call) {
   const auto edit = TRY(job_edit_in(call.body));
-  return change_jobs(call, Right::to_change,
-                     [&](std::vector<Job> jobs, const Controller& controller,
-                         Time now) -> Result<std::vector<Job>> {
-                       if (jobs.empty()) {
-                         return fail(Code::invalid_state,
-                                     "{0} has finished.\nSee how: tranche why {0}",
-                                     printable(call.names.at(0)));
-                       }
-                       if (edit.time_limit) jobs = TRY(control::those_with_time_ahead(jobs));
-                       for (auto& job : jobs)
-                         job = TRY(control::edited(call.caller, job, edit, controller.state(),
-                                                   controller.plan(), now));
-                       return jobs;
-                     });
+  return change_jobs(
+      call, Right::to_change,
+      [&](std::vector<Job> jobs, const Snapshot& snapshot, Time now) -> Result<std::vector<Job>> {
+        if (jobs.empty()) {
+          return fail(Code::invalid_state, "{0} has finished.\nSee how: tranche why {0}",
+                      printable(call.names.at(0)));
+        }
+        if (edit.time_limit) jobs = TRY(control::those_with_time_ahead(jobs));
+        for (auto& job : jobs)
+          job =
+              TRY(control::edited(call.caller, job, edit, snapshot.state(), snapshot.plan(), now));
+        return jobs;
+      });
 }
 
 template <auto Command>
 Result<http::Response> pause_job(const Call& call) {
   const auto changed =
-      TRY(Command(call, [&](const Controller& controller, const char* action) -> Result<Job> {
-        auto job = TRY(only_job(TRY(control::find_job(controller, call.caller, call.names.at(0)))));
-        TRY(control::check_may_halt(call.caller, controller.state(), job, action));
+      TRY(Command(call, [&](const Snapshot& snapshot, const char* action) -> Result<Job> {
+        auto job = TRY(only_job(TRY(control::find_job(snapshot, call.caller, call.names.at(0)))));
+        TRY(control::check_may_halt(call.caller, snapshot.state(), job, action));
         return job;
       }));
   return present_job(call, to_text(changed.id));
@@ -191,8 +190,8 @@ Result<http::Response> pause_job(const Call& call) {
 
 Result<http::Response> enter_job(const Call& call) {
   const auto job = TRY(only_job(TRY(job_in(call))));
-  if (call.backend->is_cluster()) return refuse_entry(call, job);
-  TRY(call.read([&](const Controller& each) {
+  TRY(check_can_enter(call, job));
+  TRY(call.read([&](const Snapshot& each) {
     return control::check_may_enter(call.caller, each.state(), job);
   }));
   if (!call.on_socket) {
@@ -200,22 +199,22 @@ Result<http::Response> enter_job(const Call& call) {
                 "exec hands the job your terminal, so it works only on the server.\nLog in there, "
                 "and run it again.");
   }
-  return json_response({{"socket", call.backend->bundle_of(job).exec_socket()},
+  return json_response({{"socket", call.streams()->exec_socket_of(job)},
                         {"job", to_text(job.id)},
                         {"waking", false},
                         {"in_container", job.spec.container && job.spec.container->image}});
 }
 
 Result<http::Response> explain_job(const Call& call) {
-  return call.read([&](const Controller& controller) -> Result<http::Response> {
-    auto found = TRY(control::find_job(controller, call.caller, call.names.at(0)));
+  return call.read([&](const Snapshot& snapshot) -> Result<http::Response> {
+    auto found = TRY(control::find_job(snapshot, call.caller, call.names.at(0)));
     // Whoever asks why about an array means the tasks that wait.
-    const auto& waits = controller.plan().waits;
+    const auto& waits = snapshot.plan().waits;
     const auto waiting = std::ranges::lower_bound(waits, found.range().first, {}, &Wait::job);
     if (waiting != waits.end() && found.range().contains(waiting->job)) {
-      found.job = TRY(control::find_job(controller, call.caller, to_text(waiting->job))).job;
+      found.job = TRY(control::find_job(snapshot, call.caller, to_text(waiting->job))).job;
     }
-    return json_response(why_view(found, controller, os::now()));
+    return json_response(why_view(found, snapshot, os::now()));
   });
 }
 
@@ -231,7 +230,8 @@ Result<http::Response> read_log(const Call& call) {
     }
     attempt = static_cast<int>(*asked);
   }
-  auto part = TRY(call.backend->read_log(job, attempt, offset, largest_log_part));
+  auto part =
+      TRY(call.backend->platform->sessions().read_log(job, attempt, offset, largest_log_part));
   return http::Response{200,
                         std::move(part.bytes),
                         {{"Content-Type", "application/octet-stream"},
@@ -242,11 +242,11 @@ Result<http::Response> read_log(const Call& call) {
 }  // namespace
 
 Result<http::Response> present_job(const Call& call, const std::string& id, unsigned status) {
-  return call.read([&](const Controller& controller) -> Result<http::Response> {
-    const auto found = TRY(control::find_job(controller, call.caller, id));
-    auto view = found_view(found, controller, os::now());
-    if (found.job.batch().attached && found.job.granted() != nullptr && call.backend->bundle_of)
-      view["socket"] = call.backend->bundle_of(found.job).socket();
+  return call.read([&](const Snapshot& snapshot) -> Result<http::Response> {
+    const auto found = TRY(control::find_job(snapshot, call.caller, id));
+    auto view = found_view(found, snapshot, os::now());
+    if (found.job.batch().attached && found.job.granted() != nullptr && call.contexts() != nullptr)
+      view["socket"] = call.contexts()->socket_of(found.job);
     return json_response(view, status);
   });
 }
@@ -257,16 +257,16 @@ Result<http::Response> present_jobs(const Call& call, const std::vector<Job>& jo
   JsonList views;
   for (std::span rest(jobs); !rest.empty(); rest = rest.subspan(std::min(at_a_time, rest.size()))) {
     std::vector<Json> some;
-    TRY(call.read([&](const Controller& controller) -> Result<> {
+    TRY(call.read([&](const Snapshot& snapshot) -> Result<> {
       for (auto job : rest.first(std::min(at_a_time, rest.size()))) {
-        const auto& unfinished = controller.state().jobs;
+        const auto& unfinished = snapshot.state().jobs;
         if (const auto present = unfinished.find(job.id); present != unfinished.end()) {
           job = present->second;
         } else if (!job.status.outcome) {
-          job = TRY(controller.store().find_job(job.id)).value_or(job);
+          job = TRY(snapshot.store().find_job(job.id)).value_or(job);
         }
         job.spec.command = job.spec.command.cut_short();
-        some.push_back(job_view(job, controller, os::now()));
+        some.push_back(job_view(job, snapshot, os::now()));
       }
       return {};
     }));

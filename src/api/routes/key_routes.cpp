@@ -9,7 +9,7 @@
 namespace tranche::api {
 namespace {
 
-using control::Controller;
+using control::Snapshot;
 
 Json key_view(const AccessKey& key) {
   return {{"access_key", key.id},
@@ -35,13 +35,13 @@ Caller holder_in(const Call& call) {
 
 Result<http::Response> create_key(const Call& call) {
   const auto holder = holder_in(call);
-  const auto key = TRY(call.commit([&](const Controller& controller, Time now) {
+  const auto key = TRY(call.commit([&](const Snapshot& snapshot, Time now) {
     return control::create_key(call.caller,
                                {.id = random_word(20),
                                 .secret = random_word(40),
                                 .project = call.body.value("project", ""),
                                 .created_at = now},
-                               holder, controller.state());
+                               holder, snapshot.state());
   }));
   auto view = key_view(key);
   view["secret_key"] = key.secret;
@@ -50,8 +50,8 @@ Result<http::Response> create_key(const Call& call) {
 
 Result<http::Response> list_keys(const Call& call) {
   auto views = Json::array();
-  call.read([&](const Controller& controller) {
-    for (const auto& [id, key] : controller.state().access_keys) {
+  call.read([&](const Snapshot& snapshot) {
+    for (const auto& [id, key] : snapshot.state().access_keys) {
       if (control::owns(call.caller, key) &&
           call.parameter("project").value_or(key.project) == key.project)
         views.push_back(key_view(key));
@@ -61,8 +61,8 @@ Result<http::Response> list_keys(const Call& call) {
 }
 
 Result<http::Response> revoke_key(const Call& call) {
-  const auto revoked = TRY(call.commit([&](const Controller& controller, Time /*now*/) {
-    return control::revoke_key(call.caller, call.names.at(0), controller.state());
+  const auto revoked = TRY(call.commit([&](const Snapshot& snapshot, Time /*now*/) {
+    return control::revoke_key(call.caller, call.names.at(0), snapshot.state());
   }));
   return json_response({{"id", revoked.id}});
 }

@@ -14,7 +14,7 @@
 namespace tranche::api {
 namespace {
 
-using control::Controller;
+using control::Snapshot;
 
 Result<billing::Grouping> grouping_in(const Call& call) {
   const auto typed = lowercase(call.parameter("by").value_or("day,project,user,model"));
@@ -61,7 +61,7 @@ Result<http::Response> get_usage(const Call& call) {
   const auto grouping = TRY(grouping_in(call));
   const auto turn = TRY(turn_for_report(call.caller.name));
   const auto today =
-      call.read([](const Controller& each) { return each.settings().calendar.day_of(os::now()); });
+      call.read([](const Snapshot& each) { return each.settings().calendar.day_of(os::now()); });
   const auto last = TRY(day_in(call, "to", today));
   const auto first = TRY(day_in(call, "from", first_day_of(Period::month, last)));
   if (first > last) {

@@ -14,28 +14,26 @@
 namespace tranche::api {
 namespace {
 
-using control::Controller;
+using control::Snapshot;
 
 Result<http::Response> get_metrics(const Call& call) {
   const auto caller =
       call.caller.name.empty() ? TRY(person_on_loopback(call)) : std::optional(call.caller);
-  return http::Response{200,
-                        call.read([&](const Controller& controller) {
-                          return metrics_of(controller, caller, os::now());
-                        }),
-                        {{"Content-Type", "text/plain; version=0.0.4; charset=utf-8"}}};
+  return http::Response{
+      200,
+      call.read([&](const Snapshot& snapshot) { return metrics_of(snapshot, caller, os::now()); }),
+      {{"Content-Type", "text/plain; version=0.0.4; charset=utf-8"}}};
 }
 
 /// By subject: the series that the caller may see, with no points yet.
-std::map<std::string, Json> series_for(const Call& call, const Controller& controller,
-                                       Duration step) {
+std::map<std::string, Json> series_for(const Call& call, const Snapshot& snapshot, Duration step) {
   std::map<std::string, Json> series;
   const auto add = [&](const std::string& subject, const char* kind, const std::string& name) {
     series[subject] = {
         {"kind", kind}, {"name", name}, {"step_seconds", seconds(step)}, {"points", Json::array()}};
   };
-  for (const auto& card : controller.node().cards) add(card.uuid, "card", card.uuid);
-  for (const auto& [name, project] : controller.state().projects) {
+  for (const auto& card : snapshot.node().cards) add(card.uuid, "card", card.uuid);
+  for (const auto& [name, project] : snapshot.state().projects) {
     if (control::may_use(call.caller, project))
       add(std::string(project_subject) + name, "project", name);
   }
@@ -64,7 +62,7 @@ struct Stretch {
     const auto turn = TRY(turn_for_report(call.caller.name));
     // First, so that those which are stored meanwhile are not missed.
     const auto unstored =
-        call.read([](const Controller& controller) { return controller.readings(); });
+        call.read([](const Snapshot& snapshot) { return snapshot.metering().readings(); });
     auto found = TRY(control::logs_of(*call.backend->service).history(step, since, subject));
     const auto last = found.empty() ? Time{} : found.back().at;
     if (step == resolutions.front().step)
@@ -87,9 +85,9 @@ Result<http::Response> get_history(const Call& call) {
   std::map<std::string, Json> series;
   // An earlier project may have had the same name.
   std::map<std::string, Time> made;
-  call.read([&](const Controller& controller) {
-    series = series_for(call, controller, stretch.step);
-    for (const auto& [name, project] : controller.state().projects)
+  call.read([&](const Snapshot& snapshot) {
+    series = series_for(call, snapshot, stretch.step);
+    for (const auto& [name, project] : snapshot.state().projects)
       made[std::string(project_subject) + name] = project.created_at;
   });
   const auto readings = TRY(stretch.readings(
@@ -110,8 +108,8 @@ Result<http::Response> get_history(const Call& call) {
 
 Result<http::Response> get_job_history(const Call& call) {
   const auto stretch = TRY(Stretch::in(call));
-  const auto found = TRY(call.read([&](const Controller& controller) {
-    return control::find_job(controller, call.caller, call.names.at(0));
+  const auto found = TRY(call.read([&](const Snapshot& snapshot) {
+    return control::find_job(snapshot, call.caller, call.names.at(0));
   }));
   const auto readings =
       TRY(stretch.readings(call, std::string(job_subject) + to_text(found.job.id)));
@@ -128,11 +126,11 @@ Result<http::Response> get_job_history(const Call& call) {
 Result<http::Response> list_queue(const Call& call) {
   constexpr std::int64_t most_in_a_page = 1000;
   const auto limit = std::min(TRY(call.number("limit")).value_or(most_in_a_page), most_in_a_page);
-  return present_jobs(call, call.read([&](const Controller& controller) {
+  return present_jobs(call, call.read([&](const Snapshot& snapshot) {
     std::vector<const Wait*> waits;
-    for (const auto& wait : controller.plan().waits) waits.push_back(&wait);
+    for (const auto& wait : snapshot.plan().waits) waits.push_back(&wait);
     std::ranges::stable_sort(waits, {}, &Wait::position);
-    const auto& state = controller.state();
+    const auto& state = snapshot.state();
     std::vector<Job> jobs;
     for (const auto* wait : waits) {
       if (std::ssize(jobs) == limit) break;

@@ -6,11 +6,10 @@
 namespace tranche::api {
 namespace {
 
-using control::Controller;
+using control::Snapshot;
 
 Json nodes_in(const Call& call, const std::optional<std::string>& name = {}) {
-  auto nodes =
-      call.read([&](const Controller& controller) { return node_views(controller, name); });
+  auto nodes = call.read([&](const Snapshot& snapshot) { return node_views(snapshot, name); });
   for (auto& node : nodes) name_outside_users(node);
   return nodes;
 }
@@ -22,27 +21,27 @@ Result<http::Response> list_nodes(const Call& call) {
 
 Result<http::Response> drain_node(const Call& call) {
   const auto card = TRY(call.number("card"));
-  TRY(call.commit([&](const Controller& controller, Time /*now*/) -> Result<Maintenance> {
-    return control::drain(call.caller, TRY(control::find_part(controller, call.names.at(0), card)),
-                          call.parameter("reason").value_or(""), controller.state());
+  TRY(call.commit([&](const Snapshot& snapshot, Time /*now*/) -> Result<Maintenance> {
+    return control::drain(call.caller, TRY(control::find_part(snapshot, call.names.at(0), card)),
+                          call.parameter("reason").value_or(""), snapshot.state());
   }));
   return json_response(nodes_in(call, call.names.at(0)).at(0));
 }
 
 Result<http::Response> resume_node(const Call& call) {
   const auto card = TRY(call.number("card"));
-  TRY(call.commit([&](const Controller& controller, Time now) -> Result<Maintenance> {
-    return control::resume(call.caller, TRY(control::find_part(controller, call.names.at(0), card)),
-                           controller.state(), now);
+  TRY(call.commit([&](const Snapshot& snapshot, Time now) -> Result<Maintenance> {
+    return control::resume(call.caller, TRY(control::find_part(snapshot, call.names.at(0), card)),
+                           snapshot.state(), now);
   }));
   return json_response(nodes_in(call, call.names.at(0)).at(0));
 }
 
 Result<http::Response> release_disk(const Call& call) {
-  TRY(call.commit([&](const Controller& controller, Time /*now*/) -> Result<Setting> {
-    TRY(control::find_part(controller, call.names.at(0), std::nullopt));
+  TRY(call.commit([&](const Snapshot& snapshot, Time /*now*/) -> Result<Setting> {
+    TRY(control::find_part(snapshot, call.names.at(0), std::nullopt));
     return control::release_local_disk(call.caller, call.parameter("disk").value_or(""),
-                                       controller.state());
+                                       snapshot.state());
   }));
   return json_response(nodes_in(call, call.names.at(0)).at(0));
 }

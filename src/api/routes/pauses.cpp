@@ -8,11 +8,11 @@ namespace tranche::api {
 Result<Job> suspend(const Call& call, const FindJob& find) {
   // So that what it holds on its cards is known.
   call.backend->look_at_cards();
-  return call.commit([&](const control::Controller& controller, Time now) -> Result<Job> {
-    const auto job = TRY(find(controller, "suspend"));
+  return call.commit([&](const control::Snapshot& snapshot, Time now) -> Result<Job> {
+    const auto job = TRY(find(snapshot, "suspend"));
     const auto message = fmt::format("it was suspended by {}.", call.caller.name);
-    auto changed = control::suspended(job, Pause::Cause::asked, message, controller.measure(job),
-                                      controller.scheduler_input(now));
+    auto changed = control::suspended(job, Pause::Cause::asked, message, snapshot.measure(job),
+                                      snapshot.scheduler_input(now));
     if (job.granted() == nullptr || job.status.stop) return changed;
     return about("it cannot be paused", std::move(changed));
   });
@@ -21,17 +21,17 @@ Result<Job> suspend(const Call& call, const FindJob& find) {
 Result<Job> resume(const Call& call, const FindJob& find) {
   // So that it is not restored into memory which somebody outside has just taken.
   call.backend->look_at_cards();
-  return call.commit([&](const control::Controller& controller, Time /*now*/) -> Result<Job> {
-    const auto job = TRY(find(controller, "resume"));
-    TRY(control::check_still_member(call.caller, controller.state(), job.spec.project));
-    if (controller.state().has_removed_owner_of(job)) {
+  return call.commit([&](const control::Snapshot& snapshot, Time /*now*/) -> Result<Job> {
+    const auto job = TRY(find(snapshot, "resume"));
+    TRY(control::check_still_member(call.caller, snapshot.state(), job.spec.project));
+    if (snapshot.state().has_removed_owner_of(job)) {
       return fail(Code::invalid_state,
                   "{0} is no longer a member of project \"{1}\".\nAdd them again first: tranche "
                   "project add-member {1} {0}",
                   job.spec.user, job.spec.project);
     }
     if (job.pause() != nullptr && job.resources().gpus > 0)
-      TRY(controller.conditions().check_funded(job.spec.project));
+      TRY(snapshot.conditions().check_funded(job.spec.project));
     return control::resumed(job);
   });
 }

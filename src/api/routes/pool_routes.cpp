@@ -8,18 +8,17 @@
 namespace tranche::api {
 namespace {
 
-using control::Controller;
-using control::NodeInfo;
+using control::Snapshot;
 
-const NodeInfo* site_named(const Controller& controller, const std::string& name) {
-  const auto& sites = controller.sites();
+const NodeInfo* site_named(const Snapshot& snapshot, const std::string& name) {
+  const auto& sites = snapshot.sites();
   const auto found = std::ranges::lower_bound(
       sites, name, {}, [](const NodeInfo& site) -> const std::string& { return site.node.name; });
   return found != sites.end() && found->node.name == name ? &*found : nullptr;
 }
 
-Json member_view(const std::string& name, const Membership& member, const Controller& controller) {
-  const auto* site = site_named(controller, name);
+Json member_view(const std::string& name, const Membership& member, const Snapshot& snapshot) {
+  const auto* site = site_named(snapshot, name);
   const char* state = site != nullptr && site->is_set_up ? "ready" : "setting-up";
   auto message = site != nullptr ? site->obstacle : std::nullopt;
   if (message) state = "blocked";
@@ -31,9 +30,9 @@ Json member_view(const std::string& name, const Membership& member, const Contro
 }
 
 /// Why it cannot have another node now. Absent if it can.
-std::optional<std::string> shortage_of(const Pool& pool, const Controller& controller) {
+std::optional<std::string> shortage_of(const Pool& pool, const Snapshot& snapshot) {
   std::string example;
-  for (const auto& site : controller.sites()) {
+  for (const auto& site : snapshot.sites()) {
     if (!site.pool.empty() || !control::is_made_for(pool, site)) continue;
     const auto obstacle = control::obstacle_to_joining(pool, site);
     if (!obstacle) return std::nullopt;
@@ -47,18 +46,18 @@ std::optional<std::string> shortage_of(const Pool& pool, const Controller& contr
       example);
 }
 
-Json pool_view(const Pool& pool, const Controller& controller) {
+Json pool_view(const Pool& pool, const Snapshot& snapshot) {
   auto nodes = Json::array();
   int devices = 0;
   bool is_settled = !pool.deleted && std::ssize(pool.nodes) <= pool.size;
   for (const auto& [name, member] : pool.nodes) {
-    const auto& view = nodes.emplace_back(member_view(name, member, controller));
+    const auto& view = nodes.emplace_back(member_view(name, member, snapshot));
     devices += view["devices"].get<int>();
     is_settled = is_settled && member.accelerator == pool.accelerator &&
                  (view["state"] == "ready" || view["state"] == "blocked");
   }
   const bool is_short = std::ssize(pool.nodes) < pool.size;
-  const auto shortage = is_short ? shortage_of(pool, controller) : std::nullopt;
+  const auto shortage = is_short ? shortage_of(pool, snapshot) : std::nullopt;
   const auto& [model, count, layout] = pool.accelerator;
   return {{"name", pool.name},
           {"model", model},
@@ -79,12 +78,8 @@ Json pool_view(const Pool& pool, const Controller& controller) {
 }
 
 Result<control::PoolEdit> edit_in(const Call& call) {
-  if (!call.backend->is_cluster()) {
-    return fail(Code::invalid_state,
-                "pools are made of a cluster's nodes, and this is one server.\nTo cut its cards, "
-                "set mig under [[cards]] in its configuration.");
-  }
-  if (call.read([](const Controller& each) { return each.settings().only_watches; })) {
+  TRY(call.needs(Capability::pools));
+  if (call.read([](const Snapshot& each) { return each.settings().only_watches; })) {
     return fail(Code::invalid_state,
                 "Tranche only watches this cluster.\nTo let it govern, upgrade the chart with "
                 "--set watchOnly=false.");
@@ -98,35 +93,35 @@ Result<control::PoolEdit> edit_in(const Call& call) {
   return edit;
 }
 
-control::PoolContext context_of(const Call& call, const Controller& controller) {
-  return {controller.state(), *call.backend->catalog, controller.sites()};
+control::PoolContext context_of(const Call& call, const Snapshot& snapshot) {
+  return {snapshot.state(), *call.backend->catalog, snapshot.sites()};
 }
 
 Result<http::Response> present_pool(const Call& call, const Pool& pool, unsigned status = 200) {
   return json_response(
-      call.read([&](const Controller& controller) { return pool_view(pool, controller); }), status);
+      call.read([&](const Snapshot& snapshot) { return pool_view(pool, snapshot); }), status);
 }
 
 Result<http::Response> list_pools(const Call& call) {
-  return json_response(call.read([](const Controller& controller) {
+  return json_response(call.read([](const Snapshot& snapshot) {
     auto views = Json::array();
-    for (const auto& [name, pool] : controller.state().pools)
-      views.push_back(pool_view(pool, controller));
+    for (const auto& [name, pool] : snapshot.state().pools)
+      views.push_back(pool_view(pool, snapshot));
     return views;
   }));
 }
 
 Result<http::Response> get_pool(const Call& call) {
-  return call.read([&](const Controller& controller) -> Result<http::Response> {
+  return call.read([&](const Snapshot& snapshot) -> Result<http::Response> {
     return json_response(
-        pool_view(*TRY(control::pool_named(controller.state(), call.names.at(0))), controller));
+        pool_view(*TRY(control::pool_named(snapshot.state(), call.names.at(0))), snapshot));
   });
 }
 
 Result<http::Response> create_pool(const Call& call) {
   const auto edit = TRY(edit_in(call));
-  const auto pool = TRY(call.commit([&](const Controller& controller, Time now) {
-    return control::create_pool(call.caller, call.body["name"], edit, context_of(call, controller),
+  const auto pool = TRY(call.commit([&](const Snapshot& snapshot, Time now) {
+    return control::create_pool(call.caller, call.body["name"], edit, context_of(call, snapshot),
                                 now);
   }));
   return present_pool(call, pool, 201);
@@ -134,16 +129,16 @@ Result<http::Response> create_pool(const Call& call) {
 
 Result<http::Response> update_pool(const Call& call) {
   const auto edit = TRY(edit_in(call));
-  return present_pool(call, TRY(call.commit([&](const Controller& controller, Time /*now*/) {
+  return present_pool(call, TRY(call.commit([&](const Snapshot& snapshot, Time /*now*/) {
                         return control::edit_pool(call.caller, call.names.at(0), edit,
-                                                  context_of(call, controller));
+                                                  context_of(call, snapshot));
                       })));
 }
 
 Result<http::Response> delete_pool(const Call& call) {
-  return present_pool(call, TRY(call.commit([&](const Controller& controller, Time /*now*/) {
+  return present_pool(call, TRY(call.commit([&](const Snapshot& snapshot, Time /*now*/) {
                         return control::delete_pool(call.caller, call.names.at(0),
-                                                    controller.state());
+                                                    snapshot.state());
                       })));
 }
 

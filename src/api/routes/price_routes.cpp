@@ -11,7 +11,7 @@
 namespace tranche::api {
 namespace {
 
-using control::Controller;
+using control::Snapshot;
 
 Json price_view(const Price& price, Time now) {
   return {{"subject", price.subject},
@@ -21,16 +21,15 @@ Json price_view(const Price& price, Time now) {
           {"state", price.from > now ? "scheduled" : "current"}};
 }
 
-Result<std::string> subject_in(const Call& call, const Controller& controller) {
+Result<std::string> subject_in(const Call& call, const Snapshot& snapshot) {
   const auto& typed = call.names.at(0);
-  if (const auto spec = call.backend->catalog->spec_of(typed, controller.nodes()))
-    return spec->model;
-  const auto size = call.backend->sizes->find(typed, controller.nodes());
+  if (const auto spec = call.backend->catalog->spec_of(typed, snapshot.nodes())) return spec->model;
+  const auto size = call.backend->sizes->find(typed, snapshot.nodes());
   if (size && size->gpus > 0) return size->name;
   if (!size && size.error().code == Code::ambiguous_name) return Failure(size.error());
   return fail(Code::invalid_argument,
               "\"{}\" is no model, and no size with a GPU.\nChoose from {}, or from: tranche sizes",
-              printable(typed), join(controller.node().models(), ", "));
+              printable(typed), join(snapshot.node().models(), ", "));
 }
 
 Result<http::Response> set_price(const Call& call) {
@@ -39,9 +38,9 @@ Result<http::Response> set_price(const Call& call) {
   if (const auto from = optional_at<std::string>(call.body, "from"))
     order.from = TRY(about("from", parse_day(*from)));
   Json view;
-  TRY(call.commit([&](const Controller& controller, Time now) -> Result<Price> {
-    order.subject = TRY(subject_in(call, controller));
-    auto price = TRY(control::set_price(call.caller, order, controller.settings().calendar, now));
+  TRY(call.commit([&](const Snapshot& snapshot, Time now) -> Result<Price> {
+    order.subject = TRY(subject_in(call, snapshot));
+    auto price = TRY(control::set_price(call.caller, order, snapshot.settings().calendar, now));
     view = price_view(price, now);
     return price;
   }));
@@ -50,11 +49,11 @@ Result<http::Response> set_price(const Call& call) {
 
 Result<http::Response> list_prices(const Call& call) {
   const bool with_past = call.parameter("all") == "true";
-  return json_response(call.read([&](const Controller& controller) {
+  return json_response(call.read([&](const Snapshot& snapshot) {
     const auto now = os::now();
     auto views = Json::array();
-    for (const auto& [subject, dated] : controller.state().prices) {
-      const auto* current = billing::price_at(controller.state().prices, subject, now);
+    for (const auto& [subject, dated] : snapshot.state().prices) {
+      const auto* current = billing::price_at(snapshot.state().prices, subject, now);
       for (const auto& [from, price] : dated) {
         const bool is_past = from <= now && &price != current;
         if (with_past || !is_past) views.push_back(price_view(price, now));

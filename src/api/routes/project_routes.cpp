@@ -14,7 +14,7 @@
 namespace tranche::api {
 namespace {
 
-using control::Controller;
+using control::Snapshot;
 
 Member member_named(const std::string& name) {
   if (name.starts_with(provider_group_mark)) return {name};
@@ -25,20 +25,20 @@ Member member_named(const std::string& name) {
 
 Result<http::Response> present_project(const Call& call, const std::string& name,
                                        unsigned status = 200) {
-  return call.read([&](const Controller& controller) -> Result<http::Response> {
-    const auto* project = TRY(control::project_for(call.caller, controller.state(), name));
+  return call.read([&](const Snapshot& snapshot) -> Result<http::Response> {
+    const auto* project = TRY(control::project_for(call.caller, snapshot.state(), name));
     Json view;
-    for (auto& each : project_views(call.caller, controller)) {
+    for (auto& each : project_views(call.caller, snapshot)) {
       if (each["name"] == name) view = std::move(each);
     }
-    view["warnings"] = control::warnings_about(*project, controller.scheduler_input(os::now()));
+    view["warnings"] = control::warnings_about(*project, snapshot.scheduler_input(os::now()));
     if (const auto unpriced =
-            control::warning_about_prices(controller.state(), controller.node(), os::now());
+            control::warning_about_prices(snapshot.state(), snapshot.node(), os::now());
         !unpriced.empty() && !view["credits"].is_null() && call.caller.administrator) {
       view["warnings"].push_back(unpriced);
     }
-    if (control::manages(call.caller, controller.state(), name)) {
-      for (auto& line : control::holdings_of_former_members(*project, controller.state()))
+    if (control::manages(call.caller, snapshot.state(), name)) {
+      for (auto& line : control::holdings_of_former_members(*project, snapshot.state()))
         view["warnings"].push_back(std::move(line));
     }
     return json_response(view, status);
@@ -47,8 +47,8 @@ Result<http::Response> present_project(const Call& call, const std::string& name
 
 Result<http::Response> list_projects(const Call& call) {
   call.backend->look_at_cards();
-  return json_response(call.read(
-      [&](const Controller& controller) { return project_views(call.caller, controller); }));
+  return json_response(
+      call.read([&](const Snapshot& snapshot) { return project_views(call.caller, snapshot); }));
 }
 
 Result<http::Response> get_project(const Call& call) {
@@ -58,30 +58,30 @@ Result<http::Response> get_project(const Call& call) {
 
 Result<http::Response> create_project(const Call& call) {
   const auto edit = TRY(project_edit_in(call.body, *call.backend->catalog));
-  const auto project = TRY(call.commit([&](const Controller& controller, Time now) {
-    return control::create_project(call.caller, call.body["name"], edit, controller.state(),
-                                   controller.node(), now);
+  const auto project = TRY(call.commit([&](const Snapshot& snapshot, Time now) {
+    return control::create_project(call.caller, call.body["name"], edit, snapshot.state(),
+                                   snapshot.node(), now);
   }));
   return present_project(call, project.name, 201);
 }
 
 Result<http::Response> update_project(const Call& call) {
   const auto edit = TRY(project_edit_in(call.body, *call.backend->catalog));
-  const auto project = TRY(call.commit([&](const Controller& controller, Time /*now*/) {
-    return control::edit_project(call.caller, call.names.at(0), edit, controller.state(),
-                                 controller.node());
+  const auto project = TRY(call.commit([&](const Snapshot& snapshot, Time /*now*/) {
+    return control::edit_project(call.caller, call.names.at(0), edit, snapshot.state(),
+                                 snapshot.node());
   }));
   return present_project(call, project.name);
 }
 
 Result<http::Response> delete_project(const Call& call) {
   const auto& name = call.names.at(0);
-  TRY(call.commit([&](const Controller& controller, Time now) -> Result<std::vector<Change>> {
-    const auto deleted = TRY(control::delete_project(call.caller, name, controller.state()));
-    billing::Bookkeeper keeper(controller.books(now));
+  TRY(call.commit([&](const Snapshot& snapshot, Time now) -> Result<std::vector<Change>> {
+    const auto deleted = TRY(control::delete_project(call.caller, name, snapshot.state()));
+    billing::Bookkeeper keeper(snapshot.books(now));
     keeper.close_account(name, call.caller.name);
     auto changes = std::move(keeper).changes();
-    std::ranges::move(control::without_logins_of(name, controller.state()),
+    std::ranges::move(control::without_logins_of(name, snapshot.state()),
                       std::back_inserter(changes));
     changes.emplace_back(deleted);
     return changes;
@@ -106,8 +106,8 @@ Result<http::Response> add_member(const Call& call) {
   if (const auto text = call.parameter("limit")) {
     limit.emplace(TRY(about("limit", gpus_in(*text == "none" ? Json() : Json(*text)))));
   }
-  const auto project = TRY(call.commit([&](const Controller& controller, Time /*now*/) {
-    return control::add_member(call.caller, call.names.at(0), member, controller.state(), limit,
+  const auto project = TRY(call.commit([&](const Snapshot& snapshot, Time /*now*/) {
+    return control::add_member(call.caller, call.names.at(0), member, snapshot.state(), limit,
                                manages);
   }));
   return present_project(call, project.name);
@@ -115,8 +115,8 @@ Result<http::Response> add_member(const Call& call) {
 
 Result<http::Response> remove_member(const Call& call) {
   const auto member = member_named(call.names.at(1));
-  const auto project = TRY(call.commit([&](const Controller& controller, Time /*now*/) {
-    return control::remove_member(call.caller, call.names.at(0), member, controller.state());
+  const auto project = TRY(call.commit([&](const Snapshot& snapshot, Time /*now*/) {
+    return control::remove_member(call.caller, call.names.at(0), member, snapshot.state());
   }));
   // A manager who has just left is still told how it went.
   auto last_look = call;
@@ -128,16 +128,16 @@ Result<http::Response> remove_member(const Call& call) {
 template <int Sign>
 Result<http::Response> move_credits(const Call& call) {
   const auto credits = TRY(credits_in(call.body, "amount")).value_or(Credits{});
-  TRY(call.commit([&](const Controller& controller, Time now) {
+  TRY(call.commit([&](const Snapshot& snapshot, Time now) {
     return control::grant_credits(call.caller, call.names.at(0), credits * Sign,
-                                  call.body.value("note", ""), controller.books(now));
+                                  call.body.value("note", ""), snapshot.books(now));
   }));
   return present_project(call, call.names.at(0));
 }
 
 Result<http::Response> close_account(const Call& call) {
-  TRY(call.commit([&](const Controller& controller, Time now) {
-    return control::close_account(call.caller, call.names.at(0), controller.books(now));
+  TRY(call.commit([&](const Snapshot& snapshot, Time now) {
+    return control::close_account(call.caller, call.names.at(0), snapshot.books(now));
   }));
   return present_project(call, call.names.at(0));
 }
@@ -165,8 +165,8 @@ Result<http::Response> import_roster(const Call& call) {
   }
   const bool is_dry_run = call.body.value("dry_run", false);
   control::RosterImport done;
-  TRY(call.commit([&](const Controller& controller, Time now) -> Result<std::vector<Change>> {
-    done = TRY(control::import_roster(call.caller, rows, controller.books(now), controller.node()));
+  TRY(call.commit([&](const Snapshot& snapshot, Time now) -> Result<std::vector<Change>> {
+    done = TRY(control::import_roster(call.caller, rows, snapshot.books(now), snapshot.node()));
     return is_dry_run ? std::vector<Change>() : std::move(done.changes);
   }));
   auto projects = Json::array();

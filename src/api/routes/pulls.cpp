@@ -4,9 +4,7 @@
 #include <thread>
 
 #include "control/instances/images.h"
-#include "control/instances/logins.h"
 #include "control/round/carry_out.h"
-#include "os/clock.h"
 
 namespace tranche::api {
 namespace {
@@ -15,18 +13,6 @@ constexpr int most_at_once = 16;
 constexpr std::size_t most_remembered = 1000;
 
 }  // namespace
-
-Pulls::Pulls(std::optional<local::Images> images, control::Service& service)
-    : images_(std::move(images)), service_(&service) {
-  if (!images_) return;
-  images_->hand_over_logins([&](const std::vector<RegistryLogin>& logins) {
-    return service.change([&](control::Controller& controller, Time /*now*/) {
-      for (auto& change : control::adopt_logins(logins, controller.state()))
-        controller.record(std::move(change));
-      return Result<>();
-    });
-  });
-}
 
 Result<> Pulls::begin(const Order& order, std::function<void()> then) {
   const std::scoped_lock locked(mutex_);
@@ -53,12 +39,11 @@ Pulls::Status Pulls::status_of(const Order& order) {
 }
 
 void Pulls::see_through(const Order& order) {
-  const auto note = [&](const local::Images::Progress& progress) {
+  const auto note = [&](const platform::PullProgress& progress) {
     const std::scoped_lock locked(mutex_);
     pulls_[order.key()].status.progress = progress;
   };
-  const auto pulled = images_ ? images_->pull(order.reference, order.login, note)
-                              : Image{.reference = order.reference, .pulled_at = os::now()};
+  const auto pulled = storage_->pull(order.reference, order.login, note);
   const auto recorded = pulled.and_then([&](Image image) {
     image.project = order.project;
     return control::carry_out(*service_, {}, [&](control::Draft& draft) {

@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "control/round/service.h"
-#include "platform/local/storage/images.h"
 
 namespace tranche::api {
 
@@ -16,8 +15,8 @@ namespace tranche::api {
 /// while one is fetched. It must last as long as the process. References are in full.
 class Pulls {
  public:
-  /// With no `images`, as on a cluster whose nodes pull for themselves, it only records each.
-  Pulls(std::optional<local::Images> images, control::Service& service);
+  Pulls(platform::Storage& storage, control::Service& service)
+      : storage_(&storage), service_(&service) {}
 
   struct Order {
     std::string reference;
@@ -33,7 +32,7 @@ class Pulls {
 
   struct Status {
     bool under_way = false;
-    local::Images::Progress progress;
+    platform::PullProgress progress;
     /// Why the last pull failed, if it did.
     std::optional<Error> failure;
   };
@@ -41,14 +40,6 @@ class Pulls {
   /// `then` may be empty, and is called when the pull is over.
   Result<> begin(const Order& order, std::function<void()> then = {});
   [[nodiscard]] Status status_of(const Order& order);
-  [[nodiscard]] Result<> check(const RegistryLogin& login) const {
-    return images_ ? images_->check(login) : Result<>();
-  }
-
-  [[nodiscard]] bool can_run(const Image& image) const { return !images_ || images_->holds(image); }
-  [[nodiscard]] Result<> remove(const Image& image) const {
-    return images_ ? images_->remove(image) : Result<>();
-  }
 
  private:
   struct Pull {
@@ -58,7 +49,7 @@ class Pulls {
 
   void see_through(const Order& order);
 
-  std::optional<local::Images> images_;
+  platform::Storage* storage_;
   control::Service* service_;
   std::mutex mutex_;
   std::map<std::string, Pull> pulls_;

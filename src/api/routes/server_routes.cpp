@@ -5,10 +5,10 @@
 namespace tranche::api {
 namespace {
 
-using control::Controller;
+using control::Snapshot;
 
 Result<http::Response> get_health(const Call& call) {
-  const auto trouble = call.read([](const Controller& each) { return each.store_trouble(); });
+  const auto trouble = call.read([](const Snapshot& each) { return each.store_trouble(); });
   if (trouble) return Failure(*trouble);
   return json_response({{"status", "ok"}});
 }
@@ -19,13 +19,13 @@ Result<http::Response> get_description(const Call& /*call*/) {
 
 Result<http::Response> get_status(const Call& call) {
   call.backend->look_at_cards();
-  auto notices = call.backend->notices;
-  auto view = call.read([&](const Controller& controller) {
-    for (const auto& error : {controller.conditions().shares_refused, controller.store_trouble()}) {
+  auto notices = call.backend->platform->notices();
+  auto view = call.read([&](const Snapshot& snapshot) {
+    for (const auto& error : {snapshot.conditions().shares_refused, snapshot.store_trouble()}) {
       if (error) notices.push_back(error->message);
     }
-    auto node = status_view(call.caller, controller);
-    node["projects"] = project_views(call.caller, controller);
+    auto node = status_view(call.caller, snapshot);
+    node["projects"] = project_views(call.caller, snapshot);
     return node;
   });
   view["notices"] = notices;
@@ -34,7 +34,7 @@ Result<http::Response> get_status(const Call& call) {
 }
 
 Result<http::Response> examine(const Call& call) {
-  const auto checks = call.backend->examine(call.caller.administrator);
+  const auto checks = call.backend->platform->inventory().examine(call.caller.administrator);
   return json_response(report_view(checks, call.backend->simulated()));
 }
 

@@ -4,6 +4,7 @@
 
 #include "api/auth/callers.h"
 #include "api/auth/failed_sign_ins.h"
+#include "api/views/views.h"
 #include "control/auth/access.h"
 #include "control/auth/session_commands.h"
 #include "control/projects/member_commands.h"
@@ -17,7 +18,7 @@
 namespace tranche::api {
 namespace {
 
-using control::Controller;
+using control::Snapshot;
 
 constexpr Duration life_of_a_link = std::chrono::minutes(15);
 
@@ -35,8 +36,8 @@ Result<http::Address> console_address(const Backend& backend) {
   }
   auto address = *backend.address;
   if (address.host == "0.0.0.0" || address.host == "::") {
-    address.host = backend.service->read([](const Controller& each) {
-      return each.node().is_cluster ? "localhost" : each.node().name;
+    address.host = backend.service->read([](const Snapshot& each) {
+      return each.node().can(Capability::multi_node) ? "localhost" : each.node().name;
     });
   }
   return address;
@@ -62,8 +63,8 @@ Result<http::Response> create_link(const Call& call) {
     link.user = account->name;
     link.uid = account->uid;
   }
-  const auto changes = TRY(call.commit([&](const Controller& controller, Time now) {
-    return control::create_link(call.caller, link, controller.state(), now);
+  const auto changes = TRY(call.commit([&](const Snapshot& snapshot, Time now) {
+    return control::create_link(call.caller, link, snapshot.state(), now);
   }));
   link = std::get<BrowserSession>(changes.back());
   // After the #, which a browser sends to no server.
@@ -161,16 +162,16 @@ Result<BrowserSession> by_provider(Call call) {
   auto session = session_for(person, call.backend->console->provider.value_or(oidc::Settings()));
   call.audit.user = session.person = session.user;
   // Before any refusal, so that somebody who has lost their last group also loses their projects.
-  TRY(call.commit([&](const Controller& controller, Time now) -> Result<std::vector<Change>> {
+  TRY(call.commit([&](const Snapshot& snapshot, Time now) -> Result<std::vector<Change>> {
     std::vector<Change> changes{Person{session.user, session.uid, person.groups, now,
                                        person.subject, person.refresh_token}};
     std::ranges::move(
-        control::follow_groups({session.user, session.uid}, person.groups, controller.state()),
+        control::follow_groups({session.user, session.uid}, person.groups, snapshot.state()),
         std::back_inserter(changes));
     return changes;
   }));
   const auto caller = TRY(caller_of(*call.backend, session));
-  TRY(call.read([&](const Controller& each) { return check_belongs(caller, each.state()); }));
+  TRY(call.read([&](const Snapshot& each) { return check_belongs(caller, each.state()); }));
   return session;
 }
 
@@ -182,7 +183,7 @@ Result<BrowserSession> by_proof(const Call& call) {
   }
   if (body.contains("token")) return by_token(call);
   if (body.contains("code")) return by_provider(call);
-  return call.read([&](const Controller& each) { return by_link(call, each.state(), os::now()); });
+  return call.read([&](const Snapshot& each) { return by_link(call, each.state(), os::now()); });
 }
 
 std::string cookie_with(const Call& call, const std::string& value, Duration life) {
@@ -207,12 +208,12 @@ Result<http::Response> sign_in(const Call& asked) {
   session.hash = hash_of_session(cookie, key);
   session.is_link = false;
   session.expires_at = os::now() + life;
-  TRY(call.commit([&](const Controller& controller, Time now) -> Result<std::vector<Change>> {
-    auto changes = control::add_session(session, controller.state(), now);
+  TRY(call.commit([&](const Snapshot& snapshot, Time now) -> Result<std::vector<Change>> {
+    auto changes = control::add_session(session, snapshot.state(), now);
     if (!replaced.empty()) changes.emplace_back(EndedSession{replaced});
     // It is looked for again, since two browsers may have come with it at once.
     if (call.body.contains("link"))
-      changes.emplace_back(EndedSession{TRY(by_link(call, controller.state(), now)).id});
+      changes.emplace_back(EndedSession{TRY(by_link(call, snapshot.state(), now)).id});
     return changes;
   }));
   auto response = json_response({{"key", key}, {"expires_at", to_text(session.expires_at)}}, 201);
@@ -246,7 +247,8 @@ Result<http::Response> describe_caller(const Call& call) {
             {"administrator", caller.administrator},
             {"account", nullptr},
             {"home", nullptr},
-            {"cluster", call.backend->is_cluster()},
+            {"cluster", call.backend->capabilities().has(Capability::multi_node)},
+            {"capabilities", capabilities_view(call.backend->capabilities())},
             {"simulated", call.backend->simulated()},
             {"has_hub", call.backend->console->hub.has_value()}};
   if (caller.local) {
@@ -255,17 +257,17 @@ Result<http::Response> describe_caller(const Call& call) {
         {{"account", account.name}, {"home", account.uid == nobody_uid ? "/tmp" : account.home}});
   }
   view["project"] = call.read(
-      [&](const Controller& each) { return control::first_project_of(caller, each.state()); });
+      [&](const Snapshot& each) { return control::first_project_of(caller, each.state()); });
   return json_response(view);
 }
 
 Result<http::Response> sign_out(const Call& call) {
   const auto user = call.parameter("user");
-  const auto ended = TRY(call.commit(
-      [&](const Controller& controller, Time /*now*/) -> Result<std::vector<EndedSession>> {
+  const auto ended = TRY(
+      call.commit([&](const Snapshot& snapshot, Time /*now*/) -> Result<std::vector<EndedSession>> {
         if (user || call.session.empty())
           return control::sign_out_everywhere(call.caller, user.value_or(call.caller.name),
-                                              controller.state());
+                                              snapshot.state());
         return std::vector<EndedSession>{{call.session}};
       }));
   auto response = json_response({{"ended", ended.size()}});

@@ -11,7 +11,7 @@
 namespace tranche::api {
 namespace {
 
-using control::Controller;
+using control::Snapshot;
 
 /// Absent for one that never expires.
 Result<std::optional<Duration>> life_in(const Json& body) {
@@ -34,10 +34,10 @@ Result<http::Response> create_token(const Call& call) {
     wanted.user = account->name;
     wanted.uid = account->uid;
   }
-  auto view = token_view(TRY(call.commit([&](const Controller& controller, Time now) {
+  auto view = token_view(TRY(call.commit([&](const Snapshot& snapshot, Time now) {
     wanted.created_at = now;
     if (life) wanted.expires_at = now + *life;
-    return control::create_token(call.caller, wanted, controller.state());
+    return control::create_token(call.caller, wanted, snapshot.state());
   })));
   view["token"] = secret;
   return json_response(view, 201);
@@ -45,12 +45,12 @@ Result<http::Response> create_token(const Call& call) {
 
 Result<http::Response> list_tokens(const Call& call) {
   auto views = Json::array();
-  call.read([&](const Controller& controller) {
-    for (const auto& [id, token] : controller.state().tokens) {
+  call.read([&](const Snapshot& snapshot) {
+    for (const auto& [id, token] : snapshot.state().tokens) {
       if (!control::owns(call.caller, token)) continue;
       views.emplace_back(token_view(token))["administrator"] =
-          control::administers_now(token.administrator, token.origin, controller.state(),
-                                   controller.settings(), os::now())
+          control::administers_now(token.administrator, token.origin, snapshot.state(),
+                                   snapshot.settings(), os::now())
               .value_or(false);
     }
   });
@@ -58,8 +58,8 @@ Result<http::Response> list_tokens(const Call& call) {
 }
 
 Result<http::Response> revoke_token(const Call& call) {
-  const auto revoked = TRY(call.commit([&](const Controller& controller, Time /*now*/) {
-    return control::revoke_token(call.caller, call.names.at(0), controller.state());
+  const auto revoked = TRY(call.commit([&](const Snapshot& snapshot, Time /*now*/) {
+    return control::revoke_token(call.caller, call.names.at(0), snapshot.state());
   }));
   return json_response({{"id", revoked.id}});
 }

@@ -2,24 +2,23 @@
 #include "api/views/views.h"
 #include "control/auth/access.h"
 #include "control/instances/instance_lookup.h"
-#include "platform/local/vm/vm.h"
 
 namespace tranche::api {
 namespace {
 
-using control::Controller;
-using local::VmChannel;
+using control::Snapshot;
+using platform::VmChannel;
 
-Result<Uploads*> uploads_of(const Call& call) {
-  if (call.backend->is_cluster()) return control::only_on_one_server("a VM", "Use a container.");
-  return call.backend->uploads;
+Result<platform::Uploads*> uploads_of(const Call& call) {
+  TRY(call.needs(Capability::vms));
+  return call.backend->platform->storage().uploads();
 }
 
 Result<http::Response> begin_upload(const Call& call) {
   const auto& body = call.body;
-  const control::VmImageOrder order{body["name"], body["os"],
-                                    body.value("drivers", std::vector<std::string>()),
-                                    optional_at<std::string>(body, "firmware")};
+  const platform::VmImageOrder order{body["name"], body["os"],
+                                     body.value("drivers", std::vector<std::string>()),
+                                     optional_at<std::string>(body, "firmware")};
   return json_response({{"id", TRY(TRY(uploads_of(call))->begin(call.caller, order))}}, 201);
 }
 
@@ -39,15 +38,15 @@ Result<http::Response> finish_upload(const Call& call) {
 
 template <VmChannel Channel>
 Result<http::Response> open_channel(const Call& call) {
-  const auto run = TRY(call.read([&](const Controller& controller) {
-    return control::run_to_enter(call.caller, controller.state(), call.names.at(0));
+  const auto run = TRY(call.read([&](const Snapshot& snapshot) {
+    return control::run_to_enter(call.caller, snapshot.state(), call.names.at(0));
   }));
   if (!run.is_vm()) {
     return fail(Code::invalid_argument,
                 "{0} is no VM, so it has no console or screen.\nUse: tranche instance exec {0}",
                 run.known_as());
   }
-  auto stream = local::connect_to_vm(call.backend->bundle_of(run), Channel);
+  auto stream = call.streams()->open(run, Channel);
   if (stream) return http::Response{.stream = std::make_shared<os::Fd>(std::move(*stream))};
   return fail(
       Code::unavailable,

@@ -4,7 +4,7 @@
 #include <list>
 #include <thread>
 
-#include "control/round/controller.h"
+#include "control/round/snapshot.h"
 #include "os/concurrency_limit.h"
 #include "os/fd.h"
 

@@ -12,12 +12,11 @@
 #include "os/clock.h"
 #include "os/concurrency_limit.h"
 #include "os/secrets.h"
-#include "platform/local/container/network.h"
 
 namespace tranche::api {
 namespace {
 
-using control::Controller;
+using control::Snapshot;
 
 constexpr std::size_t length_of_mark = 20;
 constexpr std::string_view entrance = "/.tranche/enter?ticket=";
@@ -88,17 +87,17 @@ http::Response for_a_person(Result<http::Response> response) {
 }
 
 std::optional<BrowserSession> session_named(const Backend& backend, std::string_view id) {
-  return backend.service->read([&](const Controller& controller) -> std::optional<BrowserSession> {
-    const auto* session = control::live_session(controller.state(), id, os::now());
+  return backend.service->read([&](const Snapshot& snapshot) -> std::optional<BrowserSession> {
+    const auto* session = control::live_session(snapshot.state(), id, os::now());
     return session != nullptr ? std::optional(*session) : std::nullopt;
   });
 }
 
 /// A store that cannot be read for a moment signs nobody out.
 bool lasts(const Backend& backend, const BrowserSession& session) {
-  const bool has_ended = backend.service->read([&](const Controller& controller) {
-    return controller.is_loaded() &&
-           control::live_session(controller.state(), session.id, os::now()) == nullptr;
+  const bool has_ended = backend.service->read([&](const Snapshot& snapshot) {
+    return snapshot.is_loaded() &&
+           control::live_session(snapshot.state(), session.id, os::now()) == nullptr;
   });
   const auto caller = caller_of(backend, session);
   return !has_ended && (caller || caller.error().code != Code::unauthenticated);
@@ -120,15 +119,11 @@ Result<BrowserSession> holder_of(const Backend& backend, const Port& port,
 }
 
 Result<os::Fd> connect_to(const Backend& backend, const Caller& caller, const Port& port) {
-  if (backend.is_cluster())
-    return control::only_on_one_server("opening a web port", "Use: kubectl port-forward");
+  TRY(backend.capabilities().check(Capability::web_ports));
   const auto run = TRY(run_to_visit(backend, caller, port.instance));
   // The kernel takes the connection in even while its listener is frozen.
   TRY(visit(backend, run));
-  const auto pid = backend.bundle_of(run).init_pid();
-  if (auto socket = pid ? local::connect_inside(*pid, run.is_vm(), port.number) : os::Fd();
-      socket && *socket)
-    return socket;
+  if (auto socket = backend.platform->sessions().streams()->dial(run, port.number)) return socket;
   return fail(Code::unavailable,
               "nothing answers on port {0} of {1}.\nStart it there, listening on {2}:{0}.",
               port.number, run.known_as(), run.is_vm() ? "0.0.0.0" : "127.0.0.1");

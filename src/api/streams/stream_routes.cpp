@@ -9,12 +9,11 @@
 #include "os/background.h"
 #include "os/concurrency_limit.h"
 #include "os/unix_socket.h"
-#include "platform/local/sandbox/terminal.h"
 
 namespace tranche::api {
 namespace {
 
-using control::Controller;
+using control::Snapshot;
 
 constexpr std::chrono::minutes longest_waking{2};
 
@@ -32,8 +31,8 @@ std::string shell_of(const Caller& caller) {
 
 Result<http::Response> open_terminal(const Call& call, const Job& job) {
   static const os::ConcurrencyLimit limit("terminals", 32, 500);
-  if (call.backend->is_cluster()) return refuse_entry(call, job);
-  TRY(call.read([&](const Controller& each) {
+  TRY(check_can_enter(call, job));
+  TRY(call.read([&](const Snapshot& each) {
     return control::check_may_enter(call.caller, each.state(), job);
   }));
   TRY(check_is_upgrade(call));
@@ -44,7 +43,7 @@ Result<http::Response> open_terminal(const Call& call, const Job& job) {
                                 .shell = shell_of(call.caller),
                                 .terminal = "xterm-256color"};
   os::in_background([call, job, order, permit = std::move(permit), stream = std::move(ends.first)] {
-    local::serve_terminal(call.backend->bundle_of(job), order, stream, [&] {
+    call.streams()->serve_terminal(job, order, stream, [&] {
       if (!order.is_job) (void)visit(*call.backend, job);
     });
   });
@@ -52,8 +51,8 @@ Result<http::Response> open_terminal(const Call& call, const Job& job) {
 }
 
 Result<http::Response> open_in_job(const Call& call) {
-  const auto found = TRY(call.read([&](const Controller& controller) {
-    return control::find_job(controller, call.caller, call.names.at(0));
+  const auto found = TRY(call.read([&](const Snapshot& snapshot) {
+    return control::find_job(snapshot, call.caller, call.names.at(0));
   }));
   return open_terminal(call, found.job);
 }

@@ -11,11 +11,11 @@ namespace tranche::api {
 namespace {
 
 /// `ps`, to which a wait for quota points, lists no flexible GPU.
-control::Standing standing_in(const control::Controller& controller, const Job& job, Time now) {
-  auto standing = control::standing_of(job, controller.plan(), now);
+control::Standing standing_in(const control::Snapshot& snapshot, const Job& job, Time now) {
+  auto standing = control::standing_of(job, snapshot.plan(), now);
   if (standing.reason != name_of(Code::quota_exceeded)) return standing;
   MilliGpus reserved;
-  for (const auto& [id, gpu] : controller.state().gpus) {
+  for (const auto& [id, gpu] : snapshot.state().gpus) {
     if (gpu.project == job.spec.project) reserved += gpu.counts;
   }
   if (reserved > MilliGpus{}) {
@@ -101,18 +101,18 @@ void add_sweep(Json& view, const Job& job) {
 
 }  // namespace
 
-Json devices_view(const Job& job, const control::Controller& controller) {
+Json devices_view(const Job& job, const control::Snapshot& snapshot) {
   auto devices = Json::array();
   if (!job.status.attempt) return devices;
-  const auto& node = controller.node();
+  const auto& node = snapshot.node();
   for (const auto& slice : job.status.attempt->grant.slices) {
     const auto isolation =
-        control::isolation_of(job, slice, node, controller.sample(), controller.settings());
+        control::isolation_of(job, slice, node, snapshot.sample(), snapshot.settings());
     devices.emplace_back(slice_view(slice))
         .update({{"card", slice.card},
                  {"index", or_null(node.index_of(slice.card),
                                    [&](std::size_t number) {
-                                     return controller.cluster().place_of(number).card;
+                                     return snapshot.cluster().place_of(number).card;
                                    })},
                  {"model", slice.model},
                  {"gpus", amount(slice.counts)},
@@ -134,23 +134,23 @@ Json pause_view(const Job& job) {
           {"resumes", pause->wants_back}};
 }
 
-std::string notice_for(const Job& job, const control::Controller& controller, Time now) {
+std::string notice_for(const Job& job, const control::Snapshot& snapshot, Time now) {
   if (job.status.outcome) return notice_of_files(job, *job.status.outcome, now);
   if (job.pause() != nullptr && !job.status.stop)
-    return control::standing_of(job, controller.plan(), now).message;
-  const auto until = controller.idle_until(job.id);
+    return control::standing_of(job, snapshot.plan(), now).message;
+  const auto until = snapshot.idle_until(job.id);
   if (!until || !job.spec.container) {
     const bool runs_on_gpus = job.held() != nullptr && job.resources().gpus > 0 &&
-                              !job.status.stop && !controller.state().has_removed_owner_of(job);
-    return runs_on_gpus ? controller.warning_about(job.spec.project) : "";
+                              !job.status.stop && !snapshot.state().has_removed_owner_of(job);
+    return runs_on_gpus ? snapshot.warning_about(job.spec.project) : "";
   }
   return fmt::format(
       "{} is idle, and will be paused at {} unless it is used. It loses nothing by that.",
       job.spec.container->hostname, to_text(*until));
 }
 
-Json job_view(const Job& job, const control::Controller& controller, Time now) {
-  const auto standing = standing_in(controller, job, now);
+Json job_view(const Job& job, const control::Snapshot& snapshot, Time now) {
+  const auto standing = standing_in(snapshot, job, now);
   const bool uneventful = job.status.outcome
                               ? job.status.outcome->message.empty()
                               : job.status.attempt && !job.status.stop && job.pause() == nullptr;
@@ -169,16 +169,16 @@ Json job_view(const Job& job, const control::Controller& controller, Time now) {
       {"image",
        job.spec.container ? or_null(job.spec.container->image, &Image::reference) : Json()},
       {"instance", text_or_null(std::string(job.instance()))},
-      {"node", job.status.attempt && controller.node().is_cluster
+      {"node", job.status.attempt && snapshot.node().can(Capability::multi_node)
                    ? Json(job.status.attempt->grant.node)
                    : Json()},
       {"pod", job.is_pod() ? Json(job.pod().space + '/' + job.pod().name) : Json()},
       {"request", request_view(job.spec.request)},
-      {"devices", devices_view(job, controller)},
+      {"devices", devices_view(job, snapshot)},
       {"pause", pause_view(job)},
       {"pause_error", nullptr},
       {"paused_seconds", nullptr},
-      {"notice", text_or_null(notice_for(job, controller, now))},
+      {"notice", text_or_null(notice_for(job, snapshot, now))},
       {"cpus", nullptr},
       {"memory_mib", nullptr},
       {"port", nullptr},
@@ -186,16 +186,16 @@ Json job_view(const Job& job, const control::Controller& controller, Time now) {
       {"started_at", nullptr},
       {"finished_at", job.status.outcome ? Json(to_text(job.status.outcome->at)) : Json()},
       {"elapsed_seconds", nullptr},
-      {"credits_per_hour", or_null(control::quote(job, controller.scheduler_input(now)), exact)},
-      {"simulated", controller.node().simulated}};
+      {"credits_per_hour", or_null(control::quote(job, snapshot.scheduler_input(now)), exact)},
+      {"simulated", snapshot.node().simulated}};
   if (job.status.attempt) add_attempt(view, job, *job.status.attempt, now);
   add_history(view, job);
   add_sweep(view, job);
   return view;
 }
 
-Json found_view(const control::Found& found, const control::Controller& controller, Time now) {
-  auto view = job_view(found.job, controller, now);
+Json found_view(const control::Found& found, const control::Snapshot& snapshot, Time now) {
+  auto view = job_view(found.job, snapshot, now);
   if (!found.is_array) return view;
   const auto [first, last] = found.range();
   view["id"] = found.id();
@@ -203,16 +203,16 @@ Json found_view(const control::Found& found, const control::Controller& controll
     view["tasks"].push_back(to_text(JobId{id}));
   }
   if (found.job.state() == JobState::failed) {
-    view["message"] = control::standing_of(found.job, controller.plan(), now).message;
+    view["message"] = control::standing_of(found.job, snapshot.plan(), now).message;
   }
   return view;
 }
 
-Json why_view(const control::Found& found, const control::Controller& controller, Time now) {
+Json why_view(const control::Found& found, const control::Snapshot& snapshot, Time now) {
   const auto& job = found.job;
-  auto standing = standing_in(controller, job, now);
+  auto standing = standing_in(snapshot, job, now);
   if (found.is_array) {
-    const auto tasks = control::unfinished_in(controller.state(), found.range());
+    const auto tasks = control::unfinished_in(snapshot.state(), found.range());
     const auto running = std::ranges::count(tasks, JobState::running, &Job::state);
     const auto paused = std::ranges::count(tasks, JobState::suspended, &Job::state);
     standing.message +=
@@ -234,7 +234,7 @@ Json why_view(const control::Found& found, const control::Controller& controller
           {"due_at", or_null(standing.due, [](Time due) { return to_text(due); })},
           {"evictions", std::ssize(job.status.earlier) - control::false_starts_of(job) +
                             (standing.reason == "preempted" ? 1 : 0)},
-          {"simulated", controller.node().simulated}};
+          {"simulated", snapshot.node().simulated}};
 }
 
 }  // namespace tranche::api

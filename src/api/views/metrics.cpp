@@ -9,7 +9,7 @@
 namespace tranche::api {
 namespace {
 
-using control::Controller;
+using control::Snapshot;
 using metrics::Exposition;
 using Labels = Exposition::Labels;
 
@@ -40,28 +40,29 @@ Labels with(Labels labels, const Labels& more) {
   return labels;
 }
 
-Labels place_of(std::size_t number, const Controller& controller) {
-  const auto place = controller.cluster().place_of(number);
+Labels place_of(std::size_t number, const Snapshot& snapshot) {
+  const auto place = snapshot.cluster().place_of(number);
   Labels labels{{"gpu", std::to_string(place.card)}};
-  if (controller.node().is_cluster) labels["node"] = controller.nodes()[place.node].name;
+  if (snapshot.node().can(Capability::multi_node))
+    labels["node"] = snapshot.nodes()[place.node].name;
   return labels;
 }
 
-void add_card(Exposition& out, std::size_t index, const Controller& controller) {
-  const auto& node = controller.node();
+void add_card(Exposition& out, std::size_t index, const Snapshot& snapshot) {
+  const auto& node = snapshot.node();
   const auto& card = node.cards[index];
-  const auto& sample = controller.sample()[index];
-  const auto& condition = controller.conditions().cards[index];
-  const auto ours = with(place_of(index, controller), {{"model", card.model}});
+  const auto& sample = snapshot.sample()[index];
+  const auto& condition = snapshot.conditions().cards[index];
+  const auto ours = with(place_of(index, snapshot), {{"model", card.model}});
   out.add({"tranche_card_healthy", "1 unless it has a fault."}, ours, condition.fault ? 0 : 1);
   out.add({"tranche_card_drained", "1 if an administrator has taken it out of service."}, ours,
           condition.drained ? 1 : 0);
   out.add({"tranche_card_outside_memory_bytes", "Held by processes that are no jobs."}, ours,
           condition.outside.count);
 
-  // There, each node gives its own.
-  if (node.is_cluster) return;
-  const auto hardware_fault = controller.state().maintenance_of(card.uuid).hardware_fault;
+  // An agent gives its own.
+  if (node.can(Capability::node_agent)) return;
+  const auto hardware_fault = snapshot.state().maintenance_of(card.uuid).hardware_fault;
   // The last sample of a card that no longer answers is no news.
   const bool is_silent = condition.fault && !sample.fault;
   metrics::add_dcgm(
@@ -69,13 +70,13 @@ void add_card(Exposition& out, std::size_t index, const Controller& controller) 
 }
 
 /// `job` is Prometheus's own label.
-void add_slices(Exposition& out, const Job& job, const Controller& controller) {
+void add_slices(Exposition& out, const Job& job, const Snapshot& snapshot) {
   for (const auto& slice : job.held()->slices) {
-    const auto index = controller.node().index_of(slice.card);
+    const auto index = snapshot.node().index_of(slice.card);
     if (!index) continue;
-    const auto& card = controller.sample()[*index];
+    const auto& card = snapshot.sample()[*index];
     auto labels =
-        with(place_of(*index, controller),
+        with(place_of(*index, snapshot),
              {{"holder", job.is_instance_run() ? std::string(job.instance()) : to_text(job.id)},
               {"project", job.spec.project},
               {"user", job.spec.user},
@@ -134,18 +135,17 @@ struct SliceCounts {
 
 }  // namespace
 
-std::string metrics_of(const Controller& controller, const std::optional<Caller>& caller,
-                       Time now) {
-  const auto& state = controller.state();
-  const auto& node = controller.node();
+std::string metrics_of(const Snapshot& snapshot, const std::optional<Caller>& caller, Time now) {
+  const auto& state = snapshot.state();
+  const auto& node = snapshot.node();
   Exposition out;
   out.add({"tranche_info", "The release, and whether the cards are simulated."},
           {{"version", std::string(version)}, {"simulated", node.simulated ? "true" : "false"}}, 1);
   out.add({"tranche_store_writable", "0 while commits fail."}, {},
-          controller.store_trouble() ? 0 : 1);
+          snapshot.store_trouble() ? 0 : 1);
   out.add({"tranche_notices_waiting", "Those that the webhook has not taken."}, {},
           state.notices.size());
-  for (std::size_t index = 0; index < node.cards.size(); ++index) add_card(out, index, controller);
+  for (std::size_t index = 0; index < node.cards.size(); ++index) add_card(out, index, snapshot);
 
   std::map<std::string, SliceCounts> tallies;
   for (const auto& [name, project] : state.projects) {
@@ -154,12 +154,12 @@ std::string metrics_of(const Controller& controller, const std::optional<Caller>
   for (const auto& [id, job] : state.jobs) {
     if (!tallies.contains(job.spec.project)) continue;
     tallies.at(job.spec.project).count(job, now);
-    if (job.held() != nullptr) add_slices(out, job, controller);
+    if (job.held() != nullptr) add_slices(out, job, snapshot);
   }
   auto held = holdings(state);
-  auto used = control::measured_use(state, node, controller.sample());
-  auto waits = controller.waits();
-  const auto funds = billing::funds_in(controller.books(now));
+  auto used = control::measured_use(state, node, snapshot.sample());
+  auto waits = snapshot.metering().waits();
+  const auto funds = billing::funds_in(snapshot.books(now));
   const Entitlements entitlements(state, node.all_gpus());
   for (const auto& [name, tally] : tallies) {
     const Labels labels{{"project", name}};

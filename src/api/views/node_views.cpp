@@ -9,7 +9,7 @@
 namespace tranche::api {
 namespace {
 
-using control::Controller;
+using control::Snapshot;
 
 /// The jobs of a node, or of all.
 struct Tally {
@@ -30,15 +30,15 @@ struct Tenancy {
   std::vector<Tally> nodes;
   Tally all;
 
-  explicit Tenancy(const Controller& controller)
-      : cards(controller.node().cards.size()), nodes(controller.nodes().size()) {
-    for (const auto& [id, job] : controller.state().jobs) {
+  explicit Tenancy(const Snapshot& snapshot)
+      : cards(snapshot.node().cards.size()), nodes(snapshot.nodes().size()) {
+    for (const auto& [id, job] : snapshot.state().jobs) {
       all.count(job);
       if (job.status.attempt)
-        nodes[controller.cluster().node_named(job.status.attempt->grant.node)].count(job);
+        nodes[snapshot.cluster().node_named(job.status.attempt->grant.node)].count(job);
       if (job.held() == nullptr) continue;
       for (const auto& slice : job.held()->slices) {
-        if (const auto number = controller.node().index_of(slice.card))
+        if (const auto number = snapshot.node().index_of(slice.card))
           cards[*number].emplace_back(&job, &slice);
       }
     }
@@ -83,12 +83,12 @@ void add_processes(Json& slice, const Job& job, const CardSample& sample) {
 }
 
 /// `caller` may be null, who sees no job's processes.
-Json card_view(std::size_t number, const Controller& controller, const Tenancy& tenancy,
+Json card_view(std::size_t number, const Snapshot& snapshot, const Tenancy& tenancy,
                const Caller* caller) {
-  const auto place = controller.cluster().place_of(number);
-  const auto& card = controller.node().cards[number];
-  const auto& sample = controller.sample()[number];
-  const auto& condition = controller.conditions().cards[number];
+  const auto place = snapshot.cluster().place_of(number);
+  const auto& card = snapshot.node().cards[number];
+  const auto& sample = snapshot.sample()[number];
+  const auto& condition = snapshot.conditions().cards[number];
   Bytes allocated;
   auto slices = Json::array();
   for (const auto& [job, slice] : tenancy.cards[number]) {
@@ -100,7 +100,7 @@ Json card_view(std::size_t number, const Controller& controller, const Tenancy& 
                  {"project", job->spec.project},
                  {"used_memory_mib", in_mib(control::memory_used_by(job->attempt_id(), sample))},
                  {"utilization_percent", or_null(control::utilization_of(*job, *slice, sample))}});
-    if (caller != nullptr && control::check_may_see(*caller, controller.state(), *job))
+    if (caller != nullptr && control::check_may_see(*caller, snapshot.state(), *job))
       add_processes(view, *job, sample);
   }
   auto outsiders = Json::array();
@@ -116,7 +116,8 @@ Json card_view(std::size_t number, const Controller& controller, const Tenancy& 
   for (const auto link : card.links) links.push_back(name_in(link_names, link));
   return {
       {"index", place.card},
-      {"node", controller.node().is_cluster ? Json(controller.nodes()[place.node].name) : Json()},
+      {"node", snapshot.node().can(Capability::multi_node) ? Json(snapshot.nodes()[place.node].name)
+                                                           : Json()},
       {"uuid", card.uuid},
       {"minor", card.minor},
       {"model", card.model},
@@ -156,27 +157,27 @@ Json node_view(const Node& node, Tally tally, const std::optional<std::string>& 
           {"suspended", tally.jobs[JobState::suspended]},
           {"queued", tally.jobs[JobState::queued]},
           {"drained", or_null(drained)},
+          {"capabilities", capabilities_view(node.capabilities)},
           {"cards", Json::array()}};
 }
 
-Json whole_view(const Controller& controller, const Caller* caller) {
-  const Tenancy tenancy(controller);
-  auto view = node_view(controller.node(), tenancy.all,
-                        controller.state().maintenance_of(this_node).drained);
+Json whole_view(const Snapshot& snapshot, const Caller* caller) {
+  const Tenancy tenancy(snapshot);
+  auto view =
+      node_view(snapshot.node(), tenancy.all, snapshot.state().maintenance_of(this_node).drained);
   for (std::size_t number = 0; number < tenancy.cards.size(); ++number)
-    view["cards"].push_back(card_view(number, controller, tenancy, caller));
+    view["cards"].push_back(card_view(number, snapshot, tenancy, caller));
   return view;
 }
 
-Json site_view(const control::NodeInfo& site, const Controller& controller,
-               const Tenancy& tenancy) {
+Json site_view(const NodeInfo& site, const Snapshot& snapshot, const Tenancy& tenancy) {
   const auto& name = site.node.name;
-  const auto number = controller.cluster().node_named(name);
+  const auto number = snapshot.cluster().node_named(name);
   auto view = node_view(site.node, number != 0 ? tenancy.nodes[number] : Tally{},
-                        controller.state().maintenance_of(subject_of_node(name)).drained);
-  for (std::size_t card = 0; card < controller.nodes()[number].cards.size(); ++card) {
+                        snapshot.state().maintenance_of(subject_of_node(name)).drained);
+  for (std::size_t card = 0; card < snapshot.nodes()[number].cards.size(); ++card) {
     view["cards"].push_back(
-        card_view(controller.cluster().number_of({number, card}), controller, tenancy, nullptr));
+        card_view(snapshot.cluster().number_of({number, card}), snapshot, tenancy, nullptr));
   }
   view.update({{"pool", text_or_null(site.pool)},
                {"installed_cards", site.node.cards.size()},
@@ -187,19 +188,27 @@ Json site_view(const control::NodeInfo& site, const Controller& controller,
 
 }  // namespace
 
-Json status_view(const Caller& caller, const Controller& controller) {
-  auto view = whole_view(controller, &caller);
-  view["cluster"] = controller.node().is_cluster;
+Json capabilities_view(const Capabilities& capabilities) {
+  Json view;
+  for (const auto& [each, name] : capability_names)
+    view[std::string(name)] = capabilities.has(each);
   return view;
 }
 
-Json node_views(const Controller& controller, const std::optional<std::string>& name) {
-  if (!controller.node().is_cluster) return Json::array({whole_view(controller, nullptr)});
-  const Tenancy tenancy(controller);
+Json status_view(const Caller& caller, const Snapshot& snapshot) {
+  auto view = whole_view(snapshot, &caller);
+  view["cluster"] = snapshot.node().can(Capability::multi_node);
+  return view;
+}
+
+Json node_views(const Snapshot& snapshot, const std::optional<std::string>& name) {
+  if (!snapshot.node().can(Capability::multi_node))
+    return Json::array({whole_view(snapshot, nullptr)});
+  const Tenancy tenancy(snapshot);
   auto views = Json::array();
-  for (const auto& site : controller.sites()) {
+  for (const auto& site : snapshot.sites()) {
     if (!name || lowercase(*name) == site.node.name)
-      views.push_back(site_view(site, controller, tenancy));
+      views.push_back(site_view(site, snapshot, tenancy));
   }
   return views;
 }

@@ -83,11 +83,11 @@ void add_rates(Json& view, std::span<const FlexibleGpu> gpus, const State& state
       exact(billing::rate_of(gpus, Rate::Use::reserved, state, os::now()));
 }
 
-Json department_view(const Department& department, const control::Controller& controller) {
-  const auto& state = controller.state();
-  const auto entitlement = Entitlements(state, controller.node().all_gpus()).of(department);
+Json department_view(const Department& department, const control::Snapshot& snapshot) {
+  const auto& state = snapshot.state();
+  const auto entitlement = Entitlements(state, snapshot.node().all_gpus()).of(department);
   auto held = holdings(state);
-  auto used = control::measured_use(state, controller.node(), controller.sample());
+  auto used = control::measured_use(state, snapshot.node(), snapshot.sample());
   MilliGpus all_held;
   MilliGpus all_used;
   auto projects = Json::array();
@@ -106,21 +106,21 @@ Json department_view(const Department& department, const control::Controller& co
           {"borrowed", amount(left_of(all_held, entitlement.quota))},
           {"used", amount(all_used)},
           {"projects", projects},
-          {"simulated", controller.node().simulated}};
+          {"simulated", snapshot.node().simulated}};
 }
 
-Json project_views(const Caller& caller, const control::Controller& controller) {
-  const auto& state = controller.state();
+Json project_views(const Caller& caller, const control::Snapshot& snapshot) {
+  const auto& state = snapshot.state();
   auto held = holdings(state);
-  auto used = control::measured_use(state, controller.node(), controller.sample());
-  const Entitlements entitlements(state, controller.node().all_gpus());
-  const auto funds = billing::funds_in(controller.books(os::now()));
+  auto used = control::measured_use(state, snapshot.node(), snapshot.sample());
+  const Entitlements entitlements(state, snapshot.node().all_gpus());
+  const auto funds = billing::funds_in(snapshot.books(os::now()));
   auto views = Json::array();
   for (const auto& [name, project] : state.projects) {
     if (!control::may_use(caller, project)) continue;
     const auto entitlement = entitlements.of(project);
-    const auto planned = controller.plan().shares.find(name);
-    const auto share = planned != controller.plan().shares.end() ? planned->second : ProjectShare{};
+    const auto planned = snapshot.plan().shares.find(name);
+    const auto share = planned != snapshot.plan().shares.end() ? planned->second : ProjectShare{};
     auto model_limits = Json::object();
     for (const auto& [model, limit] : project.model_limits) model_limits[model] = amount(limit);
     auto members = Json::array();
@@ -143,18 +143,18 @@ Json project_views(const Caller& caller, const control::Controller& controller) 
                      {"max_time_seconds", or_null(project.max_time, seconds)},
                      {"idle_time_seconds", or_null(project.idle_time, seconds)},
                      {"open", project.is_open()},
-                     {"disk_quota_mib", or_null(controller.disks().quota_of(project), in_mib)},
-                     {"disk_used_mib", in_mib(controller.disks().used_by(name))},
+                     {"disk_quota_mib", or_null(snapshot.disks().quota_of(project), in_mib)},
+                     {"disk_used_mib", in_mib(snapshot.disks().used_by(name))},
                      {"model_limits", model_limits},
                      {"allocated", amount(held[name].total())},
                      {"borrowed", amount(left_of(held[name].total(), entitlement.quota))},
                      {"used", amount(used[name])},
-                     {"notice", text_or_null(billing::warning_about(
-                                    name, funds.at(name), controller.settings().warn_at))},
+                     {"notice", text_or_null(billing::warning_about(name, funds.at(name),
+                                                                    snapshot.settings().warn_at))},
                      {"members", members},
                      {"own_limit", or_null(project.member_limit(caller), amount)},
                      {"may_manage", control::manages(caller, state, name)},
-                     {"simulated", controller.node().simulated}});
+                     {"simulated", snapshot.node().simulated}});
     add_funds(views.back(), funds.at(name));
   }
   return views;

@@ -5,26 +5,26 @@
 #include <span>
 #include <vector>
 
-#include "control/jobs/job_commands.h"
+#include "control/jobs/admission.h"
 #include "control/jobs/job_lookup.h"
-#include "control/round/controller.h"
+#include "control/round/snapshot.h"
 #include "core/json.h"
 #include "model/fleet/check.h"
 
 namespace tranche::api {
 
 /// Its slices, with how each is isolated. None unless it has started.
-Json devices_view(const Job& job, const control::Controller& controller);
+Json devices_view(const Job& job, const control::Snapshot& snapshot);
 /// Null unless it is paused, or on its way there or back.
 Json pause_view(const Job& job);
 /// What somebody who is attached to it should be told of its pause, or of one to come, or of
 /// credits that are running out. May be empty.
-std::string notice_for(const Job& job, const control::Controller& controller, Time now);
+std::string notice_for(const Job& job, const control::Snapshot& snapshot, Time now);
 
-Json job_view(const Job& job, const control::Controller& controller, Time now);
+Json job_view(const Job& job, const control::Snapshot& snapshot, Time now);
 /// An array reads as the task that says most about it, with the array's id and all its `tasks`.
-Json found_view(const control::Found& found, const control::Controller& controller, Time now);
-Json why_view(const control::Found& found, const control::Controller& controller, Time now);
+Json found_view(const control::Found& found, const control::Snapshot& snapshot, Time now);
+Json why_view(const control::Found& found, const control::Snapshot& snapshot, Time now);
 
 /// What work of that project would cost and count as, and whether it would wait.
 Json preview_view(const std::string& project, const Request& request,
@@ -35,19 +35,20 @@ void add_rates(Json& view, std::span<const FlexibleGpu> gpus, const State& state
 
 Json slice_view(const Slice& slice);
 
-Json department_view(const Department& department, const control::Controller& controller);
+Json department_view(const Department& department, const control::Snapshot& snapshot);
 
 /// Those that the caller may use, by name.
-Json project_views(const Caller& caller, const control::Controller& controller);
+Json project_views(const Caller& caller, const control::Snapshot& snapshot);
 
 Json token_view(const Token& token);
 
+Json capabilities_view(const Capabilities& capabilities);
 /// The server, or the whole cluster as one, with the processes of each slice whose job the caller
 /// may see. Outside processes have a uid and no name: looking one up can take too long to do under
 /// a lock.
-Json status_view(const Caller& caller, const control::Controller& controller);
+Json status_view(const Caller& caller, const control::Snapshot& snapshot);
 /// Each node, or only the one of that name. They list only outside processes.
-Json node_views(const control::Controller& controller, const std::optional<std::string>& name = {});
+Json node_views(const control::Snapshot& snapshot, const std::optional<std::string>& name = {});
 /// Adds those names.
 void name_outside_users(Json& node);
 

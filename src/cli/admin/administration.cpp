@@ -136,7 +136,7 @@ Noun token_noun() {
 }  // namespace
 
 std::vector<Noun> administration_nouns() {
-  return {project_noun(), department_noun(), pool_noun(), node_noun(), token_noun(), store_noun()};
+  return {project_noun(), department_noun(), pool_noun(), node_noun(), token_noun()};
 }
 
 }  // namespace tranche::cli

@@ -268,6 +268,16 @@ std::string why_screen(const Json& standing) {
 }
 
 std::string status_screen(const Json& status) {
+  // Three of them say how a fleet is made up, and nobody asks for those.
+  std::vector<std::string> lacking;
+  const auto capabilities = status.value("capabilities", Json::object());
+  for (const auto& [name, has_it] : capabilities.items()) {
+    if (has_it == false && name != "multi_node" && name != "pools" && name != "node_agent")
+      lacking.push_back(shown(name));
+  }
+  auto notices = status.at("notices");
+  if (!lacking.empty())
+    notices.push_back(fmt::format("not available here: {}.", join(lacking, ", ")));
   return fmt::format(
       "{}: {}. {} running, {}{} queued.\nAllocated: {} of {} CPUs, {} of {} of "
       "memory.\n\n{}{}\n{}{}",
@@ -281,7 +291,7 @@ std::string status_screen(const Json& status) {
       shown(status.at("queued")), shown(status.at("allocated_cpus")), shown(status.at("cpus")),
       shown_size(status.at("allocated_memory_mib")), shown_size(status.at("memory_mib")),
       cards_table(status.at("cards")), holders_table(status.at("cards")),
-      projects_screen(status.at("projects")), notes(status.at("notices")));
+      projects_screen(status.at("projects")), notes(notices));
 }
 
 std::string report_screen(const Json& report) {

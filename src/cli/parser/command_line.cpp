@@ -44,7 +44,7 @@ Syntax syntax_of(const CLI::App& app) {
 /// The grammar. Only one command is ever parsed, so they all share these variables.
 class CommandLine {
  public:
-  CommandLine() {
+  explicit CommandLine(const ServerCommands& server) {
     app_.set_version_flag("--version", fmt::format("tranche {}", version));
     app_.require_subcommand(1);
     add_common_flags(app_);
@@ -55,16 +55,17 @@ class CommandLine {
     for (const auto& verb : pause_verbs()) add_verb(app_, verb);
     for (const auto& verb : file_verbs()) add_verb(app_, verb);
     add(app_, "status", "Show the cards, who is on them, and your projects", show_status);
-    for (const auto& verb : {doctor_verb(), top_verb(), console_verb(), sizes_verb(),
+    for (const auto& verb : {server.doctor, top_verb(), console_verb(), sizes_verb(),
                              estimate_verb(), advise_verb(), check_verb()})
       add_verb(app_, verb);
     for (const auto& noun : {instance_noun(), gpu_noun(), image_noun()}) add_noun(noun);
     for (const auto& noun : administration_nouns()) add_noun(noun);
+    add_noun(server.store);
     for (const auto& noun : {access_key_noun(), credits_noun(), price_noun()}) add_noun(noun);
     for (const auto& verb : report_verbs()) add_verb(app_, verb);
-    for (const auto& verb : backup_verbs()) add_verb(app_, verb);
+    for (const auto& verb : server.backup_verbs) add_verb(app_, verb);
     local_.add_simulations(add_group("simulate", "Try the scheduler on a trace, with no server"));
-    local_.add_serve(app_);
+    local_.add_serve(app_, server.serve);
   }
 
   int dispatch(std::vector<std::string> arguments) {
@@ -339,8 +340,8 @@ class CommandLine {
 
 }  // namespace
 
-int dispatch(std::vector<std::string> arguments) {
-  return CommandLine().dispatch(std::move(arguments));
+int dispatch(std::vector<std::string> arguments, const ServerCommands& server) {
+  return CommandLine(server).dispatch(std::move(arguments));
 }
 
 }  // namespace tranche::cli

@@ -4,6 +4,14 @@
 
 namespace tranche::cli {
 
+void Session::present(const Json& value, std::string (*describe)(const Json&)) const {
+  if (json_) {
+    print_json(value);
+  } else {
+    print(describe(value) + (simulated() ? "\nThe cards are simulated.\n" : ""));
+  }
+}
+
 int refuse(const Common& common, const Error& error, int status) {
   print_error(error, common.json);
   return status;
@@ -12,7 +20,9 @@ int refuse(const Common& common, const Error& error, int status) {
 int execute(const Common& common, int failure_status,
             const std::function<Result<int>(Session&)>& command) {
   try {
-    auto session = Session::open(common);
+    auto session = client::Client::open(common.server).map([&](auto client) {
+      return Session(std::move(client), common.json);
+    });
     const auto status = session ? command(*session) : Failure(session.error());
     return status ? *status : refuse(common, status.error(), failure_status);
   } catch (const Json::exception& error) {

@@ -76,7 +76,7 @@ void LocalCommands::add_simulations(CLI::App& group) {
       ->transform(CLI::IsMember({"dmy", "mdy"}, CLI::ignore_case));
 }
 
-void LocalCommands::add_serve(CLI::App& parent) {
+void LocalCommands::add_serve(CLI::App& parent, Result<> (*run)(const launch::ServeOptions&)) {
   auto& serve = *parent.add_subcommand("serve", "Serve this machine's GPUs, in the foreground");
   const auto add_value = [&](const char* flag, auto& value, const char* type, const char* help) {
     return serve
@@ -99,9 +99,9 @@ void LocalCommands::add_serve(CLI::App& parent) {
                    ->expected(0, 1)
                    ->excludes("--kubernetes");
   serve.add_flag_callback("--json", [this] { common_->json = true; }, "Print a failure as JSON");
-  serve.callback([this, demo] {
+  serve.callback([this, demo, run] {
     if (demo->count() > 0) serve_.demo = demo_file_;
-    const auto run = serve_.kubernetes ? server::serve_cluster : server::serve;
+
     *action_ = [this, run] { return refuse(*common_, run(serve_).error(), failed); };
   });
 }

@@ -8,7 +8,7 @@
 
 #include "cli/advice/simulate.h"
 #include "cli/parser/commands.h"
-#include "server/serve.h"
+#include "launch/serve_options.h"
 
 namespace tranche::cli {
 
@@ -22,7 +22,7 @@ class LocalCommands {
       : common_(&common), action_(&action) {}
 
   void add_simulations(CLI::App& group);
-  void add_serve(CLI::App& parent);
+  void add_serve(CLI::App& parent, Result<> (*run)(const launch::ServeOptions&));
 
  private:
   CLI::App& add_simulation(CLI::App& group, const char* name, const char* help,
@@ -32,7 +32,7 @@ class LocalCommands {
   Common* common_;
   std::function<int()>* action_;
   SimulateOptions simulate_;
-  server::Options serve_;
+  launch::ServeOptions serve_;
   std::string demo_file_;
 };
 

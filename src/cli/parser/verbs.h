@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "cli/parser/commands.h"
+#include "launch/serve_options.h"
 
 namespace tranche::cli {
 
@@ -70,6 +71,14 @@ struct Noun {
   std::vector<Verb> verbs;
 };
 
+/// The commands that are the server's own, which the program adds to the client's.
+struct ServerCommands {
+  Result<> (*serve)(const launch::ServeOptions&);
+  Verb doctor;
+  std::vector<Verb> backup_verbs;
+  Noun store;
+};
+
 Verb run_verb();
 Result<int> run_job(Session& session, const Arguments& options);
 /// What to say of it: with ours for it, if it is one that a hand used to Slurm would type.
@@ -87,7 +96,7 @@ Verb advise_verb();
 Verb check_verb();
 Noun image_noun();
 Noun access_key_noun();
-Verb doctor_verb();
+
 Verb top_verb();
 Verb console_verb();
 Verb import_verb();
@@ -96,10 +105,8 @@ std::vector<Verb> report_verbs();
 Noun credits_noun();
 Noun price_noun();
 Noun pool_noun();
-Noun store_noun();
-/// `backup` and `restore`.
-std::vector<Verb> backup_verbs();
-/// Projects, departments, pools, nodes, tokens and the store.
+
+/// Projects, departments, pools, nodes and tokens.
 std::vector<Noun> administration_nouns();
 
 }  // namespace tranche::cli

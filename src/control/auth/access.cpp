@@ -147,11 +147,6 @@ Result<> check_administrator(const Caller& caller, std::string_view action) {
               "only an administrator may {}.\nAsk one, or run it with sudo on the server.", action);
 }
 
-Failure only_on_one_server(std::string_view what, std::string_view instead) {
-  return fail(Code::invalid_argument, "{} works on one server, and not on a cluster.\n{}", what,
-              instead);
-}
-
 bool owns(const Caller& caller, const AccessKey& key) {
   return owns(caller, Token{.user = key.user, .uid = key.uid});
 }

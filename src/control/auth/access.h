@@ -54,9 +54,6 @@ Result<> check_may_enter(const Caller& caller, const State& state, const Job& jo
 
 Result<> check_administrator(const Caller& caller, std::string_view action);
 
-/// The refusal of something that a cluster lacks. docs/kubernetes.md lists them all.
-Failure only_on_one_server(std::string_view what, std::string_view instead);
-
 bool owns(const Caller& caller, const Token& token);
 bool owns(const Caller& caller, const AccessKey& key);
 

@@ -28,9 +28,9 @@ Result<Readable> readable_by(const Caller& caller, Service& service,
   if (caller.administrator && TRY(first_entry_of(*project, logs)))
     return Readable{std::vector{*project}};
   std::map<std::string, Time> made;
-  TRY(service.read([&](const Controller& controller) -> Result<> {
-    if (project) TRY(project_for(caller, controller.state(), *project));
-    for (const auto& [name, each] : controller.state().projects) {
+  TRY(service.read([&](const Snapshot& snapshot) -> Result<> {
+    if (project) TRY(project_for(caller, snapshot.state(), *project));
+    for (const auto& [name, each] : snapshot.state().projects) {
       if (project.value_or(name) == name && may_use(caller, each)) made[name] = each.created_at;
     }
     return {};
@@ -59,10 +59,10 @@ Result<std::vector<Usage>> posted(const Readable& readable, store::UsageQuery qu
 }
 
 std::vector<Usage> running_up(const Readable& readable, const store::UsageQuery& query,
-                              const Controller& controller) {
+                              const Snapshot& snapshot) {
   std::vector<Usage> rows;
-  const auto books = controller.books(os::now());
-  for (const auto& [holder, open_charge] : controller.state().open_charges) {
+  const auto books = snapshot.books(os::now());
+  for (const auto& [holder, open_charge] : snapshot.state().open_charges) {
     const auto& project = open_charge.rate.project;
     if (readable.whole && std::ranges::count(*readable.whole, project) == 0 &&
         !readable.since.contains(project))
@@ -75,14 +75,14 @@ std::vector<Usage> running_up(const Readable& readable, const store::UsageQuery&
   return rows;
 }
 
-std::uint64_t entries_made(const Controller& controller) {
-  return controller.revisions().changes.at(Change(Entry{}).index());
+std::uint64_t entries_made(const Snapshot& snapshot) {
+  return snapshot.revisions().changes.at(Change(Entry{}).index());
 }
 
 }  // namespace
 
 store::Logs& logs_of(Service& service) {
-  return *service.read([](const Controller& controller) { return &controller.store().logs(); });
+  return *service.read([](const Snapshot& snapshot) { return &snapshot.store().logs(); });
 }
 
 Result<std::vector<Entry>> entries_for(Service& service, const Caller& caller,
@@ -109,11 +109,11 @@ Result<std::vector<Usage>> usage_for(Service& service, const Caller& caller,
   auto& logs = logs_of(service);
   // What is posted between the two reads would be in both or neither. It is read again, for just
   // the days that can have changed.
-  const auto settled = service.read([](const Controller& controller) {
+  const auto settled = service.read([](const Snapshot& snapshot) {
     auto since = os::now();
-    for (const auto& [holder, open_charge] : controller.state().open_charges)
+    for (const auto& [holder, open_charge] : snapshot.state().open_charges)
       since = std::min(since, open_charge.since);
-    return controller.settings().calendar.day_of(since);
+    return snapshot.settings().calendar.day_of(since);
   });
   auto past = query;
   past.last_day = std::min(query.last_day, to_text(settled - std::chrono::days(1)));
@@ -121,9 +121,9 @@ Result<std::vector<Usage>> usage_for(Service& service, const Caller& caller,
   auto rows = TRY(posted(readable, past, logs));
   const auto before = service.read(entries_made);
   auto recent = TRY(posted(readable, query, logs));
-  TRY(service.read([&](const Controller& controller) -> Result<> {
-    if (entries_made(controller) != before) recent = TRY(posted(readable, query, logs));
-    std::ranges::move(running_up(readable, query, controller), std::back_inserter(recent));
+  TRY(service.read([&](const Snapshot& snapshot) -> Result<> {
+    if (entries_made(snapshot) != before) recent = TRY(posted(readable, query, logs));
+    std::ranges::move(running_up(readable, query, snapshot), std::back_inserter(recent));
     return {};
   }));
   std::ranges::move(recent, std::back_inserter(rows));

@@ -12,17 +12,17 @@ std::string subject_of(const NodePart& part) {
   return part.card ? part.node->cards.at(static_cast<std::size_t>(*part.card)).uuid : part.subject;
 }
 
-Result<NodePart> find_node(const Controller& controller, const std::string& name) {
-  const auto& own = controller.node();
-  if (!own.is_cluster) {
+Result<NodePart> find_node(const Snapshot& snapshot, const std::string& name) {
+  const auto& own = snapshot.node();
+  if (!own.can(Capability::multi_node)) {
     if (lowercase(name) == lowercase(own.name)) return NodePart{&own, this_node};
     return fail(Code::not_found, "there is no node \"{}\".\nThis server is called {}.",
                 printable(name), printable(own.name));
   }
   // A pool may have only some of its cards, and those are the ones that are listed.
-  if (const auto number = controller.cluster().node_named(lowercase(name)); number != 0)
-    return NodePart{&controller.nodes()[number], subject_of_node(lowercase(name))};
-  for (const auto& site : controller.sites()) {
+  if (const auto number = snapshot.cluster().node_named(lowercase(name)); number != 0)
+    return NodePart{&snapshot.nodes()[number], subject_of_node(lowercase(name))};
+  for (const auto& site : snapshot.sites()) {
     if (site.node.name == lowercase(name))
       return NodePart{&site.node, subject_of_node(site.node.name)};
   }
@@ -32,9 +32,9 @@ Result<NodePart> find_node(const Controller& controller, const std::string& name
 
 }  // namespace
 
-Result<NodePart> find_part(const Controller& controller, const std::string& node,
+Result<NodePart> find_part(const Snapshot& snapshot, const std::string& node,
                            std::optional<std::int64_t> card) {
-  auto part = TRY(find_node(controller, node));
+  auto part = TRY(find_node(snapshot, node));
   part.card = card;
   if (!card || *card < std::ssize(part.node->cards)) return part;
   return fail(Code::not_found, "{} has no card {}.\nChoose from 0 to {}: tranche status",

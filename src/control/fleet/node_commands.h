@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "control/round/controller.h"
+#include "control/round/snapshot.h"
 
 namespace tranche::control {
 
@@ -17,7 +17,7 @@ struct NodePart {
   std::optional<std::int64_t> card;
 };
 
-Result<NodePart> find_part(const Controller& controller, const std::string& node,
+Result<NodePart> find_part(const Snapshot& snapshot, const std::string& node,
                            std::optional<std::int64_t> card);
 
 /// It takes no new work, and its jobs go on.

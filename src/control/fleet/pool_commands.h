@@ -5,8 +5,8 @@
 #include <string>
 
 #include "catalog/catalog.h"
-#include "control/fleet/fleet_snapshot.h"
 #include "model/state.h"
+#include "platform/inventory.h"
 
 namespace tranche::control {
 

@@ -4,7 +4,8 @@
 #include <filesystem>
 
 #include "control/auth/access.h"
-#include "control/jobs/job_commands.h"
+#include "control/fleet/needs.h"
+#include "control/jobs/admission.h"
 #include "core/text.h"
 #include "os/secrets.h"
 
@@ -40,24 +41,6 @@ bool is_ipv4(std::string_view text) {
              parts, [](auto part) { return parse_integer<std::uint8_t>(part).has_value(); });
 }
 
-const char* what_needs_root(const ContainerSpec& container) {
-  if (container.image) return container.guest() != nullptr ? "VMs" : "containers";
-  if (!container.ports.empty()) return "published ports";
-  if (container.limits.any()) return "a size's network limits";
-  return container.local_disks.empty() ? nullptr : "local disks";
-}
-
-Result<> check_suits_a_cluster(const ContainerSpec& container) {
-  if (container.guest() != nullptr) return only_on_one_server("a VM", "Use a container.");
-  if (!container.image && !container.instance.empty())
-    return only_on_one_server("a sandbox instance", "Name an --image.");
-  if (!container.ports.empty())
-    return only_on_one_server("--publish", "Use kubectl port-forward, or a Service.");
-  if (!container.ssh_keys.empty()) return only_on_one_server("--ssh-key", "Use kubectl exec.");
-  if (!container.limits.any()) return {};
-  return only_on_one_server("a size with network limits", "Choose another: tranche sizes");
-}
-
 }  // namespace
 
 Bytes usual_disk_of(const ContainerSpec& container) {
@@ -65,7 +48,7 @@ Bytes usual_disk_of(const ContainerSpec& container) {
 }
 
 Result<Owner> owner_for(const Caller& caller, Draft& draft) {
-  const auto& node = draft.nodes().front();
+  const auto& node = draft.node();
   if (node.only_uid) return Owner{TRY(identity_of(caller, node)), node.first_container_id};
 
   const auto key = caller.local ? fmt::format("{}uid {}", first_id_prefix, caller.local->uid)
@@ -170,12 +153,7 @@ Result<> check_disk_fits(Bytes disk, const Project& project, const Conditions& c
 }
 
 Result<> check_container(const ContainerSpec& container, const Node& node) {
-  if (node.is_cluster) TRY(check_suits_a_cluster(container));
-  if (const auto* what = what_needs_root(container); what != nullptr && node.only_uid) {
-    return fail(Code::permission_denied,
-                "this server is not root, so it cannot give {}.\nServe as root, or do without.",
-                what);
-  }
+  TRY(check_node_can(needs_of(container), node));
   if (!container.image && (!container.volumes.empty() || container.disk > Bytes{})) {
     return fail(Code::invalid_argument,
                 "a sandbox has the host's files, and no disk or volumes of its own.\nLeave out "

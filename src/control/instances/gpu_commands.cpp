@@ -162,7 +162,7 @@ Result<std::string> allocate_gpu(Draft& draft, const Caller& caller, const GpuOr
               ->name,
       .user = caller.name,
       .ordered_as = order.ordered_as,
-      .generation = order.generation.value_or(generations.empty() ? draft.nodes().front().generation
+      .generation = order.generation.value_or(generations.empty() ? draft.node().generation
                                                                   : generations.front()),
       .delete_with_instance = order.delete_with_instance,
       .created_at = draft.now()};

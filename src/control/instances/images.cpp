@@ -102,7 +102,8 @@ bool may_see(const Caller& caller, const State& state, const Image& image) {
          image.guest->owner == caller.name;
 }
 
-Result<Image> vm_image_for(const Caller& caller, const Draft& draft, const VmImageOrder& order) {
+Result<Image> vm_image_for(const Caller& caller, const Draft& draft,
+                           const platform::VmImageOrder& order) {
   Guest guest{.os = TRY(one_line("operating system", order.os))};
   guest.drivers = TRY(marks_in(order.drivers));
   guest.is_windows = letters_of(guest.os).find("windows") != std::string::npos;
@@ -115,7 +116,7 @@ Result<Image> vm_image_for(const Caller& caller, const Draft& draft, const VmIma
   guest.boots_by_uefi = firmware == "uefi";
   const auto name = TRY(one_line("name", order.name));
   Image image{.reference = name, .pulled_at = draft.now(), .guest = guest};
-  TRY(check_container({.image = image, .disk = usual_disk}, draft.nodes().front()));
+  TRY(check_container({.image = image, .disk = usual_disk}, draft.node()));
   image.project = first_project_of(caller, draft.state());
   TRY(draft.scheduler_input().conditions.check_has_disk_room(image.project));
   TRY(check_has_room(name, guest.owner, draft.state()));

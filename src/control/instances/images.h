@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "control/round/draft.h"
+#include "platform/storage.h"
 
 namespace tranche::control {
 
@@ -16,16 +17,9 @@ const Image* find_image(const Caller& caller, const State& state, std::string_vi
 const Image* find_vm_image(const Caller& caller, const State& state, std::string_view id_or_name);
 bool may_see(const Caller& caller, const State& state, const Image& image);
 
-struct VmImageOrder {
-  std::string name;
-  std::string os;
-  std::vector<std::string> drivers;
-  /// Absent means UEFI for Windows, and BIOS for any other.
-  std::optional<std::string> firmware;
-};
-
 /// All of a VM's image but what is learnt from its file.
-Result<Image> vm_image_for(const Caller& caller, const Draft& draft, const VmImageOrder& order);
+Result<Image> vm_image_for(const Caller& caller, const Draft& draft,
+                           const platform::VmImageOrder& order);
 
 /// For administrators, the owner of a VM's image and the only holder of a private one, if nothing
 /// uses it.

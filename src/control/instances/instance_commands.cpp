@@ -4,13 +4,14 @@
 #include <set>
 
 #include "control/auth/access.h"
+#include "control/fleet/needs.h"
 #include "control/fleet/restoring.h"
 #include "control/instances/container_specs.h"
 #include "control/instances/gpu_commands.h"
 #include "control/instances/instance_life.h"
 #include "control/instances/instance_lookup.h"
 #include "control/instances/vms.h"
-#include "control/jobs/job_commands.h"
+#include "control/jobs/admission.h"
 #include "control/jobs/pausing.h"
 #include "control/projects/project_commands.h"
 #include "core/text.h"
@@ -111,11 +112,11 @@ Result<std::vector<std::string>> local_disks_for(const Instance& instance, const
 }
 
 Result<> create_in_zone(Draft& draft, Instance instance, bool starts) {
-  TRY(check_container(instance.container, draft.nodes().front()));
+  TRY(check_container(instance.container, draft.node()));
   draft.record(instance);
   TRY(add_gpus_of_size(draft, instance, false));
   instance.container.local_disks = TRY(local_disks_for(instance, draft));
-  TRY(check_container(instance.container, draft.nodes().front()));
+  TRY(check_container(instance.container, draft.node()));
   draft.record(instance);
   return starts ? begin_run(draft, std::move(instance)) : Result<>();
 }
@@ -145,10 +146,8 @@ Result<std::string> create_instance(Draft& draft, const Caller& caller,
       TRY(project_to_work_in(caller, draft.state(),
                              order.project.value_or(first_project_of(caller, draft.state()))))
           ->name;
-  if (instance.dedicated && draft.nodes().front().is_cluster)
-    return only_on_one_server("--dedicated", "Choose a size that has all of a node's cards.");
-  if (!instance.has_image() && !draft.nodes().front().is_cluster)
-    TRY(identity_of(caller, draft.nodes().front()));
+  TRY(check_node_can(needs_of(instance), draft.node()));
+  if (!instance.has_image()) TRY(identity_of(caller, draft.node()));
   TRY(check_startup(instance));
   const auto owner = TRY(owner_for(caller, draft));
   instance.id = draft.new_id("i");
@@ -278,7 +277,7 @@ Result<> edit_instance(Draft& draft, const Caller& caller, const std::string& na
   instance.is_protected = edit.is_protected.value_or(instance.is_protected);
   instance.vm.on_stop = edit.on_stop.value_or(instance.vm.on_stop);
   instance.vm.performance = edit.performance.value_or(instance.vm.performance);
-  TRY(check_container(container, draft.nodes().front()));
+  TRY(check_container(container, draft.node()));
   draft.record(std::move(instance));
   return {};
 }

@@ -205,7 +205,7 @@ Result<> begin_run(Draft& draft, Instance instance) {
                               : gpus.front().request(static_cast<int>(gpus.size()));
   request.resources.cpus = claim.cpus;
   request.resources.memory = claim.memory;
-  if (instance.is_vm()) request.policy.grace = draft.nodes().front().hypervisor.shutdown_time;
+  if (instance.is_vm()) request.policy.grace = draft.node().hypervisor.shutdown_time;
   auto container = instance.container;
   container.network_function = TRY(free_network_function(instance, draft));
   const JobId run{static_cast<std::int64_t>(draft.state().last_job) + 1};
@@ -269,7 +269,8 @@ std::optional<Time> next_review_of(const Instance& instance) {
   return instance.disk_task ? std::optional(instance.disk_task->not_before) : std::nullopt;
 }
 
-bool needs_review(const Instance& instance, const InstanceNews& news, const SchedulerInput& input) {
+bool needs_review(const Instance& instance, const platform::InstanceNews& news,
+                  const SchedulerInput& input) {
   if (instance.state == InstanceState::terminated) return next_review_of(instance) <= input.now;
   if (!instance.run) return instance.state == InstanceState::pending || news.disk_task;
   const auto& job = input.state.jobs.at(*instance.run);
@@ -285,7 +286,7 @@ void reserve_again_what_ended_runs_had(Draft& draft) {
   }
 }
 
-void review_instance(Draft& draft, Instance instance, const InstanceNews& news) {
+void review_instance(Draft& draft, Instance instance, const platform::InstanceNews& news) {
   if (instance.state == InstanceState::terminated) {
     draft.record(ForgottenInstance{instance.id});
   } else if (instance.disk_task && news.disk_task) {

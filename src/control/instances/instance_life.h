@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "control/round/draft.h"
+#include "platform/executor.h"
 
 namespace tranche::control {
 
@@ -19,20 +20,13 @@ void end_run(Draft& draft, Instance instance, NextAction next_action, const Call
 /// nothing.
 Result<> rehearse_next_action(const Draft& draft, const std::string& id);
 
-/// What the machine says of an instance.
-struct InstanceNews {
-  /// Whether commands can be run in it.
-  bool is_up = false;
-  /// Present once its disk task is over.
-  std::optional<Result<>> disk_task;
-};
-
 /// False if `review_instance` would change nothing, which saves making a draft.
-bool needs_review(const Instance& instance, const InstanceNews& news, const SchedulerInput& input);
+bool needs_review(const Instance& instance, const platform::InstanceNews& news,
+                  const SchedulerInput& input);
 /// Call it before the first review of a round, so that one which starts again leaves the others
 /// room.
 void reserve_again_what_ended_runs_had(Draft& draft);
-void review_instance(Draft& draft, Instance instance, const InstanceNews& news);
+void review_instance(Draft& draft, Instance instance, const platform::InstanceNews& news);
 
 /// When it needs a review by the passing of time alone.
 std::optional<Time> next_review_of(const Instance& instance);

@@ -36,7 +36,7 @@ Result<> apply_size(Draft& draft, Instance instance, const Size& size) {
   instance.size = size;
   instance.container.limits = size.network;
   TRY(check_guest_suits(instance));
-  TRY(check_container(instance.container, draft.nodes().front()));
+  TRY(check_container(instance.container, draft.node()));
   draft.record(instance);
   // Outscale's rule, for its types alone. On any other, a GPU that is missing would be a surprise.
   return add_gpus_of_size(draft, instance, size.style == SizeStyle::aws);

@@ -96,7 +96,7 @@ Result<> check_can_use(const Instance& instance, const FlexibleGpu& gpu) {
 }
 
 Result<std::string> free_network_function(const Instance& instance, const Draft& draft) {
-  const auto& listed = draft.nodes().front().hypervisor.network_functions;
+  const auto& listed = draft.node().hypervisor.network_functions;
   if (!instance.is_vm() || !instance.size.guest.has_sriov || listed.empty()) return "";
   for (const auto& function : listed) {
     const auto has_it = [&](const auto& entry) {

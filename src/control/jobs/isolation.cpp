@@ -2,17 +2,15 @@
 
 #include <algorithm>
 
-#include "control/auth/access.h"
-
 namespace tranche::control {
 namespace {
 
 /// Null if shares are held to their time.
 const char* obstacle_to_pacing(const Node& node, const Settings& settings,
                                const CardSample* card = nullptr) {
-  if (node.is_cluster) return "this is a cluster";
+  if (!node.can(Capability::compute_shares)) return node.capabilities.cause();
   if (!settings.share_time) return "gpus.share_time is off";
-  if (node.only_uid) return "the server is not root";
+
   const bool is_silent = card != nullptr && !card->fault && !card->mig && !card->times_processes;
   return is_silent ? "the driver does not say how much of it each process has" : nullptr;
 }
@@ -65,8 +63,7 @@ Isolation isolation_of(const Job& job, const Slice& slice, const Node& node, con
 
 Result<> check_cap_would_hold(const Request& request, const Node& node, const Sample& sample,
                               const Settings& settings) {
-  if (!request.resources.strict_compute) return {};
-  if (node.is_cluster) return only_on_one_server("--strict-compute", "Leave it out.");
+  if (!request.resources.strict_compute || !node.can(Capability::compute_shares)) return {};
   for (const auto& card : sample) {
     const auto* obstacle = obstacle_to_pacing(node, settings, &card);
     if (obstacle == nullptr) continue;

@@ -11,29 +11,28 @@ namespace {
 
 using MaybeFound = Result<std::optional<Found>>;
 
-Result<std::optional<Job>> job_numbered(const Controller& controller, JobId id) {
-  const auto unfinished = controller.state().jobs.find(id);
-  if (unfinished != controller.state().jobs.end()) return unfinished->second;
-  return controller.store().find_job(id);
+Result<std::optional<Job>> job_numbered(const Snapshot& snapshot, JobId id) {
+  const auto unfinished = snapshot.state().jobs.find(id);
+  if (unfinished != snapshot.state().jobs.end()) return unfinished->second;
+  return snapshot.store().find_job(id);
 }
 
 /// As they were last committed, from the first.
-Result<std::vector<Job>> stored_in(const Controller& controller, const JobRange& range) {
-  auto jobs = TRY(controller.store().find_jobs(
+Result<std::vector<Job>> stored_in(const Snapshot& snapshot, const JobRange& range) {
+  auto jobs = TRY(snapshot.store().find_jobs(
       {.among = range, .with_finished = true, .limit = static_cast<int>(range.size())}));
   std::ranges::reverse(jobs);
   return jobs;
 }
 
-MaybeFound whole_array(const Controller& controller, const JobRange& array) {
-  const auto& jobs = controller.state().jobs;
+MaybeFound whole_array(const Snapshot& snapshot, const JobRange& array) {
+  const auto& jobs = snapshot.state().jobs;
   const auto running =
       std::find_if(jobs.lower_bound(array.first), jobs.upper_bound(array.last),
                    [](const auto& entry) { return entry.second.granted() != nullptr; });
   if (running != jobs.upper_bound(array.last)) return Found{running->second, true};
-  if (const auto* waiting = controller.state().first_unfinished(array))
-    return Found{*waiting, true};
-  auto tasks = TRY(stored_in(controller, array));
+  if (const auto* waiting = snapshot.state().first_unfinished(array)) return Found{*waiting, true};
+  auto tasks = TRY(stored_in(snapshot, array));
   if (tasks.empty()) return std::nullopt;
   for (const auto state : {JobState::failed, JobState::cancelled}) {
     const auto task = std::ranges::find(tasks, state, &Job::state);
@@ -42,45 +41,45 @@ MaybeFound whole_array(const Controller& controller, const JobRange& array) {
   return Found{std::move(tasks.back()), true};
 }
 
-MaybeFound in_array(const Controller& controller, JobId first, std::string_view suffix) {
-  const auto job = TRY(job_numbered(controller, first));
+MaybeFound in_array(const Snapshot& snapshot, JobId first, std::string_view suffix) {
+  const auto job = TRY(job_numbered(snapshot, first));
   if (!job || !job->batch().task || job->batch().task->array.first != first) return std::nullopt;
-  if (suffix.empty()) return whole_array(controller, job->batch().task->array);
+  if (suffix.empty()) return whole_array(snapshot, job->batch().task->array);
   const auto index = parse_integer<std::int64_t>(suffix.substr(1));
-  for (const auto& task : TRY(stored_in(controller, job->batch().task->array))) {
+  for (const auto& task : TRY(stored_in(snapshot, job->batch().task->array))) {
     if (!task.batch().task || task.batch().task->index != index) continue;
-    return Found{TRY(job_numbered(controller, task.id)).value_or(task)};
+    return Found{TRY(job_numbered(snapshot, task.id)).value_or(task)};
   }
   return std::nullopt;
 }
 
-Result<std::vector<Job>> find_jobs(const Controller& controller, const Caller& caller,
+Result<std::vector<Job>> find_jobs(const Snapshot& snapshot, const Caller& caller,
                                    const store::JobQuery& query) {
-  return controller.store().find_jobs(TRY(within_reach(caller, controller.state(), query)));
+  return snapshot.store().find_jobs(TRY(within_reach(caller, snapshot.state(), query)));
 }
 
-MaybeFound by_name(const Controller& controller, const Caller& caller, const std::string& name) {
+MaybeFound by_name(const Snapshot& snapshot, const Caller& caller, const std::string& name) {
   store::JobQuery query{.user = caller.name, .name = name, .limit = 1};
-  auto newest = TRY(find_jobs(controller, caller, query));
+  auto newest = TRY(find_jobs(snapshot, caller, query));
   if (!newest.empty()) {
     const auto range = Found{newest.front(), newest.front().batch().task.has_value()}.range();
     query.before = range.first;
-    if (const auto other = TRY(find_jobs(controller, caller, query)); !other.empty()) {
+    if (const auto other = TRY(find_jobs(snapshot, caller, query)); !other.empty()) {
       return fail(Code::ambiguous_name, "both {} and {} are called \"{}\".\nUse an id: tranche ps",
                   to_text(other.front().id), to_text(range), printable(name));
     }
   } else {
     query.with_finished = true;
-    newest = TRY(find_jobs(controller, caller, query));
+    newest = TRY(find_jobs(snapshot, caller, query));
   }
   if (newest.empty()) return std::nullopt;
-  if (const auto& task = newest.front().batch().task) return whole_array(controller, task->array);
-  return Found{TRY(job_numbered(controller, newest.front().id)).value_or(newest.front())};
+  if (const auto& task = newest.front().batch().task) return whole_array(snapshot, task->array);
+  return Found{TRY(job_numbered(snapshot, newest.front().id)).value_or(newest.front())};
 }
 
-MaybeFound look_up(const Controller& controller, const Caller& caller, const std::string& text) {
+MaybeFound look_up(const Snapshot& snapshot, const Caller& caller, const std::string& text) {
   if (const auto id = parse_job_id(text)) {
-    auto job = TRY(job_numbered(controller, *id));
+    auto job = TRY(job_numbered(snapshot, *id));
     if (!job) return std::nullopt;
     const bool heads_an_array = job->batch().task && job->batch().task->array.first == *id &&
                                 job->batch().task->array.size() > 1;
@@ -93,14 +92,14 @@ MaybeFound look_up(const Controller& controller, const Caller& caller, const std
   const auto stem = std::string_view(text).substr(0, text.find('_'));
   // Slurm's 12_3, unless that is a name.
   if (const auto number = parse_integer<std::int64_t>(stem)) {
-    auto named = TRY(by_name(controller, caller, text));
+    auto named = TRY(by_name(snapshot, caller, text));
     return named ? named
-                 : in_array(controller, JobId{*number}, std::string_view(text).substr(stem.size()));
+                 : in_array(snapshot, JobId{*number}, std::string_view(text).substr(stem.size()));
   }
   if (const auto first = parse_array_id(stem)) {
-    return in_array(controller, *first, std::string_view(text).substr(stem.size()));
+    return in_array(snapshot, *first, std::string_view(text).substr(stem.size()));
   }
-  return by_name(controller, caller, text);
+  return by_name(snapshot, caller, text);
 }
 
 }  // namespace
@@ -113,11 +112,11 @@ std::string Found::id() const {
   return is_array ? array_id(range().first) : to_text(job.id);
 }
 
-Result<Found> find_job(const Controller& controller, const Caller& caller,
+Result<Found> find_job(const Snapshot& snapshot, const Caller& caller,
                        const std::string& id_or_name) {
-  auto found = TRY(look_up(controller, caller, id_or_name));
+  auto found = TRY(look_up(snapshot, caller, id_or_name));
   if (!found) {
-    if (const auto instance = find_instance(caller, controller.state(), id_or_name)) {
+    if (const auto instance = find_instance(caller, snapshot.state(), id_or_name)) {
       return fail(Code::not_found,
                   "{0} is an instance, and no job.\nUse `tranche instance`, as in: tranche "
                   "instance show {0}",
@@ -126,9 +125,9 @@ Result<Found> find_job(const Controller& controller, const Caller& caller,
     return fail(Code::not_found, "there is no job \"{}\".\nSee the ids: tranche ps --all",
                 printable(id_or_name));
   }
-  TRY(check_may_see(caller, controller.state(), found->job));
+  TRY(check_may_see(caller, snapshot.state(), found->job));
   if (found->job.spec.command.is_cut())
-    found->job = TRY(job_numbered(controller, found->job.id)).value_or(found->job);
+    found->job = TRY(job_numbered(snapshot, found->job.id)).value_or(found->job);
   return std::move(*found);
 }
 
@@ -153,10 +152,10 @@ std::vector<Job> unfinished_in(const State& state, const JobRange& range) {
   return jobs;
 }
 
-Result<Dependency> dependency_on(const Controller& controller, const Caller& caller,
+Result<Dependency> dependency_on(const Snapshot& snapshot, const Caller& caller,
                                  const std::string& id_or_name, bool must_succeed) {
-  const auto range = TRY(find_job(controller, caller, id_or_name)).range();
-  for (const auto& job : TRY(stored_in(controller, range))) {
+  const auto range = TRY(find_job(snapshot, caller, id_or_name)).range();
+  for (const auto& job : TRY(stored_in(snapshot, range))) {
     if (!must_succeed || !job.status.outcome || job.state() == JobState::succeeded) continue;
     return fail(Code::invalid_state,
                 "{} did not succeed, so a job that comes after it could never start.\nRun that "

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "control/round/controller.h"
+#include "control/round/snapshot.h"
 
 namespace tranche::control {
 
@@ -22,7 +22,7 @@ struct Found {
 
 /// Takes "job-12", "12", "array-12", "array-12_3" or "12_3" for its task 3, or the name of one of
 /// the caller's own.
-Result<Found> find_job(const Controller& controller, const Caller& caller,
+Result<Found> find_job(const Snapshot& snapshot, const Caller& caller,
                        const std::string& id_or_name);
 
 /// The query, for just the caller's own jobs and those of their projects' names. `check_may_see`
@@ -33,7 +33,7 @@ Result<store::JobQuery> within_reach(const Caller& caller, const State& state,
 std::vector<Job> unfinished_in(const State& state, const JobRange& range);
 
 /// Refuses a dependency that can never be met.
-Result<Dependency> dependency_on(const Controller& controller, const Caller& caller,
+Result<Dependency> dependency_on(const Snapshot& snapshot, const Caller& caller,
                                  const std::string& id_or_name, bool must_succeed);
 
 }  // namespace tranche::control

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <set>
 
-#include "control/auth/access.h"
 #include "control/fleet/watch.h"
 #include "core/text.h"
 #include "scheduler/preemption/pause_memory_budget.h"
@@ -57,7 +56,7 @@ Pause still_paused(Pause pause, const std::string& why) {
 
 Result<Footprint> footprint_of(const Job& job, Bytes on_host, const Node& node,
                                const Sample& sample, const Settings& settings) {
-  if (node.is_cluster) return only_on_one_server("pausing", "Cancel or stop it instead.");
+  TRY(node.capabilities.check(Capability::pause));
   if (job.is_vm())
     return fail(Code::invalid_state,
                 "a VM cannot be paused.\nStop it instead: tranche instance stop {}",
@@ -75,7 +74,7 @@ Result<Footprint> footprint_of(const Job& job, Bytes on_host, const Node& node,
   if (cards > 1 && processes_of(job, sample) > 1) {
     return fail(Code::invalid_state,
                 "{}.\nHave it save checkpoints of its own, and run it with --no-pause.",
-                local::several_ranks);
+                platform::several_ranks);
   }
   const auto obstacle = obstacle_to_checkpoints(node, cards);
   const bool is_cut = job.granted()->partition() != nullptr && !settings.pause_partitions;
@@ -123,9 +122,9 @@ const GpuProcess* process_on_a_card(const Job& job, const Sample& sample) {
   return nullptr;
 }
 
-Job after_pause_step(Job job, const local::PauseEnd& end, Bytes on_host, const Policy& policy,
+Job after_pause_step(Job job, const platform::PauseEnd& end, Bytes on_host, const Policy& policy,
                      Time now) {
-  using Kind = local::PauseEnd::Kind;
+  using Kind = platform::PauseEnd::Kind;
   if (!job.status.attempt || !job.status.attempt->pause) return job;
   auto& attempt = *job.status.attempt;
   auto pause = *attempt.pause;

@@ -70,7 +70,7 @@ std::optional<Time> end_of_time_limit(const Job& job) {
   return job.status.attempt->started_at + job.status.attempt->paused_for + *job.policy().time_limit;
 }
 
-Job after_exit(Job job, const local::Exit& exit, Time now) {
+Job after_exit(Job job, const platform::Exit& exit, Time now) {
   // A file's time and a pod's are coarser than the clock, and can read as before their cause.
   const auto at = std::max(exit.at.value_or(now), earliest_end(job).value_or(now));
   // `init` reports a signal, so a plain success came before it, and is not to be run again.
@@ -120,8 +120,9 @@ std::optional<Job> review_running(const Job& job, const Node& node, const Sample
   // It was thawed only so that it could end, and its cards may be another's.
   if (job.status.stop && job.is_paused() && process_on_a_card(job, sample) != nullptr)
     return told_to_end(job, job.status.stop->reason, job.status.stop->message, now);
-  // No grace for this: the memory is a neighbour's. On a cluster, each node sees to it.
-  if (auto overuse = node.is_cluster ? std::nullopt : find_overuse(job, node, sample)) {
+  // No grace for this: the memory is a neighbour's. A node's agent sees to it itself.
+  const bool has_agent = node.can(Capability::node_agent);
+  if (auto overuse = has_agent ? std::nullopt : find_overuse(job, node, sample)) {
     return told_to_end(job, EndReason::gpu_memory_exceeded, std::move(*overuse), now);
   }
   if (const auto end = end_of_time_limit(job); !job.status.stop && end && *end <= now) {
@@ -130,7 +131,7 @@ std::optional<Job> review_running(const Job& job, const Node& node, const Sample
                                    to_text(job.policy().time_limit.value_or(0s))),
                        now + job.policy().grace);
   }
-  if (node.is_cluster) return std::nullopt;
+  if (has_agent) return std::nullopt;
   return review_partition(job, *job.status.attempt, node, sample, watching_since, now);
 }
 

@@ -7,7 +7,7 @@
 
 #include "model/fleet/sample.h"
 #include "model/state.h"
-#include "platform/local/runtime.h"
+#include "platform/executor.h"
 
 namespace tranche::control {
 
@@ -19,7 +19,7 @@ std::optional<Time> end_of_time_limit(const Job& job);
 
 /// The job once its attempt has ended: finished, or queued again if it was preempted or its node
 /// failed to start it or went down.
-Job after_exit(Job job, const local::Exit& exit, Time now);
+Job after_exit(Job job, const platform::Exit& exit, Time now);
 
 /// A running job as it is to be, if it must be ended or its partition has just been cut. No
 /// time before `watching_since` counts against the cutting.

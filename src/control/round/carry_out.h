@@ -11,12 +11,11 @@ template <typename Step>
 auto carry_out(Service& service, std::optional<AuditRecord> audit, Step step) {
   std::invoke_result_t<Step, Draft&> result = Failure(Error{});
   const auto committed = service.change(
-      [&](Controller& controller, Time now) -> Result<> {
-        Draft draft(controller.scheduler_input(now));
+      [&](const Snapshot& snapshot, Time now) -> Result<std::vector<Change>> {
+        Draft draft(snapshot.scheduler_input(now));
         result = step(draft);
         if (!result) return Failure(result.error());
-        for (const auto& change : draft.changes()) controller.record(change);
-        return {};
+        return draft.changes();
       },
       std::move(audit));
   if (!committed) result = Failure(committed.error());

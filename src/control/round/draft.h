@@ -17,6 +17,8 @@ class Draft {
 
   [[nodiscard]] const State& state() const { return state_; }
   [[nodiscard]] const std::vector<Node>& nodes() const { return cluster_->nodes(); }
+  /// All of them as one.
+  [[nodiscard]] const Node& node() const { return cluster_->whole(); }
   [[nodiscard]] Time now() const { return now_; }
   [[nodiscard]] SchedulerInput scheduler_input() const {
     return {state_, *cluster_, *conditions_, *workload_profile_, *policy_, now_};

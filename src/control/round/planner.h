@@ -2,7 +2,9 @@
 
 #include <optional>
 
+#include "scheduler/placement/workload.h"
 #include "scheduler/scheduler.h"
+#include "store/store.h"
 
 namespace tranche::control {
 
@@ -10,20 +12,25 @@ namespace tranche::control {
 /// repeated. Most rounds are for a sample or a deadline, and change nothing that a plan rests on.
 class Planner {
  public:
-  void note_new_state() { rests_until_ = {}; }
-  void note_new_cluster() {
-    shapes_.reset();
-    note_new_state();
-  }
+  /// Learns the workload afresh, from the store's last jobs.
+  Result<> learn_from(store::Lookup& past, const NodeIndex& nodes);
+  /// Call it before the change is applied.
+  void note(const Change& change, const State& state, const NodeIndex& nodes);
+  void note_new_nodes(const NodeIndex& nodes);
 
   /// Whether the last plan, which has been carried out, still holds.
   [[nodiscard]] bool can_rest(const SchedulerInput& input) const;
-
-  [[nodiscard]] Plan plan(SchedulerInput input);
+  void make_plan(SchedulerInput input);
   /// Call it once all that follows from that plan has been recorded.
-  void note_carried_out(const Plan& plan, const SchedulerInput& input);
+  void note_carried_out(const SchedulerInput& input);
+
+  [[nodiscard]] const Plan& plan() const { return plan_; }
+  [[nodiscard]] const WorkloadProfile& profile() const { return profile_; }
 
  private:
+  Workload workload_;
+  WorkloadProfile profile_;
+  Plan plan_;
   std::optional<Shapes> shapes_;
   Conditions planned_for_;
   Time planned_at_;

@@ -8,46 +8,80 @@
 #include <stop_token>
 #include <vector>
 
-#include "control/round/controller.h"
+#include "control/round/snapshot.h"
 #include "os/fd.h"
+#include "platform/platform.h"
 
 namespace tranche::control {
 
-/// Gives a Controller a thread and a clock, and lets any other thread use it. Commands that arrive
-/// while one commit is being made share the next.
+class Controller;
+
+/// Gives a Controller a thread and a clock, and lets any other thread read it and send it commands.
+/// Commands that arrive while one commit is being made share the next.
 class Service {
  public:
-  struct Hooks {
-    /// Sleeps until the machine needs attention, the descriptor is readable or the time has passed.
-    std::function<void(int, Duration)> wait;
-    /// Called after each round.
-    std::function<void(const Controller&)> settled;
-    /// Called before the commands of each round, while the state is known. May be empty.
-    std::function<void(Controller&, Time)> look;
+  using Command = std::function<Result<std::vector<Change>>(const Snapshot&, Time)>;
+
+  /// No round runs while it lives, so ask the service for nothing else until it has gone.
+  class LockedSnapshot {
+   public:
+    LockedSnapshot(std::mutex& mutex, const Snapshot& it) : locked_(mutex), snapshot_(&it) {}
+    const Snapshot& operator*() const { return *snapshot_; }
+    const Snapshot* operator->() const { return snapshot_; }
+
+   private:
+    std::scoped_lock<std::mutex> locked_;
+    const Snapshot* snapshot_;
   };
 
-  /// It records its changes only once it cannot fail.
-  using Command = std::function<Result<>(Controller&, Time)>;
+  /// Both must outlive it.
+  Service(Controller& controller, platform::Platform& platform)
+      : controller_(&controller), platform_(&platform) {}
 
-  explicit Service(Controller controller) : controller_(std::move(controller)) {}
-
-  void run(const Hooks& hooks, const std::stop_token& stopped);
-
-  /// Returns once what the command recorded is on disk. If that is anything, `audit` is added to
-  /// the audit log in the same commit.
-  Result<> change(Command command, std::optional<AuditRecord> audit = {});
-  /// Call it before `run`. The command comes before anything is scheduled, and nobody waits for it.
+  // Call these before `run`. Nobody waits for such a command, and it comes before any others.
   void before_first_round(Command command) { inbox_.push_back({std::move(command), {}, {}, {}}); }
-
-  /// `look` sees only what is committed.
-  template <typename Look>
-  auto read(Look look) {
-    const std::scoped_lock locked(mutex_);
-    return look(std::as_const(controller_));
+  void before_each_round(Command command) { before_.push_back(std::move(command)); }
+  void after_each_round(std::function<void(const Snapshot&)> look) {
+    after_.push_back(std::move(look));
   }
 
-  void observe(Sample sample);
+  void run(const std::stop_token& stopped);
+
+  /// It has only what is committed.
+  LockedSnapshot snapshot();
+  template <typename Look>
+  auto read(Look look) {
+    return look(*snapshot());
+  }
+
+  /// Returns once the command's changes are on disk. If it has any, `audit` is added to the audit
+  /// log in the same commit.
+  Result<> change(Command command, std::optional<AuditRecord> audit = {});
+  /// The same for a command that yields one change or a list, which it returns.
+  template <typename Decide>
+  auto commit(Decide decide, std::optional<AuditRecord> audit = {}) {
+    std::invoke_result_t<Decide, const Snapshot&, Time> decided = Failure(Error{});
+    const auto committed = change(
+        [&](const Snapshot& view, Time now) -> Result<std::vector<Change>> {
+          decided = decide(view, now);
+          if (!decided) return Failure(decided.error());
+          if constexpr (std::ranges::range<decltype(*decided)>) {
+            return std::vector<Change>(decided->begin(), decided->end());
+          } else {
+            return std::vector<Change>{*decided};
+          }
+        },
+        std::move(audit));
+    if (!committed) decided = Failure(committed.error());
+    return decided;
+  }
+  /// Counts as work in an instance's run, and wakes it if it was paused for having none.
+  Result<> note_visit(JobId run);
+
+  /// Has the controller take in the inventory's news now, between rounds.
+  void look();
   void observe(DiskUse use);
+  void judge_guard(const Result<>& proof);
 
   using Condition = std::function<bool(const State&)>;
 
@@ -70,8 +104,9 @@ class Service {
   };
 
   std::vector<Pending> take_inbox();
+  Result<> record(const Command& command, Time now);
   /// Answers each of `batch`, and returns how long it may sleep.
-  Duration round(const Hooks& hooks, std::vector<Pending>& batch);
+  Duration round(std::vector<Pending>& batch);
   Duration wake_watchers(Duration longest);
 
   os::Bell bell_;
@@ -81,7 +116,10 @@ class Service {
   bool closed_ = false;
 
   std::mutex mutex_;
-  Controller controller_;
+  Controller* controller_;
+  platform::Platform* platform_;
+  std::vector<Command> before_;
+  std::vector<std::function<void(const Snapshot&)>> after_;
   std::list<Watcher> watchers_;
   /// The next round begins by then.
   Clock::time_point wakes_at_;

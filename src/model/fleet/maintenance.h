@@ -4,6 +4,7 @@
 #include <string>
 
 #include "core/quantity.h"
+#include "model/fleet/node.h"
 
 namespace tranche {
 
@@ -34,6 +35,11 @@ inline constexpr const char* this_node = "node";
 
 inline std::string subject_of_node(const std::string& name) {
   return "node/" + name;
+}
+
+/// A server that is alone can be renamed, so its own has no name in it.
+inline std::string subject_of_node(const Node& node) {
+  return node.can(Capability::multi_node) ? subject_of_node(node.name) : this_node;
 }
 
 }  // namespace tranche

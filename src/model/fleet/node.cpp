@@ -6,6 +6,18 @@
 
 namespace tranche {
 
+Capabilities::Capabilities() {
+  static const Error alone{
+      Code::invalid_state,
+      "pools are made of a cluster's nodes, and this is one server.\nTo cut its cards, "
+      "set mig under [[cards]] in its configuration."};
+  static const Capabilities usual({{Capability::multi_node, alone},
+                                   {Capability::pools, alone},
+                                   {Capability::node_agent, alone}},
+                                  "this is one server");
+  *this = usual;
+}
+
 std::optional<std::size_t> Node::index_of(const std::string& uuid) const {
   if (indexes) {
     const auto known = indexes->find(uuid);

@@ -11,6 +11,7 @@
 
 #include "core/names.h"
 #include "core/quantity.h"
+#include "model/fleet/capabilities.h"
 #include "model/fleet/mig.h"
 
 namespace tranche {
@@ -108,12 +109,12 @@ struct Node {
   std::set<std::string> unmet;
   /// Whether its pool would give it back if it stayed idle.
   bool is_elastic = false;
-  /// Whether it stands for a whole cluster, and is no machine.
-  bool is_cluster = false;
+  Capabilities capabilities;
   /// Each card's index by its UUID, where there are too many to search. May be null.
   std::shared_ptr<const std::unordered_map<std::string, std::size_t>> indexes;
   Hypervisor hypervisor;
 
+  [[nodiscard]] bool can(Capability it) const { return capabilities.has(it); }
   [[nodiscard]] MilliGpus all_gpus() const { return gpus(std::ssize(cards)); }
   [[nodiscard]] std::optional<std::size_t> index_of(const std::string& uuid) const;
   /// Each model once, in the order of the cards.

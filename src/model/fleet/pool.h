@@ -2,9 +2,11 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "core/quantity.h"
+#include "model/fleet/node.h"
 
 namespace tranche {
 
@@ -57,6 +59,26 @@ struct Pool {
   std::optional<std::string> trouble;
 
   friend bool operator==(const Pool&, const Pool&) = default;
+};
+
+/// A node of a cluster that Tranche may use, whether a pool has it or not.
+struct NodeInfo {
+  /// With all its cards, of which a pool may take only some.
+  Node node;
+  /// May be empty.
+  std::string pool;
+  std::string machine_type;
+  /// Why it takes no work, or could join no pool.
+  std::optional<std::string> obstacle;
+  /// Whether its containers can be given shares, and partitions that are cut on demand.
+  bool takes_claims = false;
+  /// The UUIDs of the cards whose MIG mode is on, and whether the operator lets that be changed.
+  std::set<std::string> in_mig_mode;
+  bool may_change_mig_mode = false;
+  /// Whether its cards are cut as its pool says, and Kubernetes has been told of them.
+  bool is_set_up = false;
+  /// What the device plugin offers there.
+  int devices = 0;
 };
 
 }  // namespace tranche

@@ -110,7 +110,7 @@ inline constexpr Names<DiskTask::Kind, 5> disk_task_names{{
     {DiskTask::Kind::erase, "erase"},
 }};
 
-struct Snapshot {
+struct DiskSnapshot {
   Bytes disk;
   Time created_at;
 };
@@ -155,7 +155,7 @@ struct Instance {
   /// Why the last thing that was asked of it did not happen, or why it stopped by itself.
   std::optional<Error> trouble;
 
-  std::map<std::string, Snapshot> snapshots;
+  std::map<std::string, DiskSnapshot> snapshots;
   /// A restore did not find them. It stays stopped until they are back, or have been given up.
   bool lacks_disks = false;
   bool is_protected = false;

@@ -5,7 +5,7 @@
 
 #include <vector>
 
-#include "control/round/controller.h"
+#include "platform/executor.h"
 #include "platform/kube/client/writer.h"
 #include "platform/kube/mirror/cluster_cache.h"
 
@@ -16,12 +16,11 @@ namespace tranche::kube {
 /// Gates, claims, evictions, and the pods and disks of Tranche's own jobs. `freed` are pods whose
 /// gates are lifted with no admission.
 void want_of_pods(std::vector<Write>& writes, const ClusterCache& cache,
-                  const control::Controller& controller, const std::vector<const PodFacts*>& freed,
-                  Time now);
+                  const platform::Desired& desired, const std::vector<const PodFacts*>& freed);
 
 /// Each node's orders and labels, and the label of the server that leads.
 void want_of_nodes(std::vector<Write>& writes, const ClusterCache& cache,
-                   const control::Controller& controller);
+                   const platform::Desired& desired);
 
 /// The keys of the writes that make a job's pod, and that delete an instance's disk.
 std::string making_of(const Job& job);

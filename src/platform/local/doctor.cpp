@@ -140,30 +140,30 @@ std::optional<Check> examine_video_encoding(const Node& node) {
                            branch)};
 }
 
-std::vector<Check> examine_service(const control::Controller& controller) {
+std::vector<Check> examine_service(const control::Snapshot& snapshot) {
   std::vector<Check> checks;
-  for (const auto& disk : controller.node().local_disks) {
-    if (!control::is_withheld(disk.path, controller.state())) continue;
+  for (const auto& disk : snapshot.node().local_disks) {
+    if (!control::is_withheld(disk.path, snapshot.state())) continue;
     checks.push_back(
         {"local disks", Status::warning,
          fmt::format(
              "{0} has data that the restored backup knows nothing of, so no instance gets "
              "it.\nCopy what is wanted. To let it be wiped: tranche node release-disk {1} {0}",
-             disk.path, controller.node().name)});
+             disk.path, snapshot.node().name)});
   }
-  const auto& conditions = controller.conditions();
+  const auto& conditions = snapshot.conditions();
   for (std::size_t index = 0; index < conditions.cards.size(); ++index) {
     const auto& fault = conditions.cards[index].fault;
     const auto outside = conditions.cards[index].outside;
     const auto name = fmt::format("card {}", index);
-    const auto& card = controller.node().cards[index];
-    const auto& sample = controller.sample()[index];
-    if (const auto hardware_fault = controller.state().maintenance_of(card.uuid).hardware_fault) {
+    const auto& card = snapshot.node().cards[index];
+    const auto& sample = snapshot.sample()[index];
+    if (const auto hardware_fault = snapshot.state().maintenance_of(card.uuid).hardware_fault) {
       checks.push_back(
           {name, Status::failed,
            fmt::format("it takes no work: {}.\nLook at dmesg. It is tested again after {}, once "
                        "its jobs have gone. To put it back now: tranche node resume {} --card {}",
-                       fault.value_or(""), to_text(hardware_fault->test_at), controller.node().name,
+                       fault.value_or(""), to_text(hardware_fault->test_at), snapshot.node().name,
                        index)});
     } else if (fault && sample.fault && !sample.is_broken) {
       checks.push_back({name, Status::failed,
@@ -178,7 +178,7 @@ std::vector<Check> examine_service(const control::Controller& controller) {
     } else if (const auto& drained = conditions.cards[index].drained) {
       checks.push_back({name, Status::warning,
                         fmt::format("it is {}.\nPut it back: tranche node resume {}", *drained,
-                                    controller.node().name)});
+                                    snapshot.node().name)});
     } else if (sample.cut_error) {
       checks.push_back(
           {name, Status::warning,
@@ -196,7 +196,7 @@ std::vector<Check> examine_service(const control::Controller& controller) {
   const auto add = [&](const char* name, const std::optional<Error>& error, const char* well) {
     checks.push_back({name, error ? Status::failed : Status::ok, error ? error->message : well});
   };
-  if (std::ranges::all_of(controller.node().cards,
+  if (std::ranges::all_of(snapshot.node().cards,
                           [](const Card& card) { return card.mig != nullptr; })) {
     checks.push_back({"guard", Status::ok, "not needed, since every card serves partitions"});
   } else if (conditions.guard_unproved) {
@@ -206,38 +206,7 @@ std::vector<Check> examine_service(const control::Controller& controller) {
   } else {
     add("guard", conditions.shares_refused, "it refused a real allocation over a share's size");
   }
-  add("store", controller.store_trouble(), "the last commit reached the disk");
-  return checks;
-}
-
-std::vector<Check> examine_cluster(bool is_in_touch, const control::Controller& controller) {
-  std::vector<Check> checks{
-      is_in_touch ? Check{"kubernetes", Status::ok, "its API server answers"}
-                  : Check{"kubernetes", Status::failed,
-                          "its API server does not answer.\nSee the log of Tranche's server."}};
-  for (const auto& site : controller.sites()) {
-    if (!site.obstacle) continue;
-    checks.push_back({site.node.name, site.pool.empty() ? Status::warning : Status::failed,
-                      fmt::format("it takes no work: {}.\nSee: kubectl describe node {}",
-                                  *site.obstacle, site.node.name)});
-  }
-  for (std::size_t number = 0; number < controller.sample().size(); ++number) {
-    const auto& fault = controller.sample()[number].fault;
-    if (!fault) continue;
-    const auto [node, card] = controller.cluster().place_of(number);
-    checks.push_back({fmt::format("{}/{}", controller.nodes()[node].name, card), Status::failed,
-                      fmt::format("it takes no work: {}.\nLook at dmesg on that node.", *fault)});
-  }
-  if (controller.sites().empty()) {
-    checks.push_back({"nodes", Status::warning,
-                      "none is labelled for Tranche.\nLabel one: kubectl label node NAME "
-                      "tranche.dev/managed=true"});
-  } else if (checks.size() == 1) {
-    checks.push_back({"nodes", Status::ok, "all report, and their cards are healthy"});
-  }
-  const auto& trouble = controller.store_trouble();
-  checks.push_back({"store", trouble ? Status::failed : Status::ok,
-                    trouble ? trouble->message : "the last commit succeeded"});
+  add("store", snapshot.store_trouble(), "the last commit reached the disk");
   return checks;
 }
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "config/config.h"
-#include "control/round/controller.h"
+#include "control/round/snapshot.h"
 #include "device/driver.h"
 #include "device/nvml.h"
 #include "model/fleet/check.h"
@@ -29,10 +29,7 @@ Check examine_device_nodes(const device::Driver& driver);
 std::optional<Check> examine_video_encoding(const Node& node);
 
 /// The cards, the guard and the store.
-std::vector<Check> examine_service(const control::Controller& controller);
-
-/// The API server, the nodes and their cards, and the store.
-std::vector<Check> examine_cluster(bool is_in_touch, const control::Controller& controller);
+std::vector<Check> examine_service(const control::Snapshot& snapshot);
 
 /// Whether users can reach the socket, and whether its disk has room.
 Check examine_state_folder(const os::Path& folder);

@@ -97,11 +97,6 @@ Result<std::vector<LocalDisk>> find_local_disks(const Config& config,
   return disks;
 }
 
-Result<SizeCatalog> load_sizes(const Config& config, const Catalog& catalog) {
-  if (!config.sizes) return SizeCatalog::load(catalog);
-  return SizeCatalog::load(catalog, TRY(os::read_named_file(*config.sizes)), *config.sizes);
-}
-
 Result<std::vector<device::Partitioner>> partitioners_for(const device::Nvml& nvml,
                                                           const device::Driver& driver,
                                                           const Config& config,

@@ -4,7 +4,6 @@
 
 #include <optional>
 
-#include "catalog/sizes.h"
 #include "config/config.h"
 #include "device/demo.h"
 #include "device/nvml.h"
@@ -31,9 +30,6 @@ void survey_real_cards(Node& node);
 /// The configuration's. Without any, the demo has one for each card.
 Result<std::vector<LocalDisk>> find_local_disks(const Config& config,
                                                 const std::optional<device::Demo>& demo);
-
-/// `catalog` must outlive them.
-Result<SizeCatalog> load_sizes(const Config& config, const Catalog& catalog);
 
 /// One for each card, with the MIG setting of the configuration, or else of the demo. It refuses a
 /// rule that matches no card, and a setting that a card cannot have.

@@ -1,7 +1,8 @@
 add_library(guard_core OBJECT guard.cpp mappings.cpp objects.cpp tally.cpp)
 add_library(guard SHARED hook.cpp)
 foreach(target guard_core guard)
-  target_compile_options(${target} PRIVATE -fno-exceptions -fno-rtti -fvisibility=hidden)
+  # Unoptimised, it would call into libstdc++.
+  target_compile_options(${target} PRIVATE -O2 -fno-exceptions -fno-rtti -fvisibility=hidden)
 endforeach()
 target_link_libraries(guard PRIVATE guard_core)
 # It must load beside any program's own libstdc++, or none.

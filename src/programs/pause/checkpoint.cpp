@@ -151,7 +151,7 @@ Result<> checkpoint_all(const local::Bundle& bundle, const local::PauseOrder& or
     if (found.empty()) return {};
     // The server's last look at the cards may be from before the second began.
     if (order.has_several_cards && done.size() + found.size() > 1)
-      return fail(Code::invalid_state, "{}", local::several_ranks);
+      return fail(Code::invalid_state, "{}", platform::several_ranks);
     auto touched = files.cuda_processes();
     touched.insert(touched.end(), found.begin(), found.end());
     TRY(files.record_cuda_processes(touched));

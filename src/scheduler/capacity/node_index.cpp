@@ -7,6 +7,11 @@
 namespace tranche {
 namespace {
 
+std::vector<Node> with_first(const Node& first, std::vector<Node> nodes) {
+  nodes.insert(nodes.begin(), first);
+  return nodes;
+}
+
 std::optional<Link> only_link_in(const Node& node) {
   std::optional<Link> found;
   for (const auto& card : node.cards) {
@@ -50,6 +55,26 @@ NodeIndex::NodeIndex(std::vector<Node> nodes) : nodes_(std::move(nodes)) {
                                                 node)
                                    .first->second;
   }
+}
+
+NodeIndex::NodeIndex(const Node& fleet, std::vector<Node> nodes)
+    : NodeIndex(with_first(fleet, std::move(nodes))) {
+  auto& whole = whole_.emplace(fleet);
+  auto indexes = std::make_shared<std::unordered_map<std::string, std::size_t>>();
+  for (const auto& node : nodes_) {
+    whole.cpus += node.cpus;
+    whole.memory += node.memory;
+    for (const auto& card : node.cards) {
+      indexes->emplace(card.uuid, whole.cards.size());
+      whole.cards.push_back(card);
+    }
+    if (whole.driver_version.empty() ||
+        branch_of(node.driver_version) < branch_of(whole.driver_version)) {
+      whole.driver_version = node.driver_version;
+      whole.cuda_version = node.cuda_version;
+    }
+  }
+  whole.indexes = std::move(indexes);
 }
 
 std::size_t NodeIndex::enrol(const Card& card, std::size_t node) {

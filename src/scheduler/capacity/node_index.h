@@ -58,6 +58,12 @@ class NodeIndex {
  public:
   /// There is at least one, and none has more than `most_cards_in_a_node`.
   explicit NodeIndex(std::vector<Node> nodes);
+  /// For a `fleet` whose nodes come and go. An empty node is put first, to hold the work of those
+  /// that have left.
+  NodeIndex(const Node& fleet, std::vector<Node> nodes);
+
+  /// All the nodes as one machine, with their cards in order.
+  [[nodiscard]] const Node& whole() const { return whole_ ? *whole_ : nodes_.front(); }
 
   [[nodiscard]] const std::vector<Node>& nodes() const { return nodes_; }
   [[nodiscard]] const std::vector<CardKind>& kinds() const { return kinds_; }
@@ -101,6 +107,7 @@ class NodeIndex {
   std::size_t enrol(const Card& card, std::size_t node);
 
   std::vector<Node> nodes_;
+  std::optional<Node> whole_;
   std::vector<CardKind> kinds_;
   std::vector<Entry> index_;
   std::vector<std::size_t> kind_by_card_;

@@ -33,7 +33,7 @@ Result<Kinds> kinds_of_the_model(const Request& request, const NodeIndex& cluste
     }
   }
   if (!kinds.empty()) return kinds;
-  if (cluster.nodes().front().is_cluster) {
+  if (cluster.whole().can(Capability::pools)) {
     return fail(Code::insufficient_capacity,
                 "no pool has a node with a {} card{} now.\nSee them: tranche pool list",
                 request.placement.gpu_model.value_or("GPU"),
@@ -143,7 +143,7 @@ Failure why_no_option(const Request& request, const Kinds& kinds, const NodeInde
     }
   }
   const auto card = request.placement.gpu_model ? *request.placement.gpu_model + " card" : "card";
-  if (request.resources.mig && profiles.empty() && cluster.nodes().front().is_cluster) {
+  if (request.resources.mig && profiles.empty() && cluster.whole().can(Capability::pools)) {
     return fail(Code::invalid_argument,
                 "no pool has a {} that is cut into MIG partitions now.\nAsk for a share with "
                 "--gpu-memory, or ask an administrator for a pool with a gpu-partition-size.",

@@ -327,19 +327,4 @@ Result<Restored> restore(const os::Path& file, const os::Path& folder, bool keep
   return restored;
 }
 
-void withhold_local_disks_after_a_restore(control::Service& service, const Node& node) {
-  service.before_first_round(
-      [disks = node.local_disks](control::Controller& controller, Time /*now*/) {
-        if (!control::has_local_disks_to_check(controller.state())) return Result<>();
-        std::vector<std::string> written;
-        for (const auto& disk : disks) {
-          if (disk.path.starts_with('/') && !local::is_blank(disk.path))
-            written.push_back(disk.path);
-        }
-        for (auto& change : control::withhold_local_disks(written, controller.state()))
-          controller.record(std::move(change));
-        return Result<>();
-      });
-}
-
 }  // namespace tranche::server

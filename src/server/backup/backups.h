@@ -4,7 +4,6 @@
 
 #include <set>
 
-#include "control/round/service.h"
 #include "core/quantity.h"
 #include "os/files.h"
 #include "server/backup/archive.h"
@@ -37,8 +36,5 @@ struct Restored {
 /// `keeps_credentials` is for where no later store says which have been revoked.
 Result<Restored> restore(const os::Path& file, const os::Path& folder, bool keeps_credentials,
                          const Progress& progress);
-
-/// Call it before the service runs.
-void withhold_local_disks_after_a_restore(control::Service& service, const Node& node);
 
 }  // namespace tranche::server

@@ -2,9 +2,10 @@
 #include <gtest/gtest.h>
 
 #include "billing/prices.h"
+#include "config/time_zone.h"
+#include "control/jobs/admission.h"
 #include "control/jobs/job_commands.h"
 #include "control/jobs/review.h"
-#include "os/clock.h"
 #include "tests/unit/books.h"
 
 namespace tranche::test {
@@ -33,7 +34,7 @@ class BillingTest : public testing::Test, public Accountancy {
 
   std::string_view verdict_on(const Request& request) {
     return verdict(control::submit(
-        user(1), {.job = {.spec = {.command = {"true"}, .directory = "/", .request = request}}},
+        user(1), {.spec = {.command = {"true"}, .directory = "/", .request = request}},
         controller->scheduler_input(now)));
   }
 };
@@ -161,7 +162,7 @@ TEST_F(BillingTest, C3_AJobThatCannotBePausedIsEndedAndSaysWhy) {
   grant(credits(5));
   const auto refuses = submit({.policy = {.may_pause = false}});
   const auto fails = submit();
-  machine.step_end = {local::PauseEnd::Kind::undone, "it has managed memory"};
+  machine.step_end = {platform::PauseEnd::Kind::undone, "it has managed memory"};
   run_for(3s);
   let_pauses_end();
   for (const auto id : {refuses, fails}) {
@@ -263,7 +264,7 @@ TEST(Loads, ReadingsThatSwingAreGivenOnlyAsAMean) {
 
 TEST(Calendar, ADayBeginsWhenTheClocksSaySo) {
   const auto start = [](const char* zone, const char* day) {
-    return to_text(os::adopt_time_zone(zone).start_of(parse_day(day).value()));
+    return to_text(calendar_of(zone).value().start_of(parse_day(day).value()));
   };
   EXPECT_EQ(start("Europe/Paris", "2026-03-29"), "2026-03-28T23:00:00.000Z");
   EXPECT_EQ(start("Europe/Paris", "2026/3/30"), "2026-03-29T22:00:00.000Z");

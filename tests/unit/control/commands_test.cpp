@@ -2,6 +2,7 @@
 
 #include "control/auth/access.h"
 #include "control/auth/token_commands.h"
+#include "control/jobs/admission.h"
 #include "control/jobs/job_commands.h"
 #include "control/projects/member_commands.h"
 #include "tests/unit/lab.h"
@@ -16,11 +17,10 @@ class Commands : public testing::Test {
  protected:
   Result<Job> submit_as(const Caller& caller, const Request& request = {},
                         const std::optional<std::string>& project = {}, bool may_wait = true) {
-    return submit(caller,
-                  {{.spec = {.command = {"true"}, .directory = "/", .request = request}},
-                   project,
-                   may_wait},
-                  lab.scheduler_input())
+    return submit(
+               caller,
+               {{.command = {"true"}, .directory = "/", .request = request}, {}, project, may_wait},
+               lab.scheduler_input())
         .map([](const auto& jobs) { return jobs.front(); });
   }
 

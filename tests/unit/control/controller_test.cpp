@@ -49,7 +49,7 @@ class ControllerTest : public testing::Test {
 
   FlakyStore store;
   Machine machine{store};
-  std::optional<control::Controller> controller;
+  std::optional<LocalController> controller;
   Time now{1000h};
 };
 
@@ -59,7 +59,7 @@ TEST_F(ControllerTest, AnXidThatIsReadAfterItsJobHasDiedIsToldToThatJobAndSpares
   ASSERT_TRUE(settle());
   machine.exits[first] = 1;
   ASSERT_TRUE(settle());
-  EXPECT_TRUE(controller->awaits_a_sample());
+  EXPECT_TRUE(controller->attempts().awaits_a_sample());
   Sample sample(1);
   sample[0].xids.push_back({48});
   controller->observe(sample, now);
@@ -151,7 +151,7 @@ TEST_F(ControllerTest, AJobThatItsNodeFailsToStartIsTriedFiveTimes) {
   queue(first);
   ASSERT_TRUE(settle());
   const auto started = stored(first);
-  const local::Exit false_start{.reason = EndReason::lost, .is_false_start = true};
+  const platform::Exit false_start{.reason = EndReason::lost, .is_false_start = true};
   auto job = started;
   for (int tries = 1; tries <= 5; ++tries) {
     job.status.attempt = started.status.attempt;

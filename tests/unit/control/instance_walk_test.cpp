@@ -119,7 +119,7 @@ class Walk : public testing::TestWithParam<int> {
   [[nodiscard]] const State& state() const { return controller->state(); }
 
   void restart_server() {
-    controller = std::make_unique<control::Controller>(node, control::Settings{}, store, machine);
+    controller = std::make_unique<LocalController>(node, control::Settings{}, store, machine);
     controller->judge_guard({});
     EXPECT_TRUE(controller->load());
     settle();
@@ -325,7 +325,7 @@ class Walk : public testing::TestWithParam<int> {
   Node node = node_of(std::size_t{2} * cards_of_a_model);
   FlakyStore store;
   Machine machine{store};
-  std::unique_ptr<control::Controller> controller;
+  std::unique_ptr<LocalController> controller;
   Time now{std::chrono::hours(1)};
   /// The id of what was made, or changed, last.
   std::string made;

@@ -12,7 +12,7 @@ namespace tranche::test {
 namespace {
 
 using namespace std::chrono_literals;
-using local::PauseEnd;
+using platform::PauseEnd;
 using testing::HasSubstr;
 
 class PauseSteps : public testing::Test {
@@ -64,7 +64,7 @@ class PauseSteps : public testing::Test {
   Sample sample{1};
   FlakyStore store;
   Machine machine{store};
-  std::optional<control::Controller> controller;
+  std::optional<LocalController> controller;
   Time now{1000h};
 };
 

@@ -138,9 +138,9 @@ const columns: Column<Pool>[] = [
 ];
 
 export function Pools() {
-  const { cluster } = useCaller();
+  const { pools: hasPools } = useCaller().capabilities;
   return (
-    <Page title="Pools" actions={cluster && <Create />}>
+    <Page title="Pools" actions={hasPools && <Create />}>
       <div className="panel">
         <Loaded
           query={useLive(["pools"], ["pools", "nodes", "samples"], () => api.GET("/v1/pools"))}
@@ -152,7 +152,7 @@ export function Pools() {
               columns={columns}
               keyOf={({ name }) => name}
               empty={
-                cluster
+                hasPools
                   ? "There is no pool yet. A node takes work only once it is in one."
                   : "Pools group the nodes of a Kubernetes cluster. One server needs none."
               }

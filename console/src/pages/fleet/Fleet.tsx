@@ -74,7 +74,7 @@ function Cards({ status, search }: { status: Status; search: string }) {
     <div className={isSmall ? "nodes small" : "nodes"}>
       {[...byNode].map(([node, cards]) => (
         <div key={node} className="node">
-          {(status.cluster ?? false) && <h3 title={node}>{node}</h3>}
+          {status.capabilities?.multi_node && <h3 title={node}>{node}</h3>}
           <div className="cards">
             {cards.map((card) => (
               <CardTile key={card.uuid} card={card} isSmall={isSmall} onOpen={setOpened} />

@@ -19,14 +19,14 @@ interface Editing {
   edit: (changes: Partial<Order>) => void;
 }
 
-function bound({ order, edit }: Editing, key: Exclude<keyof Order, "onCluster">) {
+function bound({ order, edit }: Editing, key: Exclude<keyof Order, "usesJobImage">) {
   return { value: order[key], onChange: (value: string) => edit({ [key]: value }) };
 }
 
 function Work({ projects, ...editing }: Editing & { projects: Project[] }) {
-  const { account, home, cluster } = useCaller();
+  const { account, home, capabilities } = useCaller();
   const isJob = editing.order.kind === "job";
-  const needsImage = !account || (cluster && !isJob);
+  const needsImage = !account || (!capabilities.sandbox_instances && !isJob);
   return (
     <>
       <Field
@@ -57,7 +57,7 @@ function Work({ projects, ...editing }: Editing & { projects: Project[] }) {
           label="Image"
           required={needsImage}
           placeholder={
-            needsImage ? "debian:12" : cluster ? "the cluster’s own" : "none: the server’s files"
+            needsImage ? "debian:12" : capabilities.local_callers ? "none: the server’s files" : "the cluster’s own"
           }
           {...bound(editing, "image")}
         />
@@ -127,7 +127,7 @@ function Form({ projects, first }: { projects: Project[]; first: Project }) {
     time: "",
     // That account has no home of its own.
     folder: caller.account && caller.account !== caller.user ? (caller.home ?? "") : "",
-    onCluster: caller.cluster,
+    usesJobImage: !caller.capabilities.local_callers,
   });
   const start = useChange("Launch", () => launch(order));
   const editing: Editing = {
@@ -189,7 +189,7 @@ function Form({ projects, first }: { projects: Project[]; first: Project }) {
             />
           }
         >
-          {caller.cluster && sizes.data?.every((size) => size.gpus === 0 || !isOffered(size)) && (
+          {caller.capabilities.pools && sizes.data?.every((size) => size.gpus === 0 || !isOffered(size)) && (
             <Notice tone="info">
               No GPU is in a pool yet. An administrator makes one under Pools.
             </Notice>

@@ -18,13 +18,13 @@ export interface Order {
   image: string;
   time: string;
   folder: string;
-  onCluster: boolean;
+  usesJobImage: boolean;
 }
 
 /** A line that only a shell can read is given to one. `source` takes bash, which an image may lack. */
 function wordsOf(order: Order): string[] {
   const typed = order.command.trim();
-  const shell = given(order.image) || order.onCluster ? "sh" : "bash";
+  const shell = given(order.image) || order.usesJobImage ? "sh" : "bash";
   const isPlain =
     /^[\w@%+=:,./ -]*$/.test(typed) && !/^(\w+=|(cd|exit|exec|export|source|\.) )/.test(typed);
   return isPlain ? typed.split(" ").filter(Boolean) : [shell, "-c", typed];
@@ -78,7 +78,7 @@ export function commandOf(typed: Order): string {
       ...(command.length > 0 ? ["--", ...command] : keys.image ? [] : ["--", "COMMAND"]),
     ]);
     // The form's starts at home, and the CLI's wherever it is typed.
-    return keys.image || keys.directory || order.onCluster ? run : `cd ~ && ${run}`;
+    return keys.image || keys.directory || order.usesJobImage ? run : `cd ~ && ${run}`;
   }
   const { name, command = [], ...keys } = instanceOf(order);
   return commandLine([

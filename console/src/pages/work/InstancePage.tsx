@@ -52,7 +52,7 @@ function Resize({ instance }: { instance: Instance }) {
 
 function Actions({ instance }: { instance: Instance }) {
   const { mayHalt, mayChange } = useRights(instance);
-  const canPause = !useCaller().cluster && instance.runtime !== "vm";
+  const canPause = useCaller().capabilities.pause && instance.runtime !== "vm";
   const { state, name } = instance;
   const path = at({ instance: instance.id });
   if (!mayHalt || state === "terminated") return null;

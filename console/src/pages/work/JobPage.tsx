@@ -13,12 +13,12 @@ import { UseCharts } from "./UseCharts";
 
 function Actions({ job }: { job: Job }) {
   const { mayHalt, mayChange } = useRights(job);
-  const { cluster } = useCaller();
+  const { capabilities } = useCaller();
   const path = at({ job: job.id });
   if (job.finished_at || !mayHalt) return null;
   return (
     <>
-      {job.state === "running" && !cluster && (
+      {job.state === "running" && capabilities.pause && (
         <Action label="Pause" run={() => api.POST("/v1/jobs/{job}/suspend", path)} />
       )}
       {job.state === "suspended" && !job.pause?.resumes && (

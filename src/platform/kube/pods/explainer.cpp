@@ -37,7 +37,7 @@ void Explainer::post(const PodFacts& pod, const char* reason, const std::string&
                     to_text(event_about(pod, name, reason, message, last_))});
 }
 
-void Explainer::tell_waits(const ClusterCache& cache, const control::Controller& controller,
+void Explainer::tell_waits(const ClusterCache& cache, const platform::Desired& desired,
                            const std::vector<Stray>& strays, bool to_new_pods) {
   const auto tell = [&](const PodFacts* pod, const auto& words) {
     if (pod == nullptr || calls_.size() >= most_in_a_pass ||
@@ -52,23 +52,23 @@ void Explainer::tell_waits(const ClusterCache& cache, const control::Controller&
     post(*pod, "Waiting", message);
   };
   for (const auto& stray : strays) tell(stray.pod, [&] { return stray.why; });
-  const auto& jobs = controller.state().jobs;
-  for (const auto& wait : controller.plan().waits) {
+  const auto& jobs = desired.input.state.jobs;
+  for (const auto& wait : desired.plan.waits) {
     if (calls_.size() >= most_in_a_pass) return;
     if (const auto job = jobs.find(wait.job); job != jobs.end() && job->second.is_pod())
       tell(cache.pod_of(job->second), [&] { return why_it_waits(job->second, wait, last_); });
   }
 }
 
-std::vector<Call> Explainer::events(const ClusterCache& cache,
-                                    const control::Controller& controller,
-                                    const std::vector<Stray>& strays, Time now) {
+std::vector<Call> Explainer::events(const ClusterCache& cache, const platform::Desired& desired,
+                                    const std::vector<Stray>& strays) {
+  const auto now = desired.input.now;
   if (abs(now - last_) < between_passes) return {};
   last_ = now;
   std::erase_if(told_, [&](const auto& entry) { return !cache.pods.contains(entry.first); });
   // Those that have been told nothing go first, however many others have news.
-  for (const bool to_new_pods : {true, false}) tell_waits(cache, controller, strays, to_new_pods);
-  for (const auto& [id, job] : controller.state().jobs) {
+  for (const bool to_new_pods : {true, false}) tell_waits(cache, desired, strays, to_new_pods);
+  for (const auto& [id, job] : desired.input.state.jobs) {
     const auto* pod = job.status.alerts.empty() ? nullptr : cache.pod_of(job);
     if (pod != nullptr &&
         std::exchange(told_[pod->uid].alerts, job.status.alerts.size()) != job.status.alerts.size())

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "control/round/controller.h"
+#include "platform/executor.h"
 #include "platform/kube/client/api.h"
 #include "platform/kube/pods/pod_jobs.h"
 
@@ -14,8 +14,8 @@ namespace tranche::kube {
 /// admissions, so it tells a pod only what is news, and few pods at a time.
 class Explainer {
  public:
-  std::vector<Call> events(const ClusterCache& cache, const control::Controller& controller,
-                           const std::vector<Stray>& strays, Time now);
+  std::vector<Call> events(const ClusterCache& cache, const platform::Desired& desired,
+                           const std::vector<Stray>& strays);
 
  private:
   struct Told {
@@ -26,7 +26,7 @@ class Explainer {
   };
 
   void post(const PodFacts& pod, const char* reason, const std::string& message);
-  void tell_waits(const ClusterCache& cache, const control::Controller& controller,
+  void tell_waits(const ClusterCache& cache, const platform::Desired& desired,
                   const std::vector<Stray>& strays, bool to_new_pods);
 
   /// By pod's UID.

@@ -6,7 +6,7 @@ namespace tranche::kube {
 namespace {
 
 using namespace std::chrono_literals;
-using local::Exit;
+using platform::Exit;
 
 /// So that a job does not spend all its tries on one restart of a kubelet or a plugin.
 constexpr Duration between_starts = 5s;
@@ -38,11 +38,11 @@ Exit exit_in(const Job& job, const PodFacts& pod, const Ending& ending) {
 
 }  // namespace
 
-std::optional<Exit> PodExecutor::exit_of(const Job& job) {
+std::optional<Exit> PodExecutor::exit_of(const Job& job, Time now) {
   if (!job.status.attempt) return std::nullopt;
-  if (const auto* pod = cache_->pod_of(job)) {
+  if (const auto* pod = look_->cache.pod_of(job)) {
     if (!pod->false_start.empty() && !pod->is_deleted && (pod->ending || !job.is_pod())) {
-      if (!job.status.stop && os::now() < job.status.attempt->started_at + between_starts)
+      if (!job.status.stop && now < job.status.attempt->started_at + between_starts)
         return std::nullopt;
       return Exit{.reason = EndReason::lost,
                   .message = "its node did not start its pod: " + pod->false_start,
@@ -57,26 +57,53 @@ std::optional<Exit> PodExecutor::exit_of(const Job& job) {
   }
   if (job.is_pod() || !job.status.attempt->pod_uid.empty() || job.status.stop)
     return Exit{EndReason::cancelled, "its pod was deleted."};
-  const auto made = writer_->outcome_of(making_of(job));
+  const auto made = look_->link->outcome_of(making_of(job));
   if (!made || *made || made->error().code == Code::unavailable) return std::nullopt;
   return Exit{EndReason::start_failed,
               fmt::format("Kubernetes refused its pod: {}\nShow that to an administrator.",
                           made->error().message)};
 }
 
-bool PodExecutor::is_up(const Job& job) {
-  const auto* pod = cache_->pod_of(job);
-  return pod != nullptr && pod->is_running;
+platform::InstanceNews PodExecutor::observe(const Instance& instance, const State& state) {
+  const auto* pod = instance.run ? look_->cache.pod_of(state.jobs.at(*instance.run)) : nullptr;
+  const auto erased =
+      instance.disk_task ? look_->link->outcome_of(erasing_of(instance)) : std::nullopt;
+  return {instance.state == InstanceState::pending && pod != nullptr && pod->is_running,
+          erased && *erased ? erased : std::nullopt};
 }
 
-std::optional<Result<>> PodExecutor::end_of_disk_task(const Instance& instance) {
-  auto outcome = writer_->outcome_of(erasing_of(instance));
-  return outcome && *outcome ? outcome : std::nullopt;
+/// An earlier leader may have left a cancelled job's pod.
+Result<> PodExecutor::recover(const State& /*state*/, store::Lookup& past) {
+  constexpr int jobs_to_recall = 10'000;
+  if (!has_recovered_)
+    dismiss(TRY(past.find_jobs({.with_finished = true, .limit = jobs_to_recall})));
+  has_recovered_ = true;
+  return {};
 }
 
-void PodExecutor::remove_attempt(const Job& job) {
-  if (job.is_pod() && job.status.outcome && job.status.outcome->reason != EndReason::caller_gone)
-    cache_->dismissed.insert(job.pod().uid);
+void PodExecutor::dismiss(std::span<const Job> jobs) {
+  for (const auto& job : jobs) {
+    if (job.is_pod() && job.status.outcome && job.status.outcome->reason != EndReason::caller_gone)
+      look_->cache.dismissed.insert(job.pod().uid);
+  }
+}
+
+void PodExecutor::reconcile(const platform::Desired& desired) {
+  auto& [link, cache, provisioner, is_fresh, fleet, nodes, adoptions] = *look_;
+  dismiss(desired.ended);
+  const bool has_looked = std::exchange(is_fresh, false);
+  if (desired.commit != platform::Desired::Commit::done) {
+    link->hold();
+  } else if (!has_looked) {
+    // A command may have changed anything.
+    link->look_again();
+  } else {
+    std::vector<Write> writes;
+    want_of_nodes(writes, cache, desired);
+    want_of_pods(writes, cache, desired, adoptions.freed);
+    if (!cache.only_watches) provisioner.run(desired.input.state, desired.input.now);
+    link->write(writes, explainer_.events(cache, desired, adoptions.strays));
+  }
 }
 
 }  // namespace tranche::kube

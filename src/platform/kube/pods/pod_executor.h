@@ -1,47 +1,36 @@
 #pragma once
 
-#include "launch/log_file.h"
-#include "os/clock.h"
-#include "platform/kube/client/writer.h"
-#include "platform/kube/mirror/cluster_cache.h"
-#include "platform/local/runtime.h"
+#include "platform/executor.h"
+#include "platform/kube/look.h"
+#include "platform/kube/pods/explainer.h"
 
 namespace tranche::kube {
 
-/// Tells the controller what has become of each attempt's pod. It starts and stops none itself:
-/// wanted.h works those writes out from the state as a whole.
-class PodExecutor final : public local::Runtime {
+/// Runs attempts as pods. After each look it lists the writes that would make Kubernetes match.
+class PodExecutor final : public platform::Executor {
  public:
-  /// Both must outlive it.
-  PodExecutor(ClusterCache& cache, Writer& writer) : cache_(&cache), writer_(&writer) {}
+  explicit PodExecutor(Look& look) : look_(&look) {}
 
   // A cluster never boots, and its replicas share only the time of day.
   [[nodiscard]] std::string boot_id() const override { return "cluster"; }
-  [[nodiscard]] Duration uptime() const override { return os::now().time_since_epoch(); }
+  [[nodiscard]] Duration uptime(Time now) const override { return now.time_since_epoch(); }
 
-  std::optional<local::Exit> exit_of(const Job& job) override;
-  bool is_up(const Job& job) override;
-  std::optional<Result<>> end_of_disk_task(const Instance& instance) override;
-  void remove_attempt(const Job& job) override;
-
-  void ensure_started(const Job& /*job*/) override {}
-  void stop(const Job& /*job*/, local::Force /*force*/) override {}
-  void ensure_disk_task_begun(const Instance& /*instance*/) override {}
-  void sweep(const State& /*state*/) override {}
-
-  // A pod is never paused, and has no context or port of the host.
-  void ensure_pause_step_begun(const Job& /*job*/) override {}
-  std::optional<local::PauseEnd> end_of_pause_step(const Job& /*job*/) override { return {}; }
-  [[nodiscard]] Bytes memory_of(const Job& /*job*/) const override { return {}; }
-  [[nodiscard]] Duration cpu_time_of(const Job& /*job*/) const override { return {}; }
-  [[nodiscard]] bool has_visitor(const Job& /*job*/) const override { return false; }
-  void discard_context(const Job& /*job*/) override {}
-  [[nodiscard]] bool caller_present(const Job& /*job*/) const override { return false; }
-  [[nodiscard]] bool is_port_free(int /*port*/) const override { return false; }
+  Result<> recover(const State& state, store::Lookup& past) override;
+  void prepare(Attempt& attempt, const Job& /*job*/, const State& /*state*/,
+               Time /*now*/) override {
+    attempt.is_bound = false;
+  }
+  platform::JobNews observe(const Job& job, Time now) override { return {exit_of(job, now)}; }
+  platform::InstanceNews observe(const Instance& instance, const State& state) override;
+  void reconcile(const platform::Desired& desired) override;
 
  private:
-  ClusterCache* cache_;
-  Writer* writer_;
+  std::optional<platform::Exit> exit_of(const Job& job, Time now);
+  void dismiss(std::span<const Job> jobs);
+
+  Look* look_;
+  Explainer explainer_;
+  bool has_recovered_ = false;
 };
 
 }  // namespace tranche::kube

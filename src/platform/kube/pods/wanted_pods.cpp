@@ -77,10 +77,10 @@ Write ungating(const PodFacts& pod, const Job* job, Labels required = {}) {
 
 class Pods {
  public:
-  Pods(std::vector<Write>& writes, const ClusterCache& cache, const control::Controller& controller,
+  Pods(std::vector<Write>& writes, const ClusterCache& cache, const platform::Desired& desired,
        Time now)
-      : writes_(&writes), cache_(&cache), controller_(&controller), now_(now) {
-    for (const auto& [id, job] : controller.state().jobs) {
+      : writes_(&writes), cache_(&cache), desired_(&desired), now_(now) {
+    for (const auto& [id, job] : desired.input.state.jobs) {
       const auto* pod = job.spec.gang ? cache.pod_of(job) : nullptr;
       if (pod != nullptr && pod->is_gated && !is_ready(job)) unready_gangs_.insert(gang_of(job));
     }
@@ -98,14 +98,15 @@ class Pods {
         make_pod(job, *job.status.attempt);
     } else if ((pod->is_gated || (!job.is_pod() && pod->node.empty() && !pod->claim.empty())) &&
                is_ready(job) && !unready_gangs_.contains(gang_of(job))) {
-      writes_->push_back(ungating(*pod, &job, required_labels(job, *cache_, controller_->state())));
+      writes_->push_back(
+          ungating(*pod, &job, required_labels(job, *cache_, desired_->input.state)));
     }
   }
 
   /// Call it after `of_job` for each.
   void of_the_rest() {
     std::map<std::string_view, std::string> leaving;
-    for (const auto& [name, pool] : controller_->state().pools) {
+    for (const auto& [name, pool] : desired_->input.state.pools) {
       for (const auto& [node, member] : pool.nodes) {
         if (member.leaving) leaving[node] = name;
       }
@@ -150,7 +151,7 @@ class Pods {
     // The kubelet does not shorten a grace period that has begun.
     if (pod.is_deleted) return;
     const auto grace = stop.kill_at - now_;
-    const bool is_overdue = -grace > controller_->settings().policy.longest_eviction_grace;
+    const bool is_overdue = -grace > desired_->input.policy.longest_eviction_grace;
     writes_->push_back(is_overdue ? deleting(pod, grace)
                                   : evicting(pod, stop.message, grace, now_));
   }
@@ -169,7 +170,7 @@ class Pods {
 
   std::vector<Write>* writes_;
   const ClusterCache* cache_;
-  const control::Controller* controller_;
+  const platform::Desired* desired_;
   Time now_;
   std::set<std::string> unready_gangs_;
   std::set<const PodFacts*> with_jobs_;
@@ -178,14 +179,14 @@ class Pods {
 }  // namespace
 
 void want_of_pods(std::vector<Write>& writes, const ClusterCache& cache,
-                  const control::Controller& controller, const std::vector<const PodFacts*>& freed,
-                  Time now) {
+                  const platform::Desired& desired, const std::vector<const PodFacts*>& freed) {
   if (cache.only_watches) return;
+  const auto now = desired.input.now;
   for (const auto* pod : freed) writes.push_back(ungating(*pod, nullptr));
-  Pods pods(writes, cache, controller, now);
-  for (const auto& [id, job] : controller.state().jobs) pods.of_job(job);
+  Pods pods(writes, cache, desired, now);
+  for (const auto& [id, job] : desired.input.state.jobs) pods.of_job(job);
   pods.of_the_rest();
-  for (const auto& [id, instance] : controller.state().instances) {
+  for (const auto& [id, instance] : desired.input.state.instances) {
     if (!instance.disk_task || instance.disk_task->not_before > now) continue;
     writes.push_back(
         {erasing_of(instance), [path = volume_claims_path(*cache.settings) + '/' + id] {

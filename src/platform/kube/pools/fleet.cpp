@@ -6,12 +6,11 @@
 #include <unordered_set>
 
 #include "control/fleet/pool_commands.h"
+#include "platform/kube/capabilities.h"
 #include "platform/kube/client/names.h"
 
 namespace tranche::kube {
 namespace {
-
-using control::NodeInfo;
 
 /// Only those of its cards, with their links to each other.
 Node with_cards(const Node& whole, const std::vector<std::size_t>& taken) {
@@ -139,7 +138,8 @@ NodeInfo Fleet::site_of(const NodeFacts& facts, const Pool* pool, Host taken) co
                          .zone = zone.empty() ? "local" : zone,
                          .generation = "v5",
                          .cpus = left_of(facts.allocatable.cpus, taken.cpus),
-                         .memory = left_of(facts.allocatable.memory, taken.memory)},
+                         .memory = left_of(facts.allocatable.memory, taken.memory),
+                         .capabilities = cluster_capabilities()},
                 .pool = pool != nullptr ? pool->name : "",
                 .machine_type = label_in(facts.labels, machine_label)};
   const auto* report = cache_->report_of(facts.name);
@@ -248,9 +248,9 @@ std::vector<Node> Fleet::nodes(const State& state) const {
   return nodes;
 }
 
-control::FleetSnapshot Fleet::snapshot(std::vector<Node> nodes, const State& state) const {
+platform::FleetSnapshot Fleet::snapshot(const std::vector<Node>& nodes, const State& state) const {
   const Tenants tenants(*cache_, state);
-  control::FleetSnapshot snapshot{.sites = sites_};
+  platform::FleetSnapshot snapshot{.sites = sites_};
   for (const auto& node : nodes) {
     const auto& site = *site_named(node.name);
     const auto* report = cache_->report_of(node.name);
@@ -273,7 +273,7 @@ control::FleetSnapshot Fleet::snapshot(std::vector<Node> nodes, const State& sta
       if (fault && !condition.fault) condition.fault = fault;
     }
   }
-  snapshot.nodes = std::move(nodes);
+
   return snapshot;
 }
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "control/fleet/fleet_snapshot.h"
+#include "platform/inventory.h"
 #include "platform/kube/mirror/cluster_cache.h"
 #include "platform/kube/mirror/node_constraints.h"
 
@@ -18,32 +18,31 @@ class Fleet {
   Fleet(const ClusterCache& cache, const State& state);
 
   /// The nodes that are labelled for Tranche, by name.
-  [[nodiscard]] const std::vector<control::NodeInfo>& sites() const { return sites_; }
+  [[nodiscard]] const std::vector<NodeInfo>& sites() const { return sites_; }
   /// Null if there is none.
-  [[nodiscard]] const control::NodeInfo* site_named(const std::string& name) const;
+  [[nodiscard]] const NodeInfo* site_named(const std::string& name) const;
   /// Those of the pods that wait, by name.
   [[nodiscard]] const std::map<std::string, NodeConstraints>& constraints() const {
     return constraints_;
   }
 
   /// A node as it is in that pool, or will be once it has been set up.
-  [[nodiscard]] Node node_in(const Pool& pool, const control::NodeInfo& site) const;
+  [[nodiscard]] Node node_in(const Pool& pool, const NodeInfo& site) const;
   /// One that the operator's command might make for it. Absent if there is no telling.
   [[nodiscard]] std::optional<Node> likely_node_of(const Pool& pool) const;
 
   /// Those in pools. While it only watches, all.
   [[nodiscard]] std::vector<Node> nodes(const State& state) const;
   /// Of those `nodes`, once the state's jobs have the slices that their pods really have.
-  [[nodiscard]] control::FleetSnapshot snapshot(std::vector<Node> nodes, const State& state) const;
+  [[nodiscard]] platform::FleetSnapshot snapshot(const std::vector<Node>& nodes,
+                                                 const State& state) const;
 
  private:
-  [[nodiscard]] control::NodeInfo site_of(const NodeFacts& facts, const Pool* pool,
-                                          Host taken) const;
-  [[nodiscard]] Node node_in(const Pool& pool, const control::NodeInfo& site,
-                             const NodeFacts& facts) const;
+  [[nodiscard]] NodeInfo site_of(const NodeFacts& facts, const Pool* pool, Host taken) const;
+  [[nodiscard]] Node node_in(const Pool& pool, const NodeInfo& site, const NodeFacts& facts) const;
 
   const ClusterCache* cache_;
-  std::vector<control::NodeInfo> sites_;
+  std::vector<NodeInfo> sites_;
   std::map<std::string, NodeConstraints> constraints_;
   /// Of those, the ones of pods that need a claim.
   std::set<std::string> claims_constraints_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "control/fleet/pool_commands.h"
+#include "platform/kube/capabilities.h"
 #include "platform/kube/client/names.h"
 #include "platform/kube/pools/membership.h"
 #include "scheduler/gangs.h"
@@ -193,7 +194,7 @@ std::shared_ptr<const NodeIndex> prospects_of(const ClusterCache& cache, const F
   for (const auto* layout : {"off", "auto"}) {
     if (cache.settings->automatic_pools) add_automatic(pools, layout, "", cache, fleet, state);
   }
-  std::vector<Node> nodes{{.is_cluster = true}};
+  std::vector<Node> nodes;
   for (auto& [name, pool] : pools) {
     pool.size = static_cast<int>(pool.nodes.size() + pool.ordered.size());
     std::ranges::move(room_to_grow(pool, cache, fleet, state), std::back_inserter(nodes));
@@ -201,7 +202,9 @@ std::shared_ptr<const NodeIndex> prospects_of(const ClusterCache& cache, const F
       nodes.insert(nodes.end(), static_cast<std::size_t>(std::min(pool.size, most_nodes_at_a_time)),
                    *likely);
   }
-  return nodes.size() == 1 ? nullptr : std::make_shared<const NodeIndex>(std::move(nodes));
+  return nodes.empty() ? nullptr
+                       : std::make_shared<const NodeIndex>(
+                             Node{.capabilities = cluster_capabilities()}, std::move(nodes));
 }
 
 std::set<std::string> reserved_nodes(const SchedulerInput& input) {

@@ -9,7 +9,6 @@ namespace tranche::kube {
 namespace {
 
 using namespace std::chrono_literals;
-using control::NodeInfo;
 
 constexpr Duration longest_provision = 20min;
 

@@ -14,8 +14,7 @@ namespace tranche::kube {
 using LastBusy = std::map<std::string, Time>;
 
 /// The spare nodes that could join the pool now, from the one that it would take first.
-std::vector<const control::NodeInfo*> spares_for(const Pool& pool, const Fleet& fleet,
-                                                 const State& state);
+std::vector<const NodeInfo*> spares_for(const Pool& pool, const Fleet& fleet, const State& state);
 
 /// The nodes that a job has been granted a part of, or on which any pod holds a GPU.
 std::set<std::string> busy_nodes(const ClusterCache& cache, const State& state);

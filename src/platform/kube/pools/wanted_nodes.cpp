@@ -9,8 +9,6 @@
 namespace tranche::kube {
 namespace {
 
-using control::Controller;
-
 /// The key changes with what is there and with what is wanted, so that neither waits on the last.
 Write patching(const std::string& what, const std::string& path, const std::string& before,
                const Json& patch) {
@@ -21,15 +19,16 @@ Write patching(const std::string& what, const std::string& path, const std::stri
 }
 
 /// By node, for those in pools.
-std::map<std::string, Orders> orders_of(const ClusterCache& cache, const Controller& controller) {
-  const auto& state = controller.state();
+std::map<std::string, Orders> orders_of(const ClusterCache& cache,
+                                        const platform::Desired& desired) {
+  const auto& state = desired.input.state;
   std::map<std::string, Orders> by_node;
   for (const auto& [pool_name, pool] : state.pools) {
     for (const auto& [name, member] : pool.nodes) {
-      const auto number = controller.cluster().node_named(name);
+      const auto number = desired.input.cluster.node_named(name);
       auto& orders = by_node[name] = {member.accelerator.layout};
       const bool is_closed = member.leaving || state.maintenance_of(subject_of_node(name)).drained;
-      for (const auto& card : controller.nodes()[number].cards) {
+      for (const auto& card : desired.input.cluster.nodes()[number].cards) {
         orders.cards.push_back(card.uuid);
         if (is_closed || state.maintenance_of(card.uuid).drained)
           orders.closed.push_back(card.uuid);
@@ -81,10 +80,10 @@ Json relabelling_of(const NodeFacts& node, const Labels& labels) {
 }
 
 void want_of_nodes(std::vector<Write>& writes, const ClusterCache& cache,
-                   const Controller& controller) {
+                   const platform::Desired& desired) {
   want_of_leader(writes, cache);
   if (cache.only_watches) return;
-  const auto orders = orders_of(cache, controller);
+  const auto orders = orders_of(cache, desired);
   const auto none = store::to_document(Orders{});
   for (const auto& [name, lease] : cache.leases) {
     const auto its = orders.find(name);
@@ -97,9 +96,9 @@ void want_of_nodes(std::vector<Write>& writes, const ClusterCache& cache,
                                  {"annotations", {{orders_annotation, document}}}}}}));
   }
   std::map<std::string_view, Labels> labels;
-  for (const auto& site : controller.sites()) {
-    const auto pool = controller.state().pools.find(site.pool);
-    if (pool == controller.state().pools.end()) continue;
+  for (const auto& site : desired.sites) {
+    const auto pool = desired.input.state.pools.find(site.pool);
+    if (pool == desired.input.state.pools.end()) continue;
     const auto member = pool->second.nodes.find(site.node.name);
     const auto* report = cache.report_of(site.node.name);
     // A label promises devices of that sort, so it comes only once they are there.

@@ -8,19 +8,19 @@ namespace tranche::local {
 namespace {
 
 using namespace std::chrono_literals;
-using control::Controller;
+using control::Snapshot;
 
 constexpr const char* proved_key = "guard_proved_for";
 constexpr Bytes probe_cap = mib(1536);
 /// Well over the cap, so that it is the guard and not a full card that refuses.
 constexpr Bytes room_needed = mib(2560);
 
-std::optional<Card> card_with_room(const Controller& controller) {
-  const auto& node = controller.node();
+std::optional<Card> card_with_room(const Snapshot& snapshot) {
+  const auto& node = snapshot.node();
   std::vector<Bytes> taken;
   taken.reserve(node.cards.size());
-  for (const auto& condition : controller.conditions().cards) taken.push_back(condition.outside);
-  for (const auto& [id, job] : controller.state().jobs) {
+  for (const auto& condition : snapshot.conditions().cards) taken.push_back(condition.outside);
+  for (const auto& [id, job] : snapshot.state().jobs) {
     if (job.held() == nullptr) continue;
     for (const auto& slice : job.held()->slices) {
       if (const auto index = node.index_of(slice.card)) taken[*index] += slice.memory;
@@ -28,7 +28,7 @@ std::optional<Card> card_with_room(const Controller& controller) {
   }
   // From the last, since whole cards are handed out from the first.
   for (auto index = node.cards.size(); index-- > 0;) {
-    if (controller.conditions().cards[index].takes_work() && !node.cards[index].mig &&
+    if (snapshot.conditions().cards[index].takes_work() && !node.cards[index].mig &&
         node.cards[index].usable_memory >= taken[index] + room_needed) {
       return node.cards[index];
     }
@@ -41,8 +41,8 @@ std::optional<Card> card_with_room(const Controller& controller) {
 void GuardProof::keep_trying() {
   const std::scoped_lock locked(mutex_);
   if (proved_ || std::chrono::steady_clock::now() < next_try_) return;
-  const bool proved_before = service_->read([&](const Controller& controller) {
-    const auto& settings = controller.state().settings;
+  const bool proved_before = service_->read([&](const Snapshot& snapshot) {
+    const auto& settings = snapshot.state().settings;
     return settings.contains(proved_key) && settings.at(proved_key) == subject_;
   });
   if (proved_before) {
@@ -78,10 +78,9 @@ void GuardProof::conclude(const Result<>& proof) {
     pause_ = std::min<std::chrono::seconds>(pause_ * 2, 1h);
     next_try_ = std::chrono::steady_clock::now() + pause_;
   }
-  const auto recorded = service_->change([&](Controller& controller, Time /*now*/) -> Result<> {
-    controller.judge_guard(verdict);
-    controller.record(Setting{proved_key, verdict ? subject_ : ""});
-    return {};
+  service_->judge_guard(verdict);
+  const auto recorded = service_->change([&](const auto&... /*any*/) {
+    return std::vector<Change>{Setting{proved_key, verdict ? subject_ : ""}};
   });
   proved_ = verdict && recorded;
 }

@@ -116,9 +116,8 @@ void Bundle::record_stop(const Stop& stop) const {
 std::optional<Cgroup> Bundle::cgroup() const {
   const auto text = os::read_file(inner() / "cgroup").value_or("");
   const auto lines = split(text, '\n');
-  if (lines.size() < 2) return std::nullopt;
-  // A sandbox that an earlier release made has no line for its freezer.
-  return Cgroup{lines[0], lines[1], lines[lines.size() > 2 ? 2 : 0]};
+  if (lines.size() < 3) return std::nullopt;
+  return Cgroup{lines[0], lines[1], lines[2]};
 }
 
 bool Bundle::may_have_run() const {

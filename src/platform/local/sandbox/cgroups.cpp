@@ -125,10 +125,9 @@ Result<Cgroups> Cgroups::find() {
   return cgroups;
 }
 
-const Cgroups::Hierarchy* Cgroups::with(const std::string& controller) const {
+const Cgroups::Hierarchy* Cgroups::with(const std::string& snapshot) const {
   const auto found = std::ranges::find_if(hierarchies_, [&](const Hierarchy& each) {
-    return unified_ ? each.controllers.empty()
-                    : std::ranges::count(each.controllers, controller) > 0;
+    return unified_ ? each.controllers.empty() : std::ranges::count(each.controllers, snapshot) > 0;
   });
   return found == hierarchies_.end() ? nullptr : &*found;
 }

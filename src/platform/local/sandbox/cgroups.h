@@ -58,7 +58,7 @@ class Cgroups {
     os::Path own;
   };
 
-  [[nodiscard]] const Hierarchy* with(const std::string& controller) const;
+  [[nodiscard]] const Hierarchy* with(const std::string& snapshot) const;
 
   std::vector<Hierarchy> hierarchies_;
   bool unified_ = false;

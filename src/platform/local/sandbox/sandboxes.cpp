@@ -134,10 +134,6 @@ void Sandboxes::set_enterable(const Job& job, bool is_enterable) {
   chmod(launcher_.bundle_of(job.attempt_id()).exec_socket().c_str(), 0600);
 }
 
-bool Sandboxes::has_disks_of(const Instance& instance) const {
-  return local::has_disks_of(instance, launcher_.folder_of(instance.id));
-}
-
 void Sandboxes::ensure_disk_task_begun(const Instance& instance) {
   if (!instance.disk_task || disk_tasks_.contains(instance.id)) return;
   auto listed = instance.container;

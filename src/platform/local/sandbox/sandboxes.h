@@ -24,7 +24,7 @@ class Sandboxes final : public Runtime {
   void tell_apart_by(const std::string& server_id) { boot_id_ += '/' + server_id; }
 
   [[nodiscard]] std::string boot_id() const override { return boot_id_; }
-  [[nodiscard]] Duration uptime() const override { return os::uptime(); }
+  [[nodiscard]] Duration uptime(Time /*now*/) const override { return os::uptime(); }
   void ensure_started(const Job& job) override;
   std::optional<Exit> exit_of(const Job& job) override;
   void stop(const Job& job, Force force) override;
@@ -35,7 +35,7 @@ class Sandboxes final : public Runtime {
   [[nodiscard]] Duration cpu_time_of(const Job& job) const override;
   [[nodiscard]] bool has_visitor(const Job& job) const override;
   void set_enterable(const Job& job, bool is_enterable) override;
-  [[nodiscard]] bool has_disks_of(const Instance& instance) const override;
+
   void ensure_disk_task_begun(const Instance& instance) override;
   std::optional<Result<>> end_of_disk_task(const Instance& instance) override;
   void remove_attempt(const Job& job) override;
@@ -49,6 +49,8 @@ class Sandboxes final : public Runtime {
 
   /// Sleeps until a sandbox needs another look, `other` is readable or `longest` has passed.
   void wait(int other, Duration longest) const;
+  /// Waits until the sandboxes that are over have been deleted. Nothing more is deleted after that.
+  void finish_deleting() { deleter_ = {}; }
 
  private:
   struct Tracked {

@@ -77,16 +77,6 @@ void SpaceReserve::refill() {
     std::ignore = fallocate(file->get(), 0, 0, wanted.count);
 }
 
-void delete_old_logs(const os::Path& state_folder, const launch::LogRetention& retention,
-                     control::Service& service) {
-  std::set<JobId> unfinished;
-  const auto last = service.read([&](const control::Controller& controller) {
-    for (const auto& [id, job] : controller.state().jobs) unfinished.insert(id);
-    return controller.state().last_job;
-  });
-  launch::delete_old_logs(state_folder, retention, unfinished, last, os::now());
-}
-
 DiskWatch::DiskWatch(os::Path state_folder, const Config& config, const Launcher& launcher,
                      SpaceReserve& reserve, control::Service& service)
     : folder_(std::move(state_folder)),
@@ -118,7 +108,8 @@ void DiskWatch::watch(const std::stop_token& stopped) {
     }
     if (now - swept_at >= (is_low(room) ? Duration(5s) : 10min)) {
       cut_oversized_files();
-      delete_old_logs(folder_, config_->logs, *service_);
+      const launch::LiveJobs live(service_->snapshot()->state());
+      launch::delete_old_logs(folder_, config_->logs, live, os::now());
       KeptFiles(folder_).delete_old();
       swept_at = now;
     }
@@ -134,8 +125,8 @@ void DiskWatch::measure(DiskUse use) {
     os::Path folder;
   };
   std::vector<Holding> holdings;
-  service_->read([&](const control::Controller& controller) {
-    const auto& state = controller.state();
+  service_->read([&](const control::Snapshot& snapshot) {
+    const auto& state = snapshot.state();
     for (const auto& [id, instance] : state.instances) {
       if (instance.has_disks())
         holdings.push_back({instance.project, instance.run ? to_text(*instance.run) + ".1" : "",

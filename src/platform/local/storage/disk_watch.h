@@ -47,7 +47,4 @@ class DiskWatch {
   std::jthread thread_;
 };
 
-void delete_old_logs(const os::Path& state_folder, const launch::LogRetention& retention,
-                     control::Service& service);
-
 }  // namespace tranche::local

@@ -5,6 +5,7 @@
 
 #include "model/jobs/container_spec.h"
 #include "os/files.h"
+#include "platform/storage.h"
 
 namespace tranche::local {
 
@@ -24,11 +25,7 @@ class Images {
     return has_layers_of(image, layers_folder());
   }
 
-  struct Progress {
-    /// Podman's last line.
-    std::string step;
-    Bytes downloaded;
-  };
+  using Progress = platform::PullProgress;
 
   /// `reference` is in full, and the image has no id yet. `report` is called several times a second
   /// until it returns. The `login` is used only if the image cannot be had without, which makes it

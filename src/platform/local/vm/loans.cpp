@@ -166,9 +166,9 @@ void Loans::take_back_strays(control::Service& service) {
   // They are listed first, since an attempt is committed before it has a record.
   auto attempts = attempts_in(folder_);
   if (!attempts.empty()) {
-    service.read([&](const control::Controller& controller) {
-      if (!controller.is_loaded()) attempts.clear();
-      for (const auto& [id, job] : controller.state().jobs) std::erase(attempts, job.attempt_id());
+    service.read([&](const control::Snapshot& snapshot) {
+      if (!snapshot.is_loaded()) attempts.clear();
+      for (const auto& [id, job] : snapshot.state().jobs) std::erase(attempts, job.attempt_id());
     });
   }
   for (const auto& attempt : attempts) take_back(attempt);

@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "platform/local/sandbox/blueprint.h"
+#include "platform/sessions.h"
 
 namespace tranche::local {
 
@@ -15,7 +16,7 @@ Result<> build_vm(const Blueprint& blueprint, const device::Loan& loan);
 /// Whether its guest has been started.
 bool is_vm_up(const Bundle& bundle);
 
-enum class VmChannel : std::uint8_t { console, vnc, ssh };
+using platform::VmChannel;
 
 /// A stream to the serial console, the screen or port 22 of a VM that is running. It may take some
 /// seconds to fail.

@@ -1,10 +1,9 @@
-#include "cli/parser/session.h"
+#include "client/client.h"
 
 #include <sys/socket.h>
 
 #include <algorithm>
 
-#include "cli/output/print.h"
 #include "core/text.h"
 #include "launch/state_folder.h"
 #include "os/clock.h"
@@ -12,7 +11,7 @@
 #include "os/secrets.h"
 #include "os/unix_socket.h"
 
-namespace tranche::cli {
+namespace tranche::client {
 namespace {
 
 /// For a request that is sent again, with the same key, since its answer was lost.
@@ -45,32 +44,31 @@ os::Path local_socket() {
 
 }  // namespace
 
-Result<Session> Session::open(const Common& common) {
-  Session session;
-  session.json_ = common.json;
-  session.token_ = trim(os::environment_variable("TRANCHE_TOKEN"));
-  if (printable(session.token_) != session.token_) {
+Result<Client> Client::open(const std::string& server) {
+  Client client;
+
+  client.token_ = trim(os::environment_variable("TRANCHE_TOKEN"));
+  if (printable(client.token_) != client.token_) {
     return fail(Code::invalid_argument,
                 "TRANCHE_TOKEN has a control character in it.\nSet it to the token alone.");
   }
-  const auto named =
-      common.server.empty() ? os::environment_variable("TRANCHE_SERVER") : common.server;
-  session.address_ =
+  const auto named = server.empty() ? os::environment_variable("TRANCHE_SERVER") : server;
+  client.address_ =
       named.empty() ? http::Address{local_socket()} : TRY(http::Address::parse(named));
-  return session;
+  return client;
 }
 
-http::Request Session::request_for(const char* method, const http::Target& target,
-                                   std::string body) const {
+http::Request Client::request_for(const char* method, const http::Target& target,
+                                  std::string body) const {
   return {.method = method,
           .target = "/v1" + target.encoded(),
           .body = std::move(body),
           .authorization = token_.empty() || is_local() ? "" : "Bearer " + token_};
 }
 
-Result<std::optional<http::Response>> Session::send(const char* method, const http::Target& target,
-                                                    const Json& body,
-                                                    const http::RequestLimits& limits) {
+Result<std::optional<http::Response>> Client::send(const char* method, const http::Target& target,
+                                                   const Json& body,
+                                                   const http::RequestLimits& limits) {
   auto request = request_for(method, target, body.is_null() ? "" : to_text(body));
   if (request.body.size() > http::largest_request_body) {
     return fail(Code::too_large, "the request is over 1 MiB.\nPut a long command in a script.");
@@ -79,8 +77,8 @@ Result<std::optional<http::Response>> Session::send(const char* method, const ht
   return exchange(request, limits);
 }
 
-Result<std::optional<http::Response>> Session::exchange(const http::Request& request,
-                                                        http::RequestLimits limits) {
+Result<std::optional<http::Response>> Client::exchange(const http::Request& request,
+                                                       http::RequestLimits limits) {
   bool was_sent = false;
   limits.was_sent = &was_sent;
   std::optional<Duration> give_up_at;
@@ -109,14 +107,14 @@ Result<std::optional<http::Response>> Session::exchange(const http::Request& req
               address_.text());
 }
 
-Result<> Session::put(const http::Target& target, std::string bytes) {
+Result<> Client::put(const http::Target& target, std::string bytes) {
   auto request = request_for("PUT", target, std::move(bytes));
   request.headers["content-type"] = "application/octet-stream";
   TRY(exchange(request, {}));
   return {};
 }
 
-Result<os::Fd> Session::open_stream(const http::Target& target) {
+Result<os::Fd> Client::open_stream(const http::Target& target) {
   const auto request = request_for("GET", target, "");
   auto opened = http::open_stream(address_, request);
   for (; opened && opened->status == 429; opened = http::open_stream(address_, request))
@@ -129,8 +127,7 @@ Result<os::Fd> Session::open_stream(const http::Target& target) {
       address_.text());
 }
 
-Result<std::optional<http::Response>> Session::heed(
-    Result<std::optional<http::Response>> response) {
+Result<std::optional<http::Response>> Client::heed(Result<std::optional<http::Response>> response) {
   lost_contact_ = !response && response.error().code == Code::unavailable;
   if (!response) {
     return fail(response.error().code, "cannot reach a server at {}: {}{}", address_.text(),
@@ -146,7 +143,7 @@ Result<std::optional<http::Response>> Session::heed(
   return response;
 }
 
-Result<Json> Session::call(const char* method, const http::Target& target, const Json& body) {
+Result<Json> Client::call(const char* method, const http::Target& target, const Json& body) {
   auto value = parse_json(TRY(send(method, target, body, {})).value_or(http::Response{}).body);
   if (!value.is_discarded()) return value;
   return fail(Code::unavailable,
@@ -154,12 +151,4 @@ Result<Json> Session::call(const char* method, const http::Target& target, const
               address_.text());
 }
 
-void Session::present(const Json& value, std::string (*describe)(const Json&)) const {
-  if (json_) {
-    print_json(value);
-  } else {
-    print(describe(value) + (simulated_ ? "\nThe cards are simulated.\n" : ""));
-  }
-}
-
-}  // namespace tranche::cli
+}  // namespace tranche::client

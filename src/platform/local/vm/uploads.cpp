@@ -1,4 +1,4 @@
-#include "api/routes/uploads.h"
+#include "platform/local/vm/uploads.h"
 
 #include <fcntl.h>
 
@@ -11,7 +11,7 @@
 #include "platform/local/vm/vm.h"
 #include "platform/local/vm/vm_images.h"
 
-namespace tranche::api {
+namespace tranche::local {
 namespace {
 
 using namespace std::chrono_literals;
@@ -30,7 +30,7 @@ Result<> check_size(std::int64_t bytes) {
 Result<> write_at(const os::Path& file, std::int64_t offset, std::string_view bytes) {
   TRY(check_size(offset));
   TRY(check_size(offset + std::ssize(bytes)));
-  if (offset == 0) TRY(local::recognise_image(bytes));
+  if (offset == 0) TRY(recognise_image(bytes));
   std::error_code unknown;
   const auto opened = TRY(os::open_file(file, O_WRONLY));
   const auto room = space(file, unknown);
@@ -50,9 +50,9 @@ Result<> write_at(const os::Path& file, std::int64_t offset, std::string_view by
 Uploads::Uploads(os::Path folder, control::Service& service)
     : folder_(std::move(folder)), service_(&service) {
   auto strays = os::names_in(folder_);
-  service.read([&](const control::Controller& controller) {
-    if (!controller.is_loaded()) strays.clear();
-    for (const auto& [id, image] : controller.state().images) {
+  service.read([&](const control::Snapshot& snapshot) {
+    if (!snapshot.is_loaded()) strays.clear();
+    for (const auto& [id, image] : snapshot.state().images) {
       if (image.guest) std::erase(strays, image.guest->file);
     }
   });
@@ -78,12 +78,12 @@ Result<Uploads::Upload*> Uploads::find(const Caller& caller, const std::string& 
               "that upload is over, or the server has restarted.\nAdd the image again.");
 }
 
-Result<std::string> Uploads::begin(const Caller& caller, control::VmImageOrder order) {
-  TRY(service_->read([&](const control::Controller& controller) {
-    return control::vm_image_for(caller, control::Draft(controller.scheduler_input(os::now())),
+Result<std::string> Uploads::begin(const Caller& caller, platform::VmImageOrder order) {
+  TRY(service_->read([&](const control::Snapshot& snapshot) {
+    return control::vm_image_for(caller, control::Draft(snapshot.scheduler_input(os::now())),
                                  order);
   }));
-  TRY(local::check_has_vm_packages());
+  TRY(check_has_vm_packages());
   const std::scoped_lock locked(mutex_);
   std::vector<std::pair<Duration, std::string>> own;
   for (const auto& [id, upload] : uploads_) {
@@ -121,14 +121,14 @@ Result<Image> Uploads::finish(const Caller& caller, const std::string& id, Bytes
 }
 
 Result<Image> Uploads::adopt(const Caller& caller, const std::string& id,
-                             const control::VmImageOrder& order, Bytes size,
+                             const platform::VmImageOrder& order, Bytes size,
                              const AuditRecord& audit) {
   TRY(check_size(size.count));
   const auto file = TRY(os::open_file(folder_ / id, O_WRONLY));
   if (ftruncate(file.get(), size.count) != 0 || fsync(file.get()) != 0)
     return os::cannot("keep the image");
   TRY(os::sync(folder_));
-  const auto found = TRY(local::inspect_image(folder_ / id));
+  const auto found = TRY(inspect_image(folder_ / id));
   return control::carry_out(*service_, audit, [&](control::Draft& draft) -> Result<Image> {
     auto image = TRY(control::vm_image_for(caller, draft, order));
     auto guest = image.guest.value_or(Guest{});
@@ -141,4 +141,4 @@ Result<Image> Uploads::adopt(const Caller& caller, const std::string& id,
   });
 }
 
-}  // namespace tranche::api
+}  // namespace tranche::local

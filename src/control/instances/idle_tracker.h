@@ -1,9 +1,12 @@
 #pragma once
 
+#include <map>
 #include <optional>
 
+#include "control/round/round.h"
 #include "model/fleet/sample.h"
 #include "model/jobs/job.h"
+#include "platform/executor.h"
 
 namespace tranche::control {
 
@@ -34,6 +37,23 @@ class Idleness {
   Time counted_at_;
   Time quiet_since_;
   std::optional<Time> pause_at_;
+};
+
+/// Pauses the instances that have been quiet for their projects' idle times, and wakes them.
+class IdleTracker {
+ public:
+  void note_sample(const Round& round);
+  /// Counts as work in an instance's run, and wakes it if it was paused for having none.
+  void note_visit(JobId run, const Round& round);
+  void review(const platform::ProcessMeter& meter, const Round& round);
+
+  /// When a run that has been warned will be paused, unless it is used before.
+  [[nodiscard]] std::optional<Time> idle_until(JobId run) const;
+  [[nodiscard]] Time next_deadline(const State& state, Time now) const;
+
+ private:
+  /// Of the runs that their projects would have paused.
+  std::map<JobId, Idleness> idleness_;
 };
 
 }  // namespace tranche::control

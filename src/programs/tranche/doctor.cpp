@@ -5,9 +5,9 @@
 #include "api/views/views.h"
 #include "cli/output/screens.h"
 #include "cli/parser/session.h"
-#include "cli/parser/verbs.h"
 #include "os/process.h"
 #include "platform/local/host.h"
+#include "programs/tranche/server_verbs.h"
 
 namespace tranche::cli {
 namespace {

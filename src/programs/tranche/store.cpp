@@ -3,10 +3,10 @@
 #include "cli/output/print.h"
 #include "cli/output/progress_bar.h"
 #include "cli/parser/session.h"
-#include "cli/parser/verbs.h"
 #include "core/text.h"
 #include "launch/state_folder.h"
 #include "os/clock.h"
+#include "programs/tranche/server_verbs.h"
 #include "server/backup/backups.h"
 #include "server/stores.h"
 

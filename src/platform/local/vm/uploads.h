@@ -7,24 +7,23 @@
 #include "control/round/service.h"
 #include "os/files.h"
 
-namespace tranche::api {
+namespace tranche::local {
 
 /// The files of VMs' images. Each arrives as bytes, a part at a time, so the server opens no path
 /// that a user names. One that is unfinished does not outlive the server. Safe to use from any
 /// thread.
-class Uploads {
+class Uploads final : public platform::Uploads {
  public:
   /// It deletes the files in `folder` that belong to no image.
   Uploads(os::Path folder, control::Service& service);
 
-  /// Returns its id.
-  Result<std::string> begin(const Caller& caller, control::VmImageOrder order);
-  /// What is never written reads as zeros.
+  Result<std::string> begin(const Caller& caller, platform::VmImageOrder order) override;
+
   Result<> write(const Caller& caller, const std::string& id, std::int64_t offset,
-                 std::string_view bytes);
-  /// The upload is over, whether or not it has become an image.
+                 std::string_view bytes) override;
+
   Result<Image> finish(const Caller& caller, const std::string& id, Bytes size,
-                       const AuditRecord& audit);
+                       const AuditRecord& audit) override;
 
   /// Ends those that have not been written to for too long.
   void drop_stale();
@@ -35,7 +34,7 @@ class Uploads {
  private:
   struct Upload {
     std::string user;
-    control::VmImageOrder order;
+    platform::VmImageOrder order;
     Duration written_at;
   };
 
@@ -44,7 +43,7 @@ class Uploads {
   void drop(const std::string& id);
 
   Result<Image> adopt(const Caller& caller, const std::string& id,
-                      const control::VmImageOrder& order, Bytes size, const AuditRecord& audit);
+                      const platform::VmImageOrder& order, Bytes size, const AuditRecord& audit);
 
   os::Path folder_;
   control::Service* service_;
@@ -52,4 +51,4 @@ class Uploads {
   std::map<std::string, Upload> uploads_;
 };
 
-}  // namespace tranche::api
+}  // namespace tranche::local

@@ -1,0 +1,73 @@
+#include "control/round/snapshot.h"
+
+#include <algorithm>
+
+#include "control/jobs/pausing.h"
+
+namespace tranche::control {
+
+Snapshot::Snapshot(Node fleet, Settings settings, store::Store& store, platform::Executor& executor)
+    : settings_(std::move(settings)),
+      executor_(&executor),
+      journal_(store),
+      cards_(std::move(fleet)),
+      attempts_(executor),
+      conditions_{.cards = cards_.latest().conditions,
+                  .outside_tolerance = settings_.outside_tolerance,
+                  .guard_unproved = !node().can(Capability::node_agent)} {}
+
+std::optional<std::vector<CardTenants>> Snapshot::tenants() const {
+  if (!is_loaded()) return std::nullopt;
+  std::vector<CardTenants> cards(node().cards.size());
+  const auto add = [&](const Job& job, const Slice& slice) {
+    const auto card = node().index_of(slice.card);
+    if (!card) return;
+    const bool is_listed = std::ranges::any_of(cards[*card], [&](const auto& entry) {
+      return entry.second && slice.partition && entry.second->start == slice.partition->start;
+    });
+    cards[*card][job.attempt_id()] = is_listed ? std::nullopt : slice.partition;
+  };
+  // A paused job's partition is listed as whoever's is using it meanwhile.
+  std::vector<const Job*> granted;
+  for (const auto& [id, job] : state().jobs) {
+    if (job.granted() != nullptr) granted.push_back(&job);
+  }
+  std::ranges::stable_sort(granted, {}, &Job::is_paused);
+  for (const auto* job : granted) {
+    for (const auto& slice : job->granted()->slices) add(*job, slice);
+  }
+  return cards;
+}
+
+bool Snapshot::needs_fresh_samples() const {
+  return std::ranges::any_of(state().jobs, [&](const auto& entry) {
+    const Job& job = entry.second;
+    if (job.is_paused()) return job.pause()->wants_back || job.status.stop.has_value();
+    return !job.status.attempt || job.resources().gpu_memory ||
+           job.status.attempt->grant.awaits_cutting() || idle_until(job.id).has_value();
+  });
+}
+
+Bytes Snapshot::memory_of(const Job& job) const {
+  return executor_->meter() != nullptr ? executor_->meter()->memory_of(job) : Bytes{};
+}
+
+Result<Footprint> Snapshot::measure(const Job& job) const {
+  return footprint_of(job, memory_of(job), node(), sample(), settings_);
+}
+
+billing::Books Snapshot::books(Time now) const {
+  billing::Books books{
+      state(), settings_.calendar, {now, executor_->boot_id(), executor_->uptime(now)}};
+  books.exits = attempts_.exits();
+  return books;
+}
+
+std::string Snapshot::warning_about(const std::string& project) const {
+  const auto funds = metering_.funds().find(project);
+  return funds == metering_.funds().end()
+             ? ""
+             : billing::warning_about(project, funds->second, settings_.warn_at);
+}
+
+}  // namespace tranche::control

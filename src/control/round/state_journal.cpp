@@ -1,0 +1,62 @@
+#include "control/round/state_journal.h"
+
+#include <utility>
+
+namespace tranche::control {
+
+Result<> StateJournal::load() {
+  state_ = TRY(store_->load());
+  is_loaded_ = true;
+  return {};
+}
+
+Error StateJournal::note_unreadable(const Error& why) {
+  state_ = {};
+  is_loaded_ = false;
+  return trouble_.emplace(Error{
+      Code::unavailable, fmt::format("the server cannot read its store ({}).\nAsk an administrator "
+                                     "to check its disk or database.",
+                                     why.message)});
+}
+
+void StateJournal::record(Change change) {
+  state_.apply(change);
+  ++revisions_.changes.at(change.index());
+  uncommitted_.push_back(std::move(change));
+}
+
+Result<> StateJournal::commit(State& before_failure) {
+  const auto committed =
+      uncommitted_.empty() ? Result<>() : store_->commit(std::exchange(uncommitted_, {}));
+  trouble_.reset();
+  if (committed) return {};
+  before_failure = std::exchange(state_, {});
+  is_loaded_ = false;
+  return Failure(trouble_.emplace(
+      Error{Code::unavailable,
+            fmt::format("the server cannot write to its store ({}), so nothing was "
+                        "changed.\nAsk an administrator to check its disk or database.",
+                        committed.error().message)}));
+}
+
+// One walk, since with a long queue each takes a millisecond.
+std::vector<const Job*> StateJournal::sort_out_jobs(std::vector<Job>& ended) {
+  std::vector<const Job*> started;
+  for (auto next = state_.jobs.begin(); next != state_.jobs.end();) {
+    const auto entry = next++;
+    if (entry->second.status.outcome) {
+      ended.push_back(std::move(state_.jobs.extract(entry).mapped()));
+    } else if (entry->second.status.attempt) {
+      started.push_back(&entry->second);
+    }
+  }
+  return started;
+}
+
+void StateJournal::add_measured(const std::string& holder, const Measured& measured) {
+  const auto charge = state_.open_charges.find(holder);
+  if (charge != state_.open_charges.end() && charge->second.rate.use == Rate::Use::active)
+    charge->second.measured += measured;
+}
+
+}  // namespace tranche::control

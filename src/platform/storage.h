@@ -1,0 +1,81 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "model/projects/books.h"
+#include "model/state.h"
+#include "os/concurrency_limit.h"
+#include "os/fd.h"
+
+namespace tranche::platform {
+
+struct VmImageOrder {
+  std::string name;
+  std::string os;
+  std::vector<std::string> drivers;
+  /// Absent means UEFI for Windows, and BIOS for any other.
+  std::optional<std::string> firmware;
+};
+
+/// The files of VMs' images, as they arrive a part at a time. It comes with `Capability::vms`.
+class Uploads {
+ public:
+  virtual ~Uploads() = default;
+
+  /// Returns its id.
+  virtual Result<std::string> begin(const Caller& caller, VmImageOrder order) = 0;
+  /// What is never written reads as zeros.
+  virtual Result<> write(const Caller& caller, const std::string& id, std::int64_t offset,
+                         std::string_view bytes) = 0;
+  /// The upload is over, whether or not it has become an image.
+  virtual Result<Image> finish(const Caller& caller, const std::string& id, Bytes size,
+                               const AuditRecord& audit) = 0;
+};
+
+/// What a platform can do that keeps images and disks itself. It comes with `Capability::volumes`,
+/// `registry_logins`, `job_files` and `instance_files`.
+class Files {
+ public:
+  using Permit = os::ConcurrencyLimit::Permit;
+
+  virtual ~Files() = default;
+
+  /// Whether that user may open the folder.
+  virtual Result<> check_volume(const UnixIdentity& user, const Volume& volume) = 0;
+  /// Asks the registry whether it takes that.
+  virtual Result<> check_login(const RegistryLogin& login) = 0;
+  /// Call it once no image of the state has its files.
+  virtual Result<> remove(const Image& image) = 0;
+
+  // The disk of an attempt that wrote something outside its volumes is kept for a while.
+  [[nodiscard]] virtual bool has_disk_of(const Job& job, int attempt) const = 0;
+  virtual void discard_disk_of(const Job& job, int attempt) = 0;
+  // Each is a stream of what is at `path`, as launch/file_stream.h has it.
+  virtual Result<os::Fd> send(const Job& job, int attempt, const os::Path& path, Permit permit) = 0;
+  virtual Result<os::Fd> send(const Instance& instance, const os::Path& path, Permit permit) = 0;
+};
+
+struct PullProgress {
+  std::string step;
+  Bytes downloaded;
+};
+
+/// Images and disks. Any thread may use it.
+class Storage {
+ public:
+  virtual ~Storage() = default;
+
+  /// Makes an image ready to run. `reference` is in full, and the image has no id yet.
+  virtual Result<Image> pull(const std::string& reference,
+                             const std::optional<RegistryLogin>& login,
+                             const std::function<void(const PullProgress&)>& report) = 0;
+  /// Whether it still is. It may not be, if the store is from a backup.
+  [[nodiscard]] virtual bool can_run(const Image& image) const = 0;
+
+  virtual Files* files() { return nullptr; }
+  virtual Uploads* uploads() { return nullptr; }
+};
+
+}  // namespace tranche::platform
