@@ -1,8 +1,11 @@
 #include "launch/exec.h"
 
+#include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 
 #include "launch/context.h"
+#include "os/unix_socket.h"
 
 namespace tranche::launch {
 
@@ -19,6 +22,27 @@ Result<os::Fd> file_with(const ExecOrder& order) {
     return os::cannot("pass the command on");
   }
   return file;
+}
+
+Result<os::Fd> connect_to_init(std::string_view what,
+                               const std::function<Result<os::Path>()>& find) {
+  for (int tries = 0; tries < 200; ++tries) {
+    if (auto socket = os::connect_to(TRY(find()), SOCK_SEQPACKET)) return socket;
+    os::is_readable(-1, std::chrono::milliseconds(50));
+  }
+  return fail(Code::unavailable, "{} does not answer.\nSee what is wrong: tranche doctor", what);
+}
+
+Result<os::Pipe> make_terminal(const winsize& size, const std::function<void(termios*)>& change) {
+  auto master = TRY(os::open_file("/dev/ptmx", O_RDWR | O_NOCTTY));
+  unlockpt(master.get());
+  os::Fd slave(ioctl(master.get(), TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC));
+  termios settings{};
+  if (tcgetattr(slave.get(), &settings) != 0) return os::cannot("make a terminal");
+  change(&settings);
+  tcsetattr(slave.get(), TCSANOW, &settings);
+  ioctl(slave.get(), TIOCSWINSZ, &size);
+  return os::Pipe{std::move(master), std::move(slave)};
 }
 
 }  // namespace tranche::launch

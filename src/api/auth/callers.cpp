@@ -136,19 +136,18 @@ bool is_still_signed_in(Call call) {
 
 Result<Token> token_of(const Backend& backend, std::string_view secret) {
   const auto hash = os::hash_hex(trim(secret));
-  return backend.service->read([&](const Snapshot& snapshot) -> Result<Token> {
-    TRY(check_loaded(snapshot));
-    for (const auto& [id, token] : snapshot.state().tokens) {
-      if (token.hash != hash) continue;
-      if (!token.has_expired(os::now())) return token;
-      return fail(Code::unauthenticated,
-                  "this token expired at {}.\nMake another on the server: tranche token create",
-                  to_text(token.expires_at.value_or(Time{})));
-    }
-    return fail(
-        Code::unauthenticated,
-        "this token is unknown or revoked.\nMake another on the server: tranche token create");
-  });
+  const auto snapshot = backend.service->snapshot();
+  TRY(check_loaded(*snapshot));
+  for (const auto& [id, token] : snapshot->state().tokens) {
+    if (token.hash != hash) continue;
+    if (!token.has_expired(os::now())) return token;
+    return fail(Code::unauthenticated,
+                "this token expired at {}.\nMake another on the server: tranche token create",
+                to_text(token.expires_at.value_or(Time{})));
+  }
+  return fail(
+      Code::unauthenticated,
+      "this token is unknown or revoked.\nMake another on the server: tranche token create");
 }
 
 Result<Caller> caller_of(const Backend& backend, const BrowserSession& session) {

@@ -120,8 +120,7 @@ Result<> check_runtime(const Json& body) {
 }  // namespace
 
 Result<UnixIdentity> identity_in(const Call& call) {
-  return call.read(
-      [&](const Snapshot& snapshot) { return control::identity_of(call.caller, snapshot.node()); });
+  return control::identity_of(call.caller, call.snapshot()->node());
 }
 
 Result<std::string> context_in(const Call& call) {
@@ -157,21 +156,16 @@ Result<> check_can_enter(const Call& call, const Job& job) {
 }
 
 Pulls::Order pull_of(const Call& call, const std::string& reference) {
-  return call.read([&](const Snapshot& snapshot) {
-    return Pulls::Order{reference, control::login_for(reference, call.caller, snapshot.state()),
-                        control::first_project_of(call.caller, snapshot.state())};
-  });
+  const auto snapshot = call.snapshot();
+  return Pulls::Order{reference, control::login_for(reference, call.caller, snapshot->state()),
+                      control::first_project_of(call.caller, snapshot->state())};
 }
 
 Result<Pulls::Order> order_to_pull(const Call& call, const std::string& typed) {
   auto order = pull_of(call, TRY(full_reference(typed)));
-  TRY(call.read([&](const Snapshot& snapshot) {
-    return snapshot.conditions().check_has_disk_room(order.project);
-  }));
-  TRY(call.read([](const Snapshot& snapshot) {
-    return control::check_container({.image = Image{}, .disk = control::usual_disk},
-                                    snapshot.node());
-  }));
+  TRY(call.snapshot()->conditions().check_has_disk_room(order.project));
+  TRY(control::check_container({.image = Image{}, .disk = control::usual_disk},
+                               call.snapshot()->node()));
   return order;
 }
 
@@ -185,10 +179,9 @@ Result<> hold_for_image(Work work, const Call& call, std::function<void()> resum
 }
 
 std::optional<Image> vm_image_named(const Call& call, const std::string& id_or_name) {
-  return call.read([&](const Snapshot& snapshot) -> std::optional<Image> {
-    const auto* image = control::find_vm_image(call.caller, snapshot.state(), id_or_name);
-    return image != nullptr ? std::optional(*image) : std::nullopt;
-  });
+  const auto snapshot = call.snapshot();
+  const auto* image = control::find_vm_image(call.caller, snapshot->state(), id_or_name);
+  return image != nullptr ? std::optional(*image) : std::nullopt;
 }
 
 Result<Image> image_named(const Call& call, const std::string& typed) {
@@ -217,8 +210,7 @@ Result<ContainerSpec> container_in(const Call& call, Work work) {
 }
 
 Result<Size> size_named(const Call& call, const std::string& name) {
-  return call.read(
-      [&](const Snapshot& snapshot) { return call.backend->sizes->find(name, snapshot.nodes()); });
+  return call.backend->sizes->find(name, call.snapshot()->nodes());
 }
 
 Result<Request> with_size_in(const Call& call, Request request) {
@@ -268,9 +260,8 @@ Result<control::GpuOrder> gpu_order_in(const Call& call) {
   control::GpuOrder order{.project = optional_at<std::string>(body, "project"),
                           .zone = optional_at<std::string>(body, "zone"),
                           .delete_with_instance = body.value("delete_with_instance", false)};
-  order.spec = TRY(call.read([&](const Snapshot& snapshot) {
-    return call.backend->catalog->spec_of(body["model"].get<std::string>(), snapshot.nodes());
-  }));
+  order.spec = TRY(
+      call.backend->catalog->spec_of(body["model"].get<std::string>(), call.snapshot()->nodes()));
   if (body.contains("gpu_memory"))
     order.spec.memory = TRY(about("gpu_memory", parse_size(body["gpu_memory"].get<std::string>())));
   if (body.contains("mig")) order.spec.mig = profile_name(body["mig"].get<std::string>());

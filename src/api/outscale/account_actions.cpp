@@ -144,8 +144,7 @@ Result<Json> read_quotas(Exchange& call) {
                                Filter{list_of("QuotaTypes"), "/QuotaType"},
                                Filter{list_of("Collections"), "/QuotaCollection"},
                                Filter{list_of("ShortDescriptions"), "/ShortDescription"}};
-  const auto all = call.backend->service->read(
-      [&](const Snapshot& snapshot) { return quotas_of(call.caller, snapshot); });
+  const auto all = quotas_of(call.caller, *call.backend->service->snapshot());
   auto answer = TRY(call.page("QuotaTypes", TRY(call.filtered(all, filters)), "Name"));
   auto& quotas = answer["QuotaTypes"];
   for (auto& each : quotas) each.erase("QuotaType");

@@ -35,7 +35,7 @@ Result<Json> read_consumption(Exchange& call) {
   const bool with_price = call.body.value("ShowPrice", false);
   const auto project = call.caller.only_project.value_or("");
   auto& service = *call.backend->service;
-  const auto zone = service.read([](const Snapshot& snapshot) { return snapshot.node().zone; });
+  const auto zone = service.snapshot()->node().zone;
   const auto rows = TRY(control::usage_for(
       service, call.caller, project,
       {to_text(first), to_text(end - std::chrono::days(1)), std::nullopt, by_holder}));

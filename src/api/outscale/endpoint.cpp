@@ -58,9 +58,7 @@ Result<Caller> signer_of(const http::Request& request, control::Service& service
     }
     caller.local = {account.uid, account.gid, os::groups_of(account)};
   }
-  TRY(service.read([&](const Snapshot& snapshot) {
-    return control::project_for(caller, snapshot.state(), key.project);
-  }));
+  TRY(control::project_for(caller, service.snapshot()->state(), key.project));
   return caller;
 }
 

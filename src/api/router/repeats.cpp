@@ -19,9 +19,7 @@ Failure key_is_anothers() {
 
 Result<http::Response> unless_carried_out(const Call& call, const Repeats::Answer& first,
                                           const Repeats::AnswerFrom& again) {
-  const auto receipt = call.read([&](const control::Snapshot& snapshot) {
-    return snapshot.store().find_receipt(call.audit.key);
-  });
+  const auto receipt = call.snapshot()->store().find_receipt(call.audit.key);
   if (!receipt) {
     return fail(Code::unavailable,
                 "the server cannot read its store ({}), so nothing was changed.\nAsk an "

@@ -11,12 +11,11 @@ using control::Snapshot;
 
 Result<http::Response> present_department(const Call& call, const std::string& name,
                                           unsigned status = 200) {
-  return call.read([&](const Snapshot& snapshot) -> Result<http::Response> {
-    const auto& department = *TRY(control::department_named(snapshot.state(), name));
-    auto view = department_view(department, snapshot);
-    view["warnings"] = control::warnings_about(department, snapshot.scheduler_input(os::now()));
-    return json_response(view, status);
-  });
+  const auto snapshot = call.snapshot();
+  const auto& department = *TRY(control::department_named(snapshot->state(), name));
+  auto view = department_view(department, *snapshot);
+  view["warnings"] = control::warnings_about(department, snapshot->scheduler_input(os::now()));
+  return json_response(view, status);
 }
 
 Result<http::Response> list_departments(const Call& call) {

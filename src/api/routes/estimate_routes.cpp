@@ -75,9 +75,7 @@ Result<http::Response> estimate_model(const Call& call) {
       .lora_rank = use == "lora" ? std::optional(advisor::usual_lora_rank) : std::nullopt};
   const auto model = TRY(model_in(call));
   const auto estimate = TRY(advisor::estimate(model, workload));
-  const auto candidates = call.read([&](const control::Snapshot& snapshot) {
-    return candidates_in(snapshot, *call.backend->sizes);
-  });
+  const auto candidates = candidates_in(*call.snapshot(), *call.backend->sizes);
   return json_response(
       view_of(model, workload, estimate, advisor::that_fit(estimate.total(), candidates)));
 }

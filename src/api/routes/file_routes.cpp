@@ -29,9 +29,7 @@ Result<http::Response> send_files(const Call& call, const std::string& folder,
 /// The job, and those of its attempts that have files, from the last, with their working folders.
 Result<std::pair<Job, std::vector<std::pair<int, std::string>>>> kept_disks_in(const Call& call,
                                                                                const char* action) {
-  const auto found = TRY(call.read([&](const Snapshot& snapshot) {
-    return control::find_job(snapshot, call.caller, call.names.at(0));
-  }));
+  const auto found = TRY(control::find_job(*call.snapshot(), call.caller, call.names.at(0)));
   const auto& job = found.job;
   const auto id = to_text(job.id);
   TRY(control::check_owns(call.caller, job, action));
@@ -74,10 +72,8 @@ Result<http::Response> discard_job_files(const Call& call) {
 }
 
 Result<http::Response> fetch_instance_files(const Call& call) {
-  const auto instance = TRY(call.read([&](const Snapshot& snapshot) {
-    return control::own_instance(call.caller, snapshot.state(), call.names.at(0),
-                                 "read the files of");
-  }));
+  const auto instance = TRY(control::own_instance(call.caller, call.snapshot()->state(),
+                                                  call.names.at(0), "read the files of"));
   TRY(call.needs(Capability::instance_files));
   const auto& image = instance.container.image;
   if (!image || instance.is_vm())

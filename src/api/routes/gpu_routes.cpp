@@ -64,25 +64,22 @@ Result<http::Response> allocate(const Call& call) {
 
 Result<http::Response> list_gpus(const Call& call) {
   const auto project = call.parameter("project");
-  return call.read([&](const Snapshot& snapshot) -> Result<http::Response> {
-    const auto& state = snapshot.state();
-    if (project) TRY(control::project_for(call.caller, state, *project));
-    std::vector<const FlexibleGpu*> found;
-    for (const auto& [id, gpu] : state.gpus) {
-      if (control::may_see(call.caller, state, gpu) && project.value_or(gpu.project) == gpu.project)
-        found.push_back(&gpu);
-    }
-    std::ranges::stable_sort(found, {}, &FlexibleGpu::created_at);
-    auto views = Json::array();
-    for (const auto* gpu : found) views.push_back(gpu_view(*gpu, state, call.backend->simulated()));
-    return json_response(views);
-  });
+  const auto snapshot = call.snapshot();
+  const auto& state = snapshot->state();
+  if (project) TRY(control::project_for(call.caller, state, *project));
+  std::vector<const FlexibleGpu*> found;
+  for (const auto& [id, gpu] : state.gpus) {
+    if (control::may_see(call.caller, state, gpu) && project.value_or(gpu.project) == gpu.project)
+      found.push_back(&gpu);
+  }
+  std::ranges::stable_sort(found, {}, &FlexibleGpu::created_at);
+  auto views = Json::array();
+  for (const auto* gpu : found) views.push_back(gpu_view(*gpu, state, call.backend->simulated()));
+  return json_response(views);
 }
 
 Result<http::Response> get_gpu(const Call& call) {
-  return json_response(TRY(call.read([&](const Snapshot& snapshot) {
-    return view_in(call, snapshot.state(), call.names.at(0));
-  })));
+  return json_response(TRY(view_in(call, call.snapshot()->state(), call.names.at(0))));
 }
 
 Result<http::Response> update_gpu(const Call& call) {

@@ -79,9 +79,8 @@ Json login_view(const RegistryLogin& login) {
 /// With only its holder and its registry.
 Result<RegistryLogin> login_named(const Call& call) {
   TRY(call.needs(Capability::registry_logins));
-  const auto holder = TRY(call.read([&](const Snapshot& snapshot) {
-    return control::holder_for(call.caller, snapshot.state(), call.parameter("project"));
-  }));
+  const auto holder =
+      TRY(control::holder_for(call.caller, call.snapshot()->state(), call.parameter("project")));
   return RegistryLogin{holder, TRY(control::registry_named(call.names.at(0)))};
 }
 

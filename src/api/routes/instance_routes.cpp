@@ -151,17 +151,16 @@ Json instance_view(const Instance& instance, const Snapshot& snapshot) {
 
 Result<http::Response> present_instance(const Call& call, const std::string& name,
                                         unsigned status = 200) {
-  return call.read([&](const Snapshot& snapshot) -> Result<http::Response> {
-    const auto instance = TRY(control::find_instance(call.caller, snapshot.state(), name));
-    auto view = instance_view(instance, snapshot);
-    if (instance.state == InstanceState::running && instance.run && call.streams() != nullptr) {
-      const auto said = call.streams()->messages_of(snapshot.state().jobs.at(*instance.run));
-      if (!said.empty())
-        view["warnings"].push_back(
-            fmt::format("{} See what it wrote: tranche instance logs {}", said, instance.name));
-    }
-    return json_response(view, status);
-  });
+  const auto snapshot = call.snapshot();
+  const auto instance = TRY(control::find_instance(call.caller, snapshot->state(), name));
+  auto view = instance_view(instance, *snapshot);
+  if (instance.state == InstanceState::running && instance.run && call.streams() != nullptr) {
+    const auto said = call.streams()->messages_of(snapshot->state().jobs.at(*instance.run));
+    if (!said.empty())
+      view["warnings"].push_back(
+          fmt::format("{} See what it wrote: tranche instance logs {}", said, instance.name));
+  }
+  return json_response(view, status);
 }
 
 /// `command` is given a draft and the id of the instance in the path.
@@ -191,33 +190,31 @@ Result<http::Response> preview(const Call& asked) {
   auto call = asked;
   call.is_rehearsal = true;
   const auto order = TRY(instance_order_in(call));
-  return call.read([&](const Snapshot& snapshot) -> Result<http::Response> {
-    const auto input = snapshot.scheduler_input(os::now());
-    Draft draft(input);
-    const auto id = TRY(control::create_instance(draft, call.caller, order));
-    const auto& made = draft.state().instances.at(id);
-    return json_response(preview_view(made.project, control::request_for(made.size), {}, input));
-  });
+  const auto snapshot = call.snapshot();
+  const auto input = snapshot->scheduler_input(os::now());
+  Draft draft(input);
+  const auto id = TRY(control::create_instance(draft, call.caller, order));
+  const auto& made = draft.state().instances.at(id);
+  return json_response(preview_view(made.project, control::request_for(made.size), {}, input));
 }
 
 Result<http::Response> list_instances(const Call& call) {
   const auto project = call.parameter("project");
-  return call.read([&](const Snapshot& snapshot) -> Result<http::Response> {
-    const auto& state = snapshot.state();
-    if (project) TRY(control::project_for(call.caller, state, *project));
-    std::vector<const Instance*> found;
-    for (const auto& [id, instance] : state.instances) {
-      if (control::may_see(call.caller, state, instance) &&
-          project.value_or(instance.project) == instance.project &&
-          (instance.state != InstanceState::terminated || call.parameter("all") == "true")) {
-        found.push_back(&instance);
-      }
+  const auto snapshot = call.snapshot();
+  const auto& state = snapshot->state();
+  if (project) TRY(control::project_for(call.caller, state, *project));
+  std::vector<const Instance*> found;
+  for (const auto& [id, instance] : state.instances) {
+    if (control::may_see(call.caller, state, instance) &&
+        project.value_or(instance.project) == instance.project &&
+        (instance.state != InstanceState::terminated || call.parameter("all") == "true")) {
+      found.push_back(&instance);
     }
-    std::ranges::stable_sort(found, {}, &Instance::created_at);
-    auto views = Json::array();
-    for (const auto* instance : found) views.push_back(instance_view(*instance, snapshot));
-    return json_response(views);
-  });
+  }
+  std::ranges::stable_sort(found, {}, &Instance::created_at);
+  auto views = Json::array();
+  for (const auto* instance : found) views.push_back(instance_view(*instance, *snapshot));
+  return json_response(views);
 }
 
 Result<http::Response> get_instance(const Call& call) {
@@ -227,9 +224,8 @@ Result<http::Response> get_instance(const Call& call) {
 Result<> hold_until_settled(const Call& call, std::function<void()> resume) {
   const auto timeout =
       TRY(about("timeout", parse_duration(call.parameter("timeout").value_or("30s"))));
-  const auto id = TRY(call.read([&](const Snapshot& snapshot) {
-                    return control::find_instance(call.caller, snapshot.state(), call.names.at(0));
-                  })).id;
+  const auto id =
+      TRY(control::find_instance(call.caller, call.snapshot()->state(), call.names.at(0))).id;
   call.backend->service->when(
       [id](const State& state) {
         const auto found = state.instances.find(id);

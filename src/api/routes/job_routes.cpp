@@ -26,9 +26,7 @@ constexpr std::size_t largest_log_part = std::size_t{1} << 20U;
 constexpr Duration longest_hold = 60s;
 
 Result<Found> job_in(const Call& call) {
-  return call.read([&](const Snapshot& snapshot) {
-    return control::find_job(snapshot, call.caller, call.names.at(0));
-  });
+  return control::find_job(*call.snapshot(), call.caller, call.names.at(0));
 }
 
 /// For what only one task at a time can do.
@@ -54,9 +52,7 @@ Result<http::Response> list_jobs(const Call& call) {
   const auto turn = query.with_finished && query.limit > small_page
                         ? TRY(turn_for_report(call.caller.name))
                         : nullptr;
-  query = TRY(call.read([&](const Snapshot& snapshot) {
-    return control::within_reach(call.caller, snapshot.state(), query);
-  }));
+  query = TRY(control::within_reach(call.caller, call.snapshot()->state(), query));
   std::vector<Job> jobs;
   // A short page would read as the last.
   for (bool has_more = query.limit > 0; has_more;) {
@@ -191,9 +187,7 @@ Result<http::Response> pause_job(const Call& call) {
 Result<http::Response> enter_job(const Call& call) {
   const auto job = TRY(only_job(TRY(job_in(call))));
   TRY(check_can_enter(call, job));
-  TRY(call.read([&](const Snapshot& each) {
-    return control::check_may_enter(call.caller, each.state(), job);
-  }));
+  TRY(control::check_may_enter(call.caller, call.snapshot()->state(), job));
   if (!call.on_socket) {
     return fail(Code::permission_denied,
                 "exec hands the job your terminal, so it works only on the server.\nLog in there, "
@@ -206,16 +200,15 @@ Result<http::Response> enter_job(const Call& call) {
 }
 
 Result<http::Response> explain_job(const Call& call) {
-  return call.read([&](const Snapshot& snapshot) -> Result<http::Response> {
-    auto found = TRY(control::find_job(snapshot, call.caller, call.names.at(0)));
-    // Whoever asks why about an array means the tasks that wait.
-    const auto& waits = snapshot.plan().waits;
-    const auto waiting = std::ranges::lower_bound(waits, found.range().first, {}, &Wait::job);
-    if (waiting != waits.end() && found.range().contains(waiting->job)) {
-      found.job = TRY(control::find_job(snapshot, call.caller, to_text(waiting->job))).job;
-    }
-    return json_response(why_view(found, snapshot, os::now()));
-  });
+  const auto snapshot = call.snapshot();
+  auto found = TRY(control::find_job(*snapshot, call.caller, call.names.at(0)));
+  // Whoever asks why about an array means the tasks that wait.
+  const auto& waits = snapshot->plan().waits;
+  const auto waiting = std::ranges::lower_bound(waits, found.range().first, {}, &Wait::job);
+  if (waiting != waits.end() && found.range().contains(waiting->job)) {
+    found.job = TRY(control::find_job(*snapshot, call.caller, to_text(waiting->job))).job;
+  }
+  return json_response(why_view(found, *snapshot, os::now()));
 }
 
 Result<http::Response> read_log(const Call& call) {
@@ -242,13 +235,12 @@ Result<http::Response> read_log(const Call& call) {
 }  // namespace
 
 Result<http::Response> present_job(const Call& call, const std::string& id, unsigned status) {
-  return call.read([&](const Snapshot& snapshot) -> Result<http::Response> {
-    const auto found = TRY(control::find_job(snapshot, call.caller, id));
-    auto view = found_view(found, snapshot, os::now());
-    if (found.job.batch().attached && found.job.granted() != nullptr && call.contexts() != nullptr)
-      view["socket"] = call.contexts()->socket_of(found.job);
-    return json_response(view, status);
-  });
+  const auto snapshot = call.snapshot();
+  const auto found = TRY(control::find_job(*snapshot, call.caller, id));
+  auto view = found_view(found, *snapshot, os::now());
+  if (found.job.batch().attached && found.job.granted() != nullptr && call.contexts() != nullptr)
+    view["socket"] = call.contexts()->socket_of(found.job);
+  return json_response(view, status);
 }
 
 Result<http::Response> present_jobs(const Call& call, const std::vector<Job>& jobs) {

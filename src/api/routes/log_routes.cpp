@@ -60,8 +60,7 @@ Json usage_view(const Usage& usage, bool simulated) {
 Result<http::Response> get_usage(const Call& call) {
   const auto grouping = TRY(grouping_in(call));
   const auto turn = TRY(turn_for_report(call.caller.name));
-  const auto today =
-      call.read([](const Snapshot& each) { return each.settings().calendar.day_of(os::now()); });
+  const auto today = call.snapshot()->settings().calendar.day_of(os::now());
   const auto last = TRY(day_in(call, "to", today));
   const auto first = TRY(day_in(call, "from", first_day_of(Period::month, last)));
   if (first > last) {

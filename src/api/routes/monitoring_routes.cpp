@@ -61,8 +61,7 @@ struct Stretch {
       const Call& call, const std::optional<std::string>& subject) const {
     const auto turn = TRY(turn_for_report(call.caller.name));
     // First, so that those which are stored meanwhile are not missed.
-    const auto unstored =
-        call.read([](const Snapshot& snapshot) { return snapshot.metering().readings(); });
+    const auto unstored = call.snapshot()->metering().readings();
     auto found = TRY(control::logs_of(*call.backend->service).history(step, since, subject));
     const auto last = found.empty() ? Time{} : found.back().at;
     if (step == resolutions.front().step)
@@ -108,9 +107,7 @@ Result<http::Response> get_history(const Call& call) {
 
 Result<http::Response> get_job_history(const Call& call) {
   const auto stretch = TRY(Stretch::in(call));
-  const auto found = TRY(call.read([&](const Snapshot& snapshot) {
-    return control::find_job(snapshot, call.caller, call.names.at(0));
-  }));
+  const auto found = TRY(control::find_job(*call.snapshot(), call.caller, call.names.at(0)));
   const auto readings =
       TRY(stretch.readings(call, std::string(job_subject) + to_text(found.job.id)));
   const auto percent = [](MilliGpus part) { return amount(part * 100); };

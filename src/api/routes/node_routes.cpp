@@ -9,7 +9,7 @@ namespace {
 using control::Snapshot;
 
 Json nodes_in(const Call& call, const std::optional<std::string>& name = {}) {
-  auto nodes = call.read([&](const Snapshot& snapshot) { return node_views(snapshot, name); });
+  auto nodes = node_views(*call.snapshot(), name);
   for (auto& node : nodes) name_outside_users(node);
   return nodes;
 }

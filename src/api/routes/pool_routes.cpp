@@ -112,10 +112,9 @@ Result<http::Response> list_pools(const Call& call) {
 }
 
 Result<http::Response> get_pool(const Call& call) {
-  return call.read([&](const Snapshot& snapshot) -> Result<http::Response> {
-    return json_response(
-        pool_view(*TRY(control::pool_named(snapshot.state(), call.names.at(0))), snapshot));
-  });
+  const auto snapshot = call.snapshot();
+  return json_response(
+      pool_view(*TRY(control::pool_named(snapshot->state(), call.names.at(0))), *snapshot));
 }
 
 Result<http::Response> create_pool(const Call& call) {

@@ -25,24 +25,23 @@ Member member_named(const std::string& name) {
 
 Result<http::Response> present_project(const Call& call, const std::string& name,
                                        unsigned status = 200) {
-  return call.read([&](const Snapshot& snapshot) -> Result<http::Response> {
-    const auto* project = TRY(control::project_for(call.caller, snapshot.state(), name));
-    Json view;
-    for (auto& each : project_views(call.caller, snapshot)) {
-      if (each["name"] == name) view = std::move(each);
-    }
-    view["warnings"] = control::warnings_about(*project, snapshot.scheduler_input(os::now()));
-    if (const auto unpriced =
-            control::warning_about_prices(snapshot.state(), snapshot.node(), os::now());
-        !unpriced.empty() && !view["credits"].is_null() && call.caller.administrator) {
-      view["warnings"].push_back(unpriced);
-    }
-    if (control::manages(call.caller, snapshot.state(), name)) {
-      for (auto& line : control::holdings_of_former_members(*project, snapshot.state()))
-        view["warnings"].push_back(std::move(line));
-    }
-    return json_response(view, status);
-  });
+  const auto snapshot = call.snapshot();
+  const auto* project = TRY(control::project_for(call.caller, snapshot->state(), name));
+  Json view;
+  for (auto& each : project_views(call.caller, *snapshot)) {
+    if (each["name"] == name) view = std::move(each);
+  }
+  view["warnings"] = control::warnings_about(*project, snapshot->scheduler_input(os::now()));
+  if (const auto unpriced =
+          control::warning_about_prices(snapshot->state(), snapshot->node(), os::now());
+      !unpriced.empty() && !view["credits"].is_null() && call.caller.administrator) {
+    view["warnings"].push_back(unpriced);
+  }
+  if (control::manages(call.caller, snapshot->state(), name)) {
+    for (auto& line : control::holdings_of_former_members(*project, snapshot->state()))
+      view["warnings"].push_back(std::move(line));
+  }
+  return json_response(view, status);
 }
 
 Result<http::Response> list_projects(const Call& call) {

@@ -8,7 +8,7 @@ namespace {
 using control::Snapshot;
 
 Result<http::Response> get_health(const Call& call) {
-  const auto trouble = call.read([](const Snapshot& each) { return each.store_trouble(); });
+  const auto trouble = call.snapshot()->store_trouble();
   if (trouble) return Failure(*trouble);
   return json_response({{"status", "ok"}});
 }

@@ -171,7 +171,7 @@ Result<BrowserSession> by_provider(Call call) {
     return changes;
   }));
   const auto caller = TRY(caller_of(*call.backend, session));
-  TRY(call.read([&](const Snapshot& each) { return check_belongs(caller, each.state()); }));
+  TRY(check_belongs(caller, call.snapshot()->state()));
   return session;
 }
 
@@ -183,7 +183,7 @@ Result<BrowserSession> by_proof(const Call& call) {
   }
   if (body.contains("token")) return by_token(call);
   if (body.contains("code")) return by_provider(call);
-  return call.read([&](const Snapshot& each) { return by_link(call, each.state(), os::now()); });
+  return by_link(call, call.snapshot()->state(), os::now());
 }
 
 std::string cookie_with(const Call& call, const std::string& value, Duration life) {
@@ -256,8 +256,7 @@ Result<http::Response> describe_caller(const Call& call) {
     view.update(
         {{"account", account.name}, {"home", account.uid == nobody_uid ? "/tmp" : account.home}});
   }
-  view["project"] = call.read(
-      [&](const Snapshot& each) { return control::first_project_of(caller, each.state()); });
+  view["project"] = control::first_project_of(caller, call.snapshot()->state());
   return json_response(view);
 }
 

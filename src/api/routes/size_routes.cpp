@@ -75,27 +75,26 @@ control::InstanceOrder as_vm(control::InstanceOrder order) {
 Result<http::Response> list_sizes(const Call& call) {
   const auto search = TRY(search_in(call));
   call.backend->look_at_cards();
-  return call.read([&](const control::Snapshot& snapshot) -> Result<http::Response> {
-    const control::Draft as_it_is(snapshot.scheduler_input(os::now()));
-    control::InstanceOrder order{.project = call.parameter("project")};
-    if (order.project) TRY(control::project_for(call.caller, as_it_is.state(), *order.project));
-    // These have no sandboxes.
-    if (!call.caller.local || !call.needs(Capability::sandbox_instances))
-      order.instance.container.image = Image{.glibc = std::numeric_limits<int>::max()};
-    auto views = Json::array();
-    for (const auto& listed : call.backend->sizes->all(snapshot.nodes())) {
-      if (!search.finds(listed)) continue;
-      auto draft = as_it_is;
-      order.instance.size = listed.size;
-      auto trial = control::create_instance(draft, call.caller, order);
-      if (!trial && listed.size.gpu.vgpu)
-        trial = control::create_instance(draft, call.caller, as_vm(order));
-      if (!trial && call.parameter("available") == "true") continue;
-      views.emplace_back(size_view(listed, trial))["credits_per_hour"] =
-          or_null(control::quote(listed.size, snapshot.scheduler_input(as_it_is.now())), exact);
-    }
-    return json_response(views);
-  });
+  const auto snapshot = call.snapshot();
+  const control::Draft as_it_is(snapshot->scheduler_input(os::now()));
+  control::InstanceOrder order{.project = call.parameter("project")};
+  if (order.project) TRY(control::project_for(call.caller, as_it_is.state(), *order.project));
+  // These have no sandboxes.
+  if (!call.caller.local || !call.needs(Capability::sandbox_instances))
+    order.instance.container.image = Image{.glibc = std::numeric_limits<int>::max()};
+  auto views = Json::array();
+  for (const auto& listed : call.backend->sizes->all(snapshot->nodes())) {
+    if (!search.finds(listed)) continue;
+    auto draft = as_it_is;
+    order.instance.size = listed.size;
+    auto trial = control::create_instance(draft, call.caller, order);
+    if (!trial && listed.size.gpu.vgpu)
+      trial = control::create_instance(draft, call.caller, as_vm(order));
+    if (!trial && call.parameter("available") == "true") continue;
+    views.emplace_back(size_view(listed, trial))["credits_per_hour"] =
+        or_null(control::quote(listed.size, snapshot->scheduler_input(as_it_is.now())), exact);
+  }
+  return json_response(views);
 }
 
 }  // namespace

@@ -38,9 +38,8 @@ Result<http::Response> finish_upload(const Call& call) {
 
 template <VmChannel Channel>
 Result<http::Response> open_channel(const Call& call) {
-  const auto run = TRY(call.read([&](const Snapshot& snapshot) {
-    return control::run_to_enter(call.caller, snapshot.state(), call.names.at(0));
-  }));
+  const auto run =
+      TRY(control::run_to_enter(call.caller, call.snapshot()->state(), call.names.at(0)));
   if (!run.is_vm()) {
     return fail(Code::invalid_argument,
                 "{0} is no VM, so it has no console or screen.\nUse: tranche instance exec {0}",

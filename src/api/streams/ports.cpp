@@ -87,10 +87,9 @@ http::Response for_a_person(Result<http::Response> response) {
 }
 
 std::optional<BrowserSession> session_named(const Backend& backend, std::string_view id) {
-  return backend.service->read([&](const Snapshot& snapshot) -> std::optional<BrowserSession> {
-    const auto* session = control::live_session(snapshot.state(), id, os::now());
-    return session != nullptr ? std::optional(*session) : std::nullopt;
-  });
+  const auto snapshot = backend.service->snapshot();
+  const auto* session = control::live_session(snapshot->state(), id, os::now());
+  return session != nullptr ? std::optional(*session) : std::nullopt;
 }
 
 /// A store that cannot be read for a moment signs nobody out.

@@ -32,9 +32,7 @@ std::string shell_of(const Caller& caller) {
 Result<http::Response> open_terminal(const Call& call, const Job& job) {
   static const os::ConcurrencyLimit limit("terminals", 32, 500);
   TRY(check_can_enter(call, job));
-  TRY(call.read([&](const Snapshot& each) {
-    return control::check_may_enter(call.caller, each.state(), job);
-  }));
+  TRY(control::check_may_enter(call.caller, call.snapshot()->state(), job));
   TRY(check_is_upgrade(call));
   auto permit = TRY(limit.take(call.caller.name));
   auto ends = TRY(os::make_socket_pair());
@@ -51,9 +49,7 @@ Result<http::Response> open_terminal(const Call& call, const Job& job) {
 }
 
 Result<http::Response> open_in_job(const Call& call) {
-  const auto found = TRY(call.read([&](const Snapshot& snapshot) {
-    return control::find_job(snapshot, call.caller, call.names.at(0));
-  }));
+  const auto found = TRY(control::find_job(*call.snapshot(), call.caller, call.names.at(0)));
   return open_terminal(call, found.job);
 }
 

@@ -8,15 +8,14 @@ using control::Snapshot;
 
 Result<Job> run_to_visit(const Backend& backend, const Caller& caller,
                          const std::string& instance) {
-  return backend.service->read([&](const Snapshot& snapshot) -> Result<Job> {
-    auto found = TRY(control::run_to_enter(caller, snapshot.state(), instance));
-    const auto funded = snapshot.conditions().check_funded(found.spec.project);
-    if (funded || found.pause() == nullptr || found.resources().gpus == 0) return found;
-    return fail(funded.error().code,
-                "{0} is paused, and {1}. To reach its files meanwhile: tranche "
-                "instance resize {0} --size cpu --restart",
-                found.known_as(), funded.error().message);
-  });
+  const auto snapshot = backend.service->snapshot();
+  auto found = TRY(control::run_to_enter(caller, snapshot->state(), instance));
+  const auto funded = snapshot->conditions().check_funded(found.spec.project);
+  if (funded || found.pause() == nullptr || found.resources().gpus == 0) return found;
+  return fail(funded.error().code,
+              "{0} is paused, and {1}. To reach its files meanwhile: tranche "
+              "instance resize {0} --size cpu --restart",
+              found.known_as(), funded.error().message);
 }
 
 Result<bool> visit(const Backend& backend, const Job& run) {

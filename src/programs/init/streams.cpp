@@ -1,11 +1,11 @@
 #include "programs/init/streams.h"
 
 #include <fcntl.h>
-#include <pty.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <termios.h>
 
+#include "launch/exec.h"
 #include "launch/paths.h"
 #include "os/files.h"
 
@@ -27,18 +27,11 @@ bool same_file(const os::Fd& one, const os::Fd& other) {
 Result<os::Pipe> terminal_like(const os::Fd& model, const launch::Hello& hello) {
   winsize size{};
   ioctl(model.get(), TIOCGWINSZ, &size);
-  int master = -1;
-  int slave = -1;
-  if (openpty(&master, &slave, nullptr, nullptr, &size) != 0) return os::cannot("make a terminal");
-  fcntl(master, F_SETFD, FD_CLOEXEC);
-  fcntl(slave, F_SETFD, FD_CLOEXEC);
-
-  termios settings{};
-  tcgetattr(hello.in_foreground ? model.get() : slave, &settings);
-  // The caller's terminal is made raw only for an interactive job. Otherwise it does this itself.
-  if (!hello.interactive) settings.c_oflag &= ~static_cast<tcflag_t>(OPOST);
-  tcsetattr(slave, TCSANOW, &settings);
-  return os::Pipe{os::Fd(master), os::Fd(slave)};
+  return launch::make_terminal(size, [&](termios* settings) {
+    if (hello.in_foreground) tcgetattr(model.get(), settings);
+    // The caller's terminal is made raw only for an interactive job. Otherwise it does this itself.
+    if (!hello.interactive) settings->c_oflag &= ~static_cast<tcflag_t>(OPOST);
+  });
 }
 
 /// Adds a route to `to`, and returns the end that the command writes to.

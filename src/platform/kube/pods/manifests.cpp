@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "launch/context.h"
+#include "launch/job_variables.h"
 #include "platform/kube/client/names.h"
 
 namespace tranche::kube {
@@ -36,40 +37,16 @@ Json terms_for(const std::string& node) {
            Json::array({{{"key", "metadata.name"}, {"operator", "In"}, {"values", {node}}}})}};
 }
 
-/// Those that say what it is.
-Labels own_variables_of(const Job& job, const Attempt& attempt) {
-  const auto cpus = std::to_string(attempt.grant.whole_cpus());
-  if (job.is_instance_run() && job.spec.container) {
-    return {{"TRANCHE_INSTANCE_ID", job.spec.container->instance},
-            {"TRANCHE_INSTANCE_NAME", job.spec.container->hostname},
-            {"TRANCHE_INSTANCE_PROJECT", job.spec.project},
-            {"TRANCHE_INSTANCE_CPUS", cpus}};
-  }
-  Labels variables{{"TRANCHE_JOB_ID", to_text(job.id)},
-                   {"TRANCHE_JOB_PROJECT", job.spec.project},
-                   {"TRANCHE_JOB_CPUS", cpus},
-                   {"TRANCHE_ATTEMPT", std::to_string(attempt.number)}};
-  if (const auto& task = job.batch().task) {
-    variables.insert({{"TRANCHE_ARRAY_ID", array_id(task->array.first)},
-                      {"TRANCHE_ARRAY_TASK_ID", std::to_string(task->index)},
-                      {"TRANCHE_ARRAY_TASK_COUNT", std::to_string(task->array.size())}});
-  }
-  if (job.spec.container) return variables;
-  variables.insert(
-      {{"HOME", job.spec.home},
-       {"USER", job.spec.user},
-       {"PATH", "/usr/local/nvidia/bin:/usr/local/cuda/bin:/usr/local/bin:/usr/bin:/bin"},
-       {"LD_LIBRARY_PATH", "/usr/local/nvidia/lib64"}});
-  return variables;
-}
-
 /// NAME=VALUE.
 std::vector<std::string> variables_of(const Job& job, const Attempt& attempt) {
-  launch::LaunchSpec plan{.threads = attempt.grant.whole_cpus()};
-  if (job.spec.container) plan.variables = job.spec.container->variables;
-  for (const auto& [name, value] : own_variables_of(job, attempt))
-    plan.variables.push_back(fmt::format("{}={}", name, value));
-  return launch::environment_for({}, plan);
+  launch::LaunchSpec spec{
+      .variables = {"HOME=" + job.spec.home, "USER=" + job.spec.user,
+                    "PATH=/usr/local/nvidia/bin:/usr/local/cuda/bin:/usr/local/bin:/usr/bin:/bin",
+                    "LD_LIBRARY_PATH=/usr/local/nvidia/lib64"},
+      .threads = attempt.grant.whole_cpus()};
+  if (job.spec.container) spec.variables = job.spec.container->variables;
+  std::ranges::move(launch::variables_naming(job, attempt), std::back_inserter(spec.variables));
+  return launch::environment_for({}, spec);
 }
 
 void add_volume(Json& spec, Json& container, Json volume, Json mount) {

@@ -5,24 +5,11 @@
 #include <fmt/core.h>
 
 #include "core/text.h"
+#include "launch/job_variables.h"
 #include "launch/paths.h"
 
 namespace tranche::local {
 namespace {
-
-void add_task_variables(launch::LaunchSpec& spec, const std::optional<ArrayTask>& task) {
-  if (!task) {
-    // A task may have submitted this job.
-    spec.unset = {"TRANCHE_ARRAY_ID", "TRANCHE_ARRAY_TASK_ID", "TRANCHE_ARRAY_TASK_COUNT"};
-    return;
-  }
-  spec.variables.insert(spec.variables.end(),
-                        {"TRANCHE_ARRAY_ID=" + array_id(task->array.first),
-                         fmt::format("TRANCHE_ARRAY_TASK_ID={}", task->index),
-                         fmt::format("TRANCHE_ARRAY_TASK_COUNT={}", task->array.size()),
-                         // So that a script written for Slurm needs no change.
-                         fmt::format("SLURM_ARRAY_TASK_ID={}", task->index)});
-}
 
 /// What a letter after % stands for in the name of an output file, as in Slurm.
 std::optional<std::string> meaning_of(char letter, const Job& job) {
@@ -74,13 +61,9 @@ void describe_instance(launch::LaunchSpec& spec, const Job& job, const Container
   spec.unset.insert(spec.unset.end(), {"PWD", "OLDPWD", "SHLVL", "TERM", "TMUX", "TMUX_PANE", "STY",
                                        "SSH_TTY", "SSH_CLIENT", "SSH_CONNECTION", "TRANCHE_JOB_ID",
                                        "TRANCHE_JOB_PROJECT", "TRANCHE_ATTEMPT", "TRANCHE_PORT"});
-  spec.variables = container.variables;
+  spec.variables.insert(spec.variables.begin(), container.variables.begin(),
+                        container.variables.end());
   if (!container.image) spec.variables.insert(spec.variables.begin(), "HOME=" + job.spec.home);
-  spec.variables.insert(
-      spec.variables.end(),
-      {"TRANCHE_INSTANCE_ID=" + container.instance, "TRANCHE_INSTANCE_NAME=" + container.hostname,
-       "TRANCHE_INSTANCE_PROJECT=" + job.spec.project,
-       fmt::format("TRANCHE_INSTANCE_CPUS={}", spec.threads)});
 }
 
 /// The caller's variables go along, less those that name things on the host, and the image's win.
@@ -127,13 +110,13 @@ launch::LaunchSpec plan_for(const Job& job) {
                    .environment = {fmt::format("PATH={}", launch::default_search_path),
                                    "HOME=" + job.spec.home, "USER=" + job.spec.user,
                                    "LOGNAME=" + job.spec.user, "LANG=C.UTF-8"}},
-      .variables = {"TRANCHE_JOB_ID=" + to_text(job.id), "TRANCHE_JOB_PROJECT=" + job.spec.project,
-                    fmt::format("TRANCHE_JOB_CPUS={}", attempt.grant.whole_cpus()),
-                    fmt::format("TRANCHE_ATTEMPT={}", attempt.number)},
+      .variables = launch::variables_naming(job, attempt),
       .attached = job.batch().attached,
       .port = attempt.port,
       .threads = attempt.grant.whole_cpus()};
-  add_task_variables(spec, job.batch().task);
+  // A task may have submitted this job.
+  if (!job.batch().task)
+    spec.unset = {"TRANCHE_ARRAY_ID", "TRANCHE_ARRAY_TASK_ID", "TRANCHE_ARRAY_TASK_COUNT"};
   add_output(spec, job);
   if (const auto& container = job.spec.container) {
     if (!container->instance.empty()) describe_instance(spec, job, *container);

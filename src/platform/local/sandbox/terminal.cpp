@@ -24,28 +24,12 @@ constexpr auto between_notes = 2s;
 constexpr char size_mark = '\xFF';
 constexpr std::size_t size_length = 5;
 
-/// A job reads as running a moment before its sandbox is made.
-Result<os::Fd> connect_to_init(const Bundle& bundle) {
-  for (int tries = 0; tries < 200; ++tries) {
-    if (auto socket = os::connect_to(bundle.exec_socket(), SOCK_SEQPACKET)) return socket;
-    std::this_thread::sleep_for(50ms);
-  }
-  return fail(Code::unavailable, "it does not answer.\nSee what is wrong: tranche doctor");
-}
-
 /// What stands for the caller's own terminal, to which `init` copies the command's output. Its
 /// master is the read end.
 Result<os::Pipe> make_screen() {
-  auto master = TRY(os::open_file("/dev/ptmx", O_RDWR | O_NOCTTY | O_NONBLOCK));
-  unlockpt(master.get());
-  os::Fd slave(ioctl(master.get(), TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC));
-  termios settings{};
-  if (tcgetattr(slave.get(), &settings) != 0) return os::cannot("make a terminal");
-  cfmakeraw(&settings);
-  tcsetattr(slave.get(), TCSANOW, &settings);
-  const winsize usual{24, 80};
-  ioctl(slave.get(), TIOCSWINSZ, &usual);
-  return os::Pipe{std::move(master), std::move(slave)};
+  auto screen = TRY(launch::make_terminal({24, 80}, cfmakeraw));
+  fcntl(screen.read.get(), F_SETFL, O_NONBLOCK);
+  return screen;
 }
 
 /// `init` runs as the user, who could have it send any descriptor for root to write to.
@@ -148,7 +132,7 @@ class Conversation {
 
 Result<Conversation> begin(const Bundle& bundle, const launch::ExecOrder& order,
                            const os::Fd& stream) {
-  auto init = TRY(connect_to_init(bundle));
+  auto init = TRY(launch::connect_to_init("it", [&] { return bundle.exec_socket(); }));
   auto screen = TRY(make_screen());
   const auto file = TRY(launch::file_with(order));
   const int slave = screen.write.get();

@@ -79,10 +79,8 @@ Result<Uploads::Upload*> Uploads::find(const Caller& caller, const std::string& 
 }
 
 Result<std::string> Uploads::begin(const Caller& caller, platform::VmImageOrder order) {
-  TRY(service_->read([&](const control::Snapshot& snapshot) {
-    return control::vm_image_for(caller, control::Draft(snapshot.scheduler_input(os::now())),
-                                 order);
-  }));
+  TRY(control::vm_image_for(
+      caller, control::Draft(service_->snapshot()->scheduler_input(os::now())), order));
   TRY(check_has_vm_packages());
   const std::scoped_lock locked(mutex_);
   std::vector<std::pair<Duration, std::string>> own;
