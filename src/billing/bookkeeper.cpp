@@ -1,3 +1,7 @@
+// No command opens or closes a charge: each round makes them match the state. An entry is committed
+// with the charge that it moves on and the balance that it changes, so a crash leaves each second
+// in one or the other, and never in both or neither.
+
 #include "billing/bookkeeper.h"
 
 #include <algorithm>

@@ -7,7 +7,6 @@
 #include "core/text.h"
 #include "core/toml_table.h"
 #include "device/pci.h"
-#include "os/clock.h"
 #include "scheduler/capacity/node_index.h"
 
 namespace tranche {

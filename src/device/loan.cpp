@@ -1,6 +1,5 @@
 #include "device/loan.h"
 
-#include <algorithm>
 #include <set>
 
 #include "core/json.h"

@@ -8,6 +8,7 @@
 #include "model/state.h"
 #include "os/concurrency_limit.h"
 #include "os/fd.h"
+#include "os/files.h"
 
 namespace tranche::platform {
 

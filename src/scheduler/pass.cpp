@@ -1,3 +1,6 @@
+// Victims are chosen as though they would be ended. `carried_out` then pauses those that have been
+// measured and that there is host memory for.
+
 #include "scheduler/pass.h"
 
 #include <algorithm>

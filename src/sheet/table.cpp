@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #define CSV_IO_NO_THREAD
 #include <csv.h>

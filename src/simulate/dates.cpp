@@ -1,6 +1,5 @@
 #include "simulate/dates.h"
 
-#include <algorithm>
 #include <array>
 #include <ctime>
 

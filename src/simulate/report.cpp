@@ -1,7 +1,6 @@
 #include "simulate/report.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "core/text.h"
 #include "embedded/report_css.h"

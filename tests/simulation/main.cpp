@@ -1,7 +1,8 @@
 // The control plane under faults: real commands, scheduler, meter, store and controller, on a
-// simulated clock, machine and driver. A seed decides all that happens.
+// simulated clock, with one machine and its driver or with a cluster. A seed decides all that
+// happens.
 //
-//   simulation FIRST_SEED LAST_SEED STEPS [--every-crash]
+//   simulation local|kube FIRST_SEED LAST_SEED STEPS [--every-crash]
 //
 // Crashes fall at random. With --every-crash, each seed runs once for each point at which the
 // server could die, and it is killed there.
@@ -11,20 +12,13 @@
 #include "control/fleet/sample_reader.h"
 #include "core/text.h"
 #include "tests/simulation/callers.h"
+#include "tests/simulation/cluster_run.h"
 #include "tests/unit/lab.h"
 
 namespace tranche::simulation {
 namespace {
 
 using namespace std::chrono_literals;
-
-struct Counts {
-  std::int64_t steps = 0;
-  std::int64_t crashes = 0;
-  std::int64_t failed_commits = 0;
-  std::int64_t attempts = 0;
-  std::int64_t charged_to_the_second = 0;
-};
 
 /// Four whole cards, and two that are cut on demand.
 Node mixed_node() {
@@ -150,7 +144,7 @@ class Run {
     auditor_.check_at_end();
     for (const auto& [attempt, life] : machine_.lives()) {
       ++counts_->attempts;
-      counts_->charged_to_the_second += life.is_plain && life.ended ? 1 : 0;
+      counts_->checked += life.is_plain && life.ended ? 1 : 0;
     }
   }
 
@@ -172,8 +166,9 @@ class Run {
   std::optional<std::pair<int, int>> xid_;
 };
 
-std::int64_t play(int seed, int steps, std::optional<std::int64_t> fatal_point, Counts& counts) {
-  Run run(static_cast<std::uint64_t>(seed), fatal_point, counts);
+template <typename Platform>
+std::int64_t play_on(int seed, int steps, std::optional<std::int64_t> fatal_point, Counts& counts) {
+  Platform run(static_cast<std::uint64_t>(seed), fatal_point, counts);
   try {
     return run.play(steps);
   } catch (const Violation& violation) {
@@ -187,22 +182,25 @@ void simulate(std::span<char*> arguments) {
   const auto number = [&](std::size_t place) {
     const auto parsed =
         place < arguments.size() ? parse_integer<int>(arguments[place]) : std::nullopt;
-    require(parsed.has_value(), "usage: simulation FIRST_SEED LAST_SEED STEPS [--every-crash]");
+    require(parsed.has_value(),
+            "usage: simulation local|kube FIRST_SEED LAST_SEED STEPS [--every-crash]");
     return parsed.value_or(0);
   };
+  const auto play = number(4) > 0 && arguments[1] == std::string_view("kube") ? play_on<ClusterRun>
+                                                                              : play_on<Run>;
   Counts counts;
-  for (int seed = number(1); seed <= number(2); ++seed) {
+  for (int seed = number(2); seed <= number(3); ++seed) {
     if (arguments.back() != std::string_view("--every-crash")) {
-      play(seed, number(3), std::nullopt, counts);
+      play(seed, number(4), std::nullopt, counts);
       continue;
     }
-    for (auto point = play(seed, number(3), 0, counts); point > 0; --point)
-      play(seed, number(3), point, counts);
+    for (auto point = play(seed, number(4), 0, counts); point > 0; --point)
+      play(seed, number(4), point, counts);
   }
   fmt::print(
-      "{} steps, {} crashes, {} failed commits, {} attempts, {} of them checked to the second\n",
-      counts.steps, counts.crashes, counts.failed_commits, counts.attempts,
-      counts.charged_to_the_second);
+      "{} steps, {} crashes, {} failed commits, {} attempts, {} of them checked against what "
+      "happened\n",
+      counts.steps, counts.crashes, counts.failed_commits, counts.attempts, counts.checked);
 }
 
 }  // namespace

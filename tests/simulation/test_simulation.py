@@ -8,26 +8,39 @@ import pytest
 from harness import BUILD, ROOT
 
 PROGRAM = BUILD / "tests/simulation"
-SEEDS = ("1", "20", "1000")
+SEEDS = {"local": ("local", "1", "20", "1000"), "kube": ("kube", "1", "10", "500")}
+TOTALS = re.compile(
+    r"(\d+) steps, (\d+) crashes, (\d+) failed commits, (\d+) attempts, (\d+) of them checked .*\n"
+)
 
-# A file, what is right in it, what is planted in its place, and how the simulation must notice.
+# The platform, a file, what is right in it, what is planted in its place, and how the simulation must notice.
 BUGS = {
     "a job that is told to end frees its cards at once": (
+        "local",
         "src/scheduler/pass.cpp",
         "  room_.take(tenant.use);",
-        "  if (!job.stop) room_.take(tenant.use);",
+        "  if (!job.status.stop) room_.take(tenant.use);",
         "was given what another has",
     ),
     "the machine is changed before the commit": (
+        "local",
         "src/control/round/controller.cpp",
-        "  decide(now);\n",
-        "  decide(now);\n  act(now);\n",
+        "  State uncommitted;\n",
+        "  State uncommitted;\n  act(Commit::done, now);\n",
         "before that was committed|started twice",
     ),
-    "a grant posts a tab and does not move it on": (
+    "the cluster is changed before the commit": (
+        "kube",
+        "src/control/round/controller.cpp",
+        "  State uncommitted;\n",
+        "  State uncommitted;\n  act(Commit::done, now);\n",
+        "before that was committed|started twice",
+    ),
+    "a grant posts an open charge and does not move it on": (
+        "local",
         "src/billing/bookkeeper.cpp",
-        "books_.seconds_due(tab));\n    changes_.emplace_back(std::move(tab));",
-        "books_.seconds_due(tab));",
+        "books_.seconds_due(open_charge));\n    changes_.emplace_back(std::move(open_charge));",
+        "books_.seconds_due(open_charge));",
         "has not paid its seconds|was charged for",
     ),
 }
@@ -46,27 +59,42 @@ def batch_of(source):
     return text, [word for word in words[: words.index("-o")] if word != "-Werror"]
 
 
-@pytest.mark.parametrize("arguments", [SEEDS, ("1", "2", "60", "--every-crash")], ids=" ".join)
-def test_every_promise_holds_under_faults(arguments):
+def totals_of(*arguments):
+    """None of them is 0, so the run did all that it is for."""
     done = simulate(*arguments)
     assert done.returncode == 0, done.stderr
-    assert all(int(count) > 0 for count in re.findall(r"\d+", done.stdout)), done.stdout
+    totals = TOTALS.fullmatch(done.stdout)
+    assert totals, done.stdout
+    assert "0" not in totals.groups(), done.stdout
+    return totals.groups()
 
 
-def test_a_seed_decides_everything():
-    assert simulate("7", "7", "500").stdout == simulate("7", "7", "500").stdout != ""
+@pytest.mark.parametrize("platform", SEEDS)
+def test_every_promise_holds_under_faults(platform):
+    _, first, last, steps = SEEDS[platform]
+    assert int(totals_of(*SEEDS[platform])[0]) == (int(last) - int(first) + 1) * int(steps)
+
+
+@pytest.mark.parametrize("platform", SEEDS)
+def test_and_wherever_the_server_dies(platform):
+    totals_of(platform, "1", "2", "60", "--every-crash")
+
+
+@pytest.mark.parametrize("platform", SEEDS)
+def test_a_seed_decides_everything(platform):
+    assert totals_of(platform, "7", "7", "500") == totals_of(platform, "7", "7", "500")
 
 
 @pytest.mark.full
-def test_a_million_steps():
-    done = simulate("1", "1000", "1000")
-    assert done.returncode == 0, done.stderr
+@pytest.mark.parametrize(("platform", "seeds"), [("local", "1000"), ("kube", "200")])
+def test_many_more_seeds(platform, seeds):
+    totals_of(platform, "1", seeds, "1000")
 
 
 @pytest.mark.full
 @pytest.mark.parametrize("bug", BUGS)
 def test_a_planted_bug_is_caught(bug, tmp_path):
-    name, right, wrong, complaint = BUGS[bug]
+    platform, name, right, wrong, complaint = BUGS[bug]
     source = (ROOT / name).read_text()
     assert source.count(right) == 1
     (tmp_path / "bug.cpp").write_text(source.replace(right, wrong))
@@ -78,4 +106,4 @@ def test_a_planted_bug_is_caught(bug, tmp_path):
     link = subprocess.check_output(steps, cwd=BUILD, text=True)
     link = link.replace("-o tests/simulation", f"{tmp_path}/batch.o -o {tmp_path}/simulation")
     subprocess.run(link, shell=True, cwd=BUILD, check=True)
-    assert re.search(complaint, simulate(*SEEDS, program=tmp_path / "simulation").stderr)
+    assert re.search(complaint, simulate(*SEEDS[platform], program=tmp_path / "simulation").stderr)

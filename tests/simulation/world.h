@@ -40,6 +40,15 @@ class Dice {
   std::mt19937_64 random_;
 };
 
+struct Counts {
+  std::int64_t steps = 0;
+  std::int64_t crashes = 0;
+  std::int64_t failed_commits = 0;
+  std::int64_t attempts = 0;
+  /// Against what really happened.
+  std::int64_t checked = 0;
+};
+
 struct Sandbox {
   JobId job{};
   Grant grant;

@@ -3,12 +3,9 @@
 #include "api/outscale/exchange.h"
 #include "billing/usage.h"
 #include "control/billing/reports.h"
-#include "os/clock.h"
 
 namespace tranche::outscale {
 namespace {
-
-using control::Snapshot;
 
 /// A date, or a date and a time that is midnight.
 Result<Day> day_in(Exchange& call, const char* name) {

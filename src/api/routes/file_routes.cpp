@@ -10,8 +10,6 @@
 namespace tranche::api {
 namespace {
 
-using control::Snapshot;
-
 Result<os::ConcurrencyLimit::Permit> permit_to_copy(const Caller& caller) {
   static const os::ConcurrencyLimit limit("copies of files", 4, 24);
   return limit.take(caller.name);

@@ -2,7 +2,6 @@
 
 #include "api/bodies/orders.h"
 #include "api/views/views.h"
-#include "control/auth/access.h"
 #include "control/instances/images.h"
 #include "control/instances/logins.h"
 #include "core/text.h"

@@ -3,7 +3,6 @@
 #include "api/bodies/orders.h"
 #include "api/routes/pauses.h"
 #include "api/streams/visits.h"
-#include "api/views/numbers.h"
 #include "api/views/views.h"
 #include "control/auth/access.h"
 #include "control/billing/quotes.h"

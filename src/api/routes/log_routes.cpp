@@ -14,8 +14,6 @@
 namespace tranche::api {
 namespace {
 
-using control::Snapshot;
-
 Result<billing::Grouping> grouping_in(const Call& call) {
   const auto typed = lowercase(call.parameter("by").value_or("day,project,user,model"));
   billing::Grouping grouping;

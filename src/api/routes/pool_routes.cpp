@@ -1,7 +1,6 @@
 #include <algorithm>
 
 #include "api/router/call.h"
-#include "api/views/numbers.h"
 #include "control/fleet/pool_commands.h"
 #include "core/text.h"
 

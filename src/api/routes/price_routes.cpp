@@ -1,4 +1,3 @@
-#include <algorithm>
 
 #include "api/bodies/edits.h"
 #include "api/router/call.h"

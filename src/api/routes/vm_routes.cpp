@@ -1,12 +1,10 @@
 #include "api/bodies/orders.h"
 #include "api/views/views.h"
-#include "control/auth/access.h"
 #include "control/instances/instance_lookup.h"
 
 namespace tranche::api {
 namespace {
 
-using control::Snapshot;
 using platform::VmChannel;
 
 Result<platform::Uploads*> uploads_of(const Call& call) {
@@ -36,8 +34,7 @@ Result<http::Response> finish_upload(const Call& call) {
       201);
 }
 
-template <VmChannel Channel>
-Result<http::Response> open_channel(const Call& call) {
+Result<http::Response> open_stream_to(const Call& call, VmChannel channel) {
   const auto run =
       TRY(control::run_to_enter(call.caller, call.snapshot()->state(), call.names.at(0)));
   if (!run.is_vm()) {
@@ -45,12 +42,17 @@ Result<http::Response> open_channel(const Call& call) {
                 "{0} is no VM, so it has no console or screen.\nUse: tranche instance exec {0}",
                 run.known_as());
   }
-  auto stream = call.streams()->open(run, Channel);
+  auto stream = call.streams()->open(run, channel);
   if (stream) return http::Response{.stream = std::make_shared<os::Fd>(std::move(*stream))};
   return fail(
       Code::unavailable,
       "{0} cannot be reached: {1}.\nSee how far it has booted: tranche instance console {0} --log",
       run.known_as(), stream.error().message);
+}
+
+template <VmChannel Channel>
+Result<http::Response> open_channel(const Call& call) {
+  return open_stream_to(call, Channel);
 }
 
 }  // namespace

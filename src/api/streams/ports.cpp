@@ -1,3 +1,6 @@
+// A proxy in front may reuse a connection for somebody else, so a web port is given one request,
+// and the connection is then closed.
+
 #include "api/streams/ports.h"
 
 #include <algorithm>
@@ -5,7 +8,6 @@
 #include "api/auth/callers.h"
 #include "api/auth/tickets.h"
 #include "api/streams/visits.h"
-#include "control/auth/access.h"
 #include "control/auth/session_commands.h"
 #include "core/text.h"
 #include "http/proxy.h"

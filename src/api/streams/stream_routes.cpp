@@ -3,7 +3,6 @@
 #include "api/bodies/orders.h"
 #include "api/streams/visits.h"
 #include "control/auth/access.h"
-#include "control/instances/instance_lookup.h"
 #include "control/jobs/job_lookup.h"
 #include "os/accounts.h"
 #include "os/background.h"
@@ -12,8 +11,6 @@
 
 namespace tranche::api {
 namespace {
-
-using control::Snapshot;
 
 constexpr std::chrono::minutes longest_waking{2};
 

@@ -15,7 +15,6 @@
 #include "core/text.h"
 #include "os/background.h"
 #include "os/clock.h"
-#include "os/files.h"
 #include "os/signals.h"
 #include "os/tcp_owner.h"
 

@@ -4,7 +4,6 @@
 
 #include "cli/output/print.h"
 #include "core/json.h"
-#include "core/quantity.h"
 #include "core/text.h"
 
 namespace tranche::cli {

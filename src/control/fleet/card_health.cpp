@@ -63,7 +63,8 @@ void CardHealth::heed_errors(const Round& round) const {
 
 bool CardHealth::note_silence(Time now) {
   if (now - sampled_at_ <= longest_silence) return false;
-  for (auto& card : latest_.conditions) card.break_with(silent_driver);
+  const std::string cause = silent_driver;
+  for (auto& card : latest_.conditions) card.break_with(cause);
   return true;
 }
 

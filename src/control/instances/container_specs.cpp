@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "control/auth/access.h"
 #include "control/fleet/needs.h"
 #include "control/jobs/admission.h"
 #include "core/text.h"

@@ -4,7 +4,6 @@
 #include "control/instances/container_specs.h"
 #include "control/instances/instance_lookup.h"
 #include "control/projects/project_commands.h"
-#include "core/text.h"
 
 namespace tranche::control {
 namespace {

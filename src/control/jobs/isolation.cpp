@@ -1,7 +1,5 @@
 #include "control/jobs/isolation.h"
 
-#include <algorithm>
-
 namespace tranche::control {
 namespace {
 

@@ -121,7 +121,7 @@ Result<> Service::note_visit(JobId run) {
   });
 }
 
-void Service::look() {
+void Service::take_news() {
   const std::scoped_lock locked(mutex_);
   controller_->look(platform_->inventory(), platform_->workload_source(), os::now());
   bell_.ring();

@@ -79,7 +79,7 @@ class Service {
   Result<> note_visit(JobId run);
 
   /// Has the controller take in the inventory's news now, between rounds.
-  void look();
+  void take_news();
   void observe(DiskUse use);
   void judge_guard(const Result<>& proof);
 

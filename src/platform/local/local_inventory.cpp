@@ -27,7 +27,7 @@ Result<> LocalInventory::start(control::Service& service,
     std::unique_lock locked(mutex_);
     unread_ = std::move(sample);
     locked.unlock();
-    service_->look();
+    service_->take_news();
   };
   monitor_ = std::make_unique<device::Monitor>(
       *nvml_, partitioners,

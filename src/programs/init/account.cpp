@@ -7,7 +7,6 @@
 #include <memory>
 
 #include "core/text.h"
-#include "os/fd.h"
 
 namespace tranche::init {
 namespace {

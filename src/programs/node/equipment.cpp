@@ -1,3 +1,6 @@
+// A variable would replace the image's own, and a device plugin cannot run ldconfig. So the
+// driver's libraries are mounted in the loader's default folders.
+
 #include "programs/node/equipment.h"
 
 #include <algorithm>

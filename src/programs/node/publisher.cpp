@@ -1,3 +1,6 @@
+// The packer, and not Kubernetes, must choose a share's card. So the node publishes one device for
+// each grant, and the pod's claim selects it.
+
 #include "programs/node/publisher.h"
 
 #include <algorithm>

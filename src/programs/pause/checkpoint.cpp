@@ -7,7 +7,6 @@
 #include "device/driver.h"
 #include "os/library.h"
 #include "os/process.h"
-#include "platform/local/runtime.h"
 #include "programs/probe/cuda_api.h"
 
 namespace tranche::pausing {

@@ -1,3 +1,6 @@
+// An unused flexible GPU has no stored place. A placement of them all is searched for, in the room
+// that work which cannot be preempted leaves, each time that such work would begin.
+
 #include "scheduler/reservations/gpu_reservations.h"
 
 #include <algorithm>

@@ -8,7 +8,6 @@
 
 #include "control/fleet/restoring.h"
 #include "core/next_step.h"
-#include "core/text.h"
 #include "launch/state_folder.h"
 #include "os/clock.h"
 #include "os/durable.h"

@@ -1,3 +1,5 @@
+// A device plugin is not told which pod it serves, so such a pod's grant is only a promise.
+
 #include "platform/kube/pods/seats.h"
 
 #include <algorithm>

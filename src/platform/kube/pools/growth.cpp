@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "control/fleet/pool_commands.h"
 #include "platform/kube/capabilities.h"
 #include "platform/kube/client/names.h"
 #include "platform/kube/pools/membership.h"

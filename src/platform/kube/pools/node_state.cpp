@@ -1,3 +1,6 @@
+// A card is withdrawn from the device plugin, and seen to be free, before a claim on it is
+// published.
+
 #include "platform/kube/pools/node_state.h"
 
 #include <algorithm>

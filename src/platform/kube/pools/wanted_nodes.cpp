@@ -1,3 +1,6 @@
+// The node part needs no credentials of Tranche's and no route to the server: they speak through a
+// Lease for each node, which has its report and its orders.
+
 #include <algorithm>
 
 #include "core/text.h"

@@ -1,3 +1,7 @@
+// An image's files are root's and a container's root is not, so the layers are seen through an id-
+// mapped mount, and no owner needs a copy. An image may have any libc or none, so `nvidia-smi` and
+// `sshd` run in it on the host's loader and libraries.
+
 #include "platform/local/container/container.h"
 
 #include <dlfcn.h>

@@ -1,3 +1,7 @@
+// A crash must leave nothing to undo, so a container's mounts are in a namespace that conmon
+// inherits and takes with it. A user could swap a volume's path after it was checked, so it is
+// opened with their rights and that descriptor is mounted.
+
 #include "platform/local/container/mounts.h"
 
 #include <fcntl.h>

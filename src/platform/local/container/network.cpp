@@ -1,3 +1,7 @@
+// The host's firewall is the operator's, so limits are nftables rules inside the instance's
+// network. libvirt cannot limit packets, so a VM's tap is under the same rules, and its XML only
+// records them.
+
 #include "platform/local/container/network.h"
 
 #include <fcntl.h>

@@ -1,9 +1,11 @@
+// Mounting /etc/ld.so.preload would create it on the host, so a share has its own /etc, of links to
+// the host's. Homes may be on NFS with root squashed, or mounted on demand, so trees are bound as
+// slaves, and only `init` enters the job's folder.
+
 #include "platform/local/sandbox/host_view.h"
 
 #include <algorithm>
 #include <array>
-
-#include "core/text.h"
 
 namespace tranche::local {
 namespace {

@@ -1,3 +1,6 @@
+// runc gives the job's user a file that is passed as its input, and conmon's attach loses early
+// output. So a caller's descriptors pass through neither, and go straight to `init`.
+
 #include "platform/local/sandbox/launcher.h"
 
 #include <fcntl.h>

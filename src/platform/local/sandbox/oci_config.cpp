@@ -1,3 +1,6 @@
+// A command that is process 1 ignores TERM and INT, and NVML speaks in host pids. So a plain
+// sandbox shares the host's pids, and a process belongs to a job by its cgroup.
+
 #include "platform/local/sandbox/oci_config.h"
 
 #include <linux/capability.h>

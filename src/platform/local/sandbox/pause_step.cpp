@@ -1,3 +1,7 @@
+// Each step has a number, and is committed before tranche-pause is given it. Its order and its end
+// are files in the attempt's folder, so a server that has just started finds a step over, waits for
+// it, or gives it again.
+
 #include "platform/local/sandbox/pause_step.h"
 
 #include "os/process.h"

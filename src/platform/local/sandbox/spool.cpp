@@ -1,3 +1,5 @@
+// Environments hold secrets, so they reach no database, API, log or root process.
+
 #include "platform/local/sandbox/spool.h"
 
 #include <fcntl.h>

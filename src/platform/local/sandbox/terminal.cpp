@@ -1,3 +1,6 @@
+// A terminal's descriptors cannot cross a network, so a thread of the server plays `tranche exec`.
+// `init` is the user's, so the descriptor that it sends is used only if it is a terminal's master.
+
 #include "platform/local/sandbox/terminal.h"
 
 #include <fcntl.h>
@@ -9,7 +12,6 @@
 #include <termios.h>
 
 #include <array>
-#include <thread>
 
 #include "core/text.h"
 #include "launch/attach.h"

@@ -1,3 +1,6 @@
+// Copying or erasing a disk takes minutes. So it is a task: committed first, done on a thread, and
+// safe to repeat.
+
 #include "platform/local/storage/disks.h"
 
 #include <fcntl.h>

@@ -1,3 +1,6 @@
+// Podman only pulls and stores. It cannot add a device to a container, and `init` must own the
+// streams, so a container is launched as a sandbox is, on an overlay of the image's layers.
+
 #include "platform/local/storage/images.h"
 
 #include <fcntl.h>
@@ -5,7 +8,6 @@
 #include <sys/syscall.h>
 
 #include <algorithm>
-#include <array>
 #include <csignal>
 
 #include <linux/openat2.h>

@@ -1,3 +1,9 @@
+// NVIDIA's driver lets go of no card that is open, and NVML opens them all, so NVML is closed
+// around a move and the minors are read again after it. An unbind can hang in the kernel, so
+// tranche-vfio does it under a deadline, from a `Loan` that was written first, and the slices are
+// free only after it has ended. The driver cannot see a card that a VM has, so the node is written
+// beside the loans, for a server that starts meanwhile.
+
 #include "platform/local/vm/loans.h"
 
 #include <algorithm>

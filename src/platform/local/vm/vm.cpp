@@ -1,10 +1,11 @@
+// The host's libvirtd is root and may be the operator's, so each VM has libvirt's embedded driver,
+// with no rights but the sandbox's.
+
 #include "platform/local/vm/vm.h"
 
 #include <fcntl.h>
 #include <glob.h>
 #include <sys/socket.h>
-
-#include <algorithm>
 
 #include "core/text.h"
 #include "launch/paths.h"
