@@ -8,7 +8,7 @@
 #include <csignal>
 #include <thread>
 
-#include "api/auth/confirmer.h"
+#include "api/auth/group_refresher.h"
 #include "api/router/router.h"
 #include "control/round/controller.h"
 #include "core/text.h"
@@ -123,7 +123,7 @@ class Server {
     gate_.open(api::make_handler(backend));
     if (!lease_) listener_.start(std::cref(gate_));
     announce(service.snapshot()->node());
-    const api::Confirmer confirmer(service, config_.console);
+    const api::GroupRefresher refresher(service, config_.console);
     for (Webhook webhook(service, config_.webhook); !os::is_readable(signals.fd(), tick);) {
       webhook.deliver(signals.fd());
       platform_->keep_up();

@@ -1,9 +1,9 @@
 #include <algorithm>
 
-#include "api/bodies/edits.h"
 #include "api/bodies/orders.h"
+#include "api/bodies/requests.h"
 #include "api/router/call.h"
-#include "api/router/report_turns.h"
+#include "api/router/report_limit.h"
 #include "api/routes/jobs.h"
 #include "api/routes/pauses.h"
 #include "api/views/views.h"

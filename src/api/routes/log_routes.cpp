@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "api/router/call.h"
-#include "api/router/report_turns.h"
+#include "api/router/report_limit.h"
 #include "api/views/numbers.h"
 #include "billing/usage.h"
 #include "control/auth/access.h"

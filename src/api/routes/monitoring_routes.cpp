@@ -2,7 +2,7 @@
 
 #include "api/auth/callers.h"
 #include "api/router/call.h"
-#include "api/router/report_turns.h"
+#include "api/router/report_limit.h"
 #include "api/routes/jobs.h"
 #include "api/views/metrics.h"
 #include "api/views/numbers.h"

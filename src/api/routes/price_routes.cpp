@@ -1,5 +1,5 @@
 
-#include "api/bodies/edits.h"
+#include "api/bodies/requests.h"
 #include "api/router/call.h"
 #include "api/views/numbers.h"
 #include "billing/prices.h"

@@ -1,4 +1,4 @@
-#include "api/bodies/edits.h"
+#include "api/bodies/requests.h"
 #include "api/router/call.h"
 #include "api/views/numbers.h"
 #include "api/views/views.h"

@@ -1,8 +1,8 @@
 // Submitting a job, and asking what would come of that.
 
 #include "api/auth/callers.h"
-#include "api/bodies/edits.h"
 #include "api/bodies/orders.h"
+#include "api/bodies/requests.h"
 #include "api/routes/jobs.h"
 #include "api/views/views.h"
 #include "control/jobs/admission.h"

@@ -4,8 +4,8 @@
 #include "api/views/views.h"
 #include "control/billing/quotes.h"
 #include "control/jobs/isolation.h"
+#include "control/jobs/job_position.h"
 #include "control/jobs/review.h"
-#include "control/jobs/standing.h"
 
 namespace tranche::api {
 namespace {

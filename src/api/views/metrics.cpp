@@ -1,7 +1,7 @@
 #include "api/views/metrics.h"
 
 #include "control/auth/access.h"
-#include "control/fleet/watch.h"
+#include "control/fleet/card_use.h"
 #include "core/version.h"
 #include "metrics/dcgm.h"
 #include "model/projects/quota.h"

@@ -1,7 +1,7 @@
 #include "api/views/numbers.h"
 #include "api/views/views.h"
 #include "control/auth/access.h"
-#include "control/fleet/watch.h"
+#include "control/fleet/card_use.h"
 #include "core/text.h"
 #include "core/version.h"
 #include "os/accounts.h"

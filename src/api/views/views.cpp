@@ -7,7 +7,7 @@
 #include "billing/prices.h"
 #include "control/auth/access.h"
 #include "control/billing/quotes.h"
-#include "control/fleet/watch.h"
+#include "control/fleet/card_use.h"
 #include "control/instances/container_specs.h"
 #include "model/projects/quota.h"
 #include "os/clock.h"

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "control/fleet/watch.h"
+#include "control/fleet/card_use.h"
 #include "control/jobs/pausing.h"
 #include "control/round/snapshot.h"
 

@@ -1,6 +1,6 @@
 #include "control/fleet/card_health.h"
 
-#include "control/fleet/health.h"
+#include "control/fleet/hardware_faults.h"
 #include "control/round/snapshot.h"
 
 namespace tranche::control {

@@ -1,6 +1,6 @@
 #include "control/fleet/history.h"
 
-#include "control/fleet/watch.h"
+#include "control/fleet/card_use.h"
 
 namespace tranche::control {
 namespace {

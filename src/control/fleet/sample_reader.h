@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "control/fleet/loads.h"
+#include "control/fleet/utilization_means.h"
 #include "platform/inventory.h"
 
 namespace tranche::control {
@@ -20,7 +20,7 @@ class SampleReader {
   Node node_;
   Bytes outside_tolerance_;
   Sample last_;
-  Loads loads_;
+  UtilizationMeans loads_;
   /// By card: since when outside processes have held more than is tolerated.
   std::map<std::size_t, Time> outside_since_;
 };

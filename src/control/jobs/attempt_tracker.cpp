@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "control/fleet/health.h"
+#include "control/fleet/hardware_faults.h"
 #include "control/jobs/pausing.h"
 #include "control/jobs/review.h"
 #include "control/round/snapshot.h"

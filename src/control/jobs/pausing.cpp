@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "control/fleet/watch.h"
+#include "control/fleet/card_use.h"
 #include "core/text.h"
 #include "scheduler/preemption/pause_memory_budget.h"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "control/fleet/watch.h"
+#include "control/fleet/card_use.h"
 #include "control/jobs/pausing.h"
 
 namespace tranche::control {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "platform/kube/pods/seats.h"
+#include "platform/kube/pods/device_assignment.h"
 #include "platform/kube/pools/growth.h"
 
 namespace tranche::kube {

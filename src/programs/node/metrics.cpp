@@ -1,6 +1,6 @@
 #include "programs/node/metrics.h"
 
-#include "control/fleet/watch.h"
+#include "control/fleet/card_use.h"
 #include "core/text.h"
 #include "metrics/dcgm.h"
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <csignal>
 
-#include "control/fleet/health.h"
-#include "control/fleet/watch.h"
+#include "control/fleet/card_use.h"
+#include "control/fleet/hardware_faults.h"
 #include "core/json.h"
 #include "device/kernel_log.h"
 #include "device/partitioner.h"

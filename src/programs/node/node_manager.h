@@ -3,7 +3,7 @@
 #include <condition_variable>
 #include <mutex>
 
-#include "control/fleet/loads.h"
+#include "control/fleet/utilization_means.h"
 #include "model/fleet/maintenance.h"
 #include "os/fd.h"
 #include "platform/kube/pools/node_state.h"
@@ -59,7 +59,7 @@ class NodeManager {
   std::condition_variable changed_;
 
   kube::NodeState known_;
-  control::Loads loads_;
+  control::UtilizationMeans loads_;
   std::vector<CardCondition> conditions_;
   std::vector<Maintenance> health_;
   // These two are by the machine's uptime.

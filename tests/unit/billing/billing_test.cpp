@@ -247,8 +247,8 @@ TEST_F(BillingTest, HistoryIsAveragedAndBounded) {
   EXPECT_EQ(store.logs().history(fine.step, Time{}, "GPU-1").value().back().busy, std::nullopt);
 }
 
-TEST(Loads, ReadingsThatSwingAreGivenOnlyAsAMean) {
-  control::Loads loads;
+TEST(UtilizationMeans, ReadingsThatSwingAreGivenOnlyAsAMean) {
+  control::UtilizationMeans loads;
   for (int second = 0; second <= 30; ++second) {
     const int first = second % 2 == 0 ? 80 : 20;
     Sample sample(1);

@@ -1,6 +1,6 @@
-#include "control/fleet/health.h"
-
 #include <gtest/gtest.h>
+
+#include "control/fleet/hardware_faults.h"
 
 namespace tranche::control {
 namespace {

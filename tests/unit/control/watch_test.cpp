@@ -1,7 +1,6 @@
-#include "control/fleet/watch.h"
-
 #include <gtest/gtest.h>
 
+#include "control/fleet/card_use.h"
 #include "tests/unit/lab.h"
 
 namespace tranche::test {

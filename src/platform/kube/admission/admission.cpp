@@ -4,8 +4,8 @@
 
 #include "os/secrets.h"
 #include "platform/kube/client/names.h"
-#include "platform/kube/mirror/ask.h"
 #include "platform/kube/mirror/facts.h"
+#include "platform/kube/mirror/gpu_request.h"
 
 namespace tranche::kube {
 namespace {
@@ -18,7 +18,7 @@ void put_named(Json& list, const Json& entry) {
   list.push_back(entry);
 }
 
-void add_claim(Json& spec, const Ask& ask, const std::string& name) {
+void add_claim(Json& spec, const GpuRequest& ask, const std::string& name) {
   put_named(spec["resourceClaims"], {{"name", claim_alias}, {"resourceClaimName", name}});
   for (const auto* list : {"containers", "initContainers"}) {
     if (!spec.contains(list)) continue;
@@ -31,7 +31,7 @@ void add_claim(Json& spec, const Ask& ask, const std::string& name) {
 
 /// A second pod on a claim would have its card with no quota. One that is about to be given a claim
 /// of its own may have come with the last one's.
-Result<> check_borrows_no_claim(const Json& pod, const Ask& ask) {
+Result<> check_borrows_no_claim(const Json& pod, const GpuRequest& ask) {
   for (const auto& each : at(pod, "spec", "resourceClaims")) {
     if (!text_of(at(each, "resourceClaimName")).starts_with(claim_prefix) ||
         (ask.needs_a_claim() && at(each, "name") == claim_alias)) {
@@ -46,11 +46,12 @@ Result<> check_borrows_no_claim(const Json& pod, const Ask& ask) {
 }
 
 /// The kubelet does not say which cards an init container has, so they would look free.
-Result<> check_keeps_its_cards(Json pod, const Ask& ask) {
+Result<> check_keeps_its_cards(Json pod, const GpuRequest& ask) {
   auto& first = pod["spec"]["initContainers"];
   std::erase_if(first.get_ref<Json::array_t&>(),
                 [](const Json& each) { return at(each, "restartPolicy") != "Always"; });
-  if (const auto lasting = TRY(ask_of(pod)); !lasting.needs_a_claim() && lasting.gpus == ask.gpus)
+  if (const auto lasting = TRY(gpu_request_of(pod));
+      !lasting.needs_a_claim() && lasting.gpus == ask.gpus)
     return {};
   return fail(Code::invalid_argument,
               "an init container asks for more {} than the containers after it.\nAsk for {} in "
@@ -83,7 +84,7 @@ Json warnings_about(const Json& pod) {
 }  // namespace
 
 Result<Json> admitted(Json pod, const Admission& admission) {
-  const auto ask = TRY(ask_of(pod));
+  const auto ask = TRY(gpu_request_of(pod));
   TRY(check_borrows_no_claim(pod, ask));
   if (ask.gpus == 0) return pod;
   TRY(gang_in(pod));

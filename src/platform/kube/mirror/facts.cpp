@@ -40,7 +40,7 @@ Host requests_in(const Json& spec) {
 }
 
 std::shared_ptr<const Demand> demand_of(const Json& pod, const PodFacts& facts) {
-  const auto ask = ask_of(pod);
+  const auto ask = gpu_request_of(pod);
   if (!ask || ask->gpus == 0) return nullptr;
   const auto& spec = at(pod, "spec");
   const auto& labels = at(pod, "metadata", "labels");

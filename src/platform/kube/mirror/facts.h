@@ -10,7 +10,7 @@
 #include "model/fleet/report.h"
 #include "model/jobs/job.h"
 #include "platform/kube/client/values.h"
-#include "platform/kube/mirror/ask.h"
+#include "platform/kube/mirror/gpu_request.h"
 #include "scheduler/capacity/room.h"
 
 namespace tranche::kube {
@@ -75,7 +75,7 @@ Result<Gang> gang_in(const Json& pod);
 
 /// Only a pod that asks for GPUs has these.
 struct Demand {
-  Ask ask;
+  GpuRequest ask;
   std::string image;
   bool is_preemptible = false;
   Gang gang;

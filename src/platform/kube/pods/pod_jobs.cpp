@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "control/fleet/health.h"
+#include "control/fleet/hardware_faults.h"
 #include "platform/kube/client/names.h"
 #include "scheduler/gangs.h"
 #include "scheduler/placement/shape.h"

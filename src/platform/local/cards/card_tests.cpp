@@ -2,7 +2,7 @@
 
 #include <ranges>
 
-#include "control/fleet/health.h"
+#include "control/fleet/hardware_faults.h"
 #include "device/kernel_log.h"
 #include "os/clock.h"
 #include "os/log.h"

@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "platform/kube/pods/seats.h"
+#include "platform/kube/pods/device_assignment.h"
 #include "platform/kube/pools/node_state.h"
 #include "scheduler/gangs.h"
 #include "scheduler/placement/shape.h"

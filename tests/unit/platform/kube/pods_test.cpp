@@ -43,15 +43,16 @@ TEST(Admission, KeepsAnAskWhileItTakesItsResourcesOut) {
 }
 
 TEST(Admission, ReadsEachDialect) {
-  EXPECT_EQ(ask_of(pod_with("{}", R"({"gpu-memory":"2000"})"))->memory, mib(2000));
-  EXPECT_EQ(ask_of(pod_with("{}", R"({"gpu-fraction":".25"})"))->part, 250);
-  EXPECT_EQ(ask_of(pod_with("{}", R"({"gpu-fraction":"0.5"})"))->container, "side");
-  EXPECT_EQ(ask_of(pod_with(R"({"nvidia.com/gpumem-percentage":"50"})"))->part, 500);
-  EXPECT_EQ(ask_of(pod_with(R"({"nvidia.com/mig-1g.5gb.me":"1"})"))->mig, "1g.5gb+me");
+  EXPECT_EQ(gpu_request_of(pod_with("{}", R"({"gpu-memory":"2000"})"))->memory, mib(2000));
+  EXPECT_EQ(gpu_request_of(pod_with("{}", R"({"gpu-fraction":".25"})"))->part, 250);
+  EXPECT_EQ(gpu_request_of(pod_with("{}", R"({"gpu-fraction":"0.5"})"))->container, "side");
+  EXPECT_EQ(gpu_request_of(pod_with(R"({"nvidia.com/gpumem-percentage":"50"})"))->part, 500);
+  EXPECT_EQ(gpu_request_of(pod_with(R"({"nvidia.com/mig-1g.5gb.me":"1"})"))->mig, "1g.5gb+me");
 }
 
 TEST(Admission, CountsAWholeCardWhateverItsAnnotationsSay) {
-  const auto ask = ask_of(pod_with(R"({"nvidia.com/gpu":"1"})", R"({"gpu-memory":"1"})")).value();
+  const auto ask =
+      gpu_request_of(pod_with(R"({"nvidia.com/gpu":"1"})", R"({"gpu-memory":"1"})")).value();
   EXPECT_FALSE(ask.needs_a_claim());
 }
 

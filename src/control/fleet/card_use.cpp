@@ -1,4 +1,4 @@
-#include "control/fleet/watch.h"
+#include "control/fleet/card_use.h"
 
 #include <algorithm>
 

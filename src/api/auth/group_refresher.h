@@ -9,10 +9,10 @@ namespace tranche::api {
 
 /// Keeps asking the OpenID provider, on a thread of its own, about the people whose sign-ins have
 /// left sessions, tokens or keys. With no provider it does nothing.
-class Confirmer {
+class GroupRefresher {
  public:
   /// Both must outlive it.
-  Confirmer(control::Service& service, const ConsoleSettings& settings);
+  GroupRefresher(control::Service& service, const ConsoleSettings& settings);
 
  private:
   std::jthread thread_;

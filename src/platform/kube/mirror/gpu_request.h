@@ -10,7 +10,7 @@
 namespace tranche::kube {
 
 /// What a pod asks for of GPUs, however it says so.
-struct Ask {
+struct GpuRequest {
   /// 0 if it asks for none.
   int gpus = 0;
   /// Of a share: its size, or else its part of a card in thousandths.
@@ -26,10 +26,10 @@ struct Ask {
 };
 
 /// From NVIDIA's and HAMi's resources, KAI's annotations, and those that `restate` leaves.
-Result<Ask> ask_of(const Json& pod);
+Result<GpuRequest> gpu_request_of(const Json& pod);
 
 /// Takes the resources of an ask that needs a claim out of the pod, since no node has them, and
 /// says the same in annotations.
-void restate(Json& pod, const Ask& ask);
+void restate(Json& pod, const GpuRequest& ask);
 
 }  // namespace tranche::kube

@@ -1,4 +1,4 @@
-#include "api/router/report_turns.h"
+#include "api/router/report_limit.h"
 
 #include <condition_variable>
 #include <mutex>

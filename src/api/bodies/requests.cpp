@@ -1,4 +1,4 @@
-#include "api/bodies/edits.h"
+#include "api/bodies/requests.h"
 
 #include <set>
 

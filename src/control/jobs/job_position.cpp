@@ -1,4 +1,4 @@
-#include "control/jobs/standing.h"
+#include "control/jobs/job_position.h"
 
 namespace tranche::control {
 namespace {

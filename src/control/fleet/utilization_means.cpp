@@ -1,4 +1,4 @@
-#include "control/fleet/loads.h"
+#include "control/fleet/utilization_means.h"
 
 #include <algorithm>
 
@@ -26,13 +26,13 @@ std::optional<int> mean_of(const auto& looks, auto percent_of) {
     covered += look.length;
     weighted += look.length * *percent;
   }
-  if (covered < Loads::shortest) return std::nullopt;
+  if (covered < UtilizationMeans::shortest) return std::nullopt;
   return std::min(static_cast<int>((weighted + covered / 2) / covered), 100);
 }
 
 }  // namespace
 
-void Loads::average(Sample& sample, Time now) {
+void UtilizationMeans::average(Sample& sample, Time now) {
   if (now < last_) {
     looks_.clear();
     last_ = now;

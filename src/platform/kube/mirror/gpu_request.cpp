@@ -1,4 +1,4 @@
-#include "platform/kube/mirror/ask.h"
+#include "platform/kube/mirror/gpu_request.h"
 
 #include <algorithm>
 #include <cmath>
@@ -30,7 +30,7 @@ Result<int> count_in(std::string_view name, const Json& value, int most) {
               printable(to_text(value)), most, most == most_mib ? ", of MiB and with no unit" : "");
 }
 
-Result<> read_limit(Ask& ask, const std::string& resource, const Json& value) {
+Result<> read_limit(GpuRequest& ask, const std::string& resource, const Json& value) {
   if (resource == gpu_resource) {
     ask.gpus = TRY(count_in(resource, value, most_cards_in_a_node));
   } else if (resource == memory_resource) {
@@ -51,8 +51,8 @@ Result<> read_limit(Ask& ask, const std::string& resource, const Json& value) {
   return {};
 }
 
-Result<Ask> ask_of_container(const Json& container) {
-  Ask ask{.container = text_of(at(container, "name"))};
+Result<GpuRequest> ask_of_container(const Json& container) {
+  GpuRequest ask{.container = text_of(at(container, "name"))};
   for (const auto& [resource, value] : at(container, "resources", "limits").items()) {
     // A limit of 0 is HAMi's way to set none.
     if (is_for_gpus(resource) && quantity_of(value) != 0) TRY(read_limit(ask, resource, value));
@@ -60,8 +60,8 @@ Result<Ask> ask_of_container(const Json& container) {
   return ask;
 }
 
-Result<Ask> ask_of_containers(const Json& spec) {
-  Ask all;
+Result<GpuRequest> ask_of_containers(const Json& spec) {
+  GpuRequest all;
   int asking = 0;
   int at_start = 0;
   for (const auto* list : {"containers", "initContainers"}) {
@@ -90,7 +90,7 @@ Result<Ask> ask_of_containers(const Json& spec) {
 }
 
 /// KAI's have no prefix.
-Result<> read_annotations(Ask& ask, const Json& annotations) {
+Result<> read_annotations(GpuRequest& ask, const Json& annotations) {
   const auto find = [&](const char* kai, const char* ours) -> const Json& {
     const auto& found = at(annotations, std::string("tranche.dev/") + ours);
     return found.is_null() && kai != nullptr ? at(annotations, kai) : found;
@@ -117,7 +117,7 @@ Result<> read_annotations(Ask& ask, const Json& annotations) {
   return {};
 }
 
-Result<> complete(Ask& ask, const Json& spec) {
+Result<> complete(GpuRequest& ask, const Json& spec) {
   ask.gpus = std::max(ask.gpus, 1);
   if (ask.mig && (ask.memory || ask.part || ask.compute || ask.gpus > 1)) {
     return fail(Code::invalid_argument,
@@ -142,19 +142,19 @@ Result<> complete(Ask& ask, const Json& spec) {
 
 }  // namespace
 
-Result<Ask> ask_of(const Json& pod) {
+Result<GpuRequest> gpu_request_of(const Json& pod) {
   const auto& spec = at(pod, "spec");
   auto ask = TRY(ask_of_containers(spec));
   // Annotations can be changed later, so they never make a pod count for less than its limits.
   if (ask.gpus == 0 && !ask.needs_a_claim()) {
     TRY(read_annotations(ask, at(pod, "metadata", "annotations")));
-    if (!ask.needs_a_claim()) return Ask{};
+    if (!ask.needs_a_claim()) return GpuRequest{};
   }
   if (ask.needs_a_claim()) TRY(complete(ask, spec));
   return ask;
 }
 
-void restate(Json& pod, const Ask& ask) {
+void restate(Json& pod, const GpuRequest& ask) {
   for (const auto* list : {"containers", "initContainers"}) {
     if (!pod["spec"].contains(list)) continue;
     for (auto& container : pod["spec"][list]) {

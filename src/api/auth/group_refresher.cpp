@@ -1,4 +1,4 @@
-#include "api/auth/confirmer.h"
+#include "api/auth/group_refresher.h"
 
 #include <condition_variable>
 
@@ -50,7 +50,7 @@ void confirm(const Person& asked, const oidc::Settings& provider, control::Servi
 
 }  // namespace
 
-Confirmer::Confirmer(control::Service& service, const ConsoleSettings& settings) {
+GroupRefresher::GroupRefresher(control::Service& service, const ConsoleSettings& settings) {
   if (!settings.provider) return;
   thread_ = std::jthread([&service, provider = *settings.provider](const std::stop_token& stopped) {
     std::mutex mutex;

@@ -1,4 +1,4 @@
-#include "control/fleet/health.h"
+#include "control/fleet/hardware_faults.h"
 
 #include <algorithm>
 

@@ -11,7 +11,7 @@ namespace tranche::control {
 
 /// Averages utilisation. The driver's figure for a process comes of a few looks a second, and over
 /// one second has read 80 and 20 for two that were really even.
-class Loads {
+class UtilizationMeans {
  public:
   static constexpr Duration window = std::chrono::seconds(20);
   /// A mean over less than this is not given.

@@ -1,6 +1,6 @@
 // A device plugin is not told which pod it serves, so such a pod's grant is only a promise.
 
-#include "platform/kube/pods/seats.h"
+#include "platform/kube/pods/device_assignment.h"
 
 #include <algorithm>
 #include <unordered_map>
