@@ -5,8 +5,10 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from cluster import Cluster
 from harness import ADA, BOB, BUILD, CLOUD, ROOT, STAFF, Server, User
 from images import Registry, busybox_layer, glibc_layer
+from targets import TARGETS, ClusterServer, HttpsServer, could_offer, needs_of, offered_by
 from terminal import Terminal
 
 
@@ -14,8 +16,22 @@ def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="also run the slow tests")
 
 
+def pytest_generate_tests(metafunc):
+    """Without --full, only the tests that are marked `everywhere` leave the socket."""
+    test = metafunc.definition
+    if "target" not in metafunc.fixturenames:
+        return
+    travels = metafunc.config.getoption("--full") or test.get_closest_marker("everywhere")
+    targets = [each for each in TARGETS if travels and could_offer(each, needs_of(test))]
+    if len(targets) > 1:
+        others = [pytest.param(each, marks=pytest.mark.root) for each in targets[1:]]
+        metafunc.parametrize("target", ["socket", *others])
+
+
 def group_of(item):
     """Tests of one group go to one worker, which makes what they share only once."""
+    if hasattr(item, "callspec") and item.callspec.params.get("target") == "kubernetes":
+        return "whole_cluster"
     for fixture in ("whole_cluster", "packages", "vm_image"):
         if fixture in item.fixturenames:
             return fixture
@@ -86,8 +102,44 @@ def make_server(program, folder):
 
 
 @pytest.fixture
-def server(make_server):
-    return make_server().start()
+def target():
+    return "socket"
+
+
+@pytest.fixture
+def server(request, target, program, folder, make_server):
+    """Two cards, on the test's target. targets.py says how that is chosen."""
+    needs = needs_of(request.node)
+    if target == "socket":
+        return make_server().start()
+    if target == "https":
+        made = HttpsServer(program, folder)
+        request.addfinalizer(made.close)
+        made.start()
+    else:
+        made = ClusterServer(program, request.getfixturevalue("cluster"))
+    if lacking := needs - offered_by(target, made.admin.json("status")):
+        pytest.skip(f"{target} lacks {', '.join(sorted(lacking))}")
+    return made
+
+
+@pytest.fixture(scope="session")
+def whole_cluster():
+    with tempfile.TemporaryDirectory(prefix="tranche-", dir="/tmp") as name:
+        Path(name).chmod(0o755)
+        cluster = Cluster(Path(name))
+        try:
+            cluster.up()
+            yield cluster
+        finally:
+            cluster.down()
+
+
+@pytest.fixture
+def cluster(whole_cluster):
+    """With no pod, pool or project."""
+    whole_cluster.tidy_up()
+    return whole_cluster
 
 
 @pytest.fixture
@@ -165,12 +217,12 @@ def admin(server):
 @pytest.fixture
 def ada(server):
     """An ordinary user. Without root, that is whoever runs the tests."""
-    return User(server, ADA, [STAFF]) if os.geteuid() == 0 else User(server)
+    return server.user(ADA, [STAFF]) if os.geteuid() == 0 else User(server)
 
 
 @pytest.fixture
 def bob(server):
-    return User(server, BOB)
+    return server.user(BOB)
 
 
 @pytest.fixture

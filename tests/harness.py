@@ -16,7 +16,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build" / "release"
 PYTHON = "/usr/bin/python3"
-PATIENCE = 60
+PATIENCE = int(os.environ.get("TRANCHE_TEST_PATIENCE", "60"))
 BOOT_ID = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
 
 # Numbers that no account has, so that the tests need change none.
@@ -175,6 +175,9 @@ class Server:
         self.process = None
         self.wrapper = []
         self.admin = User(self, uid)
+
+    def user(self, uid, groups=()):
+        return User(self, uid, groups)
 
     def configure(self, text):
         (self.folder / "config.toml").write_text(text)

@@ -76,7 +76,14 @@ class Server {
                   "tranche store move --state-dir {0} --database URL",
                   folder_.native());
     }
-    if (database) lease_ = TRY(LeaderLease::open(*database));
+    // Before the store is made, since this is what marks that as a demo's.
+    if (options.demo) TRY(os::make_own_folder(folder_ / "demo", 0755));
+    if (database) {
+      lease_ = TRY(LeaderLease::open(*database));
+    } else {
+      store_ = TRY(open_own_store(folder_));
+    }
+    may_wait_long_ = lease_ || options.kubernetes;
     TRY(platform_->prepare());
     note_configuration(folder_, config_.files, options.demo.value_or(""));
     const auto& fleet = platform_->inventory().fleet();
@@ -86,9 +93,8 @@ class Server {
 
   /// It returns only if it cannot start.
   Result<> run(const os::Signals& signals) {
-    // Callers of a server that may wait for the lead are told so. Otherwise they wait a moment.
-    if (lease_) listener_.start(std::cref(gate_));
-    store_ = TRY(lease_ ? lease_->begin(signals.fd()) : open_own_store(folder_));
+    if (may_wait_long_) listener_.start(std::cref(gate_));
+    if (lease_) store_ = TRY(lease_->begin(signals.fd()));
     if (!store_) _exit(0);
     const auto sizes = TRY(config_.load_sizes(catalog_));
     control::Controller controller(platform_->inventory().fleet(), config_.settings, *store_,
@@ -121,7 +127,7 @@ class Server {
                                .address = address_,
                                .requests_per_second = config_.requests_per_second};
     gate_.open(api::make_handler(backend));
-    if (!lease_) listener_.start(std::cref(gate_));
+    if (!may_wait_long_) listener_.start(std::cref(gate_));
     announce(service.snapshot()->node());
     const api::GroupRefresher refresher(service, config_.console);
     for (Webhook webhook(service, config_.webhook); !os::is_readable(signals.fd(), tick);) {
@@ -134,8 +140,12 @@ class Server {
     listener_.stop();
     deciding = {};
     platform_->close();
-    if (lease_) lease_->end();
+    give_up_lead();
     _exit(0);
+  }
+
+  void give_up_lead() {
+    if (lease_) lease_->end();
   }
 
  private:
@@ -157,6 +167,8 @@ class Server {
   std::unique_ptr<LeaderLease> lease_;
   std::unique_ptr<store::Store> store_;
   std::optional<http::Address> address_;
+  /// For the lead or for an API server. Callers are then told so, and otherwise wait a moment.
+  bool may_wait_long_ = false;
   StartupGate gate_;
   http::Server listener_;
   api::Events events_;
@@ -170,7 +182,9 @@ Result<> serve(const launch::ServeOptions& options) {
   const os::Signals signals(std::array{SIGTERM, SIGINT});
   static auto& server = *new Server;
   TRY(server.open(options));
-  return server.run(signals);
+  auto failure = server.run(signals);
+  server.give_up_lead();
+  return failure;
 }
 
 }  // namespace tranche::server

@@ -107,7 +107,7 @@ void Auditor::check_ledger(const State& stored) {
 void Auditor::check_at_end() {
   const auto stored = disk_->load().value();
   require(stored.jobs.empty() && stored.open_charges.empty() && machine_->sandboxes().empty(),
-          "{} jobs, {} tabs and {} sandboxes never end", stored.jobs.size(),
+          "{} jobs, {} open charges and {} sandboxes never end", stored.jobs.size(),
           stored.open_charges.size(), machine_->sandboxes().size());
   for (const auto& [attempt, life] : machine_->lives()) {
     const auto ended =

@@ -8,7 +8,14 @@ namespace tranche::simulation {
 
 ClusterRun::ClusterRun(std::uint64_t seed, std::optional<std::int64_t> fatal_point, Counts& counts)
     : dice_(seed), crash_dice_(~seed), fatal_point_(0), counts_(&counts) {
-  disk_.committed = [](std::span<const Change> /*changes*/) {};
+  disk_.committed = [this](std::span<const Change> changes) {
+    for (const auto& change : changes) {
+      const auto* job = std::get_if<Job>(&change);
+      if (job == nullptr || !job->status.outcome || !job->status.attempt) continue;
+      require(!cluster_.runs(job->status.attempt->pod_uid), "{} was finished while its pod ran",
+              to_text(job->id));
+    }
+  };
   const std::vector<Change> start{
       Project{.name = "lab", .quota = gpus(2), .limit = gpus(Kubernetes::most_gpus)},
       Project{.name = "default", .quota = gpus(2), .limit = gpus(4)},

@@ -57,9 +57,8 @@ Kubernetes::Kubernetes(Dice& dice, store::Store& store, std::function<void()> ma
   }
 }
 
-bool Kubernetes::catch_up(kube::ClusterCache& cache) {
-  const bool lists = !std::exchange(has_listed_, true);
-  const auto has_news = [&] { return lists || !is_unreliable || !dice_->one_in(4); };
+bool Kubernetes::catch_up(kube::ClusterCache& cache, bool is_first) {
+  const auto has_news = [&] { return is_first || !is_unreliable || !dice_->one_in(4); };
   if (!has_news()) return false;
   cache.spaces["lab"] = {"lab"};
   if (has_news()) {
@@ -89,11 +88,6 @@ void Kubernetes::write(const std::vector<kube::Write>& writes, std::vector<kube:
 
 std::optional<Result<>> Kubernetes::outcome_of(const std::string& key) {
   return outcomes_.contains(key) ? std::optional(outcomes_.at(key)) : std::nullopt;
-}
-
-void Kubernetes::note_new_leader() {
-  has_listed_ = false;
-  outcomes_.clear();
 }
 
 void Kubernetes::check_was_admitted(const Json& pod) {
@@ -268,6 +262,13 @@ void Kubernetes::go_on() {
   for (auto& [name, machine] : machines_) {
     if (!dice_->one_in(4)) report(machine);
   }
+}
+
+bool Kubernetes::runs(const std::string& pod_uid) const {
+  return std::ranges::any_of(pods_, [&](const auto& it) {
+    return at(it.second, "metadata", "uid") == pod_uid &&
+           at(it.second, "status", "phase") == "Running";
+  });
 }
 
 std::size_t Kubernetes::live_pods() const {

@@ -17,7 +17,7 @@ class Kubernetes final : public kube::ClusterLink {
 
   Kubernetes(Dice& dice, store::Store& store, std::function<void()> may_crash);
 
-  bool catch_up(kube::ClusterCache& cache) override;
+  bool catch_up(kube::ClusterCache& cache, bool is_first) override;
   void look_again() override {}
   void write(const std::vector<kube::Write>& writes, std::vector<kube::Call> events) override;
   void hold() override {}
@@ -31,14 +31,15 @@ class Kubernetes final : public kube::ClusterLink {
 
   /// Some of what the scheduler and the kubelets have to do gets done, and some pods end.
   void go_on();
-  /// A new leader lists everything, and knows of no write.
-  void note_new_leader();
+  /// It knows of no write.
+  void note_new_leader() { outcomes_.clear(); }
 
   /// People's, and Tranche's own, that have not ended.
   [[nodiscard]] std::size_t live_pods() const;
   /// By attempt: how each of Tranche's own pods exited by itself.
   [[nodiscard]] const std::map<std::string, int>& exits() const { return exits_; }
   [[nodiscard]] std::int64_t pods_run() const { return pods_run_; }
+  [[nodiscard]] bool runs(const std::string& pod_uid) const;
 
   Time now{std::chrono::sys_days(std::chrono::year(2026) / 5 / 31)};
   bool is_unreliable = true;
@@ -67,7 +68,7 @@ class Kubernetes final : public kube::ClusterLink {
   std::set<std::string> ever_made_;
   std::map<std::string, int> exits_;
   std::map<std::string, Result<>> outcomes_;
-  bool has_listed_ = false;
+
   int serial_ = 0;
   std::int64_t pods_run_ = 0;
 };

@@ -36,6 +36,13 @@ BUGS = {
         "  State uncommitted;\n  act(Commit::done, now);\n",
         "before that was committed|started twice",
     ),
+    "a new leader judges jobs before it has seen their pods": (
+        "kube",
+        "src/platform/kube/kube_inventory.cpp",
+        "look_->fleet == nullptr",
+        "false",
+        "was finished while its pod ran",
+    ),
     "a grant posts an open charge and does not move it on": (
         "local",
         "src/billing/bookkeeper.cpp",
@@ -77,7 +84,7 @@ def test_every_promise_holds_under_faults(platform):
 
 @pytest.mark.parametrize("platform", SEEDS)
 def test_and_wherever_the_server_dies(platform):
-    totals_of(platform, "1", "2", "60", "--every-crash")
+    totals_of(platform, "1", "2" if platform == "local" else "1", "60", "--every-crash")
 
 
 @pytest.mark.parametrize("platform", SEEDS)

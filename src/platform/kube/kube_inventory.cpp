@@ -15,7 +15,8 @@ KubeInventory::KubeInventory(Look& look, std::string name)
              .capabilities = cluster_capabilities()} {}
 
 bool KubeInventory::poll() {
-  return look_->is_fresh = look_->link->catch_up(look_->cache);
+  // A round that judged jobs by an empty cache would take their pods for deleted.
+  return look_->is_fresh = look_->link->catch_up(look_->cache, look_->fleet == nullptr);
 }
 
 platform::FleetSnapshot KubeInventory::take_snapshot(const State& state, Time /*now*/) {

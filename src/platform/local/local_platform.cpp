@@ -69,13 +69,6 @@ class LocalPlatform final : public platform::Platform {
       if (check.status == Check::Status::failed)
         return fail(Code::unavailable, "{}", check.message);
     }
-    if (!config_->close_device_nodes || geteuid() == 0) return {};
-    return fail(
-        Code::permission_denied,
-        "only root can close the device nodes.\nServe as root, or remove gpus.close_device_nodes.");
-  }
-
-  Result<> prepare() override {
     // So that simulated jobs can never be taken for real ones, nor the reverse.
     if (os::is_present(folder_ / launch::store_name) &&
         os::is_present(folder_ / "demo") != !!demo_) {
@@ -83,8 +76,14 @@ class LocalPlatform final : public platform::Platform {
                   "{} holds the state of {}.\nServe it {} --demo, or choose another --state-dir.",
                   folder_.native(), demo_ ? "real cards" : "a demo", demo_ ? "without" : "with");
     }
+    if (!config_->close_device_nodes || geteuid() == 0) return {};
+    return fail(
+        Code::permission_denied,
+        "only root can close the device nodes.\nServe as root, or remove gpus.close_device_nodes.");
+  }
+
+  Result<> prepare() override {
     if (demo_) {
-      TRY(os::make_own_folder(folder_ / "demo", 0755));
       sandbox_.driver = TRY(demo_->install(helpers_folder() / "sim", folder_ / "demo"));
       TRY(open_driver(sandbox_.driver.nvml_library));
     }

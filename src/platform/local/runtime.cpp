@@ -15,6 +15,8 @@ constexpr int port_count = 9'500;
 }  // namespace
 
 Result<> Runtime::recover(const State& state, store::Lookup& /*past*/) {
+  // A crash or a failed commit may have left something behind.
+  next_sweep_ = {};
   for (const auto& [id, job] : state.jobs) {
     if (job.status.attempt) ensure_started(job);
   }

@@ -9,6 +9,7 @@ import pytest
 from harness import ADA, PATIENCE, ROOT, User, eventually, request
 from images import free_port
 from models import SHAPES
+from targets import make_certificate
 
 DESCRIPTION = json.loads((ROOT / "src/api/openapi.json").read_text())
 OPERATIONS = [
@@ -283,13 +284,8 @@ def test_jobs_are_listed_in_pages(server, admin):
 
 
 def test_tls(make_server, folder):
-    certificate, key = folder / "certificate.pem", folder / "key.pem"
-    command = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=t"
-    command += " -addext subjectAltName=IP:127.0.0.1"
-    subprocess.run(
-        [*command.split(), "-out", certificate, "-keyout", key], check=True, capture_output=True
-    )
-    server = make_server(config=f'[tls]\ncertificate = "{certificate}"\nkey = "{key}"').start()
+    config, certificate = make_certificate(folder)
+    server = make_server(config=config).start()
     token = server.admin.json("token", "create", "--user", str(os.geteuid()))["token"]
     assert server.url.startswith("https://")
 

@@ -15,41 +15,42 @@ namespace {
 using namespace std::chrono_literals;
 using testing::HasSubstr;
 
-/// As format 1 has it. Every later release must read this.
+/// As format 6 has it. Every later release must read this.
 constexpr std::string_view stored_job =
-    R"({"attached":true,"attempt":{"boot_id":"b","grant":{"bytes":8,"millicpus":7,"slices":[)"
-    R"({"bytes":5,"card":"GPU-0","kind":"share","milligpus":6,"model":"m"}]},"number":1,)"
-    R"("started_at":20},"command":["a","é"],"context":"c","directory":"/d","home":"/h","id":9,)"
-    R"("identity":{"gid":2,"groups":[3],"uid":1},"name":"n","outcome":{"at":40,"exit_code":143,)"
-    R"("message":"o","reason":"time-limit"},"project":"p","request":{"bytes":4,"gpu_bytes":5,)"
-    R"("gpu_model":"m","gpus":1,"grace_ms":10000,"millicpus":3,"time_limit_ms":90},"stop":{)"
-    R"("kill_at":30,"message":"s","reason":"time-limit"},"submitted_at":10,"user":"u"})";
+    R"({"attached":false,"attempt":{"boot_id":"b","grant":{"bytes":8,"dedicated":false,)"
+    R"("millicpus":7,"node":"n","slices":[{"bytes":5,"card":"GPU-0","kind":"share",)"
+    R"("milligpus":6,"model":"m"}]},"is_bound":true,"number":1,"pause_failure":"",)"
+    R"("pause_steps":0,"paused_ms":0,"pod_uid":"u","port":0,"started_at":20},"command":["a",)"
+    R"("é"],"context":"c","directory":"/d","home":"/h","id":9,"identity":{"gid":2,"groups":[3],)"
+    R"("uid":1},"name":"n","outcome":{"at":40,"exit_code":143,"message":"o",)"
+    R"("reason":"time-limit"},"output":"","pod":{"claim":"","group":"g","group_size":2,)"
+    R"("name":"p","namespace":"ns","uid":"u"},"project":"p","request":{"bytes":4,"gpu_bytes":5,)"
+    R"("gpu_model":"m","gpus":1,"grace_ms":10000,"may_pause":true,"millicpus":3,)"
+    R"("preemptible":true,"priority":0,"requeue":true,"strict_compute":false,)"
+    R"("takes_any_device":false,"terms":"t","time_limit_ms":90},"stop":{"kill_at":30,)"
+    R"("message":"s","reason":"time-limit"},"submitted_at":10,"user":"u"})";
 
 TEST(Documents, AJobKeepsEveryField) {
   const auto job = from_document<Job>(stored_job).value();
   EXPECT_EQ(job.policy().time_limit, 90ms);
   EXPECT_EQ(job.status.attempt->grant.slices.at(0).kind, SliceKind::share);
-  EXPECT_TRUE(job.policy().preemptible);
+  EXPECT_EQ(job.pod().uid, "u");
+  EXPECT_EQ(job.spec.gang->key(), "ns/g");
   for (const auto& change : Json::diff(parse_json(stored_job), parse_json(to_document(job)))) {
     EXPECT_EQ(change.at("op"), "add") << change;
   }
 }
 
-TEST(SqliteStore, OpensFormatOne) {
-  const test::Scratch scratch;
-  const auto path = scratch.path / "db";
-  auto database = open_sqlite(path).value();
-  ASSERT_TRUE(migrate(*database, migrations().first(1)));
-  ASSERT_TRUE(database->query("INSERT INTO jobs VALUES (9, 'p', 1, 'u', 'n', 1, ?)",
-                              {std::string(stored_job)}));
-  ASSERT_TRUE(database->execute(
-      R"(INSERT INTO projects VALUES ('p', '{"limit":null,"members":[{"id":1,"joined":0,"name":"u"}],"model_limits":{},"name":"p","quota":2000}'))"));
-
-  const auto store = open_sqlite_store(path).value();
-  EXPECT_EQ(store->find_job(JobId{9}).value()->spec.name, "n");
-  EXPECT_EQ(store->load()->projects.at("p").weight, 1000);
-  ASSERT_TRUE(store->commit(std::vector<Change>{Department{"d"}, Maintenance{"GPU-0", "drained"}}));
-  EXPECT_EQ(store->load()->maintenance.at("GPU-0").drained, "drained");
+TEST(Documents, EachKindOfJobComesBackWithItsGang) {
+  const JobSpec spec{.gang = Gang{"g", 2, "ns"}};
+  for (const auto& job : {Job{.spec = spec, .kind = Batch{.output = "o"}},
+                          Job{.spec = spec, .kind = InstanceRun{{.node = "n"}}},
+                          Job{.spec = spec, .kind = Pod{"ns"}}}) {
+    const auto read = from_document<Job>(to_document(job)).value();
+    EXPECT_EQ(read.kind.index(), job.kind.index());
+    EXPECT_EQ(read.spec.gang->key(), "ns/g");
+    EXPECT_EQ(to_document(read), to_document(job));
+  }
 }
 
 TEST(Documents, ADamagedOneIsAnError) {

@@ -11,8 +11,8 @@ class ClusterLink {
   virtual ~ClusterLink() = default;
 
   /// Begins a look, by bringing the cache up to date. Returns false, and does not, if it is too
-  /// soon.
-  virtual bool catch_up(ClusterCache& cache) = 0;
+  /// soon for any but the first.
+  virtual bool catch_up(ClusterCache& cache, bool is_first) = 0;
   /// Asks for the next look as soon as one may be taken.
   virtual void look_again() = 0;
   /// Ends a look. `writes` replace those that wait, and `events` are made once or not at all.

@@ -64,8 +64,8 @@ void LiveLink::listen_for_reports(ClusterCache& cache) {
   }
 }
 
-bool LiveLink::catch_up(ClusterCache& cache) {
-  if (os::uptime() < not_before_) return false;
+bool LiveLink::catch_up(ClusterCache& cache, bool is_first) {
+  if (!is_first && os::uptime() < not_before_) return false;
   looking_since_ = os::uptime();
   has_news_ = false;
   bell_.quiet();

@@ -16,7 +16,7 @@ class LiveLink final : public ClusterLink {
   /// Sleeps until a look is due, `bell` is readable, or `longest` has passed.
   void wait(int bell, Duration longest);
 
-  bool catch_up(ClusterCache& cache) override;
+  bool catch_up(ClusterCache& cache, bool is_first) override;
   void look_again() override { has_news_ = true; }
   void write(const std::vector<Write>& writes, std::vector<Call> events) override;
   void hold() override;
