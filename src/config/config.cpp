@@ -136,9 +136,9 @@ void read_scheduler(TomlTable table, Policy& policy) {
 
 void read_billing(TomlTable table, Config& config) {
   const auto zone = table.text("time_zone");
-  if (const auto calendar = zone ? calendar_of(*zone) : std::nullopt)
+  if (const auto calendar = zone ? calendar_of(*zone) : std::nullopt) {
     config.settings.calendar = *calendar;
-  else if (zone) {
+  } else if (zone) {
     table.reject("time_zone",
                  "this machine knows no such zone.\nWrite it like \"Europe/Paris\", as in "
                  "/usr/share/zoneinfo, which the package tzdata fills.");

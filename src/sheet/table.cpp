@@ -18,7 +18,7 @@ constexpr std::size_t longest_line = 1 << 20;
 constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
 
 /// Nothing if a quotation mark is left open.
-std::optional<Cells> cells_of(std::string_view line, char separator, char quote = '"') {
+std::optional<Cells> cells_with(std::string_view line, char separator, char quote) {
   const auto add = [](void* text, std::size_t size, void* cells) {
     static_cast<Cells*>(cells)->emplace_back(trim({static_cast<const char*>(text), size}));
   };
@@ -32,11 +32,15 @@ std::optional<Cells> cells_of(std::string_view line, char separator, char quote 
   csv_set_opts(&parser, CSV_STRICT | CSV_STRICT_FINI);
   const bool is_closed = csv_fini(&parser, add, nullptr, &cells) == 0;
   csv_free(&parser);
-  // sacct quotes nothing, so there the mark is part of a job's name.
-  if (!is_closed)
-    return separator == '|' && quote == '"' ? cells_of(line, '|', '\0') : std::nullopt;
+  if (!is_closed) return std::nullopt;
   while (!cells.empty() && cells.back().empty()) cells.pop_back();
   return cells;
+}
+
+std::optional<Cells> cells_of(std::string_view line, char separator) {
+  const auto cells = cells_with(line, separator, '"');
+  // sacct quotes nothing, so there the mark is part of a job's name.
+  return cells || separator != '|' ? cells : cells_with(line, '|', '\0');
 }
 
 std::string bare(std::string_view name) {

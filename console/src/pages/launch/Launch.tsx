@@ -57,7 +57,11 @@ function Work({ projects, ...editing }: Editing & { projects: Project[] }) {
           label="Image"
           required={needsImage}
           placeholder={
-            needsImage ? "debian:12" : capabilities.local_callers ? "none: the server’s files" : "the cluster’s own"
+            needsImage
+              ? "debian:12"
+              : capabilities.local_callers
+                ? "none: the server’s files"
+                : "the cluster’s own"
           }
           {...bound(editing, "image")}
         />
@@ -189,11 +193,12 @@ function Form({ projects, first }: { projects: Project[]; first: Project }) {
             />
           }
         >
-          {caller.capabilities.pools && sizes.data?.every((size) => size.gpus === 0 || !isOffered(size)) && (
-            <Notice tone="info">
-              No GPU is in a pool yet. An administrator makes one under Pools.
-            </Notice>
-          )}
+          {caller.capabilities.pools &&
+            sizes.data?.every((size) => size.gpus === 0 || !isOffered(size)) && (
+              <Notice tone="info">
+                No GPU is in a pool yet. An administrator makes one under Pools.
+              </Notice>
+            )}
           <Loaded query={sizes}>{(listed) => <Gpus sizes={listed} {...editing} />}</Loaded>
         </Panel>
       </div>

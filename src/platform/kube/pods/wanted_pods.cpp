@@ -158,7 +158,9 @@ class Pods {
 
   /// A deadline ends a pod as a deletion does, and leaves its log.
   void end(const PodFacts& pod, const Stop& stop) {
-    if (!pod.is_running || now_ > stop.kill_at + 2s) {
+    // It would begin the whole grace period, which the kubelet does not shorten afterwards.
+    const bool is_too_late = pod.has_deadline ? now_ > stop.kill_at + 2s : now_ >= stop.kill_at;
+    if (!pod.is_running || is_too_late) {
       if (!pod.is_deleted) writes_->push_back(deleting(pod, 1s));
     } else if (!pod.has_deadline) {
       writes_->push_back({"end pod " + pod.full_name(), [&pod] {
