@@ -46,7 +46,8 @@ def links(source: Path) -> dict[str, set[str]]:
 
 
 def layer_of(path: str, reach: dict[str, set[str]]) -> str | None:
-    return max((each for each in reach if path.startswith(each + "/")), key=len, default=None)
+    around = [each for each in reach if path.startswith(each + "/")]
+    return max(around, key=len) if around else None
 
 
 def breaches(path: str, text: str, reach: dict[str, set[str]]) -> list[str]:

@@ -156,18 +156,35 @@ class Cluster:
         # This fails if none matches, and not if one ends by itself when another is killed.
         self.on(where, f"pkill -{signal} -f '{pattern}'")
 
-    def tidy_up(self):
+    def tidy_up(self, keeps=None):
+        """It leaves only the pool that is called `keeps`."""
         self.wait_until_it_serves()
         spaces = [each["metadata"]["name"] for each in self.get("namespaces")["items"]]
         for space in spaces:
             if not space.startswith(("kube-", "tranche")):
                 self.kubectl("delete", "-n", space, "deployments,pdb,pods", "--all", "--wait=false")
         # A test that failed may have left some, which would fail every later test too.
-        self.tranche("cancel", "--all", "--now")
+        for instance in self.tranche("instance", "list"):
+            self.answer("instance", "set", instance["id"], "--unprotect")
+            self.answer("instance", "delete", instance["id"], "--yes")
+        for gpu in self.tranche("gpu", "list"):
+            self.answer("gpu", "release", gpu["id"])
+        for user in {job["user"] for job in self.tranche("ps")}:
+            self.tranche("cancel", "--all", "--now", "--user", user)
         soon(lambda: self.tranche("ps") == [])
+        for node in self.tranche("node", "list"):
+            if node["drained"]:
+                self.tranche("node", "resume", node["name"])
+            for card in filter(lambda card: card["drained"], node["cards"]):
+                self.tranche("node", "resume", node["name"], "--card", str(card["index"]))
         for pool in self.tranche("pool", "list"):
-            self.answer("pool", "delete", pool["name"])
+            if pool["name"] != keeps:
+                self.answer("pool", "delete", pool["name"])
         for project in self.tranche("project", "list"):
             if project["name"] != "default":
                 self.tranche("project", "delete", project["name"])
-        soon(lambda: self.pods() == {} and set(self.offered().values()) == {0})
+            else:
+                self.tranche("project", "set", "default", "--open")
+        for department in self.tranche("department", "list"):
+            self.tranche("department", "delete", department["name"])
+        soon(lambda: self.pods() == {} and (keeps or set(self.offered().values()) == {0}))

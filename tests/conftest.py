@@ -92,8 +92,8 @@ def folder():
 def make_server(program, folder):
     made = []
 
-    def make(**options):
-        made.append(Server(program, folder, **options))
+    def make(kind=Server, **options):
+        made.append(kind(program, folder, **options))
         return made[-1]
 
     yield make
@@ -107,17 +107,15 @@ def target():
 
 
 @pytest.fixture
-def server(request, target, program, folder, make_server):
+def server(request, target, program, make_server):
     """Two cards, on the test's target. targets.py says how that is chosen."""
     needs = needs_of(request.node)
     if target == "socket":
         return make_server().start()
     if target == "https":
-        made = HttpsServer(program, folder)
-        request.addfinalizer(made.close)
-        made.start()
+        made = make_server(HttpsServer).start()
     else:
-        made = ClusterServer(program, request.getfixturevalue("cluster"))
+        made = ClusterServer(program, request.getfixturevalue("whole_cluster"))
     if lacking := needs - offered_by(target, made.admin.json("status")):
         pytest.skip(f"{target} lacks {', '.join(sorted(lacking))}")
     return made

@@ -2,8 +2,10 @@
 
 A test says what it needs with `@pytest.mark.needs(...)`, and runs wherever all of that is there.
 The names are those that the server publishes as `capabilities`, and one more: `own_server`, for a
-test that restarts the server, reads its files, sets faults, or counts on its CPUs, memory and name.
-A test with no mark needs that and `local_callers`, so it runs on the socket alone.
+test that restarts the server, reads its files, sets faults, or counts on a fresh store, on the
+machine's programs and pids, or on `init` standing above its command, which it does not in a pod.
+A bare `needs` names none, so that test runs everywhere. A test with no mark needs `own_server` and
+`local_callers`, so it runs on the socket alone.
 """
 
 import os
@@ -89,7 +91,9 @@ class ClusterServer:
         self.state = cluster.folder
         self.work = Path(tempfile.mkdtemp(dir=cluster.folder / "home"))
         os.chmod(self.work, 0o777)
-        cluster.pool("two", "count=2")
+        cluster.tidy_up(keeps="target")
+        if not cluster.tranche("pool", "list"):
+            cluster.pool("target", "count=2")
         eventually(lambda: sum(cluster.offered().values()) == 2, pause=0.3)
         self.admin = self.user(ADMINISTRATOR, flags=["--admin"])
 

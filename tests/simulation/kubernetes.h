@@ -54,7 +54,7 @@ class Kubernetes final : public kube::ClusterLink {
   void create(Json pod, const std::string& space);
   void make(const kube::Call& call);
   void check_was_admitted(const Json& pod);
-  void report(Machine& machine);
+  static void report(Machine& machine);
   bool start(Json& pod, Machine& machine);
   void end(Json& pod, int status);
 

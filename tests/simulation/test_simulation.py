@@ -13,7 +13,7 @@ TOTALS = re.compile(
     r"(\d+) steps, (\d+) crashes, (\d+) failed commits, (\d+) attempts, (\d+) of them checked .*\n"
 )
 
-# The platform, a file, what is right in it, what is planted in its place, and how the simulation must notice.
+# A platform, a file, what is right in it, what is planted in its place, and what must be noticed.
 BUGS = {
     "a job that is told to end frees its cards at once": (
         "local",

@@ -1,7 +1,6 @@
 import json
 import os
 import socket
-import subprocess
 import urllib.parse
 
 import jsonschema
@@ -243,6 +242,7 @@ def test_a_token_runs_jobs_as_its_user_from_afar(server, admin):
     ],
     ids=lambda body: repr(body)[:50],
 )
+@pytest.mark.needs("own_server")
 def test_a_bad_body_is_refused(server, admin, body):
     status, value = request(server, "POST", "/v1/jobs", body)
     assert (status, value["error"]["code"]) == (400, "invalid-argument")
@@ -276,6 +276,7 @@ def test_a_usual_mistake_is_named(server):
         assert words in request(server, "POST", "/v1/jobs", body)[1]["error"]["message"]
 
 
+@pytest.mark.needs("own_server")
 def test_jobs_are_listed_in_pages(server, admin):
     for _ in range(3):
         admin.submit("true", "--gpus", "0")

@@ -24,6 +24,7 @@ from harness import ROOT
         ("--name job-7", "invalid-argument", "--name"),
     ],
 )
+@pytest.mark.needs("own_server")
 def test_a_request_that_cannot_be_met(ada, server, flags, code, words):
     assert ada.refusal("run", *flags.split(), "--", "true", status=125) == code
     assert words in ada.message
@@ -83,6 +84,7 @@ def test_no_server(make_server):
     assert "programs" in statuses
 
 
+@pytest.mark.needs("own_server")
 def test_an_unknown_job(ada):
     for command in ("show", "why", "logs", "cancel"):
         assert ada.refusal(command, "job-9") == "not-found"
@@ -135,6 +137,7 @@ def test_a_folder_that_others_can_write_is_left_as_it_is(make_server):
     assert server.work.stat().st_mode & 0o777 == 0o777
 
 
+@pytest.mark.needs("own_server")
 def test_a_damaged_store_is_refused_and_kept(server, admin):
     server.stop()
     store = server.state / "tranche.db"

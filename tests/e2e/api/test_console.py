@@ -157,6 +157,7 @@ def test_the_server_estimates_from_the_hub_and_never_from_its_own_files(make_ser
 
 
 @pytest.mark.root
+@pytest.mark.needs("own_server", "pause", "sandbox_instances")
 def test_a_manager_changes_members_and_halts_work_and_no_more(admin, ada, bob):
     admin.out("project", "create", "vision", "--quota", "1")
     admin.out("project", "create", "speech")

@@ -19,6 +19,7 @@ def peak_mib(server):
     )
 
 
+@pytest.mark.needs("own_server")
 def test_an_arrays_command_is_kept_once_and_lists_have_only_its_start(server, admin):
     admin.out("node", "drain", "demo")
     for _ in range(6):
@@ -37,6 +38,7 @@ def test_an_arrays_command_is_kept_once_and_lists_have_only_its_start(server, ad
     assert (server.state / "tranche.db").stat().st_size < 20 << 20
 
 
+@pytest.mark.needs("own_server")
 def test_a_long_command_is_run_whole_after_a_restart(server, admin):
     admin.out("node", "drain", "demo")
     words = ["sh", "-c", 'echo "${#1}"', "sh", "x" * 40_000]

@@ -9,6 +9,7 @@ from images import free_port
 pytestmark = pytest.mark.root
 
 
+@pytest.mark.needs("own_server")
 def test_the_environment_of_a_submission_that_came_to_nothing_is_deleted(server, ada):
     contexts = server.state / "contexts"
     ada.tranche("run", "--gpus", "99", "true")
@@ -19,6 +20,7 @@ def test_the_environment_of_a_submission_that_came_to_nothing_is_deleted(server,
     eventually(lambda: not any(contexts.iterdir()))
 
 
+@pytest.mark.needs
 def test_a_command_cannot_reorder_what_others_see(ada, bob):
     job = ada.json("run", "--detach", "--", "echo", "safe\u202egnp.exe\u2066\x7f\x9b")["id"]
     for words in (["ps", "--all"], ["show", job], ["show", job, "--json"]):

@@ -23,6 +23,7 @@ def credits(admin):
 
 
 @pytest.mark.parametrize("crashes", [False, True])
+@pytest.mark.needs("own_server")
 def test_the_second_gets_what_the_first_made(server, admin, crashes):
     asked = [(kind, body) for kind, body in MAKING.items()]
     asked.append(("jobs", MAKING["jobs"] | {"array": "0-1"}))
@@ -83,6 +84,7 @@ def test_the_cli_asks_again_when_an_answer_is_lost(server, admin):
     assert credits(admin) == "5"
 
 
+@pytest.mark.needs("own_server")
 def test_resuming_a_node_again_leaves_its_cards_as_they_are(admin):
     admin.out("node", "drain", "demo", "--card", "1")
     admin.out("node", "drain", "demo")

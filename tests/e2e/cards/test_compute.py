@@ -1,4 +1,4 @@
-"""Shares and their parts of a card's time. tests/unit/scheduler/pacing_test.cpp has the exact proportions."""
+"""Shares and their parts of a card's time. pacing_test.cpp has the exact proportions."""
 
 import signal
 

@@ -16,6 +16,7 @@ def node_of(user):
     return user.json("node", "list")[0]["name"]
 
 
+@pytest.mark.needs("own_server")
 def test_an_applications_xid_is_told_and_condemns_nothing(server, admin):
     job = admin.submit("sleep 99")
     server.set_fault(0, "xid 31")
@@ -24,6 +25,7 @@ def test_an_applications_xid_is_told_and_condemns_nothing(server, admin):
     assert health(admin) == [True, True]
 
 
+@pytest.mark.needs("own_server")
 def test_a_hardware_xid_condemns_the_card_through_a_restart(server, admin):
     struck, spared = (admin.submit("sleep 99") for _ in range(2))
     server.set_fault(0, "xid 79")
@@ -59,6 +61,7 @@ def test_a_card_comes_back_once_it_tests_well(make_server):
     eventually(lambda: health(server.admin) == [True, True])
 
 
+@pytest.mark.needs("own_server")
 def test_a_drained_card_keeps_its_job_and_takes_no_other(server, admin):
     job = admin.submit("sleep 99", "--gpu-memory", "1GiB")
     node = node_of(admin)
@@ -72,6 +75,7 @@ def test_a_drained_card_keeps_its_job_and_takes_no_other(server, admin):
     assert card_given(admin) == 0
 
 
+@pytest.mark.needs("own_server")
 def test_a_drained_node_starts_nothing_until_it_is_resumed(admin):
     node = node_of(admin)
     admin.out("node", "drain", node, "--reason", "new kernel")
@@ -82,6 +86,7 @@ def test_a_drained_node_starts_nothing_until_it_is_resumed(admin):
     admin.out("wait", *jobs)
 
 
+@pytest.mark.needs("own_server")
 def test_the_end_of_a_nodes_maintenance_revives_no_card(server, admin):
     server.set_fault(0, "xid 79")
     eventually(lambda: health(admin) == [False, True])
@@ -90,6 +95,7 @@ def test_the_end_of_a_nodes_maintenance_revives_no_card(server, admin):
     assert (health(admin), card_given(admin)) == ([False, True], 1)
 
 
+@pytest.mark.needs
 def test_a_node_or_card_that_is_not_there(admin):
     assert admin.refusal("node", "drain", "elsewhere") == "not-found"
     assert admin.refusal("node", "drain", node_of(admin), "--card", "2") == "not-found"
@@ -97,6 +103,7 @@ def test_a_node_or_card_that_is_not_there(admin):
 
 
 @pytest.mark.root
+@pytest.mark.needs
 def test_only_administrators_drain(bob):
     for command in ("drain", "resume"):
         assert bob.refusal("node", command, node_of(bob)) == "permission-denied"
@@ -116,6 +123,7 @@ def test_a_card_that_failed_while_the_server_was_down_is_not_handed_out(server, 
     assert all(card["healthy"] for card in admin.json("status")["cards"])
 
 
+@pytest.mark.needs("own_server", "sandbox_instances")
 def test_an_instances_owner_is_told_of_its_cards_fault(server, ada):
     card = ada.instance("create", "dev", "--size", "a100-40gb.x1")["devices"][0]["index"]
     server.set_fault(card, "xid 79")
@@ -123,6 +131,7 @@ def test_an_instances_owner_is_told_of_its_cards_fault(server, ada):
 
 
 @pytest.mark.parametrize("part", [[], ["--card", "0"]])
+@pytest.mark.needs("pause")
 def test_a_paused_job_waits_for_its_drained_card(admin, part):
     job = admin.submit("echo; sleep 99", "--gpus", "2")
     admin.first_line(job)

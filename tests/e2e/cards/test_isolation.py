@@ -21,6 +21,7 @@ def test_a_job_is_its_caller_and_no_more(ada):
     assert set(status.values()) == {"0" * 16}
 
 
+@pytest.mark.needs("own_server")
 def test_users_cannot_touch_each_others_jobs(ada, bob, admin, server):
     for owner, other in ((ada, bob), (bob, ada)):
         job = owner.submit("echo private; sleep 99")
@@ -128,6 +129,7 @@ def test_the_hosts_own_preloads_are_kept_beneath_the_guard(make_server, folder):
     assert (preloads[0], preloads[-1]) == ("/run/tranche/libtranche-guard.so", "libm.so.6")
 
 
+@pytest.mark.needs("own_server")
 def test_a_share_has_the_hosts_etc_and_leaves_it_alone(ada):
     existed = os.path.exists("/etc/ld.so.preload")
     script = "cat /etc/passwd /etc/os-release; getent hosts localhost; date +%Z"
@@ -135,12 +137,14 @@ def test_a_share_has_the_hosts_etc_and_leaves_it_alone(ada):
     assert os.path.exists("/etc/ld.so.preload") == existed
 
 
+@pytest.mark.needs
 def test_a_job_cannot_change_its_cap_or_its_guard(ada):
     script = """for file in /run/tranche/gpu-memory /etc/ld.so.preload /run/tranche/*.so; do
                   (: >>$file || rm -f $file) 2>/dev/null && echo $file; done; true"""
     assert ada.sh(script, "--gpu-memory", "1GiB") == ""
 
 
+@pytest.mark.needs("own_server")
 def test_the_hosts_sockets_are_out_of_sight(ada):
     seen = set(ada.sh("ls /run").split()) - {"lock", "tranche", "user"}
     assert seen <= {"systemd", "resolvconf", "NetworkManager", "nscd", "nslcd", "samba"} | {
@@ -156,6 +160,7 @@ def test_the_operator_can_narrow_what_jobs_see(make_server):
     assert "sandbox.trees" in done.stderr
 
 
+@pytest.mark.needs("own_server")
 def test_host_memory_is_limited(ada):
     done = ada.tranche("run", "--memory", "64MiB", "--", PYTHON, "-c", "b'x' * (256 << 20)")
     assert done.returncode == 137
@@ -176,6 +181,7 @@ def test_cpus_that_were_asked_for_are_a_ceiling(ada, server):
     assert limit.read_text().split()[0] == "50000"
 
 
+@pytest.mark.needs("own_server")
 def test_one_users_text_cannot_drive_anothers_terminal(ada, bob):
     job = ada.json("run", "--detach", "--", "\x1b]0;owned\x07")["id"]
     ada.tranche("wait", job)

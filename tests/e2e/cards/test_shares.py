@@ -26,6 +26,8 @@ def python(user, script, *flags):
     return user.tranche("run", *flags, "--", PYTHON, "-u", "-c", CUDA + script)
 
 
+@pytest.mark.everywhere
+@pytest.mark.needs
 def test_a_job_sees_one_card_of_its_size(ada):
     assert ada.sh(SIZES, "--gpu-memory", "10GiB") == "10240\n"
     assert ada.sh(SIZES, "--gpus", "2", *SHARE) == "4096\n4096\n"
@@ -33,12 +35,14 @@ def test_a_job_sees_one_card_of_its_size(ada):
     assert ada.tranche("run", "--gpus", "0", "--", "nvidia-smi", "-L").returncode != 0
 
 
+@pytest.mark.needs("own_server")
 def test_whole_cards_get_no_guard(ada):
     count = "grep -c libtranche-guard /proc/self/maps || true"
     assert ada.sh(count) == "0\n"
     assert ada.sh(count, *SHARE) != "0\n"
 
 
+@pytest.mark.needs("own_server")
 def test_going_over_is_cudas_own_out_of_memory(ada):
     script = """
 free, total = ctypes.c_size_t(), ctypes.c_size_t()
@@ -69,6 +73,7 @@ def test_the_cap_covers_all_processes_and_a_killed_ones_bytes_come_back(ada):
     assert granted == "holding 3072 MiB"
 
 
+@pytest.mark.needs("own_server")
 def test_a_forked_child_gets_no_cap_of_its_own(ada):
     script = """
 take(2048)
@@ -85,6 +90,7 @@ def test_exec_gives_back_what_the_old_program_held(ada):
     assert "out of memory after 3328 MiB" in done.stderr
 
 
+@pytest.mark.needs("own_server")
 def test_neighbours_have_a_cap_each_on_one_card(ada):
     jobs = [ada.submit("gpu-fill 3GiB 99s", *SHARE) for _ in range(2)]
     assert [ada.first_line(job) for job in jobs] == ["holding 3072 MiB"] * 2
@@ -105,6 +111,7 @@ def test_managed_memory_past_the_cap_is_refused_and_nobody_is_ended(ada):
     assert ada.state_of(neighbour) == "running"
 
 
+@pytest.mark.needs("own_server")
 def test_managed_memory_that_is_freed_can_be_had_again(ada):
     script = """
 for _ in range(3):
@@ -124,6 +131,7 @@ for _ in range(3):
         "os.remove('/run/tranche/tally/bytes'); os.system('gpu-fill 3GiB 99s')",
     ],
 )
+@pytest.mark.needs("own_server")
 def test_the_server_ends_a_job_that_got_round_the_guard(ada, trick):
     neighbour = ada.submit("gpu-fill 3GiB 99s", *SHARE)
     done = python(ada, f"take(3000); {trick}; time.sleep(99)", *SHARE)
@@ -146,6 +154,7 @@ def test_shares_are_refused_where_the_guard_does_not_hold(make_server, program):
     assert user.sh("echo whole") == "whole\n"
 
 
+@pytest.mark.needs("own_server")
 def test_memory_held_outside_is_shown_and_never_handed_out(ada, server):
     command = f"exec {server.state}/demo/bin/gpu-fill 30GiB 99s"
     pid = int(ada.shell(f"mkfifo up; ({command}) >up 2>&1 & read line <up; echo $!").stdout)
@@ -174,6 +183,7 @@ def test_memory_held_outside_is_shown_and_never_handed_out(ada, server):
 
 
 @pytest.mark.root
+@pytest.mark.needs("own_server")
 def test_device_nodes_can_be_closed_to_all_but_jobs(ada, server):
     server.configure("[gpus]\nclose_device_nodes = true")
     server.restart()
@@ -186,6 +196,7 @@ def test_device_nodes_can_be_closed_to_all_but_jobs(ada, server):
 
 
 @pytest.mark.parametrize("fault", ["lost", "ecc"])
+@pytest.mark.needs("own_server")
 def test_an_unhealthy_card_takes_no_work_until_it_is_well(ada, server, fault):
     def health():
         return [card["healthy"] for card in ada.json("status")["cards"]]
@@ -200,6 +211,7 @@ def test_an_unhealthy_card_takes_no_work_until_it_is_well(ada, server, fault):
     assert ada.tranche("wait", both).returncode == 0
 
 
+@pytest.mark.needs("own_server")
 def test_a_hung_driver_does_not_hang_the_server(ada, server):
     server.set_fault(0, "hang")
     assert ada.json("status")["running"] == 0

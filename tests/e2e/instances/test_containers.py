@@ -178,6 +178,7 @@ def test_e12_its_disk_is_grown_saved_and_restored(ada, image):
     assert ada.inside("dev", f"cat /note; {fill}") == "first\nfits\n"
 
 
+@pytest.mark.needs("own_server")
 def test_deleting_a_disk_asks_first_at_a_terminal(ada, image):
     ada.instance("create", "dev", "--image", image, "--stopped")
     for answer, state in ((b"\n", "stopped"), (b"Y\n", "terminated")):

@@ -94,6 +94,7 @@ def test_exec_at_a_terminal_has_one_which_a_stop_hangs_up(ada):
         os.close(fd)
 
 
+@pytest.mark.needs("sandbox_instances")
 def test_its_command_runs_at_each_start_and_may_end(ada):
     ada.instance("create", "dev", "--", "sh", "-c", "echo up in $TRANCHE_INSTANCE_NAME")
     assert eventually(lambda: ada.out("instance", "logs", "dev")) == "up in dev\n"
@@ -238,11 +239,13 @@ def test_ssh_takes_the_instances_keys_and_no_others(server, ada):
     ],
 )
 @pytest.mark.root
+@pytest.mark.needs("own_server")
 def test_bad_input_is_refused_and_makes_nothing(ada, flags):
     assert ada.refusal("instance", "create", *flags) == "invalid-argument"
     assert ada.instance("list", "--all") == []
 
 
+@pytest.mark.needs("sandbox_instances")
 def test_a_protected_instance_is_not_deleted(ada):
     ada.instance("create", "dev")
     assert ada.refusal("instance", "create", "DEV") == "invalid-state"
@@ -253,6 +256,7 @@ def test_a_protected_instance_is_not_deleted(ada):
     assert ada.refusal("instance", "start", "dev") == "invalid-state"
 
 
+@pytest.mark.needs("own_server")
 def test_one_that_keeps_ending_by_itself_is_left_stopped(ada):
     ada.tranche("instance", "create", "dev", "--", "sh", "-c", "kill $PPID")
     eventually(lambda: ada.instance("show", "dev")["state"] == "stopped")
@@ -262,6 +266,7 @@ def test_one_that_keeps_ending_by_itself_is_left_stopped(ada):
     assert "tranche instance show dev" in ada.message
 
 
+@pytest.mark.needs("sandbox_instances")
 def test_resizing_to_its_own_size_brings_back_a_gpu_that_it_lost(ada):
     (gpu,) = ada.instance("create", "dev", "--size", "a100-40gb.1of4", "--stopped")["gpus"]
     assert ada.instance("resize", "dev", "--size", "a100-40gb.1of4")["gpus"] == [gpu]
@@ -270,6 +275,7 @@ def test_resizing_to_its_own_size_brings_back_a_gpu_that_it_lost(ada):
 
 
 @pytest.mark.root
+@pytest.mark.needs("sandbox_instances")
 def test_a_former_member_takes_no_more_of_the_project(admin, ada):
     ada.instance("create", "dev")
     admin.out("project", "set", "default", "--close")

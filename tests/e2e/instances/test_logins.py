@@ -32,6 +32,7 @@ def runs(user, image):
     return user.tranche("run", "--gpus", "0", "--image", image, "true").returncode == 0
 
 
+@pytest.mark.needs("own_server")
 def test_a_login_and_its_images_are_that_users_alone(admin, ada, bob, private):
     assert ada.refusal("image", "pull", private) == "permission-denied"
     assert "tranche image login" in ada.message
@@ -51,6 +52,7 @@ def test_a_login_and_its_images_are_that_users_alone(admin, ada, bob, private):
     assert ada.refusal("image", "pull", private) == "permission-denied"
 
 
+@pytest.mark.needs("own_server")
 def test_a_projects_login_is_for_its_members_while_they_are(admin, ada, bob, private):
     admin.out("project", "create", "vision")
     admin.out("project", "add-member", "vision", str(ADA))

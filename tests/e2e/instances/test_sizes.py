@@ -39,6 +39,7 @@ def with_sizes(make_server, folder, text, more=""):
     return make_server(cards=CLOUD, config=config)
 
 
+@pytest.mark.needs
 def test_e1_f6_the_catalogs_hold_the_published_figures(admin):
     listed = {
         name: (
@@ -60,6 +61,7 @@ def test_e1_f6_the_catalogs_hold_the_published_figures(admin):
     assert models["nvidia-p6"] == models["nvidia-p100"] == [16000, 80, 512, ["v5"]]
 
 
+@pytest.mark.needs("sandbox_instances")
 def test_the_servers_own_cards_have_sizes_which_are_marked_while_they_can_start(admin):
     def own():
         return {
@@ -81,6 +83,7 @@ def test_the_servers_own_cards_have_sizes_which_are_marked_while_they_can_start(
     )
 
 
+@pytest.mark.needs
 def test_e10_flavors_are_searched(admin):
     def families(*flags):
         return {size["family"] for size in sizes(admin, *flags).values()}

@@ -39,12 +39,14 @@ def test_what_is_no_image_or_needs_another_file_is_refused(server, ada, vm_image
     assert list((server.state / "vm-images").iterdir()) == []
 
 
+@pytest.mark.needs("own_server")
 def test_a_file_is_read_with_its_senders_rights(ada, blank):
     blank.chmod(0o600)
     ada.refusal("image", "add", "x", blank, "--os", "L")
     assert "Permission denied" in ada.message
 
 
+@pytest.mark.needs("own_server")
 def test_an_image_is_its_owners_or_everybodys(server, admin, ada, bob, blank):
     own = ada.json("image", "add", "mine", blank, "--os", "Windows Server 2016", "--driver", "GRID")
     assert (own["firmware"], own["drivers"], own["disk_mib"]) == ("uefi", ["grid"], 4)
@@ -68,6 +70,7 @@ def test_an_image_is_its_owners_or_everybodys(server, admin, ada, bob, blank):
     ]
 
 
+@pytest.mark.needs("own_server")
 def test_a_name_that_a_containers_image_has_too_stays_that_for_jobs(admin, image, blank):
     admin.out("image", "add", image, blank, "--os", "L")
     assert admin.sh("echo $FROM_IMAGE", "--image", image) == "yes\n"

@@ -7,6 +7,7 @@ OBLIGING = 'trap "exit 0" TERM; echo ready; sleep 99 & wait'
 
 
 @pytest.mark.parametrize("flags", [[], ["--json"], ["--array", "0-1"]])
+@pytest.mark.needs("own_server")
 def test_a_command_that_exits_0_at_its_time_limit_gives_124(ada, flags):
     assert ada.tranche("run", *flags, "--time", "1s", "--", "sh", "-c", OBLIGING).returncode == 124
     assert ada.tranche("wait", "job-1").returncode == 124
@@ -25,6 +26,8 @@ def test_one_that_is_cancelled_gives_143_and_so_does_an_exec_in_it(ada):
     assert ada.tranche("wait", "job-1").returncode == 143
 
 
+@pytest.mark.everywhere
+@pytest.mark.needs
 def test_a_status_of_the_commands_own_stays(ada):
     script = OBLIGING.replace("exit 0", "exit 3")
     assert ada.tranche("run", "--time", "1s", "--", "sh", "-c", script).returncode == 3

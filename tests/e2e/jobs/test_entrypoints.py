@@ -22,6 +22,7 @@ def push(registry):
     return lambda name, **config: registry.push(name, layers, Env=["PATH=/bin"], **config)
 
 
+@pytest.mark.needs("own_server")
 def test_with_no_command_it_runs_the_images_own(ada, push):
     image = push(
         "serving", Entrypoint=["/start", "-a"], Cmd=["b c"], User="server", WorkingDir="/opt"
@@ -37,6 +38,7 @@ def test_with_no_command_it_runs_the_images_own(ada, push):
     ("user", "seen"),
     [("", "0:0 /root"), ("1000", "1000:100 /home/server"), ("7:video", "7:44 /"), ("7", "7:0 /")],
 )
+@pytest.mark.needs("own_server")
 def test_each_way_to_name_its_user(ada, push, user, seen):
     image = push("user" + user.replace(":", "-"), Cmd=["/start"], User=user)
     assert ada.out("run", "--image", image) == f"{seen} /\n"
@@ -51,6 +53,7 @@ def test_its_user_has_its_groups_its_share_and_any_exec(ada, push):
     assert ada.out("exec", job, "--", "id", "-u") == "1000\n"
 
 
+@pytest.mark.needs("own_server")
 def test_every_user_in_a_container_counts_against_one_cap(ada, push):
     script = """umask 077; gpu-fill 2GiB 99s >/tmp/held &
         until test -s /tmp/held; do sleep 0.1; done
@@ -59,6 +62,7 @@ def test_every_user_in_a_container_counts_against_one_cap(ada, push):
     assert seen == "gpu-fill: CUDA out of memory after 768 MiB\n"
 
 
+@pytest.mark.needs("own_server")
 def test_what_cannot_be_run_so_says_why(server, ada, push):
     assert ada.refusal("run", "--image", push("bare"), status=125) == "invalid-argument"
     assert "no ENTRYPOINT and no CMD" in ada.message
@@ -69,6 +73,7 @@ def test_what_cannot_be_run_so_says_why(server, ada, push):
     assert 'USER is "nobody"' in done.stderr
 
 
+@pytest.mark.needs("own_server")
 def test_an_image_whose_entry_point_is_not_on_record_is_to_be_pulled_again(server, ada, push):
     image = push("earlier", Cmd=["echo", "hello"])
     ada.out("image", "pull", image)

@@ -55,6 +55,7 @@ def test_a_forgotten_volume_loses_nothing(server, ada, bob, image):
     assert ada.refusal("cp", "job-1:.", "taken") == "not-found"
 
 
+@pytest.mark.needs("own_server")
 def test_they_are_kept_when_it_is_killed_and_for_a_week(server, ada, image):
     for _ in range(2):
         job = ada.submit("echo saved >state; echo; sleep 99", "--gpus", "0", "--image", image)

@@ -109,6 +109,7 @@ def test_each_accepted_job_runs_once_wherever_the_crash_falls(ada, server, round
     eventually(lambda: not any((server.state / "run/attempts").iterdir()))
 
 
+@pytest.mark.needs("own_server")
 def test_a_job_whose_monitor_is_killed_is_lost_and_leaves_nothing(ada, server):
     job = ada.submit("echo $$; exec sleep 99")
     pid = ada.first_line(job)
@@ -119,6 +120,7 @@ def test_a_job_whose_monitor_is_killed_is_lost_and_leaves_nothing(ada, server):
     assert not is_alive(pid)
 
 
+@pytest.mark.needs("own_server")
 def test_a_job_that_a_shutdown_ends_has_not_succeeded(ada):
     job = ada.submit("""trap 'exit 0' TERM; sh -c "echo $PPID; exec sleep 99" & wait""")
     os.kill(int(ada.first_line(job)), signal.SIGTERM)
@@ -178,6 +180,7 @@ def test_after_a_reboot_a_detached_job_has_its_old_place_unless_it_may_not_be_re
     assert "the machine restarted" in ada.json("show", again)["earlier_attempts"][0]["message"]
 
 
+@pytest.mark.needs("own_server")
 def test_a_job_that_the_shutdown_before_a_reboot_ended_is_requeued_too(ada, server):
     job = ada.submit("echo $PPID; [ $TRANCHE_ATTEMPT = 2 ] || exec sleep 99")
     init = int(ada.first_line(job))

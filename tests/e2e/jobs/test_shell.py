@@ -16,6 +16,7 @@ def test_pipes_are_binary_and_streams_stay_apart(ada):
     assert (done.returncode, done.stdout == data, done.stderr) == (0, True, b"oops\n")
 
 
+@pytest.mark.needs("own_server")
 def test_merged_streams_keep_their_order(ada):
     done = ada.shell("tranche run -- sh -c 'for i in 1 2 3; do echo $i; echo e$i >&2; done' 2>&1")
     assert done.stdout.split() == ["1", "e1", "2", "e2", "3", "e3"]
@@ -31,6 +32,7 @@ def test_merged_streams_keep_their_order(ada):
         (["/etc/passwd"], 126),
     ],
 )
+@pytest.mark.needs("own_server")
 def test_exit_status(ada, command, status):
     assert ada.tranche("run", "--", *command).returncode == status
     job = ada.json("show", "1")
@@ -74,15 +76,18 @@ def test_further_descriptors_are_passed_on_and_no_others(ada):
     assert ada.sh("ls /proc/$$/fd").split() == ["0", "1", "2"]
 
 
+@pytest.mark.needs
 def test_input_that_the_command_leaves_is_left(ada):
     done = ada.shell("printf 'a\\nb\\n' | while read x; do tranche run -- echo $x; done")
     assert done.stdout == "a\nb\n"
 
 
+@pytest.mark.needs
 def test_a_closed_pipe_ends_the_writer(ada):
     assert ada.shell("tranche run -- yes | head -1; echo ${PIPESTATUS[0]}").stdout == "y\n141\n"
 
 
+@pytest.mark.needs
 def test_output_that_cannot_be_written_is_a_failure(ada):
     done = ada.shell("tranche run -- echo result > /dev/full")
     assert done.returncode == 125
@@ -127,6 +132,7 @@ def test_all_that_a_job_started_ends_with_it(ada, ending):
     assert ada.json("status")["running"] == 0
 
 
+@pytest.mark.needs
 def test_cancel_terminates_and_after_the_grace_kills(ada):
     polite = ada.submit("trap 'echo saved; exit 0' TERM; echo; sleep 99 & wait")
     deaf = ada.submit("trap '' TERM; echo; sleep 99", "--grace", "200ms")
@@ -139,11 +145,13 @@ def test_cancel_terminates_and_after_the_grace_kills(ada):
     assert ada.out("logs", polite) == "\nsaved\n"
 
 
+@pytest.mark.needs("own_server")
 def test_a_helper_may_finish_what_the_command_wrote(ada):
     script = "exec > >(sleep 0.1; cat); echo result"
     assert ada.out("run", "--", "bash", "-c", script) == "result\n"
 
 
+@pytest.mark.needs("own_server")
 def test_the_grace_period_is_also_for_what_a_shell_started(ada):
     job = ada.submit(
         """sh -c 'trap "sleep 1.5; echo saved; exit" TERM; echo; sleep 99 & wait'; true"""
@@ -153,6 +161,7 @@ def test_the_grace_period_is_also_for_what_a_shell_started(ada):
     assert ada.out("logs", job) == "\nsaved\n"
 
 
+@pytest.mark.needs
 def test_a_closed_folder_on_path_does_not_hide_a_typo(ada):
     assert (
         ada.shell("mkdir -m 0 closed; PATH=$PWD/closed:$PATH tranche run -- pyhton").returncode
@@ -166,12 +175,15 @@ def test_cpu_affinity_is_the_callers(ada):
     )
 
 
+@pytest.mark.everywhere
+@pytest.mark.needs
 def test_cancel_now_skips_the_grace(ada):
     job = ada.submit("trap '' TERM; echo; sleep 999", "--grace", "1h")
     ada.first_line(job)
     assert ada.json("cancel", "--now", job)["exit_code"] == 137
 
 
+@pytest.mark.needs("own_server")
 def test_a_job_can_be_cancelled_while_it_starts(ada):
     done = ada.shell(
         "for i in 1 2 3 4 5; do tranche cancel $(tranche run -d --grace 1h sleep 999); done"
@@ -179,6 +191,7 @@ def test_a_job_can_be_cancelled_while_it_starts(ada):
     assert done.stdout.count("cancelled") == 5
 
 
+@pytest.mark.needs("own_server")
 def test_time_limit(ada):
     done = ada.tranche("run", "--time", "1s", "--", "sleep", "99")
     assert done.returncode == 143
@@ -186,6 +199,7 @@ def test_time_limit(ada):
     assert ada.json("why", "1")["reason"] == "time-limit"
 
 
+@pytest.mark.needs("own_server")
 def test_json_keeps_standard_output_to_itself(ada):
     done = ada.tranche("run", "--json", "--", "sh", "-c", "echo hello; exit 3")
     assert (done.returncode, json.loads(done.stdout)["exit_code"], done.stderr) == (3, 3, "hello\n")
@@ -221,6 +235,7 @@ print(urllib.request.urlopen("{server.url}/healthz").status)"""
     assert ada.out("run", "--", PYTHON, "-c", script) == "200\n"
 
 
+@pytest.mark.needs
 def test_many_callers_at_once(ada):
     runs = [ada.start("run", "--", "echo", str(n), stderr=subprocess.DEVNULL) for n in range(24)]
     assert [run.communicate(timeout=PATIENCE)[0] for run in runs] == [f"{n}\n" for n in range(24)]

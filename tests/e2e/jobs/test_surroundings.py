@@ -65,6 +65,7 @@ def test_a_job_has_the_hosts_rdma_nodes_and_may_lock_memory_for_them(make_server
         assert limit == "unlimited" or int(limit) > 64
 
 
+@pytest.mark.needs
 def test_a_job_has_the_render_nodes_of_its_own_cards(admin):
     for flags in ((), ("--gpu-memory", "4GiB")):
         seen = admin.sh("nvidia-smi --query-gpu=uuid --format=csv,noheader; ls /dev/dri", *flags)
@@ -75,11 +76,13 @@ def test_a_job_has_the_render_nodes_of_its_own_cards(admin):
 
 
 @pytest.mark.root
+@pytest.mark.needs("own_server")
 def test_a_container_has_the_drivers_manifests(ada, image):
     assert "libEGL_nvidia.so.0" in ada.sh(f"cat {MANIFESTS}", "--image", image)
 
 
 @pytest.mark.root
+@pytest.mark.needs("own_server")
 def test_doctor_and_a_job_say_when_nvidia_uvm_cannot_be_had(server, admin):
     (server.state / "demo/dev/nvidia-uvm").unlink()
     assert admin.sh("gpu-fill 1GiB") == "holding 1024 MiB\n"
@@ -137,6 +140,7 @@ def test_a_sandbox_instance_keeps_the_environment_that_it_was_made_in(server, ad
     assert ada.inside("dev", "echo $SECRET$ADDED$HOME") == f"{server.work}\n"
 
 
+@pytest.mark.needs("own_server", "sandbox_instances")
 def test_a_deleted_instances_environment_goes_with_it(server, ada):
     ada.instance("create", "dev")
     ada.instance("delete", "dev")

@@ -26,6 +26,8 @@ def test_an_array_runs_each_task_once_and_no_more_at_a_time_than_it_may(ada):
     assert ada.refusal("cancel", "1") == "ambiguous-name"
 
 
+@pytest.mark.everywhere
+@pytest.mark.needs
 def test_an_array_without_detach_prints_its_tasks_and_fails_as_the_first_that_failed(ada):
     script = "echo task $TRANCHE_ARRAY_TASK_ID; exit $((TRANCHE_ARRAY_TASK_ID * 3))"
     done = ada.tranche("run", "--array", "0-2", "--", "sh", "-c", script)
@@ -33,11 +35,13 @@ def test_an_array_without_detach_prints_its_tasks_and_fails_as_the_first_that_fa
 
 
 @pytest.mark.parametrize("tasks", ["", "3-1", "a", "0-3%0", "0-3:0", "-1", "0-99999999999"])
+@pytest.mark.needs("own_server")
 def test_a_bad_array_is_refused(ada, tasks):
     assert ada.refusal("run", f"--array={tasks} ", "--", "true", status=125)
     assert states(ada) == []
 
 
+@pytest.mark.needs
 def test_an_array_with_a_failed_task_is_cancelled_like_any_other(ada):
     array = ada.submit("test $TRANCHE_ARRAY_TASK_ID != 0 && sleep 99", "--array", "0-3")
     eventually(lambda: "2 running, 1 queued, 1 finished" in ada.out("why", array))
@@ -87,6 +91,7 @@ def test_the_output_file_is_opened_with_the_users_rights(server, ada):
 
 
 @pytest.mark.root
+@pytest.mark.needs
 def test_many_jobs_are_cancelled_and_waited_for_at_once(admin, ada, bob):
     ada.submit("sleep 99", "--array", "0-3")
     bobs = bob.submit("sleep 99", *NO_GPU)
@@ -120,12 +125,14 @@ def test_exec_ends_with_its_job(ada):
 
 
 @pytest.mark.root
+@pytest.mark.needs("own_server")
 def test_only_its_owner_can_exec_into_a_job_or_change_it(ada, bob):
     job = ada.submit("sleep 99", "--time", "1h")
     assert bob.refusal("exec", job, "--", "true", status=125) == "permission-denied"
     assert bob.refusal("update", job, "--time", "1s") == "permission-denied"
 
 
+@pytest.mark.needs
 def test_a_time_limit_can_be_changed_while_the_job_runs(ada):
     job = ada.submit("sleep 99", "--time", "1h")
     assert ada.json("extend", job, "--time", "+30m")["request"]["time_seconds"] == 5400
@@ -135,6 +142,7 @@ def test_a_time_limit_can_be_changed_while_the_job_runs(ada):
     assert ada.refusal("extend", job, "--time", "+1h") == "invalid-state"
 
 
+@pytest.mark.needs("own_server")
 def test_more_time_is_refused_to_a_job_that_is_already_being_ended(ada):
     script = 'trap "echo told" TERM; echo ready; while :; do sleep 0.05; done'
     job = ada.submit(script, "--time", "1h", "--grace", "5m")
@@ -146,6 +154,7 @@ def test_more_time_is_refused_to_a_job_that_is_already_being_ended(ada):
     ada.out("cancel", job, "--now")
 
 
+@pytest.mark.needs("own_server")
 def test_each_job_has_a_port_of_its_own(ada):
     listen = (
         "import os, socket, time; port = int(os.environ['MASTER_PORT']);"

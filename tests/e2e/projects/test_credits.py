@@ -31,6 +31,7 @@ def charges(user):
     return [entry for entry in user.json("credits", "ledger") if entry["kind"] == "charge"]
 
 
+@pytest.mark.needs("own_server")
 def test_c2_the_price_is_shown_and_the_charge_posted_before_run_returns(priced, ada):
     assert priced.json("project", "show", "default")["credits"] is None
     priced.out("credits", "grant", "default", "1000000.5", "--note", "term one")
@@ -64,6 +65,7 @@ def test_c2_the_ledger_outlives_crashes_and_cannot_be_changed(server, priced):
 
 
 @pytest.mark.root
+@pytest.mark.needs("own_server")
 def test_c3_at_zero_work_is_paused_or_ended_and_new_work_is_refused(priced, ada):
     pausing = start(ada)
     ending = ada.start("run", "--no-pause", "--", "sleep", "999")
@@ -178,6 +180,7 @@ def test_prices_have_dates_and_bad_ones_are_refused(priced):
     assert priced.tranche("run", "--", "true").stderr == ""
 
 
+@pytest.mark.needs("own_server")
 def test_an_account_is_corrected_and_closed_by_entries(admin):
     admin.out("project", "create", "p")
     assert admin.refusal("credits", "revoke", "p", "1") == "invalid-state"
@@ -193,6 +196,7 @@ def test_an_account_is_corrected_and_closed_by_entries(admin):
 
 
 @pytest.mark.root
+@pytest.mark.needs("own_server")
 def test_members_see_their_own_books_and_change_none(priced, ada, bob):
     priced.out("project", "create", "p", "--quota", "1")
     priced.out("project", "add-member", "p", str(ADA))

@@ -73,6 +73,7 @@ def test_an_instance_that_is_rebooting_at_the_removal_stays_stopped(server, admi
     assert admin.instance("show", "dev")["state"] == "stopped"
 
 
+@pytest.mark.needs("own_server")
 def test_closing_the_default_project_holds_what_waits_there(admin, ada):
     holder = admin.submit("sleep 99", "--gpus", "2")
     waiting = ada.submit("true")
@@ -96,6 +97,7 @@ def test_metrics_tell_a_local_user_only_of_their_own_projects(server, admin, ada
     "limit",
     [["credits", "grant", "vision", "1"], ["project", "set", "vision", "--gpu-hours", "1/day"]],
 )
+@pytest.mark.needs("own_server", "sandbox_instances")
 def test_those_who_are_held_to_credits_or_hours_need_leave_for_default(admin, ada, bob, limit):
     admin.out("project", "create", "vision", "--quota", "1")
     admin.out("project", "add-member", "vision", str(ADA))
@@ -114,6 +116,7 @@ def test_those_who_are_held_to_credits_or_hours_need_leave_for_default(admin, ad
     ada.out("run", *there, "true")
 
 
+@pytest.mark.needs("own_server")
 def test_the_next_project_of_a_name_sees_nothing_of_the_last(admin, ada, bob, vision):
     admin.out("price", "set", "a100", "3600")
     admin.out("credits", "grant", "vision", "100", "--note", "secret")

@@ -43,11 +43,13 @@ EXPECTED = {
     ],
     ids=["clean", "windows", "tabs", "continental", "thousands"],
 )
+@pytest.mark.needs("own_server")
 def test_a_list_reads_the_same_however_it_was_saved(admin, text):
     imported(admin, text)
     assert projects(admin) == EXPECTED
 
 
+@pytest.mark.needs("own_server")
 def test_a_capitalised_name_is_the_account_that_exists(admin):
     imported(admin, "User,Project\nNobody,vision\n")
     assert projects(admin) == {"vision": (1, None, [(None, "nobody")])}
@@ -56,6 +58,7 @@ def test_a_capitalised_name_is_the_account_that_exists(admin):
     assert projects(admin)["vision"][1] == "5"
 
 
+@pytest.mark.needs("own_server")
 def test_a_project_that_could_not_work_is_pointed_out(admin):
     warnings = imported(admin, f"user,project,limit,credits,quota\n{ADA},p,2,0,1\n")["warnings"]
     assert "has no credits" in str(warnings)
@@ -68,6 +71,7 @@ def test_a_dry_run_says_the_same_and_changes_nothing(admin):
     assert imported(admin, CLEAN) == {**tried, "dry_run": False}
 
 
+@pytest.mark.needs("own_server")
 def test_importing_again_grants_only_what_is_new(admin):
     imported(admin, CLEAN)
     imported(admin, CLEAN)
@@ -90,6 +94,7 @@ def test_importing_again_grants_only_what_is_new(admin):
         "61003,vision,0.0001,1",
     ],
 )
+@pytest.mark.needs("own_server")
 def test_one_bad_row_is_named_and_nothing_is_applied(admin, row):
     (admin.server.work / "list.csv").write_text(CLEAN + row)
     assert admin.refusal("project", "import", "list.csv") in ("invalid-argument", "not-found")
@@ -97,6 +102,7 @@ def test_one_bad_row_is_named_and_nothing_is_applied(admin, row):
     assert (projects(admin), admin.json("credits", "ledger")) == ({}, [])
 
 
+@pytest.mark.needs("own_server")
 def test_the_largest_list_is_taken_and_a_larger_refused(admin):
     rows = [f"{62000 + each},class{each % 50},1,10\n" for each in range(5001)]
     header = "user,project,limit,credits\n"
@@ -106,6 +112,7 @@ def test_the_largest_list_is_taken_and_a_larger_refused(admin):
 
 
 @pytest.mark.root
+@pytest.mark.needs("own_server")
 def test_only_an_administrator_imports(ada):
     (ada.server.work / "list.csv").write_text(CLEAN)
     assert ada.refusal("project", "import", "list.csv", "--dry-run") == "permission-denied"

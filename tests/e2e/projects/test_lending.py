@@ -21,6 +21,7 @@ def admin(server):
     return server.admin
 
 
+@pytest.mark.needs
 def test_Q6_the_owner_gets_its_cards_back_and_the_borrower_runs_again(admin):
     borrower = admin.submit(SAVER, *GUEST, "--gpus", "2")
     assert admin.first_line(borrower) == "attempt 1"
@@ -43,6 +44,7 @@ def test_Q6_the_owner_gets_its_cards_back_and_the_borrower_runs_again(admin):
     assert admin.refusal("logs", borrower, "--attempt", "3") == "not-found"
 
 
+@pytest.mark.needs
 def test_Q6_only_as_many_are_evicted_as_are_needed(admin):
     older, newer = (admin.submit("echo up; sleep 99", *GUEST) for _ in range(2))
     assert admin.first_line(newer) == "up"
@@ -50,6 +52,7 @@ def test_Q6_only_as_many_are_evicted_as_are_needed(admin):
     assert [admin.json("why", job)["evictions"] for job in (older, newer)] == [0, 1]
 
 
+@pytest.mark.needs
 def test_a_job_that_ignores_sigterm_is_killed_after_its_grace(admin):
     stubborn = 'trap "" TERM; echo up; sleep 99'
     borrower = admin.submit(stubborn, *GUEST, "--gpus", "2", "--grace", "1s")
@@ -58,6 +61,7 @@ def test_a_job_that_ignores_sigterm_is_killed_after_its_grace(admin):
     assert admin.json("show", borrower)["earlier_attempts"][0]["exit_code"] == 137
 
 
+@pytest.mark.needs("own_server")
 def test_an_eviction_goes_on_through_a_crash_and_can_be_cancelled(server, admin):
     slow = 'trap "echo told" TERM; echo up; until test -e go; do sleep 0.05; done 2>/dev/null'
     borrower = admin.submit(slow, *GUEST, "--gpus", "2", "--grace", "99s")
@@ -73,6 +77,7 @@ def test_an_eviction_goes_on_through_a_crash_and_can_be_cancelled(server, admin)
     assert admin.json("wait", owner)["state"] == "succeeded"
 
 
+@pytest.mark.needs("own_server")
 def test_no_requeue_fails_the_job(admin):
     borrower = admin.submit(
         "echo up; sleep 99", "--project", "guest", "--gpus", "2", "--no-requeue"
@@ -100,12 +105,15 @@ def test_a_later_attempt_adds_to_the_output_file(admin):
     assert admin.shell("cat out").stdout == "attempt 1\nsaved 1\nattempt 2\n"
 
 
+@pytest.mark.everywhere
+@pytest.mark.needs
 def test_Q5_only_a_preemptible_job_borrows(admin):
     firm = ("run", "--no-preempt")
     assert admin.refusal(*firm, *GUEST, "--", "true", status=125) == "quota-exceeded"
     assert admin.tranche(*firm, *OWNER, "--", "true").returncode == 0
 
 
+@pytest.mark.needs
 def test_Q8_lowering_a_quota_ends_nothing_that_is_not_preemptible(admin):
     firm = admin.submit("sleep 99", *OWNER, "--gpus", "2", "--no-preempt")
     admin.out("project", "set", "owner", "--quota", "0")
@@ -115,6 +123,7 @@ def test_Q8_lowering_a_quota_ends_nothing_that_is_not_preemptible(admin):
     assert admin.json("why", firm)["reason"] == "running"
 
 
+@pytest.mark.needs("own_server")
 def test_Q6_a_fair_share_is_taken_back_after_the_minimum_run_time(server, admin):
     admin.out("project", "create", "other", "--limit", "2")
     borrowers = [admin.submit("sleep 99", *GUEST) for _ in range(2)]
@@ -127,6 +136,7 @@ def test_Q6_a_fair_share_is_taken_back_after_the_minimum_run_time(server, admin)
     assert "within the fair share" in admin.json("why", evicted)["message"]
 
 
+@pytest.mark.needs
 def test_Q8_a_department_limits_its_projects_together(admin):
     admin.out("department", "create", "science", "--quota", "1")
     for project in ("owner", "guest"):
@@ -142,6 +152,7 @@ def test_Q8_a_department_limits_its_projects_together(admin):
 
 
 @pytest.mark.root
+@pytest.mark.needs
 def test_Q4_members_have_limits_and_whoever_holds_least_goes_first(admin, ada, bob):
     admin.out("project", "add-member", "owner", str(ADA), "--limit", "1")
     admin.out("project", "add-member", "owner", str(BOB))
@@ -168,6 +179,7 @@ def test_Q9_a_priority_orders_a_members_jobs(admin):
     assert admin.shell("cat order").stdout.split() == ["raised", "high", "low"]
 
 
+@pytest.mark.needs
 def test_Q9_a_project_has_a_default_and_a_longest_run_time(admin):
     admin.out("project", "set", "owner", "--default-time", "1h", "--max-time", "2h")
     job = admin.submit("sleep 99", *OWNER)
@@ -178,6 +190,7 @@ def test_Q9_a_project_has_a_default_and_a_longest_run_time(admin):
 
 
 @pytest.mark.root
+@pytest.mark.needs("own_server")
 def test_Q9_default_can_be_closed(admin, bob):
     admin.out("project", "set", "default", "--close")
     assert bob.refusal("run", "--gpus", "0", "--", "true", status=125) == "permission-denied"
@@ -185,6 +198,7 @@ def test_Q9_default_can_be_closed(admin, bob):
     assert bob.sh("echo in", "--gpus", "0") == "in\n"
 
 
+@pytest.mark.needs
 def test_a_short_job_goes_ahead_only_while_it_delays_nobody(admin):
     first = admin.submit("sleep 99", *OWNER, "--time", "1h")
     head = admin.submit("true", *OWNER, "--gpus", "2")

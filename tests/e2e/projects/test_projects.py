@@ -2,6 +2,7 @@ import pytest
 from harness import ADA, BOB, STAFF
 
 
+@pytest.mark.needs("own_server")
 def test_Q1_allocated_stands_beside_quota_and_used(admin):
     admin.out("project", "create", "vision", "--quota", "1.5")
     admin.submit("sleep 99", "--project", "vision", "--gpu-memory", "10GiB")
@@ -17,6 +18,8 @@ def test_Q1_allocated_stands_beside_quota_and_used(admin):
         assert "simulated" in screen
 
 
+@pytest.mark.everywhere
+@pytest.mark.needs
 def test_Q2_a_job_waits_for_quota_and_starts_when_there_is_some(admin):
     admin.out("project", "create", "vision", "--quota", "1")
     inside = ("--project", "vision")
@@ -34,12 +37,14 @@ def test_Q2_a_job_waits_for_quota_and_starts_when_there_is_some(admin):
     assert admin.json("project", "set", "vision", "--limit", "default")["limit"] == 1
 
 
+@pytest.mark.needs
 def test_a_quota_that_strands_queued_jobs_is_warned_of(admin):
     admin.submit("sleep 99")
     admin.submit("true", "--gpus", "2")
     assert "no room for 1 queued job" in admin.out("project", "create", "vision", "--quota", "1")
 
 
+@pytest.mark.needs("own_server")
 def test_Q7_a_limit_for_one_model(admin):
     project = admin.json("project", "set", "default", "--model-limit", "nvidia-tesla-a100=0.5")
     assert project["model_limits"] == {"nvidia-a100-40gb": 0.5}
@@ -77,6 +82,7 @@ def test_only_members_work_in_a_project_or_see_its_jobs(admin, ada, bob, member)
 
 
 @pytest.mark.root
+@pytest.mark.needs("own_server")
 def test_only_administrators_change_projects(bob):
     for command in (
         ["create", "mine"],
@@ -87,6 +93,7 @@ def test_only_administrators_change_projects(bob):
         assert bob.refusal("project", *command) == "permission-denied"
 
 
+@pytest.mark.needs
 def test_a_project_is_deleted_only_once_it_is_idle(admin):
     assert "may hold no GPU" in admin.out("project", "create", "vision")
     job = admin.submit("sleep 99", "--project", "vision", "--gpus", "0")
@@ -97,6 +104,7 @@ def test_a_project_is_deleted_only_once_it_is_idle(admin):
     assert admin.state_of(job) == "cancelled"
 
 
+@pytest.mark.needs
 def test_a_name_that_two_unfinished_jobs_have_is_ambiguous(admin):
     first, second = (admin.submit("sleep 99", "--name", "a/b c?") for _ in range(2))
     assert admin.refusal("cancel", "a/b c?") == "ambiguous-name"

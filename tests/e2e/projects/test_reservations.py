@@ -29,6 +29,7 @@ def test_f9_a_borrower_gives_the_card_back_at_the_owners_start(admin):
     eventually(lambda: admin.state_of(states["suspended"]) == "running")
 
 
+@pytest.mark.needs("own_server")
 def test_f9_a_start_disturbs_nobody_if_another_card_is_free(admin):
     with_gpu(admin, "mine")
     job = admin.submit("sleep 99")
@@ -36,6 +37,7 @@ def test_f9_a_start_disturbs_nobody_if_another_card_is_free(admin):
     assert admin.json("show", job)["earlier_attempts"] == []
 
 
+@pytest.mark.needs
 def test_f9_work_that_cannot_be_preempted_stays_off_reservations(admin):
     gpus = [admin.allocate(**A100) for _ in range(2)]
     assert admin.refusal("gpu", "allocate", "--model", "a100") == "insufficient-capacity"
@@ -47,6 +49,7 @@ def test_f9_work_that_cannot_be_preempted_stays_off_reservations(admin):
     assert admin.refusal("gpu", "allocate", "--model", "a100") == "insufficient-capacity"
 
 
+@pytest.mark.needs
 def test_q1_q2_a_reservation_counts_against_the_quota_and_may_not_borrow(admin):
     admin.out("project", "create", "p", "--quota", "1", "--limit", "2")
     admin.allocate("--project", "p", "--gpu-memory", "30GiB", **A100)
@@ -60,6 +63,7 @@ def test_q1_q2_a_reservation_counts_against_the_quota_and_may_not_borrow(admin):
 
 
 @pytest.mark.parametrize(("quota", "code"), [(2, "insufficient-capacity"), (1, "quota-exceeded")])
+@pytest.mark.needs("own_server")
 def test_of_clients_that_race_for_the_last_one_exactly_one_wins(admin, quota, code):
     admin.out("project", "set", "default", "--quota", str(quota))
     if quota == 2:
@@ -102,6 +106,7 @@ def test_partitions_are_reserved_by_their_places_and_cut_at_the_start(make_serve
     assert admin.json("status")["cards"][0]["slices"][0]["start"] == 4
 
 
+@pytest.mark.needs("own_server")
 def test_a_reservation_moves_off_a_card_that_is_drained(admin):
     gpu = with_gpu(admin, "mine")
     admin.out("node", "drain", "demo", "--card", "0")
@@ -109,6 +114,7 @@ def test_a_reservation_moves_off_a_card_that_is_drained(admin):
     assert admin.json("gpu", "show", gpu)["card"] == admin.json("status")["cards"][1]["uuid"]
 
 
+@pytest.mark.needs("sandbox_instances", "dedicated")
 def test_f5_a_dedicated_instance_has_the_node_to_itself_only_while_it_runs(admin):
     gpu = admin.allocate(**A100)
     admin.instance("create", "alone", "--dedicated", "--stopped")
@@ -124,6 +130,7 @@ def test_f5_a_dedicated_instance_has_the_node_to_itself_only_while_it_runs(admin
 
 
 @pytest.mark.root
+@pytest.mark.needs("sandbox_instances")
 def test_one_project_cannot_see_or_touch_anothers(server, admin, ada, bob):
     for project, uid in (("a", ADA), ("b", BOB)):
         admin.out("project", "create", project, "--quota", "1")

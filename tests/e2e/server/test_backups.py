@@ -135,6 +135,7 @@ def test_the_format_that_is_written_now_has_a_store_kept(server):
 @pytest.mark.parametrize(
     ("setting", "kept"), [('log_time = "1s"', 0), ('all_logs_size = "3MiB"', 1)]
 )
+@pytest.mark.needs("own_server")
 def test_old_logs_are_deleted_and_never_an_unfinished_jobs(server, admin, setting, kept):
     running = admin.submit("echo here; sleep 99")
     for _ in range(2):

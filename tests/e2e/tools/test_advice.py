@@ -16,6 +16,7 @@ def ones(rows, columns, device):
 """
 
 
+@pytest.mark.needs
 def test_c7_an_old_driver_gets_the_newest_build_that_suits_it(admin):
     advice = admin.json("advise", "PyTorch", *A10)
     assert advice["supported"]
@@ -36,12 +37,14 @@ def test_c7_an_old_driver_gets_the_newest_build_that_suits_it(admin):
         ("keras", "gpu"),
     ],
 )
+@pytest.mark.needs("own_server")
 def test_c7_each_framework_has_a_command_for_the_servers_card(admin, framework, part):
     advice = admin.json("advise", framework, "--size", "a100-40gb.1of4")
     assert part in advice["command"]
     assert advice["driver"] == admin.json("status")["driver_version"]
 
 
+@pytest.mark.needs
 def test_c7_nothing_is_guessed(admin):
     advice = admin.json("advise", "pytorch", "--driver", "470.82.01", "--gpu-model", "b200")
     assert (advice["supported"], advice["command"]) == (False, None)
