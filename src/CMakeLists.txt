@@ -86,16 +86,17 @@ tranche_precompile(json_headers <nlohmann/json.hpp>)
 tranche_compile_alone(api/router/description.cpp cli/parser/command_line.cpp cli/parser/local_commands.cpp
   core/fmt_library.cpp core/toml_table.cpp http/connection.cpp http/tunnel.cpp http/url.cpp
   os/log.cpp store/documents.cpp)
-foreach(layer core model catalog scheduler billing metrics sheet simulate os launch device control http)
+foreach(layer core model catalog scheduler billing metrics sheet simulate os launch device http)
   tranche_batch(${layer} standard_headers 44)
 endforeach()
-tranche_batch(api json_headers 24)
-foreach(layer store platform_kube)
-  tranche_batch(${layer} json_headers 28)
+tranche_batch(control standard_headers 64)
+tranche_batch(store json_headers 28)
+foreach(layer api platform_kube)
+  tranche_batch(${layer} json_headers 44)
 endforeach()
 # These spend their time waiting for other programs, so they are not worth optimising further.
 foreach(layer advisor hub oidc config platform_local api_outscale server client cli)
-  tranche_batch(${layer} json_headers 40)
+  tranche_batch(${layer} json_headers 52)
   target_compile_options(${layer} PRIVATE $<$<CONFIG:Release>:-O1>)
 endforeach()
 set_source_files_properties(api/router/description.cpp core/toml_table.cpp http/tunnel.cpp http/url.cpp
