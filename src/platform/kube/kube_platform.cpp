@@ -54,6 +54,9 @@ class KubePlatform final : public platform::Platform, platform::Sessions, platfo
     while (!link_.is_in_touch()) {
       if (os::is_readable(leadership.interrupt, std::chrono::milliseconds(20))) return false;
     }
+    // A round that reads the store only at its second try has taken no look, and would take the
+    // pods of an empty cache for deleted.
+    link_.catch_up(look_.cache, true);
     service_ = leadership.service;
     inventory_.report_on(*service_);
     service_->after_each_round(
