@@ -11,14 +11,18 @@ Json parse_json(std::string_view text) {
 }
 
 Json parse_shallow_json(std::string_view text, int deepest) {
-  bool too_deep = false;
-  const auto keep = [&](int depth, Json::parse_event_t /*event*/, Json& /*value*/) {
-    too_deep = too_deep || depth > deepest;
-    return !too_deep;
-  };
-  auto json = Json::parse(text, keep, false);
-  if (too_deep) json = Json::value_t::discarded;
-  return json;
+  // The parser's own callback could do this, but takes time that grows as the square of a list.
+  int depth = 0;
+  bool is_quoted = false;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const char c = text[at];
+    if (is_quoted && c == '\\') ++at;
+    is_quoted = is_quoted != (c == '"');
+    if (is_quoted) continue;
+    if (c == ']' || c == '}') --depth;
+    if ((c == '[' || c == '{') && ++depth > deepest) return Json::value_t::discarded;
+  }
+  return parse_json(text);
 }
 
 Json error_document(const Error& error) {

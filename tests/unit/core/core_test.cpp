@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "catalog/catalog.h"
+#include "core/json.h"
 #include "core/quantity.h"
 #include "core/text.h"
 #include "core/toml_table.h"
@@ -10,6 +11,11 @@ namespace {
 
 using namespace std::chrono_literals;
 using testing::HasSubstr;
+
+TEST(ShallowJson, CountsOnlyTheBracketsOutsideText) {
+  EXPECT_TRUE(parse_shallow_json(R"([{"a": "\"[[[", "b": "\\"}, []])", 2).is_array());
+  EXPECT_TRUE(parse_shallow_json(R"([{"b": "\\", "a": []}])", 2).is_discarded());
+}
 
 TEST(Size, ReadsAsPeopleTypeIt) {
   for (const auto* text : {"10GiB", "10G", "10gb", "10 GB", "10240MiB", " 10gi ", "10.0g"}) {
