@@ -68,8 +68,8 @@ need_build_packages() {
   if grep -qsx 'VERSION_CODENAME=bookworm' /etc/os-release; then boost=(libboost1.81-dev); fi
   need_packages g++ cmake ninja-build ccache mold "${boost[@]}" libssl-dev libsqlite3-dev \
     libsodium-dev zlib1g-dev nlohmann-json3-dev libtomlplusplus-dev libcli11-dev libfmt-dev \
-    libspdlog-dev libexpected-dev libcsv-dev libabsl-dev libcurl4-openssl-dev libpq-dev libvirt-dev runc \
-    conmon podman slirp4netns nftables e2fsprogs openssh-client libwrap0 "$@"
+    libspdlog-dev libexpected-dev libcsv-dev libabsl-dev libre2-dev libcurl4-openssl-dev libpq-dev \
+    libvirt-dev runc conmon podman slirp4netns nftables e2fsprogs openssh-client libwrap0 "$@"
   # For the console. Any Node.js from 18 will do.
   command -v npm >/dev/null || need_packages nodejs npm
   need_valijson
@@ -151,12 +151,14 @@ need_postgresql() {
   export TRANCHE_TEST_POSTGRES=$PWD/scripts/postgres
 }
 
-# Real programs for the tests to run: PyTorch for the CPU, NVIDIA's Python binding, and gpustat.
+# Real programs for the tests to run: PyTorch for the CPU, transformers, PEFT, NVIDIA's Python
+# binding, and gpustat.
 need_pytorch() {
-  [[ -x build/pytorch/bin/gpustat ]] && return
+  compgen -G 'build/pytorch/conda-meta/peft-*' >/dev/null && return
   command -v micromamba >/dev/null || return 1
   micromamba create --yes --quiet --prefix "$PWD/build/pytorch" --override-channels \
-    --channel conda-forge pytorch-cpu 'libblas=*=*openblas' nomkl nvidia-ml-py gpustat >&2
+    --channel conda-forge pytorch-cpu 'libblas=*=*openblas' nomkl nvidia-ml-py gpustat \
+    transformers=5.17 peft >&2
 }
 
 # A JavaScript client of Outscale's API, and its linter.

@@ -13,28 +13,51 @@ SHAPES = json.loads((ROOT / "tests/model_shapes.json").read_text())
 
 
 def safetensors(tensors, dtype="BF16"):
+    """Each tensor is a shape, or its own type and a shape."""
+    typed = {
+        name: each if isinstance(each, tuple) else (dtype, each) for name, each in tensors.items()
+    }
     header = {
-        name: {"dtype": dtype, "shape": shape, "data_offsets": [0, 0]}
-        for name, shape in tensors.items()
+        name: {"dtype": kind, "shape": shape, "data_offsets": [0, 0]}
+        for name, (kind, shape) in typed.items()
     }
     text = json.dumps({"__metadata__": {"format": "pt"}, **header}).encode()
     return struct.pack("<Q", len(text)) + text
 
 
-def gguf(figures, tensors, ggml_type=2, words=10):
-    """Of a Llama. Type 2 is Q4_0."""
+def gguf(figures, tensors, ggml_type=2, words=10, architecture="llama"):
+    """Type 2 is Q4_0. A figure is a number, or a list of one for each layer."""
 
     def text(value):
         return struct.pack("<Q", len(value)) + value.encode()
 
-    pairs = [text("general.architecture") + struct.pack("<I", 8) + text("llama")]
-    pairs += [text(f"llama.{key}") + struct.pack("<II", 4, value) for key, value in figures.items()]
+    def figure(value):
+        if isinstance(value, list):
+            return struct.pack(f"<IIQ{len(value)}I", 9, 4, len(value), *value)
+        return struct.pack("<II", 4, value)
+
+    pairs = [text("general.architecture") + struct.pack("<I", 8) + text(architecture)]
+    pairs += [text(f"{architecture}.{key}") + figure(value) for key, value in figures.items()]
     pairs += [text("tokenizer.ggml.tokens") + struct.pack("<IIQ", 9, 8, words) + text("w") * words]
     described = [
         text(name) + struct.pack(f"<I{len(shape)}QIQ", len(shape), *shape, ggml_type, 0)
         for name, shape in tensors.items()
     ]
     return b"GGUF" + struct.pack("<IQQ", 3, len(tensors), len(pairs)) + b"".join(pairs + described)
+
+
+def a100s(count):
+    return f'cpus = 96\nmemory = "1TiB"\n[[cards]]\nmodel = "nvidia-a100-40gb"\ncount = {count}\n'
+
+
+def as_bytes(content):
+    return content if isinstance(content, bytes) else json.dumps(content).encode()
+
+
+def write(folder, files):
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(as_bytes(content))
 
 
 class Hub(http.server.ThreadingHTTPServer):

@@ -76,12 +76,24 @@ test("a model chooses the size, and the command to copy does the same", async ({
     { config: object }
   >;
   await page.getByRole("radio", { name: "By model" }).check();
-  await page.getByLabel("config.json").setInputFiles({
-    name: "config.json",
+  const file = (name: string, content: unknown) => ({
+    name,
     mimeType: "application/json",
-    buffer: Buffer.from(JSON.stringify(shapes["Llama-3.1-8B"]?.config)),
+    buffer: Buffer.from(JSON.stringify(content)),
   });
+  const config = file("config.json", shapes["Llama-3.1-8B"]?.config);
+  const quantiser = file("hf_quant_config.json", { quantization: { quant_algo: "NVFP4" } });
+  await page.getByLabel("config.json").setInputFiles([quantiser, config]);
+  await page.getByLabel("Use", { exact: true }).selectOption("QLoRA");
+  await page.getByLabel("Gradient checkpointing").selectOption("On");
   await button(page, "Estimate").click();
+  await expect(page.getByText(/parameters in NVFP4: .* activations/)).toBeVisible();
+  await expect(size(page, "a100-40gb.1of2")).toBeChecked();
+
+  await page.getByLabel("config.json").setInputFiles(config);
+  await page.getByLabel("Use", { exact: true }).selectOption("Inference");
+  await button(page, "Estimate").click();
+  await expect(page.getByText(/parameters in bf16: .* prefill/)).toBeVisible();
   await expect(size(page, "a100-40gb.1of2")).toBeChecked();
   await page.getByLabel("Weights").selectOption("int4");
   await button(page, "Estimate").click();

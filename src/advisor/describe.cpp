@@ -1,206 +1,184 @@
 #include "advisor/describe.h"
 
 #include <algorithm>
-#include <array>
-#include <set>
+#include <cmath>
 
-#include "advisor/model_config.h"
-#include "advisor/tensors.h"
-#include "core/json.h"
+#include "advisor/architecture/model_config.h"
+#include "advisor/weights/quantisation.h"
+#include "advisor/weights/weight_files.h"
 #include "core/text.h"
 
 namespace tranche::advisor {
 namespace {
 
-using Names = std::vector<std::string>;
-
-constexpr std::string_view index_ending = ".safetensors.index.json";
-constexpr std::size_t most_shards = 2000;
-
-bool ends_in(const std::string& name, std::string_view ending) {
-  return lowercase(name).ends_with(ending);
-}
-
-bool is_weights(const std::string& name) {
-  return ends_in(name, ".safetensors") || ends_in(name, ".gguf");
-}
-
-/// With its slash.
-std::string folder_of(const std::string& name) {
-  return name.substr(0, name.rfind('/') + 1);
-}
-
-Result<std::string> read_whole(ModelFiles& files, const std::string& name, std::uint64_t most) {
-  auto text = TRY(files.read(name, 0, most + 1));
-  if (text.size() <= most) return text;
-  return fail(Code::too_large,
-              "it is over {} MiB.\nName a model's folder, config.json, .safetensors or .gguf file.",
-              most >> 20U);
-}
+constexpr std::string_view config_name = "config.json";
 
 /// Absent if there is no such file.
-Result<std::optional<ModelConfig>> config_in(ModelFiles& files, const std::string& name) {
+Result<std::optional<std::string>> config_text(ModelFiles& files, const std::string& name) {
   constexpr std::uint64_t largest_config = std::uint64_t{8} << 20U;
-  const auto text = read_whole(files, name, largest_config);
+  auto text = read_whole(files, name, largest_config);
   if (!text && text.error().code == Code::not_found) return std::nullopt;
-  return TRY(about(printable(name), text.and_then(read_model_config)));
+  return TRY(about(printable(name), std::move(text)));
 }
 
-/// All the files of "model-00002-of-00004.gguf", or else the name alone.
-Names shards_with(const std::string& name) {
-  constexpr std::size_t length = std::string_view("00002-of-00004").size();
-  const auto dot = name.rfind('.');
-  const auto numbers =
-      dot != std::string::npos && dot >= length ? name.substr(dot - length, length) : "";
-  const auto count =
-      numbers.find("-of-") == 5 ? parse_integer<std::size_t>(numbers.substr(9)) : std::nullopt;
-  if (count.value_or(0) == 0) return {name};
-  Names shards;
-  while (shards.size() < count) {
-    shards.push_back(fmt::format("{}{:05}{}", name.substr(0, dot - length), shards.size() + 1,
-                                 name.substr(dot - length + 5)));
+/// What a config says by itself.
+struct Described {
+  /// With no parameters where its blueprint is not known.
+  Model model;
+  std::optional<int> packed_bits;
+};
+
+/// Null if there is none. Its name ends as the config's does.
+Result<Json> modelopt_config_beside(ModelFiles& files, const std::string& config) {
+  const auto stem = config.size() - (config.ends_with(config_name) ? config_name.size() : 0);
+  const auto name = (stem < config.size() ? config.substr(0, stem) : "") + "hf_quant_config.json";
+  const auto text = stem < config.size() ? TRY(config_text(files, name)) : std::nullopt;
+  return text ? about(printable(name), parse_config(*text)) : Json();
+}
+
+void add_quantisation(Model& model, const Result<std::optional<Quantisation>>& found,
+                      const Result<Structure>& structure) {
+  if (!found) model.quantised_size = Failure(found.error());
+  if (!found || !found->has_value()) return;
+  const auto& quantisation = **found;
+  model.quantisation = quantisation.name;
+  model.quantised_size =
+      structure.and_then([&](const Structure& each) { return stored_bytes(each, quantisation); })
+          .map([](double bytes) { return Bytes{std::llround(bytes)}; });
+  if (quantisation.has_cache_scales)
+    model.caveats.emplace_back("what --kv-dtype fp8 saves, which its checkpoint has scales for");
+}
+
+Result<std::optional<Described>> config_in(ModelFiles& files, const std::string& name) {
+  const auto text = TRY(config_text(files, name));
+  if (!text) return std::nullopt;
+  const auto config = TRY(about(printable(name), read_model_config(*text)));
+  const auto structure =
+      config.blueprint.and_then([](const Blueprint& blueprint) { return build(blueprint); });
+  Model model{.architecture = config.architecture, .blueprint = config.blueprint};
+  if (structure) {
+    model.uncounted = std::llround(structure->uncounted);
+    model.parameters = std::llround(structure->total(&Layer::parameters)) - model.uncounted;
+    model.longest_context = structure->longest_context;
+  } else {
+    model.blueprint = Failure(structure.error());
   }
-  return shards;
+  const auto beside = TRY(modelopt_config_beside(files, name));
+  add_quantisation(model, quantisation_in(*config.json, beside), structure);
+  return Described{std::move(model), packed_bits_in(*config.json)};
 }
 
-Result<Names> shards_in_index(ModelFiles& files, const std::string& name) {
-  const auto index =
-      parse_json(TRY(about(printable(name), read_whole(files, name, largest_header))));
-  const auto unsound = [&] {
-    return about(printable(name), Result<Names>(bad_header("it is no index of shards")));
-  };
-  if (!index.is_object() || !index.contains("weight_map") || !index["weight_map"].is_object())
-    return unsound();
-  std::set<std::string> shards;
-  for (const auto& shard : index["weight_map"]) {
-    // A name could otherwise lead a hub's client to another repository.
-    if (!shard.is_string() || shard.get<std::string>().find("..") != std::string::npos)
-      return unsound();
-    shards.insert(folder_of(name) + shard.get<std::string>());
+Model gguf_model(Tensors tensors) {
+  Model model{.architecture = tensors.header.at("model_type"),
+              .counted_from = "tensors",
+              .parameters = tensors.elements,
+              .is_gguf = true};
+  const auto is_quantised = [](const auto& each) { return each.second.type.block > 1; };
+  if (std::ranges::any_of(tensors.by_name, is_quantised)) {
+    model.quantised_size = tensors.size;
+    model.quantisation = "GGUF";
   }
-  return Names(shards.begin(), shards.end());
-}
-
-/// None if it has no weights that can be read.
-Result<Names> weight_files_in(ModelFiles& files) {
-  const auto names = TRY(files.names());
-  if (const auto index = "model" + std::string(index_ending); std::ranges::count(names, index) > 0)
-    return shards_in_index(files, index);
-  if (std::ranges::count(names, "model.safetensors") > 0) return Names{"model.safetensors"};
-  std::set<std::string> firsts;
-  for (const auto& name : names) {
-    if (is_weights(name)) firsts.insert(shards_with(name).front());
-  }
-  if (firsts.size() <= 1) return firsts.empty() ? Names{} : shards_with(*firsts.begin());
-  const Names some(firsts.begin(),
-                   std::next(firsts.begin(), std::min<std::ptrdiff_t>(std::ssize(firsts), 30)));
-  return fail(Code::ambiguous_name,
-              "it has {} sets of weights.\nAdd a slash and one of these to its name: {}",
-              firsts.size(), printable(join(some, ", ")));
-}
-
-Result<Tensors> tensors_of(ModelFiles& files, const Names& names) {
-  if (names.size() > most_shards)
-    return fail(Code::too_large, "it has over {} shards.\nName its config.json instead.",
-                most_shards);
-  Tensors tensors;
-  for (const auto& name : names) {
-    TRY(about(printable(name), ends_in(name, ".gguf") ? read_gguf(files, name, tensors)
-                                                      : read_safetensors(files, name, tensors)));
-  }
-  if (tensors.elements > 0) return tensors;
-  return fail(Code::invalid_argument,
-              "it holds no tensors.\nName the file that has the model's weights.");
-}
-
-/// Only for those whose every layer has the usual attention.
-void add_cache_of_gguf(const Tensors& tensors, Model& model) {
-  constexpr std::array known{"llama", "qwen2",  "qwen2moe", "qwen3", "qwen3moe",
-                             "gemma", "gemma2", "phi3",     "gpt2"};
-  constexpr std::uint64_t most = 100'000;
-  const auto figure = [&](const char* key, std::uint64_t usual = 0) {
-    const auto found = tensors.figures.find(key);
-    return found == tensors.figures.end() ? usual : found->second;
-  };
-  if (const auto longest = figure("context_length"); longest > 0 && longest <= most * most)
-    model.longest_context = longest;
-  if (model.architecture == "bert") model.cached_per_token = 0;
-  const auto heads = figure("attention.head_count");
-  if (std::ranges::count(known, model.architecture) == 0 || heads == 0) return;
-  const auto head_size = figure("embedding_length") / heads;
-  const std::array parts{figure("block_count"), figure("attention.head_count_kv", heads),
-                         figure("attention.key_length", head_size),
-                         figure("attention.value_length", head_size)};
-  if (std::ranges::all_of(parts, [](std::uint64_t each) { return each > 0 && each <= most; }))
-    model.cached_per_token = parts[0] * parts[1] * (parts[2] + parts[3]);
-}
-
-Model model_of(const Tensors& tensors, bool is_gguf, const std::optional<ModelConfig>& config) {
-  const bool is_quantised = tensors.quantised * 2 > tensors.size;
-  auto model =
-      config ? config->model.value_or(Model{config->architecture}) : Model{tensors.architecture};
-  if (is_quantised) model.quantised_size = tensors.size;
-  // Safetensors has no type for a number of 4 bits, so several share an element.
-  const bool may_be_packed = is_quantised && !is_gguf;
-  if (may_be_packed && config && config->model) return model;
-  model.counted_from = "tensors";
-  model.parameters = tensors.elements;
-  model.linear_edges = tensors.linear_edges;
-  if (may_be_packed)
-    model.caveats.emplace_back(
-        "any parameters that are packed several to an element, so only the stored size is sure");
-  if (is_gguf) add_cache_of_gguf(tensors, model);
+  const Blueprint blueprint{"gguf", std::make_shared<const Json>(std::move(tensors.header))};
+  model.blueprint = build(blueprint).map([&](const Structure& structure) {
+    model.longest_context = structure.longest_context;
+    return blueprint;
+  });
   return model;
 }
 
-Failure cannot_count(const std::optional<ModelConfig>& config) {
-  if (!config) {
-    return fail(
-        Code::not_found,
-        "it has no config.json, .safetensors or .gguf file.\nName the folder that has those. "
-        "PyTorch's .bin and .pt files are programs, and are not read.");
+/// A checkpoint may repeat a tied embedding, add layers that transformers skips, or lack a tower.
+bool is_about(std::int64_t found, const Model& described) {
+  const auto expected = described.parameters + described.uncounted;
+  return found * 10 >= expected * 7 && found * 10 <= expected * 15;
+}
+
+/// `counts_tensors` is for weights that were named themselves.
+Model safetensors_model(const Tensors& tensors, const std::optional<Described>& config,
+                        bool counts_tensors) {
+  const auto found = unpack(tensors, config ? config->packed_bits : std::nullopt);
+  const Model alone{
+      .blueprint =
+          fail(Code::not_found, "there is no config.json beside it.\nPut the model's there.")};
+  auto model = config ? config->model : alone;
+  const bool is_known = found.unknown.empty();
+  if (model.blueprint && is_known && !is_about(found.parameters, model)) {
+    model = {.blueprint =
+                 fail(Code::invalid_argument,
+                      "its tensors have {} parameters, and the config.json beside them describes "
+                      "{}.\nPut the config of these weights there.",
+                      found.parameters, model.parameters)};
   }
-  return fail(
-      Code::invalid_argument,
-      "{}, so it can be counted only from .safetensors or .gguf files.\nName a folder that has "
-      "those, or a model of one of: {}.",
-      config->architecture.empty()
-          ? "it names no architecture"
-          : fmt::format("its architecture, {}, is not known here", config->architecture),
-      known_architectures());
+  model.quantised_size.reset();
+  if (found.is_quantised) model.quantised_size = tensors.size;
+  if (model.blueprint && (!counts_tensors || !is_known)) return model;
+  model.counted_from = "tensors";
+  model.parameters = found.parameters;
+  model.uncounted = 0;
+  if (!is_known) {
+    model.caveats.push_back(
+        fmt::format("how {} is packed, which its header does not say. It is taken as 4 bits, so "
+                    "only the stored size is sure",
+                    printable(found.unknown)));
+  }
+  return model;
 }
 
 Result<Model> describe_weights(ModelFiles& files, const std::string& file) {
-  const bool is_gguf = ends_in(file, ".gguf");
-  const auto tensors = TRY(
-      tensors_of(files, is_weights(file) ? shards_with(file) : TRY(shards_in_index(files, file))));
+  auto tensors = TRY(tensors_of(files, TRY(shards_of(files, file))));
+  if (is_gguf(file)) return gguf_model(std::move(tensors));
   // One that cannot be read may be of something else in that folder.
-  return model_of(tensors, is_gguf,
-                  is_gguf
-                      ? std::nullopt
-                      : config_in(files, folder_of(file) + "config.json").value_or(std::nullopt));
+  const auto config = config_in(files, file.substr(0, file.rfind('/') + 1).append(config_name));
+  return safetensors_model(tensors, config.value_or(std::nullopt), true);
+}
+
+/// A repository of GGUF files often has the config of the model that they were made from.
+bool has_only_gguf(const FileNames& names) {
+  return std::ranges::any_of(names, is_gguf) && std::ranges::none_of(names, [](const auto& name) {
+           return name.ends_with(".safetensors") || name.ends_with(".bin");
+         });
+}
+
+Failure no_model_in(const FileNames& names) {
+  if (std::ranges::count(names, "adapter_config.json") > 0) {
+    return fail(Code::invalid_argument,
+                "it holds adapters, and not the model that they adapt.\nName the model that "
+                "adapter_config.json gives as base_model_name_or_path.");
+  }
+  return fail(Code::not_found,
+              "it has no config.json, .safetensors or .gguf file.\nName the folder that has those. "
+              "PyTorch's .bin and .pt files are programs, and are not read.");
+}
+
+Result<Model> describe_folder(ModelFiles& files, const std::optional<Described>& config,
+                              bool is_named_whole) {
+  const bool is_plain = config && config->model.blueprint && !config->model.quantised_size;
+  const auto listed = is_plain && !is_named_whole ? FileNames{} : files.names();
+  if (is_plain && !has_only_gguf(listed.value_or(FileNames{}))) return config->model;
+  const auto names = TRY(listed);
+  if (!config && std::ranges::count(names, "adapter_config.json") > 0) return no_model_in(names);
+  const auto weights = TRY(weight_files_in(files, names));
+  if (weights.empty()) return config ? Result<Model>(config->model) : no_model_in(names);
+  auto tensors = tensors_of(files, weights);
+  // A download that has not come that far yet.
+  if (!tensors && tensors.error().code == Code::not_found && config && config->model.blueprint)
+    return config->model;
+  if (is_gguf(weights.front())) return gguf_model(TRY(std::move(tensors)));
+  return safetensors_model(TRY(std::move(tensors)), config, false);
 }
 
 }  // namespace
 
 Result<Model> describe(ModelFiles& files, const std::string& file) {
-  if (is_weights(file) || ends_in(file, index_ending)) return describe_weights(files, file);
-  const auto config = TRY(config_in(files, file.empty() ? "config.json" : file));
+  if (stands_for_weights(file)) return describe_weights(files, file);
+  const auto name = file.empty() ? std::string(config_name) : file;
+  const auto config = TRY(config_in(files, name));
   if (!config && !file.empty())
     return fail(Code::not_found, "there is no {} in it.\nCheck the name.", printable(file));
-  if (config && config->model && !config->is_quantised) return *config->model;
-
   // Only a config that has the usual name speaks for the weights beside it.
-  const auto weights =
-      file.empty() || file == "config.json" ? TRY(weight_files_in(files)) : Names{};
-  if (!weights.empty()) {
-    const bool is_gguf = ends_in(weights.front(), ".gguf");
-    return model_of(TRY(tensors_of(files, weights)), is_gguf, is_gguf ? std::nullopt : config);
-  }
-  if (!config || !config->model) return cannot_count(config);
-  auto model = *config->model;
-  model.caveats.emplace_back("the quantisation that its config names: choose the nearest --dtype");
-  return model;
+  auto model = config && name != config_name ? config->model
+                                             : TRY(describe_folder(files, config, file.empty()));
+  if (model.blueprint || model.counted_from == std::string_view("tensors")) return model;
+  return about(printable(name), Result<Model>(Failure(model.blueprint.error())));
 }
 
 }  // namespace tranche::advisor

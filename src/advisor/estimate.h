@@ -3,20 +3,27 @@
 #include <span>
 
 #include "advisor/model.h"
+#include "advisor/workload.h"
 
 namespace tranche::advisor {
 
-/// How a model is to be used. What is absent follows from the model.
-struct Workload {
-  std::optional<std::string> dtype;
-  std::optional<std::int64_t> context;
-  std::int64_t batch = 1;
-  bool trains = false;
-  /// Present for training with LoRA, in place of all the weights.
-  std::optional<std::int64_t> lora_rank;
-};
+/// What one GPU holds.
+struct Memory {
+  Bytes weights;
+  /// For weights that are yet to be quantised: the scales, and the layers that stay in 16 bits.
+  Bytes quantiser;
+  /// With the states of recurrent layers. Absent if it is not known. Training keeps none.
+  std::optional<Bytes> kv_cache;
+  /// Gradients, the optimiser's state and adapters.
+  Bytes training;
+  /// What a step of training or a prefill adds at its peak.
+  Bytes activations;
+  Bytes margin;
 
-inline constexpr std::int64_t usual_lora_rank = 16;
+  [[nodiscard]] Bytes total() const {
+    return weights + quantiser + kv_cache.value_or(Bytes{}) + training + activations + margin;
+  }
+};
 
 /// What a model needs with its weights in one form.
 struct Needs {
@@ -25,32 +32,11 @@ struct Needs {
   Bytes weights;
   /// Each total has the margin in it.
   Bytes to_infer;
-  Bytes with_lora;
-  /// Absent where weights are too coarse to be trained.
+  /// Absent where the model's layers are not known.
+  std::optional<Bytes> with_lora;
+  /// And where weights are too coarse to be trained.
   std::optional<Bytes> with_adam;
 };
-
-struct Estimate {
-  std::int64_t context = 0;
-  /// From the finest.
-  std::vector<Needs> by_dtype;
-
-  // Of the workload.
-  std::string dtype;
-  Bytes weights;
-  /// Absent if it is not known. Training keeps none.
-  std::optional<Bytes> kv_cache;
-  /// Gradients, the optimiser's state and adapters.
-  Bytes training;
-  Bytes margin;
-  std::vector<std::string> leaves_out;
-
-  [[nodiscard]] Bytes total() const {
-    return weights + kv_cache.value_or(Bytes{}) + training + margin;
-  }
-};
-
-Result<Estimate> estimate(const Model& model, const Workload& workload);
 
 /// A size of instance, as far as its GPUs go.
 struct Candidate {
@@ -60,7 +46,27 @@ struct Candidate {
   Credits per_hour;
 };
 
-/// Those that hold that much, from the cheapest, and at one price from the least GPU memory.
-std::vector<Candidate> that_fit(Bytes total, std::span<const Candidate> candidates);
+struct Fit {
+  Candidate size;
+  Bytes needed_of_each;
+};
+
+struct Estimate {
+  std::int64_t context = 0;
+  std::string dtype;
+  std::string kv_dtype;
+  /// The tokens that a prefill takes at once.
+  std::int64_t prefill_chunk = 0;
+  /// On a single GPU.
+  Memory memory;
+  /// From the finest.
+  std::vector<Needs> by_dtype;
+  std::vector<std::string> leaves_out;
+  /// From the cheapest, and at one price from the least GPU memory.
+  std::vector<Fit> fits;
+};
+
+Result<Estimate> estimate(const Model& model, const Workload& workload,
+                          std::span<const Candidate> candidates = {});
 
 }  // namespace tranche::advisor

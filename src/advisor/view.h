@@ -6,7 +6,6 @@
 namespace tranche::advisor {
 
 /// As `estimate --json` and the API both give it. Fields may be added, and never removed.
-Json view_of(const Model& model, const Workload& workload, const Estimate& estimate,
-             std::span<const Candidate> fitting);
+Json view_of(const Model& model, const Workload& workload, const Estimate& estimate);
 
 }  // namespace tranche::advisor

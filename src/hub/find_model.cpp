@@ -80,6 +80,12 @@ os::Path cached_folder_of(const ModelName& name) {
          trim(os::read_file(model / "refs" / name.revision).value_or(name.revision));
 }
 
+/// ModelOpt says how it quantised in a file of its own, which transformers does not download.
+bool may_lack_its_quantisation(const ModelName& name) {
+  const auto id = lowercase(name.id);
+  return id.find("fp8") != std::string::npos || id.find("fp4") != std::string::npos;
+}
+
 Result<advisor::Model> from_the_hub(const ModelName& name) {
   const auto offline = lowercase(os::environment_variable("HF_HUB_OFFLINE"));
   if (offline == "1" || offline == "true" || offline == "yes" || offline == "on") {
@@ -114,7 +120,8 @@ Result<advisor::Model> find(const std::string& typed) {
   }
   Folder cached(cached_folder_of(*name));
   // The cache may have only some of a model's files.
-  if (auto model = advisor::describe(cached, name->file)) return model;
+  auto model = advisor::describe(cached, name->file);
+  if (model && (model->quantised_size || !may_lack_its_quantisation(*name))) return model;
   return from_the_hub(*name);
 }
 

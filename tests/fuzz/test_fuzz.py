@@ -5,6 +5,9 @@ import subprocess
 import pytest
 from harness import ROOT
 from models import SHAPES, gguf, safetensors
+from small_models import FAMILIES
+
+QUANTISED = {"quant_method": "gptq", "bits": 4, "dynamic": {"-:.*attn": {}}, "ignore": ["*.gate"]}
 
 # For each of the parsers of parsers.cpp, in its order.
 SEEDS = [
@@ -16,7 +19,11 @@ SEEDS = [
     ],
     [b"e30.eyJzdWIiOiIxIn0.c2ln", b'{"email": "a@b", "email_verified": true, "groups": ["g"]}'],
     [b"argument=true\0variable=A=b\0limit=1 2 3\0search=PATH=/a\0", bytes([9, *[0] * 7] * 4)],
-    [json.dumps(shape["config"]).encode() for shape in SHAPES.values()],
+    [json.dumps(shape["config"]).encode() for shape in SHAPES.values()]
+    + [
+        json.dumps({**config, "quantization_config": QUANTISED}).encode()
+        for config in FAMILIES.values()
+    ],
     [safetensors({"layers.0.weight": [4, 4]})],
     [gguf({"block_count": 1, "embedding_length": 32}, {"blk.0.weight": [32, 32]}, words=2)],
     [

@@ -1,9 +1,9 @@
+#include <algorithm>
+
 #include "advisor/describe.h"
 #include "advisor/view.h"
-#include "api/router/call.h"
-#include "control/billing/quotes.h"
+#include "api/routes/offered_sizes.h"
 #include "hub/find_model.h"
-#include "os/clock.h"
 #include "os/concurrency_limit.h"
 
 namespace tranche::api {
@@ -11,21 +11,25 @@ namespace {
 
 constexpr const char* config_name = "config.json";
 
-class LoneConfig final : public advisor::ModelFiles {
+/// The configs that came with a request.
+class SentFiles final : public advisor::ModelFiles {
  public:
-  explicit LoneConfig(std::string text) : text_(std::move(text)) {}
+  explicit SentFiles(const Json& body) : texts_{{config_name, body.at("config")}} {
+    if (body.contains("quant_config")) texts_.emplace("hf_quant_config.json", body["quant_config"]);
+  }
 
   Result<std::string> read(const std::string& name, std::uint64_t offset,
                            std::size_t length) override {
-    if (name != config_name) return fail(Code::not_found, "there is no {}", name);
-    return text_.substr(std::min(offset, text_.size()), length);
+    const auto found = texts_.find(name);
+    if (found == texts_.end()) return fail(Code::not_found, "there is no {}", name);
+    return found->second.substr(std::min(offset, found->second.size()), length);
   }
   Result<std::vector<std::string>> names() override {
     return std::vector<std::string>{config_name};
   }
 
  private:
-  std::string text_;
+  std::map<std::string, std::string> texts_;
 };
 
 Result<advisor::Model> model_in(const Call& call) {
@@ -34,7 +38,7 @@ Result<advisor::Model> model_in(const Call& call) {
                 "an estimate is of one model.\nGive its id, or its config.");
   }
   if (call.body.contains("config")) {
-    LoneConfig files(call.body["config"].get<std::string>());
+    SentFiles files(call.body);
     return advisor::describe(files, config_name);
   }
   const auto& hub = call.backend->console->hub;
@@ -42,42 +46,42 @@ Result<advisor::Model> model_in(const Call& call) {
     return fail(Code::invalid_state,
                 "this server asks no hub for models.\nGive the model's config.json.");
   }
-  // Each blocks a worker while the hub answers.
-  static const os::ConcurrencyLimit limit("estimates", 2, 4);
-  const auto permit = TRY(limit.take(call.caller.name));
   return hub::find_public_model(*hub, call.body["model"].get<std::string>());
 }
 
-/// The sizes with GPUs that some card here could serve to a job or a container.
-std::vector<advisor::Candidate> candidates_in(const control::Snapshot& snapshot,
-                                              const SizeCatalog& sizes) {
+/// A vGPU is left out, since only a VM can use one.
+Result<std::vector<advisor::Candidate>> candidates_for(const Call& call) {
   std::vector<advisor::Candidate> candidates;
-  const auto input = snapshot.scheduler_input(os::now());
-  for (const auto& [size, facts] : sizes.all(snapshot.nodes())) {
-    const auto request = control::request_for(size);
-    if (size.gpus == 0 || request.resources.vgpu ||
-        !control::counts_of(request, snapshot.cluster()))
-      continue;
-    candidates.push_back({size.name, size.gpus, facts.memory_per_gpu,
-                          control::quote(size, input).value_or(Credits{})});
+  for (const auto& each :
+       TRY(offered_sizes(call, optional_at<std::string>(call.body, "project")))) {
+    const auto& [size, facts] = each.listed;
+    if (!each.may_run || (size.gpu.vgpu && !size.gpu.memory)) continue;
+    candidates.push_back(
+        {size.name, size.gpus, facts.memory_per_gpu, each.per_hour.value_or(Credits{})});
   }
   return candidates;
 }
 
 Result<http::Response> estimate_model(const Call& call) {
   const auto& body = call.body;
-  const auto use = body.value("use", "inference");
+  const auto* use = std::ranges::find(advisor::use_names, body.value("use", "inference"));
   const advisor::Workload workload{
+      .use = static_cast<advisor::Workload::Use>(use - advisor::use_names.begin()),
       .dtype = optional_at<std::string>(body, "dtype"),
       .context = optional_at<std::int64_t>(body, "context"),
       .batch = body.value("batch", 1),
-      .trains = use != "inference",
-      .lora_rank = use == "lora" ? std::optional(advisor::usual_lora_rank) : std::nullopt};
+      .kv_dtype = optional_at<std::string>(body, "kv_dtype"),
+      .prefill_chunk = optional_at<std::int64_t>(body, "prefill_chunk"),
+      .lora_rank = body.value("lora_rank", advisor::usual_lora_rank),
+      .gradient_checkpointing = body.value("gradient_checkpointing", false),
+      .gradient_accumulation = body.value("gradient_accumulation", false)};
+  // Each blocks a worker while the hub answers, or while a large config is worked through.
+  static const os::ConcurrencyLimit limit("estimates", 2, 4);
+  const auto permit = TRY(limit.take(call.caller.name));
   const auto model = TRY(model_in(call));
-  const auto estimate = TRY(advisor::estimate(model, workload));
-  const auto candidates = candidates_in(*call.snapshot(), *call.backend->sizes);
+  const auto candidates = TRY(candidates_for(call));
   return json_response(
-      view_of(model, workload, estimate, advisor::that_fit(estimate.total(), candidates)));
+      view_of(model, workload, TRY(advisor::estimate(model, workload, candidates))));
 }
 
 }  // namespace

@@ -1,9 +1,5 @@
-#include "api/router/call.h"
+#include "api/routes/offered_sizes.h"
 #include "api/views/numbers.h"
-#include "control/auth/access.h"
-#include "control/billing/quotes.h"
-#include "control/instances/instance_commands.h"
-#include "os/clock.h"
 
 namespace tranche::api {
 namespace {
@@ -12,8 +8,9 @@ Json gibibytes(Bytes bytes) {
   return thousandths(in_mib(bytes) * 1000 / 1024);
 }
 
-Json size_view(const ListedSize& listed, const Result<std::string>& trial) {
-  const auto& [size, facts] = listed;
+Json size_view(const OfferedSize& offered) {
+  const auto& [size, facts] = offered.listed;
+  const auto& trial = offered.trial;
   const auto if_any = [](std::int64_t count, const Json& value) {
     return count > 0 ? value : Json();
   };
@@ -49,6 +46,8 @@ Json size_view(const ListedSize& listed, const Result<std::string>& trial) {
       {"features", facts.features},
       {"purposes", facts.purposes},
       {"software", facts.software},
+      {"credits_per_hour", or_null(offered.per_hour, exact)},
+      {"may_run", offered.may_run},
       {"available", trial.has_value()},
       {"why_not",
        trial ? Json() : Json(trial.error().message.substr(0, trial.error().message.find('\n')))}};
@@ -65,34 +64,11 @@ Result<SizeSearch> search_in(const Call& call) {
   return search;
 }
 
-control::InstanceOrder as_vm(control::InstanceOrder order) {
-  const auto& systems = order.instance.size.guest.operating_systems;
-  order.instance.container.image = Image{.guest = Guest{systems.empty() ? "" : systems.front()}};
-  return order;
-}
-
-/// A size is available if the very command that would make an instance of it succeeds.
 Result<http::Response> list_sizes(const Call& call) {
-  const auto search = TRY(search_in(call));
-  call.backend->look_at_cards();
-  const auto snapshot = call.snapshot();
-  const control::Draft as_it_is(snapshot->scheduler_input(os::now()));
-  control::InstanceOrder order{.project = call.parameter("project")};
-  if (order.project) TRY(control::project_for(call.caller, as_it_is.state(), *order.project));
-  // These have no sandboxes.
-  if (!call.caller.local || !call.needs(Capability::sandbox_instances))
-    order.instance.container.image = Image{.glibc = std::numeric_limits<int>::max()};
   auto views = Json::array();
-  for (const auto& listed : call.backend->sizes->all(snapshot->nodes())) {
-    if (!search.finds(listed)) continue;
-    auto draft = as_it_is;
-    order.instance.size = listed.size;
-    auto trial = control::create_instance(draft, call.caller, order);
-    if (!trial && listed.size.gpu.vgpu)
-      trial = control::create_instance(draft, call.caller, as_vm(order));
-    if (!trial && call.parameter("available") == "true") continue;
-    views.emplace_back(size_view(listed, trial))["credits_per_hour"] =
-        or_null(control::quote(listed.size, snapshot->scheduler_input(as_it_is.now())), exact);
+  for (const auto& size :
+       TRY(offered_sizes(call, call.parameter("project"), TRY(search_in(call))))) {
+    if (size.trial || call.parameter("available") != "true") views.push_back(size_view(size));
   }
   return json_response(views);
 }

@@ -22,8 +22,10 @@ Result<Offers> built_in_offers() {
 
 }  // namespace
 
-Result<Offers> offers_for(Session& session) {
-  const auto listed = session.get({{"sizes"}});
+Result<Offers> offers_for(Session& session, const std::optional<std::string>& project) {
+  http::Target target{{"sizes"}};
+  if (project) target.query["project"] = *project;
+  const auto listed = session.get(target);
   if (!listed && session.lost_contact()) return built_in_offers();
   Offers offers{.are_of_a_server = true};
   if (!listed) return Failure(listed.error());
@@ -35,7 +37,7 @@ Result<Offers> offers_for(Session& session) {
         {{size.at("name"), size.at("gpus"), memory,
           parse_credits(shown(size.value("credits_per_hour", Json()))).value_or(Credits{})},
          size.at("gpu_model"),
-         size.at("style") == "automatic" || size.at("available") == true});
+         size.at("may_run") == true});
   }
   return offers;
 }

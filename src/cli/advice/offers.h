@@ -12,8 +12,8 @@ namespace tranche::cli {
 struct Offer {
   advisor::Candidate size;
   std::string model;
-  /// Whether the server has the cards for it, or is only known to have sizes of that name.
-  bool is_here = false;
+  /// Whether the server has the cards for it, and the project's limits allow it.
+  bool may_run = true;
 };
 
 struct Offers {
@@ -22,6 +22,6 @@ struct Offers {
   bool are_of_a_server = false;
 };
 
-Result<Offers> offers_for(Session& session);
+Result<Offers> offers_for(Session& session, const std::optional<std::string>& project = {});
 
 }  // namespace tranche::cli

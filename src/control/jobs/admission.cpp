@@ -292,6 +292,17 @@ Result<Request> with_size(Request request, const Size& size, std::span<const Nod
   return request;
 }
 
+bool may_run(const Caller& caller, const std::optional<std::string>& project, const Size& size,
+             std::span<const Node> nodes, const SchedulerInput& input) {
+  Job job{after(input.state.last_job, 1), {}, {}, Batch{}};
+  job.spec.user = caller.name;
+  job.spec.project = project.value_or(first_project_of(caller, input.state));
+  const auto request = with_size({}, size, nodes);
+  if (!request || !project_to_work_in(caller, input.state, job.spec.project)) return false;
+  job.spec.request = *request;
+  return check_could_run(job, input).has_value();
+}
+
 Result<UnixIdentity> identity_of(const Caller& caller, const Node& node) {
   if (caller.local && node.only_uid && node.only_uid != caller.local->uid) {
     return fail(Code::permission_denied,

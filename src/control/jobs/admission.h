@@ -32,6 +32,10 @@ Result<UnixIdentity> identity_of(const Caller& caller, const Node& node);
 /// The request with the CPUs, memory and GPUs of that size, if a job can have it.
 Result<Request> with_size(Request request, const Size& size, std::span<const Node> nodes);
 
+/// Whether the caller's job of that size would be accepted there, to start now or later.
+bool may_run(const Caller& caller, const std::optional<std::string>& project, const Size& size,
+             std::span<const Node> nodes, const SchedulerInput& input);
+
 /// The job, or the array's tasks, as they join the queue, and after them any other change.
 Result<std::vector<Change>> admit(const Caller& caller, Submission submission,
                                   const Catalog& catalog, const Snapshot& snapshot, Time now);

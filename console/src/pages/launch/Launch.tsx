@@ -81,7 +81,8 @@ function Work({ projects, ...editing }: Editing & { projects: Project[] }) {
 function Gpus({ sizes, ...editing }: Editing & { sizes: Size[] }) {
   const { by } = editing.order;
   const offered = sizes.filter(isOffered);
-  if (by === "model") return <Estimator sizes={sizes} {...bound(editing, "size")} />;
+  if (by === "model")
+    return <Estimator sizes={sizes} project={editing.order.project} {...bound(editing, "size")} />;
   if (by === "size")
     return (
       <SizePicker

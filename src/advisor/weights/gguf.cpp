@@ -5,7 +5,7 @@
 #include <array>
 #include <cstring>
 
-#include "advisor/tensors.h"
+#include "advisor/weights/tensors.h"
 #include "core/text.h"
 
 namespace tranche::advisor {
@@ -13,12 +13,13 @@ namespace {
 
 /// By ggml's number for each: the elements in a block, and its bytes. Zeros are types that have
 /// gone.
-constexpr std::array<std::pair<int, int>, 40> tensor_types{{
+constexpr std::array<std::pair<int, int>, 43> tensor_types{{
     {1, 4},    {1, 2},    {32, 18},  {32, 20},   {},         {},         {32, 22},   {32, 24},
     {32, 34},  {32, 36},  {256, 84}, {256, 110}, {256, 144}, {256, 176}, {256, 210}, {256, 292},
     {256, 66}, {256, 74}, {256, 98}, {256, 50},  {32, 18},   {256, 110}, {256, 82},  {256, 136},
     {1, 1},    {1, 2},    {1, 4},    {1, 8},     {1, 8},     {256, 56},  {1, 2},     {},
     {},        {},        {256, 54}, {256, 66},  {},         {},         {},         {32, 17},
+    {64, 36},  {128, 18}, {64, 18},
 }};
 
 /// By the number of a value's type: its bytes. 0 is for a string and for an array.
@@ -68,36 +69,48 @@ class Cursor {
   std::uint64_t at_ = 0;
 };
 
-Result<> skip_array(Cursor& cursor) {
+bool is_whole_number(std::uint64_t type) {
+  return value_sizes.at(type) > 0 && type != float_value && type != double_value;
+}
+
+/// A short list of whole numbers, as for layers that differ, or else the count of its items.
+Result<Json> read_array(Cursor& cursor) {
+  constexpr std::uint64_t longest_list = 1000;
   const auto type = TRY(cursor.number(4));
   const auto count = TRY(cursor.number(8));
   if (type >= value_sizes.size() || type == array_value)
     return bad_header("it has an array of no known type");
   TRY(cursor.check_room_for(count, type == string_value ? 8 : value_sizes.at(type)));
+  if (is_whole_number(type) && count <= longest_list) {
+    auto list = Json::array();
+    while (list.size() < count) list.push_back(TRY(cursor.number(value_sizes.at(type))));
+    return list;
+  }
   TRY(cursor.bytes(count * value_sizes.at(type)));
   for (std::uint64_t each = 0; type == string_value && each < count; ++each) TRY(cursor.text());
-  return {};
+  return Json(count);
 }
 
-Result<> read_pair(Cursor& cursor, Tensors& tensors) {
-  const std::string key(TRY(cursor.text()).substr(0, 200));
+/// Null for a fraction.
+Result<Json> read_value(Cursor& cursor) {
   const auto type = TRY(cursor.number(4));
   if (type >= value_sizes.size()) return bad_header("it has a value of no known type");
-  // As where layers differ in their heads. It is then no figure, and is not one that is absent.
-  const bool is_of_model =
-      !tensors.architecture.empty() && key.starts_with(tensors.architecture + '.');
-  if (type == array_value) {
-    if (is_of_model) tensors.figures[key.substr(tensors.architecture.size() + 1)] = 0;
-    return skip_array(cursor);
-  }
-  if (type == string_value) {
-    const auto text = TRY(cursor.text());
-    if (key == "general.architecture") tensors.architecture = printable(text.substr(0, 100));
-    return {};
-  }
+  if (type == array_value) return read_array(cursor);
+  if (type == string_value) return Json(printable(TRY(cursor.text()).substr(0, 100)));
   const auto value = TRY(cursor.number(value_sizes.at(type)));
-  if (is_of_model && type != float_value && type != double_value)
-    tensors.figures[key.substr(tensors.architecture.size() + 1)] = value;
+  return is_whole_number(type) ? Json(value) : Json();
+}
+
+Result<> read_pair(Cursor& cursor, Json& header) {
+  constexpr std::size_t most_figures = 1000;
+  std::string key(TRY(cursor.text()).substr(0, 200));
+  const auto value = TRY(read_value(cursor));
+  if (key == "general.architecture" && value.is_string()) header["model_type"] = value;
+  if (key == "tokenizer.ggml.tokens") header["vocab_size"] = value;
+  const auto prefix = header.value("model_type", "") + '.';
+  if (!key.starts_with(prefix) || header.size() >= most_figures) return {};
+  std::ranges::replace(key, '.', '_');
+  header.emplace(key.substr(prefix.size()), value);
   return {};
 }
 
@@ -118,7 +131,7 @@ Result<> read_tensor(Cursor& cursor, Tensors& tensors) {
         "size, or estimate another quantisation of it.",
         printable(name), type);
   }
-  return tensors.add(name, shape, {block, bytes, block > 1});
+  return tensors.add(name, shape, {block, bytes});
 }
 
 }  // namespace
@@ -128,6 +141,7 @@ Result<> read_gguf(ModelFiles& files, const std::string& name, Tensors& tensors)
   constexpr std::uint64_t least_pair = 13;
   constexpr std::uint64_t least_tensor = 24;
   Cursor cursor(files, name);
+  tensors.header.emplace("model_type", "");
   if (TRY(cursor.bytes(4)) != "GGUF") return bad_header("it is no GGUF file");
   if (const auto version = TRY(cursor.number(4)); version != 2 && version != 3) {
     return fail(Code::invalid_argument,
@@ -138,7 +152,7 @@ Result<> read_gguf(ModelFiles& files, const std::string& name, Tensors& tensors)
   const auto pair_count = TRY(cursor.number(8));
   TRY(cursor.check_room_for(tensor_count, least_tensor));
   TRY(cursor.check_room_for(pair_count, least_pair));
-  for (std::uint64_t each = 0; each < pair_count; ++each) TRY(read_pair(cursor, tensors));
+  for (std::uint64_t each = 0; each < pair_count; ++each) TRY(read_pair(cursor, tensors.header));
   for (std::uint64_t each = 0; each < tensor_count; ++each) TRY(read_tensor(cursor, tensors));
   return {};
 }

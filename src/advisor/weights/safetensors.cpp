@@ -2,9 +2,10 @@
 // data.
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 
-#include "advisor/tensors.h"
+#include "advisor/weights/tensors.h"
 #include "core/json.h"
 #include "core/text.h"
 
@@ -12,13 +13,14 @@ namespace tranche::advisor {
 namespace {
 
 /// Its name is a letter or two and a number of bits: BF16, F8_E4M3, U8.
-std::optional<Tensors::Type> type_named(std::string_view name) {
-  if (name == "BOOL") return Tensors::Type{};
+std::optional<Tensor::Type> type_named(std::string_view name) {
+  if (name == "BOOL") return Tensor::Type{};
   const auto first = std::min(name.find_first_of("0123456789"), name.size());
   const auto bits = parse_integer<int>(name.substr(first, name.find('_') - first)).value_or(0);
   if (bits < 1 || bits > 128) return std::nullopt;
   const auto letters = name.substr(0, first);
-  return Tensors::Type{8, bits, bits < 16 || letters == "I" || letters == "U"};
+  const bool is_integer = letters == "I" || letters == "U";
+  return bits % 8 == 0 ? Tensor::Type{1, bits / 8, is_integer} : Tensor::Type{8, bits, is_integer};
 }
 
 Result<> add(const std::string& name, const Json& tensor, Tensors& tensors) {
@@ -32,9 +34,31 @@ Result<> add(const std::string& name, const Json& tensor, Tensors& tensors) {
     return bad_header(fmt::format("its tensor \"{}\" has no known type or shape",
                                   printable(name.substr(0, 100))));
   const auto shape = tensor["shape"].get<std::vector<std::uint64_t>>();
-  return tensors.add(
-      name, shape,
-      type->bytes % 8 == 0 ? Tensors::Type{1, type->bytes / 8, type->is_quantised} : *type);
+  return tensors.add(name, shape, *type);
+}
+
+/// compressed-tensors packs 4 bits or 8 alike, and says which only in a tensor of two numbers.
+/// `data` is where the file's data begins.
+std::optional<int> packed_bits_of(ModelFiles& files, const std::string& name, const Json& header,
+                                  std::uint64_t data) {
+  constexpr std::string_view ending = "weight_shape";
+  for (const auto& [key, tensor] : header.items()) {
+    if (!key.ends_with(ending)) continue;
+    const auto packed =
+        header.value(key.substr(0, key.size() - ending.size()) + "weight_packed", Json::object());
+    const auto columns = packed.value("shape", Json::array());
+    const auto offsets = tensor.value("data_offsets", Json());
+    if (tensor["dtype"] != "I64" || columns.empty() || !offsets.is_array() || offsets.empty() ||
+        !offsets[0].is_number_unsigned())
+      break;
+    std::array<std::uint64_t, 2> shape{};
+    const auto bytes =
+        files.read(name, data + offsets[0].get<std::uint64_t>(), sizeof shape).value_or("");
+    std::memcpy(shape.data(), bytes.data(), std::min(bytes.size(), sizeof shape));
+    const auto bits = shape[1] == 0 ? 0 : 32 * columns.back().get<std::uint64_t>() / shape[1];
+    return bits >= 1 && bits <= 8 ? std::optional(static_cast<int>(bits)) : std::nullopt;
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -60,6 +84,7 @@ Result<> read_safetensors(ModelFiles& files, const std::string& name, Tensors& t
   for (const auto& [key, tensor] : header.items()) {
     if (key != "__metadata__") TRY(add(key, tensor, tensors));
   }
+  if (!tensors.packed_bits) tensors.packed_bits = packed_bits_of(files, name, header, end);
   return {};
 }
 

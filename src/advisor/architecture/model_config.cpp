@@ -1,0 +1,79 @@
+#include "advisor/architecture/model_config.h"
+
+#include <re2/re2.h>
+
+#include "advisor/architecture/definitions.h"
+#include "core/json.h"
+#include "core/text.h"
+
+namespace tranche::advisor {
+namespace {
+
+std::string text_in(const Json& json) {
+  return json.is_string() ? printable(json.get<std::string>().substr(0, 100)) : "";
+}
+
+std::string class_in(const Json& config) {
+  const auto classes = config.find("architectures");
+  if (classes == config.end()) return "";
+  return text_in(classes->is_array() && !classes->empty() ? classes->front() : *classes);
+}
+
+/// What follows the family's name in the class's. Absent if the class is not of that family.
+std::optional<std::string> head_of(const std::string& class_name, const Block& family) {
+  static const RE2 any_head("(For|Model|LMHead|WithLMHead|EncoderModel).*");
+  for (const auto stem : family.class_stems) {
+    if (!lowercase(class_name).starts_with(lowercase(stem))) continue;
+    if (auto head = class_name.substr(stem.size()); RE2::FullMatch(head, any_head)) return head;
+  }
+  return std::nullopt;
+}
+
+/// For a config so old that it has no `model_type`.
+std::string architecture_of(const std::string& class_name, const Definitions& definitions) {
+  for (const auto& [name, block] : definitions.blocks) {
+    if (!block.class_stems.empty() && letters_of(name) == letters_of(block.class_stems.front()) &&
+        head_of(class_name, {.class_stems = {block.class_stems.front()}}))
+      return std::string(name);
+  }
+  return class_name;
+}
+
+Result<Blueprint> blueprint_of(const ModelConfig& config, const Definitions& definitions) {
+  if (config.architecture.empty()) {
+    return fail(Code::invalid_argument,
+                "it has neither model_type nor architectures.\nName the config.json of a model of "
+                "transformers, or the .safetensors or .gguf file of its weights.");
+  }
+  const auto* family = definitions.family(config.architecture);
+  if (family == nullptr) return Value{config.architecture, "model_type"}.refusal();
+  const auto class_name = class_in(*config.json);
+  const auto head = class_name.empty() ? "" : head_of(class_name, *family);
+  if (!head) return Value{class_name, "architectures"}.refusal();
+  return Blueprint{config.architecture, config.json, class_name, *head};
+}
+
+}  // namespace
+
+Result<Json> parse_config(std::string_view text) {
+  static const RE2 not_a_number(R"(([\[:,]\s*)-?(?:Infinity|NaN)\b)");
+  std::string strict(text);
+  RE2::GlobalReplace(&strict, not_a_number, R"(\1null)");
+  auto json = parse_shallow_json(strict);
+  if (json.is_object()) return json;
+  return fail(Code::invalid_argument,
+              "it is no JSON object, or has been cut short.\nName a model's folder, config.json, "
+              ".safetensors or .gguf file.");
+}
+
+Result<ModelConfig> read_model_config(std::string_view text) {
+  const auto& definitions = *TRY(built_in_definitions());
+  ModelConfig config{std::make_shared<const Json>(TRY(parse_config(text)))};
+  config.architecture = text_in(config.json->value("model_type", Json()));
+  if (config.architecture.empty())
+    config.architecture = architecture_of(class_in(*config.json), definitions);
+  config.blueprint = blueprint_of(config, definitions);
+  return config;
+}
+
+}  // namespace tranche::advisor

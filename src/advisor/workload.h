@@ -1,0 +1,36 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace tranche::advisor {
+
+inline constexpr std::int64_t usual_lora_rank = 16;
+
+/// How a model is to be used. What is absent follows from the model.
+struct Workload {
+  /// QLoRA is LoRA on weights of 4 bits, unless they are quantised already or `dtype` says.
+  enum Use : std::uint8_t { inference, lora, qlora, adam };
+
+  Use use = inference;
+  std::optional<std::string> dtype;
+  std::optional<std::int64_t> context;
+  std::int64_t batch = 1;
+
+  // Of inference.
+  std::optional<std::string> kv_dtype;
+  /// The most tokens that pass through the model at once.
+  std::optional<std::int64_t> prefill_chunk;
+
+  // Of training.
+  std::int64_t lora_rank = usual_lora_rank;
+  bool gradient_checkpointing = false;
+  bool gradient_accumulation = false;
+};
+
+/// In the order of `Workload::Use`.
+inline constexpr std::array<std::string_view, 4> use_names{"inference", "lora", "qlora", "adam"};
+
+}  // namespace tranche::advisor
