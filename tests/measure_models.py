@@ -118,7 +118,7 @@ def loss_of(model, inputs):
 
 
 def shard(model, gpus):
-    """As the first of several processes. PyTorch stands in for the others, and allocates as ever."""
+    """As the first of several processes. PyTorch stands in for the others."""
     if torch.distributed.is_initialized():
         torch.distributed.destroy_process_group()
     torch.distributed.init_process_group("fake", store=FakeStore(), rank=0, world_size=gpus)

@@ -40,13 +40,12 @@ void add_quantisation(Model& model, const Result<std::optional<Quantisation>>& f
                       const Result<Structure>& structure) {
   if (!found) model.quantised_size = Failure(found.error());
   if (!found || !found->has_value()) return;
-  const auto& quantisation = **found;
+  const auto quantisation = found->value_or(Quantisation{});
   model.quantisation = quantisation.name;
   model.quantised_size =
       structure.and_then([&](const Structure& each) { return stored_bytes(each, quantisation); })
           .map([](double bytes) { return Bytes{std::llround(bytes)}; });
-  if (quantisation.has_cache_scales)
-    model.caveats.emplace_back("what --kv-dtype fp8 saves, which its checkpoint has scales for");
+  model.has_cache_scales = quantisation.has_cache_scales;
 }
 
 Result<std::optional<Described>> config_in(ModelFiles& files, const std::string& name) {
@@ -78,7 +77,7 @@ Model gguf_model(Tensors tensors) {
     model.quantised_size = tensors.size;
     model.quantisation = "GGUF";
   }
-  const Blueprint blueprint{"gguf", std::make_shared<const Json>(std::move(tensors.header))};
+  Blueprint blueprint{"gguf", std::make_shared<const Json>(std::move(tensors.header))};
   model.blueprint = build(blueprint).map([&](const Structure& structure) {
     model.longest_context = structure.longest_context;
     return blueprint;

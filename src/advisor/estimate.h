@@ -2,28 +2,9 @@
 
 #include <span>
 
-#include "advisor/model.h"
-#include "advisor/workload.h"
+#include "advisor/memory.h"
 
 namespace tranche::advisor {
-
-/// What one GPU holds.
-struct Memory {
-  Bytes weights;
-  /// For weights that are yet to be quantised: the scales, and the layers that stay in 16 bits.
-  Bytes quantiser;
-  /// With the states of recurrent layers. Absent if it is not known. Training keeps none.
-  std::optional<Bytes> kv_cache;
-  /// Gradients, the optimiser's state and adapters.
-  Bytes training;
-  /// What a step of training or a prefill adds at its peak.
-  Bytes activations;
-  Bytes margin;
-
-  [[nodiscard]] Bytes total() const {
-    return weights + quantiser + kv_cache.value_or(Bytes{}) + training + activations + margin;
-  }
-};
 
 /// What a model needs with its weights in one form.
 struct Needs {

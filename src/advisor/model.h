@@ -23,6 +23,8 @@ struct Model {
   std::optional<Result<Bytes>> quantised_size;
   /// "FP8", "GPTQ". May be empty.
   std::string quantisation;
+  /// Whether its checkpoint has scales for a KV cache in 8 bits.
+  bool has_cache_scales = false;
   /// What these figures leave out.
   std::vector<std::string> caveats;
 };

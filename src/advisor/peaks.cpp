@@ -1,6 +1,7 @@
 #include "advisor/peaks.h"
 
 #include <algorithm>
+#include <ranges>
 
 namespace tranche::advisor {
 namespace {
@@ -56,11 +57,11 @@ double training_peak(const Structure& structure, const TrainingStep& step) {
   }
   double peak = level + unsaved_casts + loss;
 
-  for (auto layer = structure.layers.rbegin(); layer != structure.layers.rend(); ++layer) {
+  for (const auto& layer : std::views::reverse(structure.layers)) {
     peak = std::max(
-        peak, level + (is_recomputed(*layer) ? saved(*layer) : 0) + step.sequences * layer->work);
-    level += (step.accumulates ? 0 : gradients_of(*layer, pass) / step.gpus) - held(*layer) +
-             (pass.tunes_all ? 4 * layer->tied_parameters : 0);
+        peak, level + (is_recomputed(layer) ? saved(layer) : 0) + step.sequences * layer.work);
+    level += (step.accumulates ? 0 : gradients_of(layer, pass) / step.gpus) - held(layer) +
+             (pass.tunes_all ? 4 * layer.tied_parameters : 0);
   }
 
   // The embedding's gradient comes last. It takes a further copy to add it to the last batch's, and

@@ -56,8 +56,7 @@ bool is_among(const Value& item, const Value& all) {
   }
   const auto* list = get_if<const Json*>(&all.data);
   const auto* number = get_if<double>(&item.data);
-  return list != nullptr && number != nullptr &&
-         std::find((*list)->begin(), (*list)->end(), *number) != (*list)->end();
+  return list != nullptr && number != nullptr && std::ranges::count(**list, Json(*number)) > 0;
 }
 
 /// transformers writes a layer's number as a key with zeros before it.

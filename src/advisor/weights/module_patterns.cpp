@@ -1,7 +1,7 @@
 #include "advisor/weights/module_patterns.h"
 
 #include <algorithm>
-#include <array>
+#include <map>
 
 #include <re2/re2.h>
 
@@ -76,10 +76,10 @@ std::vector<std::string> spellings_of(const std::string& name, bool is_of_text) 
   // Mixtral's kin were published with other names for their experts.
   constexpr std::string_view old_name = "block_sparse_moe.experts";
   if (const auto at = name.find(old_name); at != std::string::npos) {
-    const auto* matrix = name.ends_with("gate_proj") ? "w1"
-                         : name.ends_with("up_proj") ? "w3"
-                                                     : "w2";
-    names.push_back(name.substr(0, name.rfind('.') + 1) + matrix);
+    static const std::map<std::string, std::string> old_matrices{
+        {"gate_proj", "w1"}, {"down_proj", "w2"}, {"up_proj", "w3"}};
+    const auto last = name.rfind('.') + 1;
+    names.push_back(name.substr(0, last) + old_matrices.at(name.substr(last)));
     names.push_back(std::string(name).replace(at, old_name.size(), "mlp.experts"));
   }
   std::vector<std::string> spellings;

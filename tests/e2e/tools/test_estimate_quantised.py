@@ -1,4 +1,4 @@
-"""Each quantiser's tensors are written out here, and `estimate` must come to the same from its config."""
+"""Each quantiser's tensors are written out here. Its config must come to the same."""
 
 import math
 import struct
