@@ -160,6 +160,14 @@ FAMILIES = {
         {**VISION, "vision_use_head": False},
         mm_tokens_per_image=4,
     ),
+    "gemma3, for labels": of(
+        "gemma3",
+        "Gemma3ForSequenceClassification",
+        text_config=DECODER,
+        vision_config=VISION,
+        mm_tokens_per_image=4,
+        num_labels=5,
+    ),
     "gemma4_text": of("gemma4_text", "Gemma4ForCausalLM", GEMMA4_MOE),
     "gemma4": seeing(
         "gemma4",
@@ -174,7 +182,7 @@ FAMILIES = {
         "Gemma4Unified",
         GEMMA4,
         {"patch_size": 4, "mm_embed_dim": 56, "mm_posemb_size": 30, "output_proj_dims": 88},
-        audio_config={"audio_embed_dim": 40},
+        audio_config={},
     ),
     "phi": of("phi", "PhiForCausalLM", DECODER, head_dim=24, qk_layernorm=True),
     "phi3": of("phi3", "Phi3ForCausalLM", DECODER, sliding_window=16),
@@ -209,6 +217,7 @@ FAMILIES = {
         "KimiLinearForCausalLM",
         LATENT,
         num_experts=6,
+        tie_word_embeddings=True,
         linear_attn_config={
             "full_attn_layers": [3, 6],
             "kda_layers": [1, 2, 4, 5],
@@ -233,7 +242,7 @@ FAMILIES = {
     "glm4v_moe": seeing(
         "glm4v_moe", "Glm4vMoe", {**QWEN2_VL, **DEEPSEEK_MOE, "head_dim": 64}, QWEN_VISION
     ),
-    "minimax": of("minimax", "MiniMaxForCausalLM", MIXTRAL),
+    "minimax": of("minimax", "MiniMaxForCausalLM", MIXTRAL, sliding_window=16),
     "minimax_m2": of("minimax_m2", "MiniMaxM2ForCausalLM", MIXTRAL),
     "minimax_m3_vl_text": of("minimax_m3_vl_text", "MiniMaxM3VLForCausalLM", MINIMAX_M3),
     "minimax_m3_vl": seeing(

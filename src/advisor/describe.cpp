@@ -77,11 +77,12 @@ Model gguf_model(Tensors tensors) {
     model.quantised_size = tensors.size;
     model.quantisation = "GGUF";
   }
-  Blueprint blueprint{"gguf", std::make_shared<const Json>(std::move(tensors.header))};
-  model.blueprint = build(blueprint).map([&](const Structure& structure) {
-    model.longest_context = structure.longest_context;
-    return blueprint;
-  });
+  const auto longest = tensors.header.value("context_length", Json());
+  if (longest.is_number() && longest >= 1 && longest <= 1'000'000'000)
+    model.longest_context = longest;
+  const Blueprint blueprint{"gguf", std::make_shared<const Json>(std::move(tensors.header))};
+  const auto structure = build(blueprint);
+  model.blueprint = structure ? Result<Blueprint>(blueprint) : Failure(structure.error());
   return model;
 }
 
@@ -109,6 +110,7 @@ Model safetensors_model(const Tensors& tensors, const std::optional<Described>& 
   }
   model.quantised_size.reset();
   if (found.is_quantised) model.quantised_size = tensors.size;
+  if (!found.is_quantised) model.quantisation.clear();
   if (model.blueprint && (!counts_tensors || !is_known)) return model;
   model.counted_from = "tensors";
   model.parameters = found.parameters;
@@ -148,21 +150,46 @@ Failure no_model_in(const FileNames& names) {
               "PyTorch's .bin and .pt files are programs, and are not read.");
 }
 
+/// Whether the weights are worth reading in full for a config that names no quantisation. One shard
+/// of many tells if they are quantised all the same, which spares a hub a request for each.
+bool may_differ_from_plain(ModelFiles& files, const FileNames& weights) {
+  constexpr std::size_t few = 8;
+  if (weights.size() <= few) return true;
+  const auto middle = tensors_of(files, {weights[weights.size() / 2]});
+  return middle && unpack(*middle, std::nullopt).is_quantised;
+}
+
+/// A config that is known stands unless the weights beside it say otherwise, since they may be
+/// partly downloaded, or only git's pointers.
+Model checked_against_weights(ModelFiles& files, const FileNames& names, const Described& config) {
+  const auto& described = config.model;
+  const bool is_plain = !described.quantised_size;
+  const auto weights = weight_files_in(files, names).value_or(FileNames{});
+  if (weights.empty() || is_gguf(weights.front()) ||
+      (is_plain && !may_differ_from_plain(files, weights)))
+    return described;
+  const auto tensors = tensors_of(files, weights);
+  if (!tensors) return described;
+  auto found = safetensors_model(*tensors, config, false);
+  const bool is_a_part =
+      is_plain && !found.quantised_size && found.parameters < described.parameters;
+  return is_a_part ? described : found;
+}
+
+/// `is_named_whole` is false where its config.json was named.
 Result<Model> describe_folder(ModelFiles& files, const std::optional<Described>& config,
                               bool is_named_whole) {
-  const bool is_plain = config && config->model.blueprint && !config->model.quantised_size;
-  const auto listed = is_plain && !is_named_whole ? FileNames{} : files.names();
-  if (is_plain && !has_only_gguf(listed.value_or(FileNames{}))) return config->model;
+  const bool is_known = config && config->model.blueprint;
+  const auto listed = files.names();
+  if (is_known && !(is_named_whole && has_only_gguf(listed.value_or(FileNames{}))))
+    return checked_against_weights(files, listed.value_or(FileNames{}), *config);
   const auto names = TRY(listed);
   if (!config && std::ranges::count(names, "adapter_config.json") > 0) return no_model_in(names);
   const auto weights = TRY(weight_files_in(files, names));
   if (weights.empty()) return config ? Result<Model>(config->model) : no_model_in(names);
-  auto tensors = tensors_of(files, weights);
-  // A download that has not come that far yet.
-  if (!tensors && tensors.error().code == Code::not_found && config && config->model.blueprint)
-    return config->model;
-  if (is_gguf(weights.front())) return gguf_model(TRY(std::move(tensors)));
-  return safetensors_model(TRY(std::move(tensors)), config, false);
+  auto tensors = TRY(tensors_of(files, weights));
+  return is_gguf(weights.front()) ? gguf_model(std::move(tensors))
+                                  : safetensors_model(tensors, config, false);
 }
 
 }  // namespace

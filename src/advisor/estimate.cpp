@@ -77,8 +77,9 @@ std::vector<std::string> left_out_of_training(const Structure& structure, const 
   if (dtype.bits >= 16) return parts;
   if (dtype.bits == 0 && model.quantisation != "bitsandbytes")
     parts.emplace_back("weights in 16 bits, for a trainer that unpacks these: add --dtype bf16");
-  if (std::ranges::count(structure.matrices, Matrix::expert, &Matrix::role) > 0)
-    parts.emplace_back("experts in 16 bits, as bitsandbytes leaves those that are one tensor");
+  if (dtype.bits > 0 && std::ranges::count(structure.matrices, Matrix::expert, &Matrix::role) > 0)
+    parts.emplace_back(
+        "what a trainer saves that quantises experts, which bitsandbytes leaves in 16 bits");
   return parts;
 }
 

@@ -30,10 +30,13 @@ double weights_in(const Dtype& dtype, const Model& model) {
   return static_cast<double>(model.quantised_size.value_or(Bytes{}).value_or(Bytes{}).count);
 }
 
-/// With as many scales as any usual quantiser has: bitsandbytes'.
-Result<double> left_by_a_quantiser(const Structure& structure, const Dtype& dtype) {
-  const Scheme scheme{static_cast<int>(dtype.bits), dtype.bits == 4 ? 64 : 0, 1, 4};
-  return TRY(stored_bytes(structure, {.rules = {{scheme}}})) -
+/// With as many scales as any usual quantiser has: bitsandbytes'. That is also the one that
+/// training uses, and it does not reach experts, which transformers holds in one tensor.
+Result<double> left_by_a_quantiser(const Structure& structure, const Dtype& dtype,
+                                   Workload::Use use) {
+  const Rule rule{{static_cast<int>(dtype.bits), dtype.bits == 4 ? 64 : 0, 1, 4},
+                  use == Workload::inference ? Rule::layers : Rule::linear_layers};
+  return TRY(stored_bytes(structure, {.rules = {rule}})) -
          structure.total(&Layer::parameters) * dtype.bits / 8;
 }
 
@@ -84,11 +87,11 @@ Result<Memory> MemoryCalculator::memory(const Dtype& dtype, Workload::Use use, i
   Memory memory{.weights = TRY(whole_bytes(weights_in(dtype, *model_) / gpus))};
   if (model_->blueprint) {
     const auto& structure = *TRY(structure_for(dtype, use));
+    if (dtype.bits > 0 && dtype.bits < 16 && !model_->is_gguf)
+      memory.quantiser = TRY(whole_bytes(TRY(left_by_a_quantiser(structure, dtype, use)) / gpus));
     TRY(use == Workload::inference ? add_serving(memory, structure, cache_for(dtype), gpus)
                                    : add_training(memory, structure, pass_for(dtype, use), gpus));
     if (dtype.bits < 16) memory.activations += TRY(whole_bytes(unpacked_at_once(structure)));
-    if (dtype.bits > 0 && dtype.bits < 16 && !model_->is_gguf)
-      memory.quantiser = TRY(whole_bytes(TRY(left_by_a_quantiser(structure, dtype)) / gpus));
   }
   // For workspaces and the allocator's waste.
   memory.margin = memory.total() / 10 + cuda_context;
@@ -113,7 +116,8 @@ Result<> MemoryCalculator::add_training(Memory& memory, const Structure& structu
       .pass = pass,
       .sequences = std::ceil(static_cast<double>(workload_->batch) / gpus),
       .gpus = gpus,
-      .weight_size = static_cast<double>(memory.weights.count) * gpus / std::max(loaded, 1.0),
+      .weight_size = static_cast<double>((memory.weights + memory.quantiser).count) * gpus /
+                     std::max(loaded, 1.0),
       .checkpoints = workload_->gradient_checkpointing,
       .accumulates = workload_->gradient_accumulation};
   const auto trained =

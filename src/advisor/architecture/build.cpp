@@ -143,6 +143,7 @@ class Builder final : public Names {
         (*top().variables)[statement.name] = std::move(value);
         break;
       case Statement::field:
+        if (value.field.empty()) value.field = statement.name;
         top().scope->fields[statement.name] = std::move(value);
         break;
       case Statement::otherwise:

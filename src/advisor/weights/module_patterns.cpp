@@ -34,6 +34,8 @@ bool has_part_in(std::string_view name, const std::set<std::string, std::less<>>
 
 Result<ModulePatterns> ModulePatterns::of(std::span<const std::string> patterns) {
   static const RE2 one_expert(R"(experts\\?\.[\d(\[])");
+  static const RE2 only_in_expressions(R"(^\.\*|[\\\[(+|^$])");
+  static const RE2 loose_ends(R"(^\.|\.(weight)?$)");
   ModulePatterns made;
   std::vector<std::string> expressions;
   std::vector<std::string> wildcards;
@@ -41,11 +43,15 @@ Result<ModulePatterns> ModulePatterns::of(std::span<const std::string> patterns)
     made.tells_experts_apart_ |= RE2::PartialMatch(pattern, one_expert);
     if (pattern.starts_with("re:")) {
       expressions.push_back(fmt::format("(?:{})", pattern.substr(3)));
-    } else if (pattern.find('*') != std::string::npos) {
-      wildcards.push_back(expression_for_wildcards(pattern));
+    } else if (RE2::PartialMatch(pattern, only_in_expressions)) {
+      expressions.push_back(fmt::format("(?:{})", pattern));
+    } else if (pattern.find('*') != std::string::npos || pattern.starts_with('_')) {
+      wildcards.push_back(
+          expression_for_wildcards(pattern.starts_with('_') ? '*' + pattern : pattern));
     } else {
-      made.names_.insert(
-          pattern.substr(0, pattern.ends_with(".weight") ? pattern.rfind('.') : pattern.size()));
+      auto name = pattern;
+      RE2::GlobalReplace(&name, loose_ends, "");
+      made.names_.insert(name);
     }
   }
   if (!wildcards.empty())

@@ -14,7 +14,8 @@ class RE2;
 namespace tranche::advisor {
 
 /// The modules that a quantiser's config lists. Each entry is some whole parts of a name, as
-/// "mlp.gate" is, or has a shell's wildcards, or is "re:" and a regular expression.
+/// "mlp.gate" is, or an ending, as "_proj" is, or has a shell's wildcards, or is a regular
+/// expression, which some quantisers mark with "re:".
 class ModulePatterns {
  public:
   static Result<ModulePatterns> of(std::span<const std::string> patterns);

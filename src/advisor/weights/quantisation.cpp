@@ -38,7 +38,7 @@ std::string word_at(const Json& object, const char* key) {
 
 Failure cannot_honour(std::string_view field, std::string_view what) {
   return fail(Code::invalid_argument,
-              "its quantisation's {} has {}, so the size of its weights is not known here.\nName "
+              "its quantisation's {} {}, so the size of its weights is not known here.\nName "
               "its folder or its id, so that they are measured in their .safetensors files, or "
               "choose the nearest --dtype.",
               field, what);
@@ -46,8 +46,8 @@ Failure cannot_honour(std::string_view field, std::string_view what) {
 
 Failure cannot_honour_at(const Json& object, const char* key) {
   const auto& value = at(object, key);
-  return cannot_honour(
-      key, value.is_null() ? "no value" : printable(shortened(to_text(value), 100, "...")));
+  if (value.is_null()) return cannot_honour(key, "is missing");
+  return cannot_honour(key, "is " + printable(shortened(to_text(value), 100, "...")));
 }
 
 Result<int> count_at(const Json& object, const char* key, std::optional<int> usual, int most) {
@@ -90,7 +90,7 @@ Result<Texts> texts_at(const Json& object, const char* key) {
 Result<ModulePatterns> patterns_of(const Texts& texts, std::string_view field) {
   auto patterns = ModulePatterns::of(texts);
   if (patterns) return patterns;
-  return cannot_honour(field, patterns.error().message);
+  return cannot_honour(field, "has " + patterns.error().message);
 }
 
 Result<std::shared_ptr<const ModulePatterns>> skipped_in(const Json& config, Texts texts = {}) {
@@ -198,10 +198,14 @@ Result<Rules> compressed_rules(const Json& config) {
   const auto skipped = TRY(skipped_in(config));
   Rules rules;
   for (const auto& group : at(config, "config_groups")) {
+    if (!group.is_object()) return cannot_honour_at(config, "config_groups");
     if (at(group, "weights").is_null() || format == "dense" || format == "fakequant") continue;
     rules.push_back(TRY(compressed_rule(group, format)));
     rules.back().skipped = skipped;
   }
+  if (rules.empty() && format != "dense" && format != "fakequant" &&
+      at(config, "kv_cache_scheme").is_null())
+    return cannot_honour_at(config, "config_groups");
   // A module's name comes before its class.
   std::ranges::stable_partition(rules, [](const Rule& rule) { return rule.reach == Rule::named; });
   return rules;

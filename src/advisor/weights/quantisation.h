@@ -22,7 +22,14 @@ struct Scheme {
 };
 
 struct Rule {
-  enum Reach : std::uint8_t { experts, text_layers, layers, layers_and_output, named };
+  enum Reach : std::uint8_t {
+    experts,
+    linear_layers,
+    text_layers,
+    layers,
+    layers_and_output,
+    named
+  };
 
   Scheme scheme;
   Reach reach = layers;

@@ -6,12 +6,13 @@
 namespace tranche::advisor {
 namespace {
 
-/// About four times those of the largest models.
-constexpr double most_experts_in_all = 1'000'000;
+/// Matrices times rules. About four times that of the largest models.
+constexpr double most_matches = 400'000;
 
 bool reaches(Rule::Reach reach, const Matrix& matrix) {
   if (reach == Rule::named || matrix.role == Matrix::table) return false;
   if (reach == Rule::experts) return matrix.role == Matrix::expert;
+  if (reach == Rule::linear_layers) return matrix.role == Matrix::linear;
   if (matrix.role == Matrix::output) return reach == Rule::layers_and_output;
   return matrix.is_of_text || reach != Rule::text_layers;
 }
@@ -48,7 +49,7 @@ Result<double> stored_bytes(const Structure& structure, const Quantisation& quan
   });
   double copies = 0;
   for (const auto& matrix : structure.matrices) copies += matrix.copies;
-  if (experts_differ && copies > most_experts_in_all)
+  if (experts_differ && copies * static_cast<double>(quantisation.rules.size()) > most_matches)
     return fail(Code::too_large, "it has more experts than any model.\nCheck its sizes.");
 
   double bytes = 2 * structure.total(&Layer::parameters);

@@ -20,7 +20,8 @@ std::optional<Tensor::Type> type_named(std::string_view name) {
   if (bits < 1 || bits > 128) return std::nullopt;
   const auto letters = name.substr(0, first);
   const bool is_integer = letters == "I" || letters == "U";
-  return bits % 8 == 0 ? Tensor::Type{1, bits / 8, is_integer} : Tensor::Type{8, bits, is_integer};
+  if (bits % 8 != 0) return Tensor::Type{8, bits, is_integer};
+  return Tensor::Type{1, bits / 8, is_integer, letters != "U"};
 }
 
 Result<> add(const std::string& name, const Json& tensor, Tensors& tensors) {

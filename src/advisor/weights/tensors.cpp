@@ -21,9 +21,12 @@ Result<> Tensors::add(const std::string& name, std::span<const std::uint64_t> sh
   const auto more = static_cast<std::int64_t>(product);
   elements += more;
   size += Bytes{(more + type.block - 1) / type.block * type.bytes};
-  auto& tensor = by_name[name.substr(0, 300)];
-  tensor = {type, shape.size(), tensor.elements + more,
-            shape.empty() ? 1 : static_cast<std::int64_t>(shape.back())};
+  const Tensor tensor{type, shape.size(), more,
+                      shape.empty() ? 1 : static_cast<std::int64_t>(shape.back())};
+  // The shards of tensor parallelism repeat their names.
+  const auto key = name.substr(0, 300);
+  if (!by_name.emplace(key, tensor).second)
+    by_name.emplace(fmt::format("{}.{}", by_name.size(), key), tensor);
   return {};
 }
 

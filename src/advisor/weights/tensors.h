@@ -21,6 +21,7 @@ struct Tensor {
     int block = 1;
     int bytes = 1;
     bool is_integer = false;
+    bool is_signed = true;
 
     [[nodiscard]] int bits() const { return bytes * 8 / block; }
   };

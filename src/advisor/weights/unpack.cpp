@@ -76,7 +76,8 @@ std::optional<double> packed_in(const Tensors& tensors, const std::string& name,
       named(tensors, module + "weight_scale_2") != nullptr ||
       (scales != nullptr && scales->type.bits() == 8 && tensor.columns <= 16 * scales->columns);
   if (is_fp4) return 2;
-  return name.ends_with("weight") && !name.ends_with("qweight") ? std::optional(1) : std::nullopt;
+  // A weight of 8 bits has a sign, and a byte that holds several has none.
+  return tensor.type.is_signed && !name.ends_with("qweight") ? std::optional(1) : std::nullopt;
 }
 
 }  // namespace
@@ -85,7 +86,11 @@ Unpacked unpack(const Tensors& tensors, std::optional<int> bits) {
   const auto is_quantised = [&](const auto& each) {
     return each.second.elements > 0 && holds_quantised_weights(tensors, each.first, each.second);
   };
-  if (std::ranges::none_of(tensors.by_name, is_quantised)) return {tensors.elements};
+  std::int64_t in_quantised = 0;
+  for (const auto& each : tensors.by_name)
+    in_quantised += is_quantised(each) ? each.second.elements : 0;
+  // A plain model may have a small table of whole numbers.
+  if (in_quantised * 100 <= tensors.elements) return {tensors.elements};
   Unpacked found{.is_quantised = true};
   double parameters = 0;
   for (const auto& each : tensors.by_name) {

@@ -248,6 +248,11 @@ def test_the_cache_of_a_gguf_file_follows_its_layers(
     assert alone().json("estimate", "m.gguf", "--context", "100")["kv_cache_bytes"] == expected
 
 
+def test_any_gguf_file_says_its_longest_context(alone, folder):
+    write(folder, {"m.gguf": gguf({"context_length": 2048}, {"w": [64, 2]}, architecture="novel")})
+    assert alone().json("estimate", "m.gguf")["context"] == 2048
+
+
 def test_a_config_does_not_speak_for_other_weights(alone, folder):
     user, config = alone(), {"config.json": LLAMA["config"]}
     write(folder / "gguf", {**config, "m.gguf": gguf(FIGURES, {"w": [64, 2]})})
@@ -255,6 +260,9 @@ def test_a_config_does_not_speak_for_other_weights(alone, folder):
     write(folder / "other", {**config, "part.safetensors": safetensors({"w": [64, 2]})})
     said = user.json("estimate", "other/part.safetensors")
     assert (said["parameters"], said["kv_cache_bytes"]) == (128, None)
+    assert user.json("estimate", "other")["parameters"] == LLAMA["parameters"]
+    write(folder / "other", {"part.safetensors": safetensors({"w": [10**11]})})
+    assert user.json("estimate", "other")["parameters"] == 10**11
     adapters = {"adapter_config.json": {}, "adapter_model.safetensors": safetensors({"w": [2]})}
     write(folder / "adapters", adapters)
     assert user.refusal("estimate", "adapters") == "invalid-argument"

@@ -152,6 +152,53 @@ def test_a_list_may_name_one_expert_a_tower_or_neither(alone, folder):
     assert size("qwen3_5", one) == size("qwen3_5") + 96 * 272 - 4
 
 
+@pytest.mark.parametrize(
+    "pattern", ["mlp", ".*mlp.*", r".*\.mlp\..*", "model.layers.[0-9]+.mlp", "*.mlp.*", ".mlp."]
+)
+def test_a_list_is_read_in_each_of_its_spellings(alone, folder, pattern):
+    settings = {"quant_method": "fp8", "modules_to_not_convert": [pattern]}
+    write(folder, {"config.json": {**CONFIG, "quantization_config": settings}})
+    assert alone().json("estimate", ".")["weights_bytes"] == 2 * PARAMETERS - 2 * 256 * 768 + 8 * 4
+
+
+def test_the_weights_in_a_folder_say_whether_it_is_quantised(alone, folder):
+    def packed_along_outputs(i, o):
+        return {"weight": ("U8", [o // 2, i]), "weight_scale": ("F32", [o, i // 128])}
+
+    for pack in (QUANTISERS["gptq"][1], packed_along_outputs):
+        write(folder, {"config.json": CONFIG, "model.safetensors": checkpoint(pack)})
+        said = alone().json("estimate", ".")
+        assert (said["dtype"], said["parameters"]) == ("stored", PARAMETERS)
+    config = {**CONFIG, "quantization_config": {"quant_method": "fp8"}}
+    write(folder, {"config.json": config, "model.safetensors": b"version https://git-lfs"})
+    assert alone().json("estimate", ".")["quantisation"] == "FP8"
+    write(folder, {"model.safetensors": checkpoint(lambda i, o: {"weight": [o, i]})})
+    said = alone().json("estimate", ".")
+    assert (said["dtype"], said["quantisation"]) == ("bf16", None)
+
+
+def test_a_table_of_whole_numbers_does_not_make_a_model_quantised(alone, folder):
+    tensors = {"a.weight": ("F32", [1000, 100]), "routes": ("I32", [50, 4])}
+    write(folder, {"m.safetensors": safetensors(tensors)})
+    said = alone().json("estimate", ".")
+    assert (said["dtype"], said["parameters"]) == ("bf16", 100_200)
+
+
+def test_shards_may_repeat_a_name(alone, folder):
+    first = {"a.qweight": [16, 128], "a.g_idx": [128]}
+    write(folder, {"m-00001-of-00002.safetensors": safetensors(first, "I32")})
+    write(folder, {"m-00002-of-00002.safetensors": safetensors({"a.qweight": [16, 0]}, "I32")})
+    assert alone().json("estimate", ".")["parameters"] == 128 * 128
+
+
+def test_qlora_leaves_experts_in_16_bits_and_serving_does_not(alone, folder):
+    write(folder, {"config.json": FAMILIES["mixtral"] | WIDE})
+    experts = 2 * 5 * 3 * 256 * 768
+    training = alone().json("estimate", ".", "--qlora")["quantiser_bytes"]
+    serving = alone().json("estimate", ".", "--dtype", "int4")["quantiser_bytes"]
+    assert training - serving == 2 * experts - experts // 2 - experts // 64 * 4
+
+
 def test_compressed_tensors_says_its_bits_in_a_stored_shape(alone, folder):
     header = safetensors({"a.weight_packed": ("I32", [10, 16]), "a.weight_shape": ("I64", [2])})
     for inputs in (64, 128):
@@ -165,6 +212,8 @@ def test_compressed_tensors_says_its_bits_in_a_stored_shape(alone, folder):
         ({"quant_method": "hqq"}, "hqq"),
         ({"quant_algo": "NOVEL"}, "NOVEL"),
         ({"quant_method": "gptq"}, "bits"),
+        ({"quant_method": "compressed-tensors", "format": "pack-quantized"}, "config_groups"),
+        ({**compressed(""), "config_groups": {"W4A16": ["Linear"]}}, "config_groups"),
         ({"quant_method": "fp8", "weight_block_size": [0, 128]}, "weight_block_size"),
         ({"quant_method": "fp8", "ignored_layers": ["re:(?!a)"]}, "ignored_layers"),
         ({**compressed("", num_bits=8), "sparsity_config": {"format": "24"}}, "sparsity_config"),
