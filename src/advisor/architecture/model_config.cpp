@@ -1,5 +1,7 @@
 #include "advisor/architecture/model_config.h"
 
+#include <algorithm>
+
 #include <re2/re2.h>
 
 #include "advisor/architecture/definitions.h"
@@ -53,6 +55,23 @@ Result<Blueprint> blueprint_of(const ModelConfig& config, const Definitions& def
   return Blueprint{config.architecture, config.json, class_name, *head};
 }
 
+/// Empty if its start is sound, which is as far as it is read.
+std::string where_it_breaks(std::string_view text) {
+  constexpr std::size_t most = std::size_t{256} << 10U;
+  try {
+    std::ignore = Json::parse(text.substr(0, most));
+  } catch (const Json::parse_error& error) {
+    if (error.byte > most) return "";
+    if (error.byte > text.size()) return ": it is empty, or has been cut short";
+    return fmt::format(": line {} has \"{}\" where JSON allows none",
+                       std::ranges::count(text.substr(0, error.byte - 1), '\n') + 1,
+                       printable(text.substr(error.byte - 1, 1)));
+  } catch (const Json::out_of_range&) {
+    return ": it has a number that is too large";
+  }
+  return "";
+}
+
 }  // namespace
 
 Result<Json> parse_config(std::string_view text) {
@@ -62,8 +81,9 @@ Result<Json> parse_config(std::string_view text) {
   auto json = parse_shallow_json(strict);
   if (json.is_object()) return json;
   return fail(Code::invalid_argument,
-              "it is no JSON object, or has been cut short.\nName a model's folder, config.json, "
-              ".safetensors or .gguf file.");
+              "it is no JSON object{}.\nCorrect it, or name a model's folder, config.json, "
+              ".safetensors or .gguf file.",
+              where_it_breaks(strict));
 }
 
 Result<ModelConfig> read_model_config(std::string_view text) {

@@ -138,6 +138,15 @@ def test_a_config_is_read_as_python_and_editors_write_it(alone, folder):
     assert alone().json("estimate", ".")["parameters"] == LLAMA["parameters"]
 
 
+def test_a_config_that_is_no_json_is_refused_by_its_line(alone, folder):
+    user = alone()
+    causes = {b'{\n"a": 1,\n}': 'line 3 has "}"', b'{"a": [': "cut short", b"[1e999]": "too large"}
+    for text, cause in causes.items():
+        write(folder, {"config.json": text})
+        assert user.refusal("estimate", ".") == "invalid-argument"
+        assert cause in user.message
+
+
 def test_a_head_that_transformers_takes_to_be_tied_still_takes_memory(alone, folder):
     write(folder, {"config.json": {**FAMILIES["t5"], "tie_word_embeddings": False}})
     said = alone().json("estimate", ".")
