@@ -30,9 +30,9 @@ struct Described {
 
 /// Null if there is none. Its name ends as the config's does.
 Result<Json> modelopt_config_beside(ModelFiles& files, const std::string& config) {
-  const auto stem = config.size() - (config.ends_with(config_name) ? config_name.size() : 0);
-  const auto name = (stem < config.size() ? config.substr(0, stem) : "") + "hf_quant_config.json";
-  const auto text = stem < config.size() ? TRY(config_text(files, name)) : std::nullopt;
+  if (!config.ends_with(config_name)) return Json();
+  const auto name = config.substr(0, config.size() - config_name.size()) + "hf_quant_config.json";
+  const auto text = TRY(config_text(files, name));
   return text ? about(printable(name), parse_config(*text)) : Json();
 }
 
@@ -139,17 +139,6 @@ bool has_only_gguf(const FileNames& names) {
          });
 }
 
-Failure no_model_in(const FileNames& names) {
-  if (std::ranges::count(names, "adapter_config.json") > 0) {
-    return fail(Code::invalid_argument,
-                "it holds adapters, and not the model that they adapt.\nName the model that "
-                "adapter_config.json gives as base_model_name_or_path.");
-  }
-  return fail(Code::not_found,
-              "it has no config.json, .safetensors or .gguf file.\nName the folder that has those. "
-              "PyTorch's .bin and .pt files are programs, and are not read.");
-}
-
 /// Whether the weights are worth reading in full for a config that names no quantisation. One shard
 /// of many tells if they are quantised all the same, which spares a hub a request for each.
 bool may_differ_from_plain(ModelFiles& files, const FileNames& weights) {
@@ -184,9 +173,19 @@ Result<Model> describe_folder(ModelFiles& files, const std::optional<Described>&
   if (is_known && !(is_named_whole && has_only_gguf(listed.value_or(FileNames{}))))
     return checked_against_weights(files, listed.value_or(FileNames{}), *config);
   const auto names = TRY(listed);
-  if (!config && std::ranges::count(names, "adapter_config.json") > 0) return no_model_in(names);
+  if (!config && std::ranges::count(names, "adapter_config.json") > 0) {
+    return fail(Code::invalid_argument,
+                "it holds adapters, and not the model that they adapt.\nName the model that "
+                "adapter_config.json gives as base_model_name_or_path.");
+  }
   const auto weights = TRY(weight_files_in(files, names));
-  if (weights.empty()) return config ? Result<Model>(config->model) : no_model_in(names);
+  if (weights.empty() && config) return config->model;
+  if (weights.empty()) {
+    return fail(
+        Code::not_found,
+        "it has no config.json, .safetensors or .gguf file.\nName the folder that has those. "
+        "PyTorch's .bin and .pt files are programs, and are not read.");
+  }
   auto tensors = TRY(tensors_of(files, weights));
   return is_gguf(weights.front()) ? gguf_model(std::move(tensors))
                                   : safetensors_model(tensors, config, false);

@@ -6,9 +6,6 @@ namespace tranche::advisor {
 
 Json view_of(const Model& model, const Workload& workload, const Estimate& estimate) {
   const auto count = [](Bytes bytes) { return bytes.count; };
-  const auto text_or_null = [](const std::string& text) {
-    return text.empty() ? Json() : Json(text);
-  };
   auto by_dtype = Json::array();
   for (const auto& each : estimate.by_dtype) {
     by_dtype.push_back({{"dtype", each.dtype},
@@ -29,7 +26,7 @@ Json view_of(const Model& model, const Workload& workload, const Estimate& estim
           {"counted_from", model.counted_from},
           {"parameters", model.parameters},
           {"quantisation", text_or_null(model.quantisation)},
-          {"use", use_names.at(workload.use)},
+          {"use", name_in(use_names, workload.use)},
           {"dtype", estimate.dtype},
           {"kv_dtype", serves ? Json(estimate.kv_dtype) : Json()},
           {"context", estimate.context},

@@ -1,9 +1,10 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
+
+#include "core/names.h"
 
 namespace tranche::advisor {
 
@@ -30,7 +31,9 @@ struct Workload {
   bool gradient_accumulation = false;
 };
 
-/// In the order of `Workload::Use`.
-inline constexpr std::array<std::string_view, 4> use_names{"inference", "lora", "qlora", "adam"};
+inline constexpr Names<Workload::Use, 4> use_names{{{Workload::inference, "inference"},
+                                                    {Workload::lora, "lora"},
+                                                    {Workload::qlora, "qlora"},
+                                                    {Workload::adam, "adam"}}};
 
 }  // namespace tranche::advisor

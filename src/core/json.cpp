@@ -25,6 +25,12 @@ Json parse_shallow_json(std::string_view text, int deepest) {
   return parse_json(text);
 }
 
+const Json& at(const Json& object, std::string_view key) {
+  static const Json absent;
+  const auto found = object.find(key);
+  return found == object.end() ? absent : *found;
+}
+
 Json error_document(const Error& error) {
   return {{"error", {{"code", name_of(error.code)}, {"message", error.message}}}};
 }

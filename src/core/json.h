@@ -24,6 +24,14 @@ Json parse_shallow_json(std::string_view text, int deepest = deepest_nesting);
 /// An error as the API and `--json` both give it.
 Json error_document(const Error& error);
 
+/// Null if there is nothing under that key. Null can be looped over, as an empty list.
+const Json& at(const Json& object, std::string_view key);
+
+template <typename... Keys>
+const Json& at(const Json& object, std::string_view key, std::string_view next, Keys... rest) {
+  return at(at(object, key), next, rest...);
+}
+
 /// Absent if the object lacks the key or has null there. Throws if the value has another type.
 template <typename Value>
 std::optional<Value> optional_at(const Json& object, const char* key) {
@@ -36,6 +44,10 @@ std::optional<Value> optional_at(const Json& object, const char* key) {
 template <typename Value, typename Convert = std::identity>
 Json or_null(const std::optional<Value>& value, Convert convert = {}) {
   return value ? Json(std::invoke(convert, *value)) : Json();
+}
+
+inline Json text_or_null(const std::string& text) {
+  return text.empty() ? Json() : Json(text);
 }
 
 }  // namespace tranche

@@ -8,7 +8,6 @@ namespace tranche::simulation {
 
 namespace {
 
-using kube::at;
 using kube::text_of;
 
 int plugin_gpus_of(const Json& pod) {

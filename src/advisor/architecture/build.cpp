@@ -42,7 +42,7 @@ std::string joined(std::string_view outer, std::string_view inner) {
   return fmt::format("{}{}{}", outer, outer.empty() || inner.empty() ? "" : ".", inner);
 }
 
-class Builder final : public Names {
+class Builder final : public Bindings {
  public:
   Builder(const Definitions& definitions, const Blueprint& blueprint, const Pass& pass)
       : definitions_(&definitions), blueprint_(&blueprint), pass_(pass) {}

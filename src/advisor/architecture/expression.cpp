@@ -226,7 +226,7 @@ Result<Expression> Expression::parse(std::string_view text) {
   return fail(Code::internal, "\"{}\" is no formula", text);
 }
 
-Value Expression::evaluate(const Names& names) const {
+Value Expression::evaluate(const Bindings& names) const {
   std::vector<Value> stack;
   for (const auto& step : steps_) {
     switch (step.kind) {

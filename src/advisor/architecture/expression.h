@@ -37,9 +37,9 @@ struct Value {
 };
 
 /// The names that a formula can use. They must outlive its value.
-class Names {
+class Bindings {
  public:
-  virtual ~Names() = default;
+  virtual ~Bindings() = default;
   [[nodiscard]] virtual Value variable(std::string_view name) const = 0;
   /// With no name, the config itself.
   [[nodiscard]] virtual Value field(std::string_view name) const = 0;
@@ -50,7 +50,7 @@ class Expression {
   /// `text` must outlive it.
   static Result<Expression> parse(std::string_view text);
 
-  [[nodiscard]] Value evaluate(const Names& names) const;
+  [[nodiscard]] Value evaluate(const Bindings& names) const;
 
  private:
   class Parser;

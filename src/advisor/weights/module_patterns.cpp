@@ -10,7 +10,7 @@
 namespace tranche::advisor {
 namespace {
 
-/// Of RE2's program. The lists of the largest models come to about a quarter of it.
+/// Of RE2's program, so that matching a config's lists takes a bounded time.
 constexpr int most_instructions = 30'000;
 
 std::string expression_for_wildcards(const std::string& pattern) {

@@ -23,13 +23,6 @@ constexpr Scheme mxfp8{8, 32, 1, 1};
 constexpr Scheme mxfp4{4, 32, 1, 1};
 constexpr Scheme nvfp4{4, 16, 1, 1};
 
-/// Null for what is absent, or is in no object.
-const Json& at(const Json& object, const char* key) {
-  static const Json null;
-  const auto found = object.find(key);
-  return found == object.end() ? null : *found;
-}
-
 /// In lower case.
 std::string word_at(const Json& object, const char* key) {
   const auto& value = at(object, key);
@@ -151,7 +144,7 @@ Result<Rules> gptq_rules(const Json& config) {
 /// Double quantisation keeps each scale in a byte, with a scale for every 256 of those.
 Result<Rules> bitsandbytes_rules(const Json& config) {
   const auto is_set = [&](const std::string& key) {
-    return at(config, key.c_str()) == true || at(config, ("_" + key).c_str()) == true;
+    return at(config, key) == true || at(config, "_" + key) == true;
   };
   if (is_set("load_in_4bit"))
     return one_rule(config, {4, 64, 1, is_set("bnb_4bit_use_double_quant") ? 1 + 4.0 / 256 : 4});

@@ -6,7 +6,7 @@
 namespace tranche::advisor {
 namespace {
 
-/// Matrices times rules. About four times that of the largest models.
+/// Where experts differ, each is matched against each rule.
 constexpr double most_matches = 400'000;
 
 bool reaches(Rule::Reach reach, const Matrix& matrix) {

@@ -64,9 +64,9 @@ Result<std::vector<advisor::Candidate>> candidates_for(const Call& call) {
 
 Result<http::Response> estimate_model(const Call& call) {
   const auto& body = call.body;
-  const auto* use = std::ranges::find(advisor::use_names, body.value("use", "inference"));
   const advisor::Workload workload{
-      .use = static_cast<advisor::Workload::Use>(use - advisor::use_names.begin()),
+      .use = value_in(advisor::use_names, body.value("use", ""))
+                 .value_or(advisor::Workload::inference),
       .dtype = optional_at<std::string>(body, "dtype"),
       .context = optional_at<std::int64_t>(body, "context"),
       .batch = body.value("batch", 1),

@@ -19,8 +19,4 @@ inline constexpr auto exact = [](Credits credits) { return Json(to_text(credits)
 /// To the millionth.
 inline constexpr auto gpu_hours = [](GpuTime time) { return parse_json(to_text(time)); };
 
-inline Json text_or_null(const std::string& text) {
-  return text.empty() ? Json() : Json(text);
-}
-
 }  // namespace tranche::api

@@ -126,7 +126,7 @@ Json report_of(const Json& findings, const std::string& instance) {
 }
 
 Result<int> check(Session& session, const Arguments& typed) {
-  const auto python = typed.fields.contains("python") ? typed.fields.at("python") : "python3";
+  const auto python = typed.field("python").value_or("python3");
   auto report = report_of(TRY(findings_of(TRY(way_in(session, typed)), python)),
                           typed.words.empty() ? "NAME" : typed.words.front());
   if (session.simulated() && report.at("ok") == false) {

@@ -28,10 +28,6 @@ Result<std::optional<std::int64_t>> count_in(const Arguments& typed, const std::
               key, printable(typed.fields.at(key)), most);
 }
 
-std::optional<std::string> typed_text(const Arguments& typed, const std::string& key) {
-  return typed.fields.contains(key) ? std::optional(typed.fields.at(key)) : std::nullopt;
-}
-
 Workload::Use use_in(const Arguments& typed) {
   if (typed.has("qlora")) return Workload::qlora;
   if (typed.has("lora") || typed.fields.contains("lora_rank")) return Workload::lora;
@@ -41,10 +37,10 @@ Workload::Use use_in(const Arguments& typed) {
 Result<Workload> workload_in(const Arguments& typed) {
   return Workload{
       .use = use_in(typed),
-      .dtype = typed_text(typed, "dtype"),
+      .dtype = typed.field("dtype"),
       .context = TRY(count_in(typed, "context", 100'000'000)),
       .batch = TRY(count_in(typed, "batch", 1'000'000)).value_or(1),
-      .kv_dtype = typed_text(typed, "kv_dtype"),
+      .kv_dtype = typed.field("kv_dtype"),
       .prefill_chunk = TRY(count_in(typed, "prefill_chunk", 100'000'000)),
       .lora_rank = TRY(count_in(typed, "lora_rank", 4096)).value_or(advisor::usual_lora_rank),
       .gradient_checkpointing = typed.has("gradient_checkpointing"),
@@ -149,7 +145,7 @@ std::string fits_screen(std::span<const advisor::Fit> fits, const Workload& work
 Result<int> estimate_model(Session& session, const Arguments& typed) {
   const auto workload = TRY(workload_in(typed));
   const auto model = TRY(hub::find_model(typed.name()));
-  const auto offers = TRY(offers_for(session, typed_text(typed, "project")));
+  const auto offers = TRY(offers_for(session, typed.field("project")));
   std::vector<advisor::Candidate> candidates;
   for (const auto& offer : offers.sizes) {
     if (offer.may_run) candidates.push_back(offer.size);

@@ -96,7 +96,7 @@ std::string logins_screen(const Json& logins) {
 }
 
 Result<int> log_in(Session& session, const Arguments& typed) {
-  auto username = typed.fields.contains("username") ? typed.fields.at("username") : "";
+  auto username = typed.field("username").value_or("");
   if (username.empty() && isatty(STDIN_FILENO) != 0) {
     os::write_all(STDERR_FILENO, "Username: ");
     for (char c = 0; read(STDIN_FILENO, &c, 1) == 1 && c != '\n';) username += c;

@@ -107,8 +107,7 @@ Result<int> open_console(Session& session, const Arguments& typed) {
 
 Result<int> serve_vnc(Session& session, const Arguments& typed) {
   (void)signal(SIGPIPE, SIG_IGN);
-  const auto port =
-      parse_integer<std::uint16_t>(typed.fields.contains("port") ? typed.fields.at("port") : "0");
+  const auto port = parse_integer<std::uint16_t>(typed.field("port").value_or("0"));
   if (!port) return fail(Code::invalid_argument, "--port is no port.\nWrite one such as 5901.");
   const http::Target screen{{"instances", typed.name(), "vnc"}};
   TRY(session.open_stream(screen));

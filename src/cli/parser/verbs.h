@@ -51,6 +51,9 @@ struct Arguments {
   /// The first operand.
   [[nodiscard]] const std::string& name() const { return operands.at(0); }
   [[nodiscard]] bool has(const std::string& toggle) const { return toggles.contains(toggle); }
+  [[nodiscard]] std::optional<std::string> field(const std::string& key) const {
+    return fields.contains(key) ? std::optional(fields.at(key)) : std::nullopt;
+  }
   [[nodiscard]] std::vector<std::string> all(const std::string& key) const {
     return lists.contains(key) ? lists.at(key) : std::vector<std::string>();
   }

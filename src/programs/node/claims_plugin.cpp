@@ -15,7 +15,6 @@ namespace tranche::node {
 namespace {
 
 namespace dra = k8s::io::kubelet::pkg::apis::dra::v1;
-using kube::at;
 using kube::text_of;
 
 class ClaimCalls final : public dra::DRAPlugin::Service {

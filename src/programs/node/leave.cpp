@@ -8,7 +8,6 @@
 namespace tranche::node {
 
 Result<> leave() {
-  using kube::at;
   auto api = TRY(kube::Api::open({}));
   std::vector<kube::Call> calls;
   TRY(api.list("/api/v1/pods", [&](const Json& object) {

@@ -51,9 +51,9 @@ Json device_for(const std::string& attempt, const ClaimOrder& order) {
 
 Result<Json> Publisher::metadata(const std::string& name) {
   if (node_uid_.empty()) {
-    node_uid_ = kube::text_of(
-        kube::at(parse_json(TRY(api_.send({"GET", "/api/v1/nodes/" + settings_->name}))),
-                 "metadata", "uid"));
+    node_uid_ =
+        kube::text_of(at(parse_json(TRY(api_.send({"GET", "/api/v1/nodes/" + settings_->name}))),
+                         "metadata", "uid"));
   }
   const Json owner{
       {"apiVersion", "v1"}, {"kind", "Node"}, {"name", settings_->name}, {"uid", node_uid_}};
@@ -61,7 +61,7 @@ Result<Json> Publisher::metadata(const std::string& name) {
 }
 
 Result<> Publisher::put(const std::string& collection, const Json& object) {
-  const auto name = kube::text_of(kube::at(object, "metadata", "name"));
+  const auto name = kube::text_of(at(object, "metadata", "name"));
   auto sent = api_.send({"PATCH", collection + '/' + name, to_text(object)});
   if (!sent && sent.error().code == Code::not_found) {
     node_uid_.clear();

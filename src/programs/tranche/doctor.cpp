@@ -30,7 +30,7 @@ Result<int> qualify(Session& session, const Arguments& typed) {
                 "--qualify checks the machine that it runs on.\nRun it there, with no --server or "
                 "TRANCHE_SERVER.");
   }
-  const auto name = typed.fields.contains("python") ? typed.fields.at("python") : "python3";
+  const auto name = typed.field("python").value_or("python3");
   const auto python = os::find_program(name);
   if (!python) {
     return fail(Code::not_found,

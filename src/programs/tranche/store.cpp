@@ -14,8 +14,7 @@ namespace tranche::cli {
 namespace {
 
 std::optional<os::Path> named_folder(const Arguments& typed) {
-  return typed.fields.contains("state_dir") ? std::optional(typed.fields.at("state_dir"))
-                                            : std::nullopt;
+  return typed.field("state_dir");
 }
 
 /// By default, the one that has the server's socket, or had it.

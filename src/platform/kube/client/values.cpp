@@ -6,12 +6,6 @@
 
 namespace tranche::kube {
 
-const Json& at(const Json& object, std::string_view key) {
-  static const Json absent;
-  const auto found = object.find(key);
-  return found == object.end() ? absent : *found;
-}
-
 std::string text_of(const Json& value) {
   return value.is_string() ? value.get<std::string>() : "";
 }

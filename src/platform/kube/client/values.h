@@ -13,14 +13,6 @@ namespace tranche::kube {
 
 using Labels = std::map<std::string, std::string>;
 
-/// Null if there is nothing under that key. Null can be looped over, as an empty list.
-const Json& at(const Json& object, std::string_view key);
-
-template <typename... Keys>
-const Json& at(const Json& object, std::string_view key, std::string_view next, Keys... rest) {
-  return at(at(object, key), next, rest...);
-}
-
 /// Empty if it is no text.
 std::string text_of(const Json& value);
 /// Empty if it is absent.
