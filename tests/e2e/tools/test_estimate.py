@@ -184,6 +184,14 @@ def test_only_sizes_that_the_project_may_run_are_suggested(make_server):
     assert admin.json("estimate", ".", "--project", "small")["fits"] == limited
 
 
+@pytest.mark.everywhere
+@pytest.mark.needs
+def test_a_member_is_offered_the_sizes_of_the_cards_that_are_there(ada, folder):
+    write(folder, {"config.json": LLAMA["config"]})
+    fits = ada.json("estimate", str(folder / "config.json"))["fits"]
+    assert fits == ["a100-40gb.1of2", "a100-40gb.x1", "a100-40gb.x2"]
+
+
 def test_cards_share_the_state_of_training_but_not_a_sequence(make_server):
     server = make_server(cards=a100s(8)).start()
     write(server.work, {"config.json": LLAMA["config"]})
