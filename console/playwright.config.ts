@@ -1,12 +1,25 @@
-import { execFileSync } from "node:child_process";
+import { spawnSync } from "node:child_process";
 import { defineConfig } from "@playwright/test";
 
-const chromium =
-  process.env.CHROMIUM ?? execFileSync("which", ["chromium"], { encoding: "utf8" }).trim();
+const found = (program: string) =>
+  spawnSync("which", [program], { encoding: "utf8" }).stdout.trim();
+const chromium = process.env.CHROMIUM ?? found("chromium");
 
 export default defineConfig({
   projects: [
     { name: "tests", testDir: "tests" },
+    {
+      name: "firefox",
+      testDir: "tests",
+      grep: /@main/,
+      // The system's own Firefox, through WebDriver BiDi.
+      use: {
+        browserName: "firefox",
+        channel: "moz-firefox",
+        launchOptions: { executablePath: process.env.FIREFOX ?? found("firefox-esr") },
+      },
+    },
+    { name: "jupyter", testDir: "jupyter" },
     { name: "cluster", testDir: "cluster" },
     { name: "bench", testDir: "bench" },
   ],

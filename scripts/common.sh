@@ -103,8 +103,9 @@ need_guest_kernel() {
 need_test_packages() {
   need_cluster_packages libgtest-dev libgmock-dev librapidcheck-dev python3-pytest \
     python3-pytest-{xdist,timeout,instafail} python3-jsonschema openssl binutils busybox-static \
-    curl tmux tzdata "$@"
+    curl procps tmux tzdata "$@"
   command -v chromium >/dev/null || [[ -n ${CHROMIUM:-} ]] || need_packages chromium fonts-dejavu-core
+  [[ -n ${FIREFOX:-} ]] || ! grep -qsx ID=debian /etc/os-release || need_packages firefox-esr
   need_vm_packages libvirt-clients libxml2-utils python3-yaml
   # Installed, these would start serving.
   [[ -x build/prometheus/usr/bin/promtool ]] || unpack_package prometheus build/prometheus
@@ -159,6 +160,13 @@ need_pytorch() {
   micromamba create --yes --quiet --prefix "$PWD/build/pytorch" --override-channels \
     --channel conda-forge pytorch-cpu 'libblas=*=*openblas' nomkl nvidia-ml-py gpustat \
     transformers=5.17 peft >&2
+}
+
+need_jupyter() {
+  [[ -x build/jupyter/bin/jupyter-lab ]] && return
+  command -v micromamba >/dev/null || return 1
+  micromamba create --yes --quiet --prefix "$PWD/build/jupyter" --override-channels \
+    --channel conda-forge jupyterlab >&2
 }
 
 # A JavaScript client of Outscale's API, and its linter.

@@ -80,7 +80,7 @@ def read_until(stream, wanted):
 
 
 def play(*arguments, **variables):
-    """Runs Playwright's tests in Chromium."""
+    """Runs Playwright's tests."""
     if not (os.environ.get("CHROMIUM") or shutil.which("chromium")):
         pytest.skip("needs Chromium: install it, or name it in CHROMIUM")
     command = ["node_modules/.bin/playwright", "test", *arguments]

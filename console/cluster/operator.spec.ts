@@ -1,9 +1,19 @@
 // tests/kubernetes runs this on a cluster that has no pool, with a sign-in link in LINK and an image in IMAGE.
+// TRANCHE_SERVER and TRANCHE_TOKEN are an administrator's.
 
+import { execFileSync } from "node:child_process";
 import { expect } from "@playwright/test";
+import type { Job, Status } from "../src/api/types";
 import { inspect } from "../tests/inspect";
-import { answer, button, fillIn, outlook, size, stateOn, visit } from "../tests/reader";
+import { answer, button, figure, fillIn, outlook, size, stateOn, visit } from "../tests/reader";
 import { test } from "../tests/server";
+
+function tranche<Printed>(command: string): Printed {
+  const words = ["--json", ...command.split(" ")];
+  return JSON.parse(
+    execFileSync("../build/release/bin/tranche", words, { encoding: "utf8" }),
+  ) as Printed;
+}
 
 test("make a pool, and run a job and an instance in it", async ({ page }) => {
   await page.goto(process.env.LINK ?? "");
@@ -19,6 +29,7 @@ test("make a pool, and run a job and an instance in it", async ({ page }) => {
   await inspect(page, "cluster-pools");
 
   const command = "nvidia-smi --query-gpu=memory.total --format=csv,noheader";
+  tranche("price set a100-40gb 3600");
   await fillIn(page, `${command}; trap exit TERM; sleep 600 & wait`, "a100-40gb.1of4");
   await expect(outlook(page)).toContainText("It starts at once");
   await inspect(page, "cluster-launch");
@@ -29,12 +40,21 @@ test("make a pool, and run a job and an instance in it", async ({ page }) => {
   await inspect(page, "cluster-job");
   await visit(page, "Fleet");
   await expect(page.locator(".card")).toHaveCount(8);
-  await expect(page.getByRole("main")).toContainText(/Allocated\s*0.2/);
+  await expect(figure(page, "Allocated")).toHaveText(
+    `${tranche<Status>("status").allocated_gpus} 3%`,
+  );
+  await page.locator(".card", { has: page.locator(".piece") }).click();
+  await expect(page.getByRole("dialog")).toContainText("job-1");
+  await page.keyboard.press("Escape");
   await inspect(page, "cluster-fleet");
   await page.goBack();
   await answer(page, "Cancel");
   await expect(stateOn(page)).toHaveText("cancelled");
   await expect(page.getByRole("log")).toHaveText(/^\d+ MiB\s*$/);
+  await expect(figure(page, "Cost")).toContainText(`${tranche<Job>("show job-1").cost} credit`);
+  await page.getByRole("link", { name: "Run again" }).click();
+  await expect(size(page, "a100-40gb.1of4")).toBeChecked();
+  await expect(outlook(page)).toContainText("It starts at once");
 
   await visit(page, "Launch");
   await page.getByRole("radio", { name: "Instance" }).check();

@@ -20,6 +20,7 @@ import { JobPage } from "./pages/work/JobPage";
 import { Jobs } from "./pages/work/Jobs";
 import { href, useRoute } from "./router";
 import { Action } from "./ui/actions";
+import { keepFocusIn } from "./ui/input";
 import { Empty, Loaded, Page } from "./ui/layout";
 import { Notice } from "./ui/messages";
 import { Refusals } from "./ui/refusals";
@@ -90,7 +91,7 @@ function Sidebar({ caller, path }: { caller: Caller; path: string }) {
         <p>
           <strong>{caller.user}</strong> {caller.administrator && <small>administrator</small>}
         </p>
-        <button type="button" onClick={switchTheme}>
+        <button type="button" data-repeats onClick={switchTheme}>
           {isDark ? "Light" : "Dark"}
           <span className="unseen"> theme</span>
         </button>
@@ -110,6 +111,8 @@ export function Shell() {
     main.current?.focus({ preventScroll: true });
     scrollTo(0, 0);
   }, [path, id]);
+  const isShown = caller.data !== undefined;
+  useEffect(() => (main.current ? keepFocusIn(main.current) : undefined), [isShown]);
   return (
     <Loaded query={caller}>
       {(who) => (

@@ -1,13 +1,14 @@
-const plain = new Intl.NumberFormat("en", { maximumFractionDigits: 2 });
+const plain = new Intl.NumberFormat("en", { maximumFractionDigits: 3 });
 const fine = new Intl.NumberFormat("en", { maximumSignificantDigits: 2 });
+const exact = new Intl.NumberFormat("en", { maximumFractionDigits: 6 });
 
 export const none = "–";
 
-/** What is small is not rounded to nothing. */
+/** The server counts GPUs in thousandths, and sends credits as text. Neither is rounded. */
 export function number(value: number | string | null | undefined): string {
   if (value == null) return none;
-  const amount = Number(value);
-  return (Math.abs(amount) < 0.01 ? fine : plain).format(amount);
+  if (typeof value === "string") return exact.format(value as `${number}`);
+  return (Math.abs(value) < 0.001 ? fine : plain).format(value);
 }
 
 export function memory(mib: number): string {
@@ -20,15 +21,13 @@ export function percent(value: number | null | undefined): string {
   return value == null ? "unknown" : `${Math.round(value)}%`;
 }
 
-export function counted(count: number, noun: string): string {
-  return `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+export function counted(count: number | string, noun: string): string {
+  return `${number(count)} ${noun}${Number(count) === 1 ? "" : "s"}`;
 }
 
 export function rate(creditsPerHour: string | null | undefined): string {
   if (creditsPerHour == null) return none;
-  return Number(creditsPerHour) === 0
-    ? "no charge"
-    : `${counted(Number(creditsPerHour), "credit")}/h`;
+  return Number(creditsPerHour) === 0 ? "no charge" : `${counted(creditsPerHour, "credit")}/h`;
 }
 
 export function duration(seconds: number | null | undefined): string {
@@ -40,7 +39,7 @@ export function duration(seconds: number | null | undefined): string {
   return minutes > 0 ? `${minutes}m ${Math.floor(seconds % 60)}s` : `${Math.floor(seconds)}s`;
 }
 
-const moments = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
+const moments = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
 
 export function moment(iso: string | null | undefined): string {
   return iso ? moments.format(new Date(iso)) : none;

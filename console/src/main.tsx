@@ -10,6 +10,7 @@ import "./styles/base.css";
 import "./styles/controls.css";
 import "./styles/parts.css";
 import "./styles/fleet.css";
+import { ignoreSecondClicks } from "./ui/input";
 import { followTheme } from "./ui/theme";
 
 /** Each session has a cache of its own, so that nothing of one user's is shown to the next. */
@@ -35,11 +36,14 @@ function Console() {
   const key = useSessionKey();
   const [problem, setProblem] = useState<Error>();
   const isArriving = isSigningIn(useRoute().path);
+  // A link's failure says nothing of how a later session ends.
+  if (problem && key !== null) setProblem(undefined);
   useEffect(() => {
-    if (isArriving) finishSignIn().then(() => setProblem(undefined), setProblem);
+    if (isArriving) finishSignIn().catch(setProblem);
   }, [isArriving]);
   return isArriving ? null : <Session key={key} isSignedIn={key !== null} problem={problem} />;
 }
 
 followTheme();
+ignoreSecondClicks();
 createRoot(document.getElementById("root")!).render(<Console />);

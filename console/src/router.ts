@@ -1,6 +1,6 @@
 // Addresses are kept after the #, so the server has one page to serve.
 
-import { useSyncExternalStore } from "react";
+import { useEffect, useState, useSyncExternalStore } from "react";
 
 function subscribe(changed: () => void): () => void {
   addEventListener("hashchange", changed);
@@ -23,14 +23,26 @@ export function go(...path: string[]): void {
   location.hash = href(...path);
 }
 
-/** A filter that is kept in the address, so that it can be shared and outlasts a reload. */
+/**
+ * A filter that is kept in the address, so that it can be shared and outlasts a reload. Changing one
+ * goes back to its list's first page.
+ */
 export function useFilter(name: string, usual = ""): [string, (value: string) => void] {
   const { path, query } = useRoute();
   function set(value: string) {
+    if (name !== "open") query.delete("before");
     if (value === usual) query.delete(name);
     else query.set(name, value);
     history.replaceState(null, "", href(...path) + (query.size > 0 ? `?${query}` : ""));
     dispatchEvent(new Event("hashchange"));
   }
   return [query.get(name) ?? usual, set];
+}
+
+/** As `useState`, and kept with this entry of the history, so that it outlasts Back and a reload. */
+export function useKept<Value>(name: string, first: Value) {
+  const kept = useState(() => (history.state as Record<string, Value> | null)?.[name] ?? first);
+  const [value] = kept;
+  useEffect(() => history.replaceState({ [name]: value }, ""), [name, value]);
+  return kept;
 }

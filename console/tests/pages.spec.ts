@@ -1,7 +1,6 @@
 // Every page, empty and full, wide and light, and narrow and dark.
 
 import { spawn } from "node:child_process";
-import { writeFileSync } from "node:fs";
 import { expect, type Page } from "@playwright/test";
 import { inspect } from "./inspect";
 import { button } from "./reader";
@@ -69,12 +68,14 @@ function fill(server: Server): string {
   ).id;
   work("sim-to-real", "robotics", h100, 2);
   server.as(ada, "run -d --name broken --gpus 0 -- ls /nowhere");
-  server.as(ada, "instance create dev --project vision");
+  server.as(ada, "run -d --name sweep --gpus 0 --array 1-3 -- true");
+  const longName = "fine-tuning-of-the-large-detector-on-night-time-images-v2";
+  server.as(ada, `instance create ${longName} --project vision`);
   const gpu = server.as(
     ada,
     "gpu allocate --project vision --model nvidia-h100-80gb --gpu-memory 8GiB",
   ).id;
-  server.as(ada, `gpu attach ${gpu} dev`);
+  server.as(ada, `gpu attach ${gpu} ${longName}`);
   return notebook;
 }
 
@@ -88,7 +89,7 @@ test("the pages of a new server", async ({ server, page }) => {
 
 test("the pages of a busy server", async ({ server, page }) => {
   await server.start({ cards });
-  writeFileSync(`${server.folder}/state/demo/state/faults/1`, "ecc");
+  server.breakCard(1, "ecc");
   const notebook = fill(server);
   const outsider = spawn(`${server.folder}/state/demo/bin/gpu-fill`, ["10GiB", "10m"]);
   try {
@@ -98,7 +99,15 @@ test("the pages of a busy server", async ({ server, page }) => {
     await inspectAll(
       page,
       server,
-      [...lists.slice(2), "projects/vision", "jobs/job-1", "jobs/job-14", "", "launch"],
+      [
+        ...lists.slice(2),
+        "projects/vision",
+        "jobs/job-1",
+        "jobs/job-14",
+        "jobs?open=array-15",
+        "",
+        "launch",
+      ],
       "full",
     );
     await page.getByRole("radio", { name: "h100-80gb.1of2" }).check();
@@ -115,6 +124,6 @@ test("the pages of a busy server", async ({ server, page }) => {
     await inspect(page, "full-card");
   } finally {
     outsider.kill();
-    writeFileSync(`${server.folder}/state/demo/state/faults/1`, "");
+    server.breakCard(1, "");
   }
 });

@@ -22,9 +22,18 @@ export async function answer(
   await dialog.getByRole("button").last().click();
 }
 
+/** The value beside a name, among a page's figures or facts. */
+export const figure = (page: Page, name: string) =>
+  page.locator("dl > div", { has: page.getByText(name, { exact: true }) }).locator("dd");
+
+export const screenOf = (page: Page) => page.locator(".xterm-rows");
 export const stateOn = (page: Page) => page.locator(".page-head .state");
 export const outlook = (page: Page) => page.getByRole("region", { name: "Before you start" });
 export const size = (page: Page, name: string) => page.getByRole("radio", { name });
+
+/** To another address of the same page. In Firefox, `goto` would wait for a load that never comes. */
+export const goWithin = (page: Page, url: string) =>
+  page.evaluate((it) => location.assign(it), url);
 
 export const visit = (page: Page, name: string) =>
   page.getByRole("navigation").getByRole("link", { name }).click();

@@ -1,11 +1,12 @@
 // The built program, serving simulated cards, and the people who use it.
 
-import { spawn, spawnSync, type ChildProcess } from "node:child_process";
+import { execFileSync, spawn, spawnSync, type ChildProcess } from "node:child_process";
 import { once } from "node:events";
 import { chmodSync, cpSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { createServer, type AddressInfo } from "node:net";
 import { join } from "node:path";
 import { test as base, expect, type Page } from "@playwright/test";
+import { goWithin } from "./reader";
 
 /** Numbers that no account has. */
 export const [ada, bob] = [61001, 61002];
@@ -79,6 +80,16 @@ export class Server {
     return JSON.parse(done.stdout) as Printed;
   }
 
+  /** What `tranche` prints for root. */
+  screen(command: string): string {
+    const server = `--server unix:${this.folder}/state/tranche.sock`;
+    return execFileSync(this.program, `${server} ${command}`.split(" "), { encoding: "utf8" });
+  }
+
+  breakCard(index: number, how: string): void {
+    writeFileSync(`${this.folder}/state/demo/state/faults/${index}`, how);
+  }
+
   admin(...commands: string[]): void {
     for (const command of commands) this.as(0, command);
   }
@@ -91,7 +102,7 @@ export class Server {
   async signIn(page: Page, uid: number, path = ""): Promise<void> {
     await page.goto(this.linkFor(uid));
     await expect(page.getByRole("heading", { name: "Fleet" })).toBeVisible();
-    if (path) await page.goto(`${this.url}/#/${path}`);
+    if (path) await goWithin(page, `#/${path}`);
   }
 
   /** Jobs and instances outlive a server, so they are ended first. */
@@ -141,7 +152,8 @@ export const test = base.extend<{ server: Server }, { program: string }>({
     page.on(
       "request",
       (request) =>
-        /^(blob:)?http:\/\/127\.0\.0\.1:/.test(request.url()) || faults.push(request.url()),
+        /^(data:|(blob:)?https?:\/\/127\.0\.0\.1:)/.test(request.url()) ||
+        faults.push(request.url()),
     );
     await provide(page);
     expect(faults).toEqual([]);

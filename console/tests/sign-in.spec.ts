@@ -2,12 +2,12 @@ import { execFileSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { expect, type Page } from "@playwright/test";
 import { secret, startProvider } from "./provider";
-import { answer, button } from "./reader";
+import { answer, button, goWithin } from "./reader";
 import { ada, bob, test } from "./server";
 
 const signedInAs = (page: Page) => page.locator(".account p");
 
-test("a link signs one browser in, until it signs out", async ({ server, page }) => {
+test("a link signs one browser in, until it signs out @main", async ({ server, page }) => {
   await server.start();
   const link = server.linkFor(ada);
   await page.goto(link);
@@ -17,8 +17,27 @@ test("a link signs one browser in, until it signs out", async ({ server, page })
   await page.reload();
   await page.getByRole("button", { name: "Sign out" }).click();
   await expect(page.getByRole("heading", { name: "Sign in" })).toBeVisible();
-  await page.goto(link);
+  await goWithin(page, link);
   await expect(page.getByRole("alert")).toContainText("This link has been used");
+});
+
+test("the sign-in page says why one is there, and no older reason", async ({ server, page }) => {
+  await server.start();
+  const link = server.linkFor(ada);
+  const said = page.locator(".notice");
+  for (let visits = 0; visits < 2; visits++) {
+    await page.goto(link);
+    await expect(signedInAs(page)).toHaveText(`${ada}`);
+    await expect(page).toHaveURL(`${server.url}/`);
+  }
+  server.admin(`console --sign-out --user ${ada}`);
+  await expect(said).toHaveText(/^You were signed out/);
+  await page.goto(link);
+  await expect(said).toContainText("This link has been used");
+  await server.signIn(page, ada);
+  await page.getByRole("button", { name: "Sign out" }).click();
+  await expect(page.getByRole("heading", { name: "Sign in" })).toBeVisible();
+  await expect(said).toHaveCount(0);
 });
 
 test("a token signs in, and revoking it signs out", async ({ server, page }) => {
@@ -107,7 +126,13 @@ test("the API itself refuses a member an administrator's action", async ({ serve
   await expect(page.getByRole("alert")).toContainText(
     "Only an administrator may read the audit log",
   );
+  // The page offers it only to somebody whom it takes for an administrator.
+  await page.route("**/v1/session", async (route) => {
+    const caller = (await (await route.fetch()).json()) as object;
+    await route.fulfill({ json: { ...caller, administrator: true } });
+  });
   await page.goto(`${server.url}/#/prices`);
+  await page.reload();
   const refused = page.waitForResponse((response) => response.request().method() === "PUT");
   await answer(page, "Set a price", {
     "Model or size": "nvidia-a100-40gb",
@@ -130,7 +155,7 @@ test("an administrator sets a project up, and its manager runs it", async ({ ser
   await expect(page.getByRole("table")).toContainText("a new fan");
   await button(page, "Put back in service").click();
   await page.getByRole("link", { name: "Audit log" }).click();
-  await expect(page.getByRole("row", { name: "root grantCredits" })).toBeVisible();
+  await expect(page.getByText("root granted 250 credits to vision.")).toBeVisible();
 
   await server.signIn(page, ada, "projects/vision");
   await answer(page, "Add a member", { Who: `${bob}`, Limit: "0.5" });

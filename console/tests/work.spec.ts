@@ -1,5 +1,5 @@
 import { execSync } from "node:child_process";
-import { readFileSync, writeFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { expect, type Page, type Route } from "@playwright/test";
 import type { Job } from "../src/api/types";
@@ -10,7 +10,7 @@ async function type(page: Page, line: string) {
   await page.keyboard.type(`${line}\n`);
 }
 
-test("launch a job, watch it, enter it, pause it and cancel it", async ({ server, page }) => {
+test("launch a job, watch it, enter it, pause it and cancel it @main", async ({ server, page }) => {
   await server.start();
   server.admin("price set nvidia-a100-40gb 4");
   await server.signIn(page, ada);
@@ -20,7 +20,7 @@ test("launch a job, watch it, enter it, pause it and cancel it", async ({ server
     "a100-40gb.1of4",
   );
   await expect(outlook(page)).toContainText("It starts at once");
-  await expect(outlook(page)).toContainText(/Price(1 credit|0.99 credits)\/h/);
+  await expect(outlook(page)).toContainText("Price1 credit/h");
   await expect(outlook(page)).toContainText("Quota left2 of 2 GPUs");
   await button(page, "Launch job").click();
 
@@ -52,12 +52,9 @@ test("launch a job, watch it, enter it, pause it and cancel it", async ({ server
   await screen.click({ force: true });
   await type(page, "echo $kept-the-pause; exit");
   await expect(screen).toContainText("through-the-pause");
-  await expect(page.getByText("The shell has ended.")).toBeVisible();
+  await expect(page.getByText("The shell has ended")).toBeVisible();
 
-  writeFileSync(
-    `${server.folder}/state/demo/state/faults/${server.as<Job>(ada, "show job-1").devices[0]?.index}`,
-    "checkpoint-fails",
-  );
+  server.breakCard(server.as<Job>(ada, "show job-1").devices[0]?.index ?? 0, "checkpoint-fails");
   await button(page, "Pause").click();
   await expect(page.getByText("It could not be paused")).toContainText("refused to checkpoint");
   await answer(page, "Cancel");
@@ -121,7 +118,7 @@ test("a model chooses the size, and the command to copy does the same", async ({
   expect(second).toEqual(first);
 });
 
-test("a job waits at its project's quota, says why, and starts when it can", async ({
+test("a job waits at its project's quota, says why, and starts when it can @main", async ({
   server,
   page,
 }) => {
@@ -271,7 +268,7 @@ test("the fleet follows events, loses the server and gets it back", async ({ ser
   // As in a quota, and not as it is drawn.
   const { allocated } = server.as<{ allocated: number }>(ada, "project show default");
   expect(allocated).toBe(0.642);
-  await expect(page.getByRole("main")).toContainText(/Allocated\s*0.64/);
+  await expect(page.getByRole("main")).toContainText(/Allocated\s*0.642/);
 });
 
 test("an answer that comes late moves nobody, and a refusal is never lost", async ({
@@ -280,7 +277,7 @@ test("an answer that comes late moves nobody, and a refusal is never lost", asyn
 }) => {
   await server.start();
   await server.signIn(page, ada);
-  const launchAndLeave = async (time: string) => {
+  const launchAndLeave = async (time: string, meanwhile?: string) => {
     const held = new Promise<Route>((hold) => void page.route("**/v1/jobs", hold, { times: 1 }));
     await fillIn(page, "true", "a100-40gb.x1");
     await page.getByLabel("Time limit").fill(time);
@@ -288,13 +285,16 @@ test("an answer that comes late moves nobody, and a refusal is never lost", asyn
     const request = await held;
     await visit(page, "Jobs");
     await expect(page.getByRole("heading", { level: 1 })).toHaveText("Jobs");
+    if (meanwhile) server.admin(meanwhile);
     await request.continue();
   };
   await launchAndLeave("1h");
   await expect(page.getByRole("row").last()).toContainText("succeeded");
   await expect(page).toHaveURL(/#\/jobs$/);
-  await launchAndLeave("soon");
-  await expect(page.getByRole("dialog", { name: "Launch: refused" })).toContainText("soon");
+  await launchAndLeave("2h", "project set default --max-time 1h");
+  await expect(page.getByRole("dialog", { name: "Launch: refused" })).toContainText(
+    "may run for 1h",
+  );
   await page.keyboard.press("Escape");
 
   // The stop completes the step, and another instance takes the port before the start.
@@ -335,7 +335,7 @@ test("a name that is markup stays text", async ({ server, page }) => {
   await expect(page).toHaveTitle(`${name} · Tranche`);
 });
 
-test("the keyboard alone launches a job", async ({ server, page }) => {
+test("the keyboard alone launches a job @main", async ({ server, page }) => {
   await server.start();
   await server.signIn(page, ada, "launch");
   const tabTo = async (target: ReturnType<typeof size>) => {

@@ -96,8 +96,7 @@ std::map<std::string, Rate> terms_in(const State& state,
 }  // namespace
 
 std::optional<Time> Books::end_of(const OpenCharge& open_charge) const {
-  const auto id =
-      parse_job_id(std::string_view(open_charge.holder).substr(0, open_charge.holder.find('.')));
+  const auto id = job_of_attempt(open_charge.holder);
   const auto found = id ? state.jobs.find(*id) : state.jobs.end();
   if (found == state.jobs.end()) return std::nullopt;
   const auto& job = found->second;

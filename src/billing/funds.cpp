@@ -96,7 +96,7 @@ void count_open_charge(Funds& funds, const OpenCharge& open_charge, const Books&
 }
 
 void look_ahead(Funds& funds, const Books& books, Day today) {
-  if (funds.balance) funds.credits_last = time_to_spend(funds.balance->count, funds.per_hour.count);
+  funds.credits_last = credits_last_with(funds, {});
   if (!funds.budget) return;
   const auto [hours, period] = *funds.budget;
   funds.turns_at = books.calendar.start_of(first_day_after(period, today));
@@ -123,6 +123,11 @@ FundsByProject funds_in(const Books& books) {
   }
   for (auto& [name, funds] : all) look_ahead(funds, books, today);
   return all;
+}
+
+std::optional<Duration> credits_last_with(const Funds& funds, Credits more_per_hour) {
+  if (!funds.balance) return std::nullopt;
+  return time_to_spend(funds.balance->count, (funds.per_hour + more_per_hour).count);
 }
 
 std::optional<Error> halt_of(const std::string& project, const Funds& funds) {

@@ -35,6 +35,10 @@ using FundsByProject = std::map<std::string, Funds, std::less<>>;
 /// Of every project.
 FundsByProject funds_in(const Books& books);
 
+/// How long its credits would last if it spent that much more an hour. Absent if they would not
+/// run out.
+std::optional<Duration> credits_last_with(const Funds& funds, Credits more_per_hour);
+
 /// Why it may do no GPU work, if it may not.
 std::optional<Error> halt_of(const std::string& project, const Funds& funds);
 

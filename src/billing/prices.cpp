@@ -53,12 +53,22 @@ Rate rate_of(const Job& job, const Grant& grant) {
 
 Rate rate_of(const FlexibleGpu& gpu, Rate::Use use, const State& state) {
   Rate rate{gpu.project, gpu.user, gpu.model, gpu.counts, use};
+  if (gpu.state != GpuState::attaching) rate.instance = gpu.instance;
   const auto instance = state.instances.find(gpu.instance);
   if (instance != state.instances.end() && is_of(gpu, instance->second.size)) {
     rate.size = instance->second.size.name;
     rate.parts = instance->second.size.gpus;
   }
   return rate;
+}
+
+Credits rate_now(const Instance& instance, const State& state, Time now) {
+  Credits sum;
+  for (const auto& [holder, open_charge] : state.open_charges) {
+    if (open_charge.rate.instance == instance.id)
+      sum += rate_at(state.prices, open_charge.rate, now);
+  }
+  return sum;
 }
 
 Credits rate_of(std::span<const FlexibleGpu> gpus, Rate::Use use, const State& state, Time now) {

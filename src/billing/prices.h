@@ -23,6 +23,9 @@ Rate rate_of(const Job& job, const Grant& grant);
 /// What a flexible GPU pays while it is used so.
 Rate rate_of(const FlexibleGpu& gpu, Rate::Use use, const State& state);
 
+/// What it is being charged, for its flexible GPUs as each is used now.
+Credits rate_now(const Instance& instance, const State& state, Time now);
+
 /// What those would pay together.
 Credits rate_of(std::span<const FlexibleGpu> gpus, Rate::Use use, const State& state, Time now);
 

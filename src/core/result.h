@@ -58,6 +58,8 @@ Code code_named(std::string_view name);
 struct Error {
   Code code = Code::internal;
   std::string message;
+  /// The key of the request that is at fault, so that a form can point to it. May be empty.
+  std::string field;
 
   bool operator==(const Error&) const = default;
 };
@@ -72,11 +74,31 @@ Failure fail(Code code, fmt::format_string<Args...> format, Args&&... args) {
   return Failure(Error{code, fmt::format(format, std::forward<Args>(args)...)});
 }
 
-/// Puts "`subject`: " before the message of a failed result.
+/// The same, for a bad value under the request's key `field`.
+template <typename... Args>
+Failure fail_at(const char* field, fmt::format_string<Args...> format, Args&&... args) {
+  return Failure(
+      Error{Code::invalid_argument, fmt::format(format, std::forward<Args>(args)...), field});
+}
+
+/// Lays a failed result at that key of the request.
+template <typename T>
+Result<T> at_field(std::string_view field, Result<T> result) {
+  if (!result) result.error().field = field;
+  return result;
+}
+
+/// Puts "`subject`: " before the message of a failed result. A subject such as "gpu_memory" is a
+/// request's key, and becomes its `field`.
 template <typename T>
 Result<T> about(std::string_view subject, Result<T> result) {
   if (result) return result;
-  return fail(result.error().code, "{}: {}", subject, result.error().message);
+  auto& error = result.error();
+  error.message = fmt::format("{}: {}", subject, error.message);
+  const bool is_a_key =
+      subject.find_first_not_of("abcdefghijklmnopqrstuvwxyz_") == std::string::npos;
+  error.field = is_a_key ? subject : "";
+  return result;
 }
 
 namespace detail {

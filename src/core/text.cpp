@@ -81,6 +81,11 @@ std::string shortened(std::string_view text, std::size_t length, std::string_vie
   return fmt::format("{}{}", text.substr(0, length), mark);
 }
 
+std::size_t characters_in(std::string_view text) {
+  return static_cast<std::size_t>(
+      std::ranges::count_if(text, [](unsigned char byte) { return (byte & 0xC0U) != 0x80U; }));
+}
+
 std::string counted(std::size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }

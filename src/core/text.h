@@ -24,6 +24,9 @@ std::string printable(std::string_view text);
 /// At most `length` bytes of it, in whole characters, and `mark` if that is not all.
 std::string shortened(std::string_view text, std::size_t length, std::string_view mark);
 
+/// Of UTF-8, where one may take several bytes.
+std::size_t characters_in(std::string_view text);
+
 /// "1 card", "2 cards".
 std::string counted(std::size_t count, std::string_view noun);
 

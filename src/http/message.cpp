@@ -60,7 +60,9 @@ std::vector<std::string> Request::cookies(std::string_view name) const {
 }
 
 Response response_for(const Error& error) {
-  Response response{status_of(error.code), to_text(error_document(error))};
+  auto document = error_document(error);
+  if (!error.field.empty()) document["error"]["field"] = error.field;
+  Response response{status_of(error.code), to_text(document)};
   if (error.code == Code::unauthenticated) response.headers["WWW-Authenticate"] = "Bearer";
   if (error.code == Code::rate_limited) response.headers["Retry-After"] = "1";
   return response;

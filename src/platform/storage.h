@@ -43,8 +43,9 @@ class Files {
 
   virtual ~Files() = default;
 
-  /// Whether that user may open the folder.
-  virtual Result<> check_volume(const UnixIdentity& user, const Volume& volume) = 0;
+  /// Whether that user may open the folder. `use` reads "a volume".
+  virtual Result<> check_folder(const UnixIdentity& user, const std::string& path,
+                                std::string_view use) = 0;
   /// Asks the registry whether it takes that.
   virtual Result<> check_login(const RegistryLogin& login) = 0;
   /// Call it once no image of the state has its files.

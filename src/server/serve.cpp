@@ -10,6 +10,7 @@
 
 #include "api/auth/group_refresher.h"
 #include "api/router/router.h"
+#include "api/streams/kept_terminals.h"
 #include "control/round/controller.h"
 #include "core/text.h"
 #include "http/server.h"
@@ -116,6 +117,7 @@ class Server {
 
     // From here on it never returns, since other threads keep using what is on this stack.
     api::Pulls pulls(platform_->storage(), service);
+    api::KeptTerminals terminals;
     const api::Backend backend{.service = &service,
                                .platform = platform_.get(),
                                .catalog = &catalog_,
@@ -124,6 +126,7 @@ class Server {
                                .simulated = [this] { return is_simulated_.load(); },
                                .console = &config_.console,
                                .events = &events_,
+                               .terminals = &terminals,
                                .address = address_,
                                .requests_per_second = config_.requests_per_second};
     gate_.open(api::make_handler(backend));

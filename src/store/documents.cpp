@@ -281,7 +281,7 @@ void fields(Price& it, auto field) {
 void fields(Rate& it, auto field) {
   field("project", it.project); field("user", it.user); field("model", it.model);
   field("milligpus", it.counts); field("use", it.use); field("size", it.size);
-  field("parts", it.parts);
+  field("parts", it.parts); field("instance", it.instance, added);
 }
 void fields(Measured& it, auto field) {
   field("used", it.used); field("busy", it.busy); field("timed", it.timed);

@@ -29,6 +29,10 @@ Search search_for(const JobQuery& query, std::optional<std::uint32_t> uid, const
   if (uid) where("uid = ?", std::int64_t{*uid});
   if (query.name) where("name <> '' AND name = ?", *query.name);
   if (query.before) where("id < ?", number_of(*query.before));
+  if (query.likely_state)
+    where("state IN ('', ?)", std::string(name_in(job_state_names, *query.likely_state)));
+  if (query.likely_word)
+    where("lower('job-' || id || document) LIKE ?", '%' + *query.likely_word + '%');
   if (query.among)
     where("id BETWEEN ? AND ?", number_of(query.among->first), number_of(query.among->last));
   if (const auto& reach = query.reach) {

@@ -86,6 +86,25 @@ constexpr std::array all_scripts{
       CREATE TABLE receipts (id TEXT PRIMARY KEY, at BIGINT NOT NULL, document TEXT NOT NULL);
       CREATE INDEX receipts_by_age ON receipts (at);
     )sql",
+    // A cost is the sum of the ledger's charges to one job, or else to one instance. The ledger
+    // does not say which instance had a flexible GPU, but one that it still has with its size was
+    // its own. A job's state is empty until the job next changes.
+    R"sql(
+      ALTER TABLE jobs ADD COLUMN state TEXT NOT NULL DEFAULT '';
+      CREATE TABLE costs (
+        job BIGINT NOT NULL, instance TEXT NOT NULL, amount BIGINT NOT NULL,
+        PRIMARY KEY (job, instance)
+      ) {in_key_order};
+      INSERT INTO costs
+        SELECT CAST(substr(rtrim(rtrim(holder, '0123456789'), '.'), 5) AS BIGINT), '', -sum(amount)
+        FROM ledger WHERE holder LIKE 'job-%' GROUP BY 1;
+      INSERT INTO costs
+        SELECT 0, instances.id, -sum(charged.amount)
+        FROM (SELECT holder, sum(amount) AS amount FROM ledger WHERE size <> '' GROUP BY holder) charged
+        JOIN gpus ON gpus.id = charged.holder
+        JOIN instances ON gpus.document LIKE '%"instance":"' || instances.id || '"%'
+        GROUP BY instances.id;
+    )sql",
 };
 
 /// Returns whether there was one to take. It reads the format in its own transaction, since two

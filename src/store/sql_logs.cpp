@@ -77,6 +77,13 @@ Result<> SqlLogs::add(const Entry& entry) {
        entry.amount.count, entry.balance ? Value(entry.balance->count) : Value(std::monostate()),
        used.count, busy.count, timed.count, entry.note}));
   if (entry.kind != Entry::Kind::charge) return {};
+  const auto job = job_of_attempt(entry.holder);
+  if (job || !rate.instance.empty()) {
+    TRY(database_->run(
+        "INSERT INTO costs AS was VALUES (?1, ?2, ?3) "
+        "ON CONFLICT (job, instance) DO UPDATE SET amount = was.amount + ?3",
+        {static_cast<std::int64_t>(job.value_or(JobId{})), rate.instance, -entry.amount.count}));
+  }
   const auto usage = Usage::of(entry);
   return database_->run(R"sql(
       INSERT INTO usage AS was VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11)
@@ -125,6 +132,7 @@ Result<> SqlLogs::add(const Reading& reading) {
 Result<std::vector<Entry>> SqlLogs::entries(const LogQuery& query) {
   Selection select{"SELECT * FROM ledger WHERE true"};
   select.among(query.projects, database_->dialect());
+  if (query.kind) select.where("kind = ?", std::string(name_in(entry_kind_names, *query.kind)));
   select.page(query);
   std::vector<Entry> found;
   TRY(database_->for_each_row(select.statement, select.parameters,
@@ -188,6 +196,19 @@ Result<std::vector<Job>> SqlLogs::jobs(const JobQuery& query) {
   jobs.reserve(newest.size());
   for (auto& [id, job] : newest) jobs.push_back(TRY(std::move(job)));
   return jobs;
+}
+
+Result<std::map<JobState, std::int64_t>> SqlLogs::states_in(const JobRange& jobs) {
+  std::map<JobState, std::int64_t> counts;
+  // Up to format 7, only a job's document had its state.
+  for (const auto& text : TRY(database_->query(
+           "SELECT CASE state WHEN '' THEN document ELSE state END FROM jobs WHERE id BETWEEN ? "
+           "AND ?",
+           {static_cast<std::int64_t>(jobs.first), static_cast<std::int64_t>(jobs.last)}))) {
+    const auto state = value_in(job_state_names, text);
+    ++counts[state ? *state : TRY(from_document<Job>(text)).state()];
+  }
+  return counts;
 }
 
 Result<std::vector<Reading>> SqlLogs::history(Duration step, Time since,

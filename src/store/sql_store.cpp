@@ -73,6 +73,16 @@ class SqlStore final : public Store {
 
   Result<std::vector<Job>> find_jobs(const JobQuery& query) override { return logs_.jobs(query); }
 
+  Result<Credits> charged_to(const Payer& payer) override {
+    const auto* jobs = get_if<JobRange>(&payer);
+    return Credits{
+        TRY(jobs != nullptr
+                ? database_->query_number("SELECT sum(amount) FROM costs WHERE job BETWEEN ? AND ?",
+                                          {number_of(jobs->first), number_of(jobs->last)})
+                : database_->query_number("SELECT amount FROM costs WHERE job = 0 AND instance = ?",
+                                          {get<std::string>(payer)}))};
+  }
+
   Result<std::optional<AuditRecord>> find_receipt(const std::string& key) override {
     auto found = TRY(rows<AuditRecord>("SELECT document FROM receipts WHERE id = ?", {key}));
     return found.empty() ? std::nullopt : std::optional(std::move(found.front()));
@@ -140,11 +150,12 @@ class SqlStore final : public Store {
                          {number_of(first), number_of(last), to_document(whole)}));
     }
     return database_->run(
-        "INSERT INTO jobs VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT (id) DO UPDATE "
+        "INSERT INTO jobs VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9) ON CONFLICT (id) DO UPDATE "
         "SET project = ?2, uid = ?3, owner = ?4, name = ?5, finished = ?6, document = ?7, instance "
-        "= ?8",
+        "= ?8, state = ?9",
         {number_of(job.id), job.spec.project, job.spec.identity.uid, job.spec.user, job.spec.name,
-         job.status.outcome ? 1 : 0, to_document(job), std::string(job.instance())});
+         job.status.outcome ? 1 : 0, to_document(job), std::string(job.instance()),
+         std::string(name_in(job_state_names, job.state()))});
   }
 
   Result<> write(const Change& change) {

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "core/result.h"
@@ -25,14 +27,19 @@ struct JobQuery {
   std::optional<std::string> name;
   std::optional<JobId> before;
   std::optional<JobRange> among;
+  /// These two only spare the reader most of the jobs that it does not want: it checks the rest.
+  /// The word is in lower case, and has nothing in it that JSON escapes.
+  std::optional<JobState> likely_state;
+  std::optional<std::string> likely_word;
   bool with_finished = false;
   int limit = 1000;
 };
 
 /// A page of the ledger or of the audit log, from the newest.
 struct LogQuery {
-  /// Only for the ledger. Absent means all.
+  /// These two are only for the ledger. Absent means all.
   std::optional<std::vector<std::string>> projects;
+  std::optional<Entry::Kind> kind;
   std::optional<std::string> user;
   std::optional<std::int64_t> before;
   int limit = 100;
@@ -62,10 +69,14 @@ class Logs {
   virtual Result<std::vector<AuditRecord>> audit_records(const LogQuery& query) = 0;
   /// As `Store::find_jobs`.
   virtual Result<std::vector<Job>> jobs(const JobQuery& query) = 0;
+  /// How many of those jobs are in each state.
+  virtual Result<std::map<JobState, std::int64_t>> states_in(const JobRange& jobs) = 0;
   /// By time. `step` is one of `resolutions`. Of all subjects, unless one is given.
   virtual Result<std::vector<Reading>> history(Duration step, Time since,
                                                const std::optional<std::string>& subject) = 0;
 };
+
+using Payer = std::variant<JobRange, std::string>;
 
 /// What has been committed, and is no longer in the state. One thread uses it at a time.
 class Lookup {
@@ -76,6 +87,9 @@ class Lookup {
 
   /// The newest first. Instances' runs are left out, and long commands are cut short.
   virtual Result<std::vector<Job>> find_jobs(const JobQuery& query) = 0;
+
+  /// What the ledger has charged for those jobs, or for the instance of that id.
+  virtual Result<Credits> charged_to(const Payer& payer) = 0;
 
   /// What a request with that `AuditRecord::key` did, if anything.
   virtual Result<std::optional<AuditRecord>> find_receipt(const std::string& key) = 0;

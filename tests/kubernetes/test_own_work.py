@@ -114,7 +114,8 @@ def test_sizes_that_could_start_are_listed_as_available(cluster):
 def test_an_operator_works_in_the_console(cluster):
     link = cluster.tranche("console", "--admin")["url"]
     assert link.split("/#/link/")[0] == cluster.env["TRANCHE_SERVER"]
-    play("--project=cluster", LINK=link, IMAGE=IMAGE)
+    administrator = {key: cluster.env[key] for key in cluster.env if key.startswith("TRANCHE_")}
+    play("--project=cluster", LINK=link, IMAGE=IMAGE, **administrator)
 
 
 def test_an_instance_keeps_its_files_while_its_gpu_comes_and_goes(cluster):

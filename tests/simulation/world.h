@@ -82,6 +82,9 @@ class Disk final : public store::Store {
   Result<std::vector<Job>> find_jobs(const store::JobQuery& query) override {
     return real_->find_jobs(query);
   }
+  Result<Credits> charged_to(const store::Payer& payer) override {
+    return real_->charged_to(payer);
+  }
   Result<std::optional<AuditRecord>> find_receipt(const std::string& key) override {
     return real_->find_receipt(key);
   }

@@ -23,6 +23,7 @@ struct FlakyStore final : store::Store {
     return real->find_jobs(query);
   }
 
+  Result<Credits> charged_to(const store::Payer& payer) override { return real->charged_to(payer); }
   Result<std::optional<AuditRecord>> find_receipt(const std::string& key) override {
     return real->find_receipt(key);
   }

@@ -8,6 +8,8 @@ export class Refusal extends Error {
   constructor(
     readonly code: string,
     message: string,
+    /** The key of the request that is at fault. */
+    readonly field?: string,
   ) {
     super(message);
   }
@@ -43,9 +45,12 @@ export async function send(request: Request): Promise<Response> {
   if (key) request.headers.set("Tranche-Key", key);
   const response = await exchange(request);
   if (response.ok) return response;
-  if (response.status === 401 && !isSigningIn(request) && key === sessionKey()) setSessionKey(null);
+  if (response.status === 401 && !isSigningIn(request) && key === sessionKey())
+    setSessionKey(null, "forced");
   const body = (await response.json().catch(() => null)) as Partial<Schemas["Error"]> | null;
-  throw body?.error ? new Refusal(body.error.code, body.error.message) : unreachable();
+  throw body?.error
+    ? new Refusal(body.error.code, body.error.message, body.error.field)
+    : unreachable();
 }
 
 export const api = createClient<paths>({ fetch: send });
@@ -61,9 +66,9 @@ export function at<Names>(path: Names) {
 }
 
 export function openSocket(path: string): WebSocket {
-  const socket = new WebSocket(
-    `${location.origin.replace(/^http/, "ws")}${path}?key=${sessionKey()}`,
-  );
+  const url = new URL(path, location.origin.replace(/^http/, "ws"));
+  url.searchParams.set("key", sessionKey() ?? "");
+  const socket = new WebSocket(url);
   socket.binaryType = "arraybuffer";
   return socket;
 }

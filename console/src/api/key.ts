@@ -3,12 +3,15 @@
 import { useSyncExternalStore } from "react";
 
 const name = "tranche-key";
+const ending = "tranche-ending";
 
 export function sessionKey(): string | null {
   return localStorage.getItem(name);
 }
 
-export function setSessionKey(key: string | null): void {
+/** "forced" is for a session that ended unasked. */
+export function setSessionKey(key: string | null, how?: "forced"): void {
+  localStorage.setItem(ending, how ?? "");
   if (key) localStorage.setItem(name, key);
   else localStorage.removeItem(name);
   // The browser tells only the other tabs.
@@ -18,6 +21,10 @@ export function setSessionKey(key: string | null): void {
 function subscribe(changed: () => void): () => void {
   addEventListener("storage", changed);
   return () => removeEventListener("storage", changed);
+}
+
+export function useWasForcedOut(): boolean {
+  return useSyncExternalStore(subscribe, () => localStorage.getItem(ending) === "forced");
 }
 
 export function useSessionKey(): string | null {

@@ -41,7 +41,7 @@ export function useLive<Data>(
 
 /** Whatever changes who holds what. */
 export const holdings: Topic[] = ["jobs", "instances", "gpus", "projects", "nodes", "pools"];
-const measured: Topic[] = [...holdings, "samples"];
+export const measured: Topic[] = [...holdings, "samples"];
 
 export const useStatus = () => useLive(["status"], measured, () => api.GET("/v1/status"));
 export const useNodes = () => useLive(["nodes"], measured, () => api.GET("/v1/nodes"));
@@ -51,7 +51,7 @@ export const useProject = (project: string) =>
 export const useJob = (job: string) =>
   useLive(["job", job], measured, () => api.GET("/v1/jobs/{job}", at({ job })));
 export const useInstances = (all = false) =>
-  useLive(["instances", all], holdings, () =>
+  useLive(["instances", all], measured, () =>
     api.GET("/v1/instances", { params: { query: { all } } }),
   );
 export const useInstance = (instance: string) =>

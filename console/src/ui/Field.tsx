@@ -1,4 +1,5 @@
 import { useId } from "react";
+import { asSentence } from "./wording";
 
 /** A value, or a value and what is shown for it. */
 export type Option = string | [string, string];
@@ -11,6 +12,7 @@ export interface FieldSpec {
   type?: "text" | "search" | "password" | "number" | "date";
   /** With these it is a list to choose from. */
   options?: Option[];
+  /** It has several lines, in a typewriter's letters. */
   isCode?: boolean;
 }
 
@@ -19,16 +21,26 @@ export function Field({
   hint,
   options,
   isCode,
+  error,
   value,
   onChange,
   ...input
-}: FieldSpec & { value: string; onChange: (value: string) => void }) {
+}: FieldSpec & { error?: string; value: string; onChange: (value: string) => void }) {
   const id = useId();
   const common = {
     id,
     value,
-    "aria-describedby": hint && `${id}-hint`,
+    "aria-describedby":
+      [error && `${id}-error`, hint && `${id}-hint`].filter(Boolean).join(" ") || undefined,
+    "aria-invalid": Boolean(error),
     onChange: (event: { target: { value: string } }) => onChange(event.target.value),
+  };
+  const typed = {
+    ...common,
+    ...input,
+    autoComplete: "off",
+    autoCapitalize: "none",
+    spellCheck: false,
   };
   return (
     <div className="field">
@@ -44,15 +56,15 @@ export function Field({
             );
           })}
         </select>
+      ) : isCode ? (
+        <textarea {...typed} rows={Math.min(value.split("\n").length, 8)} />
       ) : (
-        <input
-          {...common}
-          {...input}
-          className={isCode ? "code" : undefined}
-          autoComplete="off"
-          autoCapitalize="none"
-          spellCheck={false}
-        />
+        <input {...typed} />
+      )}
+      {error && (
+        <small id={`${id}-error`} className="bad" role="alert">
+          {asSentence(error)}
+        </small>
       )}
       {hint && <small id={`${id}-hint`}>{hint}</small>}
     </div>

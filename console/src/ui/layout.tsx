@@ -40,7 +40,7 @@ export function Empty({ children }: { children: ReactNode }) {
   return <p className="empty">{children}</p>;
 }
 
-/** What was last read stays in view while the server is away. */
+/** What was last read stays in view, greyed, while the server is away, or a new question is being asked. */
 export function Loaded<Data>({
   query,
   children,
@@ -48,10 +48,15 @@ export function Loaded<Data>({
   query: UseQueryResult<Data>;
   children: (data: Data) => ReactNode;
 }): ReactNode {
-  const { data, error } = query;
+  const { data, error, isPlaceholderData } = query;
   const isPassing = error && "code" in error && error.code === "unavailable";
-  if (data !== undefined && (!error || isPassing)) return children(data);
-  return error ? <Problem error={error} /> : <Empty>Loading…</Empty>;
+  if (data === undefined || (error && !isPassing))
+    return error ? <Problem error={error} /> : <Empty>Loading…</Empty>;
+  return (
+    <div className="loaded" aria-busy={isPlaceholderData || Boolean(error)}>
+      {children(data)}
+    </div>
+  );
 }
 
 /** Those with no value are left out. */

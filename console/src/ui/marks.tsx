@@ -18,6 +18,7 @@ const tones: Record<string, Tone> = {
   attaching: "warning",
   detaching: "warning",
   drained: "warning",
+  degraded: "warning",
   draining: "warning",
   "setting-up": "warning",
   short: "warning",

@@ -1,15 +1,7 @@
 import type { ReactNode } from "react";
+import { asSentence, inPlainWords } from "./wording";
 
 export type Tone = "good" | "info" | "warning" | "bad";
-
-/** The server's messages begin in lower case, to follow "tranche: ". A name keeps its case. */
-function asSentence(message: string): string {
-  // A bad value is named by its key.
-  const text = message.replace(/^[a-z]+_[a-z_]+: /, (key) => key.replaceAll("_", " "));
-  return /^(a|an|it|its|no|nothing|only|project|that|the|there|this|you|your) /.test(text)
-    ? text.charAt(0).toUpperCase() + text.slice(1)
-    : text;
-}
 
 export function Notice({ tone, children }: { tone: Tone; children: ReactNode }) {
   return (
@@ -20,7 +12,7 @@ export function Notice({ tone, children }: { tone: Tone; children: ReactNode }) 
 }
 
 export function Problem({ error }: { error: { message: string } | null | undefined }) {
-  return error ? <Notice tone="bad">{error.message}</Notice> : null;
+  return error ? <Notice tone="bad">{inPlainWords(error.message)}</Notice> : null;
 }
 
 export function Warnings({ of }: { of: (string | null | undefined)[] }) {

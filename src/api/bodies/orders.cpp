@@ -42,7 +42,7 @@ Result<std::vector<Volume>> volumes_in(const Call& call) {
           Code::permission_denied,
           "you have no account on the server, and so no folder there.\nLeave --volume out.");
     }
-    TRY(call.files()->check_volume(*call.caller.local, volumes.back()));
+    TRY(call.files()->check_folder(*call.caller.local, volumes.back().source, "a volume"));
   }
   return volumes;
 }
@@ -173,7 +173,8 @@ Result<> hold_for_image(Work work, const Call& call, std::function<void()> resum
   const auto typed = optional_at<std::string>(call.body, "image");
   TRY(check_runtime(call.body));
   if (typed && !TRY(vm_image_in(call, work)) && !present_image(call, *typed))
-    return call.backend->pulls->begin(TRY(order_to_pull(call, *typed)), std::move(resume));
+    return call.backend->pulls->begin(TRY(at_field("image", order_to_pull(call, *typed))),
+                                      std::move(resume));
   resume();
   return {};
 }
@@ -202,11 +203,18 @@ Result<ContainerSpec> container_in(const Call& call, Work work) {
   container.user_data = TRY(control::user_data_of(body.value("user_data", "")));
   container.image = TRY(vm_image_in(call, work));
   if (!container.image && body.contains("image"))
-    container.image = TRY(image_named(call, body["image"]));
+    container.image = TRY(at_field("image", image_named(call, body["image"])));
   if (container.image) container.disk = control::usual_disk_of(container);
   if (body.contains("disk"))
     container.disk = TRY(about("disk", parse_size(body["disk"].get<std::string>())));
   return container;
+}
+
+Result<> check_folder(const Call& call, const char* key, const std::string& path) {
+  if (call.body.contains("image") || !call.caller.local || !call.needs(Capability::local_callers))
+    return {};
+  return at_field(key,
+                  call.files()->check_folder(*call.caller.local, path, "the folder to work in"));
 }
 
 Result<Size> size_named(const Call& call, const std::string& name) {
@@ -240,8 +248,9 @@ Result<control::InstanceOrder> instance_order_in(const Call& call) {
   instance.container.variables = body.value("env", Texts{});
   if (!instance.has_image()) instance.context = TRY(context_in(call));
   if (instance.home.starts_with('/') && printable(instance.home) == instance.home) return order;
-  return fail(Code::invalid_argument, "\"{}\" cannot be a home.\nSet HOME to an absolute path.",
-              printable(instance.home));
+  return fail_at("home",
+                 "\"{}\" cannot be a home.\nGive an absolute path, which starts with a slash.",
+                 printable(instance.home));
 }
 
 Result<control::InstanceEdit> instance_edit_in(const Call& call) {

@@ -29,6 +29,10 @@ Pulls::Order pull_of(const Call& call, const std::string& reference);
 /// rights.
 Result<ContainerSpec> container_in(const Call& call, Work work);
 
+/// Whether work that runs among the server's own files could start in `path`, which the request has
+/// under `key`. Only previews ask, since a job that comes first may still make it.
+Result<> check_folder(const Call& call, const char* key, const std::string& path);
+
 Result<Size> size_named(const Call& call, const std::string& name);
 /// A job's request, with the CPUs, memory and GPUs of the size in the body if there is one.
 Result<Request> with_size_in(const Call& call, Request request);

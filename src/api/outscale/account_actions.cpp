@@ -154,16 +154,12 @@ Result<Json> read_quotas(Exchange& call) {
 
 Result<Tags> tags_in(Exchange& call) {
   constexpr std::size_t longest = 255;
-  const auto characters = [](const std::string& text) {
-    return static_cast<std::size_t>(
-        std::ranges::count_if(text, [](unsigned char byte) { return (byte & 0xC0U) != 0x80U; }));
-  };
   Tags tags;
   for (auto& tag : call.body["Tags"]) {
     TRY(call.check(tag, std::array{required("Key"), required("Value")}));
     const std::string key = tag["Key"];
     tags[key] = tag["Value"];
-    if (key.empty() || characters(key) > longest || characters(tags[key]) > longest) {
+    if (key.empty() || characters_in(key) > longest || characters_in(tags[key]) > longest) {
       return call.refuse(faults::bad_value,
                          "a tag's Key has 1 to 255 characters, and its Value at most 255.");
     }

@@ -94,7 +94,7 @@ Result<Json> create_vms(Exchange& call) {
                                    control::most_instances_of_a_user));
   }
   const auto token = call.text("ClientToken").value_or("");
-  if (token.size() > 255)
+  if (characters_in(token) > 255)
     return call.refuse(faults::bad_value, "ClientToken has at most 255 characters.");
   const auto& local = call.caller.local;
   const auto home = local && local->uid != 0 ? os::account_of(local->uid).home : "/";

@@ -73,6 +73,7 @@ struct Route {
 };
 
 std::vector<Route> job_routes();
+std::vector<Route> job_list_routes();
 std::vector<Route> instance_routes();
 std::vector<Route> gpu_routes();
 std::vector<Route> size_routes();

@@ -23,20 +23,49 @@ void add_body(Operation& operation, const Json& body, const Json& description) {
   operation.keys = component.at("properties");
 }
 
-/// The validator's own words name a constraint, so the two usual mistakes get plainer ones.
-std::string in_words(const valijson::ValidationResults::Error& error, const Json& body,
-                     const Json& keys) {
-  if (!body.is_object()) return "the body is not a JSON object.";
+/// What is wrong with a value, by the rules of its key. Empty if it is none of the usual things.
+std::string fault_of(const Json& value, const Json& rules) {
+  const auto breaks = [&](const char* bound, auto is_past, const Json& amount) {
+    return rules.contains(bound) && is_past(amount, rules[bound]);
+  };
+  if (value.is_number() && rules.value("type", Json()) == "integer" && !value.is_number_integer())
+    return fmt::format("{} is not a whole number.\nWrite one.", to_text(value));
+  if (value.is_number() && breaks("minimum", std::less(), value))
+    return fmt::format("{} is too small.\nWrite {} or more.", to_text(value),
+                       to_text(rules["minimum"]));
+  if (value.is_number() && breaks("maximum", std::greater(), value))
+    return fmt::format("{} is too large.\nWrite {} or less.", to_text(value),
+                       to_text(rules["maximum"]));
+  if (!value.is_string()) return {};
+  const auto length = characters_in(value.get_ref<const std::string&>());
+  if (length == 0 && breaks("minLength", std::less(), length)) return "it is empty.\nFill it in.";
+  if (!breaks("maxLength", std::greater(), length)) return {};
+  return fmt::format("it has {} characters, and may have {}.\nShorten it.", length,
+                     to_text(rules["maxLength"]));
+}
+
+/// The validator's own words name a constraint, so the usual mistakes get plainer ones.
+Result<Json> refusal_of(const valijson::ValidationResults::Error& error, const Json& body,
+                        const Operation& operation) {
+  const auto refuse = [&](const std::string& what) -> Result<Json> {
+    return fail(Code::invalid_argument, "{}\nSee {} in /v1/openapi.json.", printable(what),
+                operation.id);
+  };
+  if (!body.is_object()) return refuse("the body is not a JSON object.");
+  const auto& keys = operation.keys;
   for (const auto& [key, value] : body.items()) {
-    if (!keys.contains(key)) return fmt::format("the body has an unknown key \"{}\".", key);
+    if (!keys.contains(key)) return refuse(fmt::format("the body has an unknown key \"{}\".", key));
+    if (const auto fault = fault_of(value, keys[key]); !fault.empty())
+      return about<Json>(key, fail(Code::invalid_argument, "{}", fault));
     if (error.context.size() == 2 && error.context[1] == '[' + key + ']' &&
         error.description.find("'type'") != std::string::npos) {
-      return fmt::format("{} must be of type {}, and is a {}.", key, to_text(keys[key]["type"]),
-                         value.type_name());
+      return at_field(key, refuse(fmt::format("{} must be of type {}, and is a {}.", key,
+                                              to_text(keys[key]["type"]), value.type_name())));
     }
   }
-  return fmt::format("the body{}: {}", join({error.context.begin() + 1, error.context.end()}, ""),
-                     error.description);
+  return refuse(fmt::format("the body{}: {}",
+                            join({error.context.begin() + 1, error.context.end()}, ""),
+                            error.description));
 }
 
 }  // namespace
@@ -82,8 +111,7 @@ Result<Json> Operation::read_body(std::string_view text) const {
   if (valijson::Validator().validate(*body_schema, Adapter(body), &results)) return body;
   valijson::ValidationResults::Error first;
   results.popError(first);
-  return fail(Code::invalid_argument, "{}\nSee {} in /v1/openapi.json.",
-              printable(in_words(first, body, keys)), id);
+  return refusal_of(first, body, *this);
 }
 
 }  // namespace tranche::api

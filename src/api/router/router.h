@@ -7,6 +7,7 @@
 
 #include "api/routes/pulls.h"
 #include "api/streams/events.h"
+#include "api/streams/kept_terminals.h"
 #include "catalog/sizes.h"
 #include "config/console_settings.h"
 #include "control/round/service.h"
@@ -27,6 +28,7 @@ struct Backend {
   std::function<bool()> simulated;
   const ConsoleSettings* console = nullptr;
   Events* events = nullptr;
+  KeptTerminals* terminals = nullptr;
   /// Where it listens on the network.
   std::optional<http::Address> address;
   /// Of each caller.

@@ -14,7 +14,7 @@ namespace {
 using control::Draft;
 using control::Snapshot;
 
-Json gpu_view(const FlexibleGpu& gpu, const State& state, bool simulated) {
+Json gpu_view(const FlexibleGpu& gpu, const State& state, const Call& call) {
   Json view{{"id", gpu.id},
             {"model", gpu.model},
             {"state", name_in(gpu_state_names, gpu.state)},
@@ -34,13 +34,14 @@ Json gpu_view(const FlexibleGpu& gpu, const State& state, bool simulated) {
             {"delete_with_instance", gpu.delete_with_instance},
             {"tags", gpu.tags},
             {"created_at", to_text(gpu.created_at)},
-            {"simulated", simulated}};
+            {"may_change", control::own_gpu(call.caller, state, gpu.id).has_value()},
+            {"simulated", call.backend->simulated()}};
   add_rates(view, {&gpu, 1}, state);
   return view;
 }
 
 Result<Json> view_in(const Call& call, const State& state, const std::string& id) {
-  return gpu_view(TRY(control::find_gpu(call.caller, state, id)), state, call.backend->simulated());
+  return gpu_view(TRY(control::find_gpu(call.caller, state, id)), state, call);
 }
 
 Result<http::Response> change_gpu(
@@ -74,7 +75,7 @@ Result<http::Response> list_gpus(const Call& call) {
   }
   std::ranges::stable_sort(found, {}, &FlexibleGpu::created_at);
   auto views = Json::array();
-  for (const auto* gpu : found) views.push_back(gpu_view(*gpu, state, call.backend->simulated()));
+  for (const auto* gpu : found) views.push_back(gpu_view(*gpu, state, call));
   return json_response(views);
 }
 

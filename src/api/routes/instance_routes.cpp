@@ -3,8 +3,11 @@
 #include "api/bodies/orders.h"
 #include "api/routes/pauses.h"
 #include "api/streams/visits.h"
+#include "api/views/numbers.h"
 #include "api/views/views.h"
+#include "billing/prices.h"
 #include "control/auth/access.h"
+#include "control/billing/costs.h"
 #include "control/billing/quotes.h"
 #include "control/instances/disk_commands.h"
 #include "control/instances/instance_lookup.h"
@@ -106,6 +109,7 @@ bool has_settled(const State& state, const Instance& instance) {
 void add_run(Json& view, const Job& run, const Snapshot& snapshot) {
   view.update({{"state", name_in(job_state_names, run.state())},
                {"devices", devices_view(run, snapshot)},
+               {"can_pause", can_pause(run, snapshot)},
                {"pause", pause_view(run)}});
   auto& warnings = view["warnings"];
   if (const auto notice = notice_for(run, snapshot, os::now()); !notice.empty())
@@ -118,6 +122,7 @@ void add_run(Json& view, const Job& run, const Snapshot& snapshot) {
 
 Json instance_view(const Instance& instance, const Snapshot& snapshot) {
   const auto gpus = snapshot.state().gpus_of(instance);
+  const auto now = os::now();
   Json view{{"id", instance.id},
             {"name", instance.name},
             {"project", instance.project},
@@ -128,6 +133,7 @@ Json instance_view(const Instance& instance, const Snapshot& snapshot) {
             {"state", name_in(instance_state_names, instance.state)},
             {"settled", has_settled(snapshot.state(), instance)},
             {"devices", Json::array()},
+            {"can_pause", false},
             {"pause", nullptr},
             {"error", instance.trouble ? error_document(*instance.trouble)["error"] : Json()},
             {"warnings", warnings_about(instance, gpus, snapshot.node())},
@@ -138,6 +144,8 @@ Json instance_view(const Instance& instance, const Snapshot& snapshot) {
             {"lacks_disks", instance.lacks_disks},
             {"command", instance.command},
             {"job", or_null(instance.last_run, [](JobId id) { return to_text(id); })},
+            {"cost", or_null(control::cost_of(instance, snapshot, now), exact)},
+            {"present_credits_per_hour", exact(billing::rate_now(instance, snapshot.state(), now))},
             {"tags", instance.tags},
             {"created_at", to_text(instance.created_at)},
             {"simulated", snapshot.node().simulated}};
@@ -189,12 +197,14 @@ Result<http::Response> preview(const Call& asked) {
   auto call = asked;
   call.is_rehearsal = true;
   const auto order = TRY(instance_order_in(call));
+  if (call.body.contains("home")) TRY(check_folder(call, "home", order.instance.home));
   const auto snapshot = call.snapshot();
   const auto input = snapshot->scheduler_input(os::now());
   Draft draft(input);
   const auto id = TRY(control::create_instance(draft, call.caller, order));
   const auto& made = draft.state().instances.at(id);
-  return json_response(preview_view(made.project, control::request_for(made.size), {}, input));
+  return json_response(
+      preview_view(made.project, control::request_for(made.size), {}, *snapshot, input.now));
 }
 
 Result<http::Response> list_instances(const Call& call) {

@@ -3,12 +3,10 @@
 #include "api/bodies/orders.h"
 #include "api/bodies/requests.h"
 #include "api/router/call.h"
-#include "api/router/report_limit.h"
 #include "api/routes/jobs.h"
 #include "api/routes/pauses.h"
 #include "api/views/views.h"
 #include "control/auth/access.h"
-#include "control/billing/reports.h"
 #include "control/jobs/job_commands.h"
 #include "core/text.h"
 #include "os/clock.h"
@@ -20,8 +18,6 @@ using namespace std::chrono_literals;
 using control::Found;
 using control::Snapshot;
 
-constexpr std::int64_t largest_page = 1000;
-constexpr int small_page = 200;
 constexpr std::size_t largest_log_part = std::size_t{1} << 20U;
 constexpr Duration longest_hold = 60s;
 
@@ -34,41 +30,6 @@ Result<Job> only_job(Found found) {
   if (!found.is_array) return std::move(found.job);
   return fail(Code::invalid_argument, "{} is an array.\nName one of its tasks, such as {}.",
               found.id(), to_text(found.job.id));
-}
-
-Result<http::Response> list_jobs(const Call& call) {
-  store::JobQuery query{.project = call.parameter("project"),
-                        .user = call.parameter("user"),
-                        .with_finished = call.parameter("all") == "true",
-                        .limit = static_cast<int>(std::min(
-                            TRY(call.number("limit")).value_or(largest_page), largest_page))};
-  if (call.parameter("mine") == "true") query.user = call.caller.name;
-  if (const auto before = call.parameter("before")) {
-    query.before = parse_job_id(*before);
-    if (!query.before) {
-      return fail(Code::invalid_argument, "before: this is not a job's id.\nWrite it like job-12.");
-    }
-  }
-  const auto turn = query.with_finished && query.limit > small_page
-                        ? TRY(turn_for_report(call.caller.name))
-                        : nullptr;
-  query = TRY(control::within_reach(call.caller, call.snapshot()->state(), query));
-  std::vector<Job> jobs;
-  // A short page would read as the last.
-  for (bool has_more = query.limit > 0; has_more;) {
-    auto page = TRY(control::logs_of(*call.backend->service).jobs(query));
-    const bool is_full = std::ssize(page) == query.limit;
-    if (is_full) query.before = page.back().id;
-    call.read([&](const Snapshot& snapshot) {
-      std::erase_if(page, [&](const Job& job) {
-        return !control::check_may_see(call.caller, snapshot.state(), job);
-      });
-    });
-    std::ranges::move(page, std::back_inserter(jobs));
-    has_more = is_full && std::ssize(jobs) < query.limit;
-  }
-  jobs.resize(std::min(jobs.size(), static_cast<std::size_t>(query.limit)));
-  return present_jobs(call, jobs);
 }
 
 Result<http::Response> get_job(const Call& call) {
@@ -243,33 +204,8 @@ Result<http::Response> present_job(const Call& call, const std::string& id, unsi
   return json_response(view, status);
 }
 
-Result<http::Response> present_jobs(const Call& call, const std::vector<Job>& jobs) {
-  // So that a round never waits for long.
-  constexpr std::size_t at_a_time = 32;
-  JsonList views;
-  for (std::span rest(jobs); !rest.empty(); rest = rest.subspan(std::min(at_a_time, rest.size()))) {
-    std::vector<Json> some;
-    TRY(call.read([&](const Snapshot& snapshot) -> Result<> {
-      for (auto job : rest.first(std::min(at_a_time, rest.size()))) {
-        const auto& unfinished = snapshot.state().jobs;
-        if (const auto present = unfinished.find(job.id); present != unfinished.end()) {
-          job = present->second;
-        } else if (!job.status.outcome) {
-          job = TRY(snapshot.store().find_job(job.id)).value_or(job);
-        }
-        job.spec.command = job.spec.command.cut_short();
-        some.push_back(job_view(job, snapshot, os::now()));
-      }
-      return {};
-    }));
-    for (const auto& view : some) views.push_back(view);
-  }
-  return std::move(views).response();
-}
-
 std::vector<Route> job_routes() {
-  return {{"listJobs", list_jobs},
-          {"getJob", get_job},
+  return {{"getJob", get_job},
           {"waitForJob", get_job, hold_for_job},
           {"updateJob", update_job},
           {"enterJob", enter_job},

@@ -7,7 +7,9 @@ namespace tranche::api {
 /// The job or the array of that id or name, as it stands.
 Result<http::Response> present_job(const Call& call, const std::string& id, unsigned status = 200);
 
-/// Those jobs as they stand by now, with long commands cut short.
-Result<http::Response> present_jobs(const Call& call, const std::vector<Job>& jobs);
+/// Those jobs as they stand by now, with long commands cut short. With `folds`, a task stands for
+/// its array.
+Result<http::Response> present_jobs(const Call& call, std::span<const Job> jobs,
+                                    bool folds = false);
 
 }  // namespace tranche::api

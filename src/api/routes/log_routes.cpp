@@ -5,6 +5,7 @@
 #include "api/router/call.h"
 #include "api/router/report_limit.h"
 #include "api/views/numbers.h"
+#include "api/views/views.h"
 #include "billing/usage.h"
 #include "control/auth/access.h"
 #include "control/billing/reports.h"
@@ -108,11 +109,27 @@ Json entry_view(const Entry& entry) {
 }
 
 Result<http::Response> list_entries(const Call& call) {
+  auto query = TRY(page_in(call));
+  if (const auto kind = call.parameter("kind")) {
+    query.kind = value_in(entry_kind_names, lowercase(*kind));
+    if (!query.kind)
+      return fail_at("kind", "\"{}\" is no kind of entry.\nWrite charge, grant or closing.",
+                     printable(*kind));
+  }
   const auto turn = TRY(turn_for_report(call.caller.name));
-  const auto entries = TRY(control::entries_for(*call.backend->service, call.caller,
-                                                call.parameter("project"), TRY(page_in(call))));
+  const auto entries = TRY(
+      control::entries_for(*call.backend->service, call.caller, call.parameter("project"), query));
   JsonList views;
   for (const auto& entry : entries) views.push_back(entry_view(entry));
+  return std::move(views).response();
+}
+
+Result<http::Response> get_balance_history(const Call& call) {
+  const auto turn = TRY(turn_for_report(call.caller.name));
+  JsonList views;
+  for (const auto& [at, balance] :
+       TRY(control::balance_history_for(*call.backend->service, call.caller, call.names.at(0))))
+    views.push_back({{"at", seconds(at.time_since_epoch())}, {"balance", exact(balance)}});
   return std::move(views).response();
 }
 
@@ -122,22 +139,17 @@ Result<http::Response> list_audit_records(const Call& call) {
   const auto turn = TRY(turn_for_report(call.caller.name));
   const auto audit_records = TRY(control::logs_of(*call.backend->service).audit_records(query));
   JsonList views;
-  for (const auto& audit : audit_records) {
-    views.push_back({{"number", audit.number},
-                     {"at", to_text(audit.at)},
-                     {"user", audit.user},
-                     {"action", audit.action},
-                     {"target", text_or_null(audit.target)},
-                     {"details", text_or_null(audit.details)},
-                     {"changed", audit.changed}});
-  }
+  for (const auto& audit : audit_records) views.push_back(audit_view(audit));
   return std::move(views).response();
 }
 
 }  // namespace
 
 std::vector<Route> log_routes() {
-  return {{"getUsage", get_usage}, {"listLedger", list_entries}, {"listAudit", list_audit_records}};
+  return {{"getUsage", get_usage},
+          {"listLedger", list_entries},
+          {"getBalanceHistory", get_balance_history},
+          {"listAudit", list_audit_records}};
 }
 
 }  // namespace tranche::api

@@ -12,11 +12,12 @@ namespace {
 
 using control::Snapshot;
 
-Json price_view(const Price& price, Time now) {
+Json price_view(const Price& price, const Snapshot& snapshot, Time now) {
   return {{"subject", price.subject},
           {"credits_per_hour", or_null(price.per_hour, exact)},
           {"reserved_credits_per_hour", price.per_hour ? exact(price.reserved_per_hour) : Json()},
           {"from", to_text(price.from)},
+          {"day", to_text(snapshot.settings().calendar.day_of(price.from))},
           {"state", price.from > now ? "scheduled" : "current"}};
 }
 
@@ -40,7 +41,7 @@ Result<http::Response> set_price(const Call& call) {
   TRY(call.commit([&](const Snapshot& snapshot, Time now) -> Result<Price> {
     order.subject = TRY(subject_in(call, snapshot));
     auto price = TRY(control::set_price(call.caller, order, snapshot.settings().calendar, now));
-    view = price_view(price, now);
+    view = price_view(price, snapshot, now);
     return price;
   }));
   return json_response(view);
@@ -55,7 +56,7 @@ Result<http::Response> list_prices(const Call& call) {
       const auto* current = billing::price_at(snapshot.state().prices, subject, now);
       for (const auto& [from, price] : dated) {
         const bool is_past = from <= now && &price != current;
-        if (with_past || !is_past) views.push_back(price_view(price, now));
+        if (with_past || !is_past) views.push_back(price_view(price, snapshot, now));
         if (with_past && is_past) views.back()["state"] = "past";
       }
     }

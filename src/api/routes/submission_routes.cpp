@@ -1,11 +1,16 @@
 // Submitting a job, and asking what would come of that.
 
+#include <set>
+
 #include "api/auth/callers.h"
 #include "api/bodies/orders.h"
 #include "api/bodies/requests.h"
 #include "api/routes/jobs.h"
 #include "api/views/views.h"
+#include "control/auth/access.h"
+#include "control/billing/reports.h"
 #include "control/jobs/admission.h"
+#include "core/text.h"
 #include "os/clock.h"
 
 namespace tranche::api {
@@ -75,13 +80,47 @@ Result<http::Response> preview_job(const Call& asked) {
   auto call = asked;
   call.is_rehearsal = true;
   const auto submission = TRY(submission_in(call, ""));
+  if (submission.spec.directory.starts_with('/') && call.body.contains("directory"))
+    TRY(check_folder(call, "directory", submission.spec.directory));
   const auto snapshot = call.snapshot();
   const auto input = snapshot->scheduler_input(os::now());
   const auto job = get<Job>(
       TRY(control::admit(call.caller, submission, *call.backend->catalog, *snapshot, input.now))
           .front());
-  return json_response(
-      preview_view(job.spec.project, job.spec.request, control::prospect_of(job, input), input));
+  return json_response(preview_view(job.spec.project, job.spec.request,
+                                    control::prospect_of(job, input), *snapshot, input.now));
+}
+
+/// As `--array` takes them.
+Result<std::string> indexes_of(const control::Found& found, const ArrayTask& task,
+                               store::Logs& logs) {
+  const auto range = found.range();
+  std::set<std::int64_t> indexes;
+  for (const auto& each : TRY(logs.jobs(
+           {.among = range, .with_finished = true, .limit = static_cast<int>(range.size())})))
+    indexes.insert(each.batch().task.value_or(task).index);
+  std::vector<std::string> runs;
+  for (const auto index : indexes) {
+    if (!indexes.contains(index - 1)) {
+      runs.push_back(std::to_string(index));
+    } else if (!indexes.contains(index + 1)) {
+      runs.back() += fmt::format("-{}", index);
+    }
+  }
+  return join(runs, ",") + (task.most_at_once ? fmt::format("%{}", *task.most_at_once) : "");
+}
+
+Result<http::Response> get_submission(const Call& call) {
+  const auto found = TRY(control::find_job(*call.snapshot(), call.caller, call.names.at(0)));
+  if (found.job.is_pod() || found.job.is_instance_run()) {
+    return fail(Code::invalid_state, "{} was not submitted as a job.\nStart its {} again.",
+                found.id(), found.job.is_pod() ? "pod" : "instance");
+  }
+  TRY(control::check_owns(call.caller, found.job, "read the request of"));
+  auto view = submission_view(found.job);
+  if (const auto& task = found.job.batch().task)
+    view["array"] = TRY(indexes_of(found, *task, control::logs_of(*call.backend->service)));
+  return json_response(view);
 }
 
 }  // namespace
@@ -89,7 +128,8 @@ Result<http::Response> preview_job(const Call& asked) {
 std::vector<Route> submission_routes() {
   return {{"createContext", create_context},
           {"createJob", create_job, hold_for_image_of<Work::job>},
-          {"previewJob", preview_job}};
+          {"previewJob", preview_job},
+          {"getSubmission", get_submission}};
 }
 
 }  // namespace tranche::api

@@ -11,8 +11,8 @@ namespace {
 using namespace std::chrono_literals;
 using control::Revisions;
 
-/// The longest silence, so that a listener can tell a quiet server from a lost one. Samples, which
-/// come all the time, are told of only this often.
+/// The longest silence, so that a listener can tell a quiet server from a lost one. Each beat says
+/// "samples", whether one came or not: a driver that hangs changes a card's health by sending none.
 constexpr auto beat = 2s;
 constexpr auto shortest_pause = 100ms;
 
@@ -78,10 +78,11 @@ void Events::run(const std::stop_token& stopped) {
     auto topics = topics_between(told, latest_);
     told.changes = latest_.changes;
     const bool is_beat = Clock::now() >= next_beat;
-    if (is_beat) next_beat = Clock::now() + beat;
-    if (is_beat && std::exchange(told.samples, latest_.samples) != latest_.samples)
+    if (is_beat) {
+      next_beat = Clock::now() + beat;
       topics.push_back("samples");
-    if (is_beat || !topics.empty())
+    }
+    if (!topics.empty())
       listeners_.remove_if([&](const Listener& each) { return !tell(each.stream, topics); });
     has_news_.wait_for(locked, stopped, shortest_pause, [] { return false; });
   }

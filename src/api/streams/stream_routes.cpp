@@ -1,6 +1,8 @@
 // The WebSockets of events and of terminals.
 
+#include "api/auth/callers.h"
 #include "api/bodies/orders.h"
+#include "api/streams/kept_terminals.h"
 #include "api/streams/visits.h"
 #include "control/auth/access.h"
 #include "control/jobs/job_lookup.h"
@@ -26,11 +28,8 @@ std::string shell_of(const Caller& caller) {
                                                                                    : shell;
 }
 
-Result<http::Response> open_terminal(const Call& call, const Job& job) {
+Result<os::Fd> start_shell(const Call& call, const Job& job) {
   static const os::ConcurrencyLimit limit("terminals", 32, 500);
-  TRY(check_can_enter(call, job));
-  TRY(control::check_may_enter(call.caller, call.snapshot()->state(), job));
-  TRY(check_is_upgrade(call));
   auto permit = TRY(limit.take(call.caller.name));
   auto ends = TRY(os::make_socket_pair());
   const launch::ExecOrder order{.is_job = job.instance().empty(),
@@ -42,7 +41,30 @@ Result<http::Response> open_terminal(const Call& call, const Job& job) {
       if (!order.is_job) (void)visit(*call.backend, job);
     });
   });
-  return upgrade_to(std::move(ends.second));
+  return std::move(ends.second);
+}
+
+/// Each sign-in has its own, so that ending one ends its terminals and no others.
+Result<std::string> kept_name(const Call& call, const Job& job) {
+  return fmt::format("{} {} {} {} {}", job.attempt_id(), TRY(call.number("keep")).value_or(0),
+                     call.session, call.token, call.caller.name);
+}
+
+Result<http::Response> open_terminal(const Call& call, const Job& job) {
+  TRY(check_can_enter(call, job));
+  TRY(control::check_may_enter(call.caller, call.snapshot()->state(), job));
+  TRY(check_is_upgrade(call));
+  if (!call.parameter("keep")) return upgrade_to(TRY(start_shell(call, job)));
+  const auto name = TRY(kept_name(call, job));
+  return upgrade_to(TRY(call.backend->terminals->attach(
+      name, [&] { return start_shell(call, job); },
+      [call] { return call.on_socket || is_still_signed_in(call); })));
+}
+
+Result<http::Response> close_terminal(const Call& call) {
+  const auto found = TRY(control::find_job(*call.snapshot(), call.caller, call.names.at(0)));
+  call.backend->terminals->close(TRY(kept_name(call, found.job)));
+  return json_response({{"id", found.id()}});
 }
 
 Result<http::Response> open_in_job(const Call& call) {
@@ -71,6 +93,7 @@ Result<> hold_until_awake(const Call& call, std::function<void()> resume) {
 std::vector<Route> stream_routes() {
   return {{"listenToEvents", listen_to_events},
           {"openJobTerminal", open_in_job},
+          {"closeTerminal", close_terminal},
           {"openInstanceTerminal", open_in_instance, hold_until_awake}};
 }
 

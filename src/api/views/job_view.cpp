@@ -2,9 +2,12 @@
 
 #include "api/views/numbers.h"
 #include "api/views/views.h"
+#include "control/billing/costs.h"
 #include "control/billing/quotes.h"
+#include "control/instances/container_specs.h"
 #include "control/jobs/isolation.h"
 #include "control/jobs/job_position.h"
+#include "control/jobs/pausing.h"
 #include "control/jobs/review.h"
 
 namespace tranche::api {
@@ -134,6 +137,11 @@ Json pause_view(const Job& job) {
           {"resumes", pause->wants_back}};
 }
 
+bool can_pause(const Job& job, const control::Snapshot& snapshot) {
+  return job.state() == JobState::running && !job.status.stop &&
+         control::footprint_of(job, {}, snapshot.node(), snapshot.sample(), snapshot.settings());
+}
+
 std::string notice_for(const Job& job, const control::Snapshot& snapshot, Time now) {
   if (job.status.outcome) return notice_of_files(job, *job.status.outcome, now);
   if (job.pause() != nullptr && !job.status.stop)
@@ -176,6 +184,7 @@ Json job_view(const Job& job, const control::Snapshot& snapshot, Time now) {
       {"request", request_view(job.spec.request)},
       {"devices", devices_view(job, snapshot)},
       {"pause", pause_view(job)},
+      {"can_pause", can_pause(job, snapshot)},
       {"pause_error", nullptr},
       {"paused_seconds", nullptr},
       {"notice", text_or_null(notice_for(job, snapshot, now))},
@@ -187,6 +196,7 @@ Json job_view(const Job& job, const control::Snapshot& snapshot, Time now) {
       {"finished_at", job.status.outcome ? Json(to_text(job.status.outcome->at)) : Json()},
       {"elapsed_seconds", nullptr},
       {"credits_per_hour", or_null(control::quote(job, snapshot.scheduler_input(now)), exact)},
+      {"cost", or_null(control::cost_of(job, snapshot, now), exact)},
       {"simulated", snapshot.node().simulated}};
   if (job.status.attempt) add_attempt(view, job, *job.status.attempt, now);
   add_history(view, job);
@@ -199,6 +209,7 @@ Json found_view(const control::Found& found, const control::Snapshot& snapshot, 
   if (!found.is_array) return view;
   const auto [first, last] = found.range();
   view["id"] = found.id();
+  view["cost"] = or_null(control::cost_of(found.range(), snapshot, now), exact);
   for (auto id = static_cast<std::int64_t>(first); id <= static_cast<std::int64_t>(last); ++id) {
     view["tasks"].push_back(to_text(JobId{id}));
   }
@@ -206,6 +217,50 @@ Json found_view(const control::Found& found, const control::Snapshot& snapshot, 
     view["message"] = control::standing_of(found.job, snapshot.plan(), now).message;
   }
   return view;
+}
+
+Json submission_view(const Job& job) {
+  const auto& asked = job.resources();
+  const auto& policy = job.policy();
+  const auto as_time = [](Duration length) { return to_text(length); };
+  const auto as_mib = [](Bytes size) { return fmt::format("{}MiB", in_mib(size)); };
+  const auto unless_usual = [](const Json& value, const Json& usual) {
+    return value == usual ? Json() : value;
+  };
+  Json view{{"project", job.spec.project},
+            {"name", text_or_null(job.spec.name)},
+            {"command", job.spec.command.words()},
+            {"directory", job.spec.directory},
+            {"size", or_null(asked.size)},
+            {"gpu_compute", or_null(asked.gpu_compute)},
+            {"strict_compute", unless_usual(asked.strict_compute, false)},
+            {"time", or_null(policy.time_limit, as_time)},
+            {"grace", unless_usual(as_time(policy.grace), as_time(usual_grace))},
+            {"priority", unless_usual(policy.priority, 0)},
+            {"no_preempt", unless_usual(!policy.preemptible, false)},
+            {"no_requeue", unless_usual(!policy.requeue, false)},
+            {"pause", unless_usual(policy.may_pause, policy.requeue)},
+            {"output", text_or_null(job.batch().output)}};
+  if (!asked.size) {
+    view.update({{"gpus", asked.gpus},
+                 {"gpu_model", or_null(job.placement().gpu_model)},
+                 {"gpu_memory", or_null(asked.gpu_memory, as_mib)},
+                 {"mig", or_null(asked.mig)},
+                 {"cpus", or_null(asked.cpus, amount)},
+                 {"memory", or_null(asked.memory, as_mib)}});
+  }
+  if (const auto& container = job.spec.container; container && container->image) {
+    view.update({{"image", container->image->reference},
+                 {"entrypoint", unless_usual(container->uses_entrypoint, job.spec.command.empty())},
+                 {"disk", unless_usual(as_mib(container->disk), as_mib(control::usual_disk))}});
+    for (const auto& [source, target, read_only] : container->volumes)
+      view["volumes"].push_back(fmt::format("{}:{}{}", source, target, read_only ? ":ro" : ""));
+  }
+  auto given = Json::object();
+  for (const auto& [key, value] : view.items()) {
+    if (!value.is_null()) given[key] = value;
+  }
+  return given;
 }
 
 Json why_view(const control::Found& found, const control::Snapshot& snapshot, Time now) {

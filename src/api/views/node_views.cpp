@@ -1,9 +1,11 @@
 #include "api/views/numbers.h"
 #include "api/views/views.h"
+#include "billing/bookkeeper.h"
 #include "control/auth/access.h"
 #include "control/fleet/card_use.h"
 #include "core/text.h"
 #include "core/version.h"
+#include "model/projects/quota.h"
 #include "os/accounts.h"
 
 namespace tranche::api {
@@ -94,12 +96,16 @@ Json card_view(std::size_t number, const Snapshot& snapshot, const Tenancy& tena
   for (const auto& [job, slice] : tenancy.cards[number]) {
     allocated += slice->memory;
     auto& view = slices.emplace_back(slice_view(*slice));
-    view.update({{"job", to_text(job->id)},
-                 {"instance", text_or_null(std::string(job->instance()))},
-                 {"user", job->spec.user},
-                 {"project", job->spec.project},
-                 {"used_memory_mib", in_mib(control::memory_used_by(job->attempt_id(), sample))},
-                 {"utilization_percent", or_null(control::utilization_of(*job, *slice, sample))}});
+    view.update(
+        {{"job", to_text(job->id)},
+         {"instance", text_or_null(std::string(job->instance()))},
+         {"user", job->spec.user},
+         {"project", job->spec.project},
+         {"gpus", amount(slice->counts)},
+         {"used_gpus",
+          amount(control::load_of(*job, *slice, snapshot.node(), snapshot.sample()).used())},
+         {"used_memory_mib", in_mib(control::memory_used_by(job->attempt_id(), sample))},
+         {"utilization_percent", or_null(control::utilization_of(*job, *slice, sample))}});
     if (caller != nullptr && control::check_may_see(*caller, snapshot.state(), *job))
       add_processes(view, *job, sample);
   }
@@ -161,12 +167,54 @@ Json node_view(const Node& node, Tally tally, const std::optional<std::string>& 
           {"cards", Json::array()}};
 }
 
+/// For a node's view that has all the rest.
+void add_state(Json& node) {
+  const auto& cards = node["cards"];
+  const auto in_service = std::ranges::count_if(
+      cards, [](const Json& card) { return card["healthy"] == true && card["drained"].is_null(); });
+  const auto state = [&] {
+    if (!node["drained"].is_null()) return "drained";
+    if (!node.value("obstacle", Json()).is_null()) return "blocked";
+    if (node.contains("pool") && cards.empty()) return "spare";
+    return in_service < std::ssize(cards) ? "degraded" : "ready";
+  };
+  node.update({{"state", state()}, {"cards_in_service", in_service}});
+}
+
+/// Of every project, whether the caller may see it or not.
+void add_totals(Json& status, const Snapshot& snapshot) {
+  const auto& state = snapshot.state();
+  MilliGpus allocated;
+  MilliGpus used;
+  MilliGpus reserved;
+  for (const auto& [name, held] : holdings(state)) allocated += held.total();
+  for (const auto& [name, each] : control::measured_use(state, snapshot.node(), snapshot.sample()))
+    used += each;
+  auto& reservations = status["reservations"] = Json::array();
+  for (const auto& [id, gpu] : state.gpus) {
+    if (billing::user_of(gpu, state) != nullptr) continue;
+    reserved += gpu.counts;
+    reservations.push_back({{"id", id},
+                            {"project", gpu.project},
+                            {"user", gpu.user},
+                            {"model", gpu.model},
+                            {"kind", name_in(slice_kind_names, gpu.kind)},
+                            {"memory_mib", in_mib(gpu.memory)},
+                            {"profile", or_null(gpu.profile)},
+                            {"gpus", amount(gpu.counts)}});
+  }
+  status.update({{"allocated_gpus", amount(allocated)},
+                 {"reserved_gpus", amount(reserved)},
+                 {"used_gpus", amount(used)}});
+}
+
 Json whole_view(const Snapshot& snapshot, const Caller* caller) {
   const Tenancy tenancy(snapshot);
   auto view =
       node_view(snapshot.node(), tenancy.all, snapshot.state().maintenance_of(this_node).drained);
   for (std::size_t number = 0; number < tenancy.cards.size(); ++number)
     view["cards"].push_back(card_view(number, snapshot, tenancy, caller));
+  add_state(view);
   return view;
 }
 
@@ -183,6 +231,7 @@ Json site_view(const NodeInfo& site, const Snapshot& snapshot, const Tenancy& te
                {"installed_cards", site.node.cards.size()},
                {"models", site.node.models()},
                {"obstacle", or_null(site.obstacle)}});
+  add_state(view);
   return view;
 }
 
@@ -197,6 +246,7 @@ Json capabilities_view(const Capabilities& capabilities) {
 
 Json status_view(const Caller& caller, const Snapshot& snapshot) {
   auto view = whole_view(snapshot, &caller);
+  add_totals(view, snapshot);
   view["cluster"] = snapshot.node().can(Capability::multi_node);
   return view;
 }

@@ -64,13 +64,22 @@ Json image_view(const Image& image) {
 }
 
 Json preview_view(const std::string& project, const Request& request,
-                  const control::Prospect& prospect, const SchedulerInput& input) {
+                  const control::Prospect& prospect, const control::Snapshot& snapshot, Time now) {
+  const auto& state = snapshot.state();
+  const auto price = control::quote(request, snapshot.scheduler_input(now));
+  const auto counts = control::counts_of(request, snapshot.cluster());
+  const auto quota =
+      Entitlements(state, snapshot.node().all_gpus()).of(state.projects.at(project)).quota;
+  const auto lasts = billing::credits_last_with(billing::funds_in(snapshot.books(now)).at(project),
+                                                price.value_or(Credits{}));
   const auto in_words = [](const Explanation& why) {
     return fmt::format("{}\nIt starts when {}.", why.what, why.starts_when);
   };
   return {{"project", project},
-          {"credits_per_hour", or_null(control::quote(request, input), exact)},
-          {"gpus", or_null(control::counts_of(request, input.cluster), amount)},
+          {"credits_per_hour", or_null(price, exact)},
+          {"gpus", or_null(counts, amount)},
+          {"borrows", counts > left_of(quota, holdings(state)[project].total())},
+          {"credits_last_seconds", or_null(lasts, seconds)},
           {"waits", prospect.wait.has_value()},
           {"reason", or_null(prospect.wait, &Explanation::reason)},
           {"message", or_null(prospect.wait, in_words)},
@@ -130,31 +139,37 @@ Json project_views(const Caller& caller, const control::Snapshot& snapshot) {
                          {"role", member.manages ? "manager" : "member"},
                          {"through", member.through}});
     }
-    views.push_back({{"name", name},
-                     {"quota", amount(entitlement.quota)},
-                     {"limit", amount(entitlement.limit)},
-                     {"guarantee", amount(entitlement.guarantee)},
-                     {"fair_share", amount(share.fair_share)},
-                     {"recent_use", thousandths(std::llround(share.recent_use * 1000))},
-                     {"weight", thousandths(project.weight)},
-                     {"priority", project.priority},
-                     {"department", or_null(project.department)},
-                     {"default_time_seconds", or_null(project.default_time, seconds)},
-                     {"max_time_seconds", or_null(project.max_time, seconds)},
-                     {"idle_time_seconds", or_null(project.idle_time, seconds)},
-                     {"open", project.is_open()},
-                     {"disk_quota_mib", or_null(snapshot.disks().quota_of(project), in_mib)},
-                     {"disk_used_mib", in_mib(snapshot.disks().used_by(name))},
-                     {"model_limits", model_limits},
-                     {"allocated", amount(held[name].total())},
-                     {"borrowed", amount(left_of(held[name].total(), entitlement.quota))},
-                     {"used", amount(used[name])},
-                     {"notice", text_or_null(billing::warning_about(name, funds.at(name),
-                                                                    snapshot.settings().warn_at))},
-                     {"members", members},
-                     {"own_limit", or_null(project.member_limit(caller), amount)},
-                     {"may_manage", control::manages(caller, state, name)},
-                     {"simulated", snapshot.node().simulated}});
+    views.push_back(
+        {{"name", name},
+         {"quota", amount(entitlement.quota)},
+         {"limit", amount(entitlement.limit)},
+         {"quota_is_set", project.quota.has_value()},
+         {"limit_is_set", project.limit.has_value()},
+         {"quota_left", amount(left_of(entitlement.quota, held[name].total()))},
+         {"may_borrow",
+          amount(left_of(entitlement.limit, std::max(entitlement.quota, held[name].total())))},
+         {"guarantee", amount(entitlement.guarantee)},
+         {"fair_share", amount(share.fair_share)},
+         {"recent_use", thousandths(std::llround(share.recent_use * 1000))},
+         {"weight", thousandths(project.weight)},
+         {"priority", project.priority},
+         {"department", or_null(project.department)},
+         {"default_time_seconds", or_null(project.default_time, seconds)},
+         {"max_time_seconds", or_null(project.max_time, seconds)},
+         {"idle_time_seconds", or_null(project.idle_time, seconds)},
+         {"open", project.is_open()},
+         {"disk_quota_mib", or_null(snapshot.disks().quota_of(project), in_mib)},
+         {"disk_used_mib", in_mib(snapshot.disks().used_by(name))},
+         {"model_limits", model_limits},
+         {"allocated", amount(held[name].total())},
+         {"borrowed", amount(left_of(held[name].total(), entitlement.quota))},
+         {"used", amount(used[name])},
+         {"notice",
+          text_or_null(billing::warning_about(name, funds.at(name), snapshot.settings().warn_at))},
+         {"members", members},
+         {"own_limit", or_null(project.member_limit(caller), amount)},
+         {"may_manage", control::manages(caller, state, name)},
+         {"simulated", snapshot.node().simulated}});
     add_funds(views.back(), funds.at(name));
   }
   return views;

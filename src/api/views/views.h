@@ -17,6 +17,8 @@ namespace tranche::api {
 Json devices_view(const Job& job, const control::Snapshot& snapshot);
 /// Null unless it is paused, or on its way there or back.
 Json pause_view(const Job& job);
+/// As far as can be told beforehand.
+bool can_pause(const Job& job, const control::Snapshot& snapshot);
 /// What somebody who is attached to it should be told of its pause, or of one to come, or of
 /// credits that are running out. May be empty.
 std::string notice_for(const Job& job, const control::Snapshot& snapshot, Time now);
@@ -24,11 +26,13 @@ std::string notice_for(const Job& job, const control::Snapshot& snapshot, Time n
 Json job_view(const Job& job, const control::Snapshot& snapshot, Time now);
 /// An array reads as the task that says most about it, with the array's id and all its `tasks`.
 Json found_view(const control::Found& found, const control::Snapshot& snapshot, Time now);
+/// The body of a request that would submit it again, less the jobs that it came after.
+Json submission_view(const Job& job);
 Json why_view(const control::Found& found, const control::Snapshot& snapshot, Time now);
 
 /// What work of that project would cost and count as, and whether it would wait.
 Json preview_view(const std::string& project, const Request& request,
-                  const control::Prospect& prospect, const SchedulerInput& input);
+                  const control::Prospect& prospect, const control::Snapshot& snapshot, Time now);
 
 /// What those flexible GPUs cost an hour, in use and unused.
 void add_rates(Json& view, std::span<const FlexibleGpu> gpus, const State& state);
@@ -51,6 +55,8 @@ Json status_view(const Caller& caller, const control::Snapshot& snapshot);
 Json node_views(const control::Snapshot& snapshot, const std::optional<std::string>& name = {});
 /// Adds those names.
 void name_outside_users(Json& node);
+
+Json audit_view(const AuditRecord& audit);
 
 Json report_view(std::span<const Check> checks, bool simulated);
 

@@ -47,6 +47,7 @@ std::string instance_screen(const Json& instance) {
                            {"gpus", gpus_of(instance)},
                            {"runs", runtime_of(instance)}});
   add_devices(rows, instance.at("devices"));
+  add_cost(rows, instance);
   if (!instance.at("command").empty())
     rows.push_back({"command", shown_command(instance.at("command"))});
   if (const auto names = instance.value("env_names", std::vector<std::string>()); !names.empty())

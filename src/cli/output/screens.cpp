@@ -96,7 +96,7 @@ std::string state_of_node(const Json& node) {
   for (const auto* key : {"drained", "obstacle"}) {
     if (!node.value(key, Json()).is_null()) return shown(node.at(key));
   }
-  return node.contains("pool") && node.at("cards").empty() ? "spare" : "ready";
+  return shown(node.at("state"));
 }
 
 std::string cards_table(const Json& cards) {
@@ -162,6 +162,7 @@ void add_particulars(std::vector<Row>& rows, const Json& job) {
       list_of(job.at("after"), [](const Json& each) { return shown(each.at("id")); }));
   const auto rate = shown_rate(job.value("credits_per_hour", Json()));
   add("price", !rate.empty(), rate);
+  add_cost(rows, job);
   add("output", !job.at("output").is_null(), job.at("output"));
   add("port", !job.at("port").is_null(), job.at("port"));
 }
@@ -195,6 +196,12 @@ std::vector<Row> rows_of(const Json& item, std::initializer_list<const char*> ke
 }
 
 }  // namespace
+
+void add_cost(std::vector<Row>& rows, const Json& work) {
+  const auto cost = work.value("cost", Json());
+  if (!cost.is_null())
+    rows.push_back({"cost", shown(cost) + (cost == "1" ? " credit" : " credits")});
+}
 
 void add_devices(std::vector<Row>& rows, const Json& devices) {
   for (const auto& device : devices) {
@@ -279,7 +286,7 @@ std::string status_screen(const Json& status) {
     notices.push_back(fmt::format("not available here: {}.", join(lacking, ", ")));
   return fmt::format(
       "{}: {}. {} running, {}{} queued.\nAllocated: {} of {} CPUs, {} of {} of "
-      "memory.\n\n{}{}\n{}{}",
+      "memory.\nGPUs: {} allocated{}, {} really used, of {}.\n\n{}{}\n{}{}",
       shown(status.at("name")),
       status.at("cards").empty()
           ? "no node is in a pool"
@@ -289,8 +296,12 @@ std::string status_screen(const Json& status) {
       status.value("suspended", 0) > 0 ? shown(status.at("suspended")) + " suspended, " : "",
       shown(status.at("queued")), shown(status.at("allocated_cpus")), shown(status.at("cpus")),
       shown_size(status.at("allocated_memory_mib")), shown_size(status.at("memory_mib")),
-      cards_table(status.at("cards")), holders_table(status.at("cards")),
-      projects_screen(status.at("projects")), notes(notices));
+      shown(status.at("allocated_gpus")),
+      status.at("reserved_gpus") > 0
+          ? fmt::format(" ({} reserved and unused)", shown(status.at("reserved_gpus")))
+          : "",
+      shown(status.at("used_gpus")), status.at("cards").size(), cards_table(status.at("cards")),
+      holders_table(status.at("cards")), projects_screen(status.at("projects")), notes(notices));
 }
 
 std::string report_screen(const Json& report) {
@@ -364,13 +375,10 @@ std::string department_screen(const Json& department) {
 std::string nodes_screen(const Json& nodes) {
   std::vector<Row> rows{{"NODE", "CARDS", "IN SERVICE", "RUNNING", "STATE"}};
   for (const auto& node : nodes) {
-    const auto& cards = node.at("cards");
-    const auto in_service = std::ranges::count_if(cards, [](const Json& card) {
-      return card.at("healthy") == true && card.at("drained").is_null();
-    });
     rows.push_back({shown(node.at("name")),
-                    std::to_string(node.value("installed_cards", cards.size())),
-                    std::to_string(in_service), shown(node.at("running")), state_of_node(node)});
+                    std::to_string(node.value("installed_cards", node.at("cards").size())),
+                    shown(node.at("cards_in_service")), shown(node.at("running")),
+                    state_of_node(node)});
     if (!node.contains("pool")) continue;
     if (rows.size() == 2) rows.front().insert(rows.front().begin() + 1, "POOL");
     rows.back().insert(rows.back().begin() + 1, shown(node.at("pool")));

@@ -39,5 +39,7 @@ std::string notes(const Json& messages);
 
 /// For the screen of a job or an instance: each slice, and how it is isolated.
 void add_devices(std::vector<Row>& rows, const Json& devices);
+/// Of a job or an instance.
+void add_cost(std::vector<Row>& rows, const Json& work);
 
 }  // namespace tranche::cli

@@ -27,22 +27,24 @@ Result<Price> set_price(const Caller& caller, const PriceOrder& order, const Cal
   const auto full = order.per_hour.value_or(Credits{});
   const auto reserved = order.reserved_per_hour.value_or(full / 2);
   if (full > billing::highest_price) {
-    return fail(Code::invalid_argument,
-                "a price is at most {} credits an hour.\nChoose a larger unit for a credit.",
-                to_text(billing::highest_price));
+    return fail_at("credits_per_hour",
+                   "a price is at most {} credits an hour.\nChoose a larger unit for a credit.",
+                   to_text(billing::highest_price));
   }
   if (reserved > full) {
-    return fail(Code::invalid_argument,
-                "a GPU that is unused would cost more than one in use.\nGive a --reserved price of "
-                "{} or less.",
-                to_text(full));
+    return fail_at(
+        "reserved",
+        "a GPU that is unused would cost more than one in use.\nGive a reserved price of "
+        "{} or less.",
+        to_text(full));
   }
   const auto today = calendar.day_of(now);
   if (order.from && *order.from < today) {
-    return fail(Code::invalid_argument,
-                "{} is past, and what has been charged is never changed.\nGive --from {} or later. "
-                "To make up for a wrong price, grant credits.",
-                to_text(*order.from), to_text(today));
+    return fail_at(
+        "from",
+        "{} is past, and what has been charged is never changed.\nStart it on {} or later. "
+        "To make up for a wrong price, grant credits.",
+        to_text(*order.from), to_text(today));
   }
   return Price{order.subject, std::max(now, calendar.start_of(order.from.value_or(today))),
                order.per_hour, reserved};
@@ -62,15 +64,16 @@ Result<std::vector<Change>> grant_credits(const Caller& caller, const std::strin
   if (amount < Credits{}) {
     const auto balance = TRY(balance_of(project, books));
     if (balance + amount < Credits{}) {
-      return fail(Code::insufficient_credits, "project \"{}\" has only {} credits.\n{}", project,
-                  to_text(balance),
-                  balance > Credits{} ? "Revoke no more than that."
-                                      : "Leave it: its GPU work is stopped already.");
+      return at_field<std::vector<Change>>(
+          "amount", fail(Code::insufficient_credits, "project \"{}\" has only {} credits.\n{}",
+                         project, to_text(balance),
+                         balance > Credits{} ? "Revoke no more than that."
+                                             : "Leave it: its GPU work is stopped already."));
     }
   }
   billing::Bookkeeper keeper(books);
   keeper.grant(project, amount, caller.name, note);
-  TRY(check_not_overfull(keeper.balance_of(project)));
+  TRY(at_field("amount", check_not_overfull(keeper.balance_of(project))));
   return std::move(keeper).changes();
 }
 

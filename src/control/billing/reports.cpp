@@ -102,6 +102,28 @@ Result<std::vector<Entry>> entries_for(Service& service, const Caller& caller,
   return entries;
 }
 
+Result<std::vector<billing::BalancePoint>> balance_history_for(Service& service,
+                                                               const Caller& caller,
+                                                               const std::string& project) {
+  TRY(project_for(caller, service.snapshot()->state(), project));
+  const store::LogQuery latest{.projects = std::vector{project}, .limit = 1000};
+  auto& logs = logs_of(service);
+  const auto before = service.read(entries_made);
+  auto entries = TRY(logs.entries(latest));
+  std::vector<Entry> accrued;
+  const auto now = TRY(service.read([&](const Snapshot& snapshot) -> Result<Time> {
+    // What is posted between the two reads would be in neither.
+    if (entries_made(snapshot) != before) entries = TRY(logs.entries(latest));
+    const auto books = snapshot.books(os::now());
+    for (const auto& [holder, open_charge] : snapshot.state().open_charges) {
+      if (open_charge.rate.project == project)
+        std::ranges::move(books.accrued(open_charge), std::back_inserter(accrued));
+    }
+    return books.moment.now;
+  }));
+  return billing::balance_history(entries, accrued, now);
+}
+
 Result<std::vector<Usage>> usage_for(Service& service, const Caller& caller,
                                      const std::optional<std::string>& project,
                                      store::UsageQuery query) {

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "billing/balance_history.h"
 #include "control/round/service.h"
 
 namespace tranche::control {
@@ -19,6 +20,11 @@ store::Logs& logs_of(Service& service);
 Result<std::vector<Entry>> entries_for(Service& service, const Caller& caller,
                                        const std::optional<std::string>& project,
                                        store::LogQuery query);
+
+/// Over the project's latest entries, up to now.
+Result<std::vector<billing::BalancePoint>> balance_history_for(Service& service,
+                                                               const Caller& caller,
+                                                               const std::string& project);
 
 /// What the ledger has, and what is running up.
 Result<std::vector<Usage>> usage_for(Service& service, const Caller& caller,

@@ -45,9 +45,8 @@ Result<Maintenance> drain(const Caller& caller, const NodePart& part, const std:
                           const State& state) {
   TRY(check_administrator(caller, "drain a node"));
   auto maintenance = state.maintenance_of(subject_of(part));
-  if (reason.size() > longest_reason) {
-    return fail(Code::invalid_argument, "a reason has at most {} characters.\nShorten it.",
-                longest_reason);
+  if (characters_in(reason) > longest_reason) {
+    return fail_at("reason", "a reason has at most {} characters.\nShorten it.", longest_reason);
   }
   maintenance.drained =
       fmt::format("drained by {}{}{}", caller.name, reason.empty() ? "" : ": ", printable(reason));

@@ -18,10 +18,10 @@ Result<> check_pool_name(const std::string& name) {
       name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") == std::string::npos) {
     return {};
   }
-  return fail(Code::invalid_argument,
-              "\"{}\" cannot name a pool.\nUse up to 40 small letters and digits, with dashes "
-              "between them.",
-              printable(name));
+  return fail_at("name",
+                 "\"{}\" cannot name a pool.\nUse up to 40 small letters and digits, with dashes "
+                 "between them.",
+                 printable(name));
 }
 
 Result<std::string> model_in(std::string_view typed, const PoolContext& context) {
@@ -142,7 +142,7 @@ Result<Pool> edited_pool(Pool pool, const PoolEdit& edit, const PoolContext& con
        {std::tie(edit.zone, pool.zone), std::tie(edit.machine_type, pool.machine_type)}) {
     if (!given) continue;
     kept = *given == "any" ? std::nullopt : given;
-    if (!given->empty() && given->size() <= 63 && printable(*given) == *given) continue;
+    if (!given->empty() && characters_in(*given) <= 63 && printable(*given) == *given) continue;
     return fail(Code::invalid_argument,
                 "a zone or a machine type has 1 to 63 characters.\nWrite it as the nodes' labels "
                 "have it.");

@@ -168,7 +168,7 @@ Result<std::string> create_instance(Draft& draft, const Caller& caller,
                       draft.scheduler_input().conditions));
   TRY(check_ports_can_be_reached(instance));
   TRY(check_guest_suits(instance));
-  TRY(check_name(instance, draft.state()));
+  TRY(at_field("name", check_name(instance, draft.state())));
 
   Result<> created;
   for (const auto& zone : TRY(zones_to_try(order.zone, draft.nodes()))) {

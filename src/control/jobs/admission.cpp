@@ -58,13 +58,13 @@ Result<Request> with_compute(Request request, const NodeIndex& cluster) {
 }
 
 Result<> check_texts(const Job& job) {
-  if (job.spec.name.size() > longest_name || printable(job.spec.name) != job.spec.name ||
+  if (characters_in(job.spec.name) > longest_name || printable(job.spec.name) != job.spec.name ||
       parse_job_id(job.spec.name) ||
       parse_array_id(job.spec.name.substr(0, job.spec.name.find('_')))) {
-    return fail(Code::invalid_argument,
-                "a job's name has at most {} characters, none of them a control character, and "
-                "does not read as an id.\nChoose another --name.",
-                longest_name);
+    return fail_at("name",
+                   "a job's name has at most {} characters, none of them a control character, and "
+                   "does not read as an id.\nChoose another --name.",
+                   longest_name);
   }
   const auto has_nul = [](const std::string& text) { return text.find('\0') != std::string::npos; };
   if (std::ranges::any_of(job.spec.command.words(), has_nul) || has_nul(job.spec.directory)) {
@@ -72,9 +72,9 @@ Result<> check_texts(const Job& job) {
                 "a job's command and directory have no NUL in them.\nCorrect the request.");
   }
   if (!job.spec.directory.starts_with('/')) {
-    return fail(Code::invalid_argument,
-                "\"{}\" is no absolute folder.\nWrite it in full, starting with a slash.",
-                printable(job.spec.directory.substr(0, longest_name)));
+    return fail_at("directory",
+                   "\"{}\" is no absolute folder.\nWrite it in full, starting with a slash.",
+                   printable(shortened(job.spec.directory, longest_name, "...")));
   }
   if (has_nul(job.batch().output) || job.batch().output.size() > longest_path) {
     return fail(Code::invalid_argument,
@@ -87,7 +87,7 @@ Result<> check_texts(const Job& job) {
 Result<> check_has_a_command(const Job& job) {
   if (!job.spec.container || !job.spec.container->uses_entrypoint) {
     if (!job.spec.command.empty()) return {};
-    return fail(Code::invalid_argument, "a job needs a command.\nGive one, or name an --image.");
+    return fail_at("command", "a job needs a command.\nGive one, or name an --image.");
   }
   const auto& image = job.spec.container->image;
   if (!image) {
@@ -103,8 +103,8 @@ Result<> check_has_a_command(const Job& job) {
                 image->reference);
   }
   if (!job.spec.command.empty() || !job.entrypoint().empty()) return {};
-  return fail(Code::invalid_argument, "{} has no ENTRYPOINT and no CMD.\nGive a command after --.",
-              image->reference);
+  return fail_at("command", "{} has no ENTRYPOINT and no CMD.\nGive a command after --.",
+                 image->reference);
 }
 
 Result<std::vector<Job>> tasks_of(Job job, const ArraySpec& spec) {
@@ -226,44 +226,47 @@ Result<> check_may_have_output(const Job& job, const Caller& caller) {
 }  // namespace
 
 Result<> check_request(const Request& request) {
-  const auto refuse = [](const char* message) {
-    return fail(Code::invalid_argument, "{}", message);
-  };
   if (request.resources.gpus == 0 &&
       (request.resources.gpu_memory || request.placement.gpu_model)) {
-    return refuse("--gpus 0 cannot go with --gpu-memory or --gpu-model.\nLeave one of them out.");
+    return fail_at("gpus",
+                   "--gpus 0 cannot go with --gpu-memory or --gpu-model.\nLeave one of them out.");
   }
   if (request.resources.mig && (request.resources.gpus != 1 || request.resources.gpu_memory)) {
-    return refuse(
-        "--mig asks for one partition, of that profile's size.\nLeave out --gpus and "
-        "--gpu-memory.");
+    return fail_at("mig",
+                   "--mig asks for one partition, of that profile's size.\nLeave out --gpus and "
+                   "--gpu-memory.");
   }
   if (request.resources.gpu_memory && *request.resources.gpu_memory < mib(1)) {
-    return refuse(
+    return fail_at(
+        "gpu_memory",
         "a share is at least 1 MiB.\nAsk for more: CUDA itself takes about 500 MiB of it.");
   }
   if (request.resources.cpus && *request.resources.cpus < MilliCpus{10}) {
-    return refuse("a job needs at least 0.01 CPUs.\nAsk for more, or leave --cpus out.");
+    return fail_at("cpus", "a job needs at least 0.01 CPUs.\nAsk for more, or leave --cpus out.");
   }
   if (request.resources.memory && *request.resources.memory < least_job_memory) {
-    return refuse(
+    return fail_at(
+        "memory",
         "a job needs at least 16 MiB of host memory.\nAsk for more, or leave --memory out.");
   }
   if (request.policy.time_limit && *request.policy.time_limit <= 0s) {
-    return refuse("a time limit of zero leaves no time to run.\nFor no limit, leave --time out.");
+    return fail_at("time",
+                   "a time limit of zero leaves no time to run.\nFor no limit, leave --time out.");
   }
   if (request.policy.grace > 1h)
-    return refuse("the grace period is at most 1h.\nAsk for a shorter one.");
+    return fail_at("grace", "the grace period is at most 1h.\nAsk for a shorter one.");
   return {};
 }
 
 Result<> check_time_allowed(const Request& request, const Project& project) {
   if (!project.max_time || request.policy.time_limit <= project.max_time) return {};
-  return fail(Code::quota_exceeded,
-              "a job of project \"{0}\" may run for {1}, and this asks for {2}.\nAsk for --time "
-              "{1} or less.",
-              project.name, to_text(*project.max_time),
-              to_text(request.policy.time_limit.value_or(0s)));
+  return at_field<void>(
+      "time",
+      fail(Code::quota_exceeded,
+           "a job of project \"{0}\" may run for {1}, and this asks for {2}.\nAsk for --time "
+           "{1} or less.",
+           project.name, to_text(*project.max_time),
+           to_text(request.policy.time_limit.value_or(0s))));
 }
 
 Result<Request> with_size(Request request, const Size& size, std::span<const Node> nodes) {

@@ -79,7 +79,7 @@ Result<Job> edited(const Caller& caller, Job job, const JobEdit& edit, const Sta
   request.policy.time_limit = limit;
   TRY(check_request(request));
   if (!caller.administrator) TRY(check_time_allowed(request, state.projects.at(job.spec.project)));
-  TRY(check_may_run_for(job, limit, plan, now));
+  TRY(at_field("time", check_may_run_for(job, limit, plan, now)));
   return job;
 }
 

@@ -73,7 +73,7 @@ Result<Project> add_member(const Caller& caller, const std::string& name, const 
                            const State& state, const Setter<MilliGpus>& limit,
                            std::optional<bool> manages) {
   auto project = TRY(managed(caller, name, state));
-  TRY(check_member(member));
+  TRY(at_field("member", check_member(member)));
   auto present = place_of(member, project.members);
   if (present == project.members.end()) {
     present = project.members.insert(present, {member.name, member.id, next_to_join(state)});

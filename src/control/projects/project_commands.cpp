@@ -94,8 +94,8 @@ std::vector<std::string> warnings_about_all(const Entitlements& entitlements,
 
 Result<> check_limit_over_quota(std::optional<MilliGpus> quota, std::optional<MilliGpus> limit) {
   if (!quota || !limit || *limit >= *quota) return {};
-  return fail(
-      Code::invalid_argument,
+  return fail_at(
+      "limit",
       "a limit of {} is under the quota of {}.\nSet both, with --quota no higher than --limit.",
       to_text(*limit), to_text(*quota));
 }
@@ -108,10 +108,11 @@ Result<> check_good_name(std::string_view kind, const std::string& name) {
       lower.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_.") == std::string::npos) {
     return {};
   }
-  return fail(Code::invalid_argument, "\"{}\" cannot name a {}.\n{}", printable(name), kind,
-              is_reserved ? "Choose another."
-                          : "Use up to 63 letters, digits, dots, dashes and underscores, and start "
-                            "with a letter or a digit.");
+  return fail_at("name", "\"{}\" cannot name a {}.\n{}", printable(name), kind,
+                 is_reserved
+                     ? "Choose another."
+                     : "Use up to 63 letters, digits, dots, dashes and underscores, and start "
+                       "with a letter or a digit.");
 }
 
 Result<Project> create_project(const Caller& caller, const std::string& name,

@@ -51,7 +51,6 @@ void Controller::observe(platform::FleetSnapshot snapshot, Time now) {
   if (has_new_nodes) planner_.note_new_nodes(cluster());
   // A longer gap is a silent driver or a step of the clock, and was not measured.
   if (gap > Duration{} && gap <= longest_silence) Metering::measure(*this, gap, journal_);
-  journal_.note_sample();
   attempts_.note_sample();
   idle_.note_sample(round_at(now));
 }

@@ -12,7 +12,6 @@ namespace tranche::control {
 struct Revisions {
   /// By the kind of `Change`.
   std::array<std::uint64_t, std::variant_size_v<Change>> changes{};
-  std::uint64_t samples = 0;
 };
 
 /// The state, and the changes to it that the store does not have yet.
@@ -37,7 +36,6 @@ class StateJournal {
   /// It is committed with the next change to that charge. No amount depends on it, so a crash loses
   /// only a minute of measurements.
   void add_measured(const std::string& holder, const Measured& measured);
-  void note_sample() { ++revisions_.samples; }
 
   [[nodiscard]] const State& state() const { return state_; }
   [[nodiscard]] bool is_loaded() const { return is_loaded_; }

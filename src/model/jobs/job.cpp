@@ -26,6 +26,10 @@ std::optional<JobId> parse_job_id(std::string_view text) {
   return id_in(text.substr(lowercase(text).starts_with(id_prefix) ? id_prefix.size() : 0));
 }
 
+std::optional<JobId> job_of_attempt(std::string_view attempt_id) {
+  return parse_job_id(attempt_id.substr(0, attempt_id.find('.')));
+}
+
 std::string array_id(JobId first) {
   return fmt::format("{}{}", array_prefix, static_cast<std::int64_t>(first));
 }

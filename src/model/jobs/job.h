@@ -26,6 +26,9 @@ std::string to_text(JobId id);
 /// Takes "job-12" and "12".
 std::optional<JobId> parse_job_id(std::string_view text);
 
+/// Of "job-12.1". Absent for anything else, such as a flexible GPU's id.
+std::optional<JobId> job_of_attempt(std::string_view attempt_id);
+
 /// "array-12", where job-12 is the array's first task.
 std::string array_id(JobId first);
 std::optional<JobId> parse_array_id(std::string_view text);

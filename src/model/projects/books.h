@@ -43,6 +43,8 @@ struct Rate {
   /// The size that it came with, if any. It is one of `parts` equal parts of that size's GPUs.
   std::string size;
   int parts = 1;
+  /// The instance that has the flexible GPU, whose cost it adds to. The ledger does not keep it.
+  std::string instance;
 
   friend bool operator==(const Rate&, const Rate&) = default;
 };

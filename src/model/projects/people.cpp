@@ -5,13 +5,14 @@
 namespace tranche {
 
 Result<> check_account_name(std::string_view name) {
-  if (!name.empty() && name.size() <= 256 && printable(name) == name && trim(name) == name &&
-      name.find_first_of(":/") == std::string_view::npos && !name.starts_with('-')) {
+  if (!name.empty() && characters_in(name) <= 256 && printable(name) == name &&
+      trim(name) == name && name.find_first_of(":/") == std::string_view::npos &&
+      !name.starts_with('-')) {
     return {};
   }
   return fail(Code::invalid_argument,
               "\"{}\" cannot name a user or a group.\nGive the name or the number that `id` shows.",
-              printable(name.substr(0, 256)));
+              printable(shortened(name, 256, "...")));
 }
 
 }  // namespace tranche

@@ -32,8 +32,9 @@ class LocalStorage final : public platform::Storage, platform::Files {
   Uploads* uploads() override { return &uploads_; }
 
  private:
-  Result<> check_volume(const UnixIdentity& user, const Volume& volume) override {
-    if (geteuid() == 0) TRY(open_folder_as(user, volume.source));
+  Result<> check_folder(const UnixIdentity& user, const std::string& path,
+                        std::string_view use) override {
+    TRY(open_folder_as(user, path, use));
     return {};
   }
   Result<> check_login(const RegistryLogin& login) override { return images_.check(login); }

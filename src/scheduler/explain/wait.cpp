@@ -189,7 +189,7 @@ Words in_words(const Job& /*job*/, const GuardUnproved& /*unproved*/) {
 }
 
 Words in_words(const Job& job, const Unfunded& unfunded) {
-  const auto& [code, message] = unfunded.why;
+  const auto& [code, message, field] = unfunded.why;
   return {code, message.substr(0, message.find('\n')),
           code == Code::insufficient_credits
               ? "an administrator has granted it more"

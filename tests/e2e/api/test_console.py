@@ -4,6 +4,7 @@ import gzip
 import json
 import os
 import re
+import shutil
 
 import pytest
 from browser import UPGRADE, Browser, play, read_until, send_message
@@ -17,6 +18,20 @@ CLOSE_FRAME = b"\x88\x02"
 @pytest.mark.parametrize("spec", sorted(path.name for path in ROOT.glob("console/tests/*.spec.ts")))
 def test_in_chromium(spec):
     play("--project=tests", spec)
+
+
+@pytest.mark.root
+def test_the_main_paths_in_firefox():
+    if not (os.environ.get("FIREFOX") or shutil.which("firefox-esr")):
+        pytest.skip("needs Firefox: install firefox-esr, or name another in FIREFOX")
+    play("--project=firefox")
+
+
+@pytest.mark.root
+def test_jupyterlab_through_a_web_port_under_tls():
+    if not (ROOT / "build/jupyter/bin/jupyter-lab").exists():
+        pytest.skip("needs JupyterLab from conda-forge: install micromamba, and run scripts/test")
+    play("--project=jupyter", JUPYTER=str(ROOT / "build/jupyter"))
 
 
 def test_the_page_is_open_to_all_and_runs_only_its_own_scripts(server):
@@ -109,6 +124,45 @@ def test_a_terminal_is_its_owners_and_ends_with_the_session(server, admin, ada, 
     read_until(stream, b"33 300")
     assert admin.json("console", "--sign-out", "--user", str(ADA)) == {"ended": 1}
     read_until(stream, CLOSE_FRAME)
+
+
+def test_a_kept_terminal_is_one_sessions_and_ends_with_it(server, admin, ada):
+    path = f"/v1/jobs/{ada.submit('sleep 99')}/terminal?keep=0"
+    browser = Browser(server).sign_in(ada)
+    stream = browser.upgrade(path).socket
+    # It writes far more than any buffer holds, with nobody there to read.
+    send_message(stream, b"echo pid=$$.$?; sleep 1; seq 500000; echo done$?\n")
+    pid = int(re.search(rb"pid=(\d+)\.0", read_until(stream, b".0\r"))[1])
+    stream.close()
+    other = Browser(server).sign_in(ada).upgrade(path).socket
+    send_message(other, b"echo pid=$$.$?\n")
+    assert b"pid=%d." % pid not in read_until(other, b".0\r")
+    stream = browser.upgrade(path).socket
+    read_until(stream, b"done0")
+    stream.close()
+    assert os.path.exists(f"/proc/{pid}")
+    admin.out("console", "--sign-out", "--user", str(ADA))
+    eventually(lambda: not os.path.exists(f"/proc/{pid}"))
+
+
+def test_jobs_are_searched_past_any_page(server, admin):
+    admin.out("run", "--gpus", "0", "--name", "Früh", "--", "echo", "50%_done")
+    gate = admin.submit("sleep 99", "--gpus", "0")
+    array = admin.submit("true", "--gpus", "0", "--array", "1-450", "--after", gate)
+
+    def found(query):
+        return [job["id"] for job in request(server, "GET", f"/v1/jobs?limit=2&{query}")[1]]
+
+    for query in (
+        "all=true&search=FR%C3%9CH+50%25_",
+        "state=succeeded",
+        "all=true&search=job-1+echo",
+    ):
+        assert found(query) == ["job-1"]
+    assert found("all=true&search=5_%25") == found("all=true&search=%FF%00") == []
+    assert found("all=true&fold=true") == ["job-452", gate]
+    assert found(f"all=true&fold=true&before={array}") == [gate, "job-1"]
+    assert request(server, "GET", "/v1/jobs?state=asleep")[1]["error"]["field"] == "state"
 
 
 def test_events_name_what_has_changed_and_no_more(server, admin, ada):

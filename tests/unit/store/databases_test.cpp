@@ -232,7 +232,7 @@ TEST_F(OnPostgres, TakesACopyOfSqliteOnce) {
   const auto from = open_sqlite(scratch.path / "db").value();
   const auto term = Lead::open(url, "").value().take().value().value();
   const auto to = open_postgres(url).value();
-  EXPECT_EQ(copy_store(*from, *to, term).value(), 22);
+  EXPECT_EQ(copy_store(*from, *to, term).value(), 23);
   EXPECT_THAT(copy_store(*from, *to, term).error().message, HasSubstr("already"));
   const auto store = open_postgres_store(url, term).value();
   expect_one_of_each(*store);

@@ -1,10 +1,12 @@
 import { api } from "../../api/client";
+import { useCaller } from "../../api/queries";
 import { Action, Ask } from "../../ui/actions";
 import { given } from "../../ui/Field";
 
 /** For a node, or one of its cards. */
 export function Draining({ node, card, isOut }: { node: string; card?: number; isOut: boolean }) {
   const path = { node };
+  if (!useCaller().administrator) return null;
   if (isOut)
     return (
       <Action

@@ -1,6 +1,6 @@
-import { useNodes } from "../../api/queries";
+import { useCaller, useNodes } from "../../api/queries";
 import type { Schemas } from "../../api/types";
-import { memory, model, none, number } from "../../format";
+import { counted, memory, model, none, number } from "../../format";
 import { href } from "../../router";
 import { Loaded, Page } from "../../ui/layout";
 import { State } from "../../ui/marks";
@@ -10,13 +10,16 @@ import { Draining } from "./Draining";
 type Node = Schemas["Node"];
 
 function Condition({ node }: { node: Node }) {
-  const faulty = node.cards.filter(({ healthy }) => !healthy).length;
   const why = node.drained ?? node.obstacle;
+  const { cards, cards_in_service: inService } = node;
   return (
     <>
-      <State of={node.drained ? "drained" : node.obstacle ? "blocked" : "ready"} />{" "}
-      {why && <small>{why}</small>}{" "}
-      {faulty > 0 && <a href={`${href()}?q=faulty`}>{faulty} faulty</a>}
+      <State of={node.state} /> {why && <small>{why}</small>}{" "}
+      {node.state === "degraded" && (
+        <a href={`${href()}?q=out+of+service`}>
+          {inService} of {counted(cards.length, "card")} in service
+        </a>
+      )}
     </>
   );
 }
@@ -55,6 +58,7 @@ const columns: Column<Node>[] = [
 ];
 
 export function Nodes() {
+  const { administrator } = useCaller();
   return (
     <Page title="Nodes">
       <div className="panel">
@@ -69,9 +73,11 @@ export function Nodes() {
             />
           )}
         </Loaded>
-        <small>
-          To drain one card, open it in <a href={href()}>the fleet</a>.
-        </small>
+        {administrator && (
+          <small>
+            To drain one card, open it in <a href={href()}>the fleet</a>.
+          </small>
+        )}
       </div>
     </Page>
   );

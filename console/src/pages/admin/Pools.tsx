@@ -84,6 +84,7 @@ function Create() {
 
 function Actions({ pool }: { pool: Pool }) {
   const path = at({ pool: pool.name });
+  if (!useCaller().administrator) return null;
   return (
     <div className="actions">
       <Ask
@@ -138,9 +139,10 @@ const columns: Column<Pool>[] = [
 ];
 
 export function Pools() {
-  const { pools: hasPools } = useCaller().capabilities;
+  const { administrator, capabilities } = useCaller();
+  const hasPools = capabilities.pools;
   return (
-    <Page title="Pools" actions={hasPools && <Create />}>
+    <Page title="Pools" actions={hasPools && administrator && <Create />}>
       <div className="panel">
         <Loaded
           query={useLive(["pools"], ["pools", "nodes", "samples"], () => api.GET("/v1/pools"))}

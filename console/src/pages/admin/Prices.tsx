@@ -1,7 +1,7 @@
 import { api, at } from "../../api/client";
-import { useGpuCatalog, useLive, useSizes } from "../../api/queries";
+import { useCaller, useGpuCatalog, useLive, useSizes } from "../../api/queries";
 import type { Schemas } from "../../api/types";
-import { moment, number } from "../../format";
+import { number } from "../../format";
 import { Ask } from "../../ui/actions";
 import { given } from "../../ui/Field";
 import { Loaded, Page } from "../../ui/layout";
@@ -9,7 +9,27 @@ import { State } from "../../ui/marks";
 import { Table, type Column } from "../../ui/Table";
 import { isOffered } from "../launch/SizePicker";
 
-const columns: Column<Schemas["Price"]>[] = [
+type Price = Schemas["Price"];
+
+const setPrice = (subject: string, body: Schemas["NewPrice"]) =>
+  api.PUT("/v1/prices/{subject}", { ...at({ subject }), body });
+
+function Remove({ price }: { price: Price }) {
+  const { subject, state } = price;
+  if (!useCaller().administrator || state !== "current") return null;
+  return (
+    <Ask
+      label="Remove"
+      title={`Remove the price of ${subject}?`}
+      look="danger"
+      run={() => setPrice(subject, { credits_per_hour: null })}
+    >
+      A size then costs its part of its model’s price. A model with no price is free.
+    </Ask>
+  );
+}
+
+const columns: Column<Price>[] = [
   { name: "Model or size", cell: ({ subject }) => <strong>{subject}</strong> },
   { name: "Credits an hour", kind: "number", cell: (price) => number(price.credits_per_hour) },
   {
@@ -18,8 +38,9 @@ const columns: Column<Schemas["Price"]>[] = [
     cell: (price) => number(price.reserved_credits_per_hour),
     isMinor: true,
   },
-  { name: "From", cell: ({ from }) => moment(from), isMinor: true },
+  { name: "From", cell: ({ day }) => day },
   { name: "State", cell: ({ state }) => <State of={state} /> },
+  { name: "Actions", kind: "actions", cell: (price) => <Remove price={price} /> },
 ];
 
 function SetPrice() {
@@ -39,22 +60,19 @@ function SetPrice() {
         subject: {
           label: "Model or size",
           required: true,
-          options: [...models, ...sizes],
+          options: [["", "Choose one"], ...models, ...sizes],
           hint: "A slice costs its part of its model’s price, unless its size has one.",
         },
-        price: { label: "Credits an hour", hint: "Leave it blank to take the price away." },
+        credits_per_hour: { label: "Credits an hour", required: true },
         reserved: { label: "While reserved and unused", placeholder: "half of that" },
-        from: { label: "From", type: "date", hint: "Leave it blank for now." },
+        from: {
+          label: "From",
+          type: "date",
+          hint: "A day in the server’s time zone. Leave it blank for now.",
+        },
       }}
-      run={({ subject, price, reserved, from }) =>
-        api.PUT("/v1/prices/{subject}", {
-          ...at({ subject }),
-          body: {
-            credits_per_hour: given(price) ?? null,
-            reserved: given(reserved),
-            from: given(from),
-          },
-        })
+      run={({ subject, credits_per_hour, reserved, from }) =>
+        setPrice(subject, { credits_per_hour, reserved: given(reserved), from: given(from) })
       }
     />
   );
@@ -62,10 +80,10 @@ function SetPrice() {
 
 export function Prices() {
   return (
-    <Page title="Prices" actions={<SetPrice />}>
+    <Page title="Prices" actions={useCaller().administrator && <SetPrice />}>
       <div className="panel">
         <Loaded
-          query={useLive(["prices"], ["prices"], () =>
+          query={useLive(["prices"], ["prices", "samples"], () =>
             api.GET("/v1/prices", { params: { query: { all: true } } }),
           )}
         >

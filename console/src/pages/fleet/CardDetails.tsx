@@ -1,12 +1,12 @@
 import { api } from "../../api/client";
-import { useCaller, useLive } from "../../api/queries";
+import { useLive } from "../../api/queries";
 import type { Card, Slice } from "../../api/types";
-import { memory, none, percent, slice as sliceText } from "../../format";
+import { memory, none, number, percent, slice as sliceText } from "../../format";
 import { href } from "../../router";
 import { Chart } from "../../ui/Chart";
 import { Dialog } from "../../ui/Dialog";
 import { ProjectName } from "../../ui/marks";
-import { Problem, Warnings } from "../../ui/messages";
+import { Notice, Warnings } from "../../ui/messages";
 import { Table } from "../../ui/Table";
 import { Draining } from "../admin/Draining";
 import { CardBar } from "./CardTile";
@@ -56,7 +56,6 @@ export function CardDetails({
   node: string;
   onClose: () => void;
 }) {
-  const { administrator } = useCaller();
   return (
     <Dialog title={`GPU ${card.index} of ${node}`} isWide onClose={onClose}>
       {(close) => (
@@ -64,7 +63,7 @@ export function CardDetails({
           <p className="quiet">
             {card.product} · {memory(card.memory_mib)} · {card.uuid}
           </p>
-          <Problem error={card.fault ? { message: card.fault } : null} />
+          {card.fault && <Notice tone="bad">{card.fault}</Notice>}
           <Warnings of={[card.drained && `Out of service: ${card.drained}`]} />
           <CardBar card={card} hasWords />
           <Table
@@ -80,6 +79,12 @@ export function CardDetails({
                 cell: ({ project }) => <ProjectName name={project} isLink={false} />,
               },
               { name: "Slice", cell: sliceText, isMinor: true },
+              {
+                name: "Counts as",
+                kind: "number",
+                cell: ({ gpus }) => number(gpus),
+                isMinor: true,
+              },
               {
                 name: "Memory used",
                 kind: "number",
@@ -110,13 +115,11 @@ export function CardDetails({
           )}
           <LastHour uuid={card.uuid} />
           <footer>
-            {administrator && (
-              <Draining
-                node={node}
-                card={card.index}
-                isOut={card.drained !== null || !card.healthy}
-              />
-            )}
+            <Draining
+              node={node}
+              card={card.index}
+              isOut={card.drained !== null || !card.healthy}
+            />
             <button type="button" onClick={close}>
               Close
             </button>

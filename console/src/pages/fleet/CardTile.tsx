@@ -75,6 +75,9 @@ export const CardTile = memo(function CardTile({
         onClick={() => onOpen(card.uuid)}
       >
         <CardBar card={card} hasWords={false} />
+        {condition !== "healthy" && (
+          <b className={`badge ${condition}`}>{condition === "faulty" ? "!" : "–"}</b>
+        )}
       </button>
     );
   }
@@ -88,10 +91,13 @@ export const CardTile = memo(function CardTile({
       <CardBar card={card} hasWords />
       <small className="line">
         <span>
-          {memory(card.allocated_memory_mib)} allocated · {memory(card.used_memory_mib)} used
+          {memory(card.allocated_memory_mib)} allocated
+          {card.healthy && ` · ${memory(card.used_memory_mib)} used`}
         </span>
         <span className="end">
-          {card.utilization_percent !== null && `${percent(card.utilization_percent)} busy`}
+          {card.healthy &&
+            card.utilization_percent !== null &&
+            `${percent(card.utilization_percent)} busy`}
         </span>
       </small>
     </button>

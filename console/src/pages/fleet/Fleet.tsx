@@ -10,22 +10,26 @@ import { ProjectName, QuotaBar } from "../../ui/marks";
 import { Warnings } from "../../ui/messages";
 import { CardDetails } from "./CardDetails";
 import { CardTile } from "./CardTile";
-import { conditionOf, totalsOf } from "./pieces";
+import { Reservations } from "./Reservations";
+import { conditionOf } from "./pieces";
 
 /** With more, each is drawn small. */
 const mostLargeCards = 48;
 
 function Totals({ status }: { status: Status }) {
-  const { cards } = status;
-  const { allocated, used } = totalsOf(cards);
-  const out = cards.filter((card) => conditionOf(card) !== "healthy").length;
+  const { cards, allocated_gpus: allocated, reserved_gpus: reserved, used_gpus: used } = status;
+  const out = cards.length - status.cards_in_service;
   const share = (part: number) =>
     cards.length > 0 ? percent((100 * part) / cards.length) : undefined;
   return (
     <Figures
       of={[
         { name: "GPUs", value: number(cards.length) },
-        { name: "Allocated", value: number(allocated), note: share(allocated) },
+        {
+          name: "Allocated",
+          value: number(allocated),
+          note: reserved > 0 ? `${number(reserved)} reserved` : share(allocated),
+        },
         { name: "Really used", value: number(used), note: share(used) },
         {
           name: "Running",
@@ -45,13 +49,21 @@ function wordsOf(card: Card) {
     card.node,
     card.model,
     conditionOf(card),
+    conditionOf(card) === "healthy" ? "" : "out of service",
     outside,
     ...card.slices.flatMap(({ project, user, name, job }) => [project, user, name, job]),
   ];
 }
 
-function Cards({ status, search }: { status: Status; search: string }) {
-  const [opened, setOpened] = useState<string>();
+function Tiles({
+  status,
+  search,
+  onOpen,
+}: {
+  status: Status;
+  search: string;
+  onOpen: (uuid: string) => void;
+}) {
   const found = search
     ? status.cards.filter((card) => matches(search, wordsOf(card)))
     : status.cards;
@@ -61,7 +73,6 @@ function Cards({ status, search }: { status: Status; search: string }) {
     byNode.set(node, [...(byNode.get(node) ?? []), card]);
   }
   const isSmall = found.length > mostLargeCards;
-  const open = status.cards.find(({ uuid }) => uuid === opened);
   if (found.length === 0)
     return (
       <Empty>
@@ -77,11 +88,24 @@ function Cards({ status, search }: { status: Status; search: string }) {
           {status.capabilities?.multi_node && <h3 title={node}>{node}</h3>}
           <div className="cards">
             {cards.map((card) => (
-              <CardTile key={card.uuid} card={card} isSmall={isSmall} onOpen={setOpened} />
+              <CardTile key={card.uuid} card={card} isSmall={isSmall} onOpen={onOpen} />
             ))}
           </div>
         </div>
       ))}
+    </div>
+  );
+}
+
+function Cards({ status, search }: { status: Status; search: string }) {
+  const [opened, setOpened] = useState<string>();
+  const open = status.cards.find(({ uuid }) => uuid === opened);
+  // Or its dialog would open by itself when its node came back.
+  if (opened && !open) setOpened(undefined);
+  return (
+    <>
+      <Tiles status={status} search={search} onOpen={setOpened} />
+      <Reservations all={status.reservations} search={search} />
       {open && (
         <CardDetails
           card={open}
@@ -89,15 +113,15 @@ function Cards({ status, search }: { status: Status; search: string }) {
           onClose={() => setOpened(undefined)}
         />
       )}
-    </div>
+    </>
   );
 }
 
 function Holders({ status }: { status: Status }) {
   const own = new Set(status.projects.map(({ name }) => name));
   const others = new Set(
-    status.cards
-      .flatMap(({ slices }) => slices.map(({ project }) => project))
+    [...status.cards.flatMap(({ slices }) => slices), ...status.reservations]
+      .map(({ project }) => project)
       .filter((name) => !own.has(name)),
   );
   return (

@@ -8,12 +8,8 @@ export type Piece = { left: number; width: number } & (
   | { kind: "outside" }
 );
 
-/** The larger of a slice's memory and of its time that is really used, from 0 to 1. */
-function usedOf(slice: Slice, width: number): number {
-  // A share's time is counted in the whole card's.
-  const busy = (slice.utilization_percent ?? 0) / 100 / (slice.kind === "share" ? width : 1);
-  return Math.min(1, Math.max(slice.used_memory_mib / slice.memory_mib, busy));
-}
+/** From 0 to 1. A share may use more of an idle card's time than it counts for. */
+const usedOf = (slice: Slice) => Math.min(1, slice.used_gpus / slice.gpus || 0);
 
 function partitionsOf(card: Card, mig: NonNullable<Card["mig"]>): Piece[] {
   const units = mig.memory_units ?? 1;
@@ -21,10 +17,12 @@ function partitionsOf(card: Card, mig: NonNullable<Card["mig"]>): Piece[] {
     left: start / units,
     width: (mig.profiles.find(({ name }) => name === profile)?.memory_units ?? units) / units,
   });
-  const held = card.slices.map((slice): Piece => {
-    const where = place(slice.profile, slice.start);
-    return { kind: "slice", slice, used: usedOf(slice, where.width), ...where };
-  });
+  const held = card.slices.map((slice): Piece => ({
+    kind: "slice",
+    slice,
+    used: usedOf(slice),
+    ...place(slice.profile, slice.start),
+  }));
   const idle = mig.partitions
     .map(({ profile, start, outside }): Piece => ({
       kind: outside ? "outside" : "idle partition",
@@ -37,41 +35,25 @@ function partitionsOf(card: Card, mig: NonNullable<Card["mig"]>): Piece[] {
   return [...held, ...idle];
 }
 
-/** Partitions are at their real positions. Shares have none, and are laid from the left. */
+/** Partitions are at their real positions. Shares are laid from the left, as wide as they count. */
 export function piecesOf(card: Card): Piece[] {
   if (card.mig) return partitionsOf(card, card.mig);
   const pieces: Piece[] = [];
+  // One share can count for all of the time, and another for most of the memory.
+  const whole = Math.max(
+    1,
+    card.slices.reduce((sum, { gpus }) => sum + gpus, 0),
+  );
   let left = 0;
   for (const slice of card.slices) {
-    const width = Math.min(1 - left, slice.memory_mib / card.usable_memory_mib);
-    pieces.push({ kind: "slice", slice, used: usedOf(slice, width), left, width });
+    const width = slice.gpus / whole;
+    pieces.push({ kind: "slice", slice, used: usedOf(slice), left, width });
     left += width;
   }
   const width = Math.min(1 - left, card.outside_memory_mib / card.usable_memory_mib);
   if (width > 0 && card.outside_processes.length > 0)
     pieces.push({ kind: "outside", left: 1 - width, width });
   return pieces;
-}
-
-/** In cards' worth. A partition counts as it does in a quota, which is not as wide as it is drawn. */
-export function totalsOf(cards: Card[]): { allocated: number; used: number } {
-  const totals = { allocated: 0, used: 0 };
-  for (const card of cards) {
-    const slices = piecesOf(card).filter((piece) => piece.kind === "slice");
-    const worths = slices.map(({ slice, width, used }) => ({
-      gpus: card.mig?.profiles.find(({ name }) => name === slice.profile)?.gpus ?? width,
-      used,
-    }));
-    totals.allocated += Math.min(
-      1,
-      worths.reduce((sum, { gpus }) => sum + gpus, 0),
-    );
-    totals.used += Math.min(
-      1,
-      worths.reduce((sum, { gpus, used }) => sum + gpus * used, 0),
-    );
-  }
-  return totals;
 }
 
 export function conditionOf(card: Card): "healthy" | "drained" | "faulty" {

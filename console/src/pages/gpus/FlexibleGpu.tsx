@@ -54,6 +54,8 @@ function Attach({ gpu }: { gpu: Gpu }) {
   const instances = (useInstances().data ?? []).filter(
     (it) => it.project === gpu.project && (caller.administrator || it.user === caller.user),
   );
+  if (instances.length === 0)
+    return <small>To attach it, launch an instance in {gpu.project}.</small>;
   return (
     <Ask
       label="Attach"
@@ -68,9 +70,7 @@ function Attach({ gpu }: { gpu: Gpu }) {
       }}
       run={(body) => api.POST("/v1/gpus/{gpu}/attach", { ...at({ gpu: gpu.id }), body })}
     >
-      {instances.length > 0
-        ? "A stopped instance has it at once. One that runs has it once it has stopped."
-        : `You have no instance in ${gpu.project}. Launch one first.`}
+      A stopped instance has it at once. One that runs has it once it has stopped.
     </Ask>
   );
 }
@@ -81,6 +81,7 @@ function Actions({ gpu }: { gpu: Gpu }) {
   const { instance, state } = gpu;
   const { administrator, user } = useCaller();
   const holder = useInstances().data?.find(({ id }) => id === instance);
+  if (!gpu.may_change) return null;
   if (!instance) {
     return (
       <>

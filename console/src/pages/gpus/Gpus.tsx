@@ -10,6 +10,7 @@ function Allocate() {
   const caller = useCaller();
   const offers = (useGpuCatalog().data ?? []).filter(({ cards }) => cards > 0);
   const projects = (useProjects().data ?? []).map(({ name }) => name);
+  if (offers.length === 0 || projects.length === 0) return null;
   return (
     <Ask
       label="Allocate"
@@ -24,7 +25,7 @@ function Allocate() {
             `${model(it.model)} (${counted(it.cards, "card")})`,
           ]),
         },
-        memory: {
+        gpu_memory: {
           label: "Memory",
           placeholder: "a whole card",
           hint: "Such as 10GiB for a share or a partition, or a MIG profile such as 1g.10gb.",
@@ -36,7 +37,7 @@ function Allocate() {
           value: projects.find((name) => name === caller.project),
         },
       }}
-      run={({ model, memory, project }) =>
+      run={({ model, gpu_memory: memory, project }) =>
         api.POST("/v1/gpus", {
           body: {
             model,

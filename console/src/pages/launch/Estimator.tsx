@@ -1,11 +1,14 @@
-import { useMutation } from "@tanstack/react-query";
-import { useId, useState } from "react";
+import { useQuery } from "@tanstack/react-query";
+import { useEffect, useId } from "react";
 import { answer, api } from "../../api/client";
 import { useCaller } from "../../api/queries";
 import type { Schemas, Size } from "../../api/types";
 import { memory, number } from "../../format";
 import { Field, given, givenNumber } from "../../ui/Field";
 import { Notice, Problem } from "../../ui/messages";
+import { complaintOf } from "../../ui/wording";
+import type { Editing } from "./fields";
+import type { Order } from "./order";
 import { SizePicker } from "./SizePicker";
 
 const mostSizes = 6;
@@ -39,82 +42,87 @@ function Needs({ estimate }: { estimate: Schemas["Estimate"] }) {
   );
 }
 
+const labels = {
+  model: "Model on Hugging Face",
+  config: "Or paste its text",
+  use: "Use",
+  dtype: "Weights",
+  context: "Context",
+  batch: "Batch",
+  kv_dtype: "KV cache",
+  gradient_checkpointing: "Gradient checkpointing",
+};
+
 /** The server refuses a longer text, with no need to read all of it. */
 async function configsIn(files: File[]) {
-  const text = (isOfQuantiser: boolean) =>
-    files
+  const text = async (isOfQuantiser: boolean) =>
+    (await files
       .find(({ name }) => name.includes("hf_quant_config") === isOfQuantiser)
       ?.slice(0, 2 ** 20)
-      .text();
-  return { config: await text(false), quant_config: await text(true) };
+      .text()) ?? "";
+  return { model: "", config: await text(false), quant_config: await text(true) };
 }
 
-/** It chooses the cheapest size that holds the model, and offers the next few. */
-export function Estimator({
-  sizes,
-  project,
-  value,
-  onChange,
-}: {
-  sizes: Size[];
-  project: string;
-  value: string;
-  onChange: (size: string) => void;
-}) {
+function questionOf({ model: asked, project }: Order): Schemas["NewEstimate"] {
+  return {
+    ...(given(asked.config)
+      ? { config: asked.config, quant_config: given(asked.quant_config) }
+      : { model: asked.model }),
+    project,
+    use: asked.use as Schemas["NewEstimate"]["use"],
+    dtype: given(asked.dtype),
+    context: givenNumber(asked.context),
+    batch: givenNumber(asked.batch),
+    ...(asked.use === "inference"
+      ? { kv_dtype: given(asked.kv_dtype) }
+      : { gradient_checkpointing: asked.gradient_checkpointing === "on" }),
+  };
+}
+
+/** It chooses the cheapest size that holds the model. Any change takes its answer and that size away. */
+export function Estimator({ sizes, order, edit }: Editing & { sizes: Size[] }) {
   const { has_hub: hasHub } = useCaller();
-  const [asked, setAsked] = useState({
-    model: "",
-    use: "inference",
-    dtype: "",
-    context: "",
-    batch: "",
-    kvDtype: "",
-    checkpointing: "",
-  });
-  const [files, setFiles] = useState<File[]>([]);
-  const serves = asked.use === "inference";
+  const { model: asked, size } = order;
   const fileId = useId();
-  const estimate = useMutation({
-    mutationFn: async () => {
-      const source =
-        given(asked.model) || files.length === 0 ? { model: asked.model } : await configsIn(files);
-      const use = asked.use as Schemas["NewEstimate"]["use"];
-      return answer(
-        api.POST("/v1/estimates", {
-          body: {
-            ...source,
-            project,
-            use,
-            dtype: given(asked.dtype),
-            context: givenNumber(asked.context),
-            batch: givenNumber(asked.batch),
-            ...(serves
-              ? { kv_dtype: given(asked.kvDtype) }
-              : { gradient_checkpointing: asked.checkpointing === "on" }),
-          },
-        }),
-      );
-    },
+  const body = questionOf(order);
+  const query = useQuery({
+    queryKey: ["estimate", asked.isAsked && body],
+    queryFn: () => answer(api.POST("/v1/estimates", { body })),
+    enabled: asked.isAsked,
+    refetchOnWindowFocus: false,
+    gcTime: 0,
   });
-  const bound = (key: keyof typeof asked) => ({
+  const estimate = query.error ? undefined : query.data;
+  const fits = estimate?.fits.slice(0, mostSizes) ?? [];
+  const chosen = fits.includes(size) ? size : (fits[0] ?? "");
+  const isAnswering = query.isLoading;
+  useEffect(() => {
+    if (chosen !== size && !isAnswering) edit({ size: chosen });
+  }, [chosen, size, isAnswering, edit]);
+  const change = (changes: Partial<Order["model"]>) =>
+    edit({ size: "", model: { ...asked, isAsked: false, ...changes } });
+  const complaint = complaintOf(query.error, labels);
+  const bound = (key: keyof typeof labels, others: Partial<Order["model"]> = {}) => ({
+    label: labels[key],
     value: asked[key],
-    onChange: (text: string) => setAsked({ ...asked, [key]: text }),
+    error: complaint?.at === key ? complaint.message : undefined,
+    onChange: (text: string) => change({ ...others, [key]: text }),
   });
-  const fitting = (estimate.data?.fits ?? [])
-    .slice(0, mostSizes)
-    .flatMap((name) => sizes.filter((size) => size.name === name));
   return (
     <form
       className="stack"
       onSubmit={(event) => {
         event.preventDefault();
-        // Given here, it does not undo a choice that has since been made another way.
-        estimate.mutate(undefined, { onSettled: (found) => onChange(found?.fits[0] ?? "") });
+        if (asked.isAsked) void query.refetch();
+        else change({ isAsked: true });
       }}
     >
       <div className="fields">
         {hasHub && (
-          <Field label="Model on Hugging Face" placeholder="Qwen/Qwen2.5-7B" {...bound("model")} />
+          <Field
+            placeholder="Qwen/Qwen2.5-7B"
+            {...bound("model", { config: "", quant_config: "" })}
+          />
         )}
         <div className="field">
           <label htmlFor={fileId}>{hasHub ? "Or its" : "The model’s"} config.json</label>
@@ -125,16 +133,26 @@ export function Estimator({
             multiple
             aria-describedby={`${fileId}-hint`}
             onChange={({ target }) => {
-              setFiles([...(target.files ?? [])]);
-              setAsked({ ...asked, model: "" });
+              void configsIn([...(target.files ?? [])]).then(change);
+              // Its text is shown below, and may be changed there.
+              target.value = "";
             }}
           />
-          <small id={`${fileId}-hint`}>Choose its hf_quant_config.json too, if it has one.</small>
+          <small id={`${fileId}-hint`}>
+            {asked.quant_config
+              ? "An hf_quant_config.json goes with it."
+              : "Choose its hf_quant_config.json too, if it has one."}
+          </small>
         </div>
       </div>
+      <Field
+        isCode
+        placeholder='{"model_type": "llama", …}'
+        required={!given(asked.model)}
+        {...bound("config", { model: "", quant_config: "" })}
+      />
       <div className="fields narrow">
         <Field
-          label="Use"
           options={[
             ["inference", "Inference"],
             ["lora", "LoRA"],
@@ -144,33 +162,33 @@ export function Estimator({
           {...bound("use")}
         />
         <Field
-          label="Weights"
           options={[["", "As published"], "fp32", "bf16", "fp8", "int8", "int4"]}
           {...bound("dtype")}
         />
-        <Field label="Context" type="number" placeholder="4096" {...bound("context")} />
-        <Field label="Batch" type="number" placeholder="1" {...bound("batch")} />
-        {serves ? (
-          <Field label="KV cache" options={[["", "16 bits"], "fp8"]} {...bound("kvDtype")} />
+        <Field type="number" placeholder="4096" {...bound("context")} />
+        <Field type="number" placeholder="1" {...bound("batch")} />
+        {asked.use === "inference" ? (
+          <Field options={[["", "16 bits"], "fp8"]} {...bound("kv_dtype")} />
         ) : (
           <Field
-            label="Gradient checkpointing"
             options={[
               ["", "Off"],
               ["on", "On"],
             ]}
-            {...bound("checkpointing")}
+            {...bound("gradient_checkpointing")}
           />
         )}
       </div>
       <div>
-        <button aria-disabled={estimate.isPending}>
-          {estimate.isPending ? "Estimating…" : "Estimate"}
-        </button>
+        <button aria-disabled={isAnswering}>{isAnswering ? "Estimating…" : "Estimate"}</button>
       </div>
-      <Problem error={estimate.error} />
-      {estimate.data && <Needs estimate={estimate.data} />}
-      <SizePicker sizes={fitting} value={value} onChange={onChange} />
+      {!complaint?.at && <Problem error={complaint} />}
+      {estimate && <Needs estimate={estimate} />}
+      <SizePicker
+        sizes={fits.flatMap((name) => sizes.filter((each) => each.name === name))}
+        value={size}
+        onChange={(size) => edit({ size })}
+      />
     </form>
   );
 }

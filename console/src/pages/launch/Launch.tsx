@@ -1,144 +1,79 @@
-import { useId, useState } from "react";
-import { answer, api } from "../../api/client";
-import { useCaller, useProjects, useSizes } from "../../api/queries";
-import type { Project, Size } from "../../api/types";
-import { model } from "../../format";
-import { go, useRoute } from "../../router";
+import { useId } from "react";
+import { answer, api, at } from "../../api/client";
+import { useCaller, useLive, useProjects, useSizes } from "../../api/queries";
+import type { Project, Schemas, Size } from "../../api/types";
+import { go, useKept, useRoute } from "../../router";
 import { useChange } from "../../ui/actions";
 import { Command } from "../../ui/Command";
-import { Choice, Field } from "../../ui/Field";
+import { Choice } from "../../ui/Field";
 import { Empty, Loaded, Page, Panel } from "../../ui/layout";
 import { Notice, Problem } from "../../ui/messages";
+import { complaintOf } from "../../ui/wording";
 import { Estimator } from "./Estimator";
-import { commandOf, instanceOf, jobOf, type Order } from "./order";
-import { Outlook } from "./Outlook";
+import { Amount, labelsOf, Work, type Editing } from "./fields";
+import { asBefore, commandOf, instanceOf, jobOf, noModel, type Order } from "./order";
+import { Outlook, rehearse, usePreview, Verdict } from "./Outlook";
 import { isOffered, SizePicker } from "./SizePicker";
 
-interface Editing {
-  order: Order;
-  edit: (changes: Partial<Order>) => void;
-}
-
-function bound({ order, edit }: Editing, key: Exclude<keyof Order, "usesJobImage">) {
-  return { value: order[key], onChange: (value: string) => edit({ [key]: value }) };
-}
-
-function Work({ projects, ...editing }: Editing & { projects: Project[] }) {
-  const { account, home, capabilities } = useCaller();
-  const isJob = editing.order.kind === "job";
-  const needsImage = !account || (!capabilities.sandbox_instances && !isJob);
+function Gpus(props: Editing & { sizes: Size[] }) {
+  const { sizes, order, edit } = props;
+  if (order.by === "model") return <Estimator {...props} />;
+  if (order.by === "amount") return <Amount {...props} />;
   return (
-    <>
-      <Field
-        label="Command"
-        isCode
-        required={isJob && !editing.order.image.trim()}
-        placeholder={isJob ? "python train.py" : "/path/to/jupyter lab --port 8888"}
-        hint={
-          isJob
-            ? "It runs in a plain environment, without your shell’s start-up files. With an image, leave it empty to run the image’s own."
-            : "Optional. It is run at each start, without your shell’s start-up files."
-        }
-        {...bound(editing, "command")}
-      />
-      <div className="fields">
-        <Field
-          label="Name"
-          required={!isJob}
-          placeholder={isJob ? "optional" : "dev"}
-          {...bound(editing, "name")}
-        />
-        <Field
-          label="Project"
-          options={projects.map(({ name }) => name)}
-          {...bound(editing, "project")}
-        />
-        <Field
-          label="Image"
-          required={needsImage}
-          placeholder={
-            needsImage
-              ? "debian:12"
-              : capabilities.local_callers
-                ? "none: the server’s files"
-                : "the cluster’s own"
-          }
-          {...bound(editing, "image")}
-        />
-        {!needsImage && !editing.order.image && (
-          <Field
-            label={isJob ? "Folder" : "Home"}
-            placeholder={home ?? ""}
-            {...bound(editing, "folder")}
-          />
-        )}
-        {isJob && <Field label="Time limit" placeholder="such as 4h" {...bound(editing, "time")} />}
-      </div>
-    </>
-  );
-}
-
-function Gpus({ sizes, ...editing }: Editing & { sizes: Size[] }) {
-  const { by } = editing.order;
-  const offered = sizes.filter(isOffered);
-  if (by === "model")
-    return <Estimator sizes={sizes} project={editing.order.project} {...bound(editing, "size")} />;
-  if (by === "size")
-    return (
-      <SizePicker
-        sizes={offered.toSorted((a, b) => Math.sign(b.gpus) - Math.sign(a.gpus))}
-        {...bound(editing, "size")}
-      />
-    );
-  const models = [...new Set(offered.flatMap((size) => size.gpu_model ?? []))];
-  return (
-    <div className="fields">
-      <Field label="GPUs" type="number" placeholder="1" {...bound(editing, "gpus")} />
-      <Field
-        label="Memory of each"
-        placeholder="all, or such as 10GiB"
-        {...bound(editing, "gpuMemory")}
-      />
-      <Field
-        label="Model"
-        options={[["", "Any"], ...models.map((name): [string, string] => [name, model(name)])]}
-        {...bound(editing, "gpuModel")}
-      />
-    </div>
+    <SizePicker
+      sizes={sizes.filter(isOffered).toSorted((a, b) => Math.sign(b.gpus) - Math.sign(a.gpus))}
+      value={order.size}
+      onChange={(size) => edit({ size })}
+    />
   );
 }
 
 /** Returns the path of its page. */
 async function launch(order: Order): Promise<[string, string]> {
+  await rehearse(order);
   return order.kind === "job"
     ? ["jobs", (await answer(api.POST("/v1/jobs", { body: jobOf(order) }))).id]
     : ["instances", (await answer(api.POST("/v1/instances", { body: instanceOf(order) }))).id];
 }
 
-function Form({ projects, first }: { projects: Project[]; first: Project }) {
+function Form({
+  projects,
+  first,
+  again,
+}: {
+  projects: Project[];
+  first: Project;
+  again?: Schemas["NewJob"];
+}) {
   const caller = useCaller();
   const kind = useRoute().query.get("kind") === "instance" ? "instance" : "job";
-  const [order, setOrder] = useState<Order>({
+  const [order, setOrder] = useKept<Order>(`order of ${caller.user}`, {
     kind,
     project: first.name,
     by: "size",
     size: kind === "instance" ? "cpu" : "",
     gpus: "",
-    gpuMemory: "",
-    gpuModel: "",
+    gpu_memory: "",
+    gpu_model: "",
     name: "",
     command: "",
     image: "",
     time: "",
     // That account has no home of its own.
-    folder: caller.account && caller.account !== caller.user ? (caller.home ?? "") : "",
+    directory: caller.account && caller.account !== caller.user ? (caller.home ?? "") : "",
     usesJobImage: !caller.capabilities.local_callers,
+    model: noModel,
+    ...(again && asBefore(again)),
   });
   const start = useChange("Launch", () => launch(order));
-  const editing: Editing = {
-    order,
-    edit: (changes) => setOrder((before) => ({ ...before, ...changes })),
-  };
+  const isWhole = order.by === "amount" || order.size !== "";
+  const preview = usePreview(order, isWhole);
+  const complaint = complaintOf(start.error ?? preview.error, labelsOf(order, caller));
+  function edit(changes: Partial<Order>) {
+    setOrder((before) => ({ ...before, ...changes }));
+    start.forgetError();
+  }
+  const editing: Editing = { order, edit, complaint };
   const sizes = useSizes(order.project);
   const form = useId();
   const ways: [Order["by"], string][] = [
@@ -146,7 +81,7 @@ function Form({ projects, first }: { projects: Project[]; first: Project }) {
     ["model", "By model"],
   ];
   if (order.kind === "job") ways.push(["amount", "By amount"]);
-  const canStart = (order.by === "amount" || order.size !== "") && !start.isPending;
+  const canStart = isWhole && !start.isPending;
   return (
     <div className="split wide">
       <div className="stack">
@@ -160,9 +95,7 @@ function Form({ projects, first }: { projects: Project[]; first: Project }) {
                 ["instance", "Instance"],
               ]}
               value={order.kind}
-              onChange={(kind) =>
-                editing.edit({ kind, by: order.by === "amount" ? "size" : order.by })
-              }
+              onChange={(kind) => edit({ kind, by: order.by === "amount" ? "size" : order.by })}
             />
           }
         >
@@ -176,8 +109,7 @@ function Form({ projects, first }: { projects: Project[]; first: Project }) {
             className="stack"
             onSubmit={(event) => {
               event.preventDefault();
-              // Given here, it is not called once the reader has gone elsewhere.
-              if (canStart) start.mutate(undefined, { onSuccess: (path) => go(...path) });
+              if (canStart) start.start((path) => go(...path));
             }}
           >
             <Work projects={projects} {...editing} />
@@ -190,7 +122,7 @@ function Form({ projects, first }: { projects: Project[]; first: Project }) {
               label="How to choose"
               options={ways}
               value={order.by}
-              onChange={(by) => editing.edit({ by, size: by === "model" ? "" : order.size })}
+              onChange={(by) => edit({ by, size: by === "model" ? "" : order.size })}
             />
           }
         >
@@ -206,16 +138,28 @@ function Form({ projects, first }: { projects: Project[]; first: Project }) {
       <div className="sticky">
         <Panel title="Before you start">
           <Outlook
-            order={order}
+            preview={preview.data}
             project={projects.find(({ name }) => name === order.project) ?? first}
           />
+          {complaint ? (
+            <Problem
+              error={
+                complaint.at
+                  ? { message: `Correct ${labelsOf(order, caller)[complaint.at]} first.` }
+                  : complaint
+              }
+            />
+          ) : preview.data ? (
+            <Verdict preview={preview.data} />
+          ) : (
+            <Empty>{isWhole ? "Checking…" : "Choose a size, or estimate a model."}</Empty>
+          )}
           <button form={form} className="primary" aria-disabled={!canStart}>
             {start.isPending ? "Starting…" : `Launch ${order.kind}`}
           </button>
           {start.isPending && order.image && (
             <small>An image that is new here is pulled first.</small>
           )}
-          <Problem error={start.error} />
           <h3>The same from a terminal</h3>
           <Command text={commandOf(order)} />
         </Panel>
@@ -224,13 +168,23 @@ function Form({ projects, first }: { projects: Project[]; first: Project }) {
   );
 }
 
+function Again({ job, ...rest }: { job: string; projects: Project[]; first: Project }) {
+  const query = useLive(["submission", job], [], () =>
+    api.GET("/v1/jobs/{job}/submission", at({ job })),
+  );
+  return <Loaded query={query}>{(again) => <Form {...rest} again={again} />}</Loaded>;
+}
+
 export function Launch() {
   const caller = useCaller();
+  const again = useRoute().query.get("again");
   return (
     <Page title="Launch">
       <Loaded query={useProjects()}>
         {(projects) => {
           const first = projects.find(({ name }) => name === caller.project) ?? projects[0];
+          if (first && again)
+            return <Again key={again} job={again} projects={projects} first={first} />;
           return first ? (
             <Form projects={projects} first={first} />
           ) : (

@@ -1,37 +1,55 @@
-import { useEffect, useState } from "react";
-import { api } from "../../api/client";
+import { answer, api } from "../../api/client";
 import { holdings, useLive } from "../../api/queries";
 import type { Project, Schemas } from "../../api/types";
-import { counted, duration, number, rate } from "../../format";
-import { Empty, Facts, Loaded } from "../../ui/layout";
+import { counted, duration, none, number, rate } from "../../format";
+import { Facts } from "../../ui/layout";
 import { QuotaBar } from "../../ui/marks";
 import { Notice } from "../../ui/messages";
+import { useSettled } from "../../ui/settled";
+import { inPlainWords } from "../../ui/wording";
 import { instanceOf, jobOf, type Order } from "./order";
 
-/** The value, once it has stayed the same for a moment. */
-function useSettled<Value>(value: Value): Value {
-  const [settled, setSettled] = useState(value);
-  useEffect(() => {
-    const timer = setTimeout(() => setSettled(value), 250);
-    return () => clearTimeout(timer);
-  }, [value]);
-  return settled;
-}
+type Preview = Schemas["Preview"];
 
-function preview(order: Order) {
-  // What is still blank has no bearing on the answer.
+/** What is still blank has no bearing on the answer. */
+function questionOf(order: Order) {
+  const name = order.name.trim() || "not-yet-named";
   return order.kind === "job"
-    ? api.POST("/v1/job-previews", { body: jobOf({ ...order, command: "true" }) })
-    : api.POST("/v1/instance-previews", {
-        body: instanceOf({ ...order, name: order.name.trim() || "not-yet-named" }),
-      });
+    ? { job: { ...jobOf(order), command: ["true"] } }
+    : { instance: { ...instanceOf(order), name, command: [] } };
 }
 
-function Verdict({ preview, project }: { preview: Schemas["Preview"]; project: Project }) {
+function ask({ job, instance }: ReturnType<typeof questionOf>) {
+  return job
+    ? api.POST("/v1/job-previews", { body: job })
+    : api.POST("/v1/instance-previews", { body: instance });
+}
+
+/** It is refused as the launch would be, and also for a folder that is not there. */
+export const rehearse = (order: Order) => answer(ask(questionOf(order)));
+
+/** What would come of the order. It has nothing while the answer at hand is to an earlier one. */
+export function usePreview(
+  order: Order,
+  enabled: boolean,
+): { data?: Preview; error: Error | null } {
+  const question = JSON.stringify(questionOf(order));
+  const isSettled = useSettled(question) === question;
+  const { data, error, isPlaceholderData } = useLive(
+    ["preview", question],
+    [...holdings, "prices"],
+    () => ask(questionOf(order)),
+    { enabled: enabled && isSettled, refetchInterval: 5000 },
+  );
+  if (!enabled || !isSettled || isPlaceholderData) return { error: null };
+  return error ? { error } : { data, error };
+}
+
+export function Verdict({ preview }: { preview: Preview }) {
   if (preview.waits)
     return (
       <Notice tone="warning">
-        <strong>It will wait:</strong> {preview.message}
+        <strong>It will wait:</strong> {inPlainWords(preview.message ?? "")}
       </Notice>
     );
   if (preview.evictions > 0)
@@ -41,52 +59,33 @@ function Verdict({ preview, project }: { preview: Schemas["Preview"]; project: P
         {counted(preview.evictions, "borrower")}.
       </Notice>
     );
-  const borrows = preview.gpus && project.allocated + preview.gpus > project.quota + 0.0005;
   return (
     <Notice tone="good">
       <strong>It starts at once</strong>
-      {borrows ? ", on borrowed GPUs that may be taken back." : "."}
+      {preview.borrows ? ", on borrowed GPUs that may be taken back." : "."}
     </Notice>
   );
 }
 
-/** The price, the quota left and whether it will wait. */
-export function Outlook({ order, project }: { order: Order; project: Project }) {
-  const settled = useSettled(order);
+/** The price, and the quota and credits that are left. */
+export function Outlook({ preview, project }: { preview?: Preview; project: Project }) {
   const ownLimit = project.own_limit;
-  const isWhole = settled.by === "amount" || settled.size !== "";
-  const query = useLive(
-    ["preview", { ...settled, command: "" }],
-    [...holdings, "prices"],
-    () => preview(settled),
-    { enabled: isWhole },
-  );
-  const known = isWhole && !query.error ? query.data : undefined;
-  const perHour = Number(known?.credits_per_hour ?? 0) + Number(project.credits_per_hour ?? 0);
-  const lasts =
-    known && perHour > 0
-      ? `, about ${duration((3600 * Math.max(0, Number(project.credits))) / perHour)} with this`
-      : "";
+  const lasts = preview?.credits_last_seconds;
   return (
     <>
       <Facts
         of={{
-          Price: known && rate(known.credits_per_hour),
-          "Counts as": known?.gpus != null && counted(known.gpus, "GPU"),
-          "Quota left": `${number(Math.max(0, project.quota - project.allocated))} of ${counted(project.quota, "GPU")}`,
+          Price: preview ? rate(preview.credits_per_hour) : none,
+          "Counts as": preview?.gpus != null ? counted(preview.gpus, "GPU") : none,
+          "Quota left": `${number(project.quota_left)} of ${counted(project.quota, "GPU")}`,
           "Your limit": ownLimit != null && `${counted(ownLimit, "GPU")} at once`,
-          "May borrow":
-            project.limit > project.quota &&
-            counted(Math.max(0, project.limit - Math.max(project.quota, project.allocated)), "GPU"),
-          "Credits left": project.credits !== null && number(project.credits) + lasts,
+          "May borrow": project.limit > project.quota && counted(project.may_borrow, "GPU"),
+          "Credits left":
+            project.credits !== null &&
+            number(project.credits) + (lasts ? `, about ${duration(lasts)} with this` : ""),
         }}
       />
       <QuotaBar project={project} />
-      {isWhole ? (
-        <Loaded query={query}>{(data) => <Verdict preview={data} project={project} />}</Loaded>
-      ) : (
-        <Empty>Choose a size, or estimate a model.</Empty>
-      )}
     </>
   );
 }

@@ -4,6 +4,21 @@ import type { Schemas } from "../../api/types";
 import { commandLine } from "../../format";
 import { given, givenNumber } from "../../ui/Field";
 
+/** What the estimator was told. */
+export const noModel = {
+  model: "",
+  config: "",
+  quant_config: "",
+  use: "inference",
+  dtype: "",
+  context: "",
+  batch: "",
+  kv_dtype: "",
+  gradient_checkpointing: "",
+  isAsked: false,
+};
+
+/** Its fields have the API's keys. */
 export interface Order {
   kind: "job" | "instance";
   project: string;
@@ -11,18 +26,53 @@ export interface Order {
   by: "size" | "amount" | "model";
   size: string;
   gpus: string;
-  gpuMemory: string;
-  gpuModel: string;
+  gpu_memory: string;
+  gpu_model: string;
   name: string;
   command: string;
   image: string;
   time: string;
-  folder: string;
+  /** An instance's home. */
+  directory: string;
   usesJobImage: boolean;
+  model: typeof noModel;
+  /** Of a job that is run again: its command, and what the form has no field for. */
+  before?: { words: string[]; rest: Schemas["NewJob"] };
+}
+
+function textOf(words: string[]): string {
+  const [shell, flag, script, ...more] = words;
+  const isScript = ["sh", "bash"].includes(shell ?? "") && flag === "-c" && more.length === 0;
+  return (isScript && script) || commandLine(words);
+}
+
+/** What fills the form in as that job was submitted. */
+export function asBefore(job: Schemas["NewJob"]): Partial<Order> {
+  const {
+    project,
+    name,
+    command = [],
+    size,
+    gpus,
+    gpu_memory,
+    gpu_model,
+    image,
+    time,
+    directory,
+    ...rest
+  } = job;
+  const fields = { project, name, size, gpus, gpu_memory, gpu_model, image, time, directory };
+  return {
+    ...Object.fromEntries(Object.entries(fields).map(([key, value]) => [key, String(value ?? "")])),
+    by: size ? "size" : "amount",
+    command: textOf(command),
+    before: { words: command, rest: image ? { ...rest, directory } : rest },
+  };
 }
 
 /** A line that only a shell can read is given to one. `source` takes bash, which an image may lack. */
 function wordsOf(order: Order): string[] {
+  if (order.before && order.command === textOf(order.before.words)) return order.before.words;
   const typed = order.command.trim();
   const shell = given(order.image) || order.usesJobImage ? "sh" : "bash";
   const isPlain =
@@ -33,8 +83,8 @@ function wordsOf(order: Order): string[] {
 export function jobOf(order: Order): Schemas["NewJob"] {
   const amount = {
     gpus: givenNumber(order.gpus),
-    gpu_memory: given(order.gpuMemory),
-    gpu_model: given(order.gpuModel),
+    gpu_memory: given(order.gpu_memory),
+    gpu_model: given(order.gpu_model),
   };
   return {
     project: order.project,
@@ -42,7 +92,8 @@ export function jobOf(order: Order): Schemas["NewJob"] {
     ...(order.by === "amount" ? amount : { size: order.size }),
     image: given(order.image),
     time: given(order.time),
-    directory: given(order.image) ? undefined : given(order.folder),
+    directory: given(order.image) ? undefined : given(order.directory),
+    ...order.before?.rest,
     command: wordsOf(order),
   };
 }
@@ -53,17 +104,17 @@ export function instanceOf(order: Order): Schemas["NewInstance"] {
     project: order.project,
     size: order.size,
     image: given(order.image),
-    home: given(order.image) ? undefined : given(order.folder),
+    home: given(order.image) ? undefined : given(order.directory),
     command: wordsOf(order),
   };
 }
 
-function flagsOf(keys: Record<string, unknown>): string[] {
-  return Object.entries(keys).flatMap(([key, value]) =>
-    typeof value === "string" || typeof value === "number"
-      ? [`--${key.replace("_", "-")}`, String(value)]
-      : [],
-  );
+export function flagsOf(keys: Record<string, unknown>): string[] {
+  return Object.entries(keys).flatMap(([key, value]) => {
+    const flag = key === "volumes" ? "volume" : key.replaceAll("_", "-");
+    if (typeof value === "boolean") return [value ? `--${flag}` : `--no-${flag}`];
+    return [(value ?? []) as string | number].flat().flatMap((each) => [`--${flag}`, String(each)]);
+  });
 }
 
 export function commandOf(typed: Order): string {

@@ -7,29 +7,21 @@ import { Chart } from "../../ui/Chart";
 import { given } from "../../ui/Field";
 import { Empty, Facts, Panel } from "../../ui/layout";
 
-const mostEntries = 1000;
 const farthestAhead = 90 * 86_400;
 
-/** The balance after each of the latest entries, and from now on at today's rate. */
+/** The balance so far, and from now on at today's rate. */
 function BurnDown({ project }: { project: Project }) {
-  const query = { project: project.name, limit: mostEntries };
-  const ledger = useLive(
-    ["ledger", query],
-    [],
-    () => api.GET("/v1/ledger", { params: { query } }),
-    { refetchInterval: 30_000 },
+  const { name } = project;
+  const history = useLive(
+    ["balance", name],
+    ["ledger"],
+    () => api.GET("/v1/projects/{project}/credits/history", at({ project: name })),
+    { refetchInterval: 5000 },
   );
-  const now = Date.now() / 1000;
-  const balance = Number(project.credits);
-  const past = (ledger.data ?? [])
-    .toReversed()
-    .flatMap((entry) =>
-      entry.balance === null
-        ? []
-        : [{ at: Math.min(now, Date.parse(entry.at) / 1000), balance: Number(entry.balance) }],
-    )
-    .toSorted((a, b) => a.at - b.at)
-    .concat({ at: now, balance });
+  const past = (history.data ?? []).map(({ at, balance }) => ({ at, balance: Number(balance) }));
+  const latest = past.at(-1);
+  if (!latest) return null;
+  const { at: now, balance } = latest;
   const left = Math.min(project.credits_last_seconds ?? 0, farthestAhead);
   const future =
     left > 0
@@ -95,7 +87,7 @@ export function Credits({ project }: { project: Project }) {
         <>
           <Facts
             of={{
-              Balance: counted(Number(credits), "credit"),
+              Balance: counted(credits, "credit"),
               Spending:
                 Number(project.credits_per_hour) > 0 ? rate(project.credits_per_hour) : "nothing",
               "Runs out in": Boolean(lasts) && duration(lasts),

@@ -1,4 +1,4 @@
-import { api } from "../../api/client";
+import { api, Refusal } from "../../api/client";
 import type { Project } from "../../api/types";
 import { number } from "../../format";
 import { Ask } from "../../ui/actions";
@@ -18,7 +18,8 @@ const terms = {
   limit: { label: "Limit", placeholder: "none", hint: "GPUs that each may hold in the project." },
 };
 
-function save(project: string, member: string, query: { role?: string; limit?: string }) {
+function save(project: string, member: string, typed: { role: string; limit: string }) {
+  const query = { role: typed.role, limit: given(typed.limit) ?? "none" };
   return api.PUT(route, { params: { path: { project, member }, query } });
 }
 
@@ -34,9 +35,7 @@ function Actions({ project, member }: { project: string; member: Member }) {
           role: { ...terms.role, value: role },
           limit: { ...terms.limit, value: String(limit ?? "") },
         }}
-        run={(typed) =>
-          save(project, name, { role: typed.role, limit: given(typed.limit) ?? "none" })
-        }
+        run={(typed) => save(project, name, typed)}
       >
         {through.length > 0 && "They become a member by name, and stay when they leave the group."}
       </Ask>
@@ -80,20 +79,19 @@ export function Members({ project }: { project: Project }) {
       title={`Add to ${project.name}`}
       verb="Add"
       fields={{
-        who: {
+        member: {
           label: "Who",
           required: true,
           hint: "A user, @GROUP for a group of the server’s, or @oidc:GROUP for one of the sign-in provider’s.",
         },
         ...terms,
       }}
-      // Somebody who is a member already loses neither their role nor their limit.
-      run={({ who, role, limit }) =>
-        save(project.name, who.trim(), {
-          role: role === "member" ? undefined : role,
-          limit: given(limit),
-        })
-      }
+      run={async ({ member, ...typed }) => {
+        const present = project.members.find(({ name }) => name === member.trim());
+        if (!present) return save(project.name, member.trim(), typed);
+        const message = `${present.name} is a ${present.role} already.\nUse Change in their row.`;
+        throw new Refusal("invalid-state", message, "member");
+      }}
     />
   );
   return (

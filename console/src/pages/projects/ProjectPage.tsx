@@ -9,6 +9,7 @@ import { Figures, Loaded, Page } from "../../ui/layout";
 import { QuotaBar } from "../../ui/marks";
 import { Warnings } from "../../ui/messages";
 import { Credits } from "./Credits";
+import { Ledger } from "./Ledger";
 import { Members } from "./Members";
 import { quotaFields } from "./Projects";
 import { Usage } from "./Usage";
@@ -17,8 +18,8 @@ function Administration({ project }: { project: Project }) {
   const { name, gpu_hours: budget } = project;
   const path = at({ project: name });
   const before = {
-    quota: String(project.quota),
-    limit: project.limit === project.quota ? "" : String(project.limit),
+    quota: project.quota_is_set ? String(project.quota) : "",
+    limit: project.limit_is_set ? String(project.limit) : "",
     weight: String(project.weight),
     gpu_hours: budget ? `${budget.hours}/${budget.period}` : "",
   };
@@ -36,7 +37,11 @@ function Administration({ project }: { project: Project }) {
         title={`Change ${name}`}
         verb="Save"
         fields={{
-          quota: { ...quotaFields.quota, value: before.quota },
+          quota: {
+            ...quotaFields.quota,
+            placeholder: name === "default" ? "what no other project has" : "0",
+            value: before.quota,
+          },
           limit: { ...quotaFields.limit, value: before.limit },
           weight: {
             label: "Weight",
@@ -114,6 +119,7 @@ function Details({ project }: { project: Project }) {
         <Members project={project} />
       </div>
       <Usage project={name} />
+      <Ledger project={name} />
     </Page>
   );
 }

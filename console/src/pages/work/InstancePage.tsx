@@ -1,5 +1,5 @@
 import { api, at } from "../../api/client";
-import { useCaller, useGpus, useInstance, useJob, useRights, useSizes } from "../../api/queries";
+import { useGpus, useInstance, useJob, useRights, useSizes } from "../../api/queries";
 import type { Instance } from "../../api/types";
 import { commandLine, counted, memory, moment, rate } from "../../format";
 import { go, href } from "../../router";
@@ -52,7 +52,6 @@ function Resize({ instance }: { instance: Instance }) {
 
 function Actions({ instance }: { instance: Instance }) {
   const { mayHalt, mayChange } = useRights(instance);
-  const canPause = useCaller().capabilities.pause && instance.runtime !== "vm";
   const { state, name } = instance;
   const path = at({ instance: instance.id });
   if (!mayHalt || state === "terminated") return null;
@@ -65,7 +64,7 @@ function Actions({ instance }: { instance: Instance }) {
           run={() => api.POST("/v1/instances/{instance}/start", path)}
         />
       )}
-      {state === "running" && canPause && (
+      {instance.can_pause && (
         <Action label="Pause" run={() => api.POST("/v1/instances/{instance}/suspend", path)} />
       )}
       {state === "suspended" && (
@@ -122,10 +121,13 @@ function Details({ instance }: { instance: Instance }) {
       {isWaiting && job ? <Standing job={job} /> : <Warnings of={instance.warnings} />}
       <div className="split">
         <div className="stack">
-          {job && devices.length > 0 && !isVm && <UseCharts job={job} devices={devices} />}
-          {mayEnter && (state === "running" || state === "suspended") && (
+          {job && devices.length > 0 && !isVm && (
+            <UseCharts job={job} devices={devices} isRunning={state === "running"} />
+          )}
+          {job && mayEnter && (state === "running" || state === "suspended") && (
             <TerminalPanel
               key={`terminal of ${job}`}
+              job={job}
               path={`/v1/instances/${id}/${isVm ? "console" : "terminal"}`}
               isSerial={isVm}
               isPaused={!canEnter}
@@ -166,6 +168,7 @@ function Details({ instance }: { instance: Instance }) {
                 Published: instance.ports
                   .map((it) => `${it.address}:${it.host_port} → ${it.port}`)
                   .join(", "),
+                "Cost so far": instance.cost && counted(instance.cost, "credit"),
                 Running: rate(instance.credits_per_hour),
                 Stopped: rate(instance.reserved_credits_per_hour),
                 Created: moment(instance.created_at),

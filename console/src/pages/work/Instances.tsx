@@ -1,6 +1,6 @@
 import { useInstances } from "../../api/queries";
 import type { Instance } from "../../api/types";
-import { counted, matches, rate } from "../../format";
+import { counted, matches, number, rate } from "../../format";
 import { href } from "../../router";
 import { Loaded, Page } from "../../ui/layout";
 import { ProjectName, State } from "../../ui/marks";
@@ -34,9 +34,10 @@ const columns: Column<Instance>[] = [
   {
     name: "Costs now",
     kind: "number",
-    cell: (it) => rate(it.state === "running" ? it.credits_per_hour : it.reserved_credits_per_hour),
+    cell: (it) => rate(it.present_credits_per_hour),
     isMinor: true,
   },
+  { name: "Cost so far", kind: "number", cell: ({ cost }) => number(cost) },
 ];
 
 export function Instances() {

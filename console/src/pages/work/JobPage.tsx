@@ -1,27 +1,28 @@
 import { api, at } from "../../api/client";
-import { useCaller, useJob, useRights } from "../../api/queries";
+import { useJob, useRights } from "../../api/queries";
 import type { Job } from "../../api/types";
 import { commandLine, counted, duration, memory, moment, rate } from "../../format";
+import { href } from "../../router";
 import { Action, Ask } from "../../ui/actions";
 import { Facts, Loaded, Page, Panel } from "../../ui/layout";
 import { ProjectName, State } from "../../ui/marks";
 import { Notice, Warnings } from "../../ui/messages";
 import { gpusText } from "./devices";
+import { JobList } from "./JobList";
 import { Log } from "./Log";
 import { TerminalPanel } from "./TerminalPanel";
 import { UseCharts } from "./UseCharts";
 
 function Actions({ job }: { job: Job }) {
   const { mayHalt, mayChange } = useRights(job);
-  const { capabilities } = useCaller();
   const path = at({ job: job.id });
   if (job.finished_at || !mayHalt) return null;
   return (
     <>
-      {job.state === "running" && capabilities.pause && (
+      {job.can_pause && !job.tasks && (
         <Action label="Pause" run={() => api.POST("/v1/jobs/{job}/suspend", path)} />
       )}
-      {job.state === "suspended" && !job.pause?.resumes && (
+      {job.state === "suspended" && !job.pause?.resumes && !job.tasks && (
         <Action label="Resume" look="primary" run={() => api.POST("/v1/jobs/{job}/resume", path)} />
       )}
       {mayChange && (
@@ -52,14 +53,40 @@ function Actions({ job }: { job: Job }) {
   );
 }
 
-function Details({ job }: { job: Job }) {
+function Output({ job }: { job: Job }) {
   const { mayEnter, mayChange } = useRights(job);
-  const { request } = job;
+  const { id, state, devices } = job;
+  return (
+    <>
+      {job.attempt > 0 && devices.length > 0 && (
+        <UseCharts job={id} devices={devices} isRunning={state === "running"} />
+      )}
+      {mayEnter && (state === "running" || state === "suspended") && (
+        <TerminalPanel job={id} path={`/v1/jobs/${id}/terminal`} isPaused={state === "suspended"} />
+      )}
+      {mayChange && <Log job={id} isOver={job.finished_at !== null} />}
+    </>
+  );
+}
+
+function Details({ job }: { job: Job }) {
+  const { mayChange } = useRights(job);
+  const { request, array, tasks } = job;
+  const mayRunAgain = mayChange && job.pod === null && job.instance === null;
   return (
     <Page
       title={job.name ?? job.id}
       beside={<State of={job.state} />}
-      actions={<Actions job={job} />}
+      actions={
+        <>
+          {mayRunAgain && (
+            <a className="button" href={`${href("launch")}?again=${job.id}`}>
+              Run again
+            </a>
+          )}
+          <Actions job={job} />
+        </>
+      }
     >
       {job.message && <Notice tone={job.state === "failed" ? "bad" : "info"}>{job.message}</Notice>}
       <Warnings
@@ -73,21 +100,23 @@ function Details({ job }: { job: Job }) {
       />
       <div className="split">
         <div className="stack">
-          {job.attempt > 0 && job.devices.length > 0 && (
-            <UseCharts job={job.id} devices={job.devices} />
+          {tasks ? (
+            <Panel title="Tasks">
+              <JobList filter={{ array: job.id, all: true }} empty="It has none." />
+            </Panel>
+          ) : (
+            <Output job={job} />
           )}
-          {mayEnter && (job.state === "running" || job.state === "suspended") && (
-            <TerminalPanel
-              path={`/v1/jobs/${job.id}/terminal`}
-              isPaused={job.state === "suspended"}
-            />
-          )}
-          {mayChange && <Log job={job.id} isOver={job.finished_at !== null} />}
         </div>
         <Panel title="Details">
           <Facts
             of={{
               Id: job.id,
+              Task: array && !tasks && (
+                <>
+                  {array.task} of <a href={href("jobs", array.id)}>{array.id}</a>
+                </>
+              ),
               Project: <ProjectName name={job.project} />,
               User: job.user,
               Command: <code>{commandLine(job.command)}</code>,
@@ -99,12 +128,13 @@ function Details({ job }: { job: Job }) {
               Isolation: job.devices[0]?.isolation?.description,
               Host: job.memory_mib && `${counted(job.cpus ?? 0, "CPU")}, ${memory(job.memory_mib)}`,
               Price: rate(job.credits_per_hour),
+              [job.finished_at ? "Cost" : "Cost so far"]: job.cost && counted(job.cost, "credit"),
               Submitted: moment(job.submitted_at),
-              Started: job.started_at && moment(job.started_at),
-              "Ran for": job.elapsed_seconds !== null && duration(job.elapsed_seconds),
+              Started: !tasks && job.started_at && moment(job.started_at),
+              "Ran for": !tasks && job.elapsed_seconds !== null && duration(job.elapsed_seconds),
               "Time limit": request.time_seconds && duration(request.time_seconds),
               Attempt: job.attempt > 1 && job.attempt,
-              "Exit status": job.exit_code,
+              "Exit status": !tasks && job.exit_code,
             }}
           />
         </Panel>

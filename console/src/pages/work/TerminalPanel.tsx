@@ -1,20 +1,25 @@
 import { useEffect, useRef, useState } from "react";
+import { api } from "../../api/client";
+import { Action } from "../../ui/actions";
 import { Panel } from "../../ui/layout";
 import { Problem } from "../../ui/messages";
+import { forgetShell, shellOf } from "./shells";
 import type { Wiring } from "./terminal";
 
-function Screen({ path, isSerial }: Omit<Wiring, "onEnd">) {
+type Target = Omit<Wiring, "onEnd">;
+
+function Screen({ job, path, isSerial, onRetry }: Target & { onRetry: () => void }) {
   const box = useRef<HTMLDivElement>(null);
   const [end, setEnd] = useState<{ refusal?: Error }>();
   useEffect(() => {
+    const onEnd = (refusal?: Error) => setEnd({ refusal });
     const closing = import("./terminal").then(
       ({ openTerminal }) =>
-        box.current &&
-        openTerminal(box.current, { path, isSerial, onEnd: (refusal) => setEnd({ refusal }) }),
-      () => setEnd({ refusal: new Error("the terminal could not be loaded.\nReload the page.") }),
+        box.current && openTerminal(box.current, { job, path, isSerial, onEnd }),
+      () => onEnd(new Error("the terminal could not be loaded.\nReload the page.")),
     );
     return () => void closing.then((close) => close?.());
-  }, [path, isSerial]);
+  }, [job, path, isSerial]);
   return (
     <>
       <div className="terminal-frame" hidden={Boolean(end?.refusal)}>
@@ -24,32 +29,53 @@ function Screen({ path, isSerial }: Omit<Wiring, "onEnd">) {
       {!end?.refusal && (
         <small role="status">
           {end
-            ? "The shell has ended."
-            : "Ctrl+Shift+V pastes. Shift+Tab leaves the terminal. Leaving this page ends the shell."}
+            ? "The shell has ended, or the connection to it has."
+            : "Ctrl+Shift+V pastes. Shift+Tab leaves the terminal. Its programs go on when you leave this page."}
         </small>
+      )}
+      {end && (
+        <div>
+          <button type="button" onClick={onRetry}>
+            Connect again
+          </button>
+        </div>
       )}
     </>
   );
 }
 
-/** Keep it through a pause, since its shell and all that runs in that would end with it. */
-export function TerminalPanel({
-  isPaused,
-  ...wiring
-}: Omit<Wiring, "onEnd"> & { isPaused: boolean }) {
-  const [isOpen, setOpen] = useState(false);
-  const name = wiring.isSerial ? "serial console" : "terminal";
+/** One that this tab left open is opened again, once its job runs. */
+export function TerminalPanel({ isPaused, ...target }: Target & { isPaused: boolean }) {
+  const { job, isSerial } = target;
+  const [isOpen, setOpen] = useState(shellOf(job) !== undefined);
+  const [connections, setConnections] = useState(0);
+  if (isOpen && !isPaused && connections === 0) setConnections(1);
+  const name = isSerial ? "serial console" : "terminal";
+  async function close() {
+    await api.DELETE("/v1/jobs/{job}/terminal", {
+      params: { path: { job }, query: { keep: shellOf(job) } },
+    });
+    forgetShell(job);
+    setOpen(false);
+    setConnections(0);
+  }
   if (isPaused && !isOpen) return null;
   return (
     <Panel
       title={isPaused ? "Terminal, paused" : "Terminal"}
       actions={
-        <button type="button" onClick={() => setOpen(!isOpen)}>
-          {isOpen ? `Close the ${name}` : `Open a ${name}`}
-        </button>
+        isOpen ? (
+          <Action label={`Close the ${name}`} run={close} />
+        ) : (
+          <button type="button" onClick={() => setOpen(true)}>
+            Open a {name}
+          </button>
+        )
       }
     >
-      {isOpen && <Screen {...wiring} />}
+      {connections > 0 && (
+        <Screen key={connections} {...target} onRetry={() => setConnections(connections + 1)} />
+      )}
     </Panel>
   );
 }

@@ -7,7 +7,15 @@ import { Chart } from "../../ui/Chart";
 import { Choice } from "../../ui/Field";
 import { Empty, Loaded, Panel } from "../../ui/layout";
 
-export function UseCharts({ job, devices }: { job: string; devices: Device[] }) {
+export function UseCharts({
+  job,
+  devices,
+  isRunning,
+}: {
+  job: string;
+  devices: Device[];
+  isRunning: boolean;
+}) {
   const [span, setSpan] = useState("1h");
   const history = useLive(
     ["job-history", job, span],
@@ -42,8 +50,14 @@ export function UseCharts({ job, devices }: { job: string; devices: Device[] }) 
               </Empty>
             );
           const times = points.map(({ at }) => at);
-          const held = `Memory: ${memory((total * last.memory_percent) / 100)} of ${memory(total)}`;
-          const busy = `Utilisation: ${percent(last.utilization_percent)}`;
+          // The last reading is how things stand only while it runs, and only in the finest steps.
+          const isNow = isRunning && span === "1h";
+          const held = isNow
+            ? `Memory: ${memory((total * last.memory_percent) / 100)} of ${memory(total)}`
+            : `Memory over time, of ${memory(total)}`;
+          const busy = isNow
+            ? `Utilisation: ${percent(last.utilization_percent)}`
+            : "Utilisation over time";
           return (
             <div className="pair">
               <div>

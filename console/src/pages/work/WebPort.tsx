@@ -8,6 +8,7 @@ import { Problem } from "../../ui/messages";
 
 export function WebPort({ instance }: { instance: Instance }) {
   const [port, setPort] = useState(String(instance.ports[0]?.port ?? 8888));
+  const [url, setUrl] = useState<string>();
   const link = useChange("Open", async () => {
     const { url } = await answer(
       api.POST("/v1/instances/{instance}/ports/{port}/link", at({ instance: instance.id, port })),
@@ -21,7 +22,7 @@ export function WebPort({ instance }: { instance: Instance }) {
         className="inline"
         onSubmit={(event) => {
           event.preventDefault();
-          link.mutate();
+          link.start(setUrl);
         }}
       >
         <Field label="Port" type="number" required value={port} onChange={setPort} />
@@ -30,8 +31,8 @@ export function WebPort({ instance }: { instance: Instance }) {
       <Problem error={link.error} />
       <small>
         It opens in a new tab, for you alone. The port need not be published.{" "}
-        {link.data && (
-          <a href={link.data} target="_blank" rel="noreferrer">
+        {url && (
+          <a href={url} target="_blank" rel="noreferrer">
             If no tab opened, follow this.
           </a>
         )}

@@ -4,10 +4,12 @@ import { FitAddon } from "@xterm/addon-fit";
 import { Terminal } from "@xterm/xterm";
 import "@xterm/xterm/css/xterm.css";
 import { openSocket, send } from "../../api/client";
+import { takeShell } from "./shells";
 
 export interface Wiring {
+  job: string;
   path: string;
-  /** A VM's serial line has no size. */
+  /** A VM's serial line has no size, and no shell for the server to keep. */
   isSerial?: boolean;
   /** With the refusal, if it never opened. */
   onEnd: (refusal?: Error) => void;
@@ -41,7 +43,9 @@ function backlogOf(terminal: Terminal) {
 }
 
 /** Returns what takes it away again. */
-export function openTerminal(box: HTMLElement, { path, isSerial, onEnd }: Wiring): () => void {
+export async function openTerminal(box: HTMLElement, wiring: Wiring): Promise<() => void> {
+  const { job, path, isSerial, onEnd } = wiring;
+  const shell = await takeShell(job);
   const { fontFamily, backgroundColor: background, color: foreground } = getComputedStyle(box);
   const terminal = new Terminal({
     fontFamily,
@@ -54,20 +58,35 @@ export function openTerminal(box: HTMLElement, { path, isSerial, onEnd }: Wiring
   const fitter = new FitAddon();
   terminal.loadAddon(fitter);
   terminal.open(box);
+  fitter.fit();
   // The keyboard's way out.
   terminal.attachCustomKeyEventHandler((event) => !(event.key === "Tab" && event.shiftKey));
 
-  const socket = openSocket(path);
+  const socket = openSocket(isSerial ? path : `${path}?keep=${shell.number}`);
   const write = (bytes: Uint8Array) => socket.readyState === WebSocket.OPEN && socket.send(bytes);
   function tellSize() {
     const { cols, rows } = terminal;
     if (!isSerial) write(Uint8Array.of(0xff, cols >> 8, cols, rows >> 8, rows));
   }
-  terminal.onData((keys) => write(new TextEncoder().encode(keys)));
+  // Earlier output may ask the terminal questions, which were answered then.
+  let isReplaying = false;
+  terminal.onData((keys) => isReplaying || write(new TextEncoder().encode(keys)));
   terminal.onResize(tellSize);
   const backlog = backlogOf(terminal);
   terminal.onData((keys) => keys === ctrlC && backlog.skip());
-  socket.onmessage = ({ data }: MessageEvent<ArrayBuffer>) => backlog.add(new Uint8Array(data));
+  let earlier = isSerial ? 0 : undefined;
+  socket.onmessage = ({ data }: MessageEvent<ArrayBuffer>) => {
+    let bytes = new Uint8Array(data, earlier === undefined ? 4 : 0);
+    earlier ??= new DataView(data).getUint32(0);
+    if (earlier > 0) {
+      const part = bytes.subarray(0, earlier);
+      const isLast = (earlier -= part.length) === 0;
+      isReplaying = true;
+      terminal.write(part, () => (isReplaying = !isLast));
+      bytes = bytes.subarray(part.length);
+    }
+    backlog.add(bytes);
+  };
   // A refused socket does not say why, and the same request as a plain one does.
   socket.onclose = () => void send(new Request(path)).catch(onEnd);
   socket.onopen = () => {
@@ -83,5 +102,6 @@ export function openTerminal(box: HTMLElement, { path, isSerial, onEnd }: Wiring
     socket.onclose = socket.onmessage = null;
     socket.close();
     terminal.dispose();
+    shell.release();
   };
 }

@@ -164,9 +164,13 @@ os::Fd open_as(const UnixIdentity& user, const std::string& path, std::uint64_t 
   const open_how how{.flags = flags | O_CLOEXEC,
                      .mode = (flags & O_CREAT) != 0 ? 0600U : 0U,
                      .resolve = RESOLVE_NO_MAGICLINKS};
-  os::Fd file;
-  if (set_file_identity(user))
-    file = os::Fd(static_cast<int>(syscall(SYS_openat2, AT_FDCWD, path.c_str(), &how, sizeof how)));
+  const auto open = [&] {
+    return os::Fd(static_cast<int>(syscall(SYS_openat2, AT_FDCWD, path.c_str(), &how, sizeof how)));
+  };
+  // A server that is not root can be nobody else.
+  errno = EACCES;
+  if (own.uid != 0) return user.uid == own.uid ? open() : os::Fd();
+  auto file = set_file_identity(user) ? open() : os::Fd();
   const int error = errno;
   if (!set_file_identity(own)) std::abort();
   errno = error;
@@ -207,12 +211,13 @@ Result<UsersFile> open_to_append_as(const UnixIdentity& user, const std::string&
       printable(path), std::generic_category().message(errno));
 }
 
-Result<os::Fd> open_folder_as(const UnixIdentity& user, const std::string& path) {
+Result<os::Fd> open_folder_as(const UnixIdentity& user, const std::string& path,
+                              std::string_view use) {
   auto folder = open_as(user, path + "/.", O_RDONLY | O_DIRECTORY);
   const int error = errno;
   if (folder) return folder;
   return fail(error == EACCES ? Code::permission_denied : Code::invalid_argument,
-              "cannot use {} as a volume: {}.\nName a folder that you can read.", printable(path),
+              "cannot use {} as {}: {}.\nName a folder that you can read.", printable(path), use,
               std::generic_category().message(error));
 }
 

@@ -49,7 +49,8 @@ Result<> mount_layers(const std::vector<os::Path>& layers, const os::Path& writa
 
 /// Opens a folder with that user's rights and no others. It fails unless they can list and enter
 /// it.
-Result<os::Fd> open_folder_as(const UnixIdentity& user, const std::string& path);
+Result<os::Fd> open_folder_as(const UnixIdentity& user, const std::string& path,
+                              std::string_view use);
 
 struct UsersFile {
   os::Fd file;

@@ -59,7 +59,8 @@ class Builder {
     if (!container_.image && container_.local_disks.empty()) return sources;
 
     for (const auto& volume : container_.volumes)
-      sources.volumes.push_back(TRY(open_folder_as(it_->job.spec.identity, volume.source)));
+      sources.volumes.push_back(
+          TRY(open_folder_as(it_->job.spec.identity, volume.source, "a volume")));
     TRY(set_the_stage());
     return sources;
   }
