@@ -61,7 +61,8 @@ class Browser:
 
     def upgrade(self, path, **headers):
         key = self.headers["Tranche-Key"]
-        return self.send("GET", f"{path}?key={key}", **UPGRADE | {"Tranche_Key": None} | headers)
+        target = f"{path}{'&' if '?' in path else '?'}key={key}"
+        return self.send("GET", target, **UPGRADE | {"Tranche_Key": None} | headers)
 
 
 def send_message(stream, data):

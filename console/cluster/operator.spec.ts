@@ -38,20 +38,21 @@ test("make a pool, and run a job and an instance in it", async ({ page }) => {
   await expect(page.getByRole("log")).toHaveText(/^\d+ MiB\s*$/);
   await expect(page.getByRole("button", { name: /terminal|Pause/ })).toHaveCount(0);
   await inspect(page, "cluster-job");
+  const job = await figure(page, "Id").innerText();
   await visit(page, "Fleet");
   await expect(page.locator(".card")).toHaveCount(8);
   await expect(figure(page, "Allocated")).toHaveText(
     `${tranche<Status>("status").allocated_gpus} 3%`,
   );
   await page.locator(".card", { has: page.locator(".piece") }).click();
-  await expect(page.getByRole("dialog")).toContainText("job-1");
+  await expect(page.getByRole("dialog")).toContainText(job);
   await page.keyboard.press("Escape");
   await inspect(page, "cluster-fleet");
   await page.goBack();
   await answer(page, "Cancel");
   await expect(stateOn(page)).toHaveText("cancelled");
   await expect(page.getByRole("log")).toHaveText(/^\d+ MiB\s*$/);
-  await expect(figure(page, "Cost")).toContainText(`${tranche<Job>("show job-1").cost} credit`);
+  await expect(figure(page, "Cost")).toContainText(`${tranche<Job>(`show ${job}`).cost} credit`);
   await page.getByRole("link", { name: "Run again" }).click();
   await expect(size(page, "a100-40gb.1of4")).toBeChecked();
   await expect(outlook(page)).toContainText("It starts at once");

@@ -150,6 +150,8 @@ test("an open page learns that the driver hangs", async ({ server, page }) => {
     await expect(card).toContainText("faulty", { timeout: 90_000 });
     await expect(card).not.toContainText("busy");
     await expect(figure(page, "Out of service")).toHaveText("1");
+    expect(server.as<Project>(0, "project show default").used).toBeLessThan(0.1);
+    await expect.poll(() => numberIn(page, "Really used")).toBeLessThan(0.1);
     const stripes = await card
       .locator(".bar")
       .evaluate((bar) => getComputedStyle(bar, "::after").backgroundImage);

@@ -56,7 +56,9 @@ test("a refusal stands at its field, in the form's words", async ({ server, page
     ["Time limit", "2h", /may run for 1h/],
     ["GPUs", "-1", /too small/],
     ["GPUs", "0.5", /not a whole number/],
+    ["GPUs", "99", /needs 99 cards/],
     ["Memory of each", "10", /unit/],
+    ["Memory of each", "900GiB", /can hold/],
     ["Image", "Not An Image", /Not An Image/],
     ["Image", "a".repeat(513), /513 characters/],
   ];

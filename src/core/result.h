@@ -81,7 +81,12 @@ Failure fail_at(const char* field, fmt::format_string<Args...> format, Args&&...
       Error{Code::invalid_argument, fmt::format(format, std::forward<Args>(args)...), field});
 }
 
-/// Lays a failed result at that key of the request.
+/// Lays a failure at that key of the request.
+inline Failure at_field(std::string_view field, Failure failure) {
+  failure.value().field = field;
+  return failure;
+}
+
 template <typename T>
 Result<T> at_field(std::string_view field, Result<T> result) {
   if (!result) result.error().field = field;

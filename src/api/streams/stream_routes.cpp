@@ -63,6 +63,7 @@ Result<http::Response> open_terminal(const Call& call, const Job& job) {
 
 Result<http::Response> close_terminal(const Call& call) {
   const auto found = TRY(control::find_job(*call.snapshot(), call.caller, call.names.at(0)));
+  TRY(control::check_owns(call.caller, found.job, "close a terminal of"));
   call.backend->terminals->close(TRY(kept_name(call, found.job)));
   return json_response({{"id", found.id()}});
 }

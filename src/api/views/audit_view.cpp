@@ -10,7 +10,8 @@ namespace tranche::api {
 namespace {
 
 /// By action. {it} and {part} are what its path named, and {changed} what it made or changed. Any
-/// other word in braces is a key of its request. The keys that are left follow in brackets.
+/// other word in braces is a key of its request. Its query and the keys that are left follow in
+/// brackets.
 const std::map<std::string_view, std::string_view>& audit_phrases() {
   static const std::map<std::string_view, std::string_view> phrases{
       {"createJob", "submitted {changed}"},
@@ -84,8 +85,6 @@ const std::map<std::string_view, std::string_view>& audit_phrases() {
   return phrases;
 }
 
-using Particulars = std::map<std::string, std::string, std::less<>>;
-
 std::string as_words(const Json& value) {
   const auto of_one = [](const Json& it) {
     return it.is_string() ? it.get<std::string>() : to_text(it);
@@ -98,43 +97,52 @@ std::string as_words(const Json& value) {
   return join(each, ", ");
 }
 
-/// Its target is the path's names and then the query's pairs, all joined by spaces.
-Particulars particulars_of(const AuditRecord& audit) {
-  Particulars all;
-  std::string key = "it";
-  for (auto word : split(audit.target, ' ')) {
-    if (const auto equals = word.find('='); equals != std::string_view::npos) {
-      key = word.substr(0, equals);
-      word.remove_prefix(equals + 1);
-    } else if (key == "it" && all.contains(key)) {
-      key = "part";
-    }
-    all[key] += fmt::format("{}{}", all[key].empty() ? "" : " ", word);
-  }
-  // One that was cut short is no JSON.
-  if (const auto body = parse_json(audit.details); body.is_object()) {
-    for (const auto& [name, value] : body.items()) all[name] = as_words(value);
-  }
-  return all;
+/// A long one was cut short, nearly always inside a text, and has "..." at its end.
+Json body_of(const AuditRecord& audit) {
+  const auto body = parse_json(audit.details);
+  return body.is_object() ? body : parse_json(audit.details + "\"}");
+}
+
+/// Takes the next name of its path off a target, which has those and then its query's pairs, all
+/// joined by spaces. Only the last name can have a space in it.
+std::string take_name(std::string_view& target, bool is_last) {
+  const auto first_space = target.find(' ');
+  const auto equals = target.find('=', first_space);
+  auto end = first_space;
+  if (is_last) end = equals == std::string_view::npos ? equals : target.rfind(' ', equals);
+  const auto name = target.substr(0, end);
+  target = trim(target.substr(name.size()));
+  return std::string(name);
 }
 
 std::string sentence_of(const AuditRecord& audit) {
   const auto known = audit_phrases().find(audit.action);
   auto phrase = known != audit_phrases().end() ? known->second : "changed {changed}";
-  auto left = particulars_of(audit);
+  std::map<std::string, std::string> named{{"changed", join(audit.changed, ", ")}};
+  std::string_view query = audit.target;
+  const bool has_part = phrase.find("{part}") != std::string_view::npos;
+  if (phrase.find("{it}") != std::string_view::npos) named["it"] = take_name(query, !has_part);
+  if (has_part) named["part"] = take_name(query, true);
+
+  auto body = body_of(audit);
+  std::vector<std::string> rest;
+  if (!query.empty()) rest.emplace_back(query);
+  if (!body.is_object()) {
+    if (!audit.details.empty()) rest.push_back(audit.details);
+    body = Json::object();
+  }
   auto sentence = audit.user + ' ';
   for (auto open = phrase.find('{'); open != std::string_view::npos; open = phrase.find('{')) {
-    const auto key = phrase.substr(open + 1, phrase.find('}') - open - 1);
-    const auto given = left.extract(std::string(key));
-    sentence += fmt::format("{}{}", phrase.substr(0, open),
-                            given ? given.mapped() : join(audit.changed, ", "));
+    const std::string key(phrase.substr(open + 1, phrase.find('}') - open - 1));
+    sentence += phrase.substr(0, open);
+    sentence += named.contains(key) ? named.at(key) : as_words(body.value(key, Json("...")));
+    body.erase(key);
     phrase.remove_prefix(phrase.find('}') + 1);
   }
-  std::vector<std::string> rest;
-  for (const auto& [key, value] : left) {
+  for (const auto& [key, value] : body.items()) {
     auto name = key;
     std::ranges::replace(name, '_', ' ');
-    rest.push_back(fmt::format("{}: {}", name, value));
+    rest.push_back(fmt::format("{}: {}", name, as_words(value)));
   }
   return fmt::format("{}{}{}.", sentence, phrase,
                      rest.empty() ? "" : " (" + join(rest, "; ") + ')');

@@ -221,7 +221,7 @@ Json found_view(const control::Found& found, const control::Snapshot& snapshot, 
 
 Json submission_view(const Job& job) {
   const auto& asked = job.resources();
-  const auto& policy = job.policy();
+  const auto& terms = job.policy();
   const auto as_time = [](Duration length) { return to_text(length); };
   const auto as_mib = [](Bytes size) { return fmt::format("{}MiB", in_mib(size)); };
   const auto unless_usual = [](const Json& value, const Json& usual) {
@@ -234,12 +234,12 @@ Json submission_view(const Job& job) {
             {"size", or_null(asked.size)},
             {"gpu_compute", or_null(asked.gpu_compute)},
             {"strict_compute", unless_usual(asked.strict_compute, false)},
-            {"time", or_null(policy.time_limit, as_time)},
-            {"grace", unless_usual(as_time(policy.grace), as_time(usual_grace))},
-            {"priority", unless_usual(policy.priority, 0)},
-            {"no_preempt", unless_usual(!policy.preemptible, false)},
-            {"no_requeue", unless_usual(!policy.requeue, false)},
-            {"pause", unless_usual(policy.may_pause, policy.requeue)},
+            {"time", or_null(terms.time_limit, as_time)},
+            {"grace", unless_usual(as_time(terms.grace), as_time(usual_grace))},
+            {"priority", unless_usual(terms.priority, 0)},
+            {"no_preempt", unless_usual(!terms.preemptible, false)},
+            {"no_requeue", unless_usual(!terms.requeue, false)},
+            {"pause", unless_usual(terms.may_pause, terms.requeue)},
             {"output", text_or_null(job.batch().output)}};
   if (!asked.size) {
     view.update({{"gpus", asked.gpus},

@@ -5,6 +5,7 @@
 
 #include "core/json.h"
 #include "core/overloaded.h"
+#include "core/text.h"
 
 namespace tranche::control {
 namespace {
@@ -17,7 +18,7 @@ constexpr std::array<std::string_view, 12> unrecorded_keys{
     "link",    "token",   "code", "state",    "verifier", "password"};
 
 std::string cut_short(const std::string& text) {
-  return text.size() <= longest_text ? text : text.substr(0, longest_text) + "...";
+  return shortened(text, longest_text, "...");
 }
 
 /// Empty for one that only goes with another.

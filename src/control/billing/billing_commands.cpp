@@ -64,11 +64,11 @@ Result<std::vector<Change>> grant_credits(const Caller& caller, const std::strin
   if (amount < Credits{}) {
     const auto balance = TRY(balance_of(project, books));
     if (balance + amount < Credits{}) {
-      return at_field<std::vector<Change>>(
-          "amount", fail(Code::insufficient_credits, "project \"{}\" has only {} credits.\n{}",
-                         project, to_text(balance),
-                         balance > Credits{} ? "Revoke no more than that."
-                                             : "Leave it: its GPU work is stopped already."));
+      return at_field("amount",
+                      fail(Code::insufficient_credits, "project \"{}\" has only {} credits.\n{}",
+                           project, to_text(balance),
+                           balance > Credits{} ? "Revoke no more than that."
+                                               : "Leave it: its GPU work is stopped already."));
     }
   }
   billing::Bookkeeper keeper(books);

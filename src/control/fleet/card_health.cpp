@@ -65,6 +65,8 @@ bool CardHealth::note_silence(Time now) {
   if (now - sampled_at_ <= longest_silence) return false;
   const std::string cause = silent_driver;
   for (auto& card : latest_.conditions) card.break_with(cause);
+  // Memory stays taken until the driver says otherwise. How busy a card is, nobody knows.
+  for (auto& card : latest_.sample) card.forget_utilization();
   return true;
 }
 

@@ -260,7 +260,7 @@ Result<> check_request(const Request& request) {
 
 Result<> check_time_allowed(const Request& request, const Project& project) {
   if (!project.max_time || request.policy.time_limit <= project.max_time) return {};
-  return at_field<void>(
+  return at_field(
       "time",
       fail(Code::quota_exceeded,
            "a job of project \"{0}\" may run for {1}, and this asks for {2}.\nAsk for --time "

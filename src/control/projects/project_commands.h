@@ -57,9 +57,9 @@ template <typename ByName>
 Result<> check_new_name(std::string_view kind, const std::string& name, const ByName& existing) {
   for (const auto& [other, holder] : existing) {
     if (lowercase(other) != lowercase(name)) continue;
-    return at_field<void>(
-        "name", fail(Code::invalid_state,
-                     "{0} \"{1}\" exists.\nChange it with: tranche {0} set {1}", kind, other));
+    return at_field("name",
+                    fail(Code::invalid_state,
+                         "{0} \"{1}\" exists.\nChange it with: tranche {0} set {1}", kind, other));
   }
   return check_good_name(kind, name);
 }

@@ -81,6 +81,14 @@ struct CardSample {
   std::optional<int> mean_percent;
   std::map<std::string, int> mean_by_attempt;
 
+  void forget_utilization() {
+    utilization_percent.reset();
+    times_processes = false;
+    mean_by_attempt.clear();
+    for (auto& process : processes) process.mean_percent.reset();
+    for (auto& partition : partitions) partition.utilization_percent.reset();
+  }
+
   /// Memory in use that the driver puts down to no process: managed memory, mostly.
   [[nodiscard]] Bytes unattributed() const {
     Bytes attributed;

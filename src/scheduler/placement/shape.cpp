@@ -41,9 +41,10 @@ Result<Kinds> kinds_of_the_model(const Request& request, const NodeIndex& cluste
   }
   std::vector<std::string> here;
   for (const auto& kind : cluster.kinds()) add_once(here, kind.model);
-  return fail(Code::insufficient_capacity,
-              "this server has no {} card.\nChoose from those that it has: {}.",
-              request.placement.gpu_model.value_or("GPU"), join(here, ", "));
+  return at_field("gpu_model",
+                  fail(Code::insufficient_capacity,
+                       "this server has no {} card.\nChoose from those that it has: {}.",
+                       request.placement.gpu_model.value_or("GPU"), join(here, ", ")));
 }
 
 const MigProfile* profile_for(const Request& request, const MigGeometry& geometry) {
@@ -165,12 +166,14 @@ Failure why_no_option(const Request& request, const Kinds& kinds, const NodeInde
                 "one with --mig: {}.",
                 card, join(profiles, ", "));
   }
-  return fail(Code::insufficient_capacity,
-              "no {} can hold {}: the largest {} is {} ({}MiB).\nAsk for less, or for whole cards "
-              "with no --gpu-memory.",
-              request.placement.gpu_model.value_or("card"),
-              to_text(request.resources.gpu_memory.value_or(Bytes{})),
-              all_mig ? "partition" : "share", to_text(largest), in_mib(largest));
+  return at_field(
+      "gpu_memory",
+      fail(Code::insufficient_capacity,
+           "no {} can hold {}: the largest {} is {} ({}MiB).\nAsk for less, or for whole cards "
+           "with no --gpu-memory.",
+           request.placement.gpu_model.value_or("card"),
+           to_text(request.resources.gpu_memory.value_or(Bytes{})), all_mig ? "partition" : "share",
+           to_text(largest), in_mib(largest)));
 }
 
 Result<> keep_with_enough_cards(std::vector<Option>& options, const NodeIndex& cluster) {
@@ -181,10 +184,12 @@ Result<> keep_with_enough_cards(std::vector<Option>& options, const NodeIndex& c
     return cluster.kinds()[option.kind].most_in_a_node < wanted;
   });
   if (!options.empty()) return {};
-  return fail(Code::insufficient_capacity,
-              "this needs {0} cards of one model, and the server has at most {1} that suit.\nAsk "
-              "for --gpus {1} or fewer.",
-              wanted, most);
+  return at_field(
+      "gpus",
+      fail(Code::insufficient_capacity,
+           "this needs {0} cards of one model, and the server has at most {1} that suit.\nAsk "
+           "for --gpus {1} or fewer.",
+           wanted, most));
 }
 
 Result<> check_some_host_serves(const Shape& shape, const NodeIndex& cluster) {

@@ -54,7 +54,7 @@ FOR_ANYBODY = f"""{FOR_NOBODY} getStatus examine getCaller signOut listJobs list
     beginPull watchPull estimateModel listLogins"""
 FOR_MEMBERS = f"""{FOR_ANYBODY} createJob previewJob getJob waitForJob explainJob getJobHistory
     getProject createInstance previewInstance getInstance waitForInstance allocateGpu getGpu
-    updateGpu createAccessKey"""
+    updateGpu createAccessKey getBalanceHistory"""
 # Refused to all, for another reason than who they are.
 OTHERWISE = {"signIn": 401, "beginSignIn": 409, "listenToEvents": 400, "releaseGpu": 409}
 # One server has no pools. tests/kubernetes tries these on a cluster.

@@ -47,6 +47,7 @@ def test_every_operation_answers_as_it_is_described(server, image):
         "/v1/jobs",
         "/v1/jobs/{job}",
         "/v1/jobs/{job}/why",
+        "/v1/jobs/{job}/submission",
         "/v1/projects",
         "/v1/departments",
         "/metrics",
@@ -77,6 +78,7 @@ def test_every_operation_answers_as_it_is_described(server, image):
     check("PATCH", "/v1/projects/{project}", {"gpu_hours": "5/day"}, project="p")
     for way in ("grant", "revoke"):
         check("POST", "/v1/projects/{project}/credits/" + way, {"amount": "1"}, project="p")
+    assert check("GET", "/v1/projects/{project}/credits/history", project="p")
     check("DELETE", "/v1/projects/{project}/credits", project="p")
     assert check("POST", "/v1/project-imports", {"rows": [{"user": "u", "project": "p"}]})["rows"]
     for path in ("prices", "usage", "ledger", "audit"):

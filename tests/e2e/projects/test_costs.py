@@ -54,10 +54,7 @@ def test_an_instance_pays_for_a_gpu_only_while_it_has_it(admin):
     assert "credit" in admin.out("instance", "show", "first")
 
 
-def test_work_from_before_costs_were_kept_has_its_cost(make_server):
-    server = make_server()
-    server.start().admin.out("price", "set", "a100-40gb", "3600")
-    admin = server.admin
+def test_work_from_before_costs_were_kept_has_its_cost(server, admin):
     admin.out("run", "--", "true")
     admin.instance("create", "dev", "--size", "a100-40gb.x1")
     admin.out("price", "set", "a100-40gb", "0")

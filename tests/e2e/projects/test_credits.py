@@ -261,6 +261,21 @@ def test_outscale_reads_the_same_consumption(cloud):
 
 
 @pytest.mark.root
+def test_the_audit_log_says_in_a_sentence_what_was_done(server, admin):
+    admin.out("credits", "grant", "default", "5", "--note", "é" * 600)
+    admin.out("project", "add-member", "default", "@oidc:cn=ml", "--role", "manager")
+    admin.out("node", "drain", "demo", "--card", "1", "--reason", "errors on card=5")
+    body = {"command": ["true"], "gpus": 0}
+    request(server, "POST", "/v1/jobs?changed=nothing", body)
+    said = [each["summary"].partition(" ")[2] for each in reversed(admin.json("audit"))]
+    assert said[0].startswith("granted 5 credits to default (note: ééé")
+    assert said[1:3] == [
+        "made @oidc:cn=ml a member of default (role=manager).",
+        "drained demo (card=1 reason=errors on card=5).",
+    ]
+    assert said[-1] == "submitted job-1 (changed=nothing; gpus: 0)."
+
+
 def test_the_audit_log_has_what_was_changed_and_no_secret(server, admin, ada):
     admin.out("project", "set", "default", "--limit", "2")
     assert ada.refusal("project", "create", "mine") == "permission-denied"

@@ -92,8 +92,8 @@ export function jobOf(order: Order): Schemas["NewJob"] {
     ...(order.by === "amount" ? amount : { size: order.size }),
     image: given(order.image),
     time: given(order.time),
-    directory: given(order.image) ? undefined : given(order.directory),
     ...order.before?.rest,
+    directory: given(order.image) ? order.before?.rest.directory : given(order.directory),
     command: wordsOf(order),
   };
 }

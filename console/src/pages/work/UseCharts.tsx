@@ -50,8 +50,8 @@ export function UseCharts({
               </Empty>
             );
           const times = points.map(({ at }) => at);
-          // The last reading is how things stand only while it runs, and only in the finest steps.
-          const isNow = isRunning && span === "1h";
+          // The last reading is how things stand only while it is new, and in the finest steps.
+          const isNow = isRunning && span === "1h" && history.dataUpdatedAt / 1000 - last.at < 40;
           const held = isNow
             ? `Memory: ${memory((total * last.memory_percent) / 100)} of ${memory(total)}`
             : `Memory over time, of ${memory(total)}`;
