@@ -104,7 +104,7 @@ test("the pages of a busy server", async ({ server, page }) => {
         "projects/vision",
         "jobs/job-1",
         "jobs/job-14",
-        "jobs?open=array-15",
+        "jobs?open=array-16",
         "",
         "launch",
       ],

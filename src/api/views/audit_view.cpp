@@ -140,6 +140,8 @@ std::string sentence_of(const AuditRecord& audit) {
     phrase.remove_prefix(phrase.find('}') + 1);
   }
   for (const auto& [key, value] : body.items()) {
+    // For new work, clients send every switch that is off.
+    if (value == false && audit.target.empty()) continue;
     auto name = key;
     std::ranges::replace(name, '_', ' ');
     rest.push_back(fmt::format("{}: {}", name, as_words(value)));
