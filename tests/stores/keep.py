@@ -48,7 +48,8 @@ ASKING = {
     "access-key list": None,
     "instance list": None,
     "gpu list": None,
-    "audit": None,
+    # Its summary is worded when it is read, and is not stored.
+    "audit": ["number", "at", "user", "action", "target", "details", "changed"],
 }
 
 with tempfile.TemporaryDirectory() as folder:
