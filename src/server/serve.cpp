@@ -21,6 +21,7 @@
 #include "platform/local/local_platform.h"
 #include "server/backup/archive.h"
 #include "server/leader_lease.h"
+#include "server/service_manager.h"
 #include "server/startup_gate.h"
 #include "server/stores.h"
 #include "server/webhook.h"
@@ -132,6 +133,7 @@ class Server {
     gate_.open(api::make_handler(backend));
     if (!may_wait_long_) listener_.start(std::cref(gate_));
     announce(service.snapshot()->node());
+    manager_.report_ready();
     const api::GroupRefresher refresher(service, config_.console);
     for (Webhook webhook(service, config_.webhook); !os::is_readable(signals.fd(), tick);) {
       webhook.deliver(signals.fd());
@@ -161,6 +163,7 @@ class Server {
               (folder_ / launch::socket_name).native(), address_ ? " and " + address_->text() : "");
   }
 
+  ServiceManager manager_;
   Config config_;
   Catalog catalog_;
   os::Path folder_;

@@ -22,7 +22,6 @@ TTYPath=/dev/ttyS0
 [Install]
 WantedBy=multi-user.target
 """
-DEMO = "[Service]\nExecStart=\nExecStart=/usr/bin/tranche serve --demo\n"
 SET_UP = """
 as_user() { setpriv --reuid 61001 --regid 61001 --clear-groups env HOME=/tmp "$@"; }
 serving() { until tranche ps >/dev/null 2>&1; do sleep 0.5; done; }
@@ -40,8 +39,7 @@ def make_disk(debian, deb):
     )
     units = debian.root / "etc/systemd/system"
     (units / "shell.service").write_text(SHELL)
-    (units / "tranche.service.d").mkdir()
-    (units / "tranche.service.d/demo.conf").write_text(DEMO)
+    (debian.root / "etc/default/tranche").write_text("TRANCHE_ARGS=--demo\n")
     debian.sh("""systemctl enable shell; rm /usr/sbin/policy-rc.d; dpkg-deb -R /old.deb /new
         sed -i 's/^Version: .*/&+1/' /new/DEBIAN/control; dpkg-deb -Znone -b /new /new.deb""")
     disk = debian.root.with_name("disk")
