@@ -83,6 +83,7 @@ target_compile_definitions(api PRIVATE VALIJSON_USE_EXCEPTIONS=1)
 tranche_layer(server api platform_kube platform_local)
 tranche_layer(client http launch)
 tranche_layer(cli catalog client hub simulate)
+tranche_embed(cli examples_md "${CMAKE_CURRENT_SOURCE_DIR}/cli/parser/examples.md")
 tranche_embed(cli check_py "${CMAKE_CURRENT_SOURCE_DIR}/cli/advice/check.py")
 
 tranche_precompile(standard_headers)

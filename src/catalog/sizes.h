@@ -11,7 +11,7 @@
 
 namespace tranche {
 
-/// What is published of a size, and searched. docs/sizes.md explains each.
+/// What is published of a size, and searched. catalog/sizes.toml explains each.
 struct SizeFacts {
   std::string family;
   std::string hypervisor;

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "config/time_zone.h"
+#include "core/json.h"
 #include "core/text.h"
 #include "core/toml_table.h"
 #include "device/pci.h"
@@ -60,15 +62,15 @@ void read_console(TomlTable table, api::ConsoleSettings& console) {
                              "abcdefghijklmnopqrstuvwxyz0123456789-.") != std::string::npos)
       table.reject("ports_domain", "this is no domain.\nWrite it like \"ports.example.org\".");
   }
-  console.session_time = table.duration("session_time").value_or(console.session_time);
+  table.read("session_time", console.session_time);
   if (console.session_time == Duration{})
     table.reject("session_time", "this cannot be zero.\nWrite it like \"12h\".");
-  if (const auto text = table.text("hub")) {
-    const auto url = http::Url::parse(*text);
-    console.hub = url ? std::optional(*url) : std::nullopt;
-    if (!url && lowercase(*text) != "none")
-      table.reject("hub",
-                   "this is no URL.\nWrite it like \"https://huggingface.co\", or \"none\".");
+  std::string hub = "https://huggingface.co";
+  table.read("hub", hub);
+  if (const auto url = http::Url::parse(hub)) {
+    console.hub = *url;
+  } else if (lowercase(hub) != "none") {
+    table.reject("hub", "this is no URL.\nWrite it like \"https://huggingface.co\", or \"none\".");
   }
 }
 
@@ -78,11 +80,11 @@ void read_provider(TomlTable table, Config& config) {
        {std::pair("issuer", &it.issuer), std::pair("client_id", &it.client_id),
         std::pair("name", &it.name), std::pair("user_claim", &it.user_claim),
         std::pair("groups_claim", &it.groups_claim)}) {
-    *text = table.text(key).value_or(*text);
+    table.read(key, *text);
   }
-  it.scopes = table.texts("scopes").value_or(it.scopes);
+  table.read("scopes", it.scopes);
   if (std::ranges::count(it.scopes, "openid") == 0) it.scopes.emplace_back("openid");
-  it.administrators = table.texts("administrators").value_or(it.administrators);
+  table.read("administrators", it.administrators);
   if (const auto domain = table.text("local_domain")) it.local_domain = lowercase(*domain);
   if (const auto file = path_in(table, "client_secret_file")) {
     config.files.push_back(*file);
@@ -112,24 +114,23 @@ void read_node(TomlTable table, Config& config) {
 }
 
 void read_gpus(TomlTable table, Config& config) {
-  config.close_device_nodes = table.flag("close_device_nodes").value_or(false);
+  table.read("close_device_nodes", config.close_device_nodes);
   auto& settings = config.settings;
-  settings.outside_tolerance = table.size("outside_tolerance").value_or(settings.outside_tolerance);
-  settings.retest_after = table.duration("retest_after").value_or(settings.retest_after);
-  settings.share_time = table.flag("share_time").value_or(settings.share_time);
-  settings.pause_partitions = table.flag("pause_partitions").value_or(settings.pause_partitions);
-  config.pause_timeout = table.duration("pause_timeout").value_or(config.pause_timeout);
+  table.read("outside_tolerance", settings.outside_tolerance);
+  table.read("retest_after", settings.retest_after);
+  table.read("share_time", settings.share_time);
+  table.read("pause_partitions", settings.pause_partitions);
+  table.read("pause_timeout", config.pause_timeout);
   if (config.pause_timeout == Duration{})
     table.reject("pause_timeout", "this cannot be zero.\nWrite it like \"30s\".");
   config.nvml_library = path_in(table, "nvml_library");
 }
 
 void read_scheduler(TomlTable table, Policy& policy) {
-  policy.min_run_time = table.duration("min_run_time").value_or(policy.min_run_time);
-  policy.pause = table.flag("pause").value_or(policy.pause);
-  policy.half_life = table.duration("half_life").value_or(policy.half_life);
-  policy.longest_eviction_grace =
-      table.duration("longest_eviction_grace").value_or(policy.longest_eviction_grace);
+  table.read("min_run_time", policy.min_run_time);
+  table.read("pause", policy.pause);
+  table.read("half_life", policy.half_life);
+  table.read("longest_eviction_grace", policy.longest_eviction_grace);
   if (policy.half_life == Duration{})
     table.reject("half_life", "this cannot be zero.\nWrite it like \"7d\".");
 }
@@ -148,10 +149,11 @@ void read_billing(TomlTable table, Config& config) {
     if (url) config.webhook = *url;
     if (!url) table.reject("webhook", "this is no URL.\nWrite it like \"https://HOST/PATH\".");
   }
-  const auto texts = table.texts("warn_at");
-  if (!texts) return;
-  config.settings.warn_at.clear();
-  for (const auto& text : *texts) {
+  std::vector<std::string> texts;
+  for (const auto ahead : std::exchange(config.settings.warn_at, {}))
+    texts.push_back(to_text(ahead));
+  table.read("warn_at", texts);
+  for (const auto& text : texts) {
     const auto ahead = parse_duration(text);
     ahead ? config.settings.warn_at.push_back(*ahead)
           : table.reject("warn_at", ahead.error().message);
@@ -169,12 +171,12 @@ CardRule read_card_rule(TomlTable& row) {
 
 void read_sandbox(TomlTable table, Config& config) {
   config.oci_runtime = table.text("runtime");
-  config.conmon = table.text("conmon").value_or(config.conmon);
+  table.read("conmon", config.conmon);
   config.trees = paths_in(table, "trees");
   config.devices = paths_in(table, "devices").value_or(config.devices);
-  config.log_size = table.size("log_size").value_or(config.log_size);
-  config.logs.time = table.duration("log_time").value_or(config.logs.time);
-  config.logs.size = table.size("all_logs_size").value_or(config.logs.size);
+  table.read("log_size", config.log_size);
+  table.read("log_time", config.logs.time);
+  table.read("all_logs_size", config.logs.size);
   for (const auto& tree : config.trees.value_or(std::vector<os::Path>{})) {
     if (!tree.has_relative_path()) {
       table.reject("trees", "a sandbox has a root of its own.\nList the folders beneath it.");
@@ -214,9 +216,11 @@ void read_instances(TomlTable table, Config& config) {
 
 void read_vms(TomlTable table, Config& config) {
   auto& it = config.hypervisor;
-  config.may_use_kvm = table.flag("kvm").value_or(config.may_use_kvm);
-  it.shutdown_time = table.duration("shutdown_time").value_or(it.shutdown_time);
-  for (const auto& each : table.texts("network_functions").value_or(std::vector<std::string>())) {
+  table.read("kvm", config.may_use_kvm);
+  table.read("shutdown_time", it.shutdown_time);
+  std::vector<std::string> functions;
+  table.read("network_functions", functions);
+  for (const auto& each : functions) {
     if (auto address = device::pci_address(each)) {
       it.network_functions.push_back(std::move(*address));
     } else {
@@ -234,39 +238,31 @@ void read_kubernetes(TomlTable table, Config& config) {
        {std::pair("ca_file", &it.access.authority_file),
         std::pair("token_file", &it.access.token_file), std::pair("namespace", &it.own_space),
         std::pair("jobs_namespace", &it.jobs_space), std::pair("job_image", &it.job_image)}) {
-    *text = table.text(key).value_or(*text);
+    table.read(key, *text);
   }
   for (const auto& [key, texts] :
        {std::pair("provision", &it.provision), std::pair("release", &it.release),
         std::pair("trees", &it.trees)}) {
-    *texts = table.texts(key).value_or(*texts);
+    table.read(key, *texts);
   }
   for (auto& tree : it.trees) tree = (absolute_in(table, "trees", tree) / "").parent_path();
   it.webhook = table.text("webhook");
-  config.settings.only_watches = table.flag("watch_only").value_or(false);
-  it.automatic_pools = table.flag("automatic_pools").value_or(it.automatic_pools);
-  it.idle_time = table.duration("idle_time").value_or(it.idle_time);
+  table.read("watch_only", config.settings.only_watches);
+  table.read("automatic_pools", it.automatic_pools);
+  table.read("idle_time", it.idle_time);
   it.storage_class = table.text("storage_class");
-  it.log_time = table.duration("log_time").value_or(it.log_time);
+  table.read("log_time", it.log_time);
 }
 
-}  // namespace
-
-Result<Config> Config::load(const os::Path& file, bool demo) {
-  Config config;
-  if (file.empty() && (demo || geteuid() != 0 || !os::is_present(system_file))) return config;
-  const os::Path path = file.empty() ? system_file : file;
-  auto table = TRY(TomlTable::parse(TRY(os::read_named_file(path)), path));
-  config.files = {absolute(path)};
+void read_all(TomlTable& table, Config& config) {
   config.state_dir = path_in(table, "state_dir");
-  config.listen = table.text("listen").value_or(config.listen);
+  table.read("listen", config.listen);
   read_tls(table.table("tls"), config);
   read_console(table.table("console"), config.console);
   read_provider(table.table("oidc"), config);
   if (const auto& provider = config.console.provider)
     config.settings.administrators = provider->administrators;
-  config.requests_per_second =
-      table.integer("requests_per_second", 1, 1'000'000).value_or(config.requests_per_second);
+  table.read("requests_per_second", config.requests_per_second, 1, 1'000'000);
   read_node(table.table("node"), config);
   read_gpus(table.table("gpus"), config);
   for (auto& row : table.tables("cards")) config.cards.push_back(read_card_rule(row));
@@ -276,11 +272,36 @@ Result<Config> Config::load(const os::Path& file, bool demo) {
   read_instances(table.table("instances"), config);
   read_vms(table.table("vms"), config);
   read_kubernetes(table.table("kubernetes"), config);
+}
+
+}  // namespace
+
+Result<Config> Config::load(const os::Path& file, bool demo) {
+  Config config;
+  const os::Path path = file.empty() ? system_file : file;
+  std::string text;
+  if (!file.empty() || (!demo && geteuid() == 0 && os::is_present(system_file))) {
+    text = TRY(os::read_named_file(path));
+    config.files = {absolute(path)};
+  }
+  auto table = TRY(TomlTable::parse(text, path));
+  read_all(table, config);
   TRY(table.finish());
   if (config.sizes) config.files.push_back(*config.sizes);
   if (config.tls)
     config.files.insert(config.files.end(), {config.tls->certificate, config.tls->key});
   return config;
+}
+
+Json Config::describe() {
+  Config config;
+  // A row's keys are asked for only where there is a row.
+  auto table = TomlTable::parse("[[cards]]", "").value();
+  read_all(table, config);
+  auto keys = Json::object();
+  for (const auto& [name, type, default_value] : table.keys())
+    keys[name] = {{"type", type}, {"default", default_value ? Json(*default_value) : Json()}};
+  return keys;
 }
 
 Result<SizeCatalog> Config::load_sizes(const Catalog& catalog) const {

@@ -9,6 +9,7 @@
 #include "config/kube_settings.h"
 #include "config/time_zone.h"
 #include "control/round/settings.h"
+#include "core/json_fwd.h"
 #include "core/quantity.h"
 #include "http/server.h"
 #include "launch/old_logs.h"
@@ -68,6 +69,8 @@ struct Config {
 
   /// With no `file` it reads the system's, if that exists and this is to be the system's server.
   static Result<Config> load(const os::Path& file, bool demo);
+  /// Every key that `load` reads, with its type and its default, for the reference.
+  static Json describe();
   /// `catalog` must outlive them.
   [[nodiscard]] Result<SizeCatalog> load_sizes(const Catalog& catalog) const;
 };

@@ -14,7 +14,7 @@ struct ConsoleSettings {
   std::optional<http::Address> url;
   std::optional<std::string> ports_domain;
   Duration session_time = std::chrono::days(7);
-  std::optional<http::Url> hub = http::Url{{"", "huggingface.co", "443", true}, "/"};
+  std::optional<http::Url> hub;
   std::optional<oidc::Settings> provider;
 };
 

@@ -16,7 +16,7 @@ struct Access {
   std::string token_file = "/var/run/secrets/kubernetes.io/serviceaccount/token";
 };
 
-/// deploy/helm/tranche/values.yaml explains each.
+/// deploy/tranche.toml explains each.
 struct Settings {
   Access access;
   /// Of Tranche's own pods and the nodes' Leases.

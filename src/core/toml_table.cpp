@@ -25,6 +25,7 @@ struct TomlTable::Document {
   toml::table root;
   toml::table empty;
   std::deque<Section> sections;
+  std::vector<Key> keys;
   std::optional<Error> mistake;
 
   Section* add(const toml::table* table, std::string prefix) {
@@ -48,6 +49,7 @@ Result<TomlTable> TomlTable::parse(std::string_view text, const std::string& sou
 }
 
 std::optional<std::string> TomlTable::text(std::string_view key) {
+  note_key(key, "text");
   const auto* node = section_->find(key);
   if (node == nullptr) return std::nullopt;
   if (!node->is_string()) reject(key, "this must be text.\nPut it in quotes.");
@@ -55,6 +57,7 @@ std::optional<std::string> TomlTable::text(std::string_view key) {
 }
 
 std::optional<std::vector<std::string>> TomlTable::texts(std::string_view key) {
+  note_key(key, "list of texts");
   const auto* node = section_->find(key);
   if (node == nullptr) return std::nullopt;
   const auto* array = node->as_array();
@@ -68,6 +71,7 @@ std::optional<std::vector<std::string>> TomlTable::texts(std::string_view key) {
 }
 
 std::optional<bool> TomlTable::flag(std::string_view key) {
+  note_key(key, "true or false");
   const auto* node = section_->find(key);
   if (node == nullptr) return std::nullopt;
   if (!node->is_boolean()) reject(key, "this is a switch.\nWrite true or false, without quotes.");
@@ -75,6 +79,7 @@ std::optional<bool> TomlTable::flag(std::string_view key) {
 }
 
 std::optional<int> TomlTable::integer(std::string_view key, int least, int most) {
+  note_key(key, fmt::format("whole number from {} to {}", least, most));
   const auto* node = section_->find(key);
   if (node == nullptr) return std::nullopt;
   const auto value = node->value_exact<std::int64_t>();
@@ -85,6 +90,7 @@ std::optional<int> TomlTable::integer(std::string_view key, int least, int most)
 }
 
 std::optional<double> TomlTable::number(std::string_view key) {
+  note_key(key, "number");
   constexpr double most = 1e9;
   const auto* node = section_->find(key);
   if (node == nullptr) return std::nullopt;
@@ -95,6 +101,7 @@ std::optional<double> TomlTable::number(std::string_view key) {
 }
 
 std::optional<Bytes> TomlTable::size(std::string_view key) {
+  note_key(key, "size");
   const auto* node = section_->find(key);
   if (node == nullptr) return std::nullopt;
   if (!node->is_string()) {
@@ -108,6 +115,7 @@ std::optional<Bytes> TomlTable::size(std::string_view key) {
 }
 
 std::optional<Duration> TomlTable::duration(std::string_view key) {
+  note_key(key, "duration");
   const auto* node = section_->find(key);
   if (node == nullptr) return std::nullopt;
   if (!node->is_string()) {
@@ -118,6 +126,42 @@ std::optional<Duration> TomlTable::duration(std::string_view key) {
   if (duration) return *duration;
   reject(key, duration.error().message);
   return std::nullopt;
+}
+
+void TomlTable::read(std::string_view key, std::string& value) {
+  const auto given = text(key);
+  if (!value.empty()) note_default(fmt::format("{:?}", value));
+  value = given.value_or(value);
+}
+
+void TomlTable::read(std::string_view key, std::vector<std::string>& value) {
+  const auto given = texts(key);
+  note_default(value.empty() ? "[]" : fmt::format("[\"{}\"]", join(value, "\", \"")));
+  value = given.value_or(value);
+}
+
+void TomlTable::read(std::string_view key, bool& value) {
+  const auto given = flag(key);
+  note_default(value ? "true" : "false");
+  value = given.value_or(value);
+}
+
+void TomlTable::read(std::string_view key, int& value, int least, int most) {
+  const auto given = integer(key, least, most);
+  note_default(std::to_string(value));
+  value = given.value_or(value);
+}
+
+void TomlTable::read(std::string_view key, Bytes& value) {
+  const auto given = size(key);
+  note_default(fmt::format("{:?}", to_text(value)));
+  value = given.value_or(value);
+}
+
+void TomlTable::read(std::string_view key, Duration& value) {
+  const auto given = duration(key);
+  note_default(fmt::format("{:?}", to_text(value)));
+  value = given.value_or(value);
 }
 
 TomlTable TomlTable::table(std::string_view key) {
@@ -167,6 +211,18 @@ Result<> TomlTable::finish() const {
   }
   if (const auto& mistake = document_->mistake) return Failure(*mistake);
   return {};
+}
+
+const std::vector<TomlTable::Key>& TomlTable::keys() const {
+  return document_->keys;
+}
+
+void TomlTable::note_key(std::string_view key, std::string type) {
+  document_->keys.push_back({fmt::format("{}{}", section_->prefix, key), std::move(type)});
+}
+
+void TomlTable::note_default(std::string value) {
+  document_->keys.back().default_value = std::move(value);
 }
 
 }  // namespace tranche

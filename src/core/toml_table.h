@@ -17,6 +17,16 @@ namespace tranche {
 /// call `finish`, which reports the first mistake in the document with its file and line.
 class TomlTable {
  public:
+  /// One that has been asked for.
+  struct Key {
+    /// With its tables: "scheduler.half_life".
+    std::string name;
+    /// Such as "duration".
+    std::string type;
+    /// What `read` found in its variable, written as TOML.
+    std::optional<std::string> default_value;
+  };
+
   /// `source` names the document in messages.
   static Result<TomlTable> parse(std::string_view text, const std::string& source);
 
@@ -28,6 +38,15 @@ class TomlTable {
   std::optional<double> number(std::string_view key);
   std::optional<Bytes> size(std::string_view key);
   std::optional<Duration> duration(std::string_view key);
+
+  // These leave `value` as it is for a key that is absent, which makes that the key's default.
+  void read(std::string_view key, std::string& value);
+  void read(std::string_view key, std::vector<std::string>& value);
+  void read(std::string_view key, bool& value);
+  void read(std::string_view key, int& value, int least, int most);
+  void read(std::string_view key, Bytes& value);
+  void read(std::string_view key, Duration& value);
+
   /// An absent table reads as an empty one.
   TomlTable table(std::string_view key);
   std::vector<TomlTable> tables(std::string_view key);
@@ -37,12 +56,19 @@ class TomlTable {
 
   [[nodiscard]] Result<> finish() const;
 
+  /// Those of the whole document, whether it has them or not.
+  [[nodiscard]] const std::vector<Key>& keys() const;
+
  private:
   struct Document;
   struct Section;
 
   TomlTable(std::shared_ptr<Document> document, Section* section)
       : document_(std::move(document)), section_(section) {}
+
+  void note_key(std::string_view key, std::string type);
+  /// Of the key that was noted last.
+  void note_default(std::string value);
 
   std::shared_ptr<Document> document_;
   Section* section_;  // Owned by the document.

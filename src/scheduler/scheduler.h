@@ -71,7 +71,8 @@ struct SchedulerInput {
 /// A simulation has no use for waits or shares, and is faster without them.
 enum class Detail : std::uint8_t { explained, decisions_only };
 
-/// Decides what starts, what is evicted and what waits. docs/scheduling.md has the rules.
+/// Decides what starts, what is evicted and what waits. docs/explanation/scheduling.md has the
+/// rules.
 ///
 /// `newcomers` are planned as though they had joined the end of the queue.
 Plan schedule(const SchedulerInput& input, std::span<const Job> newcomers = {},

@@ -49,7 +49,7 @@ class Debian:
 @pytest.fixture(scope="session")
 def base():
     if not shutil.which("debootstrap"):
-        pytest.skip("needs debootstrap: sudo scripts/test --full")
+        pytest.skip("needs debootstrap: sudo scripts/test")
     made = ROOT / "build/debian"
     if not made.exists():
         part = made.with_suffix(".part")

@@ -41,7 +41,7 @@ export function useLive<Data>(
 
 /** Whatever changes who holds what. */
 export const holdings: Topic[] = ["jobs", "instances", "gpus", "projects", "nodes", "pools"];
-export const measured: Topic[] = [...holdings, "samples"];
+const measured: Topic[] = [...holdings, "samples"];
 
 export const useStatus = () => useLive(["status"], measured, () => api.GET("/v1/status"));
 export const useNodes = () => useLive(["nodes"], measured, () => api.GET("/v1/nodes"));

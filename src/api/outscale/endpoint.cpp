@@ -69,11 +69,10 @@ Result<Json> serve(Exchange& exchange, const http::Request& request) {
     exchange.caller = TRY(signer_of(request, *exchange.backend->service));
   if (!exchange.caller.name.empty()) TRY(exchange.backend->admit(exchange.caller));
   if (action == nullptr) {
-    return exchange.refuse(
-        faults::unsupported,
-        fmt::format(
-            "Tranche does not support {} {}.\nIts docs/outscale.md lists the calls that it does.",
-            printable(request.method), printable(path)));
+    return exchange.refuse(faults::unsupported,
+                           fmt::format("Tranche does not support {} {}.\nIts "
+                                       "docs/guides/outscale.md lists the calls that it does.",
+                                       printable(request.method), printable(path)));
   }
   exchange.body = parse_shallow_json(trim(request.body).empty() ? "{}" : request.body);
   if (!exchange.body.is_object())

@@ -21,7 +21,8 @@ Result<int> editing(Session& session, const Arguments& typed) {
 }
 
 std::vector<Flag> quota_flags(Flag name) {
-  return {name, value("--quota", "GPUS", "What it is entitled to at once, such as 4 or 0.5"),
+  return {name,
+          value("--quota", "GPUS", "The GPUs that it is guaranteed at once, such as 4 or 0.5"),
           value("--limit", "GPUS",
                 "What it may never pass, or `default` for its quota. Over the quota, it borrows"),
           value("--weight", "W", "Its part of the idle GPUs, against other borrowers (default 1)")};
@@ -64,11 +65,8 @@ Noun project_noun() {
         add,
         {name, member, value("--limit", "GPUS", "What each of them may hold in it, or `none`"),
          value("--role", "ROLE",
-               "member, or manager: who changes its members and halts their work")}},
-       {"remove-member",
-        "Take a member out; only what they have running goes on",
-        remove,
-        {name, member}},
+               "member, or manager, who can change its members and stop their work")}},
+       {"remove-member", "Remove a member; their running work goes on", remove, {name, member}},
        import_verb()}};
 }
 
@@ -101,11 +99,11 @@ Noun node_noun() {
           "Take a server or a card out of service, and put it back",
           {{"list", "List the nodes", plain<list_nodes>},
            {"drain",
-            "Give it no new work; its jobs go on",
+            "Start nothing new on a node or a card, and let its jobs finish",
             drain,
             {name, card, value("--reason", "TEXT", "Shown to whoever waits for it")}},
            {"release-disk",
-            "Let a local disk that a restore has withheld be wiped, for its next instance",
+            "Allow a local disk that a restore held back to be wiped and used again",
             release,
             {name, operand("DISK", "Its path, from `tranche doctor`")}},
            {"resume",

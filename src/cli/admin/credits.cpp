@@ -92,12 +92,12 @@ Noun credits_noun() {
     return move_credits(session, typed, "revoke");
   };
   return {"credits",
-          "What projects pay for their GPUs with; `project show` has the balance",
+          "Grant credits to projects, and read the ledger",
           {{"grant", "Give a project credits; from its first grant on, it is stopped at zero",
             grant, moving},
            {"revoke", "Take credits back", revoke, moving},
            {"close",
-            "Write a project's balance off, and stop it no more for credits",
+            "Write a project's balance off; it is then only metered",
             close_account,
             {project}},
            {"ledger",
@@ -116,7 +116,7 @@ Noun price_noun() {
             "Set the price of a model or a size",
             set_price,
             {operand("MODEL", "A model, whose slices pay their part of this; or a size"),
-             operand("CREDITS_PER_HOUR", "Or `none`, to take its price away"),
+             operand("CREDITS_PER_HOUR", "The price, or `none` to remove it"),
              value("--reserved", "CREDITS_PER_HOUR",
                    "For a flexible GPU that is unused (default: half)"),
              value("--from", "DATE", "The day that it applies from (default: now)")}},

@@ -119,7 +119,7 @@ Noun pool_noun() {
   };
   return {
       "pool",
-      "A cluster's nodes, in groups whose cards are cut alike",
+      "Groups of a cluster's nodes, with one card model and MIG layout",
       {{"create", "Make a pool of spare nodes", create_pool, settings(Flag::Kind::required_value)},
        {"set", "Change a pool; nodes that no longer suit are drained", set_pool,
         settings(Flag::Kind::value)},

@@ -149,10 +149,10 @@ Verb check_verb() {
           {{"INSTANCE", "Check in it (default: here, as a small job unless this is in one)",
             Flag::Kind::words},
            value("--python", "PROGRAM", "The Python that has them (default python3)"),
-           value("--gpu-model", "MODEL", "For that job, as for `run`"),
-           value("--size", "TYPE", "Likewise"),
-           value("--image", "REF", "Likewise"),
-           value("--project", "NAME", "Likewise")}};
+           value("--gpu-model", "MODEL", "The model for that job"),
+           value("--size", "TYPE", "The size for that job"),
+           value("--image", "REF", "The image for that job"),
+           value("--project", "NAME", "The project for that job")}};
 }
 
 }  // namespace tranche::cli

@@ -180,8 +180,8 @@ Verb estimate_verb() {
              "The most that the engine takes at once (default: the whole batch)"),
        {"--train", "To train all of its weights with Adam"},
        {"--lora", "To train adapters on its frozen weights"},
-       {"--qlora", "The same, on weights of 4 bits or as they are quantised"},
-       value("--lora-rank", "N", "Of those (default 16)"),
+       {"--qlora", "To train adapters on weights of 4 bits, or as they are quantised"},
+       value("--lora-rank", "N", "The adapters' rank (default 16)"),
        {"--gradient-checkpointing", "Training recomputes each layer's activations"},
        {"--gradient-accumulation", "Training adds up the gradients of several batches"},
        value("--project", "NAME", "Whose sizes to suggest (default: your first)")}};

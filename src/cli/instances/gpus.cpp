@@ -106,10 +106,10 @@ Noun gpu_noun() {
           "Flexible GPUs: reserve one for a project, and attach it to instances",
           {{"catalog", "List the models, and the instances that each suits", catalog},
            {"list",
-            "List those of your projects",
+            "List your projects' flexible GPUs",
             list_gpus,
             {value("--project", "NAME", "Only this project's")}},
-           {"show", "Show one", show_gpu, {id}},
+           {"show", "Show a flexible GPU", show_gpu, {id}},
            {"allocate",
             "Reserve a card, a share, a partition or a vGPU",
             allocate,
@@ -121,15 +121,18 @@ Noun gpu_noun() {
              value("--project", "NAME", "The project that it counts against (default: your first)"),
              goes}},
            {"attach",
-            "Give it to an instance, from that instance's next stop on",
+            "Give a flexible GPU to an instance; if that runs, at its next stop",
             attach_to,
             {id, operand("INSTANCE", "Its name or id")}},
-           {"detach", "Take it back, at its instance's next stop", detach, {id}},
+           {"detach",
+            "Take a flexible GPU from its instance; if that runs, at its next stop",
+            detach,
+            {id}},
            {"set",
-            "Say whether it outlives its instance",
+            "Say whether a flexible GPU is kept when its instance is deleted",
             set_gpu,
             {id, goes, {"--keep", "Keep it when its instance is deleted"}}},
-           {"release", "Give up one that is attached to nothing", release, {id}}}};
+           {"release", "Give up a flexible GPU that is attached to nothing", release, {id}}}};
 }
 
 }  // namespace tranche::cli

@@ -183,17 +183,17 @@ Noun image_noun() {
   constexpr auto registry = operand("REGISTRY", "Such as ghcr.io");
   constexpr auto project = value("--project", "NAME", "That project's, in place of your own");
   return {"image",
-          "What containers and VMs are made of",
-          {{"list", "List them", list_images},
+          "Images for containers and VMs",
+          {{"list", "List the images that you can use", list_images},
            {"add",
-            "Add a VM's; an administrator's is for everybody",
+            "Upload a disk image for VMs",
             add,
             {operand("NAME", "What to call it"), operand("FILE", "A qcow2 or raw image of a disk"),
              required_value("--os", "OS", R"(Such as "Ubuntu 24.04" or "Windows Server 2016")"),
              list("--driver", "NAME", "One that it has: datacenter, grid or sriov"),
              value("--firmware", "NAME", "bios, or uefi (the default for Windows)")}},
            {"pull",
-            "Pull a container's, or its newest if the server has it",
+            "Pull a container image, or its newest version",
             pull,
             {operand("REF", "Such as debian:12")}},
            {"login",
@@ -206,7 +206,7 @@ Noun image_noun() {
            {"logout", "Forget a login", log_out, {registry, project}},
            {"logins", "List the logins that you can use", list_logins},
            {"delete",
-            "Delete one that nothing is made of",
+            "Delete an image that no job or instance uses",
             delete_image,
             {operand("IMAGE", "Its id or reference")}}}};
 }

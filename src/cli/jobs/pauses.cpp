@@ -68,12 +68,9 @@ Result<int> change(Session& session, const Arguments& typed) {
 
 template <Subject Of>
 std::vector<Verb> verbs_for(const Flag& which) {
-  return {{"suspend",
-           "Pause it, with its GPU memory on the host, and free its GPUs",
-           change<Action::suspend, Of>,
-           {which}},
+  return {{"suspend", "Pause an instance, and free its GPUs", change<Action::suspend, Of>, {which}},
           {"resume",
-           "Go on from there, as soon as its GPUs are free",
+           "Resume a paused instance, as soon as its GPUs are free",
            change<Action::resume, Of>,
            {which}}};
 }
@@ -84,7 +81,7 @@ std::vector<Verb> pause_verbs() {
   auto verbs =
       verbs_for<Subject::job_or_instance>(operand("ID", "A job's or an instance's id or name"));
   verbs.front().help = "Pause a job or an instance, and free its GPUs";
-  verbs.back().help = "Have a paused job or instance go on";
+  verbs.back().help = "Resume a paused job or instance, as soon as its GPUs are free";
   return verbs;
 }
 

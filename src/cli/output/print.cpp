@@ -10,11 +10,6 @@
 namespace tranche::cli {
 namespace {
 
-std::size_t width_of(std::string_view text) {
-  const auto starts_character = [](unsigned char byte) { return (byte & 0xC0U) != 0x80; };
-  return static_cast<std::size_t>(std::ranges::count_if(text, starts_character));
-}
-
 std::string quoted_for_shell(const std::string& word) {
   constexpr std::string_view plain = "abcdefghijklmnopqrstuvwxyz0123456789-_./=:,+@%";
   if (!word.empty() && lowercase(word).find_first_not_of(plain) == std::string::npos) return word;
@@ -91,7 +86,7 @@ std::string table(const std::vector<Row>& rows) {
   for (const auto& row : rows) {
     widths.resize(std::max(widths.size(), row.size()));
     for (std::size_t column = 0; column < row.size(); ++column) {
-      widths[column] = std::max(widths[column], width_of(row[column]));
+      widths[column] = std::max(widths[column], characters_in(row[column]));
     }
   }
   std::string text;
@@ -99,7 +94,8 @@ std::string table(const std::vector<Row>& rows) {
     std::string line;
     for (std::size_t column = 0; column < row.size(); ++column) {
       line += row[column];
-      if (column + 1 < row.size()) line.append(widths[column] - width_of(row[column]) + 2, ' ');
+      if (column + 1 < row.size())
+        line.append(widths[column] - characters_in(row[column]) + 2, ' ');
     }
     text += line.substr(0, line.find_last_not_of(' ') + 1) + '\n';
   }

@@ -9,6 +9,7 @@
 #include "cli/parser/local_commands.h"
 #include "cli/parser/reference.h"
 #include "cli/parser/verbs.h"
+#include "core/json.h"
 #include "core/text.h"
 #include "core/version.h"
 #include "launch/paths.h"
@@ -34,17 +35,49 @@ Syntax syntax_of(const CLI::App& app) {
     const auto& letters = option->get_snames();
     syntax.options.push_back({option->get_name(), has_value ? option->get_type_name() : "",
                               option->get_description(),
-                              letters.empty() ? "" : '-' + letters.front()});
+                              letters.empty() ? "" : '-' + letters.front(), option->get_required(),
+                              option->get_expected_max() > 1});
   }
+  syntax.group = app.get_group();
+  syntax.aliases = app.get_aliases();
   for (const auto* command : app.get_subcommands({}))
     syntax.commands.push_back(syntax_of(*command));
   return syntax;
 }
 
+std::string path_of(const CLI::App& app) {
+  auto path = app.get_name();
+  for (const auto* outer = app.get_parent(); outer != nullptr; outer = outer->get_parent())
+    path.insert(0, outer->get_name() + ' ');
+  return path;
+}
+
+/// CLI11's help, with examples, and without its notes on types and on flags that exclude others.
+class HelpFormatter : public CLI::Formatter {
+ public:
+  HelpFormatter() {
+    label("SUBCOMMAND", "COMMAND");
+    label("Positionals", "Arguments");
+  }
+
+  [[nodiscard]] std::string make_option_opts(const CLI::Option* option) const override {
+    if (option->get_positional() || option->get_items_expected_max() == 0) return {};
+    return fmt::format(" {}{}{}", option->get_type_name(),
+                       option->get_expected_max() > 1 ? " ..." : "",
+                       option->get_required() ? " (required)" : "");
+  }
+
+  [[nodiscard]] std::string make_footer(const CLI::App* app) const override {
+    return fmt::format("Examples:\n{}\n", examples_of(path_of(*app)));
+  }
+};
+
 /// The grammar. Only one command is ever parsed, so they all share these variables.
 class CommandLine {
  public:
-  explicit CommandLine(const ServerCommands& server) {
+  explicit CommandLine(const ServerCommands& server)
+      : describe_settings_(server.describe_settings) {
+    app_.formatter(std::make_shared<HelpFormatter>());
     app_.set_version_flag("--version", fmt::format("tranche {}", version));
     app_.require_subcommand(1);
     add_common_flags(app_);
@@ -54,22 +87,29 @@ class CommandLine {
     add_commands_on_many_jobs();
     for (const auto& verb : pause_verbs()) add_verb(app_, verb);
     for (const auto& verb : file_verbs()) add_verb(app_, verb);
-    add(app_, "status", "Show the cards, who is on them, and your projects", show_status);
-    for (const auto& verb : {server.doctor, top_verb(), console_verb(), sizes_verb(),
-                             estimate_verb(), advise_verb(), check_verb()})
-      add_verb(app_, verb);
+    list_under("Jobs");
     for (const auto& noun : {instance_noun(), gpu_noun(), image_noun()}) add_noun(noun);
+    add_verb(app_, sizes_verb());
+    list_under("Instances");
+    add(app_, "status", "Show the cards, who is on them, and your projects", show_status);
+    for (const auto& verb :
+         {top_verb(), console_verb(), estimate_verb(), advise_verb(), check_verb()})
+      add_verb(app_, verb);
+    list_under("Watching and advice");
     for (const auto& noun : administration_nouns()) add_noun(noun);
-    add_noun(server.store);
     for (const auto& noun : {access_key_noun(), credits_noun(), price_noun()}) add_noun(noun);
     for (const auto& verb : report_verbs()) add_verb(app_, verb);
-    for (const auto& verb : server.backup_verbs) add_verb(app_, verb);
     local_.add_simulations(add_group("simulate", "Try the scheduler on a trace, with no server"));
+    list_under("Administration");
     local_.add_serve(app_, server.serve);
+    add_verb(app_, server.doctor);
+    for (const auto& verb : server.backup_verbs) add_verb(app_, verb);
+    add_noun(server.store);
+    list_under("The server");
   }
 
   int dispatch(std::vector<std::string> arguments) {
-    // These two are for deploy/completion and the build, and not for people.
+    // These four are for deploy/completion, the build and the manual's tests, and not for people.
     if (!arguments.empty() && arguments.front() == "--complete") {
       for (const auto& word : completions(syntax_of(app_), std::span(arguments).subspan(1)))
         print(word + '\n');
@@ -79,6 +119,13 @@ class CommandLine {
       print(manual_page(syntax_of(app_)));
       return 0;
     }
+    if (arguments == Ids{"--describe"}) {
+      print_json(
+          {{"commands", describe_commands(syntax_of(app_))}, {"settings", describe_settings_()}});
+      return 0;
+    }
+    const bool only_parses = !arguments.empty() && arguments.front() == "--parse-only";
+    if (only_parses) arguments.erase(arguments.begin());
     if (!arguments.empty() && arguments.front() == "help") {
       arguments.erase(arguments.begin());
       arguments.emplace_back("--help");
@@ -103,19 +150,16 @@ class CommandLine {
     } catch (const CLI::ParseError& error) {
       return refuse(as_typed, usage_error(error), wrong_usage);
     }
-    return action_();
+    return only_parses ? 0 : action_();
   }
 
  private:
   using Command = std::function<Result<int>(Session&)>;
 
   [[nodiscard]] Error usage_error(const CLI::ParseError& error) const {
-    std::string path = "tranche";
     const auto* deepest = &app_;
-    while (!deepest->get_subcommands().empty()) {
-      deepest = deepest->get_subcommands().front();
-      path += ' ' + deepest->get_name();
-    }
+    while (!deepest->get_subcommands().empty()) deepest = deepest->get_subcommands().front();
+    const auto path = path_of(*deepest);
     const auto unknown = deepest->remaining();
     std::vector<std::string> commands;
     for (const auto* each : deepest->get_subcommands({})) commands.push_back(each->get_name());
@@ -146,9 +190,17 @@ class CommandLine {
     return error;
   }
 
+  /// Gives a heading to the commands that have none yet.
+  void list_under(const char* heading) {
+    const auto has_none = [&](const CLI::App* each) {
+      return each->get_group() == app_.get_group();
+    };
+    for (auto* command : app_.get_subcommands(has_none)) command->group(heading);
+  }
+
   void add_common_flags(CLI::App& app) {
     app.add_option("--server", common_.server,
-                   "unix:PATH or a URL; else TRANCHE_SERVER, else this machine's")
+                   "unix:PATH or a URL (default: TRANCHE_SERVER, or this machine's)")
         ->type_name("ADDRESS");
     app.add_flag_callback("--json", [this] { common_.json = true; }, "Print one JSON value");
   }
@@ -179,7 +231,6 @@ class CommandLine {
   void add_run() {
     auto& run = add_verb(app_, run_verb());
     run.prefix_command();
-    run.footer("The command comes last:\n  tranche run --gpu-memory 10GiB -- python train.py");
     run.get_option("--gpus")->check([](const std::string& text) {
       return parse_integer<int>(text).value_or(-1) >= 0
                  ? ""
@@ -207,7 +258,7 @@ class CommandLine {
   void add_job_commands() {
     auto& ps = add(app_, "ps", "List unfinished jobs",
                    [this](Session& session) { return list_jobs(session, fields_, switch_); });
-    ps.add_flag("-a,--all", switch_, "Finished ones too");
+    ps.add_flag("-a,--all", switch_, "Finished jobs too");
     add_field(ps, "--project", "NAME", "Only this project's");
     add_field(ps, "--user", "USER", "Only this user's");
 
@@ -222,7 +273,7 @@ class CommandLine {
       return print_log(session, name_, fields_, switch_);
     });
     logs.add_option("ID", name_, id_help)->required();
-    logs.add_flag("-f,--follow", switch_, "Go on until the job ends");
+    logs.add_flag("-f,--follow", switch_, "Keep printing until the job ends");
     add_field(logs, "--attempt", "N", "Only that attempt's (default: all, in order)");
 
     auto& update = add(app_, "update", "Change a job's time limit or priority",
@@ -239,11 +290,11 @@ class CommandLine {
   void add_selection(CLI::App& app) {
     auto* ids = app.add_option("ID", ids_, id_help);
     auto* all = app.add_flag("-a,--all")->description("All your unfinished jobs")->excludes(ids);
-    add_field(app, "--project", "NAME", "Yours in this project")->excludes(ids);
-    add_field(app, "--user", "USER", "This user's, in place of yours")->excludes(ids);
-    add_field(app, "--state", "STATE", "Yours in this state")
+    add_field(app, "--project", "NAME", "Your unfinished jobs in this project")->excludes(ids);
+    add_field(app, "--user", "USER", "This user's jobs, in place of yours")->excludes(ids);
+    add_field(app, "--state", "STATE", "Your jobs that are queued, running or suspended")
         ->excludes(ids)
-        ->check(CLI::IsMember({"queued", "running", "suspended"}));
+        ->check(CLI::IsMember({"queued", "running", "suspended"}).description(""));
     app.parse_complete_callback([this, all] {
       if (ids_.empty() && fields_.empty() && all->count() == 0)
         throw CLI::ValidationError("name the jobs by ID, or with --all");
@@ -252,7 +303,7 @@ class CommandLine {
 
   void add_commands_on_many_jobs() {
     add_selection(add(
-        app_, "wait", "Wait for jobs, and exit as the first that failed did",
+        app_, "wait", "Wait for jobs, and exit with the status of the first that failed",
         [this](Session& session) { return wait_for_jobs(session, {ids_, fields_}); },
         launch::own_failure_status));
     auto& cancel =
@@ -326,7 +377,8 @@ class CommandLine {
     for (const auto& verb : noun.verbs) add_verb(group, verb);
   }
 
-  CLI::App app_{"Tranche shares a server's GPUs among people and projects.", "tranche"};
+  Json (*describe_settings_)();
+  CLI::App app_{"Share the GPUs of a server or a cluster among people and projects", "tranche"};
   std::function<int()> action_;
   Common common_;
   LocalCommands local_{common_, action_};

@@ -1,5 +1,6 @@
 #include "cli/parser/local_commands.h"
 
+#include "core/text.h"
 #include "scheduler/capacity/node_index.h"
 
 namespace tranche::cli {
@@ -9,9 +10,10 @@ CLI::App& LocalCommands::add_simulation(CLI::App& group, const char* name, const
                                         const std::vector<std::string>& policies) {
   auto& app = *group.add_subcommand(name, help);
   app.add_flag_callback("--json", [this] { common_->json = true; }, "Print one JSON value");
-  app.add_option("--policy", simulate_.policy, "How to choose a node (default tranche)")
+  app.add_option("--policy", simulate_.policy,
+                 "How to choose a node: " + join(policies, ", ") + " (default tranche)")
       ->type_name("NAME")
-      ->transform(CLI::IsMember(policies, CLI::ignore_case));
+      ->transform(CLI::IsMember(policies, CLI::ignore_case).description(""));
   app.add_option("--report", simulate_.report, "Write a page with charts")->type_name("OUT.html");
   app.callback([this, simulation] {
     *action_ = [this, simulation] {
@@ -37,8 +39,8 @@ void LocalCommands::add_simulations(CLI::App& group) {
   pack.add_option("--inflate", it.inflate,
                   "Shuffle, and add or drop pods until they ask for this much of the GPUs")
       ->type_name("PERCENT")
-      ->check(CLI::Range(1, 1000));
-  pack.add_option("--seed", it.seed, "For that, and for the baselines' ties (default 0)")
+      ->check(CLI::Range(1, 1000).description(""));
+  pack.add_option("--seed", it.seed, "For --inflate, and for the baselines' ties (default 0)")
       ->type_name("N");
 
   auto& replay =
@@ -47,13 +49,13 @@ void LocalCommands::add_simulations(CLI::App& group) {
   replay.add_option("--jobs", it.jobs, "Philly's CSV, or the output of sacct --parsable2")
       ->type_name("JOBS.csv")
       ->required();
-  replay.add_option("--gpus", it.gpus, "In the cluster")
+  replay.add_option("--gpus", it.gpus, "Cards in the cluster")
       ->type_name("N")
       ->required()
-      ->check(CLI::Range(1, 100'000));
-  replay.add_option("--node-gpus", it.node_gpus, "In each node (default 8)")
+      ->check(CLI::Range(1, 100'000).description(""));
+  replay.add_option("--node-gpus", it.node_gpus, "Cards in each node (default 8)")
       ->type_name("N")
-      ->check(CLI::Range(1, most_cards_in_a_node));
+      ->check(CLI::Range(1, most_cards_in_a_node).description(""));
   replay
       .add_option("--projects", it.projects,
                   "A table of project, quota, limit, weight, priority and department (default: "
@@ -62,18 +64,18 @@ void LocalCommands::add_simulations(CLI::App& group) {
   replay.add_flag_callback("--lend", [this] { simulate_.lending = true; }, "Take every limit away");
   replay.add_flag_callback(
       "--no-lend", [this] { simulate_.lending = false; }, "Make every limit its quota");
-  replay.add_option("--min-run-time", it.min_run_time, "As on a server (default 10m)")
+  replay.add_option("--min-run-time", it.min_run_time, "As scheduler.min_run_time (default 10m)")
       ->type_name("DURATION");
-  replay.add_option("--half-life", it.half_life, "Of recent use, as on a server (default 7d)")
+  replay.add_option("--half-life", it.half_life, "As scheduler.half_life (default 7d)")
       ->type_name("DURATION");
   replay
       .add_option("--queue-depth", it.queue_depth,
                   "How many of each user's waiting jobs the scheduler sees; 0 for all, which is "
                   "exact and slower (default 100)")
       ->type_name("N");
-  replay.add_option("--date-order", it.date_order, "For dates such as 01/02/2024")
+  replay.add_option("--date-order", it.date_order, "dmy or mdy, for dates such as 01/02/2024")
       ->type_name("ORDER")
-      ->transform(CLI::IsMember({"dmy", "mdy"}, CLI::ignore_case));
+      ->transform(CLI::IsMember({"dmy", "mdy"}, CLI::ignore_case).description(""));
 }
 
 void LocalCommands::add_serve(CLI::App& parent, Result<> (*run)(const launch::ServeOptions&)) {

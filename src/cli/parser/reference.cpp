@@ -4,7 +4,10 @@
 
 #include <fmt/format.h>
 
+#include "core/json.h"
+#include "core/text.h"
 #include "core/version.h"
+#include "embedded/examples_md.h"
 
 namespace tranche::cli {
 namespace {
@@ -27,12 +30,48 @@ std::string escaped(std::string_view text) {
 
 std::string option_list(const std::vector<Syntax::Option>& options) {
   std::string roff;
-  for (const auto& [name, value, help, short_name] : options)
-    roff +=
-        fmt::format(".TP\n\\fB{}\\fR \\fI{}\\fR\n{}\n",
-                    escaped(short_name.empty() ? name : fmt::format("{}, {}", short_name, name)),
-                    escaped(value), escaped(help));
+  for (const auto& it : options) {
+    const auto names = it.short_name.empty() ? it.name : it.short_name + ", " + it.name;
+    roff += fmt::format(".TP\n\\fB{}\\fR \\fI{}\\fR\n{}\n", escaped(names), escaped(it.value),
+                        escaped(it.help));
+  }
   return roff;
+}
+
+/// Indented lines keep their breaks, and the rest is filled.
+std::string roff_of(const std::string& examples) {
+  std::string roff = ".PP\n";
+  for (const auto line : split(examples, '\n')) {
+    if (line.empty()) {
+      roff += ".PP\n";
+    } else if (line.starts_with("    ")) {
+      roff += fmt::format(".EX\n{}\n.EE\n", escaped(line));
+    } else {
+      roff += fmt::format("{}{}\n", line.starts_with("- ") ? ".br\n" : "", escaped(trim(line)));
+    }
+  }
+  return roff;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): commands are nested two deep.
+void describe_into(Json& commands, const Syntax& command, const std::string& path) {
+  auto options = Json::array();
+  for (const auto& it : command.options) {
+    options.push_back({{"name", it.name},
+                       {"short_name", it.short_name},
+                       {"value", it.value},
+                       {"help", it.help},
+                       {"required", it.is_required},
+                       {"repeats", it.repeats}});
+  }
+  commands.push_back({{"name", path},
+                      {"aliases", command.aliases},
+                      {"group", command.group},
+                      {"help", command.help},
+                      {"options", options},
+                      {"examples", examples_of(path)}});
+  for (const auto& each : command.commands)
+    describe_into(commands, each, fmt::format("{} {}", path, each.name));
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): commands are nested two deep.
@@ -44,13 +83,28 @@ std::string sections_of(const Syntax& command, const std::string& path, const Sy
     std::erase_if(own, [&](const Syntax::Option& option) {
       return std::ranges::count(program.options, option.name, &Syntax::Option::name) > 0;
     });
-    roff += fmt::format(".SS {}\n{}.\n{}{}", escaped(name), escaped(each.help), option_list(own),
-                        sections_of(each, name, program));
+    roff += fmt::format(".SS {}\n{}.\n{}{}{}", escaped(name), escaped(each.help), option_list(own),
+                        roff_of(examples_of(name)), sections_of(each, name, program));
   }
   return roff;
 }
 
 }  // namespace
+
+std::string examples_of(const std::string& command) {
+  const auto heading = fmt::format("\n## {}\n\n", command);
+  const auto at = embedded::examples_md.find(heading);
+  if (at == std::string_view::npos) return {};
+  const auto rest = embedded::examples_md.substr(at + heading.size());
+  const auto section = rest.substr(0, rest.find("\n## "));
+  return std::string(section.substr(0, section.find_last_not_of('\n') + 1));
+}
+
+Json describe_commands(const Syntax& program) {
+  auto commands = Json::array();
+  describe_into(commands, program, program.name);
+  return commands;
+}
 
 std::vector<std::string> completions(const Syntax& program, std::span<const std::string> words) {
   const auto* command = &program;
@@ -85,26 +139,10 @@ tranche \- share GPUs among people and projects
 .I COMMAND
 [\fIFLAG\fR...]
 .SH DESCRIPTION
-Tranche queues commands, and runs each as its caller on a slice of a GPU, under a project's quota:
-.PP
-.EX
-tranche run \-\-gpu\-memory 10GiB \-\- python train.py
-.EE
-.PP
-Sizes are written like 10GiB or 10G, and durations like 90s, 1h30m or 01:30:00.
-.SH OPTIONS
+Tranche queues commands, and runs each as its caller on a slice of a GPU, under a project's quota.
+{}.SH OPTIONS
 {}.SH COMMANDS
-{}.SH ENVIRONMENT
-.TP
-.B TRANCHE_SERVER
-unix:PATH or a URL. By default, this machine's server.
-.TP
-.B TRANCHE_TOKEN
-Who is calling, for a URL.
-.SH EXIT STATUS
-0 if it was done, 1 if it was refused or failed, and 2 for wrong usage.
-\fBrun\fR, \fBwait\fR and \fBexec\fR exit as the command did, and with 125 where Tranche itself failed.
-.SH FILES
+{}.SH FILES
 .TP
 .I /etc/tranche/tranche.toml
 The server's settings.
@@ -115,7 +153,7 @@ Its state and its socket.
 .I /usr/share/doc/tranche
 The whole manual.
 )roff",
-                     version, option_list(program.options),
+                     version, roff_of(examples_of(program.name)), option_list(program.options),
                      sections_of(program, "tranche", program));
 }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "cli/parser/commands.h"
+#include "core/json_fwd.h"
 #include "launch/serve_options.h"
 
 namespace tranche::cli {
@@ -77,6 +78,7 @@ struct Noun {
 /// The commands that are the server's own, which the program adds to the client's.
 struct ServerCommands {
   Result<> (*serve)(const launch::ServeOptions&);
+  Json (*describe_settings)();
   Verb doctor;
   std::vector<Verb> backup_verbs;
   Noun store;

@@ -7,7 +7,7 @@
 
 namespace tranche::control {
 
-// The life of a flexible GPU. docs/gpus.md has its table of states.
+// The life of a flexible GPU. docs/guides/flexible-gpus.md has its table of states.
 
 struct GpuOrder {
   GpuSpec spec;

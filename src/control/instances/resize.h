@@ -4,7 +4,8 @@
 
 namespace tranche::control {
 
-/// Gives a stopped instance that size, and deals with its GPUs by the table in docs/sizes.md.
+/// Gives a stopped instance that size, and deals with its GPUs by the table in
+/// docs/guides/sizes.md.
 Result<> apply_size(Draft& draft, Instance instance, const Size& size);
 
 /// With `restart`, one that runs is stopped for it and started again. That is refused at once, and

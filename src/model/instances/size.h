@@ -29,7 +29,7 @@ struct GpuSpec {
   std::optional<std::string> vgpu;
 };
 
-/// What a size asks of a VM. docs/sizes.md explains each.
+/// What a size asks of a VM. catalog/sizes.toml explains each.
 struct GuestRules {
   /// Empty means any.
   std::vector<std::string> operating_systems;

@@ -11,7 +11,7 @@
 //   state/mig/INDEX       a card's MIG mode and instances
 //   state/mig-minors      the number of each capability node
 //   state/devices         the major number of each module
-//   state/faults/INDEX    words that make a card misbehave; docs/server.md lists them
+//   state/faults/INDEX    words that make a card misbehave; docs/guides/demo.md lists them
 //   sys/                  the part of sysfs that has the cards' vGPU types
 //   dev/                  device nodes; absent inside a sandbox, where /dev decides
 //

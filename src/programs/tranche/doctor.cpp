@@ -57,14 +57,16 @@ Result<int> run_doctor(Session& session, const Arguments& typed) {
 }  // namespace
 
 Verb doctor_verb() {
-  return {"doctor",
-          "Check this machine and its server, and say what to change",
-          run_doctor,
-          {{"--qualify", "Prove shares, pausing and containers on this machine's idle cards"},
-           list("--part", "NAME", "Only this part of that, such as memory, or this one check"),
-           value("--report", "FILE", "Where its figures go (default tranche-qualification.json)"),
-           value("--python", "PATH", "One that has PyTorch (default python3)"),
-           {"--demo", "Try the checks on simulated cards"}}};
+  return {
+      "doctor",
+      "Check this machine and its server, and say what to change",
+      run_doctor,
+      {{"--qualify", "Prove shares, pausing and containers on this machine's idle cards"},
+       list("--part", "NAME", "With --qualify: only this part, such as memory, or this one check"),
+       value("--report", "FILE",
+             "Where --qualify writes its figures (default tranche-qualification.json)"),
+       value("--python", "PATH", "For --qualify: a Python that has PyTorch (default python3)"),
+       {"--demo", "Try the checks on simulated cards"}}};
 }
 
 }  // namespace tranche::cli

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "cli/parser/command_line.h"
+#include "config/config.h"
 #include "programs/tranche/server_verbs.h"
 #include "server/serve.h"
 
@@ -12,5 +13,6 @@ int main(int argc, char** argv) {
   }
   using namespace tranche::cli;
   return dispatch({argv + (argc > 0 ? 1 : 0), argv + argc},
-                  {tranche::server::serve, doctor_verb(), backup_verbs(), store_noun()});
+                  {tranche::server::serve, tranche::Config::describe, doctor_verb(), backup_verbs(),
+                   store_noun()});
 }

@@ -15,7 +15,7 @@ namespace tranche {
 using Options = std::span<const Option* const>;
 
 /// Chooses where a job goes: wherever that least raises the GPU which later jobs are expected to be
-/// unable to use. docs/packing.md explains each term of that cost.
+/// unable to use. docs/explanation/placement.md explains each term of that cost.
 class Packer {
  public:
   /// Both must outlive it. It keeps up as the room is taken. Room that is given back, or new

@@ -76,8 +76,10 @@ def places_in(folder):
 
 
 @pytest.mark.root
-def test_the_readmes_training_run(folder, pytorch):
-    [line] = re.findall(r"(?m)^    (scripts/up run .*train\.py)", (ROOT / "README.md").read_text())
+def test_the_guides_training_run(folder, pytorch):
+    [line] = re.findall(
+        r"(?m)^    (scripts/up run .*train\.py)", (ROOT / "docs/guides/jobs.md").read_text()
+    )
     path = {"PATH": f"{pytorch}/bin:{os.environ['PATH']}"}
     check_trained(output_of(*line.split(), cwd=ROOT, env=os.environ | places_in(folder) | path))
 

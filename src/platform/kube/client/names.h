@@ -1,6 +1,6 @@
 #pragma once
 
-// Names in Kubernetes' objects. docs/kubernetes.md has those that users write.
+// Names in Kubernetes' objects. docs/guides/kubernetes.md has those that users write.
 
 namespace tranche::kube {
 
