@@ -209,6 +209,9 @@ Json found_view(const control::Found& found, const control::Snapshot& snapshot, 
   if (!found.is_array) return view;
   const auto [first, last] = found.range();
   view["id"] = found.id();
+  // Its other tasks may run on dearer cards than the one that stands for it.
+  view["credits_per_hour"] =
+      or_null(control::quote(found.job.spec.request, snapshot.scheduler_input(now)), exact);
   view["cost"] = or_null(control::cost_of(found.range(), snapshot, now), exact);
   for (auto id = static_cast<std::int64_t>(first); id <= static_cast<std::int64_t>(last); ++id) {
     view["tasks"].push_back(to_text(JobId{id}));

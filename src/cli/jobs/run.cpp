@@ -77,7 +77,7 @@ void tell_price(const Json& job) {
   if (rate.empty()) return;
   tell(fmt::format("{} costs project \"{}\" {}{}, by the second.",
                    job.contains("tasks") ? "each task" : "this", shown(job.at("project")),
-                   job.at("state") == "queued" ? "up to " : "", rate));
+                   job.contains("tasks") || job.at("state") == "queued" ? "up to " : "", rate));
 }
 
 /// Only the server knows why a command that exited 0 was told to end. `job` is null without it.

@@ -161,7 +161,7 @@ void add_particulars(std::vector<Row>& rows, const Json& job) {
   add("after", !job.at("after").empty(),
       list_of(job.at("after"), [](const Json& each) { return shown(each.at("id")); }));
   const auto rate = shown_rate(job.value("credits_per_hour", Json()));
-  add("price", !rate.empty(), rate);
+  add("price", !rate.empty(), job.contains("tasks") ? "each task up to " + rate : rate);
   add_cost(rows, job);
   add("output", !job.at("output").is_null(), job.at("output"));
   add("port", !job.at("port").is_null(), job.at("port"));

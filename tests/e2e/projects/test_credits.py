@@ -31,6 +31,17 @@ def charges(user):
     return [entry for entry in user.json("credits", "ledger") if entry["kind"] == "charge"]
 
 
+def test_an_array_is_told_the_price_of_the_dearest_card_that_a_task_may_get(make_server):
+    cards = "cards = [{model = 'nvidia-a100-40gb'}, {model = 'nvidia-h100-80gb'}]"
+    admin = make_server(cards=cards).start().admin
+    admin.out("price", "set", "nvidia-a100-40gb", "2")
+    admin.out("price", "set", "nvidia-h100-80gb", "5")
+    told = admin.tranche("run", "--detach", "--array", "1-2", "--", "sleep", "999").stderr
+    assert sorted(job["credits_per_hour"] for job in admin.json("ps")) == ["2", "5"]
+    assert 'each task costs project "default" up to 5 credits an hour' in told
+    assert "each task up to 5 credits an hour" in admin.out("show", "array-1")
+
+
 @pytest.mark.needs("own_server")
 def test_c2_the_price_is_shown_and_the_charge_posted_before_run_returns(priced, ada):
     assert priced.json("project", "show", "default")["credits"] is None
