@@ -51,7 +51,7 @@ def option_row(option: Json) -> list[str]:
 def command_paragraphs(commands: list[Json]) -> Iterator[str]:
     program, *others = commands
     yield program["examples"]
-    yield "Every command takes these flags. With `--json` it prints [the API's](api.md) objects."
+    yield "These flags go before a command. With `--json` it prints [the API's](api.md) objects."
     yield from table(["Flag", "Means"], map(option_row, program["options"]))
     groups: dict[str, list[str]] = {}
     for command in others:
@@ -81,7 +81,7 @@ def setting_row(name: str, value: str, comment: str, known: Json) -> list[str]:
 def setting_paragraphs(sample: str, settings: Json) -> Iterator[str]:
     yield (
         "The server reads /etc/tranche/tranche.toml, or the file of `tranche serve --config FILE`,"
-        " when it starts. Every key is optional, and an unknown key is an error."
+        " when it starts. The demo and a server that is not root read only the latter. Every key is optional, and an unknown key is an error."
         " `scheduler.half_life` is the key `half_life` under `[scheduler]`. On a cluster, see also"
         " the chart's [values.yaml](../../deploy/helm/tranche/values.yaml)."
     )

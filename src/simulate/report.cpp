@@ -103,7 +103,7 @@ Rows summary_of(const ReplayFigures& figures, const JobTrace& trace) {
                                  roughly(all.wait_at(50)), roughly(all.wait_at(99)))},
             {"GPUs allocated", fmt::format("{:.1f}% on average", figures.allocation_percent)},
             {"GPU-hours", fmt::format("{:.1f} finished, and {:.1f} lost to {}", all.gpu_hours,
-                                      all.gpu_hours_lost, counted(all.evictions, "eviction"))}};
+                                      all.gpu_hours_lost, counted(all.evictions, "preemption"))}};
   const auto note = [&](const char* name, std::size_t count, const char* meaning) {
     if (count > 0) rows.push_back({name, fmt::format("{}: {}", counted(count, "job"), meaning)});
   };
@@ -116,7 +116,7 @@ Rows summary_of(const ReplayFigures& figures, const JobTrace& trace) {
 
 Rows projects_of(const ReplayFigures& figures) {
   Rows rows{{"PROJECT", "QUOTA", "LIMIT", "JOBS", "REFUSED", "MEAN WAIT", "P99 WAIT", "GPU-HOURS",
-             "LOST", "EVICTIONS"}};
+             "LOST", "PREEMPTED"}};
   for (const auto& project : figures.projects) {
     rows.push_back({printable(project.name), to_text(project.quota),
                     project.limit ? to_text(*project.limit) : "none", std::to_string(project.jobs),

@@ -77,5 +77,6 @@ def test_the_manual_page_has_every_command_and_its_flags():
     section = page.partition(".SS tranche project add-member\n")[2].partition(".SS")[0]
     assert "\\fB--role\\fR \\fIROLE\\fR" in section
     assert "--json" not in section
-    assert ".EX\n    sudo tranche project add-member vision ada\n.EE" in section
+    assert ".nf\n    sudo tranche project add-member vision ada\n.fi" in section
+    assert ".fi\n.PP\nA member is kept" in section
     assert "\\fB-d, --detach\\fR" in page

@@ -22,7 +22,7 @@ Result<int> editing(Session& session, const Arguments& typed) {
 
 std::vector<Flag> quota_flags(Flag name) {
   return {name,
-          value("--quota", "GPUS", "The GPUs that it is guaranteed at once, such as 4 or 0.5"),
+          value("--quota", "GPUS", "The GPUs that it is entitled to at once, such as 4 or 0.5"),
           value("--limit", "GPUS",
                 "What it may never pass, or `default` for its quota. Over the quota, it borrows"),
           value("--weight", "W", "Its part of the idle GPUs, against other borrowers (default 1)")};
@@ -40,7 +40,7 @@ Noun project_noun() {
        value("--default-time", "DURATION", "For a job with no --time, or `none`"),
        value("--max-time", "DURATION", "The longest --time of a job, or `none`"),
        value("--idle-time", "DURATION",
-             "Warn, then pause, an instance whose GPUs are quiet for this long, or `none`"),
+             "Warn, then pause, an instance that is idle for this long, or `none`"),
        value("--disk-quota", "SIZE",
              "For its disks, snapshots and images, or `default` for half of the server's disk"),
        {"--close", "Keep `default` for its members"},

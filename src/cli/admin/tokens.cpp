@@ -18,8 +18,8 @@ Result<int> create_token(Session& session, const Fields& fields, bool administra
       "this is {}, for {}{}. It is not shown again.{}", shown(token.at("id")),
       shown(token.at("user")),
       token.at("expires_at").is_null() ? "" : ", until " + shown(token.at("expires_at")),
-      token.at("uid").is_null() ? "\nIts jobs must name an --image: any other takes "
-                                  "an account on the server other than root."
+      token.at("uid").is_null() ? "\nIts jobs must name an --image, since its user is root or "
+                                  "has no account on the server."
                                 : ""));
   return 0;
 }

@@ -1,6 +1,7 @@
 #include "cli/parser/reference.h"
 
 #include <algorithm>
+#include <sstream>
 
 #include <fmt/format.h>
 
@@ -41,11 +42,12 @@ std::string option_list(const std::vector<Syntax::Option>& options) {
 /// Indented lines keep their breaks, and the rest is filled.
 std::string roff_of(const std::string& examples) {
   std::string roff = ".PP\n";
-  for (const auto line : split(examples, '\n')) {
+  std::istringstream lines(examples);
+  for (std::string line; std::getline(lines, line);) {
     if (line.empty()) {
       roff += ".PP\n";
     } else if (line.starts_with("    ")) {
-      roff += fmt::format(".EX\n{}\n.EE\n", escaped(line));
+      roff += fmt::format(".nf\n{}\n.fi\n", escaped(line));
     } else {
       roff += fmt::format("{}{}\n", line.starts_with("- ") ? ".br\n" : "", escaped(trim(line)));
     }

@@ -81,7 +81,7 @@ std::string alert_for(std::size_t card, int xid) {
            ", which comes from a program on it, and stays in service.\nIf this job failed, look "
            "for a bad memory access in its kernels.";
   }
-  return reported + ", which does not condemn it by itself.\nIf this job failed, run it again.";
+  return reported + ", which by itself leaves it in service.\nIf this job failed, run it again.";
 }
 
 bool concerns(const Xid& xid, const Job& job, const Card& card, const CardSample& sample) {

@@ -50,10 +50,10 @@ Standing standing_now(const Job& job, const Plan& plan, Time now) {
   if (job.status.attempt) {
     const auto& backfill = job.status.attempt->backfill;
     return {"running",
-            backfill
-                ? fmt::format("{} is running, ahead of {}: its time limit ends before that is due.",
-                              id, to_text(backfill->ahead_of))
-                : fmt::format("{} is running.", id)};
+            backfill ? fmt::format(
+                           "{} is running, ahead of {}: its time limit ends before that can start.",
+                           id, to_text(backfill->ahead_of))
+                     : fmt::format("{} is running.", id)};
   }
   const auto* wait = plan.wait_of(job.id);
   if (wait == nullptr) {

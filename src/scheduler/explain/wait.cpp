@@ -248,7 +248,7 @@ std::string in_words(const Job& job, const Lending& lending, Time now) {
         standing, from_now(*lending.protected_until, now));
   }
   return fmt::format(
-      "{}. No eviction makes room for it without {}taking a project below its quota.", standing,
+      "{}. No preemption makes room for it without {}taking a project below its quota.", standing,
       right == Right::share ? "touching a project within its fair share, or " : "");
 }
 

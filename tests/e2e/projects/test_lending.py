@@ -119,7 +119,7 @@ def test_Q8_lowering_a_quota_ends_nothing_that_is_not_preemptible(admin):
     admin.out("project", "set", "owner", "--quota", "0")
     admin.out("project", "set", "guest", "--quota", "2")
     waiting = admin.submit("true", *GUEST)
-    assert "No eviction makes room" in admin.json("why", waiting)["message"]
+    assert "No preemption makes room" in admin.json("why", waiting)["message"]
     assert admin.json("why", firm)["reason"] == "running"
 
 
