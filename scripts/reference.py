@@ -81,7 +81,8 @@ def setting_row(name: str, value: str, comment: str, known: Json) -> list[str]:
 def setting_paragraphs(sample: str, settings: Json) -> Iterator[str]:
     yield (
         "The server reads /etc/tranche/tranche.toml, or the file of `tranche serve --config FILE`,"
-        " when it starts. The demo and a server that is not root read only the latter. Every key is optional, and an unknown key is an error."
+        " when it starts. The demo and a server that is not root read only the latter."
+        " Every key is optional, and an unknown key is an error."
         " `scheduler.half_life` is the key `half_life` under `[scheduler]`. On a cluster, see also"
         " the chart's [values.yaml](../../deploy/helm/tranche/values.yaml)."
     )

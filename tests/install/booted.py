@@ -37,7 +37,8 @@ class Booted:
             for name in {"cpuset.cpus", "cpuset.mems"} & {each.name for each in group.iterdir()}:
                 (group / name).write_text((group.parent / name).read_text())
         self.env = {"PATH": "/usr/sbin:/usr/bin", "GROUPS_TO_JOIN": " ".join(map(str, self.groups))}
-        unshare = "unshare --mount --pid --net --uts --ipc --cgroup --kill-child bash -c".split()
+        namespaces = ["--mount", "--pid", "--net", "--uts", "--ipc", "--cgroup"]
+        unshare = ["unshare", *namespaces, "--kill-child", "bash", "-c"]
         self.unshare = subprocess.Popen(
             ["sh", "-c", JOIN, "sh", *unshare, BOOT, root, *own],
             env=self.env,

@@ -5,7 +5,7 @@ import shutil
 import pytest
 from booted import Booted
 from harness import ROOT
-from transcripts import Reader
+from transcripts import Reader, Step
 
 SET_UP = """useradd --create-home admin; echo 'admin ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/admin
 echo 127.0.0.1 localhost gpu-1 >/etc/hosts; echo gpu-1 >/etc/hostname; rm /usr/sbin/policy-rc.d
@@ -21,7 +21,10 @@ def test_from_the_package_to_a_class(debian, packages):
     machine = Booted(debian.root)
     try:
         login = ["setpriv", "--reuid=admin", "--regid=admin", "--init-groups", "--reset-env"]
-        reader = Reader([*machine.enter(), *login, "env", "--chdir=/home/admin"], env=machine.env)
-        reader.follow((ROOT / "docs/tutorials/first-server.md").read_text())
+        shell = [*machine.enter(), *login, "env", "--chdir=/home/admin"]
+        Reader(shell, env=machine.env).follow((ROOT / "docs/tutorials/first-server.md").read_text())
+        # It has left the demo, and this machine has no driver.
+        with Reader(shell, env=machine.env) as reader:
+            reader.take(Step("sudo systemctl start tranche # fails", "Job for … failed …\n…"))
     finally:
         machine.close()

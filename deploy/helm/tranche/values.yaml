@@ -47,8 +47,8 @@ pools:
   automatic: false
   # How long a node has no GPU work before a pool that has more than its least gives it back.
   idleTime: 10m
-  # Commands that make a node when none is spare, and end one that they made. docs/guides/pools.md has
-  # what they are told.
+  # Commands that make a node when none is spare, and end one that they made. docs/guides/pools.md
+  # has what they are told.
   provision: []
   release: []
 
