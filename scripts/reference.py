@@ -113,7 +113,7 @@ def type_of(schema: Json) -> str:
         return (" and " if "allOf" in schema else " or ").join(map(type_of, choices))
     kinds = schema.get("type", "any")
     names = [kinds] if isinstance(kinds, str) else kinds
-    inner = {"array": schema.get("items"), "object": schema.get("additionalProperties")}
+    inner = {"array": schema.get("items", {}), "object": schema.get("additionalProperties", {})}
     return " or ".join(f"{it} of {type_of(inner[it])}" if inner.get(it) else it for it in names)
 
 
