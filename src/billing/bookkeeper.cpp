@@ -41,7 +41,13 @@ Measured take_part(Measured& from, std::int64_t part, std::int64_t whole) {
     time -= taken;
     return taken;
   };
-  return {take(from.used), take(from.busy), take(from.timed)};
+  return {take(from.used), take(from.busy), take(from.timed),
+          from.memory ? std::optional(take(*from.memory)) : std::nullopt};
+}
+
+void count_by_day(std::map<std::string, GpuTime>& by_day, const Entry& entry) {
+  if (entry.seconds > 0 && entry.rate.use == Rate::Use::active) by_day[entry.day] += entry.held();
+  if (by_day.size() > days_remembered) by_day.erase(by_day.begin());
 }
 
 /// Moves the open charge on by that many seconds, and returns their charges.
@@ -76,7 +82,7 @@ std::vector<Entry> charge(OpenCharge& open_charge, std::int64_t seconds, const B
 
 /// By holder.
 std::map<std::string, Rate> terms_in(const State& state,
-                                     const std::function<bool(const std::string&)>& is_halted) {
+                                     const std::function<bool(const FlexibleGpu&)>& is_halted) {
   std::map<std::string, Rate> held;
   for (const auto& [id, job] : state.jobs) {
     const auto* grant = job.granted();
@@ -87,7 +93,7 @@ std::map<std::string, Rate> terms_in(const State& state,
       rate.use = Rate::Use::free;
   }
   for (const auto& [id, gpu] : state.gpus) {
-    const auto unused = is_halted(gpu.project) ? Rate::Use::free : Rate::Use::reserved;
+    const auto unused = is_halted(gpu) ? Rate::Use::free : Rate::Use::reserved;
     held[id] = rate_of(gpu, user_of(gpu, state) != nullptr ? Rate::Use::active : unused, state);
   }
   return held;
@@ -125,9 +131,29 @@ const Job* user_of(const FlexibleGpu& gpu, const State& state) {
   return job != state.jobs.end() && job->second.held() != nullptr ? &job->second : nullptr;
 }
 
+const UnixIdentity* identity_behind(const std::string& holder, const State& state) {
+  if (const auto gpu = state.gpus.find(holder); gpu != state.gpus.end())
+    return &gpu->second.identity;
+  const auto job = state.jobs.find(job_of_attempt(holder).value_or(JobId{}));
+  return job != state.jobs.end() ? &job->second.spec.identity : nullptr;
+}
+
 Balance& Bookkeeper::balance_of(const std::string& project) {
   if (!balances_.contains(project)) balances_.emplace(project, books_.state.balance_of(project));
   return balances_.at(project);
+}
+
+void Bookkeeper::add_to_spending(const Entry& charge) {
+  const MemberKey key{charge.rate.project, charge.rate.user};
+  const auto& before = books_.state.spending;
+  auto& spent =
+      spending_
+          .try_emplace(key, before.contains(key) ? before.at(key) : Spending{key.first, key.second})
+          .first->second;
+  if (const auto* identity = identity_behind(charge.holder, books_.state))
+    spent.identity = *identity;
+  spent.credits -= charge.amount;
+  count_by_day(spent.by_day, charge);
 }
 
 void Bookkeeper::enter(Entry entry) {
@@ -135,9 +161,8 @@ void Bookkeeper::enter(Entry entry) {
   if (entry.kind != Entry::Kind::charge || books_.state.projects.contains(entry.rate.project)) {
     auto& balance = balance_of(entry.rate.project);
     if (balance.credits) entry.balance = *balance.credits += entry.amount;
-    if (entry.seconds > 0 && entry.rate.use == Rate::Use::active)
-      balance.by_day[entry.day] += entry.held();
-    if (balance.by_day.size() > days_remembered) balance.by_day.erase(balance.by_day.begin());
+    count_by_day(balance.by_day, entry);
+    if (entry.kind == Entry::Kind::charge) add_to_spending(entry);
   }
   changes_.emplace_back(std::move(entry));
 }
@@ -178,7 +203,7 @@ void Bookkeeper::review(OpenCharge open_charge, const Rate* wanted, bool notes_p
   changes_.emplace_back(std::move(open_charge));
 }
 
-void Bookkeeper::meter(const std::function<bool(const std::string&)>& is_halted,
+void Bookkeeper::meter(const std::function<bool(const FlexibleGpu&)>& is_halted,
                        bool notes_presence) {
   const auto& open_charges = books_.state.open_charges;
   const auto& [now, boot_id, uptime] = books_.moment;
@@ -232,6 +257,7 @@ void Bookkeeper::close_account(const std::string& project, const std::string& by
 
 std::vector<Change> Bookkeeper::changes() && {
   for (auto& [project, balance] : balances_) changes_.emplace_back(std::move(balance));
+  for (auto& [key, spent] : spending_) changes_.emplace_back(std::move(spent));
   return std::move(changes_);
 }
 

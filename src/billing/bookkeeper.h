@@ -37,6 +37,9 @@ struct Books {
 /// The run that has that flexible GPU's slice now. Null if none has.
 const Job* user_of(const FlexibleGpu& gpu, const State& state);
 
+/// Of the user whose attempt or flexible GPU that is. Null if it has left the state.
+const UnixIdentity* identity_behind(const std::string& holder, const State& state);
+
 /// Makes entries, and with them the open charges and balances that they change. Committing all of
 /// those or none is what charges each second once.
 class Bookkeeper {
@@ -44,8 +47,9 @@ class Bookkeeper {
   explicit Bookkeeper(Books books) : books_(std::move(books)) {}
 
   /// Opens, posts and closes open charges so that they match who holds what. `is_halted` is asked
-  /// of a project. With `notes_presence`, each open charge records that its holder is still there.
-  void meter(const std::function<bool(const std::string&)>& is_halted, bool notes_presence);
+  /// of a flexible GPU. With `notes_presence`, each open charge records that its holder is still
+  /// there.
+  void meter(const std::function<bool(const FlexibleGpu&)>& is_halted, bool notes_presence);
 
   /// A negative amount takes credits back. The first grant opens the project's account.
   void grant(const std::string& project, Credits amount, const std::string& by,
@@ -63,6 +67,7 @@ class Bookkeeper {
   void post(OpenCharge& open_charge, std::int64_t seconds);
   void post_all(const std::string& project);
   void enter(Entry entry);
+  void add_to_spending(const Entry& charge);
   [[nodiscard]] Entry entry_by(Entry::Kind kind, const std::string& project,
                                const std::string& user, Credits amount) const;
 
@@ -70,6 +75,7 @@ class Bookkeeper {
   std::vector<Change> changes_;
   std::map<std::string, Balance> balances_;
   std::set<std::string> posted_;
+  std::map<MemberKey, Spending> spending_;
 };
 
 }  // namespace tranche::billing

@@ -45,7 +45,29 @@ std::vector<Shortage> shortages_in(const Funds& funds, std::span<const Duration>
   return shortages;
 }
 
+std::string of_a_member(const std::string& project, const Funds& funds, const Shortage& shortage) {
+  const auto [hours, period] = funds.budget.value_or(Budget{});
+  const auto unit = name_in(period_names, period);
+  const auto budget = shortage.is_of_credits
+                          ? fmt::format("their {} credits", to_text(funds.allowance))
+                          : fmt::format("their {} GPU-hours for the {}", to_text(hours), unit);
+  const auto advice = fmt::format(
+      "{}Ask one of its managers for more: tranche project add-member {} {} {}",
+      shortage.is_of_credits ? "" : fmt::format("The next {} begins at {}. ", unit, to_text(funds.turns_at)),
+      project, funds.member,
+      shortage.is_of_credits ? "--credits TOTAL" : fmt::format("--gpu-hours N/{}", unit));
+  if (shortage.left == 0s) {
+    return fmt::format("{} has spent {} in project \"{}\".\n{}", funds.member, budget, project,
+                       advice);
+  }
+  return fmt::format(
+      "{} will have spent {} in project \"{}\" within {}, and their GPU work will stop.\nThey last "
+      "{} at this rate. {}",
+      funds.member, budget, project, to_text(shortage.within), to_text(shortage.left), advice);
+}
+
 std::string in_words(const std::string& project, const Funds& funds, const Shortage& shortage) {
+  if (!funds.member.empty()) return of_a_member(project, funds, shortage);
   if (shortage.is_of_credits) {
     const auto advice =
         fmt::format("Ask an administrator for more: tranche credits grant {} AMOUNT", project);
@@ -78,6 +100,34 @@ void count_hours(Funds& funds, const std::string& day, GpuTime held, Day today) 
   const auto period = funds.budget->period;
   if (day >= to_text(first_day_of(period, today)) && day < to_text(first_day_after(period, today)))
     funds.spent += held;
+}
+
+void count_hours(Funds& funds, const std::map<std::string, GpuTime>& by_day, Day today) {
+  if (!funds.budget) return;
+  const auto end = to_text(first_day_after(funds.budget->period, today));
+  for (auto day = by_day.lower_bound(to_text(first_day_of(funds.budget->period, today)));
+       day != by_day.end() && day->first < end; ++day)
+    funds.spent += day->second;
+}
+
+/// Each who may have a budget there, with the identity that their work last had.
+std::map<MemberKey, UnixIdentity> payers_in(const Project& project, const State& state) {
+  std::map<MemberKey, UnixIdentity> payers;
+  for (const auto& member : project.members) {
+    // No account has it.
+    constexpr std::uint32_t no_id = 0xFFFF'FFFE;
+    if (!member.is_group())
+      payers[{project.name, member.name}] = {member.id.value_or(no_id), no_id};
+  }
+  for (auto spent = state.spending.lower_bound({project.name, ""});
+       spent != state.spending.end() && spent->first.first == project.name; ++spent)
+    payers[spent->first] = spent->second.identity;
+  for (const auto& [holder, open_charge] : state.open_charges) {
+    if (open_charge.rate.project != project.name) continue;
+    if (const auto* identity = identity_behind(holder, state))
+      payers[{project.name, open_charge.rate.user}] = *identity;
+  }
+  return payers;
 }
 
 void count_open_charge(Funds& funds, const OpenCharge& open_charge, const Books& books, Day today) {
@@ -115,13 +165,43 @@ FundsByProject funds_in(const Books& books) {
     const auto balance = state.balances.find(name);
     if (balance == state.balances.end()) continue;
     funds.balance = balance->second.credits;
-    for (const auto& [day, held] : balance->second.by_day) count_hours(funds, day, held, today);
+    count_hours(funds, balance->second.by_day, today);
   }
   for (const auto& [holder, open_charge] : state.open_charges) {
     if (const auto funds = all.find(open_charge.rate.project); funds != all.end())
       count_open_charge(funds->second, open_charge, books, today);
   }
   for (auto& [name, funds] : all) look_ahead(funds, books, today);
+  return all;
+}
+
+FundsByMember members_funds_in(const Books& books) {
+  const auto& state = books.state;
+  const auto today = books.calendar.day_of(books.moment.now);
+  FundsByMember all;
+  for (const auto& [name, project] : state.projects) {
+    if (!project.has_member_budgets()) continue;
+    for (const auto& [key, identity] : payers_in(project, state)) {
+      const Caller payer{key.second, identity};
+      Funds funds{.balance = project.member_credits(payer),
+                  .budget = project.member_budget(payer),
+                  .member = key.second};
+      if (!funds.balance && !funds.budget) continue;
+      funds.allowance = funds.balance.value_or(Credits{});
+      if (const auto spent = state.spending.find(key); spent != state.spending.end()) {
+        if (funds.balance) *funds.balance -= spent->second.credits;
+        count_hours(funds, spent->second.by_day, today);
+      }
+      all[key] = std::move(funds);
+    }
+  }
+  if (all.empty()) return all;
+  for (const auto& [holder, open_charge] : state.open_charges) {
+    if (const auto funds = all.find({open_charge.rate.project, open_charge.rate.user});
+        funds != all.end())
+      count_open_charge(funds->second, open_charge, books, today);
+  }
+  for (auto& [key, funds] : all) look_ahead(funds, books, today);
   return all;
 }
 
@@ -171,16 +251,13 @@ std::vector<Change> notices_due(const State& state, const FundsByProject& funds,
   return changes;
 }
 
-Time next_event(const FundsByProject& funds, std::span<const Duration> warn_at, Time now) {
-  auto next = never;
-  for (const auto& [project, each] : funds) {
-    next = std::min(next, each.turns_at);
-    for (const auto left : {each.credits_last.value_or(0s), each.hours_last.value_or(0s)}) {
-      if (left == 0s) continue;
-      next = std::min(next, now + left);
-      for (const auto ahead : warn_at) {
-        if (ahead < left) next = std::min(next, now + left - ahead);
-      }
+Time next_event(const Funds& funds, std::span<const Duration> warn_at, Time now) {
+  auto next = funds.turns_at;
+  for (const auto left : {funds.credits_last.value_or(0s), funds.hours_last.value_or(0s)}) {
+    if (left == 0s) continue;
+    next = std::min(next, now + left);
+    for (const auto ahead : warn_at) {
+      if (ahead < left) next = std::min(next, now + left - ahead);
     }
   }
   return next;

@@ -1,6 +1,6 @@
 #pragma once
 
-// How long a project can go on, by its credits and by its GPU-hours.
+// How long a project or one of its members can go on, by credits and by GPU-hours.
 
 #include <map>
 #include <optional>
@@ -28,12 +28,20 @@ struct Funds {
   /// At the present rate. Zero once they are spent, and absent if they are not running out.
   std::optional<Duration> credits_last;
   std::optional<Duration> hours_last;
+  /// Empty for a project's. A member's `balance` is what is left of their `allowance`.
+  std::string member;
+  Credits allowance;
 };
 
 using FundsByProject = std::map<std::string, Funds, std::less<>>;
 
 /// Of every project.
 FundsByProject funds_in(const Books& books);
+
+using FundsByMember = std::map<MemberKey, Funds>;
+
+/// Of those who have a budget, and are members by name or have used the project.
+FundsByMember members_funds_in(const Books& books);
 
 /// How long its credits would last if it spent that much more an hour. Absent if they would not
 /// run out.
@@ -52,7 +60,7 @@ std::vector<Change> notices_due(const State& state, const FundsByProject& funds,
                                 std::span<const Duration> warn_at, Time now);
 
 /// When one of those, or the turn of a period, is next due.
-Time next_event(const FundsByProject& funds, std::span<const Duration> warn_at, Time now);
+Time next_event(const Funds& funds, std::span<const Duration> warn_at, Time now);
 
 /// "100/week".
 Result<Budget> parse_budget(std::string_view text);

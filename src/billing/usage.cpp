@@ -8,9 +8,12 @@ std::vector<Usage> summed(std::span<const Usage> rows, const Grouping& grouping)
   const auto kept = [](bool is_kept, const std::string& key) {
     return is_kept ? std::string_view(key) : std::string_view();
   };
-  std::map<std::array<std::string_view, 5>, Usage> sums;
+  std::map<std::array<std::string_view, 6>, Usage> sums;
   for (const auto& row : rows) {
-    auto& sum = sums[{kept(grouping.by_day, row.day), kept(grouping.by_project, row.project),
+    const auto day = kept(grouping.by_day || grouping.by_month, row.day);
+    auto& sum = sums[{grouping.by_day ? day : day.substr(0, day.rfind('-')),
+                      kept(grouping.by_department, row.department),
+                      kept(grouping.by_project, row.project),
                       kept(grouping.by_user, row.user), kept(grouping.by_model, row.model),
                       kept(grouping.by_holder, row.holder)}];
     sum.active += row.active;
@@ -22,7 +25,7 @@ std::vector<Usage> summed(std::span<const Usage> rows, const Grouping& grouping)
   std::vector<Usage> report;
   report.reserve(sums.size());
   for (auto& [keys, sum] : sums) {
-    std::tie(sum.day, sum.project, sum.user, sum.model, sum.holder) = std::tuple_cat(keys);
+    std::tie(sum.day, sum.department, sum.project, sum.user, sum.model, sum.holder) = std::tuple_cat(keys);
     report.push_back(std::move(sum));
   }
   return report;

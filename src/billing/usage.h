@@ -14,6 +14,9 @@ struct Grouping {
   bool by_user = false;
   bool by_model = false;
   bool by_holder = false;
+  /// The `day` is then "2027-01", unless it is by day too.
+  bool by_month = false;
+  bool by_department = false;
 };
 
 /// One row for each combination of those keys, in their order.

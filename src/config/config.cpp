@@ -10,6 +10,7 @@
 #include "core/toml_table.h"
 #include "device/pci.h"
 #include "scheduler/capacity/node_index.h"
+#include "control/jobs/destinations.h"
 
 namespace tranche {
 namespace {
@@ -160,6 +161,49 @@ void read_billing(TomlTable table, Config& config) {
   }
 }
 
+void read_relay(TomlTable& table, Config& config) {
+  const auto url = table.text("smtp");
+  http::SmtpRelay relay{url.value_or(""), table.text("smtp_user").value_or("")};
+  if (const auto file = path_in(table, "smtp_password_file")) {
+    config.files.push_back(*file);
+    const auto secret = os::read_named_file(*file);
+    if (secret) relay.password = trim(*secret);
+    if (!secret) table.reject("smtp_password_file", secret.error().message);
+  }
+  if (!url) return;
+  if (relay.url.find("://") == std::string::npos) relay.url.insert(0, "smtp://");
+  if (!relay.url.starts_with("smtp://") && !relay.url.starts_with("smtps://"))
+    table.reject("smtp", "this is no relay.\nWrite it like \"smtp://mail.example.org:587\".");
+  config.mail.relay = std::move(relay);
+}
+
+void read_notifications(TomlTable table, Config& config) {
+  auto& mail = config.mail;
+  auto& allowed = config.settings.destinations;
+  const std::string usual = "/usr/sbin/sendmail";
+  auto sendmail = usual;
+  table.read("sendmail", sendmail);
+  if (sendmail != "none" && os::is_present(absolute_in(table, "sendmail", sendmail))) {
+    mail.sendmail = sendmail;
+  } else if (sendmail != "none" && sendmail != usual) {
+    table.reject("sendmail", "there is no such program.\nCorrect the path, or write \"none\".");
+  }
+  read_relay(table, config);
+  mail.from = table.text("from").value_or("");
+  if (!mail.from.empty() && !control::is_mail_address(mail.from))
+    table.reject("from", "this is no plain address.\nWrite it like \"tranche@example.org\".");
+  allowed.has_mail = mail.relay || mail.sendmail;
+  allowed.has_local_mail = allowed.has_mail && !mail.relay;
+  allowed.mail_domain = table.text("mail_domain").value_or("");
+  if (!allowed.mail_domain.empty() && !control::is_mail_address("a@" + allowed.mail_domain))
+    table.reject("mail_domain", "this is no domain.\nWrite it like \"example.org\".");
+  table.read("webhooks", allowed.webhooks);
+  for (const auto& each : allowed.webhooks) {
+    if (!is_webhook(each) || !http::Url::parse(each))
+      table.reject("webhooks", "one of these is no URL.\nWrite each like \"https://HOST/PATH/\".");
+  }
+}
+
 CardRule read_card_rule(TomlTable& row) {
   const auto mig = row.text("mig");
   if (!mig)
@@ -268,6 +312,7 @@ void read_all(TomlTable& table, Config& config) {
   for (auto& row : table.tables("cards")) config.cards.push_back(read_card_rule(row));
   read_scheduler(table.table("scheduler"), config.settings.policy);
   read_billing(table.table("billing"), config);
+  read_notifications(table.table("notifications"), config);
   read_sandbox(table.table("sandbox"), config);
   read_instances(table.table("instances"), config);
   read_vms(table.table("vms"), config);

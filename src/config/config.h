@@ -14,6 +14,7 @@
 #include "http/server.h"
 #include "launch/old_logs.h"
 #include "os/files.h"
+#include "config/mail_settings.h"
 
 namespace tranche {
 
@@ -64,6 +65,7 @@ struct Config {
   bool may_use_kvm = true;
 
   std::optional<http::Url> webhook;
+  MailSettings mail;
 
   kube::Settings kubernetes;
 

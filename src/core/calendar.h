@@ -7,6 +7,7 @@
 
 #include "core/names.h"
 #include "core/quantity.h"
+#include "core/time_zone.h"
 
 namespace tranche {
 
@@ -32,12 +33,22 @@ Result<Day> parse_day(std::string_view text);
 
 Day day_in_utc(Time time);
 
-/// A time zone's days.
+/// The server's time zone and its days, and the way to other zones.
 struct Calendar {
-  std::function<Day(Time)> day_of = day_in_utc;
+  TimeZone zone;
+  ZoneFinder find_zone = [](const std::string& /*name*/) { return std::optional<TimeZone>(); };
 
+  [[nodiscard]] Day day_of(Time time) const {
+    return std::chrono::floor<std::chrono::days>(zone.local_of(time));
+  }
   /// Its first moment, which is not midnight where the clocks skip that.
-  std::function<Time(Day)> start_of = [](Day day) { return Time(day.time_since_epoch()); };
+  [[nodiscard]] Time start_of(Day day) const { return zone.time_of(day); }
+  /// A name or an offset. An empty one means the server's.
+  [[nodiscard]] std::optional<TimeZone> zone_named(const std::string& name) const {
+    if (name.empty()) return zone;
+    auto fixed = TimeZone::fixed(name);
+    return fixed ? fixed : find_zone(name);
+  }
 };
 
 }  // namespace tranche

@@ -4,6 +4,7 @@
 #include <deque>
 
 #include <toml++/toml.h>
+#include <sstream>
 
 #include "core/text.h"
 
@@ -126,6 +127,33 @@ std::optional<Duration> TomlTable::duration(std::string_view key) {
   if (duration) return *duration;
   reject(key, duration.error().message);
   return std::nullopt;
+}
+
+std::optional<std::string> TomlTable::scalar(std::string_view key) {
+  const auto* node = section_->find(key);
+  if (node == nullptr) return std::nullopt;
+  if (node->is_string()) return node->value_exact<std::string>();
+  if (const auto* whole = node->as_integer()) return std::to_string(whole->get());
+  if (const auto* real = node->as_floating_point()) {
+    const auto text = fmt::format("{}", real->get());
+    return text.find("e-") == std::string::npos ? text : fmt::format("{:.12f}", real->get());
+  }
+  std::ostringstream text;
+  if (const auto* date = node->as_date()) text << date->get();
+  if (const auto* time = node->as_date_time()) text << time->get();
+  if (!text.view().empty()) return text.str();
+  reject(key, "this must be text, a number or a date.\nPut it in quotes.");
+  return std::nullopt;
+}
+
+std::vector<std::string> TomlTable::names() const {
+  std::vector<std::string> names;
+  for (const auto& [key, node] : *section_->table) names.emplace_back(key.str());
+  return names;
+}
+
+std::string TomlTable::place() const {
+  return fmt::format("{}:{}", document_->source, std::max(section_->table->source().begin.line, 1U));
 }
 
 void TomlTable::read(std::string_view key, std::string& value) {

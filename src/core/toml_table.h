@@ -38,6 +38,12 @@ class TomlTable {
   std::optional<double> number(std::string_view key);
   std::optional<Bytes> size(std::string_view key);
   std::optional<Duration> duration(std::string_view key);
+  /// Text, a number or a date, as it would be typed after a flag.
+  std::optional<std::string> scalar(std::string_view key);
+  /// The keys that it has, for a table whose keys the user chooses.
+  [[nodiscard]] std::vector<std::string> names() const;
+  /// "FILE:LINE" of the table's start.
+  [[nodiscard]] std::string place() const;
 
   // These leave `value` as it is for a key that is absent, which makes that the key's default.
   void read(std::string_view key, std::string& value);

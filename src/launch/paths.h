@@ -44,6 +44,12 @@ inline constexpr int output_fd = 5;
 /// What `init` says when it is signalled itself. Unless the server did that, a shutdown did.
 inline constexpr const char* told_to_end = "it was ended from outside Tranche, as at a shutdown.";
 
+/// What it says when the command failed just after its caller had hung up.
+inline constexpr const char* hung_up =
+    "its terminal was closed, or its `tranche run` was killed.\nUse --detach for a job that should "
+    "go on without you.";
+/// Begins its last line, before the milliseconds of CPU time and the KiB of the largest process.
+inline constexpr const char* usage_mark = "usage: ";
 /// The exit status that means Tranche, and not the command, failed.
 inline constexpr int own_failure_status = 125;
 /// In place of the 0 of a command that was told to end: at its time limit, as timeout(1) has it, or

@@ -17,6 +17,7 @@ void State::apply(const Change& change) {
           [&](const DeletedProject& project) {
             projects.erase(project.name);
             balances.erase(project.name);
+            std::erase_if(spending, [&](const auto& it) { return it.first.first == project.name; });
           },
           [&](const Department& department) { departments[department.name] = department; },
           [&](const DeletedDepartment& department) { departments.erase(department.name); },
@@ -45,6 +46,12 @@ void State::apply(const Change& change) {
           [&](const Person& person) { people[person.name] = person; },
           [&](const RegistryLogin& login) { logins[login.key()] = login; },
           [&](const DeletedLogin& login) { logins.erase(login.key); },
+          [&](const Window& window) { windows[window.name] = window; },
+          [&](const DeletedWindow& window) { windows.erase(window.name); },
+          [&](const UserRecord& user) { users[user.key()] = user; },
+          [&](const Spending& spent) { spending[{spent.project, spent.user}] = spent; },
+          [&](const Notification& message) { notifications[message.id] = message; },
+          [&](const SentNotification& message) { notifications.erase(message.id); },
           [](const Entry& /*entry*/) {},
           [](const AuditRecord& /*audit*/) {},
           [](const Reading& /*reading*/) {},
@@ -76,6 +83,12 @@ bool State::has_removed_owner_of(const Job& job) const {
 Maintenance State::maintenance_of(const std::string& subject) const {
   const auto found = maintenance.find(subject);
   return found == maintenance.end() ? Maintenance{subject} : found->second;
+}
+
+UserRecord State::record_of(const Caller& user) const {
+  const UserRecord blank{user.name, user.local ? std::optional(user.local->uid) : std::nullopt};
+  const auto found = users.find(blank.key());
+  return found == users.end() ? blank : found->second;
 }
 
 Balance State::balance_of(const std::string& project) const {

@@ -12,6 +12,7 @@
 #include "model/projects/people.h"
 #include "model/projects/project.h"
 #include "model/records.h"
+#include "model/fleet/window.h"
 
 namespace tranche {
 
@@ -64,6 +65,14 @@ struct DeletedLogin {
   std::string key;
 };
 
+struct DeletedWindow {
+  std::string name;
+};
+
+struct SentNotification {
+  std::string id;
+};
+
 /// A small fact about the server itself.
 struct Setting {
   std::string key;
@@ -77,7 +86,7 @@ using Change =
                  Maintenance, Setting, AccessKey, RevokedKey, FlexibleGpu, ReleasedGpu, Instance,
                  ForgottenInstance, Image, DeletedImage, Price, OpenCharge, ClosedCharge, Balance,
                  Notice, DeliveredNotice, Pool, DeletedPool, BrowserSession, EndedSession, Person,
-                 RegistryLogin, DeletedLogin, Entry, AuditRecord, Reading>;
+                 RegistryLogin, DeletedLogin, Window, DeletedWindow, UserRecord, Spending, Notification, SentNotification, Entry, AuditRecord, Reading>;
 
 /// All that is stored, less the jobs that have finished.
 struct State {
@@ -101,6 +110,10 @@ struct State {
   std::map<std::string, BrowserSession, std::less<>> sessions;
   std::map<std::string, Person, std::less<>> people;
   std::map<std::string, RegistryLogin, std::less<>> logins;
+  std::map<std::string, Window, std::less<>> windows;
+  std::map<std::string, UserRecord, std::less<>> users;
+  std::map<MemberKey, Spending> spending;
+  std::map<std::string, Notification, std::less<>> notifications;
 
   void apply(const Change& change);
 
@@ -114,6 +127,8 @@ struct State {
   [[nodiscard]] Maintenance maintenance_of(const std::string& subject) const;
   /// Likewise.
   [[nodiscard]] Balance balance_of(const std::string& project) const;
+  /// Likewise.
+  [[nodiscard]] UserRecord record_of(const Caller& user) const;
 };
 
 }  // namespace tranche

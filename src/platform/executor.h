@@ -24,6 +24,10 @@ struct Exit {
   bool is_by_reboot = false;
   /// As in an outcome.
   std::string kept_folder;
+  /// What is known of it only now.
+  ResourceUsage usage;
+  /// The end of what a command that failed wrote. May be empty.
+  std::string last_output;
 };
 
 /// How a step of pausing or resuming ended.
@@ -108,6 +112,10 @@ class Executor {
   virtual void reconcile(const Desired& desired) = 0;
 
   [[nodiscard]] virtual const ProcessMeter* meter() const { return nullptr; }
+  /// Where there is no meter: what the attempt's node last said.
+  [[nodiscard]] virtual std::optional<ResourceUsage> reported_usage(const Job& /*job*/) const {
+    return std::nullopt;
+  }
 };
 
 }  // namespace tranche::platform

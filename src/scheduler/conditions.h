@@ -4,13 +4,30 @@
 #include <optional>
 #include <string>
 #include <vector>
+#include <set>
 
 #include "core/result.h"
 #include "model/jobs/job.h"
 #include "scheduler/capacity/node_index.h"
 #include "scheduler/explain/wait.h"
+#include "model/projects/books.h"
 
 namespace tranche {
+
+/// The occurrence of a window that is under way, or else its next.
+struct Closure {
+  WindowInWay window;
+  Time start;
+  Time end;
+  /// From then on, work that would still be there at the start makes way.
+  Time clear_at;
+  /// By node.
+  std::map<std::size_t, CardSet> cards;
+  /// Whether it is closed to work with no GPU too.
+  bool is_of_whole_node = false;
+
+  bool operator==(const Closure&) const = default;
+};
 
 /// What the cards are like now, beyond what the state says.
 struct Conditions {
@@ -33,6 +50,12 @@ struct Conditions {
 
   /// By project: why it may put no more on the server's disk.
   std::map<std::string, Error, std::less<>> out_of_disk;
+  /// As `halted`, for those who have spent their own budgets.
+  std::map<MemberKey, Error> halted_members;
+  /// From the first to start.
+  std::vector<Closure> closures;
+  /// The jobs that have been quiet for their projects' idle times, and were warned in vain.
+  std::set<JobId> idle;
 
   bool operator==(const Conditions&) const = default;
 
@@ -40,9 +63,11 @@ struct Conditions {
     const auto why = out_of_disk.find(project);
     return why == out_of_disk.end() ? Result<>() : Failure(why->second);
   }
-  [[nodiscard]] Result<> check_funded(std::string_view project) const {
-    const auto halt = halted.find(project);
-    return halt == halted.end() ? Result<>() : Failure(halt->second);
+  [[nodiscard]] Result<> check_funded(const std::string& project, const std::string& user) const {
+    if (const auto halt = halted.find(project); halt != halted.end()) return Failure(halt->second);
+    if (halted_members.empty()) return {};
+    const auto own = halted_members.find({project, user});
+    return own == halted_members.end() ? Result<>() : Failure(own->second);
   }
 };
 

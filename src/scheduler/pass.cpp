@@ -22,11 +22,13 @@ Pass::Pass(const SchedulerInput& input, Detail detail)
       room_(input.cluster, input.conditions),
       accounts_(input.state, input.cluster),
       own_shapes_(input.cluster, input.conditions.shares_refused),
-      queue_(input.state, input.cluster, input.conditions, accounts_,
+      bars_(input),
+      queue_(input, accounts_,
              input.shapes != nullptr &&
                      input.shapes->is_for(input.cluster, input.conditions.shares_refused)
                  ? *input.shapes
-                 : own_shapes_),
+                 : own_shapes_,
+             bars_),
       packer_(room_, input.workload_profile, input.policy.packing),
       shortages_(room_) {}
 
@@ -36,6 +38,7 @@ Plan Pass::run(std::span<const Job> newcomers) && {
     if (job.status.outcome) continue;
     job.status.attempt ? count_running(job) : queued.push_back(&job);
   }
+  clear_windows();
   if (!input_.state.gpus.empty()) {
     accounts_.count_unused(input_.state);
     reservations_.emplace(input_);
@@ -64,6 +67,10 @@ Plan Pass::run(std::span<const Job> newcomers) && {
                    grain_);
   if (!queued.empty() || !returning_.empty()) survey_lending();
   take_turns(std::move(lines), [this](const Waiter& waiter) { decide(waiter); });
+  bar_as_class(0);
+  for (const auto* job : idle_returning_) decide_for_idle(*job);
+  if (const auto turn = std::min(next_turn_of_windows(), queue_.next_begin()); turn != never)
+    plan_.stale_at = std::min(plan_.stale_at.value_or(never), turn);
   if (!explained_) return std::move(plan_);
 
   std::ranges::sort(queue_.held_back(), {}, &Wait::job);
@@ -77,7 +84,8 @@ Plan Pass::run(std::span<const Job> newcomers) && {
 
 void Pass::count_running(const Job& job) {
   if (!job.status.attempt) return;
-  const auto tenant = tenant_of(job, room_, accounts_, input_.policy, input_.now);
+  auto tenant = tenant_of(job, room_, accounts_, input_.policy, input_.now);
+  tenant.is_idle = input_.conditions.idle.contains(job.id);
   room_.take(tenant.use);
   accounts_.add(tenant);
   queue_.count_running(job);
@@ -111,8 +119,10 @@ void Pass::survey_lending() {
 }
 
 Pass::DeadEnds& Pass::dead_ends_of(const Shape& shape) {
-  if (dead_ends_.size() <= shape.id) dead_ends_.resize(shape.id + 1);
-  return dead_ends_[shape.id];
+  if (dead_ends_.size() <= barred_as_) dead_ends_.resize(barred_as_ + 1);
+  auto& by_shape = dead_ends_[barred_as_];
+  if (by_shape.size() <= shape.id) by_shape.resize(shape.id + 1);
+  return by_shape[shape.id];
 }
 
 const std::string& Pass::model_of(const Option& option) const {
@@ -143,6 +153,7 @@ void Pass::decide(const Waiter& waiter) {
     decide_for_paused(*waiter.job);
     return;
   }
+  if (!input_.conditions.closures.empty()) bar_as_class(bars_.class_of(*waiter.job));
   if (reservations_ && could_take_what_is_reserved(waiter, *reservations_)) {
     decide_beside(*reservations_, waiter);
     return;
@@ -162,6 +173,7 @@ bool Pass::start_in_turn(const Waiter& waiter) {
   if (const auto& cleared = waiter.job->status.cleared_node) {
     spot = packer_.place_on(input_.cluster.node_named(*cleared), *waiter.shape, options, never);
   }
+  if (!spot && !input_.conditions.closures.empty()) spot = place_with_foresight(waiter, options);
   if (!spot) spot = packer_.place(*waiter.shape, options);
   if (spot) start(waiter, clear_of_paused(*spot));
   return spot.has_value();
@@ -275,7 +287,8 @@ void Pass::wait_for_room(const Waiter& waiter, Options options) {
   const auto& shape = *waiter.shape;
   Wait wait{waiter.job->id};
   if (explained_) {
-    wait.cause = shortages_.of(shape);
+    const auto window = window_on_free_room(waiter);
+    wait.cause = window ? *window : shortages_.of(shape);
     const auto stake = waiter.owner->project->stake();
     const auto to_others = left_of(lent_, left_of(stake.held, stake.guarantee));
     if (to_others > MilliGpus{} && shape.least_cost > MilliGpus{}) {

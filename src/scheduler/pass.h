@@ -11,6 +11,7 @@
 #include "scheduler/preemption/reclaim.h"
 #include "scheduler/queue/queue.h"
 #include "scheduler/scheduler.h"
+#include "scheduler/reservations/window_bars.h"
 
 namespace tranche {
 
@@ -59,7 +60,16 @@ class Pass {
   [[nodiscard]] const std::string& model_of(const Option& option) const;
   void add_wait(Wait wait);
 
-  // In pass_firm.cpp.
+  // In pass_windows.cpp.
+  /// Evicts what is in the way of a window that is about to begin, or has begun.
+  void clear_windows();
+  void set_bar(std::size_t node, const WindowBars::Bar& bar);
+  void bar_as_class(std::size_t number);
+  std::optional<Spot> place_with_foresight(const Waiter& waiter, Options options);
+  [[nodiscard]] std::optional<WindowInWay> window_on_free_room(const Waiter& waiter) const;
+  [[nodiscard]] Time next_turn_of_windows() const;
+
+  // In pass_non_preemptible.cpp.
   void honour(const Job& job, const Grant& claim);
   [[nodiscard]] bool could_take_what_is_reserved(const Waiter& waiter,
                                                  const GpuReservations& holds) const;
@@ -74,6 +84,8 @@ class Pass {
   void put_paused_first(Account& account, std::vector<Waiter>& line);
   void decide_for_paused(const Job& job);
   bool waits_among_jobs_without_gpu(const Job& job);
+  /// A job that was paused for being idle gets only what all others have left.
+  void decide_for_idle(const Job& job);
   /// False if it must wait, and no room is being cleared for it.
   bool bring_back(const Job& job, const Use& use, Displaces displaces);
   void wait_paused(const Job& job, WaitCause cause);
@@ -87,6 +99,7 @@ class Pass {
   Room room_;
   Accounts accounts_;
   Shapes own_shapes_;
+  WindowBars bars_;
   Queue queue_;
   Packer packer_;
   Shortages shortages_;
@@ -103,14 +116,17 @@ class Pass {
   std::optional<Time> protected_until_;
   int jobs_reserved_for_ = 0;
   std::vector<std::size_t> nodes_open_to_backfill_;
-  /// By shape.
-  std::vector<DeadEnds> dead_ends_;
+  /// The class whose bars the room has now.
+  std::size_t barred_as_ = 0;
+  /// By that class, and then by shape.
+  std::vector<std::vector<DeadEnds>> dead_ends_;
   std::vector<const Option*> options_;
   /// By ticket: the jobs that have been left one in this pass.
   std::map<JobId, JobId> ticket_holders_;
   /// The paused jobs that want their GPUs back, from the oldest.
   std::vector<const Job*> returning_;
-  /// Of those, each with only its cost.
+  std::vector<const Job*> idle_returning_;
+  /// Of the former, each with only its cost.
   std::deque<Shape> returning_shapes_;
   /// By node: the cards that paused jobs must go back to.
   std::map<std::size_t, CardSet> paused_on_;

@@ -26,6 +26,8 @@ std::optional<WaitCause> trouble_with_cards(const Job& job, const Use& use,
     return Impossible{{Code::unavailable, "a card that it was on has left the server."}};
   if (const auto& drained = now.conditions.drained_nodes; drained.contains(use.node))
     return NodeDrained{drained.at(use.node)};
+  if (const auto* closure = closure_on(use.node, use.cards, job, now))
+    return in_the_way(*closure, job, now.now);
   CardsUnusable unusable;
   for_each_card(use.cards, [&](std::size_t card) {
     auto condition = now.conditions.cards[now.cluster.number_of({use.node, card})];
@@ -71,9 +73,11 @@ void Pass::note_paused(const Job& job) {
   if (!job.pause()->wants_back) return;
   if (input_.state.has_removed_owner_of(job)) {
     wait_paused(job, OwnerRemoved{});
-  } else if (const auto funded = input_.conditions.check_funded(job.spec.project);
+  } else if (const auto funded = input_.conditions.check_funded(job.spec.project, job.spec.user);
              !funded && use.cards != 0) {
     wait_paused(job, Unfunded{funded.error()});
+  } else if (job.pause()->cause == Pause::Cause::idle && !job.is_instance_run()) {
+    idle_returning_.push_back(&job);
   } else {
     returning_.push_back(&job);
   }
@@ -139,6 +143,20 @@ void Pass::decide_for_paused(const Job& job) {
   if (full != nullptr || !has_a_claim) return;
   keep_on(use.node,
           {job.id, use.cards, room_[use.node].without_room(use) == 0 ? use.host : Host{}});
+}
+
+void Pass::decide_for_idle(const Job& job) {
+  const auto use = use_to_resume(job, room_);
+  if (auto trouble = trouble_with_cards(job, use, input_)) {
+    wait_paused(job, std::move(*trouble));
+    return;
+  }
+  const auto& grant = *job.granted();
+  bool is_wanted = (room_[use.node].kept_from(never).cards & use.cards) != 0;
+  for_each_meter(job, accounts_.owner_of(job), grant.slices.front().model, [&](const Meter& meter) {
+    is_wanted = is_wanted || !meter.admits(grant.counts(), never);
+  });
+  if (is_wanted || !bring_back(job, use, Displaces::nobody)) wait_paused(job, BehindAll{});
 }
 
 bool Pass::waits_among_jobs_without_gpu(const Job& job) {

@@ -25,6 +25,7 @@
 #include "server/startup_gate.h"
 #include "server/stores.h"
 #include "server/webhook.h"
+#include "server/courier.h"
 
 namespace tranche::server {
 
@@ -106,6 +107,7 @@ class Server {
       events_.note(snapshot.revisions());
       is_simulated_ = snapshot.node().simulated;
     });
+    Courier courier(service, config_);
     std::jthread deciding;
     const auto start_rounds = [&] {
       deciding = std::jthread(std::bind_front(&control::Service::run, &service));
@@ -134,6 +136,7 @@ class Server {
     if (!may_wait_long_) listener_.start(std::cref(gate_));
     announce(service.snapshot()->node());
     manager_.report_ready();
+    courier.start();
     const api::GroupRefresher refresher(service, config_.console);
     for (Webhook webhook(service, config_.webhook); !os::is_readable(signals.fd(), tick);) {
       webhook.deliver(signals.fd());
@@ -143,6 +146,7 @@ class Server {
     log::info("stopping; running jobs go on");
     os::remove_tree(folder_ / launch::socket_name);
     listener_.stop();
+    courier.stop();
     deciding = {};
     platform_->close();
     give_up_lead();

@@ -25,15 +25,15 @@ Json body_of(const Notice& notice, const Node& node) {
           {"text", notice.message}};
 }
 
-Result<> post(const http::Url& url, const Json& body, int interrupt) {
+}  // namespace
+
+Result<> post_json(const http::Url& url, const Json& body, int interrupt) {
   const http::Request request{.method = "POST", .target = url.target, .body = to_text(body)};
   const auto response = TRY(http::exchange(url.address, request, {5s, interrupt, mib(1).count}));
   if (response && response->status / 100 == 2) return {};
   return fail(Code::unavailable, "{}",
               response ? fmt::format("HTTP status {}", response->status) : "no answer");
 }
-
-}  // namespace
 
 void Webhook::deliver(int interrupt) {
   while (os::uptime() >= next_try_ && !os::is_readable(interrupt, 0ms)) {
@@ -44,7 +44,7 @@ void Webhook::deliver(int interrupt) {
     });
     if (body.is_null()) return;
     const auto what = notice.message.substr(0, notice.message.find('\n'));
-    const auto sent = url_ ? post(*url_, body, interrupt) : Result<>();
+    const auto sent = url_ ? post_json(*url_, body, interrupt) : Result<>();
     // The rest of its URL may be a secret.
     if (url_ && !sent)
       log::warning("the webhook at {} did not take \"{}\": {}", url_->address.text(), what,

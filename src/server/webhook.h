@@ -4,8 +4,12 @@
 
 #include "control/round/service.h"
 #include "http/url.h"
+#include "core/json_fwd.h"
 
 namespace tranche::server {
+
+/// It follows no redirect, and gives up when `interrupt` becomes readable.
+Result<> post_json(const http::Url& url, const Json& body, int interrupt);
 
 /// Passes notices on to the log, and to the operator's URL if there is one.
 class Webhook {

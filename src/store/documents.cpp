@@ -28,6 +28,7 @@ void fields(Request& request, auto field) {
   field("time_limit_ms", policy.time_limit); field("grace_ms", policy.grace);
   field("priority", policy.priority); field("preemptible", policy.preemptible);
   field("requeue", policy.requeue); field("may_pause", policy.may_pause);
+  field("retries", policy.retries, added);
 }
 void fields(Partition& it, auto field) {
   field("profile", it.profile); field("start", it.start); field("slots", it.slots);
@@ -55,13 +56,26 @@ void fields(Pause& it, auto field) {
   field("since", it.since); field("step", it.step); field("wants_back", it.wants_back);
   field("failure", it.failure); field("bytes", it.size);
 }
+void fields(ResourceUsage& it, auto field) {
+  field("gpu_bytes", it.gpu_memory); field("gpu_ms", it.gpu_time); field("watched_ms", it.watched);
+  field("bytes", it.memory); field("cpu_ms", it.cpu_time);
+}
 void fields(Attempt& it, auto field) {
   field("number", it.number); field("grant", it.grant); field("boot_id", it.boot_id);
   field("started_at", it.started_at); field("port", it.port); field("backfill", it.backfill);
   field("pause", it.pause); field("pause_steps", it.pause_steps);
   field("paused_ms", it.paused_for); field("resumed_at", it.resumed_at);
   field("pause_failure", it.pause_failure); field("is_bound", it.is_bound);
-  field("pod_uid", it.pod_uid);
+  field("pod_uid", it.pod_uid); field("usage", it.usage, added);
+}
+void fields(JobEvent& it, auto field) {
+  field("kind", it.kind); field("message", it.message); field("at", it.at);
+}
+void fields(Hold& it, auto field) {
+  field("by", it.by); field("is_imposed", it.is_imposed);
+}
+void fields(Subscription& it, auto field) {
+  field("events", it.events); field("to", it.to);
 }
 void fields(Stop& it, auto field) {
   field("reason", it.reason); field("message", it.message); field("kill_at", it.kill_at);
@@ -149,7 +163,9 @@ void fields(Job& it, auto field) {
   field("cleared_node", status.cleared_node); field("task", batch.task);
   field("after", batch.after); field("output", batch.output); field("alerts", status.alerts);
   field("ticket", status.ticket); field("enclosure", spec.container); field("claim", claim);
-  field("pod", pod); field("gang", spec.gang);
+  field("pod", pod); field("gang", spec.gang); field("begin", batch.begin);
+  field("notify", batch.notify, added); field("events", status.events); field("hold", status.hold);
+  field("retried", status.retried, added); field("revived_at", status.revived_at);
   it.kind = std::move(batch);
   if (claim) it.kind = InstanceRun{std::move(*claim)};
   if (pod) it.kind = Pod(*pod);
@@ -157,7 +173,8 @@ void fields(Job& it, auto field) {
 }
 void fields(Member& it, auto field) {
   field("name", it.name); field("id", it.id); field("joined", it.joined); field("limit", it.limit);
-  field("manages", it.manages); field("through", it.through);
+  field("manages", it.manages); field("through", it.through); field("credits", it.credits);
+  field("budget", it.budget);
 }
 void fields(FormerMember& it, auto field) {
   field("member", it.member); field("last_job", it.last_job);
@@ -180,7 +197,7 @@ void fields(Project& it, auto field) {
   field("max_time_ms", it.max_time); field("closed", it.closed);
   field("created_at", it.created_at); field("recent_use", it.recent_use);
   field("idle_time_ms", it.idle_time); field("budget", it.budget); field("former", it.former);
-  field("disk_quota_bytes", it.disk_quota);
+  field("disk_quota_bytes", it.disk_quota); field("max_instance_time_ms", it.max_instance_time);
 }
 void fields(HardwareFault& it, auto field) {
   field("xid", it.xid); field("at", it.at); field("test_at", it.test_at);
@@ -273,6 +290,7 @@ void fields(Instance& it, auto field) {
   field("protected", it.is_protected); field("tags", it.tags); field("vm", it.vm);
   field("created_at", it.created_at); field("changed_at", it.changed_at);
   field("context", it.context, added); field("lacks_disks", it.lacks_disks, added);
+  field("gives_up_gpus", it.gives_up_gpus, added);
 }
 void fields(Price& it, auto field) {
   field("subject", it.subject); field("from", it.from); field("per_hour", it.per_hour);
@@ -285,6 +303,7 @@ void fields(Rate& it, auto field) {
 }
 void fields(Measured& it, auto field) {
   field("used", it.used); field("busy", it.busy); field("timed", it.timed);
+  field("memory", it.memory);
 }
 void fields(OpenCharge& it, auto field) {
   field("holder", it.holder); field("terms", it.rate); field("boot_id", it.boot_id);
@@ -298,6 +317,26 @@ void fields(Balance& it, auto field) {
 void fields(Notice& it, auto field) {
   field("id", it.id); field("project", it.project); field("event", it.event);
   field("message", it.message); field("left_ms", it.left); field("at", it.at);
+}
+void fields(Spending& it, auto field) {
+  field("project", it.project); field("user", it.user); field("identity", it.identity);
+  field("credits", it.credits); field("by_day", it.by_day);
+}
+void fields(UserRecord& it, auto field) {
+  field("name", it.name); field("uid", it.uid); field("notify", it.notify);
+  field("is_removed", it.is_removed);
+}
+void fields(Notification& it, auto field) {
+  field("id", it.id); field("user", it.user); field("to", it.to); field("event", it.event);
+  field("job", it.job); field("project", it.project); field("state", it.state);
+  field("subject", it.subject); field("text", it.text); field("at", it.at);
+}
+void fields(Window& it, auto field) {
+  field("name", it.name); field("project", it.project); field("start", it.start);
+  field("duration_ms", it.duration); field("is_weekly", it.is_weekly); field("zone", it.zone);
+  field("gpus", it.gpus); field("gpu_model", it.gpu_model); field("node", it.node);
+  field("card", it.card); field("reason", it.reason); field("cards", it.cards);
+  field("created_by", it.created_by); field("created_at", it.created_at);
 }
 void fields(AuditRecord& it, auto field) {
   field("user", it.user); field("action", it.action); field("target", it.target);
@@ -369,7 +408,7 @@ void fields(Report& it, auto field) {
   field("may_change_mig_mode", it.may_change_mig_mode); field("reads_cdi", it.reads_cdi);
   field("obstacle", it.obstacle); field("layout", it.layout); field("devices", it.devices);
   field("open_devices", it.open_devices); field("cards", it.cards); field("ready", it.ready);
-  field("overuses", it.overuses);
+  field("overuses", it.overuses); field("usage", it.usage, added); field("ended", it.ended);
 }
 // clang-format on
 
@@ -409,6 +448,9 @@ constexpr const auto& names_of(Period /*tag*/) {
 }
 constexpr const auto& names_of(Rate::Use /*tag*/) {
   return use_names;
+}
+constexpr const auto& names_of(NotifyEvent /*tag*/) {
+  return notify_event_names;
 }
 constexpr const auto& names_of(Link /*tag*/) {
   return link_names;
@@ -519,7 +561,8 @@ DOCUMENT(Token) DOCUMENT(BrowserSession) DOCUMENT(Setting) DOCUMENT(AccessKey)
 DOCUMENT(FlexibleGpu) DOCUMENT(Instance) DOCUMENT(Image) DOCUMENT(Price)
 DOCUMENT(OpenCharge) DOCUMENT(Balance) DOCUMENT(Notice) DOCUMENT(AuditRecord)
 DOCUMENT(Pool) DOCUMENT(Orders) DOCUMENT(Report) DOCUMENT(Node)
-DOCUMENT(Person) DOCUMENT(RegistryLogin) DOCUMENT(Command)
+DOCUMENT(Person) DOCUMENT(RegistryLogin) DOCUMENT(Command) DOCUMENT(Window)
+DOCUMENT(UserRecord) DOCUMENT(Spending) DOCUMENT(Notification)
 // clang-format on
 
 }  // namespace tranche::store

@@ -31,6 +31,8 @@ Search search_for(const JobQuery& query, std::optional<std::uint32_t> uid, const
   if (query.before) where("id < ?", number_of(*query.before));
   if (query.likely_state)
     where("state IN ('', ?)", std::string(name_in(job_state_names, *query.likely_state)));
+  if (const auto since = query.likely_unfinished_at)
+    where("(finished_at IS NULL OR finished_at >= ?)", since->time_since_epoch().count());
   if (query.likely_word)
     where("lower('job-' || id || document) LIKE ?", '%' + *query.likely_word + '%');
   if (query.among)

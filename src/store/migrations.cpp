@@ -105,6 +105,19 @@ constexpr std::array all_scripts{
         JOIN instances ON gpus.document LIKE '%"instance":"' || instances.id || '"%'
         GROUP BY instances.id;
     )sql",
+    // The new columns are null in the rows that there already are.
+    R"sql(
+      ALTER TABLE jobs ADD COLUMN finished_at BIGINT;
+      ALTER TABLE ledger ADD COLUMN memory BIGINT;
+      ALTER TABLE usage ADD COLUMN memory BIGINT;
+      CREATE TABLE windows (name TEXT PRIMARY KEY, document TEXT NOT NULL);
+      CREATE TABLE users (id TEXT PRIMARY KEY, document TEXT NOT NULL);
+      CREATE TABLE notifications (id TEXT PRIMARY KEY, document TEXT NOT NULL);
+      CREATE TABLE spending (
+        project TEXT NOT NULL, owner TEXT NOT NULL, document TEXT NOT NULL,
+        PRIMARY KEY (project, owner)
+      );
+    )sql",
 };
 
 /// Returns whether there was one to take. It reads the format in its own transaction, since two

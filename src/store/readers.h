@@ -31,6 +31,9 @@ class Readers final : public Logs {
   Result<std::map<JobState, std::int64_t>> states_in(const JobRange& jobs) override {
     return read([&](SqlLogs logs) { return logs.states_in(jobs); });
   }
+  Result<std::map<JobId, Credits>> costs_in(const JobRange& jobs) override {
+    return read([&](SqlLogs logs) { return logs.costs_in(jobs); });
+  }
   Result<std::vector<Reading>> history(Duration step, Time since,
                                        const std::optional<std::string>& subject) override {
     return read([&](SqlLogs logs) { return logs.history(step, since, subject); });

@@ -42,6 +42,19 @@ Measured measured_in(Columns& row) {
   return {{row.number()}, {row.number()}, {row.number()}};
 }
 
+/// The last column of both tables that have it.
+void read_memory(Columns& row, Measured& measured) {
+  const auto memory = row.number_or_null();
+  measured.memory = memory ? std::optional(GpuTime{*memory}) : std::nullopt;
+}
+
+Usage usage_in(Columns& row) {
+  Usage usage{row.text(),     row.text(),     row.text(),       row.text(),     "",
+              {row.number()}, {row.number()}, measured_in(row), {row.number()}, {row.number()}};
+  read_memory(row, usage.measured);
+  return usage;
+}
+
 Entry entry_in(Columns& row) {
   Entry entry{.number = row.number()};
   entry.kind = value_in(entry_kind_names, row.text()).value_or(entry.kind);
@@ -60,6 +73,7 @@ Entry entry_in(Columns& row) {
   if (const auto balance = row.number_or_null()) entry.balance = {*balance};
   entry.measured = measured_in(row);
   entry.note = row.text();
+  read_memory(row, entry.measured);
   return entry;
 }
 
@@ -67,15 +81,16 @@ Entry entry_in(Columns& row) {
 
 Result<> SqlLogs::add(const Entry& entry) {
   const auto& rate = entry.rate;
-  const auto& [used, busy, timed] = entry.measured;
+  const auto& [used, busy, timed, in_use] = entry.measured;
+  const auto memory = in_use ? Value(in_use->count) : Value(std::monostate());
   TRY(database_->run(
       "INSERT INTO ledger VALUES ((SELECT coalesce(max(number), 0) + 1 FROM ledger), "
-      "?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+      "?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
       {std::string(name_in(entry_kind_names, entry.kind)), milliseconds_of(entry.at), entry.day,
        entry.holder, rate.project, rate.user, rate.model, rate.counts.count,
        std::string(name_in(use_names, rate.use)), rate.size, entry.seconds, entry.per_hour.count,
        entry.amount.count, entry.balance ? Value(entry.balance->count) : Value(std::monostate()),
-       used.count, busy.count, timed.count, entry.note}));
+       used.count, busy.count, timed.count, entry.note, memory}));
   if (entry.kind != Entry::Kind::charge) return {};
   const auto job = job_of_attempt(entry.holder);
   if (job || !rate.instance.empty()) {
@@ -86,15 +101,15 @@ Result<> SqlLogs::add(const Entry& entry) {
   }
   const auto usage = Usage::of(entry);
   return database_->run(R"sql(
-      INSERT INTO usage AS was VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11)
+      INSERT INTO usage AS was VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)
       ON CONFLICT (day, project, owner, model) DO UPDATE SET
         active = was.active + ?5, reserved = was.reserved + ?6,
         used = was.used + ?7, busy = was.busy + ?8, timed = was.timed + ?9,
-        active_credits = was.active_credits + ?10,
+        active_credits = was.active_credits + ?10, memory = was.memory + ?12,
         reserved_credits = was.reserved_credits + ?11)sql",
                         {usage.day, usage.project, usage.user, usage.model, usage.active.count,
                          usage.reserved.count, used.count, busy.count, timed.count,
-                         usage.active_credits.count, usage.reserved_credits.count});
+                         usage.active_credits.count, usage.reserved_credits.count, memory});
 }
 
 Result<> SqlLogs::add(const AuditRecord& audit) {
@@ -132,6 +147,8 @@ Result<> SqlLogs::add(const Reading& reading) {
 Result<std::vector<Entry>> SqlLogs::entries(const LogQuery& query) {
   Selection select{"SELECT * FROM ledger WHERE true"};
   select.among(query.projects, database_->dialect());
+  if (query.first_day) select.where("day >= ?", *query.first_day);
+  if (query.last_day) select.where("day <= ?", *query.last_day);
   if (query.kind) select.where("kind = ?", std::string(name_in(entry_kind_names, *query.kind)));
   select.page(query);
   std::vector<Entry> found;
@@ -151,16 +168,7 @@ Result<std::vector<Usage>> SqlLogs::usage(const UsageQuery& query) {
   std::vector<Usage> found;
   TRY(database_->for_each_row(select.statement, select.parameters, [&](Columns& row) {
     found.push_back(query.by_holder ? Usage::of(entry_in(row))
-                                    : Usage{row.text(),
-                                            row.text(),
-                                            row.text(),
-                                            row.text(),
-                                            "",
-                                            {row.number()},
-                                            {row.number()},
-                                            measured_in(row),
-                                            {row.number()},
-                                            {row.number()}});
+                                    : usage_in(row));
   }));
   return found;
 }
@@ -209,6 +217,17 @@ Result<std::map<JobState, std::int64_t>> SqlLogs::states_in(const JobRange& jobs
     ++counts[state ? *state : TRY(from_document<Job>(text)).state()];
   }
   return counts;
+}
+
+Result<std::map<JobId, Credits>> SqlLogs::costs_in(const JobRange& jobs) {
+  std::map<JobId, Credits> costs;
+  TRY(database_->for_each_row(
+      "SELECT job, amount FROM costs WHERE job BETWEEN ? AND ?",
+      {static_cast<std::int64_t>(jobs.first), static_cast<std::int64_t>(jobs.last)}, [&](Columns& row) {
+        const JobId job{row.number()};
+        costs[job] += {row.number()};
+      }));
+  return costs;
 }
 
 Result<std::vector<Reading>> SqlLogs::history(Duration step, Time since,

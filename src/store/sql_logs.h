@@ -25,6 +25,7 @@ class SqlLogs final : public Logs {
   Result<std::vector<AuditRecord>> audit_records(const LogQuery& query) override;
   Result<std::vector<Job>> jobs(const JobQuery& query) override;
   Result<std::map<JobState, std::int64_t>> states_in(const JobRange& jobs) override;
+  Result<std::map<JobId, Credits>> costs_in(const JobRange& jobs) override;
   Result<std::vector<Reading>> history(Duration step, Time since,
                                        const std::optional<std::string>& subject) override;
 

@@ -42,6 +42,10 @@ class SqlStore final : public Store {
     TRY(load_into<BrowserSession>(state, "SELECT document FROM sessions"));
     TRY(load_into<Person>(state, "SELECT document FROM people"));
     TRY(load_into<RegistryLogin>(state, "SELECT document FROM logins"));
+    TRY(load_into<Window>(state, "SELECT document FROM windows"));
+    TRY(load_into<UserRecord>(state, "SELECT document FROM users"));
+    TRY(load_into<Spending>(state, "SELECT document FROM spending"));
+    TRY(load_into<Notification>(state, "SELECT document FROM notifications"));
     TRY(load_into<Job>(state, "SELECT document FROM jobs WHERE finished = 0"));
     std::map<JobId, Command> commands;
     for (auto& [id, job] : state.jobs) {
@@ -150,12 +154,14 @@ class SqlStore final : public Store {
                          {number_of(first), number_of(last), to_document(whole)}));
     }
     return database_->run(
-        "INSERT INTO jobs VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9) ON CONFLICT (id) DO UPDATE "
-        "SET project = ?2, uid = ?3, owner = ?4, name = ?5, finished = ?6, document = ?7, instance "
-        "= ?8, state = ?9",
+        "INSERT INTO jobs VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10) ON CONFLICT (id) DO "
+        "UPDATE SET project = ?2, uid = ?3, owner = ?4, name = ?5, finished = ?6, document = ?7, "
+        "instance = ?8, state = ?9, finished_at = ?10",
         {number_of(job.id), job.spec.project, job.spec.identity.uid, job.spec.user, job.spec.name,
          job.status.outcome ? 1 : 0, to_document(job), std::string(job.instance()),
-         std::string(name_in(job_state_names, job.state()))});
+         std::string(name_in(job_state_names, job.state())),
+         job.status.outcome ? Value(job.status.outcome->at.time_since_epoch().count())
+                            : Value(std::monostate())});
   }
 
   Result<> write(const Change& change) {
@@ -165,6 +171,7 @@ class SqlStore final : public Store {
             [&](const Project& it) { return put("projects", "name", it.name, it); },
             [&](const DeletedProject& it) -> Result<> {
               TRY(drop("purses", "project", it.name));
+              TRY(drop("spending", "project", it.name));
               // So that a search for the next project of that name does not wade through them.
               TRY(database_->run("UPDATE jobs SET project = '' WHERE project = ?", {it.name}));
               return drop("projects", "name", it.name);
@@ -198,6 +205,17 @@ class SqlStore final : public Store {
             [&](const Person& it) { return put("people", "name", it.name, it); },
             [&](const RegistryLogin& it) { return put("logins", "id", it.key(), it); },
             [&](const DeletedLogin& it) { return drop("logins", "id", it.key); },
+            [&](const Window& it) { return put("windows", "name", it.name, it); },
+            [&](const DeletedWindow& it) { return drop("windows", "name", it.name); },
+            [&](const UserRecord& it) { return put("users", "id", it.key(), it); },
+            [&](const Notification& it) { return put("notifications", "id", it.id, it); },
+            [&](const SentNotification& it) { return drop("notifications", "id", it.id); },
+            [&](const Spending& it) {
+              return database_->run(
+                  "INSERT INTO spending VALUES (?1, ?2, ?3) ON CONFLICT (project, owner) DO UPDATE "
+                  "SET document = ?3",
+                  {it.project, it.user, to_document(it)});
+            },
             [&](const Entry& it) { return logs_.add(it); },
             [&](const AuditRecord& it) { return logs_.add(it); },
             [&](const Reading& it) { return logs_.add(it); },

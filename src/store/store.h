@@ -27,19 +27,22 @@ struct JobQuery {
   std::optional<std::string> name;
   std::optional<JobId> before;
   std::optional<JobRange> among;
-  /// These two only spare the reader most of the jobs that it does not want: it checks the rest.
+  /// These three only spare the reader most of the jobs that it does not want: it checks the rest.
   /// The word is in lower case, and has nothing in it that JSON escapes.
   std::optional<JobState> likely_state;
   std::optional<std::string> likely_word;
+  std::optional<Time> likely_unfinished_at;
   bool with_finished = false;
   int limit = 1000;
 };
 
 /// A page of the ledger or of the audit log, from the newest.
 struct LogQuery {
-  /// These two are only for the ledger. Absent means all.
+  /// These four are only for the ledger. Absent means all.
   std::optional<std::vector<std::string>> projects;
   std::optional<Entry::Kind> kind;
+  std::optional<std::string> first_day;
+  std::optional<std::string> last_day;
   std::optional<std::string> user;
   std::optional<std::int64_t> before;
   int limit = 100;
@@ -71,6 +74,8 @@ class Logs {
   virtual Result<std::vector<Job>> jobs(const JobQuery& query) = 0;
   /// How many of those jobs are in each state.
   virtual Result<std::map<JobState, std::int64_t>> states_in(const JobRange& jobs) = 0;
+  /// What the ledger has charged for each of those jobs, if anything.
+  virtual Result<std::map<JobId, Credits>> costs_in(const JobRange& jobs) = 0;
   /// By time. `step` is one of `resolutions`. Of all subjects, unless one is given.
   virtual Result<std::vector<Reading>> history(Duration step, Time since,
                                                const std::optional<std::string>& subject) = 0;

@@ -11,6 +11,11 @@ MilliGpus limit_of(const Project& project) {
   return project.limit.value_or(project.quota.value_or(no_limit));
 }
 
+/// Whether it has its slices, and has not been told to give them up.
+bool means_to_stay(const Job& job) {
+  return job.held() != nullptr && !job.status.stop && job.pause() == nullptr;
+}
+
 }  // namespace
 
 void Auditor::note_committed(const Project& project) {
@@ -20,11 +25,50 @@ void Auditor::note_committed(const Project& project) {
 
 void Auditor::check_after_step() {
   const auto stored = disk_->load().value();
+  latest_time_ = std::max(latest_time_, machine_->now());
   check_cards();
   check_limits(stored);
   check_ledger(stored);
   for (const auto& [subject, promise] : promises_)
     require(promise.is_kept(stored), "it was acknowledged that {}, and that is lost", promise.what);
+}
+
+void Auditor::check_after_round(Counts& counts) {
+  const auto stored = disk_->load().value();
+  const auto now = machine_->now();
+  for (const auto& [name, window] : stored.windows) {
+    if (now < window.start || now >= window.start + window.duration) continue;
+    ++counts.open_windows;
+    check_window(window, stored);
+  }
+  read_new_entries();
+  for (const auto& [name, project] : stored.projects) {
+    for (const auto& member : project.members) {
+      if (!member.credits || spent_[{name, member.name}] < *member.credits) continue;
+      ++counts.spent_budgets;
+      check_spent_member({name, member.name}, stored);
+    }
+  }
+}
+
+/// Work that may not be preempted is there only if the clock has jumped past its time limit's start.
+void Auditor::check_window(const Window& window, const State& stored) const {
+  for (const auto& [id, job] : stored.jobs) {
+    if (job.spec.project == window.project || !means_to_stay(job)) continue;
+    for (const auto& slice : job.held()->slices) {
+      require(std::ranges::count(window.cards, slice.card) == 0, "{} is on {}, which {} keeps",
+              to_text(id), slice.card, window.name);
+    }
+  }
+}
+
+void Auditor::check_spent_member(const MemberKey& member, const State& stored) const {
+  for (const auto& [id, job] : stored.jobs) {
+    require(MemberKey{job.spec.project, job.spec.user} != member || !means_to_stay(job) ||
+                job.held()->slices.empty(),
+            "{} runs, and {} has spent their credits in {}", to_text(id), member.second,
+            member.first);
+  }
 }
 
 std::optional<Job> Auditor::job(const State& stored, JobId id) const {
@@ -88,6 +132,7 @@ void Auditor::read_new_entries() {
       charges.seconds += entry.seconds;
       charges.owed += entry.per_hour.count * entry.seconds;
       charges.paid -= entry.amount;
+      spent_[{entry.rate.project, entry.rate.user}] -= entry.amount;
       require(charges.paid.count == charges.owed / 3600,
               "{} has not paid its seconds at their prices", entry.holder);
     }
@@ -102,6 +147,10 @@ void Auditor::check_ledger(const State& stored) {
   for (const auto& [name, project] : stored.projects)
     require(stored.balance_of(name).credits == balances_[name],
             "the purse of {} is not what the ledger comes to", name);
+  for (const auto& [member, spent] : spent_) {
+    require(spent == (stored.spending.contains(member) ? stored.spending.at(member).credits : Credits{}),
+            "what {} has spent in {} is not what the ledger comes to", member.second, member.first);
+  }
 }
 
 void Auditor::check_at_end() {

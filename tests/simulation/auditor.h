@@ -29,9 +29,13 @@ class Auditor {
 
   void note_committed(const Project& project);
   void check_after_step();
+  /// What holds only once a round has been committed, since a server that is down stops nothing.
+  void check_after_round(Counts& counts);
   /// Once all the work has ended.
   void check_at_end();
 
+  /// The clock may since have been set back.
+  [[nodiscard]] Time latest_time() const { return latest_time_; }
   /// From its row, if it has left the state.
   [[nodiscard]] std::optional<Job> job(const State& stored, JobId id) const;
   [[nodiscard]] int grants_noted(const std::string& note) const {
@@ -50,6 +54,8 @@ class Auditor {
   void check_limits(const State& stored);
   void read_new_entries();
   void check_ledger(const State& stored);
+  void check_window(const Window& window, const State& stored) const;
+  void check_spent_member(const MemberKey& member, const State& stored) const;
 
   const Node* node_;
   Disk* disk_;
@@ -62,6 +68,8 @@ class Auditor {
   std::map<std::string, std::optional<Credits>> balances_;
   std::map<std::string, Charges> charges_;
   std::map<std::string, int> grants_;
+  std::map<MemberKey, Credits> spent_;
+  Time latest_time_;
   /// Jobs that have been seen to finish, which nothing changes again.
   mutable std::map<JobId, Job> finished_;
 };

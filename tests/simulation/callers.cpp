@@ -10,6 +10,8 @@
 #include "control/jobs/job_commands.h"
 #include "control/jobs/pausing.h"
 #include "control/projects/project_commands.h"
+#include "control/fleet/window_commands.h"
+#include "control/projects/member_commands.h"
 
 namespace tranche::simulation {
 namespace {
@@ -22,6 +24,7 @@ constexpr std::array profiles{"1g.5gb", "2g.10gb", "3g.20gb", "4g.20gb", "7g.40g
 /// So that a long run neither drowns in its queue nor reserves every card for good.
 constexpr std::size_t most_jobs = 24;
 constexpr std::size_t most_gpus = 3;
+constexpr std::size_t most_windows = 3;
 
 Caller administrator() {
   return {"root", UnixIdentity{}, true};
@@ -66,6 +69,7 @@ Request Callers::any_request() {
                              .requeue = !dice_->one_in(6),
                              .may_pause = !dice_->one_in(3)}};
   if (dice_->one_in(3)) request.policy.time_limit = std::chrono::minutes(1 + dice_->under(90));
+  if (dice_->one_in(8)) request.policy.retries = 1;
   switch (dice_->under(6)) {
     case 0:
       request.resources.gpus = dice_->under(3);
@@ -95,6 +99,7 @@ Result<> Callers::submit(Controller& controller, Time now) {
     const auto other = dice_->among(queued).first;
     submission.batch.after = {{{other, other}, dice_->one_in(2)}};
   }
+  if (dice_->one_in(10)) submission.batch.begin = now + std::chrono::minutes(dice_->under(30));
   for (const auto& job :
        TRY(control::submit(anybody(), submission, controller.scheduler_input(now)))) {
     controller.record(job);
@@ -111,7 +116,12 @@ Result<> Callers::change_a_job(Controller& controller, Time now) {
   if (controller.state().jobs.empty()) return {};
   const auto job = dice_->among(controller.state().jobs).second;
   if (job.status.outcome) return {};
-  if (job.is_instance_run() || dice_->one_in(2)) {
+  if (!job.is_instance_run() && dice_->one_in(4)) {
+    record(controller,
+           TRY(job.status.hold ? control::released(administrator(), {job}, controller.state(), now)
+               : job.status.attempt ? control::requeued(administrator(), {job}, now)
+                                    : control::held(administrator(), {job}, now)));
+  } else if (job.is_instance_run() || dice_->one_in(2)) {
     controller.record(
         TRY(job.pause() != nullptr
                 ? control::resumed(job)
@@ -138,6 +148,50 @@ Result<> Callers::grant(Controller& controller, Time now) {
   expect(note, note + " was made", [auditor = auditor_, note](const State& /*stored*/) {
     return auditor->grants_noted(note) == 1;
   });
+  return {};
+}
+
+/// A little more than they have spent, or none.
+Result<> Callers::set_a_budget(Controller& controller) {
+  const auto& state = controller.state();
+  const MemberKey key{any_project(), anybody().name};
+  auto credits = std::optional(Credits{dice_->under(3'000'000)});
+  if (state.spending.contains(key)) *credits += state.spending.at(key).credits;
+  if (dice_->one_in(3)) credits.reset();
+  controller.record(TRY(control::add_member(
+      administrator(), key.first, {key.second, parse_integer<std::uint32_t>(key.second)}, state,
+      {.credits = control::Setter<Credits>(std::in_place, credits)})));
+  return {};
+}
+
+Result<> Callers::plan_a_window(Controller& controller, Time now) {
+  if (const auto& windows = controller.state().windows; windows.size() >= most_windows) {
+    const auto name = dice_->among(windows).first;
+    give_up(name);
+    controller.record(TRY(control::delete_window(administrator(), name, controller.state())));
+    return {};
+  }
+  Window window{.start = now + std::chrono::minutes(dice_->under(60)),
+                .duration = std::chrono::minutes(1 + dice_->under(120))};
+  const auto& calendar = controller.settings().calendar;
+  Draft draft(controller.scheduler_input(now));
+  if (dice_->one_in(3)) {
+    const auto card = TRY(control::find_part(controller, controller.node().name,
+                                             dice_->under(std::ssize(controller.node().cards))));
+    TRY(control::plan_drain(draft, administrator(), card, window, calendar));
+  } else {
+    window.name = fmt::format("class-{}", ++reservations_);
+    window.project = any_project();
+    window.gpus = 1 + dice_->under(2);
+    TRY(control::create_reservation(draft, administrator(), window, calendar));
+    expect(window.name, window.name + " was reserved",
+           [auditor = auditor_, window](const State& stored) {
+             return auditor->latest_time() >= window.start + window.duration ||
+                    (stored.windows.contains(window.name) &&
+                     std::ssize(stored.windows.at(window.name).cards) == window.gpus);
+           });
+  }
+  record(controller, draft.changes());
   return {};
 }
 
@@ -217,7 +271,7 @@ Result<> Callers::use_instances(Draft& draft) {
 }
 
 void Callers::send_one(Controller& controller, Time now) {
-  const int choice = dice_->under(20);
+  const int choice = dice_->under(22);
   if (choice < 6) {
     Draft draft(controller.scheduler_input(now));
     if (choice < 3 ? use_gpus(draft) : use_instances(draft)) record(controller, draft.changes());
@@ -227,6 +281,10 @@ void Callers::send_one(Controller& controller, Time now) {
     (void)change_a_job(controller, now);
   } else if (choice < 19) {
     (void)administer(controller, now);
+  } else if (choice == 19) {
+    (void)set_a_budget(controller);
+  } else if (choice == 20) {
+    (void)plan_a_window(controller, now);
   } else {
     (void)grant(controller, now);
   }

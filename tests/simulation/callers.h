@@ -23,6 +23,8 @@ class Callers {
   Result<> change_a_job(control::Controller& controller, Time now);
   Result<> administer(control::Controller& controller, Time now);
   Result<> grant(control::Controller& controller, Time now);
+  Result<> set_a_budget(control::Controller& controller);
+  Result<> plan_a_window(control::Controller& controller, Time now);
   Result<> use_gpus(control::Draft& draft);
   Result<> use_instances(control::Draft& draft);
   Request any_request();
@@ -34,6 +36,7 @@ class Callers {
   Dice* dice_;
   Auditor* auditor_;
   int grants_ = 0;
+  int reservations_ = 0;
   /// By subject: what will have been promised if this round is acknowledged.
   std::map<std::string, Auditor::Promise> awaited_;
 };

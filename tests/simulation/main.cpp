@@ -122,6 +122,7 @@ class Run {
       const bool is_committed = server_->settle(machine_.now()).has_value();
       counts_->failed_commits += is_committed ? 0 : 1;
       callers_.hear(is_committed);
+      if (is_committed) auditor_.check_after_round(*counts_);
     } catch (const Crash&) {
       ++counts_->crashes;
       callers_.hear(false);
@@ -201,6 +202,8 @@ void simulate(std::span<char*> arguments) {
       "{} steps, {} crashes, {} failed commits, {} attempts, {} of them checked against what "
       "happened\n",
       counts.steps, counts.crashes, counts.failed_commits, counts.attempts, counts.checked);
+  if (counts.open_windows + counts.spent_budgets > 0)
+    fmt::print("{} open windows, {} spent budgets\n", counts.open_windows, counts.spent_budgets);
 }
 
 }  // namespace

@@ -11,6 +11,7 @@ PROGRAM = BUILD / "tests/simulation"
 SEEDS = {"local": ("local", "1", "20", "1000"), "kube": ("kube", "1", "10", "500")}
 TOTALS = re.compile(
     r"(\d+) steps, (\d+) crashes, (\d+) failed commits, (\d+) attempts, (\d+) of them checked .*\n"
+    r"(?:(\d+) open windows, (\d+) spent budgets\n)?"
 )
 
 # A platform, a file, what is right in it, what is planted in its place, and what must be noticed.
@@ -42,6 +43,20 @@ BUGS = {
         "look_->fleet == nullptr",
         "false",
         "was finished while its pod ran",
+    ),
+    "a window's cards are not cleared": (
+        "local",
+        "src/scheduler/pass_windows.cpp",
+        "if (input_.now < closure.clear_at) continue;",
+        "if (input_.now < closure.end) continue;",
+        "is on .*, which .* keeps",
+    ),
+    "a member's budget counts no charge": (
+        "local",
+        "src/billing/funds.cpp",
+        "if (funds.balance) *funds.balance -= spent->second.credits;",
+        "",
+        "has spent their credits",
     ),
     "a grant posts an open charge and does not move it on": (
         "local",
@@ -79,7 +94,9 @@ def totals_of(*arguments):
 @pytest.mark.parametrize("platform", SEEDS)
 def test_every_promise_holds_under_faults(platform):
     _, first, last, steps = SEEDS[platform]
-    assert int(totals_of(*SEEDS[platform])[0]) == (int(last) - int(first) + 1) * int(steps)
+    totals = totals_of(*SEEDS[platform])
+    assert int(totals[0]) == (int(last) - int(first) + 1) * int(steps)
+    assert all(totals) or platform == "kube"
 
 
 @pytest.mark.parametrize("platform", SEEDS)

@@ -47,6 +47,9 @@ struct Counts {
   std::int64_t attempts = 0;
   /// Against what really happened.
   std::int64_t checked = 0;
+  // How often each was found after a round, and so checked.
+  std::int64_t open_windows = 0;
+  std::int64_t spent_budgets = 0;
 };
 
 struct Sandbox {

@@ -15,8 +15,9 @@ struct Accountancy {
   static constexpr Duration east_of_utc = std::chrono::minutes(330);
 
   Accountancy() {
-    settings.calendar.day_of = [](Time time) { return day_in_utc(time + east_of_utc); };
-    settings.calendar.start_of = [](Day day) { return Time(day.time_since_epoch() - east_of_utc); };
+    settings.calendar.zone = {
+        "east", [](Time time) { return LocalTime(time.time_since_epoch() + east_of_utc); },
+        [](LocalTime local) { return Time(local.time_since_epoch() - east_of_utc); }};
     crash();
   }
 

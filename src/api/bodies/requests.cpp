@@ -4,6 +4,7 @@
 
 #include "billing/funds.h"
 #include "core/text.h"
+#include "os/accounts.h"
 
 namespace tranche::api {
 namespace {
@@ -26,6 +27,18 @@ Result<int> parse_priority(std::string_view text) {
       Code::invalid_argument,
       "\"{0}\" is not a priority.\nWrite a whole number from -{1} to {1}. The higher goes first.",
       printable(text), highest_priority);
+}
+
+Result<int> parse_retries(std::string_view text) {
+  if (const auto count = parse_integer<int>(trim(text)); count >= 0) return *count;
+  return fail(Code::invalid_argument, "\"{}\" is not a count.\nWrite a whole number from 0 up.",
+              printable(text));
+}
+
+Result<bool> parse_role(std::string_view text) {
+  const auto role = lowercase(trim(text));
+  if (role == "manager" || role == "member") return role == "manager";
+  return fail(Code::invalid_argument, "\"{}\" is no role.\nWrite member or manager.", printable(text));
 }
 
 Result<int> parse_percent(std::string_view text) {
@@ -94,6 +107,7 @@ Result<Request> request_in(const Json& body, const Catalog& catalog) {
   request.policy.may_pause = body.value("pause", request.policy.requeue);
   request.resources.gpu_compute = TRY(parsed(body, "gpu_compute", parse_percent));
   request.resources.strict_compute = body.value("strict_compute", false);
+  request.policy.retries = TRY(parsed(body, "retries", parse_retries)).value_or(0);
   if (const auto cpus = TRY(parsed(body, "cpus", parse_thousandths)))
     request.resources.cpus = {*cpus};
   if (body.contains("gpu_model"))
@@ -134,7 +148,42 @@ Result<control::ProjectEdit> project_edit_in(const Json& body, const Catalog& ca
   edit.closed = optional_at<bool>(body, "closed");
   edit.disk_quota = TRY(setter(body, "disk_quota", parse_size));
   edit.budget = TRY(setter(body, "gpu_hours", billing::parse_budget));
+  edit.max_instance_time = TRY(setter(body, "max_instance_time", parse_duration));
   return edit;
+}
+
+Result<control::MemberEdit> member_edit_in(const Json& body) {
+  control::MemberEdit edit;
+  edit.limit = TRY(setter(body, "limit", parse_gpus));
+  edit.credits = TRY(setter(body, "credits", parse_credits));
+  edit.budget = TRY(setter(body, "gpu_hours", billing::parse_budget));
+  if (body.contains("role")) edit.manages = TRY(parsed(body, "role", parse_role)).value_or(false);
+  return edit;
+}
+
+Result<control::PriceOrder> price_order_in(const Json& body) {
+  control::PriceOrder order{.per_hour = TRY(credits_in(body, "credits_per_hour")),
+                            .reserved_per_hour = TRY(credits_in(body, "reserved"))};
+  order.from = TRY(parsed(body, "from", parse_day));
+  return order;
+}
+
+Result<std::string> subject_of_price(const Backend& backend, const std::string& typed,
+                                     const control::Snapshot& snapshot) {
+  if (const auto spec = backend.catalog->spec_of(typed, snapshot.nodes())) return spec->model;
+  const auto size = backend.sizes->find(typed, snapshot.nodes());
+  if (size && size->gpus > 0) return size->name;
+  if (!size && size.error().code == Code::ambiguous_name) return Failure(size.error());
+  return fail(Code::invalid_argument,
+              "\"{}\" is no model, and no size with a GPU.\nChoose from {}, or from: tranche sizes",
+              printable(typed), join(snapshot.node().models(), ", "));
+}
+
+Member member_named(const std::string& name) {
+  if (name.starts_with(provider_group_mark)) return {name};
+  if (name.starts_with('@')) return {name, os::find_group(name.substr(1))};
+  const auto account = os::find_account(name);
+  return account ? Member{account->name, account->uid} : Member{name, std::nullopt};
 }
 
 }  // namespace tranche::api

@@ -95,6 +95,9 @@ std::vector<Route> stream_routes();
 std::vector<Route> port_routes();
 std::vector<Route> estimate_routes();
 std::vector<Route> file_routes();
+std::vector<Route> reservation_routes();
+std::vector<Route> user_routes();
+std::vector<Route> setup_routes();
 
 http::Response json_response(const Json& body, unsigned status = 200);
 

@@ -15,6 +15,7 @@
 #include "control/billing/reports.h"
 #include "core/text.h"
 #include "os/clock.h"
+#include "core/typed_time.h"
 
 namespace tranche::api {
 namespace {
@@ -27,14 +28,18 @@ constexpr std::size_t longest_search = 200;
 
 /// What a list asks for, and the store leaves to be checked.
 struct Wanted {
-  std::optional<JobState> state;
+  /// Empty means any.
+  std::set<JobState> states;
+  /// It had not finished by then.
+  std::optional<Time> since;
   /// A job has each, in any letter case.
   std::list<RE2> words;
   /// Whether one task stands for its array.
   bool folds = false;
 
   [[nodiscard]] bool takes(const Job& job) const {
-    if (state && job.state() != state) return false;
+    if (!states.empty() && !states.contains(job.state())) return false;
+    if (since && job.status.outcome && job.status.outcome->at < *since) return false;
     if (words.empty()) return true;
     const auto& task = job.batch().task;
     const auto text =
@@ -60,15 +65,20 @@ std::optional<std::string> likely_word_in(const std::string& search) {
 
 Result<Wanted> wanted_in(const Call& call) {
   Wanted wanted{.folds = call.parameter("fold") == "true"};
-  if (const auto state = call.parameter("state")) {
-    wanted.state = value_in(job_state_names, lowercase(*state));
-    if (!wanted.state) {
-      return fail_at(
-          "state",
-          "\"{}\" is no job's state.\nWrite queued, running, suspended, succeeded, failed "
-          "or cancelled.",
-          printable(*state));
+  const auto states = lowercase(call.parameter("state").value_or(""));
+  for (const auto word : split(states, ',')) {
+    const auto state = value_in(job_state_names, trim(word));
+    if (!state) {
+      return fail_at("state",
+                     "\"{}\" is no job's state.\nWrite queued, running, suspended, succeeded, failed "
+                     "or cancelled.",
+                     printable(word));
     }
+    wanted.states.insert(*state);
+  }
+  if (const auto since = call.parameter("since")) {
+    const auto calendar = call.snapshot()->settings().calendar;
+    wanted.since = TRY(about("since", parse_time(*since, Tense::past, calendar, os::now()))).time;
   }
   const auto search = call.parameter("search").value_or("");
   if (characters_in(search) > longest_search)
@@ -80,13 +90,17 @@ Result<Wanted> wanted_in(const Call& call) {
   return wanted;
 }
 
-Result<store::JobQuery> job_query_in(const Call& call, std::optional<JobState> state) {
+Result<store::JobQuery> job_query_in(const Call& call, const Wanted& wanted) {
+  const auto& states = wanted.states;
   store::JobQuery query{
       .project = call.parameter("project"),
       .user = call.parameter("mine") == "true" ? call.caller.name : call.parameter("user"),
-      .likely_state = state,
+      .name = call.parameter("name"),
+      .likely_state = states.size() == 1 ? std::optional(*states.begin()) : std::nullopt,
       .likely_word = likely_word_in(call.parameter("search").value_or("")),
-      .with_finished = state ? state >= JobState::succeeded : call.parameter("all") == "true",
+      .likely_unfinished_at = wanted.since,
+      .with_finished = states.empty() ? call.parameter("all") == "true" || wanted.since
+                                      : *states.rbegin() >= JobState::succeeded,
       .limit = static_cast<int>(
           std::min(TRY(call.number("limit")).value_or(largest_page), largest_page))};
   if (const auto before = call.parameter("before")) {
@@ -154,8 +168,8 @@ Result<> add_whole_array(Json& view, const JobRange& array, const Call& call) {
 
 Result<http::Response> list_jobs(const Call& call) {
   const auto wanted = TRY(wanted_in(call));
-  const auto query = TRY(job_query_in(call, wanted.state));
-  const bool is_long = query.with_finished && (query.limit > small_page || !wanted.words.empty());
+  const auto query = TRY(job_query_in(call, wanted));
+  const bool is_long = query.with_finished && (query.limit > small_page || !wanted.words.empty() || wanted.since);
   const auto turn = is_long ? TRY(turn_for_report(call.caller.name)) : nullptr;
   return present_jobs(call, TRY(jobs_for(call, query, wanted)), wanted.folds);
 }

@@ -10,6 +10,8 @@
 #include "control/jobs/job_commands.h"
 #include "core/text.h"
 #include "os/clock.h"
+#include "api/bodies/windows.h"
+#include "control/billing/reports.h"
 
 namespace tranche::api {
 namespace {
@@ -32,8 +34,33 @@ Result<Job> only_job(Found found) {
               found.id(), to_text(found.job.id));
 }
 
+/// From the first. It reads the store with no lock held.
+Result<std::vector<Job>> tasks_in(const JobRange& array, const Call& call) {
+  auto tasks = TRY(control::logs_of(*call.backend->service)
+                       .jobs({.among = array, .with_finished = true, .limit = static_cast<int>(array.size())}));
+  std::ranges::reverse(tasks);
+  const auto snapshot = call.snapshot();
+  const auto& unfinished = snapshot->state().jobs;
+  for (auto& task : tasks) {
+    // What it has used so far is stored only now and then.
+    if (task.status.attempt && unfinished.contains(task.id)) task = unfinished.at(task.id);
+  }
+  return tasks;
+}
+
 Result<http::Response> get_job(const Call& call) {
-  return present_job(call, call.names.at(0));
+  const auto found = TRY(job_in(call));
+  if (!found.is_array) return present_job(call, found.id());
+  auto view = found_view(found, *call.snapshot(), os::now());
+  add_tasks(view, TRY(tasks_in(found.range(), call)),
+            TRY(control::logs_of(*call.backend->service).costs_in(found.range())));
+  return json_response(view);
+}
+
+/// It is asked again and again, so an array's tasks are read only once they have finished.
+Result<http::Response> get_awaited_job(const Call& call) {
+  const auto found = TRY(job_in(call));
+  return found.is_array && found.job.status.outcome ? get_job(call) : present_job(call, found.id());
 }
 
 Result<control::Service::Condition> event_in(const Call& call, const Found& found) {
@@ -60,25 +87,25 @@ Result<> hold_for_job(const Call& call, std::function<void()> resume) {
   return {};
 }
 
-enum class Right : std::uint8_t { to_cancel, to_change };
+/// Only its owner may `change` a job. Its project's managers may do the rest too.
+constexpr std::string_view to_change = "change";
 
 /// Commits what `change` makes of the unfinished jobs that the call names.
 template <typename ChangeJobs>
-Result<http::Response> change_jobs(const Call& call, Right right, ChangeJobs change) {
+Result<http::Response> change_jobs(const Call& call, std::string_view action, ChangeJobs change) {
   std::string id;
   TRY(call.commit([&](const Snapshot& snapshot, Time now) -> Result<std::vector<Job>> {
     const auto found = TRY(control::find_job(snapshot, call.caller, call.names.at(0)));
     id = found.id();
-    TRY(right == Right::to_cancel
-            ? control::check_may_halt(call.caller, snapshot.state(), found.job, "cancel")
-            : control::check_owns(call.caller, found.job, "change"));
+    TRY(action == to_change ? control::check_owns(call.caller, found.job, action)
+                            : control::check_may_halt(call.caller, snapshot.state(), found.job, action));
     return change(control::unfinished_in(snapshot.state(), found.range()), snapshot, now);
   }));
   return present_job(call, id);
 }
 
 Result<http::Response> cancel_job(const Call& call) {
-  return change_jobs(call, Right::to_cancel,
+  return change_jobs(call, "cancel",
                      [&](const std::vector<Job>& jobs, const Snapshot& /*snapshot*/, Time now) {
                        std::vector<Job> changed;
                        for (const auto& job : jobs) {
@@ -91,17 +118,38 @@ Result<http::Response> cancel_job(const Call& call) {
                      });
 }
 
+enum class Steer : std::uint8_t { hold, release, requeue };
+
+template <Steer How>
+Result<http::Response> steer_job(const Call& call) {
+  constexpr std::array actions{"hold", "release", "requeue"};
+  return change_jobs(
+      call, actions.at(static_cast<std::size_t>(How)),
+      [&](std::vector<Job> jobs, const Snapshot& snapshot, Time now) -> Result<std::vector<Job>> {
+        if (jobs.empty()) {
+          return fail(Code::invalid_state, "{0} has finished.\nTo run it again: tranche retry {0}",
+                      printable(call.names.at(0)));
+        }
+        if (How == Steer::hold) return control::held(call.caller, std::move(jobs), now);
+        if (How == Steer::requeue) return control::requeued(call.caller, std::move(jobs), now);
+        return control::released(call.caller, std::move(jobs), snapshot.state(), now);
+      });
+}
+
 /// In one commit, so that none starts on what another has just left.
 Result<http::Response> cancel_jobs(const Call& call) {
   const auto project = optional_at<std::string>(call.body, "project");
   const auto state = optional_at<std::string>(call.body, "state");
   const auto user = call.body.value("user", call.caller.name);
+  const bool is_of_all = call.body.value("all_users", false);
+  if (is_of_all && (!project || call.body.contains("user")))
+    return fail_at("all_users", "all_users is for one project.\nName the project, and no user.");
   Json view{{"jobs", Json::array()}, {"ending", Json::array()}};
   TRY(call.commit([&](const Snapshot& snapshot, Time now) -> Result<std::vector<Job>> {
     if (project) TRY(control::check_may_list(call.caller, snapshot.state(), *project));
     std::vector<Job> changed;
     for (const auto& [id, job] : snapshot.state().jobs) {
-      if (job.status.outcome || job.is_instance_run() || job.spec.user != user ||
+      if (job.status.outcome || job.is_instance_run() || (!is_of_all && job.spec.user != user) ||
           project.value_or(job.spec.project) != job.spec.project ||
           (state && *state != name_in(job_state_names, job.state())) ||
           !control::check_may_see(call.caller, snapshot.state(), job))
@@ -118,9 +166,10 @@ Result<http::Response> cancel_jobs(const Call& call) {
 }
 
 Result<http::Response> update_job(const Call& call) {
-  const auto edit = TRY(job_edit_in(call.body));
+  auto edit = TRY(job_edit_in(call.body));
+  edit.begin = TRY(begin_in(call.body, call.snapshot()->settings().calendar, os::now()));
   return change_jobs(
-      call, Right::to_change,
+      call, to_change,
       [&](std::vector<Job> jobs, const Snapshot& snapshot, Time now) -> Result<std::vector<Job>> {
         if (jobs.empty()) {
           return fail(Code::invalid_state, "{0} has finished.\nSee how: tranche why {0}",
@@ -129,7 +178,7 @@ Result<http::Response> update_job(const Call& call) {
         if (edit.time_limit) jobs = TRY(control::those_with_time_ahead(jobs));
         for (auto& job : jobs)
           job =
-              TRY(control::edited(call.caller, job, edit, snapshot.state(), snapshot.plan(), now));
+              TRY(control::edited(call.caller, job, edit, snapshot.scheduler_input(now), snapshot.plan()));
         return jobs;
       });
 }
@@ -160,7 +209,7 @@ Result<http::Response> enter_job(const Call& call) {
                         {"in_container", job.spec.container && job.spec.container->image}});
 }
 
-Result<http::Response> explain_job(const Call& call) {
+Result<std::pair<Found, Json>> standing_of_job(const Call& call) {
   const auto snapshot = call.snapshot();
   auto found = TRY(control::find_job(*snapshot, call.caller, call.names.at(0)));
   // Whoever asks why about an array means the tasks that wait.
@@ -169,7 +218,13 @@ Result<http::Response> explain_job(const Call& call) {
   if (waiting != waits.end() && found.range().contains(waiting->job)) {
     found.job = TRY(control::find_job(*snapshot, call.caller, to_text(waiting->job))).job;
   }
-  return json_response(why_view(found, *snapshot, os::now()));
+  return std::pair(found, why_view(found, *snapshot, os::now()));
+}
+
+Result<http::Response> explain_job(const Call& call) {
+  auto [found, view] = TRY(standing_of_job(call));
+  if (found.is_array) view["failed_tasks"] = failed_tasks_view(TRY(tasks_in(found.range(), call)));
+  return json_response(view);
 }
 
 Result<http::Response> read_log(const Call& call) {
@@ -206,7 +261,10 @@ Result<http::Response> present_job(const Call& call, const std::string& id, unsi
 
 std::vector<Route> job_routes() {
   return {{"getJob", get_job},
-          {"waitForJob", get_job, hold_for_job},
+          {"holdJob", steer_job<Steer::hold>},
+          {"releaseJob", steer_job<Steer::release>},
+          {"requeueJob", steer_job<Steer::requeue>},
+          {"waitForJob", get_awaited_job, hold_for_job},
           {"updateJob", update_job},
           {"enterJob", enter_job},
           {"cancelJob", cancel_job},

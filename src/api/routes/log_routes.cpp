@@ -11,6 +11,7 @@
 #include "control/billing/reports.h"
 #include "core/text.h"
 #include "os/clock.h"
+#include "core/typed_time.h"
 
 namespace tranche::api {
 namespace {
@@ -18,15 +19,17 @@ namespace {
 Result<billing::Grouping> grouping_in(const Call& call) {
   const auto typed = lowercase(call.parameter("by").value_or("day,project,user,model"));
   billing::Grouping grouping;
-  const std::map<std::string_view, bool*> keys{{"day", &grouping.by_day},
+  const std::map<std::string_view, bool*> keys{{"day", &grouping.by_day}, {"month", &grouping.by_month},
+                                               {"department", &grouping.by_department},
+                                               {"job", &grouping.by_holder},
                                                {"project", &grouping.by_project},
                                                {"user", &grouping.by_user},
                                                {"model", &grouping.by_model}};
   for (const auto key : split(typed, ',')) {
     if (!keys.contains(trim(key))) {
       return fail(Code::invalid_argument,
-                  "by: usage is not kept by \"{}\".\nChoose from day, project, user and model, "
-                  "joined by commas.",
+                  "by: usage is not kept by \"{}\".\nChoose from day, month, department, "
+                  "project, user, model and job, joined by commas.",
                   printable(key));
     }
     *keys.at(trim(key)) = true;
@@ -34,22 +37,42 @@ Result<billing::Grouping> grouping_in(const Call& call) {
   return grouping;
 }
 
-Result<Day> day_in(const Call& call, const char* key, Day otherwise) {
+/// A date, or any other time, such as "yesterday", for the day that it is in.
+Result<std::optional<Day>> day_in(const Call& call, const char* key) {
   const auto text = call.parameter(key);
-  return text ? about(key, parse_day(*text)) : otherwise;
+  if (!text) return std::nullopt;
+  const auto calendar = call.snapshot()->settings().calendar;
+  const auto time = parse_time(*text, Tense::past, calendar, os::now());
+  return time ? calendar.day_of(time->time) : TRY(about(key, parse_day(*text)));
 }
 
-Json usage_view(const Usage& usage, bool simulated) {
-  const auto& [used, busy, timed] = usage.measured;
+/// By job, all its attempts are one. A flexible GPU stands for itself.
+void add_keys(std::vector<Usage>& rows, const billing::Grouping& grouping, const Call& call) {
+  std::map<std::string, std::string> departments;
+  for (const auto snapshot = call.snapshot(); const auto& [name, project] : snapshot->state().projects)
+    departments[name] = project.department.value_or("");
+  for (auto& row : rows) {
+    if (grouping.by_department) row.department = departments[row.project];
+    if (const auto job = job_of_attempt(row.holder)) row.holder = to_text(*job);
+  }
+}
+
+Json usage_view(const Usage& usage, const billing::Grouping& grouping, bool simulated) {
+  const auto& [used, busy, timed, memory] = usage.measured;
   const auto busy_percent = [&] {
     return std::llround(100 * static_cast<double>(busy.count) / static_cast<double>(timed.count));
   };
-  return {{"day", text_or_null(usage.day)},
+  return {{"day", grouping.by_day ? Json(usage.day) : Json()},
+          {"month", grouping.by_month ? Json(usage.day.substr(0, 7)) : Json()},
+          {"department", text_or_null(usage.department)},
+          {"job", text_or_null(usage.holder)},
           {"project", text_or_null(usage.project)},
           {"user", text_or_null(usage.user)},
           {"model", text_or_null(usage.model)},
           {"gpu_hours", gpu_hours(usage.active)},
           {"used_gpu_hours", gpu_hours(used)},
+          {"memory_gpu_hours", or_null(memory, gpu_hours)},
+          {"busy_gpu_hours", timed > GpuTime{} ? gpu_hours(busy) : Json()},
           {"busy_percent", timed > GpuTime{} ? Json(busy_percent()) : Json()},
           {"reserved_gpu_hours", gpu_hours(usage.reserved)},
           {"credits", exact(usage.active_credits + usage.reserved_credits)},
@@ -60,20 +83,21 @@ Result<http::Response> get_usage(const Call& call) {
   const auto grouping = TRY(grouping_in(call));
   const auto turn = TRY(turn_for_report(call.caller.name));
   const auto today = call.snapshot()->settings().calendar.day_of(os::now());
-  const auto last = TRY(day_in(call, "to", today));
-  const auto first = TRY(day_in(call, "from", first_day_of(Period::month, last)));
+  const auto last = TRY(day_in(call, "to")).value_or(today);
+  const auto first = TRY(day_in(call, "from")).value_or(first_day_of(Period::month, last));
   if (first > last) {
     return fail(Code::invalid_argument,
                 "from: {} is after the last day, {}.\nGive an earlier one, or a later --to.",
                 to_text(first), to_text(last));
   }
   auto rows = TRY(control::usage_for(*call.backend->service, call.caller, call.parameter("project"),
-                                     {to_text(first), to_text(last)}));
+                                     {.first_day = to_text(first), .last_day = to_text(last), .by_holder = grouping.by_holder}));
+  add_keys(rows, grouping, call);
   if (const auto user = call.parameter("user"))
     std::erase_if(rows, [&](const Usage& row) { return row.user != *user; });
   JsonList views;
   for (const auto& sum : billing::summed(rows, grouping))
-    views.push_back(usage_view(sum, call.backend->simulated()));
+    views.push_back(usage_view(sum, grouping, call.backend->simulated()));
   return std::move(views).response();
 }
 
@@ -110,6 +134,10 @@ Json entry_view(const Entry& entry) {
 
 Result<http::Response> list_entries(const Call& call) {
   auto query = TRY(page_in(call));
+  if (const auto first = TRY(day_in(call, "from"))) query.first_day = to_text(*first);
+  if (const auto last = TRY(day_in(call, "to"))) query.last_day = to_text(*last);
+  if (query.last_day && query.first_day > query.last_day)
+    return fail_at("from", "--from is after --to.\nGive the earlier day first.");
   if (const auto kind = call.parameter("kind")) {
     query.kind = value_in(entry_kind_names, lowercase(*kind));
     if (!query.kind)

@@ -31,7 +31,7 @@ Result<Job> resume(const Call& call, const FindJob& find) {
                   job.spec.user, job.spec.project);
     }
     if (job.pause() != nullptr && job.resources().gpus > 0)
-      TRY(snapshot.conditions().check_funded(job.spec.project));
+      TRY(snapshot.conditions().check_funded(job.spec.project, job.spec.user));
     return control::resumed(job);
   });
 }

@@ -21,25 +21,13 @@ Json price_view(const Price& price, const Snapshot& snapshot, Time now) {
           {"state", price.from > now ? "scheduled" : "current"}};
 }
 
-Result<std::string> subject_in(const Call& call, const Snapshot& snapshot) {
-  const auto& typed = call.names.at(0);
-  if (const auto spec = call.backend->catalog->spec_of(typed, snapshot.nodes())) return spec->model;
-  const auto size = call.backend->sizes->find(typed, snapshot.nodes());
-  if (size && size->gpus > 0) return size->name;
-  if (!size && size.error().code == Code::ambiguous_name) return Failure(size.error());
-  return fail(Code::invalid_argument,
-              "\"{}\" is no model, and no size with a GPU.\nChoose from {}, or from: tranche sizes",
-              printable(typed), join(snapshot.node().models(), ", "));
-}
+
 
 Result<http::Response> set_price(const Call& call) {
-  control::PriceOrder order{.per_hour = TRY(credits_in(call.body, "credits_per_hour")),
-                            .reserved_per_hour = TRY(credits_in(call.body, "reserved"))};
-  if (const auto from = optional_at<std::string>(call.body, "from"))
-    order.from = TRY(about("from", parse_day(*from)));
+  auto order = TRY(price_order_in(call.body));
   Json view;
   TRY(call.commit([&](const Snapshot& snapshot, Time now) -> Result<Price> {
-    order.subject = TRY(subject_in(call, snapshot));
+    order.subject = TRY(subject_of_price(*call.backend, call.names.at(0), snapshot));
     auto price = TRY(control::set_price(call.caller, order, snapshot.settings().calendar, now));
     view = price_view(price, snapshot, now);
     return price;

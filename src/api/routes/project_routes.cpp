@@ -10,18 +10,14 @@
 #include "core/text.h"
 #include "os/accounts.h"
 #include "os/clock.h"
+#include "control/projects/setup.h"
 
 namespace tranche::api {
 namespace {
 
 using control::Snapshot;
 
-Member member_named(const std::string& name) {
-  if (name.starts_with(provider_group_mark)) return {name};
-  if (name.starts_with('@')) return {name, os::find_group(name.substr(1))};
-  const auto account = os::find_account(name);
-  return account ? Member{account->name, account->uid} : Member{name, std::nullopt};
-}
+
 
 Result<http::Response> present_project(const Call& call, const std::string& name,
                                        unsigned status = 200) {
@@ -34,7 +30,9 @@ Result<http::Response> present_project(const Call& call, const std::string& name
   view["warnings"] = control::warnings_about(*project, snapshot->scheduler_input(os::now()));
   if (const auto unpriced =
           control::warning_about_prices(snapshot->state(), snapshot->node(), os::now());
-      !unpriced.empty() && !view["credits"].is_null() && call.caller.administrator) {
+      !unpriced.empty() && call.caller.administrator &&
+      (!view["credits"].is_null() ||
+       std::ranges::any_of(project->members, [](const Member& it) { return it.credits.has_value(); }))) {
     view["warnings"].push_back(unpriced);
   }
   if (control::manages(call.caller, snapshot->state(), name)) {
@@ -75,39 +73,22 @@ Result<http::Response> update_project(const Call& call) {
 
 Result<http::Response> delete_project(const Call& call) {
   const auto& name = call.names.at(0);
-  TRY(call.commit([&](const Snapshot& snapshot, Time now) -> Result<std::vector<Change>> {
-    const auto deleted = TRY(control::delete_project(call.caller, name, snapshot.state()));
-    billing::Bookkeeper keeper(snapshot.books(now));
-    keeper.close_account(name, call.caller.name);
-    auto changes = std::move(keeper).changes();
-    std::ranges::move(control::without_logins_of(name, snapshot.state()),
-                      std::back_inserter(changes));
-    changes.emplace_back(deleted);
-    return changes;
+  TRY(call.commit([&](const Snapshot& snapshot, Time now) {
+    return control::delete_with_belongings(call.caller, name, snapshot.books(now));
   }));
   return json_response({{"name", name}});
 }
 
-/// Whether it is a manager's. Absent if the call names none.
-Result<std::optional<bool>> role_in(const Call& call) {
-  const auto typed = call.parameter("role");
-  if (!typed) return std::nullopt;
-  const auto role = lowercase(*typed);
-  if (role == "manager" || role == "member") return role == "manager";
-  return fail(Code::invalid_argument, "role: \"{}\" is no role.\nWrite member or manager.",
-              printable(*typed));
-}
+
 
 Result<http::Response> add_member(const Call& call) {
   const auto member = member_named(call.names.at(1));
-  const auto manages = TRY(role_in(call));
-  control::Setter<MilliGpus> limit;
-  if (const auto text = call.parameter("limit")) {
-    limit.emplace(TRY(about("limit", gpus_in(*text == "none" ? Json() : Json(*text)))));
-  }
+  auto asked = Json::object();
+  for (const auto& [key, text] : call.query)
+    asked[key] = text == "none" && key != "role" ? Json() : Json(text);
+  const auto edit = TRY(member_edit_in(asked));
   const auto project = TRY(call.commit([&](const Snapshot& snapshot, Time /*now*/) {
-    return control::add_member(call.caller, call.names.at(0), member, snapshot.state(), limit,
-                               manages);
+    return control::add_member(call.caller, call.names.at(0), member, snapshot.state(), edit);
   }));
   return present_project(call, project.name);
 }

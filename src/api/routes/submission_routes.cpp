@@ -12,6 +12,9 @@
 #include "control/jobs/admission.h"
 #include "core/text.h"
 #include "os/clock.h"
+#include "api/bodies/windows.h"
+#include "control/jobs/retry.h"
+#include "control/jobs/destinations.h"
 
 namespace tranche::api {
 
@@ -43,6 +46,10 @@ Result<control::Submission> submission_in(const Call& call, const std::string& c
       .batch = {.attached = body.value("attached", false), .output = body.value("output", "")},
       .project = optional_at<std::string>(body, "project"),
       .may_wait = call.is_rehearsal || !body.value("no_wait", false)};
+  submission.batch.begin = TRY(begin_in(body, call.snapshot()->settings().calendar, os::now()));
+  submission.batch.notify.to = trim(body.value("notify_to", ""));
+  if (const auto events = optional_at<std::string>(body, "notify"))
+    submission.notify = TRY(about("notify", control::parse_notify_events(*events)));
   if (const auto array = optional_at<std::string>(body, "array"))
     submission.array = TRY(about("array", control::parse_array(*array)));
   for (const auto& [key, must_succeed] :
@@ -91,6 +98,65 @@ Result<http::Response> preview_job(const Call& asked) {
                                     control::prospect_of(job, input), *snapshot, input.now));
 }
 
+Result<std::vector<Job>> to_retry(const Call& call, const control::Snapshot& snapshot) {
+  std::optional<control::ArraySpec> chosen;
+  if (const auto array = optional_at<std::string>(call.body, "array"))
+    chosen = TRY(about("array", control::parse_array(*array)));
+  const auto found = TRY(control::find_job(snapshot, call.caller, call.names.at(0)));
+  return control::jobs_to_retry(call.caller, found, chosen, snapshot);
+}
+
+/// The call that would submit the job anew, with what this one changes. A null takes a key away, and
+/// so does a key that it could not go with.
+Result<Call> as_a_submission(const Call& call) {
+  auto job = TRY(to_retry(call, *call.snapshot())).front();
+  const auto& changes = call.body;
+  const auto has = [&](const char* key) { return !at(changes, key).is_null(); };
+  const std::array of_a_size{"gpus", "gpu_model", "gpu_memory", "mig", "cpus", "memory"};
+  if (std::ranges::any_of(of_a_size, has)) job.spec.request.resources.size.reset();
+  auto again = call;
+  auto& body = again.body = submission_view(job);
+  const auto drop = [&](const auto& keys) {
+    for (const auto* key : keys) body.erase(key);
+  };
+  if (has("size")) drop(of_a_size);
+  if (has("mig")) drop(std::array{"gpus", "gpu_memory", "gpu_compute", "strict_compute"});
+  if (has("gpu_memory") || has("gpu_compute") || has("gpus")) drop(std::array{"mig"});
+  if (at(changes, "gpus") == 0) drop(std::array{"gpu_memory", "gpu_model", "gpu_compute", "strict_compute"});
+  if (body.value("gpus", 1) == 0 && (has("gpu_memory") || has("gpu_compute") || has("gpu_model")))
+    drop(std::array{"gpus"});
+  if (has("no_requeue")) drop(std::array{"pause"});
+  body.merge_patch(changes);
+  return again;
+}
+
+Result<> hold_for_retry(const Call& call, std::function<void()> resume) {
+  return hold_for_image(Work::job, TRY(as_a_submission(call)), std::move(resume));
+}
+
+Result<http::Response> retry_job(const Call& call) {
+  const auto again = TRY(as_a_submission(call));
+  const auto submission = TRY(submission_in(again, TRY(context_in(again))));
+  if (submission.spec.request.resources.gpus > 0) call.backend->look_at_cards();
+  control::Revival revival;
+  std::string id;
+  TRY(call.commit([&](const control::Snapshot& snapshot, Time now) -> Result<std::vector<Change>> {
+    const auto found = TRY(control::find_job(snapshot, call.caller, call.names.at(0)));
+    if (found.is_array && submission.batch.attached)
+      return fail_at("attached", "an array's tasks cannot be attached to.\nLeave `attached` out.");
+    id = found.id();
+    revival = TRY(control::retry(call.caller, TRY(to_retry(call, snapshot)), submission,
+                                 *call.backend->catalog, snapshot, now));
+    return std::move(revival.changes);
+  }));
+  auto view = parse_json(TRY(present_job(call, id)).body);
+  for (const auto& [key, jobs] : {std::pair("retried", &revival.retried), std::pair("dependents", &revival.dependents)}) {
+    auto& ids = view[key] = Json::array();
+    for (const auto each : *jobs) ids.push_back(to_text(each));
+  }
+  return json_response(view);
+}
+
 /// As `--array` takes them.
 Result<std::string> indexes_of(const control::Found& found, const ArrayTask& task,
                                store::Logs& logs) {
@@ -129,6 +195,7 @@ std::vector<Route> submission_routes() {
   return {{"createContext", create_context},
           {"createJob", create_job, hold_for_image_of<Work::job>},
           {"previewJob", preview_job},
+          {"retryJob", retry_job, hold_for_retry},
           {"getSubmission", get_submission}};
 }
 

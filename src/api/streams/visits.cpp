@@ -10,7 +10,7 @@ Result<Job> run_to_visit(const Backend& backend, const Caller& caller,
                          const std::string& instance) {
   const auto snapshot = backend.service->snapshot();
   auto found = TRY(control::run_to_enter(caller, snapshot->state(), instance));
-  const auto funded = snapshot->conditions().check_funded(found.spec.project);
+  const auto funded = snapshot->conditions().check_funded(found.spec.project, found.spec.user);
   if (funded || found.pause() == nullptr || found.resources().gpus == 0) return found;
   return fail(funded.error().code,
               "{0} is paused, and {1}. To reach its files meanwhile: tranche "

@@ -9,13 +9,16 @@
 #include "control/jobs/job_position.h"
 #include "control/jobs/pausing.h"
 #include "control/jobs/review.h"
+#include "control/jobs/story.h"
+#include "control/jobs/right_sizing.h"
+#include "core/text.h"
 
 namespace tranche::api {
 namespace {
 
 /// `ps`, to which a wait for quota points, lists no flexible GPU.
 control::Standing standing_in(const control::Snapshot& snapshot, const Job& job, Time now) {
-  auto standing = control::standing_of(job, snapshot.plan(), now);
+  auto standing = control::standing_of(job, snapshot.plan(), now, snapshot.settings().calendar.zone);
   if (standing.reason != name_of(Code::quota_exceeded)) return standing;
   MilliGpus reserved;
   for (const auto& [id, gpu] : snapshot.state().gpus) {
@@ -42,7 +45,7 @@ Json request_view(const Request& request) {
           {"gpu_compute", or_null(request.resources.gpu_compute)},
           {"strict_compute", request.resources.strict_compute},
           {"pause", request.policy.may_pause},
-          {"requeue", request.policy.requeue}};
+          {"requeue", request.policy.requeue}, {"retries", request.policy.retries}};
 }
 
 void add_attempt(Json& view, const Job& job, const Attempt& attempt, Time now) {
@@ -55,6 +58,8 @@ void add_attempt(Json& view, const Job& job, const Attempt& attempt, Time now) {
   view["elapsed_seconds"] = seconds(run_time);
   view["paused_seconds"] = seconds(std::max(until - attempt.started_at - run_time, Duration{}));
   view["pause_error"] = text_or_null(attempt.pause_failure);
+  if (job.state() == JobState::succeeded)
+    view["suggested_flags"] = control::flags_that_would_do(job, attempt.usage, run_time);
 }
 
 void add_history(Json& view, const Job& job) {
@@ -80,6 +85,15 @@ std::vector<std::string> whole_command_of(const Job& job) {
   return words;
 }
 
+/// For an instance that is near its project's limit on how long it holds its GPUs.
+std::string notice_of_stop(const Job& job, const control::Snapshot& snapshot, Time now) {
+  const auto end = job.is_instance_run() && !job.status.stop ? control::end_of_time_limit(job) : std::nullopt;
+  if (!end || *end - now > std::chrono::minutes(10)) return "";
+  return fmt::format("{} will be stopped at {}, when it has held its GPUs for {}. Save your work.",
+                     job.known_as(), to_text(*end, snapshot.settings().calendar.zone),
+                     to_text(job.policy().time_limit.value_or(Duration{})));
+}
+
 std::string notice_of_files(const Job& job, const Outcome& outcome, Time now) {
   if (outcome.kept_folder.empty() || now >= outcome.at + kept_files_last) return "";
   return fmt::format(
@@ -88,7 +102,18 @@ std::string notice_of_files(const Job& job, const Outcome& outcome, Time now) {
       to_text(job.id), to_text(outcome.at + kept_files_last), outcome.kept_folder);
 }
 
+std::vector<std::string> events_of(const Subscription& subscription) {
+  std::vector<std::string> names;
+  names.reserve(subscription.events.size());
+  for (const auto event : subscription.events) names.emplace_back(name_in(notify_event_names, event));
+  return names;
+}
+
 void add_sweep(Json& view, const Job& job) {
+  view["notify"] = events_of(job.batch().notify);
+  view["begin_at"] = or_null(job.batch().begin, [](Time begin) { return to_text(begin); });
+  view["held_by"] = job.status.outcome ? Json() : or_null(job.status.hold, &Hold::by);
+  view["attached"] = job.batch().attached;
   view["output"] = text_or_null(job.batch().output);
   view["array"] = or_null(job.batch().task, [](const ArrayTask& task) {
     return Json{{"id", array_id(task.array.first)},
@@ -145,12 +170,15 @@ bool can_pause(const Job& job, const control::Snapshot& snapshot) {
 std::string notice_for(const Job& job, const control::Snapshot& snapshot, Time now) {
   if (job.status.outcome) return notice_of_files(job, *job.status.outcome, now);
   if (job.pause() != nullptr && !job.status.stop)
-    return control::standing_of(job, snapshot.plan(), now).message;
+    return control::standing_of(job, snapshot.plan(), now, snapshot.settings().calendar.zone).message;
   const auto until = snapshot.idle_until(job.id);
+  if (until && !job.is_instance_run() && !job.status.stop)
+    return control::warning_of_idleness(job, *until, snapshot);
+  if (const auto ending = notice_of_stop(job, snapshot, now); !ending.empty()) return ending;
   if (!until || !job.spec.container) {
     const bool runs_on_gpus = job.held() != nullptr && job.resources().gpus > 0 &&
                               !job.status.stop && !snapshot.state().has_removed_owner_of(job);
-    return runs_on_gpus ? snapshot.warning_about(job.spec.project) : "";
+    return runs_on_gpus ? snapshot.warning_about(job.spec.project, job.spec.user) : "";
   }
   return fmt::format(
       "{} is idle, and will be paused at {} unless it is used. It loses nothing by that.",
@@ -159,6 +187,7 @@ std::string notice_for(const Job& job, const control::Snapshot& snapshot, Time n
 
 Json job_view(const Job& job, const control::Snapshot& snapshot, Time now) {
   const auto standing = standing_in(snapshot, job, now);
+  const auto cost = control::cost_of(job, snapshot, now);
   const bool uneventful = job.status.outcome
                               ? job.status.outcome->message.empty()
                               : job.status.attempt && !job.status.stop && job.pause() == nullptr;
@@ -196,7 +225,11 @@ Json job_view(const Job& job, const control::Snapshot& snapshot, Time now) {
       {"finished_at", job.status.outcome ? Json(to_text(job.status.outcome->at)) : Json()},
       {"elapsed_seconds", nullptr},
       {"credits_per_hour", or_null(control::quote(job, snapshot.scheduler_input(now)), exact)},
-      {"cost", or_null(control::cost_of(job, snapshot, now), exact)},
+      {"cost", or_null(cost, exact)},
+      {"usage", resource_usage_view(job, cost)},
+      {"suggested_flags", Json::array()},
+      {"idle_seconds", or_null(snapshot.quiet_for(job.id), seconds)},
+      {"is_idle", snapshot.idle_until(job.id).has_value()},
       {"simulated", snapshot.node().simulated}};
   if (job.status.attempt) add_attempt(view, job, *job.status.attempt, now);
   add_history(view, job);
@@ -217,7 +250,7 @@ Json found_view(const control::Found& found, const control::Snapshot& snapshot, 
     view["tasks"].push_back(to_text(JobId{id}));
   }
   if (found.job.state() == JobState::failed) {
-    view["message"] = control::standing_of(found.job, snapshot.plan(), now).message;
+    view["message"] = control::standing_of(found.job, snapshot.plan(), now, snapshot.settings().calendar.zone).message;
   }
   return view;
 }
@@ -243,6 +276,9 @@ Json submission_view(const Job& job) {
             {"no_preempt", unless_usual(!terms.preemptible, false)},
             {"no_requeue", unless_usual(!terms.requeue, false)},
             {"pause", unless_usual(terms.may_pause, terms.requeue)},
+            {"retries", unless_usual(terms.retries, 0)},
+            {"notify", text_or_null(join(events_of(job.batch().notify), ","))},
+            {"notify_to", text_or_null(job.batch().notify.to)},
             {"output", text_or_null(job.batch().output)}};
   if (!asked.size) {
     view.update({{"gpus", asked.gpus},
@@ -281,6 +317,15 @@ Json why_view(const control::Found& found, const control::Snapshot& snapshot, Ti
   if (const auto files = job.status.outcome ? notice_of_files(job, *job.status.outcome, now) : "";
       !files.empty())
     standing.message += "\nAnd " + files;
+  if (const auto until = snapshot.idle_until(job.id); until && !job.is_instance_run())
+    standing.message += '\n' + control::warning_of_idleness(job, *until, snapshot);
+  auto story = Json::array();
+  for (const auto& [kind, message, at] : control::story_of(job)) {
+    story.push_back({{"at", to_text(at)},
+                     {"when", to_text(at, snapshot.settings().calendar.zone)},
+                     {"event", kind},
+                     {"message", message}});
+  }
   for (const auto& alert : job.status.alerts) {
     standing.message += fmt::format("\nAt {}, {}", to_text(alert.at), alert.message);
   }
@@ -290,8 +335,8 @@ Json why_view(const control::Found& found, const control::Snapshot& snapshot, Ti
           {"message", standing.message},
           {"position", or_null(standing.position)},
           {"due_at", or_null(standing.due, [](Time due) { return to_text(due); })},
-          {"evictions", std::ssize(job.status.earlier) - control::false_starts_of(job) +
-                            (standing.reason == "preempted" ? 1 : 0)},
+          {"evictions", control::evictions_of(job)},
+          {"story", story},
           {"simulated", snapshot.node().simulated}};
 }
 

@@ -7,6 +7,7 @@
 #include "core/version.h"
 #include "model/projects/quota.h"
 #include "os/accounts.h"
+#include "os/clock.h"
 
 namespace tranche::api {
 namespace {
@@ -104,6 +105,7 @@ Json card_view(std::size_t number, const Snapshot& snapshot, const Tenancy& tena
          {"gpus", amount(slice->counts)},
          {"used_gpus",
           amount(control::load_of(*job, *slice, snapshot.node(), snapshot.sample()).used())},
+         {"idle_seconds", or_null(snapshot.quiet_for(job->id), seconds)},
          {"used_memory_mib", in_mib(control::memory_used_by(job->attempt_id(), sample))},
          {"utilization_percent", or_null(control::utilization_of(*job, *slice, sample))}});
     if (caller != nullptr && control::check_may_see(*caller, snapshot.state(), *job))
@@ -181,6 +183,49 @@ void add_state(Json& node) {
   node.update({{"state", state()}, {"cards_in_service", in_service}});
 }
 
+/// The drains that are planned for a node, of which one may be under way.
+void add_drains(Json& node, const Snapshot& snapshot) {
+  auto& drains = node["planned_drains"] = Json::array();
+  for (const auto& [name, window] : snapshot.state().windows) {
+    if (!window.is_drain() || (snapshot.node().can(Capability::multi_node) && node["name"] != window.node))
+      continue;
+    const auto& view = drains.emplace_back(window_view(window, snapshot, os::now()));
+    if (view["state"] == "active" && !window.card && node["drained"].is_null())
+      node["drained"] = fmt::format("drained by {} {}", window.created_by, view["when"].get<std::string>());
+  }
+}
+
+/// From whoever holds most.
+Json holders_view(const Snapshot& snapshot) {
+  struct Held {
+    MilliGpus all;
+    MilliGpus used;
+    MilliGpus idle;
+    Duration longest_idle{};
+  };
+  std::map<std::string, Held> by_user;
+  for (const auto& [id, job] : snapshot.state().jobs) {
+    if (job.held() == nullptr || job.held()->slices.empty()) continue;
+    auto& held = by_user[job.spec.user];
+    const auto quiet = snapshot.quiet_for(id).value_or(Duration{});
+    held.all += job.held()->counts();
+    if (quiet > Duration{}) held.idle += job.held()->counts();
+    held.longest_idle = std::max(held.longest_idle, quiet);
+    for (const auto& slice : job.held()->slices)
+      held.used += control::load_of(job, slice, snapshot.node(), snapshot.sample()).used();
+  }
+  Json::array_t views;
+  for (const auto& [user, held] : by_user) {
+    views.push_back({{"user", user},
+                     {"gpus", amount(held.all)},
+                     {"used_gpus", amount(held.used)},
+                     {"idle_gpus", amount(held.idle)},
+                     {"longest_idle_seconds", seconds(held.longest_idle)}});
+  }
+  std::ranges::stable_sort(views, std::greater(), [](const Json& view) { return view["gpus"].get<double>(); });
+  return views;
+}
+
 /// Of every project, whether the caller may see it or not.
 void add_totals(Json& status, const Snapshot& snapshot) {
   const auto& state = snapshot.state();
@@ -205,7 +250,7 @@ void add_totals(Json& status, const Snapshot& snapshot) {
   }
   status.update({{"allocated_gpus", amount(allocated)},
                  {"reserved_gpus", amount(reserved)},
-                 {"used_gpus", amount(used)}});
+                 {"used_gpus", amount(used)}, {"users", holders_view(snapshot)}});
 }
 
 Json whole_view(const Snapshot& snapshot, const Caller* caller) {
@@ -214,6 +259,7 @@ Json whole_view(const Snapshot& snapshot, const Caller* caller) {
       node_view(snapshot.node(), tenancy.all, snapshot.state().maintenance_of(this_node).drained);
   for (std::size_t number = 0; number < tenancy.cards.size(); ++number)
     view["cards"].push_back(card_view(number, snapshot, tenancy, caller));
+  add_drains(view, snapshot);
   add_state(view);
   return view;
 }
@@ -231,6 +277,7 @@ Json site_view(const NodeInfo& site, const Snapshot& snapshot, const Tenancy& te
                {"installed_cards", site.node.cards.size()},
                {"models", site.node.models()},
                {"obstacle", or_null(site.obstacle)}});
+  add_drains(view, snapshot);
   add_state(view);
   return view;
 }

@@ -15,13 +15,21 @@
 namespace tranche::api {
 namespace {
 
+/// A group's budget, and that of somebody who has not used it, is whole.
+billing::Funds funds_of(const Member& member, const std::string& project,
+                        const billing::FundsByMember& all) {
+  const auto own = all.find({project, member.name});
+  if (own != all.end()) return own->second;
+  return {.balance = member.credits, .budget = member.budget, .allowance = member.credits.value_or(Credits{})};
+}
+
 void add_funds(Json& view, const billing::Funds& funds) {
   const auto budget_view = [&](const Budget& budget) {
     return Json{{"hours", gpu_hours(budget.hours)},
                 {"period", name_in(period_names, budget.period)},
                 {"spent", gpu_hours(funds.spent)},
                 {"seconds_left", or_null(funds.hours_last, seconds)},
-                {"turns_at", to_text(funds.turns_at)}};
+                {"turns_at", funds.turns_at == never ? Json() : Json(to_text(funds.turns_at))}};
   };
   view.update({{"credits", or_null(funds.balance, exact)},
                {"credits_per_hour", exact(funds.per_hour)},
@@ -30,6 +38,14 @@ void add_funds(Json& view, const billing::Funds& funds) {
 }
 
 }  // namespace
+
+Json member_funds_view(const billing::Funds& funds) {
+  Json view;
+  add_funds(view, funds);
+  return {{"credits", funds.balance ? exact(funds.allowance) : Json()},
+          {"credits_left", view["credits"]},
+          {"gpu_hours", view["gpu_hours"]}};
+}
 
 Json slice_view(const Slice& slice) {
   Json view{{"kind", name_in(slice_kind_names, slice.kind)}, {"memory_mib", in_mib(slice.memory)}};
@@ -124,6 +140,7 @@ Json project_views(const Caller& caller, const control::Snapshot& snapshot) {
   auto used = control::measured_use(state, snapshot.node(), snapshot.sample());
   const Entitlements entitlements(state, snapshot.node().all_gpus());
   const auto funds = billing::funds_in(snapshot.books(os::now()));
+  const auto members_funds = billing::members_funds_in(snapshot.books(os::now()));
   auto views = Json::array();
   for (const auto& [name, project] : state.projects) {
     if (!control::may_use(caller, project)) continue;
@@ -137,7 +154,8 @@ Json project_views(const Caller& caller, const control::Snapshot& snapshot) {
       members.push_back({{"name", member.name},
                          {"limit", or_null(member.limit, amount)},
                          {"role", member.manages ? "manager" : "member"},
-                         {"through", member.through}});
+                         {"through", member.through},
+                         {"budget", member_funds_view(funds_of(member, name, members_funds))}});
     }
     views.push_back(
         {{"name", name},
@@ -157,6 +175,7 @@ Json project_views(const Caller& caller, const control::Snapshot& snapshot) {
          {"default_time_seconds", or_null(project.default_time, seconds)},
          {"max_time_seconds", or_null(project.max_time, seconds)},
          {"idle_time_seconds", or_null(project.idle_time, seconds)},
+         {"max_instance_time_seconds", or_null(project.max_instance_time, seconds)},
          {"open", project.is_open()},
          {"disk_quota_mib", or_null(snapshot.disks().quota_of(project), in_mib)},
          {"disk_used_mib", in_mib(snapshot.disks().used_by(name))},
@@ -168,6 +187,10 @@ Json project_views(const Caller& caller, const control::Snapshot& snapshot) {
           text_or_null(billing::warning_about(name, funds.at(name), snapshot.settings().warn_at))},
          {"members", members},
          {"own_limit", or_null(project.member_limit(caller), amount)},
+         {"own_budget", member_funds_view(funds_of({.name = caller.name,
+                                                    .credits = project.member_credits(caller),
+                                                    .budget = project.member_budget(caller)},
+                                                   name, members_funds))},
          {"may_manage", control::manages(caller, state, name)},
          {"simulated", snapshot.node().simulated}});
     add_funds(views.back(), funds.at(name));

@@ -10,6 +10,7 @@
 #include "control/round/snapshot.h"
 #include "core/json.h"
 #include "model/fleet/check.h"
+#include "billing/funds.h"
 
 namespace tranche::api {
 
@@ -26,6 +27,13 @@ std::string notice_for(const Job& job, const control::Snapshot& snapshot, Time n
 Json job_view(const Job& job, const control::Snapshot& snapshot, Time now);
 /// An array reads as the task that says most about it, with the array's id and all its `tasks`.
 Json found_view(const control::Found& found, const control::Snapshot& snapshot, Time now);
+/// Of its latest attempt, with the cost of them all. Each figure is null until it is measured.
+Json resource_usage_view(const Job& job, std::optional<Credits> cost);
+/// Adds to an array's view what takes all its `tasks` to tell: their states, those that failed, and
+/// the spread of what they used. `costs` are of those that have finished.
+void add_tasks(Json& view, std::span<const Job> tasks, const std::map<JobId, Credits>& costs);
+/// Each with its id, its index and how it ended.
+Json failed_tasks_view(std::span<const Job> tasks);
 /// The body of a request that would submit it again, less the jobs that it came after.
 Json submission_view(const Job& job);
 Json why_view(const control::Found& found, const control::Snapshot& snapshot, Time now);
@@ -45,6 +53,10 @@ Json department_view(const Department& department, const control::Snapshot& snap
 Json project_views(const Caller& caller, const control::Snapshot& snapshot);
 
 Json token_view(const Token& token);
+/// What is left of a member's budget. Each part is null where they have none.
+Json member_funds_view(const billing::Funds& funds);
+/// Its present or next occurrence.
+Json window_view(const Window& window, const control::Snapshot& snapshot, Time now);
 
 Json capabilities_view(const Capabilities& capabilities);
 /// The server, or the whole cluster as one, with the processes of each slice whose job the caller

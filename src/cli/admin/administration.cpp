@@ -40,7 +40,9 @@ Noun project_noun() {
        value("--default-time", "DURATION", "For a job with no --time, or `none`"),
        value("--max-time", "DURATION", "The longest --time of a job, or `none`"),
        value("--idle-time", "DURATION",
-             "Warn, then pause, an instance that is idle for this long, or `none`"),
+             "Warn work that is idle for this long, then pause it: a job only if others wait. Or `none`"),
+       value("--max-instance-time", "DURATION",
+             "Stop an instance, and take its GPUs back, this long after its start, or `none`"),
        value("--disk-quota", "SIZE",
              "For its disks, snapshots and images, or `default` for half of the server's disk"),
        {"--close", "Keep `default` for its members"},
@@ -61,9 +63,11 @@ Noun project_noun() {
        {"list", "List your projects", plain<list_projects>},
        {"delete", "Delete a project that has nothing left in it", named<delete_project>, {name}},
        {"add-member",
-        "Let a user or group work in a project",
+        "Let a user or group work in a project, or change their limit, budget or role",
         add,
         {name, member, value("--limit", "GPUS", "What each of them may hold in it, or `none`"),
+         value("--credits", "TOTAL", "What each of them may spend in it in all, or `none`"),
+         value("--gpu-hours", "N/PERIOD", "What each of them may use in each day, week or month, or `none`"),
          value("--role", "ROLE",
                "member, or manager, who can change its members and stop their work")}},
        {"remove-member", "Remove a member; their running work goes on", remove, {name, member}},
@@ -99,9 +103,12 @@ Noun node_noun() {
           "Take a server or a card out of service, and put it back",
           {{"list", "List the nodes", plain<list_nodes>},
            {"drain",
-            "Start nothing new on a node or a card, and let its jobs finish",
+            "Start nothing new on a node or a card, or plan a window of maintenance",
             drain,
-            {name, card, value("--reason", "TEXT", "Shown to whoever waits for it")}},
+            {name, card, value("--reason", "TEXT", "Shown to whoever waits for it"),
+             value("--start", "TIME", "When the window begins (default: now)"),
+             value("--duration", "DURATION", "Its length; work makes way for it, and comes back after"),
+             value("--repeat", "weekly", "Again each week, at the same hour")}},
            {"release-disk",
             "Allow a local disk that a restore held back to be wiped and used again",
             release,
@@ -134,7 +141,7 @@ Noun token_noun() {
 }  // namespace
 
 std::vector<Noun> administration_nouns() {
-  return {project_noun(), department_noun(), pool_noun(), node_noun(), token_noun()};
+  return {project_noun(), department_noun(), user_noun(), reservation_noun(), pool_noun(), node_noun(), token_noun()};
 }
 
 }  // namespace tranche::cli

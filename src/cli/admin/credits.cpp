@@ -3,6 +3,7 @@
 #include "cli/parser/session.h"
 #include "cli/parser/verbs.h"
 #include "core/text.h"
+#include "sheet/table.h"
 
 namespace tranche::cli {
 namespace {
@@ -55,8 +56,43 @@ Result<int> close_account(Session& session, const Arguments& typed) {
   return 0;
 }
 
+std::string ledger_as_csv(const Json& entries) {
+  const std::vector<std::string> keys{"number", "at",   "day",      "kind",    "project",          "user",   "holder",  "model",
+                                      "size",   "gpus", "reserved", "seconds", "credits_per_hour", "amount", "balance", "note"};
+  const std::set<std::string> figures{"credits_per_hour", "amount", "balance"};
+  auto text = join(keys, ",") + '\n';
+  for (const auto& entry : entries) {
+    Row cells;
+    for (const auto& key : keys) {
+      const auto& value = entry.at(key);
+      const auto cell = value.is_null() ? "" : shown(value);
+      cells.push_back(value.is_string() && !figures.contains(key) ? sheet::csv_cell(cell) : cell);
+    }
+    text += join(cells, ",") + '\n';
+  }
+  return text;
+}
+
+/// A bill that stopped at a page's end would be wrong, so it has them all unless it is limited.
+Result<Json> entries_for(Session& session, const Arguments& typed) {
+  constexpr std::size_t page_size = 10'000;
+  auto query = typed.fields;
+  const bool is_whole = !query.contains("limit") && (typed.has("csv") || query.contains("from") || query.contains("to"));
+  if (!is_whole) return session.get({{"ledger"}, query});
+  query["limit"] = std::to_string(page_size);
+  for (auto entries = Json::array();; query["before"] = shown(entries.back().at("number"))) {
+    const auto page = TRY(session.get({{"ledger"}, query}));
+    entries.insert(entries.end(), page.begin(), page.end());
+    if (page.size() < page_size) return entries;
+  }
+}
+
 Result<int> list_entries(Session& session, const Arguments& typed) {
-  session.present(TRY(session.get({{"ledger"}, typed.fields})), ledger_screen);
+  if (typed.has("csv") && session.wants_json())
+    return fail(Code::invalid_argument, "--csv and --json are two forms of the ledger.\nGive one of them.");
+  const auto entries = TRY(entries_for(session, typed));
+  typed.has("csv") ? print(ledger_as_csv(entries)) : session.present(entries, ledger_screen);
+  if (typed.has("csv") && session.simulated()) tell("the cards are simulated.");
   return 0;
 }
 
@@ -105,7 +141,9 @@ Noun credits_noun() {
             list_entries,
             {value("--project", "NAME", "Only this project's"),
              value("--user", "USER", "Only this user's"),
-             value("--limit", "N", "How many (default 100)"),
+             value("--from", "DATE", "The first day"), value("--to", "DATE", "The last day"),
+             {"--csv", "For a spreadsheet"},
+             value("--limit", "N", "How many (default 100, or all with any of those three)"),
              value("--before", "NUMBER", "Only those before this one")}}}};
 }
 

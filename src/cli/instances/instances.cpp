@@ -1,4 +1,3 @@
-#include <iostream>
 #include <thread>
 
 #include "cli/instances/images.h"
@@ -149,11 +148,7 @@ Result<int> set_instance(Session& session, const Arguments& typed) {
 /// Only somebody at a terminal is asked.
 Result<> confirm(const Arguments& typed, const std::string& loss) {
   if (typed.has("yes") || isatty(STDIN_FILENO) == 0) return {};
-  os::write_all(STDERR_FILENO, fmt::format("This {}, for good. Go on? [y/N] ", loss));
-  std::string answer;
-  std::getline(std::cin, answer);
-  answer = lowercase(trim(answer));
-  if (answer == "y" || answer == "yes") return {};
+  if (is_confirmed(fmt::format("This {}, for good. Go on?", loss))) return {};
   return fail(Code::invalid_state, "nothing was changed.\nAnswer y, or give --yes.");
 }
 
@@ -228,7 +223,7 @@ Result<int> exec(Session& session, const Arguments& typed) {
 
 Result<int> logs(Session& session, const Arguments& typed) {
   const auto run = TRY(session.get({{"instances", typed.name()}})).at("job");
-  if (!run.is_null()) return print_log(session, run, {}, typed.has("follow"));
+  if (!run.is_null()) return print_log(session, run, {}, typed.has("follow"), false);
   return fail(Code::invalid_state, "{0} has never run.\nStart it: tranche instance start {0}",
               printable(typed.name()));
 }

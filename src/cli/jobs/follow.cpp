@@ -5,6 +5,7 @@
 #include "launch/paths.h"
 #include "os/clock.h"
 #include "os/fd.h"
+#include "cli/output/job_screens.h"
 
 namespace tranche::cli {
 
@@ -30,6 +31,7 @@ void tell_how_it_ended(const Json& job, const std::set<std::string>& told) {
   if (const auto message = optional_at<std::string>(job, "message")) tell(*message);
   if (const auto notice = optional_at<std::string>(job, "notice"); notice && has_finished(job))
     tell(*notice);
+  if (const auto advice = advice_on_size(job); !advice.empty()) tell(advice);
 }
 
 Result<std::optional<http::Response>> Follower::get(const char* part,

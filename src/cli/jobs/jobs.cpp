@@ -7,6 +7,7 @@
 #include "cli/parser/commands.h"
 #include "core/text.h"
 #include "os/fd.h"
+#include "cli/output/job_screens.h"
 
 namespace tranche::cli {
 namespace {
@@ -22,17 +23,16 @@ std::int64_t number_in(const std::string& id) {
 Result<Json> jobs_with(Session& session, const Fields& filters, bool all, std::int64_t oldest = 0) {
   constexpr std::size_t page_size = 1000;
   http::Target target{{"jobs"}, filters};
-  const auto state = target.query.extract("state");
+  
   target.query["all"] = all ? "true" : "false";
   target.query["limit"] = std::to_string(page_size);
   auto jobs = Json::array();
   while (true) {
     const auto page = TRY(session.get(target));
-    for (const auto& job : page) {
-      if (!state || job.at("state") == state.mapped()) jobs.push_back(job);
-    }
+    jobs.insert(jobs.end(), page.begin(), page.end());
     if (page.size() < page_size || number_in(page.back().at("id")) <= oldest) break;
-    target.query["before"] = page.back().at("id");
+    const auto& last = page.back();
+    target.query["before"] = at(last, "array", "states").is_null() ? last.at("id") : last.at("array").at("id");
   }
   std::ranges::reverse(jobs.get_ref<Json::array_t&>());
   return jobs;
@@ -70,22 +70,62 @@ void print_one_or_all(const Selection& selection, const Json& jobs) {
   print_json(selection.ids.size() == 1 ? jobs.front() : jobs);
 }
 
-/// Those of the caller's, or of that user's, that the filters choose.
-Result<int> cancel_chosen(Session& session, Fields filters, bool now) {
+/// Fails unless those jobs are all the caller's own, or the answer is yes.
+Result<> confirm_for_all_users(Session& session, const Fields& filters, const Json& caller) {
+  std::set<std::string> users;
+  const auto jobs = TRY(jobs_with(session, filters, false));
+  for (const auto& job : jobs) users.insert(shown(job.at("user")));
+  if (users.empty() || users == std::set{shown(caller)}) return {};
+  const auto what = fmt::format("{} of {} in project \"{}\"", counted(jobs.size(), "job"),
+                                counted(users.size(), "user"), printable(filters.at("project")));
+  if (is_confirmed(fmt::format("cancel {}?", what))) return {};
+  return fail(Code::invalid_state,
+              "that is {}, and none was cancelled.\nAnswer y, or add --yes. For your own alone, add --user {}.",
+              what, shown(caller));
+}
+
+/// Begins each line with a label.
+class Labeller {
+ public:
+  explicit Labeller(std::string label) : label_(std::move(label)) {}
+
+  std::string operator()(std::string_view bytes) {
+    std::string labelled;
+    for (const char byte : bytes) {
+      if (std::exchange(is_at_start_, byte == '\n')) labelled += label_;
+      labelled += byte;
+    }
+    return labelled;
+  }
+
+  /// So that the next task's first line is its own.
+  [[nodiscard]] const char* ending() const { return is_at_start_ || label_.empty() ? "" : "\n"; }
+
+ private:
+  std::string label_;
+  bool is_at_start_ = true;
+};
+
+/// Those that the filters choose: the caller's, that user's, or for an administrator a whole project's.
+Result<int> cancel_chosen(Session& session, Fields filters, bool now, bool is_sure) {
+  const auto caller = filters.contains("project") && !filters.contains("user") ? TRY(session.get({{"session"}})) : Json();
+  const bool is_of_all = at(caller, "administrator") == true;
+  if (is_of_all && !is_sure) TRY(confirm_for_all_users(session, filters, caller.at("user")));
   auto body = body_of(filters);
+  if (is_of_all) body["all_users"] = true;
   body["now"] = now;
   const auto told = TRY(session.call("POST", {{"job-cancellations"}}, body));
   const Ids ids = told.at("jobs");
   TRY(finished(session, told.at("ending")));
   if (!session.wants_json()) {
-    if (ids.empty()) tell(none_matches);
+    if (ids.empty()) tell(is_of_all ? "no unfinished job matches." : none_matches);
     std::string lines;
     for (const auto& id : ids) lines += shown(id) + " cancelled\n";
     print(lines);
     return 0;
   }
   filters.erase("state");
-  if (!filters.contains("user")) filters["mine"] = "true";
+  if (!filters.contains("user") && !is_of_all) filters["mine"] = "true";
   auto jobs =
       ids.empty() ? Json::array() : TRY(jobs_with(session, filters, true, number_in(ids.front())));
   const std::set chosen(ids.begin(), ids.end());
@@ -97,8 +137,10 @@ Result<int> cancel_chosen(Session& session, Fields filters, bool now) {
 
 }  // namespace
 
-Result<int> list_jobs(Session& session, const Fields& filters, bool all) {
-  session.present(TRY(jobs_with(session, filters, all)), jobs_screen);
+Result<int> list_jobs(Session& session, Fields filters, bool all, bool lists_tasks) {
+  const bool is_of_one_array = filters.contains("array");
+  if (!lists_tasks && !is_of_one_array && !session.wants_json()) filters["fold"] = "true";
+  session.present(TRY(jobs_with(session, filters, all || is_of_one_array)), jobs_screen);
   return 0;
 }
 
@@ -112,15 +154,20 @@ Result<int> explain_job(Session& session, const std::string& id) {
   return 0;
 }
 
-Result<int> print_log(Session& session, const std::string& id, const Fields& fields, bool follow) {
+Result<int> print_log(Session& session, const std::string& id, const Fields& fields, bool follow, bool is_raw) {
   const auto job = TRY(session.get({{"jobs", id}}));
+  const bool is_array = job.contains("tasks");
   std::string kept;
-  const auto write = [&](std::string_view bytes) {
-    if (!session.wants_json()) return os::write_all(STDOUT_FILENO, bytes);
-    kept += bytes;
-    return true;
-  };
+  auto tasks = Json::array();
   for (const auto& task : tasks_of(job)) {
+    const auto& index = at(job, "array", "indexes", task);
+    Labeller labelled(is_array && !is_raw ? name_of_task(job, index) + ": " : "");
+    const auto start = kept.size();
+    const auto write = [&](std::string_view bytes) {
+      if (!session.wants_json()) return os::write_all(STDOUT_FILENO, labelled(bytes));
+      kept += bytes;
+      return true;
+    };
     Follower follower(session, task);
     if (fields.contains("attempt")) follower.read_only(fields.at("attempt"));
     if (follow) {
@@ -128,8 +175,13 @@ Result<int> print_log(Session& session, const std::string& id, const Fields& fie
     } else {
       TRY(follower.copy_log(write));
     }
+    print(labelled.ending());
+    tasks.push_back({{"id", task}, {"task", index}, {"log", kept.substr(start)}});
   }
-  if (session.wants_json()) print_json({{"id", job.at("id")}, {"log", kept}});
+  if (!session.wants_json()) return 0;
+  Json view{{"id", job.at("id")}, {"log", kept}};
+  if (is_array) view["tasks"] = std::move(tasks);
+  print_json(view);
   return 0;
 }
 
@@ -149,8 +201,8 @@ Result<int> wait_for_jobs(Session& session, const Selection& selection) {
   return status;
 }
 
-Result<int> cancel_jobs(Session& session, const Selection& selection, bool now) {
-  if (selection.ids.empty()) return cancel_chosen(session, selection.filters, now);
+Result<int> cancel_jobs(Session& session, const Selection& selection, bool now, bool is_sure) {
+  if (selection.ids.empty()) return cancel_chosen(session, selection.filters, now, is_sure);
   const auto chosen = TRY(jobs_in(session, selection));
   const auto resolved = ids_of(chosen, session);
   // The newest first, so that a queued job does not start on what a cancelled one has just left.

@@ -12,15 +12,14 @@
 #include "core/text.h"
 #include "os/signals.h"
 #include "os/unix_socket.h"
+#include "cli/jobs/run.h"
 
 namespace tranche::cli {
 namespace {
 
 using namespace std::chrono_literals;
 
-bool attaches(const Arguments& options) {
-  return !options.has("detach") && !options.fields.contains("array");
-}
+
 
 /// Each may be several, as in Slurm's afterok:12:13.
 Json dependencies_in(const Arguments& options) {
@@ -39,38 +38,7 @@ Json dependencies_in(const Arguments& options) {
   return dependencies;
 }
 
-Json request_for(const Arguments& options) {
-  auto request = body_of(options.fields);
-  request.update({{"command", options.words}, {"no_wait", options.has("no_wait")}});
-  request.update(dependencies_in(options));
-  if (options.fields.contains("gpus"))
-    request["gpus"] = parse_integer<int>(options.fields.at("gpus")).value_or(-1);
-  if (options.lists.contains("volume"))
-    request["volumes"] = absolute_volumes(options.all("volume"));
-  for (const auto* toggle : {"no_preempt", "strict_compute", "entrypoint"}) {
-    if (options.has(toggle)) request[toggle] = true;
-  }
-  // Somebody at a terminal would rather be told than have it start again later.
-  const bool on_terminal =
-      attaches(options) && (isatty(STDIN_FILENO) != 0 || isatty(STDOUT_FILENO) != 0);
-  if (on_terminal || options.has("no_requeue")) request["no_requeue"] = true;
-  if (on_terminal) request["pause"] = !options.has("no_requeue");
-  if (options.has("pause") || options.has("no_pause")) request["pause"] = options.has("pause");
-  return request;
-}
 
-/// The file stays locked for as long as the descriptor is open, which is how the server knows that
-/// its caller is still there.
-Result<os::Fd> stage_job_context(Session& session, const Arguments& options, Json& request) {
-  auto context = TRY(inherited_context(options.words));
-  if (const auto folder = optional_at<std::string>(request, "directory"))
-    context = TRY(moved_to(*folder, std::move(context)));
-  // An attached job does not outlive the machine, so only a detached one's must be on disk.
-  auto staged = TRY(stage_context(session, context, !attaches(options)));
-  request.update(
-      {{"context", staged.id}, {"directory", context.directory}, {"attached", attaches(options)}});
-  return std::move(staged.file);
-}
 
 void tell_price(const Json& job) {
   const auto rate = shown_rate(job.value("credits_per_hour", Json()));
@@ -123,6 +91,8 @@ class Run {
         if (!released) return give_up();
         job = std::move(*released);
       }
+      // Its command may have taken the Ctrl-C and failed, which is no reason for a retry.
+      if (after_ctrl_c_ && !has_finished(job)) return cancel(os::status_of_signal(SIGINT));
       tell_if_requeued(job);
     }
     return conclude(job);
@@ -153,8 +123,10 @@ class Run {
 
   void tell_if_requeued(const Json& job) const {
     if (has_finished(job)) return;
+    const auto& last = job.at("earlier_attempts").back();
+    const std::string message = last.at("message");
     tell(fmt::format("{} is queued again: {}", id_,
-                     job.at("earlier_attempts").back().at("message").get<std::string>()));
+                     message.empty() ? fmt::format("it exited with status {}.", shown(last.at("exit_code"))) : message));
   }
 
   /// Not an object if there was no answer.
@@ -188,32 +160,75 @@ class Run {
 
 }  // namespace
 
-Result<int> run_job(Session& session, const Arguments& options) {
-  auto request = request_for(options);
+Result<Json> request_for(Session& session, const Arguments& options, bool attaches) {
+  auto request = body_of(options.fields);
+  request["no_wait"] = options.has("no_wait");
+  request.update(dependencies_in(options));
+  if (options.fields.contains("gpus"))
+    request["gpus"] = parse_integer<int>(options.fields.at("gpus")).value_or(-1);
+  if (options.lists.contains("volume"))
+    request["volumes"] = absolute_volumes(options.all("volume"));
+  for (const auto* toggle : {"no_preempt", "strict_compute", "entrypoint"}) {
+    if (options.has(toggle)) request[toggle] = true;
+  }
+
+  // Somebody at a terminal would rather be told than have it start again later.
+  const bool on_terminal = attaches && (isatty(STDIN_FILENO) != 0 || isatty(STDOUT_FILENO) != 0);
+  if (on_terminal || options.has("no_requeue")) request["no_requeue"] = true;
+  if (on_terminal) request["pause"] = !options.has("no_requeue");
+  if (options.has("pause") || options.has("no_pause")) request["pause"] = options.has("pause");
   if (request.contains("image"))
     request["image"] = TRY(pull_image(session, request["image"])).at("id");
+  return request;
+}
+
+Result<os::Fd> stage_job_context(Session& session, std::vector<std::string> command, bool attaches,
+                                 Json& request) {
+  auto context = TRY(inherited_context(std::move(command)));
+  if (const auto folder = optional_at<std::string>(request, "directory"))
+    context = TRY(moved_to(*folder, std::move(context)));
+  // An attached job does not outlive the machine, so only a detached one's must be on disk.
+  auto staged = TRY(stage_context(session, context, !attaches));
+  request.update({{"context", staged.id}, {"directory", context.directory}, {"attached", attaches}});
+  return std::move(staged.file);
+}
+
+os::Signals signals_that_end() {
+  return os::Signals(unless_ignored({SIGINT, SIGTERM, SIGHUP, SIGQUIT}));
+}
+
+void tell_of_submission(const Session& session, const Json& job) {
+  if (session.simulated() && isatty(STDERR_FILENO) != 0) tell("the cards are simulated.");
+  tell_price(job);
+  if (job.at("state") == "queued") tell(job.at("message").get<std::string>());
+}
+
+Result<int> run_job(Session& session, const Arguments& options) {
+  const bool attaches = !options.has("detach") && !options.fields.contains("array");
+  auto request = TRY(request_for(session, options, attaches));
+  request["command"] = options.words;
   if (std::error_code gone; !session.is_local() && !request.contains("image"))
     request["caller_directory"] = std::filesystem::current_path(gone);
   const auto context =
-      session.is_local() ? TRY(stage_job_context(session, options, request)) : os::Fd();
-  const os::Signals ending(unless_ignored({SIGINT, SIGTERM, SIGHUP, SIGQUIT}));
-  const auto job = TRY(session.call("POST", {{"jobs"}}, request));
+      session.is_local() ? TRY(stage_job_context(session, options.words, attaches, request)) : os::Fd();
 
+  const auto ending = signals_that_end();
+  const auto job = TRY(session.call("POST", {{"jobs"}}, request));
   if (options.has("detach") && session.wants_json()) {
     print_json(job);
     return 0;
   }
-  if (session.simulated() && isatty(STDERR_FILENO) != 0) tell("the cards are simulated.");
-  tell_price(job);
-  if (job.at("state") == "queued") tell(job.at("message").get<std::string>());
-  if (options.has("detach")) {
-    if (const auto notice = optional_at<std::string>(job, "notice")) tell(*notice);
-    print(shown(job.at("id")) + '\n');
-    return 0;
-  }
+  tell_of_submission(session, job);
+  if (!options.has("detach")) return see_to_its_end(session, ending, job, attaches);
+  if (const auto notice = optional_at<std::string>(job, "notice")) tell(*notice);
+  print(shown(job.at("id")) + '\n');
+  return 0;
+}
+
+Result<int> see_to_its_end(Session& session, const os::Signals& ending, const Json& job, bool attaches) {
   Run run(session, ending, job);
   const int status =
-      TRY(session.is_local() && attaches(options) ? run.attached(job) : run.by_its_log(job));
+      TRY(session.is_local() && attaches ? run.attached(job) : run.by_its_log(job));
   // A shell reads either as 130, but leaves a loop only if its command died of the signal. The
   // leader of a session has no shell above it.
   if (status == os::status_of_signal(SIGINT) && run.was_interrupted() && getsid(0) != getpid()) {

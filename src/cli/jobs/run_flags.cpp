@@ -34,6 +34,10 @@ Verb run_verb() {
              "Write its output here; %j is its number, %A and %a its array and task"),
        list("--after", "ID", "Start once that job or array has succeeded"),
        list("--after-any", "ID", "Start once that job or array has ended, in any way"),
+       value("--begin", "TIME", "Start no earlier: \"2027-01-15 09:00\", \"tomorrow 9:00\", +2h"),
+       value("--retries", "N", "Run it again, up to this many times, if it fails"),
+       value("--notify", "EVENTS", "Tell you of any of end,fail,preempt, or `none` (default: see `tranche user set`)"),
+       value("--notify-to", "ADDRESS", "Where: a mail address, or a webhook's URL"),
        {"--no-preempt", "Never preempt it; it must fit its project's quota"},
        {"--no-pause", "If it is preempted, start it again rather than pause it"},
        {"--no-requeue", "If it is preempted, fail rather than pause or start again"},
@@ -61,7 +65,7 @@ std::string unknown_run_flag(const std::string& typed) {
                                                        {"-a", "--array"},
                                                        {"--chdir", "--directory"},
                                                        {"-D", "--directory"},
-                                                       {"--error", "--output"}};
+                                                       {"--error", "--output"}, {"--mail-type", "--notify"}, {"--mail-user", "--notify-to"}};
   const auto found = ours.find(typed.substr(0, typed.find('=')));
   return fmt::format("`tranche run` takes no \"{}\"{}", typed,
                      found == ours.end() ? "" : ". Use " + found->second);

@@ -18,6 +18,8 @@ void print_json(const Json& value);
 /// "tranche: " and the message on standard error.
 void tell(std::string_view message);
 
+/// Asks on standard error, and reads one line. Only "y" or "yes" is a yes.
+bool is_confirmed(std::string_view question);
 /// On standard error, or under --json as the value on standard output.
 void print_error(const Error& error, bool json);
 

@@ -37,6 +37,30 @@ std::string gpus_asked_by(const Json& job) {
          (compute.is_null() ? "" : ", " + shown_percent(compute));
 }
 
+std::string budget_of(const Json& budget) {
+  std::vector<std::string> parts;
+  if (!at(budget, "credits").is_null())
+    parts.push_back(fmt::format("{} of {} credits left", shown(budget.at("credits_left")), shown(budget.at("credits"))));
+  if (const auto& hours = at(budget, "gpu_hours"); !hours.is_null()) {
+    parts.push_back(fmt::format("{:.3f} of {} GPU-hours spent this {}", hours.at("spent").get<double>(),
+                                shown(hours.at("hours")), shown(hours.at("period"))));
+  }
+  return join(parts, ", ");
+}
+
+std::string windows_table(const Json& windows) {
+  std::vector<Row> rows{{"NAME", "FOR", "CARDS", "STATE", "WHEN"}};
+  for (const auto& window : windows) {
+    const auto reason = window.at("reason").is_null() ? "" : ": " + shown(window.at("reason"));
+    rows.push_back({shown(window.at("name")),
+                    window.at("kind") == "drain" ? "a drain of " + shown(window.at("node")) + reason
+                                                 : shown(window.at("project")),
+                    list_of(window.at("cards"), place_of, ","), shown(window.at("state")),
+                    shown(window.at("when")) + (window.at("repeat").is_null() ? "" : ", and weekly")});
+  }
+  return table(rows);
+}
+
 std::string rates_of(const Json& holder) {
   const auto rate = shown_rate(holder.value("credits_per_hour", Json()));
   if (rate.empty()) return "";
@@ -62,35 +86,6 @@ std::string columns_of(const Json& items, Row header, const std::vector<const ch
 }
 
 namespace {
-
-/// "sweep[3]" for a task, or "array-12_3" if its array has no name.
-std::string name_of(const Json& job) {
-  const auto& name = job.at("name");
-  const auto& array = job.at("array");
-  if (array.is_null() || job.contains("tasks")) return shown(name);
-  return name.is_null() ? fmt::format("{}_{}", shown(array.at("id")), shown(array.at("task")))
-                        : fmt::format("{}[{}]", shown(name), shown(array.at("task")));
-}
-
-std::string state_of(const Json& job) {
-  const auto state = shown(job.at("state"));
-  const auto reason = shown(job.at("reason"));
-  if (state == "running" && !job.at("alerts").empty()) return "running (see why)";
-  if (state == "suspended" && reason == "asked" && job.at("pause").at("resumes") == true)
-    return "suspended (waits to resume)";
-  if (state == "failed" && reason == "exited")
-    return fmt::format("failed ({})", shown(job.at("exit_code")));
-  return reason == state || reason == "exited" || reason == "asked"
-             ? state
-             : fmt::format("{} ({})", state, reason);
-}
-
-template <typename Describe>
-std::string list_of(const Json& items, Describe describe, std::string_view separator = ", ") {
-  std::vector<std::string> texts;
-  for (const auto& item : items) texts.push_back(describe(item));
-  return texts.empty() ? "-" : join(texts, separator);
-}
 
 std::string state_of_node(const Json& node) {
   for (const auto* key : {"drained", "obstacle"}) {
@@ -137,34 +132,6 @@ std::string holders_table(const Json& cards) {
     }
   }
   return rows.size() > 1 ? '\n' + table(rows) : "";
-}
-
-/// What only some jobs have.
-void add_particulars(std::vector<Row>& rows, const Json& job) {
-  const auto& request = job.at("request");
-  const auto add = [&](const char* name, bool applies, const Json& value) {
-    if (applies) rows.push_back({name, shown(value)});
-  };
-  if (job.contains("tasks")) {
-    const auto& tasks = job.at("tasks");
-    rows.push_back({"tasks", fmt::format("{} to {}; the above is of task {}", shown(tasks.front()),
-                                         shown(tasks.back()), shown(job.at("array").at("task")))});
-  }
-  add("attempt", !job.at("earlier_attempts").empty(), job.at("attempt"));
-  add("priority", request.at("priority") != 0, request.at("priority"));
-  add("paused for", job.value("paused_seconds", Json()) >= 1,
-      shown_seconds(job.value("paused_seconds", Json())));
-  add("if preempted", true,
-      fmt::format("{}it {}", request.value("pause", false) ? "it is paused; if it cannot be, " : "",
-                  request.at("requeue") == true ? "is queued again" : "fails"));
-  if (request.at("preemptible") == false) rows.back() = {"preemptible", "no"};
-  add("after", !job.at("after").empty(),
-      list_of(job.at("after"), [](const Json& each) { return shown(each.at("id")); }));
-  const auto rate = shown_rate(job.value("credits_per_hour", Json()));
-  add("price", !rate.empty(), job.contains("tasks") ? "each task up to " + rate : rate);
-  add_cost(rows, job);
-  add("output", !job.at("output").is_null(), job.at("output"));
-  add("port", !job.at("port").is_null(), job.at("port"));
 }
 
 void add_funds(std::vector<Row>& rows, const Json& project) {
@@ -216,61 +183,6 @@ void add_devices(std::vector<Row>& rows, const Json& devices) {
     if (device.contains("isolation"))
       rows.push_back({"isolation", shown(device.at("isolation").at("description"))});
   }
-}
-
-std::string jobs_screen(const Json& jobs) {
-  std::vector<Row> rows{
-      {"ID", "NAME", "USER", "PROJECT", "STATE", "GPUS", "CARDS", "TIME", "COMMAND"}};
-  for (const auto& job : jobs) {
-    const auto node = optional_at<std::string>(job, "node");
-    rows.push_back(
-        {shown(job.at("id")), name_of(job), shown(job.at("user")), shown(job.at("project")),
-         state_of(job), gpus_asked_by(job),
-         (node ? printable(*node) + '/' : "") +
-             list_of(
-                 job.at("devices"), [](const Json& each) { return shown(each.at("index")); }, ","),
-         shown_seconds(job.at("elapsed_seconds")),
-         shortened(shown_command(job.at("command")), 60, "...")});
-  }
-  return table(rows);
-}
-
-std::string job_screen(const Json& job) {
-  std::vector<Row> rows{{"id", shown(job.at("id"))},
-                        {"name", name_of(job)},
-                        {"user", shown(job.at("user"))},
-                        {"project", shown(job.at("project"))},
-                        {"state", state_of(job)},
-                        {"exit code", shown(job.at("exit_code"))},
-                        {"command", shown_command(job.at("command"))},
-                        {"directory", shown(job.at("directory"))},
-                        {"gpus", gpus_asked_by(job)}};
-  add_devices(rows, job.at("devices"));
-  rows.insert(rows.end(), {{"cpus", shown(job.at("cpus"))},
-                           {"memory", shown_size(job.at("memory_mib"))},
-                           {"submitted", shown(job.at("submitted_at"))},
-                           {"started", shown(job.at("started_at"))},
-                           {"finished", shown(job.at("finished_at"))},
-                           {"time", shown_seconds(job.at("elapsed_seconds"))},
-                           {"time limit", shown_seconds(job.at("request").at("time_seconds"))}});
-  for (const auto* key : {"image", "instance", "pod", "node"}) {
-    if (const auto text = optional_at<std::string>(job, key))
-      rows.push_back({key, printable(*text)});
-  }
-  add_particulars(rows, job);
-  auto alerts = Json::array();
-  for (const auto& alert : job.at("alerts")) alerts.push_back(alert.at("message"));
-  if (const auto why = optional_at<std::string>(job, "pause_error");
-      why && job.at("message").is_null())
-    alerts.push_back("it could not be paused: " + *why);
-  if (!job.at("finished_at").is_null() && !job.at("notice").is_null() &&
-      job.at("message").is_null())
-    alerts.push_back(job.at("notice"));
-  return table(rows) + notes(alerts) + (job.at("message").is_null() ? "" : '\n' + why_screen(job));
-}
-
-std::string why_screen(const Json& standing) {
-  return shown_lines(standing.at("message").get<std::string>()) + '\n';
 }
 
 std::string status_screen(const Json& status) {
@@ -341,6 +253,9 @@ std::string project_screen(const Json& project) {
     rows.push_back({"disk", fmt::format("{} of {}", shown_size(project.at("disk_used_mib")),
                                         shown_size(quota))});
   rows.push_back({"idle time", shown_seconds(project.value("idle_time_seconds", Json()))});
+  if (const auto& longest = at(project, "max_instance_time_seconds"); !longest.is_null())
+    rows.push_back({"longest instance time", shown_seconds(longest)});
+  if (const auto own = budget_of(at(project, "own_budget")); !own.empty()) rows.push_back({"your budget", own});
   for (const auto& [model, limit] : project.at("model_limits").items()) {
     rows.push_back({"limit of " + printable(model), shown(limit)});
   }
@@ -349,6 +264,7 @@ std::string project_screen(const Json& project) {
                     if (each.value("role", "") == "manager") notes.emplace_back("manager");
                     if (!each.at("limit").is_null())
                       notes.push_back("limit " + shown(each.at("limit")));
+                    if (const auto budget = budget_of(at(each, "budget")); !budget.empty()) notes.push_back(budget);
                     for (const auto& group : each.value("through", Json::array()))
                       notes.push_back("through " + shown(group));
                     return shown(each.at("name")) +
@@ -383,12 +299,16 @@ std::string nodes_screen(const Json& nodes) {
     if (rows.size() == 2) rows.front().insert(rows.front().begin() + 1, "POOL");
     rows.back().insert(rows.back().begin() + 1, shown(node.at("pool")));
   }
-  return table(rows);
+  auto drains = Json::array();
+  for (const auto& node : nodes) {
+    for (const auto& drain : at(node, "planned_drains")) drains.push_back(drain);
+  }
+  return table(rows) + (drains.empty() ? "" : '\n' + windows_table(drains));
 }
 
 std::string node_screen(const Json& node) {
   return nodes_screen(Json::array({node})) + '\n' + cards_table(node.at("cards")) +
-         holders_table(node.at("cards"));
+         holders_table(node.at("cards")) + notes(at(node, "warnings"));
 }
 
 std::string tokens_screen(const Json& tokens) {

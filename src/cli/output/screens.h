@@ -5,13 +5,11 @@
 #include <string>
 
 #include "cli/output/print.h"
+#include "core/text.h"
 #include "core/json_fwd.h"
 
 namespace tranche::cli {
 
-std::string jobs_screen(const Json& jobs);
-std::string job_screen(const Json& job);
-std::string why_screen(const Json& standing);
 std::string status_screen(const Json& status);
 std::string report_screen(const Json& report);
 std::string projects_screen(const Json& projects);
@@ -28,6 +26,10 @@ std::string place_of(const Json& card);
 std::string size_of(const Json& slice);
 /// "2 whole", "10 GiB" for one share, or a partition's profile.
 std::string gpus_asked_by(const Json& job);
+/// What is left of a member's budget: "7.5 of 10 credits left". Empty for none.
+std::string budget_of(const Json& budget);
+/// Reservations and planned drains.
+std::string windows_table(const Json& windows);
 /// "unknown" for null.
 std::string shown_percent(const Json& value);
 /// A table with a column for each of those keys.
@@ -41,5 +43,13 @@ std::string notes(const Json& messages);
 void add_devices(std::vector<Row>& rows, const Json& devices);
 /// Of a job or an instance.
 void add_cost(std::vector<Row>& rows, const Json& work);
+
+/// "-" for none.
+template <typename Describe>
+std::string list_of(const Json& items, Describe describe, std::string_view separator = ", ") {
+  std::vector<std::string> texts;
+  for (const auto& item : items) texts.push_back(describe(item));
+  return texts.empty() ? "-" : join(texts, separator);
+}
 
 }  // namespace tranche::cli

@@ -74,6 +74,7 @@ class Screen {
         true);
     for (const auto& card : status.at("cards")) add_card(card);
     add_queue();
+    add_users(status.at("users"));
     add_projects(status.at("projects"));
     return std::move(lines_);
   }
@@ -136,9 +137,10 @@ class Screen {
                     shown(slice.at("user"))),
         memory_text(slice.at("used_memory_mib")) + '/' + memory_text(slice.at("memory_mib")),
         percent_text(slice.at("utilization_percent")),
-        fmt::format("{} {}{}",
+        fmt::format("{} {}{}{}",
                     bar(slice.at("used_memory_mib"), slice.at("memory_mib"), slice.at("memory_mib"),
                         bar_width()),
+                    slice.at("idle_seconds") >= 1 ? "idle " + shown_seconds(slice.at("idle_seconds")) + ' ' : "",
                     shown(slice.at(slice.contains("profile") ? "profile" : "kind")),
                     name.is_null() ? "" : ' ' + shown(id))));
     if (!layout_.with_processes) return;
@@ -180,6 +182,18 @@ class Screen {
                       job.at("state") == "suspended" ? "paused: " : "", shown(job.at("reason"))));
     }
     if (count < queue.size()) add("and more: see tranche ps");
+  }
+
+  void add_users(const Json& users) {
+    if (users.empty()) return;
+    add(columns("USER", "GPUS HELD", "USED", "IDLE"), true);
+    for (const auto& user : users) {
+      add(columns(shown(user.at("user")), shown(user.at("gpus")),
+                  fmt::format("{:.1f}", user.at("used_gpus").get<double>()),
+                  user.at("idle_gpus") > 0 ? fmt::format("{}, for up to {}", shown(user.at("idle_gpus")),
+                                                         shown_seconds(user.at("longest_idle_seconds")))
+                                           : "-"));
+    }
   }
 
   void add_projects(const Json& projects) {

@@ -85,6 +85,7 @@ class CommandLine {
     add_exec();
     add_job_commands();
     add_commands_on_many_jobs();
+    for (const auto& verb : steering_verbs()) add_verb(app_, verb);
     for (const auto& verb : pause_verbs()) add_verb(app_, verb);
     for (const auto& verb : file_verbs()) add_verb(app_, verb);
     list_under("Jobs");
@@ -99,6 +100,7 @@ class CommandLine {
     for (const auto& noun : administration_nouns()) add_noun(noun);
     for (const auto& noun : {access_key_noun(), credits_noun(), price_noun()}) add_noun(noun);
     for (const auto& verb : report_verbs()) add_verb(app_, verb);
+    for (const auto& verb : setup_verbs()) add_verb(app_, verb);
     local_.add_simulations(add_group("simulate", "Try the scheduler on a trace, with no server"));
     list_under("Administration");
     local_.add_serve(app_, server.serve);
@@ -257,40 +259,47 @@ class CommandLine {
 
   void add_job_commands() {
     auto& ps = add(app_, "ps", "List unfinished jobs",
-                   [this](Session& session) { return list_jobs(session, fields_, switch_); });
+                   [this](Session& session) { return list_jobs(session, fields_, switch_, second_switch_); });
     ps.add_flag("-a,--all", switch_, "Finished jobs too");
     add_field(ps, "--project", "NAME", "Only this project's");
     add_field(ps, "--user", "USER", "Only this user's");
+    add_field(ps, "--state", "STATES", "Only those that are queued, running, suspended, succeeded, failed or cancelled");
+    add_field(ps, "--name", "NAME", "Only those of this name");
+    add_field(ps, "--array", "ID", "Each task of this array, finished or not");
+    add_field(ps, "--since", "TIME", "Those that finished since then too: yesterday, 2h, 2027-01-15");
+    ps.add_flag("--tasks", second_switch_, "A row for each task, in place of one for each array");
 
     add(app_, "show", "Show a job", [this](Session& session) { return show_job(session, name_); })
         .add_option("ID", name_, id_help)
         ->required();
-    add(app_, "why", "Say why a job waits, or why it ended",
+    add(app_, "why", "Say why a job waits or ended, and tell its story",
         [this](Session& session) { return explain_job(session, name_); })
         .add_option("ID", name_, id_help)
         ->required();
     auto& logs = add(app_, "logs", "Print what a job's command wrote", [this](Session& session) {
-      return print_log(session, name_, fields_, switch_);
+      return print_log(session, name_, fields_, switch_, second_switch_);
     });
     logs.add_option("ID", name_, id_help)->required();
     logs.add_flag("-f,--follow", switch_, "Keep printing until the job ends");
+    logs.add_flag("--raw", second_switch_, "Do not begin each line of an array's with its task");
     add_field(logs, "--attempt", "N", "Only that attempt's (default: all, in order)");
 
-    auto& update = add(app_, "update", "Change a job's time limit or priority",
+    auto& update = add(app_, "update", "Change a job's time limit, priority or time to begin",
                        [this](Session& session) { return update_job(session, name_, fields_); });
     update.alias("extend")->add_option("ID", name_, id_help)->required();
     add_field(update, "--time", "DURATION", "A new time limit, or with + that much more: 4h, +30m");
     add_field(update, "--priority", "N", "Among your own waiting jobs, the higher goes first");
+    add_field(update, "--begin", "TIME", "A new time to start from, or `now`");
     update.parse_complete_callback([this] {
       if (fields_.empty())
-        throw CLI::ValidationError("say what to change, with --time or --priority");
+        throw CLI::ValidationError("say what to change, with --time, --priority or --begin");
     });
   }
 
-  void add_selection(CLI::App& app) {
+  void add_selection(CLI::App& app, const char* of_project) {
     auto* ids = app.add_option("ID", ids_, id_help);
     auto* all = app.add_flag("-a,--all")->description("All your unfinished jobs")->excludes(ids);
-    add_field(app, "--project", "NAME", "Your unfinished jobs in this project")->excludes(ids);
+    add_field(app, "--project", "NAME", of_project)->excludes(ids);
     add_field(app, "--user", "USER", "This user's jobs, in place of yours")->excludes(ids);
     add_field(app, "--state", "STATE", "Your jobs that are queued, running or suspended")
         ->excludes(ids)
@@ -305,11 +314,12 @@ class CommandLine {
     add_selection(add(
         app_, "wait", "Wait for jobs, and exit with the status of the first that failed",
         [this](Session& session) { return wait_for_jobs(session, {ids_, fields_}); },
-        launch::own_failure_status));
+        launch::own_failure_status), "Your unfinished jobs in this project");
     auto& cancel =
         add(app_, "cancel", "End jobs, and wait until they are gone",
-            [this](Session& session) { return cancel_jobs(session, {ids_, fields_}, switch_); });
-    add_selection(cancel);
+            [this](Session& session) { return cancel_jobs(session, {ids_, fields_}, switch_, second_switch_); });
+    add_selection(cancel, "Your jobs in this project; for an administrator everybody's, after a question");
+    cancel.add_flag("-y,--yes", second_switch_, "Ask no question");
     cancel.add_flag("--now", switch_, "Kill them, with no grace period");
   }
 
@@ -388,6 +398,7 @@ class CommandLine {
   Ids ids_;
   std::string name_;
   bool switch_ = false;
+  bool second_switch_ = false;
 };
 
 }  // namespace

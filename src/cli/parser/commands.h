@@ -46,16 +46,17 @@ int execute(const Common& common, int failure_status,
 /// Prints the error as the flags ask, and returns `status`.
 int refuse(const Common& common, const Error& error, int status);
 
-Result<int> list_jobs(Session& session, const Fields& filters, bool all);
+/// Unless it `lists_tasks`, a person is shown each array as one row.
+Result<int> list_jobs(Session& session, Fields filters, bool all, bool lists_tasks);
 Result<int> show_job(Session& session, const std::string& id);
 Result<int> explain_job(Session& session, const std::string& id);
-Result<int> print_log(Session& session, const std::string& id, const Fields& fields, bool follow);
+Result<int> print_log(Session& session, const std::string& id, const Fields& fields, bool follow, bool is_raw);
 Result<int> update_job(Session& session, const std::string& id, const Fields& fields);
 /// `kind` is "jobs" or "instances". With no `command`, a shell.
 Result<int> exec_in(Session& session, const char* kind, const std::string& id,
                     const std::vector<std::string>& command);
 Result<int> wait_for_jobs(Session& session, const Selection& selection);
-Result<int> cancel_jobs(Session& session, const Selection& selection, bool now);
+Result<int> cancel_jobs(Session& session, const Selection& selection, bool now, bool is_sure);
 
 Result<int> show_status(Session& session);
 

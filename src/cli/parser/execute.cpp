@@ -4,7 +4,7 @@
 
 namespace tranche::cli {
 
-void Session::present(const Json& value, std::string (*describe)(const Json&)) const {
+void Session::present(const Json& value, const std::function<std::string(const Json&)>& describe) const {
   if (json_) {
     print_json(value);
   } else {

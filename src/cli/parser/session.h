@@ -16,7 +16,7 @@ class Session : public client::Client {
   Session(Client client, bool json) : Client(std::move(client)), json_(json) {}
 
   /// Prints `value` under --json. Otherwise it prints the screen that `describe` makes of it.
-  void present(const Json& value, std::string (*describe)(const Json&)) const;
+  void present(const Json& value, const std::function<std::string(const Json&)>& describe) const;
   [[nodiscard]] bool wants_json() const { return json_; }
 
  private:

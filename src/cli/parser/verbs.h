@@ -92,6 +92,8 @@ Noun instance_noun();
 /// `suspend` and `resume`: for a job or an instance, and for an instance alone.
 std::vector<Verb> pause_verbs();
 std::vector<Verb> instance_pause_verbs();
+/// `retry`, `requeue`, `hold` and `release`.
+std::vector<Verb> steering_verbs();
 /// `cp` and `discard`.
 std::vector<Verb> file_verbs();
 Noun gpu_noun();
@@ -110,8 +112,12 @@ std::vector<Verb> report_verbs();
 Noun credits_noun();
 Noun price_noun();
 Noun pool_noun();
+Noun reservation_noun();
+Noun user_noun();
+/// `export` and `apply`.
+std::vector<Verb> setup_verbs();
 
-/// Projects, departments, pools, nodes and tokens.
+/// Projects, departments, users, reservations, pools, nodes and tokens.
 std::vector<Noun> administration_nouns();
 
 }  // namespace tranche::cli

@@ -7,6 +7,20 @@
 namespace tranche::control {
 namespace {
 
+/// Their groups, and the default project, would otherwise still let them in.
+Result<> check_not_removed(const Caller& caller, const Project& project, const State& state) {
+  const auto is_by_name = [&](const Member& each) {
+    return !each.is_group() && each.through.empty() && each.covers(caller);
+  };
+  if (caller.administrator || !state.record_of(caller).is_removed ||
+      std::ranges::any_of(project.members, is_by_name))
+    return {};
+  return fail(Code::permission_denied,
+              "{0} has been removed from this server.\nAsk an administrator for: tranche user set "
+              "{0} --readmit",
+              caller.name);
+}
+
 bool is_owner_or_administrator(const Caller& caller, const Job& job) {
   return caller.administrator || is_owner(caller, job.spec.user, job.spec.identity,
                                           job.spec.container ? &*job.spec.container : nullptr);
@@ -58,13 +72,17 @@ Result<const Project*> project_for(const Caller& caller, const State& state,
 Result<const Project*> project_to_work_in(const Caller& caller, const State& state,
                                           std::string_view name) {
   const auto* project = TRY(project_for(caller, state, name));
+  TRY(check_not_removed(caller, *project, state));
   if (caller.administrator || project->joined(caller)) return project;
   for (const auto& [other, own] : state.projects) {
-    if (!own.joined(caller) || (!own.budget && !state.balance_of(other).credits)) continue;
+    const bool has_hours = own.budget || own.member_budget(caller);
+    if (!own.joined(caller) ||
+        (!has_hours && !state.balance_of(other).credits && !own.member_credits(caller)))
+      continue;
     return fail(Code::permission_denied,
                 "{0} is held to the {1} of project \"{2}\", and so cannot work in \"{3}\".\nUse "
                 "--project {2}, or ask an administrator for: tranche project add-member {3} {0}",
-                caller.name, own.budget ? "GPU-hours" : "credits", other, name);
+                caller.name, has_hours ? "GPU-hours" : "credits", other, name);
   }
   return project;
 }
@@ -80,7 +98,8 @@ Result<> check_may_list(const Caller& caller, const State& state, const std::str
 
 Result<> check_still_member(const Caller& caller, const State& state, const std::string& project) {
   const auto found = state.projects.find(project);
-  if (found == state.projects.end() || may_use(caller, found->second)) return {};
+  if (found == state.projects.end()) return {};
+  if (may_use(caller, found->second)) return check_not_removed(caller, found->second, state);
   return fail(Code::permission_denied,
               "{0} is no longer a member of project \"{1}\".\nYou can still read your logs, fetch "
               "your files with `tranche cp`, and end your work there.",

@@ -13,7 +13,7 @@ namespace {
 constexpr std::size_t longest_text = 1000;
 constexpr std::size_t most_subjects = 10;
 /// Those of a body that may hold secrets.
-constexpr std::array<std::string_view, 12> unrecorded_keys{
+constexpr std::array<std::string_view, 14> unrecorded_keys{"notify_to", "text",
     "command", "context", "env",  "ssh_keys", "UserData", "user_data",
     "link",    "token",   "code", "state",    "verifier", "password"};
 
@@ -32,6 +32,7 @@ std::string subject_of_change(const Change& change) {
                         [](const RegistryLogin& it) { return it.key(); },
                         [](const Balance& it) { return it.project; },
                         [](const Notice& /*it*/) { return std::string(); },
+                        [](const Notification& /*it*/) { return std::string(); },
                         []<typename Row>(const Row& it) -> std::string {
                           if constexpr (requires { it.id; }) {
                             return it.id;

@@ -39,7 +39,7 @@ void Metering::measure(const Snapshot& view, Duration length, StateJournal& jour
     const auto load = load_of(job, slice, view.node(), view.sample());
     journal.add_measured(
         holder, {gpu_time(load.used(), length), gpu_time(load.busy.value_or(MilliGpus{}), length),
-                 gpu_time(load.busy ? slice.counts : MilliGpus{}, length)});
+                 gpu_time(load.busy ? slice.counts : MilliGpus{}, length), gpu_time(load.memory, length)});
   };
   for (const auto& [id, job] : state.jobs) {
     if (job.held() == nullptr || job.is_instance_run()) continue;
@@ -55,16 +55,29 @@ void Metering::measure(const Snapshot& view, Duration length, StateJournal& jour
 }
 
 void Metering::judge_funds(Conditions& conditions, const Round& round) {
-  funds_ = billing::funds_in(round.view.books(round.now));
+  const auto books = round.view.books(round.now);
+  funds_ = billing::funds_in(books);
+  members_funds_ = billing::members_funds_in(books);
   conditions.halted.clear();
   for (const auto& [project, funds] : funds_) {
     if (auto halt = billing::halt_of(project, funds)) conditions.halted[project] = std::move(*halt);
   }
-  if (conditions.halted.empty() || round.view.settings().only_watches) return;
+  conditions.halted_members.clear();
+  for (const auto& [key, funds] : members_funds_) {
+    if (auto halt = billing::halt_of(key.first, funds))
+      conditions.halted_members[key] = std::move(*halt);
+  }
+  if ((!conditions.halted.empty() || !conditions.halted_members.empty()) &&
+      !round.view.settings().only_watches)
+    stop_all_unfunded(conditions, round);
+}
+
+void Metering::stop_all_unfunded(const Conditions& conditions, const Round& round) {
   for (const auto& [id, job] : round.state.jobs) {
-    const auto halt = conditions.halted.find(job.spec.project);
     const auto* held = job.held();
-    if (halt == conditions.halted.end() || held == nullptr || held->slices.empty()) continue;
+    if (held == nullptr || held->slices.empty()) continue;
+    const auto funded = conditions.check_funded(job.spec.project, job.spec.user);
+    if (funded) continue;
     const auto latest = round.now + round.view.settings().policy.longest_eviction_grace;
     if (job.status.stop && job.status.stop->kill_at > latest) {
       auto hurried = job;
@@ -74,15 +87,24 @@ void Metering::judge_funds(Conditions& conditions, const Round& round) {
     // One that is on its way somewhere is stopped once it has arrived.
     if (!job.status.stop && job.pause() == nullptr && !held->awaits_cutting() &&
         !round.view.attempts().is_checking(id))
-      stop_unfunded(job, halt->second, round);
+      stop_unfunded(job, funded.error(), round);
   }
+}
+
+Time Metering::next_deadline(std::span<const Duration> warn_at, Time now) const {
+  auto next = never;
+  for (const auto& [name, funds] : funds_)
+    next = std::min(next, billing::next_event(funds, warn_at, now));
+  for (const auto& [key, funds] : members_funds_)
+    next = std::min(next, billing::next_event(funds, warn_at, now));
+  return next;
 }
 
 void Metering::keep_books(Conditions& conditions, const Round& round) {
   if (recorded_at_ == never) recorded_at_ = round.now;
   const bool records = abs(round.now - recorded_at_) >= between_records;
   billing::Bookkeeper keeper(round.view.books(round.now));
-  keeper.meter([&](const std::string& project) { return conditions.halted.contains(project); },
+  keeper.meter([&](const FlexibleGpu& gpu) { return !conditions.check_funded(gpu.project, gpu.user); },
                records);
   auto changes = std::move(keeper).changes();
   for (auto& change : changes) round.record(std::move(change));

@@ -67,7 +67,7 @@ Result<> hold(Draft& draft, const FlexibleGpu& gpu, const Instance* instance) {
 /// Tries each kind of slice that could serve, and keeps the first that does.
 Result<> reserve(Draft& draft, const FlexibleGpu& blank, const GpuSpec& spec,
                  const Instance* instance) {
-  TRY(draft.scheduler_input().conditions.check_funded(blank.project));
+  TRY(draft.scheduler_input().conditions.check_funded(blank.project, blank.user));
   Result<> first_refusal;
   for (const auto& gpu : TRY(kinds_for(blank, spec, draft.scheduler_input()))) {
     auto trial = draft;
@@ -189,7 +189,7 @@ Result<> add_gpus_of_size(Draft& draft, const Instance& instance, bool fewer_wil
                   .instance = instance.id,
                   .delete_with_instance = true,
                   .created_at = draft.now()};
-  if (size.gpus > 0) TRY(draft.scheduler_input().conditions.check_funded(instance.project));
+  if (size.gpus > 0) TRY(draft.scheduler_input().conditions.check_funded(instance.project, instance.user));
   if (size.gpus > 1 && !fewer_will_do) {
     // All together first, so that a refusal has the size's own numbers.
     const auto kind = TRY(kinds_for(gpu, spec, draft.scheduler_input())).front();

@@ -11,6 +11,7 @@
 #include "control/jobs/job_lookup.h"
 #include "core/text.h"
 #include "scheduler/placement/shape.h"
+#include "control/jobs/destinations.h"
 
 namespace tranche::control {
 namespace {
@@ -19,6 +20,7 @@ using namespace std::chrono_literals;
 
 constexpr std::size_t longest_name = 128;
 constexpr std::size_t longest_path = 4096;
+constexpr int most_retries = 100;
 /// Of what each task has its own copy of.
 constexpr Bytes largest_array = mib(32);
 constexpr Bytes most_commands_of_a_user = mib(32);
@@ -158,24 +160,6 @@ Result<> check_commands_fit(const Job& job, const State& state) {
               to_text(most_commands_of_a_user));
 }
 
-Result<> check_against_others(const Job& job, std::size_t count, const State& state) {
-  if (job.spec.context.empty() && state.jobs.size() + count <= most_unfinished_jobs_of_a_user)
-    return {};
-  std::size_t of_user = 0;
-  for (const auto& [id, other] : state.jobs) {
-    if (other.spec.identity.uid == job.spec.identity.uid) ++of_user;
-    if (!job.spec.context.empty() && other.spec.context == job.spec.context) {
-      return fail(Code::invalid_argument, "{} has that context.\nMake one for each job.",
-                  to_text(id));
-    }
-  }
-  if (of_user + count <= most_unfinished_jobs_of_a_user) return {};
-  return fail(Code::quota_exceeded,
-              "you have {} unfinished jobs, and {} more would pass the {} that one user may "
-              "have.\nWait for some, or cancel some.",
-              of_user, count, most_unfinished_jobs_of_a_user);
-}
-
 /// A model that exists, though not here, is the scheduler's to refuse.
 Result<> check_model_exists(const Request& request, const Catalog& catalog, const Node& node) {
   const auto models = request.placement.gpu_model.value_or("");
@@ -225,6 +209,24 @@ Result<> check_may_have_output(const Job& job, const Caller& caller) {
 
 }  // namespace
 
+Result<> check_against_others(const Job& job, std::size_t count, const State& state) {
+  if (job.spec.context.empty() && state.jobs.size() + count <= most_unfinished_jobs_of_a_user)
+    return {};
+  std::size_t of_user = 0;
+  for (const auto& [id, other] : state.jobs) {
+    if (other.spec.identity.uid == job.spec.identity.uid) ++of_user;
+    if (!job.spec.context.empty() && other.spec.context == job.spec.context) {
+      return fail(Code::invalid_argument, "{} has that context.\nMake one for each job.",
+                  to_text(id));
+    }
+  }
+  if (of_user + count <= most_unfinished_jobs_of_a_user) return {};
+  return fail(Code::quota_exceeded,
+              "you have {} unfinished jobs, and {} more would pass the {} that one user may "
+              "have.\nWait for some, or cancel some.",
+              of_user, count, most_unfinished_jobs_of_a_user);
+}
+
 Result<> check_request(const Request& request) {
   if (request.resources.gpus == 0 &&
       (request.resources.gpu_memory || request.placement.gpu_model)) {
@@ -253,6 +255,8 @@ Result<> check_request(const Request& request) {
     return fail_at("time",
                    "a time limit of zero leaves no time to run.\nFor no limit, leave --time out.");
   }
+  if (request.policy.retries > most_retries)
+    return fail_at("retries", "a job is retried at most {} times.\nAsk for fewer.", most_retries);
   if (request.policy.grace > 1h)
     return fail_at("grace", "the grace period is at most 1h.\nAsk for a shorter one.");
   return {};
@@ -369,6 +373,9 @@ Result<std::vector<Change>> admit(const Caller& caller, Submission submission,
   TRY(check_model_exists(spec.request, catalog, snapshot.node()));
   TRY(check_cap_would_hold(spec.request, snapshot.node(), snapshot.sample(), snapshot.settings()));
   submission.batch.after = TRY(dependencies_of(submission, caller, snapshot));
+  auto& notify = submission.batch.notify;
+  notify = TRY(subscription_for(caller, submission.notify, notify.to, snapshot.state(),
+                                snapshot.settings().destinations));
   std::vector<Change> changes;
   if (auto& container = spec.container) {
     Draft draft(snapshot.scheduler_input(now));

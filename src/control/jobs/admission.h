@@ -24,6 +24,8 @@ struct Submission {
   std::optional<ArraySpec> array;
   /// The ids or names of the jobs that it comes after, each with whether that must succeed.
   std::vector<std::pair<std::string, bool>> after;
+  /// Absent means as its owner's default has it. The address is in `batch`.
+  std::optional<std::vector<NotifyEvent>> notify;
 };
 
 /// A sandbox needs a local user to run as.
@@ -42,6 +44,9 @@ Result<std::vector<Change>> admit(const Caller& caller, Submission submission,
 /// The part of that which needs only what the scheduler knows.
 Result<std::vector<Job>> submit(const Caller& caller, Submission submission,
                                 const SchedulerInput& input);
+
+/// Whether its owner may have `count` more unfinished jobs, and its context is its own.
+Result<> check_against_others(const Job& job, std::size_t count, const State& state);
 
 // An edit must pass these too.
 Result<> check_request(const Request& request);

@@ -117,7 +117,7 @@ void AttemptTracker::review(const Job& job, const Round& round) {
     exits_.try_emplace(job.id, exit->at.value_or(round.now));
     if (awaits_fault_check(job, *exit, round)) return;
     count_recent_use(job, exit->at.value_or(round.now), round);
-    auto ended = after_exit(job, *exit, round.now);
+    auto ended = after_exit(job, *exit, round.now, round.state.last_job);
     if (!ended.status.outcome) requeued_.push_back(job);
     round.record(std::move(ended));
   } else if (job.pause() != nullptr && review_pause(job, news, round)) {

@@ -77,6 +77,20 @@ MaybeFound by_name(const Snapshot& snapshot, const Caller& caller, const std::st
   return Found{TRY(job_numbered(snapshot, newest.front().id)).value_or(newest.front())};
 }
 
+/// "sweep[4]", where nothing has that very name.
+MaybeFound by_index(const Snapshot& snapshot, const Caller& caller, const std::string& text) {
+  const auto bracket = text.rfind('[');
+  if (bracket == std::string::npos || !text.ends_with(']')) return std::nullopt;
+  const auto name = text.substr(0, bracket);
+  auto first = parse_array_id(name);
+  if (!first) {
+    const auto named = TRY(by_name(snapshot, caller, name));
+    if (!named || !named->is_array) return std::nullopt;
+    first = named->range().first;
+  }
+  return in_array(snapshot, *first, std::string_view(text).substr(bracket, text.size() - bracket - 1));
+}
+
 MaybeFound look_up(const Snapshot& snapshot, const Caller& caller, const std::string& text) {
   if (const auto id = parse_job_id(text)) {
     auto job = TRY(job_numbered(snapshot, *id));
@@ -99,7 +113,8 @@ MaybeFound look_up(const Snapshot& snapshot, const Caller& caller, const std::st
   if (const auto first = parse_array_id(stem)) {
     return in_array(snapshot, *first, std::string_view(text).substr(stem.size()));
   }
-  return by_name(snapshot, caller, text);
+  auto named = TRY(by_name(snapshot, caller, text));
+  return named ? named : by_index(snapshot, caller, text);
 }
 
 }  // namespace
@@ -159,7 +174,7 @@ Result<Dependency> dependency_on(const Snapshot& snapshot, const Caller& caller,
     if (!must_succeed || !job.status.outcome || job.state() == JobState::succeeded) continue;
     return fail(Code::invalid_state,
                 "{} did not succeed, so a job that comes after it could never start.\nRun that "
-                "again first, or use --after-any.",
+                "again first with `tranche retry`, or use --after-any.",
                 to_text(job.id));
   }
   return Dependency{range, must_succeed};

@@ -20,8 +20,8 @@ struct Found {
   [[nodiscard]] std::string id() const;
 };
 
-/// Takes "job-12", "12", "array-12", "array-12_3" or "12_3" for its task 3, or the name of one of
-/// the caller's own.
+/// Takes "job-12", "12", "array-12", or the name of one of the caller's own. Task 3 of an array is
+/// "array-12_3", "12_3", "array-12[3]" or "NAME[3]".
 Result<Found> find_job(const Snapshot& snapshot, const Caller& caller,
                        const std::string& id_or_name);
 

@@ -1,5 +1,7 @@
 #include "control/jobs/job_position.h"
 
+#include "control/jobs/story.h"
+
 namespace tranche::control {
 namespace {
 
@@ -30,7 +32,7 @@ Standing standing_in_pause(const Job& job, const Pause& pause, const Plan& plan,
                                    job.is_instance_run() ? "instance " : "", name)};
 }
 
-Standing standing_now(const Job& job, const Plan& plan, Time now) {
+Standing standing_now(const Job& job, const Plan& plan, Time now, const TimeZone& zone) {
   const auto id = to_text(job.id);
   if (const auto& outcome = job.status.outcome) {
     return {std::string(name_in(end_reason_names, outcome->reason)),
@@ -62,7 +64,7 @@ Standing standing_now(const Job& job, const Plan& plan, Time now) {
                         "wrong: tranche doctor",
                         id)};
   }
-  const auto why = explain(job, *wait, now);
+  const auto why = explain(job, *wait, now, zone);
   return {why.reason,
           fmt::format("{} is number {} in the queue: {}\nIt starts when {}. Wait, or {}", id,
                       wait->position, why.what, why.starts_when, why.next_step),
@@ -71,15 +73,15 @@ Standing standing_now(const Job& job, const Plan& plan, Time now) {
 
 }  // namespace
 
-Standing standing_of(const Job& job, const Plan& plan, Time now) {
-  auto standing = standing_now(job, plan, now);
+Standing standing_of(const Job& job, const Plan& plan, Time now, const TimeZone& zone) {
+  auto standing = standing_now(job, plan, now, zone);
   if (job.status.attempt && !job.status.attempt->pause_failure.empty() && !job.status.stop &&
       !job.status.outcome)
     standing.message += "\nIt could not be paused: " + job.status.attempt->pause_failure;
   if (!job.status.earlier.empty()) {
     const auto& [attempt, outcome] = job.status.earlier.back();
     standing.message += fmt::format("\nAttempt {} ended at {}: {}", attempt.number,
-                                    to_text(outcome.at), outcome.message);
+                                    to_text(outcome.at), how_it_ended(outcome));
   }
   return standing;
 }

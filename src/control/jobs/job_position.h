@@ -17,6 +17,6 @@ struct Standing {
   std::optional<Time> due;
 };
 
-Standing standing_of(const Job& job, const Plan& plan, Time now);
+Standing standing_of(const Job& job, const Plan& plan, Time now, const TimeZone& zone);
 
 }  // namespace tranche::control

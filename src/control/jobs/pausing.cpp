@@ -109,7 +109,11 @@ Result<Job> suspended(Job job, Pause::Cause cause, const std::string& message,
 
 Result<Job> resumed(Job job) {
   TRY(check_has_begun(job, "resumed"));
-  if (job.status.attempt && job.status.attempt->pause) job.status.attempt->pause->wants_back = true;
+  if (!job.status.attempt || !job.status.attempt->pause) return job;
+  auto& pause = *job.status.attempt->pause;
+  pause.wants_back = true;
+  // Somebody wants it, so it no longer comes after all other work.
+  if (pause.cause == Pause::Cause::idle && !job.is_instance_run()) pause.cause = Pause::Cause::asked;
   return job;
 }
 

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <set>
+#include <csignal>
 
 #include "control/fleet/card_use.h"
 #include "control/jobs/pausing.h"
+#include "control/jobs/right_sizing.h"
 
 namespace tranche::control {
 namespace {
@@ -19,6 +21,16 @@ constexpr int most_false_starts = 5;
 Job told_to_end(Job job, EndReason reason, std::string message, Time kill_at) {
   job.status.stop = {reason, std::move(message), kill_at};
   return job;
+}
+
+std::string at_its_time_limit(const Job& job) {
+  const auto limit = to_text(job.policy().time_limit.value_or(0s));
+  if (!job.is_instance_run())
+    return fmt::format("it reached its time limit of {}.\nAsk for longer with --time.", limit);
+  return fmt::format(
+      "it had held its GPUs for {}, the longest that project \"{}\" allows.\nIts disks are kept. To "
+      "go on: tranche instance start {}",
+      limit, job.spec.project, job.known_as());
 }
 
 /// When the attempt last began to run or, if its time limit ended it, when it was told so.
@@ -57,20 +69,29 @@ std::optional<Job> review_partition(const Job& job, const Attempt& attempt, cons
       now);
 }
 
-}  // namespace
-
 int false_starts_of(const Job& job) {
   const auto is_lost = [](const PastAttempt& it) { return it.outcome.reason == EndReason::lost; };
   return static_cast<int>(std::ranges::count_if(job.status.earlier, is_lost));
 }
 
-std::optional<Time> end_of_time_limit(const Job& job) {
-  if (!job.status.attempt || !job.policy().time_limit || job.status.attempt->pause)
-    return std::nullopt;
-  return job.status.attempt->started_at + job.status.attempt->paused_for + *job.policy().time_limit;
+void add_last_usage(Attempt& attempt, const platform::Exit& exit) {
+  auto last = exit.usage;
+  // While it was paused, its host memory had its GPU memory too.
+  if (attempt.pause_steps > 0) last.memory.reset();
+  if (exit.reason == EndReason::out_of_memory) last.memory = attempt.grant.memory;
+  attempt.usage.merge(last);
 }
 
-Job after_exit(Job job, const platform::Exit& exit, Time now) {
+/// Not if whoever was attached to it has interrupted it or left.
+bool deserves_a_retry(const Job& job, const Outcome& outcome) {
+  constexpr std::array by_its_caller{128 + SIGHUP, 128 + SIGINT, 128 + SIGQUIT, 128 + SIGTERM};
+  const bool was_interrupted = job.batch().attached && outcome.reason == EndReason::exited &&
+                               std::ranges::count(by_its_caller, outcome.exit_code) > 0;
+  return job.state() == JobState::failed && job.status.retried < job.policy().retries &&
+         !was_interrupted;
+}
+
+Job finished_or_requeued(Job job, const platform::Exit& exit, Time now) {
   // A file's time and a pod's are coarser than the clock, and can read as before their cause.
   const auto at = std::max(exit.at.value_or(now), earliest_end(job).value_or(now));
   // `init` reports a signal, so a plain success came before it, and is not to be run again.
@@ -78,14 +99,15 @@ Job after_exit(Job job, const platform::Exit& exit, Time now) {
   if (job.status.stop && job.status.stop->may_requeue() && beat_the_signal) job.status.stop.reset();
   // It was only waiting for its GPUs, as a queued job does, and that outlasts a reboot.
   const bool was_waiting = job.is_paused() && !job.is_instance_run() &&
-                           (job.pause()->cause == Pause::Cause::preempted ||
-                            job.pause()->cause == Pause::Cause::unfunded);
+                           job.pause()->cause != Pause::Cause::asked;
   if (!job.status.stop && was_waiting && exit.reason == EndReason::lost) {
     job.status.stop = {EndReason::preempted,
                        job.pause()->message + " It was lost while it was paused."};
   }
   if (!job.status.stop) {
     Outcome outcome{exit.reason, exit.message, exit.exit_code, at, exit.kept_folder};
+    if (exit.reason == EndReason::exited && exit.message.empty() && exit.exit_code != 0)
+      outcome.message = gpu_memory_shortage(job, exit.last_output).value_or("");
     const bool deserves_another =
         exit.is_by_reboot ? !job.batch().attached
                           : exit.is_false_start && false_starts_of(job) + 1 < most_false_starts;
@@ -100,7 +122,7 @@ Job after_exit(Job job, const platform::Exit& exit, Time now) {
   Outcome outcome{job.status.stop->reason, job.status.stop->message, exit.exit_code, at,
                   exit.kept_folder};
   const bool may_requeue = job.status.stop->may_requeue() && !job.is_instance_run();
-  if (may_requeue && job.policy().requeue) {
+  if (may_requeue && (job.policy().requeue || outcome.reason == EndReason::requeued)) {
     job.requeue(std::move(outcome));
     return job;
   }
@@ -110,6 +132,39 @@ Job after_exit(Job job, const platform::Exit& exit, Time now) {
         "--no-requeue.";
   }
   job.status.outcome = std::move(outcome);
+  return job;
+}
+
+}  // namespace
+
+int evictions_of(const Job& job) {
+  const auto is_eviction = [](const PastAttempt& it) {
+    return it.outcome.reason == EndReason::preempted || it.outcome.reason == EndReason::pause_failed;
+  };
+  return static_cast<int>(std::ranges::count_if(job.status.earlier, is_eviction)) +
+         (job.status.outcome && job.status.outcome->reason == EndReason::preempted ? 1 : 0);
+}
+
+std::optional<Time> end_of_time_limit(const Job& job) {
+  if (!job.status.attempt || !job.policy().time_limit) return std::nullopt;
+  // A paused instance still has its GPUs reserved.
+  if (job.is_instance_run()) return job.status.attempt->started_at + *job.policy().time_limit;
+  if (job.status.attempt->pause) return std::nullopt;
+  return job.status.attempt->started_at + job.status.attempt->paused_for + *job.policy().time_limit;
+}
+
+Job after_exit(Job job, const platform::Exit& exit, Time now, JobId last_job) {
+  if (job.status.attempt) add_last_usage(*job.status.attempt, exit);
+  const bool was_requeued = job.status.stop && job.status.stop->reason == EndReason::requeued;
+  job = finished_or_requeued(std::move(job), exit, now);
+  if (job.status.outcome && deserves_a_retry(job, *job.status.outcome)) {
+    job.requeue(std::exchange(job.status.outcome, std::nullopt).value_or(Outcome{}));
+    // Each waits twice as long, so that a passing fault does not use them all up.
+    get<Batch>(job.kind).begin = now + std::min<Duration>(1s * (1 << std::min(job.status.retried, 6)), 1min);
+    job.note("retried", fmt::format("retry {} of {}.", ++job.status.retried, job.policy().retries), now);
+    job.status.ticket = last_job;
+  }
+  if (was_requeued && !job.status.outcome) job.status.ticket = last_job;
   return job;
 }
 
@@ -126,10 +181,7 @@ std::optional<Job> review_running(const Job& job, const Node& node, const Sample
     return told_to_end(job, EndReason::gpu_memory_exceeded, std::move(*overuse), now);
   }
   if (const auto end = end_of_time_limit(job); !job.status.stop && end && *end <= now) {
-    return told_to_end(job, EndReason::time_limit,
-                       fmt::format("it reached its time limit of {}.\nAsk for longer with --time.",
-                                   to_text(job.policy().time_limit.value_or(0s))),
-                       now + job.policy().grace);
+    return told_to_end(job, EndReason::time_limit, at_its_time_limit(job), now + job.policy().grace);
   }
   if (has_agent) return std::nullopt;
   return review_partition(job, *job.status.attempt, node, sample, watching_since, now);

@@ -11,15 +11,14 @@
 
 namespace tranche::control {
 
-/// How many of its earlier attempts its nodes failed to start, or lost at a reboot. The others were
-/// evicted.
-int false_starts_of(const Job& job);
+/// How many of its attempts were ended to make way, or by a pause that failed.
+int evictions_of(const Job& job);
 
 std::optional<Time> end_of_time_limit(const Job& job);
 
-/// The job once its attempt has ended: finished, or queued again if it was preempted or its node
-/// failed to start it or went down.
-Job after_exit(Job job, const platform::Exit& exit, Time now);
+/// The job once its attempt has ended: finished, or queued again if it was preempted, its node
+/// failed to start it or went down, or it has retries left. `last_job` is the end of the queue.
+Job after_exit(Job job, const platform::Exit& exit, Time now, JobId last_job = {});
 
 /// A running job as it is to be, if it must be ended or its partition has just been cut. No
 /// time before `watching_since` counts against the cutting.

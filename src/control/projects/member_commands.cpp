@@ -55,10 +55,14 @@ Project with_groups_applied(Project project) {
       std::erase_if(member.through, [&](const auto& name) { return !groups.contains(name); });
       if (member.through.empty()) continue;
       member.limit.reset();
+      member.credits.reset();
+      member.budget.reset();
       member.manages = false;
     }
     for (const auto& name : member.through) {
       member.limit = std::max(member.limit, groups.at(name).limit);
+      member.credits = std::max(member.credits, groups.at(name).credits);
+      member.budget = std::max(member.budget, groups.at(name).budget);
       member.manages = member.manages || groups.at(name).manages;
     }
     members.push_back(std::move(member));
@@ -70,8 +74,7 @@ Project with_groups_applied(Project project) {
 }  // namespace
 
 Result<Project> add_member(const Caller& caller, const std::string& name, const Member& member,
-                           const State& state, const Setter<MilliGpus>& limit,
-                           std::optional<bool> manages) {
+                           const State& state, const MemberEdit& edit) {
   auto project = TRY(managed(caller, name, state));
   TRY(at_field("member", check_member(member)));
   auto present = place_of(member, project.members);
@@ -80,8 +83,10 @@ Result<Project> add_member(const Caller& caller, const std::string& name, const 
   }
   // The account may have been made, or renumbered, since.
   present->id = member.id;
-  present->limit = limit.value_or(present->limit);
-  present->manages = manages.value_or(present->manages && present->through.empty());
+  present->limit = edit.limit.value_or(present->limit);
+  present->credits = edit.credits.value_or(present->credits);
+  present->budget = edit.budget.value_or(present->budget);
+  present->manages = edit.manages.value_or(present->manages && present->through.empty());
   present->through.clear();
   return with_leavers_noted(with_groups_applied(std::move(project)), state);
 }

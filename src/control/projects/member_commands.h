@@ -8,10 +8,16 @@ namespace tranche::control {
 
 // The first two are for a project's managers, and yield it as it is to be.
 
-/// Adding a member again changes only the `limit` and the role that are given.
+struct MemberEdit {
+  Setter<MilliGpus> limit;
+  std::optional<bool> manages;
+  Setter<Credits> credits;
+  Setter<Budget> budget;
+};
+
+/// Adding a member again changes only what the edit has.
 Result<Project> add_member(const Caller& caller, const std::string& name, const Member& member,
-                           const State& state, const Setter<MilliGpus>& limit = {},
-                           std::optional<bool> manages = {});
+                           const State& state, const MemberEdit& edit = {});
 /// What they have running goes on, and nothing else of theirs starts or resumes.
 Result<Project> remove_member(const Caller& caller, const std::string& name, const Member& member,
                               const State& state);

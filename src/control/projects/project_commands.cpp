@@ -22,6 +22,7 @@ Result<Project> with_rules(Project project, const ProjectEdit& edit, const State
   project.max_time = edit.max_time.value_or(project.max_time);
   project.idle_time = edit.idle_time.value_or(project.idle_time);
   project.closed = edit.closed.value_or(project.closed);
+  project.max_instance_time = edit.max_instance_time.value_or(project.max_instance_time);
   project.disk_quota = edit.disk_quota.value_or(project.disk_quota);
   project.budget = edit.budget.value_or(project.budget);
   if (project.department && is_default) {
@@ -38,9 +39,9 @@ Result<Project> with_rules(Project project, const ProjectEdit& edit, const State
   }
   if (project.idle_time == Duration{}) {
     return fail(Code::invalid_argument,
-                "an idle time of zero would pause instances as they start.\nFor none, write none.");
+                "an idle time of zero would pause work as it starts.\nFor none, write none.");
   }
-  if (project.default_time == Duration{} || project.max_time == Duration{}) {
+  if (project.default_time == Duration{} || project.max_time == Duration{} || project.max_instance_time == Duration{}) {
     return fail(Code::invalid_argument,
                 "a time of zero leaves no time to run.\nFor no limit, write none.");
   }
@@ -163,6 +164,7 @@ Result<DeletedProject> delete_project(const Caller& caller, const std::string& n
   for (const auto& [count, noun, command] :
        {std::tuple(std::ranges::count_if(state.instances, lives_in_it), "instance", "instance"),
         std::tuple(std::ranges::count_if(state.gpus, in_it), "flexible GPU", "gpu"),
+        std::tuple(std::ranges::count_if(state.windows, in_it), "reservation", "reservation"),
         std::tuple(std::ranges::count_if(state.access_keys, in_it), "access key", "access-key")}) {
     if (count == 0) continue;
     return fail(Code::invalid_state,

@@ -47,6 +47,7 @@ struct ProjectEdit {
   std::optional<bool> closed;
   Setter<Budget> budget;
   Setter<Bytes> disk_quota;
+  Setter<Duration> max_instance_time;
 };
 
 /// `kind` is "project" or "department".

@@ -16,6 +16,10 @@ class Importer {
       : caller_(&caller), books_(&books), node_(&node), keeper_(books) {
     draft_.projects = books.state.projects;
     draft_.departments = books.state.departments;
+    // By which a project knows whom it must still remember as a former member.
+    draft_.jobs = books.state.jobs;
+    draft_.instances = books.state.instances;
+    draft_.last_job = books.state.last_job;
     for (const auto& [name, project] : draft_.projects) names_[lowercase(name)] = name;
   }
 
@@ -38,9 +42,15 @@ class Importer {
     tally.wanted += row.member.limit.value_or(gpus(1));
 
     const auto& before = draft_.projects.at(name).members;
-    auto project =
-        TRY(add_member(*caller_, name, row.member, draft_,
-                       row.member.limit ? Setter<MilliGpus>(row.member.limit) : std::nullopt));
+    MemberEdit edit;
+    if (row.member.limit) edit.limit = row.member.limit;
+    // A list that is imported again must not undo what a manager has added since.
+    const auto& imported = keeper_.balance_of(name).imported;
+    const auto present = std::ranges::find(before, row.member.name, &Member::name);
+    const bool is_as_before = imported.contains(row.listed_as) && imported.at(row.listed_as) == row.credits &&
+                              present != before.end() && present->credits;
+    if (row.credits && !is_as_before) edit.credits = row.credits;
+    auto project = TRY(add_member(*caller_, name, row.member, draft_, edit));
     if (project.members.size() > before.size()) {
       ++tally.effect.members_added;
     } else if (!std::ranges::equal(project.members, before, {}, &Member::limit, &Member::limit)) {
@@ -160,7 +170,7 @@ class Importer {
   const billing::Books* books_;
   const Node* node_;
   billing::Bookkeeper keeper_;
-  /// Only projects and departments.
+  /// Only projects, departments and work.
   State draft_;
   /// By the same in lower case.
   std::map<std::string, std::string> names_;

@@ -18,7 +18,7 @@ struct RosterRow {
   /// Without a limit, one who is a member already keeps theirs.
   Member member;
   /// What the rows for this member are to have granted in all, so that importing a list again
-  /// grants only what is new.
+  /// grants only what is new. It is their budget too.
   std::optional<Credits> credits;
   std::optional<MilliGpus> quota;
   /// The user as the list has them, in lower case. The member's name changes once they have an

@@ -1,10 +1,31 @@
 #include "control/round/controller.h"
 
 #include "control/instances/instance_life.h"
+#include "control/fleet/windows.h"
 
 namespace tranche::control {
 
 using Commit = platform::Desired::Commit;
+
+namespace {
+
+/// `waits` are those of the plan before the one that starts it.
+void note_wait(Job& job, std::span<const Wait> waits, const TimeZone& zone, Time now) {
+  const auto wait = std::ranges::lower_bound(waits, job.id, {}, &Wait::job);
+  if (wait == waits.end() || wait->job != job.id) return;
+  const auto since = std::max(job.queued_at(), job.status.revived_at.value_or(Time{}));
+  const Duration length = std::chrono::ceil<std::chrono::seconds>(std::max(now - since, Duration{}));
+  job.note("waited", fmt::format("for {}: {}", to_text(length), explain(job, *wait, now, zone).what),
+           since);
+}
+
+}  // namespace
+
+void Controller::judge_cards(Time now) {
+  judged_at_ = now;
+  cards_.judge(state(), conditions_);
+  if (!settings_.only_watches) judge_windows(state(), cluster(), settings_.calendar, now, conditions_);
+}
 
 Result<> Controller::load() {
   if (is_loaded()) return {};
@@ -15,15 +36,17 @@ Result<> Controller::load() {
                           .and_then([&] { return executor_->recover(state(), store()); });
   if (!loaded) return Failure(journal_.note_unreadable(loaded.error()));
   if (!state().projects.contains(default_project)) record(Project{std::string(default_project)});
-  cards_.judge(state(), conditions_);
+  judge_cards(judged_at_);
   return {};
 }
 
 void Controller::record(Change change) {
   planner_.note(change, state(), cluster());
-  const bool is_of_cards = std::holds_alternative<Maintenance>(change);
+  if (const auto* job = get_if<Job>(&change)) notifier_.note(*job, state());
+  const bool is_of_cards = holds_alternative<Maintenance>(change) ||
+                           holds_alternative<Window>(change) || holds_alternative<DeletedWindow>(change);
   journal_.record(std::move(change));
-  if (is_of_cards) cards_.judge(state(), conditions_);
+  if (is_of_cards) judge_cards(judged_at_);
 }
 
 Round Controller::round_at(Time now) {
@@ -47,10 +70,12 @@ void Controller::observe(platform::FleetSnapshot snapshot, Time now) {
   const auto gap = now - sampled_at();
   const bool has_new_nodes = snapshot.nodes.has_value();
   cards_.observe(std::move(snapshot), now);
-  cards_.judge(state(), conditions_);
+  judge_cards(now);
   if (has_new_nodes) planner_.note_new_nodes(cluster());
   // A longer gap is a silent driver or a step of the clock, and was not measured.
-  if (gap > Duration{} && gap <= longest_silence) Metering::measure(*this, gap, journal_);
+  const bool is_measured = gap > Duration{} && gap <= longest_silence;
+  if (is_measured) Metering::measure(*this, gap, journal_);
+  usage_.note_sample(*executor_, is_measured ? gap : Duration{}, journal_, round_at(now));
   attempts_.note_sample();
   idle_.note_sample(round_at(now));
 }
@@ -84,15 +109,17 @@ void Controller::decide(const Round& round) {
   // First, so that a job which the error has already ended is told of it.
   cards_.heed_errors(round);
   attempts_.review(round);
-  if (cards_.note_silence(now)) cards_.judge(state(), conditions_);
+  if (cards_.note_silence(now) || !state().windows.empty()) judge_cards(now);
+  review_windows(round);
   metering_.judge_funds(conditions_, round);
   conditions_.out_of_disk = disks_.refusals(state());
   for (auto& job : disks_.review(state(), conditions_.out_of_disk, now)) record(std::move(job));
   review_instances(now);
-  if (const auto* meter = executor_->meter()) idle_.review(*meter, round);
+  idle_.review(executor_->meter(), conditions_, round);
   const bool plans = !planner_.can_rest(scheduler_input(now));
   if (plans) start_and_evict(now);
   metering_.keep_books(conditions_, round);
+  notifier_.review(round);
   if (plans) planner_.note_carried_out(scheduler_input(now));
 }
 
@@ -109,7 +136,9 @@ void Controller::review_instances(Time now) {
 }
 
 void Controller::start_and_evict(Time now) {
+  const auto waits = planner_.take_waits();
   planner_.make_plan(scheduler_input(now));
+  if (idle_.make_way(plan(), round_at(now))) planner_.make_plan(scheduler_input(now));
   Footprints footprints;
   for (const auto& eviction : plan().evictions) {
     const auto& job = state().jobs.at(eviction.job);
@@ -121,6 +150,7 @@ void Controller::start_and_evict(Time now) {
       attempt->boot_id = executor_->boot_id();
       executor_->prepare(*attempt, job, state(), now);
       metering_.note_start(job, now);
+      note_wait(job, waits, settings_.calendar.zone, now);
     }
     record(std::move(job));
   }
@@ -152,7 +182,7 @@ Time Controller::next_deadline(Time now) const {
   Time next = std::min({now + (store_trouble() ? std::chrono::seconds(1) : longest_silence),
                         plan().stale_at > now ? plan().stale_at.value_or(never) : never,
                         attempts_.next_deadline(state(), now), idle_.next_deadline(state(), now),
-                        billing::next_event(metering_.funds(), settings_.warn_at, now)});
+                        metering_.next_deadline(settings_.warn_at, now)});
   for (const auto& [id, instance] : state().instances) {
     if (const auto due = next_review_of(instance); due && *due > now) next = std::min(next, *due);
   }

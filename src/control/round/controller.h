@@ -28,7 +28,10 @@ class Controller : public Snapshot {
   void note_visit(JobId run, Time now) { idle_.note_visit(run, round_at(now)); }
   /// Call it before a round's commands, so that one which posts charges does not charge a job for
   /// the time since it ended. After a crash or a full disk that can be long.
-  void note_exits(Time now) { attempts_.note_exits(state(), now); }
+  void note_exits(Time now) {
+    judge_cards(now);
+    attempts_.note_exits(state(), now);
+  }
 
   /// Ends what must end, starts what can, commits, and only then has the executor act. If it fails,
   /// all that was recorded since the last one is undone.
@@ -39,10 +42,15 @@ class Controller : public Snapshot {
  private:
   Round round_at(Time now);
   void decide(const Round& round);
+  /// Brings the conditions of the cards, and their windows, up to date.
+  void judge_cards(Time now);
   void review_instances(Time now);
   void start_and_evict(Time now);
   void keep_stops(const State& uncommitted, Time now);
   void act(platform::Desired::Commit commit, Time now);
+
+  /// The last time that it was told.
+  Time judged_at_;
 };
 
 }  // namespace tranche::control

@@ -11,7 +11,7 @@ namespace tranche::control {
 /// that fails midway is thrown away, so a refused command changes nothing.
 class Draft {
  public:
-  /// It leaves out prices, open charges, pools, sign-ins and the jobs that wait, which no such
+  /// It leaves out prices, charges, pools, sign-ins, mail and the jobs that wait, which no such
   /// command looks at. All else that the input refers to must outlive it.
   explicit Draft(const SchedulerInput& input);
 

@@ -21,6 +21,8 @@ class Planner {
   /// Whether the last plan, which has been carried out, still holds.
   [[nodiscard]] bool can_rest(const SchedulerInput& input) const;
   void make_plan(SchedulerInput input);
+  /// Leaves the last plan with none, so call it only before `make_plan`.
+  std::vector<Wait> take_waits() { return std::exchange(plan_.waits, {}); }
   /// Call it once all that follows from that plan has been recorded.
   void note_carried_out(const SchedulerInput& input);
 

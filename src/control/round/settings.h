@@ -7,6 +7,17 @@
 
 namespace tranche::control {
 
+/// Where notifications may go.
+struct Destinations {
+  bool has_mail = false;
+  /// Whether mail can go to a bare user's name, as the host's sendmail takes it.
+  bool has_local_mail = false;
+  /// Makes an address of a user's name. May be empty.
+  std::string mail_domain;
+  /// The URLs at or under which webhooks are allowed.
+  std::vector<std::string> webhooks;
+};
+
 /// deploy/tranche.toml explains each.
 struct Settings {
   Bytes outside_tolerance = mib(64);
@@ -19,6 +30,7 @@ struct Settings {
   std::vector<std::string> administrators;
   Policy policy;
   Calendar calendar;
+  Destinations destinations;
   std::vector<Duration> warn_at{std::chrono::hours(24), std::chrono::hours(1),
                                 std::chrono::minutes(10)};
 };

@@ -2,12 +2,14 @@
 
 #include "control/billing/metering.h"
 #include "control/fleet/card_health.h"
-#include "control/instances/idle_tracker.h"
+#include "control/jobs/idle_tracker.h"
 #include "control/jobs/attempt_tracker.h"
 #include "control/projects/disk_quotas.h"
 #include "control/round/planner.h"
 #include "control/round/settings.h"
 #include "control/round/state_journal.h"
+#include "control/jobs/notifier.h"
+#include "control/jobs/usage_tracker.h"
 
 namespace tranche::control {
 
@@ -46,6 +48,9 @@ class Snapshot {
 
   [[nodiscard]] const AttemptTracker& attempts() const { return attempts_; }
   [[nodiscard]] std::optional<Time> idle_until(JobId run) const { return idle_.idle_until(run); }
+  [[nodiscard]] std::optional<Duration> quiet_for(JobId job) const {
+    return idle_.quiet_for(job, sampled_at());
+  }
   /// Of host memory. Zero where that cannot be measured.
   [[nodiscard]] Bytes memory_of(const Job& job) const;
   /// What a running job holds in memory now, or why it cannot be paused.
@@ -54,7 +59,9 @@ class Snapshot {
   [[nodiscard]] const Metering& metering() const { return metering_; }
   [[nodiscard]] billing::Books books(Time now) const;
   /// What a project was to be told of its credits or GPU-hours in the last round. May be empty.
-  [[nodiscard]] std::string warning_about(const std::string& project) const;
+  /// With a `user`, their own budget comes first.
+  [[nodiscard]] std::string warning_about(const std::string& project,
+                                          const std::string& user = "") const;
 
  private:
   friend class Controller;
@@ -67,6 +74,8 @@ class Snapshot {
   CardHealth cards_;
   AttemptTracker attempts_;
   IdleTracker idle_;
+  UsageTracker usage_;
+  Notifier notifier_;
   DiskQuotas disks_;
   Metering metering_;
   Planner planner_;

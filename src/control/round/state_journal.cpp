@@ -53,6 +53,10 @@ std::vector<const Job*> StateJournal::sort_out_jobs(std::vector<Job>& ended) {
   return started;
 }
 
+void StateJournal::set_usage(JobId job, const ResourceUsage& usage) {
+  if (auto& attempt = state_.jobs.at(job).status.attempt) attempt->usage = usage;
+}
+
 void StateJournal::add_measured(const std::string& holder, const Measured& measured) {
   const auto charge = state_.open_charges.find(holder);
   if (charge != state_.open_charges.end() && charge->second.rate.use == Rate::Use::active)

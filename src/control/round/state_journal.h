@@ -36,6 +36,8 @@ class StateJournal {
   /// It is committed with the next change to that charge. No amount depends on it, so a crash loses
   /// only a minute of measurements.
   void add_measured(const std::string& holder, const Measured& measured);
+  /// Likewise, with the next change to that job.
+  void set_usage(JobId job, const ResourceUsage& usage);
 
   [[nodiscard]] const State& state() const { return state_; }
   [[nodiscard]] bool is_loaded() const { return is_loaded_; }

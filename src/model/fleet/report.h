@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "model/fleet/sample.h"
+#include "model/jobs/resource_usage.h"
 
 namespace tranche {
 
@@ -74,6 +75,10 @@ struct Report {
   std::vector<std::string> ready;
   /// By pod's UID: why its processes were ended lately.
   std::map<std::string, std::string> overuses;
+  /// By pod's UID, for those that run and those that ended lately.
+  std::map<std::string, ResourceUsage> usage;
+  /// The UIDs of the latter.
+  std::vector<std::string> ended;
 };
 
 }  // namespace tranche

@@ -165,6 +165,9 @@ struct Instance {
   Time changed_at;
   /// Names the file with the environment that a sandbox was made in. May be empty.
   std::string context;
+  /// Whether it lets go of its GPUs once it has stopped, or has done so. Its next start gets those
+  /// of its size again.
+  bool gives_up_gpus = false;
 
   [[nodiscard]] bool has_image() const { return container.image.has_value(); }
   [[nodiscard]] bool has_disks() const { return has_image() || !container.local_disks.empty(); }

@@ -111,11 +111,20 @@ void Job::requeue(Outcome of_attempt) {
   status.cleared_node.reset();
 }
 
+void Job::note(std::string what, std::string message, Time now) {
+  constexpr std::size_t most_events = 40;
+  constexpr std::ptrdiff_t first_events = 5;
+  if (status.events.size() >= most_events) status.events.erase(status.events.begin() + first_events);
+  status.events.push_back({std::move(what), std::move(message), now});
+}
+
 void Job::begin_pausing(Pause::Cause cause, std::string message, const Footprint& footprint,
                         Time now) {
   if (!status.attempt) return;
   // One that was still resuming has not run since its last pause began.
   const auto since = status.attempt->pause ? status.attempt->pause->since : now;
+  note(cause == Pause::Cause::preempted ? "preempted" : "paused",
+       cause == Pause::Cause::preempted ? "paused, since " + message : message, now);
   status.attempt->pause = {
       .cause = cause,
       .message = std::move(message),
@@ -131,6 +140,7 @@ void Job::begin_resuming(Time now) {
   if (!status.attempt || !status.attempt->pause) return;
   if (is_paused()) {
     status.attempt->resumed_at = now;
+    note("resumed", "", now);
     status.attempt->backfill.reset();
   }
   status.attempt->pause->step = Pause::Step::resuming;

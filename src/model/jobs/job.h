@@ -15,6 +15,8 @@
 #include "model/jobs/grant.h"
 #include "model/jobs/request.h"
 #include "model/projects/people.h"
+#include "model/jobs/resource_usage.h"
+#include "model/projects/notifications.h"
 
 namespace tranche {
 
@@ -106,6 +108,7 @@ struct Attempt {
   bool is_bound = true;
   /// Tells a pod that is still to be made from one that has been deleted.
   std::string pod_uid;
+  ResourceUsage usage;
 
   [[nodiscard]] Time held_since() const { return resumed_at.value_or(started_at); }
   /// What has counted against its time limit.
@@ -128,9 +131,10 @@ enum class EndReason : std::uint8_t {
   pause_failed,
   unfunded,
   disk_full,
+  requeued,
 };
 
-inline constexpr Names<EndReason, 13> end_reason_names{{
+inline constexpr Names<EndReason, 14> end_reason_names{{
     {EndReason::exited, "exited"},
     {EndReason::cancelled, "cancelled"},
     {EndReason::caller_gone, "caller-gone"},
@@ -144,6 +148,7 @@ inline constexpr Names<EndReason, 13> end_reason_names{{
     {EndReason::pause_failed, "pause-failed"},
     {EndReason::unfunded, "unfunded"},
     {EndReason::disk_full, "disk-full"},
+    {EndReason::requeued, "requeued"},
 }};
 
 /// The decision to end a running job. It keeps its slices until its last process is gone.
@@ -152,9 +157,9 @@ struct Stop {
   std::string message;
   Time kill_at;
 
-  /// Whether it is no doing of the job's or its owner's, so that the job deserves another attempt.
+  /// Whether the job has not failed by it, and deserves another attempt.
   [[nodiscard]] bool may_requeue() const {
-    return reason == EndReason::preempted || reason == EndReason::pause_failed;
+    return reason == EndReason::preempted || reason == EndReason::pause_failed || reason == EndReason::requeued;
   }
 };
 
@@ -208,6 +213,21 @@ struct Alert {
   Time at;
 };
 
+/// A line of a job's story.
+struct JobEvent {
+  /// Such as "paused".
+  std::string kind;
+  std::string message;
+  Time at;
+};
+
+/// Keeps a queued job from starting until it is released.
+struct Hold {
+  std::string by;
+  /// Whether somebody other than its owner asked, so that its owner cannot release it.
+  bool is_imposed = false;
+};
+
 /// A command that was submitted to Tranche.
 struct Batch {
   /// Whether a `tranche run` waits to hand over its descriptors.
@@ -216,6 +236,9 @@ struct Batch {
   std::vector<Dependency> after;
   /// The pattern of a file that gets its output. May be empty.
   std::string output;
+  /// It does not start before then.
+  std::optional<Time> begin;
+  Subscription notify;
 };
 
 /// An instance while it runs. It does not queue.
@@ -283,6 +306,13 @@ struct JobStatus {
   /// Its place in the queue, if it has changed places with another of its owner's by priority.
   std::optional<JobId> ticket;
   std::vector<Alert> alerts;
+  /// The part of its story that its attempts do not tell.
+  std::vector<JobEvent> events;
+  std::optional<Hold> hold;
+  /// How many of its `retries` it has had.
+  int retried = 0;
+  /// When `tranche retry` last brought it back. Other jobs may have its context from then on.
+  std::optional<Time> revived_at;
 };
 
 /// Any work that holds GPUs. Each kind passes through the same admission, scheduler and meter.
@@ -340,9 +370,13 @@ struct Job {
   [[nodiscard]] bool is_changing_over() const {
     return pause() != nullptr && !status.stop && (!is_paused() || status.cleared_node);
   }
-  /// When it last joined the queue.
+  /// When its last attempt ended, or else when it was submitted.
   [[nodiscard]] Time queued_at() const {
     return status.earlier.empty() ? spec.submitted_at : status.earlier.back().outcome.at;
+  }
+  /// Since when it has been ready to start.
+  [[nodiscard]] Time waits_since() const {
+    return std::max({queued_at(), status.revived_at.value_or(Time{}), batch().begin.value_or(Time{})});
   }
   /// Of the attempt that it has, or else of its next.
   [[nodiscard]] int attempt_number() const { return static_cast<int>(status.earlier.size()) + 1; }
@@ -353,6 +387,8 @@ struct Job {
   void start(Grant grant, std::optional<Backfill> backfill, Time now);
   /// Puts it back in the queue, in its old place.
   void requeue(Outcome of_attempt);
+  /// Adds to its story, of which only the start and the latest part are kept.
+  void note(std::string what, std::string message, Time now);
   // Each of these does nothing to a job that has no attempt.
   void begin_pausing(Pause::Cause cause, std::string message, const Footprint& footprint, Time now);
   void begin_resuming(Time now);

@@ -51,6 +51,8 @@ struct JobPolicy {
   bool requeue = true;
   /// Whether it is paused, where it can be, when its GPUs are taken back.
   bool may_pause = true;
+  /// How many times it is run again, unasked, after it has failed.
+  int retries = 0;
 };
 
 /// What a job asks of the scheduler: how much, where, and how it waits and gives way.

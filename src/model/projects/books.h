@@ -8,6 +8,7 @@
 #include <string>
 
 #include "core/calendar.h"
+#include "model/projects/people.h"
 
 namespace tranche {
 
@@ -28,6 +29,16 @@ using Prices = std::map<std::string, std::map<Time, Price>, std::less<>>;
 struct Budget {
   GpuTime hours;
   Period period = Period::month;
+
+  bool operator==(const Budget&) const = default;
+  /// By what each comes to in a day.
+  friend bool operator<(const Budget& one, const Budget& other) {
+    const auto daily = [](const Budget& it) {
+      if (it.period == Period::day) return it.hours;
+      return it.hours / (it.period == Period::week ? 7 : 30);
+    };
+    return daily(one) < daily(other);
+  }
 };
 
 /// All that a charge depends on, but for the time.
@@ -62,9 +73,13 @@ struct Measured {
   GpuTime busy;
   /// How much was held while the driver said how busy it was.
   GpuTime timed;
+  /// The memory that was in use, in cards' worth. Absent if any of the time is from before that was
+  /// kept apart.
+  std::optional<GpuTime> memory = GpuTime{};
 
   Measured& operator+=(const Measured& more) {
-    return *this = {used + more.used, busy + more.busy, timed + more.timed};
+    return *this = {used + more.used, busy + more.busy, timed + more.timed,
+                    memory && more.memory ? std::optional(*memory + *more.memory) : std::nullopt};
   }
 };
 
@@ -130,6 +145,8 @@ struct Usage {
   Measured measured;
   Credits active_credits;
   Credits reserved_credits;
+  /// Its project's at present. The store does not keep it.
+  std::string department;
 
   static Usage of(const Entry& charge) {
     const auto& rate = charge.rate;
@@ -154,6 +171,20 @@ struct Balance {
   /// By what is running out: the least time left that it has been warned of.
   std::map<std::string, Duration> warned;
 };
+
+/// What one user has been charged in one project. It is committed with each of their entries.
+struct Spending {
+  std::string project;
+  std::string user;
+  /// As their work last had it, to find their groups' budgets by.
+  UnixIdentity identity;
+  Credits credits;
+  /// As in a balance.
+  std::map<std::string, GpuTime> by_day;
+};
+
+/// A project's name and a user's.
+using MemberKey = std::pair<std::string, std::string>;
 
 /// News of a project's credits or GPU-hours, kept until the webhook has taken it.
 struct Notice {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/quantity.h"
+#include "model/projects/notifications.h"
 
 namespace tranche {
 
@@ -46,6 +47,19 @@ struct Caller {
   std::optional<std::string> only_project;
   /// Of whatever they make.
   Origin origin;
+};
+
+/// What is kept of a user apart from any project.
+struct UserRecord {
+  std::string name;
+  std::optional<std::uint32_t> uid;
+  /// For the jobs that do not say.
+  Subscription notify;
+  /// They may then work only in projects to which they have since been added by name.
+  bool is_removed = false;
+
+  /// An account can be renamed, and a token may have an account's name and not be theirs.
+  [[nodiscard]] std::string key() const { return uid ? std::to_string(*uid) : ':' + name; }
 };
 
 /// Refuses what no account or group could be called.

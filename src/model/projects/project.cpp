@@ -6,6 +6,18 @@
 namespace tranche {
 namespace {
 
+template <typename Amount>
+std::optional<Amount> own_or_highest(const std::vector<Member>& members, const Caller& caller,
+                                     std::optional<Amount> Member::* amount) {
+  std::optional<Amount> of_groups;
+  for (const auto& member : members) {
+    if (!(member.*amount) || !member.covers(caller)) continue;
+    if (!member.is_group()) return member.*amount;
+    of_groups = std::max(of_groups, member.*amount);
+  }
+  return of_groups;
+}
+
 double left_after(Duration age, Duration half_life) {
   return std::exp2(-std::chrono::duration<double>(std::max(age, Duration{})) / half_life);
 }
@@ -36,13 +48,15 @@ bool Member::covers(const Caller& caller) const {
 }
 
 std::optional<MilliGpus> Project::member_limit(const Caller& caller) const {
-  std::optional<MilliGpus> of_groups;
-  for (const auto& member : members) {
-    if (!member.limit || !member.covers(caller)) continue;
-    if (!member.is_group()) return member.limit;
-    of_groups = std::max(of_groups, member.limit);
-  }
-  return of_groups;
+  return own_or_highest(members, caller, &Member::limit);
+}
+
+std::optional<Credits> Project::member_credits(const Caller& caller) const {
+  return own_or_highest(members, caller, &Member::credits);
+}
+
+std::optional<Budget> Project::member_budget(const Caller& caller) const {
+  return own_or_highest(members, caller, &Member::budget);
 }
 
 std::optional<std::int64_t> Project::joined(const Caller& caller) const {

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 #include <vector>
+#include <algorithm>
 
 #include "core/quantity.h"
 #include "model/jobs/job.h"
@@ -34,6 +35,9 @@ struct Member {
   /// The provider's groups that they were in when they last signed in, as members are named. Empty
   /// for one who was added by name. Otherwise their limit and role are those groups'.
   std::vector<std::string> through;
+  /// What they may spend in the project: in all, and in each period. A group's are as its limit is.
+  std::optional<Credits> credits;
+  std::optional<Budget> budget;
 
   [[nodiscard]] bool is_group() const { return name.starts_with('@'); }
   [[nodiscard]] bool is_providers_group() const { return name.starts_with(provider_group_mark); }
@@ -89,7 +93,7 @@ struct Project {
   /// The time limit of a job that asks for none, and the most that one may ask for.
   std::optional<Duration> default_time;
   std::optional<Duration> max_time;
-  /// How long an instance with GPUs may be quiet before it is warned, and then paused.
+  /// How long work with GPUs may be quiet before it is warned, and then paused.
   std::optional<Duration> idle_time;
   /// Only for the default project: whether it too is for its members alone.
   bool closed = false;
@@ -100,6 +104,8 @@ struct Project {
   std::vector<FormerMember> former;
   /// What it may take of the state folder. Absent means half of that file system.
   std::optional<Bytes> disk_quota;
+  /// How long after its start an instance with GPUs is stopped, and gives those up.
+  std::optional<Duration> max_instance_time;
 
   [[nodiscard]] bool is_open() const { return name == default_project && !closed; }
   /// Whether its owner has been taken out since the job was made. It then neither starts, resumes
@@ -108,6 +114,11 @@ struct Project {
 
   /// Their own, or else the highest of their groups'.
   [[nodiscard]] std::optional<MilliGpus> member_limit(const Caller& caller) const;
+  [[nodiscard]] std::optional<Credits> member_credits(const Caller& caller) const;
+  [[nodiscard]] std::optional<Budget> member_budget(const Caller& caller) const;
+  [[nodiscard]] bool has_member_budgets() const {
+    return std::ranges::any_of(members, [](const Member& it) { return it.credits || it.budget; });
+  }
   /// When the caller first became a member, if they are one.
   [[nodiscard]] std::optional<std::int64_t> joined(const Caller& caller) const;
 };

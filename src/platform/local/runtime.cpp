@@ -65,7 +65,9 @@ void Runtime::reconcile(const platform::Desired& desired) {
   std::set<JobId> arrays;
   for (const auto& job : desired.ended) {
     remove_attempt(job);
-    // An array's tasks share one.
+    // Those that were retried together share one, which is left to the sweep.
+    if (job.status.revived_at) continue;
+    // So do an array's tasks.
     const auto& task = job.batch().task;
     if (job.status.outcome && (!task || (arrays.insert(task->array.first).second &&
                                          state.first_unfinished(task->array) == nullptr)))

@@ -35,6 +35,15 @@ Result<> appear_as(std::uint32_t uid, std::uint32_t gid) {
   return {};
 }
 
+launch::Context for_command_of(const launch::Context& fallback, launch::Context saved) {
+  saved.command = fallback.command;
+  saved.directory = fallback.directory;
+  for (auto& entry : saved.environment) {
+    if (entry.starts_with("PWD=")) entry = "PWD=" + saved.directory;
+  }
+  return saved;
+}
+
 Result<launch::Context> read_context(const launch::LaunchSpec& spec) {
   auto context = spec.fallback;
   if (os::is_present(launch::context_path)) {
@@ -42,6 +51,8 @@ Result<launch::Context> read_context(const launch::LaunchSpec& spec) {
     if (saved.directory.empty()) {
       return fail(Code::internal, "the job's saved environment is empty.\nSubmit it again.");
     }
+    // `tranche retry` saves one for several jobs, each with its own command and folder.
+    if (saved.command.empty() && !spec.is_instance) saved = for_command_of(context, std::move(saved));
     if (spec.in_container) saved.directory = context.directory;
     if (spec.is_instance) {
       // Its command and its home are its own, and can be changed.

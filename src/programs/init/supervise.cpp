@@ -7,11 +7,13 @@
 #include <array>
 #include <csignal>
 #include <cstdio>
+#include <sys/resource.h>
 
 #include "launch/paths.h"
 #include "os/process.h"
 #include "programs/init/command.h"
 #include "programs/init/output.h"
+#include "os/clock.h"
 
 namespace tranche::init {
 namespace {
@@ -34,7 +36,24 @@ std::optional<int> reap(pid_t command, const os::Fd& caller) {
 struct Ending {
   int status = 0;
   bool was_told = false;
+  /// By the machine's uptime.
+  std::optional<Duration> hung_up_at;
 };
+
+/// For the server, once all the job's processes have been reaped.
+void report(const Ending& ending) {
+  // Longer ago, the command had ignored it.
+  constexpr std::chrono::seconds longest_farewell{10};
+  if (ending.hung_up_at && ending.status != 0 && !ending.was_told &&
+      os::uptime() - *ending.hung_up_at < longest_farewell)
+    fmt::print(stderr, "{}\n", launch::hung_up);
+  rusage used{};
+  getrusage(RUSAGE_CHILDREN, &used);
+  const auto milliseconds = [](const timeval& it) { return (it.tv_sec * 1000) + (it.tv_usec / 1000); };
+  os::write_all(STDERR_FILENO,
+                fmt::format("{}{} {}\n", launch::usage_mark,
+                            milliseconds(used.ru_utime) + milliseconds(used.ru_stime), used.ru_maxrss));
+}
 
 /// `in_place` is what the command is sent, if not the signal with which `init` is told to end.
 Ending supervise(pid_t command, const os::Signals& signals, Company& company,
@@ -46,6 +65,7 @@ Ending supervise(pid_t command, const os::Signals& signals, Company& company,
     kill(-command, SIGCONT);
   };
   bool told = false;
+  std::optional<Duration> hung_up_at;
   while (true) {
     std::array<pollfd, 3> ready{
         {{signals.fd(), POLLIN, 0}, {caller.get(), POLLIN, 0}, {listener.get(), POLLIN, 0}}};
@@ -57,14 +77,16 @@ Ending supervise(pid_t command, const os::Signals& signals, Company& company,
         if (!std::exchange(told, true) && listener) fmt::print(stderr, "{}\n", launch::told_to_end);
         ask_to_end(in_place.value_or(*signal));
       } else if (const auto status = reap(command, caller)) {
-        return {*status, told};
+        return {*status, told, hung_up_at};
       }
     }
     if (ready[2].revents != 0) admit_exec(listener);
     if (ready[1].revents == 0) continue;
     Notice notice;
     std::vector<os::Fd> none;
-    if (launch::receive(caller.get(), notice, none)) {
+    const bool is_there = launch::receive(caller.get(), notice, none);
+    if (!is_there || notice.value == SIGHUP) hung_up_at = os::uptime();
+    if (is_there) {
       kill(-command, notice.value);
     } else {
       caller.reset();
@@ -93,9 +115,11 @@ Result<int> see_through(const launch::Context& context, const launch::LaunchSpec
 
   // A shell at a terminal ignores SIGTERM.
   const auto hang_up = spec.is_instance && streams.terminal ? std::optional(SIGHUP) : std::nullopt;
-  const auto [status, was_told] = supervise(command, signals, company, hang_up);
+  const auto ending = supervise(command, signals, company, hang_up);
+  const auto [status, was_told] = std::pair(ending.status, ending.was_told);
   if (!spec.is_instance) end_descendants(command, was_told);
   TRY(output.finish());
+  if (company.exec_listener) report(ending);
   if (company.exec_listener)
     std::ignore = truncate(launch::status_path, status + 1 + (was_told ? launch::mark_of_told : 0));
   if (was_told) launch::send(company.caller.get(), Notice{Notice::Kind::told, 0});

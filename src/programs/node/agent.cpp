@@ -25,6 +25,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Duration between_steps = 1s;
+constexpr Duration between_scans = 400ms;
 /// Changes come in bursts, and each step may write to the API server.
 constexpr Duration shortest_rest = 50ms;
 
@@ -78,6 +79,10 @@ class Agent {
   void step() {
     manager_->check_driver();
     const auto asked_at = os::uptime();
+    if (asked_at - scanned_at_ >= between_scans) {
+      scanned_at_ = asked_at;
+      manager_->note_processes(scanner_.scan());
+    }
     tell("list what pods hold", list_holders(*settings_).map([&](auto holders) {
       manager_->note_holders(std::move(holders), asked_at);
     }));
@@ -118,7 +123,7 @@ class Agent {
       gist += fmt::format("{} {} ", static_cast<int>(each.mode), each.profile);
     monitor_.set_layout(settings);
     monitor_.set_tenants(tenants);
-    monitor_.set_watchful(!known.prepared.empty() ||
+    monitor_.set_watchful(!known.prepared.empty() || !known.holders->empty() ||
                           (!known.orders->cards.empty() && !known.is_set_up()));
     if (std::exchange(layout_, gist) != gist) monitor_.hurry();
     reboot_if_needed(known, tenants);
@@ -156,6 +161,9 @@ class Agent {
   std::unique_ptr<Plugin> claims_;
   kube::Mirror<kube::LeaseFacts> leases_;
   kube::Mirror<kube::LeaseFacts>::Map lease_;
+
+  ProcessScanner scanner_;
+  Duration scanned_at_{};
 
   // As they were last seen.
   std::string orders_;

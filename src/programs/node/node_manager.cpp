@@ -117,6 +117,7 @@ void NodeManager::observe(Sample sample, std::vector<bool> in_mig_mode) {
   const auto now = os::now();
   conditions_ = control::conditions_from(sample, sampled_at_ ? known_.sample : Sample());
   loads_.average(sample, now);
+  meter_.note_sample(sample, os::uptime());
   for (auto& card : sample) {
     if (device::awaits_a_setting(card)) card.fault.reset();
   }
@@ -148,6 +149,11 @@ void NodeManager::note_holders(std::map<std::string, kube::Holder> holders, Dura
 void NodeManager::note_obstacle(std::optional<std::string> obstacle) {
   const std::scoped_lock locked(mutex_);
   known_.obstacle = std::move(obstacle);
+}
+
+void NodeManager::note_processes(const PodProcesses& running) {
+  const std::scoped_lock locked(mutex_);
+  meter_.note_processes(running, os::uptime());
 }
 
 void NodeManager::check_driver() {
@@ -189,6 +195,7 @@ Report NodeManager::report() {
   }
   for (const auto& [attempt, claim] : known_.ready()) report.ready.push_back(attempt);
   for (const auto& [uid, alert] : overuses_) report.overuses[uid] = alert.message;
+  meter_.add_to(report);
   return report;
 }
 

@@ -8,6 +8,7 @@
 #include "os/fd.h"
 #include "platform/kube/pools/node_state.h"
 #include "programs/node/equipment.h"
+#include "programs/node/pod_meter.h"
 
 namespace tranche::node {
 
@@ -29,6 +30,7 @@ class NodeManager {
   /// `asked_at` is when the kubelet was asked, by the machine's uptime.
   void note_holders(std::map<std::string, kube::Holder> holders, Duration asked_at);
   void note_obstacle(std::optional<std::string> obstacle);
+  void note_processes(const PodProcesses& running);
   /// Takes the cards out of service if the driver has fallen silent.
   void check_driver();
 
@@ -60,6 +62,7 @@ class NodeManager {
 
   kube::NodeState known_;
   control::UtilizationMeans loads_;
+  PodMeter meter_;
   std::vector<CardCondition> conditions_;
   std::vector<Maintenance> health_;
   // These two are by the machine's uptime.

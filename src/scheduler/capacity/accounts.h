@@ -79,6 +79,8 @@ struct Tenant {
   bool lingering = false;
   /// As `Shape::borrows_host`, or it has been paused by preemption.
   bool borrows_host = false;
+  /// As in `Conditions::idle`.
+  bool is_idle = false;
 };
 
 struct Account {

@@ -248,6 +248,13 @@ void Room::keep(std::size_t node, const Keep& keep) {
   note_change(node);
 }
 
+void Room::bar(std::size_t node, const Keep& keep) {
+  auto& keeps = nodes_[node].keeps;
+  std::erase_if(keeps, [](const Keep& each) { return each.job == JobId{}; });
+  if (keep.cards != 0 || keep.host.cpus > MilliCpus{}) keeps.push_back(keep);
+  note_change(node);
+}
+
 void Room::close_to_jobs_without_gpu(std::size_t node) {
   nodes_[node].most_without_gpu = {};
   note_change(node);

@@ -172,6 +172,8 @@ class Room {
   void take(const Use& use);
   void release(const Use& use);
   void keep(std::size_t node, const Keep& keep);
+  /// Keeps that for no job, in place of what the last call did.
+  void bar(std::size_t node, const Keep& keep);
   /// Lets no further job with no GPU onto the node.
   void close_to_jobs_without_gpu(std::size_t node);
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "core/text.h"
+#include "core/overloaded.h"
 
 namespace tranche {
 namespace {
@@ -222,6 +223,42 @@ Words in_words(const Job& /*job*/, const Withheld& withheld) {
           "see the others: tranche ps", "group"};
 }
 
+Words in_words(const Job& job, const OnHold& held) {
+  return {Code::invalid_state, fmt::format("it is held by {}.", held.hold.by), "it is released",
+          fmt::format("{}: tranche release {}",
+                      held.hold.is_imposed ? "ask them to release it" : "release it",
+                      to_text(job.id)),
+          "held"};
+}
+
+Words in_words(const Job& job, const NotBefore& timed, const TimeZone& zone) {
+  return {Code::invalid_state,
+          fmt::format("it is not to begin before {}.", to_text(timed.begin, zone)),
+          "that time has come",
+          fmt::format("change it: tranche update {} --begin now", to_text(job.id)), "begin-time"};
+}
+
+Words in_words(const Job& job, const WindowInWay& window) {
+  const bool could_be_shorter = window.time_left && !job.is_pod() && !job.is_instance_run();
+  return {Code::insufficient_capacity,
+          fmt::format("what would serve it is {}.{}", to_text(window),
+                      window.time_left
+                          ? " Until then, only work that ends in time or can be paused starts there."
+                          : ""),
+          "that is over, or there is room elsewhere",
+          could_be_shorter ? fmt::format("have it end in time: tranche update {} --time {}",
+                                         to_text(job.id), to_text(*window.time_left))
+                           : "see the windows: tranche reservation list",
+          window.project.empty() ? "maintenance" : "reservation"};
+}
+
+Words in_words(const Job& job, const BehindAll& /*behind*/) {
+  return {Code::insufficient_capacity, "other work has, or waits for, its cards or its quota.",
+          fmt::format("nothing else wants those, or sooner after: tranche resume {}",
+                      to_text(job.id)),
+          "see what waits: tranche ps"};
+}
+
 std::string from_now(Time then, Time now) {
   return to_text(Duration(std::chrono::ceil<std::chrono::seconds>(std::max(then, now) - now)));
 }
@@ -254,8 +291,17 @@ std::string in_words(const Job& job, const Lending& lending, Time now) {
 
 }  // namespace
 
-Explanation explain(const Job& job, const Wait& wait, Time now) {
-  auto words = std::visit([&](const auto& cause) { return in_words(job, cause); }, wait.cause);
+std::string to_text(const WindowInWay& window) {
+  if (window.project.empty()) return "to be drained for maintenance " + window.when;
+  return fmt::format("kept for project \"{}\" by reservation \"{}\", {}", window.project,
+                     window.name, window.when);
+}
+
+Explanation explain(const Job& job, const Wait& wait, Time now, const TimeZone& zone) {
+  auto words =
+      std::visit(Overloaded{[&](const NotBefore& cause) { return in_words(job, cause, zone); },
+                            [&](const auto& cause) { return in_words(job, cause); }},
+                 wait.cause);
   if (wait.lending) words.what += in_words(job, *wait.lending, now);
   if (wait.due) {
     words.starts_when += fmt::format(": by their time limits, in {}", from_now(*wait.due, now));
@@ -265,6 +311,8 @@ Explanation explain(const Job& job, const Wait& wait, Time now) {
 }
 
 std::string explain(const Job& job, const Eviction& eviction) {
+  if (eviction.for_window)
+    return fmt::format("it made way, since what it was on is {}.", to_text(*eviction.for_window));
   if (job.is_paused()) {
     return fmt::format(
         "it was paused, and {} of project \"{}\" needed the host memory{} that it still had.",

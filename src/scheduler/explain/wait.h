@@ -9,6 +9,7 @@
 
 #include "core/result.h"
 #include "model/jobs/job.h"
+#include "core/time_zone.h"
 
 namespace tranche {
 
@@ -90,7 +91,7 @@ struct ArrayFull {
 /// It has room, and the guard is still to be proved on this driver.
 struct GuardUnproved {};
 
-/// Its project has run out of credits or of GPU-hours.
+/// Its project or its owner has run out of credits or of GPU-hours.
 struct Unfunded {
   Error why;
 };
@@ -116,10 +117,34 @@ struct OutOfDisk {
   Error why;
 };
 
+struct OnHold {
+  Hold hold;
+};
+
+struct NotBefore {
+  Time begin;
+};
+
+/// What would serve it is kept for a reservation or a planned drain.
+struct WindowInWay {
+  std::string name;
+  /// Empty for a drain.
+  std::string project;
+  /// "from … until …", in the window's own zone.
+  std::string when;
+  /// The longest time limit with which the job could still start. Only a wait has it.
+  std::optional<Duration> time_left;
+
+  bool operator==(const WindowInWay&) const = default;
+};
+
+/// It was paused for being idle, and comes after all other work.
+struct BehindAll {};
+
 using WaitCause =
     std::variant<OverLimit, OutOfDisk, CardsBusy, CardsUnusable, NodeDrained, CpusBusy, MemoryBusy,
                  Clearing, OwnCardsBusy, Reserved, AfterOthers, ArrayFull, GuardUnproved, Unfunded,
-                 Impossible, Withheld, OwnerRemoved>;
+                 Impossible, Withheld, OwnerRemoved, OnHold, NotBefore, WindowInWay, BehindAll>;
 
 /// The ground on which a job may take GPUs back: it fits its project's guarantee, or its fair
 /// share.
@@ -169,6 +194,8 @@ struct Eviction {
   MilliGpus needed;
   /// Whether `for_job` is the run of an instance.
   bool for_instance = false;
+  /// If this is present, it makes way for no job.
+  std::optional<WindowInWay> for_window;
 };
 
 /// A wait in words.
@@ -182,7 +209,10 @@ struct Explanation {
   std::string next_step;
 };
 
-Explanation explain(const Job& job, const Wait& wait, Time now);
+/// "kept for project "course" by reservation "lab", from … until …".
+std::string to_text(const WindowInWay& window);
+
+Explanation explain(const Job& job, const Wait& wait, Time now, const TimeZone& zone = {});
 std::string explain(const Job& job, const Eviction& eviction);
 /// That, with why the job is ended rather than paused.
 std::string not_paused(const std::string& eviction, const std::string& why);

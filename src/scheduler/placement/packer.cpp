@@ -246,7 +246,7 @@ std::optional<Spot> Packer::place(const Shape& shape, Options options) {
   std::optional<Candidate> best;
   for (const auto* option : options) {
     auto& ranking = rankings_.of(*option);
-    if (ranking.found_none()) continue;
+    if (ranking.found_none() && !room_comes_back_) continue;
     catch_up();
     const bool is_whole = option->slice == SliceKind::whole;
     const Vacancy needed{{shape.cpus.value_or(MilliCpus{}), shape.memory.value_or(Bytes{})},

@@ -22,6 +22,9 @@ class Packer {
   /// profile, need a new packer.
   Packer(const Room& room, const WorkloadProfile& workload_profile, Packing packing);
 
+  /// Call it if what is kept from jobs may shrink. It then looks again where it has found nothing.
+  void expect_room_back() { room_comes_back_ = true; }
+
   /// The best of all the places that are kept for nobody.
   std::optional<Spot> place(const Shape& shape, Options options);
 
@@ -87,6 +90,7 @@ class Packer {
   const WorkloadProfile* workload_profile_;
   Packing packing_;
   Rankings rankings_;
+  bool room_comes_back_ = false;
 
   // By node.
   std::vector<Summary> summaries_;

@@ -76,9 +76,9 @@ std::optional<std::vector<Tenant*>> in_the_way_of(const Use& use, const Room& ro
       candidates.push_back(tenant);
     }
   }
-  // Borrowers first, and of those the one that has least work to lose.
+  // Borrowers first, and of those an idle one, and then the one that has least work to lose.
   std::ranges::stable_sort(candidates, std::greater(), [](const Tenant* tenant) {
-    return std::pair(is_borrower(*tenant, {}), tenant->preemptible_since);
+    return std::tuple(is_borrower(*tenant, {}), tenant->is_idle, tenant->preemptible_since);
   });
   std::vector<Tenant*> victims;
   const auto evict_where = [&](auto is_in_the_way) {

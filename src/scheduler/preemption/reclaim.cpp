@@ -13,6 +13,8 @@ namespace {
 // longest. Each is a part of the GPUs held.
 constexpr double within_share = 1e-4;
 constexpr double long_run = 1e-6;
+/// What the GPUs of an idle job count as, so that it goes before any that works.
+constexpr double idle_part = 0.01;
 
 /// A node has few tenants, and the search nearly always ends long before this.
 constexpr int most_search_steps = 2000;
@@ -158,6 +160,7 @@ double Reclaimer::harm_of(const Tenant& tenant) const {
   if (tenant.use.is_paused) return static_cast<double>(tenant.job->granted()->counts().count) + 1;
   // So that it is not evicted where no eviction is needed.
   if (tenant.borrows_host) return 1;
+  if (tenant.is_idle) return static_cast<double>(tenant.counts.count) * idle_part;
   if (tenant.lingering) return static_cast<double>(tenant.counts.count) * (1 - long_run);
   const auto& account = *tenant.member->project;
   const std::chrono::duration<double, std::chrono::hours::period> run(

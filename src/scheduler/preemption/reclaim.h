@@ -41,6 +41,7 @@ class Reclaimer {
   // Each follows what the pass does to the room of now.
   void take(const Use& use) { soon_.take(use); }
   void keep(std::size_t node, const Keep& keep) { soon_.keep(node, keep); }
+  void bar(std::size_t node, const Keep& keep) { soon_.bar(node, keep); }
 
  private:
   /// Tenants of one node, and the harm of evicting them.

@@ -10,13 +10,14 @@ constexpr std::size_t most_cards_named = 16;
 
 }  // namespace
 
-Queue::Queue(const State& state, const NodeIndex& cluster, const Conditions& conditions,
-             Accounts& accounts, Shapes& shapes)
-    : state_(&state),
-      cluster_(&cluster),
-      conditions_(&conditions),
+Queue::Queue(const SchedulerInput& input, Accounts& accounts, Shapes& shapes, WindowBars& bars)
+    : state_(&input.state),
+      cluster_(&input.cluster),
+      conditions_(&input.conditions),
       accounts_(&accounts),
-      shapes_(&shapes) {}
+      shapes_(&shapes),
+      bars_(&bars),
+      now_(input.now) {}
 
 void Queue::count_running(const Job& job) {
   if (job.batch().task && job.batch().task->most_at_once)
@@ -75,12 +76,17 @@ std::optional<WaitCause> Queue::obstacle_to(const Job& job, const Result<Shape>&
     return withheld->second;
   }
   if (owner.project->project->has_removed_owner_of(job)) return OwnerRemoved{};
+  if (job.status.hold) return OnHold{*job.status.hold};
+  if (const auto& begin = job.batch().begin; begin && *begin > now_) {
+    next_begin_ = std::min(next_begin_, *begin);
+    return NotBefore{*begin};
+  }
   if (!shape) return Impossible{shape.error()};
   if (const auto within = check_within_limits(job, *shape, owner, *cluster_); !within) {
     return Impossible{within.error()};
   }
   if (job.resources().gpus > 0) {
-    if (const auto funded = conditions_->check_funded(job.spec.project); !funded)
+    if (const auto funded = conditions_->check_funded(job.spec.project, job.spec.user); !funded)
       return Unfunded{funded.error()};
   }
   if (!conditions_->out_of_disk.empty() && job.spec.container &&
@@ -91,10 +97,15 @@ std::optional<WaitCause> Queue::obstacle_to(const Job& job, const Result<Shape>&
   for (const auto& dependency : job.batch().after) {
     if (state_->first_unfinished(dependency.jobs) != nullptr) return AfterOthers{dependency};
   }
-  if (usable_.size() <= shape->cards_id) usable_.resize(shape->cards_id + 1);
-  auto& usable = usable_[shape->cards_id];
-  if (!usable) usable = usable_for(*shape);
+  return obstacle_on_cards(job, *shape);
+}
+
+std::optional<WaitCause> Queue::obstacle_on_cards(const Job& job, const Shape& shape) {
+  if (usable_.size() <= shape.cards_id) usable_.resize(shape.cards_id + 1);
+  auto& usable = usable_[shape.cards_id];
+  if (!usable) usable = usable_for(shape);
   if (job.spec.submitted_at >= usable->before) return usable->otherwise;
+  if (auto window = bars_->obstacle_to(job, shape)) return std::move(*window);
 
   if (!job.batch().task || !job.batch().task->most_at_once) return std::nullopt;
   auto& array = arrays_[job.batch().task->array.first];

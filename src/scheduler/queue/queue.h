@@ -5,6 +5,7 @@
 
 #include "scheduler/capacity/accounts.h"
 #include "scheduler/conditions.h"
+#include "scheduler/reservations/window_bars.h"
 
 namespace tranche {
 
@@ -27,8 +28,7 @@ inline JobId ticket_of(const Job& job) {
 class Queue {
  public:
   /// All must outlive it.
-  Queue(const State& state, const NodeIndex& cluster, const Conditions& conditions,
-        Accounts& accounts, Shapes& shapes);
+  Queue(const SchedulerInput& input, Accounts& accounts, Shapes& shapes, WindowBars& bars);
 
   /// Call it for each running job, and then `add` for each queued one from the oldest.
   void count_running(const Job& job);
@@ -40,6 +40,8 @@ class Queue {
 
   /// The jobs that are in no order. They claim nothing, since their wait may have no end.
   std::vector<Wait>& held_back() { return held_back_; }
+  /// When the first of those that wait for a time may begin.
+  [[nodiscard]] Time next_begin() const { return next_begin_; }
 
   /// Whether the card could serve the job once every other job had left it.
   [[nodiscard]] bool could_serve(CardPlace card, const Option& option, const Job& job) const;
@@ -57,6 +59,7 @@ class Queue {
 
   [[nodiscard]] std::optional<WaitCause> obstacle_to(const Job& job, const Result<Shape>& shape,
                                                      MemberAccount& owner);
+  std::optional<WaitCause> obstacle_on_cards(const Job& job, const Shape& shape);
   [[nodiscard]] Time usable_before(CardPlace card, const Option& option) const;
   [[nodiscard]] Usable usable_for(const Shape& shape) const;
   std::vector<Waiter> order_of(MemberAccount& member, MilliGpus& firm);
@@ -66,6 +69,9 @@ class Queue {
   const Conditions* conditions_;
   Accounts* accounts_;
   Shapes* shapes_;
+  WindowBars* bars_;
+  Time now_;
+  Time next_begin_ = never;
   std::map<JobId, ArrayUse> arrays_;
   /// By `Shape::cards_id`.
   std::vector<std::optional<Usable>> usable_;

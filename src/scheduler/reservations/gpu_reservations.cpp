@@ -85,7 +85,8 @@ bool walk(const NodeIndex& cluster, const Walk& ways) {
   }
   std::vector<std::size_t> cards;
   for_each_card(
-      room.with_room(*ways.option, cluster.cards_of(ways.node, ways.option->kind) & ~want.beside),
+      room.with_room(*ways.option, cluster.cards_of(ways.node, ways.option->kind) & ~want.beside &
+                                       ~(want.closed.contains(ways.node) ? want.closed.at(ways.node) : 0)),
       [&](std::size_t card) { cards.push_back(card); });
   std::ranges::stable_sort(cards, {}, [&](std::size_t card) { return room.cards[card].free; });
   return ways.choose(cards, 0);
@@ -197,6 +198,10 @@ Result<Want> want_of(const FlexibleGpu& gpu, int count, const SchedulerInput& in
   Shapes shapes(input.cluster, input.conditions.shares_refused);
   Want want{TRY(shapes.of(gpu.request(count))).options, gpu.zone};
   std::erase_if(want.options, [&](const Option& option) { return option.slice != gpu.kind; });
+  for (const auto& closure : input.conditions.closures) {
+    if (closure.window.project.empty() || closure.window.project == gpu.project) continue;
+    for (const auto& [node, cards] : closure.cards) want.closed[node] |= cards;
+  }
   return want;
 }
 

@@ -21,9 +21,11 @@ struct Want {
   CardSet beside = 0;
   /// Whether they must be cards that can go to a VM together.
   bool needs_passthrough = false;
+  /// By node: the cards that windows keep from them.
+  std::map<std::size_t, CardSet> closed;
 
   /// Whether any cards with room will do.
-  [[nodiscard]] bool is_plain() const { return !needs_nvlink && !needs_passthrough && beside == 0; }
+  [[nodiscard]] bool is_plain() const { return !needs_nvlink && !needs_passthrough && beside == 0 && closed.empty(); }
 };
 
 /// Fails if those cards cannot go to a VM by themselves.

@@ -4,6 +4,7 @@
 
 #include "core/text.h"
 #include "scheduler/preemption/eviction_choice.h"
+#include "scheduler/reservations/window_bars.h"
 
 namespace tranche {
 namespace {
@@ -51,11 +52,39 @@ std::string gpus_in_words(const FlexibleGpu& gpu, int count) {
   return fmt::format("{} on {}", gpu.profile.value_or(to_text(gpu.memory)), cards);
 }
 
-Failure no_cards(const FlexibleGpu& gpu, int count) {
+Failure no_cards(const FlexibleGpu& gpu, int count, const SchedulerInput& input) {
   return fail(Code::insufficient_capacity,
               "this needs {}{}, and too many of those are reserved, held by work that cannot be "
-              "preempted, or out of service.\nSee what can be had now: tranche sizes --available",
-              gpus_in_words(gpu, count), count > 1 ? " that go together" : "");
+              "preempted, or out of service.\nSee what can be had now: tranche sizes --available{}",
+              gpus_in_words(gpu, count), count > 1 ? " that go together" : "",
+              input.conditions.closures.empty() ? "" : ", and what is kept: tranche reservation list");
+}
+
+Failure in_a_window(const Closure& closure) {
+  return fail(Code::insufficient_capacity,
+              "what would serve this is {}.\nWait until that is over, or see the windows: tranche "
+              "reservation list",
+              to_text(closure.window));
+}
+
+/// As far as windows ask.
+Job run_of(const Instance& instance, int gpus) {
+  return {.spec = {.project = instance.project,
+                   .request = {.resources = {.gpus = gpus}, .policy = {.preemptible = false}},
+                   .container = instance.container},
+          .kind = InstanceRun{}};
+}
+
+/// Fails for the first window, if those leave none of the spots.
+Result<> keep_clear_of_windows(std::vector<Spot>& spots, const Job& run,
+                               const SchedulerInput& input) {
+  const Closure* first = nullptr;
+  std::erase_if(spots, [&](const Spot& spot) {
+    const auto* closure = closure_on(spot.use.node, spot.use.cards, run, input);
+    if (first == nullptr) first = closure;
+    return closure != nullptr;
+  });
+  return spots.empty() && first != nullptr ? in_a_window(*first) : Result<>();
 }
 
 Failure no_host(const Size& size, const NodeRoom& room) {
@@ -110,6 +139,10 @@ Result<Grant> claim_without_gpu(const Instance& instance, const SchedulerInput& 
     refusal = no_host(instance.size, now.room[node]);
     if (now.room[node].drained ||
         !in_the_way_of({.node = node, .host = host}, now.room, now.accounts, Displaces::nobody)) {
+      continue;
+    }
+    if (const auto* closure = closure_on(node, 0, run_of(instance, 0), input)) {
+      refusal = in_a_window(*closure);
       continue;
     }
     if (auto fair = check_leaves_others_the_host(instance, now, node); !fair) {
@@ -181,19 +214,20 @@ Result<> check_within_quota(const FlexibleGpu& gpu, int count, const SchedulerIn
 Result<> check_reservations_fit(const FlexibleGpu& gpu, int together, const SchedulerInput& input) {
   const auto want = want_of(gpu, together, input);
   if (want && !want->options.empty() && GpuReservations(input).fit(gpu.model)) return {};
-  return no_cards(gpu, together);
+  return no_cards(gpu, together, input);
 }
 
 Result<Grant> claim_for(const Instance& instance, std::span<const FlexibleGpu> gpus,
                         const SchedulerInput& input) {
   if (gpus.empty()) return claim_without_gpu(instance, input);
-  TRY(input.conditions.check_funded(instance.project));
+  TRY(input.conditions.check_funded(instance.project, instance.user));
   const auto count = static_cast<int>(gpus.size());
   auto want = TRY(want_of(gpus.front(), count, input));
   want.needs_nvlink = instance.size.needs_nvlink;
   const GpuReservations others(input, instance.id);
   auto spots = others.spots_for(want);
-  if (spots.empty()) return no_cards(gpus.front(), count);
+  if (spots.empty()) return no_cards(gpus.front(), count, input);
+  TRY(keep_clear_of_windows(spots, run_of(instance, count), input));
   if (instance.is_vm() && gpus.front().kind == SliceKind::whole)
     TRY(keep_passable(spots, input.cluster));
   for (auto& spot : spots) spot.use.host = {cpus(instance.size.vcpus), instance.size.memory};

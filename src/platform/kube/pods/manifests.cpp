@@ -105,6 +105,8 @@ Json pod_for(const Job& job, const Attempt& attempt, const ClusterCache& cache) 
   const auto memory = std::to_string(grant.memory.count);
   Json container{
       {"name", "main"},
+      // So that the end of its output comes with its status, if it fails.
+      {"terminationMessagePolicy", "FallbackToLogsOnError"},
       {"securityContext", {{"allowPrivilegeEscalation", false}}},
       {"resources",
        {{"requests", {{"cpu", fmt::format("{}m", grant.held_cpus().count)}, {"memory", memory}}},

@@ -12,7 +12,7 @@ using platform::Exit;
 constexpr Duration between_starts = 5s;
 
 Exit exit_in(const Job& job, const PodFacts& pod, const Ending& ending) {
-  Exit exit{EndReason::exited, "", ending.exit_code, ending.at};
+  Exit exit{.exit_code = ending.exit_code, .at = ending.at, .last_output = ending.message};
   const auto say = [&](EndReason reason, std::string message) {
     exit.reason = reason;
     exit.message = std::move(message);
@@ -49,7 +49,11 @@ std::optional<Exit> PodExecutor::exit_of(const Job& job, Time now) {
                   .at = pod->ending ? pod->ending->at : std::nullopt,
                   .is_false_start = true};
     }
-    if (pod->ending) return exit_in(job, *pod, *pod->ending);
+    if (pod->ending) {
+      auto exit = exit_in(job, *pod, *pod->ending);
+      exit.usage = reported_usage(job).value_or(ResourceUsage{});
+      return exit;
+    }
     if (job.is_pod() || pod->node.empty() || pod->hindrance.empty()) return std::nullopt;
     return Exit{EndReason::start_failed,
                 fmt::format("its container could not be made: {}.\nCheck the image's name.",
@@ -62,6 +66,14 @@ std::optional<Exit> PodExecutor::exit_of(const Job& job, Time now) {
   return Exit{EndReason::start_failed,
               fmt::format("Kubernetes refused its pod: {}\nShow that to an administrator.",
                           made->error().message)};
+}
+
+std::optional<ResourceUsage> PodExecutor::reported_usage(const Job& job) const {
+  if (!job.status.attempt) return std::nullopt;
+  const auto* report = look_->cache.report_of(job.status.attempt->grant.node);
+  const auto* pod = look_->cache.pod_of(job);
+  if (report == nullptr || pod == nullptr || !report->usage.contains(pod->uid)) return std::nullopt;
+  return report->usage.at(pod->uid);
 }
 
 platform::InstanceNews PodExecutor::observe(const Instance& instance, const State& state) {

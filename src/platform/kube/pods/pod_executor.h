@@ -23,6 +23,7 @@ class PodExecutor final : public platform::Executor {
   platform::JobNews observe(const Job& job, Time now) override { return {exit_of(job, now)}; }
   platform::InstanceNews observe(const Instance& instance, const State& state) override;
   void reconcile(const platform::Desired& desired) override;
+  [[nodiscard]] std::optional<ResourceUsage> reported_usage(const Job& job) const override;
 
  private:
   std::optional<platform::Exit> exit_of(const Job& job, Time now);

@@ -30,10 +30,17 @@ std::map<std::string, Orders> orders_of(const ClusterCache& cache,
     for (const auto& [name, member] : pool.nodes) {
       const auto number = desired.input.cluster.node_named(name);
       auto& orders = by_node[name] = {member.accelerator.layout};
+      CardSet in_a_drain = 0;
+      for (const auto& closure : desired.input.conditions.closures) {
+        if (closure.window.project.empty() && closure.start <= desired.input.now &&
+            closure.cards.contains(number))
+          in_a_drain |= closure.cards.at(number);
+      }
       const bool is_closed = member.leaving || state.maintenance_of(subject_of_node(name)).drained;
       for (const auto& card : desired.input.cluster.nodes()[number].cards) {
+        const auto index = orders.cards.size();
         orders.cards.push_back(card.uuid);
-        if (is_closed || state.maintenance_of(card.uuid).drained)
+        if (is_closed || (in_a_drain & only_card(index)) != 0 || state.maintenance_of(card.uuid).drained)
           orders.closed.push_back(card.uuid);
       }
     }

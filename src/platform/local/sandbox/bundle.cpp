@@ -32,13 +32,31 @@ std::vector<pid_t> processes_that_see(const os::Path& plan) {
 }
 
 /// The lines of conmon's log are "TIME STREAM F TEXT".
-std::string text_of_log(const os::Path& log) {
+std::vector<std::string> texts_in(const os::Path& log) {
   const auto lines = os::read_file(log).value_or("");
   std::vector<std::string> texts;
   for (auto line : split(lines, '\n')) {
     for (int field = 0; field < 3; ++field) line.remove_prefix(line.find(' ') + 1);
     texts.emplace_back(line);
   }
+  return texts;
+}
+
+/// Takes `init`'s line on that out of what it said.
+ResourceUsage take_usage(std::vector<std::string>& texts) {
+  if (texts.empty() || !texts.back().starts_with(launch::usage_mark)) return {};
+  const auto line = std::move(texts.back());
+  texts.pop_back();
+  const auto words = split(line, ' ');
+  constexpr std::uint64_t most = std::uint64_t{1} << 44U;
+  const auto number = [&](std::size_t place) {
+    const auto read = place < words.size() ? parse_integer<std::uint64_t>(words[place]) : std::nullopt;
+    return static_cast<std::int64_t>(std::min(read.value_or(0), most));
+  };
+  return {.memory = Bytes{number(2) * 1024}, .cpu_time = Duration(number(1))};
+}
+
+std::string message_of(const std::vector<std::string>& texts) {
   return join(texts, "\n").substr(0, longest_message);
 }
 
@@ -190,7 +208,9 @@ void Bundle::set_frozen(bool frozen) const {
 }
 
 std::string Bundle::messages() const {
-  return text_of_log(init_messages());
+  auto texts = texts_in(init_messages());
+  take_usage(texts);
+  return message_of(texts);
 }
 
 Exit Bundle::read_exit(Bytes memory_limit) const {
@@ -203,7 +223,9 @@ Exit Bundle::read_exit(Bytes memory_limit) const {
   const auto group = cgroup();
   const bool starved = status != 0 && group && group->ran_out_of_memory();
 
-  Exit exit{.message = messages(), .exit_code = status, .at = ending.at};
+  auto texts = texts_in(init_messages());
+  const auto usage = take_usage(texts);
+  Exit exit{.message = message_of(texts), .exit_code = status, .at = ending.at, .usage = usage};
   if (ending.was_told && exit.message.empty()) exit.message = launch::told_to_end;
   // One that makes way may have finished first, and that is the store's to know.
   if (const auto stop = stop_in(inner()); stop && !stop->may_requeue()) {

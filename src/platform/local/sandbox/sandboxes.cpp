@@ -200,7 +200,10 @@ std::optional<Exit> Sandboxes::end_of_processes(const Job& job) {
   if (tracked.watch) return std::nullopt;
   // A slice is free only when nothing is left that could be on it.
   tracked.needs_polling = launching || bundle.kill_processes();
-  if (!tracked.needs_polling) tracked.exit = bundle.read_exit(job.status.attempt->grant.memory);
+  if (tracked.needs_polling) return std::nullopt;
+  tracked.exit = bundle.read_exit(job.status.attempt->grant.memory);
+  if (tracked.exit->exit_code != 0 && job.resources().gpus > 0)
+    tracked.exit->last_output = spool_.end_of_log(job);
   return tracked.exit;
 }
 

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include <ctime>
+#include <limits>
 
 #include "os/secrets.h"
 
@@ -80,6 +81,14 @@ Result<os::Path> Spool::make_log(const Job& job, const UnixIdentity& writer) con
   auto path = logs_ / job.attempt_id();
   TRY(make_users_file(path, launch::empty_log(log_size_), writer));
   return path;
+}
+
+std::string Spool::end_of_log(const Job& job) const {
+  // torchrun adds some pages of its own after a rank's traceback.
+  constexpr std::uint64_t most = 16'384;
+  const auto attempt = job.attempt_number();
+  const auto length = read_log(job, attempt, std::numeric_limits<std::int64_t>::max(), 1).offset;
+  return read_log(job, attempt, length - std::min(length, most), most).bytes;
 }
 
 launch::LogPart Spool::read_log(const Job& job, std::optional<int> attempt, std::uint64_t offset,

@@ -32,6 +32,9 @@ class Spool {
   [[nodiscard]] launch::LogPart read_log(const Job& job, std::optional<int> attempt,
                                          std::uint64_t offset, std::size_t most) const;
 
+  /// The last few lines of its present attempt's.
+  [[nodiscard]] std::string end_of_log(const Job& job) const;
+
  private:
   os::Path contexts_;
   os::Path logs_;

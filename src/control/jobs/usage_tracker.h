@@ -1,0 +1,32 @@
+#pragma once
+
+#include "control/round/round.h"
+#include "control/round/state_journal.h"
+#include "platform/executor.h"
+
+namespace tranche::control {
+
+/// Adds one look at the cards, which stands for the `length` before it, to the usage of whatever is
+/// called `attempt` in the sample. A cluster's nodes do the same for their pods.
+void add_look(ResourceUsage& usage, const std::string& attempt, const Sample& sample,
+              Duration length);
+
+/// Keeps each running attempt's `usage` up to date. That is committed with the job's next change,
+/// and at least every few minutes, so a crash loses no more than those.
+class UsageTracker {
+ public:
+  /// `length` is since the sample before. It is zero if that is not known.
+  void note_sample(const platform::Executor& executor, Duration length, StateJournal& journal,
+                   const Round& round);
+
+ private:
+  struct Times {
+    Time read_at;
+    Time saved_at;
+  };
+
+  /// By attempt.
+  std::map<std::string, Times> times_;
+};
+
+}  // namespace tranche::control

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <deque>
+
+// Which work a reservation or a planned drain keeps off its cards.
+
+#include "scheduler/scheduler.h"
+
+namespace tranche {
+
+/// Whether the job could be paused when the window comes, as far as can be told beforehand.
+bool can_pause_for(const Closure& closure, const Job& job, const SchedulerInput& input);
+
+/// Whether the job's time limit ends, with its grace period, before the window begins.
+bool ends_before(const Closure& closure, const Job& job, Time now);
+
+/// Whether the window is for others than the job, and closes anything that such a job could use.
+bool concerns(const Closure& closure, const Job& job);
+
+/// Those of the window's cards in `node` on which the job may not start or resume now. Absent if it
+/// may be anywhere there.
+std::optional<CardSet> barred_by(const Closure& closure, std::size_t node, const Job& job,
+                                 const SchedulerInput& input);
+
+/// The first window that keeps the job off those cards of that node. Null if none does.
+const Closure* closure_on(std::size_t node, CardSet cards, const Job& job,
+                          const SchedulerInput& input);
+
+/// As the cause of that job's wait.
+WindowInWay in_the_way(const Closure& closure, const Job& job, Time now);
+
+/// Sorts jobs into the few classes that the windows treat alike.
+class WindowBars {
+ public:
+  struct Bar {
+    CardSet cards = 0;
+    bool is_whole_node = false;
+    /// The first of those that it comes of.
+    const Closure* closure = nullptr;
+  };
+  /// By node.
+  using Bars = std::map<std::size_t, Bar>;
+
+  /// All that the input refers to must outlive it.
+  explicit WindowBars(const SchedulerInput& input) : input_(input) {}
+
+  /// Class 0 has no bars. `is_wary` leaves out what the job would have to be paused off.
+  std::size_t class_of(const Job& job, bool is_wary = false);
+  [[nodiscard]] const Bars& bars_of(std::size_t number) const { return classes_[number]; }
+
+  /// Present if the job could not start even if all other work ended.
+  std::optional<WindowInWay> obstacle_to(const Job& job, const Shape& shape);
+
+ private:
+  SchedulerInput input_;
+  std::deque<Bars> classes_{1};
+  /// By a letter for each window.
+  std::map<std::string, std::size_t> numbers_;
+  /// By class and `Shape::cards_id`. Null where there is a way.
+  std::map<std::pair<std::size_t, std::size_t>, const Closure*> obstacles_;
+};
+
+}  // namespace tranche
