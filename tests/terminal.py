@@ -47,6 +47,11 @@ class Terminal:
         self.type("echo status $?\n")
         self.expect(f"status {status}\r\n")
 
+    def hang_up(self):
+        """As when its window is closed."""
+        os.close(self.master)
+        self.master = os.open(os.devnull, os.O_RDONLY)
+
     def close(self):
         self.shell.kill()
         self.shell.wait()

@@ -9,6 +9,9 @@ import { Audit } from "./pages/admin/Audit";
 import { Nodes } from "./pages/admin/Nodes";
 import { Pools } from "./pages/admin/Pools";
 import { Prices } from "./pages/admin/Prices";
+import { Setup } from "./pages/admin/Setup";
+import { UserPage, Users } from "./pages/admin/Users";
+import { Windows } from "./pages/admin/Windows";
 import { Fleet } from "./pages/fleet/Fleet";
 import { Gpus } from "./pages/gpus/Gpus";
 import { Launch } from "./pages/launch/Launch";
@@ -40,11 +43,14 @@ const forAll: Section[] = [
   { path: "instances", name: "Instances", List: Instances, One: InstancePage },
   { path: "gpus", name: "Flexible GPUs", List: Gpus },
   { path: "projects", name: "Projects", List: Projects, One: ProjectPage },
+  { path: "reservations", name: "Reservations", List: Windows },
 ];
 const forAdministrators: Section[] = [
   { path: "nodes", name: "Nodes", List: Nodes },
   { path: "pools", name: "Pools", List: Pools },
   { path: "prices", name: "Prices", List: Prices },
+  { path: "users", name: "Users", List: Users, One: UserPage },
+  { path: "setup", name: "Set-up", List: Setup },
   { path: "audit", name: "Audit log", List: Audit },
 ];
 
@@ -89,7 +95,10 @@ function Sidebar({ caller, path }: { caller: Caller; path: string }) {
       </nav>
       <div className="account">
         <p>
-          <strong>{caller.user}</strong> {caller.administrator && <small>administrator</small>}
+          <a href={href("users", encodeURIComponent(caller.user))}>
+            <strong>{caller.user}</strong>
+          </a>{" "}
+          {caller.administrator && <small>administrator</small>}
         </p>
         <button type="button" data-repeats onClick={switchTheme}>
           {isDark ? "Light" : "Dark"}

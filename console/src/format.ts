@@ -45,6 +45,9 @@ export function moment(iso: string | null | undefined): string {
   return iso ? moments.format(new Date(iso)) : none;
 }
 
+export const timeHint =
+  "Such as 2027-01-15 09:00, tomorrow 9:00 or +2h, in the server’s time zone unless you name one.";
+
 export function model(name: string): string {
   return name
     .replace(/^nvidia-/, "")

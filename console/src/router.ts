@@ -40,8 +40,11 @@ export function useFilter(name: string, usual = ""): [string, (value: string) =>
 }
 
 /** As `useState`, and kept with this entry of the history, so that it outlasts Back and a reload. */
-export function useKept<Value>(name: string, first: Value) {
-  const kept = useState(() => (history.state as Record<string, Value> | null)?.[name] ?? first);
+export function useKept<Value extends object>(name: string, first: Value) {
+  const kept = useState(() => ({
+    ...first,
+    ...(history.state as Record<string, Value> | null)?.[name],
+  }));
   const [value] = kept;
   useEffect(() => history.replaceState({ [name]: value }, ""), [name, value]);
   return kept;

@@ -181,6 +181,7 @@ test("a member is offered nothing that the server would refuse", async ({ server
     cards: 'cards = [{model = "a100-40gb"}, {model = "a100-40gb", mig = "auto"}]',
   });
   server.admin("price set a100-40gb 4", "credits grant default 99");
+  server.admin("reservation create lab --project default --gpus 1 --start +1d --duration 1h");
   server.as(bob, "gpu allocate --model a100-40gb");
   server.as(bob, "run -d --name his --gpus 0 -- sleep 600");
   server.as(ada, "run -d --name cut --mig 1g.5gb -- gpu-work 1GiB 10m");
@@ -189,9 +190,10 @@ test("a member is offered nothing that the server would refuse", async ({ server
     nodes: [],
     prices: [],
     gpus: ["Allocate"],
-    "projects/default": ["Export CSV"],
+    "projects/default": ["Export CSV", "Export the ledger"],
+    reservations: [],
     "jobs/job-1": [],
-    "jobs/job-2": ["Time limit", "Cancel", "Open a terminal"],
+    "jobs/job-2": ["Requeue", "Time limit", "Cancel", "Open a terminal"],
   };
   const main = page.getByRole("main");
   for (const [path, labels] of Object.entries(offers)) {

@@ -14,6 +14,9 @@ const lists = [
   "gpus",
   "projects",
   "projects/default",
+  "reservations",
+  "users",
+  "setup",
   "nodes",
   "pools",
   "prices",
@@ -44,6 +47,8 @@ function fill(server: Server): string {
     "price set nvidia-a100-40gb 2",
     "price set nvidia-l40s 1.2",
     "credits grant vision 500",
+    `project add-member vision ${bob} --credits 20 --gpu-hours 5/week`,
+    "reservation create lab --project course --gpus 1 --start +30d --duration 2h --repeat weekly",
   );
   const work = (name: string, project: string, flags: string, held: number) =>
     server.as(
@@ -102,6 +107,7 @@ test("the pages of a busy server", async ({ server, page }) => {
       [
         ...lists.slice(2),
         "projects/vision",
+        `users/${ada}`,
         "jobs/job-1",
         "jobs/job-14",
         "jobs?open=array-16",

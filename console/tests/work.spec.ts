@@ -164,7 +164,7 @@ test("work stops when credits run out, and the usage is exported", async ({ serv
   await button(page, "Export CSV").click();
   const [row] = server.as<Record<string, string | number | null>[]>(ada, "usage");
   const columns =
-    "day,project,user,model,gpu_hours,used_gpu_hours,busy_percent,reserved_gpu_hours,credits";
+    "day,project,user,model,gpu_hours,used_gpu_hours,busy_percent,reserved_gpu_hours,credits,memory_gpu_hours,busy_gpu_hours";
   expect(readFileSync(await (await download).path(), "utf8")).toBe(
     `${columns}\n${columns
       .split(",")

@@ -53,7 +53,9 @@ std::string of_a_member(const std::string& project, const Funds& funds, const Sh
                           : fmt::format("their {} GPU-hours for the {}", to_text(hours), unit);
   const auto advice = fmt::format(
       "{}Ask one of its managers for more: tranche project add-member {} {} {}",
-      shortage.is_of_credits ? "" : fmt::format("The next {} begins at {}. ", unit, to_text(funds.turns_at)),
+      shortage.is_of_credits
+          ? ""
+          : fmt::format("The next {} begins at {}. ", unit, to_text(funds.turns_at)),
       project, funds.member,
       shortage.is_of_credits ? "--credits TOTAL" : fmt::format("--gpu-hours N/{}", unit));
   if (shortage.left == 0s) {

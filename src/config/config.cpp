@@ -5,12 +5,12 @@
 #include <utility>
 
 #include "config/time_zone.h"
+#include "control/jobs/destinations.h"
 #include "core/json.h"
 #include "core/text.h"
 #include "core/toml_table.h"
 #include "device/pci.h"
 #include "scheduler/capacity/node_index.h"
-#include "control/jobs/destinations.h"
 
 namespace tranche {
 namespace {

@@ -7,6 +7,7 @@
 #include "catalog/sizes.h"
 #include "config/console_settings.h"
 #include "config/kube_settings.h"
+#include "config/mail_settings.h"
 #include "config/time_zone.h"
 #include "control/round/settings.h"
 #include "core/json_fwd.h"
@@ -14,7 +15,6 @@
 #include "http/server.h"
 #include "launch/old_logs.h"
 #include "os/files.h"
-#include "config/mail_settings.h"
 
 namespace tranche {
 

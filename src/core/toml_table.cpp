@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <deque>
+#include <sstream>
 
 #include <toml++/toml.h>
-#include <sstream>
 
 #include "core/text.h"
 
@@ -153,7 +153,8 @@ std::vector<std::string> TomlTable::names() const {
 }
 
 std::string TomlTable::place() const {
-  return fmt::format("{}:{}", document_->source, std::max(section_->table->source().begin.line, 1U));
+  return fmt::format("{}:{}", document_->source,
+                     std::max(section_->table->source().begin.line, 1U));
 }
 
 void TomlTable::read(std::string_view key, std::string& value) {

@@ -84,8 +84,7 @@ std::optional<std::chrono::weekday> weekday_in(std::string_view word) {
   constexpr std::array<std::string_view, 7> names{"sunday",   "monday", "tuesday", "wednesday",
                                                   "thursday", "friday", "saturday"};
   for (unsigned number = 0; number < names.size(); ++number) {
-    if (word.size() >= 3 && names.at(number).starts_with(word))
-      return std::chrono::weekday(number);
+    if (word.size() >= 3 && names.at(number).starts_with(word)) return std::chrono::weekday(number);
   }
   return std::nullopt;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
-// Times as people type them: "2027-01-15 09:00", "tomorrow 9am", "friday 14:00 Europe/Paris", "+2h".
+// Times as people type them: "2027-01-15 09:00", "tomorrow 9am", "friday 14:00 Europe/Paris",
+// "+2h".
 
 #include "core/calendar.h"
 

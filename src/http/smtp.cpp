@@ -1,8 +1,8 @@
 #include "http/smtp.h"
 
-#include <curl/curl.h>
-
 #include <memory>
+
+#include <curl/curl.h>
 
 #include "http/url.h"
 #include "os/fd.h"
@@ -34,10 +34,13 @@ long use_of_tls(const SmtpRelay& relay) {
 
 Result<> send_mail(const SmtpRelay& relay, const std::string& from, const std::string& to,
                    std::string_view message, int interrupt) {
-  const std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> easy(curl_easy_init(), curl_easy_cleanup);
+  const std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> easy(curl_easy_init(),
+                                                                 curl_easy_cleanup);
   const std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> recipients(
       curl_slist_append(nullptr, to.c_str()), curl_slist_free_all);
-  const auto set = [&](CURLoption option, auto value) { curl_easy_setopt(easy.get(), option, value); };
+  const auto set = [&](CURLoption option, auto value) {
+    curl_easy_setopt(easy.get(), option, value);
+  };
   std::array<char, CURL_ERROR_SIZE> why{};
   set(CURLOPT_URL, relay.url.c_str());
   set(CURLOPT_PROXY, "");

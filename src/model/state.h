@@ -6,13 +6,13 @@
 
 #include "model/fleet/maintenance.h"
 #include "model/fleet/pool.h"
+#include "model/fleet/window.h"
 #include "model/instances/instance.h"
 #include "model/jobs/job.h"
 #include "model/projects/books.h"
 #include "model/projects/people.h"
 #include "model/projects/project.h"
 #include "model/records.h"
-#include "model/fleet/window.h"
 
 namespace tranche {
 
@@ -86,7 +86,8 @@ using Change =
                  Maintenance, Setting, AccessKey, RevokedKey, FlexibleGpu, ReleasedGpu, Instance,
                  ForgottenInstance, Image, DeletedImage, Price, OpenCharge, ClosedCharge, Balance,
                  Notice, DeliveredNotice, Pool, DeletedPool, BrowserSession, EndedSession, Person,
-                 RegistryLogin, DeletedLogin, Window, DeletedWindow, UserRecord, Spending, Notification, SentNotification, Entry, AuditRecord, Reading>;
+                 RegistryLogin, DeletedLogin, Window, DeletedWindow, UserRecord, Spending,
+                 Notification, SentNotification, Entry, AuditRecord, Reading>;
 
 /// All that is stored, less the jobs that have finished.
 struct State {

@@ -2,15 +2,15 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
-#include <set>
 
 #include "core/result.h"
 #include "model/jobs/job.h"
+#include "model/projects/books.h"
 #include "scheduler/capacity/node_index.h"
 #include "scheduler/explain/wait.h"
-#include "model/projects/books.h"
 
 namespace tranche {
 

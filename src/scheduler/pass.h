@@ -10,8 +10,8 @@
 #include "scheduler/preemption/eviction_choice.h"
 #include "scheduler/preemption/reclaim.h"
 #include "scheduler/queue/queue.h"
-#include "scheduler/scheduler.h"
 #include "scheduler/reservations/window_bars.h"
+#include "scheduler/scheduler.h"
 
 namespace tranche {
 

@@ -75,7 +75,7 @@ void Pass::note_paused(const Job& job) {
     wait_paused(job, OwnerRemoved{});
   } else if (const auto funded = input_.conditions.check_funded(job.spec.project, job.spec.user);
              !funded && use.cards != 0) {
-    wait_paused(job, Unfunded{funded.error()});
+    wait_paused(job, Unfunded{funded.error(), input_.conditions.halted.contains(job.spec.project)});
   } else if (job.pause()->cause == Pause::Cause::idle && !job.is_instance_run()) {
     idle_returning_.push_back(&job);
   } else {

@@ -27,7 +27,8 @@ void Pass::clear_windows() {
 
 void Pass::set_bar(std::size_t node, const WindowBars::Bar& bar) {
   const auto& all = *room_[node].node;
-  const Keep keep{.cards = bar.cards, .host = bar.is_whole_node ? Host{all.cpus, all.memory} : Host{}};
+  const Keep keep{.cards = bar.cards,
+                  .host = bar.is_whole_node ? Host{all.cpus, all.memory} : Host{}};
   room_.bar(node, keep);
   if (reclaimer_) reclaimer_->bar(node, keep);
 }
@@ -41,8 +42,8 @@ void Pass::bar_as_class(std::size_t number) {
   shortages_.forget();
 }
 
-/// Its project's own reserved cards, which nobody else can use, or else cards that it would not have
-/// to leave.
+/// Its project's own reserved cards, which nobody else can use, or else cards that it would not
+/// have to leave.
 std::optional<Spot> Pass::place_with_foresight(const Waiter& waiter, Options options) {
   const auto own_class = barred_as_;
   const auto& bars = bars_.bars_of(own_class);

@@ -21,7 +21,8 @@ Result<> check_could_run(const Job& job, const SchedulerInput& input) {
   const auto check_on = [&](const NodeIndex& cluster) -> Result<> {
     Shapes shapes(cluster, input.conditions.shares_refused);
     const auto shape = TRY(shapes.of(job.spec.request));
-    if (job.resources().gpus > 0) TRY(input.conditions.check_funded(job.spec.project, job.spec.user));
+    if (job.resources().gpus > 0)
+      TRY(input.conditions.check_funded(job.spec.project, job.spec.user));
     Accounts accounts(input.state, cluster);
     return check_within_limits(job, shape, accounts.owner_of(job), cluster);
   };

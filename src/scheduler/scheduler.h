@@ -49,7 +49,8 @@ struct Plan {
   /// A job that starts on another's ticket spends it, and leaves its own in exchange.
   std::map<JobId, JobId> tickets;
   std::map<std::string, ProjectShare, std::less<>> shares;
-  /// When the plan would change with time alone, as when a minimum run time ends or a window begins.
+  /// When the plan would change with time alone, as when a minimum run time ends or a window
+  /// begins.
   std::optional<Time> stale_at;
 
   /// Null unless the job waits.

@@ -21,8 +21,8 @@ Json post_of(const Notification& it) {
     const std::map<char, const char*> entities{{'<', "&lt;"}, {'>', "&gt;"}, {'&', "&amp;"}};
     text += entities.contains(letter) ? entities.at(letter) : std::string(1, letter);
   }
-  return {{"id", it.id},           {"event", it.event}, {"job", it.job},
-          {"project", it.project}, {"user", it.user},   {"state", it.state},
+  return {{"id", it.id},           {"event", it.event},     {"job", it.job},
+          {"project", it.project}, {"user", it.user},       {"state", it.state},
           {"at", to_text(it.at)},  {"subject", it.subject}, {"text", text}};
 }
 

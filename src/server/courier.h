@@ -7,8 +7,8 @@
 
 namespace tranche::server {
 
-/// Delivers users' notifications on a thread of its own, so that a slow relay holds up nothing else.
-/// One that is not taken is tried again for three days. After a crash, one may arrive twice.
+/// Delivers users' notifications on a thread of its own, so that a slow relay holds up nothing
+/// else. One that is not taken is tried again for three days. After a crash, one may arrive twice.
 class Courier {
  public:
   /// Make it before the service runs. Both must outlive it.

@@ -1,10 +1,11 @@
 #include "server/mail.h"
 
-#include <fmt/chrono.h>
 #include <poll.h>
 #include <sys/mman.h>
 
 #include <csignal>
+
+#include <fmt/chrono.h>
 
 #include "core/text.h"
 #include "os/process.h"
@@ -81,7 +82,8 @@ Result<> run_sendmail(const os::Path& sendmail, const std::string& from, const s
                                      .descriptors = {input.get()}}));
   const auto ended = os::watch_process(child);
   std::array<pollfd, 2> watched{{{ended.get(), POLLIN, 0}, {interrupt, POLLIN, 0}}};
-  if (ended && (poll(watched.data(), watched.size(), longest_sendmail_ms) <= 0 || watched[0].revents == 0))
+  if (ended &&
+      (poll(watched.data(), watched.size(), longest_sendmail_ms) <= 0 || watched[0].revents == 0))
     kill(child, SIGKILL);
   const int status = os::wait_for(child);
   if (status == 0) return {};
@@ -95,7 +97,8 @@ Result<> mail(const Notification& notification, const MailSettings& settings, in
   gethostname(host.data(), host.size() - 1);
   const auto from = settings.from.empty() ? fmt::format("tranche@{}", host.data()) : settings.from;
   const auto message = message_of(notification, from);
-  if (!settings.relay) return run_sendmail(settings.sendmail.value_or(""), from, notification.to, message, interrupt);
+  if (!settings.relay)
+    return run_sendmail(settings.sendmail.value_or(""), from, notification.to, message, interrupt);
   std::string on_the_wire;
   for (const char letter : message) on_the_wire += letter == '\n' ? "\r\n" : std::string(1, letter);
   return http::send_mail(*settings.relay, from, notification.to, on_the_wire, interrupt);

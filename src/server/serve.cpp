@@ -20,12 +20,12 @@
 #include "platform/kube/kube_platform.h"
 #include "platform/local/local_platform.h"
 #include "server/backup/archive.h"
+#include "server/courier.h"
 #include "server/leader_lease.h"
 #include "server/service_manager.h"
 #include "server/startup_gate.h"
 #include "server/stores.h"
 #include "server/webhook.h"
-#include "server/courier.h"
 
 namespace tranche::server {
 

@@ -3,8 +3,8 @@
 #include <optional>
 
 #include "control/round/service.h"
-#include "http/url.h"
 #include "core/json_fwd.h"
+#include "http/url.h"
 
 namespace tranche::server {
 

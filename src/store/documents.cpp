@@ -290,7 +290,7 @@ void fields(Instance& it, auto field) {
   field("protected", it.is_protected); field("tags", it.tags); field("vm", it.vm);
   field("created_at", it.created_at); field("changed_at", it.changed_at);
   field("context", it.context, added); field("lacks_disks", it.lacks_disks, added);
-  field("gives_up_gpus", it.gives_up_gpus, added);
+  field("gives_up_gpus", it.gives_up_gpus, added); field("gpus_since", it.gpus_since, added);
 }
 void fields(Price& it, auto field) {
   field("subject", it.subject); field("from", it.from); field("per_hour", it.per_hour);

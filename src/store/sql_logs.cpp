@@ -167,8 +167,7 @@ Result<std::vector<Usage>> SqlLogs::usage(const UsageQuery& query) {
   select.statement += query.by_holder ? " ORDER BY number" : " ORDER BY day, project, owner, model";
   std::vector<Usage> found;
   TRY(database_->for_each_row(select.statement, select.parameters, [&](Columns& row) {
-    found.push_back(query.by_holder ? Usage::of(entry_in(row))
-                                    : usage_in(row));
+    found.push_back(query.by_holder ? Usage::of(entry_in(row)) : usage_in(row));
   }));
   return found;
 }
@@ -223,7 +222,8 @@ Result<std::map<JobId, Credits>> SqlLogs::costs_in(const JobRange& jobs) {
   std::map<JobId, Credits> costs;
   TRY(database_->for_each_row(
       "SELECT job, amount FROM costs WHERE job BETWEEN ? AND ?",
-      {static_cast<std::int64_t>(jobs.first), static_cast<std::int64_t>(jobs.last)}, [&](Columns& row) {
+      {static_cast<std::int64_t>(jobs.first), static_cast<std::int64_t>(jobs.last)},
+      [&](Columns& row) {
         const JobId job{row.number()};
         costs[job] += {row.number()};
       }));

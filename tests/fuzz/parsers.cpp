@@ -11,6 +11,7 @@
 #include "control/instances/container_specs.h"
 #include "control/jobs/array_spec.h"
 #include "core/calendar.h"
+#include "core/typed_time.h"
 #include "http/proxy.h"
 #include "launch/context.h"
 #include "launch/log_file.h"
@@ -51,6 +52,7 @@ void as_values(const std::string& text) {
   (void)parse_thousandths(text);
   (void)parse_credits(text);
   (void)parse_day(text);
+  (void)parse_time(text, Tense::future, {}, Time(std::chrono::days(20'000)));
   (void)parse_job_id(text);
   (void)parse_array_id(text);
   (void)full_reference(text);

@@ -11,11 +11,6 @@ MilliGpus limit_of(const Project& project) {
   return project.limit.value_or(project.quota.value_or(no_limit));
 }
 
-/// Whether it has its slices, and has not been told to give them up.
-bool means_to_stay(const Job& job) {
-  return job.held() != nullptr && !job.status.stop && job.pause() == nullptr;
-}
-
 }  // namespace
 
 void Auditor::note_committed(const Project& project) {
@@ -51,7 +46,12 @@ void Auditor::check_after_round(Counts& counts) {
   }
 }
 
-/// Work that may not be preempted is there only if the clock has jumped past its time limit's start.
+bool Auditor::means_to_stay(const Job& job) const {
+  if (job.held() == nullptr || job.status.stop || job.pause() != nullptr) return false;
+  const auto sandbox = machine_->sandboxes().find(job.attempt_id());
+  return sandbox != machine_->sandboxes().end() && !sandbox->second.exit;
+}
+
 void Auditor::check_window(const Window& window, const State& stored) const {
   for (const auto& [id, job] : stored.jobs) {
     if (job.spec.project == window.project || !means_to_stay(job)) continue;
@@ -148,7 +148,8 @@ void Auditor::check_ledger(const State& stored) {
     require(stored.balance_of(name).credits == balances_[name],
             "the purse of {} is not what the ledger comes to", name);
   for (const auto& [member, spent] : spent_) {
-    require(spent == (stored.spending.contains(member) ? stored.spending.at(member).credits : Credits{}),
+    require(spent ==
+                (stored.spending.contains(member) ? stored.spending.at(member).credits : Credits{}),
             "what {} has spent in {} is not what the ledger comes to", member.second, member.first);
   }
 }

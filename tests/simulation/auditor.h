@@ -54,6 +54,8 @@ class Auditor {
   void check_limits(const State& stored);
   void read_new_entries();
   void check_ledger(const State& stored);
+  /// Whether it really runs, and has not been told to give up its slices.
+  [[nodiscard]] bool means_to_stay(const Job& job) const;
   void check_window(const Window& window, const State& stored) const;
   void check_spent_member(const MemberKey& member, const State& stored) const;
 

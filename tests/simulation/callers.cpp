@@ -4,14 +4,14 @@
 
 #include "control/billing/billing_commands.h"
 #include "control/fleet/node_commands.h"
+#include "control/fleet/window_commands.h"
 #include "control/instances/gpu_commands.h"
 #include "control/instances/instance_commands.h"
 #include "control/jobs/admission.h"
 #include "control/jobs/job_commands.h"
 #include "control/jobs/pausing.h"
-#include "control/projects/project_commands.h"
-#include "control/fleet/window_commands.h"
 #include "control/projects/member_commands.h"
+#include "control/projects/project_commands.h"
 
 namespace tranche::simulation {
 namespace {

@@ -13,6 +13,8 @@ type Topic =
   | "nodes"
   | "pools"
   | "prices"
+  | "reservations"
+  | "users"
   | "images"
   | "ledger"
   | "audit"

@@ -105,9 +105,7 @@ Result<> by_session(Call& call, const std::string& key) {
   return {};
 }
 
-}  // namespace
-
-Result<> authenticate(Call& call) {
+Result<> identify(Call& call) {
   const auto& request = call.request;
   if (request.peer) return by_peer(call, *request.peer);
   constexpr std::string_view scheme = "bearer ";
@@ -127,6 +125,16 @@ Result<> authenticate(Call& call) {
   return fail(Code::unauthenticated,
               "this needs a token.\nMake one on the server with `tranche token create`, and set "
               "TRANCHE_TOKEN or send Authorization: Bearer TOKEN.");
+}
+
+}  // namespace
+
+Result<> authenticate(Call& call) {
+  TRY(identify(call));
+  call.caller.is_removed = !call.caller.administrator && call.read([&](const Snapshot& snapshot) {
+    return snapshot.state().record_of(call.caller).is_removed;
+  });
+  return {};
 }
 
 bool is_still_signed_in(Call call) {

@@ -38,7 +38,8 @@ Result<int> parse_retries(std::string_view text) {
 Result<bool> parse_role(std::string_view text) {
   const auto role = lowercase(trim(text));
   if (role == "manager" || role == "member") return role == "manager";
-  return fail(Code::invalid_argument, "\"{}\" is no role.\nWrite member or manager.", printable(text));
+  return fail(Code::invalid_argument, "\"{}\" is no role.\nWrite member or manager.",
+              printable(text));
 }
 
 Result<int> parse_percent(std::string_view text) {

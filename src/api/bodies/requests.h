@@ -2,13 +2,13 @@
 
 // What the bodies of requests ask for. Each body has been checked against its schema.
 
+#include "api/router/router.h"
 #include "catalog/catalog.h"
+#include "control/billing/billing_commands.h"
 #include "control/jobs/job_commands.h"
+#include "control/projects/member_commands.h"
 #include "control/projects/project_commands.h"
 #include "core/json.h"
-#include "control/projects/member_commands.h"
-#include "control/billing/billing_commands.h"
-#include "api/router/router.h"
 
 namespace tranche::api {
 

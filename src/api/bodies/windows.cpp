@@ -12,7 +12,8 @@ Result<std::optional<int>> count_in(const Json& body, const char* key) {
   const auto text = value.is_string() ? value.get<std::string>() : to_text(value);
   if (const auto count = parse_integer<int>(trim(text)); count >= 0) return count;
   return about<std::optional<int>>(
-      key, fail(Code::invalid_argument, "\"{}\" is not a count.\nWrite a whole number.", printable(text)));
+      key, fail(Code::invalid_argument, "\"{}\" is not a count.\nWrite a whole number.",
+                printable(text)));
 }
 
 Result<bool> is_weekly(const std::string& repeat) {
@@ -24,16 +25,18 @@ Result<bool> is_weekly(const std::string& repeat) {
 
 }  // namespace
 
-Result<Window> window_in(const Json& body, const Catalog& catalog, const Calendar& calendar, Time now,
-                         Dates dates) {
+Result<Window> window_in(const Json& body, const Catalog& catalog, const Calendar& calendar,
+                         Time now, Dates dates) {
   const auto text = [&](const char* key) { return optional_at<std::string>(body, key); };
   const auto duration = text("duration");
-  if (!duration)
-    return fail_at("duration", "a window needs an end.\nAdd --duration, such as 2h.");
-  const auto start = TRY(about("start", parse_time(text("start").value_or("now"), Tense::future, calendar, now)));
+  if (!duration) return fail_at("duration", "a window needs an end.\nAdd --duration, such as 2h.");
+  const auto start =
+      TRY(about("start", parse_time(text("start").value_or("now"), Tense::future, calendar, now)));
   if (dates == Dates::required && !start.is_absolute) {
-    return fail_at("start", "in a file this needs a date, so that it always means the same.\nWrite it like \"{}\".",
-                   to_text(calendar.zone.local_of(start.time)));
+    return fail_at(
+        "start",
+        "in a file this needs a date, so that it always means the same.\nWrite it like \"{}\".",
+        to_text(calendar.zone.local_of(start.time)));
   }
   Window window{.name = text("name").value_or(""),
                 .project = text("project").value_or(""),

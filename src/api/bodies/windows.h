@@ -11,8 +11,8 @@ namespace tranche::api {
 enum class Dates : std::uint8_t { optional, required };
 
 /// A reservation or a drain, as far as its keys say. Numbers may be text.
-Result<Window> window_in(const Json& body, const Catalog& catalog, const Calendar& calendar, Time now,
-                         Dates dates = Dates::optional);
+Result<Window> window_in(const Json& body, const Catalog& catalog, const Calendar& calendar,
+                         Time now, Dates dates = Dates::optional);
 
 /// A job's `begin`, if the body has one. One that is past is refused.
 Result<std::optional<Time>> begin_in(const Json& body, const Calendar& calendar, Time now);

@@ -51,12 +51,13 @@ class Router {
         operations_(described_operations()),
         rates_(backend.requests_per_second) {
     for (const auto& group :
-         {job_routes(),        instance_routes(), gpu_routes(),     size_routes(),
-          image_routes(),      vm_routes(),       key_routes(),     project_routes(),
-          department_routes(), node_routes(),     pool_routes(),    token_routes(),
-          server_routes(),     price_routes(),    log_routes(),     monitoring_routes(),
-          submission_routes(), session_routes(),  stream_routes(),  port_routes(),
-          estimate_routes(),   file_routes(),     job_list_routes(), reservation_routes(), user_routes(), setup_routes()}) {
+         {job_routes(),        instance_routes(), gpu_routes(),      size_routes(),
+          image_routes(),      vm_routes(),       key_routes(),      project_routes(),
+          department_routes(), node_routes(),     pool_routes(),     token_routes(),
+          server_routes(),     price_routes(),    log_routes(),      monitoring_routes(),
+          submission_routes(), session_routes(),  stream_routes(),   port_routes(),
+          estimate_routes(),   file_routes(),     job_list_routes(), reservation_routes(),
+          user_routes(),       setup_routes()}) {
       for (const auto& route : group) routes_[route.operation] = route;
     }
   }

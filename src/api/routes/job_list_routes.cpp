@@ -14,8 +14,8 @@
 #include "control/billing/costs.h"
 #include "control/billing/reports.h"
 #include "core/text.h"
-#include "os/clock.h"
 #include "core/typed_time.h"
+#include "os/clock.h"
 
 namespace tranche::api {
 namespace {
@@ -69,10 +69,11 @@ Result<Wanted> wanted_in(const Call& call) {
   for (const auto word : split(states, ',')) {
     const auto state = value_in(job_state_names, trim(word));
     if (!state) {
-      return fail_at("state",
-                     "\"{}\" is no job's state.\nWrite queued, running, suspended, succeeded, failed "
-                     "or cancelled.",
-                     printable(word));
+      return fail_at(
+          "state",
+          "\"{}\" is no job's state.\nWrite queued, running, suspended, succeeded, failed "
+          "or cancelled.",
+          printable(word));
     }
     wanted.states.insert(*state);
   }
@@ -169,7 +170,8 @@ Result<> add_whole_array(Json& view, const JobRange& array, const Call& call) {
 Result<http::Response> list_jobs(const Call& call) {
   const auto wanted = TRY(wanted_in(call));
   const auto query = TRY(job_query_in(call, wanted));
-  const bool is_long = query.with_finished && (query.limit > small_page || !wanted.words.empty() || wanted.since);
+  const bool is_long =
+      query.with_finished && (query.limit > small_page || !wanted.words.empty() || wanted.since);
   const auto turn = is_long ? TRY(turn_for_report(call.caller.name)) : nullptr;
   return present_jobs(call, TRY(jobs_for(call, query, wanted)), wanted.folds);
 }

@@ -2,16 +2,16 @@
 
 #include "api/bodies/orders.h"
 #include "api/bodies/requests.h"
+#include "api/bodies/windows.h"
 #include "api/router/call.h"
 #include "api/routes/jobs.h"
 #include "api/routes/pauses.h"
 #include "api/views/views.h"
 #include "control/auth/access.h"
+#include "control/billing/reports.h"
 #include "control/jobs/job_commands.h"
 #include "core/text.h"
 #include "os/clock.h"
-#include "api/bodies/windows.h"
-#include "control/billing/reports.h"
 
 namespace tranche::api {
 namespace {
@@ -36,8 +36,9 @@ Result<Job> only_job(Found found) {
 
 /// From the first. It reads the store with no lock held.
 Result<std::vector<Job>> tasks_in(const JobRange& array, const Call& call) {
-  auto tasks = TRY(control::logs_of(*call.backend->service)
-                       .jobs({.among = array, .with_finished = true, .limit = static_cast<int>(array.size())}));
+  auto tasks = TRY(
+      control::logs_of(*call.backend->service)
+          .jobs({.among = array, .with_finished = true, .limit = static_cast<int>(array.size())}));
   std::ranges::reverse(tasks);
   const auto snapshot = call.snapshot();
   const auto& unfinished = snapshot->state().jobs;
@@ -97,25 +98,26 @@ Result<http::Response> change_jobs(const Call& call, std::string_view action, Ch
   TRY(call.commit([&](const Snapshot& snapshot, Time now) -> Result<std::vector<Job>> {
     const auto found = TRY(control::find_job(snapshot, call.caller, call.names.at(0)));
     id = found.id();
-    TRY(action == to_change ? control::check_owns(call.caller, found.job, action)
-                            : control::check_may_halt(call.caller, snapshot.state(), found.job, action));
+    TRY(action == to_change
+            ? control::check_owns(call.caller, found.job, action)
+            : control::check_may_halt(call.caller, snapshot.state(), found.job, action));
     return change(control::unfinished_in(snapshot.state(), found.range()), snapshot, now);
   }));
   return present_job(call, id);
 }
 
 Result<http::Response> cancel_job(const Call& call) {
-  return change_jobs(call, "cancel",
-                     [&](const std::vector<Job>& jobs, const Snapshot& /*snapshot*/, Time now) {
-                       std::vector<Job> changed;
-                       for (const auto& job : jobs) {
-                         if (job.status.attempt && call.parameter("queued") == "true") continue;
-                         if (auto told = control::cancelled(call.caller, job,
-                                                            call.parameter("now") != "true", now))
-                           changed.push_back(std::move(*told));
-                       }
-                       return changed;
-                     });
+  return change_jobs(
+      call, "cancel", [&](const std::vector<Job>& jobs, const Snapshot& /*snapshot*/, Time now) {
+        std::vector<Job> changed;
+        for (const auto& job : jobs) {
+          if (job.status.attempt && call.parameter("queued") == "true") continue;
+          if (auto told =
+                  control::cancelled(call.caller, job, call.parameter("now") != "true", now))
+            changed.push_back(std::move(*told));
+        }
+        return changed;
+      });
 }
 
 enum class Steer : std::uint8_t { hold, release, requeue };
@@ -177,8 +179,8 @@ Result<http::Response> update_job(const Call& call) {
         }
         if (edit.time_limit) jobs = TRY(control::those_with_time_ahead(jobs));
         for (auto& job : jobs)
-          job =
-              TRY(control::edited(call.caller, job, edit, snapshot.scheduler_input(now), snapshot.plan()));
+          job = TRY(control::edited(call.caller, job, edit, snapshot.scheduler_input(now),
+                                    snapshot.plan()));
         return jobs;
       });
 }

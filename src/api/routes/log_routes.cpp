@@ -10,8 +10,8 @@
 #include "control/auth/access.h"
 #include "control/billing/reports.h"
 #include "core/text.h"
-#include "os/clock.h"
 #include "core/typed_time.h"
+#include "os/clock.h"
 
 namespace tranche::api {
 namespace {
@@ -19,7 +19,8 @@ namespace {
 Result<billing::Grouping> grouping_in(const Call& call) {
   const auto typed = lowercase(call.parameter("by").value_or("day,project,user,model"));
   billing::Grouping grouping;
-  const std::map<std::string_view, bool*> keys{{"day", &grouping.by_day}, {"month", &grouping.by_month},
+  const std::map<std::string_view, bool*> keys{{"day", &grouping.by_day},
+                                               {"month", &grouping.by_month},
                                                {"department", &grouping.by_department},
                                                {"job", &grouping.by_holder},
                                                {"project", &grouping.by_project},
@@ -49,7 +50,8 @@ Result<std::optional<Day>> day_in(const Call& call, const char* key) {
 /// By job, all its attempts are one. A flexible GPU stands for itself.
 void add_keys(std::vector<Usage>& rows, const billing::Grouping& grouping, const Call& call) {
   std::map<std::string, std::string> departments;
-  for (const auto snapshot = call.snapshot(); const auto& [name, project] : snapshot->state().projects)
+  for (const auto snapshot = call.snapshot();
+       const auto& [name, project] : snapshot->state().projects)
     departments[name] = project.department.value_or("");
   for (auto& row : rows) {
     if (grouping.by_department) row.department = departments[row.project];
@@ -90,8 +92,9 @@ Result<http::Response> get_usage(const Call& call) {
                 "from: {} is after the last day, {}.\nGive an earlier one, or a later --to.",
                 to_text(first), to_text(last));
   }
-  auto rows = TRY(control::usage_for(*call.backend->service, call.caller, call.parameter("project"),
-                                     {.first_day = to_text(first), .last_day = to_text(last), .by_holder = grouping.by_holder}));
+  auto rows = TRY(control::usage_for(
+      *call.backend->service, call.caller, call.parameter("project"),
+      {.first_day = to_text(first), .last_day = to_text(last), .by_holder = grouping.by_holder}));
   add_keys(rows, grouping, call);
   if (const auto user = call.parameter("user"))
     std::erase_if(rows, [&](const Usage& row) { return row.user != *user; });

@@ -1,8 +1,8 @@
+#include "api/bodies/windows.h"
 #include "api/router/call.h"
 #include "api/views/views.h"
 #include "control/fleet/node_commands.h"
 #include "control/fleet/restoring.h"
-#include "api/bodies/windows.h"
 #include "control/fleet/window_commands.h"
 #include "os/clock.h"
 
@@ -25,14 +25,16 @@ Result<http::Response> list_nodes(const Call& call) {
 Result<http::Response> plan_drain(const Call& call, std::optional<std::int64_t> card) {
   const auto calendar = call.snapshot()->settings().calendar;
   auto asked = Json::object();
-  for (const auto* key : {"start", "duration", "repeat", "reason"}) asked[key] = or_null(call.parameter(key));
+  for (const auto* key : {"start", "duration", "repeat", "reason"})
+    asked[key] = or_null(call.parameter(key));
   const auto order = TRY(window_in(asked, *call.backend->catalog, calendar, os::now()));
   std::vector<std::string> warnings;
   TRY(call.commit([&](const Snapshot& snapshot, Time now) -> Result<std::vector<Change>> {
     control::Draft draft(snapshot.scheduler_input(now));
     const auto part = TRY(control::find_part(snapshot, call.names.at(0), card));
     const auto name = TRY(control::plan_drain(draft, call.caller, part, order, calendar));
-    warnings = control::warnings_about(draft.state().windows.at(name), draft.scheduler_input(), calendar);
+    warnings =
+        control::warnings_about(draft.state().windows.at(name), draft.scheduler_input(), calendar);
     return draft.changes();
   }));
   auto node = nodes_in(call, call.names.at(0)).at(0);
@@ -55,7 +57,8 @@ Result<http::Response> resume_node(const Call& call) {
   const auto card = TRY(call.number("card"));
   TRY(call.commit([&](const Snapshot& snapshot, Time now) -> Result<std::vector<Change>> {
     const auto part = TRY(control::find_part(snapshot, call.names.at(0), card));
-    auto changes = control::end_drains_of(part, snapshot.state(), snapshot.settings().calendar, now);
+    auto changes =
+        control::end_drains_of(part, snapshot.state(), snapshot.settings().calendar, now);
     changes.emplace_back(TRY(control::resume(call.caller, part, snapshot.state(), now)));
     return changes;
   }));

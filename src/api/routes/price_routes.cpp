@@ -21,8 +21,6 @@ Json price_view(const Price& price, const Snapshot& snapshot, Time now) {
           {"state", price.from > now ? "scheduled" : "current"}};
 }
 
-
-
 Result<http::Response> set_price(const Call& call) {
   auto order = TRY(price_order_in(call.body));
   Json view;

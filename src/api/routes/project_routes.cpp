@@ -7,17 +7,15 @@
 #include "control/instances/logins.h"
 #include "control/projects/member_commands.h"
 #include "control/projects/roster.h"
+#include "control/projects/setup.h"
 #include "core/text.h"
 #include "os/accounts.h"
 #include "os/clock.h"
-#include "control/projects/setup.h"
 
 namespace tranche::api {
 namespace {
 
 using control::Snapshot;
-
-
 
 Result<http::Response> present_project(const Call& call, const std::string& name,
                                        unsigned status = 200) {
@@ -31,8 +29,9 @@ Result<http::Response> present_project(const Call& call, const std::string& name
   if (const auto unpriced =
           control::warning_about_prices(snapshot->state(), snapshot->node(), os::now());
       !unpriced.empty() && call.caller.administrator &&
-      (!view["credits"].is_null() ||
-       std::ranges::any_of(project->members, [](const Member& it) { return it.credits.has_value(); }))) {
+      (!view["credits"].is_null() || std::ranges::any_of(project->members, [](const Member& it) {
+        return it.credits.has_value();
+      }))) {
     view["warnings"].push_back(unpriced);
   }
   if (control::manages(call.caller, snapshot->state(), name)) {
@@ -78,8 +77,6 @@ Result<http::Response> delete_project(const Call& call) {
   }));
   return json_response({{"name", name}});
 }
-
-
 
 Result<http::Response> add_member(const Call& call) {
   const auto member = member_named(call.names.at(1));

@@ -32,7 +32,8 @@ Result<http::Response> list_reservations(const Call& call) {
     if (project.value_or(window.project) == window.project)
       views.push_back(window_view(window, *snapshot, os::now()));
   }
-  std::ranges::stable_sort(views, {}, [](const Json& view) { return view["start"].get<std::string>(); });
+  std::ranges::stable_sort(views, {},
+                           [](const Json& view) { return view["start"].get<std::string>(); });
   return json_response(views);
 }
 

@@ -11,7 +11,8 @@ Result<http::Response> export_setup(const Call& call) {
   TRY(control::check_administrator(call.caller, "export the set-up"));
   const auto snapshot = call.snapshot();
   return json_response(
-      {{"text", control::as_toml(control::setup_in(snapshot->state(), snapshot->settings().calendar, os::now()))}});
+      {{"text", control::as_toml(control::setup_in(snapshot->state(), snapshot->settings().calendar,
+                                                   os::now()))}});
 }
 
 Result<http::Response> apply_setup(const Call& call) {
@@ -26,8 +27,10 @@ Result<http::Response> apply_setup(const Call& call) {
   auto changes = Json::array();
   for (const auto& [action, title, details] : done.differences)
     changes.push_back({{"action", action}, {"subject", title}, {"details", details}});
-  return json_response(
-      {{"dry_run", is_dry_run}, {"changes", changes}, {"kept", done.kept}, {"warnings", done.warnings}});
+  return json_response({{"dry_run", is_dry_run},
+                        {"changes", changes},
+                        {"kept", done.kept},
+                        {"warnings", done.warnings}});
 }
 
 }  // namespace

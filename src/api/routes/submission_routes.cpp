@@ -5,16 +5,16 @@
 #include "api/auth/callers.h"
 #include "api/bodies/orders.h"
 #include "api/bodies/requests.h"
+#include "api/bodies/windows.h"
 #include "api/routes/jobs.h"
 #include "api/views/views.h"
 #include "control/auth/access.h"
 #include "control/billing/reports.h"
 #include "control/jobs/admission.h"
+#include "control/jobs/destinations.h"
+#include "control/jobs/retry.h"
 #include "core/text.h"
 #include "os/clock.h"
-#include "api/bodies/windows.h"
-#include "control/jobs/retry.h"
-#include "control/jobs/destinations.h"
 
 namespace tranche::api {
 
@@ -106,8 +106,8 @@ Result<std::vector<Job>> to_retry(const Call& call, const control::Snapshot& sna
   return control::jobs_to_retry(call.caller, found, chosen, snapshot);
 }
 
-/// The call that would submit the job anew, with what this one changes. A null takes a key away, and
-/// so does a key that it could not go with.
+/// The call that would submit the job anew, with what this one changes. A null takes a key away,
+/// and so does a key that it could not go with.
 Result<Call> as_a_submission(const Call& call) {
   auto job = TRY(to_retry(call, *call.snapshot())).front();
   const auto& changes = call.body;
@@ -122,10 +122,12 @@ Result<Call> as_a_submission(const Call& call) {
   if (has("size")) drop(of_a_size);
   if (has("mig")) drop(std::array{"gpus", "gpu_memory", "gpu_compute", "strict_compute"});
   if (has("gpu_memory") || has("gpu_compute") || has("gpus")) drop(std::array{"mig"});
-  if (at(changes, "gpus") == 0) drop(std::array{"gpu_memory", "gpu_model", "gpu_compute", "strict_compute"});
+  if (at(changes, "gpus") == 0)
+    drop(std::array{"gpu_memory", "gpu_model", "gpu_compute", "strict_compute"});
   if (body.value("gpus", 1) == 0 && (has("gpu_memory") || has("gpu_compute") || has("gpu_model")))
     drop(std::array{"gpus"});
   if (has("no_requeue")) drop(std::array{"pause"});
+  if (job.batch().notify.events.empty() && !has("notify_to")) body["notify"] = "none";
   body.merge_patch(changes);
   return again;
 }
@@ -146,11 +148,13 @@ Result<http::Response> retry_job(const Call& call) {
       return fail_at("attached", "an array's tasks cannot be attached to.\nLeave `attached` out.");
     id = found.id();
     revival = TRY(control::retry(call.caller, TRY(to_retry(call, snapshot)), submission,
+                                 !call.body.contains("after") && !call.body.contains("after_any"),
                                  *call.backend->catalog, snapshot, now));
     return std::move(revival.changes);
   }));
   auto view = parse_json(TRY(present_job(call, id)).body);
-  for (const auto& [key, jobs] : {std::pair("retried", &revival.retried), std::pair("dependents", &revival.dependents)}) {
+  for (const auto& [key, jobs] :
+       {std::pair("retried", &revival.retried), std::pair("dependents", &revival.dependents)}) {
     auto& ids = view[key] = Json::array();
     for (const auto each : *jobs) ids.push_back(to_text(each));
   }

@@ -34,9 +34,10 @@ Json topics_between(const Revisions& told, const Revisions& latest) {
                   &differ<Project, DeletedProject, Department, DeletedDepartment, Balance>),
         std::pair("reservations", &differ<Window, DeletedWindow>),
         std::pair("users", &differ<UserRecord>),
-        std::pair("nodes", &differ<Maintenance, Window, DeletedWindow>), std::pair("pools", &differ<Pool, DeletedPool>),
-        std::pair("prices", &differ<Price>), std::pair("images", &differ<Image, DeletedImage>),
-        std::pair("ledger", &differ<Entry>), std::pair("audit", &differ<AuditRecord>)}) {
+        std::pair("nodes", &differ<Maintenance, Window, DeletedWindow>),
+        std::pair("pools", &differ<Pool, DeletedPool>), std::pair("prices", &differ<Price>),
+        std::pair("images", &differ<Image, DeletedImage>), std::pair("ledger", &differ<Entry>),
+        std::pair("audit", &differ<AuditRecord>)}) {
     if (has_changed(told, latest)) topics.push_back(topic);
   }
   return topics;

@@ -9,8 +9,8 @@
 #include "control/jobs/job_position.h"
 #include "control/jobs/pausing.h"
 #include "control/jobs/review.h"
-#include "control/jobs/story.h"
 #include "control/jobs/right_sizing.h"
+#include "control/jobs/story.h"
 #include "core/text.h"
 
 namespace tranche::api {
@@ -18,7 +18,8 @@ namespace {
 
 /// `ps`, to which a wait for quota points, lists no flexible GPU.
 control::Standing standing_in(const control::Snapshot& snapshot, const Job& job, Time now) {
-  auto standing = control::standing_of(job, snapshot.plan(), now, snapshot.settings().calendar.zone);
+  auto standing =
+      control::standing_of(job, snapshot.plan(), now, snapshot.settings().calendar.zone);
   if (standing.reason != name_of(Code::quota_exceeded)) return standing;
   MilliGpus reserved;
   for (const auto& [id, gpu] : snapshot.state().gpus) {
@@ -45,7 +46,8 @@ Json request_view(const Request& request) {
           {"gpu_compute", or_null(request.resources.gpu_compute)},
           {"strict_compute", request.resources.strict_compute},
           {"pause", request.policy.may_pause},
-          {"requeue", request.policy.requeue}, {"retries", request.policy.retries}};
+          {"requeue", request.policy.requeue},
+          {"retries", request.policy.retries}};
 }
 
 void add_attempt(Json& view, const Job& job, const Attempt& attempt, Time now) {
@@ -87,7 +89,8 @@ std::vector<std::string> whole_command_of(const Job& job) {
 
 /// For an instance that is near its project's limit on how long it holds its GPUs.
 std::string notice_of_stop(const Job& job, const control::Snapshot& snapshot, Time now) {
-  const auto end = job.is_instance_run() && !job.status.stop ? control::end_of_time_limit(job) : std::nullopt;
+  const auto end =
+      job.is_instance_run() && !job.status.stop ? control::end_of_time_limit(job) : std::nullopt;
   if (!end || *end - now > std::chrono::minutes(10)) return "";
   return fmt::format("{} will be stopped at {}, when it has held its GPUs for {}. Save your work.",
                      job.known_as(), to_text(*end, snapshot.settings().calendar.zone),
@@ -105,7 +108,8 @@ std::string notice_of_files(const Job& job, const Outcome& outcome, Time now) {
 std::vector<std::string> events_of(const Subscription& subscription) {
   std::vector<std::string> names;
   names.reserve(subscription.events.size());
-  for (const auto event : subscription.events) names.emplace_back(name_in(notify_event_names, event));
+  for (const auto event : subscription.events)
+    names.emplace_back(name_in(notify_event_names, event));
   return names;
 }
 
@@ -170,7 +174,8 @@ bool can_pause(const Job& job, const control::Snapshot& snapshot) {
 std::string notice_for(const Job& job, const control::Snapshot& snapshot, Time now) {
   if (job.status.outcome) return notice_of_files(job, *job.status.outcome, now);
   if (job.pause() != nullptr && !job.status.stop)
-    return control::standing_of(job, snapshot.plan(), now, snapshot.settings().calendar.zone).message;
+    return control::standing_of(job, snapshot.plan(), now, snapshot.settings().calendar.zone)
+        .message;
   const auto until = snapshot.idle_until(job.id);
   if (until && !job.is_instance_run() && !job.status.stop)
     return control::warning_of_idleness(job, *until, snapshot);
@@ -250,7 +255,9 @@ Json found_view(const control::Found& found, const control::Snapshot& snapshot, 
     view["tasks"].push_back(to_text(JobId{id}));
   }
   if (found.job.state() == JobState::failed) {
-    view["message"] = control::standing_of(found.job, snapshot.plan(), now, snapshot.settings().calendar.zone).message;
+    view["message"] =
+        control::standing_of(found.job, snapshot.plan(), now, snapshot.settings().calendar.zone)
+            .message;
   }
   return view;
 }
@@ -335,7 +342,7 @@ Json why_view(const control::Found& found, const control::Snapshot& snapshot, Ti
           {"message", standing.message},
           {"position", or_null(standing.position)},
           {"due_at", or_null(standing.due, [](Time due) { return to_text(due); })},
-          {"evictions", control::evictions_of(job)},
+          {"evictions", control::evictions_of(job) + (standing.reason == "preempted" ? 1 : 0)},
           {"story", story},
           {"simulated", snapshot.node().simulated}};
 }

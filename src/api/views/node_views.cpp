@@ -187,11 +187,13 @@ void add_state(Json& node) {
 void add_drains(Json& node, const Snapshot& snapshot) {
   auto& drains = node["planned_drains"] = Json::array();
   for (const auto& [name, window] : snapshot.state().windows) {
-    if (!window.is_drain() || (snapshot.node().can(Capability::multi_node) && node["name"] != window.node))
+    if (!window.is_drain() ||
+        (snapshot.node().can(Capability::multi_node) && node["name"] != window.node))
       continue;
     const auto& view = drains.emplace_back(window_view(window, snapshot, os::now()));
     if (view["state"] == "active" && !window.card && node["drained"].is_null())
-      node["drained"] = fmt::format("drained by {} {}", window.created_by, view["when"].get<std::string>());
+      node["drained"] =
+          fmt::format("drained by {} {}", window.created_by, view["when"].get<std::string>());
   }
 }
 
@@ -222,7 +224,8 @@ Json holders_view(const Snapshot& snapshot) {
                      {"idle_gpus", amount(held.idle)},
                      {"longest_idle_seconds", seconds(held.longest_idle)}});
   }
-  std::ranges::stable_sort(views, std::greater(), [](const Json& view) { return view["gpus"].get<double>(); });
+  std::ranges::stable_sort(views, std::greater(),
+                           [](const Json& view) { return view["gpus"].get<double>(); });
   return views;
 }
 
@@ -250,7 +253,8 @@ void add_totals(Json& status, const Snapshot& snapshot) {
   }
   status.update({{"allocated_gpus", amount(allocated)},
                  {"reserved_gpus", amount(reserved)},
-                 {"used_gpus", amount(used)}, {"users", holders_view(snapshot)}});
+                 {"used_gpus", amount(used)},
+                 {"users", holders_view(snapshot)}});
 }
 
 Json whole_view(const Snapshot& snapshot, const Caller* caller) {

@@ -26,7 +26,8 @@ std::vector<std::string> flags_for_all(std::span<const Job> tasks) {
   ResourceUsage most;
   auto shortest = Duration::max();
   for (const auto& task : tasks) {
-    if (task.state() != JobState::succeeded || !task.status.attempt || !task.status.outcome) return {};
+    if (task.state() != JobState::succeeded || !task.status.attempt || !task.status.outcome)
+      return {};
     most.merge(task.status.attempt->usage);
     shortest = std::min(shortest, task.status.attempt->run_time(task.status.outcome->at));
   }
@@ -43,7 +44,8 @@ Json resource_usage_view(const Job& job, std::optional<Credits> cost) {
   const auto cards = attempt.grant.slices.size();
   return {{"peak_gpu_memory_mib", cards > 0 ? or_null(usage.gpu_memory, in_mib) : Json()},
           {"mean_gpu_percent", or_null(usage.gpu_percent(cards))},
-          {"peak_memory_mib", or_null(usage.memory, [](Bytes size) { return in_mib(size + mib(1) - Bytes{1}); })},
+          {"peak_memory_mib",
+           or_null(usage.memory, [](Bytes size) { return in_mib(size + mib(1) - Bytes{1}); })},
           {"cpu_seconds", or_null(usage.cpu_time, seconds)},
           {"cost", or_null(cost, exact)}};
 }
@@ -92,7 +94,8 @@ void add_tasks(Json& view, std::span<const Job> tasks, const std::map<JobId, Cre
     return sum;
   };
   if (const auto count = figures["mean_gpu_percent"].size(); count > 0)
-    usage["mean_gpu_percent"] = std::llround(sum_of("mean_gpu_percent") / static_cast<double>(count));
+    usage["mean_gpu_percent"] =
+        std::llround(sum_of("mean_gpu_percent") / static_cast<double>(count));
   if (!figures["cpu_seconds"].empty())
     usage["cpu_seconds"] = thousandths(std::llround(sum_of("cpu_seconds") * 1000));
 }

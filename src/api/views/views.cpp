@@ -20,7 +20,9 @@ billing::Funds funds_of(const Member& member, const std::string& project,
                         const billing::FundsByMember& all) {
   const auto own = all.find({project, member.name});
   if (own != all.end()) return own->second;
-  return {.balance = member.credits, .budget = member.budget, .allowance = member.credits.value_or(Credits{})};
+  return {.balance = member.credits,
+          .budget = member.budget,
+          .allowance = member.credits.value_or(Credits{})};
 }
 
 void add_funds(Json& view, const billing::Funds& funds) {

@@ -5,12 +5,12 @@
 #include <span>
 #include <vector>
 
+#include "billing/funds.h"
 #include "control/jobs/admission.h"
 #include "control/jobs/job_lookup.h"
 #include "control/round/snapshot.h"
 #include "core/json.h"
 #include "model/fleet/check.h"
-#include "billing/funds.h"
 
 namespace tranche::api {
 

@@ -40,7 +40,8 @@ Noun project_noun() {
        value("--default-time", "DURATION", "For a job with no --time, or `none`"),
        value("--max-time", "DURATION", "The longest --time of a job, or `none`"),
        value("--idle-time", "DURATION",
-             "Warn work that is idle for this long, then pause it: a job only if others wait. Or `none`"),
+             "Warn work that is idle for this long, then pause it: a job only if others wait. Or "
+             "`none`"),
        value("--max-instance-time", "DURATION",
              "Stop an instance, and take its GPUs back, this long after its start, or `none`"),
        value("--disk-quota", "SIZE",
@@ -67,7 +68,8 @@ Noun project_noun() {
         add,
         {name, member, value("--limit", "GPUS", "What each of them may hold in it, or `none`"),
          value("--credits", "TOTAL", "What each of them may spend in it in all, or `none`"),
-         value("--gpu-hours", "N/PERIOD", "What each of them may use in each day, week or month, or `none`"),
+         value("--gpu-hours", "N/PERIOD",
+               "What each of them may use in each day, week or month, or `none`"),
          value("--role", "ROLE",
                "member, or manager, who can change its members and stop their work")}},
        {"remove-member", "Remove a member; their running work goes on", remove, {name, member}},
@@ -99,24 +101,25 @@ Noun node_noun() {
   const auto resume = [](Session& session, const Arguments& typed) {
     return change_node(session, "resume", typed.name(), typed.fields);
   };
-  return {"node",
-          "Take a server or a card out of service, and put it back",
-          {{"list", "List the nodes", plain<list_nodes>},
-           {"drain",
-            "Start nothing new on a node or a card, or plan a window of maintenance",
-            drain,
-            {name, card, value("--reason", "TEXT", "Shown to whoever waits for it"),
-             value("--start", "TIME", "When the window begins (default: now)"),
-             value("--duration", "DURATION", "Its length; work makes way for it, and comes back after"),
-             value("--repeat", "weekly", "Again each week, at the same hour")}},
-           {"release-disk",
-            "Allow a local disk that a restore held back to be wiped and used again",
-            release,
-            {name, operand("DISK", "Its path, from `tranche doctor`")}},
-           {"resume",
-            "Put a node back in service, or a card, also after a hardware error",
-            resume,
-            {name, card}}}};
+  return {
+      "node",
+      "Take a server or a card out of service, and put it back",
+      {{"list", "List the nodes", plain<list_nodes>},
+       {"drain",
+        "Start nothing new on a node or a card, or plan a window of maintenance",
+        drain,
+        {name, card, value("--reason", "TEXT", "Shown to whoever waits for it"),
+         value("--start", "TIME", "When the window begins (default: now)"),
+         value("--duration", "DURATION", "Its length; work makes way for it, and comes back after"),
+         value("--repeat", "weekly", "Again each week, at the same hour")}},
+       {"release-disk",
+        "Allow a local disk that a restore held back to be wiped and used again",
+        release,
+        {name, operand("DISK", "Its path, from `tranche doctor`")}},
+       {"resume",
+        "Put a node back in service, or a card, also after a hardware error",
+        resume,
+        {name, card}}}};
 }
 
 Noun token_noun() {
@@ -141,7 +144,8 @@ Noun token_noun() {
 }  // namespace
 
 std::vector<Noun> administration_nouns() {
-  return {project_noun(), department_noun(), user_noun(), reservation_noun(), pool_noun(), node_noun(), token_noun()};
+  return {project_noun(), department_noun(), user_noun(), reservation_noun(),
+          pool_noun(),    node_noun(),       token_noun()};
 }
 
 }  // namespace tranche::cli

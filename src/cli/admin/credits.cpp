@@ -57,8 +57,9 @@ Result<int> close_account(Session& session, const Arguments& typed) {
 }
 
 std::string ledger_as_csv(const Json& entries) {
-  const std::vector<std::string> keys{"number", "at",   "day",      "kind",    "project",          "user",   "holder",  "model",
-                                      "size",   "gpus", "reserved", "seconds", "credits_per_hour", "amount", "balance", "note"};
+  const std::vector<std::string> keys{
+      "number", "at",   "day",      "kind",    "project",          "user",   "holder",  "model",
+      "size",   "gpus", "reserved", "seconds", "credits_per_hour", "amount", "balance", "note"};
   const std::set<std::string> figures{"credits_per_hour", "amount", "balance"};
   auto text = join(keys, ",") + '\n';
   for (const auto& entry : entries) {
@@ -77,7 +78,8 @@ std::string ledger_as_csv(const Json& entries) {
 Result<Json> entries_for(Session& session, const Arguments& typed) {
   constexpr std::size_t page_size = 10'000;
   auto query = typed.fields;
-  const bool is_whole = !query.contains("limit") && (typed.has("csv") || query.contains("from") || query.contains("to"));
+  const bool is_whole = !query.contains("limit") &&
+                        (typed.has("csv") || query.contains("from") || query.contains("to"));
   if (!is_whole) return session.get({{"ledger"}, query});
   query["limit"] = std::to_string(page_size);
   for (auto entries = Json::array();; query["before"] = shown(entries.back().at("number"))) {
@@ -89,7 +91,8 @@ Result<Json> entries_for(Session& session, const Arguments& typed) {
 
 Result<int> list_entries(Session& session, const Arguments& typed) {
   if (typed.has("csv") && session.wants_json())
-    return fail(Code::invalid_argument, "--csv and --json are two forms of the ledger.\nGive one of them.");
+    return fail(Code::invalid_argument,
+                "--csv and --json are two forms of the ledger.\nGive one of them.");
   const auto entries = TRY(entries_for(session, typed));
   typed.has("csv") ? print(ledger_as_csv(entries)) : session.present(entries, ledger_screen);
   if (typed.has("csv") && session.simulated()) tell("the cards are simulated.");
@@ -141,7 +144,8 @@ Noun credits_noun() {
             list_entries,
             {value("--project", "NAME", "Only this project's"),
              value("--user", "USER", "Only this user's"),
-             value("--from", "DATE", "The first day"), value("--to", "DATE", "The last day"),
+             value("--from", "DATE", "The first day"),
+             value("--to", "DATE", "The last day"),
              {"--csv", "For a spreadsheet"},
              value("--limit", "N", "How many (default 100, or all with any of those three)"),
              value("--before", "NUMBER", "Only those before this one")}}}};

@@ -27,8 +27,9 @@ Result<int> list_reservations(Session& session, const Arguments& typed) {
 }
 
 Result<int> delete_reservation(Session& session, const Arguments& typed) {
-  session.present(TRY(session.call("DELETE", {{"reservations", typed.name()}})),
-                  [](const Json& deleted) { return fmt::format("deleted {}\n", shown(deleted.at("name"))); });
+  session.present(
+      TRY(session.call("DELETE", {{"reservations", typed.name()}})),
+      [](const Json& deleted) { return fmt::format("deleted {}\n", shown(deleted.at("name"))); });
   return 0;
 }
 
@@ -41,10 +42,12 @@ Noun reservation_noun() {
           {{"create",
             "Keep cards for one project for a time",
             create_reservation,
-            {operand("NAME", "What to call it"), required_value("--project", "NAME", "Whose they are then"),
+            {operand("NAME", "What to call it"),
+             required_value("--project", "NAME", "Whose they are then"),
              required_value("--gpus", "N", "How many whole cards"),
              value("--gpu-model", "MODEL", "Only cards of this model"),
-             required_value("--start", "TIME", "Such as \"2027-01-15 09:00\", \"tuesday 14:00\" or +2h"),
+             required_value("--start", "TIME",
+                            "Such as \"2027-01-15 09:00\", \"tuesday 14:00\" or +2h"),
              required_value("--duration", "DURATION", "For how long"),
              value("--repeat", "weekly", "Again each week, at the same hour")}},
            {"list",

@@ -1,11 +1,11 @@
 #include "cli/jobs/follow.h"
 
+#include "cli/output/job_screens.h"
 #include "cli/output/print.h"
 #include "core/text.h"
 #include "launch/paths.h"
 #include "os/clock.h"
 #include "os/fd.h"
-#include "cli/output/job_screens.h"
 
 namespace tranche::cli {
 

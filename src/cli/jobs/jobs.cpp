@@ -2,12 +2,12 @@
 #include <set>
 
 #include "cli/jobs/follow.h"
+#include "cli/output/job_screens.h"
 #include "cli/output/print.h"
 #include "cli/output/screens.h"
 #include "cli/parser/commands.h"
 #include "core/text.h"
 #include "os/fd.h"
-#include "cli/output/job_screens.h"
 
 namespace tranche::cli {
 namespace {
@@ -23,7 +23,7 @@ std::int64_t number_in(const std::string& id) {
 Result<Json> jobs_with(Session& session, const Fields& filters, bool all, std::int64_t oldest = 0) {
   constexpr std::size_t page_size = 1000;
   http::Target target{{"jobs"}, filters};
-  
+
   target.query["all"] = all ? "true" : "false";
   target.query["limit"] = std::to_string(page_size);
   auto jobs = Json::array();
@@ -32,7 +32,8 @@ Result<Json> jobs_with(Session& session, const Fields& filters, bool all, std::i
     jobs.insert(jobs.end(), page.begin(), page.end());
     if (page.size() < page_size || number_in(page.back().at("id")) <= oldest) break;
     const auto& last = page.back();
-    target.query["before"] = at(last, "array", "states").is_null() ? last.at("id") : last.at("array").at("id");
+    target.query["before"] =
+        at(last, "array", "states").is_null() ? last.at("id") : last.at("array").at("id");
   }
   std::ranges::reverse(jobs.get_ref<Json::array_t&>());
   return jobs;
@@ -80,7 +81,8 @@ Result<> confirm_for_all_users(Session& session, const Fields& filters, const Js
                                 counted(users.size(), "user"), printable(filters.at("project")));
   if (is_confirmed(fmt::format("cancel {}?", what))) return {};
   return fail(Code::invalid_state,
-              "that is {}, and none was cancelled.\nAnswer y, or add --yes. For your own alone, add --user {}.",
+              "that is {}, and none was cancelled.\nAnswer y, or add --yes. For your own alone, "
+              "add --user {}.",
               what, shown(caller));
 }
 
@@ -106,9 +108,12 @@ class Labeller {
   bool is_at_start_ = true;
 };
 
-/// Those that the filters choose: the caller's, that user's, or for an administrator a whole project's.
+/// Those that the filters choose: the caller's, that user's, or for an administrator a whole
+/// project's.
 Result<int> cancel_chosen(Session& session, Fields filters, bool now, bool is_sure) {
-  const auto caller = filters.contains("project") && !filters.contains("user") ? TRY(session.get({{"session"}})) : Json();
+  const auto caller = filters.contains("project") && !filters.contains("user")
+                          ? TRY(session.get({{"session"}}))
+                          : Json();
   const bool is_of_all = at(caller, "administrator") == true;
   if (is_of_all && !is_sure) TRY(confirm_for_all_users(session, filters, caller.at("user")));
   auto body = body_of(filters);
@@ -154,7 +159,8 @@ Result<int> explain_job(Session& session, const std::string& id) {
   return 0;
 }
 
-Result<int> print_log(Session& session, const std::string& id, const Fields& fields, bool follow, bool is_raw) {
+Result<int> print_log(Session& session, const std::string& id, const Fields& fields, bool follow,
+                      bool is_raw) {
   const auto job = TRY(session.get({{"jobs", id}}));
   const bool is_array = job.contains("tasks");
   std::string kept;

@@ -41,7 +41,8 @@ Result<int> retry_job(Session& session, const Arguments& typed) {
   const bool attaches = before.at("attached") == true && session.is_local() && !typed.has("detach");
   auto changes = TRY(changes_in(session, typed, attaches));
   const bool moves = changes.contains("directory");
-  const auto context = session.is_local() ? TRY(stage_job_context(session, {}, attaches, changes)) : os::Fd();
+  const auto context =
+      session.is_local() ? TRY(stage_job_context(session, {}, attaches, changes)) : os::Fd();
   if (!moves) changes.erase("directory");
 
   const auto ending = signals_that_end();
@@ -51,8 +52,10 @@ Result<int> retry_job(Session& session, const Arguments& typed) {
     return 0;
   }
   if (job.contains("tasks"))
-    tell(fmt::format("running {} again: {}.", counted(job.at("retried").size(), "task"), some_of(job.at("retried"))));
-  if (!job.at("dependents").empty()) tell(fmt::format("waiting for it again: {}.", some_of(job.at("dependents"))));
+    tell(fmt::format("running {} again: {}.", counted(job.at("retried").size(), "task"),
+                     some_of(job.at("retried"))));
+  if (!job.at("dependents").empty())
+    tell(fmt::format("waiting for it again: {}.", some_of(job.at("dependents"))));
   tell_of_submission(session, job);
   if (attaches) return see_to_its_end(session, ending, job, true);
   print(shown(job.at("id")) + '\n');
@@ -64,9 +67,10 @@ Verb retry_verb() {
   *std::ranges::find(flags, std::string_view("--array"), &Flag::name) =
       value("--array", "TASKS", "These tasks of the array, in place of those that failed");
   flags.insert(flags.begin(), job_operand);
-  flags.insert(flags.end(), {{"--preempt", "Undo --no-preempt"}, {"--requeue", "Undo --no-requeue"}});
-  return {"retry", "Run a finished job again, or an array's failed tasks, with any flag changed", retry_job,
-          flags, true};
+  flags.insert(flags.end(),
+               {{"--preempt", "Undo --no-preempt"}, {"--requeue", "Undo --no-requeue"}});
+  return {"retry", "Run a finished job again, or an array's failed tasks, with any flag changed",
+          retry_job, flags, true};
 }
 
 /// `done` completes "job-12 ".
@@ -90,15 +94,21 @@ std::vector<Verb> steering_verbs() {
   return {retry_verb(),
           {"requeue",
            "End a running job, and queue it again from the start",
-           [](Session& session, const Arguments& typed) { return steer(session, typed, "requeue", "requeued"); },
+           [](Session& session, const Arguments& typed) {
+             return steer(session, typed, "requeue", "requeued");
+           },
            {job_operand}},
           {"hold",
            "Keep a queued job, or an array's queued tasks, from starting",
-           [](Session& session, const Arguments& typed) { return steer(session, typed, "hold", "held"); },
+           [](Session& session, const Arguments& typed) {
+             return steer(session, typed, "hold", "held");
+           },
            {job_operand}},
           {"release",
            "Let a held job start",
-           [](Session& session, const Arguments& typed) { return steer(session, typed, "release", "released"); },
+           [](Session& session, const Arguments& typed) {
+             return steer(session, typed, "release", "released");
+           },
            {job_operand}}};
 }
 

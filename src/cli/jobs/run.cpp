@@ -1,3 +1,5 @@
+#include "cli/jobs/run.h"
+
 #include <sys/socket.h>
 
 #include <csignal>
@@ -12,14 +14,11 @@
 #include "core/text.h"
 #include "os/signals.h"
 #include "os/unix_socket.h"
-#include "cli/jobs/run.h"
 
 namespace tranche::cli {
 namespace {
 
 using namespace std::chrono_literals;
-
-
 
 /// Each may be several, as in Slurm's afterok:12:13.
 Json dependencies_in(const Arguments& options) {
@@ -37,8 +36,6 @@ Json dependencies_in(const Arguments& options) {
   }
   return dependencies;
 }
-
-
 
 void tell_price(const Json& job) {
   const auto rate = shown_rate(job.value("credits_per_hour", Json()));
@@ -126,7 +123,9 @@ class Run {
     const auto& last = job.at("earlier_attempts").back();
     const std::string message = last.at("message");
     tell(fmt::format("{} is queued again: {}", id_,
-                     message.empty() ? fmt::format("it exited with status {}.", shown(last.at("exit_code"))) : message));
+                     message.empty()
+                         ? fmt::format("it exited with status {}.", shown(last.at("exit_code")))
+                         : message));
   }
 
   /// Not an object if there was no answer.
@@ -189,7 +188,8 @@ Result<os::Fd> stage_job_context(Session& session, std::vector<std::string> comm
     context = TRY(moved_to(*folder, std::move(context)));
   // An attached job does not outlive the machine, so only a detached one's must be on disk.
   auto staged = TRY(stage_context(session, context, !attaches));
-  request.update({{"context", staged.id}, {"directory", context.directory}, {"attached", attaches}});
+  request.update(
+      {{"context", staged.id}, {"directory", context.directory}, {"attached", attaches}});
   return std::move(staged.file);
 }
 
@@ -209,8 +209,9 @@ Result<int> run_job(Session& session, const Arguments& options) {
   request["command"] = options.words;
   if (std::error_code gone; !session.is_local() && !request.contains("image"))
     request["caller_directory"] = std::filesystem::current_path(gone);
-  const auto context =
-      session.is_local() ? TRY(stage_job_context(session, options.words, attaches, request)) : os::Fd();
+  const auto context = session.is_local()
+                           ? TRY(stage_job_context(session, options.words, attaches, request))
+                           : os::Fd();
 
   const auto ending = signals_that_end();
   const auto job = TRY(session.call("POST", {{"jobs"}}, request));
@@ -225,10 +226,10 @@ Result<int> run_job(Session& session, const Arguments& options) {
   return 0;
 }
 
-Result<int> see_to_its_end(Session& session, const os::Signals& ending, const Json& job, bool attaches) {
+Result<int> see_to_its_end(Session& session, const os::Signals& ending, const Json& job,
+                           bool attaches) {
   Run run(session, ending, job);
-  const int status =
-      TRY(session.is_local() && attaches ? run.attached(job) : run.by_its_log(job));
+  const int status = TRY(session.is_local() && attaches ? run.attached(job) : run.by_its_log(job));
   // A shell reads either as 130, but leaves a loop only if its command died of the signal. The
   // leader of a session has no shell above it.
   if (status == os::status_of_signal(SIGINT) && run.was_interrupted() && getsid(0) != getpid()) {

@@ -11,8 +11,8 @@ namespace tranche::cli {
 /// What the flags ask for, as the API takes it. It pulls the image that they name.
 Result<Json> request_for(Session& session, const Arguments& options, bool attaches);
 
-/// Saves the caller's environment, and names it in the request. The file stays locked for as long as
-/// the descriptor is open, which is how the server knows that its caller is still there.
+/// Saves the caller's environment, and names it in the request. The file stays locked for as long
+/// as the descriptor is open, which is how the server knows that its caller is still there.
 Result<os::Fd> stage_job_context(Session& session, std::vector<std::string> command, bool attaches,
                                  Json& request);
 
@@ -23,6 +23,7 @@ os::Signals signals_that_end();
 void tell_of_submission(const Session& session, const Json& job);
 
 /// Stays with the job to its end, and returns its exit status.
-Result<int> see_to_its_end(Session& session, const os::Signals& ending, const Json& job, bool attaches);
+Result<int> see_to_its_end(Session& session, const os::Signals& ending, const Json& job,
+                           bool attaches);
 
 }  // namespace tranche::cli

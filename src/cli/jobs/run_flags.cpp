@@ -36,7 +36,8 @@ Verb run_verb() {
        list("--after-any", "ID", "Start once that job or array has ended, in any way"),
        value("--begin", "TIME", "Start no earlier: \"2027-01-15 09:00\", \"tomorrow 9:00\", +2h"),
        value("--retries", "N", "Run it again, up to this many times, if it fails"),
-       value("--notify", "EVENTS", "Tell you of any of end,fail,preempt, or `none` (default: see `tranche user set`)"),
+       value("--notify", "EVENTS",
+             "Tell you of any of end,fail,preempt, or `none` (default: see `tranche user set`)"),
        value("--notify-to", "ADDRESS", "Where: a mail address, or a webhook's URL"),
        {"--no-preempt", "Never preempt it; it must fit its project's quota"},
        {"--no-pause", "If it is preempted, start it again rather than pause it"},
@@ -65,7 +66,9 @@ std::string unknown_run_flag(const std::string& typed) {
                                                        {"-a", "--array"},
                                                        {"--chdir", "--directory"},
                                                        {"-D", "--directory"},
-                                                       {"--error", "--output"}, {"--mail-type", "--notify"}, {"--mail-user", "--notify-to"}};
+                                                       {"--error", "--output"},
+                                                       {"--mail-type", "--notify"},
+                                                       {"--mail-user", "--notify-to"}};
   const auto found = ours.find(typed.substr(0, typed.find('=')));
   return fmt::format("`tranche run` takes no \"{}\"{}", typed,
                      found == ours.end() ? "" : ". Use " + found->second);

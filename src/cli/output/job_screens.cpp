@@ -8,7 +8,8 @@ namespace {
 
 std::string name_of(const Json& job) {
   const auto& array = job.at("array");
-  return array.is_null() || job.contains("tasks") ? shown(job.at("name")) : name_of_task(job, array.at("task"));
+  return array.is_null() || job.contains("tasks") ? shown(job.at("name"))
+                                                  : name_of_task(job, array.at("task"));
 }
 
 /// "2 running, 5 queued, 1 failed".
@@ -73,10 +74,14 @@ std::string shown_cpu_time(const Json& seconds) {
 
 void add_usage(std::vector<Row>& rows, const Json& job) {
   const auto& usage = job.at("usage");
-  const auto add = [&](const char* name, const char* key, auto as_text, const std::string& of_what) {
+  const auto add = [&](const char* name, const char* key, auto as_text,
+                       const std::string& of_what) {
     if (const auto& spread = at(usage, "spread", key); !spread.is_null()) {
-      rows.push_back({name, fmt::format("{} to {} a task, median {}", as_text(spread.at("min")),
-                                        as_text(spread.at("max")), as_text(spread.at("median")))});
+      const auto least = as_text(spread.at("min"));
+      const auto most = as_text(spread.at("max"));
+      rows.push_back({name, least == most ? most + " a task"
+                                          : fmt::format("{} to {} a task, median {}", least, most,
+                                                        as_text(spread.at("median")))});
     } else if (!usage.at(key).is_null()) {
       rows.push_back({name, as_text(usage.at(key)) + of_what});
     }
@@ -88,16 +93,20 @@ void add_usage(std::vector<Row>& rows, const Json& job) {
   add("peak memory", "peak_memory_mib", shown_size,
       job.at("memory_mib").is_null() ? "" : " of " + shown_size(job.at("memory_mib")));
   add("CPU time", "cpu_seconds", shown_cpu_time, "");
-  if (at(usage, "spread", "cost", "max").is_string() && usage.at("cost") != "0") add("credits", "cost", shown, "");
-  if (job.at("idle_seconds") >= 1) rows.push_back({"idle for", shown_seconds(job.at("idle_seconds"))});
+  if (at(usage, "spread", "cost", "max").is_string() && usage.at("cost") != "0")
+    add("credits", "cost", shown, "");
+  if (job.at("idle_seconds") >= 1)
+    rows.push_back({"idle for", shown_seconds(job.at("idle_seconds"))});
 }
 
 std::string failed_tasks_of(const Json& array) {
   const auto& failed = at(array, "failed_tasks");
   if (failed.empty()) return "";
   std::vector<Row> rows{{"TASK", "ID", "WHY IT FAILED"}};
-  for (const auto& task : failed) rows.push_back({shown(task.at("task")), shown(task.at("id")), shown(task.at("message"))});
-  return fmt::format("\n{}To run them again: tranche retry {}\n", table(rows), shown(array.at("id")));
+  for (const auto& task : failed)
+    rows.push_back({shown(task.at("task")), shown(task.at("id")), shown(task.at("message"))});
+  return fmt::format("\n{}To run them again: tranche retry {}\n", table(rows),
+                     shown(array.at("id")));
 }
 
 std::string message_of(const Json& standing) {
@@ -108,8 +117,14 @@ std::string message_of(const Json& standing) {
 Row row_of_array(const Json& job) {
   const auto& array = job.at("array");
   const bool says_why = job.at("state") == "queued" && job.at("reason") != "array-limit";
-  return {shown(array.at("id")), shown(job.at("name")), shown(job.at("user")), shown(job.at("project")),
-          states_of(array) + (says_why ? " (" + shown(job.at("reason")) + ')' : ""), gpus_asked_by(job), "-", "-",
+  return {shown(array.at("id")),
+          shown(job.at("name")),
+          shown(job.at("user")),
+          shown(job.at("project")),
+          states_of(array) + (says_why ? " (" + shown(job.at("reason")) + ')' : ""),
+          gpus_asked_by(job),
+          "-",
+          "-",
           shortened(shown_command(job.at("command")), 60, "...")};
 }
 
@@ -131,8 +146,8 @@ std::string advice_on_size(const Json& job) {
   if (const auto& peak = usage.at("peak_memory_mib"); !peak.is_null())
     used.push_back(fmt::format("{} of host memory", shown_size(peak)));
   return fmt::format("{}{} used at most {}.\nLess would have done, and starts sooner: {}",
-                     job.contains("tasks") ? "each task of " : "", shown(job.at("id")), join(used, " and "),
-                     list_of(flags, shown, " "));
+                     job.contains("tasks") ? "each task of " : "", shown(job.at("id")),
+                     join(used, " and "), list_of(flags, shown, " "));
 }
 
 std::string jobs_screen(const Json& jobs) {

@@ -45,7 +45,8 @@ bool is_confirmed(std::string_view question) {
   os::write_all(STDERR_FILENO, fmt::format("tranche: {} [y/N] ", question));
   std::string answer;
   char letter = 0;
-  while (answer.size() < 100 && read(STDIN_FILENO, &letter, 1) == 1 && letter != '\n') answer += letter;
+  while (answer.size() < 100 && read(STDIN_FILENO, &letter, 1) == 1 && letter != '\n')
+    answer += letter;
   if (letter != '\n' || isatty(STDIN_FILENO) == 0) os::write_all(STDERR_FILENO, "\n");
   answer = lowercase(trim(answer));
   return answer == "y" || answer == "yes";

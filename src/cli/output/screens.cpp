@@ -39,11 +39,15 @@ std::string gpus_asked_by(const Json& job) {
 
 std::string budget_of(const Json& budget) {
   std::vector<std::string> parts;
-  if (!at(budget, "credits").is_null())
-    parts.push_back(fmt::format("{} of {} credits left", shown(budget.at("credits_left")), shown(budget.at("credits"))));
+  if (!at(budget, "credits").is_null()) {
+    const auto left = shown(budget.at("credits_left"));
+    parts.push_back(fmt::format("{} of {} credits left", left.starts_with('-') ? "0" : left,
+                                shown(budget.at("credits"))));
+  }
   if (const auto& hours = at(budget, "gpu_hours"); !hours.is_null()) {
-    parts.push_back(fmt::format("{:.3f} of {} GPU-hours spent this {}", hours.at("spent").get<double>(),
-                                shown(hours.at("hours")), shown(hours.at("period"))));
+    parts.push_back(fmt::format("{:.3f} of {} GPU-hours spent this {}",
+                                hours.at("spent").get<double>(), shown(hours.at("hours")),
+                                shown(hours.at("period"))));
   }
   return join(parts, ", ");
 }
@@ -52,11 +56,12 @@ std::string windows_table(const Json& windows) {
   std::vector<Row> rows{{"NAME", "FOR", "CARDS", "STATE", "WHEN"}};
   for (const auto& window : windows) {
     const auto reason = window.at("reason").is_null() ? "" : ": " + shown(window.at("reason"));
-    rows.push_back({shown(window.at("name")),
-                    window.at("kind") == "drain" ? "a drain of " + shown(window.at("node")) + reason
-                                                 : shown(window.at("project")),
-                    list_of(window.at("cards"), place_of, ","), shown(window.at("state")),
-                    shown(window.at("when")) + (window.at("repeat").is_null() ? "" : ", and weekly")});
+    rows.push_back(
+        {shown(window.at("name")),
+         window.at("kind") == "drain" ? "a drain of " + shown(window.at("node")) + reason
+                                      : shown(window.at("project")),
+         list_of(window.at("cards"), place_of, ","), shown(window.at("state")),
+         shown(window.at("when")) + (window.at("repeat").is_null() ? "" : ", and weekly")});
   }
   return table(rows);
 }
@@ -255,7 +260,8 @@ std::string project_screen(const Json& project) {
   rows.push_back({"idle time", shown_seconds(project.value("idle_time_seconds", Json()))});
   if (const auto& longest = at(project, "max_instance_time_seconds"); !longest.is_null())
     rows.push_back({"longest instance time", shown_seconds(longest)});
-  if (const auto own = budget_of(at(project, "own_budget")); !own.empty()) rows.push_back({"your budget", own});
+  if (const auto own = budget_of(at(project, "own_budget")); !own.empty())
+    rows.push_back({"your budget", own});
   for (const auto& [model, limit] : project.at("model_limits").items()) {
     rows.push_back({"limit of " + printable(model), shown(limit)});
   }
@@ -264,7 +270,8 @@ std::string project_screen(const Json& project) {
                     if (each.value("role", "") == "manager") notes.emplace_back("manager");
                     if (!each.at("limit").is_null())
                       notes.push_back("limit " + shown(each.at("limit")));
-                    if (const auto budget = budget_of(at(each, "budget")); !budget.empty()) notes.push_back(budget);
+                    if (const auto budget = budget_of(at(each, "budget")); !budget.empty())
+                      notes.push_back(budget);
                     for (const auto& group : each.value("through", Json::array()))
                       notes.push_back("through " + shown(group));
                     return shown(each.at("name")) +

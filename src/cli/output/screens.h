@@ -5,8 +5,8 @@
 #include <string>
 
 #include "cli/output/print.h"
-#include "core/text.h"
 #include "core/json_fwd.h"
+#include "core/text.h"
 
 namespace tranche::cli {
 

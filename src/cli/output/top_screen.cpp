@@ -74,8 +74,8 @@ class Screen {
         true);
     for (const auto& card : status.at("cards")) add_card(card);
     add_queue();
-    add_users(status.at("users"));
     add_projects(status.at("projects"));
+    add_users(status.at("users"));
     return std::move(lines_);
   }
 
@@ -140,7 +140,9 @@ class Screen {
         fmt::format("{} {}{}{}",
                     bar(slice.at("used_memory_mib"), slice.at("memory_mib"), slice.at("memory_mib"),
                         bar_width()),
-                    slice.at("idle_seconds") >= 1 ? "idle " + shown_seconds(slice.at("idle_seconds")) + ' ' : "",
+                    slice.at("idle_seconds") >= 1
+                        ? "idle " + shown_seconds(slice.at("idle_seconds")) + ' '
+                        : "",
                     shown(slice.at(slice.contains("profile") ? "profile" : "kind")),
                     name.is_null() ? "" : ' ' + shown(id))));
     if (!layout_.with_processes) return;
@@ -190,9 +192,10 @@ class Screen {
     for (const auto& user : users) {
       add(columns(shown(user.at("user")), shown(user.at("gpus")),
                   fmt::format("{:.1f}", user.at("used_gpus").get<double>()),
-                  user.at("idle_gpus") > 0 ? fmt::format("{}, for up to {}", shown(user.at("idle_gpus")),
-                                                         shown_seconds(user.at("longest_idle_seconds")))
-                                           : "-"));
+                  user.at("idle_gpus") > 0
+                      ? fmt::format("{}, for up to {}", shown(user.at("idle_gpus")),
+                                    shown_seconds(user.at("longest_idle_seconds")))
+                      : "-"));
     }
   }
 

@@ -258,15 +258,18 @@ class CommandLine {
   }
 
   void add_job_commands() {
-    auto& ps = add(app_, "ps", "List unfinished jobs",
-                   [this](Session& session) { return list_jobs(session, fields_, switch_, second_switch_); });
+    auto& ps = add(app_, "ps", "List unfinished jobs", [this](Session& session) {
+      return list_jobs(session, fields_, switch_, second_switch_);
+    });
     ps.add_flag("-a,--all", switch_, "Finished jobs too");
     add_field(ps, "--project", "NAME", "Only this project's");
     add_field(ps, "--user", "USER", "Only this user's");
-    add_field(ps, "--state", "STATES", "Only those that are queued, running, suspended, succeeded, failed or cancelled");
+    add_field(ps, "--state", "STATES",
+              "Only those that are queued, running, suspended, succeeded, failed or cancelled");
     add_field(ps, "--name", "NAME", "Only those of this name");
     add_field(ps, "--array", "ID", "Each task of this array, finished or not");
-    add_field(ps, "--since", "TIME", "Those that finished since then too: yesterday, 2h, 2027-01-15");
+    add_field(ps, "--since", "TIME",
+              "Those that finished since then too: yesterday, 2h, 2027-01-15");
     ps.add_flag("--tasks", second_switch_, "A row for each task, in place of one for each array");
 
     add(app_, "show", "Show a job", [this](Session& session) { return show_job(session, name_); })
@@ -311,14 +314,18 @@ class CommandLine {
   }
 
   void add_commands_on_many_jobs() {
-    add_selection(add(
-        app_, "wait", "Wait for jobs, and exit with the status of the first that failed",
-        [this](Session& session) { return wait_for_jobs(session, {ids_, fields_}); },
-        launch::own_failure_status), "Your unfinished jobs in this project");
+    add_selection(
+        add(
+            app_, "wait", "Wait for jobs, and exit with the status of the first that failed",
+            [this](Session& session) { return wait_for_jobs(session, {ids_, fields_}); },
+            launch::own_failure_status),
+        "Your unfinished jobs in this project");
     auto& cancel =
-        add(app_, "cancel", "End jobs, and wait until they are gone",
-            [this](Session& session) { return cancel_jobs(session, {ids_, fields_}, switch_, second_switch_); });
-    add_selection(cancel, "Your jobs in this project; for an administrator everybody's, after a question");
+        add(app_, "cancel", "End jobs, and wait until they are gone", [this](Session& session) {
+          return cancel_jobs(session, {ids_, fields_}, switch_, second_switch_);
+        });
+    add_selection(cancel,
+                  "Your jobs in this project; for an administrator everybody's, after a question");
     cancel.add_flag("-y,--yes", second_switch_, "Ask no question");
     cancel.add_flag("--now", switch_, "Kill them, with no grace period");
   }

@@ -50,7 +50,8 @@ int refuse(const Common& common, const Error& error, int status);
 Result<int> list_jobs(Session& session, Fields filters, bool all, bool lists_tasks);
 Result<int> show_job(Session& session, const std::string& id);
 Result<int> explain_job(Session& session, const std::string& id);
-Result<int> print_log(Session& session, const std::string& id, const Fields& fields, bool follow, bool is_raw);
+Result<int> print_log(Session& session, const std::string& id, const Fields& fields, bool follow,
+                      bool is_raw);
 Result<int> update_job(Session& session, const std::string& id, const Fields& fields);
 /// `kind` is "jobs" or "instances". With no `command`, a shell.
 Result<int> exec_in(Session& session, const char* kind, const std::string& id,

@@ -4,7 +4,8 @@
 
 namespace tranche::cli {
 
-void Session::present(const Json& value, const std::function<std::string(const Json&)>& describe) const {
+void Session::present(const Json& value,
+                      const std::function<std::string(const Json&)>& describe) const {
   if (json_) {
     print_json(value);
   } else {

@@ -7,13 +7,18 @@
 namespace tranche::control {
 namespace {
 
+bool is_by_name(const Member& member, const Caller& caller) {
+  return !member.is_group() && member.through.empty() && member.covers(caller);
+}
+
+bool names(const Project& project, const Caller& caller) {
+  return std::ranges::any_of(project.members,
+                             [&](const Member& it) { return is_by_name(it, caller); });
+}
+
 /// Their groups, and the default project, would otherwise still let them in.
 Result<> check_not_removed(const Caller& caller, const Project& project, const State& state) {
-  const auto is_by_name = [&](const Member& each) {
-    return !each.is_group() && each.through.empty() && each.covers(caller);
-  };
-  if (caller.administrator || !state.record_of(caller).is_removed ||
-      std::ranges::any_of(project.members, is_by_name))
+  if (caller.administrator || !state.record_of(caller).is_removed || names(project, caller))
     return {};
   return fail(Code::permission_denied,
               "{0} has been removed from this server.\nAsk an administrator for: tranche user set "
@@ -36,6 +41,7 @@ bool is_owner(const Caller& caller, const std::string& user, const UnixIdentity&
 
 bool may_use(const Caller& caller, const Project& project) {
   if (caller.only_project && *caller.only_project != project.name) return false;
+  if (caller.is_removed) return names(project, caller);
   return caller.administrator || (project.is_open() && caller.local) || project.joined(caller);
 }
 
@@ -44,7 +50,8 @@ bool manages(const Caller& caller, const State& state, std::string_view project)
   if (found == state.projects.end() || !may_use(caller, found->second)) return false;
   return caller.administrator ||
          std::ranges::any_of(found->second.members, [&](const Member& each) {
-           return each.manages && each.covers(caller);
+           return each.manages &&
+                  (caller.is_removed ? is_by_name(each, caller) : each.covers(caller));
          });
 }
 
@@ -60,6 +67,7 @@ Result<const Project*> project_for(const Caller& caller, const State& state,
     return fail(Code::not_found, "there is no project \"{}\".\nSee yours: tranche project list",
                 printable(name));
   }
+  TRY(check_not_removed(caller, found->second, state));
   if (!may_use(caller, found->second)) {
     return fail(Code::permission_denied,
                 "{0} is not a member of project \"{1}\".\nAsk an administrator for: tranche "
@@ -72,7 +80,7 @@ Result<const Project*> project_for(const Caller& caller, const State& state,
 Result<const Project*> project_to_work_in(const Caller& caller, const State& state,
                                           std::string_view name) {
   const auto* project = TRY(project_for(caller, state, name));
-  TRY(check_not_removed(caller, *project, state));
+
   if (caller.administrator || project->joined(caller)) return project;
   for (const auto& [other, own] : state.projects) {
     const bool has_hours = own.budget || own.member_budget(caller);

@@ -13,9 +13,9 @@ namespace {
 constexpr std::size_t longest_text = 1000;
 constexpr std::size_t most_subjects = 10;
 /// Those of a body that may hold secrets.
-constexpr std::array<std::string_view, 14> unrecorded_keys{"notify_to", "text",
-    "command", "context", "env",  "ssh_keys", "UserData", "user_data",
-    "link",    "token",   "code", "state",    "verifier", "password"};
+constexpr std::array<std::string_view, 14> unrecorded_keys{
+    "notify_to", "text", "command", "context", "env",   "ssh_keys", "UserData",
+    "user_data", "link", "token",   "code",    "state", "verifier", "password"};
 
 std::string cut_short(const std::string& text) {
   return shortened(text, longest_text, "...");

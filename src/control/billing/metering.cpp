@@ -38,8 +38,9 @@ void Metering::measure(const Snapshot& view, Duration length, StateJournal& jour
   const auto add = [&](const std::string& holder, const Job& job, const Slice& slice) {
     const auto load = load_of(job, slice, view.node(), view.sample());
     journal.add_measured(
-        holder, {gpu_time(load.used(), length), gpu_time(load.busy.value_or(MilliGpus{}), length),
-                 gpu_time(load.busy ? slice.counts : MilliGpus{}, length), gpu_time(load.memory, length)});
+        holder,
+        {gpu_time(load.used(), length), gpu_time(load.busy.value_or(MilliGpus{}), length),
+         gpu_time(load.busy ? slice.counts : MilliGpus{}, length), gpu_time(load.memory, length)});
   };
   for (const auto& [id, job] : state.jobs) {
     if (job.held() == nullptr || job.is_instance_run()) continue;
@@ -104,8 +105,9 @@ void Metering::keep_books(Conditions& conditions, const Round& round) {
   if (recorded_at_ == never) recorded_at_ = round.now;
   const bool records = abs(round.now - recorded_at_) >= between_records;
   billing::Bookkeeper keeper(round.view.books(round.now));
-  keeper.meter([&](const FlexibleGpu& gpu) { return !conditions.check_funded(gpu.project, gpu.user); },
-               records);
+  keeper.meter(
+      [&](const FlexibleGpu& gpu) { return !conditions.check_funded(gpu.project, gpu.user); },
+      records);
   auto changes = std::move(keeper).changes();
   for (auto& change : changes) round.record(std::move(change));
   // What has just begun changes how long funds last, and a pause pays for the second that it began.

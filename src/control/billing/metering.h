@@ -18,7 +18,9 @@ class Metering {
   /// Fills in the projects and members that have run out, and stops their work.
   void judge_funds(Conditions& conditions, const Round& round);
   void keep_books(Conditions& conditions, const Round& round);
-  void note_start(const Job& job, Time now) { waits_[job.spec.project].add(now - job.waits_since()); }
+  void note_start(const Job& job, Time now) {
+    waits_[job.spec.project].add(now - job.waits_since());
+  }
 
   [[nodiscard]] const billing::FundsByProject& funds() const { return funds_; }
   [[nodiscard]] const billing::FundsByMember& members_funds() const { return members_funds_; }

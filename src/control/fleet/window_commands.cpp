@@ -45,10 +45,11 @@ Result<> check_may_hold(const Window& reservation, const Project& project, const
         wanted += other.gpus;
     }
     if (gpus(wanted) <= limit || gpus(wanted) > draft.node().all_gpus()) return {};
-    return at_field("gpus", fail(Code::quota_exceeded,
-                                 "{0} \"{1}\" may hold {2} GPUs at once, and could not use the {3} "
-                                 "that would be kept.\nRaise that first: tranche {0} set {1} {4}{3}",
-                                 kind, name, to_text(limit), wanted, flag));
+    return at_field("gpus",
+                    fail(Code::quota_exceeded,
+                         "{0} \"{1}\" may hold {2} GPUs at once, and could not use the {3} "
+                         "that would be kept.\nRaise that first: tranche {0} set {1} {4}{3}",
+                         kind, name, to_text(limit), wanted, flag));
   };
   const Entitlements entitlements(state, draft.node().all_gpus());
   TRY(too_low("project", project.name, entitlements.of(project).limit, "--limit "));
@@ -108,8 +109,10 @@ Result<> create_reservation(Draft& draft, const Caller& caller, Window order,
                                  "tranche reservation delete {0}",
                                  (*other)->name));
   }
-  const auto& project = *TRY(at_field("project", project_for(caller, draft.state(), order.project)));
-  if (order.gpus < 1) return fail_at("gpus", "a reservation keeps whole cards.\nAsk for 1 or more.");
+  const auto& project =
+      *TRY(at_field("project", project_for(caller, draft.state(), order.project)));
+  if (order.gpus < 1)
+    return fail_at("gpus", "a reservation keeps whole cards.\nAsk for 1 or more.");
   const auto window = TRY(checked_window(std::move(order), caller, draft, calendar));
   auto placed = TRY(with_cards(window, draft.scheduler_input(), calendar));
   TRY(check_may_hold(window, project, draft, calendar));
@@ -156,9 +159,10 @@ Result<const Window*> window_named(const State& state, const std::string& name) 
   for (const auto& [own, window] : state.windows) {
     if (lowercase(own) == lowercase(name)) return &window;
   }
-  return fail(Code::not_found,
-              "there is no reservation or planned drain \"{}\".\nSee them: tranche reservation list",
-              printable(name));
+  return fail(
+      Code::not_found,
+      "there is no reservation or planned drain \"{}\".\nSee them: tranche reservation list",
+      printable(name));
 }
 
 Result<DeletedWindow> delete_window(const Caller& caller, const std::string& name,
@@ -188,9 +192,11 @@ std::vector<Change> end_drains_of(const NodePart& part, const State& state,
 std::vector<std::string> warnings_about(const Window& window, const SchedulerInput& input,
                                         const Calendar& calendar) {
   std::vector<std::string> warnings;
-  const auto disturbed = disturbed_by(closure_of(window, input.cluster, calendar, input.now), input);
+  const auto disturbed =
+      disturbed_by(closure_of(window, input.cluster, calendar, input.now), input);
   if (const auto ended = names_of_those(Disturbance::ended, disturbed); !ended.empty())
-    warnings.push_back(fmt::format("this cannot be paused, and is ended if it still runs then: {}.", ended));
+    warnings.push_back(
+        fmt::format("this cannot be paused, and is ended if it still runs then: {}.", ended));
   if (const auto stay = names_of_those(Disturbance::cannot_leave, disturbed); !stay.empty())
     warnings.push_back(fmt::format("this is in the way, and does not leave by itself: {}.", stay));
   const auto lacking = std::ranges::count_if(window.cards, [&](const std::string& uuid) {

@@ -41,7 +41,8 @@ const Grant* place_of(const Job& job) {
 }
 
 /// By a card's UUID: the worst that the window would do there, and to which job.
-std::map<std::string, Disturbed> worst_by_card(const Closure& closure, const SchedulerInput& input) {
+std::map<std::string, Disturbed> worst_by_card(const Closure& closure,
+                                               const SchedulerInput& input) {
   std::map<std::string, Disturbed> worst;
   for (const auto& [id, job] : input.state.jobs) {
     const auto* grant = place_of(job);
@@ -68,12 +69,12 @@ class CardChoice {
       : window_(std::move(reservation)), input_(input), calendar_(&calendar) {
     for (const auto& [name, other] : input.state.windows) {
       if (name == window_.name || !occurrence_of(other, calendar, input.now)) continue;
-      const auto& closure = others_.emplace_back(closure_of(other, input.cluster, calendar, input.now));
+      const auto& closure =
+          others_.emplace_back(closure_of(other, input.cluster, calendar, input.now));
       auto& use = ever_overlap(window_, other, calendar, input.now) ? clashes_ : shared_;
       for (const auto& [node, cards] : closure.cards) {
-        for_each_card(cards, [&](std::size_t card) {
-          use[input.cluster.number_of({node, card})] = &other;
-        });
+        for_each_card(
+            cards, [&](std::size_t card) { use[input.cluster.number_of({node, card})] = &other; });
       }
     }
   }
@@ -94,13 +95,15 @@ class CardChoice {
   }
 
  private:
-  using Rank = std::tuple<Disturbance, bool, bool, bool, std::ptrdiff_t, std::size_t, std::ptrdiff_t>;
+  using Rank =
+      std::tuple<Disturbance, bool, bool, bool, std::ptrdiff_t, std::size_t, std::ptrdiff_t>;
 
   [[nodiscard]] std::string obstacle_on(std::size_t number, const Disturbed& worst) const {
     if (!is_in_service(input_.cluster.place_of(number), input_)) return "out of service";
     if (const auto clash = clashes_.find(number); clash != clashes_.end()) {
-      return clash->second->is_drain() ? "to be drained then"
-                                       : fmt::format("kept by reservation \"{}\"", clash->second->name);
+      return clash->second->is_drain()
+                 ? "to be drained then"
+                 : fmt::format("kept by reservation \"{}\"", clash->second->name);
     }
     if (worst.how != Disturbance::cannot_leave) return "";
     return fmt::format("held by {}, which will not make way", worst.job->known_as());
@@ -133,8 +136,8 @@ class CardChoice {
     const auto& model = input_.cluster.whole().cards[newest].model;
     auto conditions = input_.conditions;
     conditions.closures = others_;
-    const SchedulerInput with{input_.state,            input_.cluster, conditions,
-                              input_.workload_profile, input_.policy,  input_.now};
+    const SchedulerInput with{input_.state,  input_.cluster, conditions, input_.workload_profile,
+                              input_.policy, input_.now};
     // Where a card has failed, they may not fit as it is.
     if (!GpuReservations(with).fit(model)) return true;
     conditions.closures.push_back(closure_of(window_, input_.cluster, *calendar_, input_.now));
@@ -150,13 +153,12 @@ class CardChoice {
     }
     const auto card = window_.gpu_model ? *window_.gpu_model + " card" : "card";
     return at_field(
-        "gpus",
-        fail(Code::insufficient_capacity,
-             "reservation \"{}\" needs {}, and {} can be kept then{}{}.\nAsk for fewer{}",
-             window_.name, counted(static_cast<std::size_t>(window_.gpus), card),
-             window_.cards.size(), others.empty() ? "" : ": ", join(others, "; "),
-             others.empty() ? ", or see what there is: tranche status"
-                            : ", choose another time, or end what is in the way."));
+        "gpus", fail(Code::insufficient_capacity,
+                     "reservation \"{}\" needs {}, and {} can be kept then{}{}.\nAsk for fewer{}",
+                     window_.name, counted(static_cast<std::size_t>(window_.gpus), card),
+                     window_.cards.size(), others.empty() ? "" : ": ", join(others, "; "),
+                     others.empty() ? ", or see what there is: tranche status"
+                                    : ", choose another time, or end what is in the way."));
   }
 
   Window window_;
@@ -206,13 +208,14 @@ Closure closure_of(const Window& window, const NodeIndex& cluster, const Calenda
                    Time now) {
   const auto zone = zone_of(window, calendar);
   const auto [start, end] = occurrence_in(zone, window, now).value_or(Occurrence{now, now});
-  Closure closure{
-      .window = {window.name, window.project,
-                 fmt::format("from {} until {}", to_text(zone.local_of(start)), to_text(end, zone))},
-      .start = start,
-      .end = end,
-      .clear_at = start - std::clamp((start - window.created_at) / 10, Duration{}, longest_clearing),
-      .is_of_whole_node = window.is_drain() && !window.card};
+  Closure closure{.window = {window.name, window.project,
+                             fmt::format("from {} until {}", to_text(zone.local_of(start)),
+                                         to_text(end, zone))},
+                  .start = start,
+                  .end = end,
+                  .clear_at = start - std::clamp((start - window.created_at) / 10, Duration{},
+                                                 longest_clearing),
+                  .is_of_whole_node = window.is_drain() && !window.card};
   for (const auto& uuid : window.cards) {
     const auto number = cluster.whole().index_of(uuid);
     if (!number) continue;

@@ -40,7 +40,8 @@ std::vector<Disturbed> disturbed_on(std::size_t node, std::optional<std::size_t>
                                     const Closure& closure, const SchedulerInput& input);
 
 /// The reservation with the cards that disturb least, of those that no other window has then.
-Result<Window> with_cards(Window reservation, const SchedulerInput& input, const Calendar& calendar);
+Result<Window> with_cards(Window reservation, const SchedulerInput& input,
+                          const Calendar& calendar);
 
 /// Forgets the windows that are over, and moves reservations off cards that have failed or are
 /// taken, where there are better ones.

@@ -189,7 +189,8 @@ Result<> add_gpus_of_size(Draft& draft, const Instance& instance, bool fewer_wil
                   .instance = instance.id,
                   .delete_with_instance = true,
                   .created_at = draft.now()};
-  if (size.gpus > 0) TRY(draft.scheduler_input().conditions.check_funded(instance.project, instance.user));
+  if (size.gpus > 0)
+    TRY(draft.scheduler_input().conditions.check_funded(instance.project, instance.user));
   if (size.gpus > 1 && !fewer_will_do) {
     // All together first, so that a refusal has the size's own numbers.
     const auto kind = TRY(kinds_for(gpu, spec, draft.scheduler_input())).front();

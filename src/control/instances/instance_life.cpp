@@ -49,7 +49,8 @@ void come_to_rest(Draft& draft, Instance instance) {
     gpu.state = GpuState::attached;
     draft.record(gpu);
   }
-  for (const auto& gpu : instance.gives_up_gpus ? draft.state().gpus_of(instance) : std::vector<FlexibleGpu>())
+  for (const auto& gpu :
+       instance.gives_up_gpus ? draft.state().gpus_of(instance) : std::vector<FlexibleGpu>())
     gpu.delete_with_instance ? draft.record(ReleasedGpu{gpu.id}) : draft.record(unlinked(gpu));
   instance.next_action = NextAction::stop;
   instance.next_size.reset();
@@ -122,7 +123,11 @@ void after_run(Draft& draft, Instance instance, const Job& job) {
   const auto outcome = job.status.outcome.value_or(Outcome{});
   give_cards_back(draft, instance);
   instance.run.reset();
-  if (outcome.reason == EndReason::time_limit) instance.gives_up_gpus = true;
+  // Under a time limit, one that is merely stopped would keep them for ever.
+  const bool is_stopped =
+      job.status.stop && instance.next_action == NextAction::stop && !instance.next_size;
+  if (outcome.reason == EndReason::time_limit || (is_stopped && job.policy().time_limit))
+    instance.gives_up_gpus = true;
   // Whatever ended it, it does not start again.
   if (draft.state().has_removed_owner_of(job) && !instance.is_deleted()) {
     come_to_rest(draft, std::move(instance));
@@ -199,6 +204,7 @@ bool waits_for_a_refused_share(const Job& job, const SchedulerInput& input) {
 Result<> begin_run(Draft& draft, Instance instance) {
   TRY(check_has_its_disks(instance));
   TRY(check_ports_unpublished(instance, draft.state()));
+  if (instance.gives_up_gpus) instance.gpus_since.reset();
   if (std::exchange(instance.gives_up_gpus, false) && draft.state().gpus_of(instance).empty())
     TRY(add_gpus_of_size(draft, instance, false));
   auto gpus = draft.state().gpus_of(instance);
@@ -208,8 +214,13 @@ Result<> begin_run(Draft& draft, Instance instance) {
   auto request = gpus.empty() ? Request{.resources = {.gpus = 0},
                                         .policy = {.preemptible = false, .requeue = false}}
                               : gpus.front().request(static_cast<int>(gpus.size()));
-  if (!gpus.empty())
-    request.policy.time_limit = draft.state().projects.at(instance.project).max_instance_time;
+  const auto since = std::exchange(instance.gpus_since, std::nullopt).value_or(draft.now());
+  if (const auto limit = draft.state().projects.at(instance.project).max_instance_time;
+      limit && !gpus.empty()) {
+    instance.gpus_since = since;
+    request.policy.time_limit =
+        std::max<Duration>(since + *limit - draft.now(), std::chrono::seconds(1));
+  }
   request.resources.cpus = claim.cpus;
   request.resources.memory = claim.memory;
   if (instance.is_vm()) request.policy.grace = draft.node().hypervisor.shutdown_time;

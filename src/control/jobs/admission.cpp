@@ -7,11 +7,11 @@
 #include "control/auth/access.h"
 #include "control/fleet/needs.h"
 #include "control/instances/container_specs.h"
+#include "control/jobs/destinations.h"
 #include "control/jobs/isolation.h"
 #include "control/jobs/job_lookup.h"
 #include "core/text.h"
 #include "scheduler/placement/shape.h"
-#include "control/jobs/destinations.h"
 
 namespace tranche::control {
 namespace {

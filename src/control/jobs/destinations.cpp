@@ -22,7 +22,8 @@ bool is_under(const std::string& url, const std::string& allowed) {
   const auto path = rest.substr(0, rest.find('?'));
   return (allowed.ends_with('/') || path.empty() || path.starts_with('/')) &&
          path.find("..") == std::string::npos && path.find('%') == std::string::npos &&
-         std::ranges::all_of(rest, [](char c) { return c > ' ' && c < '\x7F' && c != '\\' && c != '#'; });
+         std::ranges::all_of(rest,
+                             [](char c) { return c > ' ' && c < '\x7F' && c != '\\' && c != '#'; });
 }
 
 }  // namespace
@@ -55,13 +56,15 @@ bool is_mail_address(std::string_view text) {
 
 Result<> check_destination(const std::string& to, const Destinations& allowed) {
   if (to.size() > longest_destination)
-    return fail_at("notify_to", "an address has at most {} characters.\nShorten it.", longest_destination);
+    return fail_at("notify_to", "an address has at most {} characters.\nShorten it.",
+                   longest_destination);
   if (is_webhook(to)) {
     if (std::ranges::any_of(allowed.webhooks, [&](const auto& each) { return is_under(to, each); }))
       return {};
-    return at_field("notify_to", fail(Code::permission_denied,
-                                      "this server does not post to that URL.\nAsk an administrator "
-                                      "to allow it, in notifications.webhooks."));
+    return at_field("notify_to",
+                    fail(Code::permission_denied,
+                         "this server does not post to that URL.\nAsk an administrator "
+                         "to allow it, in notifications.webhooks."));
   }
   if (!allowed.has_mail) {
     return at_field(

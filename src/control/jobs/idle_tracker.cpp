@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "control/jobs/notifier.h"
 #include "control/jobs/pausing.h"
 #include "control/round/snapshot.h"
-#include "control/jobs/notifier.h"
 
 namespace tranche::control {
 namespace {
@@ -63,7 +63,8 @@ bool waits_for_gpus(const Wait& wait) {
 }
 
 /// The idle jobs that can be paused, as they would be then, from the one that was busy last.
-std::vector<Job> as_if_paused(std::vector<JobId> idle, const IdleTracker& tracker, const Round& round) {
+std::vector<Job> as_if_paused(std::vector<JobId> idle, const IdleTracker& tracker,
+                              const Round& round) {
   constexpr std::size_t most_tried = 16;
   std::ranges::stable_sort(idle, std::greater(),
                            [&](JobId id) { return tracker.quiet_for(id, round.now); });
@@ -103,8 +104,8 @@ std::string warning_of_idleness(const Job& job, Time until, const Snapshot& view
   return fmt::format(
       "{} holds a GPU and is idle. Unless it works again, from {} it is the first to be {}.\nIf it "
       "is done: tranche cancel {}",
-      to_text(job.id), when,
-      can_pause ? "paused when others wait" : "preempted, where it borrows", to_text(job.id));
+      to_text(job.id), when, can_pause ? "paused when others wait" : "preempted, where it borrows",
+      to_text(job.id));
 }
 
 bool works_on_a_card(const Job& job, const Node& node, const Sample& sample) {
@@ -252,7 +253,8 @@ bool IdleTracker::make_way(const Plan& plan, const Round& round) {
   // Each try copies the state, so it is not made in every round unless others would be evicted.
   if (idle.empty() || !input.policy.pause || std::ranges::none_of(plan.waits, waits_for_gpus) ||
       (plan.evictions.empty() && abs(round.now - tried_at_) < 1s) ||
-      std::ranges::any_of(round.state.jobs, [](const auto& it) { return is_making_way(it.second); }))
+      std::ranges::any_of(round.state.jobs,
+                          [](const auto& it) { return is_making_way(it.second); }))
     return false;
   tried_at_ = round.now;
   const auto candidates = as_if_paused({idle.begin(), idle.end()}, *this, round);
@@ -297,11 +299,12 @@ Time IdleTracker::next_deadline(const State& state, Time now) const {
     if (run == state.jobs.end()) continue;
     if (sleeps(run->second) && !instance.container.ports.empty())
       next = std::min(next, now + between_looks_for_visitors);
-    }
+  }
   for (const auto& [id, idleness] : idleness_) {
     const auto job = state.jobs.find(id);
-    const auto idle_time =
-        job != state.jobs.end() ? state.projects.at(job->second.spec.project).idle_time : std::nullopt;
+    const auto idle_time = job != state.jobs.end()
+                               ? state.projects.at(job->second.spec.project).idle_time
+                               : std::nullopt;
     if (idle_time && idleness.next_count(*idle_time) > now)
       next = std::min(next, idleness.next_count(*idle_time));
   }

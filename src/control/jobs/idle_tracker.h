@@ -17,8 +17,8 @@ std::string warning_of_idleness(const Job& job, Time until, const Snapshot& view
 /// not say, only its CPUs can show that.
 bool works_on_a_card(const Job& job, const Node& node, const Sample& sample);
 
-/// How long one job or instance has been quiet. It is not stored, so a restart of the server starts it
-/// afresh, which pauses nothing early.
+/// How long one job or instance has been quiet. It is not stored, so a restart of the server starts
+/// it afresh, which pauses nothing early.
 class Idleness {
  public:
   Idleness(Duration cpu_time, Time now)
@@ -58,8 +58,8 @@ class IdleTracker {
   void note_visit(JobId run, const Round& round);
   /// Fills in the jobs that are idle. With no `meter`, their nodes report their CPU time.
   void review(const platform::ProcessMeter* meter, Conditions& conditions, const Round& round);
-  /// Pauses the fewest idle jobs that let the most of the plan's waiting work start. Returns whether
-  /// there were any, and so whether the plan must be made again.
+  /// Pauses the fewest idle jobs that let the most of the plan's waiting work start. Returns
+  /// whether there were any, and so whether the plan must be made again.
   bool make_way(const Plan& plan, const Round& round);
 
   /// Absent for what holds no GPU, and for a VM.

@@ -72,8 +72,10 @@ Result<std::vector<Job>> held(const Caller& caller, std::vector<Job> jobs, Time 
            (job.status.attempt && !(job.status.stop && job.status.stop->may_requeue()));
   });
   if (jobs.empty()) {
-    return fail(Code::invalid_state,
-                "{0} has started, and only a queued job can be held.\nTo pause it: tranche suspend {0}", id);
+    return fail(
+        Code::invalid_state,
+        "{0} has started, and only a queued job can be held.\nTo pause it: tranche suspend {0}",
+        id);
   }
   for (auto& job : jobs) {
     const bool is_imposed = !is_owner(caller, job.spec.user, job.spec.identity,
@@ -92,9 +94,10 @@ Result<std::vector<Job>> released(const Caller& caller, std::vector<Job> jobs, c
   for (auto& job : jobs) {
     const auto hold = std::exchange(job.status.hold, std::nullopt).value_or(Hold{});
     if (hold.is_imposed && !manages(caller, state, job.spec.project)) {
-      return fail(Code::permission_denied,
-                  "{} is held by {}.\nAsk them, or another manager of project \"{}\", to release it.",
-                  to_text(job.id), hold.by, job.spec.project);
+      return fail(
+          Code::permission_denied,
+          "{} is held by {}.\nAsk them, or another manager of project \"{}\", to release it.",
+          to_text(job.id), hold.by, job.spec.project);
     }
     job.note("released", fmt::format("by {}.", caller.name), now);
   }

@@ -11,8 +11,8 @@ namespace tranche::control {
 /// An unfinished job once it is cancelled, or told to end. Nothing if that changes nothing.
 std::optional<Job> cancelled(const Caller& caller, Job job, bool with_grace, Time now);
 
-// Each of these three is for the unfinished jobs that an id names, and yields those that it changes.
-// The caller may halt them.
+// Each of these three is for the unfinished jobs that an id names, and yields those that it
+// changes. The caller may halt them.
 
 /// Those that are queued start no more until they are released.
 Result<std::vector<Job>> held(const Caller& caller, std::vector<Job> jobs, Time now);

@@ -88,7 +88,8 @@ MaybeFound by_index(const Snapshot& snapshot, const Caller& caller, const std::s
     if (!named || !named->is_array) return std::nullopt;
     first = named->range().first;
   }
-  return in_array(snapshot, *first, std::string_view(text).substr(bracket, text.size() - bracket - 1));
+  return in_array(snapshot, *first,
+                  std::string_view(text).substr(bracket, text.size() - bracket - 1));
 }
 
 MaybeFound look_up(const Snapshot& snapshot, const Caller& caller, const std::string& text) {

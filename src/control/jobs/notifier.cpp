@@ -36,8 +36,8 @@ void send(const Job& job, const std::string& to, const News& news, const Round& 
   const auto waiting = std::ranges::count(round.state.notifications, job.spec.user,
                                           [](const auto& entry) { return entry.second.user; });
   if (waiting >= most_notifications_of_a_user) return;
-  const auto subject = fmt::format("{}{} {}", news.id,
-                                   job.spec.name.empty() ? "" : " (" + job.spec.name + ')', news.headline);
+  const auto subject = fmt::format(
+      "{}{} {}", news.id, job.spec.name.empty() ? "" : " (" + job.spec.name + ')', news.headline);
   const auto& node = round.view.node();
   round.record(Notification{
       .id = fmt::format("{}/{}/{}", to_text(round.now), news.id, news.event),
@@ -48,9 +48,9 @@ void send(const Job& job, const std::string& to, const News& news, const Round& 
       .project = job.spec.project,
       .state = std::string(name_in(job_state_names, news.state)),
       .subject = subject,
-      .text = fmt::format("{}, in project \"{}\" on {}{}.\n\n{}\n\nSee more: tranche why {}\n", subject,
-                          job.spec.project, node.name, node.simulated ? " (simulated cards)" : "",
-                          news.details, news.id),
+      .text = fmt::format("{}, in project \"{}\" on {}{}.\n\n{}\n\nSee more: tranche why {}\n",
+                          subject, job.spec.project, node.name,
+                          node.simulated ? " (simulated cards)" : "", news.details, news.id),
       .at = round.now});
 }
 
@@ -59,7 +59,8 @@ void tell_of_end(const Job& job, const Outcome& outcome, const Round& round) {
   if (!notify.has(NotifyEvent::end) && !(has_failed(job) && notify.has(NotifyEvent::fail))) return;
   auto details = outcome.message.empty() ? how_it_ended(outcome) : outcome.message;
   if (job.status.attempt) {
-    const auto ran = std::chrono::ceil<std::chrono::seconds>(job.status.attempt->run_time(outcome.at));
+    const auto ran =
+        std::chrono::ceil<std::chrono::seconds>(job.status.attempt->run_time(outcome.at));
     details = fmt::format("After {}, {}", to_text(Duration(ran)), details);
   }
   send(job, notify.to,
@@ -77,7 +78,8 @@ std::vector<Job> tasks_in(const JobRange& array, const Round& round) {
       {.among = array, .with_finished = true, .limit = static_cast<int>(array.size())});
   for (const auto& task : stored.value_or(std::vector<Job>())) by_id[task.id] = task;
   const auto& jobs = round.state.jobs;
-  for (auto task = jobs.lower_bound(array.first); task != jobs.end() && task->first <= array.last; ++task)
+  for (auto task = jobs.lower_bound(array.first); task != jobs.end() && task->first <= array.last;
+       ++task)
     by_id[task->first] = task->second;
   std::vector<Job> tasks;
   tasks.reserve(by_id.size());
@@ -96,7 +98,8 @@ void tell_of_array(const Job& last, const JobRange& array, const Round& round) {
     any_failed = any_failed || has_failed(task);
     if (task.state() == JobState::failed && lines.size() < most_tasks_named) {
       lines.push_back(fmt::format("Task {} ({}): {}", task.batch().task.value_or(ArrayTask{}).index,
-                                  to_text(task.id), how_it_ended(task.status.outcome.value_or(Outcome{}))));
+                                  to_text(task.id),
+                                  how_it_ended(task.status.outcome.value_or(Outcome{}))));
     }
   }
   const auto& notify = last.batch().notify;
@@ -108,16 +111,19 @@ void tell_of_array(const Job& last, const JobRange& array, const Round& round) {
   for (const auto& [state, count] : counts)
     states.push_back(fmt::format("{} {}", count, name_in(job_state_names, state)));
   const auto id = array_id(array.first);
-  lines.insert(lines.begin(), fmt::format("Of its {} tasks, {}.", array.size(), join(states, ", ")));
+  lines.insert(lines.begin(),
+               fmt::format("Of its {} tasks, {}.", array.size(), join(states, ", ")));
   if (preemptions > 0)
-    lines.push_back(fmt::format("They were preempted {}.", counted(static_cast<std::size_t>(preemptions), "time")));
+    lines.push_back(fmt::format("They were preempted {}.",
+                                counted(static_cast<std::size_t>(preemptions), "time")));
   auto state = counts.contains(JobState::cancelled) ? JobState::cancelled : JobState::succeeded;
   if (counts.contains(JobState::failed)) {
     state = JobState::failed;
     lines.push_back("To run the failed ones again: tranche retry " + id);
   }
   send(last, notify.to,
-       {any_failed ? "fail" : "end", id, state, "has ended: " + join(states, ", "), join(lines, "\n")},
+       {any_failed ? "fail" : "end", id, state, "has ended: " + join(states, ", "),
+        join(lines, "\n")},
        round);
 }
 
@@ -159,10 +165,11 @@ void Notifier::review(const Round& round) {
 }
 
 void Notifier::warn_of_idleness(const Job& job, const std::string& warning, const Round& round) {
-  const bool has_account = !job.spec.container || job.spec.container->first_id != job.spec.identity.uid;
+  const bool has_account =
+      !job.spec.container || job.spec.container->first_id != job.spec.identity.uid;
   const Caller owner{job.spec.user, has_account ? std::optional(job.spec.identity) : std::nullopt};
-  const auto to = destination_for(owner, job.batch().notify.to,
-                                  round.state, round.view.settings().destinations);
+  const auto to = destination_for(owner, job.batch().notify.to, round.state,
+                                  round.view.settings().destinations);
   if (!to || job.is_pod()) return;
   send(job, *to, {"idle", to_text(job.id), job.state(), "is idle", warning}, round);
 }

@@ -113,7 +113,8 @@ Result<Job> resumed(Job job) {
   auto& pause = *job.status.attempt->pause;
   pause.wants_back = true;
   // Somebody wants it, so it no longer comes after all other work.
-  if (pause.cause == Pause::Cause::idle && !job.is_instance_run()) pause.cause = Pause::Cause::asked;
+  if (pause.cause == Pause::Cause::idle && !job.is_instance_run())
+    pause.cause = Pause::Cause::asked;
   return job;
 }
 

@@ -27,6 +27,9 @@ Job revived(Job job, const std::string& why, const State& state, Time now) {
   if (!job.status.attempt) job.note("ended", how_it_ended(outcome), outcome.at);
   job.requeue(outcome);
   job.note("retried", why, now);
+  // A project's members see only what was submitted after it was made.
+  if (job.spec.submitted_at < state.projects.at(job.spec.project).created_at)
+    job.spec.submitted_at = now;
   job.status.ticket = state.last_job;
   job.status.revived_at = now;
   job.status.retried = 0;
@@ -89,13 +92,16 @@ Result<std::vector<Job>> dependents_of(std::set<JobId>& ids, const Caller& calle
     if (ids.contains(job.id) || !is_callers(caller, job) ||
         job.status.outcome.value_or(Outcome{}).reason != EndReason::dependency_failed ||
         std::ranges::none_of(job.batch().after, comes_after_one) ||
-        !project_to_work_in(caller, state, job.spec.project) || TRY(prerequisites.unmet_by(job)))
+        !project_to_work_in(caller, state, job.spec.project) ||
+        !check_time_allowed(job.spec.request, state.projects.at(job.spec.project)) ||
+        TRY(prerequisites.unmet_by(job)))
       continue;
     if (job.spec.command.is_cut()) {
       const bool is_sibling = !dependents.empty() && job.batch().task &&
                               job.batch().task->array.contains(dependents.back().id);
-      job.spec.command = is_sibling ? dependents.back().spec.command
-                                    : TRY(snapshot.store().find_job(job.id)).value_or(job).spec.command;
+      job.spec.command = is_sibling
+                             ? dependents.back().spec.command
+                             : TRY(snapshot.store().find_job(job.id)).value_or(job).spec.command;
     }
     ids.insert(job.id);
     dependents.push_back(std::move(job));
@@ -104,21 +110,24 @@ Result<std::vector<Job>> dependents_of(std::set<JobId>& ids, const Caller& calle
 }
 
 /// `fresh` is what a new submission would be.
-Result<Job> respecified(Job job, const Job& fresh) {
+Result<Job> respecified(Job job, const Job& fresh, bool keeps_dependencies) {
+  // Rights over an array are those over any one of its tasks.
+  if (job.batch().task && fresh.spec.project != job.spec.project)
+    return fail_at("project",
+                   "an array's tasks stay in one project.\nSubmit them anew: tranche run --array");
   auto batch = fresh.batch();
   batch.task = job.batch().task;
   if (batch.task && fresh.batch().task && fresh.batch().task->most_at_once)
     batch.task->most_at_once = fresh.batch().task->most_at_once;
-  if (batch.after.empty()) batch.after = job.batch().after;
+  if (keeps_dependencies) batch.after = job.batch().after;
   const auto oldest = batch.task ? batch.task->array.first : job.id;
   for (const auto& [jobs, must_succeed] : batch.after) {
     if (jobs.last < oldest) continue;
-    return fail_at("after", "a job comes only after older ones, and {} is not.\nSubmit it anew: tranche run",
+    return fail_at("after",
+                   "a job comes only after older ones, and {} is not.\nSubmit it anew: tranche run",
                    to_text(jobs));
   }
-  // It is seen by the members of a project only if it was submitted after that was made.
-  const auto submitted_at =
-      fresh.spec.project == job.spec.project ? job.spec.submitted_at : fresh.spec.submitted_at;
+  const auto submitted_at = job.spec.submitted_at;
   job.spec = fresh.spec;
   job.spec.submitted_at = submitted_at;
   job.kind = std::move(batch);
@@ -140,34 +149,41 @@ Result<std::vector<Job>> jobs_to_retry(const Caller& caller, const Found& found,
                 "only its owner may retry {}, which would run as they do.\nAsk {}.", id,
                 found.job.spec.user);
   }
-  if (chosen && !found.is_array)
-    return fail_at("array", "{} is no array.\nLeave --array out.", id);
+  if (chosen && !found.is_array) return fail_at("array", "{} is no array.\nLeave --array out.", id);
   const auto range = found.range();
-  auto jobs = TRY(finished_among({.among = range, .limit = static_cast<int>(range.size())}, snapshot));
+  auto jobs =
+      TRY(finished_among({.among = range, .limit = static_cast<int>(range.size())}, snapshot));
   if (chosen) {
     std::erase_if(jobs, [&](const Job& task) {
-      return !std::ranges::binary_search(chosen->indexes, task.batch().task.value_or(ArrayTask{}).index);
+      return !std::ranges::binary_search(chosen->indexes,
+                                         task.batch().task.value_or(ArrayTask{}).index);
     });
     if (jobs.size() < chosen->indexes.size())
-      return fail_at("array", "not all of those are finished tasks of {0}.\nSee them: tranche ps --array {0}", id);
+      return fail_at(
+          "array", "not all of those are finished tasks of {0}.\nSee them: tranche ps --array {0}",
+          id);
   } else if (found.is_array) {
-    const auto wanted = std::ranges::count(jobs, JobState::failed, &Job::state) > 0 ? JobState::failed
-                                                                                    : JobState::cancelled;
+    const auto wanted = std::ranges::count(jobs, JobState::failed, &Job::state) > 0
+                            ? JobState::failed
+                            : JobState::cancelled;
     std::erase_if(jobs, [&](const Job& task) { return task.state() != wanted; });
     if (jobs.empty()) {
-      return fail(Code::invalid_state,
-                  "no task of {0} has failed.\nTo run some again even so: tranche retry {0} --array TASKS", id);
+      return fail(
+          Code::invalid_state,
+          "no task of {0} has failed.\nTo run some again even so: tranche retry {0} --array TASKS",
+          id);
     }
   } else if (jobs.empty()) {
-    return fail(Code::invalid_state,
-                "{0} has not finished.\nTo start it over: tranche requeue {0}", id);
+    return fail(Code::invalid_state, "{0} has not finished.\nTo start it over: tranche requeue {0}",
+                id);
   }
   for (auto& job : jobs) job.spec.command = found.job.spec.command;
   return jobs;
 }
 
 Result<Revival> retry(const Caller& caller, std::vector<Job> jobs, Submission submission,
-                      const Catalog& catalog, const Snapshot& snapshot, Time now) {
+                      bool keeps_dependencies, const Catalog& catalog, const Snapshot& snapshot,
+                      Time now) {
   const auto& state = snapshot.state();
   // One task stands for all, and brings any new limit on how many run at once.
   if (submission.array) submission.array->indexes.resize(1);
@@ -179,7 +195,7 @@ Result<Revival> retry(const Caller& caller, std::vector<Job> jobs, Submission su
   std::vector<Change> changes;
   Prerequisites prerequisites(snapshot, ids);
   for (auto& job : jobs) {
-    job = TRY(respecified(std::move(job), fresh));
+    job = TRY(respecified(std::move(job), fresh, keeps_dependencies));
     if (const auto unmet = TRY(prerequisites.unmet_by(job))) {
       return fail(Code::invalid_state,
                   "{0} comes after {1}, which did not succeed.\nRetry that, and this waits for it "
@@ -192,6 +208,8 @@ Result<Revival> retry(const Caller& caller, std::vector<Job> jobs, Submission su
   ids.insert(revival.retried.begin(), revival.retried.end());
   for (auto& job : TRY(dependents_of(ids, caller, snapshot))) {
     job.spec.context = fresh.spec.context;
+    // Their groups may have changed.
+    if (caller.local) job.spec.identity = *caller.local;
     get<Batch>(job.kind).attached = false;
     revival.dependents.push_back(job.id);
     changes.emplace_back(revived(std::move(job), "with the job that it comes after.", state, now));

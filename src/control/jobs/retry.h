@@ -22,6 +22,7 @@ struct Revival {
 
 /// Brings those jobs back as `submission` has them, which passes all that a new job must.
 Result<Revival> retry(const Caller& caller, std::vector<Job> jobs, Submission submission,
-                      const Catalog& catalog, const Snapshot& snapshot, Time now);
+                      bool keeps_dependencies, const Catalog& catalog, const Snapshot& snapshot,
+                      Time now);
 
 }  // namespace tranche::control

@@ -1,8 +1,8 @@
 #include "control/jobs/review.h"
 
 #include <algorithm>
-#include <set>
 #include <csignal>
+#include <set>
 
 #include "control/fleet/card_use.h"
 #include "control/jobs/pausing.h"
@@ -28,9 +28,9 @@ std::string at_its_time_limit(const Job& job) {
   if (!job.is_instance_run())
     return fmt::format("it reached its time limit of {}.\nAsk for longer with --time.", limit);
   return fmt::format(
-      "it had held its GPUs for {}, the longest that project \"{}\" allows.\nIts disks are kept. To "
+      "it had held its GPUs for as long as project \"{}\" allows.\nIts disks are kept. To "
       "go on: tranche instance start {}",
-      limit, job.spec.project, job.known_as());
+      job.spec.project, job.known_as());
 }
 
 /// When the attempt last began to run or, if its time limit ended it, when it was told so.
@@ -98,8 +98,8 @@ Job finished_or_requeued(Job job, const platform::Exit& exit, Time now) {
   const bool beat_the_signal = exit.reason == EndReason::exited && exit.exit_code == 0;
   if (job.status.stop && job.status.stop->may_requeue() && beat_the_signal) job.status.stop.reset();
   // It was only waiting for its GPUs, as a queued job does, and that outlasts a reboot.
-  const bool was_waiting = job.is_paused() && !job.is_instance_run() &&
-                           job.pause()->cause != Pause::Cause::asked;
+  const bool was_waiting =
+      job.is_paused() && !job.is_instance_run() && job.pause()->cause != Pause::Cause::asked;
   if (!job.status.stop && was_waiting && exit.reason == EndReason::lost) {
     job.status.stop = {EndReason::preempted,
                        job.pause()->message + " It was lost while it was paused."};
@@ -139,10 +139,10 @@ Job finished_or_requeued(Job job, const platform::Exit& exit, Time now) {
 
 int evictions_of(const Job& job) {
   const auto is_eviction = [](const PastAttempt& it) {
-    return it.outcome.reason == EndReason::preempted || it.outcome.reason == EndReason::pause_failed;
+    return it.outcome.reason == EndReason::preempted ||
+           it.outcome.reason == EndReason::pause_failed;
   };
-  return static_cast<int>(std::ranges::count_if(job.status.earlier, is_eviction)) +
-         (job.status.outcome && job.status.outcome->reason == EndReason::preempted ? 1 : 0);
+  return static_cast<int>(std::ranges::count_if(job.status.earlier, is_eviction));
 }
 
 std::optional<Time> end_of_time_limit(const Job& job) {
@@ -160,8 +160,10 @@ Job after_exit(Job job, const platform::Exit& exit, Time now, JobId last_job) {
   if (job.status.outcome && deserves_a_retry(job, *job.status.outcome)) {
     job.requeue(std::exchange(job.status.outcome, std::nullopt).value_or(Outcome{}));
     // Each waits twice as long, so that a passing fault does not use them all up.
-    get<Batch>(job.kind).begin = now + std::min<Duration>(1s * (1 << std::min(job.status.retried, 6)), 1min);
-    job.note("retried", fmt::format("retry {} of {}.", ++job.status.retried, job.policy().retries), now);
+    get<Batch>(job.kind).begin =
+        now + std::min<Duration>(1s * (1 << std::min(job.status.retried, 6)), 1min);
+    job.note("retried", fmt::format("retry {} of {}.", ++job.status.retried, job.policy().retries),
+             now);
     job.status.ticket = last_job;
   }
   if (was_requeued && !job.status.outcome) job.status.ticket = last_job;
@@ -181,7 +183,8 @@ std::optional<Job> review_running(const Job& job, const Node& node, const Sample
     return told_to_end(job, EndReason::gpu_memory_exceeded, std::move(*overuse), now);
   }
   if (const auto end = end_of_time_limit(job); !job.status.stop && end && *end <= now) {
-    return told_to_end(job, EndReason::time_limit, at_its_time_limit(job), now + job.policy().grace);
+    return told_to_end(job, EndReason::time_limit, at_its_time_limit(job),
+                       now + job.policy().grace);
   }
   if (has_agent) return std::nullopt;
   return review_partition(job, *job.status.attempt, node, sample, watching_since, now);

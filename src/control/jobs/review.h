@@ -11,7 +11,7 @@
 
 namespace tranche::control {
 
-/// How many of its attempts were ended to make way, or by a pause that failed.
+/// How many of its earlier attempts were ended to make way, or by a pause that failed.
 int evictions_of(const Job& job);
 
 std::optional<Time> end_of_time_limit(const Job& job);

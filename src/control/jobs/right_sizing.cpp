@@ -59,11 +59,14 @@ std::vector<std::string> flags_that_would_do(const Job& job, const ResourceUsage
 
 std::optional<std::string> gpu_memory_shortage(const Job& job, std::string_view last_output) {
   // Of PyTorch, CUDA's driver and runtime, CuPy, JAX, TensorFlow and llama.cpp.
-  constexpr std::array<std::string_view, 8> signs{
-      "cuda out of memory",       "cuda error: out of memory",
-      "cuda_error_out_of_memory", "cudaerrormemoryallocation",
-      "cupy.cuda.memory.outofmemoryerror", "resource_exhausted: out of memory",
-      "oom when allocating tensor",        "cudamalloc failed: out of memory"};
+  constexpr std::array<std::string_view, 8> signs{"cuda out of memory",
+                                                  "cuda error: out of memory",
+                                                  "cuda_error_out_of_memory",
+                                                  "cudaerrormemoryallocation",
+                                                  "cupy.cuda.memory.outofmemoryerror",
+                                                  "resource_exhausted: out of memory",
+                                                  "oom when allocating tensor",
+                                                  "cudamalloc failed: out of memory"};
   const auto text = lowercase(last_output);
   const auto* grant = job.granted();
   if (grant == nullptr || grant->slices.empty() ||

@@ -8,8 +8,8 @@
 namespace tranche::control {
 
 /// The flags with which a job that has succeeded would have had room enough, with a quarter to
-/// spare. Empty unless that is at most half of what it held. `usage` is its own, or for an array the
-/// most of any task, and `run_time` likewise the least.
+/// spare. Empty unless that is at most half of what it held. `usage` is its own, or for an array
+/// the most of any task, and `run_time` likewise the least.
 std::vector<std::string> flags_that_would_do(const Job& job, const ResourceUsage& usage,
                                              Duration run_time);
 

@@ -15,10 +15,10 @@ std::vector<JobEvent> story_of(const Job& job) {
        job.spec.submitted_at}};
   const auto add = [&](const Attempt& attempt) {
     const auto& grant = attempt.grant;
-    const auto gpus = grant.slices.empty()
-                          ? "no GPU"
-                          : fmt::format("{} x {} of {}", grant.slices.size(),
-                                        to_text(grant.slices.front().memory), grant.slices.front().model);
+    const auto gpus = grant.slices.empty() ? "no GPU"
+                                           : fmt::format("{} x {} of {}", grant.slices.size(),
+                                                         to_text(grant.slices.front().memory),
+                                                         grant.slices.front().model);
     story.push_back({"started",
                      fmt::format("attempt {} on {}, with {}.", attempt.number, grant.node, gpus),
                      attempt.started_at});
@@ -39,7 +39,9 @@ std::vector<JobEvent> story_of(const Job& job) {
 }
 
 int preemptions_of(const Job& job) {
-  const auto was_ended = [](const PastAttempt& it) { return it.outcome.reason == EndReason::preempted; };
+  const auto was_ended = [](const PastAttempt& it) {
+    return it.outcome.reason == EndReason::preempted;
+  };
   return static_cast<int>(std::ranges::count(job.status.events, "preempted", &JobEvent::kind) +
                           std::ranges::count_if(job.status.earlier, was_ended)) +
          (job.status.outcome && job.status.outcome->reason == EndReason::preempted ? 1 : 0);

@@ -21,9 +21,8 @@ std::optional<int> percent_on(const CardSample& card, const std::string& attempt
   }
   if (own == 0) return 0;
   if (!card.partitions.empty()) {
-    const auto partition = std::ranges::find(card.partitions, instance, [](const auto& each) {
-      return std::optional(each.instance);
-    });
+    const auto partition = std::ranges::find(
+        card.partitions, instance, [](const auto& each) { return std::optional(each.instance); });
     return partition != card.partitions.end() ? partition->utilization_percent : std::nullopt;
   }
   // The card's own figure is the steadier.
@@ -34,6 +33,10 @@ std::optional<int> percent_on(const CardSample& card, const std::string& attempt
 /// Its processes are read more often while it is young, so that a short job has figures too.
 Duration between_reads(Duration age) {
   return std::clamp<Duration>(age / 20, std::chrono::milliseconds(400), std::chrono::seconds(10));
+}
+
+bool has_outgrown(std::optional<Bytes> peak, std::optional<Bytes> saved) {
+  return peak > std::max(saved.value_or(Bytes{}) * 9 / 8, mib(256));
 }
 
 }  // namespace
@@ -50,7 +53,8 @@ void add_look(ResourceUsage& usage, const std::string& attempt, const Sample& sa
   }
   usage.gpu_memory = std::max(usage.gpu_memory.value_or(Bytes{}), most);
   // The time before its first process would read as its whole life.
-  const bool was_untimed = usage.watched == Duration{} && usage.gpu_memory > Bytes{} && most == Bytes{};
+  const bool was_untimed =
+      usage.watched == Duration{} && usage.gpu_memory > Bytes{} && most == Bytes{};
   if (!percents && usage.gpu_time == Duration{}) usage.watched = {};
   if (!percents || was_untimed) return;
   usage.gpu_time += length * *percents / 100;
@@ -67,7 +71,7 @@ void UsageTracker::note_sample(const platform::Executor& executor, Duration leng
     const auto name = job.attempt_id();
     const auto age = std::max(now - attempt.held_since(), Duration{});
     auto& times = still_running[name] =
-        times_.contains(name) ? times_.at(name) : Times{attempt.held_since(), now};
+        times_.contains(name) ? times_.at(name) : Times{attempt.held_since(), now, attempt.usage};
     auto usage = attempt.usage;
     if (const auto reported = executor.reported_usage(job)) usage.merge(*reported);
     // A VM's card is not the driver's, and a look from before the job ran says nothing of it.
@@ -80,8 +84,12 @@ void UsageTracker::note_sample(const platform::Executor& executor, Duration leng
       }
     }
     journal.set_usage(id, usage);
-    if (abs(now - times.saved_at) < between_saves) continue;
+    if (abs(now - times.saved_at) < between_saves &&
+        !has_outgrown(usage.gpu_memory, times.saved.gpu_memory) &&
+        !has_outgrown(usage.memory, times.saved.memory))
+      continue;
     times.saved_at = now;
+    times.saved = usage;
     round.record(job);
   }
   times_ = std::move(still_running);

@@ -12,7 +12,8 @@ void add_look(ResourceUsage& usage, const std::string& attempt, const Sample& sa
               Duration length);
 
 /// Keeps each running attempt's `usage` up to date. That is committed with the job's next change,
-/// and at least every few minutes, so a crash loses no more than those.
+/// when a peak has grown by an eighth, and at least every few minutes. So a restart loses less of a
+/// peak than the margin of any advice that rests on it.
 class UsageTracker {
  public:
   /// `length` is since the sample before. It is zero if that is not known.
@@ -23,6 +24,7 @@ class UsageTracker {
   struct Times {
     Time read_at;
     Time saved_at;
+    ResourceUsage saved;
   };
 
   /// By attempt.

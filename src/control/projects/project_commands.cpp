@@ -41,7 +41,8 @@ Result<Project> with_rules(Project project, const ProjectEdit& edit, const State
     return fail(Code::invalid_argument,
                 "an idle time of zero would pause work as it starts.\nFor none, write none.");
   }
-  if (project.default_time == Duration{} || project.max_time == Duration{} || project.max_instance_time == Duration{}) {
+  if (project.default_time == Duration{} || project.max_time == Duration{} ||
+      project.max_instance_time == Duration{}) {
     return fail(Code::invalid_argument,
                 "a time of zero leaves no time to run.\nFor no limit, write none.");
   }

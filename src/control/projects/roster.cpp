@@ -47,7 +47,8 @@ class Importer {
     // A list that is imported again must not undo what a manager has added since.
     const auto& imported = keeper_.balance_of(name).imported;
     const auto present = std::ranges::find(before, row.member.name, &Member::name);
-    const bool is_as_before = imported.contains(row.listed_as) && imported.at(row.listed_as) == row.credits &&
+    const bool is_as_before = imported.contains(row.listed_as) &&
+                              imported.at(row.listed_as) == row.credits &&
                               present != before.end() && present->credits;
     if (row.credits && !is_as_before) edit.credits = row.credits;
     auto project = TRY(add_member(*caller_, name, row.member, draft_, edit));

@@ -14,7 +14,11 @@ namespace {
 class Applier {
  public:
   Applier(const Caller& caller, const Setup& setup, const Snapshot& snapshot, Time now)
-      : caller_(&caller), setup_(&setup), snapshot_(&snapshot), now_(now), state_(snapshot.state()) {}
+      : caller_(&caller),
+        setup_(&setup),
+        snapshot_(&snapshot),
+        now_(now),
+        state_(snapshot.state()) {}
 
   Result<AppliedSetup> run() && {
     const auto before = setup_in(state_, calendar(), now_);
@@ -47,7 +51,8 @@ class Applier {
 
   Result<> name(const std::string& title) {
     if (named_.insert(title).second) return {};
-    return fail(Code::invalid_argument, "{} is in the file twice.\nKeep one of the two.", printable(title));
+    return fail(Code::invalid_argument, "{} is in the file twice.\nKeep one of the two.",
+                printable(title));
   }
 
   Result<> apply(const Setup::DepartmentPart& part) {
@@ -128,8 +133,9 @@ class Applier {
       const auto& order = part.order;
       auto& chosen = wanted[{order.subject, order.from > today ? order.from : std::nullopt}];
       if (chosen != nullptr && chosen->order.from == order.from)
-        return fail(Code::invalid_argument, "{}: the price of {} is in the file twice.\nKeep one of the two.",
-                    part.place, order.subject);
+        return fail(Code::invalid_argument,
+                    "{}: the price of {} is in the file twice.\nKeep one of the two.", part.place,
+                    order.subject);
       if (chosen == nullptr || chosen->order.from < order.from) chosen = &part;
     }
     for (const auto& [subject, dated] : setup_->prunes ? state_.prices : Prices()) {
@@ -140,7 +146,8 @@ class Applier {
     PriceOrder last;
     for (const auto& [key, part] : wanted) {
       // No price is ever deleted, so one that is pruned is made the same as the one before it.
-      if (part != nullptr || !key.second) last = part != nullptr ? part->order : PriceOrder{key.first};
+      if (part != nullptr || !key.second)
+        last = part != nullptr ? part->order : PriceOrder{key.first};
       last.from = key.second;
       TRY(about(part != nullptr ? part->place : "--prune", set(last)));
       named_.insert("price of " + key.first + (key.second ? " from " + to_text(*key.second) : ""));
@@ -151,7 +158,8 @@ class Applier {
   Result<> add(const Window& order) {
     Draft draft(input());
     if (order.is_drain()) {
-      TRY(plan_drain(draft, *caller_, TRY(find_part(*snapshot_, order.node, order.card)), order, calendar()));
+      TRY(plan_drain(draft, *caller_, TRY(find_part(*snapshot_, order.node, order.card)), order,
+                     calendar()));
     } else {
       TRY(create_reservation(draft, *caller_, order, calendar()));
     }
@@ -168,7 +176,8 @@ class Applier {
     for (const auto& part : setup_->windows) {
       const auto section = section_of(part.order, calendar(), now_);
       if (!occurrence_of(part.order, calendar(), now_)) {
-        done_.warnings.push_back(fmt::format("{}: {} is over, and was left out.", part.place, section.title));
+        done_.warnings.push_back(
+            fmt::format("{}: {} is over, and was left out.", part.place, section.title));
         continue;
       }
       TRY(about(part.place, name(section.title)));
@@ -206,7 +215,8 @@ class Applier {
         done_.warnings.push_back(fmt::format("the {} credits of project \"{}\" go with it.",
                                              to_text(left.value_or(Credits{})), own));
       }
-      for (auto& change : TRY(delete_with_belongings(*caller_, own, {state_, calendar(), real.moment, real.exits})))
+      for (auto& change : TRY(delete_with_belongings(
+               *caller_, own, {state_, calendar(), real.moment, real.exits})))
         record(std::move(change));
     }
     for (const auto departments = state_.departments; const auto& [own, department] : departments) {

@@ -30,7 +30,8 @@ std::string in_toml(Duration length) {
   return in_quotes(to_text(length));
 }
 std::string in_toml(Bytes size) {
-  return in_quotes(parse_size(to_text(size)) == size ? to_text(size) : fmt::format("{}B", size.count));
+  return in_quotes(parse_size(to_text(size)) == size ? to_text(size)
+                                                     : fmt::format("{}B", size.count));
 }
 /// A TOML float keeps 15 digits.
 std::string in_toml(Credits amount) {
@@ -38,7 +39,8 @@ std::string in_toml(Credits amount) {
   return text.size() > 15 ? in_quotes(text) : text;
 }
 std::string in_toml(const Budget& budget) {
-  return in_quotes(fmt::format("{}/{}", to_text(budget.hours), name_in(period_names, budget.period)));
+  return in_quotes(
+      fmt::format("{}/{}", to_text(budget.hours), name_in(period_names, budget.period)));
 }
 
 template <typename Value>
@@ -61,7 +63,8 @@ Section with_quota(const char* table, const char* kind, const Holder& holder) {
   return section;
 }
 
-void add_prices(std::vector<Section>& setup, const Prices& prices, const Calendar& calendar, Time now) {
+void add_prices(std::vector<Section>& setup, const Prices& prices, const Calendar& calendar,
+                Time now) {
   for (const auto& [subject, dated] : prices) {
     const auto add = [&, name = subject](const Price& price) {
       const auto day = to_text(calendar.day_of(price.from));
@@ -89,7 +92,8 @@ void add_prices(std::vector<Section>& setup, const Prices& prices, const Calenda
 
 std::string start_of(const Window& window, const Calendar& calendar, Time now) {
   auto zone = calendar.zone_named(window.zone).value_or(calendar.zone);
-  auto text = window.zone.empty() ? to_text(zone.local_of(window.start)) : to_text(window.start, zone);
+  auto text =
+      window.zone.empty() ? to_text(zone.local_of(window.start)) : to_text(window.start, zone);
   if (parse_time(text, Tense::future, calendar, now)) return text;
   // It is in the hour that the clocks read twice.
   zone.name.clear();
@@ -102,9 +106,11 @@ std::vector<std::string> changes_between(const Section& before, const Section& a
   for (const auto& [key, value] : after.values) {
     const auto earlier = was.extract(key);
     if (earlier.empty() || earlier.mapped() != value)
-      details.push_back(fmt::format("{}: {} -> {}", key, earlier.empty() ? "default" : earlier.mapped(), value));
+      details.push_back(
+          fmt::format("{}: {} -> {}", key, earlier.empty() ? "default" : earlier.mapped(), value));
   }
-  for (const auto& [key, value] : was) details.push_back(fmt::format("{}: {} -> default", key, value));
+  for (const auto& [key, value] : was)
+    details.push_back(fmt::format("{}: {} -> default", key, value));
   return details;
 }
 
@@ -144,8 +150,9 @@ Section section_of(const Window& window, const Calendar& calendar, Time now) {
   const auto start = start_of(window, calendar, now);
   Section section{"reservations", "reservation " + window.name};
   if (window.is_drain()) {
-    section = {"drains", fmt::format("drain of {}{} at {}", window.node,
-                                     window.card ? fmt::format(" card {}", *window.card) : "", start)};
+    section = {"drains",
+               fmt::format("drain of {}{} at {}", window.node,
+                           window.card ? fmt::format(" card {}", *window.card) : "", start)};
     put(section, "node", window.node);
     put(section, "card", window.card);
   } else {
@@ -165,7 +172,8 @@ std::vector<Section> setup_in(const State& state, const Calendar& calendar, Time
   std::vector<Section> setup;
   setup.reserve(state.departments.size() + state.projects.size());
   for (const auto& [name, department] : state.departments) setup.push_back(section_of(department));
-  // A user's first project is the one that they joined first, which a file can keep only by its order.
+  // A user's first project is the one that they joined first, which a file can keep only by its
+  // order.
   std::vector<const Project*> projects;
   projects.reserve(state.projects.size());
   for (const auto& [name, project] : state.projects) projects.push_back(&project);
@@ -180,7 +188,8 @@ std::vector<Section> setup_in(const State& state, const Calendar& calendar, Time
   }
   add_prices(setup, state.prices, calendar, now);
   const auto first_window = std::ssize(setup);
-  for (const auto& [name, window] : state.windows) setup.push_back(section_of(window, calendar, now));
+  for (const auto& [name, window] : state.windows)
+    setup.push_back(section_of(window, calendar, now));
   std::ranges::sort(setup.begin() + first_window, setup.end(), {}, &Section::title);
   return setup;
 }

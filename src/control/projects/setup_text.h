@@ -1,7 +1,7 @@
 #pragma once
 
-// The set-up as `tranche export` writes it. What `tranche apply` shows is the difference between two
-// such descriptions, so the two commands cannot disagree on what counts as a change.
+// The set-up as `tranche export` writes it. What `tranche apply` shows is the difference between
+// two such descriptions, so the two commands cannot disagree on what counts as a change.
 
 #include "core/calendar.h"
 #include "model/state.h"
@@ -25,7 +25,8 @@ Section section_of(const Project& project);
 Section section_of(const Member& member, const Project& project);
 Section section_of(const Window& window, const Calendar& calendar, Time now);
 
-/// In the order of the file. It leaves out past prices, and members whom a provider's groups brought.
+/// In the order of the file. It leaves out past prices, and members whom a provider's groups
+/// brought.
 std::vector<Section> setup_in(const State& state, const Calendar& calendar, Time now);
 
 std::string as_toml(const std::vector<Section>& setup);

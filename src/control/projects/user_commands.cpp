@@ -24,6 +24,11 @@ std::vector<const Item*> those_of(const std::map<Key, Item, std::less<>>& all, T
 
 Result<> end_instance(Draft& draft, const Caller& caller, Instance instance, bool deletes_disks) {
   if (instance.is_deleted()) return {};
+  if (deletes_disks && instance.is_protected) {
+    return fail(Code::invalid_state,
+                "{} is protected.\nLift that first: tranche instance set {} --unprotect",
+                instance.name, instance.id);
+  }
   if (deletes_disks && instance.disk_task) {
     return fail(Code::invalid_state, "work on the disk of {} is under way.\nTry again in a moment.",
                 instance.name);
@@ -50,20 +55,22 @@ void revoke_all(Draft& draft, const Caller& user, const Belongings& theirs, cons
 }  // namespace
 
 Belongings belongings_of(const Caller& user, const State& state) {
-  const auto by_identity = [&](const auto& it) { return is_of_user(user, it.user, it.identity.uid); };
+  const auto by_identity = [&](const auto& it) {
+    return is_of_user(user, it.user, it.identity.uid);
+  };
   const auto by_uid = [&](const auto& it) { return is_of_user(user, it.user, it.uid); };
-  Belongings theirs{
-      .instances = those_of(state.instances,
-                            [&](const Instance& it) {
-                              return by_identity(it) && it.state != InstanceState::terminated;
-                            }),
-      .gpus = those_of(state.gpus, by_identity),
-      .tokens = those_of(state.tokens, by_uid),
-      .keys = those_of(state.access_keys, by_uid),
-      .sessions = those_of(state.sessions, by_uid),
-      .logins = those_of(state.logins, [&](const RegistryLogin& it) {
-        return it.holder == "user:" + user.name || it.holder == "name:" + user.name;
-      })};
+  Belongings theirs{.instances = those_of(state.instances,
+                                          [&](const Instance& it) {
+                                            return by_identity(it) &&
+                                                   it.state != InstanceState::terminated;
+                                          }),
+                    .gpus = those_of(state.gpus, by_identity),
+                    .tokens = those_of(state.tokens, by_uid),
+                    .keys = those_of(state.access_keys, by_uid),
+                    .sessions = those_of(state.sessions, by_uid),
+                    .logins = those_of(state.logins, [&](const RegistryLogin& it) {
+                      return it.holder == "user:" + user.name || it.holder == "name:" + user.name;
+                    })};
   for (const auto& [id, job] : state.jobs) {
     if (by_identity(job.spec) && !job.is_instance_run() && !job.status.outcome)
       theirs.jobs.push_back(&job);
@@ -96,8 +103,6 @@ std::set<std::string> known_users(const State& state) {
   return names;
 }
 
-
-
 Result<UserRecord> edit_user(const Caller& caller, const Caller& user, const UserEdit& edit,
                              const State& state, const Destinations& allowed) {
   if (caller.name != user.name) TRY(check_administrator(caller, "change another user"));
@@ -106,7 +111,8 @@ Result<UserRecord> edit_user(const Caller& caller, const Caller& user, const Use
   record.is_removed = record.is_removed && !edit.readmits;
   record.notify.events = edit.notify.value_or(record.notify.events);
   if (edit.notify_to) record.notify.to = edit.notify_to->value_or("");
-  if (!record.notify.to.empty() && edit.notify_to) TRY(check_destination(record.notify.to, allowed));
+  if (!record.notify.to.empty() && edit.notify_to)
+    TRY(check_destination(record.notify.to, allowed));
   if (!record.notify.events.empty() && (edit.notify || edit.notify_to))
     TRY(destination_for(user, record.notify.to, {}, allowed));
   return record;
@@ -116,15 +122,19 @@ Result<> remove_user(Draft& draft, const Caller& caller, const Caller& user, boo
                      const State& state) {
   TRY(check_administrator(caller, "remove a user"));
   if (user.name == caller.name || (user.local && user.local->uid == 0)) {
-    return fail(Code::invalid_argument,
-                "neither root nor you yourself can be removed.\nName somebody else: tranche user list");
+    return fail(
+        Code::invalid_argument,
+        "neither root nor you yourself can be removed.\nName somebody else: tranche user list");
   }
   const auto theirs = belongings_of(user, state);
   for (const auto* job : theirs.jobs) {
     if (auto told = cancelled(caller, *job, true, draft.now())) draft.record(std::move(*told));
   }
-  for (const auto* instance : theirs.instances)
-    TRY(end_instance(draft, caller, *instance, deletes_disks));
+  for (const auto* instance : theirs.instances) {
+    // One that has only their name may be another person's.
+    const bool is_surely_theirs = !user.local || user.local->uid == instance->identity.uid;
+    TRY(end_instance(draft, caller, *instance, deletes_disks && is_surely_theirs));
+  }
   for (const auto* gpu : theirs.gpus) {
     if (gpu->state == GpuState::allocated) draft.record(ReleasedGpu{gpu->id});
   }
@@ -133,7 +143,8 @@ Result<> remove_user(Draft& draft, const Caller& caller, const Caller& user, boo
     const auto member = std::ranges::find_if(project.members, [&](const Member& each) {
       return !each.is_group() && is_of_user(user, each.name, each.id);
     });
-    if (member != project.members.end()) draft.record(TRY(remove_member(caller, name, *member, state)));
+    if (member != project.members.end())
+      draft.record(TRY(remove_member(caller, name, *member, state)));
   }
   const auto record = state.record_of(user);
   draft.record(UserRecord{.name = record.name, .uid = record.uid, .is_removed = true});

@@ -24,8 +24,6 @@ Belongings belongings_of(const Caller& user, const State& state);
 /// Everybody whom the state names, as a member or an owner.
 std::set<std::string> known_users(const State& state);
 
-
-
 /// What is absent stays as it is.
 struct UserEdit {
   std::optional<std::vector<NotifyEvent>> notify;

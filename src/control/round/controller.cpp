@@ -1,7 +1,7 @@
 #include "control/round/controller.h"
 
-#include "control/instances/instance_life.h"
 #include "control/fleet/windows.h"
+#include "control/instances/instance_life.h"
 
 namespace tranche::control {
 
@@ -14,9 +14,10 @@ void note_wait(Job& job, std::span<const Wait> waits, const TimeZone& zone, Time
   const auto wait = std::ranges::lower_bound(waits, job.id, {}, &Wait::job);
   if (wait == waits.end() || wait->job != job.id) return;
   const auto since = std::max(job.queued_at(), job.status.revived_at.value_or(Time{}));
-  const Duration length = std::chrono::ceil<std::chrono::seconds>(std::max(now - since, Duration{}));
-  job.note("waited", fmt::format("for {}: {}", to_text(length), explain(job, *wait, now, zone).what),
-           since);
+  const Duration length =
+      std::chrono::ceil<std::chrono::seconds>(std::max(now - since, Duration{}));
+  job.note("waited",
+           fmt::format("for {}: {}", to_text(length), explain(job, *wait, now, zone).what), since);
 }
 
 }  // namespace
@@ -24,7 +25,8 @@ void note_wait(Job& job, std::span<const Wait> waits, const TimeZone& zone, Time
 void Controller::judge_cards(Time now) {
   judged_at_ = now;
   cards_.judge(state(), conditions_);
-  if (!settings_.only_watches) judge_windows(state(), cluster(), settings_.calendar, now, conditions_);
+  if (!settings_.only_watches)
+    judge_windows(state(), cluster(), settings_.calendar, now, conditions_);
 }
 
 Result<> Controller::load() {
@@ -44,7 +46,8 @@ void Controller::record(Change change) {
   planner_.note(change, state(), cluster());
   if (const auto* job = get_if<Job>(&change)) notifier_.note(*job, state());
   const bool is_of_cards = holds_alternative<Maintenance>(change) ||
-                           holds_alternative<Window>(change) || holds_alternative<DeletedWindow>(change);
+                           holds_alternative<Window>(change) ||
+                           holds_alternative<DeletedWindow>(change);
   journal_.record(std::move(change));
   if (is_of_cards) judge_cards(judged_at_);
 }

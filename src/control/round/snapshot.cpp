@@ -44,7 +44,8 @@ bool Snapshot::needs_fresh_samples() const {
     const Job& job = entry.second;
     if (job.is_paused()) return job.pause()->wants_back || job.status.stop.has_value();
     // So that what a short job used is known.
-    const bool is_young = job.status.attempt && sampled_at() - job.status.attempt->held_since() < std::chrono::minutes(1);
+    const bool is_young = job.status.attempt &&
+                          sampled_at() - job.status.attempt->held_since() < std::chrono::minutes(1);
     return !job.status.attempt || job.resources().gpu_memory || is_young ||
            job.status.attempt->grant.awaits_cutting() || idle_until(job.id).has_value();
   });
@@ -68,7 +69,8 @@ billing::Books Snapshot::books(Time now) const {
 std::string Snapshot::warning_about(const std::string& project, const std::string& user) const {
   const auto& members = metering_.members_funds();
   if (const auto own = members.find({project, user}); own != members.end()) {
-    if (auto warning = billing::warning_about(project, own->second, settings_.warn_at); !warning.empty())
+    if (auto warning = billing::warning_about(project, own->second, settings_.warn_at);
+        !warning.empty())
       return warning;
   }
   const auto funds = metering_.funds().find(project);

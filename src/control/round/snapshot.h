@@ -2,14 +2,14 @@
 
 #include "control/billing/metering.h"
 #include "control/fleet/card_health.h"
-#include "control/jobs/idle_tracker.h"
 #include "control/jobs/attempt_tracker.h"
+#include "control/jobs/idle_tracker.h"
+#include "control/jobs/notifier.h"
+#include "control/jobs/usage_tracker.h"
 #include "control/projects/disk_quotas.h"
 #include "control/round/planner.h"
 #include "control/round/settings.h"
 #include "control/round/state_journal.h"
-#include "control/jobs/notifier.h"
-#include "control/jobs/usage_tracker.h"
 
 namespace tranche::control {
 

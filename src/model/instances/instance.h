@@ -168,6 +168,8 @@ struct Instance {
   /// Whether it lets go of its GPUs once it has stopped, or has done so. Its next start gets those
   /// of its size again.
   bool gives_up_gpus = false;
+  /// What its project's `max_instance_time` counts from, through any reboot or resize.
+  std::optional<Time> gpus_since;
 
   [[nodiscard]] bool has_image() const { return container.image.has_value(); }
   [[nodiscard]] bool has_disks() const { return has_image() || !container.local_disks.empty(); }

@@ -114,7 +114,8 @@ void Job::requeue(Outcome of_attempt) {
 void Job::note(std::string what, std::string message, Time now) {
   constexpr std::size_t most_events = 40;
   constexpr std::ptrdiff_t first_events = 5;
-  if (status.events.size() >= most_events) status.events.erase(status.events.begin() + first_events);
+  if (status.events.size() >= most_events)
+    status.events.erase(status.events.begin() + first_events);
   status.events.push_back({std::move(what), std::move(message), now});
 }
 
@@ -124,7 +125,7 @@ void Job::begin_pausing(Pause::Cause cause, std::string message, const Footprint
   // One that was still resuming has not run since its last pause began.
   const auto since = status.attempt->pause ? status.attempt->pause->since : now;
   note(cause == Pause::Cause::preempted ? "preempted" : "paused",
-       cause == Pause::Cause::preempted ? "paused, since " + message : message, now);
+       cause == Pause::Cause::preempted ? "paused: " + message : message, now);
   status.attempt->pause = {
       .cause = cause,
       .message = std::move(message),

@@ -14,9 +14,9 @@
 #include "model/jobs/container_spec.h"
 #include "model/jobs/grant.h"
 #include "model/jobs/request.h"
-#include "model/projects/people.h"
 #include "model/jobs/resource_usage.h"
 #include "model/projects/notifications.h"
+#include "model/projects/people.h"
 
 namespace tranche {
 
@@ -159,7 +159,8 @@ struct Stop {
 
   /// Whether the job has not failed by it, and deserves another attempt.
   [[nodiscard]] bool may_requeue() const {
-    return reason == EndReason::preempted || reason == EndReason::pause_failed || reason == EndReason::requeued;
+    return reason == EndReason::preempted || reason == EndReason::pause_failed ||
+           reason == EndReason::requeued;
   }
 };
 
@@ -376,7 +377,8 @@ struct Job {
   }
   /// Since when it has been ready to start.
   [[nodiscard]] Time waits_since() const {
-    return std::max({queued_at(), status.revived_at.value_or(Time{}), batch().begin.value_or(Time{})});
+    return std::max(
+        {queued_at(), status.revived_at.value_or(Time{}), batch().begin.value_or(Time{})});
   }
   /// Of the attempt that it has, or else of its next.
   [[nodiscard]] int attempt_number() const { return static_cast<int>(status.earlier.size()) + 1; }

@@ -26,7 +26,8 @@ struct ResourceUsage {
     memory = std::max(memory, other.memory);
     cpu_time = std::max(cpu_time, other.cpu_time);
     // It has found since that the driver does not say.
-    const bool is_untimed = other.watched == Duration{} && other.gpu_memory > Bytes{} && gpu_time == Duration{};
+    const bool is_untimed =
+        other.watched == Duration{} && other.gpu_memory > Bytes{} && gpu_time == Duration{};
     if (other.watched <= watched && !is_untimed) return;
     gpu_time = other.gpu_time;
     watched = other.watched;

@@ -47,6 +47,8 @@ struct Caller {
   std::optional<std::string> only_project;
   /// Of whatever they make.
   Origin origin;
+  /// As their `UserRecord` had it when they called.
+  bool is_removed = false;
 };
 
 /// What is kept of a user apart from any project.

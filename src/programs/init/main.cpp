@@ -52,7 +52,8 @@ Result<launch::Context> read_context(const launch::LaunchSpec& spec) {
       return fail(Code::internal, "the job's saved environment is empty.\nSubmit it again.");
     }
     // `tranche retry` saves one for several jobs, each with its own command and folder.
-    if (saved.command.empty() && !spec.is_instance) saved = for_command_of(context, std::move(saved));
+    if (saved.command.empty() && !spec.is_instance)
+      saved = for_command_of(context, std::move(saved));
     if (spec.in_container) saved.directory = context.directory;
     if (spec.is_instance) {
       // Its command and its home are its own, and can be changed.

@@ -1,19 +1,19 @@
 #include "programs/init/supervise.h"
 
 #include <poll.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
 #include <array>
 #include <csignal>
 #include <cstdio>
-#include <sys/resource.h>
 
 #include "launch/paths.h"
+#include "os/clock.h"
 #include "os/process.h"
 #include "programs/init/command.h"
 #include "programs/init/output.h"
-#include "os/clock.h"
 
 namespace tranche::init {
 namespace {
@@ -49,10 +49,13 @@ void report(const Ending& ending) {
     fmt::print(stderr, "{}\n", launch::hung_up);
   rusage used{};
   getrusage(RUSAGE_CHILDREN, &used);
-  const auto milliseconds = [](const timeval& it) { return (it.tv_sec * 1000) + (it.tv_usec / 1000); };
-  os::write_all(STDERR_FILENO,
-                fmt::format("{}{} {}\n", launch::usage_mark,
-                            milliseconds(used.ru_utime) + milliseconds(used.ru_stime), used.ru_maxrss));
+  const auto milliseconds = [](const timeval& it) {
+    return (it.tv_sec * 1000) + (it.tv_usec / 1000);
+  };
+  os::write_all(
+      STDERR_FILENO,
+      fmt::format("{}{} {}\n", launch::usage_mark,
+                  milliseconds(used.ru_utime) + milliseconds(used.ru_stime), used.ru_maxrss));
 }
 
 /// `in_place` is what the command is sent, if not the signal with which `init` is told to end.

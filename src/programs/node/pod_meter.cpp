@@ -28,7 +28,8 @@ PodProcesses ProcessScanner::scan() {
     const auto& uid = present[*pid] =
         known != pods_.end()
             ? known->second
-            : kube::pod_in_cgroups(os::read_file(fmt::format("/proc/{}/cgroup", *pid)).value_or(""));
+            : kube::pod_in_cgroups(
+                  os::read_file(fmt::format("/proc/{}/cgroup", *pid)).value_or(""));
     if (uid.empty()) continue;
     const auto facts = os::facts_of(*pid);
     auto& sum = found[uid];
@@ -36,7 +37,8 @@ PodProcesses ProcessScanner::scan() {
     sum.cpu_time = sum.cpu_time.value_or(Duration{}) + facts.cpu_time;
   }
   // A runtime moves a container's first process into its cgroup just after it has begun.
-  std::erase_if(present, [&](const auto& it) { return it.second.empty() && !seen_.contains(it.first); });
+  std::erase_if(present,
+                [&](const auto& it) { return it.second.empty() && !seen_.contains(it.first); });
   seen_ = std::move(seen);
   pods_ = std::move(present);
   return found;

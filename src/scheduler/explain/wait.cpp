@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "core/text.h"
 #include "core/overloaded.h"
+#include "core/text.h"
 
 namespace tranche {
 namespace {
@@ -191,11 +191,14 @@ Words in_words(const Job& /*job*/, const GuardUnproved& /*unproved*/) {
 
 Words in_words(const Job& job, const Unfunded& unfunded) {
   const auto& [code, message, field] = unfunded.why;
-  return {code, message.substr(0, message.find('\n')),
-          code == Code::insufficient_credits
-              ? "an administrator has granted it more"
-              : "the next period begins, or an administrator has allowed it more",
-          fmt::format("see how it stands: tranche project show {}", job.spec.project)};
+  const auto* more = !unfunded.is_projects ? "a manager of the project has raised that"
+                     : code == Code::insufficient_credits ? "an administrator has granted it more"
+                                                          : "an administrator has allowed it more";
+  return {
+      code, message.substr(0, message.find('\n')),
+      fmt::format("{}{}", code == Code::insufficient_credits ? "" : "the next period begins, or ",
+                  more),
+      fmt::format("see how it stands: tranche project show {}", job.spec.project)};
 }
 
 Words in_words(const Job& job, const Impossible& impossible) {
@@ -224,11 +227,11 @@ Words in_words(const Job& /*job*/, const Withheld& withheld) {
 }
 
 Words in_words(const Job& job, const OnHold& held) {
-  return {Code::invalid_state, fmt::format("it is held by {}.", held.hold.by), "it is released",
-          fmt::format("{}: tranche release {}",
-                      held.hold.is_imposed ? "ask them to release it" : "release it",
-                      to_text(job.id)),
-          "held"};
+  return {
+      Code::invalid_state, fmt::format("it is held by {}.", held.hold.by), "it is released",
+      fmt::format("{}: tranche release {}",
+                  held.hold.is_imposed ? "ask them to release it" : "release it", to_text(job.id)),
+      "held"};
 }
 
 Words in_words(const Job& job, const NotBefore& timed, const TimeZone& zone) {
@@ -240,23 +243,24 @@ Words in_words(const Job& job, const NotBefore& timed, const TimeZone& zone) {
 
 Words in_words(const Job& job, const WindowInWay& window) {
   const bool could_be_shorter = window.time_left && !job.is_pod() && !job.is_instance_run();
-  return {Code::insufficient_capacity,
-          fmt::format("what would serve it is {}.{}", to_text(window),
-                      window.time_left
-                          ? " Until then, only work that ends in time or can be paused starts there."
-                          : ""),
-          "that is over, or there is room elsewhere",
-          could_be_shorter ? fmt::format("have it end in time: tranche update {} --time {}",
-                                         to_text(job.id), to_text(*window.time_left))
-                           : "see the windows: tranche reservation list",
-          window.project.empty() ? "maintenance" : "reservation"};
+  return {
+      Code::insufficient_capacity,
+      fmt::format("what would serve it is {}.{}", to_text(window),
+                  window.time_left
+                      ? " Until then, only work that ends in time or can be paused starts there."
+                      : ""),
+      "that is over, or there is room elsewhere",
+      could_be_shorter ? fmt::format("have it end in time: tranche update {} --time {}",
+                                     to_text(job.id), to_text(*window.time_left))
+                       : "see the windows: tranche reservation list",
+      window.project.empty() ? "maintenance" : "reservation"};
 }
 
 Words in_words(const Job& job, const BehindAll& /*behind*/) {
-  return {Code::insufficient_capacity, "other work has, or waits for, its cards or its quota.",
-          fmt::format("nothing else wants those, or sooner after: tranche resume {}",
-                      to_text(job.id)),
-          "see what waits: tranche ps"};
+  return {
+      Code::insufficient_capacity, "other work has, or waits for, its cards or its quota.",
+      fmt::format("nothing else wants those, or sooner after: tranche resume {}", to_text(job.id)),
+      "see what waits: tranche ps"};
 }
 
 std::string from_now(Time then, Time now) {

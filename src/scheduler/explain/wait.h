@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "core/result.h"
-#include "model/jobs/job.h"
 #include "core/time_zone.h"
+#include "model/jobs/job.h"
 
 namespace tranche {
 
@@ -94,6 +94,8 @@ struct GuardUnproved {};
 /// Its project or its owner has run out of credits or of GPU-hours.
 struct Unfunded {
   Error why;
+  /// If not, it is its owner's own budget that is spent.
+  bool is_projects = true;
 };
 
 /// The server has changed since the job was accepted, and can no longer run it.

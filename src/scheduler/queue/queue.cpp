@@ -87,7 +87,7 @@ std::optional<WaitCause> Queue::obstacle_to(const Job& job, const Result<Shape>&
   }
   if (job.resources().gpus > 0) {
     if (const auto funded = conditions_->check_funded(job.spec.project, job.spec.user); !funded)
-      return Unfunded{funded.error()};
+      return Unfunded{funded.error(), conditions_->halted.contains(job.spec.project)};
   }
   if (!conditions_->out_of_disk.empty() && job.spec.container &&
       job.spec.container->disk > Bytes{}) {

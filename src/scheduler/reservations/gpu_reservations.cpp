@@ -85,8 +85,9 @@ bool walk(const NodeIndex& cluster, const Walk& ways) {
   }
   std::vector<std::size_t> cards;
   for_each_card(
-      room.with_room(*ways.option, cluster.cards_of(ways.node, ways.option->kind) & ~want.beside &
-                                       ~(want.closed.contains(ways.node) ? want.closed.at(ways.node) : 0)),
+      room.with_room(*ways.option,
+                     cluster.cards_of(ways.node, ways.option->kind) & ~want.beside &
+                         ~(want.closed.contains(ways.node) ? want.closed.at(ways.node) : 0)),
       [&](std::size_t card) { cards.push_back(card); });
   std::ranges::stable_sort(cards, {}, [&](std::size_t card) { return room.cards[card].free; });
   return ways.choose(cards, 0);

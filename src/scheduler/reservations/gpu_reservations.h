@@ -25,7 +25,9 @@ struct Want {
   std::map<std::size_t, CardSet> closed;
 
   /// Whether any cards with room will do.
-  [[nodiscard]] bool is_plain() const { return !needs_nvlink && !needs_passthrough && beside == 0 && closed.empty(); }
+  [[nodiscard]] bool is_plain() const {
+    return !needs_nvlink && !needs_passthrough && beside == 0 && closed.empty();
+  }
 };
 
 /// Fails if those cards cannot go to a VM by themselves.

@@ -53,11 +53,12 @@ std::string gpus_in_words(const FlexibleGpu& gpu, int count) {
 }
 
 Failure no_cards(const FlexibleGpu& gpu, int count, const SchedulerInput& input) {
-  return fail(Code::insufficient_capacity,
-              "this needs {}{}, and too many of those are reserved, held by work that cannot be "
-              "preempted, or out of service.\nSee what can be had now: tranche sizes --available{}",
-              gpus_in_words(gpu, count), count > 1 ? " that go together" : "",
-              input.conditions.closures.empty() ? "" : ", and what is kept: tranche reservation list");
+  return fail(
+      Code::insufficient_capacity,
+      "this needs {}{}, and too many of those are reserved, held by work that cannot be "
+      "preempted, or out of service.\nSee what can be had now: tranche sizes --available{}",
+      gpus_in_words(gpu, count), count > 1 ? " that go together" : "",
+      input.conditions.closures.empty() ? "" : ", and what is kept: tranche reservation list");
 }
 
 Failure in_a_window(const Closure& closure) {

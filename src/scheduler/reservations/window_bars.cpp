@@ -61,7 +61,8 @@ const Closure* closure_on(std::size_t node, CardSet cards, const Job& job,
   for (const auto& closure : input.conditions.closures) {
     const auto how = how_barred(closure, job, input);
     const auto barred = cards_barred(how, closure, node, input.cluster);
-    if (barred && ((*barred & cards) != 0 || (closure.is_of_whole_node && how == Barred::everywhere)))
+    if (barred &&
+        ((*barred & cards) != 0 || (closure.is_of_whole_node && how == Barred::everywhere)))
       return &closure;
   }
   return nullptr;
@@ -75,7 +76,8 @@ WindowInWay in_the_way(const Closure& closure, const Job& job, Time now) {
   const Duration rounded = std::chrono::floor<std::chrono::minutes>(left - std::chrono::minutes(1));
   if (left >= std::chrono::seconds(2))
     window.time_left =
-        spent + (rounded > Duration{} ? rounded : std::chrono::floor<std::chrono::seconds>(left / 2));
+        spent +
+        (rounded > Duration{} ? rounded : std::chrono::floor<std::chrono::seconds>(left / 2));
   return window;
 }
 

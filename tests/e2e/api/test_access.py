@@ -42,6 +42,10 @@ BODIES = {
     "finishUpload": {"bytes": 512},
     "estimateModel": {"config": json.dumps(SHAPES["Llama-3.1-8B"]["config"])},
     "signIn": {"token": "wrong"},
+    "retryJob": {},
+    "createReservation": {"name": "own", "gpus": 1, "start": "+9h", "duration": "1h", **IN_IT},
+    "updateUser": {"notify": "none"},
+    "applySetup": {"text": '[[projects]]\nname = "own"'},
     "cancelJobs": {"user": str(ADA), **IN_IT},
     "logIn": {"username": "u", "password": "p"},
 }
@@ -51,7 +55,7 @@ FOR_NOBODY = "getHealth getDescription getMetrics getWaysToSignIn"
 FOR_ANYBODY = f"""{FOR_NOBODY} getStatus examine getCaller signOut listJobs listQueue listProjects
     getHistory getUsage listLedger listPrices listDepartments getDepartment listPools listNodes
     listTokens listInstances readGpuCatalog listGpus listSizes listImages listAccessKeys beginUpload
-    beginPull watchPull estimateModel listLogins"""
+    beginPull watchPull estimateModel listLogins listReservations getReservation"""
 FOR_MEMBERS = f"""{FOR_ANYBODY} createJob previewJob getJob waitForJob explainJob getJobHistory
     getProject createInstance previewInstance getInstance waitForInstance allocateGpu getGpu
     updateGpu createAccessKey getBalanceHistory"""
@@ -74,6 +78,8 @@ def test_each_route_gives_a_caller_only_their_due(server, admin, ada, image, uid
         for member in members:
             admin.out("project", "add-member", project, str(member))
     admin.out("credits", "grant", "vision", "5", "--note", SECRET)
+    window = ("--project", "vision", "--gpus", "1", "--start", "+1h", "--duration", "1h")
+    admin.out("reservation", "create", "class", *window)
     instance = ada.instance("create", SECRET, "--size", "a100-40gb.1of4")
     owners = ada.json("token", "create")
     names = {
@@ -93,6 +99,8 @@ def test_each_route_gives_a_caller_only_their_due(server, admin, ada, image, uid
             "port": 8888,
             "registry": "127.0.0.1:1",
             "ticket": "t",
+            "reservation": "class",
+            "user": ADA,
         },
     }
     bodies = {name: body for several, body in BODIES.items() for name in several.split()}

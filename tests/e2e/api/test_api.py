@@ -90,6 +90,7 @@ def test_every_operation_answers_as_it_is_described(server, image):
         check(method, "/v1/projects/{project}", project="p")
         check(method, "/v1/departments/{department}", department="d")
     check_console(check, job)
+    check_lab(check, job)
     check_instances(check, image)
     check_upload(check)
     assert check("GET", "/v1/pools") == []
@@ -101,6 +102,25 @@ def test_every_operation_answers_as_it_is_described(server, image):
     # These need a restore, or files that a container has left.
     elsewhere = {"/v1/nodes/{node}/release-disk", "/v1/jobs/{job}/files"}
     assert untried == {f"/v1/instances/{{instance}}/{it}" for it in doors} | in_browser | elsewhere
+
+
+def check_lab(check, job):
+    assert check("POST", "/v1/jobs/{job}/retry", {"begin": "+1h"}, job=job)["retried"] == [job]
+    for verb in ("hold", "release"):
+        check("POST", "/v1/jobs/{job}/" + verb, job=job)
+    check("PATCH", "/v1/jobs/{job}", {"begin": "now"}, job=job)
+    eventually(lambda: check("GET", "/v1/jobs/{job}", job=job)["state"] == "running")
+    check("POST", "/v1/jobs/{job}/requeue", job=job)
+    window = {"name": "w", "project": "default", "gpus": 1, "start": "+1h", "duration": "1h"}
+    check("POST", "/v1/reservations", window)
+    assert check("GET", "/v1/reservations")
+    assert check("POST", "/v1/setup", check("GET", "/v1/setup"))["changes"] == []
+    for method in ("GET", "DELETE"):
+        check(method, "/v1/reservations/{reservation}", reservation="w")
+    assert check("GET", "/v1/users")
+    for method, body in (("PATCH", {"notify": "none"}), ("GET", None), ("DELETE", None)):
+        check(method, "/v1/users/{user}", body, user=ADA)
+    check("POST", "/v1/jobs/{job}/cancel", job=job)
 
 
 def check_console(check, job):

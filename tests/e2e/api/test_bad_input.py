@@ -155,7 +155,11 @@ def test_every_key_of_the_sample_configuration_is_known(make_server):
     server = make_server()
     sample = (ROOT / "deploy/tranche.toml").read_text()
     (server.work / "secret").write_text("hush")
-    sample = re.sub(r"/etc/tranche/oidc-secret|/dev/disk/[^\"]*", f"{server.work}/secret", sample)
+    sample = re.sub(
+        r"/etc/tranche/(oidc-secret|smtp-password)|/dev/disk/[^\"]*",
+        f"{server.work}/secret",
+        sample,
+    )
     sample = sample.replace("/dev/infiniband/uverbs0", "/dev/null")
     (server.work / "file").write_text(re.sub(r"(?m)^#(?=\S)", "", sample))
     server.admin.refusal("serve", "--demo", "--state-dir", server.state, "--config", "file")

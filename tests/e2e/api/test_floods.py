@@ -45,7 +45,7 @@ def test_a_long_command_is_run_whole_after_a_restart(server, admin):
     assert request(server, "POST", "/v1/jobs", {"command": words, "array": "0-1"})[0] == 201
     server.restart()
     admin.out("node", "resume", "demo")
-    assert admin.out("logs", "-f", "array-1") == "40000\n" * 2
+    assert admin.out("logs", "-f", "--raw", "array-1") == "40000\n" * 2
 
 
 def test_cancel_all_is_one_change(server, admin):

@@ -21,7 +21,7 @@ def test_an_array_runs_each_task_once_and_no_more_at_a_time_than_it_may(ada):
     assert [ada.json("why", id)["reason"] for id in (array, f"{array}_7")] == ["array-limit"] * 2
     ada.shell("touch go")
     ada.out("wait", array)
-    assert ada.out("logs", array).splitlines() == [f"{n} {n} kept" for n in (0, 2, 4, 7)]
+    assert ada.out("logs", "--raw", array).splitlines() == [f"{n} {n} kept" for n in (0, 2, 4, 7)]
     assert [ada.out("logs", id) for id in (f"{array}_4", "1_4")] == ["4 4 kept\n"] * 2
     assert ada.refusal("cancel", "1") == "ambiguous-name"
 

@@ -62,6 +62,10 @@ def test_work_from_before_costs_were_kept_has_its_cost(server, admin):
     before = admin.json("show", "job-1")["cost"], admin.instance("show", "dev")["cost"]
     assert "0" not in before
     server.stop()
+    for table in ("windows", "users", "notifications", "spending"):
+        server.sql(f"DROP TABLE {table}")
+    for table, column in (("jobs", "finished_at"), ("ledger", "memory"), ("usage", "memory")):
+        server.sql(f"ALTER TABLE {table} DROP COLUMN {column}")
     server.sql("DROP TABLE costs; ALTER TABLE jobs DROP COLUMN state; PRAGMA user_version = 7")
     server.start()
     assert (admin.json("show", "job-1")["cost"], admin.instance("show", "dev")["cost"]) == before

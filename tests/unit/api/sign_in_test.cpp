@@ -64,7 +64,9 @@ class ProviderGroups : public testing::Test {
   }
 
   void add(const std::string& name, MilliGpus limit, std::optional<bool> manages) {
-    state_.apply(control::add_member(root_, "vision", {name}, state_, {.limit = limit, .manages = manages}).value());
+    state_.apply(
+        control::add_member(root_, "vision", {name}, state_, {.limit = limit, .manages = manages})
+            .value());
   }
   void remove(const std::string& name) {
     state_.apply(control::remove_member(root_, "vision", {name}, state_).value());

@@ -88,9 +88,12 @@ TEST_F(Commands, Q9_AProjectHasADefaultAndALongestTime) {
   EXPECT_EQ(submit_as(user(7))->policy().time_limit, 1h);
   EXPECT_EQ(verdict(submit_as(user(7), {.policy = {.time_limit = 5h}})), "quota-exceeded");
   const auto job = lab.state.jobs.at(lab.add({.policy = {.time_limit = 3h}}));
-  EXPECT_EQ(edited(user(0), job, {1h, true}, lab.scheduler_input(), lab.plan)->policy().time_limit, 4h);
-  EXPECT_EQ(verdict(edited(user(0), job, {2h, true}, lab.scheduler_input(), lab.plan)), "quota-exceeded");
-  EXPECT_EQ(verdict(edited(administrator(), job, {2h, true}, lab.scheduler_input(), lab.plan)), "ok");
+  EXPECT_EQ(edited(user(0), job, {1h, true}, lab.scheduler_input(), lab.plan)->policy().time_limit,
+            4h);
+  EXPECT_EQ(verdict(edited(user(0), job, {2h, true}, lab.scheduler_input(), lab.plan)),
+            "quota-exceeded");
+  EXPECT_EQ(verdict(edited(administrator(), job, {2h, true}, lab.scheduler_input(), lab.plan)),
+            "ok");
 }
 
 TEST_F(Commands, AJobThatWentFirstCannotBeExtendedIntoTheHeadsTime) {
@@ -98,7 +101,8 @@ TEST_F(Commands, AJobThatWentFirstCannotBeExtendedIntoTheHeadsTime) {
   const auto head = lab.add({.resources = {.gpus = 4}});
   const auto job = lab.state.jobs.at(lab.add({.policy = {.time_limit = 10min}}));
   EXPECT_EQ(verdict(edited(user(0), job, {1h}, lab.scheduler_input(), lab.plan)), "ok");
-  EXPECT_EQ(verdict(edited(user(0), job, {61min}, lab.scheduler_input(), lab.plan)), "invalid-state");
+  EXPECT_EQ(verdict(edited(user(0), job, {61min}, lab.scheduler_input(), lab.plan)),
+            "invalid-state");
   lab.finish(head);
   EXPECT_EQ(verdict(edited(user(0), job, {61min}, lab.scheduler_input(), lab.plan)), "ok");
 }

@@ -1,7 +1,7 @@
 import { api } from "../../api/client";
 import { useLive } from "../../api/queries";
 import type { Card, Slice } from "../../api/types";
-import { memory, none, number, percent, slice as sliceText } from "../../format";
+import { duration, memory, none, number, percent, slice as sliceText } from "../../format";
 import { href } from "../../router";
 import { Chart } from "../../ui/Chart";
 import { Dialog } from "../../ui/Dialog";
@@ -91,6 +91,12 @@ export function CardDetails({
                 cell: (slice) => memory(slice.used_memory_mib),
               },
               { name: "Busy", kind: "number", cell: (slice) => percent(slice.utilization_percent) },
+              {
+                name: "Idle for",
+                kind: "number",
+                cell: ({ idle_seconds: idle }) => duration(idle || null),
+                isMinor: true,
+              },
             ]}
           />
           {card.outside_processes.length > 0 && (

@@ -2,7 +2,7 @@ import { useDeferredValue, useState } from "react";
 import { api } from "../../api/client";
 import { holdings, useLive, useStatus } from "../../api/queries";
 import type { Card, Status } from "../../api/types";
-import { counted, matches, number, percent } from "../../format";
+import { counted, duration, matches, number, percent } from "../../format";
 import { href, useFilter } from "../../router";
 import { Field } from "../../ui/Field";
 import { Empty, Figures, Loaded, Page, Panel } from "../../ui/layout";
@@ -147,6 +147,27 @@ function Holders({ status }: { status: Status }) {
   );
 }
 
+function ByUser({ users }: { users: Status["users"] }) {
+  if (users.length === 0) return null;
+  return (
+    <Panel title="Users">
+      <ul className="rows">
+        {users.map(
+          ({ user, gpus, used_gpus: used, idle_gpus: idle, longest_idle_seconds: longest }) => (
+            <li key={user}>
+              <span>{user}</span>
+              <small>
+                {counted(gpus, "GPU")}, {number(used)} used
+                {idle > 0 && `, ${number(idle)} idle for up to ${duration(longest)}`}
+              </small>
+            </li>
+          ),
+        )}
+      </ul>
+    </Panel>
+  );
+}
+
 function Queue({ queued }: { queued: number }) {
   const next =
     useLive(["queue"], holdings, () => api.GET("/v1/queue", { params: { query: { limit: 6 } } }))
@@ -229,6 +250,7 @@ export function Fleet() {
               </Panel>
               <div className="stack">
                 <Holders status={status} />
+                <ByUser users={status.users} />
                 <Queue queued={status.queued} />
               </div>
             </div>

@@ -59,6 +59,9 @@ function Form({
     command: "",
     image: "",
     time: "",
+    begin: "",
+    retries: "",
+    notify: "",
     // That account has no home of its own.
     directory: caller.account && caller.account !== caller.user ? (caller.home ?? "") : "",
     usesJobImage: !caller.capabilities.local_callers,

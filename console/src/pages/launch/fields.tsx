@@ -3,7 +3,7 @@
 import { useCaller } from "../../api/queries";
 import type { Caller, Project, Size } from "../../api/types";
 import { commandLine, model } from "../../format";
-import { Field, given } from "../../ui/Field";
+import { Field, given, type Option } from "../../ui/Field";
 import { flagsOf, type Order } from "./order";
 import { isOffered } from "./SizePicker";
 
@@ -26,13 +26,25 @@ export function labelsOf(order: Order, caller: Caller): Record<string, string> {
     project: "Project",
     image: "Image",
     ...(hasFolder && (isJob ? { directory: "Folder" } : { home: "Home" })),
-    ...(isJob && { time: "Time limit" }),
+    ...(isJob && { time: "Time limit", begin: "Begin", retries: "Retries", notify: "Notify" }),
     ...(order.by === "amount" && {
       gpus: "GPUs",
       gpu_memory: "Memory of each",
       gpu_model: "Model",
     }),
   };
+}
+
+/** The usual choices, and the present one if it is none of those. */
+export function notifyOptions(present: string): Option[] {
+  const usual: Record<string, string> = {
+    none: "Never",
+    end: "When it ends",
+    fail: "If it fails",
+    "fail,preempt": "If it fails or is preempted",
+    "end,preempt": "When it ends or is preempted",
+  };
+  return [...Object.entries(usual), ...(present && !(present in usual) ? [present] : [])];
 }
 
 type Key = Exclude<keyof Order, "usesJobImage" | "model" | "before">;
@@ -99,6 +111,16 @@ export function Work({ projects, ...editing }: Editing & { projects: Project[] }
         )}
         {isJob && <Field placeholder="such as 4h" {...bound("time")} />}
       </div>
+      {isJob && (
+        <div className="fields">
+          <Field placeholder="now, or such as 22:00" {...bound("begin")} />
+          <Field type="number" placeholder="0" {...bound("retries")} />
+          <Field
+            options={[["", "As I have set"], ...notifyOptions(order.notify)]}
+            {...bound("notify")}
+          />
+        </div>
+      )}
       <Rest {...editing} />
     </>
   );

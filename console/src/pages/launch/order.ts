@@ -32,6 +32,10 @@ export interface Order {
   command: string;
   image: string;
   time: string;
+  begin: string;
+  retries: string;
+  /** Empty for the caller's default. */
+  notify: string;
   /** An instance's home. */
   directory: string;
   usesJobImage: boolean;
@@ -58,10 +62,24 @@ export function asBefore(job: Schemas["NewJob"]): Partial<Order> {
     gpu_model,
     image,
     time,
+    retries,
+    notify,
     directory,
     ...rest
   } = job;
-  const fields = { project, name, size, gpus, gpu_memory, gpu_model, image, time, directory };
+  const fields = {
+    project,
+    name,
+    size,
+    gpus,
+    gpu_memory,
+    gpu_model,
+    image,
+    time,
+    retries,
+    notify,
+    directory,
+  };
   return {
     ...Object.fromEntries(Object.entries(fields).map(([key, value]) => [key, String(value ?? "")])),
     by: size ? "size" : "amount",
@@ -92,6 +110,9 @@ export function jobOf(order: Order): Schemas["NewJob"] {
     ...(order.by === "amount" ? amount : { size: order.size }),
     image: given(order.image),
     time: given(order.time),
+    begin: given(order.begin),
+    retries: givenNumber(order.retries),
+    notify: given(order.notify),
     ...order.before?.rest,
     directory: given(order.image) ? order.before?.rest.directory : given(order.directory),
     command: wordsOf(order),

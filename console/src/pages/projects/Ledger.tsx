@@ -1,13 +1,14 @@
-import { api, at } from "../../api/client";
+import { answer, api, at } from "../../api/client";
 import { useCaller, useLive } from "../../api/queries";
 import type { Schemas } from "../../api/types";
 import { counted, duration, moment, number } from "../../format";
 import { href, useFilter } from "../../router";
-import { Ask } from "../../ui/actions";
-import { Choice, given } from "../../ui/Field";
+import { Action, Ask } from "../../ui/actions";
+import { Choice, Field, given } from "../../ui/Field";
 import { Loaded, Panel } from "../../ui/layout";
 import { usePages } from "../../ui/pages";
 import { Table, type Column } from "../../ui/Table";
+import { download, ledgerAsCsv } from "./csv";
 
 type Entry = Schemas["LedgerEntry"];
 
@@ -67,12 +68,26 @@ const columns: Column<Entry>[] = [
   { name: "Actions", kind: "actions", cell: (entry) => <Correct entry={entry} /> },
 ];
 
+async function everyEntry(filter: Record<string, string | undefined>): Promise<Entry[]> {
+  const limit = 10_000;
+  const entries: Entry[] = [];
+  for (let isFull = true; isFull;) {
+    const query = { ...filter, limit, before: entries.at(-1)?.number };
+    const page = await answer(api.GET("/v1/ledger", { params: { query } }));
+    entries.push(...page);
+    isFull = page.length === limit;
+  }
+  return entries;
+}
+
 export function Ledger({ project }: { project: string }) {
   const [kind, setKind] = useFilter("entries");
   const pages = usePages();
+  const [from, setFrom] = useFilter("first");
+  const [to, setTo] = useFilter("last");
+  const filter = { project, kind: given(kind), from: given(from), to: given(to) };
   const query = {
-    project,
-    kind: given(kind),
+    ...filter,
     limit: pageLength,
     before: Number(pages.before) || undefined,
   };
@@ -83,15 +98,25 @@ export function Ledger({ project }: { project: string }) {
     <Panel
       title="Ledger"
       actions={
-        <Choice
-          label="Entries"
-          options={[
-            ["", "All"],
-            ["grant", "Grants"],
-          ]}
-          value={kind}
-          onChange={setKind}
-        />
+        <>
+          <Field label="First day" type="date" value={from} onChange={setFrom} />
+          <Field label="Last day" type="date" value={to} onChange={setTo} />
+          <Choice
+            label="Entries"
+            options={[
+              ["", "All"],
+              ["grant", "Grants"],
+            ]}
+            value={kind}
+            onChange={setKind}
+          />
+          <Action
+            label="Export the ledger"
+            run={async () =>
+              download(`ledger-${project}.csv`, ledgerAsCsv(await everyEntry(filter)))
+            }
+          />
+        </>
       }
     >
       <Loaded query={ledger}>

@@ -1,6 +1,6 @@
 import { api, Refusal } from "../../api/client";
-import type { Project } from "../../api/types";
-import { number } from "../../format";
+import type { Project, Schemas } from "../../api/types";
+import { none, number } from "../../format";
 import { Ask } from "../../ui/actions";
 import { given } from "../../ui/Field";
 import { Panel } from "../../ui/layout";
@@ -16,15 +16,37 @@ const terms = {
     hint: "A manager changes the members, and may halt others’ work.",
   },
   limit: { label: "Limit", placeholder: "none", hint: "GPUs that each may hold in the project." },
+  credits: {
+    label: "Credits",
+    placeholder: "no budget",
+    hint: "What each may spend there, in all.",
+  },
+  gpu_hours: { label: "GPU-hours", placeholder: "no budget", hint: "For each, such as 20/week." },
 };
 
-function save(project: string, member: string, typed: { role: string; limit: string }) {
-  const query = { role: typed.role, limit: given(typed.limit) ?? "none" };
+export function budgetText(budget: Schemas["MemberBudget"] | null | undefined): string {
+  const { credits, credits_left: left, gpu_hours: hours } = budget ?? {};
+  const parts = [
+    credits && `${left?.startsWith("-") ? 0 : number(left)} of ${number(credits)} credits left`,
+    hours &&
+      `${number(hours.spent)} of ${number(hours.hours)} GPU-hours spent this ${hours.period}`,
+  ];
+  return parts.filter(Boolean).join(", ") || none;
+}
+
+function save(project: string, member: string, typed: Record<keyof typeof terms, string>) {
+  const query = {
+    role: typed.role,
+    limit: given(typed.limit) ?? "none",
+    credits: given(typed.credits) ?? "none",
+    gpu_hours: given(typed.gpu_hours) ?? "none",
+  };
   return api.PUT(route, { params: { path: { project, member }, query } });
 }
 
 function Actions({ project, member }: { project: string; member: Member }) {
-  const { name, role, limit, through = [] } = member;
+  const { name, role, limit, budget, through = [] } = member;
+  const hours = budget?.gpu_hours;
   return (
     <div className="actions">
       <Ask
@@ -34,6 +56,8 @@ function Actions({ project, member }: { project: string; member: Member }) {
         fields={{
           role: { ...terms.role, value: role },
           limit: { ...terms.limit, value: String(limit ?? "") },
+          credits: { ...terms.credits, value: budget?.credits ?? "" },
+          gpu_hours: { ...terms.gpu_hours, value: hours ? `${hours.hours}/${hours.period}` : "" },
         }}
         run={(typed) => save(project, name, typed)}
       >
@@ -67,6 +91,13 @@ export function Members({ project }: { project: Project }) {
     { name: "Role", cell: ({ role }) => role },
     { name: "Limit", kind: "number", cell: ({ limit }) => number(limit), isMinor: true },
   ];
+  if (project.members.some(({ budget }) => budgetText(budget) !== none))
+    columns.push({
+      name: "Budget",
+      kind: "text",
+      cell: ({ budget }) => budgetText(budget),
+      isMinor: true,
+    });
   if (project.may_manage)
     columns.push({
       name: "Actions",

@@ -1,18 +1,24 @@
 import { api, at } from "../../api/client";
 import { useCaller, useProject } from "../../api/queries";
 import type { Project } from "../../api/types";
-import { number } from "../../format";
+import { none, number } from "../../format";
 import { go, href } from "../../router";
 import { Ask } from "../../ui/actions";
 import { given } from "../../ui/Field";
 import { Figures, Loaded, Page } from "../../ui/layout";
 import { QuotaBar } from "../../ui/marks";
-import { Warnings } from "../../ui/messages";
+import { Notice, Warnings } from "../../ui/messages";
 import { Credits } from "./Credits";
 import { Ledger } from "./Ledger";
-import { Members } from "./Members";
+import { budgetText, Members } from "./Members";
 import { quotaFields } from "./Projects";
 import { Usage } from "./Usage";
+
+function timeText(seconds: number | null | undefined): string {
+  if (!seconds) return "";
+  if (seconds % 3600 === 0) return `${seconds / 3600}h`;
+  return seconds % 60 === 0 ? `${seconds / 60}m` : `${seconds}s`;
+}
 
 function Administration({ project }: { project: Project }) {
   const { name, gpu_hours: budget } = project;
@@ -22,6 +28,8 @@ function Administration({ project }: { project: Project }) {
     limit: project.limit_is_set ? String(project.limit) : "",
     weight: String(project.weight),
     gpu_hours: budget ? `${budget.hours}/${budget.period}` : "",
+    idle_time: timeText(project.idle_time_seconds),
+    max_instance_time: timeText(project.max_instance_time_seconds),
   };
   // Only what was changed, so that a value which follows others goes on doing so.
   const changesIn = (typed: typeof before) =>
@@ -54,9 +62,30 @@ function Administration({ project }: { project: Project }) {
             hint: "Such as 100/week.",
             value: before.gpu_hours,
           },
+          idle_time: {
+            label: "Idle time",
+            placeholder: "none",
+            hint: "Work that holds GPUs and is quiet for this long is warned, and then paused.",
+            value: before.idle_time,
+          },
+          max_instance_time: {
+            label: "Longest instance",
+            placeholder: "no limit",
+            hint: "An instance with GPUs is stopped this long after its start.",
+            value: before.max_instance_time,
+          },
         }}
         run={(typed) => api.PATCH("/v1/projects/{project}", { ...path, body: changesIn(typed) })}
       />
+      <Ask
+        label="Cancel its jobs"
+        title={`Cancel every job of ${name}?`}
+        verb="Cancel them all"
+        look="danger"
+        run={() => api.POST("/v1/job-cancellations", { body: { project: name, all_users: true } })}
+      >
+        That is every member’s, whether it runs or waits. Instances go on.
+      </Ask>
       {name !== "default" && (
         <Ask
           label="Delete"
@@ -88,6 +117,9 @@ function Details({ project }: { project: Project }) {
       }
     >
       <Warnings of={[project.notice, ...(project.may_manage ? (project.warnings ?? []) : [])]} />
+      {budgetText(project.own_budget) !== none && (
+        <Notice tone="info">Your budget here: {budgetText(project.own_budget)}.</Notice>
+      )}
       <Figures
         of={[
           { name: "GPUs allocated", value: number(project.allocated) },

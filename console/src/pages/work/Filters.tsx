@@ -1,9 +1,10 @@
+import type { ReactNode } from "react";
 import { useCaller, useProjects } from "../../api/queries";
 import { useFilter } from "../../router";
 import { Field, type Option } from "../../ui/Field";
 
 /** The filters of a list of work, and the row of fields that sets them. */
-export function useFilters(states: Option[]) {
+export function useFilters(states: Option[], more?: ReactNode) {
   const [search, setSearch] = useFilter("q");
   const [state, setState] = useFilter("state");
   const [project, setProject] = useFilter("project");
@@ -35,6 +36,7 @@ export function useFilters(states: Option[]) {
         value={owner}
         onChange={setOwner}
       />
+      {more}
     </div>
   );
   return {

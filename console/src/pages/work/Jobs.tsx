@@ -1,27 +1,42 @@
-import { href } from "../../router";
-import { given } from "../../ui/Field";
+import { href, useFilter } from "../../router";
+import { Field, given } from "../../ui/Field";
 import { Page } from "../../ui/layout";
 import { useSettled } from "../../ui/settled";
 import { useFilters } from "./Filters";
 import { JobList } from "./JobList";
 
 export function Jobs() {
-  const { fields, search, state, project, user, isNarrowed } = useFilters([
-    ["", "Any"],
-    "unfinished",
-    "queued",
-    "running",
-    "suspended",
-    "succeeded",
-    "failed",
-    "cancelled",
-  ]);
+  const [since, setSince] = useFilter("since");
+  const { fields, search, state, project, user, isNarrowed } = useFilters(
+    [
+      ["", "Any"],
+      "unfinished",
+      "queued",
+      "running",
+      "suspended",
+      "succeeded",
+      "failed",
+      "cancelled",
+    ],
+    <Field
+      label="Since"
+      options={[
+        ["", "Ever"],
+        ["1h ago", "An hour ago"],
+        ["1d ago", "A day ago"],
+        ["7d ago", "A week ago"],
+      ]}
+      value={since}
+      onChange={setSince}
+    />,
+  );
   const filter = {
     all: state !== "unfinished",
     state: state === "unfinished" ? undefined : given(state),
     search: given(useSettled(search)),
     project,
     user,
+    since: state === "unfinished" ? undefined : given(since),
     fold: true,
   };
   const nothingYet = (
@@ -40,7 +55,7 @@ export function Jobs() {
     >
       <div className="panel">
         {fields}
-        <JobList filter={filter} empty={isNarrowed ? "No job matches." : nothingYet} />
+        <JobList filter={filter} empty={isNarrowed || since ? "No job matches." : nothingYet} />
       </div>
     </Page>
   );

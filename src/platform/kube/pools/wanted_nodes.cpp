@@ -40,7 +40,8 @@ std::map<std::string, Orders> orders_of(const ClusterCache& cache,
       for (const auto& card : desired.input.cluster.nodes()[number].cards) {
         const auto index = orders.cards.size();
         orders.cards.push_back(card.uuid);
-        if (is_closed || (in_a_drain & only_card(index)) != 0 || state.maintenance_of(card.uuid).drained)
+        if (is_closed || (in_a_drain & only_card(index)) != 0 ||
+            state.maintenance_of(card.uuid).drained)
           orders.closed.push_back(card.uuid);
       }
     }

@@ -50,7 +50,8 @@ ResourceUsage take_usage(std::vector<std::string>& texts) {
   const auto words = split(line, ' ');
   constexpr std::uint64_t most = std::uint64_t{1} << 44U;
   const auto number = [&](std::size_t place) {
-    const auto read = place < words.size() ? parse_integer<std::uint64_t>(words[place]) : std::nullopt;
+    const auto read =
+        place < words.size() ? parse_integer<std::uint64_t>(words[place]) : std::nullopt;
     return static_cast<std::int64_t>(std::min(read.value_or(0), most));
   };
   return {.memory = Bytes{number(2) * 1024}, .cpu_time = Duration(number(1))};
