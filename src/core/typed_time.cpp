@@ -57,6 +57,24 @@ std::optional<Duration> time_of_day_in(std::string_view text) {
 }
 
 /// Takes RFC 3339's T and zone as words of their own, and "9 am" as one.
+/// Makes one word of "15 Jan 2027" or "January 15 2027".
+void join_named_month(std::vector<std::string>& words) {
+  constexpr std::array<std::string_view, 12> months{
+      "january", "february", "march",     "april",   "may",      "june",
+      "july",    "august",   "september", "october", "november", "december"};
+  for (auto first = words.begin(); words.end() - first >= 3; ++first) {
+    const bool is_day_first = parse_integer<int>(first[0]).has_value();
+    const auto name = lowercase(first[is_day_first ? 1 : 0]);
+    const auto* month =
+        std::ranges::find_if(months, [&](auto each) { return each.starts_with(name); });
+    if (name.size() < 3 || month == months.end()) continue;
+    *first =
+        fmt::format("{}-{}-{}", first[2], month - months.begin() + 1, first[is_day_first ? 0 : 1]);
+    words.erase(first + 1, first + 3);
+    return;
+  }
+}
+
 std::vector<std::string> words_of_time(std::string_view text) {
   std::string spaced;
   bool is_in_clock = false;
@@ -77,6 +95,7 @@ std::vector<std::string> words_of_time(std::string_view text) {
       words.emplace_back(word);
     }
   }
+  join_named_month(words);
   return words;
 }
 

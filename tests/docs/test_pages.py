@@ -69,8 +69,8 @@ def test_the_pages_that_code_and_messages_name_are_there():
 
 def test_the_guides_configurations_have_only_the_servers_keys():
     known, checked = described()["settings"], 0
-    # Those two show files of other kinds, which the next test gives to a server.
-    for page in (it for it in PAGES if it.name not in ("sizes.md", "demo.md")):
+    # Those show files of other kinds, which the next tests give to a server.
+    for page in (it for it in PAGES if it.name not in ("sizes.md", "demo.md", "setup-file.md")):
         for kind, block in FENCE.findall(page.read_text()):
             for name, value in tomllib.loads(block).items() if kind == "toml" else ():
                 table = value[0] if isinstance(value, list) else value
@@ -78,6 +78,14 @@ def test_the_guides_configurations_have_only_the_servers_keys():
                 assert set(keys) <= set(known), page
                 checked += len(keys)
     assert checked > 10
+
+
+def test_the_guides_set_up_applies(make_server):
+    blocks = dict(FENCE.findall((ROOT / "docs/guides/setup-file.md").read_text()))
+    server = make_server(cards="cards = [{model = 'nvidia-a100-40gb', count = 4}]").start()
+    text = blocks["toml"].replace("@students", "@61050")
+    (server.work / "lab.toml").write_text(text)
+    assert len(server.admin.json("apply", "lab.toml")["changes"]) == text.count("[[")
 
 
 def test_the_guides_files_of_cards_and_sizes_work(make_server, folder):

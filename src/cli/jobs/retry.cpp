@@ -29,6 +29,11 @@ Result<Json> changes_in(Session& session, Arguments typed, bool attaches) {
     if (is_none) taken_away[field.first] = nullptr;
     return is_none;
   });
+  std::erase_if(typed.lists, [&](const auto& list) {
+    const bool is_none = list.second.size() == 1 && lowercase(list.second.front()) == "none";
+    if (is_none) taken_away[list.first == "volume" ? "volumes" : list.first] = nullptr;
+    return is_none;
+  });
   auto changes = TRY(request_for(session, typed, attaches));
   changes.update(taken_away);
   if (typed.has("preempt")) changes["no_preempt"] = false;

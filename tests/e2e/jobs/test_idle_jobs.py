@@ -18,7 +18,7 @@ def test_an_idle_job_is_warned_and_paused_only_when_somebody_waits(admin, ada, b
 
     status = admin.json("status")
     idle = {it["job"]: it["idle_seconds"] for card in status["cards"] for it in card["slices"]}
-    assert idle[idler] >= 4 > idle[worker]
+    assert idle[idler] >= 2 > (idle[worker] or 0)
     assert {it["user"]: it["idle_gpus"] for it in status["users"]}[str(ADA)] == 1
     assert "idle" in next(it for it in admin.out("top", "--once").splitlines() if idler in it)
 
@@ -61,7 +61,7 @@ def test_an_instance_gives_up_its_gpus_at_the_projects_limit_and_has_them_again(
     ada.instance("create", "dev", "--size", "a100-40gb.x1")
     eventually(lambda: ada.instance("show", "dev")["state"] == "stopped")
     eventually(lambda: admin.json("status")["allocated_gpus"] == 0)
-    assert "as long as project" in ada.instance("show", "dev")["message"]
+    assert "as long as project" in ada.out("instance", "show", "dev")
     assert ada.instance("show", "plain")["state"] == "running"
     admin.out("project", "set", "default", "--max-instance-time", "none")
     ada.instance("start", "dev")

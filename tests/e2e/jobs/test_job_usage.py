@@ -21,7 +21,7 @@ def test_a_job_of_a_few_seconds_has_its_figures(admin, ada):
     assert usage["peak_memory_mib"] > 0
     assert usage["cpu_seconds"] is not None
     assert Decimal(usage["cost"]) == Decimal(shown["cost"]) >= 4
-    assert shown["suggested_flags"] == ["--gpu-memory", "4GiB"]
+    assert shown["suggested_flags"] == ["--gpu-memory 4GiB"]
     assert "--gpu-memory 4GiB" in ada.out("show", job)
 
 
@@ -56,7 +56,7 @@ def test_an_array_gives_its_spread(ada):
         "median": 2048 + 518,
         "max": 6144 + 518,
     }
-    assert shown["suggested_flags"] == ["--gpu-memory", "9GiB"]
+    assert shown["suggested_flags"] == ["--gpu-memory 9GiB"]
 
 
 @pytest.mark.root

@@ -7,6 +7,9 @@ import pytest
 from harness import ADA, User, eventually
 from pauses import GUEST, ONE_CARD, WORK, lend, start
 
+# So that a job cannot fail before those that wait on it are submitted.
+LATER = ("--begin", "+1h")
+
 
 def story(user, job):
     return [each["event"] for each in user.json("why", job)["story"]]
@@ -15,9 +18,10 @@ def story(user, job):
 def test_a_retry_is_the_same_job_in_the_callers_present_environment(server):
     before, after = User(server, WORD="old"), User(server, WORD="new")
     script = 'echo $WORD $PWD; test "$WORD" = new'
-    job = before.submit(script, "--name", "train", "--gpu-memory", "2GiB", "--time", "1h")
+    job = before.submit(script, "--name", "train", "--gpu-memory", "2GiB", "--time", "1h", *LATER)
     waiter = before.submit("echo after", "--after", job)
     last = before.submit("echo last", "--after", waiter)
+    before.out("update", job, "--begin", "now")
     assert before.tranche("wait", last).returncode != 0
     assert before.json("show", last)["reason"] == "dependency-failed"
 
@@ -75,8 +79,9 @@ def test_an_array_reads_as_one_thing_and_its_failed_tasks_run_again(ada):
 
 @pytest.mark.root
 def test_a_job_that_waits_again_has_its_owners_present_groups(server, ada):
-    first = ada.submit("test -e go")
+    first = ada.submit("test -e go", *LATER)
     second = ada.submit("id -G", "--after", first)
+    ada.out("update", first, "--begin", "now")
     ada.tranche("wait", second)
     ada.shell("touch go")
     server.user(ADA).out("retry", first)
@@ -85,9 +90,11 @@ def test_a_job_that_waits_again_has_its_owners_present_groups(server, ada):
 
 
 def test_a_retry_can_drop_a_dependency_and_cannot_split_an_array(admin):
-    array = admin.submit("false", "--array", "1-2")
+    array = admin.submit("false", "--array", "1-2", *LATER)
     waiter = admin.submit("true", "--after", array)
-    admin.tranche("wait", array, waiter)
+    admin.out("update", array, "--begin", "now")
+    for job in (array, waiter):
+        admin.tranche("wait", job)
     admin.out("project", "create", "other", "--limit", "1")
     assert admin.refusal("retry", array, "--project", "other", status=125) == "invalid-argument"
     assert admin.refusal("retry", waiter, status=125) == "invalid-state"
@@ -108,8 +115,9 @@ def test_ps_filters_by_time_and_state(ada):
 def test_retries_are_made_unasked_until_one_succeeds_or_none_is_left(ada):
     assert ada.sh("echo try >> tries; test $(wc -l < tries) = 2", "--retries", "5") == ""
     assert ada.json("show", "job-1")["attempt"] == 2
-    job = ada.submit("exit 7", "--retries", "1")
+    job = ada.submit("exit 7", "--retries", "1", *LATER)
     waiter = ada.submit("true", "--after", job)
+    ada.out("update", job, "--begin", "now")
     assert ada.tranche("wait", job).returncode == 7
     assert ada.json("show", job)["attempt"] == 2
     assert ada.state_of(waiter) == "cancelled"
@@ -130,7 +138,7 @@ def test_a_job_is_held_requeued_and_released(ada):
     assert ada.json("why", late)["reason"] == "held"
     ada.out("release", late)
     ada.out("wait", late)
-    assert story(ada, late) == ["submitted", "held", "released", "started", "ended"]
+    assert story(ada, late) == ["submitted", "waited", "held", "released", "started", "ended"]
 
 
 @pytest.mark.root

@@ -19,6 +19,7 @@ def course(admin):
     admin.out("price", "set", "nvidia-a100-40gb", "3600")
     admin.out("department", "create", "teaching", "--quota", "2")
     admin.out("project", "create", "course", "--quota", "2", "--department", "teaching")
+    admin.out("project", "set", "default", "--limit", "1")
     admin.out("credits", "grant", "course", "100000")
     for member in (ADA, BOB):
         admin.out("project", "add-member", "course", str(member))
@@ -88,7 +89,7 @@ def test_a_user_is_shown_and_removed_and_their_disks_stay_until_told(course, ada
     assert bob.state_of(others) == "running"
     assert ada.refusal("run", "--", "true", status=125) == "permission-denied"
     assert ada.refusal("instance", "start", "dev")
-    course.out("user", "remove", str(ADA), "--delete-disks", "--yes")
+    course.out("user", "remove", str(ADA), "--delete-disks")
     eventually(lambda: left()["instances"] == [])
     course.out("user", "set", str(ADA), "--readmit")
     ada.sh("true")
@@ -108,7 +109,7 @@ def test_a_removed_users_groups_give_them_nothing(course, ada, bob):
 
 def test_an_administrator_cancels_a_projects_jobs_after_a_question(course, ada, bob):
     jobs = [user.submit("sleep 999", *COURSE) for user in (ada, bob, ada)]
-    outside = bob.submit("sleep 999", "--gpus", "0")
+    outside = course.submit("sleep 999", "--gpus", "0")
     for answer in ("", "n\n"):
         done = course.tranche("cancel", *COURSE, input=answer)
         assert done.returncode == 1
@@ -120,9 +121,9 @@ def test_an_administrator_cancels_a_projects_jobs_after_a_question(course, ada, 
     assert [job["id"] for job in course.json("ps")] == [outside]
 
 
-def test_bills_by_department_month_and_job_come_to_the_ledger(course, ada, bob):
+def test_bills_by_department_month_and_job_come_to_the_ledger(course, ada):
     ada.sh("sleep 1", *COURSE)
-    bob.sh("sleep 2")
+    course.sh("sleep 2")
     costs = {job: Decimal(course.json("show", job)["cost"]) for job in ("job-1", "job-2")}
 
     def by(key):

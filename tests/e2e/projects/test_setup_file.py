@@ -116,8 +116,9 @@ def test_pruning_is_refused_whole_if_a_project_still_has_work(admin):
 def test_a_file_as_windows_saves_it_is_the_same_file(admin):
     admin.out(*applying(admin, LAB))
     saved = LAB.replace("\n", "\r\n").replace('"2099-01-13 14:00"', "2099-01-13 14:00:00")
-    for encoding in ("utf-8-sig", "utf-16"):
-        assert changes(admin, saved.encode(encoding)) == []
+    assert changes(admin, saved.encode("utf-8-sig")) == []
+    admin.refusal(*applying(admin, saved.encode("utf-16")))
+    assert "Save the file as UTF-8" in admin.message
 
 
 @pytest.mark.root

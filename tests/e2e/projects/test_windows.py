@@ -103,7 +103,8 @@ def test_a_planned_drain_pauses_what_runs_and_ends_by_itself(lab):
     lab.out("node", "drain", "demo", "--start", "+3s", "--duration", "8s", "--reason", "new driver")
     eventually(lambda: lab.state_of(job) == "suspended")
     waiter = lab.submit("true", "--gpus", "0", "--no-pause")
-    assert "new driver" in lab.out("why", waiter)
+    assert lab.json("why", waiter)["reason"] == "maintenance"
+    assert "new driver" in lab.out("reservation", "list")
     lab.out("wait", waiter)
     goes_on(lab, job)
     assert lab.json("reservation", "list") == []
