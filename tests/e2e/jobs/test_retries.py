@@ -32,7 +32,8 @@ def test_a_retry_is_the_same_job_in_the_callers_present_environment(server):
     assert (shown["state"], shown["attempt"]) == ("succeeded", 2)
     assert (shown["request"]["gpu_memory_mib"], shown["request"]["time_seconds"]) == (8192, 3600)
     assert after.out("logs", job).splitlines()[-1] == f"new {server.work}"
-    assert story(after, job) == ["submitted", "started", "ended", "retried", "started", "ended"]
+    first, second = ["submitted", "waited", "started", "ended"], ["retried", "started", "ended"]
+    assert story(after, job) == first + second
 
 
 def test_a_job_that_was_waited_for_is_waited_for_again(ada):
