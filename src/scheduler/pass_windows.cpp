@@ -49,7 +49,7 @@ std::optional<Spot> Pass::place_with_foresight(const Waiter& waiter, Options opt
   const auto& bars = bars_.bars_of(own_class);
   std::optional<Spot> spot;
   for (const auto& closure : input_.conditions.closures) {
-    if (closure.window.project != waiter.job->spec.project || input_.now < closure.clear_at ||
+    if (!is_open_to(closure, waiter.job->spec.project, input_.now) ||
         waiter.job->resources().gpus == 0)
       continue;
     for (const auto& [node, cards] : closure.cards) {

@@ -152,6 +152,7 @@ void fields(Job& it, auto field) {
   auto& status = it.status;
   auto batch = it.batch();
   auto claim = it.is_instance_run() ? std::optional(it.reserved_grant()) : std::nullopt;
+  auto leaves_at = it.leaves_at();
   std::optional<StoredPod> pod;
   if (it.is_pod()) pod = {it.pod(), std::exchange(spec.gang, {}).value_or(Gang{})};
   field("id", it.id); field("name", spec.name); field("project", spec.project);
@@ -166,8 +167,9 @@ void fields(Job& it, auto field) {
   field("pod", pod); field("gang", spec.gang); field("begin", batch.begin);
   field("notify", batch.notify, added); field("events", status.events); field("hold", status.hold);
   field("retried", status.retried, added); field("revived_at", status.revived_at);
+  field("leaves_at", leaves_at);
   it.kind = std::move(batch);
-  if (claim) it.kind = InstanceRun{std::move(*claim)};
+  if (claim) it.kind = InstanceRun{std::move(*claim), leaves_at};
   if (pod) it.kind = Pod(*pod);
   if (pod && !pod->gang.name.empty()) spec.gang = {pod->gang.name, pod->gang.size, pod->space};
 }

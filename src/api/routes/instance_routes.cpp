@@ -152,7 +152,10 @@ Json instance_view(const Instance& instance, const Snapshot& snapshot) {
   for (const auto& gpu : gpus) view["gpus"].push_back(gpu.id);
   add_rates(view, gpus, snapshot.state());
   add_container(view, instance);
-  if (const auto* run = run_in(snapshot.state(), instance)) add_run(view, *run, snapshot);
+  if (const auto* run = run_in(snapshot.state(), instance)) {
+    add_run(view, *run, snapshot);
+    if (const auto ending = notice_of_stop(*run, snapshot)) view["warnings"].push_back(*ending);
+  }
   return view;
 }
 

@@ -87,16 +87,6 @@ std::vector<std::string> whole_command_of(const Job& job) {
   return words;
 }
 
-/// For an instance that is near its project's limit on how long it holds its GPUs.
-std::string notice_of_stop(const Job& job, const control::Snapshot& snapshot, Time now) {
-  const auto end =
-      job.is_instance_run() && !job.status.stop ? control::end_of_time_limit(job) : std::nullopt;
-  if (!end || *end - now > std::chrono::minutes(10)) return "";
-  return fmt::format("{} will be stopped at {}, when it has held its GPUs for {}. Save your work.",
-                     job.known_as(), to_text(*end, snapshot.settings().calendar.zone),
-                     to_text(job.policy().time_limit.value_or(Duration{})));
-}
-
 std::string notice_of_files(const Job& job, const Outcome& outcome, Time now) {
   if (outcome.kept_folder.empty() || now >= outcome.at + kept_files_last) return "";
   return fmt::format(
@@ -132,6 +122,18 @@ void add_sweep(Json& view, const Job& job) {
 }
 
 }  // namespace
+
+std::optional<std::string> notice_of_stop(const Job& run, const control::Snapshot& snapshot,
+                                          Time by) {
+  const auto end = control::end_of_time_limit(run);
+  if (!run.is_instance_run() || run.status.stop || run.status.outcome || !end || *end > by)
+    return std::nullopt;
+  return fmt::format("{} will be stopped at {}, when {}. Save your work before then.",
+                     run.known_as(), to_text(*end, snapshot.settings().calendar.zone),
+                     end == run.leaves_at()
+                         ? "its cards go to another project's reservation"
+                         : "it has held its GPUs for as long as its project allows");
+}
 
 Json devices_view(const Job& job, const control::Snapshot& snapshot) {
   auto devices = Json::array();
@@ -179,7 +181,8 @@ std::string notice_for(const Job& job, const control::Snapshot& snapshot, Time n
   const auto until = snapshot.idle_until(job.id);
   if (until && !job.is_instance_run() && !job.status.stop)
     return control::warning_of_idleness(job, *until, snapshot);
-  if (const auto ending = notice_of_stop(job, snapshot, now); !ending.empty()) return ending;
+  if (const auto ending = notice_of_stop(job, snapshot, now + std::chrono::minutes(10)))
+    return *ending;
   if (!until || !job.spec.container) {
     const bool runs_on_gpus = job.held() != nullptr && job.resources().gpus > 0 &&
                               !job.status.stop && !snapshot.state().has_removed_owner_of(job);

@@ -25,6 +25,9 @@ bool can_pause(const Job& job, const control::Snapshot& snapshot);
 std::string notice_for(const Job& job, const control::Snapshot& snapshot, Time now);
 
 Json job_view(const Job& job, const control::Snapshot& snapshot, Time now);
+/// Present for an instance's run that is to be stopped by that time.
+std::optional<std::string> notice_of_stop(const Job& run, const control::Snapshot& snapshot,
+                                          Time by = never);
 /// An array reads as the task that says most about it, with the array's id and all its `tasks`.
 Json found_view(const control::Found& found, const control::Snapshot& snapshot, Time now);
 /// Of its latest attempt, with the cost of them all. Each figure is null until it is measured.

@@ -27,9 +27,9 @@ std::optional<Occurrence> occurrence_in(const TimeZone& zone, const Window& wind
 
 Disturbance disturbance_of(const Job& job, const Grant& grant, const Closure& closure,
                            const SchedulerInput& input) {
-  if (!concerns(closure, job)) return Disturbance::none;
+  if (!concerns(closure, job) || ends_before(closure, job, input.now)) return Disturbance::none;
   if (job.is_instance_run() && !closure.window.project.empty()) return Disturbance::cannot_leave;
-  if (job.status.stop || ends_before(closure, job, input.now)) return Disturbance::none;
+  if (job.status.stop) return Disturbance::none;
   const bool can_pause = can_pause_for(closure, job, input) && grant.partition() == nullptr;
   if (!can_pause && !job.policy().preemptible) return Disturbance::cannot_leave;
   if (job.is_paused()) return Disturbance::none;

@@ -113,7 +113,7 @@ Result<std::vector<std::string>> local_disks_for(const Instance& instance, const
 
 Result<> create_in_zone(Draft& draft, Instance instance, bool starts) {
   TRY(check_container(instance.container, draft.node()));
-  draft.record(instance);
+  draft.record(starts ? starting(instance) : instance);
   TRY(add_gpus_of_size(draft, instance, false));
   instance.container.local_disks = TRY(local_disks_for(instance, draft));
   TRY(check_container(instance.container, draft.node()));

@@ -8,6 +8,7 @@
 #include "control/instances/vms.h"
 #include "control/jobs/job_commands.h"
 #include "scheduler/reservations/immediate_grants.h"
+#include "scheduler/reservations/window_bars.h"
 
 namespace tranche::control {
 namespace {
@@ -98,7 +99,7 @@ void take_next_action(Draft& draft, const Instance& instance) {
     // If the new size has been taken meanwhile, it starts again on its old one.
     const bool resized =
         try_step(draft, id, [&](Draft& trial, const Instance& stopped) -> Result<> {
-          TRY(apply_size(trial, stopped, *size));
+          TRY(apply_size(trial, starting(stopped), *size));
           return begin_run(trial, trial.state().instances.at(id));
         });
     if (resized) return;
@@ -126,7 +127,8 @@ void after_run(Draft& draft, Instance instance, const Job& job) {
   // Under a time limit, one that is merely stopped would keep them for ever.
   const bool is_stopped =
       job.status.stop && instance.next_action == NextAction::stop && !instance.next_size;
-  if (outcome.reason == EndReason::time_limit || (is_stopped && job.policy().time_limit))
+  if (outcome.reason == EndReason::time_limit || (is_stopped && job.policy().time_limit) ||
+      job.leaves_at())
     instance.gives_up_gpus = true;
   // Whatever ended it, it does not start again.
   if (draft.state().has_removed_owner_of(job) && !instance.is_deleted()) {
@@ -201,9 +203,15 @@ bool waits_for_a_refused_share(const Job& job, const SchedulerInput& input) {
 
 }  // namespace
 
+Instance starting(Instance instance) {
+  instance.state = InstanceState::pending;
+  return instance;
+}
+
 Result<> begin_run(Draft& draft, Instance instance) {
   TRY(check_has_its_disks(instance));
   TRY(check_ports_unpublished(instance, draft.state()));
+  draft.record(starting(instance));
   if (instance.gives_up_gpus) instance.gpus_since.reset();
   if (std::exchange(instance.gives_up_gpus, false) && draft.state().gpus_of(instance).empty())
     TRY(add_gpus_of_size(draft, instance, false));
@@ -224,6 +232,8 @@ Result<> begin_run(Draft& draft, Instance instance) {
   request.resources.cpus = claim.cpus;
   request.resources.memory = claim.memory;
   if (instance.is_vm()) request.policy.grace = draft.node().hypervisor.shutdown_time;
+  auto leaves_at = next_reserved(claim, instance.project, draft.scheduler_input());
+  if (leaves_at) *leaves_at -= request.policy.grace;
   auto container = instance.container;
   container.network_function = TRY(free_network_function(instance, draft));
   const JobId run{static_cast<std::int64_t>(draft.state().last_job) + 1};
@@ -238,7 +248,7 @@ Result<> begin_run(Draft& draft, Instance instance) {
                             .request = request,
                             .submitted_at = draft.now(),
                             .container = std::move(container)},
-                   .kind = InstanceRun{claim}});
+                   .kind = InstanceRun{claim, leaves_at}});
   for (auto slice = claim.slices.begin(); auto& gpu : gpus) {
     gpu.card = (slice++)->card;
     draft.record(gpu);

@@ -9,6 +9,9 @@ namespace tranche::control {
 
 // How an instance moves between its states, whoever or whatever asked for that.
 
+/// As it is while a place is sought for it.
+Instance starting(Instance instance);
+
 /// Finds a place for an instance that has no run, and makes it `pending` there.
 Result<> begin_run(Draft& draft, Instance instance);
 

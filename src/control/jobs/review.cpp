@@ -28,9 +28,12 @@ std::string at_its_time_limit(const Job& job) {
   if (!job.is_instance_run())
     return fmt::format("it reached its time limit of {}.\nAsk for longer with --time.", limit);
   return fmt::format(
-      "it had held its GPUs for as long as project \"{}\" allows.\nIts disks are kept. To "
-      "go on: tranche instance start {}",
-      job.spec.project, job.known_as());
+      "{}.\nIts disks are kept. To go on: tranche instance start {}",
+      end_of_time_limit(job) == job.leaves_at()
+          ? "its cards were reserved for another project from then on"
+          : fmt::format("it had held its GPUs for as long as project \"{}\" allows",
+                        job.spec.project),
+      job.known_as());
 }
 
 /// When the attempt last began to run or, if its time limit ended it, when it was told so.
@@ -146,9 +149,13 @@ int evictions_of(const Job& job) {
 }
 
 std::optional<Time> end_of_time_limit(const Job& job) {
-  if (!job.status.attempt || !job.policy().time_limit) return std::nullopt;
+  if (!job.status.attempt) return std::nullopt;
+  if (!job.policy().time_limit) return job.leaves_at();
   // A paused instance still has its GPUs reserved.
-  if (job.is_instance_run()) return job.status.attempt->started_at + *job.policy().time_limit;
+  if (job.is_instance_run()) {
+    return std::min(job.status.attempt->started_at + *job.policy().time_limit,
+                    job.leaves_at().value_or(never));
+  }
   if (job.status.attempt->pause) return std::nullopt;
   return job.status.attempt->started_at + job.status.attempt->paused_for + *job.policy().time_limit;
 }

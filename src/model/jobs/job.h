@@ -246,6 +246,8 @@ struct Batch {
 struct InstanceRun {
   /// Found for it when it was accepted. It starts there as soon as any borrowers have left.
   Grant reserved_grant;
+  /// When it is stopped, if its cards are its project's for a window and later another project's.
+  std::optional<Time> leaves_at;
 };
 
 /// A pod that somebody made through Kubernetes, and that a job stands for.
@@ -337,6 +339,9 @@ struct Job {
   // Each is for a job of that kind.
   [[nodiscard]] const Grant& reserved_grant() const {
     return get<InstanceRun>(kind).reserved_grant;
+  }
+  [[nodiscard]] std::optional<Time> leaves_at() const {
+    return is_instance_run() ? get<InstanceRun>(kind).leaves_at : std::nullopt;
   }
   [[nodiscard]] const Pod& pod() const { return get<Pod>(kind); }
 

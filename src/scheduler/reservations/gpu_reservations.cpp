@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <set>
 
+#include "scheduler/reservations/window_bars.h"
+
 namespace tranche {
 namespace {
 
@@ -98,6 +100,7 @@ bool are_alike(const Want& one, const Want& other) {
     return std::tuple(option.kind, option.count, option.takes, option.profile, option.vgpu);
   };
   return one.zone == other.zone && one.node == other.node && one.beside == other.beside &&
+         one.closed == other.closed &&
          std::ranges::equal(one.options, other.options, {}, key, key);
 }
 
@@ -174,6 +177,15 @@ const Grant* firm_grant_of(const Job& job) {
   return job.is_instance_run() ? &job.reserved_grant() : job.granted();
 }
 
+/// Such a GPU need not be kept for ever: the instance can be stopped, and get another when it next
+/// starts.
+bool comes_with_a_starting_instance(const FlexibleGpu& gpu, const State& state) {
+  const auto found = state.instances.find(gpu.instance);
+  if (found == state.instances.end()) return false;
+  const auto& instance = found->second;
+  return instance.size.is_fixed() && instance.state == InstanceState::pending && !instance.run;
+}
+
 }  // namespace
 
 Result<> check_can_be_passed(const Node& node, CardSet cards) {
@@ -201,7 +213,10 @@ Result<Want> want_of(const FlexibleGpu& gpu, int count, const SchedulerInput& in
   std::erase_if(want.options, [&](const Option& option) { return option.slice != gpu.kind; });
   for (const auto& closure : input.conditions.closures) {
     if (closure.window.project.empty() || closure.window.project == gpu.project) continue;
-    for (const auto& [node, cards] : closure.cards) want.closed[node] |= cards;
+    const bool can_leave = comes_with_a_starting_instance(gpu, input.state) &&
+                           input.now + gpu.request(count).policy.grace < closure.start;
+    for (const auto& [node, cards] : closure.cards)
+      want.closed[node] |= cards & ~(can_leave ? cards_open_to(gpu.project, node, input) : 0);
   }
   return want;
 }

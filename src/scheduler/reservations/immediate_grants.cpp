@@ -68,12 +68,12 @@ Failure in_a_window(const Closure& closure) {
               to_text(closure.window));
 }
 
-/// As far as windows ask.
+/// As far as drains ask. Its `Want` has seen to reservations.
 Job run_of(const Instance& instance, int gpus) {
   return {.spec = {.project = instance.project,
                    .request = {.resources = {.gpus = gpus}, .policy = {.preemptible = false}},
                    .container = instance.container},
-          .kind = InstanceRun{}};
+          .kind = InstanceRun{.leaves_at = Time{}}};
 }
 
 /// Fails for the first window, if those leave none of the spots.
@@ -237,8 +237,17 @@ Result<Grant> claim_for(const Instance& instance, std::span<const FlexibleGpu> g
   // Where a card has failed, not every reservation can be kept, and the first to start has it.
   const bool all_fit = std::ranges::any_of(
       spots, [&](const Spot& spot) { return others.fit(gpus.front().model, &spot.use); });
-  const auto way = best_way(spots, now.room, now.accounts, Displaces::any_preemptible,
-                            all_fit ? &others : nullptr);
+  const auto* holds = all_fit ? &others : nullptr;
+  auto way = best_way(spots, now.room, now.accounts, Displaces::any_preemptible, holds);
+  const auto must_be_left = [&](const Spot& spot) {
+    return next_reserved(now.room.grant_of(spot), instance.project, input).has_value();
+  };
+  if (way && must_be_left(way->spot)) {
+    auto lasting = spots;
+    std::erase_if(lasting, must_be_left);
+    if (auto idle = best_way(lasting, now.room, now.accounts, Displaces::nobody, holds))
+      way = std::move(idle);
+  }
   if (!way) return no_host(instance.size, now.room[spots.front().use.node]);
   return now.room.grant_of(way->spot);
 }

@@ -4,26 +4,32 @@ namespace tranche {
 namespace {
 
 enum class Barred : char { nowhere = '-', on_partitions = 'p', everywhere = 'e' };
+/// In place of those, for a window in which the job may be on any card, to be preempted later.
+constexpr char its_own = 'o';
+
+CardSet cards_in(const Closure& closure, std::size_t node) {
+  const auto there = closure.cards.find(node);
+  return there == closure.cards.end() ? 0 : there->second;
+}
 
 Barred how_barred(const Closure& closure, const Job& job, const SchedulerInput& input,
                   bool is_wary = false) {
-  if (!concerns(closure, job)) return Barred::nowhere;
-  // An instance's GPUs are reserved for it whether it runs or not.
-  if (job.is_instance_run() && !closure.window.project.empty()) return Barred::everywhere;
-  if (ends_before(closure, job, input.now)) return Barred::nowhere;
+  if (!concerns(closure, job) || ends_before(closure, job, input.now)) return Barred::nowhere;
   return input.now < closure.clear_at && !is_wary && can_pause_for(closure, job, input)
              ? Barred::on_partitions
              : Barred::everywhere;
 }
 
 std::optional<CardSet> cards_barred(Barred how, const Closure& closure, std::size_t node,
-                                    const NodeIndex& cluster) {
-  const auto there = closure.cards.find(node);
-  if (how == Barred::nowhere || there == closure.cards.end()) return std::nullopt;
-  if (how == Barred::everywhere) return there->second;
+                                    const Job& job, const SchedulerInput& input) {
+  if (how == Barred::nowhere || !closure.cards.contains(node)) return std::nullopt;
+  auto cards = closure.cards.at(node);
+  if (!closure.window.project.empty() && input.now < closure.clear_at && job.policy().preemptible)
+    cards &= ~cards_open_to(job.spec.project, node, input);
+  if (how == Barred::everywhere) return cards;
   CardSet cut = 0;
-  for_each_card(there->second, [&](std::size_t card) {
-    if (cluster.nodes()[node].cards[card].mig) cut |= only_card(card);
+  for_each_card(cards, [&](std::size_t card) {
+    if (input.cluster.nodes()[node].cards[card].mig) cut |= only_card(card);
   });
   return cut != 0 ? std::optional(cut) : std::nullopt;
 }
@@ -41,7 +47,11 @@ bool can_pause_for(const Closure& closure, const Job& job, const SchedulerInput&
 
 bool ends_before(const Closure& closure, const Job& job, Time now) {
   const auto& policy = job.policy();
-  if (!policy.time_limit || now >= closure.start) return false;
+  if (now >= closure.start) return false;
+  // As a rule, an instance's GPUs are reserved for it whether it runs or not.
+  if (job.is_instance_run() && !closure.window.project.empty())
+    return job.leaves_at().value_or(never) < closure.start;
+  if (!policy.time_limit) return false;
   const auto spent = job.status.attempt ? job.status.attempt->run_time(now) : Duration{};
   return now + *policy.time_limit - spent + policy.grace <= closure.start;
 }
@@ -51,16 +61,39 @@ bool concerns(const Closure& closure, const Job& job) {
          (closure.is_of_whole_node || job.resources().gpus > 0);
 }
 
-std::optional<CardSet> barred_by(const Closure& closure, std::size_t node, const Job& job,
-                                 const SchedulerInput& input) {
-  return cards_barred(how_barred(closure, job, input), closure, node, input.cluster);
+bool is_open_to(const Closure& closure, std::string_view project, Time now) {
+  return closure.window.project == project && now >= closure.clear_at;
+}
+
+CardSet cards_open_to(std::string_view project, std::size_t node, const SchedulerInput& input) {
+  CardSet cards = 0;
+  for (const auto& closure : input.conditions.closures) {
+    if (is_open_to(closure, project, input.now)) cards |= cards_in(closure, node);
+  }
+  return cards;
+}
+
+std::optional<Time> next_reserved(const Grant& grant, std::string_view project,
+                                  const SchedulerInput& input) {
+  const auto node = input.cluster.node_named(grant.node);
+  CardSet cards = 0;
+  for (const auto& slice : grant.slices) {
+    if (const auto card = input.cluster.nodes()[node].index_of(slice.card))
+      cards |= only_card(*card);
+  }
+  for (const auto& closure : input.conditions.closures) {
+    const auto& owner = closure.window.project;
+    if (!owner.empty() && owner != project && (cards_in(closure, node) & cards) != 0)
+      return closure.start;
+  }
+  return std::nullopt;
 }
 
 const Closure* closure_on(std::size_t node, CardSet cards, const Job& job,
                           const SchedulerInput& input) {
   for (const auto& closure : input.conditions.closures) {
     const auto how = how_barred(closure, job, input);
-    const auto barred = cards_barred(how, closure, node, input.cluster);
+    const auto barred = cards_barred(how, closure, node, job, input);
     if (barred &&
         ((*barred & cards) != 0 || (closure.is_of_whole_node && how == Barred::everywhere)))
       return &closure;
@@ -84,15 +117,18 @@ WindowInWay in_the_way(const Closure& closure, const Job& job, Time now) {
 std::size_t WindowBars::class_of(const Job& job, bool is_wary) {
   const auto& closures = input_.conditions.closures;
   std::string letters;
-  for (const auto& closure : closures)
-    letters += static_cast<char>(how_barred(closure, job, input_, is_wary));
+  for (const auto& closure : closures) {
+    letters += job.policy().preemptible && is_open_to(closure, job.spec.project, input_.now)
+                   ? its_own
+                   : static_cast<char>(how_barred(closure, job, input_, is_wary));
+  }
   const auto [known, is_new] = numbers_.try_emplace(letters, 0);
   if (!is_new) return known->second;
   Bars bars;
-  for (auto letter = letters.begin(); const auto& closure : closures) {
-    const auto how = static_cast<Barred>(*letter++);
+  for (const auto& closure : closures) {
+    const auto how = how_barred(closure, job, input_, is_wary);
     for (const auto& [node, all] : closure.cards) {
-      const auto cards = cards_barred(how, closure, node, input_.cluster);
+      const auto cards = cards_barred(how, closure, node, job, input_);
       if (!cards) continue;
       auto& bar = bars.try_emplace(node, Bar{.closure = &closure}).first->second;
       bar.cards |= *cards;

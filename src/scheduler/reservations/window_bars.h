@@ -17,10 +17,16 @@ bool ends_before(const Closure& closure, const Job& job, Time now);
 /// Whether the window is for others than the job, and closes anything that such a job could use.
 bool concerns(const Closure& closure, const Job& job);
 
-/// Those of the window's cards in `node` on which the job may not start or resume now. Absent if it
-/// may be anywhere there.
-std::optional<CardSet> barred_by(const Closure& closure, std::size_t node, const Job& job,
-                                 const SchedulerInput& input);
+/// Whether it is that project's reservation, and others have made way for it.
+bool is_open_to(const Closure& closure, std::string_view project, Time now);
+
+/// The cards in `node` of the reservations that are open to that project. Other projects' may have
+/// them later, which must not keep the project's own work off them now.
+CardSet cards_open_to(std::string_view project, std::size_t node, const SchedulerInput& input);
+
+/// When the first reservation of another project begins on the grant's cards.
+std::optional<Time> next_reserved(const Grant& grant, std::string_view project,
+                                  const SchedulerInput& input);
 
 /// The first window that keeps the job off those cards of that node. Null if none does.
 const Closure* closure_on(std::size_t node, CardSet cards, const Job& job,

@@ -68,6 +68,45 @@ def test_before_a_window_only_what_will_be_gone_starts(admin):
     admin.out("wait", endless)
 
 
+def share_the_card_with_a_later_class(lab, start_at):
+    lab.out("project", "set", "course", "--quota", "1")
+    lab.out("project", "create", "seminar", "--limit", "1")
+    lab.out(*reserve("lab", 1, "now", "12s"))
+    terms = ("--gpus", "1", "--start", start_at, "--duration", "1h")
+    lab.out("reservation", "create", "talk", "--project", "seminar", *terms)
+
+
+def test_a_later_class_on_the_same_card_does_not_keep_this_one_off_it(lab):
+    share_the_card_with_a_later_class(lab, "+15s")
+    firm = lab.submit("true", "--no-preempt", "--no-pause", *COURSE)
+    job = lab.submit("sleep 999", "--no-pause", *COURSE)
+    eventually(lambda: lab.state_of(job) == "running")
+    eventually(lambda: lab.state_of(job) == "queued")
+    for each in (firm, job):
+        assert 'reservation "talk"' in lab.out("why", each)
+
+
+@pytest.mark.root
+def test_a_classs_instance_has_its_card_until_the_next_class_needs_it(lab):
+    share_the_card_with_a_later_class(lab, "+25s")
+    size = ("--size", "a100-40gb.x1")
+    assert lab.refusal("instance", "create", "spare", *size, *COURSE, "--stopped")
+    assert lab.refusal("instance", "create", "outsider", *size) == "insufficient-capacity"
+    made = lab.instance("create", "notebook", *size, *COURSE)
+    assert "another project's reservation" in made["warnings"][-1]
+    lab.server.stop(signal.SIGKILL)
+    lab.server.start()
+    assert "A100" in lab.inside("notebook", "nvidia-smi -L")
+
+    eventually(lambda: lab.instance("show", "notebook")["state"] == "stopped")
+    assert lab.json("reservation", "show", "talk")["state"] != "active"
+    assert "reserved for another project" in lab.instance("show", "notebook")["error"]["message"]
+    assert lab.json("gpu", "list") == []
+    assert lab.refusal("instance", "start", "notebook") == "insufficient-capacity"
+    lab.out("reservation", "delete", "talk")
+    assert lab.instance("start", "notebook")["warnings"] == []
+
+
 def test_a_window_that_cannot_be_honoured_is_refused(lab):
     assert lab.refusal(*reserve("big", 2, "+1h", "1h")) == "insufficient-capacity"
     assert lab.refusal(*reserve("past", 1, "2020-01-01 9:00", "1h")) == "invalid-argument"
