@@ -119,7 +119,8 @@ ProcessFacts facts_of(pid_t pid) {
   };
   const auto ticks =
       number(fields[11]) + number(fields[12]) + number(fields[13]) + number(fields[14]);
-  return {lowercase(fields[0]) == "t",
+  const auto name = status.find('(') + 1;
+  return {status.substr(name, status.rfind(')') - name), lowercase(fields[0]) == "t",
           std::chrono::milliseconds(ticks * 1000 / sysconf(_SC_CLK_TCK)),
           (number(pages[1]) - number(pages[2])) * sysconf(_SC_PAGESIZE)};
 }

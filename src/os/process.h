@@ -56,6 +56,7 @@ std::string environment_variable(const char* name);
 Fd watch_process(pid_t pid);
 /// What /proc says of a process.
 struct ProcessFacts {
+  std::string name;
   /// By a signal or a debugger.
   bool is_stopped = false;
   /// With that of the children that it has reaped.

@@ -132,17 +132,17 @@ class Screen {
   void add_slice(const Json& slice) {
     const auto name = slice.value("name", Json());
     const auto& id = slice.at(slice.at("instance").is_null() ? "job" : "instance");
+    const auto holder = fmt::format("  {} {}/{}", shown(name.is_null() ? id : name),
+                                    shown(slice.at("project")), shown(slice.at("user")));
+    const auto& quiet = slice.at("idle_seconds");
+    const auto idle = quiet >= 1 ? " idle " + shown_seconds(quiet) : "";
     add(columns(
-        fmt::format("  {} {}/{}", shown(name.is_null() ? id : name), shown(slice.at("project")),
-                    shown(slice.at("user"))),
+        fitted(holder, name_width() - std::min(idle.size(), name_width() / 2)) + idle,
         memory_text(slice.at("used_memory_mib")) + '/' + memory_text(slice.at("memory_mib")),
         percent_text(slice.at("utilization_percent")),
-        fmt::format("{} {}{}{}",
+        fmt::format("{} {}{}",
                     bar(slice.at("used_memory_mib"), slice.at("memory_mib"), slice.at("memory_mib"),
                         bar_width()),
-                    slice.at("idle_seconds") >= 1
-                        ? "idle " + shown_seconds(slice.at("idle_seconds")) + ' '
-                        : "",
                     shown(slice.at(slice.contains("profile") ? "profile" : "kind")),
                     name.is_null() ? "" : ' ' + shown(id))));
     if (!layout_.with_processes) return;

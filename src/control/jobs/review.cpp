@@ -27,13 +27,12 @@ std::string at_its_time_limit(const Job& job) {
   const auto limit = to_text(job.policy().time_limit.value_or(0s));
   if (!job.is_instance_run())
     return fmt::format("it reached its time limit of {}.\nAsk for longer with --time.", limit);
-  return fmt::format(
-      "{}.\nIts disks are kept. To go on: tranche instance start {}",
-      end_of_time_limit(job) == job.leaves_at()
-          ? "its cards were reserved for another project from then on"
-          : fmt::format("it had held its GPUs for as long as project \"{}\" allows",
-                        job.spec.project),
-      job.known_as());
+  return fmt::format("{}.\nIts disks are kept. To go on: tranche instance start {}",
+                     end_of_time_limit(job) == job.leaves_at()
+                         ? "its cards were reserved for another project from then on"
+                         : fmt::format("it had held its GPUs for as long as project \"{}\" allows",
+                                       job.spec.project),
+                     job.known_as());
 }
 
 /// When the attempt last began to run or, if its time limit ended it, when it was told so.

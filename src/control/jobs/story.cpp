@@ -13,7 +13,16 @@ std::vector<JobEvent> story_of(const Job& job) {
   std::vector<JobEvent> story{
       {"submitted", fmt::format("by {}, in project \"{}\".", job.spec.user, job.spec.project),
        job.spec.submitted_at}};
+  // What happened in the same millisecond as a start led to it, and as an end followed from it.
+  auto events = job.status.events;
+  std::ranges::stable_sort(events, {}, &JobEvent::at);
+  auto next = events.begin();
+  const auto add_events_until = [&](Time until) {
+    for (; next != events.end() && next->at <= until; ++next)
+      story.push_back({next->kind, next->message.substr(0, next->message.find('\n')), next->at});
+  };
   const auto add = [&](const Attempt& attempt) {
+    add_events_until(attempt.started_at);
     const auto& grant = attempt.grant;
     const auto gpus = grant.slices.empty() ? "no GPU"
                                            : fmt::format("{} x {} of {}", grant.slices.size(),
@@ -27,9 +36,8 @@ std::vector<JobEvent> story_of(const Job& job) {
     add(attempt);
     story.push_back({"ended", how_it_ended(outcome), outcome.at});
   }
-  for (const auto& [kind, message, at] : job.status.events)
-    story.push_back({kind, message.substr(0, message.find('\n')), at});
   if (job.status.attempt) add(*job.status.attempt);
+  add_events_until(never);
   for (const auto& [message, at] : job.status.alerts)
     story.push_back({"alert", message.substr(0, message.find('\n')), at});
   if (const auto& outcome = job.status.outcome)

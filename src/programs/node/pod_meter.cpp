@@ -11,6 +11,8 @@ namespace {
 
 /// For the server to hear of its end from the kubelet.
 constexpr Duration ended_pod_remembered = std::chrono::seconds(30);
+/// It holds a pod's namespaces from before its image is pulled until after its command has ended.
+constexpr std::string_view sandbox_process = "pause";
 /// A Lease's annotations hold 256 KiB.
 constexpr std::size_t most_pods_reported = 500;
 
@@ -32,6 +34,7 @@ PodProcesses ProcessScanner::scan() {
                   os::read_file(fmt::format("/proc/{}/cgroup", *pid)).value_or(""));
     if (uid.empty()) continue;
     const auto facts = os::facts_of(*pid);
+    if (facts.name.empty() || facts.name == sandbox_process) continue;
     auto& sum = found[uid];
     sum.memory = sum.memory.value_or(Bytes{}) + Bytes{facts.private_bytes};
     sum.cpu_time = sum.cpu_time.value_or(Duration{}) + facts.cpu_time;

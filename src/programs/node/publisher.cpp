@@ -24,8 +24,8 @@ constexpr std::size_t most_processes = 512;
 
 /// The part of a report that decisions hang on.
 std::string gist_of(Report report) {
-  // `ended` stays, so that a pod's last figures are sent at once.
-  report.usage.clear();
+  // Which pods run and which have ended stays, so that their last figures are sent at once.
+  for (auto& [uid, usage] : report.usage) usage = {};
   for (auto& card : report.cards) {
     auto& sample = card.sample;
     for (auto& each : sample.partitions) each.utilization_percent.reset();

@@ -100,8 +100,7 @@ bool are_alike(const Want& one, const Want& other) {
     return std::tuple(option.kind, option.count, option.takes, option.profile, option.vgpu);
   };
   return one.zone == other.zone && one.node == other.node && one.beside == other.beside &&
-         one.closed == other.closed &&
-         std::ranges::equal(one.options, other.options, {}, key, key);
+         one.closed == other.closed && std::ranges::equal(one.options, other.options, {}, key, key);
 }
 
 class Search {

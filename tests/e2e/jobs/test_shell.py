@@ -106,7 +106,11 @@ def test_signals_reach_the_command(ada, number):
 
 
 def test_losing_the_caller_is_a_hangup(ada):
-    with ada.start("run", "--", "sh", "-c", "trap 'exit 7' HUP; echo; sleep 99 & wait") as run:
+    def undo_nohup():
+        signal.signal(signal.SIGHUP, signal.SIG_DFL)
+
+    script = "trap 'exit 7' HUP; echo; sleep 99 & wait"
+    with ada.start("run", "--", "sh", "-c", script, preexec_fn=undo_nohup) as run:
         run.stdout.readline()
         run.kill()
     assert ada.tranche("wait", "1").returncode == 7

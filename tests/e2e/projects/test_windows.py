@@ -68,6 +68,16 @@ def test_before_a_window_only_what_will_be_gone_starts(admin):
     admin.out("wait", endless)
 
 
+@pytest.mark.root
+def test_an_instance_is_kept_off_another_projects_reservation(lab):
+    outsider = ("instance", "create", "outsider", "--size", "a100-40gb.x1")
+    lab.out(*reserve("lab", 1, "+1d", "1h"))
+    assert lab.refusal(*outsider) == "insufficient-capacity"
+    lab.out("reservation", "delete", "lab")
+    lab.out(*outsider)
+    assert lab.refusal(*reserve("lab", 1, "+1d", "1h")) == "insufficient-capacity"
+
+
 def share_the_card_with_a_later_class(lab, start_at):
     lab.out("project", "set", "course", "--quota", "1")
     lab.out("project", "create", "seminar", "--limit", "1")
@@ -91,7 +101,6 @@ def test_a_classs_instance_has_its_card_until_the_next_class_needs_it(lab):
     share_the_card_with_a_later_class(lab, "+25s")
     size = ("--size", "a100-40gb.x1")
     assert lab.refusal("instance", "create", "spare", *size, *COURSE, "--stopped")
-    assert lab.refusal("instance", "create", "outsider", *size) == "insufficient-capacity"
     made = lab.instance("create", "notebook", *size, *COURSE)
     assert "another project's reservation" in made["warnings"][-1]
     lab.server.stop(signal.SIGKILL)
