@@ -28,7 +28,8 @@ Json error_document(const Error& error);
 const Json& at(const Json& object, std::string_view key);
 
 template <typename... Keys>
-const Json& at(const Json& object, std::string_view key, std::string_view next, Keys... rest) {
+const Json& at(const Json& object, std::string_view key, std::string_view next,
+               const Keys&... rest) {
   return at(at(object, key), next, rest...);
 }
 

@@ -71,15 +71,17 @@ Plan Pass::run(std::span<const Job> newcomers) && {
   for (const auto* job : idle_returning_) decide_for_idle(*job);
   if (const auto turn = std::min(next_turn_of_windows(), queue_.next_begin()); turn != never)
     plan_.stale_at = std::min(plan_.stale_at.value_or(never), turn);
-  if (!explained_) return std::move(plan_);
+  if (explained_) add_explanations();
+  return std::move(plan_);
+}
 
+void Pass::add_explanations() {
   std::ranges::sort(queue_.held_back(), {}, &Wait::job);
   for (auto& wait : queue_.held_back()) add_wait(std::move(wait));
   std::ranges::sort(plan_.waits, {}, &Wait::job);
   for (const auto& account : accounts_.projects()) {
     plan_.shares[account.project->name] = {account.share, account.recent_use};
   }
-  return std::move(plan_);
 }
 
 void Pass::count_running(const Job& job) {

@@ -35,6 +35,7 @@ class Pass {
   };
 
   DeadEnds& dead_ends_of(const Shape& shape);
+  void add_explanations();
   void count_running(const Job& job);
   void survey_lending();
   void decide(const Waiter& waiter);

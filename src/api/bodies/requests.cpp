@@ -30,7 +30,7 @@ Result<int> parse_priority(std::string_view text) {
 }
 
 Result<int> parse_retries(std::string_view text) {
-  if (const auto count = parse_integer<int>(trim(text)); count >= 0) return *count;
+  if (const int count = parse_integer<int>(trim(text)).value_or(-1); count >= 0) return count;
   return fail(Code::invalid_argument, "\"{}\" is not a count.\nWrite a whole number from 0 up.",
               printable(text));
 }

@@ -37,25 +37,25 @@ Result<int> delete_reservation(Session& session, const Arguments& typed) {
 
 Noun reservation_noun() {
   constexpr auto name = operand("NAME", "The reservation, or a planned drain");
-  return {"reservation",
-          "Keep cards for a class or a deadline",
-          {{"create",
-            "Keep cards for one project for a time",
-            create_reservation,
-            {operand("NAME", "What to call it"),
-             required_value("--project", "NAME", "Whose they are then"),
-             required_value("--gpus", "N", "How many whole cards"),
-             value("--gpu-model", "MODEL", "Only cards of this model"),
-             required_value("--start", "TIME",
-                            "Such as \"2027-01-15 09:00\", \"tuesday 14:00\" or +2h"),
-             required_value("--duration", "DURATION", "For how long"),
-             value("--repeat", "weekly", "Again each week, at the same hour")}},
-           {"list",
-            "List the reservations and the planned drains",
-            list_reservations,
-            {value("--project", "NAME", "Only this project's")}},
-           {"show", "Show one, with what is in its way", show_reservation, {name}},
-           {"delete", "Delete one; what runs in it goes on", delete_reservation, {name}}}};
+  return {
+      "reservation",
+      "Keep cards for a class or a deadline",
+      {{"create",
+        "Keep cards for one project for a time",
+        create_reservation,
+        {operand("NAME", "What to call it"),
+         required_value("--project", "NAME", "Whose they are then"),
+         required_value("--gpus", "N", "How many whole cards"),
+         value("--gpu-model", "MODEL", "Only cards of this model"),
+         required_value("--start", "TIME", R"(Such as "2027-01-15 09:00", "tuesday 14:00" or +2h)"),
+         required_value("--duration", "DURATION", "For how long"),
+         value("--repeat", "weekly", "Again each week, at the same hour")}},
+       {"list",
+        "List the reservations and the planned drains",
+        list_reservations,
+        {value("--project", "NAME", "Only this project's")}},
+       {"show", "Show one, with what is in its way", show_reservation, {name}},
+       {"delete", "Delete one; what runs in it goes on", delete_reservation, {name}}}};
 }
 
 }  // namespace tranche::cli

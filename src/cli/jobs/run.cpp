@@ -51,6 +51,16 @@ int status_at_the_end(const Json& job, int from_init) {
   return is_known ? exit_status_of(job) : from_init;
 }
 
+/// Fails while its sandbox is still to be made, or if it could not be.
+Result<os::Fd> connect_to_init(const Json& job) {
+  const auto path = optional_at<std::string>(job, "socket");
+  if (!path) return Failure(Error{});
+  auto socket = os::connect_to(*path, SOCK_SEQPACKET);
+  // The caller tries again at once.
+  if (!socket) std::this_thread::sleep_for(50ms);
+  return socket;
+}
+
 /// A submitted job, from the queue to its end.
 class Run {
  public:
@@ -63,11 +73,8 @@ class Run {
 
   Result<int> attached(Json job) {
     while (!has_finished(job)) {
-      const auto path = optional_at<std::string>(job, "socket");
-      const auto socket = path ? os::connect_to(*path, SOCK_SEQPACKET) : Failure(Error{});
+      const auto socket = connect_to_init(job);
       if (!socket) {
-        // Its sandbox is still to be made, or could not be.
-        if (path) std::this_thread::sleep_for(50ms);
         auto started = TRY(follower_.until("started"));
         if (!started) return give_up();
         job = std::move(*started);

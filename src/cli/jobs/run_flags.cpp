@@ -34,7 +34,7 @@ Verb run_verb() {
              "Write its output here; %j is its number, %A and %a its array and task"),
        list("--after", "ID", "Start once that job or array has succeeded"),
        list("--after-any", "ID", "Start once that job or array has ended, in any way"),
-       value("--begin", "TIME", "Start no earlier: \"2027-01-15 09:00\", \"tomorrow 9:00\", +2h"),
+       value("--begin", "TIME", R"(Start no earlier: "2027-01-15 09:00", "tomorrow 9:00", +2h)"),
        value("--retries", "N", "Run it again, up to this many times, if it fails"),
        value("--notify", "EVENTS",
              "Tell you of any of end,fail,preempt, or `none` (default: see `tranche user set`)"),

@@ -27,11 +27,19 @@ Result<> check_not_removed(const Caller& caller, const Project& project, const S
 }
 
 bool is_owner_or_administrator(const Caller& caller, const Job& job) {
-  return caller.administrator || is_owner(caller, job.spec.user, job.spec.identity,
-                                          job.spec.container ? &*job.spec.container : nullptr);
+  return caller.administrator || is_owner(caller, job);
 }
 
 }  // namespace
+
+bool is_owner(const Caller& caller, const Job& job) {
+  return is_owner(caller, job.spec.user, job.spec.identity,
+                  job.spec.container ? &*job.spec.container : nullptr);
+}
+
+bool is_owner(const Caller& caller, const Instance& instance) {
+  return is_owner(caller, instance.user, instance.identity, &instance.container);
+}
 
 bool is_owner(const Caller& caller, const std::string& user, const UnixIdentity& identity,
               const ContainerSpec* container) {
@@ -151,8 +159,7 @@ Result<> check_may_halt(const Caller& caller, const State& state, const Job& job
 }
 
 Result<> check_may_enter(const Caller& caller, const State& state, const Job& job) {
-  if (!is_owner(caller, job.spec.user, job.spec.identity,
-                job.spec.container ? &*job.spec.container : nullptr)) {
+  if (!is_owner(caller, job)) {
     return fail(Code::permission_denied,
                 "only its owner may run a command in {0}.\nAsk them, or become them: sudo -u "
                 "'#{1}' tranche exec {0}",

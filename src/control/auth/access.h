@@ -37,6 +37,8 @@ std::string first_project_of(const Caller& caller, const State& state);
 /// Whether the caller is the one who has that name and identity. `container` may be null.
 bool is_owner(const Caller& caller, const std::string& user, const UnixIdentity& identity,
               const ContainerSpec* container);
+bool is_owner(const Caller& caller, const Job& job);
+bool is_owner(const Caller& caller, const Instance& instance);
 
 /// Its owner may, and whoever may use its project, but not a later one of that name.
 Result<> check_may_see(const Caller& caller, const State& state, const Job& job);

@@ -6,13 +6,6 @@
 #include "core/text.h"
 
 namespace tranche::control {
-namespace {
-
-bool is_owner(const Caller& caller, const Instance& instance) {
-  return control::is_owner(caller, instance.user, instance.identity, &instance.container);
-}
-
-}  // namespace
 
 bool may_see(const Caller& caller, const State& state, const Instance& instance) {
   if (caller.only_project.value_or(instance.project) != instance.project) return false;

@@ -78,8 +78,7 @@ Result<std::vector<Job>> held(const Caller& caller, std::vector<Job> jobs, Time 
         id);
   }
   for (auto& job : jobs) {
-    const bool is_imposed = !is_owner(caller, job.spec.user, job.spec.identity,
-                                      job.spec.container ? &*job.spec.container : nullptr);
+    const bool is_imposed = !is_owner(caller, job);
     if (job.status.hold && (job.status.hold->is_imposed || !is_imposed)) continue;
     job.status.hold = {caller.name, is_imposed};
     job.status.cleared_node.reset();

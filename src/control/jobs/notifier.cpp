@@ -103,9 +103,10 @@ void tell_of_array(const Job& last, const JobRange& array, const Round& round) {
     }
   }
   const auto& notify = last.batch().notify;
-  if (!notify.has(NotifyEvent::end) && !(any_failed && notify.has(NotifyEvent::fail)) &&
-      !(preemptions > 0 && notify.has(NotifyEvent::preempt)))
-    return;
+  const bool is_wanted = notify.has(NotifyEvent::end) ||
+                         (any_failed && notify.has(NotifyEvent::fail)) ||
+                         (preemptions > 0 && notify.has(NotifyEvent::preempt));
+  if (!is_wanted) return;
   std::vector<std::string> states;
   states.reserve(counts.size());
   for (const auto& [state, count] : counts)

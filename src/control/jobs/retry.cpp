@@ -6,11 +6,6 @@
 namespace tranche::control {
 namespace {
 
-bool is_callers(const Caller& caller, const Job& job) {
-  return is_owner(caller, job.spec.user, job.spec.identity,
-                  job.spec.container ? &*job.spec.container : nullptr);
-}
-
 /// One that has finished in this very round is still in the state, and is not yet cleaned up.
 Result<std::vector<Job>> finished_among(store::JobQuery query, const Snapshot& snapshot) {
   query.with_finished = true;
@@ -89,7 +84,7 @@ Result<std::vector<Job>> dependents_of(std::set<JobId>& ids, const Caller& calle
             .likely_word = std::string(name_in(end_reason_names, EndReason::dependency_failed)),
             .limit = 2 * most_unfinished_jobs_of_a_user},
            snapshot))) {
-    if (ids.contains(job.id) || !is_callers(caller, job) ||
+    if (ids.contains(job.id) || !is_owner(caller, job) ||
         job.status.outcome.value_or(Outcome{}).reason != EndReason::dependency_failed ||
         std::ranges::none_of(job.batch().after, comes_after_one) ||
         !project_to_work_in(caller, state, job.spec.project) ||
@@ -144,7 +139,7 @@ Result<std::vector<Job>> jobs_to_retry(const Caller& caller, const Found& found,
     return fail(Code::invalid_state, "{} was not submitted as a job.\nStart its {} again.", id,
                 found.job.is_pod() ? "pod" : "instance");
   }
-  if (!is_callers(caller, found.job)) {
+  if (!is_owner(caller, found.job)) {
     return fail(Code::permission_denied,
                 "only its owner may retry {}, which would run as they do.\nAsk {}.", id,
                 found.job.spec.user);

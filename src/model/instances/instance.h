@@ -159,15 +159,15 @@ struct Instance {
   /// A restore did not find them. It stays stopped until they are back, or have been given up.
   bool lacks_disks = false;
   bool is_protected = false;
+  /// Whether it lets go of its GPUs once it has stopped, or has done so. Its next start gets those
+  /// of its size again.
+  bool gives_up_gpus = false;
   Tags tags;
   VmOptions vm;
   Time created_at;
   Time changed_at;
   /// Names the file with the environment that a sandbox was made in. May be empty.
   std::string context;
-  /// Whether it lets go of its GPUs once it has stopped, or has done so. Its next start gets those
-  /// of its size again.
-  bool gives_up_gpus = false;
   /// What its project's `max_instance_time` counts from, through any reboot or resize.
   std::optional<Time> gpus_since;
 

@@ -58,15 +58,29 @@ void report(const Ending& ending) {
                   milliseconds(used.ru_utime) + milliseconds(used.ru_stime), used.ru_maxrss));
 }
 
+void ask_to_end(pid_t command, int signal) {
+  kill(-command, signal);
+  kill(-command, SIGCONT);
+}
+
+/// Returns the signal that the command was sent. The loss of the caller is a hang-up.
+int relay_signal(os::Fd& caller, pid_t command) {
+  Notice notice;
+  std::vector<os::Fd> none;
+  if (launch::receive(caller.get(), notice, none)) {
+    kill(-command, notice.value);
+    return notice.value;
+  }
+  caller.reset();
+  ask_to_end(command, SIGHUP);
+  return SIGHUP;
+}
+
 /// `in_place` is what the command is sent, if not the signal with which `init` is told to end.
 Ending supervise(pid_t command, const os::Signals& signals, Company& company,
                  std::optional<int> in_place) {
   auto& caller = company.caller;
   const auto& listener = company.exec_listener;
-  const auto ask_to_end = [&](int signal) {
-    kill(-command, signal);
-    kill(-command, SIGCONT);
-  };
   bool told = false;
   std::optional<Duration> hung_up_at;
   while (true) {
@@ -78,23 +92,14 @@ Ending supervise(pid_t command, const os::Signals& signals, Company& company,
       if (*signal == SIGTERM && told) continue;
       if (*signal != SIGCHLD) {
         if (!std::exchange(told, true) && listener) fmt::print(stderr, "{}\n", launch::told_to_end);
-        ask_to_end(in_place.value_or(*signal));
+        ask_to_end(command, in_place.value_or(*signal));
       } else if (const auto status = reap(command, caller)) {
         return {*status, told, hung_up_at};
       }
     }
     if (ready[2].revents != 0) admit_exec(listener);
     if (ready[1].revents == 0) continue;
-    Notice notice;
-    std::vector<os::Fd> none;
-    const bool is_there = launch::receive(caller.get(), notice, none);
-    if (!is_there || notice.value == SIGHUP) hung_up_at = os::uptime();
-    if (is_there) {
-      kill(-command, notice.value);
-    } else {
-      caller.reset();
-      ask_to_end(SIGHUP);
-    }
+    if (relay_signal(caller, command) == SIGHUP) hung_up_at = os::uptime();
   }
 }
 

@@ -191,9 +191,9 @@ Words in_words(const Job& /*job*/, const GuardUnproved& /*unproved*/) {
 
 Words in_words(const Job& job, const Unfunded& unfunded) {
   const auto& [code, message, field] = unfunded.why;
-  const auto* more = !unfunded.is_projects ? "a manager of the project has raised that"
-                     : code == Code::insufficient_credits ? "an administrator has granted it more"
-                                                          : "an administrator has allowed it more";
+  const auto* more = code == Code::insufficient_credits ? "an administrator has granted it more"
+                                                        : "an administrator has allowed it more";
+  if (!unfunded.is_projects) more = "a manager of the project has raised that";
   return {
       code, message.substr(0, message.find('\n')),
       fmt::format("{}{}", code == Code::insufficient_credits ? "" : "the next period begins, or ",
@@ -297,7 +297,7 @@ std::string in_words(const Job& job, const Lending& lending, Time now) {
 
 std::string to_text(const WindowInWay& window) {
   if (window.project.empty()) return "to be drained for maintenance " + window.when;
-  return fmt::format("kept for project \"{}\" by reservation \"{}\", {}", window.project,
+  return fmt::format(R"(kept for project "{}" by reservation "{}", {})", window.project,
                      window.name, window.when);
 }
 

@@ -8,7 +8,7 @@ from harness import PYTHON, eventually
 BUSY_CPU = "import time\nheld = b'x' * (300 << 20)\nwhile time.process_time() < 1.5: pass"
 
 
-@pytest.mark.needs()
+@pytest.mark.needs
 @pytest.mark.everywhere
 def test_a_job_of_a_few_seconds_has_its_figures(admin, ada):
     admin.out("price", "set", "nvidia-a100-40gb", "3600")

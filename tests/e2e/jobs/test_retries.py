@@ -54,7 +54,7 @@ def test_only_its_owner_retries_a_job_and_only_once_it_has_finished(admin, ada, 
     assert ada.state_of(job) == "cancelled"
 
 
-@pytest.mark.needs()
+@pytest.mark.needs
 @pytest.mark.everywhere
 def test_an_array_reads_as_one_thing_and_its_failed_tasks_run_again(ada):
     script = "echo task $SLURM_ARRAY_TASK_ID; test $((SLURM_ARRAY_TASK_ID % 2)) = 1"
@@ -127,7 +127,7 @@ def test_retries_are_made_unasked_until_one_succeeds_or_none_is_left(ada):
     assert ada.state_of(stopped) == "cancelled"
 
 
-@pytest.mark.needs()
+@pytest.mark.needs
 @pytest.mark.everywhere
 def test_a_job_is_held_requeued_and_released(ada):
     job = start(ada, "echo began; exec sleep 999", "--gpus", "0", "--grace", "1s")

@@ -46,7 +46,7 @@ def test_a_class_gets_its_card_and_the_job_that_had_it_goes_on_afterwards(lab):
     assert lab.json("show", job)["attempt"] == 1
 
 
-@pytest.mark.needs()
+@pytest.mark.needs
 @pytest.mark.everywhere
 def test_before_a_window_only_what_will_be_gone_starts(admin):
     cards = admin.json("status")["cards_in_service"]

@@ -12,11 +12,11 @@ using platform::Exit;
 constexpr Duration between_starts = 5s;
 
 /// The kubelet may tell of a pod's end before the node part has sent what it used.
-bool awaits_last_figures(const PodFacts& pod, const Report* report, Time now) {
+bool awaits_last_figures(const Job& job, const PodFacts& pod, const Report* report, Time now) {
   constexpr Duration longest_wait = 5s;
-  return report != nullptr && report->usage.contains(pod.uid) && !pod.is_deleted &&
-         std::ranges::count(report->ended, pod.uid) == 0 && pod.ending->at &&
-         abs(now - *pod.ending->at) < longest_wait;
+  return !job.status.stop && !pod.is_deleted && report != nullptr &&
+         report->usage.contains(pod.uid) && std::ranges::count(report->ended, pod.uid) == 0 &&
+         abs(now - pod.ending->at.value_or(Time{})) < longest_wait;
 }
 
 Exit exit_in(const Job& job, const PodFacts& pod, const Ending& ending) {
@@ -58,7 +58,7 @@ std::optional<Exit> PodExecutor::exit_of(const Job& job, Time now) {
                   .is_false_start = true};
     }
     if (pod->ending) {
-      if (!job.status.stop && awaits_last_figures(*pod, look_->cache.report_of(pod->node), now))
+      if (awaits_last_figures(job, *pod, look_->cache.report_of(pod->node), now))
         return std::nullopt;
       auto exit = exit_in(job, *pod, *pod->ending);
       exit.usage = reported_usage(job).value_or(ResourceUsage{});

@@ -21,6 +21,17 @@ Write patching(const std::string& what, const std::string& path, const std::stri
           [path, body = std::move(body)] { return std::vector<Call>{{"PATCH", path, body}}; }};
 }
 
+/// Of those that are under way.
+CardSet in_planned_drains(std::size_t node, const SchedulerInput& input) {
+  CardSet cards = 0;
+  for (const auto& closure : input.conditions.closures) {
+    if (closure.window.project.empty() && closure.start <= input.now &&
+        closure.cards.contains(node))
+      cards |= closure.cards.at(node);
+  }
+  return cards;
+}
+
 /// By node, for those in pools.
 std::map<std::string, Orders> orders_of(const ClusterCache& cache,
                                         const platform::Desired& desired) {
@@ -30,12 +41,7 @@ std::map<std::string, Orders> orders_of(const ClusterCache& cache,
     for (const auto& [name, member] : pool.nodes) {
       const auto number = desired.input.cluster.node_named(name);
       auto& orders = by_node[name] = {member.accelerator.layout};
-      CardSet in_a_drain = 0;
-      for (const auto& closure : desired.input.conditions.closures) {
-        if (closure.window.project.empty() && closure.start <= desired.input.now &&
-            closure.cards.contains(number))
-          in_a_drain |= closure.cards.at(number);
-      }
+      const auto in_a_drain = in_planned_drains(number, desired.input);
       const bool is_closed = member.leaving || state.maintenance_of(subject_of_node(name)).drained;
       for (const auto& card : desired.input.cluster.nodes()[number].cards) {
         const auto index = orders.cards.size();
