@@ -32,7 +32,7 @@ test("a job is held, says what it used, and is retried with more", async ({ serv
   await expect(figure(page, "Peak GPU memory")).toHaveText("12.5 GiB");
   await expect(figure(page, "Less would have done")).toContainText("--gpu-memory 16GiB");
   await expect(panel(page, "Story").locator("strong")).toHaveText(
-    "submitted waited held released started ended retried started ended".split(" "),
+    "submitted held released started ended retried started ended".split(" "),
   );
   expect(server.as<Job>(ada, "show job-1").attempt).toBe(2);
 });

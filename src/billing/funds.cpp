@@ -53,9 +53,8 @@ std::string of_a_member(const std::string& project, const Funds& funds, const Sh
                           : fmt::format("their {} GPU-hours for the {}", to_text(hours), unit);
   const auto advice = fmt::format(
       "{}Ask one of its managers for more: tranche project add-member {} {} {}",
-      shortage.is_of_credits
-          ? ""
-          : fmt::format("The next {} begins at {}. ", unit, to_text(funds.turns_at)),
+      shortage.is_of_credits ? ""
+                             : fmt::format("The next {} begins at {}. ", unit, funds.turns_when),
       project, funds.member,
       shortage.is_of_credits ? "--credits TOTAL" : fmt::format("--gpu-hours N/{}", unit));
   if (shortage.left == 0s) {
@@ -87,8 +86,7 @@ std::string in_words(const std::string& project, const Funds& funds, const Short
   const auto advice = fmt::format(
       "The next {} begins at {}. For more before then, ask an administrator: tranche project set "
       "{} --gpu-hours N/{}",
-      name_in(period_names, period), to_text(funds.turns_at), project,
-      name_in(period_names, period));
+      name_in(period_names, period), funds.turns_when, project, name_in(period_names, period));
   if (shortage.left == 0s)
     return fmt::format("project \"{}\" has spent {}.\n{}", project, budget, advice);
   return fmt::format(
@@ -152,6 +150,7 @@ void look_ahead(Funds& funds, const Books& books, Day today) {
   if (!funds.budget) return;
   const auto [hours, period] = *funds.budget;
   funds.turns_at = books.calendar.start_of(first_day_after(period, today));
+  funds.turns_when = to_text(funds.turns_at, books.calendar.zone);
   const auto left = time_to_spend((hours - funds.spent).count, gpu_time(funds.active, 1h).count);
   if (left && books.moment.now + *left < funds.turns_at) funds.hours_last = left;
 }

@@ -31,6 +31,8 @@ struct Funds {
   /// Empty for a project's. A member's `balance` is what is left of their `allowance`.
   std::string member;
   Credits allowance;
+  /// `turns_at`, as people read it.
+  std::string turns_when;
 };
 
 using FundsByProject = std::map<std::string, Funds, std::less<>>;

@@ -30,11 +30,22 @@ std::string to_text(Day day) {
 Result<Day> parse_day(std::string_view text) {
   std::string dashed(trim(text));
   std::ranges::replace_if(dashed, [](char c) { return c == '/' || c == '.'; }, '-');
-  if (const auto parts = split(dashed, '-'); parts.size() == 3 && parts[0].size() == 4) {
-    const auto date = year(parse_integer<std::uint16_t>(parts[0]).value_or(0)) /
-                      month(parse_integer<std::uint8_t>(parts[1]).value_or(0)) /
-                      day(parse_integer<std::uint8_t>(parts[2]).value_or(0));
-    if (date.ok() && date.year() >= year(1970) && date.year() < year(9999)) return Day(date);
+  std::vector<unsigned> numbers;
+  for (const auto part : split(dashed, '-'))
+    numbers.push_back(parse_integer<std::uint16_t>(part).value_or(0));
+  // With the year last, only a day above 12 shows which of the others is the month.
+  if (numbers.size() == 3 && numbers[2] >= 1970 &&
+      (std::max(numbers[0], numbers[1]) > 12 || numbers[0] == numbers[1]))
+    numbers = {numbers[2], std::min(numbers[0], numbers[1]), std::max(numbers[0], numbers[1])};
+  if (numbers.size() == 3 && numbers[0] >= 1970 && numbers[0] < 9999 && numbers[1] <= 12 &&
+      numbers[2] <= 31) {
+    const auto date = year(static_cast<int>(numbers[0])) / month(numbers[1]) / day(numbers[2]);
+    if (date.ok()) return Day(date);
+    if (date.month().ok() && date.day().ok()) {
+      return fail(Code::invalid_argument, "there is no {}.\nThat month has {} days.",
+                  printable(text),
+                  static_cast<unsigned>((date.year() / date.month() / last).day()));
+    }
   }
   return fail(Code::invalid_argument,
               "\"{}\" is not a date.\nWrite the year, the month and then the day: 2026-03-31.",

@@ -197,7 +197,8 @@ TomlTable TomlTable::table(std::string_view key) {
   const auto* node = section_->find(key);
   const auto* table = node != nullptr ? node->as_table() : &document_->empty;
   if (table == nullptr) {
-    reject(key, fmt::format("this must be a table.\nStart it with a line [{}].", key));
+    reject(key, fmt::format("this must be a table.\nStart it with a line [{}{}].", section_->prefix,
+                            key));
     table = &document_->empty;
   }
   return {document_, document_->add(table, fmt::format("{}{}.", section_->prefix, key))};
@@ -207,7 +208,8 @@ std::vector<TomlTable> TomlTable::tables(std::string_view key) {
   const auto* node = section_->find(key);
   if (node == nullptr) return {};
   if (!node->is_array_of_tables()) {
-    reject(key, fmt::format("this must be a list of tables.\nStart each with a line [[{}]].", key));
+    reject(key, fmt::format("this must be a list of tables.\nStart each with a line [[{}{}]].",
+                            section_->prefix, key));
     return {};
   }
   std::vector<TomlTable> tables;

@@ -56,26 +56,34 @@ std::optional<Duration> time_of_day_in(std::string_view text) {
          std::chrono::minutes(*minutes) + std::chrono::seconds(*seconds);
 }
 
-/// Takes RFC 3339's T and zone as words of their own, and "9 am" as one.
-/// Makes one word of "15 Jan 2027" or "January 15 2027".
-void join_named_month(std::vector<std::string>& words) {
+/// Makes one word of "15 Jan 2027" or "January 15". With no year it is the next or the last such
+/// day.
+void join_named_month(std::vector<std::string>& words, Tense tense, Day today) {
   constexpr std::array<std::string_view, 12> months{
       "january", "february", "march",     "april",   "may",      "june",
       "july",    "august",   "september", "october", "november", "december"};
-  for (auto first = words.begin(); words.end() - first >= 3; ++first) {
+  for (auto first = words.begin(); words.end() - first >= 2; ++first) {
     const bool is_day_first = parse_integer<int>(first[0]).has_value();
     const auto name = lowercase(first[is_day_first ? 1 : 0]);
     const auto* month =
         std::ranges::find_if(months, [&](auto each) { return each.starts_with(name); });
     if (name.size() < 3 || month == months.end()) continue;
-    *first =
-        fmt::format("{}-{}-{}", first[2], month - months.begin() + 1, first[is_day_first ? 0 : 1]);
-    words.erase(first + 1, first + 3);
+    const auto in_year = [&](const auto& year) {
+      return fmt::format("{}-{}-{}", year, month - months.begin() + 1, first[is_day_first ? 0 : 1]);
+    };
+    const bool has_year = words.end() - first >= 3 && parse_integer<unsigned>(first[2]);
+    int year = static_cast<int>(std::chrono::year_month_day(today).year());
+    const auto this_year = parse_day(in_year(year)).value_or(today);
+    if (tense == Tense::future && this_year < today) ++year;
+    if (tense == Tense::past && this_year > today) --year;
+    *first = has_year ? in_year(first[2]) : in_year(year);
+    words.erase(first + 1, first + (has_year ? 3 : 2));
     return;
   }
 }
 
-std::vector<std::string> words_of_time(std::string_view text) {
+/// Takes RFC 3339's T and zone as words of their own, and "9 am" as one.
+std::vector<std::string> words_of_time(std::string_view text, Tense tense, Day today) {
   std::string spaced;
   bool is_in_clock = false;
   for (const char letter : text) {
@@ -91,11 +99,12 @@ std::vector<std::string> words_of_time(std::string_view text) {
     const auto lower = lowercase(word);
     if (!words.empty() && (lower == "am" || lower == "pm")) {
       words.back() += lower;
-    } else if (lower != "at") {
+    } else if (lower != "at" && lower != "on" &&
+               lower != (tense == Tense::future ? "next" : "last")) {
       words.emplace_back(word);
     }
   }
-  join_named_month(words);
+  join_named_month(words, tense, today);
   return words;
 }
 
@@ -180,8 +189,11 @@ Result<TypedTime> read_time(std::string_view text, Tense tense, const Calendar& 
   if (text.size() > longest_typed_time) return unreadable;
   if (const auto offset = offset_in(lowercase(trim(text)), tense)) return TypedTime{now + *offset};
   TimeParts parts;
-  for (const auto& word : words_of_time(trim(text))) {
-    if (!parts.take(word, calendar)) return unreadable;
+  for (const auto& word : words_of_time(trim(text), tense, calendar.day_of(now))) {
+    if (parts.take(word, calendar)) continue;
+    const auto day = parse_day(word);
+    if (!day && day.error().message.starts_with("there is no")) return Failure(day.error());
+    return unreadable;
   }
   if (!parts.has_day() && !parts.clock) return unreadable;
   const auto zone = parts.zone.value_or(calendar.zone);

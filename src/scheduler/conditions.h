@@ -25,6 +25,7 @@ struct Closure {
   std::map<std::size_t, CardSet> cards;
   /// Whether it is closed to work with no GPU too.
   bool is_of_whole_node = false;
+  bool is_weekly = false;
 
   bool operator==(const Closure&) const = default;
 };

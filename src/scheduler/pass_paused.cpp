@@ -24,10 +24,10 @@ std::optional<WaitCause> trouble_with_cards(const Job& job, const Use& use,
   const auto& slices = job.granted()->slices;
   if (count_of(use.cards) < std::ssize(slices))
     return Impossible{{Code::unavailable, "a card that it was on has left the server."}};
+  if (const auto* closure = closure_on(use.node, use.cards, job, now))
+    return in_the_way(*closure, job, now);
   if (const auto& drained = now.conditions.drained_nodes; drained.contains(use.node))
     return NodeDrained{drained.at(use.node)};
-  if (const auto* closure = closure_on(use.node, use.cards, job, now))
-    return in_the_way(*closure, job, now.now);
   CardsUnusable unusable;
   for_each_card(use.cards, [&](std::size_t card) {
     auto condition = now.conditions.cards[now.cluster.number_of({use.node, card})];

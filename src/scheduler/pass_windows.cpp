@@ -71,7 +71,7 @@ std::optional<WindowInWay> Pass::window_on_free_room(const Waiter& waiter) const
     for (const auto& option : waiter.shape->options) {
       const auto free = room_.cards_for(node, option, 0);
       if (count_of(free) >= option.count && (bar.is_whole_node || (free & bar.cards) != 0))
-        return in_the_way(*bar.closure, *waiter.job, input_.now);
+        return in_the_way(*bar.closure, *waiter.job, input_);
     }
   }
   return std::nullopt;

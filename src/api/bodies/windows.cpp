@@ -30,6 +30,10 @@ Result<Window> window_in(const Json& body, const Catalog& catalog, const Calenda
   const auto text = [&](const char* key) { return optional_at<std::string>(body, key); };
   const auto duration = text("duration");
   if (!duration) return fail_at("duration", "a window needs an end.\nAdd --duration, such as 2h.");
+  if (std::ranges::count(*duration, ':') == 1 && duration->find('-') == std::string::npos) {
+    return fail_at("duration", "\"{}\" could be hours or minutes.\nWrite it like 2h or 1h30m.",
+                   printable(*duration));
+  }
   const auto start =
       TRY(about("start", parse_time(text("start").value_or("now"), Tense::future, calendar, now)));
   if (dates == Dates::required && !start.is_absolute) {

@@ -66,7 +66,7 @@ void add_container(Json& view, const Instance& instance) {
 Json warnings_about(const Instance& instance, std::span<const FlexibleGpu> gpus, const Node& node) {
   auto warnings = Json::array();
   if (instance.is_deleted()) return warnings;
-  if (std::ssize(gpus) < instance.size.gpus) {
+  if (std::ssize(gpus) < instance.size.gpus && !instance.gives_up_gpus) {
     warnings.push_back(
         fmt::format("size {} has {}, and it has {}. To get the rest, resize it to that size again.",
                     instance.size.name,
@@ -112,10 +112,12 @@ void add_run(Json& view, const Job& run, const Snapshot& snapshot) {
                {"can_pause", can_pause(run, snapshot)},
                {"pause", pause_view(run)}});
   auto& warnings = view["warnings"];
-  if (const auto notice = notice_for(run, snapshot, os::now()); !notice.empty())
-    warnings.push_back(notice);
+  const auto notice = notice_for(run, snapshot, os::now());
+  if (!notice.empty()) warnings.push_back(notice);
   for (const auto& alert : run.status.alerts)
     warnings.push_back(fmt::format("at {}, {}", to_text(alert.at), alert.message));
+  if (const auto ending = notice_of_stop(run, snapshot); ending && *ending != notice)
+    warnings.push_back(*ending);
   if (run.status.attempt && !run.status.attempt->pause_failure.empty())
     warnings.push_back("it could not be paused: " + run.status.attempt->pause_failure);
 }
@@ -152,10 +154,7 @@ Json instance_view(const Instance& instance, const Snapshot& snapshot) {
   for (const auto& gpu : gpus) view["gpus"].push_back(gpu.id);
   add_rates(view, gpus, snapshot.state());
   add_container(view, instance);
-  if (const auto* run = run_in(snapshot.state(), instance)) {
-    add_run(view, *run, snapshot);
-    if (const auto ending = notice_of_stop(*run, snapshot)) view["warnings"].push_back(*ending);
-  }
+  if (const auto* run = run_in(snapshot.state(), instance)) add_run(view, *run, snapshot);
   return view;
 }
 

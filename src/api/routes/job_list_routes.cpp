@@ -67,7 +67,9 @@ Result<Wanted> wanted_in(const Call& call) {
   Wanted wanted{.folds = call.parameter("fold") == "true"};
   const auto states = lowercase(call.parameter("state").value_or(""));
   for (const auto word : split(states, ',')) {
-    const auto state = value_in(job_state_names, trim(word));
+    auto state = value_in(job_state_names, trim(word));
+    if (trim(word) == "paused") state = JobState::suspended;
+    if (trim(word) == "pending") state = JobState::queued;
     if (!state) {
       return fail_at(
           "state",

@@ -112,8 +112,8 @@ Result<http::Response> cancel_job(const Call& call) {
         std::vector<Job> changed;
         for (const auto& job : jobs) {
           if (job.status.attempt && call.parameter("queued") == "true") continue;
-          if (auto told =
-                  control::cancelled(call.caller, job, call.parameter("now") != "true", now))
+          if (auto told = control::cancelled(call.caller, job, call.parameter("now") != "true", now,
+                                             call.parameter("hung_up") == "true"))
             changed.push_back(std::move(*told));
         }
         return changed;

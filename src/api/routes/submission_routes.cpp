@@ -128,6 +128,8 @@ Result<Call> as_a_submission(const Call& call) {
     drop(std::array{"gpus"});
   if (has("no_requeue")) drop(std::array{"pause"});
   if (job.batch().notify.events.empty() && !has("notify_to")) body["notify"] = "none";
+  if (const auto& begin = job.batch().begin; begin && *begin > os::now())
+    body["begin"] = to_text(*begin);
   body.merge_patch(changes);
   return again;
 }

@@ -145,7 +145,12 @@ Result<int> cancel_chosen(Session& session, Fields filters, bool now, bool is_su
 Result<int> list_jobs(Session& session, Fields filters, bool all, bool lists_tasks) {
   const bool is_of_one_array = filters.contains("array");
   if (!lists_tasks && !is_of_one_array && !session.wants_json()) filters["fold"] = "true";
-  session.present(TRY(jobs_with(session, filters, all || is_of_one_array)), jobs_screen);
+  const auto jobs = TRY(jobs_with(session, filters, all || is_of_one_array));
+  session.present(jobs, jobs_screen);
+  const bool left_out_finished =
+      !all && !is_of_one_array && !filters.contains("state") && !filters.contains("since");
+  if (jobs.empty() && left_out_finished && filters.contains("name") && !session.wants_json())
+    tell("no unfinished job has that name. For finished ones too, add --all.");
   return 0;
 }
 

@@ -59,6 +59,10 @@ Result<int> retry_job(Session& session, const Arguments& typed) {
   if (job.contains("tasks"))
     tell(fmt::format("running {} again: {}.", counted(job.at("retried").size(), "task"),
                      some_of(job.at("retried"))));
+  if (const auto& left = at(job, "array", "states", "cancelled"); left > 0 && !typed.field("array"))
+    tell(fmt::format(
+        "{} cancelled, and can be named with --array: tranche ps --array {} --state cancelled",
+        left == 1 ? "1 task stays" : shown(left) + " tasks stay", shown(job.at("id"))));
   if (!job.at("dependents").empty())
     tell(fmt::format("waiting for it again: {}.", some_of(job.at("dependents"))));
   tell_of_submission(session, job);

@@ -150,7 +150,9 @@ class Run {
   Result<int> give_up() { return cancel(os::status_of_signal(ending_->take().value_or(SIGINT))); }
 
   Result<int> cancel(int status) {
-    const auto job = session_->call("POST", {{"jobs", id_, "cancel"}});
+    http::Target target{{"jobs", id_, "cancel"}};
+    if (status == os::status_of_signal(SIGHUP)) target.query["hung_up"] = "true";
+    const auto job = session_->call("POST", target);
     if (session_->wants_json()) print_json(TRY(job));
     tell(job ? fmt::format("cancelled {}.", id_) : job.error().message);
     return status;

@@ -36,18 +36,24 @@ std::string state_of(const Json& job) {
              : fmt::format("{} ({})", state, reason);
 }
 
+std::vector<Row> rows_of_array(const Json& job) {
+  if (!job.contains("tasks")) return {};
+  const auto& tasks = job.at("tasks");
+  const auto& array = job.at("array");
+  std::vector<Row> rows{
+      {"tasks", fmt::format("{} to {}", shown(tasks.front()), shown(tasks.back()))}};
+  if (array.contains("states")) rows.push_back({"of those", states_of(array)});
+  rows.push_back(
+      {"shown below", fmt::format("task {}, and what all of them used", shown(array.at("task")))});
+  return rows;
+}
+
 /// What only some jobs have.
 void add_particulars(std::vector<Row>& rows, const Json& job) {
   const auto& request = job.at("request");
   const auto add = [&](const char* name, bool applies, const Json& value) {
     if (applies) rows.push_back({name, shown(value)});
   };
-  if (job.contains("tasks")) {
-    const auto& tasks = job.at("tasks");
-    rows.push_back({"tasks", fmt::format("{} to {}; the above is of task {}", shown(tasks.front()),
-                                         shown(tasks.back()), shown(job.at("array").at("task")))});
-    add("of those", job.at("array").contains("states"), states_of(job.at("array")));
-  }
   add("attempt", !job.at("earlier_attempts").empty(), job.at("attempt"));
   add("retries", request.at("retries") != 0, request.at("retries"));
   add("begin", !job.at("begin_at").is_null(), job.at("begin_at"));
@@ -181,6 +187,9 @@ std::string job_screen(const Json& job) {
                         {"command", shown_command(job.at("command"))},
                         {"directory", shown(job.at("directory"))},
                         {"gpus", gpus_asked_by(job)}};
+  const auto of_array = rows_of_array(job);
+  rows.insert(std::ranges::find(rows, "state", [](const Row& row) { return row.front(); }),
+              of_array.begin(), of_array.end());
   add_devices(rows, job.at("devices"));
   rows.insert(rows.end(), {{"cpus", shown(job.at("cpus"))},
                            {"memory", shown_size(job.at("memory_mib"))},

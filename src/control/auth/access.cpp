@@ -7,30 +7,20 @@
 namespace tranche::control {
 namespace {
 
-bool is_by_name(const Member& member, const Caller& caller) {
-  return !member.is_group() && member.through.empty() && member.covers(caller);
-}
-
-bool names(const Project& project, const Caller& caller) {
-  return std::ranges::any_of(project.members,
-                             [&](const Member& it) { return is_by_name(it, caller); });
-}
-
-/// Their groups, and the default project, would otherwise still let them in.
-Result<> check_not_removed(const Caller& caller, const Project& project, const State& state) {
-  if (caller.administrator || !state.record_of(caller).is_removed || names(project, caller))
-    return {};
-  return fail(Code::permission_denied,
-              "{0} has been removed from this server.\nAsk an administrator for: tranche user set "
-              "{0} --readmit",
-              caller.name);
-}
-
 bool is_owner_or_administrator(const Caller& caller, const Job& job) {
   return caller.administrator || is_owner(caller, job);
 }
 
 }  // namespace
+
+Result<> check_not_removed(const Caller& user, const State& state) {
+  if (user.administrator || !state.record_of(user).is_removed) return {};
+  return fail(
+      Code::permission_denied,
+      "{0} has been removed from this server.\nAn administrator can undo that: tranche user "
+      "set {0} --readmit",
+      user.name);
+}
 
 bool is_owner(const Caller& caller, const Job& job) {
   return is_owner(caller, job.spec.user, job.spec.identity,
@@ -49,7 +39,7 @@ bool is_owner(const Caller& caller, const std::string& user, const UnixIdentity&
 
 bool may_use(const Caller& caller, const Project& project) {
   if (caller.only_project && *caller.only_project != project.name) return false;
-  if (caller.is_removed) return names(project, caller);
+  if (caller.is_removed) return false;
   return caller.administrator || (project.is_open() && caller.local) || project.joined(caller);
 }
 
@@ -58,8 +48,7 @@ bool manages(const Caller& caller, const State& state, std::string_view project)
   if (found == state.projects.end() || !may_use(caller, found->second)) return false;
   return caller.administrator ||
          std::ranges::any_of(found->second.members, [&](const Member& each) {
-           return each.manages &&
-                  (caller.is_removed ? is_by_name(each, caller) : each.covers(caller));
+           return each.manages && each.covers(caller);
          });
 }
 
@@ -75,7 +64,7 @@ Result<const Project*> project_for(const Caller& caller, const State& state,
     return fail(Code::not_found, "there is no project \"{}\".\nSee yours: tranche project list",
                 printable(name));
   }
-  TRY(check_not_removed(caller, found->second, state));
+  TRY(check_not_removed(caller, state));
   if (!may_use(caller, found->second)) {
     return fail(Code::permission_denied,
                 "{0} is not a member of project \"{1}\".\nAsk an administrator for: tranche "
@@ -115,7 +104,7 @@ Result<> check_may_list(const Caller& caller, const State& state, const std::str
 Result<> check_still_member(const Caller& caller, const State& state, const std::string& project) {
   const auto found = state.projects.find(project);
   if (found == state.projects.end()) return {};
-  if (may_use(caller, found->second)) return check_not_removed(caller, found->second, state);
+  if (may_use(caller, found->second)) return check_not_removed(caller, state);
   return fail(Code::permission_denied,
               "{0} is no longer a member of project \"{1}\".\nYou can still read your logs, fetch "
               "your files with `tranche cp`, and end your work there.",

@@ -34,6 +34,8 @@ Result<> check_still_member(const Caller& caller, const State& state, const std:
 /// The one that the caller joined first, or else the default.
 std::string first_project_of(const Caller& caller, const State& state);
 
+Result<> check_not_removed(const Caller& user, const State& state);
+
 /// Whether the caller is the one who has that name and identity. `container` may be null.
 bool is_owner(const Caller& caller, const std::string& user, const UnixIdentity& identity,
               const ContainerSpec* container);

@@ -41,6 +41,7 @@ std::vector<Change> add_session(BrowserSession session, const State& state, Time
 Result<std::vector<Change>> create_link(const Caller& caller, BrowserSession link,
                                         const State& state, Time now) {
   TRY(check_account_name(link.user));
+  TRY(check_not_removed(caller, state));
   if (link.administrator) TRY(check_administrator(caller, "make an administrator's link"));
   if (link.user == caller.name) {
     link.uid = caller.local ? std::optional(caller.local->uid) : std::nullopt;

@@ -14,6 +14,7 @@ constexpr int most_tokens_of_a_user = 100;
 
 Result<Token> create_token(const Caller& caller, Token token, const State& state) {
   TRY(check_account_name(token.user));
+  TRY(check_not_removed(caller, state));
   if (token.administrator) TRY(check_administrator(caller, "make an administrator's token"));
   if (token.user != caller.name) {
     TRY(check_administrator(caller, "make a token for somebody else"));

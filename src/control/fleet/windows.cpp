@@ -208,14 +208,16 @@ Closure closure_of(const Window& window, const NodeIndex& cluster, const Calenda
                    Time now) {
   const auto zone = zone_of(window, calendar);
   const auto [start, end] = occurrence_in(zone, window, now).value_or(Occurrence{now, now});
-  Closure closure{.window = {window.name, window.project,
-                             fmt::format("from {} until {}", to_text(zone.local_of(start)),
-                                         to_text(end, zone))},
-                  .start = start,
-                  .end = end,
-                  .clear_at = start - std::clamp((start - window.created_at) / 10, Duration{},
-                                                 longest_clearing),
-                  .is_of_whole_node = window.is_drain() && !window.card};
+  Closure closure{
+      .window = {window.name, window.project,
+                 fmt::format("from {} until {}", to_text(zone.local_of(start)), to_text(end, zone)),
+                 printable(window.reason)},
+      .start = start,
+      .end = end,
+      .clear_at =
+          start - std::clamp((start - window.created_at) / 10, Duration{}, longest_clearing),
+      .is_of_whole_node = window.is_drain() && !window.card,
+      .is_weekly = window.is_weekly};
   for (const auto& uuid : window.cards) {
     const auto number = cluster.whole().index_of(uuid);
     if (!number) continue;

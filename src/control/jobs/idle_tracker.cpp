@@ -74,8 +74,10 @@ std::vector<Job> as_if_paused(std::vector<JobId> idle, const IdleTracker& tracke
     if (paused.size() == most_tried || !job.policy().may_pause || !is_watched(job)) continue;
     auto trial = suspended(job, Pause::Cause::idle, "", round.view.measure(job),
                            round.view.scheduler_input(round.now));
-    if (!trial || !trial->status.attempt || !trial->status.attempt->pause) continue;
-    trial->status.attempt->pause->step = Pause::Step::paused;
+    if (!trial) continue;
+    auto& attempt = trial->status.attempt;
+    if (!attempt) continue;
+    if (auto& pause = attempt->pause) pause->step = Pause::Step::paused;
     paused.insert(paused.begin(), std::move(*trial));
   }
   return paused;

@@ -51,10 +51,15 @@ Result<> check_may_run_for(const Job& job, Duration limit, const Plan& plan, Tim
 
 }  // namespace
 
-std::optional<Job> cancelled(const Caller& caller, Job job, bool with_grace, Time now) {
+std::optional<Job> cancelled(const Caller& caller, Job job, bool with_grace, Time now,
+                             bool has_hung_up) {
   const bool would_be_requeued = job.status.stop && job.status.stop->may_requeue();
   if (job.status.stop && with_grace && !would_be_requeued) return std::nullopt;
-  const auto message = fmt::format("it was cancelled by {}.", caller.name);
+  const auto message = has_hung_up ? fmt::format(
+                                         "it was cancelled when {}'s terminal was closed.\nUse "
+                                         "--detach for a job that should go on without you.",
+                                         caller.name)
+                                   : fmt::format("it was cancelled by {}.", caller.name);
   if (job.status.attempt) {
     const auto kill_at = job.status.stop ? job.status.stop->kill_at : now + job.policy().grace;
     job.status.stop = {EndReason::cancelled, message, with_grace ? kill_at : now};

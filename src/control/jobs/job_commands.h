@@ -9,7 +9,8 @@
 namespace tranche::control {
 
 /// An unfinished job once it is cancelled, or told to end. Nothing if that changes nothing.
-std::optional<Job> cancelled(const Caller& caller, Job job, bool with_grace, Time now);
+std::optional<Job> cancelled(const Caller& caller, Job job, bool with_grace, Time now,
+                             bool has_hung_up = false);
 
 // Each of these three is for the unfinished jobs that an id names, and yields those that it
 // changes. The caller may halt them.

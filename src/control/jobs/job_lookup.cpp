@@ -138,8 +138,8 @@ Result<Found> find_job(const Snapshot& snapshot, const Caller& caller,
                   "instance show {0}",
                   instance->name);
     }
-    return fail(Code::not_found, "there is no job \"{}\".\nSee the ids: tranche ps --all",
-                printable(id_or_name));
+    return fail(Code::not_found, "there is no job \"{}\".\nSee the ids: tranche ps --all{}",
+                printable(id_or_name), id_or_name.ends_with(']') ? " --tasks" : "");
   }
   TRY(check_may_see(caller, snapshot.state(), found->job));
   if (found->job.spec.command.is_cut())

@@ -81,7 +81,7 @@ Standing standing_of(const Job& job, const Plan& plan, Time now, const TimeZone&
   if (!job.status.earlier.empty()) {
     const auto& [attempt, outcome] = job.status.earlier.back();
     standing.message += fmt::format("\nAttempt {} ended at {}: {}", attempt.number,
-                                    to_text(outcome.at), how_it_ended(outcome));
+                                    to_text(outcome.at, zone), how_it_ended(outcome));
   }
   return standing;
 }

@@ -158,10 +158,14 @@ void Notifier::review(const Round& round) {
     if (job == jobs.end()) continue;
     const auto& outcome = job->second.status.outcome;
     const auto& task = job->second.batch().task;
-    if (outcome && !task) tell_of_end(job->second, *outcome, round);
-    if (outcome && task && arrays.insert(task->array.first).second &&
-        round.state.first_unfinished(task->array) == nullptr)
-      tell_of_array(job->second, task->array, round);
+    if (!outcome) continue;
+    if (!task) {
+      tell_of_end(job->second, *outcome, round);
+      continue;
+    }
+    const auto array = task->array;
+    if (arrays.insert(array.first).second && round.state.first_unfinished(array) == nullptr)
+      tell_of_array(job->second, array, round);
   }
 }
 

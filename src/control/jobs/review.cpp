@@ -164,12 +164,13 @@ Job after_exit(Job job, const platform::Exit& exit, Time now, JobId last_job) {
   const bool was_requeued = job.status.stop && job.status.stop->reason == EndReason::requeued;
   job = finished_or_requeued(std::move(job), exit, now);
   if (job.status.outcome && deserves_a_retry(job, *job.status.outcome)) {
-    job.requeue(std::exchange(job.status.outcome, std::nullopt).value_or(Outcome{}));
+    const auto outcome = std::exchange(job.status.outcome, std::nullopt).value_or(Outcome{});
+    job.requeue(outcome);
     // Each waits twice as long, so that a passing fault does not use them all up.
     get<Batch>(job.kind).begin =
         now + std::min<Duration>(1s * (1 << std::min(job.status.retried, 6)), 1min);
     job.note("retried", fmt::format("retry {} of {}.", ++job.status.retried, job.policy().retries),
-             now);
+             outcome.at);
     job.status.ticket = last_job;
   }
   if (was_requeued && !job.status.outcome) job.status.ticket = last_job;

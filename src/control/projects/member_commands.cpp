@@ -77,6 +77,11 @@ Result<Project> add_member(const Caller& caller, const std::string& name, const 
                            const State& state, const MemberEdit& edit) {
   auto project = TRY(managed(caller, name, state));
   TRY(at_field("member", check_member(member)));
+  if (!member.is_group()) {
+    Caller user{member.name};
+    if (member.id) user.local = UnixIdentity{.uid = *member.id};
+    TRY(at_field("member", check_not_removed(user, state)));
+  }
   auto present = place_of(member, project.members);
   if (present == project.members.end()) {
     present = project.members.insert(present, {member.name, member.id, next_to_join(state)});

@@ -16,6 +16,7 @@ class Importer {
       : caller_(&caller), books_(&books), node_(&node), keeper_(books) {
     draft_.projects = books.state.projects;
     draft_.departments = books.state.departments;
+    draft_.users = books.state.users;
     // By which a project knows whom it must still remember as a former member.
     draft_.jobs = books.state.jobs;
     draft_.instances = books.state.instances;

@@ -95,7 +95,14 @@ class Applier {
     if (present != project.members.end() && present->through.empty() &&
         section_of(wanted, project) == section_of(*present, project))
       return false;
+    const bool is_a_stranger = present == project.members.end() && !part.member.id &&
+                               !part.member.is_group() &&
+                               snapshot_->node().can(Capability::local_callers);
     state_.apply(TRY(add_member(*caller_, project_name, part.member, state_, part.edit)));
+    if (is_a_stranger) {
+      done_.warnings.push_back(
+          fmt::format("{}: the server has no account yet for {}.", part.place, part.member.name));
+    }
     return true;
   }
 

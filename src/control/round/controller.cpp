@@ -13,6 +13,8 @@ namespace {
 void note_wait(Job& job, std::span<const Wait> waits, const TimeZone& zone, Time now) {
   const auto wait = std::ranges::lower_bound(waits, job.id, {}, &Wait::job);
   if (wait == waits.end() || wait->job != job.id) return;
+  // Its story has the hold and the release already.
+  if (holds_alternative<OnHold>(wait->cause)) return;
   const auto since = std::max(job.queued_at(), job.status.revived_at.value_or(Time{}));
   const Duration length =
       std::chrono::ceil<std::chrono::seconds>(std::max(now - since, Duration{}));

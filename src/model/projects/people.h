@@ -57,7 +57,7 @@ struct UserRecord {
   std::optional<std::uint32_t> uid;
   /// For the jobs that do not say.
   Subscription notify;
-  /// They may then work only in projects to which they have since been added by name.
+  /// They may then work in no project, whatever their groups.
   bool is_removed = false;
 
   /// An account can be renamed, and a token may have an account's name and not be theirs.

@@ -71,7 +71,7 @@ Words in_words(const Job& job, const OverLimit& over) {
           next_step};
 }
 
-Words in_words(const Job& job, const CardsBusy& busy) {
+Words in_words(const Job& job, const CardsBusy& busy, const TimeZone& zone) {
   const auto suitable = counted(static_cast<std::size_t>(busy.suitable), "suitable card");
   const auto& request = job.spec.request;
   std::string found;
@@ -84,7 +84,7 @@ Words in_words(const Job& job, const CardsBusy& busy) {
     if (busy.kept_until) {
       next_step = fmt::format(
           "give it a --time that, with its grace period, ends by {}, so that it can go first",
-          to_text(*busy.kept_until));
+          to_text(*busy.kept_until, zone));
     }
   } else if (request.resources.mig) {
     found = fmt::format("the partitions in use leave no place for it on the {}", suitable);
@@ -227,11 +227,12 @@ Words in_words(const Job& /*job*/, const Withheld& withheld) {
 }
 
 Words in_words(const Job& job, const OnHold& held) {
-  return {
-      Code::invalid_state, fmt::format("it is held by {}.", held.hold.by), "it is released",
-      fmt::format("{}: tranche release {}",
-                  held.hold.is_imposed ? "ask them to release it" : "release it", to_text(job.id)),
-      "held"};
+  const auto& task = job.batch().task;
+  return {Code::invalid_state, fmt::format("it is held by {}.", held.hold.by), "it is released",
+          fmt::format("{}: tranche release {}",
+                      held.hold.is_imposed ? "ask them to release it" : "release it",
+                      task ? array_id(task->array.first) : to_text(job.id)),
+          "held"};
 }
 
 Words in_words(const Job& job, const NotBefore& timed, const TimeZone& zone) {
@@ -242,18 +243,23 @@ Words in_words(const Job& job, const NotBefore& timed, const TimeZone& zone) {
 }
 
 Words in_words(const Job& job, const WindowInWay& window) {
-  const bool could_be_shorter = window.time_left && !job.is_pod() && !job.is_instance_run();
-  return {
-      Code::insufficient_capacity,
-      fmt::format("what would serve it is {}.{}", to_text(window),
-                  window.time_left
-                      ? " Until then, only work that ends in time or can be paused starts there."
-                      : ""),
-      "that is over, or there is room elsewhere",
-      could_be_shorter ? fmt::format("have it end in time: tranche update {} --time {}",
-                                     to_text(job.id), to_text(*window.time_left))
-                       : "see the windows: tranche reservation list",
+  Words words{
+      Code::insufficient_capacity, fmt::format("what would serve it is {}.", to_text(window)),
+      "that is over, or there is room elsewhere", "see the windows: tranche reservation list",
       window.project.empty() ? "maintenance" : "reservation"};
+  if (window.is_for_good) {
+    words.what += " That comes back each week, and this would not make way for it.";
+    words.starts_when =
+        "its time limit lets it end between two of those, or there is room elsewhere";
+  } else if (window.time_left) {
+    words.what += " Until then, only work that ends in time or can be paused starts there.";
+  }
+  if ((window.time_left || window.is_for_good) && !job.is_pod() && !job.is_instance_run()) {
+    words.next_step =
+        fmt::format("have it end in time: tranche update {} --time {}", to_text(job.id),
+                    window.time_left ? to_text(*window.time_left) : "DURATION");
+  }
+  return words;
 }
 
 Words in_words(const Job& job, const BehindAll& /*behind*/) {
@@ -296,7 +302,10 @@ std::string in_words(const Job& job, const Lending& lending, Time now) {
 }  // namespace
 
 std::string to_text(const WindowInWay& window) {
-  if (window.project.empty()) return "to be drained for maintenance " + window.when;
+  if (window.project.empty()) {
+    return fmt::format("set aside for maintenance {}{}", window.when,
+                       window.reason.empty() ? "" : " (" + window.reason + ')');
+  }
   return fmt::format(R"(kept for project "{}" by reservation "{}", {})", window.project,
                      window.name, window.when);
 }
@@ -304,6 +313,7 @@ std::string to_text(const WindowInWay& window) {
 Explanation explain(const Job& job, const Wait& wait, Time now, const TimeZone& zone) {
   auto words =
       std::visit(Overloaded{[&](const NotBefore& cause) { return in_words(job, cause, zone); },
+                            [&](const CardsBusy& cause) { return in_words(job, cause, zone); },
                             [&](const auto& cause) { return in_words(job, cause); }},
                  wait.cause);
   if (wait.lending) words.what += in_words(job, *wait.lending, now);

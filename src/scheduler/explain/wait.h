@@ -134,8 +134,13 @@ struct WindowInWay {
   std::string project;
   /// "from … until …", in the window's own zone.
   std::string when;
-  /// The longest time limit with which the job could still start. Only a wait has it.
+  /// Of a drain. May be empty.
+  std::string reason;
+  // Only a wait has these two.
+  /// The longest time limit with which the job could still start.
   std::optional<Duration> time_left;
+  /// Whether the next week's will be in its way as well, and each after that.
+  bool is_for_good = false;
 
   bool operator==(const WindowInWay&) const = default;
 };

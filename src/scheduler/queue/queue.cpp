@@ -104,8 +104,11 @@ std::optional<WaitCause> Queue::obstacle_on_cards(const Job& job, const Shape& s
   if (usable_.size() <= shape.cards_id) usable_.resize(shape.cards_id + 1);
   auto& usable = usable_[shape.cards_id];
   if (!usable) usable = usable_for(shape);
-  if (job.spec.submitted_at >= usable->before) return usable->otherwise;
-  if (auto window = bars_->obstacle_to(job, shape)) return std::move(*window);
+  auto window = bars_->obstacle_to(job, shape);
+  // A planned drain makes cards unusable too, but is known to end.
+  if (job.spec.submitted_at >= usable->before && !(window && window->project.empty()))
+    return usable->otherwise;
+  if (window) return std::move(*window);
 
   if (!job.batch().task || !job.batch().task->most_at_once) return std::nullopt;
   auto& array = arrays_[job.batch().task->array.first];

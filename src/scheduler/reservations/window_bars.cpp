@@ -101,7 +101,8 @@ const Closure* closure_on(std::size_t node, CardSet cards, const Job& job,
   return nullptr;
 }
 
-WindowInWay in_the_way(const Closure& closure, const Job& job, Time now) {
+WindowInWay in_the_way(const Closure& closure, const Job& job, const SchedulerInput& input) {
+  const auto now = input.now;
   auto window = closure.window;
   const auto spent = job.status.attempt ? job.status.attempt->run_time(now) : Duration{};
   const auto left = closure.start - now - job.policy().grace;
@@ -111,6 +112,11 @@ WindowInWay in_the_way(const Closure& closure, const Job& job, Time now) {
     window.time_left =
         spent +
         (rounded > Duration{} ? rounded : std::chrono::floor<std::chrono::seconds>(left / 2));
+  const auto between = std::chrono::weeks(1) - (closure.end - closure.start) - job.policy().grace;
+  const bool fits_between = job.policy().time_limit && *job.policy().time_limit - spent <= between;
+  const bool waits_only_while_it_lasts =
+      now >= closure.clear_at && can_pause_for(closure, job, input);
+  window.is_for_good = closure.is_weekly && !fits_between && !waits_only_while_it_lasts;
   return window;
 }
 
@@ -163,7 +169,7 @@ std::optional<WindowInWay> WindowBars::obstacle_to(const Job& job, const Shape& 
   const auto [known, is_new] = obstacles_.try_emplace({number, shape.cards_id}, nullptr);
   if (is_new) known->second = look();
   if (known->second == nullptr) return std::nullopt;
-  return in_the_way(*known->second, job, input_.now);
+  return in_the_way(*known->second, job, input_);
 }
 
 }  // namespace tranche

@@ -33,7 +33,7 @@ const Closure* closure_on(std::size_t node, CardSet cards, const Job& job,
                           const SchedulerInput& input);
 
 /// As the cause of that job's wait.
-WindowInWay in_the_way(const Closure& closure, const Job& job, Time now);
+WindowInWay in_the_way(const Closure& closure, const Job& job, const SchedulerInput& input);
 
 /// Sorts jobs into the few classes that the windows treat alike.
 class WindowBars {

@@ -139,7 +139,7 @@ def test_a_job_is_held_requeued_and_released(ada):
     assert ada.json("why", late)["reason"] == "held"
     ada.out("release", late)
     ada.out("wait", late)
-    assert story(ada, late) == ["submitted", "waited", "held", "released", "started", "ended"]
+    assert story(ada, late) == ["submitted", "held", "released", "started", "ended"]
 
 
 @pytest.mark.root
@@ -194,3 +194,33 @@ def test_the_story_says_that_a_closed_terminal_ended_a_job(ada, terminal):
     told = ada.out("why", "job-1")
     assert "terminal" in told
     assert "--detach" in told
+
+
+@pytest.mark.parametrize("flags", ["--begin +1h", "--array 1-4"])
+def test_so_it_does_of_a_queued_job_and_of_an_array(ada, terminal, flags):
+    terminal.type(f"tranche run {flags} -- sleep 999\n")
+    eventually(lambda: ada.json("ps"))
+    terminal.hang_up()
+    eventually(lambda: not ada.json("ps"))
+    assert "terminal was closed" in ada.out("why", "job-1")
+    assert "--detach" in ada.out("why", "job-1")
+
+
+def test_a_retry_keeps_a_time_to_begin_that_is_still_ahead(ada):
+    job = ada.submit("true", "--begin", "+1h")
+    begin = ada.json("show", job)["begin_at"]
+    ada.out("cancel", job)
+    assert ada.json("retry", job)["begin_at"][:19] == begin[:19]
+    ada.out("cancel", job)
+    ada.out("retry", job, "--begin", "none")
+    ada.out("wait", job)
+
+
+def test_an_output_file_has_all_the_attempts_of_the_last_run(ada, server):
+    job = ada.submit("echo $TRANCHE_ATTEMPT; false", "--retries", "1", "--output", "out")
+    assert ada.tranche("wait", job).returncode == 1
+    assert (server.work / "out").read_text() == "1\n2\n"
+    assert story(ada, job)[2:5] == ["ended", "retried", "waited"]
+    ada.out("retry", job)
+    assert ada.tranche("wait", job).returncode == 1
+    assert (server.work / "out").read_text() == "3\n4\n"

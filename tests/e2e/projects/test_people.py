@@ -102,9 +102,25 @@ def test_a_removed_users_groups_give_them_nothing(course, ada, bob):
     for command in (("project", "add-member", "course", str(ADA)), ("show", job), ("cancel", job)):
         assert ada.refusal(*command) == "permission-denied"
     assert ada.json("ps") == ada.json("project", "list") == []
-    course.out("project", "add-member", "course", str(ADA))
+    course.out("user", "set", str(ADA), "--readmit")
     assert ada.state_of(job) == "running"
-    assert ada.refusal("cancel", job) == "permission-denied"
+
+
+def test_only_readmitting_lets_a_removed_user_back(course, ada, folder):
+    course.out("project", "add-member", "course", str(ADA))
+    (folder / "old.toml").write_text(course.out("export"))
+    (folder / "old.csv").write_text(f"user,project\n{ADA},course\n")
+    course.out("user", "remove", str(ADA))
+    for user, *command in (
+        (course, "project", "add-member", "course", str(ADA)),
+        (course, "apply", folder / "old.toml"),
+        (course, "project", "import", folder / "old.csv"),
+        (ada, "token", "create"),
+    ):
+        done = user.tranche(*command)
+        assert done.returncode == 1
+        assert "--readmit" in done.stderr
+    assert ada.json("project", "list") == []
 
 
 def test_an_administrator_cancels_a_projects_jobs_after_a_question(course, ada, bob):

@@ -78,6 +78,21 @@ def test_an_instance_is_kept_off_another_projects_reservation(lab):
     assert lab.refusal(*reserve("lab", 1, "+1d", "1h")) == "insufficient-capacity"
 
 
+def test_a_job_that_no_week_has_room_for_is_not_told_to_sit_it_out(lab):
+    lab.out(*reserve("lab", 1, "+1h", "1h", "--repeat", "weekly"))
+    assert "each week" in lab.out("why", lab.submit("true", "--no-pause"))
+    assert "that is over" in lab.out("why", lab.submit("true", "--no-pause", "--time", "2h"))
+
+
+def test_a_job_is_told_when_a_planned_drain_ends(lab):
+    node = lab.json("status")["name"]
+    lab.out("node", "drain", node, "--start", "now", "--duration", "1h", "--reason", "new fan")
+    job = lab.submit("true")
+    assert lab.json("show", job)["reason"] == "maintenance"
+    assert "new fan" in lab.out("why", job)
+    assert "that is over" in lab.out("why", job)
+
+
 def share_the_card_with_a_later_class(lab, start_at):
     lab.out("project", "set", "course", "--quota", "1")
     lab.out("project", "create", "seminar", "--limit", "1")
@@ -118,6 +133,7 @@ def test_a_classs_instance_has_its_card_until_the_next_class_needs_it(lab):
 
 def test_a_window_that_cannot_be_honoured_is_refused(lab):
     assert lab.refusal(*reserve("big", 2, "+1h", "1h")) == "insufficient-capacity"
+    assert lab.refusal(*reserve("brief", 1, "+1h", "2:00")) == "invalid-argument"
     assert lab.refusal(*reserve("past", 1, "2020-01-01 9:00", "1h")) == "invalid-argument"
     job = lab.submit("sleep 999", "--no-preempt", "--time", "2h")
     assert lab.refusal(*reserve("early", 1, "+1h", "1h")) == "insufficient-capacity"

@@ -45,11 +45,11 @@ bool tolerates(const Json& toleration, const Taint& taint) {
 
 std::string NodeConstraints::text_in(const Json& spec, bool needs_a_claim) {
   return to_text(
-      {{"claim", needs_a_claim},
-       {"selector", at(spec, "nodeSelector")},
-       {"any_of", at(spec, "affinity", "nodeAffinity",
-                     "requiredDuringSchedulingIgnoredDuringExecution", "nodeSelectorTerms")},
-       {"tolerations", at(spec, "tolerations")}});
+      Json{{"claim", needs_a_claim},
+           {"selector", at(spec, "nodeSelector")},
+           {"any_of", at(spec, "affinity", "nodeAffinity",
+                         "requiredDuringSchedulingIgnoredDuringExecution", "nodeSelectorTerms")},
+           {"tolerations", at(spec, "tolerations")}});
 }
 
 std::string NodeConstraints::name_of(const std::string& text) {

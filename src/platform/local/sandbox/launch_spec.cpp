@@ -51,7 +51,10 @@ void add_output(launch::LaunchSpec& spec, const Job& job) {
     if (letter == 'j' || letter == 'a') is_shared = false;
     at = end;
   }
-  spec.output_appends = is_shared || job.attempt_number() > 1;
+  // `tranche retry` begins a new run, where any other attempt goes on with the last.
+  const auto& earlier = job.status.earlier;
+  spec.output_appends =
+      is_shared || (!earlier.empty() && job.status.revived_at < earlier.back().outcome.at);
 }
 
 void describe_instance(launch::LaunchSpec& spec, const Job& job, const ContainerSpec& container) {
