@@ -57,8 +57,8 @@ std::optional<Duration> time_of_day_in(std::string_view text) {
 }
 
 /// Makes one word of "15 Jan 2027" or "January 15". With no year it is the next or the last such
-/// day.
-void join_named_month(std::vector<std::string>& words, Tense tense, Day today) {
+/// day, and this returns true.
+bool join_named_month(std::vector<std::string>& words, Tense tense, Day today) {
   constexpr std::array<std::string_view, 12> months{
       "january", "february", "march",     "april",   "may",      "june",
       "july",    "august",   "september", "october", "november", "december"};
@@ -78,12 +78,13 @@ void join_named_month(std::vector<std::string>& words, Tense tense, Day today) {
     if (tense == Tense::past && this_year > today) --year;
     *first = has_year ? in_year(first[2]) : in_year(year);
     words.erase(first + 1, first + (has_year ? 3 : 2));
-    return;
+    return !has_year;
   }
+  return false;
 }
 
 /// Takes RFC 3339's T and zone as words of their own, and "9 am" as one.
-std::vector<std::string> words_of_time(std::string_view text, Tense tense, Day today) {
+std::vector<std::string> words_of_time(std::string_view text, Tense tense) {
   std::string spaced;
   bool is_in_clock = false;
   for (const char letter : text) {
@@ -104,7 +105,6 @@ std::vector<std::string> words_of_time(std::string_view text, Tense tense, Day t
       words.emplace_back(word);
     }
   }
-  join_named_month(words, tense, today);
   return words;
 }
 
@@ -189,7 +189,9 @@ Result<TypedTime> read_time(std::string_view text, Tense tense, const Calendar& 
   if (text.size() > longest_typed_time) return unreadable;
   if (const auto offset = offset_in(lowercase(trim(text)), tense)) return TypedTime{now + *offset};
   TimeParts parts;
-  for (const auto& word : words_of_time(trim(text), tense, calendar.day_of(now))) {
+  auto words = words_of_time(trim(text), tense);
+  const bool lacks_year = join_named_month(words, tense, calendar.day_of(now));
+  for (const auto& word : words) {
     if (parts.take(word, calendar)) continue;
     const auto day = parse_day(word);
     if (!day && day.error().message.starts_with("there is no")) return Failure(day.error());
@@ -199,7 +201,7 @@ Result<TypedTime> read_time(std::string_view text, Tense tense, const Calendar& 
   const auto zone = parts.zone.value_or(calendar.zone);
   const auto local = parts.resolve(zone.local_of(now), tense);
   return TypedTime{parts.clock ? TRY(only_time_of(local, zone)) : zone.time_of(local),
-                   parts.zone ? zone.name : "", parts.date.has_value()};
+                   parts.zone ? zone.name : "", parts.date && !lacks_year};
 }
 
 }  // namespace

@@ -14,7 +14,7 @@ struct TypedTime {
   Time time;
   /// The zone that was named. Empty if none was, and then it is the calendar's.
   std::string zone;
-  /// Whether it has a date, and so means the same whenever it is read.
+  /// Whether it has a date with its year, and so means the same whenever it is read.
   bool is_absolute = false;
 };
 

@@ -37,10 +37,10 @@ Result<Window> window_in(const Json& body, const Catalog& catalog, const Calenda
   const auto start =
       TRY(about("start", parse_time(text("start").value_or("now"), Tense::future, calendar, now)));
   if (dates == Dates::required && !start.is_absolute) {
-    return fail_at(
-        "start",
-        "in a file this needs a date, so that it always means the same.\nWrite it like \"{}\".",
-        to_text(calendar.zone.local_of(start.time)));
+    return fail_at("start",
+                   "in a file this needs a full date, so that it always means the same.\nWrite it "
+                   "like \"{}\".",
+                   to_text(calendar.zone.local_of(start.time)));
   }
   Window window{.name = text("name").value_or(""),
                 .project = text("project").value_or(""),

@@ -77,7 +77,9 @@ std::vector<Job> as_if_paused(std::vector<JobId> idle, const IdleTracker& tracke
     if (!trial) continue;
     auto& attempt = trial->status.attempt;
     if (!attempt) continue;
-    if (auto& pause = attempt->pause) pause->step = Pause::Step::paused;
+    auto& pause = attempt->pause;
+    if (!pause) continue;
+    pause->step = Pause::Step::paused;
     paused.insert(paused.begin(), std::move(*trial));
   }
   return paused;

@@ -93,6 +93,7 @@ def test_what_is_exported_makes_another_server_the_same(admin):
         ("credits = 10", "credits = -10", 15),
         ('subject = "nvidia-a100-40gb"', 'subject = "abacus"', 23),
         ('start = "2099-01-13 14:00"', 'start = "tomorrow 9:00"', 30),
+        ('start = "2099-01-13 14:00"', 'start = "13 Jan 9:00"', 30),
         ("gpus = 1", "gpus = 3", 26),
         ('node = "demo"', 'node = "elsewhere"', 34),
     ],
