@@ -81,19 +81,28 @@ std::vector<Entry> charge(OpenCharge& open_charge, std::int64_t seconds, const B
 }
 
 /// By holder.
-std::map<std::string, Rate> terms_in(const State& state,
-                                     const std::function<bool(const FlexibleGpu&)>& is_halted) {
+std::map<std::string, Rate> terms_in(const State& state, const Bookkeeper::IsHalted& is_halted) {
   std::map<std::string, Rate> held;
-  for (const auto& [id, job] : state.jobs) {
-    const auto* grant = job.granted();
-    // An instance's run is metered by its flexible GPUs.
-    if (grant == nullptr || grant->slices.empty() || job.is_instance_run()) continue;
-    auto& rate = held[job.attempt_id()] = rate_of(job, *grant);
-    if (job.is_paused() || (job.status.attempt && !job.status.attempt->is_bound))
+  const bool meters_hosts = has_host_prices(state.prices);
+  for (const auto* job : state.active_jobs()) {
+    const auto* grant = job->granted();
+    // An instance's run is metered by the instance and its flexible GPUs.
+    if (grant == nullptr || (grant->slices.empty() && !meters_hosts) || job->is_instance_run())
+      continue;
+    auto& rate = held[job->attempt_id()] = rate_of(*job, *grant);
+    if (job->is_paused() || (job->status.attempt && !job->status.attempt->is_bound))
+      rate.use = Rate::Use::free;
+  }
+  for (const auto& [id, instance] : state.instances) {
+    if (!meters_hosts || instance.state == InstanceState::terminated) continue;
+    const auto run = instance.run ? state.jobs.find(*instance.run) : state.jobs.end();
+    const bool is_running = run != state.jobs.end() && run->second.held() != nullptr;
+    auto& rate = held[id] = rate_of(instance, is_running);
+    if (!is_running && (rate.disk == Bytes{} || is_halted(instance.project, instance.user)))
       rate.use = Rate::Use::free;
   }
   for (const auto& [id, gpu] : state.gpus) {
-    const auto unused = is_halted(gpu) ? Rate::Use::free : Rate::Use::reserved;
+    const auto unused = is_halted(gpu.project, gpu.user) ? Rate::Use::free : Rate::Use::reserved;
     held[id] = rate_of(gpu, user_of(gpu, state) != nullptr ? Rate::Use::active : unused, state);
   }
   return held;
@@ -134,6 +143,8 @@ const Job* user_of(const FlexibleGpu& gpu, const State& state) {
 const UnixIdentity* identity_behind(const std::string& holder, const State& state) {
   if (const auto gpu = state.gpus.find(holder); gpu != state.gpus.end())
     return &gpu->second.identity;
+  if (const auto instance = state.instances.find(holder); instance != state.instances.end())
+    return &instance->second.identity;
   const auto job = state.jobs.find(job_of_attempt(holder).value_or(JobId{}));
   return job != state.jobs.end() ? &job->second.spec.identity : nullptr;
 }
@@ -203,8 +214,7 @@ void Bookkeeper::review(OpenCharge open_charge, const Rate* wanted, bool notes_p
   changes_.emplace_back(std::move(open_charge));
 }
 
-void Bookkeeper::meter(const std::function<bool(const FlexibleGpu&)>& is_halted,
-                       bool notes_presence) {
+void Bookkeeper::meter(const IsHalted& is_halted, bool notes_presence) {
   const auto& open_charges = books_.state.open_charges;
   const auto& [now, boot_id, uptime] = books_.moment;
   const auto held = terms_in(books_.state, is_halted);

@@ -37,19 +37,21 @@ struct Books {
 /// The run that has that flexible GPU's slice now. Null if none has.
 const Job* user_of(const FlexibleGpu& gpu, const State& state);
 
-/// Of the user whose attempt or flexible GPU that is. Null if it has left the state.
+/// Of the user whose attempt, instance or flexible GPU that is. Null if it has left the state.
 const UnixIdentity* identity_behind(const std::string& holder, const State& state);
 
 /// Makes entries, and with them the open charges and balances that they change. Committing all of
 /// those or none is what charges each second once.
 class Bookkeeper {
  public:
+  using IsHalted = std::function<bool(const std::string& project, const std::string& user)>;
+
   explicit Bookkeeper(Books books) : books_(std::move(books)) {}
 
   /// Opens, posts and closes open charges so that they match who holds what. `is_halted` is asked
-  /// of a flexible GPU. With `notes_presence`, each open charge records that its holder is still
+  /// of what is kept and not used. With `notes_presence`, each open charge records that its holder is still
   /// there.
-  void meter(const std::function<bool(const FlexibleGpu&)>& is_halted, bool notes_presence);
+  void meter(const IsHalted& is_halted, bool notes_presence);
 
   /// A negative amount takes credits back. The first grant opens the project's account.
   void grant(const std::string& project, Credits amount, const std::string& by,

@@ -15,6 +15,14 @@ bool is_of(const FlexibleGpu& gpu, const Size& size) {
 
 }  // namespace
 
+bool is_of_host(std::string_view subject) {
+  return std::ranges::count(host_subjects, subject) > 0;
+}
+
+bool has_host_prices(const Prices& prices) {
+  return std::ranges::any_of(host_subjects, [&](const char* each) { return prices.contains(each); });
+}
+
 const Price* price_at(const Prices& prices, std::string_view subject, Time time) {
   const auto dated = prices.find(subject);
   if (dated == prices.end()) return nullptr;
@@ -30,15 +38,23 @@ Credits rate_at(const Prices& prices, const Rate& rate, Time time) {
     return rate.use == Rate::Use::reserved ? price.reserved_per_hour
                                            : price.per_hour.value_or(Credits{});
   };
-  if (const auto* price = price_at(prices, rate.size, time)) return rate_in(*price) / rate.parts;
-  const auto* price = price_at(prices, rate.model, time);
-  return price == nullptr ? Credits{} : rate_in(*price) * rate.counts.count / gpus(1).count;
+  const auto part_of = [&](std::string_view subject, std::int64_t amount, std::int64_t unit) {
+    const auto* price = amount > 0 ? price_at(prices, subject, time) : nullptr;
+    return price == nullptr ? Credits{} : rate_in(*price) * amount / unit;
+  };
+  const auto for_disk = part_of(disk_subject, in_mib(rate.disk), in_mib(gib(1)));
+  if (const auto* price = price_at(prices, rate.size, time))
+    return for_disk + (rate.counts > MilliGpus{} ? rate_in(*price) / rate.parts : Credits{});
+  return for_disk + part_of(rate.model, rate.counts.count, gpus(1).count) +
+         part_of(cpu_subject, rate.cpus.count, cpus(1).count) +
+         part_of(memory_subject, in_mib(rate.memory), in_mib(gib(1)));
 }
 
 Time next_change(const Prices& prices, const Rate& rate, Time time) {
   auto next = never;
-  for (const auto* subject : {&rate.size, &rate.model}) {
-    const auto dated = prices.find(*subject);
+  for (const auto* subject :
+       {rate.size.c_str(), rate.model.c_str(), cpu_subject, memory_subject, disk_subject}) {
+    const auto dated = prices.find(subject);
     if (dated == prices.end()) continue;
     if (const auto later = dated->second.upper_bound(time); later != dated->second.end())
       next = std::min(next, later->first);
@@ -47,8 +63,27 @@ Time next_change(const Prices& prices, const Rate& rate, Time time) {
 }
 
 Rate rate_of(const Job& job, const Grant& grant) {
-  return {job.spec.project, job.spec.user,     grant.slices.front().model,
-          grant.counts(),   Rate::Use::active, job.resources().size.value_or("")};
+  const bool has_gpus = !grant.slices.empty();
+  return {.project = job.spec.project,
+          .user = job.spec.user,
+          .model = has_gpus ? grant.slices.front().model : host_model,
+          .counts = grant.gpus(),
+          .size = has_gpus ? job.resources().size.value_or("") : "",
+          .cpus = grant.held_cpus(),
+          .memory = grant.memory,
+          .disk = job.spec.container ? job.spec.container->disk : Bytes{}};
+}
+
+Rate rate_of(const Instance& instance, bool is_running) {
+  const auto& size = instance.size;
+  return {.project = instance.project,
+          .user = instance.user,
+          .model = host_model,
+          .size = size.gpus > 0 ? size.name : "",
+          .instance = instance.id,
+          .cpus = is_running ? cpus(size.vcpus) : MilliCpus{},
+          .memory = is_running ? size.memory : Bytes{},
+          .disk = instance.has_image() ? instance.container.disk : Bytes{}};
 }
 
 Rate rate_of(const FlexibleGpu& gpu, Rate::Use use, const State& state) {

@@ -121,6 +121,7 @@ void read_gpus(TomlTable table, Config& config) {
   table.read("retest_after", settings.retest_after);
   table.read("share_time", settings.share_time);
   table.read("pause_partitions", settings.pause_partitions);
+  table.read("move_paused", settings.move_paused);
   table.read("pause_timeout", config.pause_timeout);
   if (config.pause_timeout == Duration{})
     table.reject("pause_timeout", "this cannot be zero.\nWrite it like \"30s\".");

@@ -12,6 +12,9 @@ void State::apply(const Change& change) {
           [&](const Job& job) {
             jobs.insert_or_assign(job.id, job);
             last_job = std::max(last_job, job.id);
+            const bool is_active = job.status.attempt || job.status.outcome ||
+                                   job.is_instance_run() || job.batch().attached;
+            is_active ? void(active.insert(job.id)) : void(active.erase(job.id));
           },
           [&](const Project& project) { projects.insert_or_assign(project.name, project); },
           [&](const DeletedProject& project) {
@@ -57,6 +60,15 @@ void State::apply(const Change& change) {
           [](const Reading& /*reading*/) {},
       },
       change);
+}
+
+std::vector<const Job*> State::active_jobs() const {
+  std::vector<const Job*> found;
+  found.reserve(active.size());
+  for (const auto id : active) {
+    if (const auto job = jobs.find(id); job != jobs.end()) found.push_back(&job->second);
+  }
+  return found;
 }
 
 const Job* State::first_unfinished(const JobRange& range) const {

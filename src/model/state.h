@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <variant>
 
@@ -94,6 +95,8 @@ struct State {
   /// A job that has just finished stays here until that is committed.
   std::map<JobId, Job> jobs;
   JobId last_job{};
+  /// Kept by `apply`, for `active_jobs`.
+  std::set<JobId> active;
   std::map<std::string, Project, std::less<>> projects;
   std::map<std::string, Department, std::less<>> departments;
   std::map<std::string, Maintenance, std::less<>> maintenance;
@@ -118,6 +121,9 @@ struct State {
 
   void apply(const Change& change);
 
+  /// All but the jobs that only wait in the queue, with no caller attached. From the oldest. A
+  /// round looks at these, so that its cost does not grow with the queue.
+  [[nodiscard]] std::vector<const Job*> active_jobs() const;
   /// Null if they have all finished.
   [[nodiscard]] const Job* first_unfinished(const JobRange& range) const;
   /// Those that are attaching, attached or detaching, by id.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <set>
@@ -57,6 +58,10 @@ struct Conditions {
   std::vector<Closure> closures;
   /// The jobs that have been quiet for their projects' idle times, and were warned in vain.
   std::set<JobId> idle;
+  /// Those on which it has been proved that a paused job can resume on other cards of its node.
+  std::set<std::string> movable_models;
+  /// Whether CPUs or memory have a price, so that work with no GPU needs credits too.
+  bool host_is_priced = false;
 
   bool operator==(const Conditions&) const = default;
 
@@ -69,6 +74,20 @@ struct Conditions {
     if (halted_members.empty()) return {};
     const auto own = halted_members.find({project, user});
     return own == halted_members.end() ? Result<>() : Failure(own->second);
+  }
+  /// Work with no GPU is stopped only by the credits that it spends.
+  [[nodiscard]] Result<> check_funded(const std::string& project, const std::string& user,
+                                      bool has_gpus) const {
+    if (!has_gpus && !host_is_priced) return {};
+    auto funded = check_funded(project, user);
+    return has_gpus || funded || funded.error().code == Code::insufficient_credits ? funded
+                                                                                   : Result<>();
+  }
+  [[nodiscard]] Result<> check_funded(const Job& job) const {
+    return check_funded(job.spec.project, job.spec.user, job.resources().gpus > 0);
+  }
+  [[nodiscard]] MilliGpus in_service() const {
+    return gpus(std::ranges::count_if(cards, &CardCondition::takes_work));
   }
 };
 

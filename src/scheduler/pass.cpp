@@ -9,18 +9,18 @@
 #include "scheduler/reservations/reservation.h"
 
 namespace tranche {
-namespace {
 
-/// Each costs a look at every node. A job further back gets its own as those ahead of it start.
-constexpr int most_reservations = 16;
-
-}  // namespace
-
-Pass::Pass(const SchedulerInput& input, Detail detail)
+Pass::Pass(const SchedulerInput& input, std::span<const Job* const> jobs, Detail detail,
+           ShortGangs& short_gangs)
     : input_(input),
+      jobs_(jobs),
+      short_gangs_(&short_gangs),
       explained_(detail == Detail::explained),
       room_(input.cluster, input.conditions),
-      accounts_(input.state, input.cluster),
+      accounts_(input.state, input.cluster, input.conditions.in_service(),
+                std::ranges::any_of(jobs, [](const Job* job) {
+                  return job->resources().gpu_compute.has_value();
+                })),
       own_shapes_(input.cluster, input.conditions.shares_refused),
       bars_(input),
       queue_(input, accounts_,
@@ -32,11 +32,11 @@ Pass::Pass(const SchedulerInput& input, Detail detail)
       packer_(room_, input.workload_profile, input.policy.packing),
       shortages_(room_) {}
 
-Plan Pass::run(std::span<const Job> newcomers) && {
+Plan Pass::run() && {
   std::vector<const Job*> queued;
-  for (const auto& [id, job] : input_.state.jobs) {
-    if (job.status.outcome) continue;
-    job.status.attempt ? count_running(job) : queued.push_back(&job);
+  for (const auto* job : jobs_) {
+    if (job->status.outcome) continue;
+    job->status.attempt ? count_running(*job) : queued.push_back(job);
   }
   clear_windows();
   if (!input_.state.gpus.empty()) {
@@ -50,8 +50,9 @@ Plan Pass::run(std::span<const Job> newcomers) && {
     });
     wake_instances();
   }
-  for (const auto& job : newcomers) queued.push_back(&job);
   for (const auto* job : queued) queue_.add(*job);
+  queue_.close_gangs();
+  for (const auto& backlog : input_.backlogs) queue_.add(backlog);
   if (explained_) plan_.waits.reserve(queued.size());
 
   std::vector<std::vector<Waiter>> lines;
@@ -63,31 +64,38 @@ Plan Pass::run(std::span<const Job> newcomers) && {
         grain_ = std::min(grain_, waiter.shape->least_cost);
     }
   }
-  accounts_.divide(gpus(std::ranges::count_if(input_.conditions.cards, &CardCondition::takes_work)),
-                   grain_);
-  if (!queued.empty() || !returning_.empty()) survey_lending();
-  take_turns(std::move(lines), [this](const Waiter& waiter) { decide(waiter); });
+  accounts_.divide(input_.conditions.in_service(), grain_);
+  for (const auto& account : accounts_.projects()) {
+    plan_.shares[account.project->name] = {account.share, account.recent_use,
+                                           account.meter.held + account.wanted > account.share};
+  }
+  if (!queued.empty() || !returning_.empty() || !input_.backlogs.empty()) survey_lending();
+  take_turns(
+      std::move(lines), [this](const Waiter& waiter) { take_turn(waiter); },
+      [this](const Waiter& waiter) { return waits_for_others(waiter); });
+  finish_backlogs();
   bar_as_class(0);
   for (const auto* job : idle_returning_) decide_for_idle(*job);
-  if (const auto turn = std::min(next_turn_of_windows(), queue_.next_begin()); turn != never)
-    plan_.stale_at = std::min(plan_.stale_at.value_or(never), turn);
+  go_stale_at(std::min(next_turn_of_windows(), queue_.next_begin()));
   if (explained_) add_explanations();
   return std::move(plan_);
+}
+
+void Pass::go_stale_at(std::optional<Time> time) {
+  if (time && *time < plan_.stale_at.value_or(never)) plan_.stale_at = time;
 }
 
 void Pass::add_explanations() {
   std::ranges::sort(queue_.held_back(), {}, &Wait::job);
   for (auto& wait : queue_.held_back()) add_wait(std::move(wait));
   std::ranges::sort(plan_.waits, {}, &Wait::job);
-  for (const auto& account : accounts_.projects()) {
-    plan_.shares[account.project->name] = {account.share, account.recent_use};
-  }
 }
 
 void Pass::count_running(const Job& job) {
   if (!job.status.attempt) return;
   auto tenant = tenant_of(job, room_, accounts_, input_.policy, input_.now);
   tenant.is_idle = input_.conditions.idle.contains(job.id);
+  note_guess(tenant);
   room_.take(tenant.use);
   accounts_.add(tenant);
   queue_.count_running(job);
@@ -131,23 +139,51 @@ const std::string& Pass::model_of(const Option& option) const {
   return input_.cluster.kinds()[option.kind].model;
 }
 
-/// The answer lasts until the next call.
-template <typename Admits>
-Options Pass::options_where(const Waiter& waiter, Admits admits) {
-  options_.clear();
-  for (const auto& option : waiter.shape->options) {
-    bool within = true;
-    for_each_meter(*waiter.job, *waiter.owner, model_of(option),
-                   [&](const Meter& meter) { within = within && admits(meter, option); });
-    if (within) options_.push_back(&option);
-  }
-  return options_;
-}
-
 Options Pass::admitted(const Waiter& waiter, Time gone_by) {
   return options_where(waiter, [&](const Meter& meter, const Option& option) {
-    return meter.admits(option.cost(), gone_by);
+    return meter.admits(option.cost() + waiter.cost - waiter.shape->least_cost, gone_by);
   });
+}
+
+/// Whether it would have no room even if its own project's jobs all ended.
+bool Pass::waits_for_others(const Waiter& waiter) const {
+  const auto has_room_on = [&](std::size_t node, const auto& has_room) {
+    auto room = room_[node];
+    for (const auto* tenant : accounts_.tenants_on(node)) {
+      if (tenant->leaving || tenant->member->project == waiter.owner->project)
+        room.release(tenant->use);
+    }
+    return has_room(room);
+  };
+  if (waiter.job->is_paused()) {
+    const auto use = room_.use_of(*waiter.job->granted());
+    return !has_room_on(use.node, [&](const NodeRoom& room) { return room.without_room(use) == 0; });
+  }
+  auto needed = waiter.gang != nullptr ? waiter.gang->size() : 1;
+  for (const auto& option : waiter.shape->options) {
+    for (const auto node : input_.cluster.kinds()[option.kind].nodes) {
+      const auto among = input_.cluster.cards_of(node, option.kind);
+      const bool serves = has_room_on(node, [&](const NodeRoom& room) {
+        return count_of(room.with_room(option, among)) >= option.count &&
+               room.host_for(*waiter.shape, option, {});
+      });
+      if (serves && (--needed == 0 || input_.cluster.nodes().size() == 1)) return false;
+    }
+  }
+  return true;
+}
+
+void Pass::take_turn(const Waiter& waiter) {
+  if (waiter.backlog != nullptr) {
+    weigh_backlog(waiter);
+    return;
+  }
+  const auto steps = [&] {
+    return plan_.starts.size() + plan_.resumptions.size() + plan_.awaited.size();
+  };
+  const std::pair before(steps(), hold_ups_);
+  decide(waiter);
+  note_turn_after_backlogs(waiter, steps() > before.first, hold_ups_ > before.second);
 }
 
 void Pass::decide(const Waiter& waiter) {
@@ -156,14 +192,21 @@ void Pass::decide(const Waiter& waiter) {
     return;
   }
   if (!input_.conditions.closures.empty()) bar_as_class(bars_.class_of(*waiter.job));
-  if (reservations_ && could_take_what_is_reserved(waiter, *reservations_)) {
+  if (waiter.gang != nullptr) {
+    decide_for_gang(waiter);
+  } else if (reservations_ && could_take_what_is_reserved(waiter, *reservations_)) {
     decide_beside(*reservations_, waiter);
-    return;
+  } else if (!find_room(waiter, waiter.right())) {
+    wait(waiter);
   }
-  if (start_in_turn(waiter) || start_beside_own_partitions(waiter) || backfill(waiter) ||
-      reclaim(waiter)) {
-    return;
-  }
+}
+
+bool Pass::find_room(const Waiter& waiter, Right right) {
+  return start_in_turn(waiter) || start_beside_own_partitions(waiter) || backfill(waiter) ||
+         displace_overrunners(waiter) || reclaim(waiter, right);
+}
+
+void Pass::wait(const Waiter& waiter) {
   const auto options = admitted(waiter, never);
   options.empty() ? wait_for_limit(waiter) : wait_for_room(waiter, options);
 }
@@ -192,7 +235,7 @@ bool Pass::start_beside_own_partitions(const Waiter& waiter) {
     const auto options = options_where(waiter, [&](const Meter& meter, const Option& option) {
       return option.slice != SliceKind::whole && option.count == 1 &&
              (room_.cards_for(card.node, option, kept.cards) & only_card(card.card)) != 0 &&
-             meter.admits(Accounts::capped(account, card, option.cost()), never);
+             meter.admits(Accounts::capped(account, card, option.gpus()) + option.beyond_slices, never);
     });
     if (options.empty()) continue;
     if (const auto host = room.host_for(*waiter.shape, *options.front(), kept.host)) {
@@ -203,44 +246,9 @@ bool Pass::start_beside_own_partitions(const Waiter& waiter) {
   return false;
 }
 
-bool Pass::backfill(const Waiter& waiter) {
-  const auto& request = waiter.job->spec.request;
-  if (!request.policy.time_limit) return false;
-  const auto gone_by = input_.now + *request.policy.time_limit + request.policy.grace;
-  auto& too_late = dead_ends_of(*waiter.shape).too_late;
-  if (gone_by >= too_late) return false;
-  const auto options = admitted(waiter, gone_by);
-  if (options.empty()) return false;
-  auto spot = packer_.place(*waiter.shape, options);
-  std::optional<Backfill> constraints;
-  const auto go_ahead_of = [&](const Backfill& other) {
-    if (!constraints || other.until < constraints->until) constraints = other;
-  };
-  for (const auto node : nodes_open_to_backfill_) {
-    if (spot) break;
-    spot = packer_.place_on(node, *waiter.shape, options, gone_by);
-    if (!spot) continue;
-    for (const auto& keep : room_[node].keeps) {
-      if (keep.until && gone_by <= *keep.until) go_ahead_of({keep.job, *keep.until});
-    }
-  }
-  if (!spot) {
-    if (options.size() == waiter.shape->options.size()) too_late = gone_by;
-    return false;
-  }
-  for_each_meter(*waiter.job, *waiter.owner, model_of(*spot->option), [&](const Meter& meter) {
-    if (meter.first_promise && !meter.admits(spot->option->cost(), never)) {
-      go_ahead_of(*meter.first_promise);
-    }
-  });
-  start(waiter, *spot, constraints);
-  return true;
-}
-
-bool Pass::reclaim(const Waiter& waiter) {
+bool Pass::reclaim(const Waiter& waiter, Right right) {
   const auto stake = waiter.owner->project->stake();
-  const auto needed = waiter.shape->least_cost;
-  const auto right = stake.right_to(needed);
+  const auto needed = waiter.cost;
   if (!reclaimer_ || right == Right::none || needed == MilliGpus{}) return false;
   auto& reclaimer = *reclaimer_;
   const auto options = options_where(waiter, [&](const Meter& meter, const Option& option) {
@@ -250,7 +258,7 @@ bool Pass::reclaim(const Waiter& waiter) {
   });
   const auto clearance = reclaimer.clear_for(waiter, options, right);
   if (!clearance) {
-    if (right == Right::share) plan_.stale_at = protected_until_;
+    if (right == Right::share) go_stale_at(protected_until_);
     return false;
   }
   const auto& job = *waiter.job;
@@ -273,15 +281,15 @@ void Pass::wait_for_limit(const Waiter& waiter) {
   const auto& option = *std::ranges::min_element(waiter.shape->options, {}, &Option::cost);
   const Meter* full = nullptr;
   for_each_meter(*waiter.job, *waiter.owner, model_of(option), [&](const Meter& meter) {
-    if (full == nullptr && !meter.admits(option.cost(), never)) full = &meter;
+    if (full == nullptr && !meter.admits(waiter.cost, never)) full = &meter;
   });
   if (full == nullptr) return;
   const bool keeps = !is_oversize(waiter);
   const auto due = keeps && full->promised == MilliGpus{}
-                       ? due_under(*full, option.cost(), *waiter.owner->project)
+                       ? due_under(*full, waiter.cost, *waiter.owner->project)
                        : std::nullopt;
   if (explained_)
-    add_wait({.job = waiter.job->id, .cause = full->refusal(option.cost()), .due = due});
+    add_wait({.job = waiter.job->id, .cause = full->refusal(waiter.cost), .due = due});
   if (keeps) promise(waiter, option, full->scope, due);
 }
 
@@ -309,6 +317,7 @@ void Pass::wait_for_room(const Waiter& waiter, Options options) {
 
 std::optional<Time> Pass::keep_room_for(const Waiter& waiter, Options options) {
   ++jobs_reserved_for_;
+  ++hold_ups_;
   const auto found = reserve(waiter, options, room_, accounts_, queue_, input_.now);
   if (!found) {
     dead_ends_of(*waiter.shape).nothing_to_keep = options.size() == waiter.shape->options.size();
@@ -335,10 +344,12 @@ void Pass::keep_on(std::size_t node, const Keep& keep) {
 
 void Pass::promise(const Waiter& waiter, const Option& option, Scope widest,
                    std::optional<Time> due) {
+  any_is_due_ = any_is_due_ || due;
   for_each_meter(*waiter.job, *waiter.owner, model_of(option), [&](Meter& meter) {
     if (meter.scope > widest) return;
     if (meter.promised == MilliGpus{} && due) meter.first_promise = {waiter.job->id, *due};
-    meter.promised += option.cost();
+    meter.promised += option.cost() + waiter.cost - waiter.shape->least_cost;
+    if (meter.scope == Scope::department && meter.limit != no_limit) ++hold_ups_;
   });
 }
 
@@ -365,7 +376,7 @@ void Pass::start(const Waiter& waiter, Spot spot, std::optional<Backfill> constr
 void Pass::spend_ticket(const Waiter& waiter) {
   const auto exchanged = plan_.tickets.find(waiter.job->id);
   const auto own = exchanged != plan_.tickets.end() ? exchanged->second : ticket_of(*waiter.job);
-  if (own == waiter.ticket) return;
+  if (own == waiter.ticket || waiter.job->spec.gang) return;
   const auto brought =
       std::ranges::lower_bound(waiter.owner->waiting, waiter.ticket, {},
                                [](const auto& each) { return ticket_of(*each.first); });
@@ -381,6 +392,7 @@ void Pass::settle_on(const Waiter& waiter, const Spot& spot) {
                  .member = waiter.owner,
                  .use = spot.use,
                  .counts = spot.option->cost(),
+                 .beyond_slices = spot.option->beyond_slices,
                  .model = spot.option->count > 0 ? &model_of(*spot.option) : nullptr,
                  .gone_by = expected_end(*waiter.job, input_.now)});
 }

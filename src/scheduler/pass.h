@@ -19,11 +19,19 @@ namespace tranche {
 /// what it waits for from the jobs behind it.
 class Pass {
  public:
-  Pass(const SchedulerInput& input, Detail detail);
+  /// By a gang's first job: how many of its jobs there is room for, which is not all.
+  using ShortGangs = std::map<JobId, std::size_t>;
 
-  Plan run(std::span<const Job> newcomers) &&;
+  /// `jobs` go from the oldest. If it adds to `short_gangs`, its plan is void.
+  Pass(const SchedulerInput& input, std::span<const Job* const> jobs, Detail detail,
+       ShortGangs& short_gangs);
+
+  Plan run() &&;
 
  private:
+  /// Each costs a look at every node. A job further back gets its own as those ahead of it start.
+  static constexpr int most_reservations = 16;
+
   /// What has been tried for one shape, and cannot succeed later in the pass.
   struct DeadEnds {
     /// All that would serve it has been kept for others.
@@ -36,18 +44,34 @@ class Pass {
 
   DeadEnds& dead_ends_of(const Shape& shape);
   void add_explanations();
+  void go_stale_at(std::optional<Time> time);
   void count_running(const Job& job);
   void survey_lending();
+  void take_turn(const Waiter& waiter);
   void decide(const Waiter& waiter);
 
+  [[nodiscard]] bool waits_for_others(const Waiter& waiter) const;
+
+  /// The answer lasts until the next call.
   template <typename Admits>
-  Options options_where(const Waiter& waiter, Admits admits);
+  Options options_where(const Waiter& waiter, Admits admits) {
+    options_.clear();
+    for (const auto& option : waiter.shape->options) {
+      bool within = true;
+      for_each_meter(*waiter.job, *waiter.owner, model_of(option),
+                     [&](const Meter& meter) { within = within && admits(meter, option); });
+      if (within) options_.push_back(&option);
+    }
+    return options_;
+  }
   Options admitted(const Waiter& waiter, Time gone_by);
 
   bool start_in_turn(const Waiter& waiter);
   bool start_beside_own_partitions(const Waiter& waiter);
-  bool backfill(const Waiter& waiter);
-  bool reclaim(const Waiter& waiter);
+  /// Starts it, or clears room for it. If it can do neither, it changes nothing.
+  bool find_room(const Waiter& waiter, Right right);
+  bool reclaim(const Waiter& waiter, Right right);
+  void wait(const Waiter& waiter);
   void wait_for_limit(const Waiter& waiter);
   void wait_for_room(const Waiter& waiter, Options options);
   /// Returns when the job is due.
@@ -60,6 +84,26 @@ class Pass {
   void promise(const Waiter& waiter, const Option& option, Scope widest, std::optional<Time> due);
   [[nodiscard]] const std::string& model_of(const Option& option) const;
   void add_wait(Wait wait);
+
+  // In pass_backfill.cpp.
+  bool backfill(const Waiter& waiter);
+  /// Where a job that will be gone by then could start, and whom it would go ahead of.
+  std::optional<std::pair<Spot, std::optional<Backfill>>> gap_for(const Waiter& waiter,
+                                                                  Time gone_by);
+  void note_guess(Tenant& tenant);
+  /// Pauses the jobs that went ahead of it and have overrun, if it could start in their place.
+  bool displace_overrunners(const Waiter& waiter);
+
+  // In pass_gangs.cpp.
+  void decide_for_gang(const Waiter& first);
+  bool find_room_for_gang(const Waiter& first);
+  void wait_as_gang(const Waiter& first, std::size_t with_room);
+
+  // In pass_backlogs.cpp.
+  void weigh_backlog(const Waiter& stand_in);
+  /// Call it after each real job's turn, which `went_ahead` or else may have `held_up` others.
+  void note_turn_after_backlogs(const Waiter& waiter, bool went_ahead, bool held_up);
+  void finish_backlogs();
 
   // In pass_windows.cpp.
   /// Evicts what is in the way of a window that is about to begin, or has begun.
@@ -76,6 +120,8 @@ class Pass {
                                                  const GpuReservations& holds) const;
   void decide_beside(GpuReservations& holds, const Waiter& waiter);
   void take_way(const Waiter& waiter, const Way& way);
+  /// Evicts its victims, and takes its spot for when they have gone.
+  void clear_way(const Waiter& waiter, const Way& way);
   void evict(std::span<Tenant* const> victims, const Job& job, MilliGpus needed);
 
   // In pass_paused.cpp.
@@ -85,10 +131,13 @@ class Pass {
   void put_paused_first(Account& account, std::vector<Waiter>& line);
   void decide_for_paused(const Job& job);
   bool waits_among_jobs_without_gpu(const Job& job);
-  /// A job that was paused for being idle gets only what all others have left.
+  /// A job that was paused for being idle or for overrunning gets only what all others have left.
   void decide_for_idle(const Job& job);
   /// False if it must wait, and no room is being cleared for it.
   bool bring_back(const Job& job, const Use& use, Displaces displaces);
+  /// Where it would best resume: on its own cards, unless it can move and others serve it sooner.
+  [[nodiscard]] Use best_return(const Job& job, Displaces displaces) const;
+  [[nodiscard]] Spared spared_by(const Job& job, Displaces displaces) const;
   void wait_paused(const Job& job, WaitCause cause);
   [[nodiscard]] Spot clear_of_paused(const Spot& spot) const;
   [[nodiscard]] Bytes memory_beside_paused(const Shape& shape, const Spot& spot) const;
@@ -96,6 +145,8 @@ class Pass {
   void await(const Job& job, const Use& use);
 
   SchedulerInput input_;
+  std::span<const Job* const> jobs_;
+  ShortGangs* short_gangs_;
   bool explained_;
   Room room_;
   Accounts accounts_;
@@ -114,6 +165,8 @@ class Pass {
   MilliGpus lent_;
   bool host_is_lent_ = false;
   bool any_has_a_pause_ = false;
+  /// Whether anything is kept until a time that is known, so that a job could go ahead.
+  bool any_is_due_ = false;
   std::optional<Time> protected_until_;
   int jobs_reserved_for_ = 0;
   std::vector<std::size_t> nodes_open_to_backfill_;
@@ -131,6 +184,14 @@ class Pass {
   std::deque<Shape> returning_shapes_;
   /// By node: the cards that paused jobs must go back to.
   std::map<std::size_t, CardSet> paused_on_;
+  /// The jobs that were backfilled by a guess, and have run longer.
+  std::vector<const Job*> overrunning_;
+  /// The backlogs that have had their turn, each with whether its jobs could have held others up.
+  std::vector<std::pair<Waiter, bool>> weighed_;
+  /// How many times a job that waits has been given something that other projects could want.
+  int hold_ups_ = 0;
+  /// With no job in it. Absent until a gang needs it.
+  std::optional<Room> empty_room_;
 };
 
 }  // namespace tranche

@@ -71,10 +71,10 @@ void Pass::decide_beside(GpuReservations& holds, const Waiter& waiter) {
     const auto& room = room_[spot.use.node];
     spot.use.host = room.least_host(shape, *spot.option) + room.kept_from(never).host;
   }
-  const auto displaces = input_.conditions.guard_unproved && waiter.job->resources().gpu_memory
-                             ? Displaces::nobody
-                             : Displaces::borrowers;
-  if (const auto way = best_way(spots, room_, accounts_, displaces, &holds)) {
+  auto displaces = waiter.right() == Right::quota ? Displaces::straddlers : Displaces::borrowers;
+  if (input_.conditions.guard_unproved && waiter.job->resources().gpu_memory)
+    displaces = Displaces::nobody;
+  if (const auto way = best_way(spots, room_, accounts_, displaces, &holds, input_.now)) {
     take_way(waiter, *way);
     holds.take(way->spot.use);
   } else {
@@ -93,8 +93,13 @@ void Pass::take_way(const Waiter& waiter, const Way& way) {
     return;
   }
   spot.use.host = room.least_host(shape, *spot.option);
+  clear_way(waiter, {spot, way.victims});
+}
+
+void Pass::clear_way(const Waiter& waiter, const Way& way) {
+  const auto& spot = way.spot;
   evict(way.victims, *waiter.job, spot.option->cost());
-  if (!way.victims.empty()) plan_.clearings.emplace_back(waiter.job->id, room.node->name);
+  if (!way.victims.empty()) plan_.clearings.emplace_back(waiter.job->id, room_[spot.use.node].node->name);
   settle_on(waiter, spot);
   waiter.owner->project->awaited += spot.option->cost();
   await(*waiter.job, spot.use);

@@ -19,11 +19,8 @@ Use use_to_resume(const Job& job, const Room& room) {
 
 /// A restore that finds too little memory breaks the process for good, so outside use counts too.
 /// A card that only waits for its jobs to end takes them back.
-std::optional<WaitCause> trouble_with_cards(const Job& job, const Use& use,
-                                            const SchedulerInput& now) {
+std::optional<WaitCause> trouble_with(const Job& job, const Use& use, const SchedulerInput& now) {
   const auto& slices = job.granted()->slices;
-  if (count_of(use.cards) < std::ssize(slices))
-    return Impossible{{Code::unavailable, "a card that it was on has left the server."}};
   if (const auto* closure = closure_on(use.node, use.cards, job, now))
     return in_the_way(*closure, job, now);
   if (const auto& drained = now.conditions.drained_nodes; drained.contains(use.node))
@@ -43,24 +40,82 @@ std::optional<WaitCause> trouble_with_cards(const Job& job, const Use& use,
   return unusable;
 }
 
-WaitCause shortage_for(const Use& use, const NodeRoom& room, const Accounts& accounts) {
+std::optional<WaitCause> trouble_with_cards(const Job& job, const Use& use,
+                                            const SchedulerInput& now) {
+  if (count_of(use.cards) < std::ssize(job.granted()->slices))
+    return Impossible{{Code::unavailable, "a card that it was on has left the server."}};
+  return trouble_with(job, use, now);
+}
+
+/// Those of the node's cards that are of its kind, and have room for one of its slices.
+CardSet cards_with_room(const Use& use, const NodeRoom& room, const NodeIndex& cluster) {
+  const auto kind = cluster.kind_of({use.node, first_of(use.cards)});
+  CardSet found = 0;
+  for_each_card(cluster.cards_of(use.node, kind) & room.open, [&](std::size_t card) {
+    auto slice = use;
+    slice.cards = only_card(card);
+    if (room.without_room(slice) == 0) found |= slice.cards;
+  });
+  return found;
+}
+
+bool can_move(const Job& job, const Conditions& conditions) {
+  const auto& slices = job.granted()->slices;
+  return job.pause()->footprint.may_move && !job.is_instance_run() && !slices.empty() &&
+         !slices.front().partition && conditions.movable_models.contains(slices.front().model);
+}
+
+/// The card of each slice. One that stays among its cards keeps its place.
+std::vector<std::string> cards_after_move(const Grant& grant, const Node& node, CardSet cards) {
+  auto fresh = cards;
+  for (const auto& slice : grant.slices) {
+    if (const auto index = node.index_of(slice.card)) fresh &= ~only_card(*index);
+  }
+  std::vector<std::string> after;
+  for (const auto& slice : grant.slices) {
+    const auto index = node.index_of(slice.card);
+    const bool stays = index && (cards & only_card(*index)) != 0;
+    after.push_back(stays ? slice.card : node.cards[first_of(fresh)].uuid);
+    if (!stays) fresh &= fresh - 1;
+  }
+  return after;
+}
+
+/// The job that it was backfilled ahead of by a guess, while that waits.
+std::optional<JobId> overrun_by(const Job& job, const State& state) {
+  const auto& attempt = job.status.attempt;
+  if (!attempt || !attempt->backfill || !attempt->backfill->expected_end) return std::nullopt;
+  const auto ahead = state.jobs.find(attempt->backfill->ahead_of);
+  if (ahead == state.jobs.end() || ahead->second.status.attempt || ahead->second.status.outcome)
+    return std::nullopt;
+  return ahead->first;
+}
+
+WaitCause shortage_for(const Job& job, const Use& use, const NodeRoom& room,
+                       const Accounts& accounts, const SchedulerInput& input) {
   const auto full = room.without_room(use);
   if (full == 0 && use.host.cpus > room.free.cpus)
     return CpusBusy{use.host.cpus, std::max(room.free.cpus, MilliCpus{})};
   if (full == 0) return MemoryBusy{use.host.memory, std::max(room.free.memory, Bytes{})};
-  OwnCardsBusy busy;
+  OwnCardsBusy busy{.can_move = can_move(job, input.conditions)};
+  const bool others_would_serve =
+      !busy.can_move && count_of(cards_with_room(use, room, input.cluster)) >= count_of(use.cards);
   for_each_card(full, [&](std::size_t card) { busy.cards.push_back(card); });
   for (const auto* tenant : accounts.tenants_on(use.node)) {
     const auto& other = tenant->use;
-    if (!other.is_paused && (other.cards & full) != 0 &&
-        (use.slots == 0 || (other.slots & use.slots) != 0))
-      busy.holder = tenant->job->known_as();
+    if (other.is_paused || (other.cards & full) == 0 ||
+        (use.slots != 0 && (other.slots & use.slots) == 0))
+      continue;
+    busy.holder = tenant->job->known_as();
+    busy.has_no_end = tenant->gone_by == never && !tenant->leaving;
+    busy.is_stranded = busy.has_no_end && !busy.can_move && !job.is_instance_run() &&
+                       (others_would_serve || !tenant->job->policy().preemptible);
   }
   return busy;
 }
 
 Displaces displaced_by(Right right) {
-  if (right == Right::quota) return Displaces::borrowers;
+  if (right == Right::quota) return Displaces::straddlers;
   return right == Right::share ? Displaces::over_their_share : Displaces::nobody;
 }
 
@@ -73,10 +128,10 @@ void Pass::note_paused(const Job& job) {
   if (!job.pause()->wants_back) return;
   if (input_.state.has_removed_owner_of(job)) {
     wait_paused(job, OwnerRemoved{});
-  } else if (const auto funded = input_.conditions.check_funded(job.spec.project, job.spec.user);
-             !funded && use.cards != 0) {
+  } else if (const auto funded = input_.conditions.check_funded(job); !funded) {
     wait_paused(job, Unfunded{funded.error(), input_.conditions.halted.contains(job.spec.project)});
-  } else if (job.pause()->cause == Pause::Cause::idle && !job.is_instance_run()) {
+  } else if ((job.pause()->cause == Pause::Cause::idle && !job.is_instance_run()) ||
+             overrun_by(job, input_.state)) {
     idle_returning_.push_back(&job);
   } else {
     returning_.push_back(&job);
@@ -91,7 +146,7 @@ void Pass::wake_instances() {
       wait_paused(*job, std::move(*trouble));
     } else if (!bring_back(*job, use,
                            use.cards == 0 ? Displaces::nobody : Displaces::any_preemptible)) {
-      wait_paused(*job, shortage_for(use, room_[use.node], accounts_));
+      wait_paused(*job, shortage_for(*job, use, room_[use.node], accounts_, input_));
       keep_on(use.node, {job->id, 0, use.host});
     }
   }
@@ -106,25 +161,75 @@ void Pass::put_paused_first(Account& account, std::vector<Waiter>& line) {
     const bool was_preempted = job->pause()->cause == Pause::Cause::preempted;
     const auto& shape = returning_shapes_.emplace_back(
         Shape{.least_cost = cost, .borrows_host = cost == MilliGpus{} && was_preempted});
-    paused.push_back({job, &shape, &accounts_.owner_of(*job), ticket_of(*job)});
+    paused.push_back({job, &shape, &accounts_.owner_of(*job), ticket_of(*job), cost});
     account.wanted += cost;
   }
   line.insert(line.begin(), paused.begin(), paused.end());
 }
 
-/// While it waits it claims its part of each limit, or its project's later jobs could fill that.
+/// Of the cards that could serve, those with room come first, and then those whose tenants may be
+/// displaced and hold least. Among equals it keeps its own, and spares other paused jobs'.
+Use Pass::best_return(const Job& job, Displaces displaces) const {
+  const auto own = use_to_resume(job, room_);
+  const auto& room = room_[own.node];
+  if (!can_move(job, input_.conditions) || own.cards == 0 ||
+      (room.without_room(own) == 0 && !trouble_with_cards(job, own, input_)))
+    return own;
+  const auto kind = input_.cluster.kind_of({own.node, first_of(own.cards)});
+  const auto others =
+      input_.cluster.cards_of(own.node, kind) & (own.cards | ~room.kept_from(never).cards);
+  std::vector<std::tuple<MilliGpus, bool, bool, Bytes, std::size_t>> ranked;
+  for_each_card(others, [&](std::size_t card) {
+    auto slice = own;
+    std::tie(slice.cards, slice.host) = std::pair(only_card(card), Host{});
+    if (trouble_with(job, slice, input_)) return;
+    MilliGpus disturbed;
+    if (room.without_room(slice) != 0) {
+      const auto victims = in_the_way_of(slice, room_, accounts_, displaces, spared_by(job, displaces));
+      if (!victims) return;
+      disturbed = MilliGpus{1};
+      for (const auto* victim : *victims) disturbed += victim->counts;
+    }
+    ranked.emplace_back(disturbed, (own.cards & slice.cards) == 0,
+                        (paused_on_.at(own.node) & slice.cards) != 0, room.cards[card].free, card);
+  });
+  const auto count = job.granted()->slices.size();
+  if (ranked.size() < count) return own;
+  std::ranges::sort(ranked);
+  auto moved = own;
+  moved.cards = 0;
+  CardSet free = 0;
+  for (std::size_t place = 0; place < ranked.size(); ++place) {
+    const auto card = only_card(get<std::size_t>(ranked[place]));
+    if (place < count) moved.cards |= card;
+    if (get<0>(ranked[place]) == MilliGpus{}) free |= card;
+  }
+  if (count > 1 && std::cmp_greater(count_of(free), count))
+    moved.cards = best_linked(input_.cluster, own.node, free, static_cast<int>(count)).cards;
+  return moved;
+}
+
+Spared Pass::spared_by(const Job& job, Displaces displaces) const {
+  return {&job, displaces == Displaces::over_their_share ? input_.now - input_.policy.min_run_time
+                                                         : never};
+}
+
+/// While it waits it claims its part of each limit, or its project's later jobs could fill that. It
+/// does not behind work with no end, or its project could go without its quota for good.
 void Pass::decide_for_paused(const Job& job) {
-  const auto use = use_to_resume(job, room_);
+  const auto& grant = *job.granted();
+  auto& owner = accounts_.owner_of(job);
+  auto& account = *owner.project;
+  const auto displaces = displaced_by(
+      grant.slices.empty() ? Right::none : account.stake().right_to(grant.counts()));
+  const auto use = best_return(job, displaces);
   if (auto trouble = trouble_with_cards(job, use, input_)) {
     wait_paused(job, std::move(*trouble));
     return;
   }
   if (waits_among_jobs_without_gpu(job)) return;
-  const auto& grant = *job.granted();
-  auto& owner = accounts_.owner_of(job);
-  auto& account = *owner.project;
   const auto cost = count_of(use.cards) == 1
-                        ? Accounts::capped(account, {use.node, first_of(use.cards)}, grant.counts())
+                        ? Accounts::capped(account, {use.node, first_of(use.cards)}, grant.gpus()) + grant.beyond_slices
                         : grant.counts();
   const auto model = grant.slices.empty() ? std::string() : grant.slices.front().model;
   const Meter* full = nullptr;
@@ -132,12 +237,13 @@ void Pass::decide_for_paused(const Job& job) {
     // What is promised to queued jobs does not count, since this one goes first.
     if (full == nullptr && cost > MilliGpus{} && meter.held + cost > meter.limit) full = &meter;
   });
-  const auto right = cost > MilliGpus{} ? account.stake().right_to(cost) : Right::none;
-  if (full == nullptr && bring_back(job, use, displaced_by(right))) return;
+  if (full == nullptr && bring_back(job, use, displaces)) return;
 
-  wait_paused(
-      job, full != nullptr ? full->refusal(cost) : shortage_for(use, room_[use.node], accounts_));
-  for_each_meter(job, owner, model, [&](Meter& meter) { meter.promised += cost; });
+  auto cause = full != nullptr ? full->refusal(cost)
+                               : shortage_for(job, use, room_[use.node], accounts_, input_);
+  if (const auto* busy = get_if<OwnCardsBusy>(&cause); busy == nullptr || !busy->has_no_end)
+    for_each_meter(job, owner, model, [&](Meter& meter) { meter.promised += cost; });
+  wait_paused(job, std::move(cause));
   const bool has_a_claim =
       use.cards == 0 ? job.pause()->cause != Pause::Cause::preempted : cost <= account.share;
   if (full != nullptr || !has_a_claim) return;
@@ -146,7 +252,7 @@ void Pass::decide_for_paused(const Job& job) {
 }
 
 void Pass::decide_for_idle(const Job& job) {
-  const auto use = use_to_resume(job, room_);
+  const auto use = best_return(job, Displaces::nobody);
   if (auto trouble = trouble_with_cards(job, use, input_)) {
     wait_paused(job, std::move(*trouble));
     return;
@@ -156,7 +262,8 @@ void Pass::decide_for_idle(const Job& job) {
   for_each_meter(job, accounts_.owner_of(job), grant.slices.front().model, [&](const Meter& meter) {
     is_wanted = is_wanted || !meter.admits(grant.counts(), never);
   });
-  if (is_wanted || !bring_back(job, use, Displaces::nobody)) wait_paused(job, BehindAll{});
+  if (is_wanted || !bring_back(job, use, Displaces::nobody)) 
+ wait_paused(job, BehindAll{overrun_by(job, input_.state)});
 }
 
 bool Pass::waits_among_jobs_without_gpu(const Job& job) {
@@ -180,14 +287,13 @@ bool Pass::bring_back(const Job& job, const Use& use, Displaces displaces) {
   const bool is_free = has_room_for(room_[use.node], use);
   if (is_free) {
     plan_.resumptions.push_back(job.id);
+    if (use.cards != room_.use_of(grant).cards)
+      plan_.moves[job.id] = cards_after_move(grant, *room_[use.node].node, use.cards);
   } else {
-    Spared spared{&job};
-    if (displaces == Displaces::over_their_share) {
-      spared.started_after = input_.now - input_.policy.min_run_time;
-      plan_.stale_at = protected_until_;
-    }
-    const auto victims = in_the_way_of(use, room_, accounts_, displaces, spared);
-    if (!victims || (displaces == Displaces::nobody && !job.is_instance_run())) return false;
+    if (displaces == Displaces::nobody && !job.is_instance_run()) return false;
+    if (displaces == Displaces::over_their_share) go_stale_at(protected_until_);
+    const auto victims = in_the_way_of(use, room_, accounts_, displaces, spared_by(job, displaces));
+    if (!victims) return false;
     evict(*victims, job, grant.counts());
     if (!job.status.cleared_node) plan_.clearings.emplace_back(job.id, grant.node);
     await(job, use);
@@ -203,6 +309,7 @@ bool Pass::bring_back(const Job& job, const Use& use, Displaces displaces) {
                  .member = &owner,
                  .use = use,
                  .counts = counts ? grant.counts() : MilliGpus{},
+                 .beyond_slices = counts ? grant.beyond_slices : MilliGpus{},
                  .model = counts ? &grant.slices.front().model : nullptr});
   if (counts && !is_free) owner.project->awaited += grant.counts();
   if (reclaimer_) reclaimer_.emplace(room_, accounts_, input_.policy, input_.now);

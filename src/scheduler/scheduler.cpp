@@ -14,16 +14,30 @@ const Wait* Plan::wait_of(JobId job) const {
 }
 
 Plan schedule(const SchedulerInput& input, std::span<const Job> newcomers, Detail detail) {
-  return Pass(input, detail).run(newcomers);
+  std::vector<const Job*> jobs;
+  jobs.reserve(input.state.jobs.size() + newcomers.size());
+  for (const auto& [id, job] : input.state.jobs) jobs.push_back(&job);
+  for (const auto& job : newcomers) jobs.push_back(&job);
+  return schedule_only(input, jobs, detail);
+}
+
+Plan schedule_only(const SchedulerInput& input, std::span<const Job* const> jobs, Detail detail) {
+  // A pass cannot take back what it has done for a part of a gang. So it is made again, and the
+  // gangs that fell short wait in it.
+  Pass::ShortGangs short_gangs;
+  while (true) {
+    const auto known = short_gangs.size();
+    auto plan = Pass(input, jobs, detail, short_gangs).run();
+    if (short_gangs.size() == known) return plan;
+  }
 }
 
 Result<> check_could_run(const Job& job, const SchedulerInput& input) {
   const auto check_on = [&](const NodeIndex& cluster) -> Result<> {
     Shapes shapes(cluster, input.conditions.shares_refused);
     const auto shape = TRY(shapes.of(job.spec.request));
-    if (job.resources().gpus > 0)
-      TRY(input.conditions.check_funded(job.spec.project, job.spec.user));
-    Accounts accounts(input.state, cluster);
+    TRY(input.conditions.check_funded(job));
+    Accounts accounts(input.state, cluster, cluster.capacity());
     return check_within_limits(job, shape, accounts.owner_of(job), cluster);
   };
   auto now = check_on(input.cluster);
@@ -46,10 +60,13 @@ std::vector<Job> carried_out(const Plan& plan, const SchedulerInput& input,
   for (const auto& [id, node] : plan.clearings) edit(id).status.cleared_node = node;
   for (const auto id : plan.lapsed_clearings) edit(id).status.cleared_node.reset();
   for (const auto id : plan.resumptions) edit(id).begin_resuming(input.now);
+  for (const auto& [id, cards] : plan.moves) edit(id).move_to(cards);
   auto budget = footprints.empty() ? PauseMemoryBudget() : PauseMemoryBudget(input, plan);
   for (const auto& eviction : plan.evictions) {
     auto& job = edit(eviction.job);
     auto message = explain(job, eviction);
+    if (auto& attempt = job.status.attempt; eviction.has_overrun && attempt && attempt->backfill)
+      attempt->backfill->ahead_of = eviction.for_job;
     if (const auto measured = footprints.find(job.id); measured != footprints.end()) {
       const auto footprint = measured->second.and_then(
           [&](const Footprint& each) { return budget.take(job, each).map([&] { return each; }); });

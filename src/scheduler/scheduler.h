@@ -11,6 +11,7 @@
 #include "scheduler/placement/shape.h"
 #include "scheduler/placement/workload.h"
 #include "scheduler/policy.h"
+#include "scheduler/queue/run_times.h"
 
 namespace tranche {
 
@@ -32,12 +33,16 @@ struct Awaited {
 struct ProjectShare {
   MilliGpus fair_share;
   double recent_use = 0;
+  /// Whether it holds and waits for more than that.
+  bool wants_more = false;
 };
 
 /// Every queued job either starts or waits. So does every paused one that wants its GPUs back.
 struct Plan {
   std::vector<Start> starts;
   std::vector<JobId> resumptions;
+  /// Those of them that resume on other cards: the card of each slice.
+  std::map<JobId, std::vector<std::string>> moves;
   /// By id.
   std::vector<Wait> waits;
   std::vector<Eviction> evictions;
@@ -52,9 +57,22 @@ struct Plan {
   /// When the plan would change with time alone, as when a minimum run time ends or a window
   /// begins.
   std::optional<Time> stale_at;
+  /// By their places in the input: the backlogs that might have changed the plan. Unless there are
+  /// none, it is not to be carried out. Show more of those jobs, and plan again.
+  std::vector<std::size_t> backlogs_needed;
 
   /// Null unless the job waits.
   [[nodiscard]] const Wait* wait_of(JobId job) const;
+};
+
+/// Stands for the back of one member's line, so that a pass need not weigh a long queue whole. Its
+/// jobs are left out of the state. They are all preemptible, of one priority, and wait only for room.
+struct Backlog {
+  /// The oldest of them, which is younger than any of the member's that the state has.
+  JobId first{};
+  MilliGpus cost;
+  /// Of each kind of request among them, the one with the shortest time limit. Never empty.
+  std::vector<const Job*> samples;
 };
 
 /// All that a plan follows from.
@@ -67,9 +85,12 @@ struct SchedulerInput {
   Time now;
   /// What earlier passes have worked out, if that is kept. It changes no plan.
   Shapes* shapes = nullptr;
+  /// Without it, only time limits let jobs backfill.
+  const RunTimes* run_times = nullptr;
+  std::span<const Backlog> backlogs;
 };
 
-/// A simulation has no use for waits or shares, and is faster without them.
+/// A simulation has no use for the reasons why jobs wait, and is faster without them.
 enum class Detail : std::uint8_t { explained, decisions_only };
 
 /// Decides what starts, what is evicted and what waits. docs/explanation/scheduling.md has the
@@ -78,6 +99,9 @@ enum class Detail : std::uint8_t { explained, decisions_only };
 /// `newcomers` are planned as though they had joined the end of the queue.
 Plan schedule(const SchedulerInput& input, std::span<const Job> newcomers = {},
               Detail detail = Detail::explained);
+
+/// As `schedule`, as though the state had no jobs but those, which go from the oldest.
+Plan schedule_only(const SchedulerInput& input, std::span<const Job* const> jobs, Detail detail);
 
 /// Fails for a job that could never run, or that its project cannot pay for. It is refused rather
 /// than queued.

@@ -1,8 +1,12 @@
 #include "simulate/job_trace.h"
 
 #include <algorithm>
+#include <cmath>
+#include <map>
+#include <set>
 
 #include "core/text.h"
+#include "simulate/tres.h"
 
 namespace tranche::simulate {
 
@@ -13,7 +17,6 @@ namespace {
 using Row = Table::Row;
 
 constexpr double longest_seconds = 10 * 365 * 86'400.0;
-constexpr std::int64_t most_gpus_of_a_job = 100'000;
 
 constexpr ColumnName resources_name = "AllocTRES|ReqTRES|AllocGRES|ReqGRES";
 constexpr ColumnName elapsed_name = "Elapsed|ElapsedRaw|End";
@@ -24,42 +27,31 @@ Result<Duration> seconds_in(const Table& table, const Row& row, Table::Column co
       std::chrono::duration<double>(TRY(table.number(row, column, 0, longest_seconds))));
 }
 
+Result<MilliGpus> cards_or_share_in(const Table& table, const Row& row, Table::Column column) {
+  const double count = TRY(table.number(row, column, 0, most_gpus_of_a_job));
+  if (count > 0 && count < 1) return std::max(MilliGpus{std::llround(count * 1000)}, MilliGpus{1});
+  return gpus(TRY(table.whole_number(row, column, 0, most_gpus_of_a_job)));
+}
+
 Result<JobTrace> read_philly(const Table& table, std::optional<DateOrder> order) {
   const auto submitted = TRY(times_in(table, table.column("timestamp"), order));
   const auto duration = table.column("duration");
   const auto gpus = table.column("num_gpus");
   const auto tenant = table.column("cluster");
   const auto user = table.column("user");
+  const auto host_cpus = table.column("cpus|num_cpus");
+  const auto memory = table.column("memory_gib");
   JobTrace trace;
   for (auto time = submitted.begin(); const auto& row : table.rows()) {
-    trace.jobs.push_back(
-        {*time++, TRY(seconds_in(table, row, duration)),
-         static_cast<int>(TRY(table.whole_number(row, gpus, 0, most_gpus_of_a_job))),
-         TRY(table.name(row, tenant)), std::string(Table::text(row, user))});
+    auto& job = trace.jobs.emplace_back(
+        *time++, TRY(seconds_in(table, row, duration)), TRY(cards_or_share_in(table, row, gpus)),
+        lowercase(TRY(table.name(row, tenant))), std::string(Table::text(row, user)));
+    if (!Table::text(row, host_cpus).empty())
+      job.cpus = MilliCpus{std::llround(TRY(table.number(row, host_cpus, 0, 1e7)) * 1000)};
+    if (!Table::text(row, memory).empty())
+      job.memory = mib(std::llround(TRY(table.number(row, memory, 0, 1e8)) * 1024));
   }
   return trace;
-}
-
-/// From "cpu=8,gres/gpu=2,gres/gpu:a100=2", where the typed counts are parts of the plain one, or
-/// from the older "gpu:a100:2".
-Result<int> gpus_in(const Table& table, const Row& row, Table::Column column) {
-  const auto text = lowercase(Table::text(row, column));
-  std::optional<std::int64_t> plain;
-  std::int64_t typed = 0;
-  for (auto item : split(text, ',')) {
-    item = trim(item);
-    if (item.starts_with("gres/") || item.starts_with("gres:")) item.remove_prefix(5);
-    if (!item.starts_with("gpu=") && !item.starts_with("gpu:")) continue;
-    const auto mark = item.find_last_of("=:");
-    const auto count = parse_integer<std::int64_t>(item.substr(mark + 1));
-    if (!count || *count < 0 || typed + *count > most_gpus_of_a_job) {
-      return table.refuse(row, column,
-                          "has no count of GPUs that can be read.\nWrite it like gres/gpu=2.");
-    }
-    if (mark == 3) plain = count;
-    if (mark != 3) typed += *count;
-  }
-  return static_cast<int>(plain.value_or(typed));
 }
 
 Result<Duration> slurm_duration(const Table& table, const Row& row, Table::Column column) {
@@ -94,7 +86,35 @@ Result<std::vector<Duration>> elapsed_in(const Table& table, std::optional<DateO
   return elapsed;
 }
 
-Result<JobTrace> read_sacct(Table table, std::optional<DateOrder> order) {
+/// The lines of the rows that are steps of jobs. A spreadsheet saves both job 101 and its step 101.0
+/// as either of those. So of such rows the first is the job, unless it lacks the user that a later
+/// one has.
+std::set<std::size_t> steps_in(const Table& table, Table::Column id, Table::Column user) {
+  std::set<std::size_t> steps;
+  std::map<std::string_view, const Row*> jobs;
+  for (const auto& row : table.rows()) {
+    const auto text = Table::text(row, id);
+    const auto number = text.substr(0, text.find('.'));
+    const auto step = text.substr(number.size());
+    if (text.empty()) continue;
+    if (!step.empty() && step.find_first_not_of('0', 1) != std::string_view::npos) {
+      steps.insert(row.line);
+      continue;
+    }
+    const auto [first, is_new] = jobs.try_emplace(number, &row);
+    if (is_new) continue;
+    const auto rank = [&](const Row& each) {
+      return std::pair(!Table::text(each, user).empty(), Table::text(each, id) == number);
+    };
+    // A job that was requeued has a row for each time that it ran.
+    if (rank(row) == std::pair(true, true) && rank(*first->second) == rank(row)) continue;
+    steps.insert((rank(row) > rank(*first->second) ? *std::exchange(first->second, &row) : row).line);
+  }
+  return steps;
+}
+
+Result<JobTrace> read_sacct(Table table, std::optional<DateOrder> order,
+                            std::optional<int> shards_of_a_card) {
   const auto id = table.column("JobID|JobIDRaw");
   const auto start = table.column("Start");
   const auto end =
@@ -102,8 +122,9 @@ Result<JobTrace> read_sacct(Table table, std::optional<DateOrder> order) {
   const auto account = table.column(account_name);
   const auto user = table.column("User");
   JobTrace trace;
+  const auto steps = steps_in(table, id, user);
   table.drop_rows([&](const Row& row) {
-    const bool is_step = Table::text(row, id).find('.') != std::string_view::npos;
+    const bool is_step = steps.contains(row.line);
     const bool never_ran = (start && is_no_value(Table::text(row, start))) ||
                            (end && is_no_value(Table::text(row, end)));
     if (never_ran && !is_step) ++trace.left_out;
@@ -117,9 +138,12 @@ Result<JobTrace> read_sacct(Table table, std::optional<DateOrder> order) {
     const auto& row = table.rows()[index];
     // A cluster with no accounts leaves that column empty.
     const auto tenant = Table::text(row, account).empty() && user ? user : account;
+    const auto tres = read_tres(Table::text(row, resources), shards_of_a_card);
+    if (!tres) return table.refuse(row, resources, tres.error().message);
+    if (tres->has_unknown_shards) ++trace.with_shards;
     auto& job = trace.jobs.emplace_back(
-        submitted[index], elapsed[index], TRY(gpus_in(table, row, resources)),
-        TRY(table.name(row, tenant)), std::string(Table::text(row, user)));
+        submitted[index], elapsed[index], tres->gpus, lowercase(TRY(table.name(row, tenant))),
+        std::string(Table::text(row, user)), std::nullopt, tres->cpus, tres->memory, tres->nodes);
     if (const auto text = Table::text(row, limit); text.empty() || is_no_value(text)) continue;
     // Slurm lets a job run a little over.
     job.time_limit = std::max(TRY(slurm_duration(table, row, limit)), job.duration);
@@ -129,7 +153,7 @@ Result<JobTrace> read_sacct(Table table, std::optional<DateOrder> order) {
 
 }  // namespace
 
-Result<JobTrace> read_job_trace(const Source& source, std::optional<DateOrder> order) {
+Result<JobTrace> read_job_trace(const Source& source, std::optional<DateOrder> order, std::optional<int> shards_of_a_card) {
   const std::array layouts{
       Layout{{"timestamp", "duration", "num_gpus", "cluster"}},
       Layout{{"Submit", "Elapsed|ElapsedRaw", resources_name, account_name}},
@@ -141,8 +165,8 @@ Result<JobTrace> read_job_trace(const Source& source, std::optional<DateOrder> o
       "--allusers --parsable2 "
       "--format=JobID,Account,User,Submit,Start,Elapsed,Timelimit,AllocTRES"));
   auto trace =
-      TRY(table.layout() == 0 ? read_philly(table, order) : read_sacct(std::move(table), order));
-  trace.left_out += std::erase_if(trace.jobs, [](const TracedJob& job) { return job.gpus == 0; });
+      TRY(table.layout() == 0 ? read_philly(table, order) : read_sacct(std::move(table), order, shards_of_a_card));
+  trace.left_out += std::erase_if(trace.jobs, [](const TracedJob& job) { return job.gpus == MilliGpus{}; });
   if (trace.jobs.empty()) {
     return fail(Code::invalid_argument,
                 "no job of {} ran on a GPU.\nFor sacct, check that AllocTRES has gres/gpu: Slurm "

@@ -7,6 +7,7 @@
 #include "core/text.h"
 #include "model/projects/quota.h"
 #include "scheduler/capacity/fair_share.h"
+#include "scheduler/placement/shape.h"
 
 namespace tranche::simulate {
 
@@ -54,12 +55,12 @@ Result<QuotaPlan> read_quota_plan(const Source& source, int gpus_in_a_node) {
   State plan;
   for (const auto& row : table.rows()) {
     auto rate = TRY(terms_in(table, row, gpus_in_a_node));
-    rate.name = Table::text(row, department);
+    rate.name = lowercase(Table::text(row, department));
     if (Table::text(row, name).empty() && !rate.name.empty()) {
       plan.apply(rate);
       continue;
     }
-    Project project{.name = TRY(table.name(row, name)),
+    Project project{.name = lowercase(TRY(table.name(row, name))),
                     .quota = rate.quota.value_or(MilliGpus{}),
                     .limit = rate.limit,
                     .weight = rate.weight,
@@ -111,18 +112,44 @@ std::vector<std::string> doubts_about(const QuotaPlan& plan, const JobTrace& tra
   return doubts;
 }
 
-State plan_from_use(const JobTrace& trace, int gpus, int gpus_in_a_node) {
+std::vector<std::string> doubts_about(const ReplaySetup& setup, const JobTrace& trace) {
+  const auto cluster = cluster_of(setup);
+  Shapes shapes(cluster);
+  const auto heavy = std::ranges::count_if(trace.jobs, [&](const TracedJob& job) {
+    const auto& shape = shapes.of(request_of(job, 0, setup));
+    return shape && shape->least_cost > shape->least_gpus;
+  });
+  std::vector<std::string> doubts;
+  if (heavy > 0) {
+    doubts.push_back(fmt::format(
+        "jobs that count by their CPUs or memory, on nodes with {} CPUs and {}: {}. If yours have "
+        "more, give --node-cpus and --node-memory",
+        to_text(cluster.nodes().front().cpus), to_text(cluster.nodes().front().memory), heavy));
+  }
+  if (trace.with_shards > 0) {
+    doubts.push_back(
+        fmt::format("jobs with shards that are left out: {}. Give --shards-per-gpu", trace.with_shards));
+  }
+  return doubts;
+}
+
+State plan_from_use(const JobTrace& trace, const ReplaySetup& setup) {
+  const auto cluster = cluster_of(setup);
+  Shapes shapes(cluster);
   std::map<std::string, ShareDemand> by_tenant;
   for (const auto& job : trace.jobs) {
     auto& claim = by_tenant.try_emplace(job.tenant, ShareDemand{.demand = no_limit, .weight = 1})
                       .first->second;
-    claim.guarantee = std::max(claim.guarantee, tranche::gpus(std::min(job.gpus, gpus_in_a_node)));
-    claim.weight += job.gpus * std::chrono::ceil<std::chrono::seconds>(job.duration).count();
+    const auto& shape = shapes.of(request_of(job, 0, setup));
+    const auto cost = shape ? shape->least_cost * nodes_for(job, setup) : job.gpus;
+    claim.guarantee =
+        std::max(claim.guarantee, gpus(std::min<std::int64_t>((cost.count + 999) / 1000, setup.widest())));
+    claim.weight += std::llround(in_gpus(cost) * std::chrono::duration<double>(job.duration).count());
   }
   std::vector<ShareDemand> claims;
   claims.reserve(by_tenant.size());
   for (const auto& [tenant, claim] : by_tenant) claims.push_back(claim);
-  const auto quotas = fair_shares(tranche::gpus(gpus), claims);
+  const auto quotas = fair_shares(gpus(setup.gpus), claims);
   State plan;
   for (auto quota = quotas.begin(); const auto& [tenant, claim] : by_tenant) {
     plan.apply(Project{tenant, *quota++, no_limit});

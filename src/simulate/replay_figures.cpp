@@ -15,24 +15,25 @@ double in_hours(Duration duration) {
   return std::chrono::duration<double, std::chrono::hours::period>(duration).count();
 }
 
-void add_stint(Tally& tally, const Stint& stint, Time from, Time to) {
-  (stint.evicted ? tally.gpu_hours_lost : tally.gpu_hours) +=
-      stint.gpus * in_hours(stint.to - stint.from);
+void add_stint(Tally& tally, const Stint& stint, const TracedJob& job, Time from, Time to) {
   const double begin = in_hours(stint.from - from) / in_hours(to - from) * steps;
   const double end = in_hours(stint.to - from) / in_hours(to - from) * steps;
   for (auto step = static_cast<std::size_t>(begin); step < steps; ++step) {
     const auto edge = static_cast<double>(step);
     if (edge >= end) break;
-    tally.held[step] += stint.gpus * (std::min(end, edge + 1) - std::max(begin, edge));
+    tally.held[step] += in_gpus(job.gpus) * (std::min(end, edge + 1) - std::max(begin, edge));
   }
 }
 
-void add_fate(Tally& tally, const Fate& fate) {
+void add_fate(Tally& tally, const Fate& fate, const TracedJob& job) {
   ++tally.jobs;
   tally.evictions += static_cast<std::size_t>(fate.evictions);
+  tally.pauses += static_cast<std::size_t>(fate.pauses);
+  tally.gpu_hours_lost += in_gpus(job.gpus) * in_hours(fate.lost);
   if (fate.refused) {
     ++tally.refused;
   } else {
+    tally.gpu_hours += in_gpus(job.gpus) * in_hours(job.duration);
     tally.waits.push_back(fate.waited);
   }
 }
@@ -67,12 +68,13 @@ ReplayFigures figures_of(const JobTrace& trace, const ReplaySetup& setup, const 
         .limit = entitlement.limit < no_limit ? std::optional(entitlement.limit) : std::nullopt,
         .held = std::vector<double>(steps)};
   }
-  for (const auto& fate : history.fates) {
-    for (auto* tally : {&figures.all, &projects.at(fate.project)}) add_fate(*tally, fate);
+  for (auto job = trace.jobs.begin(); const auto& fate : history.fates) {
+    for (auto* tally : {&figures.all, &projects.at(fate.project)}) add_fate(*tally, fate, *job);
+    ++job;
   }
   for (const auto& stint : history.stints) {
     for (auto* tally : {&figures.all, &projects.at(history.fates[stint.job].project)}) {
-      add_stint(*tally, stint, from, figures.to);
+      add_stint(*tally, stint, trace.jobs[stint.job], from, figures.to);
     }
   }
   std::ranges::sort(figures.all.waits);
@@ -84,7 +86,7 @@ ReplayFigures figures_of(const JobTrace& trace, const ReplaySetup& setup, const 
   figures.allocation_percent = 100 * (figures.all.gpu_hours + figures.all.gpu_hours_lost) /
                                (setup.gpus * in_hours(figures.to - from));
   figures.split = static_cast<std::size_t>(std::ranges::count_if(trace.jobs, [&](const auto& job) {
-    return job.gpus > std::min(setup.gpus, setup.gpus_in_a_node);
+    return nodes_for(job, setup) > 1;
   }));
   return figures;
 }

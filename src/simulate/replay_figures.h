@@ -16,7 +16,9 @@ struct Tally {
   std::size_t jobs = 0;
   std::size_t refused = 0;
   std::size_t evictions = 0;
-  /// Of attempts that finished, and of those that were evicted.
+  /// Those of them that were pauses.
+  std::size_t pauses = 0;
+  /// Of the work that finished, and of that which was done again or spent on copies.
   double gpu_hours = 0;
   double gpu_hours_lost = 0;
   /// Of the jobs that ran, from the shortest.
@@ -38,10 +40,12 @@ struct ReplayFigures {
   std::vector<Tally> projects;
   /// Of all the GPUs, over that time.
   double allocation_percent = 0;
-  /// Jobs that are wider than a node.
+  /// Jobs that run on several nodes, as gangs.
   std::size_t split = 0;
   /// About the plan.
   std::vector<std::string> warnings;
+  /// All the jobs under other rules, each by the name of those.
+  std::vector<Tally> alternatives;
 };
 
 ReplayFigures figures_of(const JobTrace& trace, const ReplaySetup& setup, const History& history);

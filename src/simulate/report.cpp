@@ -102,15 +102,31 @@ Rows summary_of(const ReplayFigures& figures, const JobTrace& trace) {
             {"wait", fmt::format("mean {}, median {}, 99th percentile {}", roughly(all.mean_wait()),
                                  roughly(all.wait_at(50)), roughly(all.wait_at(99)))},
             {"GPUs allocated", fmt::format("{:.1f}% on average", figures.allocation_percent)},
-            {"GPU-hours", fmt::format("{:.1f} finished, and {:.1f} lost to {}", all.gpu_hours,
-                                      all.gpu_hours_lost, counted(all.evictions, "preemption"))}};
+            {"GPU-hours", fmt::format("{:.1f} finished, and {:.1f} lost to {}, of which {} paused", all.gpu_hours,
+                                      all.gpu_hours_lost, counted(all.evictions, "preemption"), all.pauses)}};
   const auto note = [&](const char* name, std::size_t count, const char* meaning) {
     if (count > 0) rows.push_back({name, fmt::format("{}: {}", counted(count, "job"), meaning)});
   };
   note("refused", all.refused, "over a limit, or in no project of the plan");
-  note("split", figures.split, "wider than a node, so run as parts that start apart");
+  note("gangs", figures.split, "on several nodes, which start and end together");
   note("left out", trace.left_out, "had no GPU, or never ran");
   for (const auto& warning : figures.warnings) rows.push_back({"warning", warning});
+  return rows;
+}
+
+Rows comparison_of(const ReplayFigures& figures) {
+  Rows rows{{"RULES", "REFUSED", "MEAN WAIT", "MEDIAN WAIT", "P99 WAIT", "GPU-HOURS", "LOST",
+             "PAUSED", "ENDED"}};
+  const auto add = [&](const std::string& name, const Tally& all) {
+    rows.push_back({name, std::to_string(all.refused), roughly(all.mean_wait()),
+                    roughly(all.wait_at(50)), roughly(all.wait_at(99)),
+                    fmt::format("{:.1f}", all.gpu_hours),
+                    fmt::format("{:.1f} ({:.1f}%)", all.gpu_hours_lost,
+                                100 * all.gpu_hours_lost / std::max(all.gpu_hours, 1e-9)),
+                    std::to_string(all.pauses), std::to_string(all.evictions - all.pauses)});
+  };
+  add("this plan", figures.all);
+  for (const auto& other : figures.alternatives) add(other.name, other);
   return rows;
 }
 
@@ -149,8 +165,11 @@ std::string report_on(const PackFigures& figures, const std::string& subject) {
 
 std::string report_on(const ReplayFigures& figures, const JobTrace& trace,
                       const std::string& subject) {
+  const auto comparison = figures.alternatives.empty()
+                              ? ""
+                              : "<h2>Beside other rules</h2>\n" + html_table(comparison_of(figures), true);
   return page("Tranche: replay", subject,
-              html_table(summary_of(figures, trace), false) + allocation_chart(figures) +
+              html_table(summary_of(figures, trace), false) + comparison + allocation_chart(figures) +
                   charts_by_project(figures) + "<h2>Tenants</h2>\n" +
                   html_table(projects_of(figures), true));
 }

@@ -16,6 +16,8 @@ using Rows = std::vector<std::vector<std::string>>;
 /// A name and a value in each row.
 Rows summary_of(const PackFigures& figures);
 Rows summary_of(const ReplayFigures& figures, const JobTrace& trace);
+/// A header, a row for the plan, and one for each of its alternatives.
+Rows comparison_of(const ReplayFigures& figures);
 /// A header, and a row for each project.
 Rows projects_of(const ReplayFigures& figures);
 

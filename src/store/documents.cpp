@@ -43,13 +43,16 @@ void fields(Grant& it, auto field) {
   field("slices", it.slices); field("millicpus", it.cpus); field("bytes", it.memory);
   field("node", it.node); field("dedicated", it.dedicated);
   field("spare_millicpus", it.spare_cpus, added);
+  field("milligpus_beyond_slices", it.beyond_slices, added);
 }
 void fields(Backfill& it, auto field) {
   field("ahead_of", it.ahead_of); field("until", it.until);
+  field("expected_end", it.expected_end);
 }
 void fields(Footprint& it, auto field) {
   field("host_bytes", it.on_host); field("gpu_bytes", it.on_cards);
   field("can_checkpoint", it.can_checkpoint);
+  field("may_move", it.may_move, added);
 }
 void fields(Pause& it, auto field) {
   field("cause", it.cause); field("message", it.message); field("footprint", it.footprint);
@@ -302,6 +305,8 @@ void fields(Rate& it, auto field) {
   field("project", it.project); field("user", it.user); field("model", it.model);
   field("milligpus", it.counts); field("use", it.use); field("size", it.size);
   field("parts", it.parts); field("instance", it.instance, added);
+  field("millicpus", it.cpus, added); field("bytes", it.memory, added);
+  field("disk_bytes", it.disk, added);
 }
 void fields(Measured& it, auto field) {
   field("used", it.used); field("busy", it.busy); field("timed", it.timed);

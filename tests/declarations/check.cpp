@@ -157,6 +157,11 @@ void check_cuda() {
   VALUE(ProcessState::locked, CU_PROCESS_STATE_LOCKED);
   VALUE(ProcessState::checkpointed, CU_PROCESS_STATE_CHECKPOINTED);
   VALUE(ProcessState::failed, CU_PROCESS_STATE_FAILED);
+  FIELD(RestoreArguments, pairs, CUcheckpointRestoreArgs, gpuPairs);
+  FIELD(RestoreArguments, pair_count, CUcheckpointRestoreArgs, gpuPairsCount);
+  FIELD(CardPair, from, CUcheckpointGpuPair, oldUuid);
+  FIELD(CardPair, to, CUcheckpointGpuPair, newUuid);
+  VALUE(sizeof(CardPair), sizeof(CUcheckpointGpuPair));
   FIELD(CheckpointArguments, timeout_ms, CUcheckpointLockArgs, timeoutMs);
   VALUE(success, CUDA_SUCCESS);
   VALUE(invalid_value, CUDA_ERROR_INVALID_VALUE);

@@ -104,7 +104,7 @@ constexpr std::array<void (*)(Text), 11> parsers{
     [](Text text) { as_model("config.json", text); },
     [](Text text) { as_model("model.safetensors", text); },
     [](Text text) { as_model("model.gguf", text); },
-    [](Text text) { (void)simulate::read_job_trace({"jobs", text}, std::nullopt); },
+    [](Text text) { (void)simulate::read_job_trace({"jobs", text}, std::nullopt, 4); },
     [](Text text) { (void)simulate::read_nodes({"nodes", text}); },
     [](Text text) { (void)simulate::read_pods({"pods", text}); },
     [](Text text) { (void)simulate::read_quota_plan({"plan", text}, 8); }};

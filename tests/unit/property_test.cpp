@@ -23,7 +23,7 @@ TEST(Property, AnyTextIsReadOrRefusedWithANextStep) {
     RC_ASSERT(advises(parse_thousandths(text)));
     RC_ASSERT(advises(control::parse_array(text)));
     RC_ASSERT(advises(
-        simulate::read_job_trace({"t", "timestamp,duration,num_gpus,cluster\n" + text}, {})));
+        simulate::read_job_trace({"t", "timestamp,duration,num_gpus,cluster\n" + text}, {}, {})));
   }));
 }
 

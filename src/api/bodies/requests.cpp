@@ -3,6 +3,7 @@
 #include <set>
 
 #include "billing/funds.h"
+#include "billing/prices.h"
 #include "core/text.h"
 #include "os/accounts.h"
 
@@ -171,12 +172,15 @@ Result<control::PriceOrder> price_order_in(const Json& body) {
 
 Result<std::string> subject_of_price(const Backend& backend, const std::string& typed,
                                      const control::Snapshot& snapshot) {
+  const auto word = lowercase(typed);
+  if (billing::is_of_host(word)) return word;
+  if (word == "cpus") return cpu_subject;
   if (const auto spec = backend.catalog->spec_of(typed, snapshot.nodes())) return spec->model;
   const auto size = backend.sizes->find(typed, snapshot.nodes());
   if (size && size->gpus > 0) return size->name;
   if (!size && size.error().code == Code::ambiguous_name) return Failure(size.error());
   return fail(Code::invalid_argument,
-              "\"{}\" is no model, and no size with a GPU.\nChoose from {}, or from: tranche sizes",
+              "\"{}\" is no model, and no size with a GPU.\nChoose from {}, cpu, memory and disk, or from: tranche sizes",
               printable(typed), join(snapshot.node().models(), ", "));
 }
 

@@ -152,7 +152,7 @@ Json instance_view(const Instance& instance, const Snapshot& snapshot) {
             {"created_at", to_text(instance.created_at)},
             {"simulated", snapshot.node().simulated}};
   for (const auto& gpu : gpus) view["gpus"].push_back(gpu.id);
-  add_rates(view, gpus, snapshot.state());
+  add_rates(view, gpus, snapshot.state(), &instance);
   add_container(view, instance);
   if (const auto* run = run_in(snapshot.state(), instance)) add_run(view, *run, snapshot);
   return view;

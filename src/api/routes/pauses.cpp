@@ -30,8 +30,7 @@ Result<Job> resume(const Call& call, const FindJob& find) {
                   "project add-member {1} {0}",
                   job.spec.user, job.spec.project);
     }
-    if (job.pause() != nullptr && job.resources().gpus > 0)
-      TRY(snapshot.conditions().check_funded(job.spec.project, job.spec.user));
+    if (job.pause() != nullptr) TRY(snapshot.conditions().check_funded(job));
     return control::resumed(job);
   });
 }

@@ -10,8 +10,10 @@ Result<Job> run_to_visit(const Backend& backend, const Caller& caller,
                          const std::string& instance) {
   const auto snapshot = backend.service->snapshot();
   auto found = TRY(control::run_to_enter(caller, snapshot->state(), instance));
-  const auto funded = snapshot->conditions().check_funded(found.spec.project, found.spec.user);
-  if (funded || found.pause() == nullptr || found.resources().gpus == 0) return found;
+  const auto funded = snapshot->conditions().check_funded(found);
+  if (funded || found.pause() == nullptr) return found;
+  if (snapshot->conditions().host_is_priced)
+    return fail(funded.error().code, "{} is paused, and {}", found.known_as(), funded.error().message);
   return fail(funded.error().code,
               "{0} is paused, and {1}. To reach its files meanwhile: tranche "
               "instance resize {0} --size cpu --restart",

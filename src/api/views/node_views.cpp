@@ -210,8 +210,8 @@ Json holders_view(const Snapshot& snapshot) {
     if (job.held() == nullptr || job.held()->slices.empty()) continue;
     auto& held = by_user[job.spec.user];
     const auto quiet = snapshot.quiet_for(id).value_or(Duration{});
-    held.all += job.held()->counts();
-    if (quiet > Duration{}) held.idle += job.held()->counts();
+    held.all += job.held()->gpus();
+    if (quiet > Duration{}) held.idle += job.held()->gpus();
     held.longest_idle = std::max(held.longest_idle, quiet);
     for (const auto& slice : job.held()->slices)
       held.used += control::load_of(job, slice, snapshot.node(), snapshot.sample()).used();

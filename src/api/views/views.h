@@ -46,7 +46,8 @@ Json preview_view(const std::string& project, const Request& request,
                   const control::Prospect& prospect, const control::Snapshot& snapshot, Time now);
 
 /// What those flexible GPUs cost an hour, in use and unused.
-void add_rates(Json& view, std::span<const FlexibleGpu> gpus, const State& state);
+void add_rates(Json& view, std::span<const FlexibleGpu> gpus, const State& state,
+ const Instance* instance = nullptr);
 
 Json slice_view(const Slice& slice);
 

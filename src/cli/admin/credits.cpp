@@ -38,7 +38,7 @@ std::string ledger_screen(const Json& entries) {
 std::string prices_screen(const Json& prices) {
   if (prices.empty())
     return "Nothing has a price. Set one: tranche price set MODEL CREDITS_PER_HOUR\n";
-  return columns_of(prices, {"MODEL OR SIZE", "CREDITS/H", "RESERVED", "FROM", "STATE"},
+  return columns_of(prices, {"PRICE OF", "CREDITS/H", "RESERVED", "FROM", "STATE"},
                     {"subject", "credits_per_hour", "reserved_credits_per_hour", "from", "state"});
 }
 
@@ -106,7 +106,7 @@ Result<int> set_price(Session& session, const Arguments& typed) {
   session.present(TRY(session.call("PUT", {{"prices", typed.name()}}, body)), [](const Json& set) {
     return prices_screen(Json::array({set})) +
            (set.at("credits_per_hour").is_null()
-                ? "\nFrom then it has no price: a model is free, and a size pays by its model.\n"
+                ? "\nFrom then it has no price: a size pays by its parts, and anything else is free.\n"
                 : "");
   });
   return 0;
@@ -153,11 +153,11 @@ Noun credits_noun() {
 
 Noun price_noun() {
   return {"price",
-          "What GPUs cost, in credits",
+          "What GPUs, CPUs, memory and disks cost, in credits",
           {{"set",
-            "Set the price of a model or a size",
+            "Set the price of a model, a size, CPUs, memory or disk",
             set_price,
-            {operand("MODEL", "A model, whose slices pay their part of this; or a size"),
+            {operand("MODEL", "A model, whose slices pay their part of this; a size; or `cpu`, or `memory` or `disk` by the GiB"),
              operand("CREDITS_PER_HOUR", "The price, or `none` to remove it"),
              value("--reserved", "CREDITS_PER_HOUR",
                    "For a flexible GPU that is unused (default: half)"),

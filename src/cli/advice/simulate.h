@@ -25,7 +25,17 @@ struct SimulateOptions {
   std::string projects;
   int gpus = 0;
   int node_gpus = 8;
-  std::size_t queue_depth = 100;
+  std::string node_cpus;
+  std::string node_memory;
+  std::string card_memory;
+  std::optional<int> shards_of_a_card;
+  std::size_t queue_depth = 2;
+  bool pauses = true;
+  bool moves_paused = false;
+  std::optional<int> most_cards_paused;
+  std::optional<int> percent_of_memory_used;
+  std::string checkpoint_every;
+  bool compares = true;
   std::optional<bool> lending;
   std::string min_run_time;
   std::string half_life;

@@ -1,6 +1,9 @@
 #include "cli/output/job_screens.h"
 
+#include <algorithm>
+
 #include "cli/output/screens.h"
+#include "core/json.h"
 #include "core/quantity.h"
 
 namespace tranche::cli {
@@ -56,6 +59,11 @@ void add_particulars(std::vector<Row>& rows, const Json& job) {
   };
   add("attempt", !job.at("earlier_attempts").empty(), job.at("attempt"));
   add("retries", request.at("retries") != 0, request.at("retries"));
+  add("expected start", !at(job, "expected_start_at").is_null(), at(job, "expected_start_at"));
+  double of_slices = 0;
+  for (const auto& device : job.at("devices")) of_slices += device.at("gpus").get<double>();
+  add("counts as", at(job, "counts_as") > of_slices + 0.0005,
+      shown(at(job, "counts_as")) + " GPUs, by its CPUs or memory");
   add("begin", !job.at("begin_at").is_null(), job.at("begin_at"));
   add("notify", !job.at("notify").empty(), list_of(job.at("notify"), shown));
   add("priority", request.at("priority") != 0, request.at("priority"));
@@ -173,6 +181,14 @@ std::string jobs_screen(const Json& jobs) {
                  job.at("devices"), [](const Json& each) { return shown(each.at("index")); }, ","),
          shown_seconds(job.at("elapsed_seconds")),
          shortened(shown_command(job.at("command")), 60, "...")});
+  }
+  const auto wait_of = [](const Json& job) { return at(job, "expected_wait_seconds"); };
+  if (std::all_of(jobs.begin(), jobs.end(), [&](const Json& job) { return wait_of(job).is_null(); })) return table(rows);
+  auto row = rows.begin();
+  row->insert(row->end() - 1, "STARTS IN");
+  for (const auto& job : jobs) {
+    ++row;
+    row->insert(row->end() - 1, shown_seconds(wait_of(job)));
   }
   return table(rows);
 }

@@ -25,11 +25,16 @@ Result<Price> set_price(const Caller& caller, const PriceOrder& order, const Cal
                         Time now) {
   TRY(check_administrator(caller, "set a price"));
   const auto full = order.per_hour.value_or(Credits{});
-  const auto reserved = order.reserved_per_hour.value_or(full / 2);
-  if (full > billing::highest_price) {
+  const bool is_of_host = billing::is_of_host(order.subject);
+  const auto reserved = order.reserved_per_hour.value_or(is_of_host ? full : full / 2);
+  if (is_of_host && reserved != full) {
+    return fail_at("reserved", "only a GPU has a price for being unused.\nLeave --reserved out.");
+  }
+  if (const auto highest = is_of_host ? billing::highest_host_price : billing::highest_price;
+      full > highest) {
     return fail_at("credits_per_hour",
                    "a price is at most {} credits an hour.\nChoose a larger unit for a credit.",
-                   to_text(billing::highest_price));
+                   to_text(highest));
   }
   if (reserved > full) {
     return fail_at(

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "billing/prices.h"
 #include "control/fleet/card_use.h"
 #include "control/jobs/pausing.h"
 #include "control/round/snapshot.h"
@@ -42,9 +43,9 @@ void Metering::measure(const Snapshot& view, Duration length, StateJournal& jour
         {gpu_time(load.used(), length), gpu_time(load.busy.value_or(MilliGpus{}), length),
          gpu_time(load.busy ? slice.counts : MilliGpus{}, length), gpu_time(load.memory, length)});
   };
-  for (const auto& [id, job] : state.jobs) {
-    if (job.held() == nullptr || job.is_instance_run()) continue;
-    for (const auto& slice : job.held()->slices) add(job.attempt_id(), job, slice);
+  for (const auto* job : state.active_jobs()) {
+    if (job->held() == nullptr || job->is_instance_run()) continue;
+    for (const auto& slice : job->held()->slices) add(job->attempt_id(), *job, slice);
   }
   for (const auto& [id, gpu] : state.gpus) {
     const auto* run = billing::user_of(gpu, state);
@@ -59,6 +60,11 @@ void Metering::judge_funds(Conditions& conditions, const Round& round) {
   const auto books = round.view.books(round.now);
   funds_ = billing::funds_in(books);
   members_funds_ = billing::members_funds_in(books);
+  conditions.host_is_priced = std::ranges::any_of(
+      std::array{cpu_subject, memory_subject}, [&](const char* subject) {
+        const auto* price = billing::price_at(round.state.prices, subject, round.now);
+        return price != nullptr && price->per_hour > Credits{};
+      });
   conditions.halted.clear();
   for (const auto& [project, funds] : funds_) {
     if (auto halt = billing::halt_of(project, funds)) conditions.halted[project] = std::move(*halt);
@@ -74,10 +80,11 @@ void Metering::judge_funds(Conditions& conditions, const Round& round) {
 }
 
 void Metering::stop_all_unfunded(const Conditions& conditions, const Round& round) {
-  for (const auto& [id, job] : round.state.jobs) {
+  for (const auto* each : round.state.active_jobs()) {
+    const auto& job = *each;
     const auto* held = job.held();
-    if (held == nullptr || held->slices.empty()) continue;
-    const auto funded = conditions.check_funded(job.spec.project, job.spec.user);
+    if (held == nullptr) continue;
+    const auto funded = conditions.check_funded(job);
     if (funded) continue;
     const auto latest = round.now + round.view.settings().policy.longest_eviction_grace;
     if (job.status.stop && job.status.stop->kill_at > latest) {
@@ -87,7 +94,7 @@ void Metering::stop_all_unfunded(const Conditions& conditions, const Round& roun
     }
     // One that is on its way somewhere is stopped once it has arrived.
     if (!job.status.stop && job.pause() == nullptr && !held->awaits_cutting() &&
-        !round.view.attempts().is_checking(id))
+        !round.view.attempts().is_checking(job.id))
       stop_unfunded(job, funded.error(), round);
   }
 }
@@ -106,7 +113,7 @@ void Metering::keep_books(Conditions& conditions, const Round& round) {
   const bool records = abs(round.now - recorded_at_) >= between_records;
   billing::Bookkeeper keeper(round.view.books(round.now));
   keeper.meter(
-      [&](const FlexibleGpu& gpu) { return !conditions.check_funded(gpu.project, gpu.user); },
+      [&](const auto& project, const auto& user) { return !conditions.check_funded(project, user); },
       records);
   auto changes = std::move(keeper).changes();
   for (auto& change : changes) round.record(std::move(change));

@@ -27,9 +27,9 @@ void count_recent_use(const Job& job, Time until, const Round& round) {
 }  // namespace
 
 void AttemptTracker::note_exits(const State& state, Time now) {
-  for (const auto& [id, job] : state.jobs) {
-    if (const auto exit = job.status.attempt ? executor_->observe(job, now).exit : std::nullopt)
-      exits_.try_emplace(id, exit->at.value_or(now));
+  for (const auto* job : state.active_jobs()) {
+    if (const auto exit = job->status.attempt ? executor_->observe(*job, now).exit : std::nullopt)
+      exits_.try_emplace(job->id, exit->at.value_or(now));
   }
 }
 
@@ -137,7 +137,7 @@ void AttemptTracker::review(const Job& job, const Round& round) {
 void AttemptTracker::review(const Round& round) {
   watching_since_ = std::min(watching_since_, round.now);
   const auto& jobs = round.state.jobs;
-  for (const auto& [id, job] : jobs) review(job, round);
+  for (const auto* job : round.state.active_jobs()) review(*job, round);
   for (auto& job : cancel_dependents(round.state, round.now)) round.record(std::move(job));
   std::erase_if(exits_, [&](const auto& entry) {
     return !jobs.contains(entry.first) || jobs.at(entry.first).granted() == nullptr;
@@ -153,7 +153,8 @@ Time AttemptTracker::next_deadline(const State& state, Time now) const {
   for (const auto* checks : {&exit_checks_, &pause_checks_}) {
     for (const auto& [id, check] : *checks) next = std::min(next, check.until);
   }
-  for (const auto& [id, job] : state.jobs) {
+  for (const auto* each : state.active_jobs()) {
+    const auto& job = *each;
     // Nothing announces that a waiting caller has gone.
     std::optional<Time> due = job.batch().attached && (!job.status.attempt || job.is_paused())
                                   ? now + 1s

@@ -235,14 +235,15 @@ void IdleTracker::review(const platform::ProcessMeter* meter, Conditions& condit
                          const Round& round) {
   const auto& jobs = round.state.jobs;
   conditions.idle.clear();
-  for (const auto& [id, job] : jobs) {
+  for (const auto* each : round.state.active_jobs()) {
+    const auto& job = *each;
     if (!job.status.attempt) continue;
     if (job.is_instance_run()) {
       if (round.state.instances.at(std::string(job.instance())).state != InstanceState::running)
         continue;
-      if (meter != nullptr && sleeps(job) && meter->has_visitor(job)) note_visit(id, round);
+      if (meter != nullptr && sleeps(job) && meter->has_visitor(job)) note_visit(job.id, round);
     }
-    if (is_watched(job) && review(job, meter, round)) conditions.idle.insert(id);
+    if (is_watched(job) && review(job, meter, round)) conditions.idle.insert(job.id);
   }
   std::erase_if(idleness_, [&](const auto& entry) {
     const auto job = jobs.find(entry.first);

@@ -36,7 +36,8 @@ Result<> check_may_run_for(const Job& job, Duration limit, const Plan& plan, Tim
                 "cancel {0}",
                 id, to_text(attempt.run_time(now)), to_text(limit));
   }
-  if (!attempt.backfill) return {};
+  // One that went ahead by a guess is paused in time, whatever its limit.
+  if (!attempt.backfill || attempt.backfill->expected_end) return {};
   const auto* ahead = plan.wait_of(attempt.backfill->ahead_of);
   if (ahead == nullptr) return {};
   // The jobs that it waits for may have been given longer.

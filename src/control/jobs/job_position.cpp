@@ -5,7 +5,7 @@
 namespace tranche::control {
 namespace {
 
-Standing standing_in_pause(const Job& job, const Pause& pause, const Plan& plan, Time now) {
+Standing standing_in_pause(const Job& job, const Pause& pause, const std::optional<Wait>& wait, Time now, const TimeZone& zone) {
   const auto name = job.known_as();
   if (pause.step == Pause::Step::pausing)
     return {"pausing", fmt::format("{} is being paused: {}", name, pause.message)};
@@ -13,18 +13,20 @@ Standing standing_in_pause(const Job& job, const Pause& pause, const Plan& plan,
     return {"resuming", fmt::format("{} is being resumed.", name)};
   const auto paused = fmt::format("{} is paused: {}", name, pause.message);
   const std::string cause(name_in(pause_cause_names, pause.cause));
-  if (const auto* wait = plan.wait_of(job.id)) {
-    const auto why = explain(job, *wait, now);
+  if (wait) {
+    const auto why = explain(job, *wait, now, zone);
     if (std::holds_alternative<Unfunded>(wait->cause)) {
       return {why.reason,
               fmt::format("{} is paused: {}\nIt goes on where it was when {}.", name, why.what,
                           why.starts_when),
               wait->position};
     }
-    return {std::holds_alternative<Clearing>(wait->cause) ? why.reason : cause,
-            fmt::format("{}\nIt waits to resume: {} It goes on when {}.", paused, why.what,
-                        why.starts_when),
-            wait->position};
+    const auto* busy = get_if<OwnCardsBusy>(&wait->cause);
+    const bool is_stranded = busy != nullptr && busy->is_stranded;
+    return {is_stranded || std::holds_alternative<Clearing>(wait->cause) ? why.reason : cause,
+            fmt::format("{}\nIt waits to resume: {} It goes on when {}.{}", paused, why.what,
+                        why.starts_when, is_stranded ? "\nWait, or " + why.next_step : ""),
+            wait->position, wait->due};
   }
   return {cause, pause.cause == Pause::Cause::idle
                      ? paused + "\nexec, ssh or a connection to a published port wakes it."
@@ -32,7 +34,7 @@ Standing standing_in_pause(const Job& job, const Pause& pause, const Plan& plan,
                                    job.is_instance_run() ? "instance " : "", name)};
 }
 
-Standing standing_now(const Job& job, const Plan& plan, Time now, const TimeZone& zone) {
+Standing standing_now(const Job& job, const std::optional<Wait>& wait, Time now, const TimeZone& zone) {
   const auto id = to_text(job.id);
   if (const auto& outcome = job.status.outcome) {
     return {std::string(name_in(end_reason_names, outcome->reason)),
@@ -43,7 +45,7 @@ Standing standing_now(const Job& job, const Plan& plan, Time now, const TimeZone
   if (job.status.stop)
     return {"stopping",
             fmt::format("{} is being ended: {}", job.known_as(), job.status.stop->message)};
-  if (const auto* pause = job.pause()) return standing_in_pause(job, *pause, plan, now);
+  if (const auto* pause = job.pause()) return standing_in_pause(job, *pause, wait, now, zone);
   if (job.status.attempt && !job.status.attempt->is_bound) {
     return {"binding", fmt::format("{} has been admitted, and waits for Kubernetes to give its pod "
                                    "a node. It costs nothing until then.",
@@ -51,14 +53,16 @@ Standing standing_now(const Job& job, const Plan& plan, Time now, const TimeZone
   }
   if (job.status.attempt) {
     const auto& backfill = job.status.attempt->backfill;
+    if (!backfill) return {"running", fmt::format("{} is running.", id)};
     return {"running",
-            backfill ? fmt::format(
-                           "{} is running, ahead of {}: its time limit ends before that can start.",
-                           id, to_text(backfill->ahead_of))
-                     : fmt::format("{} is running.", id)};
+            fmt::format("{} is running, ahead of {}: {}.", id, to_text(backfill->ahead_of),
+                        backfill->expected_end
+                            ? fmt::format("jobs like it have ended in time. From {} it is paused "
+                                          "if that could start in its place",
+                                          to_text(std::chrono::ceil<std::chrono::seconds>(*backfill->expected_end), zone))
+                            : "its time limit ends before that can start")};
   }
-  const auto* wait = plan.wait_of(job.id);
-  if (wait == nullptr) {
+  if (!wait) {
     return {std::string(name_of(Code::unavailable)),
             fmt::format("{} has room, and waits for the server to record its start.\nSee what is "
                         "wrong: tranche doctor",
@@ -73,8 +77,12 @@ Standing standing_now(const Job& job, const Plan& plan, Time now, const TimeZone
 
 }  // namespace
 
-Standing standing_of(const Job& job, const Plan& plan, Time now, const TimeZone& zone) {
-  auto standing = standing_now(job, plan, now, zone);
+Standing standing_of(const Job& job, const Snapshot& view, Time now) {
+  const auto& zone = view.settings().calendar.zone;
+  std::optional<Wait> wait;
+  if (const auto* planned = view.plan().wait_of(job.id))
+    wait.emplace(*planned).due = view.expected_start(job.id, now);
+  auto standing = standing_now(job, wait, now, zone);
   if (job.status.attempt && !job.status.attempt->pause_failure.empty() && !job.status.stop &&
       !job.status.outcome)
     standing.message += "\nIt could not be paused: " + job.status.attempt->pause_failure;

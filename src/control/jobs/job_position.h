@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "scheduler/scheduler.h"
+#include "control/round/snapshot.h"
 
 namespace tranche::control {
 
@@ -13,10 +13,10 @@ struct Standing {
   std::string message;
   /// Among the jobs that wait.
   std::optional<int> position;
-  /// When the time limits of the jobs in its way run out.
+  /// When it would start or resume, if every job ran to its time limit.
   std::optional<Time> due;
 };
 
-Standing standing_of(const Job& job, const Plan& plan, Time now, const TimeZone& zone);
+Standing standing_of(const Job& job, const Snapshot& view, Time now);
 
 }  // namespace tranche::control

@@ -65,7 +65,7 @@ Result<Footprint> footprint_of(const Job& job, Bytes on_host, const Node& node,
     return fail(Code::invalid_state, "it has not begun to run.\nTry again in a moment.");
   if (const auto* pause = job.pause(); pause != nullptr && !pause->failure.empty())
     return fail(Code::invalid_state, "{}.\nEnd that process first.", pause->failure);
-  Footprint footprint{on_host};
+  Footprint footprint{.on_host = on_host, .may_move = true};
   for (const auto& card : sample) footprint.on_cards += memory_used_by(job.attempt_id(), card);
   // One that is still resuming may have the rest of it on the host.
   if (const auto* pause = job.pause())
@@ -145,13 +145,9 @@ Job after_pause_step(Job job, const platform::PauseEnd& end, Bytes on_host, cons
         now + std::min(job.policy().grace, policy.longest_eviction_grace)};
   } else if (end.kind == Kind::undone || !pause.failure.empty()) {
     carry_on(job, attempt, pause, end.kind == Kind::undone ? end.why : pause.failure, policy, now);
-  } else if (was_pausing) {
-    pause.step = Pause::Step::paused;
-    pause.size = on_host;
-    attempt.pause = pause;
   } else {
-    attempt.paused_for += now - pause.since;
-    attempt.pause.reset();
+    if (was_pausing) attempt.pause->size = on_host;
+    job.finish_pause_step(now);
   }
   return job;
 }

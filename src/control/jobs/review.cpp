@@ -199,6 +199,10 @@ std::optional<Job> review_running(const Job& job, const Node& node, const Sample
 
 std::vector<Job> cancel_dependents(const State& state, Time now) {
   std::vector<Job> cancelled;
+  if (std::ranges::none_of(state.active_jobs(), [](const Job* job) {
+        return job->status.outcome && job->state() != JobState::succeeded;
+      }))
+    return cancelled;
   std::set<JobId> failed;
   // A job comes only after older ones, so one run from the oldest finds them all.
   for (const auto& [id, job] : state.jobs) {

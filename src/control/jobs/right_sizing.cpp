@@ -34,7 +34,7 @@ std::vector<std::string> flags_that_would_do(const Job& job, const ResourceUsage
     const auto held = grant.slices.front().memory;
     const auto enough = with_room_to_spare(*usage.gpu_memory);
     // A partition is the least that its card has, or was named on purpose.
-    const bool can_shrink = grant.partition() == nullptr || grant.counts() >= MilliGpus{400};
+    const bool can_shrink = grant.partition() == nullptr || grant.gpus() >= MilliGpus{400};
     if (*usage.gpu_memory == Bytes{} && run_time >= shortest_run_without_gpu) {
       flags.emplace_back("--gpus 0");
       by_default = grant.memory / (8 * std::ssize(grant.slices));

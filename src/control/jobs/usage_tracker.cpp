@@ -65,7 +65,8 @@ void UsageTracker::note_sample(const platform::Executor& executor, Duration leng
                                StateJournal& journal, const Round& round) {
   const auto now = round.now;
   std::map<std::string, Times> still_running;
-  for (const auto& [id, job] : round.state.jobs) {
+  for (const auto* each : round.state.active_jobs()) {
+    const auto& job = *each;
     if (!job.status.attempt || job.status.outcome || job.pause() != nullptr) continue;
     const auto& attempt = *job.status.attempt;
     const auto name = job.attempt_id();
@@ -83,7 +84,7 @@ void UsageTracker::note_sample(const platform::Executor& executor, Duration leng
         usage.merge({.memory = meter->memory_of(job), .cpu_time = meter->cpu_time_of(job)});
       }
     }
-    journal.set_usage(id, usage);
+    journal.set_usage(job.id, usage);
     if (abs(now - times.saved_at) < between_saves &&
         !has_outgrown(usage.gpu_memory, times.saved.gpu_memory) &&
         !has_outgrown(usage.memory, times.saved.memory))

@@ -55,7 +55,8 @@ std::vector<Job> DiskQuotas::review(const State& state,
                 [&](const auto& entry) { return !use_.by_attempt.contains(entry.first); });
   std::vector<Job> ended;
   if (use_.by_attempt.empty()) return ended;
-  for (const auto& [id, job] : state.jobs) {
+  for (const auto* each : state.active_jobs()) {
+    const auto& job = *each;
     if (job.granted() == nullptr || !job.spec.container || job.status.stop) continue;
     const auto size = use_.by_attempt.find(job.attempt_id());
     if (size == use_.by_attempt.end()) continue;

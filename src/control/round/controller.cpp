@@ -90,6 +90,10 @@ void Controller::judge_guard(const Result<>& proof) {
   conditions_.shares_refused = proof ? std::nullopt : std::optional(proof.error());
 }
 
+void Controller::allow_moves_on(const std::string& model) {
+  conditions_.movable_models.insert(model);
+}
+
 Result<> Controller::settle(Time now) {
   if (auto loaded = load(); !loaded) {
     act(Commit::unknown, now);
@@ -121,7 +125,7 @@ void Controller::decide(const Round& round) {
   for (auto& job : disks_.review(state(), conditions_.out_of_disk, now)) record(std::move(job));
   review_instances(now);
   idle_.review(executor_->meter(), conditions_, round);
-  const bool plans = !planner_.can_rest(scheduler_input(now));
+  const bool plans = !planner_.try_to_rest(scheduler_input(now));
   if (plans) start_and_evict(now);
   metering_.keep_books(conditions_, round);
   notifier_.review(round);

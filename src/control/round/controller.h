@@ -25,6 +25,8 @@ class Controller : public Snapshot {
   void observe(DiskUse use) { disks_.observe(std::move(use)); }
   /// Whether shares can be held to their size here. Until this is called, they wait.
   void judge_guard(const Result<>& proof);
+  /// Lets a job that is paused on a card of that model resume on another.
+  void allow_moves_on(const std::string& model);
   void note_visit(JobId run, Time now) { idle_.note_visit(run, round_at(now)); }
   /// Call it before a round's commands, so that one which posts charges does not charge a job for
   /// the time since it ended. After a crash or a full disk that can be long.

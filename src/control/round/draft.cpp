@@ -8,16 +8,16 @@ namespace {
 
 State without_the_queue(const State& state) {
   // Named one by one, so that a part which is added to the state cannot be forgotten here.
-  const auto& [jobs, last_job, projects, departments, maintenance, tokens, settings, access_keys,
+  const auto& [jobs, last_job, active, projects, departments, maintenance, tokens, settings, access_keys,
                gpus, instances, images, prices, open_charges, balances, notices, pools, sessions,
                people, logins, windows, users, spending, notifications] = state;
-  State copy{{},          last_job, projects,  departments, maintenance, tokens, settings,
+  State copy{{},          last_job, active, projects, departments, maintenance, tokens, settings,
              access_keys, gpus,     instances, images,      {},          {},     balances};
   copy.windows = windows;
   copy.users = users;
-  for (const auto& [id, job] : jobs) {
-    if (job.status.attempt || job.is_instance_run())
-      copy.jobs.emplace_hint(copy.jobs.end(), id, job);
+  for (const auto* job : state.active_jobs()) {
+    if (job->status.attempt || job->is_instance_run())
+      copy.jobs.emplace_hint(copy.jobs.end(), job->id, *job);
   }
   return copy;
 }

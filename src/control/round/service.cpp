@@ -133,6 +133,12 @@ void Service::judge_guard(const Result<>& proof) {
   bell_.ring();
 }
 
+void Service::allow_moves_on(const std::string& model) {
+  const std::scoped_lock locked(mutex_);
+  controller_->allow_moves_on(model);
+  bell_.ring();
+}
+
 void Service::observe(DiskUse use) {
   const std::scoped_lock locked(mutex_);
   controller_->observe(std::move(use));

@@ -82,6 +82,7 @@ class Service {
   void take_news();
   void observe(DiskUse use);
   void judge_guard(const Result<>& proof);
+  void allow_moves_on(const std::string& model);
 
   using Condition = std::function<bool(const State&)>;
 

@@ -24,6 +24,7 @@ struct Settings {
   Duration retest_after = std::chrono::minutes(1);
   bool share_time = true;
   bool pause_partitions = false;
+  bool move_paused = true;
   /// On a cluster: it meters pods, and holds back, ends and changes nothing.
   bool only_watches = false;
   /// The OpenID provider's groups whose people are administrators.

@@ -29,8 +29,8 @@ std::optional<std::vector<CardTenants>> Snapshot::tenants() const {
   };
   // A paused job's partition is listed as whoever's is using it meanwhile.
   std::vector<const Job*> granted;
-  for (const auto& [id, job] : state().jobs) {
-    if (job.granted() != nullptr) granted.push_back(&job);
+  for (const auto* job : state().active_jobs()) {
+    if (job->granted() != nullptr) granted.push_back(job);
   }
   std::ranges::stable_sort(granted, {}, &Job::is_paused);
   for (const auto* job : granted) {

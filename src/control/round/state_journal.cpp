@@ -39,15 +39,14 @@ Result<> StateJournal::commit(State& before_failure) {
                         committed.error().message)}));
 }
 
-// One walk, since with a long queue each takes a millisecond.
 std::vector<const Job*> StateJournal::sort_out_jobs(std::vector<Job>& ended) {
   std::vector<const Job*> started;
-  for (auto next = state_.jobs.begin(); next != state_.jobs.end();) {
-    const auto entry = next++;
-    if (entry->second.status.outcome) {
-      ended.push_back(std::move(state_.jobs.extract(entry).mapped()));
-    } else if (entry->second.status.attempt) {
-      started.push_back(&entry->second);
+  for (const auto* job : state_.active_jobs()) {
+    if (job->status.outcome) {
+      state_.active.erase(job->id);
+      ended.push_back(std::move(state_.jobs.extract(job->id).mapped()));
+    } else if (job->status.attempt) {
+      started.push_back(job);
     }
   }
   return started;

@@ -130,7 +130,7 @@ const VgpuType* vgpu_named(const std::vector<VgpuType>& types, std::string_view 
 /// The 580 of "580.178.04". 0 if it is no version.
 int branch_of(std::string_view driver_version);
 
-/// The first branch on which any job can be paused.
+/// The first branch on which any job can be paused, and can resume on other cards.
 inline constexpr int driver_for_pausing = 580;
 
 /// Why the node's driver cannot move a job that has that many cards off them and back, if it

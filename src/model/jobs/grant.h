@@ -61,10 +61,15 @@ struct Grant {
   bool dedicated = false;
   /// The part of `cpus` that is only a weight, and is kept from nobody.
   MilliCpus spare_cpus;
+  /// What the CPUs or the memory that it asked for count as, beyond its slices.
+  MilliGpus beyond_slices;
 
   [[nodiscard]] MilliCpus held_cpus() const { return cpus - spare_cpus; }
 
-  [[nodiscard]] MilliGpus counts() const;
+  /// Its slices together, which it is metered by.
+  [[nodiscard]] MilliGpus gpus() const;
+  /// What it counts against a quota: its dominant resource, in GPUs.
+  [[nodiscard]] MilliGpus counts() const { return gpus() + beyond_slices; }
   /// Rounded up.
   [[nodiscard]] int whole_cpus() const { return static_cast<int>((cpus.count + 999) / 1000); }
   /// Null unless it is of a partition, which is then its only slice.

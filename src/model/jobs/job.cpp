@@ -47,7 +47,7 @@ std::string to_text(const JobRange& jobs) {
   return jobs.first == jobs.last ? to_text(jobs.first) : array_id(jobs.first);
 }
 
-MilliGpus Grant::counts() const {
+MilliGpus Grant::gpus() const {
   MilliGpus sum;
   for (const auto& slice : slices) sum += slice.counts;
   return sum;
@@ -135,6 +135,24 @@ void Job::begin_pausing(Pause::Cause cause, std::string message, const Footprint
       .size = footprint.on_host + footprint.on_cards};
   status.attempt->pause_failure.clear();
   ++status.attempt->pause_steps;
+}
+
+void Job::finish_pause_step(Time now) {
+  auto& attempt = status.attempt;
+  if (!attempt || !attempt->pause) return;
+  if (attempt->pause->step != Pause::Step::resuming) {
+    attempt->pause->step = Pause::Step::paused;
+    return;
+  }
+  attempt->paused_for += now - attempt->pause->since;
+  attempt->pause.reset();
+}
+
+void Job::move_to(const std::vector<std::string>& cards) {
+  if (!status.attempt) return;
+  for (auto card = cards.begin(); auto& slice : status.attempt->grant.slices) slice.card = *card++;
+  if (!status.events.empty() && status.events.back().kind == "resumed")
+    status.events.back().message = fmt::format("on other cards: {}.", join(cards, ", "));
 }
 
 void Job::begin_resuming(Time now) {

@@ -40,6 +40,9 @@ struct Backfill {
   JobId ahead_of{};
   /// When that job is due, and so this one must be gone.
   Time until;
+  /// Present if it was let in for how long its like have taken, and not for its time limit. From
+  /// then on it is paused for an earlier job that could start in its place.
+  std::optional<Time> expected_end;
 };
 
 /// What a job holds in memory, as measured.
@@ -48,6 +51,8 @@ struct Footprint {
   Bytes on_cards;
   /// Whether the driver may be asked to move it. If not, it has nothing on its cards.
   bool can_checkpoint = true;
+  /// Whether its pause leaves a record of the cards that it was on, which a move needs.
+  bool may_move = false;
 };
 
 /// A job's time off its GPUs. Each step is committed before it is begun, and is safe to do again.
@@ -399,6 +404,15 @@ struct Job {
   // Each of these does nothing to a job that has no attempt.
   void begin_pausing(Pause::Cause cause, std::string message, const Footprint& footprint, Time now);
   void begin_resuming(Time now);
+  /// It has come to be paused, or to run again.
+  void finish_pause_step(Time now);
+  /// Gives each of its slices that card in place of its own.
+  void move_to(const std::vector<std::string>& cards);
 };
+
+/// What the jobs of one gang have in common. Empty for any other job.
+inline std::string gang_of(const Job& job) {
+  return job.spec.gang ? job.spec.gang->key() : "";
+}
 
 }  // namespace tranche

@@ -2,6 +2,7 @@
 
 // What is stored of prices, charges and credits. src/billing has the rules between them.
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -12,8 +13,16 @@
 
 namespace tranche {
 
+/// The subjects of the prices of one CPU, and of one GiB of host memory and of disk.
+inline constexpr const char* cpu_subject = "cpu";
+inline constexpr const char* memory_subject = "memory";
+inline constexpr const char* disk_subject = "disk";
+inline constexpr std::array host_subjects{cpu_subject, memory_subject, disk_subject};
+/// Stands for the model in a charge that is for no GPU.
+inline constexpr const char* host_model = "host";
+
 struct Price {
-  /// A model, for one whole card, or a size, for all of its GPUs.
+  /// A model, for one whole card; a size, for all of it but its disk; or one of `host_subjects`.
   std::string subject;
   Time from;
   /// Absent where an earlier price is taken away.
@@ -56,6 +65,10 @@ struct Rate {
   int parts = 1;
   /// The instance that has the flexible GPU, whose cost it adds to. The ledger does not keep it.
   std::string instance;
+  /// What it pays for beside its GPUs. The ledger keeps only what those come to in an hour.
+  MilliCpus cpus;
+  Bytes memory;
+  Bytes disk;
 
   friend bool operator==(const Rate&, const Rate&) = default;
 };
@@ -83,10 +96,10 @@ struct Measured {
   }
 };
 
-/// The running meter of one attempt or flexible GPU. It counts by the machine's uptime, so that a
+/// The running meter of one attempt, instance or flexible GPU. It counts by the machine's uptime, so that a
 /// step of the clock changes only which day and price later seconds have.
 struct OpenCharge {
-  /// "job-12.1" or "fgpu-0a1b2c3d".
+  /// "job-12.1", "i-0a1b2c3d" or "fgpu-0a1b2c3d".
   std::string holder;
   Rate rate;
   std::string boot_id;

@@ -11,8 +11,8 @@ MilliGpus scaled(MilliGpus quota, MilliGpus available, MilliGpus promised) {
 
 }  // namespace
 
-Entitlements::Entitlements(const State& state, MilliGpus capacity)
-    : state_(&state), capacity_(capacity) {
+Entitlements::Entitlements(const State& state, MilliGpus capacity, MilliGpus in_service)
+    : state_(&state), capacity_(capacity), in_service_(in_service) {
   for (const auto& [name, project] : state.projects) {
     (project.department ? promised_in_[*project.department] : promised_) +=
         project.quota.value_or(MilliGpus{});
@@ -33,14 +33,16 @@ MilliGpus Entitlements::quota_of(const Department& department) const {
 Entitlement Entitlements::of(const Department& department) const {
   const auto quota = quota_of(department);
   return {quota, department.limit.value_or(department.quota.value_or(no_limit)),
-          scaled(quota, capacity_, promised_)};
+          scaled(quota, in_service_, promised_)};
 }
 
 Entitlement Entitlements::of(const Project& project) const {
   const auto wanted = project.quota.value_or(left_of(capacity_, promised_));
   const auto limit = project.limit.value_or(wanted);
   const auto quota = std::min(wanted, limit);
-  if (!project.department) return {quota, limit, scaled(quota, capacity_, promised_)};
+  if (!project.quota && !project.department)
+    return {quota, limit, std::min(quota, left_of(in_service_, promised_))};
+  if (!project.department) return {quota, limit, scaled(quota, in_service_, promised_)};
   const auto& department = state_->departments.at(*project.department);
   return {quota, limit, scaled(quota, of(department).guarantee, promised_in(department))};
 }
@@ -58,6 +60,7 @@ std::map<std::string, Holding> holdings(const State& state) {
     const auto* grant =
         job.is_instance_run() && !job.status.outcome ? &job.reserved_grant() : job.held();
     if (grant == nullptr) continue;
+    if (!grant->slices.empty()) by_project[job.spec.project].add(grant->beyond_slices);
     for (auto slice : grant->slices) {
       // Until an instance is on its card, its GPU is a reservation, and shares no card.
       if (job.held() == nullptr) slice.card += to_text(id);

@@ -17,14 +17,16 @@ struct Entitlement {
   MilliGpus quota;
   /// What it may never pass.
   MilliGpus limit;
-  /// The quota, scaled down in proportion where quotas add up to more than there is.
+  /// The quota, scaled down in proportion where quotas add up to more than is in service.
   MilliGpus guarantee;
 };
 
 /// What the quotas of a state come to on `capacity` GPUs.
 class Entitlements {
  public:
-  Entitlements(const State& state, MilliGpus capacity);
+  Entitlements(const State& state, MilliGpus capacity) : Entitlements(state, capacity, capacity) {}
+  /// Guarantees are of the cards that take work. Quotas and limits stay as they are.
+  Entitlements(const State& state, MilliGpus capacity, MilliGpus in_service);
 
   [[nodiscard]] Entitlement of(const Project& project) const;
   [[nodiscard]] Entitlement of(const Department& department) const;
@@ -39,6 +41,7 @@ class Entitlements {
 
   const State* state_;
   MilliGpus capacity_;
+  MilliGpus in_service_;
   MilliGpus promised_;
   std::map<std::string_view, MilliGpus> promised_in_;
 };
@@ -47,6 +50,7 @@ class Entitlements {
 class Holding {
  public:
   void add(const Slice& slice);
+  void add(MilliGpus beyond_slices) { total_ += beyond_slices; }
 
   [[nodiscard]] MilliGpus total() const { return total_; }
 

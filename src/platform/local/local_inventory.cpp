@@ -22,6 +22,7 @@ Result<> LocalInventory::start(control::Service& service,
   proof_ = std::make_unique<GuardProof>(
       service, *probe_,
       os::hash_hex(fleet().driver_version + TRY(os::read_file(options.tools.guard))));
+  move_proof_ = std::make_unique<MoveProof>(service, *probe_);
 
   const auto hand_over = [this](Sample sample) {
     std::unique_lock locked(mutex_);
@@ -48,6 +49,7 @@ Result<> LocalInventory::start(control::Service& service,
 void LocalInventory::finish_starting() {
   refresh();
   proof_->keep_trying();
+  move_proof_->keep_trying();
   for (const auto& check : usual_checks()) {
     if (check.status != Check::Status::ok) log::warning("{}: {}", check.name, check.message);
   }
@@ -55,6 +57,7 @@ void LocalInventory::finish_starting() {
 
 void LocalInventory::run_due_tests() {
   proof_->keep_trying();
+  move_proof_->keep_trying();
   test_condemned_cards(*service_, *probe_);
 }
 
@@ -83,8 +86,10 @@ std::vector<Check> LocalInventory::usual_checks() const {
 /// With what matters only to some servers, and so is not logged at each start.
 std::vector<Check> LocalInventory::examine(bool thorough) {
   if (thorough) proof_->prove_again();
+  if (thorough) move_proof_->try_again();
   refresh();
   auto checks = usual_checks();
+  std::ranges::move(move_proof_->checks(), std::back_inserter(checks));
   if (auto encoding = examine_video_encoding(fleet())) checks.push_back(std::move(*encoding));
   std::ranges::move(examine_vms(fleet(), launcher_->options().driver.sysfs),
                     std::back_inserter(checks));

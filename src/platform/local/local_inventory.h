@@ -5,6 +5,7 @@
 #include "control/fleet/sample_reader.h"
 #include "device/monitor.h"
 #include "platform/local/cards/guard_proof.h"
+#include "platform/local/cards/move_proof.h"
 #include "platform/local/cards/pacer.h"
 #include "platform/local/vm/loans.h"
 
@@ -47,6 +48,7 @@ class LocalInventory final : public platform::Inventory {
   control::Service* service_ = nullptr;
   std::unique_ptr<Probe> probe_;
   std::unique_ptr<GuardProof> proof_;
+  std::unique_ptr<MoveProof> move_proof_;
   std::unique_ptr<device::Monitor> monitor_;
   std::mutex mutex_;
   std::optional<Sample> unread_;

@@ -27,8 +27,8 @@ Result<> Runtime::recover(const State& state, store::Lookup& /*past*/) {
 void Runtime::prepare(Attempt& attempt, const Job& job, const State& state, Time now) {
   if (job.is_instance_run()) return;
   std::set<int> given;
-  for (const auto& [id, other] : state.jobs) {
-    if (other.status.attempt) given.insert(other.status.attempt->port);
+  for (const auto* other : state.active_jobs()) {
+    if (other->status.attempt) given.insert(other->status.attempt->port);
   }
   for (int tried = 0; tried < port_count && attempt.port == 0; ++tried) {
     const int port =

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <span>
 
 #include "core/text.h"
 #include "device/driver.h"
@@ -33,7 +34,7 @@ std::string in_words(cuda::Status status, std::string_view step) {
 
 class Checkpoints {
  public:
-  using Call = cuda::Status (*)(int, cuda::CheckpointArguments*);
+  using Call = std::function<cuda::Status(int, cuda::CheckpointArguments*)>;
 
   /// It makes no context, so it takes nothing of any card.
   static Result<Checkpoints> open(const local::Bundle& bundle, const local::PauseOrder& order,
@@ -66,9 +67,13 @@ class Checkpoints {
     return advance(pids, ProcessState::locked, cuCheckpointProcessCheckpoint, "checkpoint");
   }
 
-  [[nodiscard]] Result<> restore(const Pids& pids) const {
+  [[nodiscard]] Result<> restore(const Pids& pids, std::span<cuda::CardPair> pairs) const {
     deadline_->allow(order_->timeout);
-    TRY(advance(pids, ProcessState::checkpointed, cuCheckpointProcessRestore, "restore"));
+    const auto onto_its_cards = [&](int pid, cuda::CheckpointArguments* /*blank*/) {
+      cuda::RestoreArguments arguments{pairs.data(), static_cast<unsigned>(pairs.size())};
+      return cuCheckpointProcessRestore(pid, &arguments);
+    };
+    TRY(advance(pids, ProcessState::checkpointed, onto_its_cards, "restore"));
     return unlock(pids);
   }
 
@@ -84,7 +89,7 @@ class Checkpoints {
   void expect_no_copy() const { deadline_->allow(2 * order_->lock_timeout); }
 
   /// Makes the call on each process that is in the state `from`.
-  Result<> advance(const Pids& pids, ProcessState from, Call call, std::string_view step) const {
+  Result<> advance(const Pids& pids, ProcessState from, const Call& call, std::string_view step) const {
     for (const pid_t pid : pids) {
       cuda::CheckpointArguments arguments;
       if (from == ProcessState::running)
@@ -169,7 +174,7 @@ bool may_have_just_started_cuda(const local::Bundle& bundle, const local::PauseO
 }
 
 Result<> restore_all(const local::Bundle& bundle, const local::PauseOrder& order,
-                     Deadline& deadline) {
+                     std::vector<cuda::CardPair> pairs, Deadline& deadline) {
   // In the order in which they were locked. A pid may be another process's by now.
   auto pids = local::PauseFiles(bundle).cuda_processes();
   const auto living = bundle.pids();
@@ -179,7 +184,7 @@ Result<> restore_all(const local::Bundle& bundle, const local::PauseOrder& order
   // A pause that failed may have left a lock behind which all else waits. A resumption unlocks
   // nothing until all are back, or one could take the memory that the next needs.
   if (!order.resumes) TRY(checkpoints.unlock(pids));
-  return checkpoints.restore(pids);
+  return checkpoints.restore(pids, pairs);
 }
 
 }  // namespace tranche::pausing

@@ -2,6 +2,7 @@
 
 #include "platform/local/sandbox/pause_files.h"
 #include "programs/pause/watchdog.h"
+#include "programs/probe/cuda_api.h"
 
 namespace tranche::pausing {
 
@@ -14,8 +15,8 @@ Result<> checkpoint_all(const local::Bundle& bundle, const local::PauseOrder& or
 /// Whether `checkpoint_all` found no CUDA process, and one has the driver's library by now.
 bool may_have_just_started_cuda(const local::Bundle& bundle, const local::PauseOrder& order);
 
-/// Undoes as much of that as has been done.
+/// Undoes as much of that as has been done. With `pairs`, the memory goes back to other cards.
 Result<> restore_all(const local::Bundle& bundle, const local::PauseOrder& order,
-                     Deadline& deadline);
+ std::vector<cuda::CardPair> pairs,                     Deadline& deadline);
 
 }  // namespace tranche::pausing

@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "programs/pause/checkpoint.h"
+#include "programs/pause/move.h"
 
 namespace tranche::pausing {
 namespace {
@@ -21,6 +22,7 @@ void freeze(const Bundle& bundle) {
 }
 
 Result<> move_out(const Bundle& bundle, const PauseOrder& order) {
+  if (const local::PauseFiles files(bundle); !files.cards()) TRY(files.record_cards(order.cards));
   if (order.cuda_library.empty()) return {};
   if (const auto group = bundle.cgroup()) TRY(group->limit_memory(order.raised_limit));
   return run_watched(2 * order.lock_timeout,
@@ -51,8 +53,18 @@ void lower_memory_limit(const Bundle& bundle, const PauseOrder& order) {
 }
 
 Result<> move_back(const Bundle& bundle, const PauseOrder& order) {
+  const local::PauseFiles files(bundle);
+  const auto before = files.cards().value_or(order.cards);
+  const bool moves = !before.uuids.empty() && before.uuids.size() == order.cards.uuids.size() &&
+                     (before.uuids != order.cards.uuids || before.nodes.size() > order.cards.nodes.size());
+  if (moves) {
+    TRY(run_watched(2 * order.lock_timeout,
+                    [&](Deadline& /*deadline*/) { return change_cards(bundle, before, order.cards); }));
+  }
+  const auto pairs = moves ? pairs_for(before, order.cards) : std::vector<cuda::CardPair>();
   TRY(run_watched(2 * order.lock_timeout,
-                  [&](Deadline& deadline) { return restore_all(bundle, order, deadline); }));
+                  [&](Deadline& deadline) { return restore_all(bundle, order, pairs, deadline); }));
+  if (moves) TRY(files.record_cards(order.cards));
   if (!order.cuda_library.empty()) lower_memory_limit(bundle, order);
   return {};
 }

@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cstddef>
+#include <string_view>
 
 namespace tranche::cuda {
 
@@ -34,7 +35,37 @@ using IpcHandle = std::array<char, 64>;
 // NOLINTNEXTLINE(performance-enum-size): it is the driver's.
 enum class ProcessState : int { running, locked, checkpointed, failed };
 
-/// Of any of the checkpoint calls. All but a lock's are zeros.
+/// What tranche-probe calls its process once it may be moved.
+inline constexpr const char* name_of_a_ready_probe = "probe-ready";
+
+using Uuid = std::array<unsigned char, 16>;
+
+/// Of "GPU-8f4022ba-e0cb-…".
+constexpr Uuid uuid_in(std::string_view text) {
+  constexpr std::string_view digits = "0123456789abcdef";
+  Uuid uuid{};
+  for (std::size_t place = 0; const char each : text) {
+    const auto digit = digits.find(each);
+    if (digit == std::string_view::npos || place == 2 * uuid.size()) continue;
+    auto& byte = uuid.at(place++ / 2);
+    byte = static_cast<unsigned char>(byte * digits.size() + digit);
+  }
+  return uuid;
+}
+
+struct CardPair {
+  Uuid from;
+  Uuid to;
+};
+
+/// From driver 580, it may say where each card of the process goes. With no pairs, each stays.
+struct RestoreArguments {
+  CardPair* pairs = nullptr;
+  unsigned pair_count = 0;
+  std::array<unsigned, 13> reserved{};
+};
+
+/// Of any of the other checkpoint calls. All but a lock's are zeros.
 struct alignas(8) CheckpointArguments {
   /// How long a lock waits for the calls that are under way. 0 is for ever.
   unsigned timeout_ms = 0;
@@ -53,6 +84,8 @@ struct alignas(8) CheckpointArguments {
   X(cuMemGetInfo_v2, std::size_t*, std::size_t*)                              \
   X(cuMemAlloc_v2, tranche::cuda::Address*, std::size_t)                      \
   X(cuMemAllocManaged, tranche::cuda::Address*, std::size_t, unsigned)        \
+  X(cuMemsetD8_v2, tranche::cuda::Address, unsigned char, std::size_t) \
+  X(cuMemcpyDtoH_v2, void*, tranche::cuda::Address, std::size_t) \
   X(cuMemFree_v2, tranche::cuda::Address)
 
 /// Likewise, those that drivers before 570 lack. Each acts on another process, by its pid.
@@ -61,7 +94,7 @@ struct alignas(8) CheckpointArguments {
   X(cuCheckpointProcessGetState, int, tranche::cuda::ProcessState*)          \
   X(cuCheckpointProcessLock, int, tranche::cuda::CheckpointArguments*)       \
   X(cuCheckpointProcessCheckpoint, int, tranche::cuda::CheckpointArguments*) \
-  X(cuCheckpointProcessRestore, int, tranche::cuda::CheckpointArguments*)    \
+  X(cuCheckpointProcessRestore, int, tranche::cuda::RestoreArguments*)    \
   X(cuCheckpointProcessUnlock, int, tranche::cuda::CheckpointArguments*)
 
 /// Likewise, those that only the stand-in driver has a use for.

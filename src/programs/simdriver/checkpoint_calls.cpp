@@ -3,8 +3,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <fstream>
+#include <span>
 #include <thread>
 #include <vector>
 
@@ -62,7 +64,7 @@ Status check_can_call(int pid) {
 }
 
 Status call(int pid, Step step, const CheckpointArguments* arguments,
-            ProcessState* state = nullptr) {
+            ProcessState* state = nullptr, std::span<const CardPair> pairs = {}) {
   if (const auto status = check_can_call(pid); status != success) return status;
   if (arguments != nullptr && (arguments->reserved != CheckpointArguments().reserved ||
                                (step != Step::lock && arguments->timeout_ms != 0)))
@@ -78,6 +80,8 @@ Status call(int pid, Step step, const CheckpointArguments* arguments,
   if (is_answered()) {
     box->step = step;
     box->timeout_ms = arguments != nullptr ? arguments->timeout_ms : 0;
+    box->pair_count = static_cast<unsigned>(pairs.size());
+    std::ranges::copy(pairs, box->pairs.begin());
     ++box->asked;
     sem_post(&box->rung);
     if (is_answered()) status = box->status;
@@ -106,8 +110,13 @@ Status cuCheckpointProcessCheckpoint(int pid, CheckpointArguments* arguments) {
   return call(pid, Step::checkpoint, arguments);
 }
 
-Status cuCheckpointProcessRestore(int pid, CheckpointArguments* arguments) {
-  return call(pid, Step::restore, arguments);
+Status cuCheckpointProcessRestore(int pid, RestoreArguments* arguments) {
+  const auto given = arguments != nullptr ? *arguments : RestoreArguments();
+  const bool takes_pairs = std::stoi(sim::machine().driver.data()) >= 580;
+  if (given.reserved != RestoreArguments().reserved ||
+      given.pair_count > (takes_pairs ? rm::most_devices : 0))
+    return invalid_value;
+  return call(pid, Step::restore, nullptr, nullptr, {given.pairs, given.pair_count});
 }
 
 Status cuCheckpointProcessUnlock(int pid, CheckpointArguments* arguments) {

@@ -31,6 +31,8 @@ struct Block {
   rm::Handle handle;
   void* mapping;
   std::size_t bytes;
+  /// All that is kept of its contents: what it was last filled with.
+  unsigned char fill = 0;
 };
 
 struct Process {

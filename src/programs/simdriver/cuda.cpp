@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <cstring>
 #include <map>
 #include <mutex>
 
@@ -123,6 +124,24 @@ Status cuMemAllocManaged(Address* address, std::size_t bytes, unsigned /*flags*/
     return out_of_memory;
   }
   return remember({current->card, 0, mapping, bytes}, address);
+}
+
+Status cuMemsetD8_v2(Address address, unsigned char value, std::size_t bytes) {
+  const std::shared_lock unlocked(process().gate);
+  const std::scoped_lock locked(process().mutex);
+  const auto block = process().blocks.find(address);
+  if (block == process().blocks.end() || bytes != block->second.bytes) return invalid_value;
+  block->second.fill = value;
+  return success;
+}
+
+Status cuMemcpyDtoH_v2(void* to, Address address, std::size_t bytes) {
+  const std::shared_lock unlocked(process().gate);
+  const std::scoped_lock locked(process().mutex);
+  const auto block = process().blocks.find(address);
+  if (block == process().blocks.end() || bytes > block->second.bytes) return invalid_value;
+  std::memset(to, block->second.fill, bytes);
+  return success;
 }
 
 Status cuMemFree_v2(Address address) {

@@ -9,6 +9,7 @@
 #include <atomic>
 #include <cstdint>
 
+#include "programs/guard/rm_api.h"
 #include "programs/probe/cuda_api.h"
 
 namespace tranche::sim {
@@ -27,6 +28,8 @@ struct Mailbox {
   std::atomic<std::uint32_t> answered;
   Step step;
   unsigned timeout_ms;
+  unsigned pair_count;
+  std::array<cuda::CardPair, rm::most_devices> pairs;
   cuda::Status status;
   cuda::ProcessState state;
 };

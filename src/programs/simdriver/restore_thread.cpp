@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <span>
 #include <thread>
 
 #include "programs/simdriver/context.h"
@@ -110,6 +111,7 @@ class RestoreThread {
       bytes += block.bytes;
     }
     for (const auto& [card, context] : process_->contexts) sim::finish_kernels(card);
+    cards_ = sim::visible_cards();
     copy_bytes_ = bytes / part_copied + 1;
     copy_ = mmap(nullptr, copy_bytes_, PROT_READ | PROT_WRITE,
                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
@@ -127,12 +129,52 @@ class RestoreThread {
            sim::visible_cards().size() == sim::machine().card_count;
   }
 
+  /// By each card that the process could see, whether it used it or not. Each must have a pair, and
+  /// go to a card of its own of the same model that the process can see now.
+  [[nodiscard]] std::optional<std::map<std::uint32_t, std::uint32_t>> moves_asked() const {
+    const auto& all = sim::machine().cards;
+    const auto uuid_of = [&](std::uint32_t card) { return uuid_in(all.at(card).uuid.data()); };
+    const auto pairs = std::span(box_->pairs).first(box_->pair_count);
+    auto visible = sim::visible_cards();
+    std::map<std::uint32_t, std::uint32_t> moves;
+    for (const auto card : cards_) {
+      const auto pair = std::ranges::find(pairs, uuid_of(card), &CardPair::from);
+      if (pair == pairs.end()) return std::nullopt;
+      const auto to = std::ranges::find(visible, pair->to, uuid_of);
+      if (to == visible.end() || all.at(*to).product != all.at(card).product) return std::nullopt;
+      moves[card] = *to;
+      visible.erase(to);
+    }
+    return moves;
+  }
+
+  Status move() {
+    const auto moves = moves_asked();
+    if (!moves) return invalid_value;
+    if (has_fault("move-fails")) return not_supported;
+    for (auto& [address, block] : process_->blocks) {
+      block.card = moves->at(block.card);
+      if (has_fault("move-garbles")) block.fill = 0;
+    }
+    // The program has pointers to its contexts, so each stays where it is in memory.
+    decltype(process_->contexts) moved;
+    while (!process_->contexts.empty()) {
+      auto context = process_->contexts.extract(process_->contexts.begin());
+      context.mapped().card = context.key() = moves->at(context.key());
+      moved.insert(std::move(context));
+    }
+    process_->contexts.swap(moved);
+    return success;
+  }
+
   /// As with NVIDIA's driver, one that finds too little memory cannot be tried again.
   Status restore() {
     if (!can_restore_here()) {
       state_ = ProcessState::failed;
       return system_call_failed;
     }
+    if (const auto status = box_->pair_count > 0 ? move() : success; status != success)
+      return status;
     for (auto& [address, block] : process_->blocks) {
       block.handle = sim::Session::with(block.card).allocate(block.bytes);
       if (block.handle != 0) continue;
@@ -147,6 +189,7 @@ class RestoreThread {
   Process* process_;
   ProcessState state_ = ProcessState::running;
   int peers_ = -1;
+  std::vector<std::uint32_t> cards_;
   void* copy_ = nullptr;
   std::size_t copy_bytes_ = 0;
 };

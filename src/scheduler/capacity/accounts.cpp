@@ -71,12 +71,11 @@ Failure never_within(const Job& job, const Project& project, const Meter& meter,
 
 }  // namespace
 
-Accounts::Accounts(const State& state, const NodeIndex& cluster)
-    : by_node_(cluster.nodes().size()) {
-  any_asks_for_time_ = std::ranges::any_of(state.jobs, [](const auto& entry) {
-    return entry.second.resources().gpu_compute.has_value();
-  });
-  const Entitlements entitlements(state, cluster.capacity());
+Accounts::Accounts(const State& state, const NodeIndex& cluster, MilliGpus in_service,
+                   bool any_asks_for_time)
+    : by_node_(cluster.nodes().size()), any_asks_for_time_(any_asks_for_time) {
+  const Entitlements entitlements(state, cluster.capacity(), in_service);
+  const Entitlements usual(state, cluster.capacity());
   // A limit of all that there is can never be passed. There, it is the cards that are full.
   const auto binding = [&](MilliGpus limit) {
     return limit < cluster.capacity() ? limit : no_limit;
@@ -97,7 +96,9 @@ Accounts::Accounts(const State& state, const NodeIndex& cluster)
   for (const auto* project : by_age) {
     auto& account = projects_.emplace_back(project, entitlements.of(*project));
     account.meter.limit = binding(account.entitlement.limit);
-    account.firm.limit = binding(account.entitlement.guarantee);
+    account.usual_firm_limit = binding(usual.of(*project).guarantee);
+    const auto guarantee = account.entitlement.guarantee;
+    account.firm.limit = guarantee < in_service ? guarantee : account.usual_firm_limit;
     for (const auto& [model, limit] : project->model_limits) {
       account.models[model] = {Scope::model, limit, model};
     }
@@ -140,8 +141,8 @@ void Accounts::add(Tenant tenant) {
   if (!is_only_reserved &&
       (added.use.slots != 0 || (any_asks_for_time_ && count_of(added.use.cards) == 1))) {
     const CardPlace card{added.use.node, first_of(added.use.cards)};
-    counts = capped(account, card, counts);
-    account.partitions[{card.node, card.card}] += added.counts;
+    counts = capped(account, card, counts - added.beyond_slices) + added.beyond_slices;
+    account.partitions[{card.node, card.card}] += added.counts - added.beyond_slices;
   }
   for_each_meter(*added.job, member, *added.model, [&](Meter& meter) { meter.held += counts; });
   if (added.leaving) set_leaving(added, true);
@@ -200,6 +201,19 @@ bool borrows_its_host(const Tenant& tenant) {
   return counts == MilliGpus{} || account.meter.staying() + counts > account.entitlement.guarantee;
 }
 
+bool is_borrower(const Tenant& tenant, MilliGpus leaving) {
+  if (tenant.model == nullptr) return borrows_its_host(tenant);
+  const auto& account = *tenant.member->project;
+  return account.meter.staying() - leaving - account.awaited - tenant.at_stake() >=
+         account.entitlement.guarantee;
+}
+
+bool is_over_its_guarantee(const Tenant& tenant, MilliGpus leaving) {
+  if (tenant.model == nullptr) return borrows_its_host(tenant);
+  const auto& account = *tenant.member->project;
+  return account.meter.staying() - leaving - account.awaited > account.entitlement.guarantee;
+}
+
 Tenant tenant_of(const Job& job, const Room& room, Accounts& accounts, const Policy& policy,
                  Time now) {
   // NOLINTNEXTLINE(bugprone-unchecked-optional-access): it has one or the other.
@@ -214,6 +228,7 @@ Tenant tenant_of(const Job& job, const Room& room, Accounts& accounts, const Pol
                 .member = &accounts.owner_of(job),
                 .use = use,
                 .counts = grant.counts(),
+                .beyond_slices = grant.beyond_slices,
                 .model = grant.slices.empty() ? nullptr : &grant.slices.front().model,
                 .gone_by = expected_end(job, now - run_time),
                 .leaving = job.status.stop && !lingering,
@@ -247,18 +262,29 @@ Result<> check_within_limits(const Job& job, const Shape& shape, MemberAccount& 
         "that can be preempted may borrow more.\nAsk for less, or leave --no-preempt out.");
   }
   const Meter* nearest = nullptr;
-  MilliGpus least = no_limit;
+  const Option* cheapest = nullptr;
   for (const auto& option : shape.options) {
     // The widest is named, since raising a narrower one would not be enough.
     const Meter* widest = nullptr;
     for_each_meter(job, owner, cluster.kinds()[option.kind].model, [&](const Meter& meter) {
-      if (option.cost() > meter.limit) widest = &meter;
+      // Cards that are out of service come back, so a job waits for those.
+      const auto limit = meter.scope == Scope::firm ? owner.project->usual_firm_limit : meter.limit;
+      if (option.cost() > limit) widest = &meter;
     });
     if (widest == nullptr) return {};
-    if (option.cost() < least) std::tie(nearest, least) = std::pair(widest, option.cost());
+    if (cheapest == nullptr || option.cost() < cheapest->cost())
+      std::tie(nearest, cheapest) = std::pair(widest, &option);
   }
-  if (nearest == nullptr) return {};
-  return never_within(job, *owner.project->project, *nearest, least);
+  if (cheapest == nullptr) return {};
+  auto refusal = never_within(job, *owner.project->project, *nearest, cheapest->cost()).value();
+  if (cheapest->beyond_slices > MilliGpus{}) {
+    const auto& kind = cluster.kinds()[cheapest->kind];
+    refusal.message.insert(
+        refusal.message.find('\n'),
+        fmt::format(" It counts by its CPUs or memory: a card comes with {} CPUs and {}.",
+                    to_text(kind.cpus_of_a_card), to_text(mib(in_mib(kind.host_memory_of_a_card)))));
+  }
+  return Failure(std::move(refusal));
 }
 
 }  // namespace tranche

@@ -66,6 +66,8 @@ struct Tenant {
   MemberAccount* member = nullptr;
   Use use;
   MilliGpus counts;
+  /// The part of that which is for its CPUs or memory.
+  MilliGpus beyond_slices;
   /// Null if it counts against no limit: it has no GPU, or is a paused job.
   const std::string* model = nullptr;
   /// When it will be gone. `never` if it has no time limit.
@@ -81,6 +83,11 @@ struct Tenant {
   bool borrows_host = false;
   /// As in `Conditions::idle`.
   bool is_idle = false;
+
+  /// What its project loses if it is evicted. A gang goes as a whole.
+  [[nodiscard]] MilliGpus at_stake() const {
+    return job->spec.gang ? counts * job->spec.gang->size : counts;
+  }
 };
 
 struct Account {
@@ -89,6 +96,8 @@ struct Account {
   DepartmentAccount* department = nullptr;
   Meter meter;
   Meter firm{Scope::firm};
+  /// The limit of `firm` when every card is in service.
+  MilliGpus usual_firm_limit = no_limit;
   std::map<std::string_view, Meter> models;
   std::map<std::uint32_t, MemberAccount> members;
   /// By node and card: what its slices there would count, where that could be more than 1.
@@ -125,7 +134,9 @@ void for_each_meter(const Job& job, MemberAccount& member, const std::string& mo
 class Accounts {
  public:
   /// With no job counted yet. `state` must outlive it.
-  Accounts(const State& state, const NodeIndex& cluster);
+  /// `any_asks_for_time` may be false, which is faster, if no job has a --gpu-compute.
+  Accounts(const State& state, const NodeIndex& cluster, MilliGpus in_service,
+           bool any_asks_for_time = true);
   Accounts(const Accounts&) = delete;
   Accounts& operator=(const Accounts&) = delete;
   ~Accounts() = default;
@@ -167,6 +178,11 @@ Time expected_end(const Job& job, Time started_at);
 
 /// Whether a tenant that counts against no limit has only borrowed what it takes of its node.
 bool borrows_its_host(const Tenant& tenant);
+
+/// Whether its project has more than its guarantee, less `leaving`, and would keep that without it.
+bool is_borrower(const Tenant& tenant, MilliGpus leaving = {});
+/// Whether its project has more than its guarantee, even if only by a part of this tenant.
+bool is_over_its_guarantee(const Tenant& tenant, MilliGpus leaving = {});
 
 /// For a job that runs, is paused, or has a claim.
 Tenant tenant_of(const Job& job, const Room& room, Accounts& accounts, const Policy& policy,

@@ -55,6 +55,22 @@ NodeIndex::NodeIndex(std::vector<Node> nodes) : nodes_(std::move(nodes)) {
                                                 node)
                                    .first->second;
   }
+  divide_hosts();
+}
+
+void NodeIndex::divide_hosts() {
+  for (auto& kind : kinds_) {
+    std::int64_t cards = 0;
+    for (const auto number : kind.nodes) {
+      const auto& node = nodes_[number];
+      kind.cpus_of_a_card += node.cpus;
+      kind.host_memory_of_a_card += node.memory;
+      kind.largest_node = std::max(kind.largest_node, node.all_gpus());
+      cards += std::ssize(node.cards);
+    }
+    kind.cpus_of_a_card = kind.cpus_of_a_card / std::max<std::int64_t>(cards, 1);
+    kind.host_memory_of_a_card = kind.host_memory_of_a_card / std::max<std::int64_t>(cards, 1);
+  }
 }
 
 NodeIndex::NodeIndex(const Node& fleet, std::vector<Node> nodes)

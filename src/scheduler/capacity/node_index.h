@@ -46,6 +46,11 @@ struct CardKind {
   int most_in_a_node = 0;
   std::vector<VgpuType> vgpus;
   bool serves_only_vgpus = false;
+  /// The CPUs and memory that go with one card, over all its nodes.
+  MilliCpus cpus_of_a_card;
+  Bytes host_memory_of_a_card;
+  /// The most cards, of any kind, that one of its nodes has.
+  MilliGpus largest_node;
 };
 
 struct CardPlace {
@@ -105,6 +110,7 @@ class NodeIndex {
   };
 
   std::size_t enrol(const Card& card, std::size_t node);
+  void divide_hosts();
 
   std::vector<Node> nodes_;
   std::optional<Node> whole_;

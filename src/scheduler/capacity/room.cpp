@@ -33,6 +33,12 @@ Spot spot_at(std::size_t node, const Option& option, CardSet cards, int start) {
   return spot;
 }
 
+Bytes memory_for_defaults_of(const Node& node) {
+  Bytes on_cards;
+  for (const auto& card : node.cards) on_cards += card.memory;
+  return node.memory - std::min(on_cards, node.memory / 3);
+}
+
 Keep NodeRoom::kept_from(Time gone_by) const {
   Keep all;
   for (const auto& keep : keeps) {
@@ -120,13 +126,13 @@ CardSet NodeRoom::nearest_to_room(const Option& option, CardSet among) const {
 }
 
 MilliCpus NodeRoom::weight_of(const Option& option) const {
-  auto part = (option.count == 0 ? default_part_without_gpu : option.cost()).count;
+  auto part = (option.count == 0 ? default_part_without_gpu : option.gpus()).count;
   if (option.compute) part = std::int64_t{option.time} * option.count;
   return node->cpus * part / std::max(node->all_gpus(), gpus(1)).count;
 }
 
 Host NodeRoom::full_host(const Shape& shape, const Option& option) const {
-  const auto part = (option.count == 0 ? default_part_without_gpu : option.cost()).count;
+  const auto part = (option.count == 0 ? default_part_without_gpu : option.gpus()).count;
   const auto all = std::max(node->all_gpus(), gpus(1)).count;
   const auto memory = option.count == 0 ? node->memory : memory_for_defaults;
   // What shares count as can add up to more than their card, and neither of their parts can.
@@ -208,17 +214,15 @@ Room::Room(const NodeIndex& cluster, const Conditions& conditions, bool gpu_jobs
     room.most_without_gpu = {node.cpus / parts, node.memory / parts};
     room.drained = conditions.drained_nodes.contains(number);
     room.cards.reserve(node.cards.size());
-    Bytes on_cards;
     for (std::size_t card = 0; card < node.cards.size(); ++card) {
       const auto& condition = conditions.cards[cluster.number_of({number, card})];
       room.cards.push_back(
           {node.cards[card].usable_memory - condition.outside, condition.outside_slots});
-      on_cards += node.cards[card].memory;
       room.empty |= only_card(card);
       if (condition.takes_work()) room.open |= only_card(card);
       if (condition.outside <= conditions.outside_tolerance) room.undisturbed |= only_card(card);
     }
-    room.memory_for_defaults = node.memory - std::min(on_cards, node.memory / 3);
+    room.memory_for_defaults = memory_for_defaults_of(node);
     note_change(number);
   }
 }
@@ -274,6 +278,7 @@ Grant Room::grant_of(const Spot& spot) const {
   const auto& node = cluster_->nodes()[spot.use.node];
   const auto& option = *spot.option;
   Grant grant{{}, spot.use.host.cpus, spot.use.host.memory, node.name};
+  grant.beyond_slices = option.beyond_slices;
   for_each_card(spot.use.cards, [&](std::size_t index) {
     const auto& card = node.cards[index];
     auto& slice = grant.slices.emplace_back(

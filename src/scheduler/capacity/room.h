@@ -87,6 +87,9 @@ struct CardRoom {
   }
 };
 
+/// As in `NodeRoom`.
+Bytes memory_for_defaults_of(const Node& node);
+
 /// What is left of one node.
 ///
 /// For every card: its shares and outside use add up to no more than its usable memory, and its

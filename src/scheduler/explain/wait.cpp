@@ -152,12 +152,24 @@ Words in_words(const Job& job, const Clearing& /*clearing*/) {
           "see which they are: tranche ps", "reclaiming"};
 }
 
-Words in_words(const Job& /*job*/, const OwnCardsBusy& busy) {
-  return {
-      Code::insufficient_capacity,
-      fmt::format("it must go back to card{} {}, and {} is in its place.",
-                  busy.cards.size() > 1 ? "s" : "", fmt::join(busy.cards, " and "), busy.holder),
-      "there is room for it there", "see what holds the cards: tranche status"};
+Words in_words(const Job& job, const OwnCardsBusy& busy) {
+  const auto cards =
+      fmt::format("card{} {}", busy.cards.size() > 1 ? "s" : "", fmt::join(busy.cards, " and "));
+  Words words{Code::insufficient_capacity,
+              fmt::format("it must go back to {}, and {} is in its place.", cards, busy.holder),
+              "there is room for it there", "see what holds the cards: tranche status"};
+  if (busy.can_move) {
+    words.what = fmt::format("{} is in its place on {}, and no other cards of that model have room.",
+                             busy.holder, cards);
+    words.starts_when = "enough of them have";
+  }
+  if (!busy.is_stranded) return words;
+  words.what += " That has no time limit, so this is stranded.";
+  words.reason = "stranded";
+  words.next_step = fmt::format(
+      "start it again on any card, from the beginning or its last checkpoint: tranche requeue {}",
+      to_text(job.id));
+  return words;
 }
 
 Words in_words(const Job& job, const Reserved& /*reserved*/) {
@@ -165,7 +177,7 @@ Words in_words(const Job& job, const Reserved& /*reserved*/) {
           fmt::format("this needs {}, and the room that is left is reserved for flexible GPUs.",
                       need_of(job.spec.request)),
           "one of those is released, or other work that cannot be preempted ends",
-          way_to_borrow(job) + ", so that it may borrow them"};
+          fmt::format("{}, so that it may borrow them", way_to_borrow(job))};
 }
 
 Words in_words(const Job& /*job*/, const AfterOthers& after) {
@@ -262,7 +274,12 @@ Words in_words(const Job& job, const WindowInWay& window) {
   return words;
 }
 
-Words in_words(const Job& job, const BehindAll& /*behind*/) {
+Words in_words(const Job& job, const BehindAll& behind) {
+  if (behind.overran) {
+    return {Code::insufficient_capacity,
+            fmt::format("it had gone ahead of {}, which now comes first.", to_text(*behind.overran)),
+            "that has started, and there is room again", "see what waits: tranche ps"};
+  }
   return {
       Code::insufficient_capacity, "other work has, or waits for, its cards or its quota.",
       fmt::format("nothing else wants those, or sooner after: tranche resume {}", to_text(job.id)),
@@ -295,8 +312,10 @@ std::string in_words(const Job& job, const Lending& lending, Time now) {
         standing, from_now(*lending.protected_until, now));
   }
   return fmt::format(
-      "{}. No preemption makes room for it without {}taking a project below its quota.", standing,
-      right == Right::share ? "touching a project within its fair share, or " : "");
+      "{}. No preemption makes room for it without {}.", standing,
+      right == Right::share
+          ? "touching a project within its fair share, or taking a project below its quota"
+          : "touching a project within its quota, or work that cannot be preempted");
 }
 
 }  // namespace
@@ -317,8 +336,11 @@ Explanation explain(const Job& job, const Wait& wait, Time now, const TimeZone& 
                             [&](const auto& cause) { return in_words(job, cause); }},
                  wait.cause);
   if (wait.lending) words.what += in_words(job, *wait.lending, now);
-  if (wait.due) {
-    words.starts_when += fmt::format(": by their time limits, in {}", from_now(*wait.due, now));
+  const auto* timed = get_if<NotBefore>(&wait.cause);
+  if (wait.due && (timed == nullptr || timed->begin < *wait.due)) {
+    words.starts_when +=
+        fmt::format(": by their time limits, in {}, at {}", from_now(*wait.due, now),
+                    to_text(std::chrono::ceil<std::chrono::seconds>(std::max(*wait.due, now)), zone));
   }
   return {words.code, std::string(words.reason != nullptr ? words.reason : name_of(words.code)),
           std::move(words.what), std::move(words.starts_when), std::move(words.next_step)};
@@ -327,6 +349,11 @@ Explanation explain(const Job& job, const Wait& wait, Time now, const TimeZone& 
 std::string explain(const Job& job, const Eviction& eviction) {
   if (eviction.for_window)
     return fmt::format("it made way, since what it was on is {}.", to_text(*eviction.for_window));
+  if (eviction.has_overrun) {
+    return fmt::format(
+        "it had gone ahead of {} because jobs like it had been short, and it ran longer than those.",
+        to_text(eviction.for_job));
+  }
   if (job.is_paused()) {
     return fmt::format(
         "it was paused, and {} of project \"{}\" needed the host memory{} that it still had.",

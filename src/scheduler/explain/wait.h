@@ -73,6 +73,12 @@ struct OwnCardsBusy {
   std::vector<std::size_t> cards;
   /// One of those jobs.
   std::string holder = "another job";
+  /// Whether one of them has no time limit, so that the wait may have no end.
+  bool has_no_end = false;
+  /// That, while other cards would serve it or the holder can never be preempted.
+  bool is_stranded = false;
+  /// Whether it could resume on others of its node, if they had room.
+  bool can_move = false;
 };
 
 /// It cannot be preempted, and would leave no place for flexible GPUs that are unused.
@@ -145,8 +151,11 @@ struct WindowInWay {
   bool operator==(const WindowInWay&) const = default;
 };
 
-/// It was paused for being idle, and comes after all other work.
-struct BehindAll {};
+/// It was paused for being idle or for overrunning, and comes after all other work.
+struct BehindAll {
+  /// The job that it had been backfilled ahead of.
+  std::optional<JobId> overran;
+};
 
 using WaitCause =
     std::variant<OverLimit, OutOfDisk, CardsBusy, CardsUnusable, NodeDrained, CpusBusy, MemoryBusy,
@@ -203,6 +212,8 @@ struct Eviction {
   bool for_instance = false;
   /// If this is present, it makes way for no job.
   std::optional<WindowInWay> for_window;
+  /// Whether it was backfilled ahead of `for_job`, and has run longer than was expected.
+  bool has_overrun = false;
 };
 
 /// A wait in words.

@@ -9,17 +9,19 @@ namespace tranche {
 namespace {
 
 // The weights of the cost's terms.
-constexpr double gpu_beyond_cpus = 0.4;
-constexpr double gpu_near_cpus = 0.64;
-constexpr double gpu_short_of_cpus = 0.38;
-constexpr double gpu_beyond_memory = 0.027;
-constexpr double room_for_one_large = 0.021;
-constexpr double room_for_two_large = 0.026;
-constexpr double scarce_kind = 0.24;
-constexpr double most_scarcity = 2;
-constexpr double cpus_on_scarce_kind = 0.06;
-constexpr double part_used_card = 0.34;
-constexpr double idle_together = 0.0004;
+constexpr double gpu_beyond_cpus = 0.72;
+constexpr double gpu_near_cpus = 0.081;
+constexpr double gpu_short_of_cpus = 0.18;
+constexpr double gpu_beyond_memory = 0.11;
+constexpr double room_for_one_large = 0.0022;
+constexpr double room_for_two_large = 0.043;
+constexpr double idle_node = 3.6;
+constexpr double idle_node_cpus = 12;
+constexpr double scarce_kind = 1.2;
+constexpr double most_scarcity = 0.24;
+constexpr double cpus_on_scarce_kind = 0.058;
+constexpr double part_used_card = 0.08;
+constexpr double idle_together = 0.00035;
 // These only break ties: for the tighter card, and for the smaller model.
 constexpr double gap_left = 1e-4;
 constexpr double card_gibibyte = 1e-2;
@@ -116,21 +118,27 @@ double Packer::cost_of(std::size_t node, const Summary& summary) const {
     const double served = amount(summary.free.memory) * workload_profile_->gpus_per_byte;
     cost += gpu_beyond_memory * std::max(useful - served, 0.0);
   }
-  if (!std::has_single_bit(summary.whole) && summary.whole != 0) {
-    const auto& cluster = room_->cluster();
-    for (const auto kind : cluster.kinds_in(node)) {
-      const int whole = count_of(summary.whole & cluster.cards_of(node, kind));
-      for (const auto& large : workload_profile_->large) {
-        if (large.count <= whole && summary.free.covers(large.host) && large.kinds[kind]) {
-          cost -= (whole >= 2 * large.count && summary.free.covers(large.host + large.host)
-                       ? room_for_two_large
-                       : room_for_one_large) *
-                  large.weight;
-        }
-      }
+  return count_of(summary.whole) > 1 ? cost - worth_to_large_jobs(node, summary) : cost;
+}
+
+double Packer::worth_to_large_jobs(std::size_t node, const Summary& summary) const {
+  const auto& cluster = room_->cluster();
+  const auto& all = cluster.nodes()[node];
+  double worth = 0;
+  if (count_of(summary.whole) == std::ssize(all.cards) &&
+      !workload_profile_->worth_when_idle.empty()) {
+    worth = workload_profile_->worth_when_idle[node] *
+            (idle_node + idle_node_cpus * amount(summary.free.cpus) / std::max(amount(all.cpus), 1.0));
+  }
+  for (const auto kind : cluster.kinds_in(node)) {
+    const int whole = count_of(summary.whole & cluster.cards_of(node, kind));
+    for (const auto& large : workload_profile_->large) {
+      if (large.count > whole || !summary.free.covers(large.host) || !large.kinds[kind]) continue;
+      const bool holds_two = whole >= 2 * large.count && summary.free.covers(large.host + large.host);
+      worth += (holds_two ? room_for_two_large : room_for_one_large) * large.weight;
     }
   }
-  return cost;
+  return worth;
 }
 
 CardSet Packer::cards_for_slices(std::size_t node, const Option& option, CardSet with_room) const {
@@ -219,8 +227,8 @@ double Packer::surcharge(const Shape& shape, const Option& option) const {
   const double cut =
       option.slice != SliceKind::mig
           ? 0
-          : amount(option.cost() == gpus(1) ? gpus(1) : option.cost() - shape.least_cost);
-  return prices_[option.kind] * (amount(option.cost()) + cpus_on_scarce_kind * cpus) +
+          : amount(option.gpus() == gpus(1) ? gpus(1) : option.gpus() - shape.least_gpus);
+  return prices_[option.kind] * (amount(option.gpus()) + cpus_on_scarce_kind * cpus) +
          card_gibibyte * amount(kind.memory) / amount(gib(1)) + cut;
 }
 

@@ -75,6 +75,7 @@ class Packer {
   void summarise(std::size_t node);
   [[nodiscard]] double waste_in(std::size_t kind, int gap) const;
   [[nodiscard]] double cost_of(std::size_t node, const Summary& summary) const;
+  [[nodiscard]] double worth_to_large_jobs(std::size_t node, const Summary& summary) const;
   [[nodiscard]] CardSet cards_for_slices(std::size_t node, const Option& option,
                                          CardSet with_room) const;
   [[nodiscard]] std::optional<Choice> choose(std::size_t node, const Shape& shape,

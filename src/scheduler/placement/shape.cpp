@@ -218,6 +218,16 @@ Result<> check_some_host_serves(const Shape& shape, const NodeIndex& cluster) {
               to_text(memory), to_text(most_memory));
 }
 
+/// As many cards as those CPUs or that memory go with. A default is never more than its slices'.
+MilliGpus cards_worth_of_host(const Shape& shape, const CardKind& kind) {
+  const auto cards_for = [](auto asked, auto of_a_card) {
+    return asked ? gpus(1) * asked->count / std::max<std::int64_t>(of_a_card.count, 1)
+                 : MilliGpus{};
+  };
+  return std::min(kind.largest_node, std::max(cards_for(shape.cpus, kind.cpus_of_a_card),
+                                              cards_for(shape.memory, kind.host_memory_of_a_card)));
+}
+
 bool fits_half_of_a_node(const Shape& shape, const NodeIndex& cluster) {
   return std::ranges::any_of(cluster.nodes(), [&](const Node& node) {
     const int parts = node.cards.empty() ? 1 : 2;
@@ -272,7 +282,13 @@ Result<Shape> Shapes::work_out(const Request& request) {
   std::ranges::sort(options, {}, [&](const Option& option) {
     return std::pair(cluster_->kinds()[option.kind].memory, option.kind);
   });
+  for (auto& option : options) {
+    if (option.count == 0) continue;
+    option.beyond_slices =
+        left_of(cards_worth_of_host(shape, cluster_->kinds()[option.kind]), option.gpus());
+  }
   shape.least_cost = std::ranges::min(options, {}, &Option::cost).cost();
+  shape.least_gpus = std::ranges::min(options, {}, &Option::gpus).gpus();
 
   shape.borrows_host = request.resources.gpus == 0 && !fits_half_of_a_node(shape, *cluster_);
 

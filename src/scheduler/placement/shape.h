@@ -32,8 +32,12 @@ struct Option {
   std::optional<int> compute;
   /// Of a vGPU. It `takes` the whole card, from all but vGPUs of its own size.
   const VgpuType* vgpu = nullptr;
+  /// What the CPUs or the memory that are asked for count as, beyond the slices.
+  MilliGpus beyond_slices;
 
-  [[nodiscard]] MilliGpus cost() const { return counts * count; }
+  [[nodiscard]] MilliGpus gpus() const { return counts * count; }
+  /// Against a quota: its dominant resource, in GPUs.
+  [[nodiscard]] MilliGpus cost() const { return gpus() + beyond_slices; }
 };
 
 /// What a request needs of a cluster. Requests that need the same have one shape.
@@ -45,6 +49,7 @@ struct Shape {
   /// Each could serve if every card were idle. From the smallest card; never empty.
   std::vector<Option> options;
   MilliGpus least_cost;
+  MilliGpus least_gpus;
   /// Absent means in proportion to the slices.
   std::optional<MilliCpus> cpus;
   std::optional<Bytes> memory;

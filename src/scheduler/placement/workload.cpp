@@ -13,10 +13,16 @@ constexpr std::size_t most_cpus_told_apart = 64;
 constexpr std::size_t most_sizes = 32;
 constexpr std::size_t most_large = 16;
 /// How likely it is, beside the sizes' parts of all arrivals, that no more will come.
-constexpr double weight_of_the_end = 0.0047;
+constexpr double weight_of_the_end = 0.0036;
 /// A node's last GPUs go to the requests that ask for less of the host than the mean does.
-constexpr double lean_on_cpus = 1.7;
-constexpr double lean_on_memory = 1.2;
+constexpr double lean_on_cpus = 1.2;
+constexpr double lean_on_memory = 0.57;
+// The powers to which these count, in the worth of room for a large request and of an idle node.
+constexpr double power_of_frequency = 0.89;
+constexpr double power_of_cards = 1.6;
+constexpr double power_of_rarity = 0.35;
+constexpr double power_of_idle_cards = 0.52;
+constexpr double power_of_idle_rarity = 0.98;
 
 struct Seen {
   const Shape* shape;
@@ -80,7 +86,7 @@ std::vector<WorkloadProfile::Waste> waste_by_kind(const std::vector<Seen>& seen,
 }
 
 double demand_of(const Seen& seen) {
-  return seen.part * static_cast<double>(seen.shape->least_cost.count);
+  return seen.part * static_cast<double>(seen.shape->least_gpus.count);
 }
 
 /// Over the requests that name an amount. One that does not takes what goes with its cards.
@@ -100,9 +106,9 @@ double gpus_per_unit(const std::vector<Seen>& seen, std::optional<Amount> Shape:
 std::vector<float> short_of_cpus(const std::vector<Seen>& seen) {
   std::vector<float> parts(most_cpus_told_apart);
   double all = 0;
-  for (const auto& each : seen) all += each.shape->least_cost > MilliGpus{} ? each.part : 0;
+  for (const auto& each : seen) all += each.shape->least_gpus > MilliGpus{} ? each.part : 0;
   for (const auto& each : seen) {
-    if (each.shape->least_cost == MilliGpus{}) continue;
+    if (each.shape->least_gpus == MilliGpus{}) continue;
     const auto asked = each.shape->cpus.value_or(MilliCpus{});
     for (std::size_t free = 0; free < parts.size() && cpus(static_cast<std::int64_t>(free)) < asked;
          ++free) {
@@ -136,7 +142,7 @@ std::vector<WorkloadProfile::Large> large_requests(const std::vector<Seen>& seen
     large.push_back({shape.options.front().count,
                      {shape.cpus.value_or(MilliCpus{}), shape.memory.value_or(Bytes{})},
                      std::vector<bool>(cluster.kinds().size()),
-                     demand_of(each)});
+                     std::pow(each.part, power_of_frequency) * std::pow(shape.options.front().count, power_of_cards)});
     for (const auto& option : shape.options) large.back().kinds[option.kind] = true;
   }
   std::ranges::stable_sort(large, std::greater(), &WorkloadProfile::Large::weight);
@@ -144,7 +150,7 @@ std::vector<WorkloadProfile::Large> large_requests(const std::vector<Seen>& seen
   double all = 0;
   for (const auto& each : large) all += each.weight;
   for (auto& each : large)
-    each.weight *= each.count * 1000 / all * std::sqrt(rarity_of_room(each, cluster));
+    each.weight *= each.count * 1000 / all * std::pow(rarity_of_room(each, cluster), power_of_rarity);
   return large;
 }
 
@@ -166,6 +172,29 @@ std::vector<WorkloadProfile::KindSet> kind_sets(const std::vector<Seen>& seen,
   sets.reserve(demand.size());
   for (const auto& [kinds, part] : demand) sets.push_back({kinds, part});
   return sets;
+}
+
+std::vector<double> worth_when_idle(const NodeIndex& cluster) {
+  const auto& nodes = cluster.nodes();
+  std::map<std::size_t, MilliGpus> by_build;
+  for (std::size_t node = 0; node < nodes.size(); ++node)
+    by_build[cluster.first_alike(node)] += nodes[node].all_gpus();
+  std::vector<double> worth(nodes.size());
+  for (std::size_t number = 0; number < nodes.size(); ++number) {
+    const auto& node = nodes[number];
+    worth[number] = worth[cluster.first_alike(number)];
+    if (cluster.first_alike(number) != number || node.cards.empty()) continue;
+    MilliGpus as_large;
+    for (const auto& [first, cards] : by_build) {
+      const auto& other = nodes[first];
+      if (other.cards.size() >= node.cards.size() &&
+          Host{other.cpus, other.memory}.covers({node.cpus, node.memory}))
+        as_large += cards;
+    }
+    worth[number] = std::pow(in_gpus(node.all_gpus()) / 8, power_of_idle_cards) *
+                    std::pow(in_gpus(cluster.capacity()) / in_gpus(as_large), power_of_idle_rarity);
+  }
+  return worth;
 }
 
 }  // namespace
@@ -194,7 +223,7 @@ WorkloadProfile Workload::profile_for(const NodeIndex& cluster) const {
           gpus_per_unit(seen, &Shape::memory) * lean_on_memory,
           short_of_cpus(seen),
           large_requests(seen, cluster),
-          kind_sets(seen, cluster)};
+          kind_sets(seen, cluster), worth_when_idle(cluster)};
 }
 
 }  // namespace tranche

@@ -40,6 +40,9 @@ struct WorkloadProfile {
   std::vector<float> short_of_cpus;
   std::vector<Large> large;
   std::vector<KindSet> kind_sets;
+  /// By node: what it is worth while all its cards are free, to a request larger than any that has
+  /// come. More if few nodes are as large.
+  std::vector<double> worth_when_idle;
 };
 
 /// The requests that have arrived, with the older ones fading.

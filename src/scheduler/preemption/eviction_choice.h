@@ -17,6 +17,8 @@ enum class Displaces : std::uint8_t {
   over_their_share,
   /// A project keeps its guarantee without them.
   borrowers,
+  /// Those, and if that is not enough a job that straddles its project's guarantee.
+  straddlers,
   /// The card is reserved, so whoever is on it has only borrowed it.
   any_preemptible,
 };
@@ -40,8 +42,9 @@ struct Way {
 };
 
 /// Of `spots`, each with the least of the host that it needs, the one that disturbs the fewest
-/// GPUs, and then has the fastest links and wastes least. With `holds`, those must still fit.
+/// GPUs, and then has the fastest links, costs its tenants least work and wastes least. A paused job
+/// that must go back to its cards is disturbed too. With `holds`, those must still fit.
 std::optional<Way> best_way(std::span<const Spot> spots, const Room& room, const Accounts& accounts,
-                            Displaces displaces, const GpuReservations* holds);
+                            Displaces displaces, const GpuReservations* holds, Time now);
 
 }  // namespace tranche

@@ -48,15 +48,15 @@ void deal_seniority(std::vector<Tenant*> tenants) {
 class Reclaimer::NodeSearch {
  public:
   NodeSearch(Reclaimer& reclaimer, std::size_t node, const Shape& shape, const Option& option,
-             Right right)
+             Reach reach)
       : reclaimer_(&reclaimer),
         room_(&(reclaimer.trial_ = reclaimer.soon_[node])),
         shape_(&shape),
         option_(&option),
-        right_(right),
+        reach_(reach),
         kept_(room_->kept_from(never)),
         among_(reclaimer.soon_.cluster().cards_of(node, option.kind) & room_->open & ~kept_.cards),
-        prospects_(&reclaimer.assess(node, right)) {}
+        prospects_(&reclaimer.assess(node, reach)) {}
 
   std::optional<Selection> run() {
     if (option_->slice == SliceKind::whole) among_ &= prospects_->least.could_be_emptied();
@@ -102,7 +102,7 @@ class Reclaimer::NodeSearch {
       if (best_ && harm + more >= best_->harm) return;
       // While cards are short, only their tenants help. After that, anyone's CPUs and memory do.
       if (tenant->leaving || (!has_cards && (tenant->use.cards & cards_ & ~with_room) == 0) ||
-          !reclaimer_->may_evict(*tenant, right_)) {
+          !reclaimer_->may_evict(*tenant, reach_)) {
         continue;
       }
       --steps_left_;
@@ -122,7 +122,7 @@ class Reclaimer::NodeSearch {
   NodeRoom* room_;
   const Shape* shape_;
   const Option* option_;
-  Right right_;
+  Reach reach_;
   Keep kept_;
   CardSet among_;
   const Prospects* prospects_;
@@ -137,7 +137,6 @@ class Reclaimer::NodeSearch {
 Reclaimer::Reclaimer(const Room& room, const Accounts& accounts, const Policy& policy, Time now)
     : soon_(room), accounts_(&accounts), policy_(&policy), now_(now) {
   for (const auto& account : accounts.projects()) deal_seniority(account.tenants);
-  for (auto& by_node : prospects_) by_node.resize(room.cluster().nodes().size());
   for (std::size_t node = 0; node < room.cluster().nodes().size(); ++node) {
     for (const auto* tenant : accounts.tenants_on(node)) {
       if (tenant->leaving) soon_.release(tenant->use);
@@ -145,14 +144,14 @@ Reclaimer::Reclaimer(const Room& room, const Accounts& accounts, const Policy& p
   }
 }
 
-bool Reclaimer::may_evict(const Tenant& tenant, Right right) const {
+bool Reclaimer::may_evict(const Tenant& tenant, Reach reach) const {
   if (tenant.leaving || tenant.preemptible_since == never) return false;
-  if (tenant.model == nullptr) return right == Right::quota && borrows_its_host(tenant);
+  if (reach == Reach::straddlers) return is_over_its_guarantee(tenant);
+  if (!is_borrower(tenant)) return false;
   const auto& account = *tenant.member->project;
-  const auto held = account.meter.staying();
-  if (held - account.awaited - tenant.counts < account.entitlement.guarantee) return false;
-  return right == Right::quota ||
-         (held > account.share && now_ - tenant.preemptible_since >= policy_->min_run_time);
+  return reach == Reach::borrowers ||
+         (tenant.model != nullptr && account.meter.staying() > account.share &&
+          now_ - tenant.preemptible_since >= policy_->min_run_time);
 }
 
 double Reclaimer::harm_of(const Tenant& tenant) const {
@@ -165,17 +164,17 @@ double Reclaimer::harm_of(const Tenant& tenant) const {
   const auto& account = *tenant.member->project;
   const std::chrono::duration<double, std::chrono::hours::period> run(
       std::max(now_ - tenant.seniority, Duration{}));
-  return static_cast<double>(tenant.counts.count) *
+  return static_cast<double>(tenant.at_stake().count) *
          (1 + (account.meter.staying() - tenant.counts < account.share ? within_share : 0) +
           long_run * run.count() / (run.count() + 1));
 }
 
-const Reclaimer::Prospects& Reclaimer::assess(std::size_t node, Right right) {
-  auto& prospects = prospects_.at(static_cast<std::size_t>(right))[node];
+const Reclaimer::Prospects& Reclaimer::assess(std::size_t node, Reach reach) {
+  auto& prospects = prospects_.at(static_cast<std::size_t>(reach))[node];
   auto& evictable = prospects.evictable;
   evictable.clear();
   for (auto* tenant : accounts_->tenants_on(node)) {
-    if (!may_evict(*tenant, right)) continue;
+    if (!may_evict(*tenant, reach)) continue;
     const double harm = harm_of(*tenant);
     evictable.insert(std::ranges::lower_bound(evictable, harm, {}, &Evictable::harm),
                      {harm, tenant});
@@ -187,10 +186,10 @@ const Reclaimer::Prospects& Reclaimer::assess(std::size_t node, Right right) {
 
 /// Evictions on other nodes can only raise it, so it holds until this node changes.
 double Reclaimer::least_harm(std::size_t node, const Shape& shape, const Option& option,
-                             Right right) {
-  const auto& known = prospects_.at(static_cast<std::size_t>(right))[node];
+                             Reach reach) {
+  const auto& known = prospects_.at(static_cast<std::size_t>(reach))[node];
   const auto& least =
-      (known.change == soon_.last_change_of(node) ? known : assess(node, right)).least;
+      (known.change == soon_.last_change_of(node) ? known : assess(node, reach)).least;
   const auto& room = soon_[node];
   const auto kept = room.kept_from(never);
   const auto for_cards =
@@ -200,21 +199,21 @@ double Reclaimer::least_harm(std::size_t node, const Shape& shape, const Option&
 }
 
 std::optional<Reclaimer::Selection> Reclaimer::search(std::size_t node, const Shape& shape,
-                                                      const Option& option, Right right) {
-  return NodeSearch(*this, node, shape, option, right).run();
+                                                      const Option& option, Reach reach) {
+  return NodeSearch(*this, node, shape, option, reach).run();
 }
 
 std::optional<std::pair<std::size_t, Reclaimer::Selection>> Reclaimer::search(const Waiter& waiter,
                                                                               const Option& option,
-                                                                              Right right) {
+                                                                              Reach reach) {
   const auto& shape = *waiter.shape;
   if (const auto& name = waiter.job->status.cleared_node) {
     const auto node = soon_.cluster().node_named(*name);
-    auto found = search(node, shape, option, right);
+    auto found = search(node, shape, option, reach);
     if (found && found->tenants.empty()) return std::pair(node, std::move(*found));
   }
-  auto& ranking = rankings_.at(static_cast<std::size_t>(right)).of(option);
-  const auto score = [&](std::size_t node) { return least_harm(node, shape, option, right); };
+  auto& ranking = rankings_.at(static_cast<std::size_t>(reach)).of(option);
+  const auto score = [&](std::size_t node) { return least_harm(node, shape, option, reach); };
   while (const auto top = ranking.best(soon_, option.kind, score)) {
     const std::size_t node = top->node;
     // Between nodes, the bounds' word on who has run longest is good enough.
@@ -223,7 +222,7 @@ std::optional<std::pair<std::size_t, Reclaimer::Selection>> Reclaimer::search(co
       ranking.rescore_best(least);
       continue;
     }
-    auto found = search(node, shape, option, right);
+    auto found = search(node, shape, option, reach);
     if (found && found->harm <= good_enough) return std::pair(node, std::move(*found));
     ranking.rescore_best(found ? found->harm : cannot_serve);
   }
@@ -232,12 +231,12 @@ std::optional<std::pair<std::size_t, Reclaimer::Selection>> Reclaimer::search(co
 
 /// The least that is enough alone, or else the largest. Null if none may be evicted.
 Tenant* Reclaimer::next_to_give_way(const DepartmentAccount& department, MilliGpus excess,
-                                    Right right) const {
+                                    Reach reach) const {
   std::pair<std::pair<bool, double>, Tenant*> best{{}, nullptr};
   for (const auto* project : department.projects) {
     if (project->meter.staying() <= project->entitlement.guarantee) continue;
     for (auto* tenant : project->tenants) {
-      if (!may_evict(*tenant, right)) continue;
+      if (!may_evict(*tenant, reach)) continue;
       const bool too_small = tenant->counts < excess;
       const auto size = static_cast<double>(tenant->counts.count);
       const std::pair rank(too_small, harm_of(*tenant) - (too_small ? 2 * size : 0));
@@ -249,14 +248,14 @@ Tenant* Reclaimer::next_to_give_way(const DepartmentAccount& department, MilliGp
 
 /// Where it is the department's limit that is short, its other projects give way, on any node.
 std::optional<std::vector<Tenant*>> Reclaimer::to_fit_department(const Waiter& waiter,
-                                                                 MilliGpus cost, Right right) {
+                                                                 MilliGpus cost, Reach reach) {
   std::vector<Tenant*> chosen;
   const auto* department = waiter.owner->project->department;
   if (department == nullptr) return chosen;
   const auto& meter = department->meter;
   const auto excess = [&] { return meter.staying() + meter.promised + cost - meter.limit; };
   while (excess() > MilliGpus{}) {
-    auto* next = next_to_give_way(*department, excess(), right);
+    auto* next = next_to_give_way(*department, excess(), reach);
     if (next == nullptr) break;
     Accounts::set_leaving(*chosen.emplace_back(next), true);
   }
@@ -267,16 +266,36 @@ std::optional<std::vector<Tenant*>> Reclaimer::to_fit_department(const Waiter& w
 }
 
 void Reclaimer::evict(Tenant& tenant, std::vector<Victim>& victims) {
-  victims.push_back({&tenant, tenant.member->project->stake()});
-  Accounts::set_leaving(tenant, true);
-  soon_.release(tenant.use);
+  if (tenant.leaving) return;
+  const auto& account = *tenant.member->project;
+  const auto stake = account.stake();
+  const auto take_out = [&](Tenant& each) {
+    victims.push_back({&each, stake});
+    Accounts::set_leaving(each, true);
+    soon_.release(each.use);
+  };
+  take_out(tenant);
+  if (!tenant.job->spec.gang) return;
+  const auto gang = gang_of(*tenant.job);
+  for (auto* other : account.tenants) {
+    if (!other->leaving && other->preemptible_since != never && gang_of(*other->job) == gang)
+      take_out(*other);
+  }
 }
 
 std::optional<Reclaimer::Clearance> Reclaimer::clear_for(const Waiter& waiter, Options options,
                                                          Right right) {
   if (options.empty()) return std::nullopt;
+  if (right == Right::share) return clear_within(waiter, options, Reach::over_their_share);
+  auto clearance = clear_within(waiter, options, Reach::borrowers);
+  return clearance ? clearance : clear_within(waiter, options, Reach::straddlers);
+}
+
+std::optional<Reclaimer::Clearance> Reclaimer::clear_within(const Waiter& waiter, Options options,
+                                                            Reach reach) {
+  prospects_.at(static_cast<std::size_t>(reach)).resize(soon_.cluster().nodes().size());
   const auto dearest = (*std::ranges::max_element(options, {}, &Option::cost))->cost();
-  const auto in_department = to_fit_department(waiter, dearest, right);
+  const auto in_department = to_fit_department(waiter, dearest, reach);
   if (!in_department) return std::nullopt;
   std::vector<Victim> victims;
   for (auto* tenant : *in_department) evict(*tenant, victims);
@@ -284,15 +303,15 @@ std::optional<Reclaimer::Clearance> Reclaimer::clear_for(const Waiter& waiter, O
   const Option* option = nullptr;
   std::pair<std::size_t, Selection> best;
   for (const auto* each : options) {
-    auto found = search(waiter, *each, right);
+    auto found = search(waiter, *each, reach);
     if (!found || (option != nullptr && found->second.harm >= best.second.harm)) continue;
     option = each;
     best = std::move(*found);
   }
   if (option == nullptr) {
-    for (auto* tenant : *in_department) {
-      Accounts::set_leaving(*tenant, false);
-      soon_.take(tenant->use);
+    for (const auto& victim : victims) {
+      Accounts::set_leaving(*victim.tenant, false);
+      soon_.take(victim.tenant->use);
     }
     return std::nullopt;
   }

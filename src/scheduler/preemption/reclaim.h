@@ -16,8 +16,11 @@ namespace tranche {
 ///
 /// A job is evicted only if it is preemptible and its project keeps its guarantee without it. For a
 /// claim to a fair share, its project must also be over its own, and it must have had the minimum
-/// run time. The claimant stays within what it is due, and so cannot be evicted on the same
-/// ground in return: reclaim settles.
+/// run time. Where nothing else serves a claim to a guarantee, a job goes that straddles its own
+/// project's.
+///
+/// Reclaim settles. The claimant stays within what it is due, so it cannot be evicted on the same
+/// ground in return. A straddler does not fit its guarantee, so it cannot take its cards back by that.
 class Reclaimer {
  public:
   struct Victim {
@@ -44,6 +47,8 @@ class Reclaimer {
   void bar(std::size_t node, const Keep& keep) { soon_.bar(node, keep); }
 
  private:
+  /// Who may be evicted.
+  enum class Reach : std::uint8_t { borrowers, over_their_share, straddlers };
   /// Tenants of one node, and the harm of evicting them.
   struct Selection {
     std::vector<Tenant*> tenants;
@@ -58,27 +63,28 @@ class Reclaimer {
   };
   class NodeSearch;
 
-  [[nodiscard]] bool may_evict(const Tenant& tenant, Right right) const;
+  [[nodiscard]] bool may_evict(const Tenant& tenant, Reach reach) const;
   [[nodiscard]] double harm_of(const Tenant& tenant) const;
-  const Prospects& assess(std::size_t node, Right right);
-  double least_harm(std::size_t node, const Shape& shape, const Option& option, Right right);
+  const Prospects& assess(std::size_t node, Reach reach);
+  double least_harm(std::size_t node, const Shape& shape, const Option& option, Reach reach);
   std::optional<Selection> search(std::size_t node, const Shape& shape, const Option& option,
-                                  Right right);
+                                  Reach reach);
   std::optional<std::pair<std::size_t, Selection>> search(const Waiter& waiter,
-                                                          const Option& option, Right right);
+                                                          const Option& option, Reach reach);
   [[nodiscard]] Tenant* next_to_give_way(const DepartmentAccount& department, MilliGpus excess,
-                                         Right right) const;
+                                         Reach reach) const;
   std::optional<std::vector<Tenant*>> to_fit_department(const Waiter& waiter, MilliGpus cost,
-                                                        Right right);
+                                                        Reach reach);
+  std::optional<Clearance> clear_within(const Waiter& waiter, Options options, Reach reach);
   void evict(Tenant& tenant, std::vector<Victim>& victims);
 
   Room soon_;
   const Accounts* accounts_;
   const Policy* policy_;
   Time now_;
-  /// By right.
-  std::array<Rankings, 2> rankings_;
-  std::array<std::vector<Prospects>, 2> prospects_;
+  /// By reach.
+  std::array<Rankings, 3> rankings_;
+  std::array<std::vector<Prospects>, 3> prospects_;
   NodeRoom trial_;
 };
 

@@ -20,6 +20,7 @@ Queue::Queue(const SchedulerInput& input, Accounts& accounts, Shapes& shapes, Wi
       now_(input.now) {}
 
 void Queue::count_running(const Job& job) {
+  if (job.spec.gang && !job.status.stop) ++gangs_[gang_of(job)].admitted;
   if (job.batch().task && job.batch().task->most_at_once)
     ++arrays_[job.batch().task->array.first].running;
 }
@@ -85,10 +86,8 @@ std::optional<WaitCause> Queue::obstacle_to(const Job& job, const Result<Shape>&
   if (const auto within = check_within_limits(job, *shape, owner, *cluster_); !within) {
     return Impossible{within.error()};
   }
-  if (job.resources().gpus > 0) {
-    if (const auto funded = conditions_->check_funded(job.spec.project, job.spec.user); !funded)
-      return Unfunded{funded.error(), conditions_->halted.contains(job.spec.project)};
-  }
+  if (const auto funded = conditions_->check_funded(job); !funded)
+    return Unfunded{funded.error(), conditions_->halted.contains(job.spec.project)};
   if (!conditions_->out_of_disk.empty() && job.spec.container &&
       job.spec.container->disk > Bytes{}) {
     if (const auto room = conditions_->check_has_disk_room(job.spec.project); !room)
@@ -122,11 +121,64 @@ std::optional<WaitCause> Queue::obstacle_on_cards(const Job& job, const Shape& s
 void Queue::add(const Job& job) {
   const auto& shape = shapes_->of(job.spec.request);
   auto& owner = accounts_->owner_of(job);
+  auto* gang = job.spec.gang ? &gangs_[gang_of(job)] : nullptr;
+  if (job.spec.gang) gang->size = std::max(gang->size, job.spec.gang->size);
   if (auto obstacle = obstacle_to(job, shape, owner)) {
     held_back_.push_back({job.id, std::move(*obstacle)});
-  } else {
-    owner.waiting.emplace_back(&job, &*shape);
+    if (gang != nullptr) ++gang->held_back;
+    return;
   }
+  if (gang == nullptr || gang->ready.empty()) owner.waiting.emplace_back(&job, &*shape);
+  if (gang != nullptr)
+    gang->ready.push_back({&job, &*shape, &owner, ticket_of(job), shape->least_cost});
+}
+
+void Queue::close_gangs() {
+  for (const auto& [key, gang] : gangs_) {
+    const auto present = gang.admitted + gang.held_back + std::ssize(gang.ready);
+    if (gang.ready.empty() || (present >= gang.size && gang.held_back == 0)) continue;
+    const auto* first = gang.ready.front().job;
+    const auto name = first->spec.gang.value_or(Gang{}).name;
+    const auto why =
+        present < gang.size
+            ? Withheld{fmt::format("group \"{}\" has {} of its {} pods.", name, present, gang.size),
+                       "the rest have been created"}
+            : Withheld{fmt::format("{} of the pods of group \"{}\" cannot start yet.",
+                                   gang.held_back, name),
+                       "they can all start"};
+    for (const auto& waiter : gang.ready) held_back_.push_back({waiter.job->id, why});
+    std::erase_if(gang.ready.front().owner->waiting,
+                  [&](const auto& each) { return each.first == first; });
+  }
+}
+
+std::optional<Waiter> Queue::waiter_for(const Job& sample) {
+  const auto& shape = shapes_->of(sample.spec.request);
+  if (!shape) return std::nullopt;
+  return Waiter{&sample, &*shape, &accounts_->owner_of(sample), sample.id,
+                shape->least_cost * (sample.spec.gang ? sample.spec.gang->size : 1)};
+}
+
+void Queue::add(const Backlog& backlog) {
+  std::optional<Waiter> least;
+  for (const auto* sample : backlog.samples) {
+    const auto waiter = waiter_for(*sample);
+    if (waiter && (!least || waiter->cost < least->cost)) least = waiter;
+  }
+  if (!least) return;
+  least->ticket = backlog.first;
+  least->backlog = &backlog;
+  least->owner->project->wanted += backlog.cost;
+  backlogs_[least->owner] = *least;
+}
+
+Waiter Queue::with_its_gang(const Job& job, const Shape& shape, MemberAccount& owner) const {
+  Waiter waiter{.job = &job, .shape = &shape, .owner = &owner, .cost = shape.least_cost};
+  if (!job.spec.gang) return waiter;
+  waiter.gang = &gangs_.at(gang_of(job)).ready;
+  waiter.cost = {};
+  for (const auto& each : *waiter.gang) waiter.cost += each.cost;
+  return waiter;
 }
 
 /// A job that its owner's limit, or that on `firm` jobs, will stop is no demand of its project's.
@@ -145,22 +197,30 @@ std::vector<Waiter> Queue::order_of(MemberAccount& member, MilliGpus& firm) {
     std::ranges::sort(member.waiting, {}, brought);
   auto ticket = member.waiting.begin();
   for (const auto& [job, shape] : by_priority) {
-    const auto cost = shape->least_cost;
+    auto waiter = with_its_gang(*job, *shape, member);
+    const auto cost = waiter.cost;
+    const auto hold_back = [&](const Meter& meter) {
+      for (const auto& each : waiter.gang != nullptr ? *waiter.gang : std::vector{waiter})
+        held_back_.push_back({each.job->id, meter.refusal(cost)});
+    };
     const bool is_firm = !job->policy().preemptible;
     firm_meter.promised = firm;
     if (!own.admits(cost, never)) {
-      held_back_.push_back({job->id, own.refusal(cost)});
+      hold_back(own);
     } else if (is_firm && !firm_meter.admits(cost, never)) {
-      held_back_.push_back({job->id, firm_meter.refusal(cost)});
+      hold_back(firm_meter);
       firm += cost;
       continue;
     } else {
-      order.push_back({job, shape, &member, brought(*ticket++)});
+      waiter.ticket = brought(*ticket++);
+      order.push_back(waiter);
       member.project->wanted += cost;
       if (is_firm) firm += cost;
     }
     own.promised += cost;
   }
+  if (const auto rest = backlogs_.find(&member); rest != backlogs_.end())
+    order.push_back(rest->second);
   return order;
 }
 
@@ -188,7 +248,7 @@ std::vector<Waiter> Queue::order_of(Account& account) {
   while (!turns.empty()) {
     auto* line = turns.top();
     turns.pop();
-    line->would_hold += order.emplace_back(line->jobs[line->next++]).shape->least_cost;
+    line->would_hold += order.emplace_back(line->jobs[line->next++]).cost;
     if (line->next < line->jobs.size()) turns.push(line);
   }
   return order;

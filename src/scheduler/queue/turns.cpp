@@ -16,8 +16,13 @@ struct Line {
 };
 
 Right right_of(const Waiter& waiter) {
-  const auto cost = waiter.shape->least_cost;
-  return cost == MilliGpus{} ? Right::quota : waiter.owner->project->stake().right_to(cost);
+  return waiter.cost == MilliGpus{} ? Right::quota : waiter.right();
+}
+
+/// Whether it could only borrow, while its project has some of its guarantee left for others.
+bool outgrows_what_is_left(const Waiter& waiter) {
+  const auto stake = waiter.owner->project->stake();
+  return waiter.cost > stake.guarantee && stake.held + stake.promised < stake.guarantee;
 }
 
 /// Gives the line whose head has the least `rank` a `turn`, until each is empty or its turn fails.
@@ -40,7 +45,7 @@ void merge(std::vector<Line>& lines, Rank rank, Turn turn) {
 auto distance_over_share(const Waiter& waiter) {
   const auto& account = *waiter.owner->project;
   const auto stake = account.stake();
-  const auto over = stake.held + stake.promised + waiter.shape->least_cost - stake.share;
+  const auto over = stake.held + stake.promised + waiter.cost - stake.share;
   const auto weight = account.project->weight;
   return std::tuple(!waiter.job->is_paused(), -account.project->priority, weight == 0,
                     in_gpus(over) / static_cast<double>(std::max<std::int64_t>(weight, 1)),
@@ -50,11 +55,12 @@ auto distance_over_share(const Waiter& waiter) {
 }  // namespace
 
 bool is_oversize(const Waiter& waiter) {
-  return waiter.shape->borrows_host || waiter.shape->least_cost > waiter.owner->project->share;
+  return waiter.shape->borrows_host || waiter.cost > waiter.owner->project->share;
 }
 
 void take_turns(std::vector<std::vector<Waiter>> lines,
-                const std::function<void(const Waiter&)>& decide) {
+                const std::function<void(const Waiter&)>& decide,
+const std::function<bool(const Waiter&)>& waits_for_others) {
   std::vector<Waiter> cleared_for;
   std::vector<Line> projects;
   for (auto& jobs : lines) {
@@ -67,7 +73,7 @@ void take_turns(std::vector<std::vector<Waiter>> lines,
   }
   // The largest first, or a small one could split the room that was cleared for it.
   std::ranges::sort(cleared_for, {}, [](const Waiter& waiter) {
-    return std::pair(-waiter.shape->least_cost.count, waiter.job->id);
+    return std::pair(-waiter.cost.count, waiter.job->id);
   });
   for (const auto& waiter : cleared_for) decide(waiter);
 
@@ -76,19 +82,23 @@ void take_turns(std::vector<std::vector<Waiter>> lines,
         projects,
         [](const Waiter& waiter) { return std::pair(!waiter.job->is_paused(), waiter.ticket); },
         [&](Line& line) {
-          if (is_oversize(line.head())) {
-            line.passed_over.push_back(line.head());
-          } else if (right_of(line.head()) <= right) {
-            decide(line.head());
+          const auto& head = line.head();
+          const bool is_real = head.backlog == nullptr;
+          if (!is_real || (!is_oversize(head) && right_of(head) <= right)) {
+            decide(head);
+          } else if (is_oversize(head) || (right == Right::quota && outgrows_what_is_left(head) &&
+                                           waits_for_others(head))) {
+            line.passed_over.push_back(head);
           } else {
             return false;
           }
           return true;
         });
-  }
-  for (auto& line : projects) {
-    line.jobs.insert(line.jobs.begin() + static_cast<std::ptrdiff_t>(line.next),
-                     line.passed_over.begin(), line.passed_over.end());
+    for (auto& line : projects) {
+      line.next -= line.passed_over.size();
+      std::ranges::copy(line.passed_over, line.jobs.begin() + static_cast<std::ptrdiff_t>(line.next));
+      line.passed_over.clear();
+    }
   }
   merge(projects, distance_over_share, [&](Line& line) {
     decide(line.head());

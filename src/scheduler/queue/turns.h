@@ -16,9 +16,13 @@ namespace tranche {
 ///
 /// In 2 and 3, paused jobs go before the others of the same right.
 ///
+/// A job that is larger than its project's guarantee does not keep the smaller ones behind it from
+/// that guarantee while it `waits_for_others`: other projects' jobs are in its way.
+///
 /// `decide` changes the accounts, and so the rights of the jobs that follow.
 void take_turns(std::vector<std::vector<Waiter>> lines,
-                const std::function<void(const Waiter&)>& decide);
+                const std::function<void(const Waiter&)>& decide,
+                const std::function<bool(const Waiter&)>& waits_for_others);
 
 /// Whether the job alone is more than its project's fair share, or than its part of a node. Such a
 /// job runs only on what nobody else wants, so it holds nothing and nobody up while it waits.

@@ -12,7 +12,8 @@ namespace {
 /// Who holds what, with no regard to the queue.
 struct Occupancy {
   explicit Occupancy(const SchedulerInput& input)
-      : room(input.cluster, input.conditions), accounts(input.state, input.cluster) {
+      : room(input.cluster, input.conditions), 
+ accounts(input.state, input.cluster, input.conditions.in_service()) {
     for (const auto& [id, job] : input.state.jobs) {
       if (job.status.outcome || (!job.status.attempt && !job.is_instance_run())) continue;
       const auto tenant = tenant_of(job, room, accounts, input.policy, input.now);
@@ -220,8 +221,8 @@ Result<> check_reservations_fit(const FlexibleGpu& gpu, int together, const Sche
 
 Result<Grant> claim_for(const Instance& instance, std::span<const FlexibleGpu> gpus,
                         const SchedulerInput& input) {
+  TRY(input.conditions.check_funded(instance.project, instance.user, !gpus.empty()));
   if (gpus.empty()) return claim_without_gpu(instance, input);
-  TRY(input.conditions.check_funded(instance.project, instance.user));
   const auto count = static_cast<int>(gpus.size());
   auto want = TRY(want_of(gpus.front(), count, input));
   want.needs_nvlink = instance.size.needs_nvlink;
@@ -238,14 +239,14 @@ Result<Grant> claim_for(const Instance& instance, std::span<const FlexibleGpu> g
   const bool all_fit = std::ranges::any_of(
       spots, [&](const Spot& spot) { return others.fit(gpus.front().model, &spot.use); });
   const auto* holds = all_fit ? &others : nullptr;
-  auto way = best_way(spots, now.room, now.accounts, Displaces::any_preemptible, holds);
+  auto way = best_way(spots, now.room, now.accounts, Displaces::any_preemptible, holds, input.now);
   const auto must_be_left = [&](const Spot& spot) {
     return next_reserved(now.room.grant_of(spot), instance.project, input).has_value();
   };
   if (way && must_be_left(way->spot)) {
     auto lasting = spots;
     std::erase_if(lasting, must_be_left);
-    if (auto idle = best_way(lasting, now.room, now.accounts, Displaces::nobody, holds))
+    if (auto idle = best_way(lasting, now.room, now.accounts, Displaces::nobody, holds, input.now))
       way = std::move(idle);
   }
   if (!way) return no_host(instance.size, now.room[spots.front().use.node]);

@@ -11,6 +11,12 @@ import { isOffered } from "../launch/SizePicker";
 
 type Price = Schemas["Price"];
 
+const hostSubjects: [string, string][] = [
+  ["cpu", "One CPU"],
+  ["memory", "A GiB of host memory"],
+  ["disk", "A GiB of disk"],
+];
+
 const setPrice = (subject: string, body: Schemas["NewPrice"]) =>
   api.PUT("/v1/prices/{subject}", { ...at({ subject }), body });
 
@@ -24,13 +30,13 @@ function Remove({ price }: { price: Price }) {
       look="danger"
       run={() => setPrice(subject, { credits_per_hour: null })}
     >
-      A size then costs its part of its model’s price. A model with no price is free.
+      A size then costs what its parts do. Anything else with no price is free.
     </Ask>
   );
 }
 
 const columns: Column<Price>[] = [
-  { name: "Model or size", cell: ({ subject }) => <strong>{subject}</strong> },
+  { name: "Price of", cell: ({ subject }) => <strong>{subject}</strong> },
   { name: "Credits an hour", kind: "number", cell: (price) => number(price.credits_per_hour) },
   {
     name: "While unused",
@@ -58,9 +64,9 @@ function SetPrice() {
       look="primary"
       fields={{
         subject: {
-          label: "Model or size",
+          label: "Price of",
           required: true,
-          options: [["", "Choose one"], ...models, ...sizes],
+          options: [["", "Choose one"], ...models, ...sizes, ...hostSubjects],
           hint: "A slice costs its part of its model’s price, unless its size has one.",
         },
         credits_per_hour: { label: "Credits an hour", required: true },

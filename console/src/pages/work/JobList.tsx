@@ -56,7 +56,14 @@ function Standing({ job }: { job: Job }) {
   return (
     <>
       <State of={state} />{" "}
-      {state === "queued" && <small className="minor">{reason.replaceAll("-", " ")}</small>}
+      {(state === "queued" || reason === "stranded") && (
+        <small className="minor">{reason.replaceAll("-", " ")}</small>
+      )}
+      {job.expected_start_at && (
+        <div>
+          <small>expected {moment(job.expected_start_at)}</small>
+        </div>
+      )}
     </>
   );
 }

@@ -94,6 +94,7 @@ function Details({ job }: { job: Job }) {
                 Price: rate(job.credits_per_hour),
                 [job.finished_at ? "Cost" : "Cost so far"]: job.cost && counted(job.cost, "credit"),
                 Submitted: moment(job.submitted_at),
+                "Expected start": job.expected_start_at && moment(job.expected_start_at),
                 Started: !tasks && job.started_at && moment(job.started_at),
                 "Ran for": !tasks && job.elapsed_seconds !== null && duration(job.elapsed_seconds),
                 Begins: !job.started_at && job.begin_at && moment(job.begin_at),

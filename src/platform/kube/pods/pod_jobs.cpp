@@ -5,7 +5,6 @@
 
 #include "control/fleet/hardware_faults.h"
 #include "platform/kube/client/names.h"
-#include "scheduler/gangs.h"
 #include "scheduler/placement/shape.h"
 
 namespace tranche::kube {

@@ -3,7 +3,7 @@
 #include "platform/kube/client/names.h"
 #include "platform/kube/pods/manifests.h"
 #include "platform/kube/wanted.h"
-#include "scheduler/gangs.h"
+#include "scheduler/scheduler.h"
 
 namespace tranche::kube {
 namespace {

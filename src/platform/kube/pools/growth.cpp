@@ -5,7 +5,7 @@
 #include "platform/kube/capabilities.h"
 #include "platform/kube/client/names.h"
 #include "platform/kube/pools/membership.h"
-#include "scheduler/gangs.h"
+#include "scheduler/scheduler.h"
 
 namespace tranche::kube {
 namespace {
@@ -127,7 +127,7 @@ class Future {
   [[nodiscard]] std::map<std::string, int> starts() const {
     const NodeIndex cluster(nodes_);
     const WorkloadProfile none;
-    const auto plan = schedule_with_gangs(
+    const auto plan = schedule(
         {input_->state, cluster, conditions_, none, input_->policy, input_->now});
     std::map<std::string, int> counts;
     for (const auto& start : plan.starts) ++counts[start.grant.node];

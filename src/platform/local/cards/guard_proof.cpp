@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "os/log.h"
+#include "platform/local/cards/probe_room.h"
 
 namespace tranche::local {
 namespace {
@@ -12,29 +13,6 @@ using control::Snapshot;
 
 constexpr const char* proved_key = "guard_proved_for";
 constexpr Bytes probe_cap = mib(1536);
-/// Well over the cap, so that it is the guard and not a full card that refuses.
-constexpr Bytes room_needed = mib(2560);
-
-std::optional<Card> card_with_room(const Snapshot& snapshot) {
-  const auto& node = snapshot.node();
-  std::vector<Bytes> taken;
-  taken.reserve(node.cards.size());
-  for (const auto& condition : snapshot.conditions().cards) taken.push_back(condition.outside);
-  for (const auto& [id, job] : snapshot.state().jobs) {
-    if (job.held() == nullptr) continue;
-    for (const auto& slice : job.held()->slices) {
-      if (const auto index = node.index_of(slice.card)) taken[*index] += slice.memory;
-    }
-  }
-  // From the last, since whole cards are handed out from the first.
-  for (auto index = node.cards.size(); index-- > 0;) {
-    if (snapshot.conditions().cards[index].takes_work() && !node.cards[index].mig &&
-        node.cards[index].usable_memory >= taken[index] + room_needed) {
-      return node.cards[index];
-    }
-  }
-  return std::nullopt;
-}
 
 }  // namespace
 
@@ -58,9 +36,9 @@ void GuardProof::prove_again() {
 }
 
 void GuardProof::prove() {
-  const auto card = service_->read(card_with_room);
-  if (!card) return;
-  const auto proof = probe_->run(*card, probe_cap);
+  const auto cards = service_->read(cards_with_room_for_a_probe);
+  if (cards.empty()) return;
+  const auto proof = probe_->run(cards.front(), probe_cap);
   // A probe that could not be run, as on a full disk, disproves nothing.
   if (proved_ && !proof && proof.error().code == Code::internal) return;
   conclude(proof);

@@ -1,9 +1,10 @@
 #pragma once
 
+#include <functional>
 #include <mutex>
 #include <optional>
 
-#include "platform/local/sandbox/launcher.h"
+#include "platform/local/sandbox/sandboxes.h"
 
 namespace tranche::local {
 
@@ -16,8 +17,14 @@ class Probe {
 
   /// With a `share` it proves the guard. With none it tests the card.
   Result<> run(const Card& card, std::optional<Bytes> share);
+  /// Pauses a program on one card and resumes it on the other, just as a job would be.
+  Result<> move(const Card& from, const Card& to);
 
  private:
+  using Meanwhile = std::function<Result<>(Sandboxes&, Job&)>;
+
+  Result<> run(const Slice& slice, Command arguments, const Meanwhile& meanwhile);
+
   Launcher launcher_;
   Spool spool_;
   std::mutex mutex_;

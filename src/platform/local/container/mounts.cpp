@@ -122,6 +122,22 @@ Result<> bind(const os::Fd& folder, const os::Path& target, bool writable) {
                recursive);
 }
 
+Result<os::Fd> detached_mount_of(const os::Path& file) {
+  os::Fd tree(
+      static_cast<int>(syscall(SYS_open_tree, AT_FDCWD, file.c_str(), clone_tree | O_CLOEXEC)));
+  if (!tree) return os::cannot("mount {}", file.native());
+  return tree;
+}
+
+Result<> attach_as_a_new_file(const os::Fd& mount, const os::Path& target) {
+  std::error_code shows_below;
+  create_directories(target.parent_path(), shows_below);
+  TRY(os::open_file(target, O_WRONLY | O_CREAT | O_EXCL, 0644));
+  if (syscall(SYS_move_mount, mount.get(), "", AT_FDCWD, target.c_str(), from_descriptor) != 0)
+    return os::cannot("mount {}", target.native());
+  return {};
+}
+
 Result<> bind_with_owners_mapped(const os::Path& source, const os::Path& target, const IdMap& map) {
   const auto users = TRY(user_namespace_with(map));
   return graft(TRY(os::open_file(source, O_PATH)), target,

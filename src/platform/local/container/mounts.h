@@ -27,6 +27,11 @@ Result<> bind(const os::Path& source, const os::Path& target, bool writable);
 /// The same for a folder that is open, with all that is mounted beneath it.
 Result<> bind(const os::Fd& folder, const os::Path& target, bool writable);
 
+/// A mount of that file which is nowhere yet, so that it can be taken into another namespace.
+Result<os::Fd> detached_mount_of(const os::Path& file);
+/// Fails if `target` exists. It makes its folder if that is missing.
+Result<> attach_as_a_new_file(const os::Fd& mount, const os::Path& target);
+
 /// Ids inside a user namespace, and the host's that they are.
 struct IdRange {
   std::uint32_t inside = 0;

@@ -10,6 +10,7 @@ namespace {
 
 constexpr const char* order_name = "pause-order";
 constexpr const char* end_name = "pause-end";
+constexpr const char* cards_name = "cards";
 constexpr const char* processes_name = "cuda-processes";
 
 Json read_json(const os::Path& file) {
@@ -18,6 +19,21 @@ Json read_json(const os::Path& file) {
 
 Result<> write_json(const os::Path& file, const Json& value) {
   return os::replace_file(file, to_text(value), 0600);
+}
+
+Json as_json(const SandboxCards& cards) {
+  auto nodes = Json::object();
+  for (const auto& node : cards.nodes) nodes[node.target.native()] = node.source.native();
+  return {{"uuids", cards.uuids}, {"nodes", nodes}};
+}
+
+SandboxCards cards_in(const Json& it) {
+  SandboxCards cards;
+  if (!it.is_object()) return cards;
+  cards.uuids = it.at("uuids").get<std::vector<std::string>>();
+  for (const auto& node : it.at("nodes").items())
+    cards.nodes.push_back({node.value().get<std::string>(), node.key()});
+  return cards;
 }
 
 Result<os::Fd> lock(const os::Path& path, bool waits) {
@@ -39,7 +55,7 @@ std::optional<PauseOrder> PauseFiles::order() const {
                     {it.at("raised_limit")},
                     {it.at("usual_limit")},
                     Duration(it.at("lock_timeout_ms").get<std::int64_t>()),
-                    it.value("has_several_cards", false)};
+                    it.value("has_several_cards", false), cards_in(it.value("cards", Json()))};
 }
 
 Result<> PauseFiles::give(const PauseOrder& order) const {
@@ -50,7 +66,7 @@ Result<> PauseFiles::give(const PauseOrder& order) const {
                                            {"raised_limit", order.raised_limit.count},
                                            {"usual_limit", order.usual_limit.count},
                                            {"lock_timeout_ms", order.lock_timeout.count()},
-                                           {"has_several_cards", order.has_several_cards}});
+                                           {"has_several_cards", order.has_several_cards}, {"cards", as_json(order.cards)}});
 }
 
 void PauseFiles::withdraw_order() const {
@@ -75,6 +91,15 @@ std::vector<pid_t> PauseFiles::cuda_processes() const {
 
 Result<> PauseFiles::record_cuda_processes(const std::vector<pid_t>& pids) const {
   return write_json(folder_ / processes_name, pids);
+}
+
+std::optional<SandboxCards> PauseFiles::cards() const {
+  const auto it = read_json(folder_ / cards_name);
+  return it.is_object() ? std::optional(cards_in(it)) : std::nullopt;
+}
+
+Result<> PauseFiles::record_cards(const SandboxCards& cards) const {
+  return write_json(folder_ / cards_name, as_json(cards));
 }
 
 Result<os::Fd> PauseFiles::lock_for_step() const {

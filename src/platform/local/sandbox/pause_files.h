@@ -3,9 +3,16 @@
 #include <optional>
 #include <string>
 
+#include "device/driver.h"
 #include "platform/local/sandbox/bundle.h"
 
 namespace tranche::local {
+
+/// The cards of a sandbox, in the order of its slices, and the device nodes that it has for them.
+struct SandboxCards {
+  std::vector<std::string> uuids;
+  std::vector<device::Mount> nodes;
+};
 
 /// One step of pausing or resuming, as tranche-pause is told it.
 struct PauseOrder {
@@ -22,6 +29,8 @@ struct PauseOrder {
   /// For the kernels that a process has queued. Any call that copies nothing has twice this.
   Duration lock_timeout{};
   bool has_several_cards = false;
+  /// Those that it is to run on. Empty if one has left the server.
+  SandboxCards cards;
 };
 
 /// What the server and tranche-pause leave for each other in an attempt's folder.
@@ -41,6 +50,11 @@ class PauseFiles {
   /// Those that the driver may have been asked to lock.
   [[nodiscard]] std::vector<pid_t> cuda_processes() const;
   [[nodiscard]] Result<> record_cuda_processes(const std::vector<pid_t>& pids) const;
+
+  /// Those that its processes were last on, and every node that it may have. Absent until it is
+  /// first paused.
+  [[nodiscard]] std::optional<SandboxCards> cards() const;
+  [[nodiscard]] Result<> record_cards(const SandboxCards& cards) const;
 
   /// Waits for the lock that is held by whoever takes a step.
   [[nodiscard]] Result<os::Fd> lock_for_step() const;

@@ -17,6 +17,14 @@ constexpr int most_tries = 3;
 /// A third of the speed at which an H200's memory was copied out.
 constexpr Duration for_each_gib = 2s;
 
+SandboxCards cards_of(const Grant& grant, const SandboxOptions& options) {
+  auto injection = injection_for(grant.slices, options.node, options.driver);
+  if (!injection) return {};
+  SandboxCards cards{{}, std::move(injection->device_nodes)};
+  for (const auto& slice : grant.slices) cards.uuids.push_back(slice.card);
+  return cards;
+}
+
 PauseOrder order_for(const Attempt& attempt, const Pause& pause, const SandboxOptions& options) {
   // By the slices and not by what was measured: a job that is killed for its copy loses all.
   Bytes of_slices;
@@ -28,7 +36,7 @@ PauseOrder order_for(const Attempt& attempt, const Pause& pause, const SandboxOp
           .raised_limit = attempt.grant.memory + of_slices + of_slices / 16,
           .usual_limit = attempt.grant.memory,
           .lock_timeout = options.pause_timeout / 2,
-          .has_several_cards = attempt.grant.slices.size() > 1};
+          .has_several_cards = attempt.grant.slices.size() > 1, .cards = cards_of(attempt.grant, options)};
 }
 
 Result<> run_helper(const Launcher& launcher, const Bundle& bundle, const PauseOrder& order,

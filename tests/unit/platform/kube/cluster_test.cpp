@@ -4,7 +4,7 @@
 
 #include "platform/kube/pods/device_assignment.h"
 #include "platform/kube/pools/node_state.h"
-#include "scheduler/gangs.h"
+#include "scheduler/scheduler.h"
 #include "scheduler/placement/shape.h"
 
 namespace tranche::kube {
@@ -141,7 +141,7 @@ class Seats : public testing::Test {
   std::vector<int> starts() {
     const NodeIndex cluster(nodes);
     const auto plan =
-        schedule_with_gangs({state, cluster, {std::vector<CardCondition>(4)}, {}, {}, Time()});
+        schedule({state, cluster, {std::vector<CardCondition>(4)}, {}, {}, Time()});
     std::vector<int> ids;
     ids.reserve(plan.starts.size());
     for (const auto& start : plan.starts) ids.push_back(static_cast<int>(start.job));
