@@ -130,6 +130,7 @@ void read_gpus(TomlTable table, Config& config) {
 
 void read_scheduler(TomlTable table, Policy& policy) {
   table.read("min_run_time", policy.min_run_time);
+  table.read("longest_loss", policy.longest_loss);
   table.read("pause", policy.pause);
   table.read("half_life", policy.half_life);
   table.read("longest_eviction_grace", policy.longest_eviction_grace);

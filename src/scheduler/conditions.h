@@ -58,6 +58,8 @@ struct Conditions {
   std::vector<Closure> closures;
   /// The jobs that have been quiet for their projects' idle times, and were warned in vain.
   std::set<JobId> idle;
+  /// The running jobs that would be paused if the driver could do that to them.
+  std::set<JobId> unpausable;
   /// Those on which it has been proved that a paused job can resume on other cards of its node.
   std::set<std::string> movable_models;
   /// Whether CPUs or memory have a price, so that work with no GPU needs credits too.

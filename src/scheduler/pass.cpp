@@ -16,8 +16,8 @@ Pass::Pass(const SchedulerInput& input, std::span<const Job* const> jobs, Detail
       jobs_(jobs),
       short_gangs_(&short_gangs),
       explained_(detail == Detail::explained),
-      room_(input.cluster, input.conditions),
-      accounts_(input.state, input.cluster, input.conditions.in_service(),
+      room_(input.known_room != nullptr ? input.known_room->empty : Room(input.cluster, input.conditions)),
+      accounts_(input.state, input.cluster, room_.in_service(),
                 std::ranges::any_of(jobs, [](const Job* job) {
                   return job->resources().gpu_compute.has_value();
                 })),
@@ -60,11 +60,10 @@ Plan Pass::run() && {
     account.recent_use += account.project->recent_use.as_of(input_.now, input_.policy.half_life);
     put_paused_first(account, lines.emplace_back(queue_.order_of(account)));
     for (const auto& waiter : lines.back()) {
-      if (waiter.shape->least_cost > MilliGpus{})
-        grain_ = std::min(grain_, waiter.shape->least_cost);
+      if (waiter.cost > MilliGpus{}) grain_ = std::min(grain_, waiter.cost);
     }
   }
-  accounts_.divide(input_.conditions.in_service(), grain_);
+  accounts_.divide(room_.in_service(), grain_);
   for (const auto& account : accounts_.projects()) {
     plan_.shares[account.project->name] = {account.share, account.recent_use,
                                            account.meter.held + account.wanted > account.share};
@@ -93,8 +92,10 @@ void Pass::add_explanations() {
 
 void Pass::count_running(const Job& job) {
   if (!job.status.attempt) return;
-  auto tenant = tenant_of(job, room_, accounts_, input_.policy, input_.now);
-  tenant.is_idle = input_.conditions.idle.contains(job.id);
+  const auto granted = input_.known_room != nullptr ? input_.known_room->uses.at(job.id)
+                                                    : room_.use_of(job.status.attempt->grant);
+  auto tenant = tenant_of(job, granted, room_, accounts_, input_.policy, input_.now);
+  weigh_loss(tenant);
   note_guess(tenant);
   room_.take(tenant.use);
   accounts_.add(tenant);
@@ -102,12 +103,26 @@ void Pass::count_running(const Job& job) {
   host_is_lent_ = host_is_lent_ || tenant.borrows_host;
   any_has_a_pause_ = any_has_a_pause_ || job.pause() != nullptr;
   if (job.is_paused()) {
-    note_paused(job);
+    note_paused(job, granted, *tenant.member);
     return;
   }
   tenant.member->project->recent_use +=
       RecentUse::of(*job.status.attempt, input_.now, input_.policy.half_life);
   if (tenant.model != nullptr) grain_ = std::min(grain_, tenant.counts);
+}
+
+void Pass::weigh_loss(Tenant& tenant) const {
+  const auto& job = *tenant.job;
+  if (!job.status.attempt) return;
+  const auto& attempt = *job.status.attempt;
+  tenant.is_idle = input_.conditions.idle.contains(job.id);
+  tenant.would_lose_work = job.is_paused() || input_.conditions.unpausable.contains(job.id);
+  if (!input_.policy.pause || !job.policy().may_pause || job.status.stop || job.is_paused() ||
+      !input_.cluster.whole().can(Capability::pause))
+    return;
+  tenant.is_dear_to_end = !tenant.is_idle && attempt.run_time(input_.now) > input_.policy.longest_loss;
+  tenant.kept_if_paused = attempt.usage.memory.value_or(Bytes{}) +
+                          attempt.usage.gpu_memory.value_or(Bytes{}) * std::ssize(attempt.grant.slices);
 }
 
 void Pass::survey_lending() {
@@ -123,9 +138,7 @@ void Pass::survey_lending() {
       if (until > input_.now) protected_until_ = std::min(protected_until_.value_or(never), until);
     }
   }
-  if (lent_ > MilliGpus{} || any_leaving || host_is_lent_) {
-    reclaimer_.emplace(room_, accounts_, input_.policy, input_.now);
-  }
+  may_reclaim_ = lent_ > MilliGpus{} || any_leaving || host_is_lent_;
 }
 
 Pass::DeadEnds& Pass::dead_ends_of(const Shape& shape) {
@@ -156,7 +169,7 @@ bool Pass::waits_for_others(const Waiter& waiter) const {
     return has_room(room);
   };
   if (waiter.job->is_paused()) {
-    const auto use = room_.use_of(*waiter.job->granted());
+    const auto& use = own_return(*waiter.job);
     return !has_room_on(use.node, [&](const NodeRoom& room) { return room.without_room(use) == 0; });
   }
   auto needed = waiter.gang != nullptr ? waiter.gang->size() : 1;
@@ -249,8 +262,9 @@ bool Pass::start_beside_own_partitions(const Waiter& waiter) {
 bool Pass::reclaim(const Waiter& waiter, Right right) {
   const auto stake = waiter.owner->project->stake();
   const auto needed = waiter.cost;
-  if (!reclaimer_ || right == Right::none || needed == MilliGpus{}) return false;
-  auto& reclaimer = *reclaimer_;
+  if (!may_reclaim_ || right == Right::none || needed == MilliGpus{}) return false;
+  auto& reclaimer =
+      reclaimer_ ? *reclaimer_ : reclaimer_.emplace(room_, accounts_, input_.policy, input_.now);
   const auto options = options_where(waiter, [&](const Meter& meter, const Option& option) {
     const bool could_start = option.slice != SliceKind::share || !input_.conditions.guard_unproved;
     return could_start && stake.right_to(option.cost()) <= right &&

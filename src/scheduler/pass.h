@@ -1,6 +1,5 @@
 #pragma once
 
-#include <deque>
 #include <optional>
 #include <vector>
 
@@ -46,6 +45,7 @@ class Pass {
   void add_explanations();
   void go_stale_at(std::optional<Time> time);
   void count_running(const Job& job);
+  void weigh_loss(Tenant& tenant) const;
   void survey_lending();
   void take_turn(const Waiter& waiter);
   void decide(const Waiter& waiter);
@@ -125,7 +125,7 @@ class Pass {
   void evict(std::span<Tenant* const> victims, const Job& job, MilliGpus needed);
 
   // In pass_paused.cpp.
-  void note_paused(const Job& job);
+  void note_paused(const Job& job, const Use& granted, MemberAccount& owner);
   /// A paused instance's cards are reserved for it, so it waits for no turn.
   void wake_instances();
   void put_paused_first(Account& account, std::vector<Waiter>& line);
@@ -134,7 +134,9 @@ class Pass {
   /// A job that was paused for being idle or for overrunning gets only what all others have left.
   void decide_for_idle(const Job& job);
   /// False if it must wait, and no room is being cleared for it.
-  bool bring_back(const Job& job, const Use& use, Displaces displaces);
+  bool bring_back(const Job& job, Use use, Displaces displaces);
+  /// What it would take by resuming on its own cards.
+  [[nodiscard]] const Use& own_return(const Job& job) const;
   /// Where it would best resume: on its own cards, unless it can move and others serve it sooner.
   [[nodiscard]] Use best_return(const Job& job, Displaces displaces) const;
   [[nodiscard]] Spared spared_by(const Job& job, Displaces displaces) const;
@@ -155,7 +157,9 @@ class Pass {
   Queue queue_;
   Packer packer_;
   Shortages shortages_;
-  /// Absent while nothing is lent and no job is ending.
+  /// False while nothing is lent and no job is ending.
+  bool may_reclaim_ = false;
+  /// Absent until it is needed, and again after any eviction that it has not seen.
   std::optional<Reclaimer> reclaimer_;
   /// Absent while there is no flexible GPU.
   std::optional<GpuReservations> reservations_;
@@ -178,19 +182,19 @@ class Pass {
   /// By ticket: the jobs that have been left one in this pass.
   std::map<JobId, JobId> ticket_holders_;
   /// The paused jobs that want their GPUs back, from the oldest.
-  std::vector<const Job*> returning_;
+  std::vector<std::pair<const Job*, MemberAccount*>> returning_;
   std::vector<const Job*> idle_returning_;
-  /// Of the former, each with only its cost.
-  std::deque<Shape> returning_shapes_;
-  /// By node: the cards that paused jobs must go back to.
-  std::map<std::size_t, CardSet> paused_on_;
+  /// By node: the cards that paused jobs must go back to. Empty if none is paused.
+  std::vector<CardSet> paused_on_;
+  /// By id.
+  std::vector<std::pair<JobId, Use>> uses_to_resume_;
   /// The jobs that were backfilled by a guess, and have run longer.
   std::vector<const Job*> overrunning_;
   /// The backlogs that have had their turn, each with whether its jobs could have held others up.
   std::vector<std::pair<Waiter, bool>> weighed_;
   /// How many times a job that waits has been given something that other projects could want.
   int hold_ups_ = 0;
-  /// With no job in it. Absent until a gang needs it.
+  /// With no job in it. Absent until a gang needs it, and if the input has one.
   std::optional<Room> empty_room_;
 };
 

@@ -17,7 +17,7 @@ void Pass::evict(std::span<Tenant* const> victims, const Job& job, MilliGpus nee
 }
 
 void Pass::honour(const Job& job, const Grant& claim) {
-  const auto tenant = tenant_of(job, room_, accounts_, input_.policy, input_.now);
+  const auto tenant = tenant_of(job, room_.use_of(claim), room_, accounts_, input_.policy, input_.now);
   const auto& conditions = input_.conditions;
   const bool needs_guard = !claim.slices.empty() && claim.slices.front().kind == SliceKind::share;
   if (needs_guard && (conditions.guard_unproved || conditions.shares_refused)) {
@@ -103,8 +103,7 @@ void Pass::clear_way(const Waiter& waiter, const Way& way) {
   settle_on(waiter, spot);
   waiter.owner->project->awaited += spot.option->cost();
   await(*waiter.job, spot.use);
-  // It has not seen these evictions.
-  if (reclaimer_) reclaimer_.emplace(room_, accounts_, input_.policy, input_.now);
+  reclaimer_.reset();
 }
 
 }  // namespace tranche

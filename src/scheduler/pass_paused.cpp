@@ -1,19 +1,21 @@
 // The part of a pass that gives paused jobs their cards back.
 
 #include <algorithm>
+#include <ranges>
 
 #include "scheduler/pass.h"
 #include "scheduler/placement/topology.h"
+#include "scheduler/preemption/pause_memory_budget.h"
 
 namespace tranche {
 namespace {
 
-/// What a paused job needs beyond what it has.
-Use use_to_resume(const Job& job, const Room& room) {
+/// The least that a paused job needs beyond what it has.
+Use use_to_resume(const Job& job, Use use, const Room& room) {
   const auto& grant = *job.granted();
-  auto use = room.use_of(grant);
-  use.host =
-      grant.dedicated ? Host{} : Host{grant.held_cpus(), left_of(grant.memory, job.pause()->size)};
+  const auto memory =
+      least_memory_to_resume(job, job.pause()->footprint.on_host, room[use.node]);
+  use.host = grant.dedicated ? Host{} : Host{grant.held_cpus(), left_of(memory, job.pause()->size)};
   return use;
 }
 
@@ -27,7 +29,9 @@ std::optional<WaitCause> trouble_with(const Job& job, const Use& use, const Sche
     return NodeDrained{drained.at(use.node)};
   CardsUnusable unusable;
   for_each_card(use.cards, [&](std::size_t card) {
-    auto condition = now.conditions.cards[now.cluster.number_of({use.node, card})];
+    const auto& seen = now.conditions.cards[now.cluster.number_of({use.node, card})];
+    if (seen.takes_work() && seen.outside == Bytes{} && seen.outside_slots == 0) return;
+    auto condition = seen;
     const auto usable = now.cluster.nodes()[use.node].cards[card].usable_memory;
     const auto bearable = slices.front().kind == SliceKind::whole ? now.conditions.outside_tolerance
                                                                   : usable - use.of_each_card;
@@ -91,6 +95,22 @@ std::optional<JobId> overrun_by(const Job& job, const State& state) {
   return ahead->first;
 }
 
+/// Of the jobs that are in its place, the last to go. Null if there is none.
+const Tenant* holder_of(const Use& use, const NodeRoom& room, const Accounts& accounts) {
+  const auto full = room.without_room(use);
+  for (const auto* tenant : accounts.tenants_on(use.node) | std::views::reverse) {
+    const auto& other = tenant->use;
+    if (!other.is_paused && (other.cards & full) != 0 &&
+        (use.slots == 0 || (other.slots & use.slots) != 0))
+      return tenant;
+  }
+  return nullptr;
+}
+
+bool has_no_end(const Tenant& tenant) {
+  return tenant.gone_by == never && !tenant.leaving;
+}
+
 WaitCause shortage_for(const Job& job, const Use& use, const NodeRoom& room,
                        const Accounts& accounts, const SchedulerInput& input) {
   const auto full = room.without_room(use);
@@ -98,19 +118,13 @@ WaitCause shortage_for(const Job& job, const Use& use, const NodeRoom& room,
     return CpusBusy{use.host.cpus, std::max(room.free.cpus, MilliCpus{})};
   if (full == 0) return MemoryBusy{use.host.memory, std::max(room.free.memory, Bytes{})};
   OwnCardsBusy busy{.can_move = can_move(job, input.conditions)};
-  const bool others_would_serve =
-      !busy.can_move && count_of(cards_with_room(use, room, input.cluster)) >= count_of(use.cards);
   for_each_card(full, [&](std::size_t card) { busy.cards.push_back(card); });
-  for (const auto* tenant : accounts.tenants_on(use.node)) {
-    const auto& other = tenant->use;
-    if (other.is_paused || (other.cards & full) == 0 ||
-        (use.slots != 0 && (other.slots & use.slots) == 0))
-      continue;
-    busy.holder = tenant->job->known_as();
-    busy.has_no_end = tenant->gone_by == never && !tenant->leaving;
-    busy.is_stranded = busy.has_no_end && !busy.can_move && !job.is_instance_run() &&
-                       (others_would_serve || !tenant->job->policy().preemptible);
-  }
+  const auto* holder = holder_of(use, room, accounts);
+  if (holder == nullptr) return busy;
+  busy.holder = holder->job->known_as();
+  busy.is_stranded = has_no_end(*holder) && !busy.can_move && !job.is_instance_run() &&
+                     (!holder->job->policy().preemptible ||
+                      count_of(cards_with_room(use, room, input.cluster)) >= count_of(use.cards));
   return busy;
 }
 
@@ -121,9 +135,10 @@ Displaces displaced_by(Right right) {
 
 }  // namespace
 
-void Pass::note_paused(const Job& job) {
+void Pass::note_paused(const Job& job, const Use& granted, MemberAccount& owner) {
   if (job.status.stop) return;
-  const auto use = room_.use_of(*job.granted());
+  const auto& use = uses_to_resume_.emplace_back(job.id, use_to_resume(job, granted, room_)).second;
+  if (paused_on_.empty()) paused_on_.resize(input_.cluster.nodes().size());
   paused_on_[use.node] |= use.cards;
   if (!job.pause()->wants_back) return;
   if (input_.state.has_removed_owner_of(job)) {
@@ -134,14 +149,18 @@ void Pass::note_paused(const Job& job) {
              overrun_by(job, input_.state)) {
     idle_returning_.push_back(&job);
   } else {
-    returning_.push_back(&job);
+    returning_.emplace_back(&job, &owner);
   }
 }
 
+const Use& Pass::own_return(const Job& job) const {
+  return std::ranges::lower_bound(uses_to_resume_, job.id, {}, &std::pair<JobId, Use>::first)->second;
+}
+
 void Pass::wake_instances() {
-  for (const auto* job : returning_) {
+  for (const auto& [job, owner] : returning_) {
     if (!job->is_instance_run()) continue;
-    const auto use = use_to_resume(*job, room_);
+    const auto use = own_return(*job);
     if (auto trouble = trouble_with_cards(*job, use, input_)) {
       wait_paused(*job, std::move(*trouble));
     } else if (!bring_back(*job, use,
@@ -150,18 +169,18 @@ void Pass::wake_instances() {
       keep_on(use.node, {job->id, 0, use.host});
     }
   }
-  std::erase_if(returning_, [](const Job* job) { return job->is_instance_run(); });
+  std::erase_if(returning_, [](const auto& each) { return each.first->is_instance_run(); });
 }
 
 void Pass::put_paused_first(Account& account, std::vector<Waiter>& line) {
   std::vector<Waiter> paused;
-  for (const auto* job : returning_) {
-    if (job->spec.project != account.project->name) continue;
+  for (const auto& [job, owner] : returning_) {
+    if (owner->project != &account) continue;
     const auto cost = job->granted()->counts();
     const bool was_preempted = job->pause()->cause == Pause::Cause::preempted;
-    const auto& shape = returning_shapes_.emplace_back(
-        Shape{.least_cost = cost, .borrows_host = cost == MilliGpus{} && was_preempted});
-    paused.push_back({job, &shape, &accounts_.owner_of(*job), ticket_of(*job), cost});
+    static const Shape plain;
+    static const Shape borrowing{.borrows_host = true};
+    paused.push_back({job, cost == MilliGpus{} && was_preempted ? &borrowing : &plain, owner, ticket_of(*job), cost});
     account.wanted += cost;
   }
   line.insert(line.begin(), paused.begin(), paused.end());
@@ -170,7 +189,7 @@ void Pass::put_paused_first(Account& account, std::vector<Waiter>& line) {
 /// Of the cards that could serve, those with room come first, and then those whose tenants may be
 /// displaced and hold least. Among equals it keeps its own, and spares other paused jobs'.
 Use Pass::best_return(const Job& job, Displaces displaces) const {
-  const auto own = use_to_resume(job, room_);
+  const auto own = own_return(job);
   const auto& room = room_[own.node];
   if (!can_move(job, input_.conditions) || own.cards == 0 ||
       (room.without_room(own) == 0 && !trouble_with_cards(job, own, input_)))
@@ -210,8 +229,9 @@ Use Pass::best_return(const Job& job, Displaces displaces) const {
 }
 
 Spared Pass::spared_by(const Job& job, Displaces displaces) const {
-  return {&job, displaces == Displaces::over_their_share ? input_.now - input_.policy.min_run_time
-                                                         : never};
+  if (displaces != Displaces::over_their_share) return {&job};
+  // It has no choice of victim, and no fair share is worth another's work.
+  return {&job, input_.now - input_.policy.min_run_time, true};
 }
 
 /// While it waits it claims its part of each limit, or its project's later jobs could fill that. It
@@ -231,7 +251,8 @@ void Pass::decide_for_paused(const Job& job) {
   const auto cost = count_of(use.cards) == 1
                         ? Accounts::capped(account, {use.node, first_of(use.cards)}, grant.gpus()) + grant.beyond_slices
                         : grant.counts();
-  const auto model = grant.slices.empty() ? std::string() : grant.slices.front().model;
+  static const std::string no_model;
+  const auto& model = grant.slices.empty() ? no_model : grant.slices.front().model;
   const Meter* full = nullptr;
   for_each_meter(job, owner, model, [&](const Meter& meter) {
     // What is promised to queued jobs does not count, since this one goes first.
@@ -239,10 +260,12 @@ void Pass::decide_for_paused(const Job& job) {
   });
   if (full == nullptr && bring_back(job, use, displaces)) return;
 
-  auto cause = full != nullptr ? full->refusal(cost)
-                               : shortage_for(job, use, room_[use.node], accounts_, input_);
-  if (const auto* busy = get_if<OwnCardsBusy>(&cause); busy == nullptr || !busy->has_no_end)
+  const auto* holder = holder_of(use, room_[use.node], accounts_);
+  if (full != nullptr || holder == nullptr || !has_no_end(*holder))
     for_each_meter(job, owner, model, [&](Meter& meter) { meter.promised += cost; });
+  WaitCause cause;
+  if (explained_)
+    cause = full != nullptr ? full->refusal(cost) : shortage_for(job, use, room_[use.node], accounts_, input_);
   wait_paused(job, std::move(cause));
   const bool has_a_claim =
       use.cards == 0 ? job.pause()->cause != Pause::Cause::preempted : cost <= account.share;
@@ -267,9 +290,10 @@ void Pass::decide_for_idle(const Job& job) {
 }
 
 bool Pass::waits_among_jobs_without_gpu(const Job& job) {
+  if (!job.granted()->slices.empty()) return false;
   const auto whole = room_.use_of(*job.granted());
   const auto& room = room_[whole.node];
-  if (!job.granted()->slices.empty() || !room.is_crowded_without_gpu(whole.host)) return false;
+  if (!room.is_crowded_without_gpu(whole.host)) return false;
   const auto free = room.most_without_gpu - room.held_without_gpu;
   if (whole.host.cpus > free.cpus) {
     wait_paused(job, CpusBusy{whole.host.cpus, std::max(free.cpus, MilliCpus{}), true});
@@ -282,12 +306,16 @@ bool Pass::waits_among_jobs_without_gpu(const Job& job) {
 }
 
 /// It does not heed what is kept for others, who may be waiting for the memory that it holds.
-bool Pass::bring_back(const Job& job, const Use& use, Displaces displaces) {
+bool Pass::bring_back(const Job& job, Use use, Displaces displaces) {
   const auto& grant = *job.granted();
   const bool is_free = has_room_for(room_[use.node], use);
   if (is_free) {
     plan_.resumptions.push_back(job.id);
-    if (use.cards != room_.use_of(grant).cards)
+    const auto size = job.pause()->size;
+    const auto in_full = grant.dedicated ? Bytes{} : left_of(grant.memory, size);
+    use.host.memory = std::min(in_full, room_[use.node].free.memory);
+    if (use.host.memory < in_full) plan_.lowered_memory[job.id] = size + use.host.memory;
+    if (use.cards != own_return(job).cards)
       plan_.moves[job.id] = cards_after_move(grant, *room_[use.node].node, use.cards);
   } else {
     if (displaces == Displaces::nobody && !job.is_instance_run()) return false;
@@ -312,7 +340,7 @@ bool Pass::bring_back(const Job& job, const Use& use, Displaces displaces) {
                  .beyond_slices = counts ? grant.beyond_slices : MilliGpus{},
                  .model = counts ? &grant.slices.front().model : nullptr});
   if (counts && !is_free) owner.project->awaited += grant.counts();
-  if (reclaimer_) reclaimer_.emplace(room_, accounts_, input_.policy, input_.now);
+  reclaimer_.reset();
   return true;
 }
 
@@ -325,13 +353,12 @@ void Pass::wait_paused(const Job& job, WaitCause cause) {
 /// do.
 Spot Pass::clear_of_paused(const Spot& spot) const {
   const auto& [option, use, start] = spot;
-  const auto paused = paused_on_.find(use.node);
-  if (paused == paused_on_.end() || (paused->second & use.cards) == 0) return spot;
+  if (paused_on_.empty() || (paused_on_[use.node] & use.cards) == 0) return spot;
   const auto& room = room_[use.node];
   // A share may leave them room enough, and then it is better there than on an empty card.
   auto beside = room;
   for (const auto* tenant : accounts_.tenants_on(use.node)) {
-    if (tenant->use.is_paused && !tenant->leaving) beside.take(use_to_resume(*tenant->job, room_));
+    if (tenant->use.is_paused && !tenant->leaving && !tenant->job->status.stop) beside.take(own_return(*tenant->job));
   }
   if (beside.without_room(use) == 0) return spot;
   const auto others =

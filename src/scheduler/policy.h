@@ -14,6 +14,7 @@ struct Policy {
   Duration min_run_time = std::chrono::minutes(10);
   Duration half_life = std::chrono::days(7);
   Duration longest_eviction_grace = std::chrono::minutes(2);
+  Duration longest_loss = std::chrono::hours(1);
   bool pause = true;
   Packing packing = Packing::learned;
 };

@@ -61,6 +61,9 @@ std::vector<Job> carried_out(const Plan& plan, const SchedulerInput& input,
   for (const auto id : plan.lapsed_clearings) edit(id).status.cleared_node.reset();
   for (const auto id : plan.resumptions) edit(id).begin_resuming(input.now);
   for (const auto& [id, cards] : plan.moves) edit(id).move_to(cards);
+  for (const auto& [id, memory] : plan.lowered_memory) {
+    if (auto& attempt = edit(id).status.attempt) attempt->grant.memory = memory;
+  }
   auto budget = footprints.empty() ? PauseMemoryBudget() : PauseMemoryBudget(input, plan);
   for (const auto& eviction : plan.evictions) {
     auto& job = edit(eviction.job);

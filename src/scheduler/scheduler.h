@@ -2,10 +2,11 @@
 
 #include <map>
 #include <span>
+#include <unordered_map>
 #include <vector>
 
 #include "model/state.h"
-#include "scheduler/capacity/node_index.h"
+#include "scheduler/capacity/room.h"
 #include "scheduler/conditions.h"
 #include "scheduler/explain/wait.h"
 #include "scheduler/placement/shape.h"
@@ -43,6 +44,8 @@ struct Plan {
   std::vector<JobId> resumptions;
   /// Those of them that resume on other cards: the card of each slice.
   std::map<JobId, std::vector<std::string>> moves;
+  /// Those of them that get less host memory than they had: how much.
+  std::map<JobId, Bytes> lowered_memory;
   /// By id.
   std::vector<Wait> waits;
   std::vector<Eviction> evictions;
@@ -75,6 +78,14 @@ struct Backlog {
   std::vector<const Job*> samples;
 };
 
+/// For a caller that plans very often, and knows when these change.
+struct KnownRoom {
+  /// The cluster under its conditions, with no job in it.
+  Room empty;
+  /// Of the grant of every job that has one.
+  std::unordered_map<JobId, Use> uses;
+};
+
 /// All that a plan follows from.
 struct SchedulerInput {
   const State& state;
@@ -83,8 +94,9 @@ struct SchedulerInput {
   const WorkloadProfile& workload_profile;
   const Policy& policy;
   Time now;
-  /// What earlier passes have worked out, if that is kept. It changes no plan.
+  /// What earlier passes have worked out, if that is kept. Neither of these changes a plan.
   Shapes* shapes = nullptr;
+  const KnownRoom* known_room = nullptr;
   /// Without it, only time limits let jobs backfill.
   const RunTimes* run_times = nullptr;
   std::span<const Backlog> backlogs;

@@ -30,6 +30,7 @@ class Simulation {
         shapes_(cluster_),
         conditions_{.cards = std::vector<CardCondition>(cluster_.card_count()),
                     .movable_models = setup.moves_paused ? std::set{cluster_.kinds().front().model} : std::set<std::string>()},
+        known_{Room(cluster_, conditions_)},
         state_(setup.plan),
         lines_(state_, setup.queue_depth) {}
 
@@ -66,7 +67,7 @@ class Simulation {
   };
 
   [[nodiscard]] SchedulerInput input() {
-    return {state_, cluster_, conditions_, workload_profile_, setup_->policy, now_, &shapes_};
+    return {state_, cluster_, conditions_, workload_profile_, setup_->policy, now_, &shapes_, &known_};
   }
 
   /// A plan has no limits but those of projects and departments.
@@ -105,6 +106,8 @@ class Simulation {
     state_.last_job = job.id;
     runs_[first] = run;
     for (const auto& part : parts) {
+      if (setup_->policy.pause && part.policy().may_pause && !can_be_paused(traced, *setup_))
+        conditions_.unpausable.insert(part.id);
       if (workload_.observe(part.spec.request)) workload_profile_ = workload_.profile_for(cluster_);
     }
     // Behind its like, and with its project's share settled, it could change no plan.
@@ -160,8 +163,11 @@ class Simulation {
     }
     const auto run = runs_.extract(first).mapped();
     history_.fates[run.job].waited += now_ - job.spec.submitted_at;
-    for (int part = 0; part < run.parts; ++part)
+    for (int part = 0; part < run.parts; ++part) {
+      conditions_.unpausable.erase(part_of(first, part));
+      known_.uses.erase(part_of(first, part));
       count_recent_use(state_.jobs.extract(part_of(first, part)).mapped());
+    }
   }
 
   /// With all its gang. It goes back to its place in the queue.
@@ -210,7 +216,8 @@ class Simulation {
     Footprints footprints;
     for (const auto& eviction : plan.evictions) {
       const auto& job = state_.jobs.at(eviction.job);
-      if (setup_->policy.pause && job.policy().may_pause && !job.is_paused())
+      if (setup_->policy.pause && job.policy().may_pause && !job.is_paused() &&
+          !conditions_.unpausable.contains(job.id))
         footprints.emplace(job.id, footprint_of(*job.granted()));
     }
     std::set<JobId> ended;
@@ -223,7 +230,12 @@ class Simulation {
       }
       if (changed.id == first) follow(job, changed);
       changed.status.events.clear();
+      if (auto& attempt = changed.status.attempt; attempt && !job.status.attempt) {
+        attempt->usage.memory = footprint_of(attempt->grant).on_host;
+        attempt->usage.gpu_memory = attempt->grant.slices.front().memory;
+      }
       job = std::move(changed);
+      if (job.granted() != nullptr) known_.uses[job.id] = known_.empty.use_of(*job.granted());
     }
     for (const auto first : ended) end_evicted(first);
     shares_ = std::move(plan.shares);
@@ -252,6 +264,7 @@ class Simulation {
   NodeIndex cluster_;
   Shapes shapes_;
   Conditions conditions_;
+  KnownRoom known_;
   State state_;
   WaitingLines lines_;
   Workload workload_;

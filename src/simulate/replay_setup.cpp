@@ -30,13 +30,18 @@ int nodes_for(const TracedJob& job, const ReplaySetup& setup) {
   return std::clamp(job.nodes, (cards + setup.widest() - 1) / setup.widest(), cards);
 }
 
+bool can_be_paused(const TracedJob& job, const ReplaySetup& setup) {
+  return nodes_for(job, setup) == 1 && whole_cards_of(job) <= setup.most_cards_paused;
+}
+
 Request request_of(const TracedJob& job, int part, const ReplaySetup& setup) {
   const int cards = whole_cards_of(job);
   const int parts = nodes_for(job, setup);
   Request request{.resources = {.gpus = cards / parts + (part < cards % parts ? 1 : 0)},
                   .policy = {.time_limit = job.time_limit, .grace = {}}};
   auto& asked = request.resources;
-  request.policy.may_pause = parts == 1 && asked.gpus <= setup.most_cards_paused;
+  // A job that cannot be paused, and saves its own work, says so.
+  request.policy.may_pause = can_be_paused(job, setup) || !setup.checkpoint_every;
   if (job.gpus < gpus(1)) asked.gpu_memory = setup.card_memory * job.gpus.count / 1000;
   if (job.cpus)
     asked.cpus = std::clamp(*job.cpus / parts, MilliCpus{1}, setup.cpus_of_a_card * setup.widest());

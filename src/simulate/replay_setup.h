@@ -29,7 +29,7 @@ struct ReplaySetup {
   bool moves_paused = false;
   /// A job that is ended keeps the work up to its last checkpoint. Absent if it saves none.
   std::optional<Duration> checkpoint_every;
-  /// How many of each user's waiting jobs the scheduler is shown at first, or 0 for all. It asks
+  /// How many of each user's waiting jobs the scheduler is shown at first, from 2 up. It asks
   /// for more whenever those could matter, so this changes only how long a replay takes.
   std::size_t queue_depth = 0;
   /// Projects and departments. A tenant that has no project works in `default`.
@@ -42,6 +42,8 @@ NodeIndex cluster_of(const ReplaySetup& setup);
 
 /// As many as it had, or more if it is wider than those.
 int nodes_for(const TracedJob& job, const ReplaySetup& setup);
+/// A gang cannot.
+bool can_be_paused(const TracedJob& job, const ReplaySetup& setup);
 /// What it asks of one of those nodes, counted from 0. None asks for more than the first, or than a
 /// node has.
 Request request_of(const TracedJob& job, int part, const ReplaySetup& setup);

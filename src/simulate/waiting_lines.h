@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <set>
 #include <vector>
@@ -13,7 +14,7 @@ class WaitingLines {
  public:
   /// `state` must outlive it. `depth` is as `ReplaySetup::queue_depth`.
   WaitingLines(State& state, std::size_t depth)
-      : state_(&state), least_depth_(depth > 0 ? depth : SIZE_MAX / 2) {}
+      : state_(&state), least_depth_(std::clamp<std::size_t>(depth, 2, SIZE_MAX / 8)) {}
 
   /// A job, or all those of a gang, which count as `cost` together. Returns whether an older one of
   /// its user's waits that asks for the same, and for no more time.

@@ -29,7 +29,7 @@ struct SimulateOptions {
   std::string node_memory;
   std::string card_memory;
   std::optional<int> shards_of_a_card;
-  std::size_t queue_depth = 2;
+  std::size_t queue_depth = 0;
   bool pauses = true;
   bool moves_paused = false;
   std::optional<int> most_cards_paused;

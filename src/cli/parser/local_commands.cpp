@@ -71,7 +71,7 @@ void LocalCommands::add_simulations(CLI::App& group) {
   replay
       .add_option("--queue-depth", it.queue_depth,
                   "How many of each user's waiting jobs the scheduler is shown before it asks for "
-                  "more; 0 for all. It changes only the speed (default 2)")
+                  "more. Every value gives the same result, and the default is the fastest")
       ->type_name("N");
   replay.add_option("--node-cpus", it.node_cpus, "CPUs in each node (default 12 for each card)")
       ->type_name("N");

@@ -2,6 +2,7 @@
 
 #include "control/fleet/windows.h"
 #include "control/instances/instance_life.h"
+#include "control/jobs/pausing.h"
 
 namespace tranche::control {
 
@@ -125,11 +126,22 @@ void Controller::decide(const Round& round) {
   for (auto& job : disks_.review(state(), conditions_.out_of_disk, now)) record(std::move(job));
   review_instances(now);
   idle_.review(executor_->meter(), conditions_, round);
+  note_unpausable();
   const bool plans = !planner_.try_to_rest(scheduler_input(now));
   if (plans) start_and_evict(now);
   metering_.keep_books(conditions_, round);
   notifier_.review(round);
   if (plans) planner_.note_carried_out(scheduler_input(now));
+}
+
+void Controller::note_unpausable() {
+  conditions_.unpausable.clear();
+  if (!settings_.policy.pause || !node().can(Capability::pause)) return;
+  for (const auto* job : state().active_jobs()) {
+    if (job->held() != nullptr && job->policy().may_pause && !job->held()->awaits_cutting() &&
+        !footprint_of(*job, {}, node(), sample(), settings_))
+      conditions_.unpausable.insert(job->id);
+  }
 }
 
 void Controller::review_instances(Time now) {

@@ -46,6 +46,7 @@ class Controller : public Snapshot {
   void decide(const Round& round);
   /// Brings the conditions of the cards, and their windows, up to date.
   void judge_cards(Time now);
+  void note_unpausable();
   void review_instances(Time now);
   void start_and_evict(Time now);
   void keep_stops(const State& uncommitted, Time now);

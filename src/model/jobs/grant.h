@@ -67,7 +67,11 @@ struct Grant {
   [[nodiscard]] MilliCpus held_cpus() const { return cpus - spare_cpus; }
 
   /// Its slices together, which it is metered by.
-  [[nodiscard]] MilliGpus gpus() const;
+  [[nodiscard]] MilliGpus gpus() const {
+    MilliGpus sum;
+    for (const auto& slice : slices) sum += slice.counts;
+    return sum;
+  }
   /// What it counts against a quota: its dominant resource, in GPUs.
   [[nodiscard]] MilliGpus counts() const { return gpus() + beyond_slices; }
   /// Rounded up.

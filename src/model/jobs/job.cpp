@@ -47,12 +47,6 @@ std::string to_text(const JobRange& jobs) {
   return jobs.first == jobs.last ? to_text(jobs.first) : array_id(jobs.first);
 }
 
-MilliGpus Grant::gpus() const {
-  MilliGpus sum;
-  for (const auto& slice : slices) sum += slice.counts;
-  return sum;
-}
-
 const Partition* Grant::partition() const {
   if (slices.empty()) return nullptr;
   const auto& partition = slices.front().partition;

@@ -134,6 +134,7 @@ void Accounts::add(Tenant tenant) {
 
   auto& member = *added.member;
   auto& account = *member.project;
+  if (account.tenants.empty()) account.tenants.reserve(32);
   account.tenants.push_back(&added);
   auto counts = added.counts;
   // What an instance waits for may still be its project's other work's, and then both count.
@@ -214,7 +215,7 @@ bool is_over_its_guarantee(const Tenant& tenant, MilliGpus leaving) {
   return account.meter.staying() - leaving - account.awaited > account.entitlement.guarantee;
 }
 
-Tenant tenant_of(const Job& job, const Room& room, Accounts& accounts, const Policy& policy,
+Tenant tenant_of(const Job& job, const Use& granted, const Room& room, Accounts& accounts, const Policy& policy,
                  Time now) {
   // NOLINTNEXTLINE(bugprone-unchecked-optional-access): it has one or the other.
   const auto& grant = job.status.attempt ? job.status.attempt->grant : job.reserved_grant();
@@ -223,7 +224,7 @@ Tenant tenant_of(const Job& job, const Room& room, Accounts& accounts, const Pol
   const bool lingering =
       job.status.stop && job.status.stop->kill_at > now + policy.longest_eviction_grace;
   const auto since = job.policy().preemptible ? held_since : never;
-  const auto use = job.status.attempt ? room.use_of(*job.status.attempt) : room.use_of(grant);
+  const auto use = job.status.attempt ? taken_by(*job.status.attempt, granted) : granted;
   Tenant tenant{.job = &job,
                 .member = &accounts.owner_of(job),
                 .use = use,

@@ -2,12 +2,15 @@
 
 // Who holds what, and what waiting jobs have been promised, as one scheduling pass goes on.
 
-#include <deque>
 #include <map>
 #include <optional>
+#include <span>
 #include <string_view>
 #include <unordered_map>
 #include <vector>
+
+#include <boost/container/deque.hpp>
+#include <boost/container/small_vector.hpp>
 
 #include "model/projects/quota.h"
 #include "scheduler/capacity/room.h"
@@ -83,7 +86,20 @@ struct Tenant {
   bool borrows_host = false;
   /// As in `Conditions::idle`.
   bool is_idle = false;
+  /// Whether evicting it would cost it its work: it is paused already, or wants to be paused and
+  /// cannot be. One with --no-pause looks after its own.
+  bool would_lose_work = false;
+  /// It counts on being paused, and has done more than a fair share may cost it.
+  bool is_dear_to_end = false;
+  /// The host memory that it is likely to keep if it is evicted.
+  Bytes kept_if_paused;
 
+  /// What it gives back by leaving, if it is paused where it can be.
+  [[nodiscard]] Use use_if_paused() const {
+    auto paused = use;
+    paused.stays = std::max(use.stays, kept_if_paused);
+    return paused;
+  }
   /// What its project loses if it is evicted. A gang goes as a whole.
   [[nodiscard]] MilliGpus at_stake() const {
     return job->spec.gang ? counts * job->spec.gang->size : counts;
@@ -146,8 +162,8 @@ class Accounts {
   [[nodiscard]] const std::vector<Account>& projects() const { return projects_; }
   MemberAccount& owner_of(const Job& job);
   /// From the one that will be gone first.
-  [[nodiscard]] const std::vector<Tenant*>& tenants_on(std::size_t node) const {
-    return by_node_[node];
+  [[nodiscard]] std::span<Tenant* const> tenants_on(std::size_t node) const {
+    return {by_node_[node].data(), by_node_[node].size()};
   }
 
   void add(Tenant tenant);
@@ -166,8 +182,11 @@ class Accounts {
   std::vector<DepartmentAccount> departments_;
   std::vector<Account> projects_;
   std::unordered_map<std::string_view, Account*> by_name_;
-  std::deque<Tenant> tenants_;
-  std::vector<std::vector<Tenant*>> by_node_;
+  /// A pass makes hundreds, and a std::deque would allocate for every second one.
+  boost::container::deque<Tenant, void,
+                          boost::container::deque_options_t<boost::container::block_size<64>>>
+      tenants_;
+  std::vector<boost::container::small_vector<Tenant*, 12>> by_node_;
   /// Shares of a card come to more than 1 only if some ask for their time.
   bool any_asks_for_time_ = false;
 };
@@ -184,8 +203,8 @@ bool is_borrower(const Tenant& tenant, MilliGpus leaving = {});
 /// Whether its project has more than its guarantee, even if only by a part of this tenant.
 bool is_over_its_guarantee(const Tenant& tenant, MilliGpus leaving = {});
 
-/// For a job that runs, is paused, or has a claim.
-Tenant tenant_of(const Job& job, const Room& room, Accounts& accounts, const Policy& policy,
+/// For a job that runs, is paused, or has a claim. `granted` is the use of that grant or claim.
+Tenant tenant_of(const Job& job, const Use& granted, const Room& room, Accounts& accounts, const Policy& policy,
                  Time now);
 
 /// Why the job could never start under its limits, if it could not.

@@ -55,6 +55,11 @@ NodeIndex::NodeIndex(std::vector<Node> nodes) : nodes_(std::move(nodes)) {
                                                 node)
                                    .first->second;
   }
+  places_by_node_and_kind_.resize(cards_by_node_and_kind_.size());
+  for (std::size_t kind = 0; kind < kinds_.size(); ++kind) {
+    for (std::uint32_t place = 0; const auto node : kinds_[kind].nodes)
+      places_by_node_and_kind_[node * kinds_.size() + kind] = place++;
+  }
   divide_hosts();
 }
 

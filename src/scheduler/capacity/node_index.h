@@ -89,6 +89,10 @@ class NodeIndex {
   [[nodiscard]] CardSet cards_of(std::size_t node, std::size_t kind) const {
     return cards_by_node_and_kind_[node * kinds_.size() + kind];
   }
+  /// Where the node comes among those that have that kind, which it must have.
+  [[nodiscard]] std::uint32_t place_in_kind(std::size_t node, std::size_t kind) const {
+    return places_by_node_and_kind_[node * kinds_.size() + kind];
+  }
   /// The link between any two of the node's cards, if it is the same for all.
   [[nodiscard]] std::optional<Link> only_link(std::size_t node) const {
     return index_[node].only_link;
@@ -118,6 +122,7 @@ class NodeIndex {
   std::vector<Entry> index_;
   std::vector<std::size_t> kind_by_card_;
   std::vector<CardSet> cards_by_node_and_kind_;
+  std::vector<std::uint32_t> places_by_node_and_kind_;
   std::unordered_map<std::string, std::size_t> by_name_;
 };
 

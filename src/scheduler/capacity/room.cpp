@@ -227,13 +227,17 @@ Room::Room(const NodeIndex& cluster, const Conditions& conditions, bool gpu_jobs
   }
 }
 
+MilliGpus Room::in_service() const {
+  int count = 0;
+  for (const auto& node : nodes_) count += count_of(node.open);
+  return gpus(count);
+}
+
 void Room::note_change(std::size_t node) {
   latest_[node] = ++last_change_;
   for (const auto kind : cluster_->kinds_in(node)) {
-    const auto& nodes = cluster_->kinds()[kind].nodes;
-    const auto place = std::ranges::lower_bound(nodes, node) - nodes.begin();
     changes_[kind].push_back(
-        {static_cast<std::uint32_t>(node), last_change_, static_cast<std::uint32_t>(place)});
+        {static_cast<std::uint32_t>(node), last_change_, cluster_->place_in_kind(node, kind)});
   }
 }
 
@@ -297,9 +301,13 @@ Use Room::use_of(const Grant& grant) const {
   const auto& node = cluster_->nodes()[use.node];
   const auto& cards = node.cards;
   if (grant.dedicated) use.host = {node.cpus, node.memory};
-  for (const auto& slice : grant.slices) {
-    const auto card = node.index_of(slice.card);
+  for (std::size_t next = 0; const auto& slice : grant.slices) {
+    // A job's cards mostly follow one another.
+    const auto card = next < cards.size() && cards[next].uuid == slice.card
+                          ? std::optional(next)
+                          : node.index_of(slice.card);
     if (!card) continue;
+    next = *card + 1;
     use.cards |= only_card(*card);
     use.of_each_card = slice.kind == SliceKind::share
                            ? slice.memory
@@ -319,8 +327,7 @@ Use Room::use_of(const Grant& grant) const {
   return use;
 }
 
-Use Room::use_of(const Attempt& attempt) const {
-  auto use = use_of(attempt.grant);
+Use taken_by(const Attempt& attempt, Use use) {
   if (!attempt.pause || attempt.grant.dedicated) return use;
   use.host.memory = attempt.host_memory();
   if (attempt.pause->step == Pause::Step::pausing) use.stays = attempt.pause->size;

@@ -5,6 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include <boost/container/small_vector.hpp>
+
 #include "scheduler/capacity/node_index.h"
 #include "scheduler/conditions.h"
 #include "scheduler/placement/shape.h"
@@ -49,6 +51,9 @@ struct Use {
            (slots != other.slots || profile != other.profile);
   }
 };
+
+/// What it takes now, given the use of its grant. That is less while it is paused.
+Use taken_by(const Attempt& attempt, Use use);
 
 /// Where a job can start.
 struct Spot {
@@ -97,7 +102,7 @@ Bytes memory_for_defaults_of(const Node& node);
 /// or one whole slice, and nothing else.
 struct NodeRoom {
   const Node* node = nullptr;
-  std::vector<CardRoom> cards;
+  boost::container::small_vector<CardRoom, 8> cards;
   /// Those that take work.
   CardSet open = 0;
   /// Those that no outside process holds much of.
@@ -165,6 +170,7 @@ class Room {
   Room(const NodeIndex& cluster, const Conditions& conditions, bool gpu_jobs_come_first = true);
 
   [[nodiscard]] const NodeIndex& cluster() const { return *cluster_; }
+  [[nodiscard]] MilliGpus in_service() const;
   [[nodiscard]] const NodeRoom& operator[](std::size_t node) const { return nodes_[node]; }
 
   /// Those of the node's cards that are of the option's kind, have room, and are not `kept`.
@@ -191,8 +197,6 @@ class Room {
   [[nodiscard]] Grant grant_of(const Spot& spot) const;
   /// A slice of a card that has left the cluster takes nothing.
   [[nodiscard]] Use use_of(const Grant& grant) const;
-  /// What it takes now, which is less while it is paused.
-  [[nodiscard]] Use use_of(const Attempt& attempt) const;
 
  private:
   void note_change(std::size_t node);

@@ -77,7 +77,7 @@ class Outlook {
     Footprints footprints;
     for (const auto& eviction : plan.evictions) {
       const auto& job = state_.jobs.at(eviction.job);
-      if (input.policy.pause && job.policy().may_pause && !job.status.stop && !job.is_paused())
+      if (input.policy.pause && job.policy().may_pause && !job.status.stop && !job.is_paused() && !conditions_.unpausable.contains(job.id))
         footprints.emplace(job.id, Footprint{.may_move = true});
     }
     auto next = plan.stale_at > now_ ? plan.stale_at.value_or(never) : never;

@@ -314,7 +314,7 @@ std::string in_words(const Job& job, const Lending& lending, Time now) {
   return fmt::format(
       "{}. No preemption makes room for it without {}.", standing,
       right == Right::share
-          ? "touching a project within its fair share, or taking a project below its quota"
+          ? "touching a project within its fair share, ending a long run that cannot be paused, or taking a project below its quota"
           : "touching a project within its quota, or work that cannot be preempted");
 }
 

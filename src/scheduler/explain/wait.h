@@ -73,9 +73,7 @@ struct OwnCardsBusy {
   std::vector<std::size_t> cards;
   /// One of those jobs.
   std::string holder = "another job";
-  /// Whether one of them has no time limit, so that the wait may have no end.
-  bool has_no_end = false;
-  /// That, while other cards would serve it or the holder can never be preempted.
+  /// That job has no time limit, and other cards would serve or it can never be preempted.
   bool is_stranded = false;
   /// Whether it could resume on others of its node, if they had room.
   bool can_move = false;

@@ -38,7 +38,7 @@ double amount(Quantity<Unit> quantity) {
 }
 
 int gap_of(Bytes free, Bytes usable) {
-  return static_cast<int>(std::max(amount(free), 0.0) * whole_card / amount(usable));
+  return free > Bytes{} ? static_cast<int>(amount(free) * whole_card / amount(usable)) : 0;
 }
 
 }  // namespace

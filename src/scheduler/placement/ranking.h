@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <limits>
-#include <numeric>
 #include <optional>
 #include <span>
 #include <vector>
@@ -15,7 +14,7 @@ namespace tranche {
 inline constexpr double cannot_serve = std::numeric_limits<double>::infinity();
 
 /// The nodes that have one kind of card, from the lowest score for one question. A node is scored
-/// again only when it has changed, so an answer costs about the same in a cluster of any size.
+/// again only when it has changed, so an answer costs little more in a large cluster.
 class Ranking {
  public:
   struct Entry {
@@ -31,52 +30,63 @@ class Ranking {
     if (seen_ == 0) {
       scores_.resize(nodes.size());
       std::ranges::transform(nodes, scores_.begin(), score);
-      play_all();
+      leaders_.assign((nodes.size() + block - 1) / block, {unknown, 0});
     } else {
       for (const auto stamp : changes.subspan(seen_)) {
         if (room.is_latest(stamp)) set(stamp.place, score(std::size_t{stamp.node}));
       }
     }
     seen_ = changes.size();
+    find_best();
     if (found_none()) return std::nullopt;
-    return Entry{scores_[winners_[1]], nodes[winners_[1]]};
+    return Entry{best_.score, nodes[best_.place]};
   }
 
   /// When it was last asked.
-  [[nodiscard]] bool found_none() const {
-    return seen_ > 0 && scores_[winners_[1]] == cannot_serve;
-  }
+  [[nodiscard]] bool found_none() const { return seen_ > 0 && best_.score == cannot_serve; }
 
   /// For a score that can rise while its node stays the same.
-  void rescore_best(double score) { set(winners_[1], score); }
+  void rescore_best(double score) { set(best_.place, score); }
 
  private:
-  [[nodiscard]] std::uint32_t winner_of(std::size_t match) const {
-    const auto one = winners_[2 * match];
-    const auto other = winners_[2 * match + 1];
-    const auto first = one < other ? one : other;
-    const auto second = one ^ other ^ first;
-    return scores_[second] < scores_[first] ? second : first;
+  struct Leader {
+    double score = cannot_serve;
+    std::size_t place = 0;
+  };
+
+  static constexpr std::size_t block = 32;
+  /// Lower than any score, so that no change displaces it before its block is looked through.
+  static constexpr double unknown = -cannot_serve;
+
+  void set(std::size_t place, double score) {
+    scores_[place] = score;
+    auto& leader = leaders_[place / block];
+    if (score < leader.score || (score == leader.score && place <= leader.place)) {
+      leader = {score, place};
+    } else if (place == leader.place) {
+      leader.score = unknown;
+    }
   }
 
-  void play_all() {
-    winners_.resize(2 * scores_.size());
-    std::iota(winners_.begin() + std::ssize(scores_), winners_.end(), 0);
-    for (auto match = scores_.size() - 1; match > 0; --match) winners_[match] = winner_of(match);
-  }
-
-  void set(std::uint32_t place, double score) {
-    if (std::exchange(scores_[place], score) == score) return;
-    for (auto match = (scores_.size() + place) / 2; match > 0; match /= 2) {
-      const auto winner = winner_of(match);
-      if (std::exchange(winners_[match], winner) == winner && winner != place) return;
+  void find_best() {
+    best_ = {};
+    for (std::size_t first = 0; auto& leader : leaders_) {
+      if (leader.score == unknown) {
+        leader = {cannot_serve, first};
+        for (auto place = first; place < std::min(first + block, scores_.size()); ++place) {
+          if (scores_[place] < leader.score) leader = {scores_[place], place};
+        }
+      }
+      if (leader.score < best_.score) best_ = leader;
+      first += block;
     }
   }
 
   /// By a node's place among those of the kind.
   std::vector<double> scores_;
-  /// A tournament of places. Match N is between the winners of 2N and 2N + 1, and 1 is the final.
-  std::vector<std::uint32_t> winners_;
+  /// The best of each block of places. Most changes leave that as it is, and cost one comparison.
+  std::vector<Leader> leaders_;
+  Leader best_;
   std::size_t seen_ = 0;
 };
 

@@ -83,7 +83,7 @@ std::optional<std::vector<Tenant*>> victims_for(const Use& use, const Room& room
     if (tenant->leaving) {
       soon.release(tenant->use);
     } else if (tenant->preemptible_since != never && displaces != Displaces::nobody &&
-               tenant->job != spared.job && tenant->preemptible_since <= spared.started_after) {
+               tenant->job != spared.job && tenant->preemptible_since <= spared.started_after && !(spared.that_would_lose_work && tenant->would_lose_work)) {
       candidates.push_back(tenant);
     }
   }
@@ -97,7 +97,7 @@ std::optional<std::vector<Tenant*>> victims_for(const Use& use, const Room& room
       if (tenant == nullptr || !is_in_the_way(*tenant)) continue;
       if (displaces == Displaces::over_their_share && !is_over_its_share(*tenant, leaving_with(*tenant, victims)))
         continue;
-      soon.release(tenant->use);
+      soon.release(spared.that_would_lose_work ? tenant->use_if_paused() : tenant->use);
       victims.push_back(std::exchange(tenant, nullptr));
     }
   };

@@ -26,6 +26,8 @@ enum class Displaces : std::uint8_t {
 struct Spared {
   const Job* job = nullptr;
   Time started_after = never;
+  /// Those that could not be paused, or not in the host memory that there is.
+  bool that_would_lose_work = false;
 };
 
 /// Whether the node has room for it as it stands.

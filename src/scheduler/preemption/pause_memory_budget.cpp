@@ -4,10 +4,27 @@
 
 namespace tranche {
 
-void PauseMemoryBudget::Memory::count_paused(const Grant& grant, Bytes size) {
+Bytes least_memory_to_resume(const Job& job, Bytes in_use, const NodeRoom& room) {
+  if (!job.status.attempt) return {};
+  const auto& attempt = *job.status.attempt;
+  const auto& grant = attempt.grant;
+  if (job.resources().memory || job.is_instance_run() || grant.slices.empty()) return grant.memory;
+  const auto usual = mib(in_mib(room.memory_for_defaults) * grant.gpus().count /
+                         std::max(room.node->all_gpus(), gpus(1)).count);
+  const auto used = std::max(in_use, attempt.usage.memory.value_or(Bytes{}));
+  return std::min(grant.memory, std::max({usual / 2, used * 2, least_job_memory}));
+}
+
+Bytes PauseMemoryBudget::least_to_resume(const Job& job, const Footprint& footprint) const {
+  const auto& node = cluster_->nodes()[cluster_->node_named(job.granted()->node)];
+  return least_memory_to_resume(job, footprint.on_host,
+                                {.node = &node, .memory_for_defaults = memory_for_defaults_of(node)});
+}
+
+void PauseMemoryBudget::Memory::count_paused(Bytes least_to_resume, Bytes size) {
   free_soon -= size;
   not_paused -= size;
-  most_to_resume = std::max(most_to_resume, left_of(grant.memory, size));
+  most_to_resume = std::max(most_to_resume, left_of(least_to_resume, size));
 }
 
 PauseMemoryBudget::PauseMemoryBudget(const SchedulerInput& input, const Plan& plan)
@@ -25,7 +42,9 @@ PauseMemoryBudget::PauseMemoryBudget(const SchedulerInput& input, const Plan& pl
   for (const auto& start : plan.starts) arrive(start.grant, start.grant.memory);
   for (const auto id : plan.resumptions) {
     const auto& job = input.state.jobs.at(id);
-    arrive(*job.granted(), left_of(job.granted()->memory, job.pause()->size));
+    const auto memory =
+        plan.lowered_memory.contains(id) ? plan.lowered_memory.at(id) : job.granted()->memory;
+    arrive(*job.granted(), left_of(memory, job.pause()->size));
   }
   for (const auto& awaited : plan.awaited) {
     nodes_[awaited.node].free_soon -= awaited.memory;
@@ -38,7 +57,7 @@ void PauseMemoryBudget::count(const Job& job, const Attempt& attempt) {
   memory.free_now -= attempt.host_memory();
   if (job.status.stop || evicted_.contains(job.id)) return;
   if (attempt.pause && attempt.pause->step != Pause::Step::resuming) {
-    memory.count_paused(attempt.grant, attempt.pause->size);
+    memory.count_paused(least_to_resume(job, attempt.pause->footprint), attempt.pause->size);
   } else {
     memory.free_soon -= attempt.host_memory();
   }
@@ -57,7 +76,7 @@ Result<> PauseMemoryBudget::take(const Job& job, const Footprint& footprint) {
   auto after = memory;
   if (!evicted_.contains(job.id)) after.free_soon += held;
   after.free_now -= left_of(size, held);
-  after.count_paused(grant, size);
+  after.count_paused(least_to_resume(job, footprint), size);
 
   const auto short_by =
       std::max({size > held ? Bytes{} - after.free_now : Bytes{}, Bytes{} - after.free_soon,

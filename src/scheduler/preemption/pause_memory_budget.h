@@ -7,6 +7,10 @@
 
 namespace tranche {
 
+/// The least host memory that a job may go on with after a pause. As at a start, a default gives way
+/// down to half. It stays at twice what the job has used, which is `in_use` now.
+Bytes least_memory_to_resume(const Job& job, Bytes in_use, const NodeRoom& room);
+
 /// The room that there is for pausing jobs, once a plan has been carried out.
 ///
 /// A job is paused only if there is host memory for the copy now, the work that it makes way for
@@ -30,10 +34,11 @@ class PauseMemoryBudget {
     /// The most that any paused job needs, beyond what it has, to resume.
     Bytes most_to_resume;
 
-    void count_paused(const Grant& grant, Bytes size);
+    void count_paused(Bytes least_to_resume, Bytes size);
   };
 
   Memory& memory_for(const Grant& grant) { return nodes_[cluster_->node_named(grant.node)]; }
+  [[nodiscard]] Bytes least_to_resume(const Job& job, const Footprint& footprint) const;
   void count(const Job& job, const Attempt& attempt);
 
   const NodeIndex* cluster_ = nullptr;

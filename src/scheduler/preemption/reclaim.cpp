@@ -107,13 +107,15 @@ class Reclaimer::NodeSearch {
       }
       --steps_left_;
       chosen_.push_back(tenant);
-      room_->release(tenant->use);
+      const auto use = reach_.loses_no_work ? tenant->use_if_paused() : tenant->use;
+      room_->release(use);
       Accounts::set_leaving(*tenant, true);
       const bool got_cards =
           !has_cards && count_of(room_->with_room(*option_, cards_)) >= option_->count;
       descend(got_cards ? 0 : next + 1, harm + more);
       Accounts::set_leaving(*tenant, false);
-      room_->take(tenant->use);
+      room_->take(use);
+      room_->free.memory += use.stays;
       chosen_.pop_back();
     }
   }
@@ -146,10 +148,13 @@ Reclaimer::Reclaimer(const Room& room, const Accounts& accounts, const Policy& p
 
 bool Reclaimer::may_evict(const Tenant& tenant, Reach reach) const {
   if (tenant.leaving || tenant.preemptible_since == never) return false;
-  if (reach == Reach::straddlers) return is_over_its_guarantee(tenant);
+  if (reach.loses_no_work && tenant.would_lose_work) return false;
+  if (reach.whom == Reach::straddlers) return is_over_its_guarantee(tenant);
   if (!is_borrower(tenant)) return false;
+  if (reach.whom == Reach::over_their_share && !reach.loses_no_work && tenant.is_dear_to_end)
+    return false;
   const auto& account = *tenant.member->project;
-  return reach == Reach::borrowers ||
+  return reach.whom == Reach::borrowers ||
          (tenant.model != nullptr && account.meter.staying() > account.share &&
           now_ - tenant.preemptible_since >= policy_->min_run_time);
 }
@@ -170,7 +175,7 @@ double Reclaimer::harm_of(const Tenant& tenant) const {
 }
 
 const Reclaimer::Prospects& Reclaimer::assess(std::size_t node, Reach reach) {
-  auto& prospects = prospects_.at(static_cast<std::size_t>(reach))[node];
+  auto& prospects = prospects_.at(reach.number())[node];
   auto& evictable = prospects.evictable;
   evictable.clear();
   for (auto* tenant : accounts_->tenants_on(node)) {
@@ -187,7 +192,7 @@ const Reclaimer::Prospects& Reclaimer::assess(std::size_t node, Reach reach) {
 /// Evictions on other nodes can only raise it, so it holds until this node changes.
 double Reclaimer::least_harm(std::size_t node, const Shape& shape, const Option& option,
                              Reach reach) {
-  const auto& known = prospects_.at(static_cast<std::size_t>(reach))[node];
+  const auto& known = prospects_.at(reach.number())[node];
   const auto& least =
       (known.change == soon_.last_change_of(node) ? known : assess(node, reach)).least;
   const auto& room = soon_[node];
@@ -212,7 +217,7 @@ std::optional<std::pair<std::size_t, Reclaimer::Selection>> Reclaimer::search(co
     auto found = search(node, shape, option, reach);
     if (found && found->tenants.empty()) return std::pair(node, std::move(*found));
   }
-  auto& ranking = rankings_.at(static_cast<std::size_t>(reach)).of(option);
+  auto& ranking = rankings_.at(reach.number()).of(option);
   const auto score = [&](std::size_t node) { return least_harm(node, shape, option, reach); };
   while (const auto top = ranking.best(soon_, option.kind, score)) {
     const std::size_t node = top->node;
@@ -286,14 +291,19 @@ void Reclaimer::evict(Tenant& tenant, std::vector<Victim>& victims) {
 std::optional<Reclaimer::Clearance> Reclaimer::clear_for(const Waiter& waiter, Options options,
                                                          Right right) {
   if (options.empty()) return std::nullopt;
-  if (right == Right::share) return clear_within(waiter, options, Reach::over_their_share);
-  auto clearance = clear_within(waiter, options, Reach::borrowers);
-  return clearance ? clearance : clear_within(waiter, options, Reach::straddlers);
+  const auto first = right == Right::share ? Reach::over_their_share : Reach::borrowers;
+  for (const bool loses_no_work : {true, false}) {
+    if (auto clearance = clear_within(waiter, options, {first, loses_no_work})) return clearance;
+    if (right == Right::share) continue;
+    if (auto clearance = clear_within(waiter, options, {Reach::straddlers, loses_no_work}))
+      return clearance;
+  }
+  return std::nullopt;
 }
 
 std::optional<Reclaimer::Clearance> Reclaimer::clear_within(const Waiter& waiter, Options options,
                                                             Reach reach) {
-  prospects_.at(static_cast<std::size_t>(reach)).resize(soon_.cluster().nodes().size());
+  prospects_.at(reach.number()).resize(soon_.cluster().nodes().size());
   const auto dearest = (*std::ranges::max_element(options, {}, &Option::cost))->cost();
   const auto in_department = to_fit_department(waiter, dearest, reach);
   if (!in_department) return std::nullopt;
@@ -317,7 +327,10 @@ std::optional<Reclaimer::Clearance> Reclaimer::clear_within(const Waiter& waiter
   }
 
   const auto& [node, selection] = best;
-  for (auto* tenant : selection.tenants) evict(*tenant, victims);
+  for (auto* tenant : selection.tenants) {
+    if (reach.loses_no_work) tenant->use = tenant->use_if_paused();
+    evict(*tenant, victims);
+  }
   const auto& room = soon_[node];
   const auto kept = room.kept_from(never);
   const auto with_room = soon_.cards_for(node, *option, kept.cards);

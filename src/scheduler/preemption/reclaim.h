@@ -16,7 +16,7 @@ namespace tranche {
 ///
 /// A job is evicted only if it is preemptible and its project keeps its guarantee without it. For a
 /// claim to a fair share, its project must also be over its own, and it must have had the minimum
-/// run time. Where nothing else serves a claim to a guarantee, a job goes that straddles its own
+/// run time, and must not lose more than `Policy::longest_loss`. Where nothing else serves a claim to a guarantee, a job goes that straddles its own
 /// project's.
 ///
 /// Reclaim settles. The claimant stays within what it is due, so it cannot be evicted on the same
@@ -37,7 +37,8 @@ class Reclaimer {
   /// `accounts` and `policy` must outlive it.
   Reclaimer(const Room& room, const Accounts& accounts, const Policy& policy, Time now);
 
-  /// Evicts the fewest GPUs that make room for the job, and takes that room. If there is no way, it
+  /// Evicts the fewest GPUs that make room for the job, of jobs that would lose no work if those
+  /// will do, and takes that room. If there is no way, it
   /// changes nothing.
   std::optional<Clearance> clear_for(const Waiter& waiter, Options options, Right right);
 
@@ -48,7 +49,15 @@ class Reclaimer {
 
  private:
   /// Who may be evicted.
-  enum class Reach : std::uint8_t { borrowers, over_their_share, straddlers };
+  struct Reach {
+    enum Whom : std::uint8_t { borrowers, over_their_share, straddlers };
+
+    Whom whom;
+    /// Only those that can be paused, and so many as there is host memory for.
+    bool loses_no_work = false;
+
+    [[nodiscard]] std::size_t number() const { return whom * 2U + (loses_no_work ? 1 : 0); }
+  };
   /// Tenants of one node, and the harm of evicting them.
   struct Selection {
     std::vector<Tenant*> tenants;
@@ -83,8 +92,8 @@ class Reclaimer {
   const Policy* policy_;
   Time now_;
   /// By reach.
-  std::array<Rankings, 3> rankings_;
-  std::array<std::vector<Prospects>, 3> prospects_;
+  std::array<Rankings, 6> rankings_;
+  std::array<std::vector<Prospects>, 6> prospects_;
   NodeRoom trial_;
 };
 

@@ -20,15 +20,13 @@ class Forecast {
   std::optional<Keep> on(std::size_t node, const Option& option) {
     const auto& room = (*room_)[node];
     const auto kept = room.kept_from(never);
-    const auto needed = room.least_host(*waiter_->shape, option);
     auto among = room_->cluster().cards_of(node, option.kind) & room.open & ~kept.cards;
     for_each_card(among & ~room.undisturbed, [&](std::size_t card) {
       if (!queue_->could_serve({node, card}, option, *waiter_->job)) among &= ~only_card(card);
     });
-    if (room.drained || count_of(among) < option.count ||
-        !Host{room.node->cpus, room.node->memory}.covers(needed)) {
-      return std::nullopt;
-    }
+    if (room.drained || count_of(among) < option.count) return std::nullopt;
+    const auto needed = room.least_host(*waiter_->shape, option);
+    if (!Host{room.node->cpus, room.node->memory}.covers(needed)) return std::nullopt;
 
     // Whatever of the host the jobs in its way will not give back has to be saved up.
     Host given_back;
@@ -63,15 +61,33 @@ class Forecast {
   NodeRoom later_;
 };
 
+/// When there will be room, how much GPU memory is in the way, and how many CPUs are lacking.
+using Distance = std::tuple<Time, Bytes, MilliCpus>;
+
+/// A quick look, which rules most nodes out. False if it cannot tell.
+bool is_further(const NodeRoom& room, std::span<Tenant* const> tenants, const Option& option,
+                const Distance& best) {
+  if (!tenants.empty() && tenants.front()->gone_by != never) return false;
+  if (get<Time>(best) != never) return true;
+  if (option.slice != SliceKind::whole) return false;
+  // Where none has a share, each card that it lacks is wholly in its way.
+  const bool has_only_whole_cards = std::ranges::all_of(tenants, [&](const Tenant* tenant) {
+    return tenant->use.cards == 0 || tenant->use.of_each_card >= option.takes;
+  });
+  const auto least = option.takes * std::max(option.count - count_of(room.empty), 0);
+  return has_only_whole_cards && std::pair(least, MilliCpus{}) >= std::pair(get<Bytes>(best), get<MilliCpus>(best));
+}
+
 }  // namespace
 
 std::optional<Reservation> reserve(const Waiter& waiter, Options options, const Room& room,
                                    const Accounts& accounts, const Queue& queue, Time now) {
   Forecast forecast(waiter, room, accounts, queue, now);
   std::optional<Reservation> best;
-  std::tuple<Time, Bytes, MilliCpus> best_distance;
+  Distance best_distance;
   for (const auto* option : options) {
     for (const auto node : room.cluster().kinds()[option->kind].nodes) {
+      if (best && is_further(room[node], accounts.tenants_on(node), *option, best_distance)) continue;
       const auto keep = forecast.on(node, *option);
       if (!keep) continue;
       Bytes shortfall;
