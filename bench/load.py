@@ -1,6 +1,7 @@
 """The API under load on loopback, what past jobs cost, and what one user costs another.
 
-    sudo apt-get install wrk && sudo python3 bench/load.py [load] [past] [arrays] [sizes] [reports]
+    sudo apt-get install wrk
+    sudo python3 bench/load.py [load] [past] [queue] [arrays] [sizes] [reports]
 
 wrk is the client, with a token. Submissions are of GPU jobs that wait, so the queue grows all the
 while, and each is synced to disk before its answer.
@@ -9,6 +10,7 @@ while, and each is synced to disk before its answer.
 import http.client
 import json
 import os
+import random
 import re
 import shutil
 import sqlite3
@@ -85,6 +87,10 @@ class Server:
     def peak_megabytes(self) -> float:
         status = Path(f"/proc/{self.process.pid}/status").read_text()
         return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) * 1024 / 1e6
+
+    def cpu_seconds(self) -> float:
+        tasks = Path(f"/proc/{self.process.pid}/task").iterdir()
+        return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks) / 1e9
 
     def submit_all(self, jobs: Iterable[object]) -> None:
         """As the first user, who waits when told to."""
@@ -213,6 +219,30 @@ def measure_sizes(server: Server) -> None:
     neighbour.finish()
 
 
+def measure_queue(server: Server) -> None:
+    """What a submission costs, and the idle server, behind jobs that each ask for another share."""
+    server.ask("run", "-d", "--gpus", "4", *ON_A100, "--", "sleep", "3000", uid=NEIGHBOUR)
+    sizes = list(range(1024, 11_024))
+    random.Random(1).shuffle(sizes)
+    job = {"command": ["true"], "gpu_model": ON_A100[1], "directory": "/"}
+    jobs = [job | {"gpu_memory": f"{size}MiB"} for size in sizes]
+    sent, timed = 0, 200
+    for waiting in (1_000, 10_000):
+        server.submit_all(jobs[sent : waiting - timed])
+        began, cpu = time.perf_counter(), server.cpu_seconds()
+        server.submit_all(jobs[waiting - timed : waiting])
+        each, each_cpu = (time.perf_counter() - began) / timed, (server.cpu_seconds() - cpu) / timed
+        sent = waiting
+        cpu = server.cpu_seconds()
+        time.sleep(30)
+        print(
+            f"{waiting} waiting: a submission takes {each * 1e3:.2f} ms, and {each_cpu * 1e3:.2f} ms"
+            f" of the server's CPU; idle, it uses {(server.cpu_seconds() - cpu) / 30:.2%} of a core"
+        )
+    for uid in (GREEDY, NEIGHBOUR):
+        server.ask("cancel", "--all", uid=uid)
+
+
 def measure_reports(server: Server) -> None:
     """With a million charges and 100,000 past jobs, and tokens that may read them all."""
     server.ask("run", "--", "true", uid=GREEDY)
@@ -238,10 +268,11 @@ def measure_reports(server: Server) -> None:
     neighbour.finish()
 
 
-# The first measures the server, and not its limit on a caller's rate.
+# Two measure the server, and not its limit on a caller's rate.
 CASES = {
     "load": (measure_load, "requests_per_second = 1000000"),
     "past": (measure_past, ""),
+    "queue": (measure_queue, "requests_per_second = 1000000"),
     "arrays": (measure_arrays, ""),
     "sizes": (measure_sizes, ""),
     "reports": (measure_reports, ""),
@@ -260,7 +291,8 @@ def main() -> None:
                 server.stop()
     print(
         "targets: 5,000 reads and 1,000 submissions a second, p99 under 50 ms;\n"
-        "  past jobs and another's run, at most twice; under 200 MB; cancel --all under 3 s"
+        "  past jobs, a longer queue and another's run, at most twice; idle under 1%;\n"
+        "  under 200 MB; cancel --all under 3 s"
     )
 
 

@@ -15,7 +15,7 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import mean, median
+from statistics import mean, median, stdev
 from typing import Any
 
 PROGRAM = Path(__file__).resolve().parent.parent / "build/release/bin/tranche"
@@ -47,6 +47,7 @@ PUBLISHED = {
 class Score:
     allocated: float
     large_refused: float
+    spread: float
 
 
 def pack(nodes: Path, pods: Path, policy: str, seed: int) -> dict[str, Any]:
@@ -72,6 +73,7 @@ def score(folder: Path, trace: str, policy: str, seeds: range) -> Score:
     return Score(
         mean(run["mean_allocation_percent_at_end"] for run in runs),
         100 * sum(run["multi_gpu_pods_refused"] for run in runs) / max(large, 1),
+        stdev(run["mean_allocation_percent_at_end"] for run in runs),
     )
 
 
@@ -99,7 +101,7 @@ def speed_targets(folder: Path) -> dict[str, bool]:
         )
     cost = medians["default"] / medians["tenfold"]
     return {
-        "100,000 placements a second on every trace": medians[slowest] >= 100_000,
+        "200,000 placements a second on every trace": medians[slowest] >= 200_000,
         f"at most 10 times the cost at 10 times the nodes ({cost:.1f})": cost <= 10,
     }
 
@@ -114,19 +116,22 @@ def packing_targets(scores: dict[str, dict[str, Score]]) -> dict[str, bool]:
         lead = min(s.allocated - PUBLISHED[trace][1] for trace, s in ours.items())
         targets |= {
             f"0.3 above published FGD on each trace (least: {lead:.2f})": lead >= 0.3,
-            "a mean of 94.9": mean(s.allocated for s in ours.values()) >= 94.9,
+            "a mean of 95.1": mean(s.allocated for s in ours.values()) >= 95.1,
             "95.9 on default": ours["default"].allocated >= 95.9,
             "at most 4.4% of multi-GPU pods refused": (
                 mean(s.large_refused for s in ours.values()) <= 4.4
             ),
         }
+        if theirs := scores.get("fgd"):
+            more = max(s.large_refused - theirs[trace].large_refused for trace, s in ours.items())
+            targets[f"on no trace over 1 point more of those than FGD (most: {more:.1f})"] = more <= 1
     return targets
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--seeds", type=int, default=30)
     parser.add_argument("--first-seed", type=int, default=1)
     parser.add_argument("--policies", default="best-fit,fgd,tranche")
     options = parser.parse_args()
@@ -134,11 +139,12 @@ def main() -> int:
     scores: dict[str, dict[str, Score]] = {policy: {} for policy in options.policies.split(",")}
 
     def print_row(name: str, published: tuple[float, float], row: list[Score]) -> None:
-        cells = "".join(f"{s.allocated:11.2f} ({s.large_refused:4.1f})" for s in row)
+        cells = "".join(f"{s.allocated:8.2f} ± {s.spread:.2f} ({s.large_refused:4.1f})" for s in row)
         print(f"{name:12}{published[0]:10.2f}{published[1]:10.2f}{cells}", flush=True)
 
-    print("Percent of GPUs allocated (and of multi-GPU pods refused); * is published. Simulated.")
-    print(f"{'':12}{'best-fit*':>10}{'fgd*':>10}" + "".join(f"{name:>18}" for name in scores))
+    print("Simulated: percent of GPUs allocated ± its standard deviation over the seeds")
+    print("(and percent of multi-GPU pods refused). * is published.")
+    print(f"{'':12}{'best-fit*':>10}{'fgd*':>10}" + "".join(f"{name:>22}" for name in scores))
     for trace, published in PUBLISHED.items():
         for policy, by_trace in scores.items():
             by_trace[trace] = score(options.folder, trace, policy, seeds)
@@ -147,7 +153,7 @@ def main() -> int:
         "mean",
         (mean(p[0] for p in PUBLISHED.values()), mean(p[1] for p in PUBLISHED.values())),
         [
-            Score(mean(s.allocated for s in t.values()), mean(s.large_refused for s in t.values()))
+            Score(*map(mean, zip(*(vars(s).values() for s in t.values()), strict=True)))
             for t in scores.values()
         ],
     )

@@ -70,6 +70,7 @@ Request Callers::any_request() {
                              .may_pause = !dice_->one_in(3)}};
   if (dice_->one_in(3)) request.policy.time_limit = std::chrono::minutes(1 + dice_->under(90));
   if (dice_->one_in(8)) request.policy.retries = 1;
+  if (dice_->one_in(12)) request.resources.memory = gib(96);
   switch (dice_->under(6)) {
     case 0:
       request.resources.gpus = dice_->under(3);
@@ -198,7 +199,9 @@ Result<> Callers::plan_a_window(Controller& controller, Time now) {
 Result<> Callers::administer(Controller& controller, Time now) {
   const auto& state = controller.state();
   if (dice_->one_in(4)) {
-    const control::PriceOrder order{"a100", Credits{dice_->under(5'000'000)}};
+    const auto order = dice_->one_in(8)
+                           ? control::PriceOrder{cpu_subject, Credits{dice_->under(2) * 50'000LL}}
+                           : control::PriceOrder{"a100", Credits{dice_->under(5'000'000)}};
     controller.record(
         TRY(control::set_price(administrator(), order, controller.settings().calendar, now)));
   } else if (dice_->one_in(2)) {

@@ -13,6 +13,7 @@
 #include "core/text.h"
 #include "tests/simulation/callers.h"
 #include "tests/simulation/cluster_run.h"
+#include "tests/simulation/guarantee.h"
 #include "tests/unit/lab.h"
 
 namespace tranche::simulation {
@@ -113,6 +114,7 @@ class Run {
       if (!server_) {
         server_ = std::make_unique<control::Controller>(node_, settings_, disk_, machine_);
         server_->judge_guard({});
+        if (dice_.one_in(2)) server_->allow_moves_on("a100");
         reader_.emplace(node_, settings_.outside_tolerance);
       }
       require(server_->load().has_value(), "the store cannot be read");
@@ -122,7 +124,9 @@ class Run {
       const bool is_committed = server_->settle(machine_.now()).has_value();
       counts_->failed_commits += is_committed ? 0 : 1;
       callers_.hear(is_committed);
-      if (is_committed) auditor_.check_after_round(*counts_);
+      if (!is_committed) return;
+      auditor_.check_after_round(*counts_);
+      guarantee_.check(disk_.load().value(), server_->conditions(), machine_.now(), *counts_);
     } catch (const Crash&) {
       ++counts_->crashes;
       callers_.hear(false);
@@ -160,6 +164,7 @@ class Run {
   Disk disk_{[this] { may_crash(); }};
   Machine machine_{dice_, disk_, [this] { may_crash(); }};
   Auditor auditor_{node_, disk_, machine_};
+  GuaranteeCheck guarantee_{node_};
   Callers callers_{dice_, auditor_};
   std::unique_ptr<control::Controller> server_;
   std::optional<control::SampleReader> reader_;
@@ -204,6 +209,7 @@ void simulate(std::span<char*> arguments) {
       counts.steps, counts.crashes, counts.failed_commits, counts.attempts, counts.checked);
   if (counts.open_windows + counts.spent_budgets > 0)
     fmt::print("{} open windows, {} spent budgets\n", counts.open_windows, counts.spent_budgets);
+  if (counts.starts_owed > 0) fmt::print("{} starts owed to a guarantee\n", counts.starts_owed);
 }
 
 }  // namespace

@@ -12,6 +12,7 @@ SEEDS = {"local": ("local", "1", "20", "1000"), "kube": ("kube", "1", "10", "500
 TOTALS = re.compile(
     r"(\d+) steps, (\d+) crashes, (\d+) failed commits, (\d+) attempts, (\d+) of them checked .*\n"
     r"(?:(\d+) open windows, (\d+) spent budgets\n)?"
+    r"(?:(\d+) starts owed to a guarantee\n)?"
 )
 
 # A platform, a file, what is right in it, what is planted in its place, and what must be noticed.
@@ -50,6 +51,13 @@ BUGS = {
         "if (input_.now < closure.clear_at) continue;",
         "if (input_.now < closure.end) continue;",
         "is on .*, which .* keeps",
+    ),
+    "a job that straddles its guarantee is never taken back": (
+        "local",
+        "src/scheduler/preemption/reclaim.cpp",
+        "return is_over_its_guarantee(tenant);",
+        "return false;",
+        "is within its guarantee",
     ),
     "a member's budget counts no charge": (
         "local",

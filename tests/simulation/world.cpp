@@ -68,6 +68,7 @@ void Machine::ensure_pause_step_begun(const Job& job) {
   sandbox.pause_step = job.status.attempt->pause_steps;
   sandbox.is_pausing = job.is_at(Pause::Step::pausing);
   sandbox.is_on_its_cards = true;
+  sandbox.grant = job.status.attempt->grant;
   sandbox.end_of_step.reset();
   may_crash_();
 }

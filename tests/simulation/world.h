@@ -50,6 +50,7 @@ struct Counts {
   // How often each was found after a round, and so checked.
   std::int64_t open_windows = 0;
   std::int64_t spent_budgets = 0;
+  std::int64_t starts_owed = 0;
 };
 
 struct Sandbox {

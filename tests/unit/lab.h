@@ -107,7 +107,7 @@ struct Lab {
   SchedulerInput scheduler_input() {
     auto nodes = more_nodes;
     nodes.insert(nodes.begin(), node);
-    return {state, cluster.emplace(std::move(nodes)), conditions, workload_profile, policy, now};
+    return {state, cluster.emplace(std::move(nodes)), conditions, workload_profile, policy, now, nullptr, nullptr, &run_times};
   }
 
   void settle() {
@@ -188,6 +188,7 @@ struct Lab {
   Plan plan;
   Workload workload;
   WorkloadProfile workload_profile;
+  RunTimes run_times;
   std::optional<NodeIndex> cluster;
   /// What an evicted job holds. Without it, none is paused.
   std::function<Footprint(const Job&)> measure;

@@ -69,3 +69,42 @@ def test_work_from_before_costs_were_kept_has_its_cost(server, admin):
     server.sql("DROP TABLE costs; ALTER TABLE jobs DROP COLUMN state; PRAGMA user_version = 7")
     server.start()
     assert (admin.json("show", "job-1")["cost"], admin.instance("show", "dev")["cost"]) == before
+
+
+def test_cpus_and_memory_are_paid_for_once_they_have_a_price(admin):
+    small = ("--cpus", "2", "--memory", "4GiB")
+    admin.sh("true", "--gpus", "0", *small)
+    assert admin.json("credits", "ledger") == []
+    admin.out("price", "set", "CPU", "360")
+    admin.out("price", "set", "memory", "36")
+    for flags, hourly in ((("--gpus", "0"), 864), (("--gpu-memory", "4GiB"), 864 + 360)):
+        job = admin.json("wait", admin.submit("true", *flags, *small))
+        [entry] = (it for it in admin.json("credits", "ledger") if it["holder"] == f"{job['id']}.1")
+        assert Decimal(job["credits_per_hour"]) == hourly
+        assert Decimal(job["cost"]) == Decimal(hourly * entry["seconds"]) / 3600
+    assert {row["model"] for row in admin.json("usage")} == {"host", "nvidia-a100-40gb"}
+    assert admin.refusal("price", "set", "cpu", "2", "--reserved", "1") == "invalid-argument"
+    assert admin.refusal("price", "set", "disk", "1001") == "invalid-argument"
+
+
+def test_work_with_no_gpu_then_stops_when_the_credits_run_out(admin):
+    admin.out("price", "set", "cpu", "3600")
+    admin.out("credits", "grant", "default", "1")
+    job = admin.submit("sleep 99", "--gpus", "0", "--cpus", "1", "--no-pause")
+    eventually(lambda: admin.json("show", job)["reason"] == "unfunded")
+    assert admin.refusal("run", "--gpus", "0", "--", "true", status=125) == "insufficient-credits"
+    admin.out("price", "set", "cpu", "none")
+    assert admin.sh("echo free", "--gpus", "0") == "free\n"
+
+
+@pytest.mark.root
+def test_an_instance_pays_for_its_cpus_while_it_runs_and_its_disk_until_it_is_deleted(admin, image):
+    admin.out("price", "set", "cpu", "36")
+    admin.out("price", "set", "disk", "3600")
+    made = admin.instance("create", "dev", "--image", image, "--disk", "2GiB")
+    assert Decimal(made["present_credits_per_hour"]) == 7200 + 36 * made["vcpus"]
+    assert made["credits_per_hour"] == made["present_credits_per_hour"]
+    assert Decimal(admin.instance("stop", "dev")["present_credits_per_hour"]) == 7200
+    gone = admin.instance("delete", "dev")
+    assert Decimal(gone["present_credits_per_hour"]) == 0
+    assert Decimal(gone["cost"]) == charged(admin, made["id"]) >= 2

@@ -136,8 +136,114 @@ def test_a_seed_gives_the_same_inflated_run(user):
 
 def test_replay_with_lending_and_with_hard_quotas(user):
     # One job of `a` is evicted after an hour and waits one; or else it waits ten for the other.
-    assert figures(user) == [3, 3600 / 3, 1, 42, 2]
+    assert figures(user, "--no-pause") == [3, 3600 / 3, 1, 42, 2]
     assert figures(user, "--no-lend") == [3, 36000 / 3, 0, 42, 0]
+
+
+def test_a_paused_borrower_loses_only_the_time_of_its_copies(user):
+    # Two cards of 40 GiB go out at 0.63 s a GiB, while `b` waits too, and come back at 0.3.
+    out, back = 80 * 0.63, 80 * 0.3
+    expected = [3, (out + out + 3600 + back) / 3, 1, 42, 2 * (out + back) / 3600]
+    assert figures(user) == pytest.approx(expected, abs=1e-3)
+    result = user.json(*replay(user))
+    assert result["pauses"] == 1
+    assert {it["name"]: [it[key] for key in FIGURES] for it in result["alternatives"]} == {
+        "hard quotas": figures(user, "--no-lend"),
+        "ending borrowers": figures(user, "--no-pause"),
+    }
+    text = user.out(*replay(user, "--report", "out.html"))
+    assert all("ending borrowers" in each for each in (text, read(user, "out.html")))
+    assert user.json(*replay(user, "--no-compare"))["alternatives"] == []
+
+
+@pytest.mark.parametrize("flags", [("--node-memory", "64GiB"), ("--pause-up-to", "1")])
+def test_one_that_cannot_be_paused_is_ended_and_goes_on_from_its_checkpoint(user, flags):
+    assert figures(user, *flags) == figures(user, "--no-pause")
+    assert figures(user, *flags, "--checkpoint-every", "45m")[-1] == 2 * 0.25
+
+
+def jobs_of(*rows, more=""):
+    """Each row is the hour of its submission, its hours, its GPUs and its tenant."""
+    return f"timestamp,duration,num_gpus,cluster{more}\n" + "".join(
+        f"2017-10-21 {at:02}:00:00,{hours * 3600},{','.join(map(str, rest))}\n"
+        for at, hours, *rest in rows
+    )
+
+
+def mean_hours(user, jobs, *flags):
+    return user.json(*replay(user, *flags, jobs=jobs))["mean_wait_seconds"] / 3600
+
+
+def test_a_paused_job_waits_for_its_own_cards_unless_it_can_move(user):
+    jobs = jobs_of((0, 3, 2, "a"), (1, 9, 2, "a"), (2, 10, 2, "b"))
+    assert mean_hours(user, jobs) == pytest.approx(10 / 3, abs=0.02)
+    assert mean_hours(user, jobs, "--move-paused") == pytest.approx(1 / 3, abs=0.02)
+
+
+def test_a_gang_starts_all_at_once_and_is_ended_as_a_whole(user):
+    assert mean_hours(user, jobs_of((0, 2, 1, "a"), (1, 1, 4, "a")), "--node-gpus", "2") == 1 / 2
+    jobs = jobs_of((0, 2, 4, "a"), (1, 1, 1, "b"))
+    assert figures(user, "--node-gpus", "2", jobs=jobs) == [2, 3600 / 2, 1, 9, 4]
+
+
+def test_shares_fit_a_card_together_and_cpus_and_memory_count(user):
+    assert mean_hours(user, jobs_of(*[(0, 1, 0.5, "a")] * 8)) == 0
+    assert mean_hours(user, jobs_of(*[(0, 1, 0.5, "a")] * 9)) == pytest.approx(1 / 9)
+    for column, amount, flag in (("cpus", 30, "64"), ("memory_gib", 300, "600GiB")):
+        jobs = jobs_of(*[(0, 1, 1, "a", amount)] * 2, more=f",{column}")
+        assert mean_hours(user, jobs) == 1 / 2
+        assert "--node-cpus" in user.json(*replay(user, jobs=jobs))["warnings"][-1]
+        assert mean_hours(user, jobs, f"--node-{column.removesuffix('_gib')}", flag) == 0
+
+
+@pytest.mark.parametrize(
+    ("tres", "flags", "gpu_hours", "gangs"),
+    [
+        ("gres/gpu=1,gres/gpu:a100_3g.20gb=1", (), 0.428, 0),
+        ("gres/mps=25,mem=4000", (), 0.25, 0),
+        ("gres/shard=2", ("--shards-per-gpu", "8"), 0.25, 0),
+        ("node=2,gres/gpu=2,mem=1.5G", (), 2, 1),
+    ],
+)
+def test_slurms_shares_and_nodes_are_read(user, tres, flags, gpu_hours, gangs):
+    jobs = f"Account|Submit|Elapsed|AllocTRES\na|2017-10-21T00:00:00|01:00:00|{tres}\n"
+    result = user.json(*replay(user, *flags, jobs=jobs))
+    assert (result["gpu_hours"], result["split"]) == (gpu_hours, gangs)
+
+
+def test_an_account_is_one_in_any_letter_case(user):
+    jobs = SACCT.replace("|fit|a|", "|fit|A|")
+    result = user.json(*replay(user, jobs=jobs, projects=PLAN.replace("b,", "B,")))
+    assert result == user.json(*replay(user, jobs=SACCT))
+
+
+@pytest.mark.parametrize(
+    ("job", "step"), [("1.0", "1.batch"), ("1", "1.0"), ("1.0", "1.0"), ("1", "1"), ("1.0", "1.1")]
+)
+def test_a_job_id_that_a_spreadsheet_made_a_number_is_still_a_job(user, job, step):
+    jobs = SACCT.replace("\n1|", f"\n{job}|").replace("1.batch", step).replace("\n3|", "\n3.0|")
+    assert figures(user, jobs=jobs) == figures(user)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_long_queue_gives_the_same_result_as_when_the_scheduler_sees_all_of_it(user, seed):
+    draw = random.Random(seed)
+    rows = ["Account|User|Submit|ElapsedRaw|Timelimit|AllocTRES"]
+    for _ in range(600):
+        tres = draw.choice([*["gres/gpu=1"] * 4, "gres/mps=30", "gres/gpu=1,cpu=30"])
+        if draw.random() < 0.3:
+            tres = f"gres/gpu={draw.choice([2, 3, 4, 6, 8])}"
+        limit = draw.choice(["", "", "01:00:00", "05:00:00"]) if seed % 2 else ""
+        at = f"2017-10-21T{draw.randrange(24):02}:{draw.randrange(60):02}:00"
+        who = f"{draw.choice('aabcd')}|{draw.choice('xxy')}"
+        rows.append(f"{who}|{at}|{draw.randrange(1, 9000)}|{limit}|{tres}")
+    plan = "project,quota,limit,department\na,6,none,\nb,3,10,\nc,2,none,both\nd,1,8,both\n"
+    files = saved(user, jobs="\n".join(rows), projects=plan + f",,{9 if seed > 2 else ''},both\n")
+    command = ["simulate", "replay", "--gpus", "16", "--node-gpus", "4", *files]
+    result = user.json(*command)
+    assert result == user.json(*command, "--queue-depth", "1000")
+    assert result["pauses"] > 0 and result["mean_wait_seconds"] > 3600
+    assert result["allocation_percent"] <= 100
 
 
 def test_sacct_reads_as_the_same_jobs(user):
@@ -195,9 +301,9 @@ def test_a_bad_row_is_refused_with_its_file_line_and_column(user, command, texts
 
 def test_slips_in_a_plan_are_pointed_out(user):
     assert user.json(*replay(user))["warnings"] == []
-    plan = "project,quota,limt\na,2,4\nB,9,9\n"
+    plan = "project,quota,limt\na,2,4\nc,9,9\n"
     warnings = user.json(*replay(user, projects=plan))["warnings"]
-    assert [each.split(": ")[1] for each in warnings[:3]] == ["limt", "B", "b"]
+    assert [each.split(": ")[1] for each in warnings[:3]] == ["limt", "c", "b"]
     assert "add up to 11 GPUs" in warnings[3]
 
 

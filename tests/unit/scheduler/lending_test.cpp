@@ -72,14 +72,15 @@ TEST(Lending, Q6_ABorrowersCpusAreTakenBackToo) {
   EXPECT_THAT(lab.let_evicted_go(), ElementsAre(greedy));
 }
 
-TEST(Lending, Q6_NoProjectIsTakenBelowItsQuota) {
+TEST(Lending, Q6_NoProjectIsTakenBelowItsQuotaForAFairShare) {
   Lab lab(4);
+  lab.policy.min_run_time = {};
   lab.add_project("wide", 2);
-  lab.add_project("other", 2);
+  lab.add_project("other", 0);
   lab.add({.resources = {.gpus = 4}}, "wide");
   const auto job = lab.add({}, "other");
   EXPECT_THAT(lab.plan.evictions, IsEmpty());
-  EXPECT_THAT(lab.why(job), HasSubstr("without taking a project below its quota"));
+  EXPECT_THAT(lab.why(job), HasSubstr("or taking a project below its quota"));
 }
 
 TEST(Lending, Q6_AJobThatIsStillToStartIsNoGroundToEvictItsProjectsOthers) {

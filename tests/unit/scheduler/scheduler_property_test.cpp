@@ -103,6 +103,7 @@ std::int64_t held_by(const Lab& lab, Wanted wanted) {
     const auto& job = lab.state.jobs.at(id);
     if (!wanted(job)) continue;
     for (const auto& slice : job.held()->slices) by_project[job.spec.project].add(slice);
+    by_project[job.spec.project].add(job.held()->beyond_slices);
   }
   std::int64_t sum = 0;
   for (const auto& [name, holding] : by_project) sum += holding.total().count;
@@ -143,10 +144,12 @@ void check_no_limit_is_passed(Lab& lab) {
     const auto& project = entry.second;
     const auto is_its = [&](const Job& job) { return job.spec.project == project.name; };
     const auto entitlement = entitlements.of(project);
-    RC_ASSERT(held_by(lab, is_its) <= entitlement.limit.count);
-    RC_ASSERT(held_by(lab, [&](const Job& job) {
+    // Jobs of different dominant resources can count as more than all, which is no limit.
+    const auto all = lab.scheduler_input().cluster.capacity().count;
+    RC_ASSERT(std::min(all, held_by(lab, is_its)) <= entitlement.limit.count);
+    RC_ASSERT(std::min(all, held_by(lab, [&](const Job& job) {
                 return is_its(job) && !job.policy().preemptible;
-              }) <= entitlement.guarantee.count);
+              })) <= entitlement.guarantee.count);
     for (const auto& [model, limit] : project.model_limits)
       RC_ASSERT(held_by(lab, is_its) <= limit.count);
     for (const auto& member : project.members) {
@@ -194,7 +197,7 @@ TEST(Property, NoCardPartitionOrLimitIsEverOversubscribed) {
   }));
 }
 
-TEST(Property, NobodyIsEvictedBelowQuotaOrWithoutARight) {
+TEST(Property, NobodyIsEvictedWithinItsQuotaOrWithoutARight) {
   int evictions = 0;
   EXPECT_TRUE(rc::check([&] {
     auto lab = any_lab();
@@ -209,9 +212,13 @@ TEST(Property, NobodyIsEvictedBelowQuotaOrWithoutARight) {
           return job.spec.project == victim.spec.project && !job.status.stop;
         };
         RC_ASSERT(victim.policy().preemptible && victim.spec.project != eviction.for_project);
-        RC_ASSERT(held_by(lab, stays) >=
-                  entitlements.of(lab.state.projects.at(victim.spec.project)).guarantee.count);
+        const auto guarantee = entitlements.of(lab.state.projects.at(victim.spec.project)).guarantee;
         const auto right = eviction.claimants_stake.right_to(eviction.needed);
+        RC_ASSERT(eviction.stake.held.count > guarantee.count);
+        const bool any_is_for_a_quota = std::ranges::any_of(lab.plan.evictions, [](const auto& it) {
+          return it.claimants_stake.right_to(it.needed) == Right::quota;
+        });
+        RC_ASSERT(any_is_for_a_quota || held_by(lab, stays) >= guarantee.count);
         RC_ASSERT(right == Right::quota ||
                   (right == Right::share && lab.now - victim.status.attempt->started_at >= 10min));
       }
@@ -282,7 +289,7 @@ TEST(Property, ReclaimSettles) {
 /// Each job holds a part of what it may, the same each time that it is asked.
 Footprint any_footprint(const Job& job) {
   const auto part = static_cast<std::int64_t>(job.id) % 5;
-  Footprint footprint{job.granted()->memory * part / 4};
+  Footprint footprint{.on_host = job.granted()->memory * part / 4, .may_move = true};
   for (const auto& slice : job.granted()->slices) footprint.on_cards += slice.memory * part / 4;
   return footprint;
 }
@@ -319,6 +326,8 @@ TEST(Property, PausingOversubscribesNothingAndEveryPausedJobRunsAgainWhereItWas)
   EXPECT_TRUE(rc::check([&] {
     auto lab = any_lab();
     lab.measure = any_footprint;
+    const bool moves = one_in(2);
+    if (moves) lab.conditions.movable_models = {"a100"};
     std::map<std::string, std::string> places;
     const auto check = [&] {
       check_nothing_is_given_twice(lab);
@@ -326,7 +335,7 @@ TEST(Property, PausingOversubscribesNothingAndEveryPausedJobRunsAgainWhereItWas)
       check_paused_partitions_stay(lab);
       for (const auto id : running_in(lab)) {
         const auto& job = lab.state.jobs.at(id);
-        RC_ASSERT(places.try_emplace(job.attempt_id(), lab.place_of(id)).first->second ==
+        RC_ASSERT(moves || places.try_emplace(job.attempt_id(), lab.place_of(id)).first->second ==
                   lab.place_of(id));
         if (job.is_at(Pause::Step::pausing) && job.pause()->wants_back) ++preempted;
       }
