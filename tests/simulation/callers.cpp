@@ -23,6 +23,7 @@ constexpr std::array projects{"default", "vision", "speech", "course"};
 constexpr std::array profiles{"1g.5gb", "2g.10gb", "3g.20gb", "4g.20gb", "7g.40gb"};
 /// So that a long run neither drowns in its queue nor reserves every card for good.
 constexpr std::size_t most_jobs = 24;
+constexpr std::size_t few_jobs = 6;
 constexpr std::size_t most_gpus = 3;
 constexpr std::size_t most_windows = 3;
 
@@ -71,6 +72,11 @@ Request Callers::any_request() {
   if (dice_->one_in(3)) request.policy.time_limit = std::chrono::minutes(1 + dice_->under(90));
   if (dice_->one_in(8)) request.policy.retries = 1;
   if (dice_->one_in(12)) request.resources.memory = gib(96);
+  if (keeps_to_quotas_) {
+    request.resources.gpus = dice_->one_in(2) ? 1 : 2 + dice_->under(3);
+    request.policy.preemptible = true;
+    return request;
+  }
   switch (dice_->under(6)) {
     case 0:
       request.resources.gpus = dice_->under(3);
@@ -92,7 +98,7 @@ Request Callers::any_request() {
 
 Result<> Callers::submit(Controller& controller, Time now) {
   const auto& queued = controller.state().jobs;
-  if (queued.size() >= most_jobs) return change_a_job(controller, now);
+  if (queued.size() >= (keeps_to_quotas_ ? few_jobs : most_jobs)) return change_a_job(controller, now);
   control::Submission submission{
       {.command = {"true"}, .directory = "/", .request = any_request()}, {}, any_project()};
   if (dice_->one_in(10)) submission.array = control::parse_array("0-2%2").value();
@@ -205,17 +211,21 @@ Result<> Callers::administer(Controller& controller, Time now) {
     controller.record(
         TRY(control::set_price(administrator(), order, controller.settings().calendar, now)));
   } else if (dice_->one_in(2)) {
-    const auto card = TRY(control::find_part(controller, controller.node().name,
-                                             dice_->under(std::ssize(controller.node().cards))));
-    if (dice_->one_in(5)) {
+    const int number = dice_->under(std::ssize(controller.node().cards));
+    const auto card = TRY(control::find_part(controller, controller.node().name, number));
+    // Or a job of one card would take a whole partition, and never have to take anything back.
+    const bool is_cut = keeps_to_quotas_ && controller.node().cards[static_cast<std::size_t>(number)].mig;
+    if (is_cut || dice_->one_in(keeps_to_quotas_ ? 20 : 5)) {
       controller.record(TRY(control::drain(administrator(), card, "", state)));
     } else {
       controller.record(TRY(control::resume(administrator(), card, state, now)));
     }
   } else {
     const auto name = any_project();
-    const MilliGpus quota{500LL * dice_->under(5)};
-    const control::ProjectEdit edit{{quota, quota + MilliGpus{500LL * dice_->under(7)}}};
+    const auto quota = keeps_to_quotas_ ? gpus(dice_->under(3))
+                                        : MilliGpus{500LL * dice_->under(5)};
+    const auto more = keeps_to_quotas_ ? gpus(4) : MilliGpus{500LL * dice_->under(7)};
+    const control::ProjectEdit edit{{quota, quota + more}};
     controller.record(TRY(
         state.projects.contains(name)
             ? control::edit_project(administrator(), name, edit, state, controller.node())
@@ -274,7 +284,7 @@ Result<> Callers::use_instances(Draft& draft) {
 }
 
 void Callers::send_one(Controller& controller, Time now) {
-  const int choice = dice_->under(22);
+  const int choice = keeps_to_quotas_ ? 6 + dice_->under(13) : dice_->under(22);
   if (choice < 6) {
     Draft draft(controller.scheduler_input(now));
     if (choice < 3 ? use_gpus(draft) : use_instances(draft)) record(controller, draft.changes());

@@ -12,6 +12,9 @@ class Callers {
   Callers(Dice& dice, Auditor& auditor) : dice_(&dice), auditor_(&auditor) {}
 
   /// Records one command's changes, unless it is refused.
+  /// From then on there are only a few jobs, of whole cards, and quotas that change. In a crowd
+  /// hardly any job is within its guarantee.
+  void keep_to_quotas() { keeps_to_quotas_ = true; }
   void send_one(control::Controller& controller, Time now);
   /// Ends or gives up everything.
   void go_home(control::Controller& controller, Time now);
@@ -34,6 +37,7 @@ class Callers {
   void give_up(const std::string& subject);
 
   Dice* dice_;
+  bool keeps_to_quotas_ = false;
   Auditor* auditor_;
   int grants_ = 0;
   int reservations_ = 0;

@@ -34,6 +34,7 @@ class Run {
   /// With `fatal_point`, the server dies at that one point alone, or nowhere if it is 0.
   Run(std::uint64_t seed, std::optional<std::int64_t> fatal_point, Counts& counts)
       : dice_(seed), crash_dice_(~seed), fatal_point_(fatal_point), counts_(&counts) {
+    if (seed % 4 == 0) callers_.keep_to_quotas();
     disk_.committed = [this](std::span<const Change> changes) {
       for (const auto& change : changes) {
         if (const auto* job = std::get_if<Job>(&change)) machine_.note_committed(*job);

@@ -411,8 +411,9 @@ TEST(Property, BackfillNeverDelaysTheHead) {
       auto request = any_request();
       request = {.resources = {.gpus = std::clamp(request.resources.gpus, 1, 3),
                                .gpu_memory = request.resources.gpu_memory,
-                               .cpus = request.resources.cpus,
-                               .memory = request.resources.memory},
+                               // No more than goes with the three cards that it may hold.
+                               .cpus = std::min(request.resources.cpus, {cpus(24)}),
+                               .memory = std::min(request.resources.memory, {gib(192)})},
                  .policy = {.time_limit = 1min * any(1, 100)}};
       return lab.add(request, "p");
     };

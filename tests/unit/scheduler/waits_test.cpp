@@ -42,7 +42,7 @@ TEST(Forecast, ItHeedsLimitsDependenciesAndPausedJobs) {
   const auto limited = lab.add(for_at_most(1h), "vision");
   lab.add(for_at_most(5h, 2));
   lab.let_pauses_go_on();
-  auto& follower = lab.queue(for_at_most(1h));
+  auto& follower = lab.queue(for_at_most(1h), "vision");
   get<Batch>(follower.kind).after = {{{limited, limited}}};
   lab.settle();
   EXPECT_THAT(expected_starts(lab.scheduler_input(), lab.plan),
