@@ -49,8 +49,8 @@ class Bookkeeper {
   explicit Bookkeeper(Books books) : books_(std::move(books)) {}
 
   /// Opens, posts and closes open charges so that they match who holds what. `is_halted` is asked
-  /// of what is kept and not used. With `notes_presence`, each open charge records that its holder is still
-  /// there.
+  /// of what is kept and not used. With `notes_presence`, each open charge records that its holder
+  /// is still there.
   void meter(const IsHalted& is_halted, bool notes_presence);
 
   /// A negative amount takes credits back. The first grant opens the project's account.

@@ -20,7 +20,8 @@ bool is_of_host(std::string_view subject) {
 }
 
 bool has_host_prices(const Prices& prices) {
-  return std::ranges::any_of(host_subjects, [&](const char* each) { return prices.contains(each); });
+  return std::ranges::any_of(host_subjects,
+                             [&](const char* each) { return prices.contains(each); });
 }
 
 const Price* price_at(const Prices& prices, std::string_view subject, Time time) {

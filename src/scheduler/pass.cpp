@@ -16,11 +16,11 @@ Pass::Pass(const SchedulerInput& input, std::span<const Job* const> jobs, Detail
       jobs_(jobs),
       short_gangs_(&short_gangs),
       explained_(detail == Detail::explained),
-      room_(input.known_room != nullptr ? input.known_room->empty : Room(input.cluster, input.conditions)),
+      room_(input.known_room != nullptr ? input.known_room->empty
+                                        : Room(input.cluster, input.conditions)),
       accounts_(input.state, input.cluster, room_.in_service(),
-                std::ranges::any_of(jobs, [](const Job* job) {
-                  return job->resources().gpu_compute.has_value();
-                })),
+                std::ranges::any_of(
+                    jobs, [](const Job* job) { return job->resources().gpu_compute.has_value(); })),
       own_shapes_(input.cluster, input.conditions.shares_refused),
       bars_(input),
       queue_(input, accounts_,
@@ -120,9 +120,11 @@ void Pass::weigh_loss(Tenant& tenant) const {
   if (!input_.policy.pause || !job.policy().may_pause || job.status.stop || job.is_paused() ||
       !input_.cluster.whole().can(Capability::pause))
     return;
-  tenant.is_dear_to_end = !tenant.is_idle && attempt.run_time(input_.now) > input_.policy.longest_loss;
-  tenant.kept_if_paused = attempt.usage.memory.value_or(Bytes{}) +
-                          attempt.usage.gpu_memory.value_or(Bytes{}) * std::ssize(attempt.grant.slices);
+  tenant.is_dear_to_end =
+      !tenant.is_idle && attempt.run_time(input_.now) > input_.policy.longest_loss;
+  tenant.kept_if_paused =
+      attempt.usage.memory.value_or(Bytes{}) +
+      attempt.usage.gpu_memory.value_or(Bytes{}) * std::ssize(attempt.grant.slices);
 }
 
 void Pass::survey_lending() {
@@ -170,7 +172,8 @@ bool Pass::waits_for_others(const Waiter& waiter) const {
   };
   if (waiter.job->is_paused()) {
     const auto& use = own_return(*waiter.job);
-    return !has_room_on(use.node, [&](const NodeRoom& room) { return room.without_room(use) == 0; });
+    return !has_room_on(use.node,
+                        [&](const NodeRoom& room) { return room.without_room(use) == 0; });
   }
   auto needed = waiter.gang != nullptr ? waiter.gang->size() : 1;
   for (const auto& option : waiter.shape->options) {
@@ -248,7 +251,8 @@ bool Pass::start_beside_own_partitions(const Waiter& waiter) {
     const auto options = options_where(waiter, [&](const Meter& meter, const Option& option) {
       return option.slice != SliceKind::whole && option.count == 1 &&
              (room_.cards_for(card.node, option, kept.cards) & only_card(card.card)) != 0 &&
-             meter.admits(Accounts::capped(account, card, option.gpus()) + option.beyond_slices, never);
+             meter.admits(Accounts::capped(account, card, option.gpus()) + option.beyond_slices,
+                          never);
     });
     if (options.empty()) continue;
     if (const auto host = room.host_for(*waiter.shape, *options.front(), kept.host)) {

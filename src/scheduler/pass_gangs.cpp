@@ -52,7 +52,8 @@ void Pass::decide_for_gang(const Waiter& first) {
   const bool is_admitted = !admitted(first, expected_end(*first.job, input_.now)).empty() ||
                            first.right() != Right::none;
   const auto with_room = is_admitted ? how_many_fit(*first.gang, room_, input_.now) : 0;
-  const bool may_fit = with_room == first.gang->size() || (may_reclaim_ && first.right() != Right::none);
+  const bool may_fit =
+      with_room == first.gang->size() || (may_reclaim_ && first.right() != Right::none);
   if (!may_fit || !find_room_for_gang(first)) wait_as_gang(first, with_room);
 }
 
@@ -99,10 +100,12 @@ void Pass::wait_as_gang(const Waiter& first, std::size_t with_room) {
   if (keeps) {
     if (input_.known_room == nullptr && !empty_room_)
       empty_room_.emplace(input_.cluster, input_.conditions);
-    keeps = how_many_fit(gang, empty_room_ ? *empty_room_ : input_.known_room->empty, input_.now) == gang.size();
+    keeps = how_many_fit(gang, empty_room_ ? *empty_room_ : input_.known_room->empty, input_.now) ==
+            gang.size();
   }
   for (const auto& waiter : gang) {
-    keeps ? wait(waiter) : add_wait({waiter.job->id, explained_ ? shortages_.of(*waiter.shape) : WaitCause()});
+    keeps ? wait(waiter)
+          : add_wait({waiter.job->id, explained_ ? shortages_.of(*waiter.shape) : WaitCause()});
   }
   std::optional<Time> due = Time::min();
   const auto own = std::span(plan_.waits).subspan(waits);

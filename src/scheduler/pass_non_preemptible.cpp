@@ -17,7 +17,8 @@ void Pass::evict(std::span<Tenant* const> victims, const Job& job, MilliGpus nee
 }
 
 void Pass::honour(const Job& job, const Grant& claim) {
-  const auto tenant = tenant_of(job, room_.use_of(claim), room_, accounts_, input_.policy, input_.now);
+  const auto tenant =
+      tenant_of(job, room_.use_of(claim), room_, accounts_, input_.policy, input_.now);
   const auto& conditions = input_.conditions;
   const bool needs_guard = !claim.slices.empty() && claim.slices.front().kind == SliceKind::share;
   if (needs_guard && (conditions.guard_unproved || conditions.shares_refused)) {
@@ -99,7 +100,8 @@ void Pass::take_way(const Waiter& waiter, const Way& way) {
 void Pass::clear_way(const Waiter& waiter, const Way& way) {
   const auto& spot = way.spot;
   evict(way.victims, *waiter.job, spot.option->cost());
-  if (!way.victims.empty()) plan_.clearings.emplace_back(waiter.job->id, room_[spot.use.node].node->name);
+  if (!way.victims.empty())
+    plan_.clearings.emplace_back(waiter.job->id, room_[spot.use.node].node->name);
   settle_on(waiter, spot);
   waiter.owner->project->awaited += spot.option->cost();
   await(*waiter.job, spot.use);

@@ -13,8 +13,7 @@ namespace {
 /// The least that a paused job needs beyond what it has.
 Use use_to_resume(const Job& job, Use use, const Room& room) {
   const auto& grant = *job.granted();
-  const auto memory =
-      least_memory_to_resume(job, job.pause()->footprint.on_host, room[use.node]);
+  const auto memory = least_memory_to_resume(job, job.pause()->footprint.on_host, room[use.node]);
   use.host = grant.dedicated ? Host{} : Host{grant.held_cpus(), left_of(memory, job.pause()->size)};
   return use;
 }
@@ -154,7 +153,8 @@ void Pass::note_paused(const Job& job, const Use& granted, MemberAccount& owner)
 }
 
 const Use& Pass::own_return(const Job& job) const {
-  return std::ranges::lower_bound(uses_to_resume_, job.id, {}, &std::pair<JobId, Use>::first)->second;
+  return std::ranges::lower_bound(uses_to_resume_, job.id, {}, &std::pair<JobId, Use>::first)
+      ->second;
 }
 
 void Pass::wake_instances() {
@@ -180,7 +180,8 @@ void Pass::put_paused_first(Account& account, std::vector<Waiter>& line) {
     const bool was_preempted = job->pause()->cause == Pause::Cause::preempted;
     static const Shape plain;
     static const Shape borrowing{.borrows_host = true};
-    paused.push_back({job, cost == MilliGpus{} && was_preempted ? &borrowing : &plain, owner, ticket_of(*job), cost});
+    paused.push_back({job, cost == MilliGpus{} && was_preempted ? &borrowing : &plain, owner,
+                      ticket_of(*job), cost});
     account.wanted += cost;
   }
   line.insert(line.begin(), paused.begin(), paused.end());
@@ -204,7 +205,8 @@ Use Pass::best_return(const Job& job, Displaces displaces) const {
     if (trouble_with(job, slice, input_)) return;
     MilliGpus disturbed;
     if (room.without_room(slice) != 0) {
-      const auto victims = in_the_way_of(slice, room_, accounts_, displaces, spared_by(job, displaces));
+      const auto victims =
+          in_the_way_of(slice, room_, accounts_, displaces, spared_by(job, displaces));
       if (!victims) return;
       disturbed = MilliGpus{1};
       for (const auto* victim : *victims) disturbed += victim->counts;
@@ -240,8 +242,8 @@ void Pass::decide_for_paused(const Job& job) {
   const auto& grant = *job.granted();
   auto& owner = accounts_.owner_of(job);
   auto& account = *owner.project;
-  const auto displaces = displaced_by(
-      grant.slices.empty() ? Right::none : account.stake().right_to(grant.counts()));
+  const auto displaces =
+      displaced_by(grant.slices.empty() ? Right::none : account.stake().right_to(grant.counts()));
   const auto use = best_return(job, displaces);
   if (auto trouble = trouble_with_cards(job, use, input_)) {
     wait_paused(job, std::move(*trouble));
@@ -249,7 +251,8 @@ void Pass::decide_for_paused(const Job& job) {
   }
   if (waits_among_jobs_without_gpu(job)) return;
   const auto cost = count_of(use.cards) == 1
-                        ? Accounts::capped(account, {use.node, first_of(use.cards)}, grant.gpus()) + grant.beyond_slices
+                        ? Accounts::capped(account, {use.node, first_of(use.cards)}, grant.gpus()) +
+                              grant.beyond_slices
                         : grant.counts();
   static const std::string no_model;
   const auto& model = grant.slices.empty() ? no_model : grant.slices.front().model;
@@ -265,7 +268,8 @@ void Pass::decide_for_paused(const Job& job) {
     for_each_meter(job, owner, model, [&](Meter& meter) { meter.promised += cost; });
   WaitCause cause;
   if (explained_)
-    cause = full != nullptr ? full->refusal(cost) : shortage_for(job, use, room_[use.node], accounts_, input_);
+    cause = full != nullptr ? full->refusal(cost)
+                            : shortage_for(job, use, room_[use.node], accounts_, input_);
   wait_paused(job, std::move(cause));
   const bool has_a_claim =
       use.cards == 0 ? job.pause()->cause != Pause::Cause::preempted : cost <= account.share;
@@ -285,8 +289,8 @@ void Pass::decide_for_idle(const Job& job) {
   for_each_meter(job, accounts_.owner_of(job), grant.slices.front().model, [&](const Meter& meter) {
     is_wanted = is_wanted || !meter.admits(grant.counts(), never);
   });
-  if (is_wanted || !bring_back(job, use, Displaces::nobody)) 
- wait_paused(job, BehindAll{overrun_by(job, input_.state)});
+  if (is_wanted || !bring_back(job, use, Displaces::nobody))
+    wait_paused(job, BehindAll{overrun_by(job, input_.state)});
 }
 
 bool Pass::waits_among_jobs_without_gpu(const Job& job) {
@@ -358,7 +362,8 @@ Spot Pass::clear_of_paused(const Spot& spot) const {
   // A share may leave them room enough, and then it is better there than on an empty card.
   auto beside = room;
   for (const auto* tenant : accounts_.tenants_on(use.node)) {
-    if (tenant->use.is_paused && !tenant->leaving && !tenant->job->status.stop) beside.take(own_return(*tenant->job));
+    if (tenant->use.is_paused && !tenant->leaving && !tenant->job->status.stop)
+      beside.take(own_return(*tenant->job));
   }
   if (beside.without_room(use) == 0) return spot;
   const auto others =

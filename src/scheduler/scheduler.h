@@ -69,7 +69,8 @@ struct Plan {
 };
 
 /// Stands for the back of one member's line, so that a pass need not weigh a long queue whole. Its
-/// jobs are left out of the state. They are all preemptible, of one priority, and wait only for room.
+/// jobs are left out of the state. They are all preemptible, of one priority, and wait only for
+/// room.
 struct Backlog {
   /// The oldest of them, which is younger than any of the member's that the state has.
   JobId first{};

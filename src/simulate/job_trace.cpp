@@ -86,9 +86,9 @@ Result<std::vector<Duration>> elapsed_in(const Table& table, std::optional<DateO
   return elapsed;
 }
 
-/// The lines of the rows that are steps of jobs. A spreadsheet saves both job 101 and its step 101.0
-/// as either of those. So of such rows the first is the job, unless it lacks the user that a later
-/// one has.
+/// The lines of the rows that are steps of jobs. A spreadsheet saves both job 101 and its step
+/// 101.0 as either of those. So of such rows the first is the job, unless it lacks the user that a
+/// later one has.
 std::set<std::size_t> steps_in(const Table& table, Table::Column id, Table::Column user) {
   std::set<std::size_t> steps;
   std::map<std::string_view, const Row*> jobs;
@@ -108,7 +108,8 @@ std::set<std::size_t> steps_in(const Table& table, Table::Column id, Table::Colu
     };
     // A job that was requeued has a row for each time that it ran.
     if (rank(row) == std::pair(true, true) && rank(*first->second) == rank(row)) continue;
-    steps.insert((rank(row) > rank(*first->second) ? *std::exchange(first->second, &row) : row).line);
+    steps.insert(
+        (rank(row) > rank(*first->second) ? *std::exchange(first->second, &row) : row).line);
   }
   return steps;
 }
@@ -153,7 +154,8 @@ Result<JobTrace> read_sacct(Table table, std::optional<DateOrder> order,
 
 }  // namespace
 
-Result<JobTrace> read_job_trace(const Source& source, std::optional<DateOrder> order, std::optional<int> shards_of_a_card) {
+Result<JobTrace> read_job_trace(const Source& source, std::optional<DateOrder> order,
+                                std::optional<int> shards_of_a_card) {
   const std::array layouts{
       Layout{{"timestamp", "duration", "num_gpus", "cluster"}},
       Layout{{"Submit", "Elapsed|ElapsedRaw", resources_name, account_name}},
@@ -164,9 +166,10 @@ Result<JobTrace> read_job_trace(const Source& source, std::optional<DateOrder> o
       "Give the columns timestamp, duration, num_gpus and cluster, or the output of: sacct "
       "--allusers --parsable2 "
       "--format=JobID,Account,User,Submit,Start,Elapsed,Timelimit,AllocTRES"));
-  auto trace =
-      TRY(table.layout() == 0 ? read_philly(table, order) : read_sacct(std::move(table), order, shards_of_a_card));
-  trace.left_out += std::erase_if(trace.jobs, [](const TracedJob& job) { return job.gpus == MilliGpus{}; });
+  auto trace = TRY(table.layout() == 0 ? read_philly(table, order)
+                                       : read_sacct(std::move(table), order, shards_of_a_card));
+  trace.left_out +=
+      std::erase_if(trace.jobs, [](const TracedJob& job) { return job.gpus == MilliGpus{}; });
   if (trace.jobs.empty()) {
     return fail(Code::invalid_argument,
                 "no job of {} ran on a GPU.\nFor sacct, check that AllocTRES has gres/gpu: Slurm "

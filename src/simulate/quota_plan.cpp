@@ -127,8 +127,8 @@ std::vector<std::string> doubts_about(const ReplaySetup& setup, const JobTrace& 
         to_text(cluster.nodes().front().cpus), to_text(cluster.nodes().front().memory), heavy));
   }
   if (trace.with_shards > 0) {
-    doubts.push_back(
-        fmt::format("jobs with shards that are left out: {}. Give --shards-per-gpu", trace.with_shards));
+    doubts.push_back(fmt::format("jobs with shards that are left out: {}. Give --shards-per-gpu",
+                                 trace.with_shards));
   }
   return doubts;
 }
@@ -142,9 +142,10 @@ State plan_from_use(const JobTrace& trace, const ReplaySetup& setup) {
                       .first->second;
     const auto& shape = shapes.of(request_of(job, 0, setup));
     const auto cost = shape ? shape->least_cost * nodes_for(job, setup) : job.gpus;
-    claim.guarantee =
-        std::max(claim.guarantee, gpus(std::min<std::int64_t>((cost.count + 999) / 1000, setup.widest())));
-    claim.weight += std::llround(in_gpus(cost) * std::chrono::duration<double>(job.duration).count());
+    claim.guarantee = std::max(
+        claim.guarantee, gpus(std::min<std::int64_t>((cost.count + 999) / 1000, setup.widest())));
+    claim.weight +=
+        std::llround(in_gpus(cost) * std::chrono::duration<double>(job.duration).count());
   }
   std::vector<ShareDemand> claims;
   claims.reserve(by_tenant.size());

@@ -21,8 +21,8 @@ std::vector<std::string> doubts_about(const QuotaPlan& plan, const JobTrace& tra
 /// Likewise, in the cluster.
 std::vector<std::string> doubts_about(const ReplaySetup& setup, const JobTrace& trace);
 
-/// A project for each tenant, with no limit. Its quota is the least that runs its largest job of one node, and
-/// then its part of the rest by the GPU-hours that it used.
+/// A project for each tenant, with no limit. Its quota is the least that runs its largest job of
+/// one node, and then its part of the rest by the GPU-hours that it used.
 State plan_from_use(const JobTrace& trace, const ReplaySetup& setup);
 
 /// Takes every limit away, or brings each down to its quota.

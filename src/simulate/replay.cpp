@@ -29,7 +29,8 @@ class Simulation {
         cluster_(cluster_of(setup)),
         shapes_(cluster_),
         conditions_{.cards = std::vector<CardCondition>(cluster_.card_count()),
-                    .movable_models = setup.moves_paused ? std::set{cluster_.kinds().front().model} : std::set<std::string>()},
+                    .movable_models = setup.moves_paused ? std::set{cluster_.kinds().front().model}
+                                                         : std::set<std::string>()},
         known_{Room(cluster_, conditions_)},
         state_(setup.plan),
         lines_(state_, setup.queue_depth) {}
@@ -67,7 +68,8 @@ class Simulation {
   };
 
   [[nodiscard]] SchedulerInput input() {
-    return {state_, cluster_, conditions_, workload_profile_, setup_->policy, now_, &shapes_, &known_};
+    return {state_,         cluster_, conditions_, workload_profile_,
+            setup_->policy, now_,     &shapes_,    &known_};
   }
 
   /// A plan has no limits but those of projects and departments.
@@ -183,7 +185,8 @@ class Simulation {
     fate.lost += unsaved;
     std::vector<Job> parts;
     for (int part = 0; part < run.parts; ++part) {
-      auto& each = parts.emplace_back(std::move(state_.jobs.extract(part_of(first, part)).mapped()));
+      auto& each =
+          parts.emplace_back(std::move(state_.jobs.extract(part_of(first, part)).mapped()));
       count_recent_use(each);
       each.status = {};
     }
@@ -192,7 +195,8 @@ class Simulation {
   }
 
   [[nodiscard]] Footprint footprint_of(const Grant& grant) const {
-    Footprint footprint{.on_host = grant.memory * setup_->percent_of_memory_used / 100, .may_move = true};
+    Footprint footprint{.on_host = grant.memory * setup_->percent_of_memory_used / 100,
+                        .may_move = true};
     for (const auto& slice : grant.slices) footprint.on_cards += slice.memory;
     return footprint;
   }

@@ -85,9 +85,8 @@ ReplayFigures figures_of(const JobTrace& trace, const ReplaySetup& setup, const 
   std::ranges::stable_sort(figures.projects, std::greater(), &Tally::gpu_hours);
   figures.allocation_percent = 100 * (figures.all.gpu_hours + figures.all.gpu_hours_lost) /
                                (setup.gpus * in_hours(figures.to - from));
-  figures.split = static_cast<std::size_t>(std::ranges::count_if(trace.jobs, [&](const auto& job) {
-    return nodes_for(job, setup) > 1;
-  }));
+  figures.split = static_cast<std::size_t>(std::ranges::count_if(
+      trace.jobs, [&](const auto& job) { return nodes_for(job, setup) > 1; }));
   return figures;
 }
 

@@ -102,8 +102,9 @@ Rows summary_of(const ReplayFigures& figures, const JobTrace& trace) {
             {"wait", fmt::format("mean {}, median {}, 99th percentile {}", roughly(all.mean_wait()),
                                  roughly(all.wait_at(50)), roughly(all.wait_at(99)))},
             {"GPUs allocated", fmt::format("{:.1f}% on average", figures.allocation_percent)},
-            {"GPU-hours", fmt::format("{:.1f} finished, and {:.1f} lost to {}, of which {} paused", all.gpu_hours,
-                                      all.gpu_hours_lost, counted(all.evictions, "preemption"), all.pauses)}};
+            {"GPU-hours", fmt::format("{:.1f} finished, and {:.1f} lost to {}, of which {} paused",
+                                      all.gpu_hours, all.gpu_hours_lost,
+                                      counted(all.evictions, "preemption"), all.pauses)}};
   const auto note = [&](const char* name, std::size_t count, const char* meaning) {
     if (count > 0) rows.push_back({name, fmt::format("{}: {}", counted(count, "job"), meaning)});
   };
@@ -165,12 +166,13 @@ std::string report_on(const PackFigures& figures, const std::string& subject) {
 
 std::string report_on(const ReplayFigures& figures, const JobTrace& trace,
                       const std::string& subject) {
-  const auto comparison = figures.alternatives.empty()
-                              ? ""
-                              : "<h2>Beside other rules</h2>\n" + html_table(comparison_of(figures), true);
+  const auto comparison =
+      figures.alternatives.empty()
+          ? ""
+          : "<h2>Beside other rules</h2>\n" + html_table(comparison_of(figures), true);
   return page("Tranche: replay", subject,
-              html_table(summary_of(figures, trace), false) + comparison + allocation_chart(figures) +
-                  charts_by_project(figures) + "<h2>Tenants</h2>\n" +
+              html_table(summary_of(figures, trace), false) + comparison +
+                  allocation_chart(figures) + charts_by_project(figures) + "<h2>Tenants</h2>\n" +
                   html_table(projects_of(figures), true));
 }
 

@@ -62,7 +62,8 @@ void WaitingLines::remove(const Job& first) {
 
 void WaitingLines::fit_to_depth(Line& line) {
   while (line.shown.size() < line.depth && !line.hidden.empty()) {
-    const auto& [id, entry] = *line.shown.insert(line.shown.end(), line.hidden.extract(line.hidden.begin()));
+    const auto& [id, entry] =
+        *line.shown.insert(line.shown.end(), line.hidden.extract(line.hidden.begin()));
     line.hidden_cost -= entry.cost;
     move_jobs(id, entry.parts, hidden_jobs_, state_->jobs);
   }

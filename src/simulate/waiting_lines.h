@@ -9,7 +9,8 @@
 
 namespace tranche::simulate {
 
-/// A replay's waiting jobs. The front of each user's line is in the state, and the rest is a backlog.
+/// A replay's waiting jobs. The front of each user's line is in the state, and the rest is a
+/// backlog.
 class WaitingLines {
  public:
   /// `state` must outlive it. `depth` is as `ReplaySetup::queue_depth`.

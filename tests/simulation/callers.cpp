@@ -98,7 +98,8 @@ Request Callers::any_request() {
 
 Result<> Callers::submit(Controller& controller, Time now) {
   const auto& queued = controller.state().jobs;
-  if (queued.size() >= (keeps_to_quotas_ ? few_jobs : most_jobs)) return change_a_job(controller, now);
+  if (queued.size() >= (keeps_to_quotas_ ? few_jobs : most_jobs))
+    return change_a_job(controller, now);
   control::Submission submission{
       {.command = {"true"}, .directory = "/", .request = any_request()}, {}, any_project()};
   if (dice_->one_in(10)) submission.array = control::parse_array("0-2%2").value();
@@ -214,7 +215,8 @@ Result<> Callers::administer(Controller& controller, Time now) {
     const int number = dice_->under(std::ssize(controller.node().cards));
     const auto card = TRY(control::find_part(controller, controller.node().name, number));
     // Or a job of one card would take a whole partition, and never have to take anything back.
-    const bool is_cut = keeps_to_quotas_ && controller.node().cards[static_cast<std::size_t>(number)].mig;
+    const bool is_cut =
+        keeps_to_quotas_ && controller.node().cards[static_cast<std::size_t>(number)].mig;
     if (is_cut || dice_->one_in(keeps_to_quotas_ ? 20 : 5)) {
       controller.record(TRY(control::drain(administrator(), card, "", state)));
     } else {
@@ -222,8 +224,8 @@ Result<> Callers::administer(Controller& controller, Time now) {
     }
   } else {
     const auto name = any_project();
-    const auto quota = keeps_to_quotas_ ? gpus(dice_->under(3))
-                                        : MilliGpus{500LL * dice_->under(5)};
+    const auto quota =
+        keeps_to_quotas_ ? gpus(dice_->under(3)) : MilliGpus{500LL * dice_->under(5)};
     const auto more = keeps_to_quotas_ ? gpus(4) : MilliGpus{500LL * dice_->under(7)};
     const control::ProjectEdit edit{{quota, quota + more}};
     controller.record(TRY(

@@ -48,7 +48,8 @@ class Fleet {
     if (job.granted() != nullptr) return job.granted()->counts();
     const auto by_memory =
         node_->all_gpus() * job.resources().memory.value_or(Bytes{}).count / node_->memory.count;
-    return job.resources().gpus == 0 ? MilliGpus{} : std::max(gpus(job.resources().gpus), by_memory);
+    return job.resources().gpus == 0 ? MilliGpus{}
+                                     : std::max(gpus(job.resources().gpus), by_memory);
   }
 
   static bool waits(const Job& job) {

@@ -107,7 +107,11 @@ struct Lab {
   SchedulerInput scheduler_input() {
     auto nodes = more_nodes;
     nodes.insert(nodes.begin(), node);
-    return {state, cluster.emplace(std::move(nodes)), conditions, workload_profile, policy, now, nullptr, nullptr, &run_times};
+    return {state,      cluster.emplace(std::move(nodes)),
+            conditions, workload_profile,
+            policy,     now,
+            nullptr,    nullptr,
+            &run_times};
   }
 
   void settle() {

@@ -180,7 +180,8 @@ Result<std::string> subject_of_price(const Backend& backend, const std::string& 
   if (size && size->gpus > 0) return size->name;
   if (!size && size.error().code == Code::ambiguous_name) return Failure(size.error());
   return fail(Code::invalid_argument,
-              "\"{}\" is no model, and no size with a GPU.\nChoose from {}, cpu, memory and disk, or from: tranche sizes",
+              "\"{}\" is no model, and no size with a GPU.\nChoose from {}, cpu, memory and disk, "
+              "or from: tranche sizes",
               printable(typed), join(snapshot.node().models(), ", "));
 }
 

@@ -15,7 +15,9 @@ using control::Snapshot;
 Json price_view(const Price& price, const Snapshot& snapshot, Time now) {
   return {{"subject", price.subject},
           {"credits_per_hour", or_null(price.per_hour, exact)},
-          {"reserved_credits_per_hour", price.per_hour && !billing::is_of_host(price.subject) ? exact(price.reserved_per_hour) : Json()},
+          {"reserved_credits_per_hour", price.per_hour && !billing::is_of_host(price.subject)
+                                            ? exact(price.reserved_per_hour)
+                                            : Json()},
           {"from", to_text(price.from)},
           {"day", to_text(snapshot.settings().calendar.day_of(price.from))},
           {"state", price.from > now ? "scheduled" : "current"}};

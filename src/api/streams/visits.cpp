@@ -13,7 +13,8 @@ Result<Job> run_to_visit(const Backend& backend, const Caller& caller,
   const auto funded = snapshot->conditions().check_funded(found);
   if (funded || found.pause() == nullptr) return found;
   if (snapshot->conditions().host_is_priced)
-    return fail(funded.error().code, "{} is paused, and {}", found.known_as(), funded.error().message);
+    return fail(funded.error().code, "{} is paused, and {}", found.known_as(),
+                funded.error().message);
   return fail(funded.error().code,
               "{0} is paused, and {1}. To reach its files meanwhile: tranche "
               "instance resize {0} --size cpu --restart",

@@ -18,8 +18,7 @@ namespace {
 
 /// `ps`, to which a wait for quota points, lists no flexible GPU.
 control::Standing standing_in(const control::Snapshot& snapshot, const Job& job, Time now) {
-  auto standing =
-      control::standing_of(job, snapshot, now);
+  auto standing = control::standing_of(job, snapshot, now);
   if (standing.reason != name_of(Code::quota_exceeded)) return standing;
   MilliGpus reserved;
   for (const auto& [id, gpu] : snapshot.state().gpus) {
@@ -176,8 +175,7 @@ bool can_pause(const Job& job, const control::Snapshot& snapshot) {
 std::string notice_for(const Job& job, const control::Snapshot& snapshot, Time now) {
   if (job.status.outcome) return notice_of_files(job, *job.status.outcome, now);
   if (job.pause() != nullptr && !job.status.stop)
-    return control::standing_of(job, snapshot, now)
-        .message;
+    return control::standing_of(job, snapshot, now).message;
   const auto until = snapshot.idle_until(job.id);
   if (until && !job.is_instance_run() && !job.status.stop)
     return control::warning_of_idleness(job, *until, snapshot);
@@ -230,7 +228,8 @@ Json job_view(const Job& job, const control::Snapshot& snapshot, Time now) {
       {"port", nullptr},
       {"submitted_at", to_text(job.spec.submitted_at)},
       {"expected_start_at", or_null(standing.due, [](Time due) { return to_text(due); })},
-      {"expected_wait_seconds", or_null(standing.due, [&](Time due) { return seconds(std::max(due - now, Duration{})); })},
+      {"expected_wait_seconds",
+       or_null(standing.due, [&](Time due) { return seconds(std::max(due - now, Duration{})); })},
       {"counts_as", job.status.attempt ? Json(amount(job.status.attempt->grant.counts())) : Json()},
       {"started_at", nullptr},
       {"finished_at", job.status.outcome ? Json(to_text(job.status.outcome->at)) : Json()},
@@ -261,9 +260,7 @@ Json found_view(const control::Found& found, const control::Snapshot& snapshot, 
     view["tasks"].push_back(to_text(JobId{id}));
   }
   if (found.job.state() == JobState::failed) {
-    view["message"] =
-        control::standing_of(found.job, snapshot, now)
-            .message;
+    view["message"] = control::standing_of(found.job, snapshot, now).message;
   }
   return view;
 }

@@ -108,8 +108,10 @@ void add_rates(Json& view, std::span<const FlexibleGpu> gpus, const State& state
                const Instance* instance) {
   const auto rate_while = [&](Rate::Use use) {
     const auto now = os::now();
-    const auto own = instance != nullptr ? billing::rate_of(*instance, use == Rate::Use::active) : Rate{};
-    return exact(billing::rate_of(gpus, use, state, now) + billing::rate_at(state.prices, own, now));
+    const auto own =
+        instance != nullptr ? billing::rate_of(*instance, use == Rate::Use::active) : Rate{};
+    return exact(billing::rate_of(gpus, use, state, now) +
+                 billing::rate_at(state.prices, own, now));
   };
   view["credits_per_hour"] = rate_while(Rate::Use::active);
   view["reserved_credits_per_hour"] = rate_while(Rate::Use::reserved);
@@ -117,7 +119,9 @@ void add_rates(Json& view, std::span<const FlexibleGpu> gpus, const State& state
 
 Json department_view(const Department& department, const control::Snapshot& snapshot) {
   const auto& state = snapshot.state();
-  const auto entitlement = Entitlements(state, snapshot.node().all_gpus(), snapshot.conditions().in_service()).of(department);
+  const auto entitlement =
+      Entitlements(state, snapshot.node().all_gpus(), snapshot.conditions().in_service())
+          .of(department);
   auto held = holdings(state);
   auto used = control::measured_use(state, snapshot.node(), snapshot.sample());
   MilliGpus all_held;
@@ -145,7 +149,8 @@ Json project_views(const Caller& caller, const control::Snapshot& snapshot) {
   const auto& state = snapshot.state();
   auto held = holdings(state);
   auto used = control::measured_use(state, snapshot.node(), snapshot.sample());
-  const Entitlements entitlements(state, snapshot.node().all_gpus(), snapshot.conditions().in_service());
+  const Entitlements entitlements(state, snapshot.node().all_gpus(),
+                                  snapshot.conditions().in_service());
   const auto funds = billing::funds_in(snapshot.books(os::now()));
   const auto members_funds = billing::members_funds_in(snapshot.books(os::now()));
   auto views = Json::array();

@@ -47,7 +47,7 @@ Json preview_view(const std::string& project, const Request& request,
 
 /// What those flexible GPUs cost an hour, in use and unused.
 void add_rates(Json& view, std::span<const FlexibleGpu> gpus, const State& state,
- const Instance* instance = nullptr);
+               const Instance* instance = nullptr);
 
 Json slice_view(const Slice& slice);
 

@@ -104,10 +104,10 @@ Result<int> set_price(Session& session, const Arguments& typed) {
   const auto& price = typed.operands.at(1);
   body["credits_per_hour"] = lowercase(price) == "none" ? Json() : Json(price);
   session.present(TRY(session.call("PUT", {{"prices", typed.name()}}, body)), [](const Json& set) {
-    return prices_screen(Json::array({set})) +
-           (set.at("credits_per_hour").is_null()
-                ? "\nFrom then it has no price: a size pays by its parts, and anything else is free.\n"
-                : "");
+    return prices_screen(Json::array({set})) + (set.at("credits_per_hour").is_null()
+                                                    ? "\nFrom then it has no price: a size pays by "
+                                                      "its parts, and anything else is free.\n"
+                                                    : "");
   });
   return 0;
 }
@@ -157,7 +157,9 @@ Noun price_noun() {
           {{"set",
             "Set the price of a model, a size, CPUs, memory or disk",
             set_price,
-            {operand("MODEL", "A model, whose slices pay their part of this; a size; or `cpu`, or `memory` or `disk` by the GiB"),
+            {operand("MODEL",
+                     "A model, whose slices pay their part of this; a size; or `cpu`, or `memory` "
+                     "or `disk` by the GiB"),
              operand("CREDITS_PER_HOUR", "The price, or `none` to remove it"),
              value("--reserved", "CREDITS_PER_HOUR",
                    "For a flexible GPU that is unused (default: half)"),

@@ -101,7 +101,8 @@ Json replay_view(const ReplayFigures& figures, const JobTrace& trace) {
 }
 
 Result<Policy> policy_in(const SimulateOptions& options) {
-  Policy policy{.pause = options.pauses, .packing = options.policy == "best-fit" ? Packing::best_fit : Packing::learned};
+  Policy policy{.pause = options.pauses,
+                .packing = options.policy == "best-fit" ? Packing::best_fit : Packing::learned};
   if (!options.min_run_time.empty()) {
     policy.min_run_time = TRY(about("--min-run-time", parse_duration(options.min_run_time)));
   }
@@ -115,7 +116,8 @@ Result<Policy> policy_in(const SimulateOptions& options) {
 template <typename Amount>
 Result<Amount> above_zero(const char* flag, Result<Amount> amount) {
   if (amount && *amount <= Amount{})
-    return fail(Code::invalid_argument, "{}: this cannot be zero.\nGive more, or leave it out.", flag);
+    return fail(Code::invalid_argument, "{}: this cannot be zero.\nGive more, or leave it out.",
+                flag);
   return about(flag, std::move(amount));
 }
 
@@ -133,7 +135,9 @@ Result<ReplaySetup> setup_in(const SimulateOptions& options) {
     return decltype(amount){(amount.count + setup.widest() - 1) / setup.widest()};
   };
   if (!options.node_cpus.empty())
-    setup.cpus_of_a_card = of_a_card(TRY(above_zero("--node-cpus", parse_thousandths(options.node_cpus).map([](auto count) { return MilliCpus{count}; }))));
+    setup.cpus_of_a_card = of_a_card(TRY(above_zero(
+        "--node-cpus",
+        parse_thousandths(options.node_cpus).map([](auto count) { return MilliCpus{count}; }))));
   if (!options.node_memory.empty()) {
     setup.host_memory_of_a_card =
         of_a_card(TRY(above_zero("--node-memory", parse_size(options.node_memory))));
@@ -156,7 +160,8 @@ std::vector<std::future<Result<Tally>>> begin_alternatives(const JobTrace& trace
   auto ending = setup;
   ending.policy.pause = false;
   std::vector<std::future<Result<Tally>>> tallies;
-  for (const auto& other : {std::pair("hard quotas", hard), std::pair("ending borrowers", ending)}) {
+  for (const auto& other :
+       {std::pair("hard quotas", hard), std::pair("ending borrowers", ending)}) {
     tallies.push_back(std::async(std::launch::async, [&trace, other]() -> Result<Tally> {
       const auto history = TRY(replay(trace, other.second, [](auto... /*progress*/) {}));
       auto tally = figures_of(trace, other.second, history).all;
@@ -217,8 +222,9 @@ Result<> simulate_pack(const SimulateOptions& options, bool json) {
 
 Result<> simulate_replay(const SimulateOptions& options, bool json) {
   auto setup = TRY(setup_in(options));
-  const auto trace = TRY(
-      read_job_trace(TRY(source_at(options.jobs)), value_in(date_order_names, options.date_order), options.shards_of_a_card));
+  const auto trace =
+      TRY(read_job_trace(TRY(source_at(options.jobs)),
+                         value_in(date_order_names, options.date_order), options.shards_of_a_card));
   std::vector<std::string> warnings;
   if (options.projects.empty()) {
     setup.plan = plan_from_use(trace, setup);
@@ -231,8 +237,8 @@ Result<> simulate_replay(const SimulateOptions& options, bool json) {
   if (options.lending) set_lending(setup.plan, *options.lending);
   const auto report_file = TRY(OutputFile::open(options.report, options));
 
-  auto alternatives =
-      options.compares ? begin_alternatives(trace, setup) : std::vector<std::future<Result<Tally>>>();
+  auto alternatives = options.compares ? begin_alternatives(trace, setup)
+                                       : std::vector<std::future<Result<Tally>>>();
   const auto history = TRY([&] {
     ProgressBar bar;
     return replay(trace, setup, std::ref(bar));
@@ -242,8 +248,7 @@ Result<> simulate_replay(const SimulateOptions& options, bool json) {
   for (auto& other : alternatives) figures.alternatives.push_back(TRY(other.get()));
   const auto subject = fmt::format(
       "{} on {} in nodes of {}, with quotas {}.", file_name(options.jobs),
-      counted(static_cast<std::size_t>(setup.gpus), "GPU"),
-      setup.widest(),
+      counted(static_cast<std::size_t>(setup.gpus), "GPU"), setup.widest(),
       options.projects.empty() ? "in proportion to use" : "from " + file_name(options.projects));
   TRY(report_file.fill([&] { return report_on(figures, trace, subject); }));
   if (json) {

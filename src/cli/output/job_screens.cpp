@@ -183,7 +183,9 @@ std::string jobs_screen(const Json& jobs) {
          shortened(shown_command(job.at("command")), 60, "...")});
   }
   const auto wait_of = [](const Json& job) { return at(job, "expected_wait_seconds"); };
-  if (std::all_of(jobs.begin(), jobs.end(), [&](const Json& job) { return wait_of(job).is_null(); })) return table(rows);
+  if (std::all_of(jobs.begin(), jobs.end(),
+                  [&](const Json& job) { return wait_of(job).is_null(); }))
+    return table(rows);
   auto row = rows.begin();
   row->insert(row->end() - 1, "STARTS IN");
   for (const auto& job : jobs) {

@@ -60,8 +60,8 @@ void Metering::judge_funds(Conditions& conditions, const Round& round) {
   const auto books = round.view.books(round.now);
   funds_ = billing::funds_in(books);
   members_funds_ = billing::members_funds_in(books);
-  conditions.host_is_priced = std::ranges::any_of(
-      std::array{cpu_subject, memory_subject}, [&](const char* subject) {
+  conditions.host_is_priced =
+      std::ranges::any_of(std::array{cpu_subject, memory_subject}, [&](const char* subject) {
         const auto* price = billing::price_at(round.state.prices, subject, round.now);
         return price != nullptr && price->per_hour > Credits{};
       });
@@ -112,9 +112,9 @@ void Metering::keep_books(Conditions& conditions, const Round& round) {
   if (recorded_at_ == never) recorded_at_ = round.now;
   const bool records = abs(round.now - recorded_at_) >= between_records;
   billing::Bookkeeper keeper(round.view.books(round.now));
-  keeper.meter(
-      [&](const auto& project, const auto& user) { return !conditions.check_funded(project, user); },
-      records);
+  keeper.meter([&](const auto& project,
+                   const auto& user) { return !conditions.check_funded(project, user); },
+               records);
   auto changes = std::move(keeper).changes();
   for (auto& change : changes) round.record(std::move(change));
   // What has just begun changes how long funds last, and a pause pays for the second that it began.

@@ -16,8 +16,9 @@ std::optional<Credits> quote(const Request& request, const SchedulerInput& input
   for (const auto& option : shape->options) {
     const auto& kind = input.cluster.kinds()[option.kind];
     const auto& node = input.cluster.nodes()[kind.nodes.back()];
-    const auto host = NodeRoom{.node = &node, .memory_for_defaults = memory_for_defaults_of(node)}
-                          .full_host(*shape, option);
+    const auto host =
+        NodeRoom{.node = &node, .memory_for_defaults = memory_for_defaults_of(node)}.full_host(
+            *shape, option);
     const Rate rate{.model = kind.model,
                     .counts = option.gpus(),
                     .size = option.count > 0 ? request.resources.size.value_or("") : "",

@@ -5,7 +5,8 @@
 namespace tranche::control {
 namespace {
 
-Standing standing_in_pause(const Job& job, const Pause& pause, const std::optional<Wait>& wait, Time now, const TimeZone& zone) {
+Standing standing_in_pause(const Job& job, const Pause& pause, const std::optional<Wait>& wait,
+                           Time now, const TimeZone& zone) {
   const auto name = job.known_as();
   if (pause.step == Pause::Step::pausing)
     return {"pausing", fmt::format("{} is being paused: {}", name, pause.message)};
@@ -34,7 +35,8 @@ Standing standing_in_pause(const Job& job, const Pause& pause, const std::option
                                    job.is_instance_run() ? "instance " : "", name)};
 }
 
-Standing standing_now(const Job& job, const std::optional<Wait>& wait, Time now, const TimeZone& zone) {
+Standing standing_now(const Job& job, const std::optional<Wait>& wait, Time now,
+                      const TimeZone& zone) {
   const auto id = to_text(job.id);
   if (const auto& outcome = job.status.outcome) {
     return {std::string(name_in(end_reason_names, outcome->reason)),
@@ -59,7 +61,9 @@ Standing standing_now(const Job& job, const std::optional<Wait>& wait, Time now,
                         backfill->expected_end
                             ? fmt::format("jobs like it have ended in time. From {} it is paused "
                                           "if that could start in its place",
-                                          to_text(std::chrono::ceil<std::chrono::seconds>(*backfill->expected_end), zone))
+                                          to_text(std::chrono::ceil<std::chrono::seconds>(
+                                                      *backfill->expected_end),
+                                                  zone))
                             : "its time limit ends before that can start")};
   }
   if (!wait) {

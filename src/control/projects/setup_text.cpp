@@ -72,7 +72,8 @@ void add_prices(std::vector<Section>& setup, const Prices& prices, const Calenda
       put(section, "subject", name);
       price.per_hour ? put(section, "credits_per_hour", price.per_hour)
                      : put(section, "credits_per_hour", std::string("none"));
-      if (price.per_hour && !billing::is_of_host(name)) put(section, "reserved", price.reserved_per_hour);
+      if (price.per_hour && !billing::is_of_host(name))
+        put(section, "reserved", price.reserved_per_hour);
       if (price.from <= now) return;
       section.title += " from " + day;
       put(section, "from", day);

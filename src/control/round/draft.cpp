@@ -8,11 +8,12 @@ namespace {
 
 State without_the_queue(const State& state) {
   // Named one by one, so that a part which is added to the state cannot be forgotten here.
-  const auto& [jobs, last_job, active, projects, departments, maintenance, tokens, settings, access_keys,
-               gpus, instances, images, prices, open_charges, balances, notices, pools, sessions,
-               people, logins, windows, users, spending, notifications] = state;
-  State copy{{},          last_job, active, projects, departments, maintenance, tokens, settings,
-             access_keys, gpus,     instances, images,      {},          {},     balances};
+  const auto& [jobs, last_job, active, projects, departments, maintenance, tokens, settings,
+               access_keys, gpus, instances, images, prices, open_charges, balances, notices, pools,
+               sessions, people, logins, windows, users, spending, notifications] = state;
+  State copy{{},          last_job, active,   projects,    departments,
+             maintenance, tokens,   settings, access_keys, gpus,
+             instances,   images,   {},       {},          balances};
   copy.windows = windows;
   copy.users = users;
   for (const auto* job : state.active_jobs()) {

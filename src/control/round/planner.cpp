@@ -15,7 +15,8 @@ constexpr std::size_t spare_shapes = 100;
 constexpr Duration rest_for_a_job = std::chrono::milliseconds(1);
 constexpr Duration longest_rest_of_a_plan = std::chrono::seconds(30);
 constexpr int jobs_to_learn_from = 512;
-/// With this many waiting, a job that joins them is weighed beside the first few, and not beside all.
+/// With this many waiting, a job that joins them is weighed beside the first few, and not beside
+/// all.
 constexpr std::size_t long_queue = 256;
 constexpr int jobs_in_front = 24;
 /// With more waiting, a forecast serves the plans that follow it for a while.
@@ -25,8 +26,8 @@ constexpr Duration between_forecasts = std::chrono::seconds(1);
 /// What these change reaches a plan through its conditions, or not at all.
 template <typename Row>
 constexpr bool is_beside_the_plan =
-    std::is_same_v<Row, AuditRecord> || std::is_same_v<Row, Reading> || std::is_same_v<Row, Entry> ||
-    std::is_same_v<Row, OpenCharge> || std::is_same_v<Row, Balance> ||
+    std::is_same_v<Row, AuditRecord> || std::is_same_v<Row, Reading> ||
+    std::is_same_v<Row, Entry> || std::is_same_v<Row, OpenCharge> || std::is_same_v<Row, Balance> ||
     std::is_same_v<Row, Spending> || std::is_same_v<Row, UserRecord>;
 
 }  // namespace
@@ -50,7 +51,8 @@ void Planner::note(const Change& change, const State& state, const NodeIndex& no
   if (is_new && workload_.observe(job->spec.request)) profile_ = workload_.profile_for(nodes);
   if (is_new && holds_alternative<Batch>(job->kind) && !job->status.outcome) {
     newcomers_.push_back(job->id);
-  } else if (!std::visit([]<typename Row>(const Row&) { return is_beside_the_plan<Row>; }, change)) {
+  } else if (!std::visit([]<typename Row>(const Row&) { return is_beside_the_plan<Row>; },
+                         change)) {
     rests_until_ = {};
   }
 }
@@ -73,7 +75,8 @@ bool Planner::try_to_rest(SchedulerInput input) {
 bool Planner::add_newcomers(const SchedulerInput& input) {
   if (plan_.waits.size() < long_queue) return false;
   auto jobs = input.state.active_jobs();
-  std::erase_if(jobs, [](const Job* job) { return job->granted() == nullptr && !job->is_instance_run(); });
+  std::erase_if(
+      jobs, [](const Job* job) { return job->granted() == nullptr && !job->is_instance_run(); });
   for (const auto* ids : {&front_, &newcomers_}) {
     for (const auto id : *ids) jobs.push_back(&input.state.jobs.at(id));
   }

@@ -43,7 +43,8 @@ class Snapshot {
 
   [[nodiscard]] const Plan& plan() const { return planner_.plan(); }
   [[nodiscard]] SchedulerInput scheduler_input(Time now) const {
-    return {state(), cluster(), conditions_, planner_.profile(), settings_.policy, now, nullptr, nullptr, &planner_.run_times()};
+    return {state(), cluster(), conditions_, planner_.profile(),   settings_.policy,
+            now,     nullptr,   nullptr,     &planner_.run_times()};
   }
   /// When a job that waits would start or resume, if every job ran to its time limit.
   [[nodiscard]] std::optional<Time> expected_start(JobId job, Time now) const {

@@ -96,8 +96,8 @@ struct Measured {
   }
 };
 
-/// The running meter of one attempt, instance or flexible GPU. It counts by the machine's uptime, so that a
-/// step of the clock changes only which day and price later seconds have.
+/// The running meter of one attempt, instance or flexible GPU. It counts by the machine's uptime,
+/// so that a step of the clock changes only which day and price later seconds have.
 struct OpenCharge {
   /// "job-12.1", "i-0a1b2c3d" or "fgpu-0a1b2c3d".
   std::string holder;

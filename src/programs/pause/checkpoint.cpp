@@ -89,7 +89,8 @@ class Checkpoints {
   void expect_no_copy() const { deadline_->allow(2 * order_->lock_timeout); }
 
   /// Makes the call on each process that is in the state `from`.
-  Result<> advance(const Pids& pids, ProcessState from, const Call& call, std::string_view step) const {
+  Result<> advance(const Pids& pids, ProcessState from, const Call& call,
+                   std::string_view step) const {
     for (const pid_t pid : pids) {
       cuda::CheckpointArguments arguments;
       if (from == ProcessState::running)

@@ -17,6 +17,6 @@ bool may_have_just_started_cuda(const local::Bundle& bundle, const local::PauseO
 
 /// Undoes as much of that as has been done. With `pairs`, the memory goes back to other cards.
 Result<> restore_all(const local::Bundle& bundle, const local::PauseOrder& order,
- std::vector<cuda::CardPair> pairs,                     Deadline& deadline);
+                     std::vector<cuda::CardPair> pairs, Deadline& deadline);
 
 }  // namespace tranche::pausing

@@ -55,11 +55,13 @@ void lower_memory_limit(const Bundle& bundle, const PauseOrder& order) {
 Result<> move_back(const Bundle& bundle, const PauseOrder& order) {
   const local::PauseFiles files(bundle);
   const auto before = files.cards().value_or(order.cards);
-  const bool moves = !before.uuids.empty() && before.uuids.size() == order.cards.uuids.size() &&
-                     (before.uuids != order.cards.uuids || before.nodes.size() > order.cards.nodes.size());
+  const bool moves =
+      !before.uuids.empty() && before.uuids.size() == order.cards.uuids.size() &&
+      (before.uuids != order.cards.uuids || before.nodes.size() > order.cards.nodes.size());
   if (moves) {
-    TRY(run_watched(2 * order.lock_timeout,
-                    [&](Deadline& /*deadline*/) { return change_cards(bundle, before, order.cards); }));
+    TRY(run_watched(2 * order.lock_timeout, [&](Deadline& /*deadline*/) {
+      return change_cards(bundle, before, order.cards);
+    }));
   }
   const auto pairs = moves ? pairs_for(before, order.cards) : std::vector<cuda::CardPair>();
   TRY(run_watched(2 * order.lock_timeout,

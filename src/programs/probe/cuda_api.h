@@ -84,8 +84,8 @@ struct alignas(8) CheckpointArguments {
   X(cuMemGetInfo_v2, std::size_t*, std::size_t*)                              \
   X(cuMemAlloc_v2, tranche::cuda::Address*, std::size_t)                      \
   X(cuMemAllocManaged, tranche::cuda::Address*, std::size_t, unsigned)        \
-  X(cuMemsetD8_v2, tranche::cuda::Address, unsigned char, std::size_t) \
-  X(cuMemcpyDtoH_v2, void*, tranche::cuda::Address, std::size_t) \
+  X(cuMemsetD8_v2, tranche::cuda::Address, unsigned char, std::size_t)        \
+  X(cuMemcpyDtoH_v2, void*, tranche::cuda::Address, std::size_t)              \
   X(cuMemFree_v2, tranche::cuda::Address)
 
 /// Likewise, those that drivers before 570 lack. Each acts on another process, by its pid.
@@ -94,7 +94,7 @@ struct alignas(8) CheckpointArguments {
   X(cuCheckpointProcessGetState, int, tranche::cuda::ProcessState*)          \
   X(cuCheckpointProcessLock, int, tranche::cuda::CheckpointArguments*)       \
   X(cuCheckpointProcessCheckpoint, int, tranche::cuda::CheckpointArguments*) \
-  X(cuCheckpointProcessRestore, int, tranche::cuda::RestoreArguments*)    \
+  X(cuCheckpointProcessRestore, int, tranche::cuda::RestoreArguments*)       \
   X(cuCheckpointProcessUnlock, int, tranche::cuda::CheckpointArguments*)
 
 /// Likewise, those that only the stand-in driver has a use for.

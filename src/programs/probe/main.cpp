@@ -66,7 +66,8 @@ Result<> be_moved() {
   sigwait(&ending, &signal);
 
   std::vector<unsigned char> found(size);
-  TRY(cuda::check(driver.cuMemcpyDtoH_v2(found.data(), address, size), "reading it after the move"));
+  TRY(cuda::check(driver.cuMemcpyDtoH_v2(found.data(), address, size),
+                  "reading it after the move"));
   if (std::cmp_not_equal(std::ranges::count(found, mark), size))
     return fail(Code::unavailable, "its GPU memory was not the same after the move");
   return cuda::check(driver.cuMemAlloc_v2(&address, size), "an allocation after the move");

@@ -63,8 +63,8 @@ Status check_can_call(int pid) {
   return process().has_started && restore_thread_of(pid) != 0 ? success : not_initialized;
 }
 
-Status call(int pid, Step step, const CheckpointArguments* arguments,
-            ProcessState* state = nullptr, std::span<const CardPair> pairs = {}) {
+Status call(int pid, Step step, const CheckpointArguments* arguments, ProcessState* state = nullptr,
+            std::span<const CardPair> pairs = {}) {
   if (const auto status = check_can_call(pid); status != success) return status;
   if (arguments != nullptr && (arguments->reserved != CheckpointArguments().reserved ||
                                (step != Step::lock && arguments->timeout_ms != 0)))

@@ -215,8 +215,8 @@ bool is_over_its_guarantee(const Tenant& tenant, MilliGpus leaving) {
   return account.meter.staying() - leaving - account.awaited > account.entitlement.guarantee;
 }
 
-Tenant tenant_of(const Job& job, const Use& granted, const Room& room, Accounts& accounts, const Policy& policy,
-                 Time now) {
+Tenant tenant_of(const Job& job, const Use& granted, const Room& room, Accounts& accounts,
+                 const Policy& policy, Time now) {
   // NOLINTNEXTLINE(bugprone-unchecked-optional-access): it has one or the other.
   const auto& grant = job.status.attempt ? job.status.attempt->grant : job.reserved_grant();
   const auto held_since = job.status.attempt ? job.status.attempt->held_since() : now;
@@ -283,7 +283,8 @@ Result<> check_within_limits(const Job& job, const Shape& shape, MemberAccount& 
     refusal.message.insert(
         refusal.message.find('\n'),
         fmt::format(" It counts by its CPUs or memory: a card comes with {} CPUs and {}.",
-                    to_text(kind.cpus_of_a_card), to_text(mib(in_mib(kind.host_memory_of_a_card)))));
+                    to_text(kind.cpus_of_a_card),
+                    to_text(mib(in_mib(kind.host_memory_of_a_card)))));
   }
   return Failure(std::move(refusal));
 }

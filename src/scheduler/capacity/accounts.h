@@ -204,8 +204,8 @@ bool is_borrower(const Tenant& tenant, MilliGpus leaving = {});
 bool is_over_its_guarantee(const Tenant& tenant, MilliGpus leaving = {});
 
 /// For a job that runs, is paused, or has a claim. `granted` is the use of that grant or claim.
-Tenant tenant_of(const Job& job, const Use& granted, const Room& room, Accounts& accounts, const Policy& policy,
-                 Time now);
+Tenant tenant_of(const Job& job, const Use& granted, const Room& room, Accounts& accounts,
+                 const Policy& policy, Time now);
 
 /// Why the job could never start under its limits, if it could not.
 Result<> check_within_limits(const Job& job, const Shape& shape, MemberAccount& owner,

@@ -71,13 +71,15 @@ class Outlook {
 
   /// Returns when the next is due.
   Time carry_out_a_plan() {
-    const SchedulerInput input{state_,         input_->cluster, conditions_,       input_->workload_profile,
-                               input_->policy, now_,            &shapes_};
+    const SchedulerInput input{
+        state_, input_->cluster, conditions_, input_->workload_profile, input_->policy,
+        now_,   &shapes_};
     const auto plan = schedule(input, {}, Detail::decisions_only);
     Footprints footprints;
     for (const auto& eviction : plan.evictions) {
       const auto& job = state_.jobs.at(eviction.job);
-      if (input.policy.pause && job.policy().may_pause && !job.status.stop && !job.is_paused() && !conditions_.unpausable.contains(job.id))
+      if (input.policy.pause && job.policy().may_pause && !job.status.stop && !job.is_paused() &&
+          !conditions_.unpausable.contains(job.id))
         footprints.emplace(job.id, Footprint{.may_move = true});
     }
     auto next = plan.stale_at > now_ ? plan.stale_at.value_or(never) : never;

@@ -159,8 +159,9 @@ Words in_words(const Job& job, const OwnCardsBusy& busy) {
               fmt::format("it must go back to {}, and {} is in its place.", cards, busy.holder),
               "there is room for it there", "see what holds the cards: tranche status"};
   if (busy.can_move) {
-    words.what = fmt::format("{} is in its place on {}, and no other cards of that model have room.",
-                             busy.holder, cards);
+    words.what =
+        fmt::format("{} is in its place on {}, and no other cards of that model have room.",
+                    busy.holder, cards);
     words.starts_when = "enough of them have";
   }
   if (!busy.is_stranded) return words;
@@ -276,9 +277,10 @@ Words in_words(const Job& job, const WindowInWay& window) {
 
 Words in_words(const Job& job, const BehindAll& behind) {
   if (behind.overran) {
-    return {Code::insufficient_capacity,
-            fmt::format("it had gone ahead of {}, which now comes first.", to_text(*behind.overran)),
-            "that has started, and there is room again", "see what waits: tranche ps"};
+    return {
+        Code::insufficient_capacity,
+        fmt::format("it had gone ahead of {}, which now comes first.", to_text(*behind.overran)),
+        "that has started, and there is room again", "see what waits: tranche ps"};
   }
   return {
       Code::insufficient_capacity, "other work has, or waits for, its cards or its quota.",
@@ -311,11 +313,11 @@ std::string in_words(const Job& job, const Lending& lending, Time now) {
         "the next in {}.",
         standing, from_now(*lending.protected_until, now));
   }
-  return fmt::format(
-      "{}. No preemption makes room for it without {}.", standing,
-      right == Right::share
-          ? "touching a project within its fair share, ending a long run that cannot be paused, or taking a project below its quota"
-          : "touching a project within its quota, or work that cannot be preempted");
+  return fmt::format("{}. No preemption makes room for it without {}.", standing,
+                     right == Right::share
+                         ? "touching a project within its fair share, ending a long run that "
+                           "cannot be paused, or taking a project below its quota"
+                         : "touching a project within its quota, or work that cannot be preempted");
 }
 
 }  // namespace
@@ -338,9 +340,9 @@ Explanation explain(const Job& job, const Wait& wait, Time now, const TimeZone& 
   if (wait.lending) words.what += in_words(job, *wait.lending, now);
   const auto* timed = get_if<NotBefore>(&wait.cause);
   if (wait.due && (timed == nullptr || timed->begin < *wait.due)) {
-    words.starts_when +=
-        fmt::format(": by their time limits, in {}, at {}", from_now(*wait.due, now),
-                    to_text(std::chrono::ceil<std::chrono::seconds>(std::max(*wait.due, now)), zone));
+    words.starts_when += fmt::format(
+        ": by their time limits, in {}, at {}", from_now(*wait.due, now),
+        to_text(std::chrono::ceil<std::chrono::seconds>(std::max(*wait.due, now)), zone));
   }
   return {words.code, std::string(words.reason != nullptr ? words.reason : name_of(words.code)),
           std::move(words.what), std::move(words.starts_when), std::move(words.next_step)};
@@ -351,7 +353,8 @@ std::string explain(const Job& job, const Eviction& eviction) {
     return fmt::format("it made way, since what it was on is {}.", to_text(*eviction.for_window));
   if (eviction.has_overrun) {
     return fmt::format(
-        "it had gone ahead of {} because jobs like it had been short, and it ran longer than those.",
+        "it had gone ahead of {} because jobs like it had been short, and it ran longer than "
+        "those.",
         to_text(eviction.for_job));
   }
   if (job.is_paused()) {

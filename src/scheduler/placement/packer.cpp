@@ -127,14 +127,16 @@ double Packer::worth_to_large_jobs(std::size_t node, const Summary& summary) con
   double worth = 0;
   if (count_of(summary.whole) == std::ssize(all.cards) &&
       !workload_profile_->worth_when_idle.empty()) {
-    worth = workload_profile_->worth_when_idle[node] *
-            (idle_node + idle_node_cpus * amount(summary.free.cpus) / std::max(amount(all.cpus), 1.0));
+    worth =
+        workload_profile_->worth_when_idle[node] *
+        (idle_node + idle_node_cpus * amount(summary.free.cpus) / std::max(amount(all.cpus), 1.0));
   }
   for (const auto kind : cluster.kinds_in(node)) {
     const int whole = count_of(summary.whole & cluster.cards_of(node, kind));
     for (const auto& large : workload_profile_->large) {
       if (large.count > whole || !summary.free.covers(large.host) || !large.kinds[kind]) continue;
-      const bool holds_two = whole >= 2 * large.count && summary.free.covers(large.host + large.host);
+      const bool holds_two =
+          whole >= 2 * large.count && summary.free.covers(large.host + large.host);
       worth += (holds_two ? room_for_two_large : room_for_one_large) * large.weight;
     }
   }

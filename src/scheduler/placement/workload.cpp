@@ -142,7 +142,8 @@ std::vector<WorkloadProfile::Large> large_requests(const std::vector<Seen>& seen
     large.push_back({shape.options.front().count,
                      {shape.cpus.value_or(MilliCpus{}), shape.memory.value_or(Bytes{})},
                      std::vector<bool>(cluster.kinds().size()),
-                     std::pow(each.part, power_of_frequency) * std::pow(shape.options.front().count, power_of_cards)});
+                     std::pow(each.part, power_of_frequency) *
+                         std::pow(shape.options.front().count, power_of_cards)});
     for (const auto& option : shape.options) large.back().kinds[option.kind] = true;
   }
   std::ranges::stable_sort(large, std::greater(), &WorkloadProfile::Large::weight);
@@ -150,7 +151,8 @@ std::vector<WorkloadProfile::Large> large_requests(const std::vector<Seen>& seen
   double all = 0;
   for (const auto& each : large) all += each.weight;
   for (auto& each : large)
-    each.weight *= each.count * 1000 / all * std::pow(rarity_of_room(each, cluster), power_of_rarity);
+    each.weight *=
+        each.count * 1000 / all * std::pow(rarity_of_room(each, cluster), power_of_rarity);
   return large;
 }
 
@@ -223,7 +225,8 @@ WorkloadProfile Workload::profile_for(const NodeIndex& cluster) const {
           gpus_per_unit(seen, &Shape::memory) * lean_on_memory,
           short_of_cpus(seen),
           large_requests(seen, cluster),
-          kind_sets(seen, cluster), worth_when_idle(cluster)};
+          kind_sets(seen, cluster),
+          worth_when_idle(cluster)};
 }
 
 }  // namespace tranche

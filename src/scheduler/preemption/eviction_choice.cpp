@@ -69,7 +69,8 @@ auto rank_of(const Way& way, const Room& room, const Accounts& accounts, Time no
       use.slots != 0 ? geometry->layouts_open(node.cards[first_of(use.cards)].slots | use.slots)
                      : 0;
   return std::tuple(within_guarantees, disturbed, !has_room_for(node, use),
-                    slowest_link(*node.node, use.cards), work_at_stake, way.spot.option->cost(), left, -layouts);
+                    slowest_link(*node.node, use.cards), work_at_stake, way.spot.option->cost(),
+                    left, -layouts);
 }
 
 /// `has_borrowed` says who may be told to leave, given what of their project's is leaving already.
@@ -83,7 +84,8 @@ std::optional<std::vector<Tenant*>> victims_for(const Use& use, const Room& room
     if (tenant->leaving) {
       soon.release(tenant->use);
     } else if (tenant->preemptible_since != never && displaces != Displaces::nobody &&
-               tenant->job != spared.job && tenant->preemptible_since <= spared.started_after && !(spared.that_would_lose_work && tenant->would_lose_work)) {
+               tenant->job != spared.job && tenant->preemptible_since <= spared.started_after &&
+               !(spared.that_would_lose_work && tenant->would_lose_work)) {
       candidates.push_back(tenant);
     }
   }
@@ -95,7 +97,8 @@ std::optional<std::vector<Tenant*>> victims_for(const Use& use, const Room& room
   const auto evict_where = [&](auto is_in_the_way) {
     for (auto*& tenant : candidates) {
       if (tenant == nullptr || !is_in_the_way(*tenant)) continue;
-      if (displaces == Displaces::over_their_share && !is_over_its_share(*tenant, leaving_with(*tenant, victims)))
+      if (displaces == Displaces::over_their_share &&
+          !is_over_its_share(*tenant, leaving_with(*tenant, victims)))
         continue;
       soon.release(spared.that_would_lose_work ? tenant->use_if_paused() : tenant->use);
       victims.push_back(std::exchange(tenant, nullptr));
@@ -105,7 +108,8 @@ std::optional<std::vector<Tenant*>> victims_for(const Use& use, const Room& room
     return (tenant.use.cards & soon.without_room(use)) != 0 &&
            (tenant.use.is_paused ? tenant.use.clashes_with(use)
                                  : use.slots == 0 || (tenant.use.slots & use.slots) != 0) &&
-           (displaces == Displaces::any_preemptible || has_borrowed(tenant, leaving_with(tenant, victims)));
+           (displaces == Displaces::any_preemptible ||
+            has_borrowed(tenant, leaving_with(tenant, victims)));
   });
   evict_where([&](const Tenant& tenant) {
     const bool would_help = soon.free.memory < use.host.memory ||

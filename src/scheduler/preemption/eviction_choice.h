@@ -44,8 +44,8 @@ struct Way {
 };
 
 /// Of `spots`, each with the least of the host that it needs, the one that disturbs the fewest
-/// GPUs, and then has the fastest links, costs its tenants least work and wastes least. A paused job
-/// that must go back to its cards is disturbed too. With `holds`, those must still fit.
+/// GPUs, and then has the fastest links, costs its tenants least work and wastes least. A paused
+/// job that must go back to its cards is disturbed too. With `holds`, those must still fit.
 std::optional<Way> best_way(std::span<const Spot> spots, const Room& room, const Accounts& accounts,
                             Displaces displaces, const GpuReservations* holds, Time now);
 

@@ -17,8 +17,8 @@ Bytes least_memory_to_resume(const Job& job, Bytes in_use, const NodeRoom& room)
 
 Bytes PauseMemoryBudget::least_to_resume(const Job& job, const Footprint& footprint) const {
   const auto& node = cluster_->nodes()[cluster_->node_named(job.granted()->node)];
-  return least_memory_to_resume(job, footprint.on_host,
-                                {.node = &node, .memory_for_defaults = memory_for_defaults_of(node)});
+  return least_memory_to_resume(
+      job, footprint.on_host, {.node = &node, .memory_for_defaults = memory_for_defaults_of(node)});
 }
 
 void PauseMemoryBudget::Memory::count_paused(Bytes least_to_resume, Bytes size) {

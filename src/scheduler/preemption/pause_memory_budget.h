@@ -7,8 +7,8 @@
 
 namespace tranche {
 
-/// The least host memory that a job may go on with after a pause. As at a start, a default gives way
-/// down to half. It stays at twice what the job has used, which is `in_use` now.
+/// The least host memory that a job may go on with after a pause. As at a start, a default gives
+/// way down to half. It stays at twice what the job has used, which is `in_use` now.
 Bytes least_memory_to_resume(const Job& job, Bytes in_use, const NodeRoom& room);
 
 /// The room that there is for pausing jobs, once a plan has been carried out.

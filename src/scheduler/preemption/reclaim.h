@@ -16,11 +16,12 @@ namespace tranche {
 ///
 /// A job is evicted only if it is preemptible and its project keeps its guarantee without it. For a
 /// claim to a fair share, its project must also be over its own, and it must have had the minimum
-/// run time, and must not lose more than `Policy::longest_loss`. Where nothing else serves a claim to a guarantee, a job goes that straddles its own
-/// project's.
+/// run time, and must not lose more than `Policy::longest_loss`. Where nothing else serves a claim
+/// to a guarantee, a job goes that straddles its own project's.
 ///
 /// Reclaim settles. The claimant stays within what it is due, so it cannot be evicted on the same
-/// ground in return. A straddler does not fit its guarantee, so it cannot take its cards back by that.
+/// ground in return. A straddler does not fit its guarantee, so it cannot take its cards back by
+/// that.
 class Reclaimer {
  public:
   struct Victim {

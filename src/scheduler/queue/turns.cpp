@@ -60,7 +60,7 @@ bool is_oversize(const Waiter& waiter) {
 
 void take_turns(std::vector<std::vector<Waiter>> lines,
                 const std::function<void(const Waiter&)>& decide,
-const std::function<bool(const Waiter&)>& waits_for_others) {
+                const std::function<bool(const Waiter&)>& waits_for_others) {
   std::vector<Waiter> cleared_for;
   std::vector<Line> projects;
   for (auto& jobs : lines) {
@@ -96,7 +96,8 @@ const std::function<bool(const Waiter&)>& waits_for_others) {
         });
     for (auto& line : projects) {
       line.next -= line.passed_over.size();
-      std::ranges::copy(line.passed_over, line.jobs.begin() + static_cast<std::ptrdiff_t>(line.next));
+      std::ranges::copy(line.passed_over,
+                        line.jobs.begin() + static_cast<std::ptrdiff_t>(line.next));
       line.passed_over.clear();
     }
   }

@@ -12,12 +12,13 @@ namespace {
 /// Who holds what, with no regard to the queue.
 struct Occupancy {
   explicit Occupancy(const SchedulerInput& input)
-      : room(input.cluster, input.conditions), 
- accounts(input.state, input.cluster, input.conditions.in_service()) {
+      : room(input.cluster, input.conditions),
+        accounts(input.state, input.cluster, input.conditions.in_service()) {
     for (const auto& [id, job] : input.state.jobs) {
       if (job.status.outcome || (!job.status.attempt && !job.is_instance_run())) continue;
       const auto& grant = job.status.attempt ? job.status.attempt->grant : job.reserved_grant();
-      const auto tenant = tenant_of(job, room.use_of(grant), room, accounts, input.policy, input.now);
+      const auto tenant =
+          tenant_of(job, room.use_of(grant), room, accounts, input.policy, input.now);
       room.take(tenant.use);
       accounts.add(tenant);
     }

@@ -75,7 +75,8 @@ bool is_further(const NodeRoom& room, std::span<Tenant* const> tenants, const Op
     return tenant->use.cards == 0 || tenant->use.of_each_card >= option.takes;
   });
   const auto least = option.takes * std::max(option.count - count_of(room.empty), 0);
-  return has_only_whole_cards && std::pair(least, MilliCpus{}) >= std::pair(get<Bytes>(best), get<MilliCpus>(best));
+  return has_only_whole_cards &&
+         std::pair(least, MilliCpus{}) >= std::pair(get<Bytes>(best), get<MilliCpus>(best));
 }
 
 }  // namespace
@@ -87,7 +88,8 @@ std::optional<Reservation> reserve(const Waiter& waiter, Options options, const 
   Distance best_distance;
   for (const auto* option : options) {
     for (const auto node : room.cluster().kinds()[option->kind].nodes) {
-      if (best && is_further(room[node], accounts.tenants_on(node), *option, best_distance)) continue;
+      if (best && is_further(room[node], accounts.tenants_on(node), *option, best_distance))
+        continue;
       const auto keep = forecast.on(node, *option);
       if (!keep) continue;
       Bytes shortfall;

@@ -83,7 +83,8 @@ TEST(Guarantee, ItShrinksInProportionWithTheCardsInService) {
   lab.add_project("a", 6);
   lab.add_project("b", 2);
   for (std::size_t card = 4; card < 8; ++card)
-    card < 6 ? lab.conditions.cards[card].drained = "fans" : lab.conditions.cards[card].fault = "Xid";
+    card < 6 ? lab.conditions.cards[card].drained = "fans"
+             : lab.conditions.cards[card].fault = "Xid";
   lab.add_many(4, "a");
   lab.add_many(2, "b");
   lab.let_evicted_go();

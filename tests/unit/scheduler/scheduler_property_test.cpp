@@ -148,8 +148,8 @@ void check_no_limit_is_passed(Lab& lab) {
     const auto all = lab.scheduler_input().cluster.capacity().count;
     RC_ASSERT(std::min(all, held_by(lab, is_its)) <= entitlement.limit.count);
     RC_ASSERT(std::min(all, held_by(lab, [&](const Job& job) {
-                return is_its(job) && !job.policy().preemptible;
-              })) <= entitlement.guarantee.count);
+                         return is_its(job) && !job.policy().preemptible;
+                       })) <= entitlement.guarantee.count);
     for (const auto& [model, limit] : project.model_limits)
       RC_ASSERT(held_by(lab, is_its) <= limit.count);
     for (const auto& member : project.members) {
@@ -212,7 +212,8 @@ TEST(Property, NobodyIsEvictedWithinItsQuotaOrWithoutARight) {
           return job.spec.project == victim.spec.project && !job.status.stop;
         };
         RC_ASSERT(victim.policy().preemptible && victim.spec.project != eviction.for_project);
-        const auto guarantee = entitlements.of(lab.state.projects.at(victim.spec.project)).guarantee;
+        const auto guarantee =
+            entitlements.of(lab.state.projects.at(victim.spec.project)).guarantee;
         const auto right = eviction.claimants_stake.right_to(eviction.needed);
         RC_ASSERT(eviction.stake.held.count > guarantee.count);
         const bool any_is_for_a_quota = std::ranges::any_of(lab.plan.evictions, [](const auto& it) {
@@ -336,7 +337,7 @@ TEST(Property, PausingOversubscribesNothingAndEveryPausedJobRunsAgainWhereItWas)
       for (const auto id : running_in(lab)) {
         const auto& job = lab.state.jobs.at(id);
         RC_ASSERT(moves || places.try_emplace(job.attempt_id(), lab.place_of(id)).first->second ==
-                  lab.place_of(id));
+                               lab.place_of(id));
         if (job.is_at(Pause::Step::pausing) && job.pause()->wants_back) ++preempted;
       }
     };

@@ -127,8 +127,8 @@ class Future {
   [[nodiscard]] std::map<std::string, int> starts() const {
     const NodeIndex cluster(nodes_);
     const WorkloadProfile none;
-    const auto plan = schedule(
-        {input_->state, cluster, conditions_, none, input_->policy, input_->now});
+    const auto plan =
+        schedule({input_->state, cluster, conditions_, none, input_->policy, input_->now});
     std::map<std::string, int> counts;
     for (const auto& start : plan.starts) ++counts[start.grant.node];
     return counts;

@@ -92,9 +92,8 @@ std::vector<Check> MoveProof::checks() {
     const auto stays = fmt::format("a paused job resumes only on its own {} cards", model);
     auto& check = checks.emplace_back("moving", Check::Status::ok);
     if (verdict == verdicts_.end()) {
-      check.message = obstacle.empty()
-                          ? stays + ", until two of them have room for the probe."
-                          : fmt::format("{}: {}.", stays, obstacle);
+      check.message = obstacle.empty() ? stays + ", until two of them have room for the probe."
+                                       : fmt::format("{}: {}.", stays, obstacle);
     } else if (verdict->second) {
       check.message = fmt::format("a paused job can resume on any {} card.", model);
     } else {

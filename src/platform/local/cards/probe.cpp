@@ -39,16 +39,18 @@ Result<> Probe::move(const Card& from, const Card& to) {
     job.finish_pause_step({});
     return {};
   };
-  return run(slice_of(from, std::nullopt), {"move"}, [&](Sandboxes& sandboxes, Job& job) -> Result<> {
-    if (!wait_until_ready(sandboxes, job, launcher_.bundle_of(job.attempt_id()))) return {};
-    job.begin_pausing(Pause::Cause::asked, "", {}, {});
-    TRY(take_step(job));
-    job.begin_resuming({});
-    job.move_to({to.uuid});
-    TRY(take_step(job));
-    sandboxes.stop(job, Force::terminate);
-    return {};
-  });
+  return run(slice_of(from, std::nullopt), {"move"},
+             [&](Sandboxes& sandboxes, Job& job) -> Result<> {
+               if (!wait_until_ready(sandboxes, job, launcher_.bundle_of(job.attempt_id())))
+                 return {};
+               job.begin_pausing(Pause::Cause::asked, "", {}, {});
+               TRY(take_step(job));
+               job.begin_resuming({});
+               job.move_to({to.uuid});
+               TRY(take_step(job));
+               sandboxes.stop(job, Force::terminate);
+               return {};
+             });
 }
 
 Result<> Probe::run(const Slice& slice, Command arguments, const Meanwhile& meanwhile) {

@@ -40,16 +40,15 @@ void add_answer(Program& program, dev_t device, bool is_allowed) {
     return bpf_insn{BPF_JMP | BPF_JNE | BPF_K, BPF_REG_2, 0, count, static_cast<int>(value)};
   };
   constexpr int bits_of_the_type = 0xFFFF;
-  program.insert(program.end(),
-                 {load(offsetof(bpf_cgroup_dev_ctx, access_type)),
-                  {BPF_ALU | BPF_AND | BPF_K, BPF_REG_2, 0, 0, bits_of_the_type},
-                  skip_unless(BPF_DEVCG_DEV_CHAR, 6),
-                  load(offsetof(bpf_cgroup_dev_ctx, major)),
-                  skip_unless(major(device), 4),
-                  load(offsetof(bpf_cgroup_dev_ctx, minor)),
-                  skip_unless(minor(device), 2),
-                  {BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_0, 0, 0, is_allowed ? 1 : 0},
-                  {BPF_JMP | BPF_EXIT, 0, 0, 0, 0}});
+  program.insert(program.end(), {load(offsetof(bpf_cgroup_dev_ctx, access_type)),
+                                 {BPF_ALU | BPF_AND | BPF_K, BPF_REG_2, 0, 0, bits_of_the_type},
+                                 skip_unless(BPF_DEVCG_DEV_CHAR, 6),
+                                 load(offsetof(bpf_cgroup_dev_ctx, major)),
+                                 skip_unless(major(device), 4),
+                                 load(offsetof(bpf_cgroup_dev_ctx, minor)),
+                                 skip_unless(minor(device), 2),
+                                 {BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_0, 0, 0, is_allowed ? 1 : 0},
+                                 {BPF_JMP | BPF_EXIT, 0, 0, 0, 0}});
 }
 
 Result<Program> instructions_of(const os::Fd& loaded) {
@@ -71,7 +70,8 @@ Result<Program> instructions_of(const os::Fd& loaded) {
 }
 
 /// The new one is attached before the old one goes, so there is never a moment with no rules.
-Result<> put_in_front(const os::Fd& cgroup, std::uint32_t id, std::uint32_t flags, Program program) {
+Result<> put_in_front(const os::Fd& cgroup, std::uint32_t id, std::uint32_t flags,
+                      Program program) {
   auto finding = blank_attributes();
   finding.prog_id = id;
   const os::Fd old(call_bpf(BPF_PROG_GET_FD_BY_ID, finding));
@@ -110,7 +110,8 @@ Result<> put_in_front_of_all(const os::Path& folder, const Program& answers) {
   query.attach_type = BPF_CGROUP_DEVICE;
   query.prog_ids = address_of(ids.data());
   query.prog_cnt = ids.size();
-  if (call_bpf(BPF_PROG_QUERY, attributes) != 0) return os::cannot("list the sandbox's device rules");
+  if (call_bpf(BPF_PROG_QUERY, attributes) != 0)
+    return os::cannot("list the sandbox's device rules");
   if (query.prog_cnt == 0) return fail(Code::unavailable, "the sandbox has no device rules");
   for (const auto id : std::span(ids).first(query.prog_cnt))
     TRY(put_in_front(cgroup, id, query.attach_flags, answers));

@@ -55,7 +55,8 @@ std::optional<PauseOrder> PauseFiles::order() const {
                     {it.at("raised_limit")},
                     {it.at("usual_limit")},
                     Duration(it.at("lock_timeout_ms").get<std::int64_t>()),
-                    it.value("has_several_cards", false), cards_in(it.value("cards", Json()))};
+                    it.value("has_several_cards", false),
+                    cards_in(it.value("cards", Json()))};
 }
 
 Result<> PauseFiles::give(const PauseOrder& order) const {
@@ -66,7 +67,8 @@ Result<> PauseFiles::give(const PauseOrder& order) const {
                                            {"raised_limit", order.raised_limit.count},
                                            {"usual_limit", order.usual_limit.count},
                                            {"lock_timeout_ms", order.lock_timeout.count()},
-                                           {"has_several_cards", order.has_several_cards}, {"cards", as_json(order.cards)}});
+                                           {"has_several_cards", order.has_several_cards},
+                                           {"cards", as_json(order.cards)}});
 }
 
 void PauseFiles::withdraw_order() const {

@@ -36,7 +36,8 @@ PauseOrder order_for(const Attempt& attempt, const Pause& pause, const SandboxOp
           .raised_limit = attempt.grant.memory + of_slices + of_slices / 16,
           .usual_limit = attempt.grant.memory,
           .lock_timeout = options.pause_timeout / 2,
-          .has_several_cards = attempt.grant.slices.size() > 1, .cards = cards_of(attempt.grant, options)};
+          .has_several_cards = attempt.grant.slices.size() > 1,
+          .cards = cards_of(attempt.grant, options)};
 }
 
 Result<> run_helper(const Launcher& launcher, const Bundle& bundle, const PauseOrder& order,

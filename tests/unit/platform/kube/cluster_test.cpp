@@ -4,8 +4,8 @@
 
 #include "platform/kube/pods/device_assignment.h"
 #include "platform/kube/pools/node_state.h"
-#include "scheduler/scheduler.h"
 #include "scheduler/placement/shape.h"
+#include "scheduler/scheduler.h"
 
 namespace tranche::kube {
 namespace {
@@ -140,8 +140,7 @@ class Seats : public testing::Test {
 
   std::vector<int> starts() {
     const NodeIndex cluster(nodes);
-    const auto plan =
-        schedule({state, cluster, {std::vector<CardCondition>(4)}, {}, {}, Time()});
+    const auto plan = schedule({state, cluster, {std::vector<CardCondition>(4)}, {}, {}, Time()});
     std::vector<int> ids;
     ids.reserve(plan.starts.size());
     for (const auto& start : plan.starts) ids.push_back(static_cast<int>(start.job));

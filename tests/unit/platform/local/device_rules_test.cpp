@@ -53,7 +53,8 @@ std::string openable_in(const os::Path& cgroup) {
 }
 
 TEST(DeviceRules, UnderCgroupsV2OnlyTheNamedDevicesChange) {
-  const os::Path root = os::is_present("/sys/fs/cgroup/unified") ? "/sys/fs/cgroup/unified" : "/sys/fs/cgroup";
+  const os::Path root =
+      os::is_present("/sys/fs/cgroup/unified") ? "/sys/fs/cgroup/unified" : "/sys/fs/cgroup";
   if (geteuid() != 0 || !os::is_present(root / "cgroup.controllers"))
     GTEST_SKIP() << "it needs root and cgroups v2: sudo scripts/test";
   const auto cgroup = root / ("tranche-test-" + os::random_hex(8));
