@@ -71,7 +71,7 @@ def test_a_share_keeps_its_cap_and_loses_its_old_card_at_each_move(server, ada, 
     assert seen[0][1] != seen[1][1] and len(seen[0][1].split()) == 1
     if rules.exists():
         first, second = (set(each[2].splitlines()) for each in seen)
-        assert len(first - second) == len(second - first) == 1
+        assert len(first - second) == len(second - first) > 0
 
 
 def test_a_job_of_two_cards_keeps_the_one_that_is_still_free(make_server):

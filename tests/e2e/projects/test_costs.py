@@ -88,8 +88,8 @@ def test_cpus_and_memory_are_paid_for_once_they_have_a_price(admin):
 
 
 def test_work_with_no_gpu_then_stops_when_the_credits_run_out(admin):
-    admin.out("price", "set", "cpu", "3600")
-    admin.out("credits", "grant", "default", "1")
+    admin.out("price", "set", "cpu", "900")
+    admin.out("credits", "grant", "default", "0.25")
     job = admin.submit("sleep 99", "--gpus", "0", "--cpus", "1", "--no-pause")
     eventually(lambda: admin.json("show", job)["reason"] == "unfunded")
     assert admin.refusal("run", "--gpus", "0", "--", "true", status=125) == "insufficient-credits"
@@ -100,11 +100,11 @@ def test_work_with_no_gpu_then_stops_when_the_credits_run_out(admin):
 @pytest.mark.root
 def test_an_instance_pays_for_its_cpus_while_it_runs_and_its_disk_until_it_is_deleted(admin, image):
     admin.out("price", "set", "cpu", "36")
-    admin.out("price", "set", "disk", "3600")
+    admin.out("price", "set", "disk", "900")
     made = admin.instance("create", "dev", "--image", image, "--disk", "2GiB")
-    assert Decimal(made["present_credits_per_hour"]) == 7200 + 36 * made["vcpus"]
+    assert Decimal(made["present_credits_per_hour"]) == 1800 + 36 * made["vcpus"]
     assert made["credits_per_hour"] == made["present_credits_per_hour"]
-    assert Decimal(admin.instance("stop", "dev")["present_credits_per_hour"]) == 7200
+    assert Decimal(admin.instance("stop", "dev")["present_credits_per_hour"]) == 1800
     gone = admin.instance("delete", "dev")
     assert Decimal(gone["present_credits_per_hour"]) == 0
-    assert Decimal(gone["cost"]) == charged(admin, made["id"]) >= 2
+    assert Decimal(gone["cost"]) == charged(admin, made["id"]) >= Decimal("0.5")
