@@ -124,7 +124,9 @@ def packing_targets(scores: dict[str, dict[str, Score]]) -> dict[str, bool]:
         }
         if theirs := scores.get("fgd"):
             more = max(s.large_refused - theirs[trace].large_refused for trace, s in ours.items())
-            targets[f"on no trace over 1 point more of those than FGD (most: {more:.1f})"] = more <= 1
+            targets[f"on no trace over 1 point more of those than FGD (most: {more:.1f})"] = (
+                more <= 1
+            )
     return targets
 
 
@@ -139,7 +141,9 @@ def main() -> int:
     scores: dict[str, dict[str, Score]] = {policy: {} for policy in options.policies.split(",")}
 
     def print_row(name: str, published: tuple[float, float], row: list[Score]) -> None:
-        cells = "".join(f"{s.allocated:8.2f} ± {s.spread:.2f} ({s.large_refused:4.1f})" for s in row)
+        cells = "".join(
+            f"{s.allocated:8.2f} ± {s.spread:.2f} ({s.large_refused:4.1f})" for s in row
+        )
         print(f"{name:12}{published[0]:10.2f}{published[1]:10.2f}{cells}", flush=True)
 
     print("Simulated: percent of GPUs allocated ± its standard deviation over the seeds")

@@ -336,7 +336,8 @@ void Pass::wait_for_room(const Waiter& waiter, Options options) {
 std::optional<Time> Pass::keep_room_for(const Waiter& waiter, Options options) {
   ++jobs_reserved_for_;
   ++hold_ups_;
-  const auto found = reserve(waiter, options, room_, accounts_, queue_, input_.now);
+  const auto found =
+      reserve(waiter, options, room_, accounts_, queue_, input_.policy.packing, input_.now);
   if (!found) {
     dead_ends_of(*waiter.shape).nothing_to_keep = options.size() == waiter.shape->options.size();
     return std::nullopt;

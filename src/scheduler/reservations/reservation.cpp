@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <tuple>
 
+#include "scheduler/reservations/blockers.h"
+
 namespace tranche {
 namespace {
 
@@ -14,10 +16,20 @@ Host at_least_nothing(Host host) {
 class Forecast {
  public:
   Forecast(const Waiter& waiter, const Room& room, const Accounts& accounts, const Queue& queue,
-           Time now)
-      : waiter_(&waiter), room_(&room), accounts_(&accounts), queue_(&queue), now_(now) {}
+           Packing packing, Time now)
+      : waiter_(&waiter),
+        room_(&room),
+        accounts_(&accounts),
+        queue_(&queue),
+        packing_(packing),
+        now_(now) {}
 
-  std::optional<Keep> on(std::size_t node, const Option& option) {
+  /// Otherwise it is only the GPU memory in its way that counts.
+  [[nodiscard]] bool weighs_jobs_for(const Option& option) const {
+    return packing_ == Packing::learned && option.slice == SliceKind::whole && option.count > 1;
+  }
+
+  std::optional<std::pair<Keep, Blockers>> on(std::size_t node, const Option& option) {
     const auto& room = (*room_)[node];
     const auto kept = room.kept_from(never);
     auto among = room_->cluster().cards_of(node, option.kind) & room.open & ~kept.cards;
@@ -39,17 +51,22 @@ class Forecast {
       const auto with_room = later_.with_room(option, among);
       if (count_of(with_room) >= option.count &&
           later_.host_for(*waiter_->shape, option, kept.host)) {
-        return Keep{waiter_->job->id, room.nearest_to_room(option, with_room),
-                    at_least_nothing(needed - given_back), std::max(tenant->gone_by, now_)};
+        return std::pair(
+            Keep{waiter_->job->id, room.nearest_to_room(option, with_room),
+                 at_least_nothing(needed - given_back), std::max(tenant->gone_by, now_)},
+            Blockers{});
       }
     }
-    const auto cards = room.nearest_to_room(option, among);
-    const auto in_its_way = cards & ~room.with_room(option, cards);
+    const auto blockers = weighs_jobs_for(option) ? fewest_blockers(option.count, among, tenants,
+                                                                    waiter_->job->spec.submitted_at)
+                                                  : Blockers{room.nearest_to_room(option, among)};
+    const auto in_its_way = blockers.cards & ~room.with_room(option, blockers.cards);
     given_back = {};
     for (const auto* tenant : tenants) {
       if ((tenant->use.cards & in_its_way) != 0) given_back = given_back + tenant->use.host;
     }
-    return Keep{waiter_->job->id, cards, at_least_nothing(needed - given_back)};
+    return std::pair(Keep{waiter_->job->id, blockers.cards, at_least_nothing(needed - given_back)},
+                     blockers);
   }
 
  private:
@@ -57,19 +74,30 @@ class Forecast {
   const Room* room_;
   const Accounts* accounts_;
   const Queue* queue_;
+  Packing packing_;
   Time now_;
   NodeRoom later_;
 };
 
-/// When there will be room, how much GPU memory is in the way, and how many CPUs are lacking.
-using Distance = std::tuple<Time, Bytes, MilliCpus>;
+/// When there will be room, how many jobs are in the way and how old, how much GPU memory is in the
+/// way, and how many CPUs are lacking.
+using Distance = std::tuple<Time, int, double, Bytes, MilliCpus>;
 
 /// A quick look, which rules most nodes out. False if it cannot tell.
 bool is_further(const NodeRoom& room, std::span<Tenant* const> tenants, const Option& option,
-                const Distance& best) {
+                bool weighs_jobs, const Distance& best) {
   if (!tenants.empty() && tenants.front()->gone_by != never) return false;
   if (get<Time>(best) != never) return true;
   if (option.slice != SliceKind::whole) return false;
+  if (weighs_jobs) {
+    int widest = 1;
+    int lacking = option.count - count_of(room.empty);
+    for (const auto* tenant : tenants) {
+      widest = std::max(widest, count_of(tenant->use.cards));
+      if (tenant->leaving) lacking -= count_of(tenant->use.cards);
+    }
+    return lacking > widest * get<int>(best);
+  }
   // Where none has a share, each card that it lacks is wholly in its way.
   const bool has_only_whole_cards = std::ranges::all_of(tenants, [&](const Tenant* tenant) {
     return tenant->use.cards == 0 || tenant->use.of_each_card >= option.takes;
@@ -82,23 +110,26 @@ bool is_further(const NodeRoom& room, std::span<Tenant* const> tenants, const Op
 }  // namespace
 
 std::optional<Reservation> reserve(const Waiter& waiter, Options options, const Room& room,
-                                   const Accounts& accounts, const Queue& queue, Time now) {
-  Forecast forecast(waiter, room, accounts, queue, now);
+                                   const Accounts& accounts, const Queue& queue, Packing packing,
+                                   Time now) {
+  Forecast forecast(waiter, room, accounts, queue, packing, now);
   std::optional<Reservation> best;
   Distance best_distance;
   for (const auto* option : options) {
     for (const auto node : room.cluster().kinds()[option->kind].nodes) {
-      if (best && is_further(room[node], accounts.tenants_on(node), *option, best_distance))
+      if (best && is_further(room[node], accounts.tenants_on(node), *option,
+                             forecast.weighs_jobs_for(*option), best_distance))
         continue;
-      const auto keep = forecast.on(node, *option);
-      if (!keep) continue;
+      const auto found = forecast.on(node, *option);
+      if (!found) continue;
+      const auto& [keep, blockers] = *found;
       Bytes shortfall;
-      for_each_card(keep->cards & ~room[node].with_room(*option, keep->cards),
+      for_each_card(keep.cards & ~room[node].with_room(*option, keep.cards),
                     [&](std::size_t card) { shortfall += room[node].shortfall(card, *option); });
-      const std::tuple distance(keep->until.value_or(never), shortfall,
-                                left_of(keep->host.cpus, room[node].free.cpus));
+      const std::tuple distance(keep.until.value_or(never), blockers.jobs, blockers.age, shortfall,
+                                left_of(keep.host.cpus, room[node].free.cpus));
       if (best && distance >= best_distance) continue;
-      best = {node, *keep, room[node].is_crowded_without_gpu(*waiter.shape, *option)};
+      best = {node, keep, room[node].is_crowded_without_gpu(*waiter.shape, *option)};
       best_distance = distance;
     }
   }

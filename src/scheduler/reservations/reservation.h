@@ -17,10 +17,12 @@ struct Reservation {
   bool among_jobs_without_gpu = false;
 };
 
-/// The room that time limits will free first, or else the cards that are nearest to having room.
-/// Those only get emptier, so the wait ends. Nothing if earlier jobs have kept all that would do.
+/// The room that time limits will free first, or else the cards that are nearest to having room: by
+/// their `Blockers`, or under best fit by their memory. Those only get emptier, so the wait ends.
+/// Nothing if earlier jobs have kept all that would do.
 std::optional<Reservation> reserve(const Waiter& waiter, Options options, const Room& room,
-                                   const Accounts& accounts, const Queue& queue, Time now);
+                                   const Accounts& accounts, const Queue& queue, Packing packing,
+                                   Time now);
 
 /// When time limits will have brought the meter down far enough to admit `more`.
 std::optional<Time> due_under(const Meter& meter, MilliGpus more, const Account& account);

@@ -66,7 +66,10 @@ def test_a_share_keeps_its_cap_and_loses_its_old_card_at_each_move(server, ada, 
         nodes, listed = ada.out("exec", job, "--", "sh", "-c", LOOKING).splitlines()
         assert ada.json("show", job)["devices"][0]["card"] in listed
         seen.append((*cards_of(ada, job), nodes, rules.exists() and rules.read_text()))
-        assert "out of memory after 768 MiB" in ada.tranche("exec", job, "--", "gpu-fill", "2GiB").stderr
+        assert (
+            "out of memory after 768 MiB"
+            in ada.tranche("exec", job, "--", "gpu-fill", "2GiB").stderr
+        )
     assert [card for card, *_ in seen] == [1, 0]
     assert seen[0][1] != seen[1][1] and len(seen[0][1].split()) == 1
     if rules.exists():

@@ -18,6 +18,34 @@ Request for_at_most(Duration limit, int cards = 1) {
   return {.resources = {.gpus = cards}, .policy = {.time_limit = limit, .grace = {}}};
 }
 
+std::size_t host_of(Lab& lab, JobId job) {
+  return lab.scheduler_input().cluster.node_named(lab.state.jobs.at(job).held()->node);
+}
+
+TEST(Keeping, AWideJobWaitsForTheFewestJobsAndLeavesFreeCardsToOthers) {
+  Lab lab(4, 2);
+  const auto blocker = lab.add({.resources = {.gpus = 4}});
+  lab.add_many(2, "default");
+  const auto wide = lab.add({.resources = {.gpus = 4}});
+  EXPECT_NE(lab.place_of(lab.add({})), "waits");
+  lab.queue({});
+  lab.queue({});
+  lab.finish(blocker);
+  EXPECT_EQ(lab.place_of(wide), "0123");
+}
+
+TEST(Keeping, AmongAsManyJobsItWaitsForThoseThatWereYoungestWhenItCame) {
+  Lab lab(4, 2);
+  const auto old = lab.add({.resources = {.gpus = 3}});
+  lab.now += 100h;
+  const auto young = lab.add({.resources = {.gpus = 3}});
+  lab.now += 1h;
+  lab.add({.resources = {.gpus = 4}});
+  EXPECT_EQ(host_of(lab, lab.add({})), host_of(lab, old));
+  EXPECT_NE(host_of(lab, young), host_of(lab, old));
+  EXPECT_EQ(lab.place_of(lab.add({})), "waits");
+}
+
 TEST(Forecast, EachJobIsExpectedWhenThoseAheadOfItHaveHadTheirTime) {
   Lab lab(2);
   lab.add(for_at_most(1h));
