@@ -111,7 +111,7 @@ test("quotas, prices and members become what their forms show", async ({ server,
   server.admin("price set a100-40gb 4");
   await visit(page, "Prices");
   await answer(page, "Set a price");
-  await field(page, "Model or size").selectOption("nvidia-a100-40gb");
+  await field(page, "Price of").selectOption("nvidia-a100-40gb");
   await page.getByRole("button", { name: "Set", exact: true }).click();
   await expect(field(page, "Credits an hour")).toBeFocused();
   await page.keyboard.press("Escape");

@@ -135,7 +135,7 @@ test("the API itself refuses a member an administrator's action", async ({ serve
   await page.reload();
   const refused = page.waitForResponse((response) => response.request().method() === "PUT");
   await answer(page, "Set a price", {
-    "Model or size": "nvidia-a100-40gb",
+    "Price of": "nvidia-a100-40gb",
     "Credits an hour": "0",
   });
   expect((await refused).status()).toBe(403);

@@ -235,7 +235,7 @@ void add_totals(Json& status, const Snapshot& snapshot) {
   MilliGpus allocated;
   MilliGpus used;
   MilliGpus reserved;
-  for (const auto& [name, held] : holdings(state)) allocated += held.total();
+  for (const auto& [name, held] : holdings(state)) allocated += held.of_cards();
   for (const auto& [name, each] : control::measured_use(state, snapshot.node(), snapshot.sample()))
     used += each;
   auto& reservations = status["reservations"] = Json::array();

@@ -51,7 +51,7 @@ void Holding::add(const Slice& slice) {
   auto& on_card = by_card_[slice.card];
   const auto counts = std::min(slice.counts, gpus(1) - on_card);
   on_card += counts;
-  total_ += counts;
+  of_cards_ += counts;
 }
 
 std::map<std::string, Holding> holdings(const State& state) {

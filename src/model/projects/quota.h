@@ -50,12 +50,15 @@ class Entitlements {
 class Holding {
  public:
   void add(const Slice& slice);
-  void add(MilliGpus beyond_slices) { total_ += beyond_slices; }
+  void add(MilliGpus beyond_slices) { beyond_slices_ += beyond_slices; }
 
-  [[nodiscard]] MilliGpus total() const { return total_; }
+  /// What counts against its quota.
+  [[nodiscard]] MilliGpus total() const { return of_cards_ + beyond_slices_; }
+  [[nodiscard]] MilliGpus of_cards() const { return of_cards_; }
 
  private:
-  MilliGpus total_;
+  MilliGpus of_cards_;
+  MilliGpus beyond_slices_;
   std::map<std::string, MilliGpus> by_card_;
 };
 

@@ -219,13 +219,16 @@ Result<> check_some_host_serves(const Shape& shape, const NodeIndex& cluster) {
 }
 
 /// As many cards as those CPUs or that memory go with. A default is never more than its slices'.
-MilliGpus cards_worth_of_host(const Shape& shape, const CardKind& kind) {
-  const auto cards_for = [](auto asked, auto of_a_card) {
-    return asked ? gpus(1) * asked->count / std::max<std::int64_t>(of_a_card.count, 1)
-                 : MilliGpus{};
+MilliGpus cards_worth_of_host(const Resources& asked, const CardKind& kind) {
+  const auto cards_for = [](auto amount, auto of_a_card) {
+    return amount ? gpus(1) * amount->count / std::max<std::int64_t>(of_a_card.count, 1)
+                  : MilliGpus{};
   };
-  return std::min(kind.largest_node, std::max(cards_for(shape.cpus, kind.cpus_of_a_card),
-                                              cards_for(shape.memory, kind.host_memory_of_a_card)));
+  // No size can have less, so that is rounding and not greed.
+  const bool is_least = asked.size && asked.cpus == cpus(1);
+  const auto by_cpus = is_least ? MilliGpus{} : cards_for(asked.cpus, kind.cpus_of_a_card);
+  return std::min(kind.largest_node,
+                  std::max(by_cpus, cards_for(asked.memory, kind.host_memory_of_a_card)));
 }
 
 bool fits_half_of_a_node(const Shape& shape, const NodeIndex& cluster) {
@@ -284,8 +287,8 @@ Result<Shape> Shapes::work_out(const Request& request) {
   });
   for (auto& option : options) {
     if (option.count == 0) continue;
-    option.beyond_slices =
-        left_of(cards_worth_of_host(shape, cluster_->kinds()[option.kind]), option.gpus());
+    option.beyond_slices = left_of(
+        cards_worth_of_host(request.resources, cluster_->kinds()[option.kind]), option.gpus());
   }
   shape.least_cost = std::ranges::min(options, {}, &Option::cost).cost();
   shape.least_gpus = std::ranges::min(options, {}, &Option::gpus).gpus();

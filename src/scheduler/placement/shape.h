@@ -63,7 +63,7 @@ inline auto needs_in(const Request& it) {
   return std::tie(it.resources.gpus, it.resources.cpus, it.resources.memory,
                   it.resources.gpu_memory, it.placement.gpu_model, it.resources.mig,
                   it.resources.gpu_compute, it.placement.constraints, it.placement.takes_any_device,
-                  it.resources.vgpu);
+                  it.resources.vgpu, it.resources.size);
 }
 
 struct ByNeed {

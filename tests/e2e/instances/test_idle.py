@@ -163,4 +163,4 @@ def test_a_paused_job_is_told_which_instance_has_its_card(ada):
     ada.out("suspend", job)
     notebook(ada)
     assert "dev is in its place" in ada.out("resume", job)
-    assert "suspended (waits to resume)" in ada.out("ps")
+    assert "suspended (stranded)" in ada.out("ps")

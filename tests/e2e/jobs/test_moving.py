@@ -96,9 +96,9 @@ def test_a_crash_in_the_middle_of_a_move_loses_nothing(server, ada):
     eventually(lambda: helpers(server, "step"))
     server.stop(signal.SIGKILL)
     kill_all(helpers(server, "step"))
-    resuming.communicate()
     server.set_fault(1, "")
     server.start()
+    resuming.communicate()
     assert goes_on(ada, job)
     assert (ada.json("show", job)["attempt"], cards_of(ada, job)) == (1, [1])
 

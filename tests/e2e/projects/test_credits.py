@@ -175,7 +175,7 @@ def test_prices_have_dates_and_bad_ones_are_refused(priced):
     assert (sizes["cpu"], sizes["a100-40gb.x2"]) == ("0", "7200")
     for words in (
         ["abacus", "1"],
-        ["cpu", "1"],
+        ["tinav5.c4r8p2", "1"],
         [MODEL, "1,5"],
         [MODEL, "1000001"],
         [MODEL, "1", "--reserved", "2"],

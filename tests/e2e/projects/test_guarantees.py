@@ -38,6 +38,7 @@ def test_a_small_share_with_most_of_the_memory_counts_by_that_and_is_taken_back(
     eventually(lambda: admin.state_of(job) == "running")
     project = admin.json("project", "show", "wide")
     assert (project["allocated"], project["borrowed"]) == (1.875, 0.875)
+    assert admin.json("status")["allocated_gpus"] == 0.025
     assert "1.875 GPUs, by its CPUs or memory" in admin.out("show", job)
     assert admin.sh("echo mine", "--project", "owner") == "mine\n"
 

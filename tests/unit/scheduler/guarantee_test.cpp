@@ -119,6 +119,17 @@ TEST(DominantResource, AJobCountsAsTheCardsThatItsMemoryOrCpusGoWith) {
   EXPECT_EQ(counts({.gpu_memory = gib(1)}), "0.025");
 }
 
+TEST(DominantResource, ASizeThatWasRoundedUpToOneCpuCountsAsItsSlice) {
+  Lab lab(1);
+  lab.add_project("typed", 0);
+  Request request{.resources = {.gpu_memory = gib(2), .cpus = cpus(1)}};
+  lab.add(request, "typed");
+  request.resources.size = "a100.1of20";
+  lab.add(request);
+  EXPECT_EQ(lab.held_by("typed"), "0.125");
+  EXPECT_EQ(lab.held_by("default"), "0.05");
+}
+
 TEST(DominantResource, SoItBorrowsAndIsTakenBack) {
   Lab lab(8);
   lab.add_project("greedy", 1);
