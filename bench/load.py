@@ -236,7 +236,7 @@ def measure_queue(server: Server) -> None:
         cpu = server.cpu_seconds()
         time.sleep(30)
         print(
-            f"{waiting} waiting: a submission takes {each * 1e3:.2f} ms, and {each_cpu * 1e3:.2f} ms"
+            f"{waiting} waiting: one more takes {each * 1e3:.2f} ms, and {each_cpu * 1e3:.2f} ms"
             f" of the server's CPU; idle, it uses {(server.cpu_seconds() - cpu) / 30:.2%} of a core"
         )
     for uid in (GREEDY, NEIGHBOUR):

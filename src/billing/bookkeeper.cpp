@@ -81,15 +81,19 @@ std::vector<Entry> charge(OpenCharge& open_charge, std::int64_t seconds, const B
 }
 
 /// By holder.
-std::map<std::string, Rate> terms_in(const State& state, const Bookkeeper::IsHalted& is_halted) {
+std::map<std::string, Rate> terms_in(const State& state, const Bookkeeper::Halts& halts) {
   std::map<std::string, Rate> held;
   const bool meters_hosts = has_host_prices(state.prices);
+  const auto payable = [&](Rate rate) {
+    if (rate.disk > Bytes{} && halts.lacks_credits(rate.project, rate.user)) rate.disk = {};
+    return rate;
+  };
   for (const auto* job : state.active_jobs()) {
     const auto* grant = job->granted();
     // An instance's run is metered by the instance and its flexible GPUs.
     if (grant == nullptr || (grant->slices.empty() && !meters_hosts) || job->is_instance_run())
       continue;
-    auto& rate = held[job->attempt_id()] = rate_of(*job, *grant);
+    auto& rate = held[job->attempt_id()] = payable(rate_of(*job, *grant));
     if (job->is_paused() || (job->status.attempt && !job->status.attempt->is_bound))
       rate.use = Rate::Use::free;
   }
@@ -97,12 +101,12 @@ std::map<std::string, Rate> terms_in(const State& state, const Bookkeeper::IsHal
     if (!meters_hosts || instance.state == InstanceState::terminated) continue;
     const auto run = instance.run ? state.jobs.find(*instance.run) : state.jobs.end();
     const bool is_running = run != state.jobs.end() && run->second.held() != nullptr;
-    auto& rate = held[id] = rate_of(instance, is_running);
-    if (!is_running && (rate.disk == Bytes{} || is_halted(instance.project, instance.user)))
-      rate.use = Rate::Use::free;
+    auto& rate = held[id] = payable(rate_of(instance, state.gpus_of(instance), is_running));
+    if (!is_running && rate.disk == Bytes{}) rate.use = Rate::Use::free;
   }
   for (const auto& [id, gpu] : state.gpus) {
-    const auto unused = is_halted(gpu.project, gpu.user) ? Rate::Use::free : Rate::Use::reserved;
+    const auto unused =
+        halts.is_halted(gpu.project, gpu.user) ? Rate::Use::free : Rate::Use::reserved;
     held[id] = rate_of(gpu, user_of(gpu, state) != nullptr ? Rate::Use::active : unused, state);
   }
   return held;
@@ -214,10 +218,10 @@ void Bookkeeper::review(OpenCharge open_charge, const Rate* wanted, bool notes_p
   changes_.emplace_back(std::move(open_charge));
 }
 
-void Bookkeeper::meter(const IsHalted& is_halted, bool notes_presence) {
+void Bookkeeper::meter(const Halts& halts, bool notes_presence) {
   const auto& open_charges = books_.state.open_charges;
   const auto& [now, boot_id, uptime] = books_.moment;
-  const auto held = terms_in(books_.state, is_halted);
+  const auto held = terms_in(books_.state, halts);
   for (const auto& [holder, open_charge] : open_charges)
     review(open_charge, held.contains(holder) ? &held.at(holder) : nullptr, notes_presence);
   for (const auto& [holder, rate] : held) {

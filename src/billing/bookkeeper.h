@@ -44,14 +44,19 @@ const UnixIdentity* identity_behind(const std::string& holder, const State& stat
 /// those or none is what charges each second once.
 class Bookkeeper {
  public:
-  using IsHalted = std::function<bool(const std::string& project, const std::string& user)>;
+  struct Halts {
+    using Test = std::function<bool(const std::string& project, const std::string& user)>;
+    /// Out of credits or of GPU-hours. Flexible GPUs that are not in use are then free.
+    Test is_halted;
+    /// Disks are then free, since nothing stops them and the debt would have no end.
+    Test lacks_credits;
+  };
 
   explicit Bookkeeper(Books books) : books_(std::move(books)) {}
 
-  /// Opens, posts and closes open charges so that they match who holds what. `is_halted` is asked
-  /// of what is kept and not used. With `notes_presence`, each open charge records that its holder
-  /// is still there.
-  void meter(const IsHalted& is_halted, bool notes_presence);
+  /// Opens, posts and closes open charges so that they match who holds what. With `notes_presence`,
+  /// each open charge records that its holder is still there.
+  void meter(const Halts& halts, bool notes_presence);
 
   /// A negative amount takes credits back. The first grant opens the project's account.
   void grant(const std::string& project, Credits amount, const std::string& by,

@@ -75,12 +75,13 @@ Rate rate_of(const Job& job, const Grant& grant) {
           .disk = job.spec.container ? job.spec.container->disk : Bytes{}};
 }
 
-Rate rate_of(const Instance& instance, bool is_running) {
+Rate rate_of(const Instance& instance, std::span<const FlexibleGpu> gpus, bool is_running) {
   const auto& size = instance.size;
+  const auto own = std::ranges::count_if(gpus, [&](const auto& gpu) { return is_of(gpu, size); });
   return {.project = instance.project,
           .user = instance.user,
           .model = host_model,
-          .size = size.gpus > 0 ? size.name : "",
+          .size = size.gpus > 0 && own >= size.gpus ? size.name : "",
           .instance = instance.id,
           .cpus = is_running ? cpus(size.vcpus) : MilliCpus{},
           .memory = is_running ? size.memory : Bytes{},

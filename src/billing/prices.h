@@ -28,8 +28,9 @@ Time next_change(const Prices& prices, const Rate& rate, Time time);
 
 /// What a job pays while it has that grant.
 Rate rate_of(const Job& job, const Grant& grant);
-/// What an instance pays beside its flexible GPUs.
-Rate rate_of(const Instance& instance, bool is_running);
+/// What an instance pays beside its flexible GPUs. Its size's price is paid through those, so it
+/// covers the CPUs and memory only while the instance has them all.
+Rate rate_of(const Instance& instance, std::span<const FlexibleGpu> gpus, bool is_running);
 /// What a flexible GPU pays while it is used so.
 Rate rate_of(const FlexibleGpu& gpu, Rate::Use use, const State& state);
 

@@ -77,13 +77,23 @@ struct Conditions {
     const auto own = halted_members.find({project, user});
     return own == halted_members.end() ? Result<>() : Failure(own->second);
   }
+  /// Whatever is left of their GPU-hours.
+  [[nodiscard]] Result<> check_has_credits(const std::string& project,
+                                           const std::string& user) const {
+    const auto check = [](const auto& halts, const auto& key) {
+      const auto halt = halts.find(key);
+      return halt != halts.end() && halt->second.code == Code::insufficient_credits
+                 ? Result<>(Failure(halt->second))
+                 : Result<>();
+    };
+    TRY(check(halted, project));
+    return check(halted_members, MemberKey{project, user});
+  }
   /// Work with no GPU is stopped only by the credits that it spends.
   [[nodiscard]] Result<> check_funded(const std::string& project, const std::string& user,
                                       bool has_gpus) const {
-    if (!has_gpus && !host_is_priced) return {};
-    auto funded = check_funded(project, user);
-    return has_gpus || funded || funded.error().code == Code::insufficient_credits ? funded
-                                                                                   : Result<>();
+    if (has_gpus) return check_funded(project, user);
+    return host_is_priced ? check_has_credits(project, user) : Result<>();
   }
   [[nodiscard]] Result<> check_funded(const Job& job) const {
     return check_funded(job.spec.project, job.spec.user, job.resources().gpus > 0);

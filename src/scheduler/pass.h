@@ -14,6 +14,10 @@
 
 namespace tranche {
 
+/// The job that a paused one went ahead of by a guess, and now waits behind. It does so only until
+/// that has started once, or the two could displace each other for ever.
+std::optional<JobId> overrun_by(const Job& job, const State& state);
+
 /// One run down the queue. Each job in its turn starts, has room cleared for it, or waits and keeps
 /// what it waits for from the jobs behind it.
 class Pass {

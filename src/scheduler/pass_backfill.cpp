@@ -33,7 +33,26 @@ MilliGpus counted_by(const Meter& meter, std::span<Tenant* const> tenants) {
   return sum;
 }
 
+/// A guess costs a job neither its work, nor what its project is guaranteed against a borrower.
+bool gives_way(const Tenant& overrunner, const Waiter& waiter) {
+  return went_ahead_of(*overrunner.job, *waiter.job) && !overrunner.would_lose_work &&
+         (overrunner.member->project == waiter.owner->project || waiter.right() == Right::quota ||
+          is_over_its_guarantee(overrunner));
+}
+
 }  // namespace
+
+std::optional<JobId> overrun_by(const Job& job, const State& state) {
+  const auto& attempt = job.status.attempt;
+  if (!attempt || !attempt->pause || !attempt->backfill || !attempt->backfill->expected_end)
+    return std::nullopt;
+  const auto found = state.jobs.find(attempt->backfill->ahead_of);
+  if (found == state.jobs.end()) return std::nullopt;
+  const auto& ahead = found->second;
+  const bool has_had_its_turn =
+      ahead.status.attempt || ahead.status.outcome || ahead.queued_at() >= attempt->pause->since;
+  return has_had_its_turn ? std::nullopt : std::optional(ahead.id);
+}
 
 std::optional<std::pair<Spot, std::optional<Backfill>>> Pass::gap_for(const Waiter& waiter,
                                                                       Time gone_by) {
@@ -101,7 +120,8 @@ bool Pass::displace_overrunners(const Waiter& waiter) {
   std::vector<Tenant*> ahead;
   for (const auto* job : overrunning_) {
     for (auto* tenant : accounts_.tenants_on(input_.cluster.node_named(job->granted()->node))) {
-      if (tenant->job == job && went_ahead_of(*job, *waiter.job)) ahead.push_back(tenant);
+      if (tenant->job == job && (tenant->leaving || gives_way(*tenant, waiter)))
+        ahead.push_back(tenant);
     }
   }
   const auto spot_without = [&](std::span<Tenant* const> gone) -> std::optional<Spot> {

@@ -84,16 +84,6 @@ std::vector<std::string> cards_after_move(const Grant& grant, const Node& node, 
   return after;
 }
 
-/// The job that it was backfilled ahead of by a guess, while that waits.
-std::optional<JobId> overrun_by(const Job& job, const State& state) {
-  const auto& attempt = job.status.attempt;
-  if (!attempt || !attempt->backfill || !attempt->backfill->expected_end) return std::nullopt;
-  const auto ahead = state.jobs.find(attempt->backfill->ahead_of);
-  if (ahead == state.jobs.end() || ahead->second.status.attempt || ahead->second.status.outcome)
-    return std::nullopt;
-  return ahead->first;
-}
-
 /// Of the jobs that are in its place, the last to go. Null if there is none.
 const Tenant* holder_of(const Use& use, const NodeRoom& room, const Accounts& accounts) {
   const auto full = room.without_room(use);
@@ -196,8 +186,8 @@ Use Pass::best_return(const Job& job, Displaces displaces) const {
       (room.without_room(own) == 0 && !trouble_with_cards(job, own, input_)))
     return own;
   const auto kind = input_.cluster.kind_of({own.node, first_of(own.cards)});
-  const auto others =
-      input_.cluster.cards_of(own.node, kind) & (own.cards | ~room.kept_from(never).cards);
+  const auto others = input_.cluster.cards_of(own.node, kind) &
+                      (own.cards | (room.open & ~room.kept_from(never).cards));
   std::vector<std::tuple<MilliGpus, bool, bool, Bytes, std::size_t>> ranked;
   for_each_card(others, [&](std::size_t card) {
     auto slice = own;

@@ -7,6 +7,15 @@
 #include "scheduler/preemption/pause_memory_budget.h"
 
 namespace tranche {
+namespace {
+
+/// From then on it is as any job that started in its turn.
+void drop_guess(Job& job) {
+  auto& attempt = job.status.attempt;
+  if (attempt && attempt->backfill && attempt->backfill->expected_end) attempt->backfill.reset();
+}
+
+}  // namespace
 
 const Wait* Plan::wait_of(JobId job) const {
   const auto found = std::ranges::lower_bound(waits, job, {}, &Wait::job);
@@ -59,7 +68,11 @@ std::vector<Job> carried_out(const Plan& plan, const SchedulerInput& input,
   for (const auto& [id, ticket] : plan.tickets) edit(id).status.ticket = ticket;
   for (const auto& [id, node] : plan.clearings) edit(id).status.cleared_node = node;
   for (const auto id : plan.lapsed_clearings) edit(id).status.cleared_node.reset();
-  for (const auto id : plan.resumptions) edit(id).begin_resuming(input.now);
+  for (const auto id : plan.resumptions) {
+    auto& job = edit(id);
+    if (!overrun_by(job, input.state)) drop_guess(job);
+    job.begin_resuming(input.now);
+  }
   for (const auto& [id, cards] : plan.moves) edit(id).move_to(cards);
   for (const auto& [id, memory] : plan.lowered_memory) {
     if (auto& attempt = edit(id).status.attempt) attempt->grant.memory = memory;
@@ -79,7 +92,12 @@ std::vector<Job> carried_out(const Plan& plan, const SchedulerInput& input,
       }
       message = not_paused(message, footprint.error().message);
     }
-    tell_to_leave(job, std::move(message), input.policy, input.now);
+    if (eviction.has_overrun && !job.status.stop) {
+      // It never agreed to the guess, so the other job waits after all.
+      drop_guess(job);
+    } else {
+      tell_to_leave(job, std::move(message), input.policy, input.now);
+    }
   }
   return changed;
 }

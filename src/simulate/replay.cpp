@@ -177,7 +177,8 @@ class Simulation {
     auto& run = runs_.at(first);
     auto& fate = history_.fates[run.job];
     const auto& job = state_.jobs.at(first);
-    if (!job.is_paused()) ++fate.evictions;
+    // One that was paused turns out to have been ended.
+    job.is_paused() ? --fate.pauses : ++fate.evictions;
     close_stint(first, job.pause() == nullptr);
     const auto& interval = setup_->checkpoint_every;
     const auto unsaved = interval ? run.done % *interval : run.done;

@@ -18,7 +18,7 @@ struct Fate {
   /// All the time that it did not run: in the queue, paused, and while its memory was copied.
   Duration waited{};
   int evictions = 0;
-  /// Those of them by which it was paused.
+  /// Those of them by which it was paused, and not ended later for its host memory.
   int pauses = 0;
   /// For how long it held its GPUs in vain: for work that was done again, and for copies.
   Duration lost{};

@@ -109,7 +109,7 @@ void add_rates(Json& view, std::span<const FlexibleGpu> gpus, const State& state
   const auto rate_while = [&](Rate::Use use) {
     const auto now = os::now();
     const auto own =
-        instance != nullptr ? billing::rate_of(*instance, use == Rate::Use::active) : Rate{};
+        instance != nullptr ? billing::rate_of(*instance, gpus, use == Rate::Use::active) : Rate{};
     return exact(billing::rate_of(gpus, use, state, now) +
                  billing::rate_at(state.prices, own, now));
   };

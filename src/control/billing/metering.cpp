@@ -112,9 +112,10 @@ void Metering::keep_books(Conditions& conditions, const Round& round) {
   if (recorded_at_ == never) recorded_at_ = round.now;
   const bool records = abs(round.now - recorded_at_) >= between_records;
   billing::Bookkeeper keeper(round.view.books(round.now));
-  keeper.meter([&](const auto& project,
-                   const auto& user) { return !conditions.check_funded(project, user); },
-               records);
+  keeper.meter(
+      {.is_halted = [&](const auto&... who) { return !conditions.check_funded(who...); },
+       .lacks_credits = [&](const auto&... who) { return !conditions.check_has_credits(who...); }},
+      records);
   auto changes = std::move(keeper).changes();
   for (auto& change : changes) round.record(std::move(change));
   // What has just begun changes how long funds last, and a pause pays for the second that it began.

@@ -339,7 +339,8 @@ Explanation explain(const Job& job, const Wait& wait, Time now, const TimeZone& 
                  wait.cause);
   if (wait.lending) words.what += in_words(job, *wait.lending, now);
   const auto* timed = get_if<NotBefore>(&wait.cause);
-  if (wait.due && (timed == nullptr || timed->begin < *wait.due)) {
+  if (wait.due && !holds_alternative<Clearing>(wait.cause) &&
+      (timed == nullptr || timed->begin < *wait.due)) {
     words.starts_when += fmt::format(
         ": by their time limits, in {}, at {}", from_now(*wait.due, now),
         to_text(std::chrono::ceil<std::chrono::seconds>(std::max(*wait.due, now)), zone));

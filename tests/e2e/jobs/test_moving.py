@@ -37,7 +37,8 @@ def test_it_goes_on_on_a_free_card_and_has_only_that(server, admin):
     assert (shown["attempt"], cards_of(admin, job)) == (1, [0])
     assert [used_mib(admin, card) for card in (0, 1)] == [2048 + 518, 0]
     nodes, listed = admin.out("exec", job, "--", "sh", "-c", LOOKING).splitlines()
-    assert len(nodes.split()) == 1 and shown["devices"][0]["card"] in listed
+    assert len(nodes.split()) == 1
+    assert shown["devices"][0]["card"] in listed
     assert "on other cards" in admin.out("why", job)
 
 
@@ -71,7 +72,8 @@ def test_a_share_keeps_its_cap_and_loses_its_old_card_at_each_move(server, ada, 
             in ada.tranche("exec", job, "--", "gpu-fill", "2GiB").stderr
         )
     assert [card for card, *_ in seen] == [1, 0]
-    assert seen[0][1] != seen[1][1] and len(seen[0][1].split()) == 1
+    assert seen[0][1] != seen[1][1]
+    assert len(seen[0][1].split()) == 1
     if rules.exists():
         first, second = (set(each[2].splitlines()) for each in seen)
         assert len(first - second) == len(second - first) > 0
@@ -117,7 +119,8 @@ def test_where_it_cannot_move_it_is_told_how_to_start_again(make_server, options
     job = strand(admin)
     why = admin.json("why", job)
     assert why["reason"] == "stranded"
-    assert "dev is in its place" in why["message"] and f"tranche requeue {job}" in why["message"]
+    assert "dev is in its place" in why["message"]
+    assert f"tranche requeue {job}" in why["message"]
     assert "suspended (stranded)" in admin.out("ps")
     admin.out("requeue", job)
     eventually(lambda: admin.state_of(job) == "running")

@@ -19,7 +19,8 @@ def test_each_waiting_job_has_an_expected_start_where_time_limits_give_one(admin
     why = admin.json("why", third)
     assert why["due_at"] == admin.json("show", third)["expected_start_at"]
     assert re.search(r"by their time limits, in (3h|2h59m\S*), at 2", why["message"])
-    assert "STARTS IN" in admin.out("ps") and "expected start" in admin.out("show", third)
+    assert "STARTS IN" in admin.out("ps")
+    assert "expected start" in admin.out("show", third)
 
     admin.out("update", second, "--time", "5h")
     assert round(admin.json("show", third)["expected_wait_seconds"] / 3600) == 6

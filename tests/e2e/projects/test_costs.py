@@ -3,7 +3,7 @@
 from decimal import Decimal
 
 import pytest
-from harness import eventually
+from harness import ADA, eventually
 
 
 @pytest.fixture(autouse=True)
@@ -108,3 +108,39 @@ def test_an_instance_pays_for_its_cpus_while_it_runs_and_its_disk_until_it_is_de
     gone = admin.instance("delete", "dev")
     assert Decimal(gone["present_credits_per_hour"]) == 0
     assert Decimal(gone["cost"]) == charged(admin, made["id"]) >= Decimal("0.5")
+
+
+def test_a_members_credits_stop_work_with_no_gpu_though_the_gpu_hours_ran_out_first(admin, ada):
+    admin.out("project", "create", "class", "--quota", "1", "--gpu-hours", "0.001/day")
+    admin.out("project", "add-member", "class", str(ADA), "--credits", "0.25")
+    admin.out("price", "set", "a100-40gb", "0")
+    burner = ada.submit("sleep 99", "--project", "class", "--no-pause")
+    eventually(lambda: ada.json("show", burner)["reason"] == "unfunded")
+    admin.out("price", "set", "cpu", "900")
+    job = ada.submit("sleep 99", "--project", "class", "--gpus", "0", "--cpus", "1", "--no-pause")
+    eventually(lambda: ada.json("show", job)["reason"] == "unfunded")
+
+
+@pytest.mark.root
+def test_a_sizes_price_covers_its_cpus_only_while_it_has_its_gpu(admin):
+    admin.out("price", "set", "cpu", "36")
+    admin.out("price", "set", "a100-40gb.x1", "7")
+    made = admin.instance("create", "dev", "--size", "a100-40gb.x1")
+    assert Decimal(made["present_credits_per_hour"]) == 7
+    admin.instance("stop", "dev")
+    [gpu] = admin.json("gpu", "list")
+    admin.out("gpu", "detach", gpu["id"])
+    admin.out("gpu", "release", gpu["id"])
+    started = admin.instance("start", "dev")
+    assert Decimal(started["present_credits_per_hour"]) == 36 * made["vcpus"]
+
+
+@pytest.mark.root
+def test_a_disk_costs_nothing_once_the_credits_are_gone(admin, image):
+    admin.out("price", "set", "disk", "900")
+    admin.out("credits", "grant", "default", "1")
+    admin.instance("create", "dev", "--image", image, "--disk", "2GiB")
+    eventually(lambda: Decimal(admin.instance("show", "dev")["present_credits_per_hour"]) == 0)
+    assert admin.instance("show", "dev")["state"] == "running"
+    admin.out("credits", "grant", "default", "1000")
+    assert Decimal(admin.instance("show", "dev")["present_credits_per_hour"]) == 1800

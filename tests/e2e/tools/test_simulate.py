@@ -242,7 +242,8 @@ def test_a_long_queue_gives_the_same_result_as_when_the_scheduler_sees_all_of_it
     command = ["simulate", "replay", "--gpus", "16", "--node-gpus", "4", *files]
     result = user.json(*command)
     assert result == user.json(*command, "--queue-depth", "1000")
-    assert result["pauses"] > 0 and result["mean_wait_seconds"] > 3600
+    assert result["pauses"] > 0
+    assert result["mean_wait_seconds"] > 3600
     assert result["allocation_percent"] <= 100
 
 

@@ -137,6 +137,57 @@ TEST_F(Guessing, ItHasTheTimeThatWasExpectedEvenIfTheOtherCouldStartSooner) {
   EXPECT_EQ(lab.plan.stale_at, lab.now + 10min + 1s);
 }
 
+TEST_F(Guessing, OneThatCannotBePausedAfterAllIsNotEnded) {
+  const auto guess = add("eval");
+  lab.now += 30min;
+  auto known = lab;
+  known.conditions.unpausable = {guess};
+  lab.measure = [](const Job& /*job*/) { return Footprint{gib(1000), gib(1000)}; };
+  for (auto* each : {&lab, &known}) {
+    each->finish(blocker);
+    each->settle();
+    EXPECT_THAT(each->plan.evictions, IsEmpty());
+    EXPECT_THAT(each->let_evicted_go(), IsEmpty());
+    EXPECT_EQ(each->place_of(head) + each->place_of(guess), "waits1");
+    each->finish(guess);
+    EXPECT_EQ(each->place_of(head), "01");
+  }
+}
+
+/// With the quota, the job that overruns is owed its card. Without, it is owed a fair share.
+TEST(Overrunning, ItAndABorrowerThatIsEndedNeverTakeTurns) {
+  for (const int quota : {1, 0}) {
+    Lab lab(4);
+    lab.node.driver_version = "580.1";
+    lab.measure = [](const Job& job) {
+      return job.policy().may_pause ? Footprint{} : Footprint{gib(1000), gib(1000)};
+    };
+    lab.add_project("a", quota);
+    lab.add_project("b", 1 + 2 * quota);
+    auto past = lab.state.jobs.at(lab.add({}, "a"));
+    past.status.outcome = {.exit_code = 0, .at = lab.now};
+    lab.run_times.observe(past);
+    lab.finish(past.id);
+    const auto blocker = lab.add(for_at_most(1h), "a");
+    lab.add({.policy = {.time_limit = 900h, .preemptible = false}}, "b");
+    lab.state.projects.at("a").weight = 0;
+    const auto head = lab.add({.resources = {.gpus = 3}, .policy = {.may_pause = false}}, "b");
+    const auto guess = lab.add({}, "a");
+    ASSERT_NE(lab.place_of(guess), "waits");
+    lab.now += 1min;
+    lab.finish(blocker);
+    lab.state.projects.at("a").weight = 99;
+    std::size_t ended = 0;
+    for (int round = 0; round < 20; ++round) {
+      lab.let_pauses_go_on();
+      ended += lab.let_evicted_go().size();
+      lab.now += 11min;
+    }
+    EXPECT_EQ(ended, quota == 1 ? 0 : 1) << lab.why(head);
+    EXPECT_FALSE(lab.state.jobs.at(guess).is_paused());
+  }
+}
+
 /// A borrower is paused on card 1, where an owner's job has no end. Card 0 is free.
 struct Stranding : testing::Test {
   Stranding() {
@@ -164,6 +215,14 @@ TEST_F(Stranding, WithOneItGoesOnOnTheFreeCard) {
   lab.conditions.movable_models = {"a100"};
   lab.settle();
   EXPECT_EQ(lab.place_of(borrower), "0");
+}
+
+TEST_F(Stranding, NotOnOneThatIsBeingEmptied) {
+  lab.conditions.movable_models = {"a100"};
+  lab.conditions.cards[0].fault = "its MIG mode is to change";
+  lab.conditions.cards[0].awaits_tenants = true;
+  lab.settle();
+  EXPECT_EQ(lab.place_of(borrower), "paused");
 }
 
 TEST_F(Stranding, ButNotOnAnotherModelOrIfItWasPausedWithNoRecordOfItsCards) {

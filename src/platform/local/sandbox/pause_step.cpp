@@ -4,6 +4,8 @@
 
 #include "platform/local/sandbox/pause_step.h"
 
+#include <algorithm>
+
 #include "os/process.h"
 #include "platform/local/sandbox/pause_files.h"
 
@@ -23,6 +25,12 @@ SandboxCards cards_of(const Grant& grant, const SandboxOptions& options) {
   SandboxCards cards{{}, std::move(injection->device_nodes)};
   for (const auto& slice : grant.slices) cards.uuids.push_back(slice.card);
   return cards;
+}
+
+bool has_moved(const Grant& grant, const Bundle& bundle) {
+  const auto before = PauseFiles(bundle).cards();
+  return before && !before->uuids.empty() &&
+         !std::ranges::equal(before->uuids, grant.slices, {}, {}, &Slice::card);
 }
 
 PauseOrder order_for(const Attempt& attempt, const Pause& pause, const SandboxOptions& options) {
@@ -86,8 +94,13 @@ PauseEnd take(const Launcher& launcher, const Bundle& bundle, const PauseOrder& 
 
 PauseEnd take_pause_step(const Launcher& launcher, const Job& job) {
   if (!job.status.attempt || !job.status.attempt->pause) return {};
-  return take(launcher, launcher.bundle_of(job.attempt_id()),
-              order_for(*job.status.attempt, *job.status.attempt->pause, launcher.options()));
+  const auto& attempt = *job.status.attempt;
+  const auto bundle = launcher.bundle_of(job.attempt_id());
+  const auto order = order_for(attempt, *job.status.attempt->pause, launcher.options());
+  // It would go back to its old cards, which may be another's by now.
+  if (order.resumes && order.cards.uuids.empty() && has_moved(attempt.grant, bundle))
+    return {PauseEnd::Kind::undone, "the device nodes of its new cards cannot be found"};
+  return take(launcher, bundle, order);
 }
 
 }  // namespace tranche::local
