@@ -15,7 +15,7 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import mean, median, stdev
+from statistics import fmean, mean, median, stdev
 from typing import Any
 
 PROGRAM = Path(__file__).resolve().parent.parent / "build/release/bin/tranche"
@@ -157,7 +157,7 @@ def main() -> int:
         "mean",
         (mean(p[0] for p in PUBLISHED.values()), mean(p[1] for p in PUBLISHED.values())),
         [
-            Score(*map(mean, zip(*(vars(s).values() for s in t.values()), strict=True)))
+            Score(*map(fmean, zip(*(vars(s).values() for s in t.values()), strict=True)))
             for t in scores.values()
         ],
     )

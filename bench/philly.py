@@ -16,6 +16,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -79,7 +80,7 @@ def replay(jobs: Path, gpus: int, flags: str) -> Replay:
     )
 
 
-def cell(values: list[float], digits: int) -> str:
+def cell(values: Sequence[float], digits: int) -> str:
     return f"{mean(values):.{digits}f} ± {stdev(values):.{digits}f}".rjust(16)
 
 
@@ -119,7 +120,7 @@ def main() -> int:
         for name, futures in pending.items():
             runs[name] = [future.result() for future in futures]
             by_column = zip(*(vars(run).values() for run in runs[name]), strict=True)
-            cells = map(cell, map(list, by_column), (1, 0, 2, 0, 0))
+            cells = map(cell, by_column, (1, 0, 2, 0, 0))
             print(f"{name:26}{''.join(cells)}", flush=True)
     targets = targets_in(runs)
     print()

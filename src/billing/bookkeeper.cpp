@@ -80,20 +80,21 @@ std::vector<Entry> charge(OpenCharge& open_charge, std::int64_t seconds, const B
   return entries;
 }
 
+Rate payable(Rate rate, const Bookkeeper::Halts& halts) {
+  if (rate.disk > Bytes{} && halts.lacks_credits(rate.project, rate.user)) rate.disk = {};
+  return rate;
+}
+
 /// By holder.
 std::map<std::string, Rate> terms_in(const State& state, const Bookkeeper::Halts& halts) {
   std::map<std::string, Rate> held;
   const bool meters_hosts = has_host_prices(state.prices);
-  const auto payable = [&](Rate rate) {
-    if (rate.disk > Bytes{} && halts.lacks_credits(rate.project, rate.user)) rate.disk = {};
-    return rate;
-  };
   for (const auto* job : state.active_jobs()) {
     const auto* grant = job->granted();
     // An instance's run is metered by the instance and its flexible GPUs.
     if (grant == nullptr || (grant->slices.empty() && !meters_hosts) || job->is_instance_run())
       continue;
-    auto& rate = held[job->attempt_id()] = payable(rate_of(*job, *grant));
+    auto& rate = held[job->attempt_id()] = payable(rate_of(*job, *grant), halts);
     if (job->is_paused() || (job->status.attempt && !job->status.attempt->is_bound))
       rate.use = Rate::Use::free;
   }
@@ -101,7 +102,7 @@ std::map<std::string, Rate> terms_in(const State& state, const Bookkeeper::Halts
     if (!meters_hosts || instance.state == InstanceState::terminated) continue;
     const auto run = instance.run ? state.jobs.find(*instance.run) : state.jobs.end();
     const bool is_running = run != state.jobs.end() && run->second.held() != nullptr;
-    auto& rate = held[id] = payable(rate_of(instance, state.gpus_of(instance), is_running));
+    auto& rate = held[id] = payable(rate_of(instance, state.gpus_of(instance), is_running), halts);
     if (!is_running && rate.disk == Bytes{}) rate.use = Rate::Use::free;
   }
   for (const auto& [id, gpu] : state.gpus) {

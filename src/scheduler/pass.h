@@ -14,8 +14,7 @@
 
 namespace tranche {
 
-/// The job that a paused one went ahead of by a guess, and now waits behind. It does so only until
-/// that has started once, or the two could displace each other for ever.
+/// The job that it was backfilled ahead of by a guess, while that waits.
 std::optional<JobId> overrun_by(const Job& job, const State& state);
 
 /// One run down the queue. Each job in its turn starts, has room cleared for it, or waits and keeps
@@ -137,6 +136,8 @@ class Pass {
   bool waits_among_jobs_without_gpu(const Job& job);
   /// A job that was paused for being idle or for overrunning gets only what all others have left.
   void decide_for_idle(const Job& job);
+  /// It has room now. Returns what it takes, with as much of its host memory as is free.
+  Use resume(const Job& job, Use use);
   /// False if it must wait, and no room is being cleared for it.
   bool bring_back(const Job& job, Use use, Displaces displaces);
   /// What it would take by resuming on its own cards.

@@ -44,14 +44,11 @@ bool gives_way(const Tenant& overrunner, const Waiter& waiter) {
 
 std::optional<JobId> overrun_by(const Job& job, const State& state) {
   const auto& attempt = job.status.attempt;
-  if (!attempt || !attempt->pause || !attempt->backfill || !attempt->backfill->expected_end)
+  if (!attempt || !attempt->backfill || !attempt->backfill->expected_end) return std::nullopt;
+  const auto ahead = state.jobs.find(attempt->backfill->ahead_of);
+  if (ahead == state.jobs.end() || ahead->second.status.attempt || ahead->second.status.outcome)
     return std::nullopt;
-  const auto found = state.jobs.find(attempt->backfill->ahead_of);
-  if (found == state.jobs.end()) return std::nullopt;
-  const auto& ahead = found->second;
-  const bool has_had_its_turn =
-      ahead.status.attempt || ahead.status.outcome || ahead.queued_at() >= attempt->pause->since;
-  return has_had_its_turn ? std::nullopt : std::optional(ahead.id);
+  return ahead->first;
 }
 
 std::optional<std::pair<Spot, std::optional<Backfill>>> Pass::gap_for(const Waiter& waiter,

@@ -299,18 +299,24 @@ bool Pass::waits_among_jobs_without_gpu(const Job& job) {
   return true;
 }
 
+Use Pass::resume(const Job& job, Use use) {
+  const auto& grant = *job.granted();
+  plan_.resumptions.push_back(job.id);
+  const auto size = job.pause()->size;
+  const auto in_full = grant.dedicated ? Bytes{} : left_of(grant.memory, size);
+  use.host.memory = std::min(in_full, room_[use.node].free.memory);
+  if (use.host.memory < in_full) plan_.lowered_memory[job.id] = size + use.host.memory;
+  if (use.cards != own_return(job).cards)
+    plan_.moves[job.id] = cards_after_move(grant, *room_[use.node].node, use.cards);
+  return use;
+}
+
 /// It does not heed what is kept for others, who may be waiting for the memory that it holds.
 bool Pass::bring_back(const Job& job, Use use, Displaces displaces) {
   const auto& grant = *job.granted();
   const bool is_free = has_room_for(room_[use.node], use);
   if (is_free) {
-    plan_.resumptions.push_back(job.id);
-    const auto size = job.pause()->size;
-    const auto in_full = grant.dedicated ? Bytes{} : left_of(grant.memory, size);
-    use.host.memory = std::min(in_full, room_[use.node].free.memory);
-    if (use.host.memory < in_full) plan_.lowered_memory[job.id] = size + use.host.memory;
-    if (use.cards != own_return(job).cards)
-      plan_.moves[job.id] = cards_after_move(grant, *room_[use.node].node, use.cards);
+    use = resume(job, use);
   } else {
     if (displaces == Displaces::nobody && !job.is_instance_run()) return false;
     if (displaces == Displaces::over_their_share) go_stale_at(protected_until_);

@@ -15,6 +15,28 @@ void drop_guess(Job& job) {
   if (attempt && attempt->backfill && attempt->backfill->expected_end) attempt->backfill.reset();
 }
 
+void preempt(Job& job, const Eviction& eviction, const Footprints& footprints,
+             PauseMemoryBudget& budget, const SchedulerInput& input) {
+  auto message = explain(job, eviction);
+  if (auto& attempt = job.status.attempt; eviction.has_overrun && attempt && attempt->backfill)
+    attempt->backfill->ahead_of = eviction.for_job;
+  if (const auto measured = footprints.find(job.id); measured != footprints.end()) {
+    const auto footprint = measured->second.and_then(
+        [&](const Footprint& each) { return budget.take(job, each).map([&] { return each; }); });
+    if (footprint) {
+      job.begin_pausing(Pause::Cause::preempted, message, *footprint, input.now);
+      return;
+    }
+    message = not_paused(message, footprint.error().message);
+  }
+  if (eviction.has_overrun && !job.status.stop) {
+    // It never agreed to the guess, so the other job waits after all.
+    drop_guess(job);
+  } else {
+    tell_to_leave(job, std::move(message), input.policy, input.now);
+  }
+}
+
 }  // namespace
 
 const Wait* Plan::wait_of(JobId job) const {
@@ -66,7 +88,11 @@ std::vector<Job> carried_out(const Plan& plan, const SchedulerInput& input,
     edit(start.job).start(start.grant, start.backfill, input.now);
   }
   for (const auto& [id, ticket] : plan.tickets) edit(id).status.ticket = ticket;
-  for (const auto& [id, node] : plan.clearings) edit(id).status.cleared_node = node;
+  for (const auto& [id, node] : plan.clearings) {
+    // Or it would wait behind a job that it displaces, and the two would take turns for ever.
+    drop_guess(edit(id));
+    edit(id).status.cleared_node = node;
+  }
   for (const auto id : plan.lapsed_clearings) edit(id).status.cleared_node.reset();
   for (const auto id : plan.resumptions) {
     auto& job = edit(id);
@@ -78,27 +104,8 @@ std::vector<Job> carried_out(const Plan& plan, const SchedulerInput& input,
     if (auto& attempt = edit(id).status.attempt) attempt->grant.memory = memory;
   }
   auto budget = footprints.empty() ? PauseMemoryBudget() : PauseMemoryBudget(input, plan);
-  for (const auto& eviction : plan.evictions) {
-    auto& job = edit(eviction.job);
-    auto message = explain(job, eviction);
-    if (auto& attempt = job.status.attempt; eviction.has_overrun && attempt && attempt->backfill)
-      attempt->backfill->ahead_of = eviction.for_job;
-    if (const auto measured = footprints.find(job.id); measured != footprints.end()) {
-      const auto footprint = measured->second.and_then(
-          [&](const Footprint& each) { return budget.take(job, each).map([&] { return each; }); });
-      if (footprint) {
-        job.begin_pausing(Pause::Cause::preempted, message, *footprint, input.now);
-        continue;
-      }
-      message = not_paused(message, footprint.error().message);
-    }
-    if (eviction.has_overrun && !job.status.stop) {
-      // It never agreed to the guess, so the other job waits after all.
-      drop_guess(job);
-    } else {
-      tell_to_leave(job, std::move(message), input.policy, input.now);
-    }
-  }
+  for (const auto& eviction : plan.evictions)
+    preempt(edit(eviction.job), eviction, footprints, budget, input);
   return changed;
 }
 

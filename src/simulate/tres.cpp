@@ -40,6 +40,34 @@ Failure unreadable(std::string_view what, std::string_view example) {
               example);
 }
 
+Result<> read_item(std::string_view item, std::map<std::string_view, Count>& counts, Tres& tres) {
+  if (item.starts_with("gres/") || item.starts_with("gres:")) item.remove_prefix(5);
+  const auto name = item.substr(0, item.find_first_of("=:"));
+  const auto mark = item.find_last_of("=:");
+  if (mark == std::string_view::npos) return {};
+  const std::string value(item.substr(mark + 1));
+  if (name == "mem") {
+    // With no unit, Slurm means MiB.
+    const auto size = parse_size(parse_integer<std::int64_t>(value) ? value + "M" : value);
+    if (!size) return unreadable("size of memory", "mem=64G");
+    tres.memory = *size;
+  }
+  const auto known = counts.find(name);
+  if (known == counts.end()) return {};
+  const auto count = parse_integer<std::int64_t>(value);
+  if (!count || *count < 0 || *count > (name == "cpu" ? highest_count : most_gpus_of_a_job)) {
+    return name == "cpu" || name == "node" ? unreadable("count of CPUs or nodes", "cpu=8,node=1")
+                                           : unreadable("count of GPUs", "gres/gpu=2");
+  }
+  if (mark == name.size()) {
+    known->second.plain = count;
+  } else {
+    known->second.typed += *count;
+    known->second.type = item.substr(0, mark);
+  }
+  return {};
+}
+
 }  // namespace
 
 Result<Tres> read_tres(std::string_view list, std::optional<int> shards_of_a_card) {
@@ -47,33 +75,7 @@ Result<Tres> read_tres(std::string_view list, std::optional<int> shards_of_a_car
   Tres tres;
   std::map<std::string_view, Count> counts{
       {"cpu", {}}, {"node", {}}, {"gpu", {}}, {"mps", {}}, {"shard", {}}};
-  for (auto item : split(text, ',')) {
-    item = trim(item);
-    if (item.starts_with("gres/") || item.starts_with("gres:")) item.remove_prefix(5);
-    const auto name = item.substr(0, item.find_first_of("=:"));
-    const auto mark = item.find_last_of("=:");
-    if (mark == std::string_view::npos) continue;
-    const std::string value(item.substr(mark + 1));
-    if (name == "mem") {
-      // With no unit, Slurm means MiB.
-      const auto size = parse_size(parse_integer<std::int64_t>(value) ? value + "M" : value);
-      if (!size) return unreadable("size of memory", "mem=64G");
-      tres.memory = *size;
-    }
-    const auto known = counts.find(name);
-    if (known == counts.end()) continue;
-    const auto count = parse_integer<std::int64_t>(value);
-    if (!count || *count < 0 || *count > (name == "cpu" ? highest_count : most_gpus_of_a_job)) {
-      return name == "cpu" || name == "node" ? unreadable("count of CPUs or nodes", "cpu=8,node=1")
-                                             : unreadable("count of GPUs", "gres/gpu=2");
-    }
-    if (mark == name.size()) {
-      known->second.plain = count;
-    } else {
-      known->second.typed += *count;
-      known->second.type = item.substr(0, mark);
-    }
-  }
+  for (const auto item : split(text, ',')) TRY(read_item(trim(item), counts, tres));
   const auto& cards = counts.at("gpu");
   if (cards.all() > most_gpus_of_a_job) return unreadable("count of GPUs", "gres/gpu=2");
   tres.gpus = part_of_a_card(cards.all() * sevenths_in(cards.type).value_or(sevenths_of_a_card),

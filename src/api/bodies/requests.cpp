@@ -172,7 +172,7 @@ Result<control::PriceOrder> price_order_in(const Json& body) {
 
 Result<std::string> subject_of_price(const Backend& backend, const std::string& typed,
                                      const control::Snapshot& snapshot) {
-  const auto word = lowercase(typed);
+  auto word = lowercase(typed);
   if (billing::is_of_host(word)) return word;
   if (word == "cpus") return cpu_subject;
   if (const auto spec = backend.catalog->spec_of(typed, snapshot.nodes())) return spec->model;

@@ -183,8 +183,8 @@ std::string jobs_screen(const Json& jobs) {
          shortened(shown_command(job.at("command")), 60, "...")});
   }
   const auto wait_of = [](const Json& job) { return at(job, "expected_wait_seconds"); };
-  if (std::all_of(jobs.begin(), jobs.end(),
-                  [&](const Json& job) { return wait_of(job).is_null(); }))
+  if (std::ranges::all_of(jobs.get_ref<const Json::array_t&>(),
+                          [&](const Json& job) { return wait_of(job).is_null(); }))
     return table(rows);
   auto row = rows.begin();
   row->insert(row->end() - 1, "STARTS IN");

@@ -5,6 +5,47 @@
 
 namespace tranche::cli {
 
+namespace {
+
+/// What a trace does not say of its cluster and its jobs.
+void add_assumptions(CLI::App& replay, SimulateOptions& it) {
+  replay.add_option("--node-cpus", it.node_cpus, "CPUs in each node (default 12 for each card)")
+      ->type_name("N");
+  replay
+      .add_option("--node-memory", it.node_memory,
+                  "Host memory in each node (default 128GiB for each card)")
+      ->type_name("SIZE");
+  replay.add_option("--gpu-memory", it.card_memory, "Memory of each card (default 40GiB)")
+      ->type_name("SIZE");
+  replay
+      .add_option("--shards-per-gpu", it.shards_of_a_card,
+                  "How many of Slurm's shards a card has, for jobs with gres/shard")
+      ->type_name("N")
+      ->check(CLI::Range(1, 1000).description(""));
+  replay.add_flag_callback(
+      "--no-pause", [&it] { it.pauses = false; }, "End borrowers, and do not pause them");
+  replay
+      .add_option("--pause-up-to", it.most_cards_paused,
+                  "End jobs with more cards, as the server ends those with several ranks (default: "
+                  "pause any job of one node)")
+      ->type_name("CARDS")
+      ->check(CLI::Range(1, most_cards_in_a_node).description(""));
+  replay.add_flag("--move-paused", it.moves_paused,
+                  "Let a paused job resume on any cards of its node, as from driver 580");
+  replay
+      .add_option("--memory-used", it.percent_of_memory_used,
+                  "How much of its host memory a paused job keeps (default 25)")
+      ->type_name("PERCENT")
+      ->check(CLI::Range(0, 100).description(""));
+  replay
+      .add_option("--checkpoint-every", it.checkpoint_every,
+                  "Jobs save their work this often, and an ended one goes on from there (default: "
+                  "never)")
+      ->type_name("DURATION");
+}
+
+}  // namespace
+
 CLI::App& LocalCommands::add_simulation(CLI::App& group, const char* name, const char* help,
                                         decltype(&simulate_pack) simulation,
                                         const std::vector<std::string>& policies) {
@@ -73,39 +114,7 @@ void LocalCommands::add_simulations(CLI::App& group) {
                   "How many of each user's waiting jobs the scheduler is shown before it asks for "
                   "more. Every value gives the same result, and the default is the fastest")
       ->type_name("N");
-  replay.add_option("--node-cpus", it.node_cpus, "CPUs in each node (default 12 for each card)")
-      ->type_name("N");
-  replay
-      .add_option("--node-memory", it.node_memory,
-                  "Host memory in each node (default 128GiB for each card)")
-      ->type_name("SIZE");
-  replay.add_option("--gpu-memory", it.card_memory, "Memory of each card (default 40GiB)")
-      ->type_name("SIZE");
-  replay
-      .add_option("--shards-per-gpu", it.shards_of_a_card,
-                  "How many of Slurm's shards a card has, for jobs with gres/shard")
-      ->type_name("N")
-      ->check(CLI::Range(1, 1000).description(""));
-  replay.add_flag_callback(
-      "--no-pause", [this] { simulate_.pauses = false; }, "End borrowers, and do not pause them");
-  replay
-      .add_option("--pause-up-to", it.most_cards_paused,
-                  "End jobs with more cards, as the server ends those with several ranks (default: "
-                  "pause any job of one node)")
-      ->type_name("CARDS")
-      ->check(CLI::Range(1, most_cards_in_a_node).description(""));
-  replay.add_flag("--move-paused", it.moves_paused,
-                  "Let a paused job resume on any cards of its node, as from driver 580");
-  replay
-      .add_option("--memory-used", it.percent_of_memory_used,
-                  "How much of its host memory a paused job keeps (default 25)")
-      ->type_name("PERCENT")
-      ->check(CLI::Range(0, 100).description(""));
-  replay
-      .add_option("--checkpoint-every", it.checkpoint_every,
-                  "Jobs save their work this often, and an ended one goes on from there (default: "
-                  "never)")
-      ->type_name("DURATION");
+  add_assumptions(replay, it);
   replay.add_flag_callback(
       "--no-compare", [this] { simulate_.compares = false; },
       "Do not also replay with hard quotas, and with borrowers ended");

@@ -73,6 +73,18 @@ auto rank_of(const Way& way, const Room& room, const Accounts& accounts, Time no
                     left, -layouts);
 }
 
+bool is_spared(const Tenant& tenant, const Spared& spared) {
+  return tenant.preemptible_since == never || tenant.job == spared.job ||
+         tenant.preemptible_since > spared.started_after ||
+         (spared.that_would_lose_work && tenant.would_lose_work);
+}
+
+bool has_cards_of(const Tenant& tenant, const Use& use, const NodeRoom& room) {
+  return (tenant.use.cards & room.without_room(use)) != 0 &&
+         (tenant.use.is_paused ? tenant.use.clashes_with(use)
+                               : use.slots == 0 || (tenant.use.slots & use.slots) != 0);
+}
+
 /// `has_borrowed` says who may be told to leave, given what of their project's is leaving already.
 std::optional<std::vector<Tenant*>> victims_for(const Use& use, const Room& room,
                                                 const Accounts& accounts, Displaces displaces,
@@ -83,9 +95,7 @@ std::optional<std::vector<Tenant*>> victims_for(const Use& use, const Room& room
   for (auto* tenant : accounts.tenants_on(use.node)) {
     if (tenant->leaving) {
       soon.release(tenant->use);
-    } else if (tenant->preemptible_since != never && displaces != Displaces::nobody &&
-               tenant->job != spared.job && tenant->preemptible_since <= spared.started_after &&
-               !(spared.that_would_lose_work && tenant->would_lose_work)) {
+    } else if (displaces != Displaces::nobody && !is_spared(*tenant, spared)) {
       candidates.push_back(tenant);
     }
   }
@@ -105,11 +115,8 @@ std::optional<std::vector<Tenant*>> victims_for(const Use& use, const Room& room
     }
   };
   evict_where([&](const Tenant& tenant) {
-    return (tenant.use.cards & soon.without_room(use)) != 0 &&
-           (tenant.use.is_paused ? tenant.use.clashes_with(use)
-                                 : use.slots == 0 || (tenant.use.slots & use.slots) != 0) &&
-           (displaces == Displaces::any_preemptible ||
-            has_borrowed(tenant, leaving_with(tenant, victims)));
+    return has_cards_of(tenant, use, soon) && (displaces == Displaces::any_preemptible ||
+                                               has_borrowed(tenant, leaving_with(tenant, victims)));
   });
   evict_where([&](const Tenant& tenant) {
     const bool would_help = soon.free.memory < use.host.memory ||

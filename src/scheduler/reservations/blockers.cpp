@@ -39,7 +39,7 @@ Blockers fewest_blockers(int count, CardSet among, std::span<Tenant* const> tena
       each = {each.jobs + 1.0 / count_of(cards), each.age + age, tenant->job->id, card};
     });
   }
-  std::sort(ranked.begin(), ranked.end());
+  std::ranges::sort(std::span(ranked.data(), ranked.size()));
   Blockers blockers;
   for (const auto& each : ranked | std::views::take(count)) blockers.cards |= only_card(each.card);
   for (const auto& [cards, age] : holders) {

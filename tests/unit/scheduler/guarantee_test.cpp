@@ -106,7 +106,7 @@ TEST(Guarantee, AJobThatCannotBePreemptedWaitsForThoseCardsAndIsNotRefused) {
 
 TEST(DominantResource, AJobCountsAsTheCardsThatItsMemoryOrCpusGoWith) {
   Lab lab(8);
-  const auto counts = [&](Resources resources) {
+  const auto counts = [&](const Resources& resources) {
     const auto job = lab.add({resources});
     const auto held = lab.held_by("default");
     EXPECT_EQ(to_text(holdings(lab.state).at("default").total()), held);

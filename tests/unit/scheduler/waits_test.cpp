@@ -176,7 +176,7 @@ TEST(Overrunning, ItAndABorrowerThatIsEndedNeverTakeTurns) {
     ASSERT_NE(lab.place_of(guess), "waits");
     lab.now += 1min;
     lab.finish(blocker);
-    lab.state.projects.at("a").weight = 99;
+    lab.state.projects.at("a").weight = lab.state.projects.at("b").weight;
     std::size_t ended = 0;
     for (int round = 0; round < 20; ++round) {
       lab.let_pauses_go_on();
