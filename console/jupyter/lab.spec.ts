@@ -1,7 +1,7 @@
 // A real JupyterLab, from the conda environment in JUPYTER, behind a web port under TLS.
 
 import { execFileSync } from "node:child_process";
-import { chownSync, mkdirSync } from "node:fs";
+import { chownSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { expect } from "@playwright/test";
 import { button, stateOn } from "../tests/reader";
 import { ada, test } from "../tests/server";
@@ -25,6 +25,8 @@ test("a notebook's kernel answers over its WebSocket, in the instance's share", 
   // Where the instance's user can reach it, wherever the checkout is.
   const [conda, home] = [`${folder}/conda`, `${folder}/home`];
   execFileSync("cp", ["-a", "--reflink=auto", process.env.JUPYTER ?? "", conda]);
+  const kernel = `${conda}/share/jupyter/kernels/python3/kernel.json`;
+  writeFileSync(kernel, readFileSync(kernel, "utf8").replace(/"[^"]*\/bin\/python"/, '"python"'));
   mkdirSync(home);
   chownSync(home, ada, ada);
 
