@@ -103,7 +103,7 @@ need_guest_kernel() {
 need_test_packages() {
   need_cluster_packages libgtest-dev libgmock-dev librapidcheck-dev python3-pytest \
     python3-pytest-{xdist,timeout,instafail} python3-{jsonschema,aiosmtpd} openssl binutils busybox-static \
-    curl debootstrap procps tmux tzdata "$@"
+    curl debootstrap git procps rsync socat tmux tzdata "$@"
   command -v chromium >/dev/null || [[ -n ${CHROMIUM:-} ]] || need_packages chromium fonts-dejavu-core
   [[ -n ${FIREFOX:-} ]] || ! grep -qsx ID=debian /etc/os-release || need_packages firefox-esr
   need_vm_packages libvirt-clients libxml2-utils python3-yaml

@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from cluster import Cluster
+from cluster import IMAGE, Cluster
 from harness import ADA, BOB, BUILD, CLOUD, ROOT, STAFF, Server, User
 from images import Registry, busybox_layer, glibc_layer
 from targets import TARGETS, ClusterServer, HttpsServer, could_offer, needs_of, offered_by
@@ -17,15 +17,18 @@ def pytest_addoption(parser):
 
 
 def pytest_generate_tests(metafunc):
-    """Without --full, only the tests that are marked `everywhere` leave the socket."""
+    """Without --full, only the tests that are marked `everywhere` leave the socket, and those
+    that have a laptop."""
     test = metafunc.definition
     if "target" not in metafunc.fixturenames:
         return
     travels = metafunc.config.getoption("--full") or test.get_closest_marker("everywhere")
     targets = [each for each in TARGETS if travels and could_offer(each, needs_of(test))]
-    if len(targets) > 1:
-        others = [pytest.param(each, marks=pytest.mark.root) for each in targets[1:]]
-        metafunc.parametrize("target", ["socket", *others])
+    if "laptop" in metafunc.fixturenames or "new_laptop" in metafunc.fixturenames:
+        targets = [each for each in TARGETS[1:] if could_offer(each, needs_of(test))]
+    if targets not in ([], ["socket"]):
+        marks = {each: [pytest.mark.root] * (each != "socket") for each in targets}
+        metafunc.parametrize("target", [pytest.param(it, marks=marks[it]) for it in targets])
 
 
 def group_of(item):
@@ -116,6 +119,7 @@ def server(request, target, program, make_server):
         made = make_server(HttpsServer).start()
     else:
         made = ClusterServer(program, request.getfixturevalue("whole_cluster"))
+        request.addfinalizer(made.close)
     if lacking := needs - offered_by(target, made.admin.json("status")):
         pytest.skip(f"{target} lacks {', '.join(sorted(lacking))}")
     return made
@@ -224,7 +228,38 @@ def bob(server):
 
 
 @pytest.fixture
-def terminal(ada):
-    made = Terminal(ada)
-    yield made
-    made.close()
+def new_laptop(server, folder):
+    (folder / "laptop").mkdir()
+    return server.laptop(folder / "laptop")
+
+
+@pytest.fixture
+def laptop(server, new_laptop):
+    """Ada's, which has logged in."""
+    login = ("login", server.url, "--token")
+    new_laptop.out(*login, input=server.token_for(ADA), env=new_laptop.env | server.trust)
+    return new_laptop
+
+
+@pytest.fixture
+def any_image(request, target):
+    """One with busybox and glibc that the target can get."""
+    return IMAGE if target == "kubernetes" else request.getfixturevalue("image")
+
+
+@pytest.fixture
+def make_terminal():
+    made = []
+
+    def make(user):
+        made.append(Terminal(user))
+        return made[-1]
+
+    yield make
+    for each in made:
+        each.close()
+
+
+@pytest.fixture
+def terminal(ada, make_terminal):
+    return make_terminal(ada)

@@ -101,17 +101,21 @@ class User:
             **variables,
         }
         self.options = {"env": self.env, "cwd": server.work, **as_user(uid, groups)}
+        # What each of their commands is run through.
+        self.prefix = []
 
     def start(self, *arguments, **options):
         piped = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         options = {"text": True, **piped, **self.options, **options}
-        return subprocess.Popen([self.program, *arguments], **options)
+        return subprocess.Popen([*self.prefix, self.program, *arguments], **options)
 
     def call(self, *command, **options):
         options = {"text": True, "input": "", **self.options, **options}
         if "stdin" in options:
             del options["input"]
-        return subprocess.run(command, capture_output=True, timeout=PATIENCE, **options)
+        return subprocess.run(
+            [*self.prefix, *command], capture_output=True, timeout=PATIENCE, **options
+        )
 
     def tranche(self, *arguments, **options):
         return self.call(self.program, *arguments, **options)
@@ -152,6 +156,9 @@ class User:
 
     def allocate(self, *flags, model="nvidia-p100"):
         return self.json("gpu", "allocate", "--model", model, *flags)["id"]
+
+    def last_job(self):
+        return max((job["id"] for job in self.json("ps", "--all")), key=lambda it: (len(it), it))
 
     def state_of(self, job):
         return self.json("show", job)["state"]

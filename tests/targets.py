@@ -2,25 +2,32 @@
 
 A test says what it needs with `@pytest.mark.needs(...)`, and runs wherever all of that is there.
 The names are those that the server publishes as `capabilities`, and one more: `own_server`, for a
-test that restarts the server, reads its files, sets faults, or counts on a fresh store, on the
-machine's programs and pids, or on `init` standing above its command, which it does not in a pod.
+test that restarts the server, reads its files, sets faults, or counts on a fresh store or on the
+machine's programs and pids.
 A bare `needs` names none, so that test runs everywhere. A test with no mark needs `own_server` and
 `local_callers`, so it runs on the socket alone.
+
+Off the socket, each client is in another network namespace and has only a token. `user` is at a
+login node, which has the jobs' files. `laptop` has a uid and a home that the server has never seen.
 """
 
 import os
+import pwd
 import subprocess
 import tempfile
 from pathlib import Path
 
 from harness import ADA, Server, User, eventually
+from network import FarNetwork
 
 TARGETS = ("socket", "https", "kubernetes")
 UNMARKED = {"own_server", "local_callers"}
 # A node may have these, and they still work only for a caller who is on it.
-ON_THE_SOCKET = {"local_callers", "exec"}
+ON_THE_SOCKET = {"local_callers"}
 # Root cannot run a job from afar, so an administrator there is somebody else.
 ADMINISTRATOR = ADA - 1
+# It has an account, which ssh insists on.
+LAPTOPS_USER = pwd.getpwnam("daemon").pw_uid
 
 
 def needs_of(item):
@@ -54,13 +61,37 @@ def make_certificate(folder):
     return f'[tls]\ncertificate = "{certificate}"\nkey = "{key}"\n', certificate
 
 
-class HttpsServer(Server):
+class ReachedFromAfar:
+    """It has `url`, `work`, `network`, `trust` and `token_for`."""
+
+    def client(self, uid, groups=(), **variables):
+        user = User(self, **variables)
+        become = ["setpriv", f"--reuid={uid}", f"--regid={uid}"]
+        become += [f"--groups={','.join(map(str, groups))}" if groups else "--clear-groups"]
+        user.prefix = [*self.network.enter, *become]
+        return user
+
+    def user(self, uid, groups=(), flags=()):
+        reach = {"TRANCHE_SERVER": self.url, "TRANCHE_TOKEN": self.token_for(uid, *flags)}
+        return self.client(uid, groups, TRANCHE_LOGIN_NODE="1", **reach, **self.trust)
+
+    def laptop(self, home):
+        """It has not logged in."""
+        os.chown(home, LAPTOPS_USER, LAPTOPS_USER)
+        user = self.client(LAPTOPS_USER, HOME=str(home), SHELL="/bin/sh")
+        del user.env["TRANCHE_SERVER"]
+        user.options["cwd"] = user.home = home
+        return user
+
+
+class HttpsServer(ReachedFromAfar, Server):
     """A server whose users have tokens, and never touch its socket."""
 
     def __init__(self, program, folder):
         self.tls, self.certificate = make_certificate(folder)
         super().__init__(program, folder)
-        self.on_socket = self.admin
+        self.on_socket, self.network = self.admin, None
+        self.trust = {"SSL_CERT_FILE": str(self.certificate)}
 
     def configure(self, text):
         super().configure(f"{text}\n{self.tls}")
@@ -70,20 +101,21 @@ class HttpsServer(Server):
         is_first = self.process is None
         super().start(listen or ("127.0.0.1:0" if is_first else self.url.partition("//")[2]))
         if is_first:
+            self.network = FarNetwork(self.folder, int(self.url.rpartition(":")[2]))
             self.admin = self.user(ADMINISTRATOR, flags=["--admin"])
         return self
 
-    def user(self, uid, groups=(), flags=()):
-        token = self.on_socket.json("token", "create", "--user", str(uid), *flags)["token"]
-        trust = {"SSL_CERT_FILE": str(self.certificate)}
-        return User(self, uid, groups, TRANCHE_SERVER=self.url, TRANCHE_TOKEN=token, **trust)
+    def token_for(self, uid, *flags):
+        return self.on_socket.json("token", "create", "--user", str(uid), *flags)["token"]
 
     def close(self):
         self.admin = self.on_socket
         super().close()
+        if self.network:
+            self.network.close()
 
 
-class ClusterServer:
+class ClusterServer(ReachedFromAfar):
     """The development cluster, with a pool of two cards as a test's own server has."""
 
     def __init__(self, program, cluster):
@@ -91,12 +123,15 @@ class ClusterServer:
         self.state = cluster.folder
         self.work = Path(tempfile.mkdtemp(dir=cluster.folder / "home"))
         os.chmod(self.work, 0o777)
+        self.network, self.trust = FarNetwork(self.state, int(self.url.rpartition(":")[2])), {}
         cluster.tidy_up(keeps="target")
         if not cluster.tranche("pool", "list"):
             cluster.pool("target", "count=2")
         eventually(lambda: sum(cluster.offered().values()) == 2, pause=0.3)
         self.admin = self.user(ADMINISTRATOR, flags=["--admin"])
 
-    def user(self, uid, groups=(), flags=()):
-        token = self.cluster.tranche("token", "create", "--user", str(uid), *flags)["token"]
-        return User(self, uid, groups, TRANCHE_SERVER=self.url, TRANCHE_TOKEN=token)
+    def token_for(self, uid, *flags):
+        return self.cluster.tranche("token", "create", "--user", str(uid), *flags)["token"]
+
+    def close(self):
+        self.network.close()

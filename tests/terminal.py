@@ -17,8 +17,9 @@ class Terminal:
         self.resize(24, 80)
         self.unread = ""
         options = {**user.options, "env": {**user.env, "PS1": "ready> ", "TERM": "dumb"}}
+        shell = ["bash", "--norc", "--noediting", "-i"]
         self.shell = subprocess.Popen(
-            ["env", "--default-signal", "setsid", "--ctty", "bash", "--norc", "--noediting", "-i"],
+            [*user.prefix, "env", "--default-signal", "setsid", "--ctty", *shell],
             stdin=self.slave,
             stdout=self.slave,
             stderr=self.slave,

@@ -12,6 +12,7 @@ import { Prices } from "./pages/admin/Prices";
 import { Setup } from "./pages/admin/Setup";
 import { UserPage, Users } from "./pages/admin/Users";
 import { Windows } from "./pages/admin/Windows";
+import { DeviceLogin } from "./pages/DeviceLogin";
 import { Fleet } from "./pages/fleet/Fleet";
 import { Gpus } from "./pages/gpus/Gpus";
 import { Launch } from "./pages/launch/Launch";
@@ -55,6 +56,7 @@ const forAdministrators: Section[] = [
 ];
 
 function Content({ path, id }: { path: string; id?: string }) {
+  if (path === "login") return <DeviceLogin />;
   const section = [...forAll, ...forAdministrators].find((each) => each.path === path);
   if (section?.One && id) return <section.One key={id} id={id} />;
   if (section && !id) return <section.List />;

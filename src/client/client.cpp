@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "client/logins.h"
 #include "core/text.h"
 #include "launch/state_folder.h"
 #include "os/clock.h"
@@ -52,9 +53,31 @@ Result<Client> Client::open(const std::string& server) {
     return fail(Code::invalid_argument,
                 "TRANCHE_TOKEN has a control character in it.\nSet it to the token alone.");
   }
-  const auto named = server.empty() ? os::environment_variable("TRANCHE_SERVER") : server;
+  auto named = server.empty() ? os::environment_variable("TRANCHE_SERVER") : server;
+  const auto logins = named.starts_with("unix:") ? Logins() : TRY(Logins::load());
+  client.login_ = logins.find(named.empty() ? logins.current : named);
+  if (!client.login_.empty()) {
+    const auto& login = logins.servers.at(client.login_);
+    client.address_ = TRY(http::Address::parse(login.url));
+    client.address_.pinned = login.authority;
+    if (client.token_.empty()) client.token_ = login.token;
+    return client;
+  }
+  if (!logins.servers.empty() && !named.empty() && named.find(':') == std::string::npos) {
+    std::vector<std::string> names;
+    for (const auto& [name, login] : logins.servers) names.push_back(name);
+    return fail(Code::invalid_argument, "you are logged in to no \"{}\".\nChoose from: {}",
+                printable(named), join(names, ", "));
+  }
   client.address_ =
       named.empty() ? http::Address{local_socket()} : TRY(http::Address::parse(named));
+  return client;
+}
+
+Client Client::at(http::Address address, std::string token) {
+  Client client;
+  client.address_ = std::move(address);
+  client.token_ = std::move(token);
   return client;
 }
 
@@ -83,7 +106,10 @@ Result<std::optional<http::Response>> Client::exchange(const http::Request& requ
   limits.was_sent = &was_sent;
   std::optional<Duration> give_up_at;
   for (bool is_in_doubt = false;;) {
-    auto response = http::exchange(address_, request, limits);
+    // On the socket a connection costs nothing to make, and counts against its user while it lasts.
+    if (!is_local() && !kept_.connection) kept_.connection.emplace(address_);
+    auto response = kept_.connection ? http::exchange(*kept_.connection, request, limits)
+                                     : http::exchange(address_, request, limits);
     const auto [status, pause] = status_and_pause_of(response);
     if (status == 429) {
       if (pause >= limits.longest) return heed(std::move(response));
@@ -107,17 +133,17 @@ Result<std::optional<http::Response>> Client::exchange(const http::Request& requ
               address_.text());
 }
 
-Result<> Client::put(const http::Target& target, std::string bytes) {
-  auto request = request_for("PUT", target, std::move(bytes));
+Result<Json> Client::upload(const char* method, const http::Target& target, std::string bytes) {
+  auto request = request_for(method, target, std::move(bytes));
   request.headers["content-type"] = "application/octet-stream";
-  TRY(exchange(request, {}));
-  return {};
+  if (request.method == "POST") request.headers["idempotency-key"] = os::random_hex(16);
+  return parse_json(TRY(exchange(request, {})).value_or(http::Response{}).body);
 }
 
-Result<os::Fd> Client::open_stream(const http::Target& target) {
+Result<os::Fd> Client::open_stream(const http::Target& target, const http::RequestLimits& limits) {
   const auto request = request_for("GET", target, "");
-  auto opened = http::open_stream(address_, request);
-  for (; opened && opened->status == 429; opened = http::open_stream(address_, request))
+  auto opened = http::open_stream(address_, request, limits);
+  for (; opened && opened->status == 429; opened = http::open_stream(address_, request, limits))
     os::is_readable(-1, pause_asked_in(*opened));
   const auto response = TRY(heed(std::move(opened)));
   if (response && response->stream) return std::move(*response->stream);
@@ -132,12 +158,19 @@ Result<std::optional<http::Response>> Client::heed(Result<std::optional<http::Re
   if (!response) {
     return fail(response.error().code, "cannot reach a server at {}: {}{}", address_.text(),
                 response.error().message,
-                lost_contact_ ? ".\nStart one (sudo tranche serve, or with --demo), or name it "
-                                "with --server or TRANCHE_SERVER."
-                              : "");
+                !lost_contact_ ? ""
+                : login_.empty() ? ".\nStart one (sudo tranche serve, or with --demo), name it "
+                                "with --server or TRANCHE_SERVER, or run `tranche login URL`."
+                              : ".\nCheck your network, or name another with --server.");
   }
   if (const auto& answer = *response; answer && !answer->stream) {
-    if (const auto error = http::error_in(*answer)) return Failure(*error);
+    if (auto error = http::error_in(*answer)) {
+      if (error->code == Code::unauthenticated && !login_.empty()) {
+        error->message = fmt::format("{}\nLog in again: tranche login {}",
+                                     error->message.substr(0, error->message.find('\n')), login_);
+      }
+      return Failure(*error);
+    }
     simulated_ = answer->headers.contains("Tranche-Simulated");
   }
   return response;

@@ -8,11 +8,14 @@
 
 namespace tranche::client {
 
-/// A line to the server's API, for any door that is a program of its own.
+/// A line to the server's API, for any door that is a program of its own. One thread uses it at a
+/// time, and a copy has a connection of its own.
 class Client {
  public:
-  /// With no `server` it takes TRANCHE_SERVER's, or else this machine's.
+  /// `server` is an address or a login's name. With none it takes TRANCHE_SERVER's, or else the
+  /// latest login's, or else this machine's. TRANCHE_TOKEN wins over a login's token.
   static Result<Client> open(const std::string& server);
+  static Client at(http::Address address, std::string token);
 
   /// `body` is sent unless it is null.
   Result<Json> call(const char* method, const http::Target& target, const Json& body = {});
@@ -23,11 +26,15 @@ class Client {
                                              const Json& body, const http::RequestLimits& limits);
 
   /// `bytes` are the body.
-  Result<> put(const http::Target& target, std::string bytes);
+  Result<Json> upload(const char* method, const http::Target& target, std::string bytes);
   /// A socket that leads to one of the API's WebSockets.
-  Result<os::Fd> open_stream(const http::Target& target);
+  Result<os::Fd> open_stream(const http::Target& target, const http::RequestLimits& limits = {});
+  /// After the network has dropped, when the kept connection would only time out.
+  void hang_up() { kept_.connection.reset(); }
 
   [[nodiscard]] std::string address() const { return address_.text(); }
+  /// The name of the login that it uses. May be empty.
+  [[nodiscard]] const std::string& login() const { return login_; }
   [[nodiscard]] bool is_local() const { return !address_.socket.empty(); }
 
   /// As the last response had it.
@@ -44,8 +51,19 @@ class Client {
   /// Turns a refusal into a failure, and notes what the response says of the server.
   Result<std::optional<http::Response>> heed(Result<std::optional<http::Response>> response);
 
+  struct Kept {
+    std::optional<http::Connection> connection;
+
+    Kept() = default;
+    Kept(const Kept& /*other*/) {}
+    Kept& operator=(const Kept&) = delete;
+    ~Kept() = default;
+  };
+
   http::Address address_;
   std::string token_;
+  std::string login_;
+  Kept kept_;
 
   bool simulated_ = false;
   bool lost_contact_ = false;

@@ -37,6 +37,10 @@ struct Settings {
   /// For a job that names no image, with the nodes' folders that it sees.
   std::string job_image = "docker.io/library/debian:12";
   std::vector<std::string> trees;
+  /// Tranche's own, from which each pod gets `init`.
+  std::string init_image = "localhost/tranche:local";
+  /// Of the Service for an instance's published ports.
+  std::string service_type = "ClusterIP";
   std::optional<std::string> storage_class;
   /// How long a finished job's pod is kept, and with it its log.
   Duration log_time = std::chrono::hours(24);

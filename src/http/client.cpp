@@ -98,6 +98,8 @@ class Transfer {
 Connection::Connection(Address address, std::string authorities)
     : curl_(std::make_unique<Curl>(std::move(address), std::move(authorities),
                                    Curl::Route::direct)) {}
+Connection::Connection(Address address)
+    : curl_(std::make_unique<Curl>(std::move(address), "", Curl::Route::by_any_proxy)) {}
 Connection::Connection(Connection&&) noexcept = default;
 Connection& Connection::operator=(Connection&&) noexcept = default;
 Connection::~Connection() = default;
@@ -109,8 +111,13 @@ Result<Response> Connection::exchange(const Request& request, const RequestLimit
 
 Result<std::optional<Response>> exchange(const Address& address, const Request& request,
                                          const RequestLimits& limits) {
-  Curl curl(address, "", Curl::Route::by_any_proxy);
-  auto response = Transfer(curl, limits, {}).carry_out(request);
+  Connection connection(address);
+  return exchange(connection, request, limits);
+}
+
+Result<std::optional<Response>> exchange(Connection& connection, const Request& request,
+                                         const RequestLimits& limits) {
+  auto response = connection.exchange(request, limits);
   if (response) return std::move(*response);
   if (os::is_readable(limits.interrupt)) return std::nullopt;
   return Failure(response.error());

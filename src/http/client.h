@@ -22,15 +22,16 @@ struct RequestLimits {
 
 class Curl;
 
-/// Requests to one server, one after another, on a connection that is kept open. It goes through no
-/// proxy.
+/// Requests to one server, one after another, on a connection that is kept open.
 class Connection {
  public:
   /// Given the body of a successful response as it arrives. It returns whether to go on.
   using Sink = std::function<bool(std::string_view)>;
 
-  /// `authorities` is a PEM file. If it is empty, the system's are trusted.
+  /// It goes through no proxy. `authorities` is a PEM file. If it is empty, the system's are trusted.
   Connection(Address address, std::string authorities);
+  /// By the route that `exchange`, below, takes.
+  explicit Connection(Address address);
   Connection(Connection&&) noexcept;
   Connection& operator=(Connection&&) noexcept;
   ~Connection();
@@ -52,8 +53,28 @@ class Connection {
 Result<std::optional<Response>> exchange(const Address& address, const Request& request,
                                          const RequestLimits& limits);
 
-/// Opens a WebSocket, by the same route. Unless the response is a refusal, its `stream` leads to
-/// that for as long as both stay open.
-Result<Response> open_stream(const Address& address, const Request& request);
+/// The same on a connection that is kept.
+Result<std::optional<Response>> exchange(Connection& connection, const Request& request,
+                                         const RequestLimits& limits);
+
+/// As a request's `sec-websocket-protocol`. Each message then begins with the number of a standard
+/// stream, and the stream joins standard input and output.
+inline constexpr std::string_view kubernetes_channels = "v5.channel.k8s.io";
+
+/// Opens a WebSocket, by the same route, or with `authorities` as a Connection would. Unless the
+/// response is a refusal, its `stream` leads to that for as long as both stay open.
+Result<Response> open_stream(const Address& address, const Request& request,
+                             const RequestLimits& limits,
+                             const std::optional<std::string>& authorities = std::nullopt);
+
+struct Certificate {
+  std::string pem;
+  /// SHA-256, as `openssl x509 -fingerprint -sha256` writes it.
+  std::string fingerprint;
+  std::string subject;
+};
+
+/// The last that the server sends, which is the nearest to its authority. Without `verifies`, it may be anybody's.
+Result<Certificate> top_certificate_of(const Address& address, bool verifies);
 
 }  // namespace tranche::http

@@ -11,6 +11,7 @@
 #include "http/client.h"
 #include "http/curl.h"
 #include "http/tunnel.h"
+#include "os/clock.h"
 #include "os/unix_socket.h"
 
 namespace tranche::http {
@@ -65,12 +66,16 @@ class CurlTransport final : public Transport {
 
 }  // namespace
 
-Result<Response> open_stream(const Address& address, const Request& request) {
-  auto curl = std::make_unique<Curl>(address, "", Curl::Route::by_any_proxy);
-  curl->aim(request, {});
+Result<Response> open_stream(const Address& address, const Request& request,
+                             const RequestLimits& limits,
+                             const std::optional<std::string>& authorities) {
+  const auto give_up_at = os::uptime() + limits.longest;
+  auto curl = std::make_unique<Curl>(address, authorities.value_or(""),
+                                     authorities ? Curl::Route::direct : Curl::Route::by_any_proxy);
+  curl->aim(request, limits);
   curl->set(CURLOPT_CONNECT_ONLY, 1L);
   curl->set(CURLOPT_HTTPPROXYTUNNEL, 1L);
-  TRY(curl->perform({}));
+  TRY(curl->perform(limits));
 
   auto [ours, tunnels] = TRY(os::make_socket_pair());
   auto io = std::make_unique<asio::io_context>(1);
@@ -79,7 +84,11 @@ Result<Response> open_stream(const Address& address, const Request& request) {
       {io->get_executor(), std::make_unique<CurlTransport>(io->get_executor(), std::move(curl))},
       address.host.empty() ? "localhost" : address.authority(), request, std::move(tunnels),
       [&](Result<Response> response) { answer = std::move(response); });
-  while (!answer) io->run_one();
+  while (!answer) {
+    if (io->run_one_for(std::chrono::milliseconds(50)) > 0) continue;
+    if (os::is_readable(limits.interrupt) || os::uptime() > give_up_at)
+      return fail(Code::unavailable, "it did not answer in time");
+  }
   auto response = TRY(std::move(*answer));
   if (response.status != 101) return response;
   response.stream = std::make_shared<os::Fd>(std::move(ours));

@@ -177,8 +177,9 @@ class Conversation : public std::enable_shared_from_this<Conversation> {
       return;
     }
     if (response.stream && beast::websocket::is_upgrade(parser_->get())) {
-      hand_over_to(accept_tunnel(stream_, parser_->get(), std::move(*response.stream)),
-                   std::move(response.may_go_on));
+      const auto tunnel = accept_tunnel(stream_, parser_->get(), std::move(*response.stream));
+      tunnel->keep(std::move(response.permit));
+      hand_over_to(tunnel, std::move(response.may_go_on));
       return;
     }
     if (response.stream) {

@@ -45,6 +45,13 @@ curl_socket_t Curl::open_socket(void* self, curlsocktype /*purpose*/, curl_socka
 }
 
 void Curl::set_authorities() {
+  if (auto& pinned = address_.pinned; !pinned.empty()) {
+    curl_blob blob{pinned.data(), pinned.size(), CURL_BLOB_COPY};
+    set(CURLOPT_CAINFO_BLOB, &blob);
+    set(CURLOPT_CAINFO, nullptr);
+    set(CURLOPT_CAPATH, nullptr);
+    return;
+  }
   // libcurl leaves OpenSSL's variables to its caller.
   const auto file = authorities_.empty() ? os::environment_variable("SSL_CERT_FILE") : authorities_;
   if (!file.empty()) set(CURLOPT_CAINFO, file.c_str());
@@ -121,9 +128,15 @@ Result<> Curl::outcome_of(CURLcode code) const {
       if (said.find("SSL_connect") != std::string_view::npos ||
           said.find("failure: ") != std::string_view::npos)
         return fail(Code::unavailable, "{}", said);
+      if (!address_.pinned.empty()) {
+        return fail(Code::invalid_argument,
+                    "{}.\nIts certificate is not the one that was pinned. If an administrator has "
+                    "changed it, log in again: tranche login {}",
+                    said, address_.origin());
+      }
       return fail(Code::invalid_argument,
                   "{}.\nCheck the host's name and that it serves TLS. For a private authority, set "
-                  "SSL_CERT_FILE to its certificate.",
+                  "SSL_CERT_FILE to its certificate, or use `tranche login`.",
                   said);
     default:
       return fail(Code::unavailable, "{}", said);

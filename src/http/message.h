@@ -64,6 +64,8 @@ struct Response {
   /// Asked every few seconds while a stream or a relay lasts, which is cut off at the first no. It
   /// must not throw.
   std::function<bool()> may_go_on;
+  /// It lives as long as the stream does. May be null.
+  std::shared_ptr<void> permit;
 };
 
 /// The API's form of an error, with the status that goes with its code.

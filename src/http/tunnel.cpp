@@ -5,6 +5,7 @@
 #include <boost/asio/write.hpp>
 #include <boost/beast/websocket/stream.hpp>
 
+#include "http/client.h"
 #include "http/transports.h"
 
 namespace tranche::http {
@@ -18,6 +19,8 @@ class Tunnel final : public Carrier, public std::enable_shared_from_this<Tunnel>
   Tunnel(Stream stream, os::Fd local)
       : web_(std::move(stream)), local_(stream_on(web_.get_executor(), std::move(local))) {
     web_.binary(true);
+    web_.auto_fragment(false);
+    web_.write_buffer_bytes(outward_.size());
     // It pings a peer that has been silent for half of that.
     web_.set_option(
         websocket::stream_base::timeout{std::chrono::seconds(30), std::chrono::minutes(5), true});
@@ -27,9 +30,11 @@ class Tunnel final : public Carrier, public std::enable_shared_from_this<Tunnel>
 
   void open(const std::string& host, const Request& request,
             std::function<void(Result<Response>)> answered) {
+    has_channels_ = request.header("sec-websocket-protocol") == kubernetes_channels;
     web_.set_option(websocket::stream_base::decorator(
-        [token = request.authorization](websocket::request_type& message) {
+        [token = request.authorization, more = request.headers](websocket::request_type& message) {
           if (!token.empty()) message.set(beast::http::field::authorization, token);
+          for (const auto& [name, value] : more) message.set(name, value);
         }));
     web_.async_handshake(
         answer_, host, request.target,
@@ -64,21 +69,36 @@ class Tunnel final : public Carrier, public std::enable_shared_from_this<Tunnel>
     web_.async_read_some(asio::buffer(inward_), then(&Tunnel::write_local));
   }
   void write_local(ErrorCode error, std::size_t count) {
-    error ? cut_off() : async_write(local_, asio::buffer(inward_, count), then(&Tunnel::read_web));
+    asio::const_buffer bytes(inward_.data(), count);
+    if (has_channels_ && count > 0) {
+      if (!channel_) {
+        channel_ = inward_.front();
+        bytes += 1;
+      }
+      if (channel_ != STDOUT_FILENO) bytes = {};
+    }
+    if (web_.is_message_done()) channel_.reset();
+    error ? cut_off() : async_write(local_, bytes, then(&Tunnel::read_web));
   }
   void read_local(ErrorCode error, std::size_t /*count*/) {
-    if (!error) local_.async_read_some(asio::buffer(outward_), then(&Tunnel::write_web));
+    if (!error) local_.async_read_some(asio::buffer(outward_) + prefix(), then(&Tunnel::write_web));
   }
   void write_web(ErrorCode error, std::size_t count) {
     error ? web_.async_close(websocket::close_code::normal, then(&Tunnel::end))
-          : web_.async_write(asio::buffer(outward_, count), then(&Tunnel::read_local));
+          : web_.async_write(asio::buffer(outward_, prefix() + count), then(&Tunnel::read_local));
   }
   void end(ErrorCode /*error*/, std::size_t /*count*/) { cut_off(); }
 
+  /// The byte that names standard input stays a zero at the front of `outward_`.
+  [[nodiscard]] std::size_t prefix() const { return has_channels_ ? 1 : 0; }
+
   websocket::stream<Stream, false> web_;
+  bool has_channels_ = false;
+  /// Of the message that is being read.
+  std::optional<char> channel_;
   websocket::response_type answer_;
   Stream local_;
-  std::array<char, 16'384> inward_{};
+  std::array<char, 65'536> inward_{};
   std::array<char, 65'536> outward_{};
 };
 // NOLINTEND(misc-no-recursion)

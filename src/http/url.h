@@ -30,6 +30,8 @@ struct Address {
   std::string host;
   std::string port;
   bool tls = false;
+  /// A certificate in PEM, which alone is trusted there. May be empty.
+  std::string pinned;
 
   /// `unix:PATH`, `http://HOST:PORT` or `https://HOST:PORT`.
   static Result<Address> parse(std::string_view text);

@@ -33,6 +33,12 @@ struct Exec {
   std::uint8_t version = 1;
 };
 
+/// In place of an Exec, with one descriptor: a stream socket that speaks frames.h. It is known by
+/// its size.
+struct Door {
+  std::uint16_t version = 1;
+};
+
 struct Notice {
   enum class Kind : std::uint8_t { started, signal, stopped, exited, told };
   Kind kind = Kind::started;

@@ -1,38 +1,17 @@
 #include "launch/context.h"
 
 #include <algorithm>
+#include <filesystem>
 
 #include <fmt/core.h>
 
 #include "core/text.h"
 #include "launch/library_defaults.h"
 #include "launch/paths.h"
+#include "launch/record.h"
 
 namespace tranche::launch {
 namespace {
-
-template <typename Value>
-void put(std::string& bytes, std::string_view key, const Value& value) {
-  bytes += fmt::format("{}={}", key, value);
-  bytes += '\0';
-}
-
-template <typename Value>
-void put_each(std::string& bytes, std::string_view key, const std::vector<Value>& values) {
-  for (const auto& value : values) put(bytes, key, value);
-}
-
-std::pair<std::string_view, std::string_view> key_and_value(std::string_view field) {
-  const auto key = field.substr(0, field.find('='));
-  return {key, field.substr(std::min(key.size() + 1, field.size()))};
-}
-
-/// The number in that place of a list such as "7 1024 4096", or 0.
-template <typename Integer>
-Integer number_in(std::string_view list, std::size_t place = 0) {
-  const auto numbers = split(list, ' ');
-  return place < numbers.size() ? parse_integer<Integer>(numbers[place]).value_or(0) : 0;
-}
 
 std::string_view variable_name(const std::string& variable) {
   return key_and_value(variable).first;
@@ -86,7 +65,24 @@ void add_port(std::vector<std::string>& environment, const std::string& port) {
   }
 }
 
+void decode_for_pod(LaunchSpec& spec, std::string_view key, std::string_view value) {
+  spec.in_pod |= key == "pod";
+  spec.has_context |= key == "has-context";
+  if (key == "account") spec.account = value;
+  if (key == "tree") spec.trees.emplace_back(value);
+  if (key == "volume") spec.volumes.emplace_back(value, "");
+  if (key == "volume-at" && !spec.volumes.empty()) spec.volumes.back().second = value;
+}
+
 }  // namespace
+
+std::optional<std::string> tree_of(const std::string& path, const std::vector<std::string>& trees) {
+  const auto normal = std::filesystem::path(path + '/').lexically_normal().native();
+  const auto found = std::ranges::find_if(trees, [&](const std::string& tree) {
+    return normal.starts_with(std::filesystem::path(tree + '/').lexically_normal().native());
+  });
+  return found == trees.end() ? std::nullopt : std::optional(*found);
+}
 
 std::string encode(const Context& context) {
   std::string bytes;
@@ -100,6 +96,7 @@ std::string encode(const Context& context) {
   }
   put_each(bytes, "cpu", context.cpus);
   put_each(bytes, "ignore", context.ignored_signals);
+  put_each(bytes, "override", context.overrides);
   return bytes;
 }
 
@@ -110,6 +107,7 @@ Context decode_context(std::string_view bytes) {
     if (key == "argument") context.command.emplace_back(value);
     if (key == "directory") context.directory = value;
     if (key == "environment") context.environment.emplace_back(value);
+    if (key == "override") context.overrides.emplace_back(value);
     if (key == "umask") context.umask = number_in<unsigned>(value);
     if (key == "niceness") context.niceness = number_in<int>(value);
     if (key == "cpu") context.cpus.push_back(number_in<std::size_t>(value));
@@ -139,6 +137,15 @@ std::string encode(const LaunchSpec& spec) {
   put_each(bytes, "entrypoint", spec.entrypoint);
   put(bytes, "user", spec.user);
   if (spec.attached) put(bytes, "attached", 1);
+  if (spec.stream) put_shape(bytes, *spec.stream);
+  if (spec.in_pod) put(bytes, "pod", 1);
+  if (spec.has_context) put(bytes, "has-context", 1);
+  put(bytes, "account", spec.account);
+  put_each(bytes, "tree", spec.trees);
+  for (const auto& [source, target] : spec.volumes) {
+    put(bytes, "volume", source);
+    put(bytes, "volume-at", target);
+  }
   if (spec.uid_and_gid) {
     put(bytes, "become", fmt::format("{} {}", spec.uid_and_gid->first, spec.uid_and_gid->second));
   }
@@ -146,7 +153,7 @@ std::string encode(const LaunchSpec& spec) {
 }
 
 LaunchSpec decode_plan(std::string_view bytes) {
-  LaunchSpec spec{.fallback = decode_context(bytes)};
+  LaunchSpec spec{.fallback = decode_context(bytes), .stream = shape_in(bytes)};
   for (const auto field : split(bytes, '\0')) {
     const auto [key, value] = key_and_value(field);
     if (key == "set") spec.variables.emplace_back(value);
@@ -162,6 +169,7 @@ LaunchSpec decode_plan(std::string_view bytes) {
     if (key == "user") spec.user = value;
     spec.locks_memory |= key == "lock-memory";
     spec.attached |= key == "attached";
+    decode_for_pod(spec, key, value);
     spec.is_instance |= key == "instance";
     spec.in_container |= key == "container";
     if (key == "become") {
@@ -178,12 +186,16 @@ std::vector<std::string> environment_for(const Context& context, const LaunchSpe
   drop_inherited_defaults(environment);
   for (const auto& name : spec.unset) take_variable(environment, name);
   if (spec.port != 0) add_port(environment, std::to_string(spec.port));
-  for (const auto& variable : spec.variables) {
-    take_variable(environment, key_and_value(variable).first);
-    environment.push_back(variable);
+  for (const auto* variables : {&spec.variables, &context.overrides}) {
+    for (const auto& variable : *variables) {
+      take_variable(environment, variable_name(variable));
+      environment.push_back(variable);
+    }
   }
   for (const auto& first : spec.search_first) {
-    const auto name = key_and_value(first).first;
+    const auto [name, folder] = key_and_value(first);
+    if ((value_of(environment, name).value_or("") + ':').starts_with(fmt::format("{}:", folder)))
+      continue;
     auto rest = take_variable(environment, name);
     if (rest.empty() && name == "PATH") rest = default_search_path;
     environment.push_back(rest.empty() ? first : fmt::format("{}:{}", first, rest));

@@ -1,8 +1,6 @@
 #pragma once
 
-// How a command is to be started. Both records are files of NUL-ended `key=value` fields, since
-// arguments and variables are bytes and need not be UTF-8. Unknown keys are skipped, so that a job
-// queued by one release starts under the next.
+// How a command is to be started. Both are stored as record.h has it.
 
 #include <cstdint>
 #include <optional>
@@ -10,7 +8,12 @@
 #include <string_view>
 #include <vector>
 
+#include "model/jobs/stream_shape.h"
+
 namespace tranche::launch {
+
+/// Half of what a Kubernetes Secret holds.
+inline constexpr std::size_t largest_sent_context = std::size_t{512} << 10U;
 
 struct Limit {
   int resource = 0;
@@ -19,7 +22,8 @@ struct Limit {
 };
 
 /// What a process inherits from its parent. `tranche run` writes the caller's to a file that only
-/// `init` reads, as the same user.
+/// `init` reads, as the same user. One with no directory is from another machine, and has only its
+/// command and its overrides.
 struct Context {
   std::vector<std::string> command;
   std::string directory;
@@ -31,7 +35,12 @@ struct Context {
   std::vector<std::size_t> cpus;
   std::vector<Limit> limits;
   std::vector<int> ignored_signals;
+  /// NAME=VALUE, as `--env` gives them. They win over an image's.
+  std::vector<std::string> overrides;
 };
+
+/// The one of `trees` that has that absolute path in it.
+std::optional<std::string> tree_of(const std::string& path, const std::vector<std::string>& trees);
 
 /// What the server has decided.
 struct LaunchSpec {
@@ -68,6 +77,20 @@ struct LaunchSpec {
   /// In a container, where the server opens the output: whether that made it. Only `init` knows the
   /// umask, so it has been left closed to all but its owner.
   bool output_is_new = false;
+  /// Present if its caller follows it through a stream.
+  std::optional<StreamShape> stream;
+  /// The log is then `init`'s own standard output, and the server has chosen the directory.
+  bool in_pod = false;
+  // The rest are only for a pod.
+  /// The line of /etc/passwd for an instance that runs as its owner.
+  std::string account;
+  bool has_context = false;
+  /// The folders that all nodes share.
+  std::vector<std::string> trees;
+  /// Each one's source and target.
+  std::vector<std::pair<std::string, std::string>> volumes;
+
+  [[nodiscard]] bool shares(const std::string& path) const { return tree_of(path, trees).has_value(); }
 };
 
 std::string encode(const Context& context);

@@ -4,19 +4,13 @@
 #include <sys/mman.h>
 #include <sys/socket.h>
 
+#include "launch/attach.h"
 #include "launch/context.h"
 #include "os/unix_socket.h"
 
 namespace tranche::launch {
 
-Result<os::Fd> file_with(const ExecOrder& order) {
-  // Where the command stays empty, `init` chooses a shell.
-  Context asked{.command = order.command};
-  const auto shell = order.in_container ? "" : order.shell;
-  if (order.command.empty() && order.is_job && !order.in_container)
-    asked.command = {shell.empty() ? "/bin/sh" : shell};
-  if (order.command.empty() && !shell.empty()) asked.environment.push_back("SHELL=" + shell);
-  if (!order.terminal.empty()) asked.environment.push_back("TERM=" + order.terminal);
+Result<os::Fd> file_with(const Context& asked) {
   os::Fd file(memfd_create("command", MFD_CLOEXEC));
   if (!os::write_all(file.get(), encode(asked)) || lseek(file.get(), 0, SEEK_SET) != 0) {
     return os::cannot("pass the command on");
@@ -25,12 +19,20 @@ Result<os::Fd> file_with(const ExecOrder& order) {
 }
 
 Result<os::Fd> connect_to_init(std::string_view what,
-                               const std::function<Result<os::Path>()>& find) {
-  for (int tries = 0; tries < 200; ++tries) {
+const std::function<Result<os::Path>()>& find, std::chrono::milliseconds patience) {
+  using std::chrono::milliseconds;
+  for (milliseconds pause{2}; patience.count() > 0; pause = std::min(2 * pause, milliseconds(50))) {
     if (auto socket = os::connect_to(TRY(find()), SOCK_SEQPACKET)) return socket;
-    os::is_readable(-1, std::chrono::milliseconds(50));
+    os::is_readable(-1, pause);
+    patience -= pause;
   }
   return fail(Code::unavailable, "{} does not answer.\nSee what is wrong: tranche doctor", what);
+}
+
+Result<os::Fd> open_door(const os::Fd& socket) {
+  auto ends = TRY(os::make_socket_pair());
+  if (send(socket.get(), Door{}, std::array{ends.second.get()})) return std::move(ends.first);
+  return fail(Code::unavailable, "it has just ended.\nSee how: tranche ps --all");
 }
 
 Result<os::Pipe> make_terminal(const winsize& size, const std::function<void(termios*)>& change) {

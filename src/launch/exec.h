@@ -8,30 +8,25 @@
 #include <vector>
 
 #include "core/result.h"
+#include "launch/context.h"
 #include "os/fd.h"
 #include "os/files.h"
 
 namespace tranche::launch {
 
-struct ExecOrder {
-  /// Empty for a shell.
-  std::vector<std::string> command;
-  bool is_job = false;
-  bool in_container = false;
-  /// The caller's SHELL and TERM. Either may be empty.
-  std::string shell;
-  std::string terminal;
-};
-
 /// Connects to the socket that `find` names, and asks it again at each try. A job reads as running
 /// a moment before its sandbox is made. `what` names it in the error.
 Result<os::Fd> connect_to_init(std::string_view what,
-                               const std::function<Result<os::Path>()>& find);
+                               const std::function<Result<os::Path>()>& find,
+ std::chrono::milliseconds patience = std::chrono::seconds(10));
+
+/// Asks the `init` at the other end of `socket` for a stream that speaks frames.h.
+Result<os::Fd> open_door(const os::Fd& socket);
 
 /// A new terminal, whose master is the read end. `change` is given its settings.
 Result<os::Pipe> make_terminal(const winsize& size, const std::function<void(termios*)>& change);
 
-/// The file that goes with an Exec.
-Result<os::Fd> file_with(const ExecOrder& order);
+/// The file that goes with an Exec. With no command, `init` chooses a shell.
+Result<os::Fd> file_with(const Context& asked);
 
 }  // namespace tranche::launch

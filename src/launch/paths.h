@@ -2,6 +2,8 @@
 
 // What the server puts inside a sandbox for `init`.
 
+#include <array>
+
 namespace tranche::launch {
 
 /// The sandbox's first program: `init`, or the probe.
@@ -30,6 +32,41 @@ inline constexpr const char* host_programs = "/run/tranche/host/programs";
 inline constexpr const char* hosted_script = "#!/run/tranche/init hosted\n";
 /// With this and perhaps some public keys, `init` serves one SSH connection.
 inline constexpr const char* sshd_argument = "sshd";
+
+// Commands of `init`'s own, which are run as any other in a job.
+/// PATH: writes the size of that file or folder, a NUL, and then it, as file_stream.h has it.
+inline constexpr const char* send_argument = "send";
+/// PATH NAME: reads one into PATH, or into NAME there if PATH is a folder, and writes where.
+inline constexpr const char* receive_argument = "receive";
+/// FOLDER: keeps a copy up, as sync.h has it. A relative one is among the user's other copies.
+inline constexpr const char* sync_argument = "sync";
+/// PORT [MARK]: joins its standard streams to that port of loopback, and first writes the mark.
+inline constexpr const char* dial_argument = "dial";
+
+// In a pod. programs/init/pod.h and kept_root.h say what each argument does.
+inline constexpr const char* install_argument = "install";
+inline constexpr const char* keep_root_argument = "keep-root";
+inline constexpr const char* pod_argument = "pod";
+inline constexpr const char* connect_argument = "connect";
+/// The launch spec, in base64.
+inline constexpr const char* plan_variable = "TRANCHE_PLAN";
+inline constexpr const char* secret_path = "/run/tranche/secret/context";
+/// A sandbox instance's /etc/passwd.
+inline constexpr const char* accounts_path = "/run/tranche/passwd";
+/// A container's shared trees are under this, at their own paths.
+inline constexpr const char* trees_folder = "/run/tranche/trees";
+/// An instance's volume, and two folders on it.
+inline constexpr const char* disk_folder = "/run/tranche/disk";
+inline constexpr const char* kept_workspace = ".tranche/workspace";
+inline constexpr const char* kept_root = ".tranche/root";
+/// Those that are mounted from `kept_root`.
+inline constexpr std::array kept_folders{"usr", "bin", "sbin", "lib",  "lib64", "etc",
+                                         "var", "opt", "root", "home", "srv",   "mnt"};
+/// Begins a container's termination message if that is `init`'s, and not the end of the log.
+inline constexpr const char* own_words_mark = "tranche-init: ";
+
+/// Where each command's stream has its socket. It is the sandbox's own, and anybody there writes it.
+inline constexpr const char* sessions_folder = "/run/lock";
 
 /// The PATH of a job that came with none, which is what a program with no PATH searches.
 inline constexpr const char* default_search_path = "/usr/local/bin:/usr/bin:/bin";

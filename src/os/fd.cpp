@@ -9,6 +9,11 @@
 
 namespace tranche::os {
 
+Fd closed_at_exec(int fd) {
+  if (fd >= 0) fcntl(fd, F_SETFD, FD_CLOEXEC);
+  return Fd(fd);
+}
+
 bool write_all(int fd, std::string_view bytes) {
   while (!bytes.empty()) {
     const auto written = write(fd, bytes.data(), bytes.size());

@@ -38,6 +38,9 @@ class Fd {
   int fd_ = -1;
 };
 
+/// Takes a descriptor from a call that has no flag for that on every system. It may be -1.
+Fd closed_at_exec(int fd);
+
 /// "cannot `action`: " and the text of `errno`.
 template <typename... Args>
 Failure cannot(fmt::format_string<Args...> action, Args&&... args) {

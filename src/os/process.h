@@ -52,6 +52,14 @@ std::vector<char*> c_strings(const std::vector<std::string>& strings);
 /// Empty if it is not set.
 std::string environment_variable(const char* name);
 
+/// NAME=VALUE.
+std::vector<std::string> own_environment();
+
+std::string host_name();
+
+/// The file that this process runs.
+Path own_program();
+
 /// Becomes readable when the process has ended. Empty if it is already gone.
 Fd watch_process(pid_t pid);
 /// What /proc says of a process.

@@ -1,5 +1,6 @@
 #include "os/secrets.h"
 
+#include <fmt/core.h>
 #include <sodium.h>
 
 #include <cstdlib>
@@ -87,6 +88,23 @@ std::string base64(std::string_view bytes) {
 
 std::optional<std::string> from_base64(std::string_view text) {
   return decoded(text, sodium_base64_VARIANT_ORIGINAL);
+}
+
+std::string new_ssh_key() {
+  std::string key(crypto_sign_SECRETKEYBYTES, '\0');
+  std::string shown(crypto_sign_PUBLICKEYBYTES, '\0');
+  crypto_sign_keypair(reinterpret_cast<unsigned char*>(shown.data()),
+                      reinterpret_cast<unsigned char*>(key.data()));
+  // All of its numbers are small.
+  const auto number = [](std::size_t it) { return std::string(3, '\0') + static_cast<char>(it); };
+  const auto sized = [&](const std::string& it) { return number(it.size()) + it; };
+  const auto public_part = sized("ssh-ed25519") + sized(shown);
+  auto private_part = number(0) + number(0) + public_part + sized(key) + sized("");
+  for (char pad = 1; private_part.size() % 8 != 0; ++pad) private_part += pad;
+  const auto bytes = std::string("openssh-key-v1") + '\0' + sized("none") + sized("none") +
+                     sized("") + number(1) + sized(public_part) + sized(private_part);
+  return fmt::format("-----BEGIN {0}-----\n{1}\n-----END {0}-----\n", "OPENSSH PRIVATE KEY",
+                     base64(bytes));
 }
 
 }  // namespace tranche::os

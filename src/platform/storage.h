@@ -35,17 +35,14 @@ class Uploads {
                                const AuditRecord& audit) = 0;
 };
 
-/// What a platform can do that keeps images and disks itself. It comes with `Capability::volumes`,
-/// `registry_logins`, `job_files` and `instance_files`.
+/// What a platform can do that keeps images and disks itself. It comes with
+/// `Capability::registry_logins`, `job_files` and `instance_files`.
 class Files {
  public:
   using Permit = os::ConcurrencyLimit::Permit;
 
   virtual ~Files() = default;
 
-  /// Whether that user may open the folder. `use` reads "a volume".
-  virtual Result<> check_folder(const UnixIdentity& user, const std::string& path,
-                                std::string_view use) = 0;
   /// Asks the registry whether it takes that.
   virtual Result<> check_login(const RegistryLogin& login) = 0;
   /// Call it once no image of the state has its files.
@@ -75,6 +72,10 @@ class Storage {
                              const std::function<void(const PullProgress&)>& report) = 0;
   /// Whether it still is. It may not be, if the store is from a backup.
   [[nodiscard]] virtual bool can_run(const Image& image) const = 0;
+
+  /// Whether that user's work could have the folder. `use` reads "a volume".
+  virtual Result<> check_folder(const UnixIdentity& user, const std::string& path,
+                                std::string_view use) = 0;
 
   virtual Files* files() { return nullptr; }
   virtual Uploads* uploads() { return nullptr; }

@@ -143,6 +143,11 @@ void fields(ContainerSpec& it, auto field) {
 void fields(Gang& it, auto field) {
   field("name", it.name); field("size", it.size); field("scope", it.scope);
 }
+void fields(StreamShape& it, auto field) {
+  field("interactive", it.interactive); field("output_is_terminal", it.output_is_terminal);
+  field("errors_are_terminal", it.errors_are_terminal); field("merged", it.merged);
+  field("rows", it.rows); field("columns", it.columns); field("term", it.term);
+}
 /// A pod's gang is stored with it.
 struct StoredPod : Pod { Gang gang; };
 void fields(StoredPod& it, auto field) {
@@ -170,7 +175,7 @@ void fields(Job& it, auto field) {
   field("pod", pod); field("gang", spec.gang); field("begin", batch.begin);
   field("notify", batch.notify, added); field("events", status.events); field("hold", status.hold);
   field("retried", status.retried, added); field("revived_at", status.revived_at);
-  field("leaves_at", leaves_at);
+  field("leaves_at", leaves_at); field("stream", batch.stream);
   it.kind = std::move(batch);
   if (claim) it.kind = InstanceRun{std::move(*claim), leaves_at};
   if (pod) it.kind = Pod(*pod);

@@ -60,6 +60,8 @@ jobs:
   image: docker.io/library/debian:12
   trees: []
   storageClass: ""
+  # Of the Service for the ports that an instance publishes at 0.0.0.0.
+  serviceType: ClusterIP
   # How long a finished job's pod and its log are kept.
   logTime: 24h
 

@@ -35,14 +35,13 @@ std::optional<Image> present_image(const Call& call, const std::string& typed) {
 Result<std::vector<Volume>> volumes_in(const Call& call) {
   std::vector<Volume> volumes;
   for (const auto& text : call.body.value("volumes", Texts{})) {
-    TRY(call.needs(Capability::volumes));
     volumes.push_back(TRY(control::parse_volume(text)));
     if (!call.caller.local) {
       return fail(
           Code::permission_denied,
           "you have no account on the server, and so no folder there.\nLeave --volume out.");
     }
-    TRY(call.files()->check_folder(*call.caller.local, volumes.back().source, "a volume"));
+    TRY(call.storage().check_folder(*call.caller.local, volumes.back().source, "a volume"));
   }
   return volumes;
 }
@@ -125,34 +124,25 @@ Result<UnixIdentity> identity_in(const Call& call) {
 
 Result<std::string> context_in(const Call& call) {
   auto context = call.body.value("context", "");
-  if (context.empty() && !call.body.value("attached", false)) return context;
-  TRY(call.needs(Capability::local_callers));
-  if (call.contexts()->owns(TRY(identity_in(call)).uid, context)) return context;
+  const bool is_attached = call.body.value("attached", false);
+  if (context.empty() && !is_attached) return context;
+  if (is_attached) TRY(call.needs(Capability::local_callers));
+  if (call.sessions().contexts().owns(call.caller, context)) return context;
   return fail(Code::invalid_argument, "you have no such context.\nMake one: POST /v1/contexts");
 }
 
 void discard_unused_context(const Call& call) {
   const auto context = call.body.is_object() ? call.body.value("context", Json()) : Json();
-  auto* contexts = call.contexts();
-  if (!context.is_string() || contexts == nullptr || !call.caller.local ||
-      !contexts->owns(call.caller.local->uid, context))
-    return;
-  call.read([&](const Snapshot& snapshot) {
+  auto& contexts = call.sessions().contexts();
+  if (!context.is_string() || !contexts.owns(call.caller, context)) return;
+  const bool is_unused =  call.read([&](const Snapshot& snapshot) {
     const auto job_has_it = [&](const auto& it) { return context == Json(it.second.spec.context); };
     const auto has_it = [&](const auto& it) { return context == Json(it.second.context); };
     // A commit that seemed to fail may be found in the store after all.
-    if (snapshot.is_loaded() && std::ranges::none_of(snapshot.state().jobs, job_has_it) &&
-        std::ranges::none_of(snapshot.state().instances, has_it))
-      contexts->discard(context);
+    return snapshot.is_loaded() && std::ranges::none_of(snapshot.state().jobs, job_has_it) &&
+        std::ranges::none_of(snapshot.state().instances, has_it);
   });
-}
-
-Result<> check_can_enter(const Call& call, const Job& job) {
-  return call.needs(Capability::exec).map_error([&](Error error) {
-    error.message +=
-        fmt::format("Use: {} -- sh", call.backend->platform->sessions().exec_command(job));
-    return error;
-  });
+  if (is_unused) contexts.discard(context);
 }
 
 Pulls::Order pull_of(const Call& call, const std::string& reference) {
@@ -214,7 +204,7 @@ Result<> check_folder(const Call& call, const char* key, const std::string& path
   if (call.body.contains("image") || !call.caller.local || !call.needs(Capability::local_callers))
     return {};
   return at_field(key,
-                  call.files()->check_folder(*call.caller.local, path, "the folder to work in"));
+                  call.storage().check_folder(*call.caller.local, path, "the folder to work in"));
 }
 
 Result<Size> size_named(const Call& call, const std::string& name) {

@@ -41,9 +41,6 @@ Result<control::InstanceOrder> instance_order_in(const Call& call);
 Result<control::InstanceEdit> instance_edit_in(const Call& call);
 Result<control::GpuOrder> gpu_order_in(const Call& call);
 
-/// Where there is no `exec`, it says how else to get in.
-Result<> check_can_enter(const Call& call, const Job& job);
-
 /// The caller as a user of the server.
 Result<UnixIdentity> identity_in(const Call& call);
 

@@ -54,13 +54,13 @@ struct Call {
 
   /// Refuses what the nodes cannot do.
   [[nodiscard]] Result<> needs(Capability it) const { return backend->capabilities().check(it); }
-  // Each is there if the capabilities that it comes with are.
-  [[nodiscard]] platform::Contexts* contexts() const {
-    return backend->platform->sessions().contexts();
+  [[nodiscard]] platform::Sessions& sessions() const { return backend->platform->sessions(); }
+  [[nodiscard]] platform::Storage& storage() const { return backend->platform->storage(); }
+  /// Null unless the caller can reach a sandbox's sockets.
+  [[nodiscard]] platform::LocalCallers* local_callers() const {
+    return on_socket ? sessions().local_callers() : nullptr;
   }
-  [[nodiscard]] platform::Streams* streams() const {
-    return backend->platform->sessions().streams();
-  }
+  /// It is there if the capabilities that it comes with are.
   [[nodiscard]] platform::Files* files() const { return backend->platform->storage().files(); }
 };
 
@@ -91,6 +91,7 @@ std::vector<Route> log_routes();
 std::vector<Route> monitoring_routes();
 std::vector<Route> submission_routes();
 std::vector<Route> session_routes();
+std::vector<Route> device_routes();
 std::vector<Route> stream_routes();
 std::vector<Route> port_routes();
 std::vector<Route> estimate_routes();

@@ -57,7 +57,7 @@ class Router {
           server_routes(),     price_routes(),    log_routes(),      monitoring_routes(),
           submission_routes(), session_routes(),  stream_routes(),   port_routes(),
           estimate_routes(),   file_routes(),     job_list_routes(), reservation_routes(),
-          user_routes(),       setup_routes()}) {
+          user_routes(),       setup_routes(), device_routes()}) {
       for (const auto& route : group) routes_[route.operation] = route;
     }
   }
@@ -97,7 +97,9 @@ class Router {
       for (const auto& [key, text] : call.query) named.push_back(fmt::format("{}={}", key, text));
       call.audit =
           control::audit_record_of(call.caller, operation->id, join(named, " "), call.body);
-      TRY(Repeats::mark(call, body));
+      // Bytes may be secrets, which a stored hash of them alone would let somebody guess.
+      const auto salt = operation->takes_bytes ? call.request.header("idempotency-key") : "";
+      TRY(Repeats::mark(call, salt + body));
     }
     if (operation->takes_bytes) call.bytes = std::move(body);
 

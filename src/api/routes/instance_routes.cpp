@@ -2,7 +2,6 @@
 
 #include "api/bodies/orders.h"
 #include "api/routes/pauses.h"
-#include "api/streams/visits.h"
 #include "api/views/numbers.h"
 #include "api/views/views.h"
 #include "billing/prices.h"
@@ -44,7 +43,9 @@ void add_container(Json& view, const Instance& instance) {
     view["env_names"].push_back(each.substr(0, each.find('=')));
   view["ssh_user"] = instance.user;
   if (container.stands_in) view["ssh_user"] = std::to_string(container.first_id);
-  if (container.image) view["ssh_user"] = "root";
+  // On a cluster, where no image has a digest, one with volumes runs as its owner.
+  if (container.image && (!container.image->digest.empty() || container.volumes.empty()))
+    view["ssh_user"] = "root";
   if (instance.is_vm() && container.guest()->is_windows) view["ssh_user"] = "Admin";
   for (const auto& each : container.ports) {
     view["ports"].push_back({{"address", each.address},
@@ -163,8 +164,8 @@ Result<http::Response> present_instance(const Call& call, const std::string& nam
   const auto snapshot = call.snapshot();
   const auto instance = TRY(control::find_instance(call.caller, snapshot->state(), name));
   auto view = instance_view(instance, *snapshot);
-  if (instance.state == InstanceState::running && instance.run && call.streams() != nullptr) {
-    const auto said = call.streams()->messages_of(snapshot->state().jobs.at(*instance.run));
+  if (instance.state == InstanceState::running && instance.run) {
+    const auto said = call.sessions().streams().messages_of(snapshot->state().jobs.at(*instance.run));
     if (!said.empty())
       view["warnings"].push_back(
           fmt::format("{} See what it wrote: tranche instance logs {}", said, instance.name));
@@ -316,27 +317,6 @@ Result<http::Response> change_snapshots(const Call& call) {
   });
 }
 
-Result<http::Response> enter(const Call& call) {
-  const auto run = TRY(run_to_visit(*call.backend, call.caller, call.names.at(0)));
-  TRY(check_can_enter(call, run));
-  if (run.is_vm()) {
-    return fail(Code::invalid_argument,
-                "{} is a VM, which is entered through SSH.\nOpen its /ssh or /console.",
-                run.known_as());
-  }
-  if (!call.on_socket) {
-    return fail(
-        Code::permission_denied,
-        "exec and ssh hand the instance your terminal, so they work only on the server.\nGo "
-        "through a login there: ssh SERVER tranche instance ssh-config NAME --via SERVER");
-  }
-  const bool is_waking = TRY(visit(*call.backend, run));
-  return json_response({{"socket", call.streams()->exec_socket_of(run)},
-                        {"in_container", run.spec.container && run.spec.container->image},
-                        {"job", to_text(run.id)},
-                        {"waking", is_waking}});
-}
-
 }  // namespace
 
 std::vector<Route> instance_routes() {
@@ -357,7 +337,7 @@ std::vector<Route> instance_routes() {
           {"saveSnapshot", change_snapshots<DiskTask::Kind::save>},
           {"restoreSnapshot", change_snapshots<DiskTask::Kind::restore>},
           {"deleteSnapshot", change_snapshots<DiskTask::Kind::discard>},
-          {"enterInstance", enter}};
+};
 }
 
 }  // namespace tranche::api

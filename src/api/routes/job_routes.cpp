@@ -196,21 +196,6 @@ Result<http::Response> pause_job(const Call& call) {
   return present_job(call, to_text(changed.id));
 }
 
-Result<http::Response> enter_job(const Call& call) {
-  const auto job = TRY(only_job(TRY(job_in(call))));
-  TRY(check_can_enter(call, job));
-  TRY(control::check_may_enter(call.caller, call.snapshot()->state(), job));
-  if (!call.on_socket) {
-    return fail(Code::permission_denied,
-                "exec hands the job your terminal, so it works only on the server.\nLog in there, "
-                "and run it again.");
-  }
-  return json_response({{"socket", call.streams()->exec_socket_of(job)},
-                        {"job", to_text(job.id)},
-                        {"waking", false},
-                        {"in_container", job.spec.container && job.spec.container->image}});
-}
-
 Result<std::pair<Found, Json>> standing_of_job(const Call& call) {
   const auto snapshot = call.snapshot();
   auto found = TRY(control::find_job(*snapshot, call.caller, call.names.at(0)));
@@ -256,8 +241,14 @@ Result<http::Response> present_job(const Call& call, const std::string& id, unsi
   const auto snapshot = call.snapshot();
   const auto found = TRY(control::find_job(*snapshot, call.caller, id));
   auto view = found_view(found, *snapshot, os::now());
-  if (found.job.batch().attached && found.job.granted() != nullptr && call.contexts() != nullptr)
-    view["socket"] = call.contexts()->socket_of(found.job);
+  const auto& job = found.job;
+  if (job.batch().attached && job.granted() != nullptr && call.local_callers() != nullptr)
+    view["socket"] = call.local_callers()->socket_of(job);
+  if (!job.is_pod() && !job.is_instance_run() && control::is_owner(call.caller, job)) {
+    view["starts_in"] = text_or_null(call.sessions().starting_folder(job));
+    view["has_environment"] = !job.spec.context.empty();
+    view["has_stream"] = call.sessions().has_init(job.spec);
+  }
   return json_response(view, status);
 }
 
@@ -268,7 +259,6 @@ std::vector<Route> job_routes() {
           {"requeueJob", steer_job<Steer::requeue>},
           {"waitForJob", get_awaited_job, hold_for_job},
           {"updateJob", update_job},
-          {"enterJob", enter_job},
           {"cancelJob", cancel_job},
           {"cancelJobs", cancel_jobs},
           {"suspendJob", pause_job<suspend>},

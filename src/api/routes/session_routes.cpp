@@ -256,6 +256,7 @@ Result<http::Response> describe_caller(const Call& call) {
     view.update(
         {{"account", account.name}, {"home", account.uid == nobody_uid ? "/tmp" : account.home}});
   }
+  view["token"] = text_or_null(call.session.empty() ? call.token : "");
   view["project"] = control::first_project_of(caller, call.snapshot()->state());
   return json_response(view);
 }

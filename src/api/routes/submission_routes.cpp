@@ -6,6 +6,7 @@
 #include "api/bodies/orders.h"
 #include "api/bodies/requests.h"
 #include "api/bodies/windows.h"
+#include "api/router/rate_limit.h"
 #include "api/routes/jobs.h"
 #include "api/views/views.h"
 #include "control/auth/access.h"
@@ -14,20 +15,67 @@
 #include "control/jobs/destinations.h"
 #include "control/jobs/retry.h"
 #include "core/text.h"
+#include "launch/context.h"
 #include "os/clock.h"
 
 namespace tranche::api {
 
 namespace {
 
+/// One that no job takes up is kept for some minutes, so this bounds the room that they take.
+constexpr int environments_a_second = 10;
+
 Result<http::Response> create_context(const Call& call) {
   TRY(call.needs(Capability::local_callers));
   if (!call.on_socket) {
     return fail(Code::permission_denied,
-                "a context is a file on the server.\nUse the Unix socket, or submit without one.");
+                "a context is a file on the server.\nUse the Unix socket, or POST /v1/environments.");
   }
-  const auto [id, path] = TRY(call.contexts()->stage(TRY(identity_in(call))));
+  const auto [id, path] = TRY(call.local_callers()->stage(TRY(identity_in(call))));
   return json_response({{"id", id}, {"path", path}}, 201);
+}
+
+Result<http::Response> save_environment(const Call& call) {
+  static RateLimit rate(environments_a_second);
+  TRY(control::check_not_removed(call.caller, call.snapshot()->state()));
+  if (call.bytes.empty() || call.bytes.size() > launch::largest_sent_context) {
+    return fail(call.bytes.empty() ? Code::invalid_argument : Code::too_large,
+                "an environment has from 1 byte to 512 KiB.\nPut large values in a file.");
+  }
+  TRY(rate.admit(call.caller.name, os::uptime()));
+  return json_response({{"id", TRY(call.sessions().contexts().save(call.caller, call.bytes))}}, 201);
+}
+
+std::optional<StreamShape> stream_in(const Json& body) {
+  const auto& it = at(body, "stream");
+  if (!it.is_object()) return std::nullopt;
+  return StreamShape{.interactive = it.value("interactive", false),
+                     .output_is_terminal = it.value("output_is_terminal", false),
+                     .errors_are_terminal = it.value("errors_are_terminal", false),
+                     .merged = it.value("merged", false),
+                     .rows = it.value("rows", 24),
+                     .columns = it.value("columns", 80),
+                     .term = printable(it.value("term", ""))};
+}
+
+/// What only `init` can do for a command.
+Result<> fit_to_platform(const Call& call, control::Submission& submission) {
+  const auto& spec = submission.spec;
+  auto& batch = submission.batch;
+  if (batch.attached && batch.stream)
+    return fail_at("stream", "it cannot go with `attached`.\nLeave one of them out.");
+  if (!batch.output.empty() && call.caller.local && !call.needs(Capability::local_callers)) {
+    TRY(at_field("output", call.storage().check_folder(
+                               *call.caller.local, (os::Path(spec.directory) / batch.output).parent_path(),
+                               "the folder of --output")));
+  }
+  if (call.sessions().has_init(spec)) return {};
+  batch.stream.reset();
+  if (spec.context.empty() && batch.output.empty() && (!spec.container || spec.container->volumes.empty()))
+    return {};
+  return fail(Code::invalid_argument,
+              "on a cluster, a job that runs its image's entry point takes no --env, --output or "
+              "--volume.\nGive the whole command after --, with no --entrypoint.");
 }
 
 Result<control::Submission> submission_in(const Call& call, const std::string& context) {
@@ -43,7 +91,7 @@ Result<control::Submission> submission_in(const Call& call, const std::string& c
                .home = home,
                .context = context,
                .request = TRY(with_size_in(call, TRY(request_in(body, *call.backend->catalog))))},
-      .batch = {.attached = body.value("attached", false), .output = body.value("output", "")},
+      .batch = {.attached = body.value("attached", false), .output = body.value("output", ""), .stream = stream_in(body)},
       .project = optional_at<std::string>(body, "project"),
       .may_wait = call.is_rehearsal || !body.value("no_wait", false)};
   submission.batch.begin = TRY(begin_in(body, call.snapshot()->settings().calendar, os::now()));
@@ -64,6 +112,7 @@ Result<control::Submission> submission_in(const Call& call, const std::string& c
     container.uses_entrypoint =
         has_entrypoint || (container.image && submission.spec.command.empty());
   }
+  TRY(fit_to_platform(call, submission));
   return submission;
 }
 
@@ -146,7 +195,7 @@ Result<http::Response> retry_job(const Call& call) {
   std::string id;
   TRY(call.commit([&](const control::Snapshot& snapshot, Time now) -> Result<std::vector<Change>> {
     const auto found = TRY(control::find_job(snapshot, call.caller, call.names.at(0)));
-    if (found.is_array && submission.batch.attached)
+    if (found.is_array && submission.batch.has_a_caller())
       return fail_at("attached", "an array's tasks cannot be attached to.\nLeave `attached` out.");
     id = found.id();
     revival = TRY(control::retry(call.caller, TRY(to_retry(call, snapshot)), submission,
@@ -199,6 +248,7 @@ Result<http::Response> get_submission(const Call& call) {
 
 std::vector<Route> submission_routes() {
   return {{"createContext", create_context},
+{"saveEnvironment", save_environment},
           {"createJob", create_job, hold_for_image_of<Work::job>},
           {"previewJob", preview_job},
           {"retryJob", retry_job, hold_for_retry},

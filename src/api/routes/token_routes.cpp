@@ -1,4 +1,4 @@
-#include "api/router/call.h"
+#include "api/routes/tokens.h"
 #include "api/views/views.h"
 #include "control/auth/access.h"
 #include "control/auth/rights.h"
@@ -23,7 +23,9 @@ Result<std::optional<Duration>> life_in(const Json& body) {
               "expires: it would expire at once.\nWrite it like 30d, or never.");
 }
 
-Result<http::Response> create_token(const Call& call) {
+}  // namespace
+
+Result<Json> issue_token(const Call& call) {
   const auto secret = "tranche_" + os::random_hex(32);
   Token wanted{.id = "token-" + os::random_hex(6),
                .hash = os::hash_hex(secret),
@@ -40,7 +42,13 @@ Result<http::Response> create_token(const Call& call) {
     return control::create_token(call.caller, wanted, snapshot.state());
   })));
   view["token"] = secret;
-  return json_response(view, 201);
+  return view;
+}
+
+namespace {
+
+Result<http::Response> create_token(const Call& call) {
+  return json_response(TRY(issue_token(call)), 201);
 }
 
 Result<http::Response> list_tokens(const Call& call) {

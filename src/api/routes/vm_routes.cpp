@@ -42,7 +42,7 @@ Result<http::Response> open_stream_to(const Call& call, VmChannel channel) {
                 "{0} is no VM, so it has no console or screen.\nUse: tranche instance exec {0}",
                 run.known_as());
   }
-  auto stream = call.streams()->open(run, channel);
+  auto stream = call.sessions().streams().open(run, channel);
   if (stream) return http::Response{.stream = std::make_shared<os::Fd>(std::move(*stream))};
   return fail(
       Code::unavailable,

@@ -120,11 +120,10 @@ Result<BrowserSession> holder_of(const Backend& backend, const Port& port,
 }
 
 Result<os::Fd> connect_to(const Backend& backend, const Caller& caller, const Port& port) {
-  TRY(backend.capabilities().check(Capability::web_ports));
   const auto run = TRY(run_to_visit(backend, caller, port.instance));
   // The kernel takes the connection in even while its listener is frozen.
   TRY(visit(backend, run));
-  if (auto socket = backend.platform->sessions().streams()->dial(run, port.number)) return socket;
+  if (auto socket = backend.platform->sessions().streams().dial(run, port.number)) return socket;
   return fail(Code::unavailable,
               "nothing answers on port {0} of {1}.\nStart it there, listening on {2}:{0}.",
               port.number, run.known_as(), run.is_vm() ? "0.0.0.0" : "127.0.0.1");
@@ -187,7 +186,7 @@ Result<http::Response> link_to_port(const Call& call) {
   if (!session) {
     return fail(Code::invalid_state,
                 "a port's link is for a browser that is signed in.\nSign in to the console, or "
-                "reach the port through: tranche instance ssh");
+                "reach the port through: tranche port-forward");
   }
   TRY(connect_to(*call.backend, call.caller, port));
   auto address = TRY(own_origin(call.request, *call.backend->console));

@@ -1,14 +1,15 @@
-// The WebSockets of events and of terminals.
+// The ways into running work, and the WebSocket of events.
 
 #include "api/auth/callers.h"
-#include "api/bodies/orders.h"
 #include "api/streams/kept_terminals.h"
+#include "api/streams/terminal.h"
 #include "api/streams/visits.h"
 #include "control/auth/access.h"
 #include "control/jobs/job_lookup.h"
 #include "os/accounts.h"
 #include "os/background.h"
 #include "os/concurrency_limit.h"
+#include "os/secrets.h"
 #include "os/unix_socket.h"
 
 namespace tranche::api {
@@ -28,17 +29,74 @@ std::string shell_of(const Caller& caller) {
                                                                                    : shell;
 }
 
+bool is_in_container(const Job& job) {
+  return job.spec.container && job.spec.container->image;
+}
+
+Result<Job> job_to_enter(const Call& call) {
+  const auto snapshot = call.snapshot();
+  const auto found = TRY(control::find_job(*snapshot, call.caller, call.names.at(0)));
+  if (found.is_array) {
+    return fail(Code::invalid_argument, "{} is an array.\nName one of its tasks, such as {}.",
+                found.id(), to_text(found.job.id));
+  }
+  if (found.job.is_pod()) {
+    return fail(Code::invalid_argument,
+                "{} stands for a pod that Tranche did not make.\nUse: kubectl exec -it -n {} {} -- sh",
+                found.id(), found.job.pod().space, found.job.pod().name);
+  }
+  TRY(control::check_may_enter(call.caller, snapshot->state(), found.job));
+  return found.job;
+}
+
+http::Response entry_to(const Call& call, const Job& job, bool is_waking) {
+  Json entry{{"job", to_text(job.id)},
+             {"attempt", job.attempt_number()},
+             {"waking", is_waking},
+             {"in_container", is_in_container(job)},
+             {"shell", shell_of(call.caller)}};
+  if (const auto* local = call.local_callers()) entry["socket"] = local->exec_socket_of(job);
+  return json_response(entry);
+}
+
+Result<http::Response> enter_job(const Call& call) {
+  return entry_to(call, TRY(job_to_enter(call)), false);
+}
+
+Result<http::Response> enter_instance(const Call& call) {
+  const auto run = TRY(run_to_visit(*call.backend, call.caller, call.names.at(0)));
+  if (run.is_vm()) {
+    return fail(Code::invalid_argument,
+                "{} is a VM, which is entered through SSH.\nOpen its /ssh or /console.",
+                run.known_as());
+  }
+  return entry_to(call, run, TRY(visit(*call.backend, run)));
+}
+
+Result<http::Response> open_command_stream(const Call& call) {
+  static const os::ConcurrencyLimit limit("streams of commands", 256, 2048);
+  const auto job = TRY(job_to_enter(call));
+  TRY(check_is_upgrade(call));
+  if (const auto attempt = TRY(call.number("attempt")); attempt && attempt != job.attempt_number()) {
+    return fail(Code::invalid_state, "{0} is not at its attempt {1}.\nSee: tranche why {0}",
+                to_text(job.id), *attempt);
+  }
+  auto permit = TRY(limit.take(call.caller.name));
+  auto response = upgrade_to(TRY(call.sessions().streams().open_stream(job)));
+  response.permit = std::move(permit);
+  return response;
+}
+
 Result<os::Fd> start_shell(const Call& call, const Job& job) {
   static const os::ConcurrencyLimit limit("terminals", 32, 500);
   auto permit = TRY(limit.take(call.caller.name));
   auto ends = TRY(os::make_socket_pair());
-  const launch::ExecOrder order{.is_job = job.instance().empty(),
-                                .in_container = job.spec.container && job.spec.container->image,
-                                .shell = shell_of(call.caller),
-                                .terminal = "xterm-256color"};
-  os::in_background([call, job, order, permit = std::move(permit), stream = std::move(ends.first)] {
-    call.streams()->serve_terminal(job, order, stream, [&] {
-      if (!order.is_job) (void)visit(*call.backend, job);
+  launch::StreamOrder order{.session = os::random_hex(8),
+                            .shape = {.interactive = true, .merged = true, .term = "xterm-256color"}};
+  if (!is_in_container(job)) order.environment = {"SHELL=" + shell_of(call.caller)};
+  os::in_background([call, job, order, permit = std::move(permit), viewer = std::move(ends.first)] {
+    serve_terminal([&] { return call.sessions().streams().open_stream(job); }, order, viewer, [&] {
+      if (job.is_instance_run()) (void)visit(*call.backend, job);
     });
   });
   return std::move(ends.second);
@@ -51,7 +109,6 @@ Result<std::string> kept_name(const Call& call, const Job& job) {
 }
 
 Result<http::Response> open_terminal(const Call& call, const Job& job) {
-  TRY(check_can_enter(call, job));
   TRY(control::check_may_enter(call.caller, call.snapshot()->state(), job));
   TRY(check_is_upgrade(call));
   if (!call.parameter("keep")) return upgrade_to(TRY(start_shell(call, job)));
@@ -69,8 +126,7 @@ Result<http::Response> close_terminal(const Call& call) {
 }
 
 Result<http::Response> open_in_job(const Call& call) {
-  const auto found = TRY(control::find_job(*call.snapshot(), call.caller, call.names.at(0)));
-  return open_terminal(call, found.job);
+  return open_terminal(call, TRY(job_to_enter(call)));
 }
 
 Result<http::Response> open_in_instance(const Call& call) {
@@ -93,6 +149,7 @@ Result<> hold_until_awake(const Call& call, std::function<void()> resume) {
 
 std::vector<Route> stream_routes() {
   return {{"listenToEvents", listen_to_events},
+{"enterJob", enter_job}, {"enterInstance", enter_instance}, {"openStream", open_command_stream},
           {"openJobTerminal", open_in_job},
           {"closeTerminal", close_terminal},
           {"openInstanceTerminal", open_in_instance, hold_until_awake}};

@@ -106,7 +106,7 @@ void add_sweep(Json& view, const Job& job) {
   view["notify"] = events_of(job.batch().notify);
   view["begin_at"] = or_null(job.batch().begin, [](Time begin) { return to_text(begin); });
   view["held_by"] = job.status.outcome ? Json() : or_null(job.status.hold, &Hold::by);
-  view["attached"] = job.batch().attached;
+  view["attached"] = job.batch().has_a_caller();
   view["output"] = text_or_null(job.batch().output);
   view["array"] = or_null(job.batch().task, [](const ArrayTask& task) {
     return Json{{"id", array_id(task.array.first)},

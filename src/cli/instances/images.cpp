@@ -66,7 +66,7 @@ Result<int> add(Session& session, const Arguments& typed) {
   for (ProgressBar bar; !part.empty(); part = TRY(next_part(file).map_error(unreadable))) {
     const http::Target place{{"uploads", id}, {{"offset", std::to_string(sent)}}};
     if (sent == 0 || part.find_first_not_of('\0') != std::string::npos)
-      TRY(session.put(place, part));
+      TRY(session.upload("PUT", place, part));
     sent += part.size();
     if (!is_a_pipe && sent < length) bar(sent / part.size(), length / part.size());
   }

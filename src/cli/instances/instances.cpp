@@ -4,6 +4,7 @@
 #include "cli/instances/ssh.h"
 #include "cli/instances/vm_channels.h"
 #include "cli/jobs/inheritance.h"
+#include "cli/jobs/variables.h"
 #include "cli/output/instance_screens.h"
 #include "cli/output/print.h"
 #include "core/text.h"
@@ -39,21 +40,6 @@ Result<int> see_through(Session& session, Result<Json> asked) {
   return 0;
 }
 
-/// A name alone takes the caller's value.
-Result<std::vector<std::string>> with_values(std::vector<std::string> variables) {
-  for (auto& variable : variables) {
-    if (variable.find('=') != std::string::npos) continue;
-    const char* value = std::getenv(variable.c_str());
-    if (value == nullptr) {
-      return fail(Code::invalid_argument,
-                  "--env names {0}, which is not set here.\nExport it, or write --env {0}=VALUE.",
-                  printable(variable));
-    }
-    variable += fmt::format("={}", value);
-  }
-  return variables;
-}
-
 /// A list of just "none" is an empty one.
 Result<Json> settings_in(const Arguments& typed) {
   auto body = body_of(typed.fields);
@@ -61,7 +47,8 @@ Result<Json> settings_in(const Arguments& typed) {
     if (values == std::vector<std::string>{"none"}) values.clear();
     if (key == "publish") body[key] = values;
     if (key == "volume") body["volumes"] = absolute_volumes(values);
-    if (key == "env") body[key] = TRY(with_values(values));
+    if (key == "env" || key == "env_file")
+ body["env"] = values.empty() ? values : TRY(variables_in(typed));
     if (key != "ssh_key") continue;
     for (auto& file : values) {
       file = TRY(os::read_named_file(file));
@@ -80,7 +67,7 @@ Result<int> create_instance(Session& session, const Arguments& typed) {
                {"dedicated", typed.has("dedicated")},
                {"stopped", typed.has("stopped")},
                {"command", typed.words}});
-  if (const auto home = os::environment_variable("HOME"); session.is_local() && !home.empty())
+  if (const auto home = os::environment_variable("HOME"); shares_files_with(session) && !home.empty())
     body.emplace("home", home);
   if (body.contains("user_data"))
     body["user_data"] = os::base64(TRY(os::read_named_file(body["user_data"].get<std::string>())));
@@ -93,7 +80,7 @@ Result<int> create_instance(Session& session, const Arguments& typed) {
     body["image"] = TRY(pull_image(session, body["image"])).at("id");
   // Its lock keeps the server from taking it for one that was abandoned.
   StagedContext staged;
-  if (session.is_local() && !body.contains("image") && !is_vm) {
+  if (shares_files_with(session) && !body.contains("image") && !is_vm) {
     staged = TRY(stage_context(session, TRY(inherited_context({})), true));
     body["context"] = staged.id;
   }
@@ -212,7 +199,9 @@ std::string as_one_command(const std::vector<std::string>& words, bool for_windo
 Result<int> exec(Session& session, const Arguments& typed) {
   const auto instance = TRY(session.get({{"instances", typed.name()}}));
   if (instance.at("runtime") != "vm")
-    return exec_in(session, "instances", typed.name(), typed.words);
+    return exec_in(session, "instances", typed.name(), typed.words, TRY(variables_in(typed)));
+  if (!typed.lists.empty())
+    return fail(Code::invalid_argument, "a VM is entered through SSH, which passes no --env.\nPut `env NAME=VALUE` before the command.");
   Arguments for_ssh{.operands = typed.operands};
   if (isatty(STDIN_FILENO) != 0 && isatty(STDOUT_FILENO) != 0) for_ssh.words.emplace_back("-t");
   if (!typed.words.empty())
@@ -241,8 +230,6 @@ constexpr auto volume =
     list("--volume", "DIR[:TARGET][:ro]", "Let a container see this folder of yours");
 constexpr auto ssh_key =
     list("--ssh-key", "FILE", "A public key that may log in, besides your own");
-constexpr auto env_flag =
-    list("--env", "NAME[=VALUE]", "Set this variable for all that runs in it");
 constexpr Flag yes_flag{"-y,--yes", "Do not ask first"};
 
 std::vector<Verb> life_cycle_verbs() {
@@ -263,6 +250,7 @@ std::vector<Verb> life_cycle_verbs() {
             publish,
             ssh_key,
             env_flag,
+env_file_flag,
             {"--dedicated", "Give it a node to itself; it then takes no GPU"},
             {"--stopped", "Do not start it"}}},
           {"list",
@@ -297,7 +285,7 @@ std::vector<Verb> verbs_for_using() {
   return {{"exec",
            "Run a command, or a shell, in an instance of yours",
            exec,
-           {its_name, {"COMMAND", "After --, if it has flags", Flag::Kind::words}},
+           {its_name, {"COMMAND", "After --, if it has flags", Flag::Kind::words}, env_flag, env_file_flag},
            true},
           {"ssh",
            "Log in to an instance of yours with ssh",
@@ -336,6 +324,7 @@ std::vector<Verb> verbs_for_using() {
             publish,
             ssh_key,
             env_flag,
+env_file_flag,
             {"--protect", "Refuse to delete it"},
             {"--unprotect", "Allow deleting it again"}}},
           {"snapshot",

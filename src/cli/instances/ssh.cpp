@@ -72,14 +72,13 @@ std::string with_percents_doubled(std::string_view text) {
 /// `key` is the field of the instance to find it by.
 Result<Options> options_for(Session& session, const Json& instance, const char* key,
                             const Fields& fields) {
-  std::error_code ignored;
-  Json command{std::filesystem::read_symlink("/proc/self/exe", ignored),
+  Json command{os::own_program(),
                "instance",
                "ssh",
                instance.at(key),
                "--stdio",
                "--server",
-               session.address()};
+session.login().empty() ? session.address() : session.login()};
   Options options{{"User", shown(instance.at("ssh_user"))},
                   // The way in is a socket of the instance's own, so there is nobody else to meet.
                   {"StrictHostKeyChecking", "no"},
@@ -138,12 +137,6 @@ Result<int> ssh_to_instance(Session& session, const Arguments& typed) {
 
 Result<int> print_ssh_config(Session& session, const Arguments& typed) {
   const auto instance = TRY(session.get({{"instances", typed.name()}}));
-  if (!session.is_local() && instance.at("runtime") != "vm") {
-    return fail(
-        Code::permission_denied,
-        "this is made on the server.\nRun: ssh SERVER tranche instance ssh-config {} --via SERVER",
-        printable(typed.name()));
-  }
   auto text = fmt::format("Host {}\n", shown(instance.at("name")));
   for (const auto& [name, setting] : TRY(options_for(session, instance, "name", typed.fields)))
     text += fmt::format("  {} {}\n", name, setting);

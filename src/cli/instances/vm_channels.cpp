@@ -7,8 +7,7 @@
 #include <csignal>
 #include <thread>
 
-#include <arpa/inet.h>
-
+#include "cli/instances/own_port.h"
 #include "cli/output/print.h"
 #include "cli/output/terminal.h"
 #include "cli/parser/session.h"
@@ -16,7 +15,6 @@
 #include "os/background.h"
 #include "os/clock.h"
 #include "os/signals.h"
-#include "os/tcp_owner.h"
 
 namespace tranche::cli {
 namespace {
@@ -73,25 +71,6 @@ void converse(os::Fd stream, bool on_terminal) {
   }
 }
 
-Result<os::Fd> listen_on_loopback(sockaddr_in& address) {
-  os::Fd listener(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
-  const int yes = 1;
-  setsockopt(listener.get(), SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes);
-  socklen_t size = sizeof address;
-  auto* generic = reinterpret_cast<sockaddr*>(&address);
-  if (listener && bind(listener.get(), generic, size) == 0 && listen(listener.get(), 8) == 0 &&
-      getsockname(listener.get(), generic, &size) == 0) {
-    return listener;
-  }
-  return fail(Code::unavailable, "cannot listen on port {}.\nLeave --port out, to get a free one.",
-              ntohs(address.sin_port));
-}
-
-/// Every user of this machine can reach its loopback.
-bool is_own(const os::Fd& connection) {
-  return os::TcpTables().owner_of_peer(os::TcpEnds::of(connection.get())) == geteuid();
-}
-
 }  // namespace
 
 Result<int> open_console(Session& session, const Arguments& typed) {
@@ -111,16 +90,14 @@ Result<int> serve_vnc(Session& session, const Arguments& typed) {
   if (!port) return fail(Code::invalid_argument, "--port is no port.\nWrite one such as 5901.");
   const http::Target screen{{"instances", typed.name(), "vnc"}};
   TRY(session.open_stream(screen));
-  sockaddr_in address{AF_INET, htons(*port), {htonl(INADDR_LOOPBACK)}};
-  const auto listener = TRY(listen_on_loopback(address));
-  session.present({{"host", "127.0.0.1"}, {"port", ntohs(address.sin_port)}}, [](const Json& it) {
+  const auto listener = TRY(OwnPort::listen(*port, "Leave --port out, to get a free one."));
+  session.present({{"host", "127.0.0.1"}, {"port", listener.number()}}, [](const Json& it) {
     return fmt::format("Until Ctrl-C, its screen is at vnc://127.0.0.1:{}, for you alone.\n",
                        shown(it.at("port")));
   });
   while (true) {
-    os::Fd viewer(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC));
-    if (!viewer) return os::cannot("take a viewer's connection");
-    if (!is_own(viewer)) continue;
+    auto viewer = TRY(listener.accept());
+    if (!viewer) continue;
     auto stream = TRY(session.open_stream(screen));
     std::thread([viewer = std::move(viewer), stream = std::move(stream)] {
       std::thread inward([&] {

@@ -111,7 +111,8 @@ class Attachment {
   }
 
   void hear_news() {
-    show(watcher_->news());
+    // Keys and signals wait for this, so a slow server is soon given up on.
+    show(watcher_->news({std::chrono::milliseconds(100)}));
     asked_at_ = std::chrono::steady_clock::now();
     // Those keys may have come after it fell asleep.
     if (std::exchange(typed_since_news_, false) && watcher_->sleeps()) watcher_->wake();
@@ -119,7 +120,7 @@ class Attachment {
 
   Ended leave(int signal) {
     auto ended = end_with_it(os::status_of_signal(signal));
-    ended.left_paused = true;
+    ended.left_running = true;
     return ended;
   }
 

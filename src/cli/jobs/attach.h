@@ -11,8 +11,11 @@ struct Ended {
   int status = 0;
   /// Whether Ctrl-C was typed while it ran.
   bool after_ctrl_c = false;
-  /// The command has not ended. It is paused, and so could not take the signal that was to end it.
-  bool left_paused = false;
+  /// The command has not ended. It is paused or out of reach, and so could not take the signal that
+  /// was to end it.
+  bool left_running = false;
+  /// Some of its output did not reach standard output, and is only in the log.
+  bool lost_output = false;
 };
 
 /// Hands this process's descriptors to a job's `init`, and stands in for the command until it ends:

@@ -1,59 +1,120 @@
+// `exec` and `attach`: the ways into a job that runs.
+
 #include "launch/exec.h"
 
-#include <sys/socket.h>
-
 #include <array>
-#include <thread>
+#include <csignal>
 
-#include "cli/jobs/attach.h"
 #include "cli/jobs/follow.h"
+#include "cli/jobs/variables.h"
 #include "cli/output/print.h"
-#include "cli/parser/commands.h"
+#include "cli/parser/verbs.h"
+#include "cli/streams/errand.h"
+#include "cli/streams/stand_in.h"
 #include "launch/attach.h"
 #include "os/process.h"
+#include "os/signals.h"
 
 namespace tranche::cli {
 namespace {
 
-using namespace std::chrono_literals;
+Result<std::optional<Ended>> exec_here(Session& session, const char* kind, const std::string& id,
+                                       Entry entry, launch::Context asked) {
+  const auto socket = TRY(launch::connect_to_init(id, [&, is_first = true]() mutable -> Result<os::Path> {
+    if (!std::exchange(is_first, false)) entry = TRY(enter(session, kind, id));
+    return entry.socket;
+  }));
+  if (auto term = os::environment_variable("TERM"); !term.empty())
+    asked.environment.insert(asked.environment.begin(), "TERM=" + term);
+  JobWatcher watcher(session, entry.job);
+  const auto file = TRY(launch::file_with(asked));
+  return launch::send(socket.get(), launch::Exec{}, std::array{file.get()})
+             ? attach(socket, false, watcher)
+             : std::nullopt;
+}
 
-/// A program that started now could take the GPU memory that the others are about to be given back.
-Result<> wait_until_awake(Session& session, const std::string& run) {
-  for (bool told = false;; std::this_thread::sleep_for(500ms)) {
-    const auto job = TRY(Follower(session, run).settled());
-    const auto& pause = job.at("pause");
-    if (pause.is_null() || pause.at("resumes") == false) return {};
-    if (!std::exchange(told, true)) tell(job.at("message").get<std::string>());
-  }
+Result<std::optional<Ended>> exec_afar(Session& session, const Entry& entry, launch::Context asked) {
+  auto joining = entry.for_command(std::move(asked.command));
+  joining.order.environment = std::move(asked.environment);
+  joining.order.shape = own_stream_shape(false);
+  JobWatcher watcher(session, entry.job);
+  return stand_in_for(session, std::move(joining), watcher);
+}
+
+Result<int> exec_in_job(Session& session, const Arguments& typed) {
+  return exec_in(session, "jobs", typed.name(), typed.words, TRY(variables_in(typed)));
+}
+
+Result<> check_can_be_joined(const Json& job) {
+  const auto id = shown(job.at("id"));
+  if (job.contains("tasks"))
+    return fail(Code::invalid_argument, "{0} is an array.\nName one of its tasks, or use: tranche logs -f {0}", id);
+  if (job.value("has_stream", false)) return {};
+  return fail(Code::invalid_argument,
+              "{0} is not a command of yours that can be joined.\nFollow its output: tranche logs -f {0}", id);
+}
+
+Result<int> attach_to_job(Session& session, const Arguments& typed) {
+  auto job = TRY(session.get({{"jobs", typed.name()}}));
+  TRY(check_can_be_joined(job));
+  const std::string id = job.at("id");
+  if (job.at("state") == "queued") tell(job.at("message").get<std::string>());
+  if (isatty(STDERR_FILENO) != 0 && !has_finished(job))
+    tell(fmt::format("Ctrl-C goes to {}. To leave it running press Ctrl-\\, or Ctrl-] if it has a terminal.", id));
+  Follower follower(session, id);
+  JobWatcher watcher(session, id);
+  do {
+    job = TRY(follower.until("started")).value_or(job);
+    const int output = session.wants_json() ? STDERR_FILENO : STDOUT_FILENO;
+    Joining joining{id, job.at("attempt"), {}, STDIN_FILENO, output};
+    joining.is_logged = job.at("output").is_null();
+    joining.takes_both_as_one = true;
+    const auto ended = TRY(stand_in_for(session, joining, watcher, Parting::leave_it_running));
+    if (ended && ended->left_running) {
+      tell(fmt::format("{0} goes on. To join it again: tranche attach {0}", id));
+      return ended->status == os::status_of_signal(SIGQUIT) ? 0 : ended->status;
+    }
+    job = TRY(follower.until("released", joining.attempt)).value_or(job);
+  } while (!has_finished(job));
+  if (session.wants_json()) print_json(job);
+  tell_how_it_ended(job, watcher.told());
+  return exit_status_of(job);
 }
 
 }  // namespace
 
 Result<int> exec_in(Session& session, const char* kind, const std::string& id,
-                    const std::vector<std::string>& command) {
-  const bool is_job = std::string_view(kind) == "jobs";
-  Json entry;
-  const auto socket = TRY(launch::connect_to_init(id, [&]() -> Result<os::Path> {
-    entry = TRY(session.call("POST", {{kind, id, "exec"}}));
-    if (!entry.value("waking", false)) return entry.at("socket").get<std::string>();
-    // No socket is at an empty path, so it asks again.
-    return wait_until_awake(session, entry.at("job")).map([] { return os::Path(); });
-  }));
-  JobWatcher watcher(session, entry.value("job", id));
-  const auto file =
-      TRY(launch::file_with({command, is_job, entry.value("in_container", false),
-                             os::environment_variable("SHELL"), os::environment_variable("TERM")}));
-  const auto ended = launch::send(socket.get(), launch::Exec{}, std::array{file.get()})
-                         ? attach(socket, false, watcher)
-                         : std::nullopt;
+                    const std::vector<std::string>& command, std::vector<std::string> variables) {
+  const auto entry = TRY(enter(session, kind, id));
+  const bool is_here = !entry.socket.empty();
+  const auto shell = is_here ? os::environment_variable("SHELL") : entry.shell;
+  if (command.empty() && !entry.in_container && !shell.empty())
+    variables.insert(variables.begin(), "SHELL=" + shell);
+  launch::Context asked{.command = command, .environment = std::move(variables)};
+  const auto ended = TRY(is_here ? exec_here(session, kind, id, entry, std::move(asked))
+                                 : exec_afar(session, entry, std::move(asked)));
   if (ended) return ended->status;
-  if (!is_job) {
+  if (std::string_view(kind) != "jobs") {
     return fail(Code::invalid_state,
                 "the instance stopped before the command ended.\nSee why: tranche instance show {}",
                 id);
   }
   return fail(Code::invalid_state, "the job ended before the command did.\nSee how: tranche why {}",
               id);
+}
+
+std::vector<Verb> joining_verbs() {
+  constexpr auto id = operand("ID", "A job's id, or the name of one of yours");
+  return {{"exec",
+           "Run a command, or your shell, inside a running job of yours",
+           exec_in_job,
+           {id, {"COMMAND", "After --, if it has flags", Flag::Kind::words}, env_flag, env_file_flag},
+           true},
+          {"attach",
+           "Join a job of yours: its output so far and from now on, its input and its status",
+           attach_to_job,
+           {id},
+           true}};
 }
 
 }  // namespace tranche::cli

@@ -37,6 +37,10 @@ class Follower {
   /// Leaves the other attempts out of the log.
   void read_only(std::string attempt) { log_query_["attempt"] = std::move(attempt); }
 
+  /// Where in the log it reads on from. While a sink is called, that is past the bytes that it has.
+  [[nodiscard]] std::uint64_t offset() const { return offset_; }
+  void skip_to(std::uint64_t offset) { offset_ = offset; }
+
   /// Returns false, with `errno` set, if it cannot take the bytes.
   using Sink = std::function<bool(std::string_view)>;
 

@@ -11,6 +11,7 @@
 
 #include "core/text.h"
 #include "os/files.h"
+#include "os/process.h"
 #include "os/unix_socket.h"
 
 namespace tranche::cli {
@@ -23,6 +24,11 @@ bool is_ignored(int signal) {
 
 }  // namespace
 
+bool shares_files_with(const Session& session) {
+  const auto said = lowercase(os::environment_variable("TRANCHE_LOGIN_NODE"));
+  return session.is_local() || said == "1" || said == "true" || said == "yes";
+}
+
 Result<launch::Context> inherited_context(std::vector<std::string> command) {
   std::error_code gone;
   launch::Context context{.command = std::move(command),
@@ -34,7 +40,7 @@ Result<launch::Context> inherited_context(std::vector<std::string> command) {
     return fail(Code::invalid_state,
                 "cannot tell the current folder: {}.\nChange to one that exists.", gone.message());
   }
-  for (char** entry = environ; *entry != nullptr; ++entry) context.environment.emplace_back(*entry);
+  context.environment = os::own_environment();
   for (int resource = 0; resource < RLIMIT_NLIMITS; ++resource) {
     if (rlimit limit{}; getrlimit(static_cast<__rlimit_resource_t>(resource), &limit) == 0) {
       context.limits.push_back({resource, limit.rlim_cur, limit.rlim_max});
@@ -66,8 +72,15 @@ Result<launch::Context> moved_to(const std::string& folder, launch::Context cont
   return context;
 }
 
-Result<StagedContext> stage_context(Session& session, const launch::Context& context,
-                                    bool durably) {
+Result<StagedContext> stage_context(Session& session, launch::Context context, bool durably) {
+  if (!session.is_local()) {
+    // They number this machine's.
+    context.cpus.clear();
+    auto bytes = encode(context);
+    if (bytes.size() > launch::largest_sent_context)
+      return fail(Code::too_large, "the variables come to over 512 KiB.\nPut large values in a file.");
+    return StagedContext{TRY(session.upload("POST", {{"environments"}}, std::move(bytes))).at("id")};
+  }
   const auto staged = TRY(session.call("POST", {{"contexts"}}));
   auto file = TRY(os::open_file(staged.at("path").get<std::string>(), O_WRONLY | O_NOFOLLOW));
   if (flock(file.get(), LOCK_EX) != 0 || !os::write_all(file.get(), encode(context)) ||

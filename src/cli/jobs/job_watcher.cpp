@@ -4,13 +4,13 @@ namespace tranche::cli {
 
 using namespace std::chrono_literals;
 
-Json JobWatcher::ask(const char* method, const http::Target& target, Duration longest) {
-  const auto response = session_->send(method, target, {}, {longest});
+Json JobWatcher::ask(const char* method, const http::Target& target, const http::RequestLimits& limits) {
+  const auto response = session_.send(method, target, {}, limits);
   return parse_json(response.value_or(std::nullopt).value_or(http::Response{}).body);
 }
 
-std::vector<std::string> JobWatcher::news() {
-  const auto job = ask("GET", {{"jobs", job_}}, 100ms);
+std::vector<std::string> JobWatcher::news(const http::RequestLimits& limits) {
+  const auto job = ask("GET", {{"jobs", job_}}, limits);
   std::vector<std::string> messages;
   if (!job.is_object()) return messages;
   for (const auto& alert : job.value("alerts", Json::array())) {
@@ -34,7 +34,7 @@ std::vector<std::string> JobWatcher::news() {
 }
 
 void JobWatcher::wake() {
-  sleeps_ = !ask("POST", {{"jobs", job_, "resume"}}, 3s).is_object();
+  sleeps_ = !ask("POST", {{"jobs", job_, "resume"}}, {3s}).is_object();
 }
 
 }  // namespace tranche::cli

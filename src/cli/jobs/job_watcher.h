@@ -9,14 +9,14 @@
 
 namespace tranche::cli {
 
-/// Keeps up with a job, or an instance's run, for somebody who is attached to it. Keys and signals
-/// wait for its calls, so a slow server is soon given up on.
+/// Keeps up with a job, or an instance's run, for somebody who is attached to it. It has a line of
+/// its own to the server, so another thread may be given it.
 class JobWatcher {
  public:
-  JobWatcher(Session& session, std::string job) : session_(&session), job_(std::move(job)) {}
+  JobWatcher(const Session& session, std::string job) : session_(session), job_(std::move(job)) {}
 
   /// Asks the server, and returns what has not been told yet.
-  std::vector<std::string> news();
+  std::vector<std::string> news(const http::RequestLimits& limits);
   /// The alerts among that.
   [[nodiscard]] const std::set<std::string>& told() const { return told_; }
 
@@ -26,12 +26,13 @@ class JobWatcher {
   [[nodiscard]] bool sleeps() const { return sleeps_; }
 
   void wake();
+  [[nodiscard]] const std::string& job() const { return job_; }
 
  private:
   /// Not an object if there was no answer.
-  Json ask(const char* method, const http::Target& target, Duration longest);
+  Json ask(const char* method, const http::Target& target, const http::RequestLimits& limits);
 
-  Session* session_;
+  Session session_;
   std::string job_;
   std::set<std::string> told_;
   /// The first line of what it was last told of a pause.

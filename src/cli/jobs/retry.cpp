@@ -4,6 +4,7 @@
 
 #include "cli/jobs/follow.h"
 #include "cli/jobs/run.h"
+#include "cli/jobs/sync.h"
 #include "cli/output/print.h"
 #include "core/text.h"
 
@@ -43,11 +44,16 @@ Result<Json> changes_in(Session& session, Arguments typed, bool attaches) {
 
 Result<int> retry_job(Session& session, const Arguments& typed) {
   const auto before = TRY(session.get({{"jobs", typed.name()}}));
-  const bool attaches = before.at("attached") == true && session.is_local() && !typed.has("detach");
+  const bool attaches = before.at("attached") == true && !typed.has("detach");
   auto changes = TRY(changes_in(session, typed, attaches));
+  if (typed.has("sync")) {
+    if (!changes.contains("image") && !at(before, "image").is_null()) changes["image"] = before.at("image");
+    TRY(sync_for(session, changes));
+  }
   const bool moves = changes.contains("directory");
-  const auto context =
-      session.is_local() ? TRY(stage_job_context(session, {}, attaches, changes)) : os::Fd();
+  const auto context = TRY(stage_job_context(session, typed, attaches, changes));
+  if (before.value("has_environment", false) && !changes.contains("context"))
+    tell("its variables were not kept. If it needs them, give --env again.");
   if (!moves) changes.erase("directory");
 
   const auto ending = signals_that_end();

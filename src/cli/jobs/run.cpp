@@ -9,9 +9,13 @@
 #include "cli/jobs/attach.h"
 #include "cli/jobs/follow.h"
 #include "cli/jobs/inheritance.h"
+#include "cli/jobs/sync.h"
+#include "cli/jobs/variables.h"
 #include "cli/output/print.h"
 #include "cli/parser/verbs.h"
+#include "cli/streams/stand_in.h"
 #include "core/text.h"
+#include "launch/paths.h"
 #include "os/signals.h"
 #include "os/unix_socket.h"
 
@@ -45,6 +49,14 @@ void tell_price(const Json& job) {
                    job.contains("tasks") || job.at("state") == "queued" ? "up to " : "", rate));
 }
 
+void tell_of_folder(const Json& job, const std::string& expected) {
+  const auto folder = optional_at<std::string>(job, "starts_in");
+  if (folder && folder != expected && at(job, "image").is_null()) {
+    tell(fmt::format("{} starts in {} on the server. To run in a copy of this folder, add --sync.",
+                     shown(job.at("id")), printable(*folder)));
+  }
+}
+
 /// Only the server knows why a command that exited 0 was told to end. `job` is null without it.
 int status_at_the_end(const Json& job, int from_init) {
   const bool is_known = job.is_object() && has_finished(job) && job.at("exit_code") == 0;
@@ -69,22 +81,25 @@ class Run {
         ending_(&ending),
         id_(job.at("id")),
         follower_(session, id_, ending.fd()),
-        watcher_(session, id_) {}
+        watcher_(session, id_),
+        is_streamed_(!session.is_local()) {}
 
   Result<int> attached(Json job) {
-    while (!has_finished(job)) {
+    // A stream's output is in the log even if the job has ended before this could join it.
+    for (bool is_shown = !is_streamed_; !has_finished(job) || !is_shown;) {
       const auto socket = connect_to_init(job);
-      if (!socket) {
+      if (is_streamed_ ? job.at("state") == "queued" : !socket) {
         auto started = TRY(follower_.until("started"));
         if (!started) return give_up();
         job = std::move(*started);
         continue;
       }
       const int attempt = job.value("attempt", 1);
-      const auto ended = attach(*socket, session_->wants_json(), watcher_);
+      const auto ended = is_streamed_ ? TRY(follow_stream(job)) : attach(*socket, session_->wants_json(), watcher_);
+      lost_output_ = lost_output_ || (ended && ended->lost_output);
       after_ctrl_c_ = ended && ended->after_ctrl_c;
-      if (ended && ended->left_paused) return cancel(ended->status);
-      if (ended && !session_->wants_json()) {
+      if (ended && ended->left_running) return cancel(ended->status);
+      if (ended && !lost_output_ && !session_->wants_json()) {
         // So that the slice is free when we return. A server that is down is not waited for.
         job = ask_once(
             {{"jobs", id_, "wait"}, {{"until", "released"}, {"attempt", std::to_string(attempt)}}},
@@ -98,11 +113,13 @@ class Run {
       // Its command may have taken the Ctrl-C and failed, which is no reason for a retry.
       if (after_ctrl_c_ && !has_finished(job)) return cancel(os::status_of_signal(SIGINT));
       tell_if_requeued(job);
+      is_shown = !is_streamed_ || (has_finished(job) && job.at("attempt") == attempt);
     }
-    return conclude(job);
+    const int status = conclude(job);
+    return status == 0 && lost_output_ ? launch::own_failure_status : status;
   }
 
-  /// From another machine there are no descriptors to hand over, and tasks cannot share them.
+  /// Tasks cannot share one input and output.
   Result<int> by_its_log(const Json& job) {
     const int fd = session_->wants_json() ? STDERR_FILENO : STDOUT_FILENO;
     const auto write = [fd](std::string_view bytes) { return os::write_all(fd, bytes); };
@@ -117,6 +134,18 @@ class Run {
   [[nodiscard]] bool was_interrupted() const { return after_ctrl_c_ || ending_->saw_ctrl_c(); }
 
  private:
+  Result<std::optional<Ended>> follow_stream(const Json& job) {
+    const bool keeps_stdout = session_->wants_json();
+    Joining joining{id_, job.at("attempt"), {}, STDIN_FILENO, keeps_stdout ? STDERR_FILENO : STDOUT_FILENO};
+    joining.is_logged = job.at("output").is_null();
+    joining.takes_both_as_one = own_stream_shape(keeps_stdout).merged;
+    return stand_in_for(*session_, std::move(joining), watcher_).map_error([&](Error error) {
+      if (error.code != Code::internal && error.code != Code::invalid_state)
+        error.message += fmt::format("\n{0} goes on. To join it again: tranche attach {0}", id_);
+      return error;
+    });
+  }
+
   /// If it does not, this says how it ended.
   [[nodiscard]] bool goes_on_after(int attempt, const Json& job) const {
     if (!job.is_object()) return false;
@@ -155,6 +184,7 @@ class Run {
     const auto job = session_->call("POST", target);
     if (session_->wants_json()) print_json(TRY(job));
     tell(job ? fmt::format("cancelled {}.", id_) : job.error().message);
+    if (!job && is_streamed_) tell(fmt::format("{0} may go on. To join it again: tranche attach {0}", id_));
     return status;
   }
 
@@ -163,7 +193,9 @@ class Run {
   std::string id_;
   Follower follower_;
   JobWatcher watcher_;
+  bool is_streamed_;
   bool after_ctrl_c_ = false;
+  bool lost_output_ = false;
 };
 
 }  // namespace
@@ -190,15 +222,36 @@ Result<Json> request_for(Session& session, const Arguments& options, bool attach
   return request;
 }
 
-Result<os::Fd> stage_job_context(Session& session, std::vector<std::string> command, bool attaches,
+Result<os::Fd> stage_job_context(Session& session, const Arguments& options, bool attaches,
                                  Json& request) {
-  auto context = TRY(inherited_context(std::move(command)));
-  if (const auto folder = optional_at<std::string>(request, "directory"))
-    context = TRY(moved_to(*folder, std::move(context)));
+  launch::Context context{.command = options.words};
+  const auto folder = optional_at<std::string>(request, "directory");
+  if (shares_files_with(session)) {
+    context = TRY(inherited_context(options.words));
+    if (folder) context = TRY(moved_to(*folder, std::move(context)));
+    request["directory"] = context.directory;
+  }
+  context.overrides = TRY(variables_in(options));
+  if (session.is_local()) {
+    request["attached"] = attaches;
+  } else if (attaches) {
+    const auto shape = own_stream_shape(session.wants_json());
+    request["stream"] = {{"interactive", shape.interactive},
+                         {"output_is_terminal", shape.output_is_terminal},
+                         {"errors_are_terminal", shape.errors_are_terminal},
+                         {"merged", shape.merged},
+                         {"rows", shape.rows},
+                         {"columns", shape.columns},
+                         {"term", shape.term}};
+  }
+  // JSON carries any command that is UTF-8.
+  const bool is_text = parse_json(to_text(Json(options.words))) == Json(options.words);
+  const bool has_own_entry = request.value("entrypoint", false) || (options.words.empty() && request.contains("command"));
+  if (!session.is_local() && has_own_entry) context = {.overrides = context.overrides};
+  if (context.directory.empty() && context.overrides.empty() && is_text) return os::Fd();
   // An attached job does not outlive the machine, so only a detached one's must be on disk.
-  auto staged = TRY(stage_context(session, context, !attaches));
-  request.update(
-      {{"context", staged.id}, {"directory", context.directory}, {"attached", attaches}});
+  auto staged = TRY(stage_context(session, std::move(context), !attaches));
+  request["context"] = staged.id;
   return std::move(staged.file);
 }
 
@@ -216,11 +269,13 @@ Result<int> run_job(Session& session, const Arguments& options) {
   const bool attaches = !options.has("detach") && !options.fields.contains("array");
   auto request = TRY(request_for(session, options, attaches));
   request["command"] = options.words;
-  if (std::error_code gone; !session.is_local() && !request.contains("image"))
-    request["caller_directory"] = std::filesystem::current_path(gone);
-  const auto context = session.is_local()
-                           ? TRY(stage_job_context(session, options.words, attaches, request))
-                           : os::Fd();
+  std::error_code gone;
+  const std::string here = std::filesystem::current_path(gone);
+  if (!session.is_local()) request["caller_directory"] = here;
+  // Before anything is sent, since it may be refused.
+  TRY(variables_in(options));
+  if (options.has("sync")) TRY(sync_for(session, request));
+  const auto context = TRY(stage_job_context(session, options, attaches, request));
 
   const auto ending = signals_that_end();
   const auto job = TRY(session.call("POST", {{"jobs"}}, request));
@@ -229,6 +284,7 @@ Result<int> run_job(Session& session, const Arguments& options) {
     return 0;
   }
   tell_of_submission(session, job);
+  if (!session.is_local()) tell_of_folder(job, request.value("directory", here));
   if (!options.has("detach")) return see_to_its_end(session, ending, job, attaches);
   if (const auto notice = optional_at<std::string>(job, "notice")) tell(*notice);
   print(shown(job.at("id")) + '\n');
@@ -238,7 +294,7 @@ Result<int> run_job(Session& session, const Arguments& options) {
 Result<int> see_to_its_end(Session& session, const os::Signals& ending, const Json& job,
                            bool attaches) {
   Run run(session, ending, job);
-  const int status = TRY(session.is_local() && attaches ? run.attached(job) : run.by_its_log(job));
+  const int status = TRY(attaches && job.at("attached") == true ? run.attached(job) : run.by_its_log(job));
   // A shell reads either as 130, but leaves a loop only if its command died of the signal. The
   // leader of a session has no shell above it.
   if (status == os::status_of_signal(SIGINT) && run.was_interrupted() && getsid(0) != getpid()) {

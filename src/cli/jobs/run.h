@@ -11,9 +11,10 @@ namespace tranche::cli {
 /// What the flags ask for, as the API takes it. It pulls the image that they name.
 Result<Json> request_for(Session& session, const Arguments& options, bool attaches);
 
-/// Saves the caller's environment, and names it in the request. The file stays locked for as long
-/// as the descriptor is open, which is how the server knows that its caller is still there.
-Result<os::Fd> stage_job_context(Session& session, std::vector<std::string> command, bool attaches,
+/// Saves what the job gets of the caller's environment, and says in the request how it is attached
+/// to. On the server the file stays locked for as long as the descriptor is open, which is how the
+/// server knows that its caller is still there.
+Result<os::Fd> stage_job_context(Session& session, const Arguments& options, bool attaches,
                                  Json& request);
 
 /// Those that end a job whose caller waits for it.

@@ -1,5 +1,7 @@
 #include "cli/output/progress_bar.h"
 
+#include <algorithm>
+
 #include "os/fd.h"
 
 namespace tranche::cli {
@@ -17,6 +19,12 @@ void ProgressBar::operator()(std::size_t done, std::size_t all, const char* unit
   os::write_all(STDERR_FILENO, fmt::format("\r[{:<{}}] {:3}%  {} of {}{}\033[K",
                                            std::string(done * length / all, '#'), length,
                                            done * 100 / all, done, all, unit));
+}
+
+void ProgressBar::show_bytes(std::uint64_t done, std::uint64_t all) {
+  const bool is_large = std::max(done, all) >= (std::uint64_t{10} << 20U);
+  const unsigned shift = is_large ? 20 : 10;
+  (*this)(done >> shift, std::max<std::uint64_t>(std::max(done, all) >> shift, 1), is_large ? " MiB" : " KiB");
 }
 
 }  // namespace tranche::cli

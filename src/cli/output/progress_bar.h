@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 
 namespace tranche::cli {
 
@@ -15,6 +16,8 @@ class ProgressBar {
 
   /// Cheap enough to call for every job.
   void operator()(std::size_t done, std::size_t all, const char* unit = "");
+  /// `all` is 0 if it is not known.
+  void show_bytes(std::uint64_t done, std::uint64_t all);
 
  private:
   bool on_terminal_;

@@ -82,12 +82,13 @@ class CommandLine {
     app_.require_subcommand(1);
     add_common_flags(app_);
     add_run();
-    add_exec();
+    for (const auto& verb : joining_verbs()) add_verb(app_, verb);
     add_job_commands();
     add_commands_on_many_jobs();
     for (const auto& verb : steering_verbs()) add_verb(app_, verb);
     for (const auto& verb : pause_verbs()) add_verb(app_, verb);
     for (const auto& verb : file_verbs()) add_verb(app_, verb);
+    add_verb(app_, port_forward_verb());
     list_under("Jobs");
     for (const auto& noun : {instance_noun(), gpu_noun(), image_noun()}) add_noun(noun);
     add_verb(app_, sizes_verb());
@@ -97,6 +98,8 @@ class CommandLine {
          {top_verb(), console_verb(), estimate_verb(), advise_verb(), check_verb()})
       add_verb(app_, verb);
     list_under("Watching and advice");
+    for (const auto& verb : login_verbs()) add_verb(app_, verb);
+    list_under("From another machine");
     for (const auto& noun : administration_nouns()) add_noun(noun);
     for (const auto& noun : {access_key_noun(), credits_noun(), price_noun()}) add_noun(noun);
     for (const auto& verb : report_verbs()) add_verb(app_, verb);
@@ -202,7 +205,7 @@ class CommandLine {
 
   void add_common_flags(CLI::App& app) {
     app.add_option("--server", common_.server,
-                   "unix:PATH or a URL (default: TRANCHE_SERVER, or this machine's)")
+                   "A login's name, a URL or unix:PATH (default: TRANCHE_SERVER, the latest login, or this machine's)")
         ->type_name("ADDRESS");
     app.add_flag_callback("--json", [this] { common_.json = true; }, "Print one JSON value");
   }
@@ -246,15 +249,6 @@ class CommandLine {
       if (words().empty() && run.count("--image") == 0)
         throw CLI::ValidationError("there is no command to run");
     });
-  }
-
-  void add_exec() {
-    auto& exec = add(
-        app_, "exec", "Run a command, or your shell, inside a running job of yours",
-        [this](Session& session) { return exec_in(session, "jobs", name_, words()); },
-        launch::own_failure_status);
-    exec.add_option("ID", name_, id_help)->required();
-    exec.add_option("COMMAND", ids_, "After --, if it has flags");
   }
 
   void add_job_commands() {

@@ -94,6 +94,11 @@ std::vector<Verb> pause_verbs();
 std::vector<Verb> instance_pause_verbs();
 /// `retry`, `requeue`, `hold` and `release`.
 std::vector<Verb> steering_verbs();
+/// `exec` and `attach`.
+std::vector<Verb> joining_verbs();
+Verb port_forward_verb();
+/// `login`, `logout` and `whoami`.
+std::vector<Verb> login_verbs();
 /// `cp` and `discard`.
 std::vector<Verb> file_verbs();
 Noun gpu_noun();

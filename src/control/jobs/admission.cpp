@@ -110,7 +110,7 @@ Result<> check_has_a_command(const Job& job) {
 }
 
 Result<std::vector<Job>> tasks_of(Job job, const ArraySpec& spec) {
-  if (job.batch().attached) {
+  if (job.batch().has_a_caller()) {
     return fail(Code::invalid_argument,
                 "an array's tasks cannot be attached to.\nLeave `attached` out.");
   }

@@ -206,6 +206,7 @@ Result<Revival> retry(const Caller& caller, std::vector<Job> jobs, Submission su
     // Their groups may have changed.
     if (caller.local) job.spec.identity = *caller.local;
     get<Batch>(job.kind).attached = false;
+    get<Batch>(job.kind).stream.reset();
     revival.dependents.push_back(job.id);
     changes.emplace_back(revived(std::move(job), "with the job that it comes after.", state, now));
   }

@@ -87,7 +87,7 @@ void add_last_usage(Attempt& attempt, const platform::Exit& exit) {
 /// Not if whoever was attached to it has interrupted it or left.
 bool deserves_a_retry(const Job& job, const Outcome& outcome) {
   constexpr std::array by_its_caller{128 + SIGHUP, 128 + SIGINT, 128 + SIGQUIT, 128 + SIGTERM};
-  const bool was_interrupted = job.batch().attached && outcome.reason == EndReason::exited &&
+  const bool was_interrupted = job.batch().has_a_caller() && outcome.reason == EndReason::exited &&
                                std::ranges::count(by_its_caller, outcome.exit_code) > 0;
   return job.state() == JobState::failed && job.status.retried < job.policy().retries &&
          !was_interrupted;

@@ -15,6 +15,7 @@
 #include "model/jobs/grant.h"
 #include "model/jobs/request.h"
 #include "model/jobs/resource_usage.h"
+#include "model/jobs/stream_shape.h"
 #include "model/projects/notifications.h"
 #include "model/projects/people.h"
 
@@ -245,6 +246,10 @@ struct Batch {
   /// It does not start before then.
   std::optional<Time> begin;
   Subscription notify;
+  /// Present if a `tranche run` on another machine follows it through a stream.
+  std::optional<StreamShape> stream;
+
+  [[nodiscard]] bool has_a_caller() const { return attached || stream; }
 };
 
 /// An instance while it runs. It does not queue.

@@ -2,13 +2,16 @@
 
 #include <algorithm>
 
+#include "core/text.h"
+#include "launch/context.h"
+#include "os/log.h"
 #include "os/process.h"
 #include "platform/kube/admission/admission_webhook.h"
 #include "platform/kube/kube_inventory.h"
 #include "platform/kube/mirror/live_link.h"
 #include "platform/kube/pod_source.h"
 #include "platform/kube/pods/pod_executor.h"
-#include "platform/kube/pods/pod_logs.h"
+#include "platform/kube/pods/pod_sessions.h"
 
 namespace tranche::kube {
 
@@ -32,7 +35,7 @@ Result<> check_has_no_local_work(store::Store& store) {
 }
 
 /// Its storage is the nodes' own: each pulls an image when a pod needs it.
-class KubePlatform final : public platform::Platform, platform::Sessions, platform::Storage {
+class KubePlatform final : public platform::Platform, platform::Storage {
  public:
   KubePlatform(const Config& config, const Catalog& catalog, const os::Path& folder)
       : config_(&config),
@@ -77,23 +80,40 @@ class KubePlatform final : public platform::Platform, platform::Sessions, platfo
     const launch::LiveJobs live(service_->snapshot()->state());
     launch::delete_old_logs(folder_, {config_->kubernetes.log_time, config_->logs.size}, live,
                             os::now());
+    sweep_contexts();
   }
 
   platform::Inventory& inventory() override { return inventory_; }
   platform::Executor& executor() override { return executor_; }
-  Sessions& sessions() override { return *this; }
+  platform::Sessions& sessions() override { return sessions_; }
   Storage& storage() override { return *this; }
   platform::WorkloadSource* workload_source() override { return &source_; }
 
  private:
-  Result<launch::LogPart> read_log(const Job& job, std::optional<int> attempt, std::uint64_t offset,
-                                   std::size_t most) override {
-    return logs_.read(job, attempt, offset, most);
+  /// The server cannot look into it. A pod's `init` does, as that user.
+  Result<> check_folder(const UnixIdentity& /*user*/, const std::string& path,
+                        std::string_view use) override {
+    const auto& trees = config_->kubernetes.trees;
+    if (launch::tree_of(path, trees)) return {};
+    return fail(Code::invalid_argument,
+                "{} cannot be {}: it is not in a folder that the nodes share.\n{}", printable(path), use,
+                trees.empty() ? "Ask an administrator to name such folders in jobs.trees."
+                              : "Name one in: " + join(trees, ", "));
   }
-  [[nodiscard]] std::string exec_command(const Job& job) const override {
-    const auto pod = blank_.name_of_pod(job);
-    return fmt::format("kubectl exec -it -n {} {}", pod.space, pod.name);
+
+  void sweep_contexts() {
+    std::set<std::string> in_use;
+    const bool is_known = service_->read([&](const control::Snapshot& it) {
+      for (const auto& [id, job] : it.state().jobs) in_use.insert(job.spec.context);
+      for (const auto& [id, instance] : it.state().instances) {
+        if (instance.state != InstanceState::terminated) in_use.insert(instance.context);
+      }
+      return it.is_loaded() && !it.settings().only_watches;
+    });
+    if (const auto swept = is_known ? sessions_.sweep_contexts(in_use) : Result<>(); !swept)
+      log::warning("cannot delete the environments of finished jobs: {}", swept.error().message);
   }
+
   Result<Image> pull(
       const std::string& reference, const std::optional<RegistryLogin>& /*login*/,
       const std::function<void(const platform::PullProgress&)>& /*report*/) override {
@@ -111,6 +131,7 @@ class KubePlatform final : public platform::Platform, platform::Sessions, platfo
   PodSource source_{look_};
   PodExecutor executor_{look_};
   PodLogs logs_;
+  PodSessions sessions_{blank_, logs_};
   AdmissionWebhook admission_;
   control::Service* service_ = nullptr;
   Duration next_sweep_{};

@@ -22,9 +22,8 @@ void want_of_pods(std::vector<Write>& writes, const ClusterCache& cache,
 void want_of_nodes(std::vector<Write>& writes, const ClusterCache& cache,
                    const platform::Desired& desired);
 
-/// The keys of the writes that make a job's pod, and that delete an instance's disk.
+/// The key of the write that makes a job's pod.
 std::string making_of(const Job& job);
-std::string erasing_of(const Instance& instance);
 
 /// Gives the node those labels in place of the ones that Tranche gave it before. Null if it has
 /// them.

@@ -3,12 +3,17 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include <map>
+
 #include "core/text.h"
 #include "launch/paths.h"
 #include "os/process.h"
+#include "os/secrets.h"
 
 namespace tranche::init {
 namespace {
+
+constexpr const char* usual_sshd = "/usr/sbin/sshd";
 
 Result<int> execute(const std::vector<std::string>& arguments) {
   execv(arguments.front().c_str(), os::c_strings(arguments).data());
@@ -16,12 +21,13 @@ Result<int> execute(const std::vector<std::string>& arguments) {
 }
 
 /// As root, sshd insists on an account of its own, which its package would have made.
-Result<> prepare_container() {
+Result<> prepare_container(const std::string& own_account) {
   const auto accounts = '\n' + os::read_file("/etc/passwd").value_or("");
   std::string missing = accounts.ends_with('\n') ? "" : "\n";
   if (accounts.find("\nroot:") == std::string::npos) missing += "root:*:0:0::/root:/bin/sh\n";
   if (accounts.find("\nsshd:") == std::string::npos)
     missing += "sshd:*:65533:65534::/run/sshd:/usr/sbin/nologin\n";
+  if (accounts.find('\n' + own_account) == std::string::npos) missing += own_account;
   mkdir("/root", 0700);
   // Without PAM, sshd takes the ! for a locked account. A * matches no password either.
   if (const auto at = ('\n' + os::read_file("/etc/shadow").value_or("")).find("\nroot:!");
@@ -63,17 +69,37 @@ Result<int> become_hosted(std::vector<std::string> arguments) {
   return execute(arguments);
 }
 
+Result<> install_sshd() {
+  constexpr const char* loader = "/lib64/ld-linux-x86-64.so.2";
+  TRY(os::write_file(launch::ssh_host_key_path, os::new_ssh_key(), 0600));
+  const auto listed = os::run({loader, "--list", usual_sshd});
+  // Without it only `ssh` fails, and says why.
+  if (!listed || listed->status != 0) return {};
+  std::map<os::Path, os::Path> copies{{launch::host_loader, loader},
+                                      {os::Path(launch::host_programs) / "sshd", usual_sshd}};
+  for (const auto line : split(listed->output, '\n')) {
+    // NAME => PATH (ADDRESS)
+    if (const auto words = split(trim(line), ' '); words.size() == 4)
+      copies[os::Path(launch::host_libraries) / words[0]] = words[2];
+  }
+  for (const auto& [to, from] : copies) {
+    std::error_code shows_below;
+    create_directories(to.parent_path(), shows_below);
+    TRY(os::write_file(to, TRY(os::read_file(from)), 0755));
+  }
+  return {};
+}
+
 Result<int> become_sshd(const launch::LaunchSpec& spec, const std::string& more_keys) {
-  const std::string usual = "/usr/sbin/sshd";
   const auto of_host = os::Path(launch::host_programs) / "sshd";
-  const bool has_its_own = os::is_present(usual);
+  const bool has_its_own = os::is_present(usual_sshd);
   if (!os::is_present(launch::ssh_host_key_path) || (!has_its_own && !os::is_present(of_host))) {
     return fail(Code::unavailable,
                 "this server has no sshd.\nAsk an administrator to install openssh-server, and "
                 "restart Tranche and the instance.");
   }
   if (geteuid() == 0) mkdir("/run/sshd", 0755);
-  if (spec.in_container) TRY(prepare_container());
+  if (spec.in_container) TRY(prepare_container(spec.account));
   const auto environment = line_that_keeps_the_environment();
   const auto stem =
       fmt::format("/run/lock/sshd-{:x}", std::hash<std::string>()(more_keys + environment));
@@ -92,9 +118,9 @@ Result<int> become_sshd(const launch::LaunchSpec& spec, const std::string& more_
   }
   if (os::is_present(launch::powerless_root_path))
     setenv("LD_PRELOAD", launch::powerless_root_path, 1);
-  std::vector<std::string> arguments{has_its_own ? usual : of_host.native(), "-i", "-e", "-f",
+  std::vector<std::string> arguments{has_its_own ? usual_sshd : of_host.native(), "-i", "-e", "-f",
                                      stem + ".config"};
-  return spec.in_container && !has_its_own ? become_hosted(std::move(arguments))
+  return (spec.in_container || spec.in_pod) && !has_its_own ? become_hosted(std::move(arguments))
                                            : execute(arguments);
 }
 

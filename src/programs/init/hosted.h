@@ -8,7 +8,10 @@
 
 namespace tranche::init {
 
-// Each becomes another program, and returns only if it cannot.
+/// For a pod: puts this image's sshd, its libraries and a new host key where a sandbox has the host's.
+Result<> install_sshd();
+
+// Each of these becomes another program, and returns only if it cannot.
 
 /// The host's program of the same name as the first argument, on the host's own libraries.
 Result<int> become_hosted(std::vector<std::string> arguments);

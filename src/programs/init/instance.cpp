@@ -10,8 +10,8 @@
 #include "launch/paths.h"
 #include "os/process.h"
 #include "programs/init/command.h"
+#include "programs/init/door.h"
 #include "programs/init/output.h"
-#include "programs/init/supervise.h"
 
 namespace tranche::init {
 namespace {
@@ -32,7 +32,7 @@ std::optional<int> reap_all(pid_t command) {
 Result<int> keep_instance(const launch::Context& context, const launch::LaunchSpec& spec,
                           const os::Signals& signals) {
   const os::Fd listener(launch::exec_listener_fd);
-  auto log = TRY(os::open_file(launch::log_path, O_RDWR));
+  auto log = TRY(open_log(spec));
   auto streams = TRY(detached_streams({}));
   pid_t command = 0;
   if (!context.command.empty()) {
@@ -44,14 +44,14 @@ Result<int> keep_instance(const launch::Context& context, const launch::LaunchSp
     command = TRY(started);
   }
   streams.of_command.clear();
-  Output output(std::move(streams.routes), std::move(log));
+  Output output(std::move(streams.routes), std::move(log), nullptr);
   for (bool told = false; !told;) {
     std::array<pollfd, 2> ready{{{signals.fd(), POLLIN, 0}, {listener.get(), POLLIN, 0}}};
     poll(ready.data(), ready.size(), -1);
     while (const auto signal = signals.take()) told = told || *signal == SIGTERM;
     if (const auto status = reap_all(command); status && !told)
       fmt::print(stderr, "its command ended with status {}.\n", *status);
-    if (!told && ready[1].revents != 0) admit_exec(listener);
+    if (!told && ready[1].revents != 0) admit_caller(listener.get(), exec_argument);
   }
   fmt::print(stderr, "{}\n", launch::told_to_end);
   end_descendants(0, true);
@@ -65,8 +65,11 @@ std::vector<std::string> shell_for(const launch::LaunchSpec& spec, const launch:
   // An image's profile would throw away the PATH that the image sets.
   if (spec.in_container) return {shell};
   for (const auto& variable : asked.environment) {
-    if (variable.starts_with("SHELL=")) shell = variable.substr(variable.find('=') + 1);
+    const auto named = variable.substr(variable.find('=') + 1);
+    if (variable.starts_with("SHELL=") && os::is_present(named)) shell = named;
   }
+  // A pod's profile would throw away the driver's PATH.
+  if (!spec.is_instance || spec.in_pod) return {shell};
   return {shell, "-l"};
 }
 

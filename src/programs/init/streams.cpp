@@ -42,16 +42,27 @@ Result<os::Fd> add_route(Streams& streams, os::Fd to, const launch::Hello& hello
   return std::move(ends.write);
 }
 
-}  // namespace
-
-Result<Streams> detached_streams(os::Fd to) {
-  Streams streams;
-  auto input = TRY(os::open_file("/dev/null", O_RDONLY));
-  auto output = TRY(add_route(streams, std::move(to), {}));
-  streams.of_command.push_back({STDIN_FILENO, std::move(input)});
-  streams.of_command.push_back({STDERR_FILENO, copy_of(output)});
-  streams.of_command.push_back({STDOUT_FILENO, std::move(output)});
+/// `init` leads the session, so the command's group is no orphan and Ctrl-Z can stop it.
+Result<Streams> in_own_session(Streams streams) {
+  setsid();
+  if (streams.terminal && ioctl(streams.terminal.get(), TIOCSCTTY, 0) != 0)
+    return os::cannot("give the job a terminal");
   return streams;
+}
+
+Result<os::Fd> add_route_like(Streams& streams, const StreamShape& shape, bool is_terminal,
+                              launch::Frame::Kind kind) {
+  const winsize size{.ws_row = static_cast<unsigned short>(shape.rows),
+                     .ws_col = static_cast<unsigned short>(shape.columns)};
+  const auto change = [&](termios* settings) {
+    settings->c_iflag |= IUTF8;
+    if (!shape.interactive) settings->c_oflag &= ~static_cast<tcflag_t>(OPOST);
+  };
+  auto ends = TRY(is_terminal ? launch::make_terminal(size, change) : os::make_pipe());
+  fcntl(ends.read.get(), F_SETFL, O_NONBLOCK);
+  fcntl(ends.read.get(), F_SETPIPE_SZ, launch::largest_data);
+  streams.routes.push_back({std::move(ends.read), {}, kind});
+  return std::move(ends.write);
 }
 
 Result<Streams> attached_streams(launch::Hello hello, std::vector<os::Fd> received,
@@ -80,9 +91,50 @@ Result<Streams> attached_streams(launch::Hello hello, std::vector<os::Fd> receiv
   return streams;
 }
 
+}  // namespace
+
+Result<Streams> detached_streams(os::Fd to) {
+  Streams streams;
+  auto input = TRY(os::open_file("/dev/null", O_RDONLY));
+  auto output = TRY(add_route(streams, std::move(to), {}));
+  streams.of_command.push_back({STDIN_FILENO, std::move(input)});
+  streams.of_command.push_back({STDERR_FILENO, copy_of(output)});
+  streams.of_command.push_back({STDOUT_FILENO, std::move(output)});
+  return streams;
+}
+
+Result<Streams> greet(const os::Fd& caller, const os::Fd& to, bool reports_to_caller) {
+  launch::Hello hello;
+  std::vector<os::Fd> received;
+  if (!launch::receive(caller.get(), hello, received)) {
+    return fail(Code::invalid_state, "`tranche run` left before it had attached to the job");
+  }
+  if (reports_to_caller && received.size() > STDERR_FILENO)
+    dup2(received[STDERR_FILENO].get(), STDERR_FILENO);
+  return in_own_session(TRY(attached_streams(hello, std::move(received), to)));
+}
+
+Result<Streams> streams_like(StreamShape shape, os::Fd to) {
+  using enum launch::Frame::Kind;
+  if (to) shape = {.merged = true};
+  Streams streams;
+  auto out = TRY(add_route_like(streams, shape, shape.output_is_terminal || shape.interactive, output));
+  auto err = shape.merged ? copy_of(out)
+                          : TRY(add_route_like(streams, shape, shape.errors_are_terminal, errors));
+  streams.routes.front().to = std::move(to);
+  auto in = shape.interactive ? os::Pipe{copy_of(out), copy_of(streams.routes.front().from)}
+                              : TRY(os::make_pipe());
+  if (shape.interactive) streams.terminal = copy_of(out);
+  streams.input = std::move(in.write);
+  streams.of_command.push_back({STDIN_FILENO, std::move(in.read)});
+  streams.of_command.push_back({STDOUT_FILENO, std::move(out)});
+  streams.of_command.push_back({STDERR_FILENO, std::move(err)});
+  return in_own_session(std::move(streams));
+}
+
 Result<os::Fd> open_output(const launch::Context& context, const launch::LaunchSpec& spec) {
   if (spec.output.empty()) return os::Fd();
-  if (spec.in_container) {
+  if (spec.in_container && !spec.in_pod) {
     if (spec.output_is_new) fchmod(launch::output_fd, 0666U & ~context.umask);
     return os::Fd(launch::output_fd);
   }

@@ -13,7 +13,7 @@
 #include "os/clock.h"
 #include "os/process.h"
 #include "programs/init/command.h"
-#include "programs/init/output.h"
+#include "programs/init/door.h"
 
 namespace tranche::init {
 namespace {
@@ -21,7 +21,7 @@ namespace {
 using launch::Notice;
 
 /// Reaps every child that has ended. Returns the command's status if it is one of them.
-std::optional<int> reap(pid_t command, const os::Fd& caller) {
+std::optional<int> reap(pid_t command, const Company& company) {
   int status = 0;
   while (true) {
     const pid_t child = waitpid(-1, &status, WNOHANG | WUNTRACED);
@@ -29,7 +29,9 @@ std::optional<int> reap(pid_t command, const os::Fd& caller) {
     if (child != command) continue;
     if (!WIFSTOPPED(status)) return os::shell_status(status);
     // SIGSTOP comes from a debugger or an administrator, who would not know to wake the caller.
-    if (WSTOPSIG(status) != SIGSTOP) launch::send(caller.get(), Notice{Notice::Kind::stopped, 0});
+    if (WSTOPSIG(status) == SIGSTOP) continue;
+    launch::send(company.caller.get(), Notice{Notice::Kind::stopped, 0});
+    if (company.keeper != nullptr) company.keeper->note_stop();
   }
 }
 
@@ -93,24 +95,17 @@ Ending supervise(pid_t command, const os::Signals& signals, Company& company,
       if (*signal != SIGCHLD) {
         if (!std::exchange(told, true) && listener) fmt::print(stderr, "{}\n", launch::told_to_end);
         ask_to_end(command, in_place.value_or(*signal));
-      } else if (const auto status = reap(command, caller)) {
+      } else if (const auto status = reap(command, company)) {
         return {*status, told, hung_up_at};
       }
     }
-    if (ready[2].revents != 0) admit_exec(listener);
+    if (ready[2].revents != 0) admit_caller(listener.get(), exec_argument);
     if (ready[1].revents == 0) continue;
     if (relay_signal(caller, command) == SIGHUP) hung_up_at = os::uptime();
   }
 }
 
 }  // namespace
-
-void admit_exec(const os::Fd& listener) {
-  const os::Fd caller(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC));
-  if (!caller) return;
-  (void)os::spawn({.arguments = {launch::program_path, std::string(exec_argument)},
-                   .descriptors = {-1, -1, -1, caller.get()}});
-}
 
 Result<int> see_through(const launch::Context& context, const launch::LaunchSpec& spec,
                         Streams streams, Company company, const os::Signals& signals) {
@@ -119,17 +114,26 @@ Result<int> see_through(const launch::Context& context, const launch::LaunchSpec
   const std::array master{streams.terminal_master.get()};
   launch::send(company.caller.get(), Notice{Notice::Kind::started, 0},
                std::span(master).first(streams.terminal_master ? 1 : 0));
-  Output output(std::move(streams.routes), std::move(company.log));
+  auto* keeper = company.keeper;
+  if (keeper != nullptr) keeper->start(command, std::move(streams.input));
+  // Output that has a file of its own goes to no caller.
+  const bool has_a_file = company.exec_listener && !spec.output.empty();
+  Output output(std::move(streams.routes), std::move(company.log), has_a_file ? nullptr : keeper);
 
   // A shell at a terminal ignores SIGTERM.
   const auto hang_up = spec.is_instance && streams.terminal ? std::optional(SIGHUP) : std::nullopt;
-  const auto ending = supervise(command, signals, company, hang_up);
+  auto ending = supervise(command, signals, company, hang_up);
+  if (keeper != nullptr) {
+    keeper->note_exit(company.exec_listener.get());
+    ending.hung_up_at = std::max(ending.hung_up_at, keeper->hung_up_at());
+  }
   const auto [status, was_told] = std::pair(ending.status, ending.was_told);
   if (!spec.is_instance) end_descendants(command, was_told);
   TRY(output.finish());
   if (company.exec_listener) report(ending);
   if (company.exec_listener)
     std::ignore = truncate(launch::status_path, status + 1 + (was_told ? launch::mark_of_told : 0));
+  if (keeper != nullptr) keeper->finish(status, was_told);
   if (was_told) launch::send(company.caller.get(), Notice{Notice::Kind::told, 0});
   launch::send(company.caller.get(), Notice{Notice::Kind::exited, status});
   return status;

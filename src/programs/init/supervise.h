@@ -3,24 +3,18 @@
 #include "core/result.h"
 #include "launch/context.h"
 #include "os/signals.h"
-#include "programs/init/streams.h"
+#include "programs/init/output.h"
 
 namespace tranche::init {
 
-/// The argument with which `init` starts itself for a `tranche exec`, whose socket is then its
-/// `listener_fd`. A program that has threads cannot safely go on in a fork.
-inline constexpr std::string_view exec_argument = "exec";
-
-/// The descriptors that it serves while a command runs. Any may be empty.
+/// What it serves while a command runs. Any may be empty.
 struct Company {
   os::Fd caller;
-  os::Fd log;
+  Output::Log log;
   /// Only the job's own command has one.
   os::Fd exec_listener;
+  StreamKeeper* keeper = nullptr;
 };
-
-/// Starts an `init` for the caller who waits there. If it cannot, they find their socket closed.
-void admit_exec(const os::Fd& listener);
 
 /// Runs the command, and returns its status once it and all that it started have ended. In an
 /// instance, what it started may stay.

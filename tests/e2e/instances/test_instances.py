@@ -21,6 +21,8 @@ def fetch(port):
         return None
 
 
+@pytest.mark.everywhere
+@pytest.mark.needs
 def test_c1_a_sandbox_starts_with_no_gpu_in_its_owners_home_and_leaves_it_whole(server, ada):
     made = ada.instance("create", "dev")
     assert (made["state"], made["size"], made["gpus"]) == ("running", "cpu", [])
@@ -33,10 +35,13 @@ def test_c1_a_sandbox_starts_with_no_gpu_in_its_owners_home_and_leaves_it_whole(
     assert ada.instance("delete", "dev")["state"] == "terminated"
     assert (server.work / "note").read_text() == "kept\n"
     assert (ada.instance("list"), ada.json("gpu", "list")) == ([], [])
-    assert ada.instance("create", "dev", "--home", "/usr")["id"] != made["id"]
-    assert ada.inside("dev", "echo $HOME; pwd") == "/usr\n/usr\n"
+    (home := server.work / "other").mkdir()
+    assert ada.instance("create", "dev", "--home", home)["id"] != made["id"]
+    assert ada.inside("dev", "echo $HOME; pwd") == f"{home}\n{home}\n"
 
 
+@pytest.mark.everywhere
+@pytest.mark.needs("own_server")
 def test_a_resize_that_could_not_start_leaves_it_running(ada):
     ada.instance("create", "dev")
     pid = int(ada.inside("dev", "sleep 99 >/dev/null & echo $!"))
@@ -49,6 +54,8 @@ def test_a_resize_that_could_not_start_leaves_it_running(ada):
     assert len(ada.json("gpu", "list")) == 1
 
 
+@pytest.mark.everywhere
+@pytest.mark.needs("own_server")
 def test_exec_behaves_as_the_command_and_what_it_leaves_lasts_until_the_stop(server, ada):
     ada.instance("create", "dev")
     done = ada.tranche("instance", "exec", "dev", "--", "sh", "-c", "cat; exit 7", input="typed")
@@ -80,6 +87,8 @@ def test_exec_behaves_as_the_command_and_what_it_leaves_lasts_until_the_stop(ser
     assert ada.refusal("instance", "reboot", "dev") == "invalid-state"
 
 
+@pytest.mark.everywhere
+@pytest.mark.needs
 def test_exec_at_a_terminal_has_one_which_a_stop_hangs_up(ada):
     ada.instance("create", "dev")
     ours, theirs = os.openpty()
@@ -94,6 +103,7 @@ def test_exec_at_a_terminal_has_one_which_a_stop_hangs_up(ada):
         os.close(fd)
 
 
+@pytest.mark.everywhere
 @pytest.mark.needs("sandbox_instances")
 def test_its_command_runs_at_each_start_and_may_end(ada):
     ada.instance("create", "dev", "--", "sh", "-c", "echo up in $TRANCHE_INSTANCE_NAME")

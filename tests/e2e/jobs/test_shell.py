@@ -9,14 +9,17 @@ import subprocess
 import pytest
 from harness import PATIENCE, PYTHON, eventually, is_alive
 
+pytestmark = pytest.mark.everywhere
 
+
+@pytest.mark.needs
 def test_pipes_are_binary_and_streams_stay_apart(ada):
     data = random.Random(1).randbytes(3_000_000)
     done = ada.tranche("run", "--", "sh", "-c", "cat; echo oops >&2", input=data, text=False)
     assert (done.returncode, done.stdout == data, done.stderr) == (0, True, b"oops\n")
 
 
-@pytest.mark.needs("own_server")
+@pytest.mark.needs
 def test_merged_streams_keep_their_order(ada):
     done = ada.shell("tranche run -- sh -c 'for i in 1 2 3; do echo $i; echo e$i >&2; done' 2>&1")
     assert done.stdout.split() == ["1", "e1", "2", "e2", "3", "e3"]
@@ -29,18 +32,19 @@ def test_merged_streams_keep_their_order(ada):
         (["sh", "-c", "exit 125"], 125),
         (["sh", "-c", "kill -SEGV $$"], 139),
         (["no-such-program"], 127),
-        (["/etc/passwd"], 126),
+        (["/dev/null"], 126),
     ],
 )
-@pytest.mark.needs("own_server")
+@pytest.mark.needs
 def test_exit_status(ada, command, status):
     assert ada.tranche("run", "--", *command).returncode == status
-    job = ada.json("show", "1")
+    job = ada.json("show", ada.last_job())
     assert (job["state"], job["reason"], job["exit_code"]) == ("failed", "exited", status)
-    assert ada.tranche("wait", "1").returncode == status
-    assert ada.out("logs", "1") == ""
+    assert ada.tranche("wait", job["id"]).returncode == status
+    assert ada.out("logs", job["id"]) == ""
 
 
+@pytest.mark.needs
 def test_arguments_arrive_byte_for_byte(ada):
     words = [b"", b"[a,b]", b"--json", b"--", b"$(id) 'x'", b"\xff\n", b"ps"]
     for dashes in (["--"], []):
@@ -48,6 +52,7 @@ def test_arguments_arrive_byte_for_byte(ada):
         assert done.stdout == b"|".join(words) + b"|"
 
 
+@pytest.mark.needs
 def test_environment_directory_umask_and_limits_are_the_callers(ada, server):
     done = ada.shell("""
         mkdir -p 'my env/bin' && cd 'my env'
@@ -58,6 +63,7 @@ def test_environment_directory_umask_and_limits_are_the_callers(ada, server):
     assert done.stdout == f"{server.work}/my env|a b\nc|0027|333|{niceness}\n"
 
 
+@pytest.mark.needs
 def test_a_job_starts_in_the_directory_that_is_named(ada, server):
     ada.sh("mkdir 'my work' && touch file")
     named = ("run", "--directory", "my work", "--")
@@ -80,6 +86,9 @@ def test_further_descriptors_are_passed_on_and_no_others(ada):
 def test_input_that_the_command_leaves_is_left(ada):
     done = ada.shell("printf 'a\\nb\\n' | while read x; do tranche run -- echo $x; done")
     assert done.stdout == "a\nb\n"
+    for feed in ("seq 3 | both", "seq 3 >lines; both <lines"):
+        both = "both() { tranche run -- sh -c 'read x; echo got $x'; cat; }"
+        assert ada.shell(f"{both}; {feed}").stdout == "got 1\n2\n3\n"
 
 
 @pytest.mark.needs
@@ -95,6 +104,7 @@ def test_output_that_cannot_be_written_is_a_failure(ada):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1])
+@pytest.mark.needs
 def test_signals_reach_the_command(ada, number):
     def heed_signals():
         signal.signal(number, signal.SIG_DFL)
@@ -149,13 +159,13 @@ def test_cancel_terminates_and_after_the_grace_kills(ada):
     assert ada.out("logs", polite) == "\nsaved\n"
 
 
-@pytest.mark.needs("own_server")
+@pytest.mark.needs
 def test_a_helper_may_finish_what_the_command_wrote(ada):
     script = "exec > >(sleep 0.1; cat); echo result"
     assert ada.out("run", "--", "bash", "-c", script) == "result\n"
 
 
-@pytest.mark.needs("own_server")
+@pytest.mark.needs
 def test_the_grace_period_is_also_for_what_a_shell_started(ada):
     job = ada.submit(
         """sh -c 'trap "sleep 1.5; echo saved; exit" TERM; echo; sleep 99 & wait'; true"""
@@ -179,7 +189,6 @@ def test_cpu_affinity_is_the_callers(ada):
     )
 
 
-@pytest.mark.everywhere
 @pytest.mark.needs
 def test_cancel_now_skips_the_grace(ada):
     job = ada.submit("trap '' TERM; echo; sleep 999", "--grace", "1h")
@@ -195,21 +204,24 @@ def test_a_job_can_be_cancelled_while_it_starts(ada):
     assert done.stdout.count("cancelled") == 5
 
 
-@pytest.mark.needs("own_server")
-def test_time_limit(ada):
-    done = ada.tranche("run", "--time", "1s", "--", "sleep", "99")
+@pytest.mark.needs
+def test_time_limit(ada, target):
+    # A pod takes some seconds to start.
+    limit = "8s" if target == "kubernetes" else "1s"
+    done = ada.tranche("run", "--time", limit, "--", "sleep", "99")
     assert done.returncode == 143
-    assert "time limit of 1s" in done.stderr
-    assert ada.json("why", "1")["reason"] == "time-limit"
+    assert f"time limit of {limit}" in done.stderr
+    assert ada.json("why", ada.last_job())["reason"] == "time-limit"
 
 
-@pytest.mark.needs("own_server")
+@pytest.mark.needs
 def test_json_keeps_standard_output_to_itself(ada):
     done = ada.tranche("run", "--json", "--", "sh", "-c", "echo hello; exit 3")
     assert (done.returncode, json.loads(done.stdout)["exit_code"], done.stderr) == (3, 3, "hello\n")
-    assert ada.json("logs", "1")["log"] == "hello\n"
+    assert ada.json("logs", ada.last_job())["log"] == "hello\n"
 
 
+@pytest.mark.needs
 def test_logs_follow_a_job_to_its_end(ada, server):
     job = ada.submit(
         "echo one; until [ -e go ]; do sleep 0.05; done; echo two >&2", "--name", "slow"
@@ -239,7 +251,7 @@ print(urllib.request.urlopen("{server.url}/healthz").status)"""
     assert ada.out("run", "--", PYTHON, "-c", script) == "200\n"
 
 
-@pytest.mark.needs
+@pytest.mark.needs("own_server")
 def test_many_callers_at_once(ada):
     runs = [ada.start("run", "--", "echo", str(n), stderr=subprocess.DEVNULL) for n in range(24)]
     assert [run.communicate(timeout=PATIENCE)[0] for run in runs] == [f"{n}\n" for n in range(24)]

@@ -103,6 +103,8 @@ def test_many_jobs_are_cancelled_and_waited_for_at_once(admin, ada, bob):
     assert ada.json("wait", "--all") == []
 
 
+@pytest.mark.everywhere
+@pytest.mark.needs
 def test_exec_joins_the_jobs_slice_environment_and_folder(server, ada):
     ada.env["FROM_CALLER"] = "kept"
     job = ada.submit("sleep 99", "--gpu-memory", "4GiB")
@@ -117,6 +119,8 @@ def test_exec_joins_the_jobs_slice_environment_and_folder(server, ada):
     assert (ada.state_of(job), ada.out("logs", job)) == ("running", "")
 
 
+@pytest.mark.everywhere
+@pytest.mark.needs
 def test_exec_ends_with_its_job(ada):
     job = ada.submit(UNTIL_GO)
     assert ada.tranche("exec", job, "--", "sh", "-c", "touch go; sleep 99").returncode != 0
@@ -125,7 +129,8 @@ def test_exec_ends_with_its_job(ada):
 
 
 @pytest.mark.root
-@pytest.mark.needs("own_server")
+@pytest.mark.everywhere
+@pytest.mark.needs
 def test_only_its_owner_can_exec_into_a_job_or_change_it(ada, bob):
     job = ada.submit("sleep 99", "--time", "1h")
     assert bob.refusal("exec", job, "--", "true", status=125) == "permission-denied"

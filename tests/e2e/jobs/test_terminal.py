@@ -3,7 +3,10 @@
 import pytest
 from harness import eventually
 
+pytestmark = pytest.mark.everywhere
 
+
+@pytest.mark.needs
 def test_the_command_has_a_terminal_and_reads_from_it(terminal):
     terminal.type(
         "tranche run -- sh -c 'test -t 0 -a -t 1 -a -t 2 && read x </dev/tty; echo got-$x'\n"
@@ -15,6 +18,7 @@ def test_the_command_has_a_terminal_and_reads_from_it(terminal):
     terminal.expect_status(0)
 
 
+@pytest.mark.needs
 def test_ctrl_c(terminal):
     terminal.type("tranche run -- sh -c 'echo $((6*7)); exec sleep 99'\n")
     terminal.expect("42")
@@ -22,6 +26,7 @@ def test_ctrl_c(terminal):
     terminal.expect_status(130)
 
 
+@pytest.mark.needs
 def test_ctrl_c_in_a_pipeline(terminal):
     script = 'trap "echo $((6*7)) >&2" INT; sleep 99 & echo $((5*7)); wait'
     terminal.type(f"tranche run -- sh -c '{script}' | cat\n")
@@ -32,6 +37,7 @@ def test_ctrl_c_in_a_pipeline(terminal):
 
 @pytest.mark.parametrize("redirection", ["", "</dev/null"])
 @pytest.mark.parametrize("shell", ["eval", "bash -c"])
+@pytest.mark.needs("own_server")
 def test_ctrl_c_leaves_a_loop(terminal, ada, shell, redirection):
     job = f"tranche run -- perl -le '\\$|=1; print 6*7; sleep 99' {redirection}"
     terminal.type(f'{shell} "for i in 1 2; do {job}; done"\n')
@@ -43,6 +49,7 @@ def test_ctrl_c_leaves_a_loop(terminal, ada, shell, redirection):
     assert len(ada.json("ps", "--all")) == 1
 
 
+@pytest.mark.needs
 def test_ctrl_z_and_fg(terminal):
     terminal.type("tranche run -- sh -c 'read x; echo got-$x'\n")
     eventually(terminal.is_raw)
@@ -56,6 +63,7 @@ def test_ctrl_z_and_fg(terminal):
     terminal.expect_status(0)
 
 
+@pytest.mark.needs
 def test_in_the_background_it_leaves_the_keyboard_alone(terminal):
     terminal.type("tranche run -- sh -c 'echo $((6*7)); read x; echo got-$x' &\n")
     terminal.expect("42")
@@ -66,6 +74,7 @@ def test_in_the_background_it_leaves_the_keyboard_alone(terminal):
     terminal.expect("got-late")
 
 
+@pytest.mark.needs
 def test_the_window_size_follows(terminal):
     terminal.type(
         "tranche run -- sh -c 'trap \"stty size; exit\" WINCH; stty size; sleep 99 & wait'\n"
@@ -75,6 +84,7 @@ def test_the_window_size_follows(terminal):
     terminal.expect("50 132")
 
 
+@pytest.mark.needs("own_server")
 def test_a_job_at_a_terminal_is_not_queued_again(admin, terminal):
     admin.out("project", "set", "default", "--quota", "0", "--limit", "2")
     admin.out("project", "create", "owner", "--quota", "2")
@@ -85,6 +95,7 @@ def test_a_job_at_a_terminal_is_not_queued_again(admin, terminal):
     terminal.expect_status(143)
 
 
+@pytest.mark.needs
 def test_exec_gives_a_shell_whose_ctrl_c_spares_the_job(ada, terminal):
     job = ada.submit("sleep 99")
     terminal.type(f"tranche exec {job}\n")

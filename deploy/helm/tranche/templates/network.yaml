@@ -1,5 +1,5 @@
 {{- if not .Values.watchOnly }}
-{{- /* Instances of all projects share a namespace. `kubectl port-forward` still reaches them. */}}
+{{- /* Instances of all projects share a namespace. `tranche port-forward` still reaches them. */}}
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata: {name: {{ .Release.Name }}-instances, namespace: {{ .Values.jobs.namespace }}}

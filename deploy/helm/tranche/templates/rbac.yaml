@@ -36,5 +36,10 @@ metadata:
 {{ include "tranche.role" (dict "root" . "name" "jobs" "part" "server" "space" .Values.jobs.namespace "rules" (list
   (list "" "pods" "create")
   (list "" "pods/log" "get")
-  (list "" "persistentvolumeclaims" "create, delete"))) }}
+  (list "" "pods/exec" "get, create")
+  (list "" "secrets" "list, create, delete")
+  (list "" "persistentvolumeclaims" "get, create, patch, delete")
+  (list "snapshot.storage.k8s.io" "volumesnapshots" "get, create, delete")
+  (list "" "services" "create, delete")
+  (list "networking.k8s.io" "networkpolicies" "create, delete"))) }}
 {{- end }}

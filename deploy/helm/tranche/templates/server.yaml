@@ -16,6 +16,8 @@ provision = {{ toJson .Values.pools.provision }}
 release = {{ toJson .Values.pools.release }}
 jobs_namespace = {{ toJson .Values.jobs.namespace }}
 job_image = {{ toJson .Values.jobs.image }}
+init_image = {{ toJson .Values.image }}
+service_type = {{ .Values.jobs.serviceType | default "ClusterIP" | toJson }}
 trees = {{ toJson .Values.jobs.trees }}
 log_time = {{ toJson .Values.jobs.logTime }}
 {{- with .Values.jobs.storageClass }}

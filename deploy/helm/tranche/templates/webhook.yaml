@@ -9,7 +9,7 @@
 {{- if ne (get $data "covers") $covers }}
 {{- $authority := genCA (printf "%s authority" $name) 3650 }}
 {{- $signed := genSignedCert $name (append .Values.tls.addresses "127.0.0.1") $names 3650 $authority }}
-{{- $data = dict "covers" $covers "ca.crt" (b64enc $authority.Cert) "tls.crt" (b64enc $signed.Cert) "tls.key" (b64enc $signed.Key) }}
+{{- $data = dict "covers" $covers "ca.crt" (b64enc $authority.Cert) "tls.crt" (print $signed.Cert $authority.Cert | b64enc) "tls.key" (b64enc $signed.Key) }}
 {{- end }}
 apiVersion: v1
 kind: Secret

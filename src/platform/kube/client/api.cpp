@@ -25,12 +25,6 @@ std::string with_query(const std::string& path, const std::string& query) {
   return path + (path.find('?') == std::string::npos ? '?' : '&') + query;
 }
 
-std::string path_of(const char* group, const std::string& space, const char* plural,
-                    const std::string& name) {
-  return fmt::format("{}/namespaces/{}/{}{}{}", group, space, plural, name.empty() ? "" : "/",
-                     name);
-}
-
 }  // namespace
 
 Result<Api> Api::open(const Access& access) {
@@ -46,17 +40,38 @@ Result<Api> Api::open(const Access& access) {
                                     .port = os::environment_variable("KUBERNETES_SERVICE_PORT"),
                                     .tls = true};
   TRY(os::read_named_file(access.token_file));
-  return Api(http::Connection(address, access.authority_file), access.token_file);
+  return Api(address, access);
+}
+
+Result<http::Request> Api::request_for(const Call& call) const {
+  // The kubelet replaces the token before it runs out.
+  const auto token = TRY(os::read_file(access_.token_file));
+  http::Request request{call.method, call.path, call.body, fmt::format("Bearer {}", trim(token))};
+  request.headers["user-agent"] = "tranche";
+  if (call.method == "PATCH") request.headers["content-type"] = "application/merge-patch+json";
+  return request;
 }
 
 Result<http::Response> Api::exchange(const Call& call, const http::RequestLimits& limits,
                                      const http::Connection::Sink& sink) {
-  // The kubelet replaces the token before it runs out.
-  const auto token = TRY(os::read_file(token_file_));
-  http::Request request{call.method, call.path, call.body, fmt::format("Bearer {}", trim(token))};
-  request.headers["user-agent"] = "tranche";
-  if (call.method == "PATCH") request.headers["content-type"] = "application/merge-patch+json";
-  return connection_.exchange(request, limits, sink);
+  return connection_.exchange(TRY(request_for(call)), limits, sink);
+}
+
+Result<os::Fd> Api::exec(const std::string& pod, const char* container,
+                         const std::vector<std::string>& command) {
+  auto path = fmt::format("{}/exec?stdin=true&stdout=true&container={}", pod, container);
+  for (const auto& word : command) path += "&command=" + http::percent_encoded(word);
+  auto request = TRY(request_for({"GET", path}));
+  request.headers["sec-websocket-protocol"] = http::kubernetes_channels;
+  const auto response = TRY(http::open_stream(address_, request, {10s}, access_.authority_file));
+  if (response.stream) return std::move(*response.stream);
+  const auto said = refusal_in(response).value().message;
+  if (response.status != 401 && response.status != 403)
+    return fail(Code::unavailable, "its pod cannot be entered yet: {}\nTry again in a moment.", said);
+  return fail(Code::permission_denied,
+              "Kubernetes does not let the server enter its pod: {}\nAsk an administrator to give "
+              "it `get` and `create` on pods/exec.",
+              said);
 }
 
 Result<std::string> Api::send(const Call& call, const http::Connection::Sink& sink) {
@@ -99,6 +114,12 @@ Result<> Api::watch(const std::string& path, std::string& version,
   const auto watched = send({"GET", with_query(path, query)}, read_events);
   if (!watched && watched.error().code != Code::unavailable) version.clear();
   return watched.map([](const std::string& /*rest*/) {});
+}
+
+std::string path_of(const char* group, const std::string& space, const char* plural,
+                    const std::string& name) {
+  return fmt::format("{}/namespaces/{}/{}{}{}", group, space, plural, name.empty() ? "" : "/",
+                     name);
 }
 
 std::string pod_path(const std::string& space, const std::string& name) {

@@ -16,6 +16,8 @@ struct Call {
   std::string method;
   std::string path;
   std::string body;
+  /// If this is present, the call is made again every second until this has a verdict on its answer.
+  std::function<std::optional<Result<>>(const Result<std::string>&)> judge;
 };
 
 /// One thread's line to the API server.
@@ -31,6 +33,11 @@ class Api {
   Result<http::Response> exchange(const Call& call, const http::RequestLimits& limits,
                                   const http::Connection::Sink& sink);
 
+  /// Joins the standard input and output of a new process in that container of a pod. It fails as
+  /// `unavailable` while that is not running.
+  Result<os::Fd> exec(const std::string& pod, const char* container,
+                      const std::vector<std::string>& command);
+
   /// Gives `take` each object of a collection, and returns the collection's version. `path` may
   /// have a query.
   Result<std::string> list(const std::string& path, const std::function<void(const Json&)>& take);
@@ -41,14 +48,22 @@ class Api {
                  const std::function<void(const Json&, bool)>& take);
 
  private:
-  Api(http::Connection connection, std::string token_file)
-      : connection_(std::move(connection)), token_file_(std::move(token_file)) {}
+  Api(http::Address address, Access access)
+      : address_(std::move(address)),
+        access_(std::move(access)),
+        connection_(address_, access_.authority_file) {}
 
+  [[nodiscard]] Result<http::Request> request_for(const Call& call) const;
+
+  http::Address address_;
+  Access access_;
   http::Connection connection_;
-  std::string token_file_;
 };
 
 std::string pod_path(const std::string& space, const std::string& name = "");
+/// `group` is such as "/api/v1".
+std::string path_of(const char* group, const std::string& space, const char* plural,
+ const std::string& name = "");
 std::string lease_path(const std::string& space, const std::string& name = "");
 std::string claim_path(const std::string& space, const std::string& name = "");
 

@@ -35,6 +35,8 @@ inline constexpr const char* own_labels_annotation = "tranche.dev/labels";
 // Of Tranche's own pods.
 inline constexpr const char* attempt_label = "tranche.dev/attempt";
 inline constexpr const char* instance_label = "tranche.dev/instance";
+/// Of the Secrets that hold callers' environments.
+inline constexpr const char* context_label = "tranche.dev/context";
 inline constexpr const char* leader_label = "tranche.dev/leader";
 
 // Of a node's Lease, which has the node's name.

@@ -1,5 +1,6 @@
 #include "platform/kube/client/writer.h"
 
+#include <algorithm>
 #include <thread>
 
 #include "os/clock.h"
@@ -14,9 +15,22 @@ constexpr int thread_count = 8;
 constexpr std::size_t most_extras = 1000;
 constexpr Duration after_success = 10s;
 constexpr Duration after_failure = 2s;
+constexpr Duration longest_verdict = 30min;
+
+Result<> await_verdict(Api& api, const Call& call) {
+  for (const auto until = os::uptime() + longest_verdict; os::uptime() < until;) {
+    if (auto verdict = call.judge(api.send(call))) return std::move(*verdict);
+    std::this_thread::sleep_for(1s);
+  }
+  return fail(Code::invalid_state, "Kubernetes has not finished after {}", to_text(longest_verdict));
+}
 
 Result<> make(Api& api, const std::vector<Call>& calls) {
   for (const auto& call : calls) {
+    if (call.judge) {
+      TRY(await_verdict(api, call));
+      continue;
+    }
     const auto sent = api.send(call);
     const bool creates = call.method == "POST" && !call.path.ends_with("/eviction");
     // A conflict over anything else means that the object has been replaced by another.
@@ -36,6 +50,7 @@ Result<std::unique_ptr<Writer>> Writer::start(const Access& access,
   std::vector<Api> lines;
   while (lines.size() < thread_count) lines.push_back(TRY(Api::open(access)));
   auto writer = std::make_unique<Writer>();
+  writer->access_ = access;
   writer->may_write_ = std::move(may_write);
   for (auto& line : lines)
     std::thread([it = writer.get(), api = std::move(line)]() mutable { it->work(api); }).detach();
@@ -75,6 +90,13 @@ std::optional<Result<>> Writer::outcome_of(const std::string& key) {
   return found->second.outcome;
 }
 
+/// It may wait for minutes, which no pod should.
+void Writer::work_apart(const Waiting& write) {
+  auto outcome = Api::open(access_).and_then([&](Api api) { return make(api, write.calls); });
+  const std::scoped_lock locked(mutex_);
+  records_[write.key] = {os::uptime(), std::move(outcome)};
+}
+
 void Writer::work(Api& api) {
   std::unique_lock locked(mutex_);
   while (true) {
@@ -85,6 +107,10 @@ void Writer::work(Api& api) {
     is_extra ? extras_.pop_front() : waiting_.pop_front();
     if (!may_write_()) continue;
     const bool had_failed = !is_extra && !std::exchange(records_[next.key], {}).outcome;
+    if (std::ranges::any_of(next.calls, [](const Call& call) { return call.judge != nullptr; })) {
+      std::thread([this, next] { work_apart(next); }).detach();
+      continue;
+    }
     locked.unlock();
     auto outcome = make(api, next.calls);
     if (!outcome && !had_failed && !is_extra)

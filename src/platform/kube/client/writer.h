@@ -49,7 +49,9 @@ class Writer {
   };
 
   [[noreturn]] void work(Api& api);
+  void work_apart(const Waiting& write);
 
+  Access access_;
   std::function<bool()> may_write_;
   std::mutex mutex_;
   std::condition_variable has_work_;

@@ -79,8 +79,15 @@ std::shared_ptr<const Ending> ending_in(const Json& status) {
   return std::make_shared<const Ending>(std::move(ending));
 }
 
+std::vector<Json> containers_in(const Json& status) {
+  std::vector<Json> all;
+  for (const auto* list : {"initContainerStatuses", "containerStatuses"})
+    all.insert(all.end(), at(status, list).begin(), at(status, list).end());
+  return all;
+}
+
 std::string hindrance_in(const Json& status) {
-  for (const auto& container : at(status, "containerStatuses")) {
+  for (const auto& container : containers_in(status)) {
     const auto& waiting = at(container, "state", "waiting");
     for (const auto* lasting : {"ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName",
                                 "CreateContainerConfigError", "CreateContainerError"}) {
@@ -98,7 +105,7 @@ std::string hindrance_in(const Json& status) {
 /// reserved can stay so for as long as the pod exists.
 std::string false_start_in(const Json& status) {
   if (auto said = text_of(at(status, "message")); said.starts_with("Pod was rejected")) return said;
-  for (const auto& container : at(status, "containerStatuses")) {
+  for (const auto& container : containers_in(status)) {
     for (const auto& state : at(container, "state")) {
       if (at(state, "reason") != "StartError" && at(state, "reason") != "CreateContainerError")
         continue;

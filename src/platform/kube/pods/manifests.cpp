@@ -1,100 +1,14 @@
 #include "platform/kube/pods/manifests.h"
 
-#include <algorithm>
-
-#include "launch/context.h"
-#include "launch/job_variables.h"
 #include "platform/kube/client/names.h"
+#include "platform/kube/pods/pod_work.h"
 
 namespace tranche::kube {
 namespace {
 
-constexpr const char* workspace = "/workspace";
-
-// These scripts are constants. What users wrote reaches them only as arguments.
-
-/// The runtime would make a working directory that is missing, and as root.
-constexpr const char* enter_and_run = R"(cd -- "$0" && exec "$@")";
-/// An instance outlasts its command.
-constexpr const char* run_and_stay =
-    R"(trap 'kill -TERM -1; wait; exit 0' TERM; [ $# = 0 ] || "$@" & while :; do sleep 3600 & wait $!; done)";
-
-/// The kubelet would take $(NAME) for a variable.
-std::string verbatim(std::string_view text) {
-  std::string escaped;
-  for (const char c : text) escaped.append(c == '$' ? 2 : 1, c);
-  return escaped;
-}
-
-Json command_of(std::vector<std::string> words, const std::vector<std::string>& more) {
-  words.insert(words.end(), more.begin(), more.end());
-  for (auto& word : words) word = verbatim(word);
-  return words;
-}
-
 Json terms_for(const std::string& node) {
   return {{"matchFields",
            Json::array({{{"key", "metadata.name"}, {"operator", "In"}, {"values", {node}}}})}};
-}
-
-/// NAME=VALUE.
-std::vector<std::string> variables_of(const Job& job, const Attempt& attempt) {
-  launch::LaunchSpec spec{
-      .variables = {"HOME=" + job.spec.home, "USER=" + job.spec.user,
-                    "PATH=/usr/local/nvidia/bin:/usr/local/cuda/bin:/usr/local/bin:/usr/bin:/bin",
-                    "LD_LIBRARY_PATH=/usr/local/nvidia/lib64"},
-      .threads = attempt.grant.whole_cpus()};
-  if (job.spec.container) spec.variables = job.spec.container->variables;
-  std::ranges::move(launch::variables_naming(job, attempt), std::back_inserter(spec.variables));
-  return launch::environment_for({}, spec);
-}
-
-void add_volume(Json& spec, Json& container, Json volume, Json mount) {
-  mount["name"] = volume["name"] = fmt::format("volume-{}", at(spec, "volumes").size());
-  spec["volumes"].push_back(std::move(volume));
-  container["volumeMounts"].push_back(std::move(mount));
-}
-
-/// It runs as its owner, among the operator's trees.
-void add_host(Json& spec, Json& container, const Job& job, const Settings& settings) {
-  const auto is_shared = [&](const std::string& path) {
-    return std::ranges::any_of(settings.trees, [&](const std::string& tree) {
-      return (path + '/').starts_with(tree + '/');
-    });
-  };
-  const auto otherwise = is_shared(job.spec.home) ? job.spec.home : "/tmp";
-  container["image"] = settings.job_image;
-  container["command"] =
-      command_of({"/bin/sh", "-c", enter_and_run,
-                  is_shared(job.spec.directory) ? job.spec.directory : otherwise},
-                 job.spec.command.words());
-  container["securityContext"]["capabilities"]["drop"] = {"ALL"};
-  spec["securityContext"] = {{"runAsUser", job.spec.identity.uid},
-                             {"runAsGroup", job.spec.identity.gid},
-                             {"runAsNonRoot", true},
-                             {"supplementalGroups", job.spec.identity.groups}};
-  for (const auto& tree : settings.trees) {
-    add_volume(spec, container, {{"hostPath", {{"path", tree}, {"type", "Directory"}}}},
-               {{"mountPath", tree}, {"mountPropagation", "HostToContainer"}});
-  }
-}
-
-void add_image(Json& spec, Json& container, const Job& job, const ContainerSpec& container_spec,
-               const Image& image) {
-  container["image"] = image.reference;
-  if (container_spec.instance.empty()) {
-    container[container_spec.uses_entrypoint ? "args" : "command"] =
-        command_of({}, job.spec.command.words());
-    container["resources"]["requests"]["ephemeral-storage"] = "0";
-    container["resources"]["limits"]["ephemeral-storage"] =
-        std::to_string(container_spec.disk.count);
-    return;
-  }
-  container["command"] =
-      command_of({"/bin/sh", "-c", run_and_stay, "sh"}, job.spec.command.words());
-  container["workingDir"] = workspace;
-  add_volume(spec, container, {{"persistentVolumeClaim", {{"claimName", container_spec.instance}}}},
-             {{"mountPath", workspace}});
 }
 
 }  // namespace
@@ -104,7 +18,7 @@ Json pod_for(const Job& job, const Attempt& attempt, const ClusterCache& cache) 
   const auto& grant = attempt.grant;
   const auto memory = std::to_string(grant.memory.count);
   Json container{
-      {"name", "main"},
+      {"name", main_container},
       // So that the end of its output comes with its status, if it fails.
       {"terminationMessagePolicy", "FallbackToLogsOnError"},
       {"securityContext", {{"allowPrivilegeEscalation", false}}},
@@ -127,19 +41,7 @@ Json pod_for(const Job& job, const Attempt& attempt, const ClusterCache& cache) 
   } else if (!grant.slices.empty()) {
     limits[gpu_resource] = std::to_string(grant.slices.size());
   }
-  for (const auto& variable : variables_of(job, attempt)) {
-    const auto equals = variable.find('=');
-    container["env"].push_back(
-        {{"name", variable.substr(0, equals)}, {"value", verbatim(variable.substr(equals + 1))}});
-  }
-  // A runtime's own has 64 MiB. This one's pages count as the pod's memory, as on one server.
-  add_volume(spec, container, {{"emptyDir", {{"medium", "Memory"}, {"sizeLimit", memory}}}},
-             {{"mountPath", "/dev/shm"}});
-  if (job.spec.container && job.spec.container->image) {
-    add_image(spec, container, job, *job.spec.container, *job.spec.container->image);
-  } else {
-    add_host(spec, container, job, *cache.settings);
-  }
+  add_work(spec, container, job, *cache.settings);
   spec["containers"].push_back(std::move(container));
   Labels labels{{attempt_label, job.attempt_id()}};
   if (!job.instance().empty()) labels[instance_label] = job.instance();
@@ -147,11 +49,11 @@ Json pod_for(const Job& job, const Attempt& attempt, const ClusterCache& cache) 
       {"metadata",
        {{"name", name.name},
         {"labels", labels},
-        {"annotations", {{project_label, job.spec.project}, {"tranche.dev/user", job.spec.user}}}}},
+        {"annotations", {{project_label, job.spec.project}, {"tranche.dev/user", job.spec.user}, {"kubectl.kubernetes.io/default-container", main_container}}}}},
       {"spec", spec}};
 }
 
-Json volume_claim_for(const Job& run, const ContainerSpec& container_spec,
+Json volume_claim_for(const std::string& project, const ContainerSpec& container_spec,
                       const Settings& settings) {
   Json spec{
       {"accessModes", {"ReadWriteOnce"}},
@@ -159,8 +61,32 @@ Json volume_claim_for(const Job& run, const ContainerSpec& container_spec,
   if (settings.storage_class) spec["storageClassName"] = *settings.storage_class;
   return {
       {"metadata",
-       {{"name", container_spec.instance}, {"annotations", {{project_label, run.spec.project}}}}},
+       {{"name", container_spec.instance}, {"annotations", {{project_label, project}}}}},
       {"spec", spec}};
+}
+
+std::optional<std::pair<Json, Json>> publication_of(const Job& run, const Settings& settings) {
+  Json served;
+  Json allowed;
+  const auto container = run.spec.container.value_or(ContainerSpec{});
+  for (const auto& each : container.ports) {
+    if (each.address.starts_with("127.")) continue;
+    served.push_back({{"name", fmt::format("port-{}", each.host_port)},
+                      {"port", each.host_port},
+                      {"targetPort", each.port}});
+    allowed.push_back({{"port", each.port}});
+  }
+  if (served.is_null()) return std::nullopt;
+  const Json metadata{{"name", run.instance()}};
+  // So that a later run, which may publish less, is never reached through these.
+  const Labels selector{{attempt_label, run.attempt_id()}};
+  return std::pair(
+      Json{{"metadata", metadata},
+           {"spec", {{"type", settings.service_type}, {"selector", selector}, {"ports", served}}}},
+      Json{{"metadata", metadata},
+           {"spec",
+            {{"podSelector", {{"matchLabels", selector}}},
+             {"ingress", Json::array({{{"ports", allowed}}})}}}});
 }
 
 Json resource_claim_for(const Job& job, const PodFacts& pod) {

@@ -10,8 +10,12 @@ namespace tranche::kube {
 Json pod_for(const Job& job, const Attempt& attempt, const ClusterCache& cache);
 
 /// A container instance's disk.
-Json volume_claim_for(const Job& run, const ContainerSpec& container_spec,
+Json volume_claim_for(const std::string& project, const ContainerSpec& container_spec,
                       const Settings& settings);
+
+/// For the ports that an instance's run opens to the network: a Service, and the NetworkPolicy that
+/// lets others in. Absent if it has none.
+std::optional<std::pair<Json, Json>> publication_of(const Job& run, const Settings& settings);
 
 /// It selects the one device that the job's node publishes for that attempt, and goes with the pod.
 Json resource_claim_for(const Job& job, const PodFacts& pod);

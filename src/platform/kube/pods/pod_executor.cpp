@@ -1,5 +1,7 @@
 #include "platform/kube/pods/pod_executor.h"
 
+#include "launch/paths.h"
+#include "platform/kube/pods/disks.h"
 #include "platform/kube/wanted.h"
 
 namespace tranche::kube {
@@ -30,6 +32,10 @@ Exit exit_in(const Job& job, const PodFacts& pod, const Ending& ending) {
   } else if (ending.reason == "OOMKilled") {
     say(EndReason::out_of_memory, fmt::format("it passed its {} of host memory.\nAsk for more.",
                                               to_text(job.granted()->memory)));
+  } else if (ending.message.starts_with(launch::own_words_mark)) {
+    const auto said = ending.message.substr(std::string_view(launch::own_words_mark).size());
+    // As on one server: `init` fails with that status, and a command can only exit with it.
+    say(ending.exit_code == launch::own_failure_status ? EndReason::start_failed : EndReason::exited, said);
   } else if (ending.reason == "StartError") {
     const bool is_missing = ending.message.find("not found") != std::string::npos ||
                             ending.message.find("no such file") != std::string::npos;
@@ -88,10 +94,33 @@ std::optional<ResourceUsage> PodExecutor::reported_usage(const Job& job) const {
 
 platform::InstanceNews PodExecutor::observe(const Instance& instance, const State& state) {
   const auto* pod = instance.run ? look_->cache.pod_of(state.jobs.at(*instance.run)) : nullptr;
-  const auto erased =
-      instance.disk_task ? look_->link->outcome_of(erasing_of(instance)) : std::nullopt;
   return {instance.state == InstanceState::pending && pod != nullptr && pod->is_running,
-          erased && *erased ? erased : std::nullopt};
+          instance.disk_task ? end_of_disk_task(instance) : std::nullopt};
+}
+
+/// The link remembers a write by its key for a while, and the next task may be just like the last.
+std::string PodExecutor::key_of_disk_task(const Instance& instance) {
+  const auto number = disk_tasks_.try_emplace(instance.id, disk_tasks_begun_);
+  if (number.second) ++disk_tasks_begun_;
+  return fmt::format("change the disk of {} ({})", instance.id, number.first->second);
+}
+
+std::optional<Result<>> PodExecutor::end_of_disk_task(const Instance& instance) {
+  const auto done = look_->link->outcome_of(key_of_disk_task(instance));
+  if (!done || (!*done && done->error().code == Code::unavailable)) return std::nullopt;
+  disk_tasks_.erase(instance.id);
+  if (*done) return done;
+  return fail(Code::invalid_state,
+              "Kubernetes did not change its disk: {}.\nAsk an administrator whether its storage "
+              "class can.",
+              done->error().message);
+}
+
+/// A pod has a network of its own, so any port is free there.
+void PodExecutor::prepare(Attempt& attempt, const Job& job, const State& /*state*/, Time /*now*/) {
+  constexpr int port = 20'000;
+  attempt.is_bound = false;
+  if (!job.is_pod() && !job.is_instance_run()) attempt.port = port;
 }
 
 /// An earlier leader may have left a cancelled job's pod.
@@ -123,6 +152,12 @@ void PodExecutor::reconcile(const platform::Desired& desired) {
     std::vector<Write> writes;
     want_of_nodes(writes, cache, desired);
     want_of_pods(writes, cache, desired, adoptions.freed);
+    for (const auto& [id, instance] : desired.input.state.instances) {
+      const auto& task = instance.disk_task;
+      if (!task || task->not_before > desired.input.now || cache.only_watches) continue;
+      writes.push_back({key_of_disk_task(instance),
+                        [calls = calls_for(instance, *task, *cache.settings)] { return calls; }});
+    }
     if (!cache.only_watches) provisioner.run(desired.input.state, desired.input.now);
     link->write(writes, explainer_.events(cache, desired, adoptions.strays));
   }

@@ -16,10 +16,7 @@ class PodExecutor final : public platform::Executor {
   [[nodiscard]] Duration uptime(Time now) const override { return now.time_since_epoch(); }
 
   Result<> recover(const State& state, store::Lookup& past) override;
-  void prepare(Attempt& attempt, const Job& /*job*/, const State& /*state*/,
-               Time /*now*/) override {
-    attempt.is_bound = false;
-  }
+  void prepare(Attempt& attempt, const Job& job, const State& state, Time now) override;
   platform::JobNews observe(const Job& job, Time now) override { return {exit_of(job, now)}; }
   platform::InstanceNews observe(const Instance& instance, const State& state) override;
   void reconcile(const platform::Desired& desired) override;
@@ -27,11 +24,16 @@ class PodExecutor final : public platform::Executor {
 
  private:
   std::optional<platform::Exit> exit_of(const Job& job, Time now);
+  std::string key_of_disk_task(const Instance& instance);
+  std::optional<Result<>> end_of_disk_task(const Instance& instance);
   void dismiss(std::span<const Job> jobs);
 
   Look* look_;
   Explainer explainer_;
   bool has_recovered_ = false;
+  /// By instance: the number of the task that is under way.
+  std::map<std::string, int> disk_tasks_;
+  int disk_tasks_begun_ = 0;
 };
 
 }  // namespace tranche::kube

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "platform/kube/client/names.h"
+#include "platform/kube/pods/disks.h"
 #include "platform/kube/pods/manifests.h"
 #include "platform/kube/wanted.h"
 #include "scheduler/scheduler.h"
@@ -10,8 +11,16 @@ namespace {
 
 using namespace std::chrono_literals;
 
-std::string volume_claims_path(const Settings& settings) {
-  return fmt::format("/api/v1/namespaces/{}/persistentvolumeclaims", settings.jobs_space);
+std::string services_path(const Settings& settings, const std::string& name = "") {
+  return path_of("/api/v1", settings.jobs_space, "services", name);
+}
+
+std::string policies_path(const Settings& settings, const std::string& name = "") {
+  return path_of("/apis/networking.k8s.io/v1", settings.jobs_space, "networkpolicies", name);
+}
+
+std::vector<Call> unpublishing(const std::string& instance, const Settings& settings) {
+  return {{"DELETE", services_path(settings, instance)}, {"DELETE", policies_path(settings, instance)}};
 }
 
 /// Never with no grace at all: the pod would be gone from the API while its processes still ran.
@@ -136,9 +145,14 @@ class Pods {
         {making_of(job), [&job, &attempt, cache = cache_] {
            const auto& settings = *cache->settings;
            std::vector<Call> calls;
-           if (job.is_instance_run() && job.spec.container) {
+           if (const auto& container = job.spec.container; job.is_instance_run() && container && container->image) {
              calls.push_back({"POST", volume_claims_path(settings),
-                              to_text(volume_claim_for(job, *job.spec.container, settings))});
+                              to_text(volume_claim_for(job.spec.project, *container, settings))});
+           }
+           if (const auto objects = publication_of(job, settings)) {
+             std::ranges::move(unpublishing(std::string(job.instance()), settings), std::back_inserter(calls));
+             calls.push_back({"POST", services_path(settings), to_text(objects->first)});
+             calls.push_back({"POST", policies_path(settings), to_text(objects->second)});
            }
            calls.push_back(
                {"POST", pod_path(settings.jobs_space), to_text(pod_for(job, attempt, *cache))});
@@ -188,21 +202,19 @@ void want_of_pods(std::vector<Write>& writes, const ClusterCache& cache,
   Pods pods(writes, cache, desired, now);
   for (const auto& [id, job] : desired.input.state.jobs) pods.of_job(job);
   pods.of_the_rest();
-  for (const auto& [id, instance] : desired.input.state.instances) {
-    if (!instance.disk_task || instance.disk_task->not_before > now) continue;
-    writes.push_back(
-        {erasing_of(instance), [path = volume_claims_path(*cache.settings) + '/' + id] {
-           return std::vector<Call>{{"DELETE", path}};
-         }});
+  for (const auto& job : desired.ended) {
+    if (!publication_of(job, *cache.settings)) continue;
+    // A reboot's next run replaces them itself.
+    const auto& instances = desired.input.state.instances;
+    const auto instance = instances.find(std::string(job.instance()));
+    if (instance != instances.end() && instance->second.state == InstanceState::pending) continue;
+    writes.push_back({"unpublish the ports of " + job.attempt_id(),
+                      [calls = unpublishing(std::string(job.instance()), *cache.settings)] { return calls; }});
   }
 }
 
 std::string making_of(const Job& job) {
   return "make the pod of " + job.attempt_id();
-}
-
-std::string erasing_of(const Instance& instance) {
-  return "delete the disk of " + instance.id;
 }
 
 }  // namespace tranche::kube

@@ -12,7 +12,7 @@
 #include "platform/local/container/mounts.h"
 #include "platform/local/container/network.h"
 #include "platform/local/sandbox/host_view.h"
-#include "platform/local/sandbox/launch_spec.h"
+#include "launch/plan.h"
 #include "platform/local/storage/disks.h"
 #include "programs/guard/paths.h"
 
@@ -26,7 +26,7 @@ class Builder {
         injection_(std::move(injection)),
         container_(blueprint.job.spec.container.value_or(ContainerSpec{})),
         user_(host_identity_of(blueprint.job)),
-        plan_(plan_for(blueprint.job)),
+        plan_(launch::plan_for(blueprint.job)),
         spec_{.arguments = {launch::program_path},
               .identity = user_,
               .memory = blueprint.grant.memory} {}

@@ -14,7 +14,7 @@
 #include "os/unix_socket.h"
 #include "platform/local/container/mounts.h"
 #include "platform/local/container/network.h"
-#include "platform/local/sandbox/launch_spec.h"
+#include "launch/plan.h"
 #include "platform/local/vm/vm.h"
 
 namespace tranche::local {
@@ -30,7 +30,7 @@ Result<os::Fd> listen_for(const UnixIdentity& user, const os::Path& path) {
 Result<UsersFile> output_on_host(const Job& job) {
   if (job.batch().output.empty() || !job.spec.container || !job.spec.container->image)
     return UsersFile{};
-  const auto plan = plan_for(job);
+  const auto plan = launch::plan_for(job);
   return open_to_append_as(job.spec.identity, os::Path(job.spec.directory) / plan.output,
                            !plan.output_appends);
 }

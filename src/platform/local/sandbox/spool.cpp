@@ -1,4 +1,4 @@
-// Environments hold secrets, so they reach no database, API, log or root process.
+// Environments hold secrets, so they reach no database, log or answer of the API.
 
 #include "platform/local/sandbox/spool.h"
 
@@ -46,6 +46,15 @@ Result<std::string> Spool::stage_context(const UnixIdentity& owner) const {
   return id;
 }
 
+Result<std::string> Spool::save_context(std::uint32_t owner, std::string_view bytes) const {
+  auto id = os::random_hex(id_bytes);
+  const auto file = TRY(os::open_file(context_path(id), O_WRONLY | O_CREAT | O_EXCL, S_IRUSR));
+  if (!os::write_all(file.get(), bytes) || fsync(file.get()) != 0)
+    return os::cannot("save your environment on the server's disk");
+  TRY(os::give_to(context_path(id), owner));
+  return id;
+}
+
 os::Path Spool::context_path(const std::string& id) const {
   return contexts_ / id;
 }
@@ -71,8 +80,10 @@ void Spool::sweep_contexts(const std::set<std::string_view>& in_use) const {
     struct stat status{};
     if (in_use.contains(id) || lstat(context_path(id).c_str(), &status) != 0) continue;
     const auto age = std::time(nullptr) - status.st_ctime;
+    // One that was sent cannot be written, and has nobody here to lock it.
+    const bool was_sent = (status.st_mode & S_IWUSR) == 0;
     if (age > longest_staging_seconds ||
-        (status.st_size > 0 && age > longest_request_seconds && !is_context_locked(id)))
+        (!was_sent && status.st_size > 0 && age > longest_request_seconds && !is_context_locked(id)))
       discard_context(id);
   }
 }

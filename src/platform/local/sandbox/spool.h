@@ -18,6 +18,8 @@ class Spool {
   /// Makes an empty context that only `owner` can open, and returns its id. The server never reads
   /// what they write in it.
   [[nodiscard]] Result<std::string> stage_context(const UnixIdentity& owner) const;
+  /// The same, with what a caller on another machine has sent in it.
+  [[nodiscard]] Result<std::string> save_context(std::uint32_t owner, std::string_view bytes) const;
   [[nodiscard]] os::Path context_path(const std::string& id) const;
   /// False for any text that is not the id of one of that user's contexts.
   [[nodiscard]] bool owns_context(std::uint32_t uid, const std::string& id) const;

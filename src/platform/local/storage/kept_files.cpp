@@ -15,7 +15,7 @@
 #include "launch/file_stream.h"
 #include "os/unix_socket.h"
 #include "platform/local/container/mounts.h"
-#include "platform/local/sandbox/launch_spec.h"
+#include "launch/plan.h"
 #include "platform/local/storage/disks.h"
 
 namespace tranche::local {
@@ -80,7 +80,7 @@ Result<os::Fd> find_written(const os::Path& path) {
 }  // namespace
 
 std::string KeptFiles::keep(const Job& job, const os::Path& disk) const {
-  auto working_folder = plan_for(job).fallback.directory;
+  auto working_folder = launch::plan_for(job).fallback.directory;
   const auto kept = disk_of(job, job.attempt_number());
   if (os::is_present(kept)) return working_folder;
   if (!os::is_present(disk)) return "";

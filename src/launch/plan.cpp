@@ -1,4 +1,4 @@
-#include "platform/local/sandbox/launch_spec.h"
+#include "launch/plan.h"
 
 #include <algorithm>
 
@@ -8,7 +8,7 @@
 #include "launch/job_variables.h"
 #include "launch/paths.h"
 
-namespace tranche::local {
+namespace tranche::launch {
 namespace {
 
 /// What a letter after % stands for in the name of an output file, as in Slurm.
@@ -32,7 +32,7 @@ std::optional<std::string> meaning_of(char letter, const Job& job) {
   }
 }
 
-void add_output(launch::LaunchSpec& spec, const Job& job) {
+void add_output(LaunchSpec& spec, const Job& job) {
   bool is_shared = job.batch().task.has_value();
   for (std::size_t at = 0; at < job.batch().output.size(); ++at) {
     // As in %3a, for 007.
@@ -57,7 +57,7 @@ void add_output(launch::LaunchSpec& spec, const Job& job) {
       is_shared || (!earlier.empty() && job.status.revived_at < earlier.back().outcome.at);
 }
 
-void describe_instance(launch::LaunchSpec& spec, const Job& job, const ContainerSpec& container) {
+void describe_instance(LaunchSpec& spec, const Job& job, const ContainerSpec& container) {
   spec.is_instance = true;
   spec.ssh_keys = container.ssh_keys;
   // It outlasts the login, or the job, from which it was made.
@@ -70,7 +70,7 @@ void describe_instance(launch::LaunchSpec& spec, const Job& job, const Container
 }
 
 /// The caller's variables go along, less those that name things on the host, and the image's win.
-void describe_container(launch::LaunchSpec& spec, const Job& job, const ContainerSpec& container,
+void describe_container(LaunchSpec& spec, const Job& job, const ContainerSpec& container,
                         const Image& image) {
   spec.in_container = true;
   spec.unset.insert(
@@ -105,18 +105,21 @@ void describe_container(launch::LaunchSpec& spec, const Job& job, const Containe
 
 }  // namespace
 
-launch::LaunchSpec plan_for(const Job& job) {
+LaunchSpec plan_for(const Job& job) {
   const auto attempt = job.status.attempt.value_or(Attempt{});
-  launch::LaunchSpec spec{
+  LaunchSpec spec{
       .fallback = {.command = job.spec.command.words(),
                    .directory = job.spec.directory,
-                   .environment = {fmt::format("PATH={}", launch::default_search_path),
+                   .environment = {fmt::format("PATH={}", default_search_path),
                                    "HOME=" + job.spec.home, "USER=" + job.spec.user,
                                    "LOGNAME=" + job.spec.user, "LANG=C.UTF-8"}},
-      .variables = launch::variables_naming(job, attempt),
+      .variables = variables_naming(job, attempt),
       .attached = job.batch().attached,
       .port = attempt.port,
-      .threads = attempt.grant.whole_cpus()};
+      .threads = attempt.grant.whole_cpus(),
+      .stream = job.batch().stream};
+  if (spec.stream && !spec.stream->term.empty())
+    spec.variables.push_back("TERM=" + spec.stream->term);
   // A task may have submitted this job.
   if (!job.batch().task)
     spec.unset = {"TRANCHE_ARRAY_ID", "TRANCHE_ARRAY_TASK_ID", "TRANCHE_ARRAY_TASK_COUNT"};
@@ -128,4 +131,4 @@ launch::LaunchSpec plan_for(const Job& job) {
   return spec;
 }
 
-}  // namespace tranche::local
+}  // namespace tranche::launch

@@ -3,9 +3,9 @@
 #include "launch/context.h"
 #include "model/jobs/job.h"
 
-namespace tranche::local {
+namespace tranche::launch {
 
 /// What `init` is told of a running job: its variables, and where its output goes.
-launch::LaunchSpec plan_for(const Job& job);
+LaunchSpec plan_for(const Job& job);
 
-}  // namespace tranche::local
+}  // namespace tranche::launch
