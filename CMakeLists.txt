@@ -19,7 +19,9 @@ add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-missing-field-initi
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   add_compile_options(-mpopcnt)
 endif()
-add_link_options(-Wl,--gc-sections -Wl,--as-needed -Wl,-z,relro,-z,now)
+if(LINUX)
+  add_link_options(-Wl,--gc-sections -Wl,--as-needed -Wl,-z,relro,-z,now)
+endif()
 include_directories(src .)
 
 include(cmake/Embed.cmake)
@@ -40,6 +42,12 @@ function(tranche_helper target name)
   tranche_place(${ARGV})
   add_dependencies(product ${target})
 endfunction()
+
+option(TRANCHE_CLIENT_ONLY "Build only the client, which needs none of the server's libraries")
+if(TRANCHE_CLIENT_ONLY)
+  add_subdirectory(src)
+  return()
+endif()
 
 add_custom_target(product ALL)
 add_subdirectory(console)

@@ -62,14 +62,18 @@ need_sshd() {
   install -D build/openssh/usr/sbin/sshd build/release/lib/tranche/sshd
 }
 
-need_build_packages() {
+need_client_packages() {
   local boost=(libboost-dev libboost-url-dev)
   # Debian 12's usual Boost is too old to have Boost.URL.
   if grep -qsx 'VERSION_CODENAME=bookworm' /etc/os-release; then boost=(libboost1.81-dev); fi
-  need_packages g++ cmake ninja-build ccache mold "${boost[@]}" libssl-dev libsqlite3-dev \
-    libsodium-dev zlib1g-dev nlohmann-json3-dev libtomlplusplus-dev libcli11-dev libfmt-dev \
-    libspdlog-dev libexpected-dev libcsv-dev libabsl-dev libre2-dev libcurl4-openssl-dev libpq-dev \
-    libvirt-dev runc conmon podman slirp4netns nftables e2fsprogs openssh-client libwrap0 "$@"
+  need_packages g++ cmake ninja-build ccache "${boost[@]}" libssl-dev libsodium-dev zlib1g-dev \
+    nlohmann-json3-dev libtomlplusplus-dev libcli11-dev libfmt-dev libexpected-dev libcsv-dev \
+    libre2-dev libcurl4-openssl-dev "$@"
+}
+
+need_build_packages() {
+  need_client_packages mold libsqlite3-dev libspdlog-dev libabsl-dev libpq-dev libvirt-dev runc \
+    conmon podman slirp4netns nftables e2fsprogs openssh-client libwrap0 "$@"
   # For the console. Any Node.js from 18 will do.
   command -v npm >/dev/null || need_packages nodejs npm
   need_valijson
@@ -121,9 +125,9 @@ build() {
   mkdir -p build
   (
     # Tests that run side by side each ask for a build.
-    flock 9
+    if command -v flock >/dev/null; then flock 9; fi
     cmake --preset "$preset" --log-level=WARNING >/dev/null
-    NINJA_STATUS='[%f of %t, %e s] ' cmake --build --preset "$preset" --parallel "$(nproc)" --target "$@" >&2
+    NINJA_STATUS='[%f of %t, %e s] ' cmake --build --preset "$preset" --parallel "$(nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)" --target "$@" >&2
   ) 9>build/lock
 }
 

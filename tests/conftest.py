@@ -206,9 +206,9 @@ def vm_image(program):
 
 @pytest.fixture(scope="session")
 def packages():
-    """The tarball and the .deb."""
+    """The tarball, the .deb and the client."""
     names = subprocess.check_output(ROOT / "scripts/package", text=True).split()
-    return [ROOT / name for name in sorted(names, key=lambda name: name.endswith(".deb"))]
+    return [ROOT / next(it for it in names if mark in it) for mark in (".tar", ".deb", "-client-")]
 
 
 @pytest.fixture

@@ -86,6 +86,11 @@ export class Server {
     return execFileSync(this.program, `${server} ${command}`.split(" "), { encoding: "utf8" });
   }
 
+  /** `tranche` for somebody who has only what `tranche login` has saved. */
+  startOnLaptop(words: string[]) {
+    return spawn(this.program, words, { env: { HOME: join(this.folder, "laptop") } });
+  }
+
   breakCard(index: number, how: string): void {
     writeFileSync(`${this.folder}/state/demo/state/faults/${index}`, how);
   }

@@ -1,4 +1,5 @@
 import { execFileSync } from "node:child_process";
+import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { expect, type Page } from "@playwright/test";
 import { secret, startProvider } from "./provider";
@@ -38,6 +39,27 @@ test("the sign-in page says why one is there, and no older reason", async ({ ser
   await page.getByRole("button", { name: "Sign out" }).click();
   await expect(page.getByRole("heading", { name: "Sign in" })).toBeVisible();
   await expect(said).toHaveCount(0);
+});
+
+test("the code that `tranche login` shows logs a terminal in", async ({ server, page }) => {
+  await server.start();
+  const laptop = (command: string) => server.startOnLaptop(command.split(" "));
+  const login = laptop(`login ${server.url}`);
+  const ended = once(login, "exit");
+  const [, url = "", code = ""] =
+    /open (\S+) and type the code (\S+)/.exec(String(await once(login.stderr, "data"))) ?? [];
+  await server.signIn(page, ada);
+  await goWithin(page, url);
+  await page.getByLabel("The code").fill("BBBB-BBBB");
+  await page.keyboard.press("Enter");
+  await expect(page.getByRole("alert")).toContainText("No terminal is waiting");
+  await page.getByLabel("The code").fill(code.toLowerCase());
+  await page.keyboard.press("Enter");
+  await expect(page.locator(".notice")).toContainText(`will act as ${ada}`);
+  await button(page, "Approve").click();
+  await expect(page.getByText("It is logged in")).toBeVisible();
+  expect(await ended).toEqual([0, null]);
+  expect(String(await once(laptop("whoami").stdout, "data"))).toContain(`${ada} on ${server.url}`);
 });
 
 test("a token signs in, and revoking it signs out", async ({ server, page }) => {

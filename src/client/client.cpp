@@ -158,10 +158,10 @@ Result<std::optional<http::Response>> Client::heed(Result<std::optional<http::Re
   if (!response) {
     return fail(response.error().code, "cannot reach a server at {}: {}{}", address_.text(),
                 response.error().message,
-                !lost_contact_ ? ""
+                !lost_contact_   ? ""
                 : login_.empty() ? ".\nStart one (sudo tranche serve, or with --demo), name it "
-                                "with --server or TRANCHE_SERVER, or run `tranche login URL`."
-                              : ".\nCheck your network, or name another with --server.");
+                                   "with --server or TRANCHE_SERVER, or run `tranche login URL`."
+                                 : ".\nCheck your network, or name another with --server.");
   }
   if (const auto& answer = *response; answer && !answer->stream) {
     if (auto error = http::error_in(*answer)) {

@@ -35,6 +35,8 @@ class Client {
   [[nodiscard]] std::string address() const { return address_.text(); }
   /// The name of the login that it uses. May be empty.
   [[nodiscard]] const std::string& login() const { return login_; }
+  /// What `open` takes to reach the same server as the same user.
+  [[nodiscard]] std::string name() const { return login_.empty() ? address() : login_; }
   [[nodiscard]] bool is_local() const { return !address_.socket.empty(); }
 
   /// As the last response had it.

@@ -32,7 +32,8 @@ Result<Logins> Logins::load() {
 
 Result<> Logins::save() const {
   if (!file().is_absolute())
-    return fail(Code::invalid_state, "there is no folder to keep it in.\nSet HOME or XDG_CONFIG_HOME.");
+    return fail(Code::invalid_state,
+                "there is no folder to keep it in.\nSet HOME or XDG_CONFIG_HOME.");
   Json saved{{"current", current}, {"servers", Json::object()}};
   for (const auto& [name, it] : servers) {
     saved["servers"][name] = {{"url", it.url},

@@ -283,7 +283,8 @@ void read_kubernetes(TomlTable table, Config& config) {
   for (const auto& [key, text] :
        {std::pair("ca_file", &it.access.authority_file),
         std::pair("token_file", &it.access.token_file), std::pair("namespace", &it.own_space),
-        std::pair("jobs_namespace", &it.jobs_space), std::pair("job_image", &it.job_image), std::pair("init_image", &it.init_image), std::pair("service_type", &it.service_type)}) {
+        std::pair("jobs_namespace", &it.jobs_space), std::pair("job_image", &it.job_image),
+        std::pair("init_image", &it.init_image), std::pair("service_type", &it.service_type)}) {
     table.read(key, *text);
   }
   for (const auto& [key, texts] :

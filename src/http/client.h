@@ -28,7 +28,8 @@ class Connection {
   /// Given the body of a successful response as it arrives. It returns whether to go on.
   using Sink = std::function<bool(std::string_view)>;
 
-  /// It goes through no proxy. `authorities` is a PEM file. If it is empty, the system's are trusted.
+  /// It goes through no proxy. `authorities` is a PEM file. If it is empty, the system's are
+  /// trusted.
   Connection(Address address, std::string authorities);
   /// By the route that `exchange`, below, takes.
   explicit Connection(Address address);
@@ -74,7 +75,8 @@ struct Certificate {
   std::string subject;
 };
 
-/// The last that the server sends, which is the nearest to its authority. Without `verifies`, it may be anybody's.
+/// The last that the server sends, which is the nearest to its authority. Without `verifies`, it
+/// may be anybody's.
 Result<Certificate> top_certificate_of(const Address& address, bool verifies);
 
 }  // namespace tranche::http

@@ -41,7 +41,7 @@ curl_socket_t Curl::open_socket(void* self, curlsocktype /*purpose*/, curl_socka
                    "the token would cross the network unencrypted.\nUse https://."};
     return CURL_SOCKET_BAD;
   }
-  return socket(peer->family, peer->socktype | SOCK_CLOEXEC, peer->protocol);
+  return os::make_socket(peer->family, peer->socktype).release();
 }
 
 void Curl::set_authorities() {

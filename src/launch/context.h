@@ -90,7 +90,9 @@ struct LaunchSpec {
   /// Each one's source and target.
   std::vector<std::pair<std::string, std::string>> volumes;
 
-  [[nodiscard]] bool shares(const std::string& path) const { return tree_of(path, trees).has_value(); }
+  [[nodiscard]] bool shares(const std::string& path) const {
+    return tree_of(path, trees).has_value();
+  }
 };
 
 std::string encode(const Context& context);

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <sys/ioctl.h>
-#include <termios.h>
-
 #include <functional>
 #include <string>
 #include <vector>
@@ -16,15 +13,11 @@ namespace tranche::launch {
 
 /// Connects to the socket that `find` names, and asks it again at each try. A job reads as running
 /// a moment before its sandbox is made. `what` names it in the error.
-Result<os::Fd> connect_to_init(std::string_view what,
-                               const std::function<Result<os::Path>()>& find,
- std::chrono::milliseconds patience = std::chrono::seconds(10));
+Result<os::Fd> connect_to_init(std::string_view what, const std::function<Result<os::Path>()>& find,
+                               std::chrono::milliseconds patience = std::chrono::seconds(10));
 
 /// Asks the `init` at the other end of `socket` for a stream that speaks frames.h.
 Result<os::Fd> open_door(const os::Fd& socket);
-
-/// A new terminal, whose master is the read end. `change` is given its settings.
-Result<os::Pipe> make_terminal(const winsize& size, const std::function<void(termios*)>& change);
 
 /// The file that goes with an Exec. With no command, `init` chooses a shell.
 Result<os::Fd> file_with(const Context& asked);

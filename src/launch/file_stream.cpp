@@ -68,7 +68,8 @@ Result<> fill(const os::Fd& file, Incoming& incoming, const Head& head,
               const CopyProgress& progress) {
   for (auto left = head.length; left > 0;) {
     const auto piece = TRY(incoming.some(left));
-    if (!os::write_all(file.get(), piece)) return os::cannot("write {}", printable(head.path.native()));
+    if (!os::write_all(file.get(), piece))
+      return os::cannot("write {}", printable(head.path.native()));
     left -= piece.size();
     if (progress) progress(piece.size());
   }

@@ -2,8 +2,8 @@
 
 // A file or a folder, as `tranche cp` sends it. Each entry is a head of four NUL-ended fields: its
 // kind, its mode in octal, its length, and its path under the first entry. That many bytes follow,
-// which for a link are its target. A folder comes before what is in it, and the last entry is of the
-// kind `end`.
+// which for a link are its target. A folder comes before what is in it, and the last entry is of
+// the kind `end`.
 
 #include <functional>
 
@@ -33,15 +33,16 @@ class Incoming {
 /// The bytes of the files that `send_tree` would send.
 std::uint64_t size_of_tree(const os::Path& root);
 
-/// It follows no link but `root` itself, and leaves out devices, pipes and sockets. Returns how many
-/// files that was.
+/// It follows no link but `root` itself, and leaves out devices, pipes and sockets. Returns how
+/// many files that was.
 Result<std::size_t> send_tree(const os::Path& root, int stream, const CopyProgress& progress = {});
 /// Just those files and links under `root`, without their folders.
 Result<> send_files(const os::Path& root, const std::vector<std::string>& paths, int stream,
                     const CopyProgress& progress);
 
-/// Makes `root` a copy of what is sent, over whatever is there, and returns how many files that was.
-/// A file gets its name only once it is whole. Nothing is written outside `root`, whatever is sent.
+/// Makes `root` a copy of what is sent, over whatever is there, and returns how many files that
+/// was. A file gets its name only once it is whole. Nothing is written outside `root`, whatever is
+/// sent.
 Result<std::size_t> receive_tree(Incoming& incoming, const os::Path& root,
                                  const CopyProgress& progress = {});
 

@@ -48,6 +48,8 @@ inline constexpr const char* install_argument = "install";
 inline constexpr const char* keep_root_argument = "keep-root";
 inline constexpr const char* pod_argument = "pod";
 inline constexpr const char* connect_argument = "connect";
+/// What `connect` writes first.
+inline constexpr const char* connected_mark = "+";
 /// The launch spec, in base64.
 inline constexpr const char* plan_variable = "TRANCHE_PLAN";
 inline constexpr const char* secret_path = "/run/tranche/secret/context";
@@ -65,7 +67,8 @@ inline constexpr std::array kept_folders{"usr", "bin", "sbin", "lib",  "lib64", 
 /// Begins a container's termination message if that is `init`'s, and not the end of the log.
 inline constexpr const char* own_words_mark = "tranche-init: ";
 
-/// Where each command's stream has its socket. It is the sandbox's own, and anybody there writes it.
+/// Where each command's stream has its socket. It is the sandbox's own, and anybody there writes
+/// it.
 inline constexpr const char* sessions_folder = "/run/lock";
 
 /// The PATH of a job that came with none, which is what a program with no PATH searches.

@@ -24,8 +24,9 @@ std::string stamp_of(const os::Path& file) {
   if (lstat(file.c_str(), &status) != 0) return "";
   if (S_ISLNK(status.st_mode)) return "link " + read_symlink(file, gone).native();
   if (!S_ISREG(status.st_mode)) return "";
-  return fmt::format("{} {:o} {} {}", status.st_size, status.st_mode, status.st_ino,
-                     static_cast<std::int64_t>(last_write_time(file, gone).time_since_epoch().count()));
+  return fmt::format(
+      "{} {:o} {} {}", status.st_size, status.st_mode, status.st_ino,
+      static_cast<std::int64_t>(last_write_time(file, gone).time_since_epoch().count()));
 }
 
 std::string encoded(const Stamps& stamps) {
@@ -58,7 +59,8 @@ void remove_from(const os::Path& copy, os::Path path) {
 }  // namespace
 
 Result<Synced> send_changes(const os::Path& root, const std::vector<std::string>& paths, int from,
-                            int to, const std::function<void(std::uint64_t, std::uint64_t)>& progress) {
+                            int to,
+                            const std::function<void(std::uint64_t, std::uint64_t)>& progress) {
   Stamps stamps;
   for (const auto& path : paths) {
     if (auto stamp = stamp_of(root / path); !stamp.empty() && path != manifest_name)

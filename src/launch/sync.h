@@ -22,7 +22,8 @@ struct Synced {
 
 /// `paths` are under `root`. `progress` is given the bytes that have been sent, and those to send.
 Result<Synced> send_changes(const os::Path& root, const std::vector<std::string>& paths, int from,
-                            int to, const std::function<void(std::uint64_t, std::uint64_t)>& progress);
+                            int to,
+                            const std::function<void(std::uint64_t, std::uint64_t)>& progress);
 
 /// It deletes what was sent before and is no longer listed, and leaves all that jobs have added.
 Result<> receive_changes(const os::Path& copy, int from, int to);

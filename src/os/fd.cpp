@@ -2,10 +2,14 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <sys/eventfd.h>
 #include <sys/file.h>
 
 #include <array>
+#include <tuple>
+
+#ifdef __linux__
+#include <sys/eventfd.h>
+#endif
 
 namespace tranche::os {
 
@@ -40,19 +44,33 @@ bool is_locked(const Fd& fd) {
 
 Result<Pipe> make_pipe() {
   std::array<int, 2> ends{};
+#ifdef __linux__
+  // At once, since another thread may start a program at any moment.
   if (pipe2(ends.data(), O_CLOEXEC) != 0) return cannot("make a pipe");
   return Pipe{Fd(ends[0]), Fd(ends[1])};
+#else
+  if (pipe(ends.data()) != 0) return cannot("make a pipe");
+  return Pipe{closed_at_exec(ends[0]), closed_at_exec(ends[1])};
+#endif
 }
 
-Bell::Bell() : fd_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {}
+#ifdef __linux__
+Bell::Bell() : ends_{Fd(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK))} {}
+#else
+Bell::Bell() : ends_(make_pipe().value_or(Pipe{})) {
+  for (const auto* end : {&ends_.read, &ends_.write}) fcntl(end->get(), F_SETFL, O_NONBLOCK);
+}
+#endif
 
 void Bell::ring() const {
-  eventfd_write(fd_.get(), 1);
+  const std::uint64_t once = 1;
+  std::ignore = write(ends_.write ? ends_.write.get() : fd(), &once, sizeof once);
 }
 
 void Bell::quiet() const {
-  eventfd_t rings = 0;
-  eventfd_read(fd_.get(), &rings);
+  std::array<char, 512> rings{};
+  while (read(fd(), rings.data(), rings.size()) == std::ssize(rings)) {
+  }
 }
 
 }  // namespace tranche::os

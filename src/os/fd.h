@@ -71,10 +71,11 @@ class Bell {
   Bell();
   void ring() const;
   void quiet() const;
-  [[nodiscard]] int fd() const { return fd_.get(); }
+  [[nodiscard]] int fd() const { return ends_.read.get(); }
 
  private:
-  Fd fd_;
+  /// On Linux the first is both.
+  Pipe ends_;
 };
 
 }  // namespace tranche::os

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <spawn.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include <algorithm>
@@ -12,6 +11,15 @@
 
 #include "core/text.h"
 #include "os/signals.h"
+
+#ifdef __linux__
+#include <sys/syscall.h>
+#else
+#include <crt_externs.h>
+
+#include <mach-o/dyld.h>
+#define environ (*_NSGetEnviron())
+#endif
 
 namespace tranche::os {
 
@@ -44,7 +52,12 @@ Result<pid_t> spawn(const Program& program) {
     }
   }
   // Libraries open descriptors without close-on-exec, the driver's and the listeners' among them.
+#ifdef __linux__
   posix_spawn_file_actions_addclosefrom_np(&actions, count);
+  constexpr short closes_the_rest = 0;
+#else
+  constexpr short closes_the_rest = POSIX_SPAWN_CLOEXEC_DEFAULT;
+#endif
   posix_spawn_file_actions_addchdir_np(&actions, program.folder.c_str());
 
   posix_spawnattr_t attributes;
@@ -56,6 +69,7 @@ Result<pid_t> spawn(const Program& program) {
   posix_spawnattr_setsigdefault(&attributes, &signals);
   // In a session of its own, a Ctrl-C meant for the server does not reach it.
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
+                                            closes_the_rest |
                                             (program.stays_in_session ? 0 : POSIX_SPAWN_SETSID));
 
   pid_t child = 0;
@@ -118,12 +132,21 @@ std::string host_name() {
 
 Path own_program() {
   std::error_code unknown;
+#ifdef __linux__
   return std::filesystem::read_symlink("/proc/self/exe", unknown);
+#else
+  std::array<char, 4096> path{};
+  std::uint32_t size = path.size();
+  _NSGetExecutablePath(path.data(), &size);
+  return std::filesystem::absolute(path.data(), unknown);
+#endif
 }
 
+#ifdef __linux__
 Fd watch_process(pid_t pid) {
   return Fd(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)));
 }
+#endif
 
 ProcessFacts facts_of(pid_t pid) {
   const auto status = read_file(fmt::format("/proc/{}/stat", pid)).value_or("");

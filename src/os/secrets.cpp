@@ -1,11 +1,12 @@
 #include "os/secrets.h"
 
-#include <fmt/core.h>
 #include <sodium.h>
 
 #include <cstdlib>
 #include <span>
 #include <vector>
+
+#include <fmt/core.h>
 
 namespace tranche::os {
 namespace {

@@ -11,9 +11,18 @@
 namespace tranche::os {
 namespace {
 
+// Another thread may start a program at any moment, so these are used where the system has them.
+#ifdef __linux__
+constexpr int closed_at_once = SOCK_CLOEXEC;
+constexpr int received_closed = MSG_CMSG_CLOEXEC;
+#else
+constexpr int closed_at_once = 0;
+constexpr int received_closed = 0;
+#endif
+
 Result<Fd> socket_at(const Path& path, int type, decltype(&connect) attach) {
   const auto way = TRY(ShortPath::to(path));
-  Fd fd(socket(AF_UNIX, type | SOCK_CLOEXEC, 0));
+  auto fd = make_socket(AF_UNIX, type);
   sockaddr_un address{};
   address.sun_family = AF_UNIX;
   way.text.copy(&address.sun_path[0], sizeof address.sun_path - 1);
@@ -38,12 +47,20 @@ struct Envelope {
 
 }  // namespace
 
+Fd make_socket(int family, int type) {
+  return closed_at_exec(socket(family, type | closed_at_once, 0));
+}
+
 Result<ShortPath> ShortPath::to(const Path& path) {
+#ifdef __linux__
   Fd folder(open(path.has_parent_path() ? path.parent_path().c_str() : ".",
                  O_PATH | O_DIRECTORY | O_CLOEXEC));
   if (!folder) return cannot("reach {}", path.native());
   auto text = fmt::format("/proc/self/fd/{}/{}", folder.get(), path.filename().native());
   return ShortPath{std::move(folder), std::move(text)};
+#else
+  return ShortPath{{}, path};
+#endif
 }
 
 Result<Fd> listen_at(const Path& path, int type, mode_t mode) {
@@ -61,11 +78,12 @@ Result<Fd> connect_to(const Path& path, int type) {
 
 Result<std::pair<Fd, Fd>> make_socket_pair() {
   std::array<int, 2> ends{};
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
+  if (socketpair(AF_UNIX, SOCK_STREAM | closed_at_once, 0, ends.data()) != 0)
     return cannot("make a pair of sockets");
-  return std::pair(Fd(ends[0]), Fd(ends[1]));
+  return std::pair(closed_at_exec(ends[0]), closed_at_exec(ends[1]));
 }
 
+#ifdef __linux__
 Result<Peer> peer_of(int socket) {
   ucred credentials{};
   socklen_t size = sizeof credentials;
@@ -81,6 +99,7 @@ Result<Peer> peer_of(int socket) {
   }
   return Peer{credentials.uid, credentials.gid, std::move(groups)};
 }
+#endif
 
 bool send_packet(int socket, std::span<const std::byte> bytes, std::span<const int> descriptors) {
   if (descriptors.size() > most_descriptors) return false;
@@ -96,10 +115,10 @@ bool send_packet(int socket, std::span<const std::byte> bytes, std::span<const i
 
 bool receive_packet(int socket, std::span<std::byte> bytes, std::vector<Fd>& descriptors) {
   Envelope envelope(bytes.data(), bytes.size(), most_descriptors);
-  auto length = recvmsg(socket, &envelope.header, MSG_CMSG_CLOEXEC);
+  auto length = recvmsg(socket, &envelope.header, received_closed);
   // A peer that leaves with a packet of ours unread is reported first, before what it had sent.
   if (length < 0 && errno == ECONNRESET)
-    length = recvmsg(socket, &envelope.header, MSG_CMSG_CLOEXEC);
+    length = recvmsg(socket, &envelope.header, received_closed);
   if (length <= 0) return false;
   if (cmsghdr* rights = CMSG_FIRSTHDR(&envelope.header)) {
     std::vector<int> received((rights->cmsg_len - CMSG_LEN(0)) / sizeof(int));

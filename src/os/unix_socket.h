@@ -18,6 +18,9 @@ struct ShortPath {
   static Result<ShortPath> to(const Path& path);
 };
 
+/// It is closed at an exec.
+Fd make_socket(int family, int type);
+
 // `type` is SOCK_STREAM or SOCK_SEQPACKET. Paths may be longer than a socket address.
 
 /// Replaces what is at `path`.

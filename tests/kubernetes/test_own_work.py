@@ -35,7 +35,6 @@ def test_a_job_gets_a_partition_of_a_fixed_layout_and_keeps_its_log_when_it_is_e
     bearer = f"Authorization: Bearer {cluster.env['TRANCHE_TOKEN']}"
     head = cluster.run("curl", "--include", "--noproxy", "*", "-H", bearer, url)
     assert f"Tranche-Offset: {len(listed)}" in head.splitlines()
-    assert "kubectl exec" in cluster.answer("exec", job)["error"]["message"]
     assert "not on a cluster" in cluster.answer("suspend", job)["error"]["message"]
     cluster.tranche("cancel", job)
     assert "paused" not in cluster.run("tranche", "show", job)
@@ -124,10 +123,10 @@ def test_an_instance_keeps_its_files_while_its_gpu_comes_and_goes(cluster):
     cluster.tranche("instance", "create", "dev", *flags)
 
     def inside(script):
-        (name,) = cluster.running("tranche-jobs")
-        return cluster.kubectl("exec", "-n", "tranche-jobs", name, "--", "sh", "-c", script)
+        return cluster.run("tranche", "instance", "exec", "dev", "--", "sh", "-c", script)
 
     assert inside("echo kept >file; ls /dev | grep -c nvidia; true") == "0\n"
+    inside("echo echo installed >/bin/tool; chmod +x /bin/tool; rm /bin/yes; mkdir /app; echo own >/app/a")
     gpu = cluster.tranche("gpu", "allocate", "--model", "nvidia-a100-40gb", "--zone", "zone-b")[
         "id"
     ]
@@ -141,28 +140,17 @@ def test_an_instance_keeps_its_files_while_its_gpu_comes_and_goes(cluster):
         started["devices"][0]["card"],
     ]
     assert cluster.tranche("show", started["job"])["node"] == "node2"
+    look = "tool; cat /app/a; ls /bin/yes; true"
+    assert inside(look) == "installed\nown\n"
+    # Now it is on the volume, and outlasts even a kill.
+    inside("echo changed >/app/a")
+    cluster.tranche("instance", "stop", "--now", "dev")
+    cluster.tranche("instance", "start", "dev")
+    assert inside(look) == "installed\nchanged\n"
     cluster.tranche("instance", "delete", "dev")
     cluster.tranche("gpu", "release", gpu)
     soon(
         lambda: all(
             "deletionTimestamp" in it["metadata"] for it in cluster.get("-A", "pvc")["items"]
         )
-    )
-
-
-@pytest.mark.parametrize(
-    "command",
-    [
-        ("run", "--output", "out", "--", "true"),
-        ("run", "--gpu-compute", "10", "--strict-compute", "--", "true"),
-        ("run", "--image", IMAGE, "--volume", "/tmp", "--", "true"),
-        ("instance", "create", "sandbox"),
-        ("instance", "create", "web", "--image", IMAGE, "--publish", "8080"),
-        ("instance", "create", "alone", "--image", IMAGE, "--dedicated"),
-    ],
-)
-def test_what_a_cluster_lacks_is_refused_by_name(whole_cluster, command):
-    assert (
-        "works on one server, and not on a cluster"
-        in whole_cluster.answer(*command)["error"]["message"]
     )

@@ -123,7 +123,8 @@ Result<> identify(Call& call) {
                                                        : request.header("tranche-key");
   if (!key.empty()) return by_session(call, key);
   return fail(Code::unauthenticated,
-              "this needs a token.\nRun `tranche login URL`. Or make one on the server with `tranche token create`, and set "
+              "this needs a token.\nRun `tranche login URL`. Or make one on the server with "
+              "`tranche token create`, and set "
               "TRANCHE_TOKEN or send Authorization: Bearer TOKEN.");
 }
 
@@ -150,12 +151,13 @@ Result<Token> token_of(const Backend& backend, std::string_view secret) {
     if (token.hash != hash) continue;
     if (!token.has_expired(os::now())) return token;
     return fail(Code::unauthenticated,
-                "this token expired at {}.\nLog in again with `tranche login`, or make another on the server: tranche token create",
+                "this token expired at {}.\nLog in again with `tranche login`, or make another on "
+                "the server: tranche token create",
                 to_text(token.expires_at.value_or(Time{})));
   }
-  return fail(
-      Code::unauthenticated,
-      "this token is unknown or revoked.\nLog in again with `tranche login`, or make another on the server: tranche token create");
+  return fail(Code::unauthenticated,
+              "this token is unknown or revoked.\nLog in again with `tranche login`, or make "
+              "another on the server: tranche token create");
 }
 
 Result<Caller> caller_of(const Backend& backend, const BrowserSession& session) {

@@ -135,12 +135,12 @@ void discard_unused_context(const Call& call) {
   const auto context = call.body.is_object() ? call.body.value("context", Json()) : Json();
   auto& contexts = call.sessions().contexts();
   if (!context.is_string() || !contexts.owns(call.caller, context)) return;
-  const bool is_unused =  call.read([&](const Snapshot& snapshot) {
+  const bool is_unused = call.read([&](const Snapshot& snapshot) {
     const auto job_has_it = [&](const auto& it) { return context == Json(it.second.spec.context); };
     const auto has_it = [&](const auto& it) { return context == Json(it.second.context); };
     // A commit that seemed to fail may be found in the store after all.
     return snapshot.is_loaded() && std::ranges::none_of(snapshot.state().jobs, job_has_it) &&
-        std::ranges::none_of(snapshot.state().instances, has_it);
+           std::ranges::none_of(snapshot.state().instances, has_it);
   });
   if (is_unused) contexts.discard(context);
 }

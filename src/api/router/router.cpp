@@ -57,7 +57,7 @@ class Router {
           server_routes(),     price_routes(),    log_routes(),      monitoring_routes(),
           submission_routes(), session_routes(),  stream_routes(),   port_routes(),
           estimate_routes(),   file_routes(),     job_list_routes(), reservation_routes(),
-          user_routes(),       setup_routes(), device_routes()}) {
+          user_routes(),       setup_routes(),    device_routes()}) {
       for (const auto& route : group) routes_[route.operation] = route;
     }
   }

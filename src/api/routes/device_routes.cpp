@@ -1,6 +1,6 @@
-// `tranche login`: a terminal shows a short code, and somebody who is signed in to the console types
-// it there. Only the terminal has the secret with which the token is then collected. Nothing is
-// stored, so a login that a restart cuts short is begun again.
+// `tranche login`: a terminal shows a short code, and somebody who is signed in to the console
+// types it there. Only the terminal has the secret with which the token is then collected. Nothing
+// is stored, so a login that a restart cuts short is begun again.
 
 #include <algorithm>
 

@@ -50,7 +50,8 @@ Result<std::pair<Job, std::vector<std::pair<int, std::string>>>> kept_disks_in(c
                 "{} is in no container, so its files are the host's.\nLook in {}.", id,
                 printable(job.spec.directory));
   if (!job.status.outcome)
-    return fail(Code::invalid_state, "{} has not finished.\nWait for it, or use `tranche cp` while it runs.", id);
+    return fail(Code::invalid_state,
+                "{} has not finished.\nWait for it, or use `tranche cp` while it runs.", id);
   return fail(Code::not_found,
               "no files of {} are kept: it wrote none outside its volumes, or they are over {} old "
               "or discarded.\nNext time, give it a --volume.",
@@ -79,7 +80,8 @@ Result<http::Response> fetch_instance_files(const Call& call) {
                 instance.name);
   if (instance.state != InstanceState::stopped || instance.disk_task)
     return fail(Code::invalid_state,
-                "the disk of {0} is in use.\nUse `tranche cp` while it runs, or stop it: tranche instance stop {0}",
+                "the disk of {0} is in use.\nUse `tranche cp` while it runs, or stop it: tranche "
+                "instance stop {0}",
                 instance.name);
   return send_files(call, image->directory.empty() ? "/root" : image->directory, instance);
 }

@@ -28,7 +28,7 @@ const char* open_to(const PublishedPort& port) {
   return port.address.starts_with("127.") ? "server" : "network";
 }
 
-void add_container(Json& view, const Instance& instance) {
+void add_container(Json& view, const Instance& instance, bool is_on_cluster) {
   const auto& container = instance.container;
   view.update({{"runtime", instance.runtime()},
                {"image", or_null(container.image, &Image::reference)},
@@ -43,15 +43,15 @@ void add_container(Json& view, const Instance& instance) {
     view["env_names"].push_back(each.substr(0, each.find('=')));
   view["ssh_user"] = instance.user;
   if (container.stands_in) view["ssh_user"] = std::to_string(container.first_id);
-  // On a cluster, where no image has a digest, one with volumes runs as its owner.
-  if (container.image && (!container.image->digest.empty() || container.volumes.empty()))
-    view["ssh_user"] = "root";
+  // On a cluster, one with volumes runs as its owner.
+  if (container.image && (!is_on_cluster || container.volumes.empty())) view["ssh_user"] = "root";
   if (instance.is_vm() && container.guest()->is_windows) view["ssh_user"] = "Admin";
   for (const auto& each : container.ports) {
     view["ports"].push_back({{"address", each.address},
                              {"host_port", each.host_port},
                              {"port", each.port},
-                             {"open_to", open_to(each)}});
+                             {"open_to", open_to(each)},
+                             {"is_on_cluster", is_on_cluster}});
   }
   for (const auto& each : container.volumes) {
     view["volumes"].push_back(
@@ -154,7 +154,7 @@ Json instance_view(const Instance& instance, const Snapshot& snapshot) {
             {"simulated", snapshot.node().simulated}};
   for (const auto& gpu : gpus) view["gpus"].push_back(gpu.id);
   add_rates(view, gpus, snapshot.state(), &instance);
-  add_container(view, instance);
+  add_container(view, instance, snapshot.node().can(Capability::multi_node));
   if (const auto* run = run_in(snapshot.state(), instance)) add_run(view, *run, snapshot);
   return view;
 }
@@ -165,7 +165,8 @@ Result<http::Response> present_instance(const Call& call, const std::string& nam
   const auto instance = TRY(control::find_instance(call.caller, snapshot->state(), name));
   auto view = instance_view(instance, *snapshot);
   if (instance.state == InstanceState::running && instance.run) {
-    const auto said = call.sessions().streams().messages_of(snapshot->state().jobs.at(*instance.run));
+    const auto said =
+        call.sessions().streams().messages_of(snapshot->state().jobs.at(*instance.run));
     if (!said.empty())
       view["warnings"].push_back(
           fmt::format("{} See what it wrote: tranche instance logs {}", said, instance.name));
@@ -320,24 +321,25 @@ Result<http::Response> change_snapshots(const Call& call) {
 }  // namespace
 
 std::vector<Route> instance_routes() {
-  return {{"createInstance", create, hold_for_image_of<Work::instance>},
-          {"previewInstance", preview},
-          {"listInstances", list_instances},
-          {"getInstance", get_instance},
-          {"waitForInstance", get_instance, hold_until_settled},
-          {"updateInstance", update_instance},
-          {"startInstance", start},
-          {"stopInstance", stop},
-          {"rebootInstance", reboot},
-          {"suspendInstance", pause_instance<suspend>},
-          {"resumeInstance", pause_instance<resume>},
-          {"deleteInstance", remove},
-          {"resetDisks", reset_disks},
-          {"resizeInstance", resize},
-          {"saveSnapshot", change_snapshots<DiskTask::Kind::save>},
-          {"restoreSnapshot", change_snapshots<DiskTask::Kind::restore>},
-          {"deleteSnapshot", change_snapshots<DiskTask::Kind::discard>},
-};
+  return {
+      {"createInstance", create, hold_for_image_of<Work::instance>},
+      {"previewInstance", preview},
+      {"listInstances", list_instances},
+      {"getInstance", get_instance},
+      {"waitForInstance", get_instance, hold_until_settled},
+      {"updateInstance", update_instance},
+      {"startInstance", start},
+      {"stopInstance", stop},
+      {"rebootInstance", reboot},
+      {"suspendInstance", pause_instance<suspend>},
+      {"resumeInstance", pause_instance<resume>},
+      {"deleteInstance", remove},
+      {"resetDisks", reset_disks},
+      {"resizeInstance", resize},
+      {"saveSnapshot", change_snapshots<DiskTask::Kind::save>},
+      {"restoreSnapshot", change_snapshots<DiskTask::Kind::restore>},
+      {"deleteSnapshot", change_snapshots<DiskTask::Kind::discard>},
+  };
 }
 
 }  // namespace tranche::api

@@ -28,8 +28,9 @@ constexpr int environments_a_second = 10;
 Result<http::Response> create_context(const Call& call) {
   TRY(call.needs(Capability::local_callers));
   if (!call.on_socket) {
-    return fail(Code::permission_denied,
-                "a context is a file on the server.\nUse the Unix socket, or POST /v1/environments.");
+    return fail(
+        Code::permission_denied,
+        "a context is a file on the server.\nUse the Unix socket, or POST /v1/environments.");
   }
   const auto [id, path] = TRY(call.local_callers()->stage(TRY(identity_in(call))));
   return json_response({{"id", id}, {"path", path}}, 201);
@@ -43,7 +44,8 @@ Result<http::Response> save_environment(const Call& call) {
                 "an environment has from 1 byte to 512 KiB.\nPut large values in a file.");
   }
   TRY(rate.admit(call.caller.name, os::uptime()));
-  return json_response({{"id", TRY(call.sessions().contexts().save(call.caller, call.bytes))}}, 201);
+  return json_response({{"id", TRY(call.sessions().contexts().save(call.caller, call.bytes))}},
+                       201);
 }
 
 std::optional<StreamShape> stream_in(const Json& body) {
@@ -65,13 +67,15 @@ Result<> fit_to_platform(const Call& call, control::Submission& submission) {
   if (batch.attached && batch.stream)
     return fail_at("stream", "it cannot go with `attached`.\nLeave one of them out.");
   if (!batch.output.empty() && call.caller.local && !call.needs(Capability::local_callers)) {
-    TRY(at_field("output", call.storage().check_folder(
-                               *call.caller.local, (os::Path(spec.directory) / batch.output).parent_path(),
-                               "the folder of --output")));
+    TRY(at_field("output",
+                 call.storage().check_folder(
+                     *call.caller.local, (os::Path(spec.directory) / batch.output).parent_path(),
+                     "the folder of --output")));
   }
   if (call.sessions().has_init(spec)) return {};
   batch.stream.reset();
-  if (spec.context.empty() && batch.output.empty() && (!spec.container || spec.container->volumes.empty()))
+  if (spec.context.empty() && batch.output.empty() &&
+      (!spec.container || spec.container->volumes.empty()))
     return {};
   return fail(Code::invalid_argument,
               "on a cluster, a job that runs its image's entry point takes no --env, --output or "
@@ -91,7 +95,9 @@ Result<control::Submission> submission_in(const Call& call, const std::string& c
                .home = home,
                .context = context,
                .request = TRY(with_size_in(call, TRY(request_in(body, *call.backend->catalog))))},
-      .batch = {.attached = body.value("attached", false), .output = body.value("output", ""), .stream = stream_in(body)},
+      .batch = {.attached = body.value("attached", false),
+                .output = body.value("output", ""),
+                .stream = stream_in(body)},
       .project = optional_at<std::string>(body, "project"),
       .may_wait = call.is_rehearsal || !body.value("no_wait", false)};
   submission.batch.begin = TRY(begin_in(body, call.snapshot()->settings().calendar, os::now()));
@@ -248,7 +254,7 @@ Result<http::Response> get_submission(const Call& call) {
 
 std::vector<Route> submission_routes() {
   return {{"createContext", create_context},
-{"saveEnvironment", save_environment},
+          {"saveEnvironment", save_environment},
           {"createJob", create_job, hold_for_image_of<Work::job>},
           {"previewJob", preview_job},
           {"retryJob", retry_job, hold_for_retry},

@@ -41,9 +41,10 @@ Result<Job> job_to_enter(const Call& call) {
                 found.id(), to_text(found.job.id));
   }
   if (found.job.is_pod()) {
-    return fail(Code::invalid_argument,
-                "{} stands for a pod that Tranche did not make.\nUse: kubectl exec -it -n {} {} -- sh",
-                found.id(), found.job.pod().space, found.job.pod().name);
+    return fail(
+        Code::invalid_argument,
+        "{} stands for a pod that Tranche did not make.\nUse: kubectl exec -it -n {} {} -- sh",
+        found.id(), found.job.pod().space, found.job.pod().name);
   }
   TRY(control::check_may_enter(call.caller, snapshot->state(), found.job));
   return found.job;
@@ -77,7 +78,8 @@ Result<http::Response> open_command_stream(const Call& call) {
   static const os::ConcurrencyLimit limit("streams of commands", 256, 2048);
   const auto job = TRY(job_to_enter(call));
   TRY(check_is_upgrade(call));
-  if (const auto attempt = TRY(call.number("attempt")); attempt && attempt != job.attempt_number()) {
+  if (const auto attempt = TRY(call.number("attempt"));
+      attempt && attempt != job.attempt_number()) {
     return fail(Code::invalid_state, "{0} is not at its attempt {1}.\nSee: tranche why {0}",
                 to_text(job.id), *attempt);
   }
@@ -91,13 +93,15 @@ Result<os::Fd> start_shell(const Call& call, const Job& job) {
   static const os::ConcurrencyLimit limit("terminals", 32, 500);
   auto permit = TRY(limit.take(call.caller.name));
   auto ends = TRY(os::make_socket_pair());
-  launch::StreamOrder order{.session = os::random_hex(8),
-                            .shape = {.interactive = true, .merged = true, .term = "xterm-256color"}};
+  launch::StreamOrder order{
+      .session = os::random_hex(8),
+      .shape = {.interactive = true, .merged = true, .term = "xterm-256color"}};
   if (!is_in_container(job)) order.environment = {"SHELL=" + shell_of(call.caller)};
   os::in_background([call, job, order, permit = std::move(permit), viewer = std::move(ends.first)] {
-    serve_terminal([&] { return call.sessions().streams().open_stream(job); }, order, viewer, [&] {
-      if (job.is_instance_run()) (void)visit(*call.backend, job);
-    });
+    serve_terminal([&] { return call.sessions().streams().open_stream(job); }, order, viewer,
+                   [&] {
+                     if (job.is_instance_run()) (void)visit(*call.backend, job);
+                   });
   });
   return std::move(ends.second);
 }
@@ -149,7 +153,9 @@ Result<> hold_until_awake(const Call& call, std::function<void()> resume) {
 
 std::vector<Route> stream_routes() {
   return {{"listenToEvents", listen_to_events},
-{"enterJob", enter_job}, {"enterInstance", enter_instance}, {"openStream", open_command_stream},
+          {"enterJob", enter_job},
+          {"enterInstance", enter_instance},
+          {"openStream", open_command_stream},
           {"openJobTerminal", open_in_job},
           {"closeTerminal", close_terminal},
           {"openInstanceTerminal", open_in_instance, hold_until_awake}};

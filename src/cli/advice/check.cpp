@@ -22,9 +22,7 @@ Result<Words> way_in(Session& session, const Arguments& typed) {
   const bool is_inside = !os::environment_variable("TRANCHE_JOB_ID").empty() ||
                          !os::environment_variable("TRANCHE_INSTANCE_ID").empty();
   if (is_inside && typed.words.empty()) return Words{"/usr/bin/env", "--"};
-  std::error_code ignored;
-  Words words{std::filesystem::read_symlink("/proc/self/exe", ignored), "--server",
-              session.address()};
+  Words words{os::own_program(), "--server", session.name()};
   if (!typed.words.empty()) {
     words.insert(words.end(), {"instance", "exec",
                                TRY(session.get({{"instances", typed.words.front()}})).at("id")});
@@ -44,13 +42,10 @@ Result<Words> way_in(Session& session, const Arguments& typed) {
 Result<Json> findings_of(Words command, const std::string& python) {
   const std::string source(embedded::check_py);
   command.insert(command.end(), {python, "-c", source, source});
-  Words environment;
-  for (char** variable = environ; *variable != nullptr; ++variable)
-    environment.emplace_back(*variable);
   auto output = TRY(os::make_pipe());
   std::error_code gone;
   const pid_t child = TRY(os::spawn({.arguments = std::move(command),
-                                     .environment = std::move(environment),
+                                     .environment = os::own_environment(),
                                      .descriptors = {-1, output.write.get(), STDERR_FILENO},
                                      .folder = std::filesystem::current_path(gone),
                                      .stays_in_session = true}));

@@ -48,7 +48,7 @@ Result<Json> settings_in(const Arguments& typed) {
     if (key == "publish") body[key] = values;
     if (key == "volume") body["volumes"] = absolute_volumes(values);
     if (key == "env" || key == "env_file")
- body["env"] = values.empty() ? values : TRY(variables_in(typed));
+      body["env"] = values.empty() ? values : TRY(variables_in(typed));
     if (key != "ssh_key") continue;
     for (auto& file : values) {
       file = TRY(os::read_named_file(file));
@@ -67,7 +67,8 @@ Result<int> create_instance(Session& session, const Arguments& typed) {
                {"dedicated", typed.has("dedicated")},
                {"stopped", typed.has("stopped")},
                {"command", typed.words}});
-  if (const auto home = os::environment_variable("HOME"); shares_files_with(session) && !home.empty())
+  if (const auto home = os::environment_variable("HOME");
+      shares_files_with(session) && !home.empty())
     body.emplace("home", home);
   if (body.contains("user_data"))
     body["user_data"] = os::base64(TRY(os::read_named_file(body["user_data"].get<std::string>())));
@@ -201,7 +202,9 @@ Result<int> exec(Session& session, const Arguments& typed) {
   if (instance.at("runtime") != "vm")
     return exec_in(session, "instances", typed.name(), typed.words, TRY(variables_in(typed)));
   if (!typed.lists.empty())
-    return fail(Code::invalid_argument, "a VM is entered through SSH, which passes no --env.\nPut `env NAME=VALUE` before the command.");
+    return fail(Code::invalid_argument,
+                "a VM is entered through SSH, which passes no --env.\nPut `env NAME=VALUE` before "
+                "the command.");
   Arguments for_ssh{.operands = typed.operands};
   if (isatty(STDIN_FILENO) != 0 && isatty(STDOUT_FILENO) != 0) for_ssh.words.emplace_back("-t");
   if (!typed.words.empty())
@@ -250,7 +253,7 @@ std::vector<Verb> life_cycle_verbs() {
             publish,
             ssh_key,
             env_flag,
-env_file_flag,
+            env_file_flag,
             {"--dedicated", "Give it a node to itself; it then takes no GPU"},
             {"--stopped", "Do not start it"}}},
           {"list",
@@ -285,7 +288,10 @@ std::vector<Verb> verbs_for_using() {
   return {{"exec",
            "Run a command, or a shell, in an instance of yours",
            exec,
-           {its_name, {"COMMAND", "After --, if it has flags", Flag::Kind::words}, env_flag, env_file_flag},
+           {its_name,
+            {"COMMAND", "After --, if it has flags", Flag::Kind::words},
+            env_flag,
+            env_file_flag},
            true},
           {"ssh",
            "Log in to an instance of yours with ssh",
@@ -324,7 +330,7 @@ std::vector<Verb> verbs_for_using() {
             publish,
             ssh_key,
             env_flag,
-env_file_flag,
+            env_file_flag,
             {"--protect", "Refuse to delete it"},
             {"--unprotect", "Allow deleting it again"}}},
           {"snapshot",

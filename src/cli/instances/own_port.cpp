@@ -5,12 +5,13 @@
 #include <sys/socket.h>
 
 #include "os/tcp_owner.h"
+#include "os/unix_socket.h"
 
 namespace tranche::cli {
 
 Result<OwnPort> OwnPort::listen(std::uint16_t number, std::string_view advice) {
   OwnPort port;
-  port.listener_ = os::closed_at_exec(socket(AF_INET, SOCK_STREAM, 0));
+  port.listener_ = os::make_socket(AF_INET, SOCK_STREAM);
   const int yes = 1;
   setsockopt(port.fd(), SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes);
   sockaddr_in address{};
@@ -21,7 +22,8 @@ Result<OwnPort> OwnPort::listen(std::uint16_t number, std::string_view advice) {
   auto* generic = reinterpret_cast<sockaddr*>(&address);
   if (bind(port.fd(), generic, size) != 0 || ::listen(port.fd(), SOMAXCONN) != 0 ||
       getsockname(port.fd(), generic, &size) != 0) {
-    return fail(Code::unavailable, "{}.\n{}", os::cannot("listen on port {}", number).value().message, advice);
+    return fail(Code::unavailable, "{}.\n{}",
+                os::cannot("listen on port {}", number).value().message, advice);
   }
   port.number_ = ntohs(address.sin_port);
   return port;
@@ -33,7 +35,8 @@ Result<os::Fd> OwnPort::accept() const {
   const int yes = 1;
   setsockopt(connection.get(), IPPROTO_TCP, TCP_NODELAY, &yes, sizeof yes);
 #ifdef __linux__
-  if (os::TcpTables().owner_of_peer(os::TcpEnds::of(connection.get())) != geteuid()) connection.reset();
+  if (os::TcpTables().owner_of_peer(os::TcpEnds::of(connection.get())) != geteuid())
+    connection.reset();
 #endif
   return connection;
 }

@@ -72,13 +72,8 @@ std::string with_percents_doubled(std::string_view text) {
 /// `key` is the field of the instance to find it by.
 Result<Options> options_for(Session& session, const Json& instance, const char* key,
                             const Fields& fields) {
-  Json command{os::own_program(),
-               "instance",
-               "ssh",
-               instance.at(key),
-               "--stdio",
-               "--server",
-session.login().empty() ? session.address() : session.login()};
+  Json command{os::own_program(), "instance", "ssh",         instance.at(key),
+               "--stdio",         "--server", session.name()};
   Options options{{"User", shown(instance.at("ssh_user"))},
                   // The way in is a socket of the instance's own, so there is nobody else to meet.
                   {"StrictHostKeyChecking", "no"},

@@ -20,10 +20,11 @@ namespace {
 
 Result<std::optional<Ended>> exec_here(Session& session, const char* kind, const std::string& id,
                                        Entry entry, launch::Context asked) {
-  const auto socket = TRY(launch::connect_to_init(id, [&, is_first = true]() mutable -> Result<os::Path> {
-    if (!std::exchange(is_first, false)) entry = TRY(enter(session, kind, id));
-    return entry.socket;
-  }));
+  const auto socket =
+      TRY(launch::connect_to_init(id, [&, is_first = true]() mutable -> Result<os::Path> {
+        if (!std::exchange(is_first, false)) entry = TRY(enter(session, kind, id));
+        return entry.socket;
+      }));
   if (auto term = os::environment_variable("TERM"); !term.empty())
     asked.environment.insert(asked.environment.begin(), "TERM=" + term);
   JobWatcher watcher(session, entry.job);
@@ -33,7 +34,8 @@ Result<std::optional<Ended>> exec_here(Session& session, const char* kind, const
              : std::nullopt;
 }
 
-Result<std::optional<Ended>> exec_afar(Session& session, const Entry& entry, launch::Context asked) {
+Result<std::optional<Ended>> exec_afar(Session& session, const Entry& entry,
+                                       launch::Context asked) {
   auto joining = entry.for_command(std::move(asked.command));
   joining.order.environment = std::move(asked.environment);
   joining.order.shape = own_stream_shape(false);
@@ -48,10 +50,13 @@ Result<int> exec_in_job(Session& session, const Arguments& typed) {
 Result<> check_can_be_joined(const Json& job) {
   const auto id = shown(job.at("id"));
   if (job.contains("tasks"))
-    return fail(Code::invalid_argument, "{0} is an array.\nName one of its tasks, or use: tranche logs -f {0}", id);
+    return fail(Code::invalid_argument,
+                "{0} is an array.\nName one of its tasks, or use: tranche logs -f {0}", id);
   if (job.value("has_stream", false)) return {};
-  return fail(Code::invalid_argument,
-              "{0} is not a command of yours that can be joined.\nFollow its output: tranche logs -f {0}", id);
+  return fail(
+      Code::invalid_argument,
+      "{0} is not a command of yours that can be joined.\nFollow its output: tranche logs -f {0}",
+      id);
 }
 
 Result<int> attach_to_job(Session& session, const Arguments& typed) {
@@ -60,7 +65,9 @@ Result<int> attach_to_job(Session& session, const Arguments& typed) {
   const std::string id = job.at("id");
   if (job.at("state") == "queued") tell(job.at("message").get<std::string>());
   if (isatty(STDERR_FILENO) != 0 && !has_finished(job))
-    tell(fmt::format("Ctrl-C goes to {}. To leave it running press Ctrl-\\, or Ctrl-] if it has a terminal.", id));
+    tell(fmt::format(
+        "Ctrl-C goes to {}. To leave it running press Ctrl-\\, or Ctrl-] if it has a terminal.",
+        id));
   Follower follower(session, id);
   JobWatcher watcher(session, id);
   do {
@@ -105,16 +112,17 @@ Result<int> exec_in(Session& session, const char* kind, const std::string& id,
 
 std::vector<Verb> joining_verbs() {
   constexpr auto id = operand("ID", "A job's id, or the name of one of yours");
-  return {{"exec",
-           "Run a command, or your shell, inside a running job of yours",
-           exec_in_job,
-           {id, {"COMMAND", "After --, if it has flags", Flag::Kind::words}, env_flag, env_file_flag},
-           true},
-          {"attach",
-           "Join a job of yours: its output so far and from now on, its input and its status",
-           attach_to_job,
-           {id},
-           true}};
+  return {
+      {"exec",
+       "Run a command, or your shell, inside a running job of yours",
+       exec_in_job,
+       {id, {"COMMAND", "After --, if it has flags", Flag::Kind::words}, env_flag, env_file_flag},
+       true},
+      {"attach",
+       "Join a job of yours: its output so far and from now on, its input and its status",
+       attach_to_job,
+       {id},
+       true}};
 }
 
 }  // namespace tranche::cli

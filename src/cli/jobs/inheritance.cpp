@@ -41,6 +41,8 @@ Result<launch::Context> inherited_context(std::vector<std::string> command) {
                 "cannot tell the current folder: {}.\nChange to one that exists.", gone.message());
   }
   context.environment = os::own_environment();
+#ifdef __linux__
+  // Another system numbers these in its own way.
   for (int resource = 0; resource < RLIMIT_NLIMITS; ++resource) {
     if (rlimit limit{}; getrlimit(static_cast<__rlimit_resource_t>(resource), &limit) == 0) {
       context.limits.push_back({resource, limit.rlim_cur, limit.rlim_max});
@@ -54,6 +56,7 @@ Result<launch::Context> inherited_context(std::vector<std::string> command) {
   for (int signal = 1; signal < NSIG; ++signal) {
     if (is_ignored(signal)) context.ignored_signals.push_back(signal);
   }
+#endif
   return context;
 }
 
@@ -78,8 +81,10 @@ Result<StagedContext> stage_context(Session& session, launch::Context context, b
     context.cpus.clear();
     auto bytes = encode(context);
     if (bytes.size() > launch::largest_sent_context)
-      return fail(Code::too_large, "the variables come to over 512 KiB.\nPut large values in a file.");
-    return StagedContext{TRY(session.upload("POST", {{"environments"}}, std::move(bytes))).at("id")};
+      return fail(Code::too_large,
+                  "the variables come to over 512 KiB.\nPut large values in a file.");
+    return StagedContext{
+        TRY(session.upload("POST", {{"environments"}}, std::move(bytes))).at("id")};
   }
   const auto staged = TRY(session.call("POST", {{"contexts"}}));
   auto file = TRY(os::open_file(staged.at("path").get<std::string>(), O_WRONLY | O_NOFOLLOW));
@@ -92,7 +97,7 @@ Result<StagedContext> stage_context(Session& session, launch::Context context, b
 
 std::vector<int> inherited_descriptors() {
   std::vector<int> descriptors;
-  for (const auto& name : os::names_in("/proc/self/fd")) {
+  for (const auto& name : os::names_in("/dev/fd")) {
     // All of Tranche's own are close-on-exec.
     const int fd = parse_integer<int>(name).value_or(-1);
     if (fcntl(fd, F_GETFD) == 0) descriptors.push_back(fd);

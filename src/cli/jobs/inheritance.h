@@ -11,8 +11,8 @@
 
 namespace tranche::cli {
 
-/// Whether this machine has the files that jobs see: it is the server, or TRANCHE_LOGIN_NODE says so.
-/// Jobs then get its folder and all of its environment.
+/// Whether this machine has the files that jobs see: it is the server, or TRANCHE_LOGIN_NODE says
+/// so. Jobs then get its folder and all of its environment.
 bool shares_files_with(const Session& session);
 
 /// Call it before changing any signal's disposition.

@@ -4,7 +4,8 @@ namespace tranche::cli {
 
 using namespace std::chrono_literals;
 
-Json JobWatcher::ask(const char* method, const http::Target& target, const http::RequestLimits& limits) {
+Json JobWatcher::ask(const char* method, const http::Target& target,
+                     const http::RequestLimits& limits) {
   const auto response = session_.send(method, target, {}, limits);
   return parse_json(response.value_or(std::nullopt).value_or(http::Response{}).body);
 }

@@ -47,7 +47,8 @@ Result<int> retry_job(Session& session, const Arguments& typed) {
   const bool attaches = before.at("attached") == true && !typed.has("detach");
   auto changes = TRY(changes_in(session, typed, attaches));
   if (typed.has("sync")) {
-    if (!changes.contains("image") && !at(before, "image").is_null()) changes["image"] = before.at("image");
+    if (!changes.contains("image") && !at(before, "image").is_null())
+      changes["image"] = before.at("image");
     TRY(sync_for(session, changes));
   }
   const bool moves = changes.contains("directory");

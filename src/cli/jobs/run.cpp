@@ -95,7 +95,8 @@ class Run {
         continue;
       }
       const int attempt = job.value("attempt", 1);
-      const auto ended = is_streamed_ ? TRY(follow_stream(job)) : attach(*socket, session_->wants_json(), watcher_);
+      const auto ended = is_streamed_ ? TRY(follow_stream(job))
+                                      : attach(*socket, session_->wants_json(), watcher_);
       lost_output_ = lost_output_ || (ended && ended->lost_output);
       after_ctrl_c_ = ended && ended->after_ctrl_c;
       if (ended && ended->left_running) return cancel(ended->status);
@@ -136,7 +137,8 @@ class Run {
  private:
   Result<std::optional<Ended>> follow_stream(const Json& job) {
     const bool keeps_stdout = session_->wants_json();
-    Joining joining{id_, job.at("attempt"), {}, STDIN_FILENO, keeps_stdout ? STDERR_FILENO : STDOUT_FILENO};
+    Joining joining{
+        id_, job.at("attempt"), {}, STDIN_FILENO, keeps_stdout ? STDERR_FILENO : STDOUT_FILENO};
     joining.is_logged = job.at("output").is_null();
     joining.takes_both_as_one = own_stream_shape(keeps_stdout).merged;
     return stand_in_for(*session_, std::move(joining), watcher_).map_error([&](Error error) {
@@ -184,7 +186,8 @@ class Run {
     const auto job = session_->call("POST", target);
     if (session_->wants_json()) print_json(TRY(job));
     tell(job ? fmt::format("cancelled {}.", id_) : job.error().message);
-    if (!job && is_streamed_) tell(fmt::format("{0} may go on. To join it again: tranche attach {0}", id_));
+    if (!job && is_streamed_)
+      tell(fmt::format("{0} may go on. To join it again: tranche attach {0}", id_));
     return status;
   }
 
@@ -246,7 +249,8 @@ Result<os::Fd> stage_job_context(Session& session, const Arguments& options, boo
   }
   // JSON carries any command that is UTF-8.
   const bool is_text = parse_json(to_text(Json(options.words))) == Json(options.words);
-  const bool has_own_entry = request.value("entrypoint", false) || (options.words.empty() && request.contains("command"));
+  const bool has_own_entry =
+      request.value("entrypoint", false) || (options.words.empty() && request.contains("command"));
   if (!session.is_local() && has_own_entry) context = {.overrides = context.overrides};
   if (context.directory.empty() && context.overrides.empty() && is_text) return os::Fd();
   // An attached job does not outlive the machine, so only a detached one's must be on disk.
@@ -294,7 +298,8 @@ Result<int> run_job(Session& session, const Arguments& options) {
 Result<int> see_to_its_end(Session& session, const os::Signals& ending, const Json& job,
                            bool attaches) {
   Run run(session, ending, job);
-  const int status = TRY(attaches && job.at("attached") == true ? run.attached(job) : run.by_its_log(job));
+  const int status =
+      TRY(attaches && job.at("attached") == true ? run.attached(job) : run.by_its_log(job));
   // A shell reads either as 130, but leaves a loop only if its command died of the signal. The
   // leader of a session has no shell above it.
   if (status == os::status_of_signal(SIGINT) && run.was_interrupted() && getsid(0) != getpid()) {

@@ -25,7 +25,8 @@ Verb run_verb() {
        list("--volume", "DIR[:TARGET][:ro]", "Let that container see this folder of yours"),
        value("--directory", "DIR", "Start there (default: here, or over the network your home)"),
        {"--sync", "Send this folder, less what git ignores, and start in the copy"},
- env_flag, env_file_flag,
+       env_flag,
+       env_file_flag,
        value("--time", "DURATION", "End it after this long: 90s, 1h30m, 01:30:00"),
        value("--grace", "DURATION", "From SIGTERM to SIGKILL when it is ended (default 10s)"),
        value("--name", "NAME", "A name to use in place of its id"),
@@ -70,7 +71,7 @@ std::string unknown_run_flag(const std::string& typed) {
                                                        {"--chdir", "--directory"},
                                                        {"-D", "--directory"},
                                                        {"--error", "--output"},
-{"--export", "--env"},
+                                                       {"--export", "--env"},
                                                        {"--mail-type", "--notify"},
                                                        {"--mail-user", "--notify-to"}};
   const auto found = ours.find(typed.substr(0, typed.find('=')));

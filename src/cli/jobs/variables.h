@@ -8,8 +8,8 @@ namespace tranche::cli {
 
 inline constexpr auto env_flag =
     list("--env", "NAME[=VALUE]", "Set this variable for it; a name alone takes your value");
-inline constexpr auto env_file_flag =
-    list("--env-file", "FILE", "Set the variables of this file, which has a NAME=VALUE on each line");
+inline constexpr auto env_file_flag = list(
+    "--env-file", "FILE", "Set the variables of this file, which has a NAME=VALUE on each line");
 
 /// NAME=VALUE, of the files and then of `--env`, so that a later one wins.
 Result<std::vector<std::string>> variables_in(const Arguments& typed);

@@ -8,6 +8,18 @@
 namespace tranche::cli {
 namespace {
 
+std::string port_in_words(const Json& it, const Json& instance) {
+  const auto [port, outer] = std::pair(shown(it.at("port")), shown(it.at("host_port")));
+  if (!it.value("is_on_cluster", false)) {
+    return fmt::format("{} on the host's {}:{}{}", port, shown(it.at("address")), outer,
+                       it.at("open_to") == "owner" ? ", for its owner alone" : "");
+  }
+  if (it.at("open_to") == "network")
+    return fmt::format("{} on port {} of Service {}", port, outer, shown(instance.at("id")));
+  return fmt::format("{} on your own port {}, with: tranche port-forward {}", port, outer,
+                     shown(instance.at("name")));
+}
+
 std::string gpus_of(const Json& instance) {
   return instance.at("gpus").empty()
              ? "-"
@@ -63,12 +75,8 @@ std::string instance_screen(const Json& instance) {
         {"volume", fmt::format("{} at {}{}", shown(each.at("source")), shown(each.at("target")),
                                each.at("read_only") == true ? ", read-only" : "")});
   }
-  for (const auto& each : instance.at("ports")) {
-    rows.push_back(
-        {"port", fmt::format("{} on the host's {}:{}{}", shown(each.at("port")),
-                             shown(each.at("address")), shown(each.at("host_port")),
-                             each.value("open_to", "") == "owner" ? ", for its owner alone" : "")});
-  }
+  for (const auto& each : instance.at("ports"))
+    rows.push_back({"port", port_in_words(each, instance)});
   for (const auto* key : {"dedicated", "protected"}) {
     if (instance.at(key) == true) rows.push_back({key, "yes"});
   }

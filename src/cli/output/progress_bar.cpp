@@ -24,7 +24,8 @@ void ProgressBar::operator()(std::size_t done, std::size_t all, const char* unit
 void ProgressBar::show_bytes(std::uint64_t done, std::uint64_t all) {
   const bool is_large = std::max(done, all) >= (std::uint64_t{10} << 20U);
   const unsigned shift = is_large ? 20 : 10;
-  (*this)(done >> shift, std::max<std::uint64_t>(std::max(done, all) >> shift, 1), is_large ? " MiB" : " KiB");
+  (*this)(done >> shift, std::max<std::uint64_t>(std::max(done, all) >> shift, 1),
+          is_large ? " MiB" : " KiB");
 }
 
 }  // namespace tranche::cli

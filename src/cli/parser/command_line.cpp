@@ -1,5 +1,8 @@
 #include "cli/parser/command_line.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <algorithm>
 
 #include <CLI/CLI.hpp>
@@ -75,8 +78,7 @@ class HelpFormatter : public CLI::Formatter {
 /// The grammar. Only one command is ever parsed, so they all share these variables.
 class CommandLine {
  public:
-  explicit CommandLine(const ServerCommands& server)
-      : describe_settings_(server.describe_settings) {
+  explicit CommandLine(const ServerCommands* server) : server_(server) {
     app_.formatter(std::make_shared<HelpFormatter>());
     app_.set_version_flag("--version", fmt::format("tranche {}", version));
     app_.require_subcommand(1);
@@ -106,10 +108,11 @@ class CommandLine {
     for (const auto& verb : setup_verbs()) add_verb(app_, verb);
     local_.add_simulations(add_group("simulate", "Try the scheduler on a trace, with no server"));
     list_under("Administration");
-    local_.add_serve(app_, server.serve);
-    add_verb(app_, server.doctor);
-    for (const auto& verb : server.backup_verbs) add_verb(app_, verb);
-    add_noun(server.store);
+    if (server == nullptr) return;
+    local_.add_serve(app_, server->serve);
+    add_verb(app_, server->doctor);
+    for (const auto& verb : server->backup_verbs) add_verb(app_, verb);
+    add_noun(server->store);
     list_under("The server");
   }
 
@@ -124,9 +127,9 @@ class CommandLine {
       print(manual_page(syntax_of(app_)));
       return 0;
     }
-    if (arguments == Ids{"--describe"}) {
-      print_json(
-          {{"commands", describe_commands(syntax_of(app_))}, {"settings", describe_settings_()}});
+    if (arguments == Ids{"--describe"} && server_ != nullptr) {
+      print_json({{"commands", describe_commands(syntax_of(app_))},
+                  {"settings", server_->describe_settings()}});
       return 0;
     }
     const bool only_parses = !arguments.empty() && arguments.front() == "--parse-only";
@@ -205,7 +208,8 @@ class CommandLine {
 
   void add_common_flags(CLI::App& app) {
     app.add_option("--server", common_.server,
-                   "A login's name, a URL or unix:PATH (default: TRANCHE_SERVER, the latest login, or this machine's)")
+                   "A login's name, a URL or unix:PATH (default: TRANCHE_SERVER, the latest login, "
+                   "or this machine's)")
         ->type_name("ADDRESS");
     app.add_flag_callback("--json", [this] { common_.json = true; }, "Print one JSON value");
   }
@@ -388,7 +392,7 @@ class CommandLine {
     for (const auto& verb : noun.verbs) add_verb(group, verb);
   }
 
-  Json (*describe_settings_)();
+  const ServerCommands* server_;
   CLI::App app_{"Share the GPUs of a server or a cluster among people and projects", "tranche"};
   std::function<int()> action_;
   Common common_;
@@ -404,7 +408,11 @@ class CommandLine {
 
 }  // namespace
 
-int dispatch(std::vector<std::string> arguments, const ServerCommands& server) {
+int dispatch(std::vector<std::string> arguments, const ServerCommands* server) {
+  // A closed standard stream would be filled by the first socket or file that is opened.
+  for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; ++fd) {
+    if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd) return 1;
+  }
   return CommandLine(server).dispatch(std::move(arguments));
 }
 

@@ -8,6 +8,7 @@
 namespace tranche::cli {
 
 /// Does what the arguments, without the program's name, ask. Returns the exit status.
-int dispatch(std::vector<std::string> arguments, const ServerCommands& server);
+/// `server` is null in the client alone.
+int dispatch(std::vector<std::string> arguments, const ServerCommands* server);
 
 }  // namespace tranche::cli

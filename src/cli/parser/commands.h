@@ -55,7 +55,8 @@ Result<int> print_log(Session& session, const std::string& id, const Fields& fie
 Result<int> update_job(Session& session, const std::string& id, const Fields& fields);
 /// `kind` is "jobs" or "instances". With no `command`, a shell.
 Result<int> exec_in(Session& session, const char* kind, const std::string& id,
-const std::vector<std::string>& command, std::vector<std::string> variables = {});
+                    const std::vector<std::string>& command,
+                    std::vector<std::string> variables = {});
 Result<int> wait_for_jobs(Session& session, const Selection& selection);
 Result<int> cancel_jobs(Session& session, const Selection& selection, bool now, bool is_sure);
 

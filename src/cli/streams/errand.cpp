@@ -42,17 +42,18 @@ Result<Work> find_work(Session& session, const std::string& name) {
     if (runs || !job) return Work{"instances", runs, *instance};
   }
   if (job) return Work{"jobs", false, *job};
-  return fail(Code::not_found,
-              "there is no job or instance \"{}\".\nSee yours: tranche ps --all, or tranche instance list",
-              printable(name));
+  return fail(
+      Code::not_found,
+      "there is no job or instance \"{}\".\nSee yours: tranche ps --all, or tranche instance list",
+      printable(name));
 }
 
 Result<Entry> enter(Session& session, const char* kind, const std::string& name) {
   while (true) {
     const auto entry = TRY(session.call("POST", {{kind, name, "exec"}}));
     if (entry.at("waking") == false) {
-      return Entry{entry.at("job"), entry.at("attempt"), entry.at("in_container"), entry.at("shell"),
-                   entry.value("socket", "")};
+      return Entry{entry.at("job"), entry.at("attempt"), entry.at("in_container"),
+                   entry.at("shell"), entry.value("socket", "")};
     }
     TRY(wait_until_awake(session, entry.at("job")));
   }
@@ -82,7 +83,9 @@ Result<> run_errand(Session& session, Joining joining,
   std::string said(trim(os::read_to_end(errors.read.get(), "its errors").value_or("")));
   if (said.empty()) said = fmt::format("the other side ended with status {}", status);
   if (said.find('\n') == std::string::npos) said += ".\nCheck the path, and your rights there.";
-  return fail(said.find("No such file") == std::string::npos ? Code::invalid_argument : Code::not_found, "{}", said);
+  return fail(
+      said.find("No such file") == std::string::npos ? Code::invalid_argument : Code::not_found,
+      "{}", said);
 }
 
 }  // namespace tranche::cli

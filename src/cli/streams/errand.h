@@ -33,8 +33,9 @@ Result<Work> find_work(Session& session, const std::string& name);
 /// `kind` is "jobs" or "instances". It wakes an instance that sleeps, and waits for that.
 Result<Entry> enter(Session& session, const char* kind, const std::string& name);
 
-/// Has `talk` speak with one of `init`'s errands, on a socket that is its input and output. What the
-/// errand writes as an error is the failure. Ctrl-C cuts both short, and is a failure too.
-Result<> run_errand(Session& session, Joining joining, const std::function<Result<>(int socket)>& talk);
+/// Has `talk` speak with one of `init`'s errands, on a socket that is its input and output. What
+/// the errand writes as an error is the failure. Ctrl-C cuts both short, and is a failure too.
+Result<> run_errand(Session& session, Joining joining,
+                    const std::function<Result<>(int socket)>& talk);
 
 }  // namespace tranche::cli

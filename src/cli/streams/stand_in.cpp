@@ -44,7 +44,9 @@ bool ends_a_command(int signal) {
 class Carrier {
  public:
   Carrier(Session& session, Joining joining, int interrupt)
-      : interrupt_(interrupt), input_(joining.input), line_(session, std::move(joining), interrupt) {}
+      : interrupt_(interrupt),
+        input_(joining.input),
+        line_(session, std::move(joining), interrupt) {}
   virtual ~Carrier() = default;
   Carrier(const Carrier&) = delete;
   Carrier& operator=(const Carrier&) = delete;
@@ -63,7 +65,8 @@ class Carrier {
     const auto finished = ended_ && ended_->left_running ? Result<>() : line_.finish();
     on_closing();
     TRY(finished);
-    if (!ended_ && line_.has_lost_output()) return Ended{.status = launch::own_failure_status, .lost_output = true};
+    if (!ended_ && line_.has_lost_output())
+      return Ended{.status = launch::own_failure_status, .lost_output = true};
     if (ended_) ended_->lost_output = line_.has_lost_output();
     return ended_;
   }
@@ -80,7 +83,9 @@ class Carrier {
   /// A paused command answers no ping.
   [[nodiscard]] virtual bool is_paused() const { return false; }
 
-  void leave(int signal) { ended_ = {.status = os::status_of_signal(signal), .left_running = true}; }
+  void leave(int signal) {
+    ended_ = {.status = os::status_of_signal(signal), .left_running = true};
+  }
   StreamLine& line() { return line_; }
 
  private:
@@ -284,7 +289,8 @@ StreamShape own_stream_shape(bool keep_stdout) {
 
 Result<std::optional<Ended>> stand_in_for(Session& session, Joining joining, JobWatcher& watcher,
                                           Parting parting) {
-  auto heeded = unless_ignored({SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH});
+  auto heeded =
+      unless_ignored({SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH});
   if (parting == Parting::go_to_the_command)
     std::ranges::move(unless_ignored({SIGTSTP}), std::back_inserter(heeded));
   const os::Signals signals(heeded);
@@ -303,7 +309,8 @@ Result<std::optional<Ended>> stand_in_for(Session& session, Joining joining, Job
 
 Result<int> carry_stream(Session& session, Joining joining, int interrupt) {
   const auto job = joining.job;
-  if (const auto ended = TRY(Carrier(session, std::move(joining), interrupt).run())) return ended->status;
+  if (const auto ended = TRY(Carrier(session, std::move(joining), interrupt).run()))
+    return ended->status;
   return fail(Code::invalid_state, "{0} has ended.\nSee how: tranche why {0}", job);
 }
 

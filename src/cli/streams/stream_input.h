@@ -17,7 +17,8 @@ class StreamInput {
   explicit StreamInput(int fd);
 
   /// Each time that the stream has been opened, with what the command's side then has.
-  void resume(launch::FrameLink& link, std::uint64_t received, std::uint64_t taken, bool is_a_terminal);
+  void resume(launch::FrameLink& link, std::uint64_t received, std::uint64_t taken,
+              bool is_a_terminal);
   /// The descriptor to wait for now, or -1.
   [[nodiscard]] int awaited() const;
   /// Reads once, and returns what it has sent. That lasts until the next call.

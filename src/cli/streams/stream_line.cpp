@@ -31,15 +31,17 @@ StreamLine::StreamLine(Session& session, Joining joining, int interrupt)
 Result<StreamLine::Outcome> StreamLine::open() {
   const auto began = os::uptime();
   bool has_told = false;
-  for (Duration pause = 10ms;; pause = std::min<Duration>(pause * 3 / 2, is_out_of_reach_ ? 1s : 150ms)) {
+  for (Duration pause = 10ms;;
+       pause = std::min<Duration>(pause * 3 / 2, is_out_of_reach_ ? 1s : 150ms)) {
     if (const auto outcome = TRY(try_to_open())) {
       if (has_told && outcome == Outcome::opened) tell("connected again.");
       return *outcome;
     }
     const auto waited = os::uptime() - began;
     if (!it_.order.session.empty() && waited > longest_absence) {
-      return fail(Code::unavailable, "{} could not be reached for {}.\nCheck your network, and run it again.",
-                  it_.job, to_text(longest_absence));
+      return fail(Code::unavailable,
+                  "{} could not be reached for {}.\nCheck your network, and run it again.", it_.job,
+                  to_text(longest_absence));
     }
     if (is_out_of_reach_ && waited > 2s && !std::exchange(has_told, true))
       tell(fmt::format("the server is not answering. {} goes on, and this keeps trying.", it_.job));
@@ -83,7 +85,8 @@ Result<std::optional<StreamLine::Outcome>> StreamLine::greet(os::Fd stream) {
     const bool is_passing = it_.order.session.empty() && answer->payload == launch::no_such_session;
     if (is_passing && is_first) it_.order.resumes = false;
     if (is_passing) return std::nullopt;
-    return fail(Code::invalid_state, "{}\nSee how it stands: tranche show {}", printable(answer->payload), it_.job);
+    return fail(Code::invalid_state, "{}\nSee how it stands: tranche show {}",
+                printable(answer->payload), it_.job);
   }
   opened_ = {answer->number(1), answer->number(2), answer->number(3) > 0, answer->number(3) == 2};
   TRY(show_log_up_to(answer->number(0)));
@@ -140,7 +143,8 @@ Result<> StreamLine::show_log_up_to(std::uint64_t position) {
           "and output together.\nThat part goes to standard error. For all of it: tranche logs {}",
           it_.job));
     }
-    output_.push(it_.takes_both_as_one ? it_.output : it_.errors, bytes.substr(0, position - start));
+    output_.push(it_.takes_both_as_one ? it_.output : it_.errors,
+                 bytes.substr(0, position - start));
     return true;
   };
   // A pod's log reaches the server a moment after its stream.
@@ -148,7 +152,8 @@ Result<> StreamLine::show_log_up_to(std::uint64_t position) {
     if (position == whole_log || log.offset() >= position) return {};
     if (os::uptime() > until || os::is_readable(interrupt_, 50ms)) break;
   }
-  if (position != whole_log) tell(fmt::format("some output is left out here. See: tranche logs {}", it_.job));
+  if (position != whole_log)
+    tell(fmt::format("some output is left out here. See: tranche logs {}", it_.job));
   has_lost_output_ = has_lost_output_ || !it_.takes_both_as_one;
   return {};
 }
@@ -162,7 +167,8 @@ Result<> StreamLine::finish() {
   for (const auto& [fd, error] : output_.progress().failures) {
     errno = error;
     // A reader who has had enough, or a terminal that has been closed, is no failure.
-    if (error != EPIPE && error != EIO && error != ECONNRESET) return os::cannot("write the command's output");
+    if (error != EPIPE && error != EIO && error != ECONNRESET)
+      return os::cannot("write the command's output");
   }
   return {};
 }

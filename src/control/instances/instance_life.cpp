@@ -210,7 +210,9 @@ Instance starting(Instance instance) {
 
 Result<> begin_run(Draft& draft, Instance instance) {
   TRY(check_has_its_disks(instance));
-  TRY(check_ports_unpublished(instance, draft.state()));
+  // On a cluster each instance has an address of its own.
+  if (!draft.node().can(Capability::multi_node))
+    TRY(check_ports_unpublished(instance, draft.state()));
   draft.record(starting(instance));
   if (instance.gives_up_gpus) instance.gpus_since.reset();
   if (std::exchange(instance.gives_up_gpus, false) && draft.state().gpus_of(instance).empty())

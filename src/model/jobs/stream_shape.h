@@ -4,7 +4,8 @@
 
 namespace tranche {
 
-/// What the standard streams of a caller on another machine are, so that a command's are made alike.
+/// What the standard streams of a caller on another machine are, so that a command's are made
+/// alike.
 struct StreamShape {
   /// Input and output are both a terminal, so the command gets one of its own.
   bool interactive = false;

@@ -96,7 +96,8 @@ class KubePlatform final : public platform::Platform, platform::Storage {
     const auto& trees = config_->kubernetes.trees;
     if (launch::tree_of(path, trees)) return {};
     return fail(Code::invalid_argument,
-                "{} cannot be {}: it is not in a folder that the nodes share.\n{}", printable(path), use,
+                "{} cannot be {}: it is not in a folder that the nodes share.\n{}", printable(path),
+                use,
                 trees.empty() ? "Ask an administrator to name such folders in jobs.trees."
                               : "Name one in: " + join(trees, ", "));
   }

@@ -11,7 +11,10 @@
 namespace tranche::local {
 
 /// Reaches work through the sockets and files in its attempt's folder.
-class LocalSessions final : public platform::Sessions, platform::Contexts, platform::LocalCallers, platform::Streams {
+class LocalSessions final : public platform::Sessions,
+                            platform::Contexts,
+                            platform::LocalCallers,
+                            platform::Streams {
  public:
   LocalSessions(const Launcher& launcher, const Spool& spool, SpaceReserve& reserve)
       : launcher_(&launcher), spool_(&spool), reserve_(&reserve) {}
@@ -52,8 +55,8 @@ class LocalSessions final : public platform::Sessions, platform::Contexts, platf
   Result<os::Fd> open_stream(const Job& job) override {
     // Briefly, since it holds one of the API's threads.
     constexpr std::chrono::milliseconds patience{200};
-    return launch::open_door(TRY(launch::connect_to_init(
-        to_text(job.id), [&] { return of(job).exec_socket(); }, patience)));
+    return launch::open_door(TRY(
+        launch::connect_to_init(to_text(job.id), [&] { return of(job).exec_socket(); }, patience)));
   }
   os::Fd dial(const Job& run, int port) override {
     const auto pid = of(run).init_pid();

@@ -26,7 +26,8 @@ Result<launch::Context> context_for(const launch::Context& asked, const launch::
   return context;
 }
 
-Result<int> serve_descriptors(os::Fd caller, const launch::LaunchSpec& spec, const os::Signals& signals) {
+Result<int> serve_descriptors(os::Fd caller, const launch::LaunchSpec& spec,
+                              const os::Signals& signals) {
   launch::Exec exec;
   std::vector<os::Fd> received;
   if (!launch::receive(caller.get(), exec, received) || received.empty())
@@ -52,8 +53,8 @@ Result<int> start_session(const launch::StreamOrder& order, os::Fd stream,
   return see_through(context, spec, std::move(streams), {.keeper = &keeper}, signals);
 }
 
-Result<int> serve_stream(const os::Fd& caller, const launch::LaunchSpec& spec, const os::Signals& signals,
-                         bool may_start) {
+Result<int> serve_stream(const os::Fd& caller, const launch::LaunchSpec& spec,
+                         const os::Signals& signals, bool may_start) {
   launch::Door door;
   std::vector<os::Fd> received;
   if (!launch::receive(caller.get(), door, received) || received.empty())
@@ -62,9 +63,8 @@ Result<int> serve_stream(const os::Fd& caller, const launch::LaunchSpec& spec, c
   const auto first = link.await(longest_greeting);
   if (!first || first->kind != Frame::Kind::open) return launch::own_failure_status;
   const auto order = launch::decode_stream_order(first->payload);
-  const bool is_a_name =
-      order.session.size() <= 32 &&
-      order.session.find_first_not_of("0123456789abcdef") == std::string::npos;
+  const bool is_a_name = order.session.size() <= 32 &&
+                         order.session.find_first_not_of("0123456789abcdef") == std::string::npos;
   if (is_a_name && StreamKeeper::hand_over(order, link.fd())) return 0;
   if (is_a_name && may_start && !order.resumes && !order.session.empty())
     return start_session(order, link.release(), spec, signals);
@@ -81,7 +81,8 @@ void admit_caller(int listener, std::string_view argument) {
                    .descriptors = {-1, -1, -1, caller.get()}});
 }
 
-Result<int> serve_caller(const launch::LaunchSpec& spec, const os::Signals& signals, bool may_start) {
+Result<int> serve_caller(const launch::LaunchSpec& spec, const os::Signals& signals,
+                         bool may_start) {
   os::Fd caller(launch::listener_fd);
   fcntl(caller.get(), F_SETFD, FD_CLOEXEC);
   if (recv(caller.get(), nullptr, 0, MSG_PEEK | MSG_TRUNC) == sizeof(launch::Door))

@@ -22,6 +22,7 @@ inline constexpr std::string_view rejoin_argument = "rejoin";
 void admit_caller(int listener, std::string_view argument);
 
 /// Runs the caller's command in the job's folder and environment, or joins them to one that runs.
-Result<int> serve_caller(const launch::LaunchSpec& spec, const os::Signals& signals, bool may_start);
+Result<int> serve_caller(const launch::LaunchSpec& spec, const os::Signals& signals,
+                         bool may_start);
 
 }  // namespace tranche::init

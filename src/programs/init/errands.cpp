@@ -88,7 +88,8 @@ os::Fd connected_to(int family, const Address& address) {
 Result<int> dial_errand(const Words& words) {
   const auto port = parse_integer<std::uint16_t>(words.at(0)).value_or(0);
   auto stream = connected_to(AF_INET, sockaddr_in{AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}});
-  if (!stream) stream = connected_to(AF_INET6, sockaddr_in6{AF_INET6, htons(port), 0, in6addr_loopback});
+  if (!stream)
+    stream = connected_to(AF_INET6, sockaddr_in6{AF_INET6, htons(port), 0, in6addr_loopback});
   if (!stream) {
     return fail(Code::unavailable,
                 "nothing answers on its port {0}.\nStart it there, listening on 127.0.0.1:{0}.",

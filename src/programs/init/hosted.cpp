@@ -121,7 +121,7 @@ Result<int> become_sshd(const launch::LaunchSpec& spec, const std::string& more_
   std::vector<std::string> arguments{has_its_own ? usual_sshd : of_host.native(), "-i", "-e", "-f",
                                      stem + ".config"};
   return (spec.in_container || spec.in_pod) && !has_its_own ? become_hosted(std::move(arguments))
-                                           : execute(arguments);
+                                                            : execute(arguments);
 }
 
 }  // namespace tranche::init

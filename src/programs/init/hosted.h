@@ -8,7 +8,8 @@
 
 namespace tranche::init {
 
-/// For a pod: puts this image's sshd, its libraries and a new host key where a sandbox has the host's.
+/// For a pod: puts this image's sshd, its libraries and a new host key where a sandbox has the
+/// host's.
 Result<> install_sshd();
 
 // Each of these becomes another program, and returns only if it cannot.

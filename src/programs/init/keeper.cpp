@@ -80,9 +80,9 @@ void StreamKeeper::admit(const launch::StreamOrder& order, os::Fd stream) {
   has_sent_ending_ = false;
   forget_up_to(order.received);
   chunks_sent_ = 0;
-  link_.send(Frame::Kind::opened,
-             fmt::format("{} {} {} {}", backlog_at_, input_received_, is_at_first_input_ ? 0 : input_written_,
-                         !input_ ? 0 : 1 + isatty(input_.get())));
+  link_.send(Frame::Kind::opened, fmt::format("{} {} {} {}", backlog_at_, input_received_,
+                                              is_at_first_input_ ? 0 : input_written_,
+                                              !input_ ? 0 : 1 + isatty(input_.get())));
 }
 
 void StreamKeeper::start(pid_t command, os::Fd input) {
@@ -166,7 +166,7 @@ void StreamKeeper::wait(std::unique_lock<std::mutex>& locked) {
                                {link_.fd(), link_.events(), 0},
                                {listener_.get(), POLLIN, 0},
                                {watches_input ? input_.get() : -1, POLLOUT, 0},
- {door_, POLLIN, 0}}};
+                               {door_, POLLIN, 0}}};
   const int timeout_ms = keeps_output() ? 1000 : -1;
   locked.unlock();
   poll(ready.data(), ready.size(), timeout_ms);
@@ -204,9 +204,9 @@ void StreamKeeper::hear() {
   link_.flush();
   if (!link_.receive()) lose_caller();
   while (const auto frame = link_.next()) {
- heard_at_ = Clock::now();
- obey(*frame);
-}
+    heard_at_ = Clock::now();
+    obey(*frame);
+  }
 }
 
 void StreamKeeper::obey(const Frame& frame) {
@@ -303,8 +303,7 @@ void StreamKeeper::write_input() {
     input_written_ += static_cast<std::uint64_t>(written);
     if (!is_at_first_input_) link_.send(Frame::Kind::taken, std::to_string(input_written_));
   }
-  if (input_has_ended_ && unwritten_.empty() && isatty(input_.get()) == 0)
-    input_.reset();
+  if (input_has_ended_ && unwritten_.empty() && isatty(input_.get()) == 0) input_.reset();
 }
 
 std::uint64_t StreamKeeper::input_read() const {

@@ -50,13 +50,17 @@ class TreeCopier {
       fs::copy_symlink(from, to, failure);
     } else if (S_ISREG(status.st_mode)) {
       const auto& first =
-          status.st_nlink > 1 ? linked_.try_emplace({status.st_dev, status.st_ino}, to).first->second : to;
-      first == to ? void(fs::copy_file(from, to, failure)) : fs::create_hard_link(first, to, failure);
+          status.st_nlink > 1
+              ? linked_.try_emplace({status.st_dev, status.st_ino}, to).first->second
+              : to;
+      first == to ? void(fs::copy_file(from, to, failure))
+                  : fs::create_hard_link(first, to, failure);
     }
     if (failure) {
-      return fail(Code::internal,
-                  "cannot copy {} to its disk: {}.\nGive it a --disk that is larger than its image.",
-                  printable(from.native()), failure.message());
+      return fail(
+          Code::internal,
+          "cannot copy {} to its disk: {}.\nGive it a --disk that is larger than its image.",
+          printable(from.native()), failure.message());
     }
     std::ignore = lchown(to.c_str(), status.st_uid, status.st_gid);
     if (!S_ISLNK(status.st_mode)) chmod(to.c_str(), status.st_mode);

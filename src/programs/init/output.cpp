@@ -10,7 +10,8 @@
 
 namespace tranche::init {
 
-Output::Output(std::vector<Route> routes, Log log, StreamKeeper* keeper) : log_(std::move(log)), keeper_(keeper) {
+Output::Output(std::vector<Route> routes, Log log, StreamKeeper* keeper)
+    : log_(std::move(log)), keeper_(keeper) {
   for (auto& route : routes) threads_.emplace_back(&Output::copy, this, std::move(route));
 }
 

@@ -100,7 +100,8 @@ Result<int> with_own_words_apart(const std::function<Result<int>()>& work) {
   const auto said = os::read_to_end(words.get(), "its messages").value_or("");
   std::vector<std::string> lines;
   for (const auto line : split(said, '\n')) {
-    if (!line.starts_with(launch::usage_mark) && line != launch::told_to_end) lines.emplace_back(line);
+    if (!line.starts_with(launch::usage_mark) && line != launch::told_to_end)
+      lines.emplace_back(line);
   }
   if (!status) lines.push_back(status.error().message);
   if (!lines.empty())
@@ -141,7 +142,9 @@ Result<int> lead_pod(std::vector<std::string> command,
 Result<int> connect_in_pod(const std::vector<std::string>& arguments) {
   const auto door = TRY(arguments.empty() ? launch::connect_to_init("it", [] { return door_path; })
                                           : start_own_init());
-  splice_with_standard_streams(TRY(launch::open_door(door)).release());
+  auto stream = TRY(launch::open_door(door));
+  os::write_all(STDOUT_FILENO, launch::connected_mark);
+  splice_with_standard_streams(stream.release());
   return 0;
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
-// In a pod no server has made the sandbox, so `init` does the rest itself. Its launch spec is in the
-// variable `plan_variable`.
+// In a pod no server has made the sandbox, so `init` does the rest itself. Its launch spec is in
+// the variable `plan_variable`.
 
 #include <functional>
 #include <string>
@@ -20,8 +20,8 @@ Result<int> install_in_pod();
 Result<int> lead_pod(std::vector<std::string> command,
                      const std::function<Result<int>(const launch::LaunchSpec&)>& supervise);
 
-/// What the API server's exec runs: joins the standard streams to the pod's `init`. With an argument
-/// the pod has none, since its image's entry point leads it, and one is started.
+/// What the API server's exec runs: joins the standard streams to the pod's `init`. With an
+/// argument the pod has none, since its image's entry point leads it, and one is started.
 Result<int> connect_in_pod(const std::vector<std::string>& arguments);
 
 }  // namespace tranche::init

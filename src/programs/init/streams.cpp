@@ -5,7 +5,8 @@
 #include <sys/stat.h>
 #include <termios.h>
 
-#include "launch/exec.h"
+#include <functional>
+
 #include "launch/paths.h"
 #include "os/files.h"
 
@@ -23,11 +24,24 @@ bool same_file(const os::Fd& one, const os::Fd& other) {
          first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }
 
+/// Its master is the read end. `change` is given its settings.
+Result<os::Pipe> make_terminal(const winsize& size, const std::function<void(termios*)>& change) {
+  auto master = TRY(os::open_file("/dev/ptmx", O_RDWR | O_NOCTTY));
+  unlockpt(master.get());
+  os::Fd slave(ioctl(master.get(), TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC));
+  termios settings{};
+  if (tcgetattr(slave.get(), &settings) != 0) return os::cannot("make a terminal");
+  change(&settings);
+  tcsetattr(slave.get(), TCSANOW, &settings);
+  ioctl(slave.get(), TIOCSWINSZ, &size);
+  return os::Pipe{std::move(master), std::move(slave)};
+}
+
 /// A new terminal of the size of `model`. Its master is the read end.
 Result<os::Pipe> terminal_like(const os::Fd& model, const launch::Hello& hello) {
   winsize size{};
   ioctl(model.get(), TIOCGWINSZ, &size);
-  return launch::make_terminal(size, [&](termios* settings) {
+  return make_terminal(size, [&](termios* settings) {
     if (hello.in_foreground) tcgetattr(model.get(), settings);
     // The caller's terminal is made raw only for an interactive job. Otherwise it does this itself.
     if (!hello.interactive) settings->c_oflag &= ~static_cast<tcflag_t>(OPOST);
@@ -58,7 +72,7 @@ Result<os::Fd> add_route_like(Streams& streams, const StreamShape& shape, bool i
     settings->c_iflag |= IUTF8;
     if (!shape.interactive) settings->c_oflag &= ~static_cast<tcflag_t>(OPOST);
   };
-  auto ends = TRY(is_terminal ? launch::make_terminal(size, change) : os::make_pipe());
+  auto ends = TRY(is_terminal ? make_terminal(size, change) : os::make_pipe());
   fcntl(ends.read.get(), F_SETFL, O_NONBLOCK);
   fcntl(ends.read.get(), F_SETPIPE_SZ, launch::largest_data);
   streams.routes.push_back({std::move(ends.read), {}, kind});
@@ -118,7 +132,8 @@ Result<Streams> streams_like(StreamShape shape, os::Fd to) {
   using enum launch::Frame::Kind;
   if (to) shape = {.merged = true};
   Streams streams;
-  auto out = TRY(add_route_like(streams, shape, shape.output_is_terminal || shape.interactive, output));
+  auto out =
+      TRY(add_route_like(streams, shape, shape.output_is_terminal || shape.interactive, output));
   auto err = shape.merged ? copy_of(out)
                           : TRY(add_route_like(streams, shape, shape.errors_are_terminal, errors));
   streams.routes.front().to = std::move(to);

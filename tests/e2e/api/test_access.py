@@ -42,7 +42,9 @@ BODIES = {
     "finishUpload": {"bytes": 512},
     "estimateModel": {"config": json.dumps(SHAPES["Llama-3.1-8B"]["config"])},
     "signIn": {"token": "wrong"},
-    "retryJob": {},
+    "retryJob beginDeviceLogin": {},
+    "collectDeviceToken": {"secret": "wrong"},
+    "saveEnvironment": b"override=A=1\0",
     "createReservation": {"name": "own", "gpus": 1, "start": "+9h", "duration": "1h", **IN_IT},
     "updateUser": {"notify": "none"},
     "applySetup": {"text": '[[projects]]\nname = "own"'},
@@ -50,12 +52,12 @@ BODIES = {
     "logIn": {"username": "u", "password": "p"},
 }
 
-FOR_NOBODY = "getHealth getDescription getMetrics getWaysToSignIn"
+FOR_NOBODY = "getHealth getDescription getMetrics getWaysToSignIn beginDeviceLogin"
 # These show only what the caller may see, or make something of their own.
 FOR_ANYBODY = f"""{FOR_NOBODY} getStatus examine getCaller signOut listJobs listQueue listProjects
     getHistory getUsage listLedger listPrices listDepartments getDepartment listPools listNodes
     listTokens listInstances readGpuCatalog listGpus listSizes listImages listAccessKeys beginUpload
-    beginPull watchPull estimateModel listLogins listReservations getReservation"""
+    beginPull watchPull estimateModel listLogins listReservations getReservation saveEnvironment"""
 FOR_MEMBERS = f"""{FOR_ANYBODY} createJob previewJob getJob waitForJob explainJob getJobHistory
     getProject createInstance previewInstance getInstance waitForInstance allocateGpu getGpu
     updateGpu createAccessKey getBalanceHistory"""
@@ -63,7 +65,7 @@ FOR_MEMBERS = f"""{FOR_ANYBODY} createJob previewJob getJob waitForJob explainJo
 OTHERWISE = {"signIn": 401, "beginSignIn": 409, "listenToEvents": 400, "releaseGpu": 409}
 # One server has no pools. tests/kubernetes tries these on a cluster.
 OTHERWISE |= {"createPool": 409, "updatePool": 409}
-TO_NOBODY = {"beginSignIn": 409, "followLinkToPort": 403}
+TO_NOBODY = {"beginSignIn": 409, "followLinkToPort": 403, "collectDeviceToken": 404}
 
 
 @pytest.mark.parametrize(
@@ -99,6 +101,7 @@ def test_each_route_gives_a_caller_only_their_due(server, admin, ada, image, uid
             "port": 8888,
             "registry": "127.0.0.1:1",
             "ticket": "t",
+            "code": "c",
             "reservation": "class",
             "user": ADA,
         },

@@ -98,7 +98,7 @@ def test_every_operation_answers_as_it_is_described(server, image):
     untried = {path for _, path in set(OPERATIONS) - tried if "pools" not in path}
     doors = ("console", "vnc", "ssh", "terminal", "ports/{port}/link", "files", "reset-disks")
     in_browser = {"/v1/events", "/v1/jobs/{job}/terminal", "/v1/sign-in/provider"}
-    in_browser |= {"/v1/port-links/{ticket}"}
+    in_browser |= {"/v1/port-links/{ticket}", "/v1/jobs/{job}/stream"}
     # These need a restore, or files that a container has left.
     elsewhere = {"/v1/nodes/{node}/release-disk", "/v1/jobs/{job}/files"}
     assert untried == {f"/v1/instances/{{instance}}/{it}" for it in doors} | in_browser | elsewhere
@@ -128,6 +128,14 @@ def check_console(check, job):
     check("POST", "/v1/sign-in", {"link": link.rpartition("/")[2]})
     for path in ("/v1/sign-in", "/v1/session", "/v1/jobs/{job}/history"):
         check("GET", path, job=job)
+    login = check("POST", "/v1/sign-in/device", {"machine": "laptop"})
+    collect = ("POST", "/v1/sign-in/device/token", {"secret": login["secret"]})
+    assert check(*collect) == {"token": None}
+    assert check("GET", "/v1/device-logins/{code}", code=login["code"])["machine"] == "laptop"
+    made = check("POST", "/v1/device-logins/{code}", code=login["code"])
+    assert check(*collect)["token"]["id"] == made["id"]
+    assert check(*collect)["error"]["code"] == "not-found"
+    assert check("POST", "/v1/environments", b"override=A=1\0")["id"]
     assert check("DELETE", "/v1/session") == {"ended": 1}
     assert check("POST", "/v1/job-previews", {"command": ["true"]})["gpus"] == 1
     assert check("POST", "/v1/instance-previews", {"name": "i"})["gpus"] == 0
@@ -207,6 +215,8 @@ def test_without_a_token_only_health_metrics_the_description_and_sign_in_are_ope
             "/v1/openapi.json",
             "/v1/sign-in",
             "/v1/sign-in/provider",
+            "/v1/sign-in/device",
+            "/v1/sign-in/device/token",
             "/v1/port-links/ticket",
         }
 

@@ -78,7 +78,6 @@ def test_nothing_is_kept_of_one_that_wrote_only_to_its_volume(server, ada, image
 def test_a_stopped_instances_files_can_be_fetched(server, ada, image):
     ada.instance("create", "dev", "--image", image)
     ada.inside("dev", "echo mine >notes")
-    assert ada.refusal("cp", "dev:notes", ".") == "invalid-state"
     ada.instance("stop", "dev")
     ada.out("cp", "dev:notes", ".")
     assert (server.work / "notes").read_text() == "mine\n"

@@ -41,6 +41,28 @@ def test_only_the_variables_that_are_named_are_sent_and_none_is_stored(server, l
     assert subprocess.run(["grep", "-rqE", "secret-(77de|c0de)", *stores]).returncode == 1
 
 
+@pytest.mark.needs("own_server")
+def test_an_env_file_reads_the_same_however_it_was_saved(laptop):
+    def variables_of(text):
+        (laptop.home / "vars").write_bytes(text)
+        return laptop.tranche("run", "--env-file", "vars", "--", "printenv", "A", "B")
+
+    for text in (
+        b"A=1=2\nB=x y\n",
+        b'\xef\xbb\xbf# keys = here\r\n\r\nexport A = "1=2"  # why\r\n  B=\'x y\'',
+        b"A=old\rA=1=2 # why\rB=x y  \r",
+    ):
+        assert variables_of(text).stdout == "1=2\nx y\n"
+    assert variables_of(b'A="one\r\ntwo \\"2\\""\r\nB=a#b').stdout == 'one\ntwo "2"\na#b\n'
+    for text, said in (
+        (b"A=1\nB: hunter2\n", "line 2 of vars"),
+        (b'A="hunter2\n', "quote"),
+        ("A=hunter2".encode("utf-16"), "UTF-8"),
+    ):
+        done = variables_of(text)
+        assert (done.returncode, said in done.stderr, "hunter2" in done.stderr) == (125, True, False)
+
+
 def test_a_network_that_drops_loses_and_repeats_no_byte_either_way(server, laptop):
     data = random.Random(2).randbytes(24 << 20)
     with laptop.start("run", "--", "cat", stdin=subprocess.PIPE, text=False) as run:

@@ -49,7 +49,7 @@ def test_the_stand_ins_programs_bring_no_path_to_the_driver():
 
 
 def test_the_packages_hold_a_program_that_works_wherever_it_is_put(packages, make_server, folder):
-    tarball, deb = packages
+    tarball, deb, _ = packages
     listing = output_of("dpkg-deb", "--contents", deb)
     for path in (
         "usr/bin/tranche",

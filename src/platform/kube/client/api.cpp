@@ -67,7 +67,8 @@ Result<os::Fd> Api::exec(const std::string& pod, const char* container,
   if (response.stream) return std::move(*response.stream);
   const auto said = refusal_in(response).value().message;
   if (response.status != 401 && response.status != 403)
-    return fail(Code::unavailable, "its pod cannot be entered yet: {}\nTry again in a moment.", said);
+    return fail(Code::unavailable, "its pod cannot be entered yet: {}\nTry again in a moment.",
+                said);
   return fail(Code::permission_denied,
               "Kubernetes does not let the server enter its pod: {}\nAsk an administrator to give "
               "it `get` and `create` on pods/exec.",

@@ -16,7 +16,8 @@ struct Call {
   std::string method;
   std::string path;
   std::string body;
-  /// If this is present, the call is made again every second until this has a verdict on its answer.
+  /// If this is present, the call is made again every second until this has a verdict on its
+  /// answer.
   std::function<std::optional<Result<>>(const Result<std::string>&)> judge;
 };
 
@@ -63,7 +64,7 @@ class Api {
 std::string pod_path(const std::string& space, const std::string& name = "");
 /// `group` is such as "/api/v1".
 std::string path_of(const char* group, const std::string& space, const char* plural,
- const std::string& name = "");
+                    const std::string& name = "");
 std::string lease_path(const std::string& space, const std::string& name = "");
 std::string claim_path(const std::string& space, const std::string& name = "");
 

@@ -22,7 +22,8 @@ Result<> await_verdict(Api& api, const Call& call) {
     if (auto verdict = call.judge(api.send(call))) return std::move(*verdict);
     std::this_thread::sleep_for(1s);
   }
-  return fail(Code::invalid_state, "Kubernetes has not finished after {}", to_text(longest_verdict));
+  return fail(Code::invalid_state, "Kubernetes has not finished after {}",
+              to_text(longest_verdict));
 }
 
 Result<> make(Api& api, const std::vector<Call>& calls) {

@@ -2,6 +2,7 @@
 
 #include "core/json.h"
 #include "os/secrets.h"
+#include "platform/kube/client/names.h"
 #include "platform/kube/pods/manifests.h"
 
 namespace tranche::kube {
@@ -62,6 +63,10 @@ std::vector<Call> calls_for(const Instance& instance, const DiskTask& task,
   const auto claim = volume_claims_path(settings, instance.id);
   const auto name = object_name(instance, task.snapshot);
   const auto snapshot = snapshots_path(settings, name);
+  // A claim is not deleted while any pod names it, even one that has ended.
+  const Call release{"DELETE",
+                     fmt::format("{}?labelSelector={}%3D{}", pod_path(settings.jobs_space),
+                                 instance_label, instance.id)};
   auto container = instance.container;
   container.instance = instance.id;
   container.disk = task.disk;
@@ -70,10 +75,12 @@ std::vector<Call> calls_for(const Instance& instance, const DiskTask& task,
     case DiskTask::Kind::grow:
       return {{"PATCH", claim, to_text({{"spec", {{"resources", wanted["spec"]["resources"]}}}})}};
     case DiskTask::Kind::save: {
-      const Json object{{"apiVersion", fmt::format("{}/v1", snapshot_group)},
-                        {"kind", "VolumeSnapshot"},
-                        {"metadata", {{"name", name}, {"annotations", {{"tranche.dev/snapshot", task.snapshot}}}}},
-                        {"spec", {{"source", {{"persistentVolumeClaimName", instance.id}}}}}};
+      const Json object{
+          {"apiVersion", fmt::format("{}/v1", snapshot_group)},
+          {"kind", "VolumeSnapshot"},
+          {"metadata",
+           {{"name", name}, {"annotations", {{"tranche.dev/snapshot", task.snapshot}}}}},
+          {"spec", {{"source", {{"persistentVolumeClaimName", instance.id}}}}}};
       // One that failed may still be there.
       return {{"GET", claim, "", is_bound},
               {"DELETE", snapshot},
@@ -85,6 +92,7 @@ std::vector<Call> calls_for(const Instance& instance, const DiskTask& task,
       wanted["spec"]["dataSource"] = {
           {"apiGroup", snapshot_group}, {"kind", "VolumeSnapshot"}, {"name", name}};
       return {{"GET", snapshot, "", is_ready_to_use},
+              release,
               {"DELETE", claim},
               {"GET", claim, "", is_gone},
               {"POST", volume_claims_path(settings), to_text(wanted), is_taken_up}};
@@ -93,7 +101,7 @@ std::vector<Call> calls_for(const Instance& instance, const DiskTask& task,
     case DiskTask::Kind::erase:
       break;
   }
-  std::vector<Call> calls{{"DELETE", claim}};
+  std::vector<Call> calls{release, {"DELETE", claim}};
   for (const auto& [each, facts] : instance.snapshots)
     calls.push_back({"DELETE", snapshots_path(settings, object_name(instance, each))});
   return calls;

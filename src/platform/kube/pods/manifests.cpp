@@ -45,12 +45,14 @@ Json pod_for(const Job& job, const Attempt& attempt, const ClusterCache& cache) 
   spec["containers"].push_back(std::move(container));
   Labels labels{{attempt_label, job.attempt_id()}};
   if (!job.instance().empty()) labels[instance_label] = job.instance();
-  return {
-      {"metadata",
-       {{"name", name.name},
-        {"labels", labels},
-        {"annotations", {{project_label, job.spec.project}, {"tranche.dev/user", job.spec.user}, {"kubectl.kubernetes.io/default-container", main_container}}}}},
-      {"spec", spec}};
+  return {{"metadata",
+           {{"name", name.name},
+            {"labels", labels},
+            {"annotations",
+             {{project_label, job.spec.project},
+              {"tranche.dev/user", job.spec.user},
+              {"kubectl.kubernetes.io/default-container", main_container}}}}},
+          {"spec", spec}};
 }
 
 Json volume_claim_for(const std::string& project, const ContainerSpec& container_spec,
@@ -59,10 +61,9 @@ Json volume_claim_for(const std::string& project, const ContainerSpec& container
       {"accessModes", {"ReadWriteOnce"}},
       {"resources", {{"requests", {{"storage", std::to_string(container_spec.disk.count)}}}}}};
   if (settings.storage_class) spec["storageClassName"] = *settings.storage_class;
-  return {
-      {"metadata",
-       {{"name", container_spec.instance}, {"annotations", {{project_label, project}}}}},
-      {"spec", spec}};
+  return {{"metadata",
+           {{"name", container_spec.instance}, {"annotations", {{project_label, project}}}}},
+          {"spec", spec}};
 }
 
 std::optional<std::pair<Json, Json>> publication_of(const Job& run, const Settings& settings) {

@@ -35,7 +35,9 @@ Exit exit_in(const Job& job, const PodFacts& pod, const Ending& ending) {
   } else if (ending.message.starts_with(launch::own_words_mark)) {
     const auto said = ending.message.substr(std::string_view(launch::own_words_mark).size());
     // As on one server: `init` fails with that status, and a command can only exit with it.
-    say(ending.exit_code == launch::own_failure_status ? EndReason::start_failed : EndReason::exited, said);
+    say(ending.exit_code == launch::own_failure_status ? EndReason::start_failed
+                                                       : EndReason::exited,
+        said);
   } else if (ending.reason == "StartError") {
     const bool is_missing = ending.message.find("not found") != std::string::npos ||
                             ending.message.find("no such file") != std::string::npos;

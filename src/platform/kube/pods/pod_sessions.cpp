@@ -13,6 +13,7 @@ namespace tranche::kube {
 namespace {
 
 constexpr std::size_t random_digits = 32;
+constexpr std::chrono::seconds longest_exec{5};
 constexpr std::chrono::minutes longest_staging{2};
 
 /// So that an id says whose it is, with no look at the cluster.
@@ -39,7 +40,8 @@ Result<std::string> PodSessions::save(const Caller& caller, std::string_view byt
   const Json secret{{"metadata", {{"name", secret_of(id)}, {"labels", {{context_label, id}}}}},
                     {"immutable", true},
                     {"data", {{os::Path(launch::secret_path).filename(), os::base64(bytes)}}}};
-  const auto made = TRY(Api::open(cache_->settings->access)).send({"POST", secrets_path(), to_text(secret)});
+  const auto made =
+      TRY(Api::open(cache_->settings->access)).send({"POST", secrets_path(), to_text(secret)});
   if (made) return id;
   return fail(Code::unavailable,
               "Kubernetes did not keep your environment: {}\nTry again, or show that to an "
@@ -74,8 +76,14 @@ Result<> PodSessions::sweep_contexts(const std::set<std::string>& in_use) {
 Result<os::Fd> PodSessions::exec(const Job& job, std::vector<std::string> arguments) {
   const auto pod = cache_->name_of_pod(job);
   arguments.insert(arguments.begin(), launch::program_path);
-  return TRY(Api::open(cache_->settings->access))
-      .exec(pod_path(pod.space, pod.name), main_container, arguments);
+  auto stream = TRY(TRY(Api::open(cache_->settings->access))
+                        .exec(pod_path(pod.space, pod.name), main_container, arguments));
+  // The API server takes the connection before it knows whether the container runs.
+  char mark = 0;
+  if (os::is_readable(stream.get(), longest_exec) && read(stream.get(), &mark, 1) == 1 &&
+      mark == *launch::connected_mark)
+    return stream;
+  return fail(Code::unavailable, "its pod does not answer yet.\nTry again in a moment.");
 }
 
 Result<os::Fd> PodSessions::open_stream(const Job& job) {
@@ -84,11 +92,8 @@ Result<os::Fd> PodSessions::open_stream(const Job& job) {
 }
 
 os::Fd PodSessions::dial(const Job& run, int port) {
-  auto stream = exec(run, {launch::dial_argument, std::to_string(port), "+"}).value_or(os::Fd());
-  char mark = 0;
-  const bool answers = stream && os::is_readable(stream.get(), std::chrono::seconds(5)) &&
-                       read(stream.get(), &mark, 1) == 1 && mark == '+';
-  return answers ? std::move(stream) : os::Fd();
+  return exec(run, {launch::dial_argument, std::to_string(port), launch::connected_mark})
+      .value_or(os::Fd());
 }
 
 Result<os::Fd> PodSessions::open(const Job& /*run*/, platform::VmChannel /*channel*/) {

@@ -36,6 +36,7 @@ class PodSessions final : public platform::Sessions, platform::Contexts, platfor
   os::Fd dial(const Job& run, int port) override;
   Result<os::Fd> open(const Job& run, platform::VmChannel channel) override;
 
+  /// Runs `init` in its pod, and waits for the `connected_mark`.
   Result<os::Fd> exec(const Job& job, std::vector<std::string> arguments);
   [[nodiscard]] std::string secrets_path(const std::string& name = "") const;
 

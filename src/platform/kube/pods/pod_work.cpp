@@ -86,7 +86,8 @@ launch::LaunchSpec plan_in_pod(const Job& job, const Settings& settings) {
   spec.variables = container.variables;
   if (spec.stream && !spec.stream->term.empty())
     spec.variables.push_back("TERM=" + spec.stream->term);
-  for (const auto& volume : container.volumes) spec.volumes.emplace_back(volume.source, volume.target);
+  for (const auto& volume : container.volumes)
+    spec.volumes.emplace_back(volume.source, volume.target);
   return spec;
 }
 
@@ -106,11 +107,13 @@ class PodWork {
     (*main_)["env"].push_back(plan_variable);
     // A runtime's own has 64 MiB. This one's pages count as the pod's memory, as on one server.
     const auto& memory = at(*main_, "resources", "limits", "memory");
-    mount(*main_, add_volume({{"emptyDir", {{"medium", "Memory"}, {"sizeLimit", memory}}}}), "/dev/shm");
+    mount(*main_, add_volume({{"emptyDir", {{"medium", "Memory"}, {"sizeLimit", memory}}}}),
+          "/dev/shm");
     own_ = add_volume({{"emptyDir", Json::object()}});
     mount(*main_, own_, os::Path(launch::program_path).parent_path());
     mount(*main_, add_volume({{"emptyDir", Json::object()}}), launch::sessions_folder);
-    installer_ = init_container("tranche", settings_->init_image, {installed_init, launch::install_argument});
+    installer_ = init_container("tranche", settings_->init_image,
+                                {installed_init, launch::install_argument});
     installer_["env"].push_back(plan_variable);
 
     add_command();
@@ -157,7 +160,8 @@ class PodWork {
 
   void add_command() {
     const auto& words = job_->spec.command.words();
-    (*main_)["image"] = has_image(*job_) ? job_->spec.container->image->reference : settings_->job_image;
+    (*main_)["image"] =
+        has_image(*job_) ? job_->spec.container->image->reference : settings_->job_image;
     if (is_led_by_init(job_->spec)) {
       (*main_)["command"] = command_of({launch::program_path, launch::pod_argument}, words);
     } else {
@@ -242,7 +246,9 @@ std::string starting_folder_of(const Job& job, const Settings& settings) {
     return "/tmp";
   }
   if (job.is_instance_run()) return workspace;
-  const auto is_in = [&](const Volume& each) { return launch::tree_of(job.spec.directory, {each.source}).has_value(); };
+  const auto is_in = [&](const Volume& each) {
+    return launch::tree_of(job.spec.directory, {each.source}).has_value();
+  };
   return std::ranges::any_of(job.spec.container->volumes, is_in)
              ? launch::plan_for(job).fallback.directory
              : "";

@@ -20,7 +20,8 @@ std::string policies_path(const Settings& settings, const std::string& name = ""
 }
 
 std::vector<Call> unpublishing(const std::string& instance, const Settings& settings) {
-  return {{"DELETE", services_path(settings, instance)}, {"DELETE", policies_path(settings, instance)}};
+  return {{"DELETE", services_path(settings, instance)},
+          {"DELETE", policies_path(settings, instance)}};
 }
 
 /// Never with no grace at all: the pod would be gone from the API while its processes still ran.
@@ -145,12 +146,14 @@ class Pods {
         {making_of(job), [&job, &attempt, cache = cache_] {
            const auto& settings = *cache->settings;
            std::vector<Call> calls;
-           if (const auto& container = job.spec.container; job.is_instance_run() && container && container->image) {
+           if (const auto& container = job.spec.container;
+               job.is_instance_run() && container && container->image) {
              calls.push_back({"POST", volume_claims_path(settings),
                               to_text(volume_claim_for(job.spec.project, *container, settings))});
            }
            if (const auto objects = publication_of(job, settings)) {
-             std::ranges::move(unpublishing(std::string(job.instance()), settings), std::back_inserter(calls));
+             std::ranges::move(unpublishing(std::string(job.instance()), settings),
+                               std::back_inserter(calls));
              calls.push_back({"POST", services_path(settings), to_text(objects->first)});
              calls.push_back({"POST", policies_path(settings), to_text(objects->second)});
            }
@@ -208,8 +211,9 @@ void want_of_pods(std::vector<Write>& writes, const ClusterCache& cache,
     const auto& instances = desired.input.state.instances;
     const auto instance = instances.find(std::string(job.instance()));
     if (instance != instances.end() && instance->second.state == InstanceState::pending) continue;
-    writes.push_back({"unpublish the ports of " + job.attempt_id(),
-                      [calls = unpublishing(std::string(job.instance()), *cache.settings)] { return calls; }});
+    writes.push_back(
+        {"unpublish the ports of " + job.attempt_id(),
+         [calls = unpublishing(std::string(job.instance()), *cache.settings)] { return calls; }});
   }
 }
 

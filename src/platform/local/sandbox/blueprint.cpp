@@ -7,12 +7,12 @@
 #include "core/text.h"
 #include "device/nodes.h"
 #include "launch/paths.h"
+#include "launch/plan.h"
 #include "os/system_tool.h"
 #include "platform/local/container/container.h"
 #include "platform/local/container/mounts.h"
 #include "platform/local/container/network.h"
 #include "platform/local/sandbox/host_view.h"
-#include "launch/plan.h"
 #include "platform/local/storage/disks.h"
 #include "programs/guard/paths.h"
 

@@ -9,12 +9,12 @@
 
 #include <csignal>
 
+#include "launch/plan.h"
 #include "os/log.h"
 #include "os/process.h"
 #include "os/unix_socket.h"
 #include "platform/local/container/mounts.h"
 #include "platform/local/container/network.h"
-#include "launch/plan.h"
 #include "platform/local/vm/vm.h"
 
 namespace tranche::local {

@@ -82,8 +82,8 @@ void Spool::sweep_contexts(const std::set<std::string_view>& in_use) const {
     const auto age = std::time(nullptr) - status.st_ctime;
     // One that was sent cannot be written, and has nobody here to lock it.
     const bool was_sent = (status.st_mode & S_IWUSR) == 0;
-    if (age > longest_staging_seconds ||
-        (!was_sent && status.st_size > 0 && age > longest_request_seconds && !is_context_locked(id)))
+    if (age > longest_staging_seconds || (!was_sent && status.st_size > 0 &&
+                                          age > longest_request_seconds && !is_context_locked(id)))
       discard_context(id);
   }
 }

@@ -13,9 +13,9 @@
 
 #include "core/text.h"
 #include "launch/file_stream.h"
+#include "launch/plan.h"
 #include "os/unix_socket.h"
 #include "platform/local/container/mounts.h"
-#include "launch/plan.h"
 #include "platform/local/storage/disks.h"
 
 namespace tranche::local {
