@@ -80,9 +80,13 @@ def start_rig(folder: Path, stack: ExitStack) -> Rig:
     output_of(*request.split(), "-out", certificate, "-keyout", key)
     (folder / "config.toml").write_text(f'tls.certificate = "{certificate}"\ntls.key = "{key}"\n')
     serve = f"serve --demo --state-dir {folder}/state --config {folder}/config.toml"
-    pid = stack.enter_context(serving([TRANCHE, *serve.split(), "--listen", f"127.0.0.1:{port}"], port))
+    pid = stack.enter_context(
+        serving([TRANCHE, *serve.split(), "--listen", f"127.0.0.1:{port}"], port)
+    )
     on_socket = [TRANCHE, "--server", f"unix:{folder}/state/tranche.sock"]
-    token = json.loads(output_of(*on_socket, "token", "create", "--user", "61001", "--json"))["token"]
+    token = json.loads(output_of(*on_socket, "token", "create", "--user", "61001", "--json"))[
+        "token"
+    ]
     os.environ["XDG_CONFIG_HOME"] = str(folder)
     login = ("login", f"https://127.0.0.1:{port}", "--token", "--name", "bench")
     output_of("env", f"SSL_CERT_FILE={certificate}", TRANCHE, *login, text_in=token)
@@ -120,7 +124,10 @@ def start(rig: Rig) -> bool:
             "ssh": timer([*rig.ssh, "true"]),
         },
     )
-    print("`true`, median of 100:", ", ".join(f"{name} {it * 1000:.1f} ms" for name, it in took.items()))
+    print(
+        "`true`, median of 100:",
+        ", ".join(f"{name} {it * 1000:.1f} ms" for name, it in took.items()),
+    )
     return verdict("HTTPS within 1.5 times the socket", took["HTTPS"] <= 1.5 * took["socket"])
 
 
@@ -128,7 +135,9 @@ def peak_mib(rig: Rig, size: int) -> float:
     """Of the client, when that much goes there and back."""
     with subprocess.Popen(["head", "-c", str(size), "/dev/zero"], stdout=subprocess.PIPE) as source:
         command = [*rig.over_https, "run", "--", "cat"]
-        client = subprocess.Popen(command, stdin=source.stdout, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        client = subprocess.Popen(
+            command, stdin=source.stdout, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+        )
         return os.wait4(client.pid, 0)[2].ru_maxrss / 1024
 
 
@@ -142,12 +151,17 @@ def pipe(rig: Rig) -> bool:
     ):
         scripts = {name: script.format(source=source, door=door) for name, door in doors.items()}
         took = medians(5, {name: timer(["sh", "-c", it], str(GIB)) for name, it in scripts.items()})
-        print(f"1 GiB {way}, median of 5:", ", ".join(f"{name} {it:.2f} s" for name, it in took.items()))
+        print(
+            f"1 GiB {way}, median of 5:",
+            ", ".join(f"{name} {it:.2f} s" for name, it in took.items()),
+        )
         met &= verdict("at least as fast as ssh", took["HTTPS"] <= took["ssh"])
     small, large = peak_mib(rig, GIB // 4), peak_mib(rig, 4 * GIB)
     status = Path(f"/proc/{rig.server_pid}/status").read_text()
     server = int(status.partition("VmHWM:")[2].split()[0]) / 1024
-    print(f"peak memory: the client {small:.0f} MiB for 256 MiB and {large:.0f} for 4 GiB; the server {server:.0f} MiB")
+    print(
+        f"peak memory: the client {small:.0f} MiB for 256 MiB and {large:.0f} for 4 GiB; the server {server:.0f} MiB"
+    )
     return verdict("constant memory", large <= 1.5 * small) and met
 
 
@@ -192,12 +206,29 @@ def keys(rig: Rig) -> bool:
             "HTTPS to one server": [*rig.over_https, "run", "--", *echo],
             "ssh": [*rig.ssh, "-t", shlex.join(echo)],
             "Tranche to a pod": [*there, TRANCHE, "exec", job, "--", *echo],
-            "kubectl exec": [*there, "kubectl", "exec", "-itn", "tranche-jobs", f"{job}-1", "--", *echo],
+            "kubectl exec": [
+                *there,
+                "kubectl",
+                "exec",
+                "-itn",
+                "tranche-jobs",
+                f"{job}-1",
+                "--",
+                *echo,
+            ],
         }
-        took = medians(1000, {name: stack.enter_context(keyboard(it)) for name, it in commands.items()})
-    print("a key's echo, median of 1000:", ", ".join(f"{name} {it * 1e6:.0f} µs" for name, it in took.items()))
+        took = medians(
+            1000, {name: stack.enter_context(keyboard(it)) for name, it in commands.items()}
+        )
+    print(
+        "a key's echo, median of 1000:",
+        ", ".join(f"{name} {it * 1e6:.0f} µs" for name, it in took.items()),
+    )
     names = ("HTTPS to one server", "Tranche to a pod")
-    met = [verdict(f"{name} no slower than kubectl exec", took[name] <= took["kubectl exec"]) for name in names]
+    met = [
+        verdict(f"{name} no slower than kubectl exec", took[name] <= took["kubectl exec"])
+        for name in names
+    ]
     return all(met)
 
 

@@ -74,8 +74,10 @@ tranche_precompile(json_headers <nlohmann/json.hpp>)
 tranche_compile_alone(api/router/description.cpp cli/parser/command_line.cpp cli/parser/local_commands.cpp
   core/fmt_library.cpp core/toml_table.cpp http/connection.cpp http/tunnel.cpp http/url.cpp
   os/log.cpp store/documents.cpp)
-set_source_files_properties(api/router/description.cpp core/toml_table.cpp http/tunnel.cpp http/url.cpp
-  os/log.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
+set_source_files_properties(api/router/description.cpp core/toml_table.cpp http/url.cpp os/log.cpp
+  PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
+# Every byte that a client sends on a WebSocket is masked, a byte at a time unless this is on.
+set_source_files_properties(http/tunnel.cpp PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O1;-ftree-vectorize>")
 
 # These spend their time waiting for other programs, so they are not worth optimising further.
 function(tranche_batch_lightly)

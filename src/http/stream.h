@@ -26,6 +26,8 @@ class Transport {
 
   virtual void read_some(asio::mutable_buffer buffer, Done done) = 0;
   virtual void write_some(asio::const_buffer buffer, Done done) = 0;
+  /// While this is on, small writes may be held back and leave as one packet.
+  virtual void cork(bool /*is_on*/) {}
   /// Tells the other end that nothing more will be written.
   virtual void end_output() = 0;
   /// What is under way then fails.
@@ -54,8 +56,16 @@ class Stream {
   /// Small pieces are joined, so that a header and its body leave in one packet or TLS record.
   template <typename Buffers, typename Handler>
   void async_write_some(const Buffers& buffers, Handler&& handler) {
+    for (auto each = asio::buffer_sequence_begin(buffers);
+         each != asio::buffer_sequence_end(buffers); ++each) {
+      const asio::const_buffer first = *each;
+      if (first.size() == 0) continue;
+      if (first.size() < largest_join) break;
+      transport().write_some(first, copyable(std::forward<Handler>(handler)));
+      return;
+    }
     auto& joined = outgoing();
-    joined.resize(std::min(asio::buffer_size(buffers), largest_write));
+    joined.resize(std::min(asio::buffer_size(buffers), largest_join));
     asio::buffer_copy(asio::buffer(joined), buffers);
     transport().write_some(asio::buffer(joined), copyable(std::forward<Handler>(handler)));
   }
@@ -64,6 +74,7 @@ class Stream {
   void expire_after(std::chrono::seconds time);
   void expire_never();
 
+  void cork(bool is_on) { transport().cork(is_on); }
   void end_output() { transport().end_output(); }
   void close() { transport().close(); }
   /// Closes it once the other end has, or after a moment. Closing with input unread would reset the
@@ -81,7 +92,8 @@ class Stream {
  private:
   struct State;
 
-  static constexpr std::size_t largest_write = 65'536;
+  /// One TLS record.
+  static constexpr std::size_t largest_join = 16'384;
 
   /// Beast's handlers can only be moved.
   template <typename Handler>

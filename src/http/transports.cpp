@@ -1,7 +1,10 @@
 #include "http/transports.h"
 
+#include <netinet/tcp.h>
+
 #include <boost/asio/generic/stream_protocol.hpp>
 #include <boost/asio/ssl/stream.hpp>
+#include <boost/asio/write.hpp>
 
 namespace tranche::http {
 namespace {
@@ -17,6 +20,12 @@ class SocketTransport final : public Transport {
   void write_some(asio::const_buffer buffer, Done done) override {
     socket_.async_write_some(buffer, std::move(done));
   }
+#ifdef TCP_CORK
+  void cork(bool is_on) override {
+    const int value = is_on ? 1 : 0;
+    setsockopt(socket_.native_handle(), IPPROTO_TCP, TCP_CORK, &value, sizeof value);
+  }
+#endif
   void end_output() override { shutdown(socket_.native_handle(), SHUT_WR); }
   void close() override {
     ErrorCode ignored;
@@ -46,12 +55,23 @@ class TlsTransport final : public Transport {
     tls_.async_read_some(buffer, std::move(done));
   }
   void write_some(asio::const_buffer buffer, Done done) override {
-    tls_.async_write_some(buffer, std::move(done));
+    if (buffer.size() <= largest_record) {
+      tls_.async_write_some(buffer, std::move(done));
+      return;
+    }
+    // Each record is a write of its own, which would wake the reader.
+    tls_.next_layer().cork(true);
+    async_write(tls_, buffer, [this, done = std::move(done)](ErrorCode error, std::size_t count) {
+      tls_.next_layer().cork(false);
+      done(error, count);
+    });
   }
   void end_output() override { tls_.next_layer().end_output(); }
   void close() override { tls_.next_layer().close(); }
 
  private:
+  static constexpr std::size_t largest_record = 16'384;
+
   asio::ssl::stream<UnderTls> tls_;
 };
 

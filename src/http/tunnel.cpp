@@ -66,9 +66,16 @@ class Tunnel final : public Carrier, public std::enable_shared_from_this<Tunnel>
     read_local({}, 0);
   }
   void read_web(ErrorCode /*local_has_gone*/, std::size_t /*count*/) {
-    web_.async_read_some(asio::buffer(inward_), then(&Tunnel::write_local));
+    web_.async_read_some(asio::buffer(inward_) + gathered_, then(&Tunnel::write_local));
   }
   void write_local(ErrorCode error, std::size_t count) {
+    // A message comes a TLS record at a time, and each write wakes whoever is at the other end.
+    gathered_ += count;
+    if (!error && !web_.is_message_done() && gathered_ < inward_.size()) {
+      read_web({}, 0);
+      return;
+    }
+    count = std::exchange(gathered_, 0);
     asio::const_buffer bytes(inward_.data(), count);
     if (has_channels_ && count > 0) {
       if (!channel_) {
@@ -93,13 +100,15 @@ class Tunnel final : public Carrier, public std::enable_shared_from_this<Tunnel>
   [[nodiscard]] std::size_t prefix() const { return has_channels_ ? 1 : 0; }
 
   websocket::stream<Stream, false> web_;
+  /// How much of `inward_` is filled.
+  std::size_t gathered_ = 0;
   bool has_channels_ = false;
   /// Of the message that is being read.
   std::optional<char> channel_;
   websocket::response_type answer_;
   Stream local_;
-  std::array<char, 65'536> inward_{};
-  std::array<char, 65'536> outward_{};
+  std::array<char, 131'072> inward_{};
+  std::array<char, 131'072> outward_{};
 };
 // NOLINTEND(misc-no-recursion)
 

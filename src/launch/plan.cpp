@@ -107,17 +107,16 @@ void describe_container(LaunchSpec& spec, const Job& job, const ContainerSpec& c
 
 LaunchSpec plan_for(const Job& job) {
   const auto attempt = job.status.attempt.value_or(Attempt{});
-  LaunchSpec spec{
-      .fallback = {.command = job.spec.command.words(),
-                   .directory = job.spec.directory,
-                   .environment = {fmt::format("PATH={}", default_search_path),
-                                   "HOME=" + job.spec.home, "USER=" + job.spec.user,
-                                   "LOGNAME=" + job.spec.user, "LANG=C.UTF-8"}},
-      .variables = variables_naming(job, attempt),
-      .attached = job.batch().attached,
-      .port = attempt.port,
-      .threads = attempt.grant.whole_cpus(),
-      .stream = job.batch().stream};
+  LaunchSpec spec{.fallback = {.command = job.spec.command.words(),
+                               .directory = job.spec.directory,
+                               .environment = {fmt::format("PATH={}", default_search_path),
+                                               "HOME=" + job.spec.home, "USER=" + job.spec.user,
+                                               "LOGNAME=" + job.spec.user, "LANG=C.UTF-8"}},
+                  .variables = variables_naming(job, attempt),
+                  .attached = job.batch().attached,
+                  .port = attempt.port,
+                  .threads = attempt.grant.whole_cpus(),
+                  .stream = job.batch().stream};
   if (spec.stream && !spec.stream->term.empty())
     spec.variables.push_back("TERM=" + spec.stream->term);
   // A task may have submitted this job.

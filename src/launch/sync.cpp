@@ -22,7 +22,8 @@ std::string stamp_of(const os::Path& file) {
   struct stat status{};
   std::error_code gone;
   if (lstat(file.c_str(), &status) != 0) return "";
-  if (S_ISLNK(status.st_mode)) return "link " + read_symlink(file, gone).native();
+  if (S_ISLNK(status.st_mode))
+    return fmt::format("link {} {}", status.st_ino, read_symlink(file, gone).native());
   if (!S_ISREG(status.st_mode)) return "";
   return fmt::format(
       "{} {:o} {} {}", status.st_size, status.st_mode, status.st_ino,
@@ -93,18 +94,23 @@ Result<> receive_changes(const os::Path& copy, int from, int to) {
   };
   auto manifest = manifest_of(copy);
   std::erase_if(manifest, [&](const auto& entry) {
-    if (!listed.contains(entry.first)) remove_from(copy, entry.first);
-    return !listed.contains(entry.first);
+    const auto& [path, stamps] = entry;
+    if (listed.contains(path)) return false;
+    // Not one that a job has written since, nor the sender's own, seen through a shared folder.
+    const auto own = stamp_of(copy / path);
+    if (stamps.ends_with('\n' + own) && stamps != own + '\n' + own) remove_from(copy, path);
+    return true;
   });
   std::vector<std::string> needed;
   auto answer = copy.native() + '\0';
   for (const auto& [path, stamp] : listed) {
+    if (stamp == stamp_of(copy / path)) manifest[path] = both_stamps(path);
     if (manifest[path] == both_stamps(path)) continue;
     manifest[path].clear();
     needed.push_back(path);
     answer += path + '\0';
   }
-  // Before too, so that what a cut upload has left is known to be ours.
+  // Before too, so that what a cut upload has left is sent again.
   TRY(os::replace_file(copy / manifest_name, encoded(manifest), 0600));
   if (!os::write_all(to, answer + '\0')) return os::cannot("ask for the files");
   TRY(receive_tree(incoming, copy));

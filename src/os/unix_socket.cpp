@@ -80,6 +80,9 @@ Result<std::pair<Fd, Fd>> make_socket_pair() {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | closed_at_once, 0, ends.data()) != 0)
     return cannot("make a pair of sockets");
+  // As far as the system allows. A stream in bulk then wakes its reader far less often.
+  const int room = 1 << 20;
+  for (const int end : ends) setsockopt(end, SOL_SOCKET, SO_SNDBUF, &room, sizeof room);
   return std::pair(closed_at_exec(ends[0]), closed_at_exec(ends[1]));
 }
 

@@ -71,7 +71,10 @@ def test_a_volume_gives_a_container_no_more_than_its_owner_has(cluster, own):
 def test_an_instance_with_a_volume_is_its_owners_and_can_be_installed_in(cluster, own):
     cluster.tranche("instance", "create", "dev", "--image", IMAGE, "--volume", f"{own}:/data")
     assert inside(cluster, "touch /bin/installed /data/made; id -u") == f"{OWNER}\n"
-    assert cluster.run("tranche", "instance", "ssh", "dev", "id -u", env=with_home(cluster, own)) == f"{OWNER}\n"
+    assert (
+        cluster.run("tranche", "instance", "ssh", "dev", "id -u", env=with_home(cluster, own))
+        == f"{OWNER}\n"
+    )
 
 
 def with_home(cluster, home):
@@ -92,7 +95,9 @@ def test_an_images_own_command_runs_and_can_be_entered(cluster, own):
     flags = ("--image", IMAGE, "--entrypoint")
     assert run(cluster, "echo ran; exit 3", *flags).stdout == "ran\n"
     job = cluster.tranche("run", "-d", *flags, "--", "sh", "-c", STAY)["id"]
-    assert cluster.run("tranche", "exec", job, "--", "sh", "-c", "echo $TRANCHE_JOB_ID") == f"{job}\n"
+    assert (
+        cluster.run("tranche", "exec", job, "--", "sh", "-c", "echo $TRANCHE_JOB_ID") == f"{job}\n"
+    )
     assert "Give the whole command" in run(cluster, "true", *flags, "--env", "A=1").stderr
 
 
@@ -137,7 +142,9 @@ def test_a_dedicated_instance_has_its_node_to_itself(cluster, own):
 
 
 def apply(cluster, *objects):
-    cluster.kubectl("apply", "-f", "-", input=json.dumps({"apiVersion": "v1", "kind": "List", "items": objects}))
+    cluster.kubectl(
+        "apply", "-f", "-", input=json.dumps({"apiVersion": "v1", "kind": "List", "items": objects})
+    )
 
 
 def test_a_disk_grows_only_where_its_storage_class_can(cluster, own):
@@ -146,9 +153,18 @@ def test_a_disk_grows_only_where_its_storage_class_can(cluster, own):
     grow = ("instance", "set", "dev", "--disk", "2GiB")
     assert "storage class" in cluster.answer(*grow)["error"]["message"]
     assert cluster.tranche("instance", "show", "dev")["disk_mib"] == 1024
-    growing = {"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "metadata": {"name": "growing"}}
-    apply(cluster, growing | {"provisioner": "kubernetes.io/no-provisioner", "allowVolumeExpansion": True})
-    cluster.kubectl("patch", *JOBS, "pvc", made["id"], "-p", '{"spec":{"storageClassName":"growing"}}')
+    growing = {
+        "apiVersion": "storage.k8s.io/v1",
+        "kind": "StorageClass",
+        "metadata": {"name": "growing"},
+    }
+    apply(
+        cluster,
+        growing | {"provisioner": "kubernetes.io/no-provisioner", "allowVolumeExpansion": True},
+    )
+    cluster.kubectl(
+        "patch", *JOBS, "pvc", made["id"], "-p", '{"spec":{"storageClassName":"growing"}}'
+    )
     assert soon(lambda: cluster.answer(*grow).get("disk_mib")) == 2048
     claim = cluster.get(*JOBS, "pvc", made["id"])
     assert claim["spec"]["resources"]["requests"]["storage"] in ("2Gi", str(2 << 30))

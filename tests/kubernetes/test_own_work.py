@@ -126,7 +126,9 @@ def test_an_instance_keeps_its_files_while_its_gpu_comes_and_goes(cluster):
         return cluster.run("tranche", "instance", "exec", "dev", "--", "sh", "-c", script)
 
     assert inside("echo kept >file; ls /dev | grep -c nvidia; true") == "0\n"
-    inside("echo echo installed >/bin/tool; chmod +x /bin/tool; rm /bin/yes; mkdir /app; echo own >/app/a")
+    inside(
+        "echo echo installed >/bin/tool; chmod +x /bin/tool; rm /bin/yes; mkdir /app; echo own >/app/a"
+    )
     gpu = cluster.tranche("gpu", "allocate", "--model", "nvidia-a100-40gb", "--zone", "zone-b")[
         "id"
     ]
@@ -147,6 +149,9 @@ def test_an_instance_keeps_its_files_while_its_gpu_comes_and_goes(cluster):
     cluster.tranche("instance", "stop", "--now", "dev")
     cluster.tranche("instance", "start", "dev")
     assert inside(look) == "installed\nchanged\n"
+    inside("mv /app /old; mkdir /app; echo new >/app/a; ln -s /old/a /link")
+    cluster.tranche("instance", "reboot", "dev")
+    assert inside("cat /old/a /app/a /link") == "changed\nnew\nchanged\n"
     cluster.tranche("instance", "delete", "dev")
     cluster.tranche("gpu", "release", gpu)
     soon(

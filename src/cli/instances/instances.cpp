@@ -47,8 +47,10 @@ Result<Json> settings_in(const Arguments& typed) {
     if (values == std::vector<std::string>{"none"}) values.clear();
     if (key == "publish") body[key] = values;
     if (key == "volume") body["volumes"] = absolute_volumes(values);
-    if (key == "env" || key == "env_file")
-      body["env"] = values.empty() ? values : TRY(variables_in(typed));
+    if (key == "env" || key == "env_file") {
+      // Once for both, since a file may be a pipe.
+      if (!body.contains("env")) body["env"] = values.empty() ? values : TRY(variables_in(typed));
+    }
     if (key != "ssh_key") continue;
     for (auto& file : values) {
       file = TRY(os::read_named_file(file));

@@ -97,6 +97,11 @@ Result<int> copy_files(Session& session, const Arguments& typed) {
                 "neither side names a job or an instance.\nWrite one as NAME:PATH, or NAME:. for "
                 "its working folder.");
   }
+  if (from && to) {
+    return fail(Code::invalid_argument,
+                "both sides name a job or an instance.\nCopy by way of this machine. Put ./ before "
+                "a path here that has a colon.");
+  }
   const auto copied = TRY((from ? fetch(session, *from, target) : deliver(session, source, *to))
                               .map_error(with_advice_on_place));
   session.present({{"path", copied.path}, {"files", copied.files}}, [](const Json& done) {

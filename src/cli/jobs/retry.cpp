@@ -5,6 +5,7 @@
 #include "cli/jobs/follow.h"
 #include "cli/jobs/run.h"
 #include "cli/jobs/sync.h"
+#include "cli/jobs/variables.h"
 #include "cli/output/print.h"
 #include "core/text.h"
 
@@ -52,7 +53,8 @@ Result<int> retry_job(Session& session, const Arguments& typed) {
     TRY(sync_for(session, changes));
   }
   const bool moves = changes.contains("directory");
-  const auto context = TRY(stage_job_context(session, typed, attaches, changes));
+  const auto context =
+      TRY(stage_job_context(session, {.overrides = TRY(variables_in(typed))}, attaches, changes));
   if (before.value("has_environment", false) && !changes.contains("context"))
     tell("its variables were not kept. If it needs them, give --env again.");
   if (!moves) changes.erase("directory");

@@ -225,16 +225,16 @@ Result<Json> request_for(Session& session, const Arguments& options, bool attach
   return request;
 }
 
-Result<os::Fd> stage_job_context(Session& session, const Arguments& options, bool attaches,
+Result<os::Fd> stage_job_context(Session& session, const launch::Context& asked, bool attaches,
                                  Json& request) {
-  launch::Context context{.command = options.words};
+  auto context = asked;
   const auto folder = optional_at<std::string>(request, "directory");
   if (shares_files_with(session)) {
-    context = TRY(inherited_context(options.words));
+    context = TRY(inherited_context(asked.command));
     if (folder) context = TRY(moved_to(*folder, std::move(context)));
     request["directory"] = context.directory;
   }
-  context.overrides = TRY(variables_in(options));
+  context.overrides = asked.overrides;
   if (session.is_local()) {
     request["attached"] = attaches;
   } else if (attaches) {
@@ -248,9 +248,9 @@ Result<os::Fd> stage_job_context(Session& session, const Arguments& options, boo
                          {"term", shape.term}};
   }
   // JSON carries any command that is UTF-8.
-  const bool is_text = parse_json(to_text(Json(options.words))) == Json(options.words);
+  const bool is_text = parse_json(to_text(Json(asked.command))) == Json(asked.command);
   const bool has_own_entry =
-      request.value("entrypoint", false) || (options.words.empty() && request.contains("command"));
+      request.value("entrypoint", false) || (asked.command.empty() && request.contains("command"));
   if (!session.is_local() && has_own_entry) context = {.overrides = context.overrides};
   if (context.directory.empty() && context.overrides.empty() && is_text) return os::Fd();
   // An attached job does not outlive the machine, so only a detached one's must be on disk.
@@ -277,9 +277,10 @@ Result<int> run_job(Session& session, const Arguments& options) {
   const std::string here = std::filesystem::current_path(gone);
   if (!session.is_local()) request["caller_directory"] = here;
   // Before anything is sent, since it may be refused.
-  TRY(variables_in(options));
+  auto variables = TRY(variables_in(options));
   if (options.has("sync")) TRY(sync_for(session, request));
-  const auto context = TRY(stage_job_context(session, options, attaches, request));
+  const auto context = TRY(stage_job_context(
+      session, {.command = options.words, .overrides = std::move(variables)}, attaches, request));
 
   const auto ending = signals_that_end();
   const auto job = TRY(session.call("POST", {{"jobs"}}, request));

@@ -46,7 +46,7 @@ class Carrier {
   Carrier(Session& session, Joining joining, int interrupt)
       : interrupt_(interrupt),
         input_(joining.input),
-        line_(session, std::move(joining), interrupt) {}
+        line_(session, std::move(joining), interrupt, [this] { return must_end(); }) {}
   virtual ~Carrier() = default;
   Carrier(const Carrier&) = delete;
   Carrier& operator=(const Carrier&) = delete;
@@ -74,6 +74,8 @@ class Carrier {
  protected:
   /// The interrupt is readable.
   virtual void on_interrupt() { leave(SIGINT); }
+  /// The same, while a slow reader is waited for.
+  virtual bool must_end() { return true; }
   virtual void on_keys(std::string_view /*keys*/) {}
   virtual void on_stop() {}
   /// Before each wait, and at least five times a second.
@@ -185,6 +187,16 @@ class StandIn final : public Carrier {
     }
   }
 
+  bool must_end() override {
+    while (const auto signal = signals_->take()) {
+      if (*signal == SIGTSTP) os::suffer(SIGTSTP);
+      if (!ends_a_command(*signal)) continue;
+      leave(*signal);
+      return true;
+    }
+    return false;
+  }
+
   void on_keys(std::string_view keys) override {
     has_typed_ = has_typed_ || !keys.empty();
     if (!raw_) return;
@@ -207,6 +219,7 @@ class StandIn final : public Carrier {
   }
 
   void on_turn() override {
+    if (may_leave_ && line().has_no_reader()) leave(SIGPIPE);
     if (news_.valid() && os::is_ready(news_)) hear_news();
     const bool is_urgent = ending_ || (has_typed_ && sleeps_);
     if (!news_.valid() && (is_urgent || os::uptime() - asked_at_ > 5s)) ask_for_news();
@@ -293,6 +306,7 @@ Result<std::optional<Ended>> stand_in_for(Session& session, Joining joining, Job
       unless_ignored({SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH});
   if (parting == Parting::go_to_the_command)
     std::ranges::move(unless_ignored({SIGTSTP}), std::back_inserter(heeded));
+  joining.closes_outputs = parting == Parting::go_to_the_command;
   const os::Signals signals(heeded);
   StandIn stand_in(session, std::move(joining), watcher, signals, parting);
   auto ended = TRY(stand_in.run());

@@ -23,8 +23,12 @@ constexpr auto whole_log = std::numeric_limits<std::uint64_t>::max();
 
 }  // namespace
 
-StreamLine::StreamLine(Session& session, Joining joining, int interrupt)
-    : session_(&session), it_(std::move(joining)), interrupt_(interrupt) {
+StreamLine::StreamLine(Session& session, Joining joining, int interrupt,
+                       std::function<bool()> must_end)
+    : session_(&session),
+      it_(std::move(joining)),
+      interrupt_(interrupt),
+      must_end_(std::move(must_end)) {
   it_.order.caller = os::random_hex(8);
 }
 
@@ -109,7 +113,8 @@ void StreamLine::show(const Frame& frame) {
 
 void StreamLine::acknowledge() {
   const auto [unwritten, failures] = output_.progress();
-  if (std::exchange(closed_outputs_, failures.size()) != failures.size()) {
+  has_no_reader_ = failures.contains(it_.output);
+  if (it_.closes_outputs && std::exchange(closed_outputs_, failures.size()) != failures.size()) {
     if (failures.contains(it_.output)) link_.send(Frame::Kind::close, "1");
     if (failures.contains(it_.errors)) link_.send(Frame::Kind::close, "2");
   }
@@ -123,7 +128,9 @@ bool StreamLine::wait_for_unwritten(std::size_t most) {
   while (output_.progress().unwritten > most) {
     std::array<pollfd, 2> ready{{{output_.bell(), POLLIN, 0}, {interrupt_, POLLIN, 0}}};
     poll(ready.data(), ready.size(), -1);
-    if (ready[1].revents != 0) return false;
+    if (ready[1].revents == 0 || !must_end_()) continue;
+    has_lost_output_ = true;
+    return false;
   }
   return true;
 }
@@ -131,12 +138,14 @@ bool StreamLine::wait_for_unwritten(std::size_t most) {
 Result<> StreamLine::show_log_up_to(std::uint64_t position) {
   auto& shown = it_.order.received;
   if (shown >= position || !it_.is_logged) return {};
-  Follower log(*session_, it_.job, interrupt_);
+  Follower log(*session_, it_.job);
   log.read_only(std::to_string(it_.attempt));
   log.skip_to(shown);
+  bool is_cut = false;
   const auto show_part = [&](std::string_view bytes) {
     const auto start = log.offset() - bytes.size();
-    if (start >= position || !wait_for_unwritten(launch::stream_window)) return true;
+    is_cut = is_cut || !wait_for_unwritten(launch::stream_window);
+    if (start >= position || is_cut) return true;
     if (!it_.takes_both_as_one && !std::exchange(has_lost_output_, true)) {
       tell(fmt::format(
           "this was away for so long that part of the output is only in the log, which has errors "
@@ -150,7 +159,7 @@ Result<> StreamLine::show_log_up_to(std::uint64_t position) {
   // A pod's log reaches the server a moment after its stream.
   for (const auto until = os::uptime() + 5s; TRY(log.copy_log(show_part, 2min));) {
     if (position == whole_log || log.offset() >= position) return {};
-    if (os::uptime() > until || os::is_readable(interrupt_, 50ms)) break;
+    if (os::uptime() > until || (os::is_readable(interrupt_, 50ms) && must_end_())) break;
   }
   if (position != whole_log)
     tell(fmt::format("some output is left out here. See: tranche logs {}", it_.job));
@@ -163,7 +172,7 @@ Result<> StreamLine::show_the_rest() {
 }
 
 Result<> StreamLine::finish() {
-  if (!wait_for_unwritten(0)) has_lost_output_ = true;
+  wait_for_unwritten(0);
   for (const auto& [fd, error] : output_.progress().failures) {
     errno = error;
     // A reader who has had enough, or a terminal that has been closed, is no failure.

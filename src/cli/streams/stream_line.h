@@ -20,6 +20,8 @@ struct Joining {
   bool is_logged = false;
   /// Whether what comes from the log, which has both outputs together, may go to `output`.
   bool takes_both_as_one = false;
+  /// Whether an output that cannot be written here is closed for the command too.
+  bool closes_outputs = true;
 };
 
 /// A command's stream from the caller's side. It is opened again whenever the network drops it.
@@ -34,8 +36,9 @@ class StreamLine {
   };
   enum class Outcome : std::uint8_t { opened, interrupted, over };
 
-  /// Its waits end when `interrupt` becomes readable.
-  StreamLine(Session& session, Joining joining, int interrupt);
+  /// Its waits end when `interrupt` becomes readable. Those for a slow reader end only if
+  /// `must_end` then says so. If that does not, it must have made `interrupt` unreadable.
+  StreamLine(Session& session, Joining joining, int interrupt, std::function<bool()> must_end);
 
   /// Tries until it is open or the attempt is `over`.
   Result<Outcome> open();
@@ -56,6 +59,7 @@ class StreamLine {
   Result<> finish();
   /// Says that this caller wants nothing more, and waits briefly for that to arrive.
   void leave();
+  [[nodiscard]] bool has_no_reader() const { return has_no_reader_; }
   [[nodiscard]] bool has_lost_output() const { return has_lost_output_; }
 
  private:
@@ -70,12 +74,14 @@ class StreamLine {
   Session* session_;
   Joining it_;
   int interrupt_;
+  std::function<bool()> must_end_;
   launch::FrameLink link_;
   Opened opened_;
   StreamOutput output_;
   std::uint64_t acknowledged_ = 0;
   std::size_t closed_outputs_ = 0;
   bool has_lost_output_ = false;
+  bool has_no_reader_ = false;
   bool is_out_of_reach_ = false;
 };
 

@@ -21,10 +21,11 @@ constexpr std::size_t most_user_data = 65'536;
 /// The runtime puts its own things at these.
 bool is_taken_in_a_container(const std::string& target) {
   const auto under = [&](std::string_view folder) { return (target + '/').starts_with(folder); };
-  return target == "/" || target == "/etc" || target == "/run" || target == "/usr" ||
-         target == "/usr/local" ||
-         std::ranges::any_of(
-             std::array{"/proc/", "/sys/", "/dev/", "/run/tranche/", "/usr/local/nvidia/"}, under);
+  return target == "/" || target == "/etc" || target == "/run" || target == "/var/run" ||
+         target == "/usr" || target == "/usr/local" ||
+         std::ranges::any_of(std::array{"/proc/", "/sys/", "/dev/", "/run/tranche/",
+                                        "/var/run/tranche/", "/usr/local/nvidia/"},
+                             under);
 }
 
 std::string normal_path(std::string_view text) {

@@ -230,6 +230,8 @@ void StreamKeeper::obey(const Frame& frame) {
       if (const auto number = launch::signal_named(frame.payload)) signal_command(*number);
       break;
     case close:
+      // Somebody who only looks on must not end a job that was meant to run without them.
+      if (role_ == Role::optional) break;
       closed_.insert(frame.number() == STDERR_FILENO ? errors : output);
       break;
     case ping:

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdio>
 #include <map>
 #include <set>
 
@@ -80,7 +81,16 @@ Result<> make_whole(const os::Path& path, const auto& make) {
   os::remove_tree(part);
   TRY(make(part));
   syncfs(TRY(os::open_file(path.parent_path(), O_RDONLY)).get());
+  if (renameat2(AT_FDCWD, part.c_str(), AT_FDCWD, path.c_str(), RENAME_EXCHANGE) == 0) {
+    os::remove_tree(part);
+    return {};
+  }
+  // There is none yet, or the file system cannot swap two.
+  const os::Path old = path.native() + ".old.part";
+  os::remove_tree(old);
+  std::ignore = rename(path.c_str(), old.c_str());
   if (rename(part.c_str(), path.c_str()) != 0) return os::cannot("write {}", path.native());
+  os::remove_tree(old);
   return {};
 }
 
@@ -142,12 +152,35 @@ std::vector<std::string> other_names() {
 }
 
 Result<> copy_to_volume(const std::string& name) {
-  const auto kept = on_volume(launch::kept_root) / name;
-  return make_whole(kept, [&](const os::Path& part) -> Result<> {
-    TRY(TreeCopier().copy('/' + name, part));
-    os::remove_tree(kept);
-    return {};
-  });
+  return make_whole(on_volume(launch::kept_root) / name,
+                    [&](const os::Path& part) { return TreeCopier().copy('/' + name, part); });
+}
+
+/// `mv /data /old` has only renamed a link, and `ln -s` has made one that is on no volume.
+Result<> save_links() {
+  const auto root = on_volume(launch::kept_root);
+  std::map<std::string, os::Path> renamed;
+  for (const auto& name : geteuid() == 0 ? os::names_in("/") : std::vector<std::string>()) {
+    std::error_code is_no_link;
+    const auto target = fs::read_symlink('/' + name, is_no_link);
+    if (is_no_link || target == root / name || std::ranges::count(launch::kept_folders, name) > 0)
+      continue;
+    if (target.parent_path() != root) {
+      TRY(copy_to_volume(name));
+    } else if (fs::read_symlink("/" / target.filename(), is_no_link) != target) {
+      renamed[name] = target;
+    }
+  }
+  // In two steps, since two may have been swapped.
+  const auto between = [&](const std::string& name) { return root / (name + ".renamed"); };
+  for (const auto& [name, target] : renamed)
+    std::ignore = rename(target.c_str(), between(name).c_str());
+  for (const auto& [name, target] : renamed) {
+    if (!os::is_present(between(name))) continue;
+    os::remove_tree(root / name);
+    std::ignore = rename(between(name).c_str(), (root / name).c_str());
+  }
+  return {};
 }
 
 Result<> fill_volume(const std::vector<std::string>& arguments) {
@@ -184,6 +217,7 @@ Result<> link_other_folders() {
 }
 
 Result<> save_other_folders() {
+  TRY(save_links());
   for (const auto& name : other_names()) TRY(copy_to_volume(name));
   return {};
 }

@@ -37,6 +37,7 @@ def test_cp_copies_in_and_out_of_a_running_job(server, laptop, bob):
     assert laptop.refusal("cp", "back", "nobody:.") == "not-found"
     assert laptop.refusal("cp", "back", "train:/proc/x") in ("invalid-argument", "not-found")
     assert laptop.refusal("cp", "back", "other") == "invalid-argument"
+    assert laptop.refusal("cp", "train:renamed", "train:other") == "invalid-argument"
     assert bob.refusal("cp", f"{job}:renamed", ".") == "permission-denied"
 
 
@@ -73,17 +74,31 @@ def test_sync_sends_what_git_does_not_ignore_and_then_only_what_changed(server, 
     )
     sh(laptop, "cd project; echo 4 >src/a; rm src/b")
     assert run("cat src/* c result") == (["4", "3", "kept"], ("2", "3"))
+    run("echo trained >c")
+    sh(laptop, "rm project/c")
+    assert run("cat c")[0] == ["trained"]
 
 
 def test_sync_finds_a_place_for_the_copy_and_gives_it_to_a_container(laptop, any_image):
     sh(laptop, "mkdir plain; cd plain; echo here >note; touch skipped; echo skipped >.gitignore")
-    words = ("run", "--sync", "--image", any_image, "--", "sh", "-c", "ls; cat note; rm -r $PWD/.??* *")
+    words = (
+        "run",
+        "--sync",
+        "--image",
+        any_image,
+        "--",
+        "sh",
+        "-c",
+        "ls; cat note; rm -r $PWD/.??* *",
+    )
     assert laptop.out(*words, cwd=laptop.home / "plain") == "note\nhere\n"
 
 
 def test_port_forward_leads_to_a_job_and_to_an_instance(server, laptop, any_image):
     (server.work / "page").write_bytes(page := os.urandom(3 << 20))
-    job = start_job(laptop, server, "echo $TRANCHE_PORT; busybox httpd -f -p 127.0.0.1:$TRANCHE_PORT")
+    job = start_job(
+        laptop, server, "echo $TRANCHE_PORT; busybox httpd -f -p 127.0.0.1:$TRANCHE_PORT"
+    )
     serve = "echo inside >/tmp/page; httpd -f -p 80 -h /tmp"
     laptop.instance("create", "dev", "--image", any_image, "--", "sh", "-c", serve)
     for name, port, expected in (("train", laptop.first_line(job), page), ("dev", 80, b"inside\n")):
@@ -106,7 +121,9 @@ def test_port_forward_leads_to_a_job_and_to_an_instance(server, laptop, any_imag
 def test_ssh_and_scp_need_no_login_on_the_server(server, laptop, any_image, in_container):
     flags = ("--image", any_image) if in_container else ("--home", server.work)
     laptop.instance("create", "dev", "--size", "a100-40gb.x1", *flags)
-    assert "A100" in laptop.out("instance", "ssh", "dev", "/usr/local/nvidia/bin/nvidia-smi -L || nvidia-smi -L")
+    assert "A100" in laptop.out(
+        "instance", "ssh", "dev", "/usr/local/nvidia/bin/nvidia-smi -L || nvidia-smi -L"
+    )
     assert laptop.tranche("instance", "ssh", "dev", "exit 3").returncode == 3
     assert "/dev/pts/" in laptop.out("instance", "ssh", "dev", "--", "-tt", "tty")
     sh(laptop, "tranche instance ssh-config dev >config; head -c 5M /dev/urandom >sent")

@@ -49,10 +49,11 @@ def test_an_env_file_reads_the_same_however_it_was_saved(laptop):
 
     for text in (
         b"A=1=2\nB=x y\n",
-        b'\xef\xbb\xbf# keys = here\r\n\r\nexport A = "1=2"  # why\r\n  B=\'x y\'',
+        b"\xef\xbb\xbf# keys = here\r\n\r\nexport A = \"1=2\"  # why\r\n  B='x y'",
         b"A=old\rA=1=2 # why\rB=x y  \r",
     ):
         assert variables_of(text).stdout == "1=2\nx y\n"
+    assert laptop.shell("tranche run --env-file <(echo A=piped) -- printenv A").stdout == "piped\n"
     assert variables_of(b'A="one\r\ntwo \\"2\\""\r\nB=a#b').stdout == 'one\ntwo "2"\na#b\n'
     for text, said in (
         (b"A=1\nB: hunter2\n", "line 2 of vars"),
@@ -60,7 +61,11 @@ def test_an_env_file_reads_the_same_however_it_was_saved(laptop):
         ("A=hunter2".encode("utf-16"), "UTF-8"),
     ):
         done = variables_of(text)
-        assert (done.returncode, said in done.stderr, "hunter2" in done.stderr) == (125, True, False)
+        assert (done.returncode, said in done.stderr, "hunter2" in done.stderr) == (
+            125,
+            True,
+            False,
+        )
 
 
 def test_a_network_that_drops_loses_and_repeats_no_byte_either_way(server, laptop):
@@ -148,11 +153,29 @@ def test_attach_joins_a_detached_job_and_can_leave_it(server, ada, bob):
 
 
 @pytest.mark.needs("own_server")
+def test_a_reader_who_has_had_enough_of_attach_ends_no_job(laptop):
+    job = laptop.submit("while echo more; do sleep 0.01; done")
+    assert laptop.shell(f"tranche attach {job} | head -n 20 | wc -l").stdout == "20\n"
+    length = len(laptop.out("logs", job))
+    eventually(lambda: len(laptop.out("logs", job)) > length + 50)
+
+
+@pytest.mark.needs("own_server")
+def test_a_resized_window_drops_none_of_what_a_slow_reader_is_owed(laptop):
+    with laptop.start("run", "--", "head", "-c", "2M", "/dev/zero", text=False) as run:
+        eventually(lambda: [it["state"] for it in laptop.json("ps", "--all")] == ["succeeded"])
+        run.send_signal(signal.SIGWINCH)
+        assert (len(run.stdout.read()), run.wait(PATIENCE)) == (2 << 20, 0)
+
+
+@pytest.mark.needs("own_server")
 def test_a_slow_reader_slows_only_its_own_job_and_holds_up_no_signal(server, laptop):
     def resident_mib(pid):
         return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) >> 8
 
-    script = "trap 'touch told; kill $!' USR1; (trap '' USR1; head -c 2G /dev/zero; touch all) & wait"
+    script = (
+        "trap 'touch told; kill $!' USR1; (trap '' USR1; head -c 2G /dev/zero; touch all) & wait"
+    )
     with start_in_work(laptop, server, script, text=False) as run:
         run.stdout.read(1)
         assert laptop.out("run", "--gpus", "0", "--", "echo", "beside") == "beside\n"

@@ -38,6 +38,17 @@ Verdict is_bound(const Answer& answer) {
   return fail(Code::invalid_state, "it has no volume until it has been started");
 }
 
+/// A restored claim may be filled only when a pod first has it.
+Verdict is_not_waiting_for(const std::string& snapshot, const Answer& answer) {
+  if (!answer) return is_gone(answer);
+  const auto claim = parse_json(*answer);
+  if (at(claim, "status", "phase") == "Bound" ||
+      at(claim, "spec", "dataSource", "name") != snapshot)
+    return Result<>();
+  return fail(Code::invalid_state,
+              "it is still to be filled from that snapshot, at its next start");
+}
+
 Verdict is_taken_up(const Answer& answer) {
   if (answer || answer.error().code == Code::invalid_state) return Result<>();
   if (answer.error().code != Code::not_found) return unless_passing(answer);
@@ -97,7 +108,9 @@ std::vector<Call> calls_for(const Instance& instance, const DiskTask& task,
               {"GET", claim, "", is_gone},
               {"POST", volume_claims_path(settings), to_text(wanted), is_taken_up}};
     case DiskTask::Kind::discard:
-      return {{"DELETE", snapshot}};
+      return {{"GET", claim, "",
+               [name](const Answer& answer) { return is_not_waiting_for(name, answer); }},
+              {"DELETE", snapshot}};
     case DiskTask::Kind::erase:
       break;
   }
