@@ -1,8 +1,9 @@
-"""A command's stream, beside ssh and kubectl exec, all on loopback. Run it as root, after scripts/test.
+"""A command's stream, beside ssh and kubectl exec, all on loopback.
 
     remote.py [start] [pipe] [keys]
 
-`keys` starts the development cluster. It fails if a target is missed.
+Run it as root, after scripts/test. `keys` starts the development cluster.
+It fails if a target is missed.
 """
 
 import json
@@ -65,7 +66,8 @@ def start_ssh(folder: Path, stack: ExitStack) -> Command:
     output_of("ssh-keygen", "-qt", "ed25519", "-N", "", "-f", key)
     (folder / "passwd").write_text("root:*:0:0::/:/bin/sh\nsshd:*:65533:65534::/:/bin/false\n")
     sshd = shutil.which("sshd", path=f"/usr/sbin:{ROOT}/build/release/lib/tranche")
-    script = f"mount --bind {folder}/passwd /etc/passwd; mount -t tmpfs none /run; mkdir -m 755 /run/sshd; "
+    script = f"mount --bind {folder}/passwd /etc/passwd; "
+    script += "mount -t tmpfs none /run; mkdir -m 755 /run/sshd; "
     script += f"exec {sshd} -D -f /dev/null -h {key} -oListenAddress=127.0.0.1:{port} "
     script += f"-oAuthorizedKeysFile={key}.pub -oStrictModes=no"
     stack.enter_context(serving(["unshare", "--mount", "sh", "-ec", script], port))
@@ -138,7 +140,7 @@ def peak_mib(rig: Rig, size: int) -> float:
         client = subprocess.Popen(
             command, stdin=source.stdout, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
         )
-        return os.wait4(client.pid, 0)[2].ru_maxrss / 1024
+        return int(os.wait4(client.pid, 0)[2].ru_maxrss) / 1024
 
 
 def pipe(rig: Rig) -> bool:
@@ -160,7 +162,8 @@ def pipe(rig: Rig) -> bool:
     status = Path(f"/proc/{rig.server_pid}/status").read_text()
     server = int(status.partition("VmHWM:")[2].split()[0]) / 1024
     print(
-        f"peak memory: the client {small:.0f} MiB for 256 MiB and {large:.0f} for 4 GiB; the server {server:.0f} MiB"
+        f"peak memory: the client {small:.0f} MiB for 256 MiB and {large:.0f} for 4 GiB;",
+        f"the server {server:.0f} MiB",
     )
     return verdict("constant memory", large <= 1.5 * small) and met
 

@@ -185,6 +185,7 @@ class Cluster:
                 self.tranche("project", "delete", project["name"])
             else:
                 self.tranche("project", "set", "default", "--open")
+        self.tranche("price", "set", "a100-40gb", "0")
         for department in self.tranche("department", "list"):
             self.tranche("department", "delete", department["name"])
         soon(lambda: self.pods() == {} and (keeps or set(self.offered().values()) == {0}))

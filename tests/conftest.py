@@ -1,3 +1,4 @@
+import contextlib
 import os
 import shutil
 import subprocess
@@ -105,12 +106,18 @@ def make_server(program, folder):
 
 
 @pytest.fixture
+def cleanups():
+    with contextlib.ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
 def target():
     return "socket"
 
 
 @pytest.fixture
-def server(request, target, program, make_server):
+def server(request, target, program, make_server, cleanups):
     """Two cards, on the test's target. targets.py says how that is chosen."""
     needs = needs_of(request.node)
     if target == "socket":
@@ -119,7 +126,7 @@ def server(request, target, program, make_server):
         made = make_server(HttpsServer).start()
     else:
         made = ClusterServer(program, request.getfixturevalue("whole_cluster"))
-        request.addfinalizer(made.close)
+        cleanups.callback(made.close)
     if lacking := needs - offered_by(target, made.admin.json("status")):
         pytest.skip(f"{target} lacks {', '.join(sorted(lacking))}")
     return made
@@ -249,15 +256,8 @@ def any_image(request, target):
 
 @pytest.fixture
 def make_terminal():
-    made = []
-
-    def make(user):
-        made.append(Terminal(user))
-        return made[-1]
-
-    yield make
-    for each in made:
-        each.close()
+    with contextlib.ExitStack() as stack:
+        yield lambda user: stack.enter_context(contextlib.closing(Terminal(user)))
 
 
 @pytest.fixture

@@ -65,6 +65,7 @@ Result<Client> Client::open(const std::string& server) {
   }
   if (!logins.servers.empty() && !named.empty() && named.find(':') == std::string::npos) {
     std::vector<std::string> names;
+    names.reserve(logins.servers.size());
     for (const auto& [name, login] : logins.servers) names.push_back(name);
     return fail(Code::invalid_argument, "you are logged in to no \"{}\".\nChoose from: {}",
                 printable(named), join(names, ", "));
@@ -100,16 +101,21 @@ Result<std::optional<http::Response>> Client::send(const char* method, const htt
   return exchange(request, limits);
 }
 
+Result<std::optional<http::Response>> Client::send_once(const http::Request& request,
+                                                        const http::RequestLimits& limits) {
+  // On the socket a connection costs nothing to make, and counts against its user while it lasts.
+  if (is_local()) return http::exchange(address_, request, limits);
+  if (!kept_.connection) kept_.connection.emplace(address_);
+  return http::exchange(*kept_.connection, request, limits);
+}
+
 Result<std::optional<http::Response>> Client::exchange(const http::Request& request,
                                                        http::RequestLimits limits) {
   bool was_sent = false;
   limits.was_sent = &was_sent;
   std::optional<Duration> give_up_at;
   for (bool is_in_doubt = false;;) {
-    // On the socket a connection costs nothing to make, and counts against its user while it lasts.
-    if (!is_local() && !kept_.connection) kept_.connection.emplace(address_);
-    auto response = kept_.connection ? http::exchange(*kept_.connection, request, limits)
-                                     : http::exchange(address_, request, limits);
+    auto response = send_once(request, limits);
     const auto [status, pause] = status_and_pause_of(response);
     if (status == 429) {
       if (pause >= limits.longest) return heed(std::move(response));
@@ -156,12 +162,12 @@ Result<os::Fd> Client::open_stream(const http::Target& target, const http::Reque
 Result<std::optional<http::Response>> Client::heed(Result<std::optional<http::Response>> response) {
   lost_contact_ = !response && response.error().code == Code::unavailable;
   if (!response) {
+    const auto* advice = login_.empty()
+                             ? ".\nStart one (sudo tranche serve, or with --demo), name it with "
+                               "--server or TRANCHE_SERVER, or run `tranche login URL`."
+                             : ".\nCheck your network, or name another with --server.";
     return fail(response.error().code, "cannot reach a server at {}: {}{}", address_.text(),
-                response.error().message,
-                !lost_contact_   ? ""
-                : login_.empty() ? ".\nStart one (sudo tranche serve, or with --demo), name it "
-                                   "with --server or TRANCHE_SERVER, or run `tranche login URL`."
-                                 : ".\nCheck your network, or name another with --server.");
+                response.error().message, lost_contact_ ? advice : "");
   }
   if (const auto& answer = *response; answer && !answer->stream) {
     if (auto error = http::error_in(*answer)) {

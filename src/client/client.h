@@ -47,6 +47,8 @@ class Client {
  private:
   [[nodiscard]] http::Request request_for(const char* method, const http::Target& target,
                                           std::string body) const;
+  Result<std::optional<http::Response>> send_once(const http::Request& request,
+                                                  const http::RequestLimits& limits);
   /// It obeys a server that asks it to slow down, and repeats a change whose answer was lost.
   Result<std::optional<http::Response>> exchange(const http::Request& request,
                                                  http::RequestLimits limits);
@@ -58,6 +60,7 @@ class Client {
 
     Kept() = default;
     Kept(const Kept& /*other*/) {}
+    Kept(Kept&&) = default;
     Kept& operator=(const Kept&) = delete;
     ~Kept() = default;
   };

@@ -23,7 +23,8 @@ Result<std::string> Folder::read(const std::string& name, std::uint64_t offset,
   errno = 0;
   if (!S_ISREG(status.st_mode)) return cannot_read("it is no ordinary file");
   const auto size = static_cast<std::uint64_t>(status.st_size);
-  std::string bytes(std::min(length, size - std::min(offset, size)), '\0');
+  std::string bytes(std::min<std::uint64_t>(length, size - std::min<std::uint64_t>(offset, size)),
+                    '\0');
   const auto got = pread(file.get(), bytes.data(), bytes.size(), static_cast<off_t>(offset));
   if (got < 0) return cannot_read(std::generic_category().message(errno));
   bytes.resize(static_cast<std::size_t>(got));

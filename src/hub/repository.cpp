@@ -74,7 +74,8 @@ Result<std::string> Repository::read(const std::string& name, std::uint64_t offs
   add_parts(path, name);
   auto response = TRY(get(path, fmt::format("bytes={}-{}", offset, offset + length - 1), length));
   if (response.status == past_the_end) return "";
-  const auto from = response.status == partial ? 0 : std::min(offset, response.body.size());
+  const auto from =
+      response.status == partial ? 0 : std::min<std::uint64_t>(offset, response.body.size());
   return response.body.substr(from, length);
 }
 

@@ -77,14 +77,15 @@ struct LaunchSpec {
   /// In a container, where the server opens the output: whether that made it. Only `init` knows the
   /// umask, so it has been left closed to all but its owner.
   bool output_is_new = false;
-  /// Present if its caller follows it through a stream.
-  std::optional<StreamShape> stream;
   /// The log is then `init`'s own standard output, and the server has chosen the directory.
   bool in_pod = false;
+  /// In a pod, where a Secret that has gone leaves no trace.
+  bool has_context = false;
+  /// Present if its caller follows it through a stream.
+  std::optional<StreamShape> stream;
   // The rest are only for a pod.
   /// The line of /etc/passwd for an instance that runs as its owner.
   std::string account;
-  bool has_context = false;
   /// The folders that all nodes share.
   std::vector<std::string> trees;
   /// Each one's source and target.

@@ -31,9 +31,9 @@ constexpr std::array<std::pair<int, std::string_view>, 11> signal_names{{{SIGHUP
                                                                          {SIGTSTP, "TSTP"},
                                                                          {SIGWINCH, "WINCH"}}};
 
-std::size_t length_in(const char* head) {
+std::size_t length_in(std::string_view frame) {
   std::size_t length = 0;
-  for (const char byte : std::string_view(head, head_length).substr(1))
+  for (const char byte : frame.substr(1, head_length - 1))
     length = (length << 8U) | static_cast<unsigned char>(byte);
   return length;
 }
@@ -111,7 +111,7 @@ void FrameLink::drain(std::chrono::milliseconds longest) {
 
 bool FrameLink::receive() {
   const auto unread = end_ - begin_;
-  const auto whole = unread < head_length ? 0 : length_in(&buffer_[begin_]);
+  const auto whole = unread < head_length ? 0 : length_in({&buffer_[begin_], unread});
   if (whole > largest_payload) return false;
   // A terminal's stream never needs more than the least.
   constexpr std::size_t least_room = 16'384;
@@ -130,7 +130,7 @@ bool FrameLink::receive() {
 std::optional<Frame> FrameLink::next() {
   const auto unread = std::string_view(buffer_.data(), end_).substr(begin_);
   if (unread.size() < head_length) return std::nullopt;
-  const auto length = length_in(unread.data());
+  const auto length = length_in(unread);
   if (unread.size() - head_length < length) return std::nullopt;
   begin_ += head_length + length;
   return Frame{static_cast<Frame::Kind>(unread.front()), unread.substr(head_length, length)};

@@ -66,7 +66,8 @@ bool LogWriter::put_header(bool ends_in_gap) {
 
 bool LogWriter::put(std::string_view bytes) {
   while (!bytes.empty()) {
-    const auto stretch = stretch_at(capacity_, written_, std::min(bytes.size(), largest_write));
+    const auto stretch =
+        stretch_at(capacity_, written_, std::min<std::uint64_t>(bytes.size(), largest_write));
     const auto length = pwrite(file_.get(), bytes.data(), stretch.length, stretch.in_file);
     if (length <= 0) return false;
     bytes.remove_prefix(static_cast<std::size_t>(length));
@@ -99,11 +100,12 @@ LogPart read_log(int file, std::uint64_t offset, std::size_t most) {
     bool ends_in_gap = false;
     const auto header = read_header(file, &ends_in_gap);
     if (ends_in_gap && offset >= header.written) {
-      const auto into = std::min(offset - header.written, gap_mark.size());
+      const auto into = std::min<std::uint64_t>(offset - header.written, gap_mark.size());
       return {header.written + into, std::string(gap_mark.substr(into, most))};
     }
     const auto start = std::clamp(offset, header.oldest_kept(), header.written);
-    const auto stretch = stretch_at(header.capacity, start, std::min(most, header.written - start));
+    const auto stretch =
+        stretch_at(header.capacity, start, std::min<std::uint64_t>(most, header.written - start));
     std::string bytes(stretch.length, '\0');
     const auto length = pread(file, bytes.data(), bytes.size(), stretch.in_file);
     bytes.resize(static_cast<std::size_t>(std::max<ssize_t>(length, 0)));

@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <netinet/in.h>
 
+#include <bit>
+
 #include "core/text.h"
 #include "os/files.h"
 
@@ -24,7 +26,8 @@ std::string end_of(int socket, decltype(&getsockname) ask) {
   if (address.sin6_family == AF_INET) {
     text = fmt::format("{:08X}", reinterpret_cast<const sockaddr_in&>(address).sin_addr.s_addr);
   } else {
-    for (const auto word : address.sin6_addr.s6_addr32) text += fmt::format("{:08X}", word);
+    for (const auto word : std::bit_cast<std::array<std::uint32_t, 4>>(address.sin6_addr))
+      text += fmt::format("{:08X}", word);
   }
   return fmt::format("{}:{:04X}", unmapped(text), ntohs(address.sin6_port));
 }

@@ -105,6 +105,7 @@ def test_only_a_port_that_is_published_to_the_network_has_a_service(cluster, own
     serve = ("--", "sh", "-c", "echo served >/tmp/page; httpd -f -p 80 -h /tmp")
     ports = ("--publish", "0.0.0.0:8080:80", "--publish", "8888")
     made = cluster.tranche("instance", "create", "dev", "--image", IMAGE, *ports, *serve)
+    cluster.pool("second", "count=1")
     cluster.tranche("instance", "create", "other", "--publish", "8888")
     service = cluster.get(*JOBS, "service", made["id"])["spec"]
     assert [(it["port"], it["targetPort"]) for it in service["ports"]] == [(8080, 80)]

@@ -126,9 +126,8 @@ def test_an_instance_keeps_its_files_while_its_gpu_comes_and_goes(cluster):
         return cluster.run("tranche", "instance", "exec", "dev", "--", "sh", "-c", script)
 
     assert inside("echo kept >file; ls /dev | grep -c nvidia; true") == "0\n"
-    inside(
-        "echo echo installed >/bin/tool; chmod +x /bin/tool; rm /bin/yes; mkdir /app; echo own >/app/a"
-    )
+    inside("echo echo installed >/bin/tool; chmod +x /bin/tool; rm /bin/yes")
+    inside("mkdir /app; echo own >/app/a")
     gpu = cluster.tranche("gpu", "allocate", "--model", "nvidia-a100-40gb", "--zone", "zone-b")[
         "id"
     ]

@@ -40,7 +40,8 @@ class Cursor {
     const auto end = at_ + length;
     if (end > read_.size()) {
       constexpr std::uint64_t least = std::uint64_t{1} << 20U;
-      const auto until = std::min(std::max({end, least, 2 * read_.size()}), largest_header);
+      const auto until = std::min<std::uint64_t>(
+          std::max<std::uint64_t>({end, least, 2 * read_.size()}), largest_header);
       read_ += TRY(files_->read(name_, read_.size(), until - read_.size()));
       if (end > read_.size()) return bad_header("it ends in the middle of its header");
     }

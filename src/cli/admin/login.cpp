@@ -158,7 +158,7 @@ std::string identity_in_words(const Json& it) {
                      it.at("name").is_null() ? "" : " (--server " + shown(it.at("name")) + ')');
 }
 
-Result<int> log_in(Session& session, const Arguments& typed) {
+Result<int> log_in_to_server(Session& session, const Arguments& typed) {
   auto logins = TRY(Logins::load());
   auto address = TRY(address_to_log_in_to(typed.name(), logins));
   const auto known =
@@ -191,7 +191,7 @@ Result<int> log_in(Session& session, const Arguments& typed) {
   return 0;
 }
 
-Result<int> log_out(Session& session, const Arguments& /*typed*/) {
+Result<int> log_out_of_server(Session& session, const Arguments& /*typed*/) {
   auto logins = TRY(Logins::load());
   const auto login = logins.servers.extract(session.login());
   if (!login)
@@ -239,12 +239,15 @@ std::vector<Verb> login_verbs() {
   return {
       {"login",
        "Sign this machine in to a server, through the browser",
-       log_in,
+       log_in_to_server,
        {operand("URL", "The server's address, or the name of a login to renew"),
         {"--token", "Read a token from standard input, in place of the browser"},
         value("--name", "NAME", "What --server calls it (default: its host's name)"),
         value("--fingerprint", "SHA256", "Of its private authority, in place of the question")}},
-      {"logout", "Forget a login, and revoke the token that the browser gave it", log_out, {}},
+      {"logout",
+       "Forget a login, and revoke the token that the browser gave it",
+       log_out_of_server,
+       {}},
       {"whoami", "Say who you are, and on which server", tell_who, {}}};
 }
 

@@ -53,17 +53,20 @@ void forward_connection(Session session, const char* kind, const std::string& id
   if (!carried) tell(carried.error().message);
 }
 
+Result<int> forward_through_ssh(Session& session, const std::string& vm,
+                                const std::vector<Forward>& forwards) {
+  Arguments for_ssh{.operands = {vm}, .words = {"-N", "-oExitOnForwardFailure=yes"}};
+  for (const auto& [local, port] : forwards)
+    for_ssh.words.push_back(
+        fmt::format("-L127.0.0.1:{}:127.0.0.1:{}", local == 0 ? port : local, port));
+  return ssh_to_instance(session, for_ssh);
+}
+
 Result<int> forward_ports(Session& session, const Arguments& typed) {
   const auto work = TRY(find_work(session, typed.name()));
   const auto forwards = TRY(forwards_for(work, typed.words));
   const std::string id = work.view.at("id");
-  if (work.view.value("runtime", "") == "vm" && std::string_view(work.kind) == "instances") {
-    Arguments for_ssh{.operands = {id}, .words = {"-N", "-oExitOnForwardFailure=yes"}};
-    for (const auto& [local, port] : forwards)
-      for_ssh.words.push_back(
-          fmt::format("-L127.0.0.1:{}:127.0.0.1:{}", local == 0 ? port : local, port));
-    return ssh_to_instance(session, for_ssh);
-  }
+  if (work.view.value("runtime", "") == "vm") return forward_through_ssh(session, id, forwards);
   TRY(enter(session, work.kind, id));
   std::vector<OwnPort> listeners;
   std::vector<pollfd> ready;

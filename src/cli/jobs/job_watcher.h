@@ -13,7 +13,8 @@ namespace tranche::cli {
 /// its own to the server, so another thread may be given it.
 class JobWatcher {
  public:
-  JobWatcher(const Session& session, std::string job) : session_(session), job_(std::move(job)) {}
+  JobWatcher(Session session, std::string job)
+      : session_(std::move(session)), job_(std::move(job)) {}
 
   /// Asks the server, and returns what has not been told yet.
   std::vector<std::string> news(const http::RequestLimits& limits);

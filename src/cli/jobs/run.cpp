@@ -86,7 +86,7 @@ class Run {
 
   Result<int> attached(Json job) {
     // A stream's output is in the log even if the job has ended before this could join it.
-    for (bool is_shown = !is_streamed_; !has_finished(job) || !is_shown;) {
+    for (int shown = 0; !has_finished(job) || (is_streamed_ && job.at("attempt") != shown);) {
       const auto socket = connect_to_init(job);
       if (is_streamed_ ? job.at("state") == "queued" : !socket) {
         auto started = TRY(follower_.until("started"));
@@ -94,27 +94,10 @@ class Run {
         job = std::move(*started);
         continue;
       }
-      const int attempt = job.value("attempt", 1);
+      shown = job.value("attempt", 1);
       const auto ended = is_streamed_ ? TRY(follow_stream(job))
                                       : attach(*socket, session_->wants_json(), watcher_);
-      lost_output_ = lost_output_ || (ended && ended->lost_output);
-      after_ctrl_c_ = ended && ended->after_ctrl_c;
-      if (ended && ended->left_running) return cancel(ended->status);
-      if (ended && !lost_output_ && !session_->wants_json()) {
-        // So that the slice is free when we return. A server that is down is not waited for.
-        job = ask_once(
-            {{"jobs", id_, "wait"}, {{"until", "released"}, {"attempt", std::to_string(attempt)}}},
-            90s);
-        if (!goes_on_after(attempt, job)) return status_at_the_end(job, ended->status);
-      } else {
-        auto released = TRY(follower_.until("released", attempt));
-        if (!released) return give_up();
-        job = std::move(*released);
-      }
-      // Its command may have taken the Ctrl-C and failed, which is no reason for a retry.
-      if (after_ctrl_c_ && !has_finished(job)) return cancel(os::status_of_signal(SIGINT));
-      tell_if_requeued(job);
-      is_shown = !is_streamed_ || (has_finished(job) && job.at("attempt") == attempt);
+      if (const auto status = TRY(after_attempt(shown, ended, job))) return *status;
     }
     const int status = conclude(job);
     return status == 0 && lost_output_ ? launch::own_failure_status : status;
@@ -135,6 +118,29 @@ class Run {
   [[nodiscard]] bool was_interrupted() const { return after_ctrl_c_ || ending_->saw_ctrl_c(); }
 
  private:
+  /// The status to exit with, if that is known already. Otherwise it brings `job` up to date.
+  Result<std::optional<int>> after_attempt(int attempt, const std::optional<Ended>& ended,
+                                           Json& job) {
+    lost_output_ = lost_output_ || (ended && ended->lost_output);
+    after_ctrl_c_ = ended && ended->after_ctrl_c;
+    if (ended && ended->left_running) return TRY(cancel(ended->status));
+    if (ended && !lost_output_ && !session_->wants_json()) {
+      // So that the slice is free when we return. A server that is down is not waited for.
+      job = ask_once(
+          {{"jobs", id_, "wait"}, {{"until", "released"}, {"attempt", std::to_string(attempt)}}},
+          90s);
+      if (!goes_on_after(attempt, job)) return status_at_the_end(job, ended->status);
+    } else {
+      auto released = TRY(follower_.until("released", attempt));
+      if (!released) return TRY(give_up());
+      job = std::move(*released);
+    }
+    // Its command may have taken the Ctrl-C and failed, which is no reason for a retry.
+    if (after_ctrl_c_ && !has_finished(job)) return TRY(cancel(os::status_of_signal(SIGINT)));
+    tell_if_requeued(job);
+    return std::nullopt;
+  }
+
   Result<std::optional<Ended>> follow_stream(const Json& job) {
     const bool keeps_stdout = session_->wants_json();
     Joining joining{

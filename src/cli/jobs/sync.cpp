@@ -104,7 +104,7 @@ Result<Json> start_receiver(Session& session, const Json& request, const std::st
     if (request.contains(key)) asked[key] = request[key];
   }
   const auto ending = signals_that_end();
-  const auto job = TRY(about("--sync", session.call("POST", {{"jobs"}}, asked)));
+  auto job = TRY(about("--sync", session.call("POST", {{"jobs"}}, asked)));
   if (job.at("state") != "queued") return job;
   tell(fmt::format("{}, which takes the files in, is queued: {}", shown(job.at("id")),
                    job.at("message").get<std::string>()));

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "cli/output/print.h"
-#include "core/json_fwd.h"
+#include "core/json.h"
 #include "core/text.h"
 
 namespace tranche::cli {

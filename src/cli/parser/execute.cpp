@@ -21,8 +21,8 @@ int refuse(const Common& common, const Error& error, int status) {
 int execute(const Common& common, int failure_status,
             const std::function<Result<int>(Session&)>& command) {
   try {
-    auto session = client::Client::open(common.server).map([&](const auto& client) {
-      return Session(client, common.json);
+    auto session = client::Client::open(common.server).map([&](auto client) {
+      return Session(std::move(client), common.json);
     });
     const auto status = session ? command(*session) : Failure(session.error());
     return status ? *status : refuse(common, status.error(), failure_status);

@@ -13,7 +13,7 @@ inline Json body_of(const Fields& fields) {
 /// One command's line to the server, and the way that it prints.
 class Session : public client::Client {
  public:
-  Session(const Client& client, bool json) : Client(client), json_(json) {}
+  Session(Client client, bool json) : Client(std::move(client)), json_(json) {}
 
   /// Prints `value` under --json. Otherwise it prints the screen that `describe` makes of it.
   void present(const Json& value, const std::function<std::string(const Json&)>& describe) const;

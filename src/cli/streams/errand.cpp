@@ -72,7 +72,7 @@ Result<> run_errand(Session& session, Joining joining,
     shutdown(ends.second.get(), SHUT_RDWR);
     return status;
   });
-  const auto talked = talk(ends.first.get());
+  auto talked = talk(ends.first.get());
   const bool was_cut = !talked && (talked.error().code == Code::unavailable || errno == EPIPE);
   // What is left unread must not hold the errand up.
   shutdown(ends.first.get(), talked ? SHUT_WR : SHUT_RDWR);

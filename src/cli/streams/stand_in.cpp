@@ -162,7 +162,7 @@ class Carrier {
 
 class StandIn final : public Carrier {
  public:
-  StandIn(Session& session, Joining joining, JobWatcher& watcher, const os::Signals& signals,
+  StandIn(Session& session, const Joining& joining, JobWatcher& watcher, const os::Signals& signals,
           Parting parting)
       : Carrier(session, joining, signals.fd()),
         has_keyboard_(isatty(joining.input) != 0 && isatty(joining.output) != 0),
@@ -173,7 +173,7 @@ class StandIn final : public Carrier {
 
   [[nodiscard]] bool saw_ctrl_c_key() const { return saw_ctrl_c_key_; }
 
- private:
+ protected:
   void on_interrupt() override {
     while (const auto signal = signals_->take()) {
       const bool parts = may_leave_ && (*signal == SIGHUP || *signal == SIGQUIT);
@@ -231,6 +231,7 @@ class StandIn final : public Carrier {
   void on_closing() override { raw_.reset(); }
   [[nodiscard]] bool is_paused() const override { return is_paused_; }
 
+ private:
   /// On another thread, since the server may be far away.
   void ask_for_news() {
     asked_after_ = std::exchange(ending_, {});
@@ -308,7 +309,7 @@ Result<std::optional<Ended>> stand_in_for(Session& session, Joining joining, Job
     std::ranges::move(unless_ignored({SIGTSTP}), std::back_inserter(heeded));
   joining.closes_outputs = parting == Parting::go_to_the_command;
   const os::Signals signals(heeded);
-  StandIn stand_in(session, std::move(joining), watcher, signals, parting);
+  StandIn stand_in(session, joining, watcher, signals, parting);
   auto ended = TRY(stand_in.run());
   if (!ended) return ended;
   const bool by_key = stand_in.saw_ctrl_c_key() && ended->status == os::status_of_signal(SIGINT);

@@ -28,15 +28,15 @@ class LocalStorage final : public platform::Storage, platform::Files {
     return images_.pull(reference, login, report);
   }
   [[nodiscard]] bool can_run(const Image& image) const override { return images_.holds(image); }
-  Files* files() override { return this; }
-  Uploads* uploads() override { return &uploads_; }
-
- private:
   Result<> check_folder(const UnixIdentity& user, const std::string& path,
                         std::string_view use) override {
     TRY(open_folder_as(user, path, use));
     return {};
   }
+  Files* files() override { return this; }
+  Uploads* uploads() override { return &uploads_; }
+
+ private:
   Result<> check_login(const RegistryLogin& login) override { return images_.check(login); }
   Result<> remove(const Image& image) override {
     if (!image.guest) return images_.remove(image);

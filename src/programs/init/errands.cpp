@@ -46,10 +46,10 @@ Result<int> receive_errand(const Words& words) {
 
 /// In the user's home if that lasts and can be written, and else in a closed folder of their own.
 Result<os::Path> folder_for_copies(const launch::LaunchSpec& spec) {
-  const auto home = os::Path(os::environment_variable("HOME")) / ".tranche";
+  auto home = os::Path(os::environment_variable("HOME")) / ".tranche";
   if ((!spec.in_pod || spec.shares(home)) && os::make_own_folder(home, 0700)) return home;
   for (const os::Path tree : spec.in_pod ? spec.trees : Words{"/var/tmp", "/tmp"}) {
-    const auto own = tree / fmt::format("tranche-{}", geteuid());
+    auto own = tree / fmt::format("tranche-{}", geteuid());
     if (os::make_own_folder(own, 0700)) return own;
   }
   return fail(Code::invalid_state,
@@ -78,7 +78,8 @@ Result<int> sync_errand(const Words& words) {
 template <typename Address>
 os::Fd connected_to(int family, const Address& address) {
   os::Fd stream(socket(family, SOCK_STREAM | SOCK_CLOEXEC, 0));
-  if (connect(stream.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0)
+  if (!stream ||
+      connect(stream.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0)
     return {};
   const int yes = 1;
   setsockopt(stream.get(), IPPROTO_TCP, TCP_NODELAY, &yes, sizeof yes);

@@ -109,6 +109,7 @@ def test_its_command_runs_at_each_start_and_may_end(ada):
     ada.instance("create", "dev", "--", "sh", "-c", "echo up in $TRANCHE_INSTANCE_NAME")
     assert eventually(lambda: ada.out("instance", "logs", "dev")) == "up in dev\n"
     assert ada.instance("show", "dev")["state"] == "running"
+    ada.instance("stop", "dev")
     ada.instance("create", "typo", "--", "jupytr")
     assert eventually(lambda: ada.out("instance", "logs", "typo")) == "jupytr: command not found\n"
     eventually(lambda: "ended with status 127" in ada.out("instance", "show", "typo"))

@@ -36,7 +36,7 @@ def test_it_builds_alone_and_compiles_for_macos(folder):
     (folder / "curl").symlink_to("/usr/include/x86_64-linux-gnu/curl")
     (folder / "more").mkdir()
     (folder / "more/openssl").symlink_to("/usr/include/x86_64-linux-gnu/openssl")
-    flags = ["-target", "aarch64-macos.14", "-std=c++20", "-w", "-O0", "-g0", "-c"]
+    flags = ["-target", "aarch64-macos.14.0", "-std=c++20", "-w", "-O0", "-g0", "-c"]
     flags += [
         f"-I{it}" for it in (ROOT / "src", ROOT / "build/client/generated", folder, folder / "more")
     ]

@@ -101,17 +101,16 @@ def test_port_forward_leads_to_a_job_and_to_an_instance(server, laptop, any_imag
     )
     serve = "echo inside >/tmp/page; httpd -f -p 80 -h /tmp"
     laptop.instance("create", "dev", "--image", any_image, "--", "sh", "-c", serve)
-    for name, port, expected in (("train", laptop.first_line(job), page), ("dev", 80, b"inside\n")):
+    fetch = ("curl", "-s", "http://127.0.0.1:8080/page")
+    for name, port, body in (("train", laptop.first_line(job), page), ("dev", 80, b"inside\n")):
         with laptop.start("port-forward", name, f"8080:{port}", ":1") as forward:
             try:
                 assert "127.0.0.1:8080" in forward.stdout.readline()
-                fetch = ("curl", "-s", "http://127.0.0.1:8080/page")
-                got = lambda: laptop.call(*fetch, text=False, input=b"").stdout  # noqa: B023, E731
-                assert eventually(got) == expected
+                assert eventually(lambda: laptop.call(*fetch, text=False, input=b"").stdout) == body
                 assert server.admin.call(*fetch).returncode != 0
                 closed = re.search(r"127.0.0.1:\d+", forward.stdout.readline())[0]
                 assert laptop.call("curl", "-s", closed).returncode != 0
-                eventually(lambda: "on its port 1." in forward.stderr.readline())  # noqa: B023
+                eventually(lambda: "on its port 1." in forward.stderr.readline())
             finally:
                 forward.terminate()
     assert laptop.refusal("port-forward", "dev", "80:http") == "invalid-argument"

@@ -108,7 +108,7 @@ std::string PodExecutor::key_of_disk_task(const Instance& instance) {
 }
 
 std::optional<Result<>> PodExecutor::end_of_disk_task(const Instance& instance) {
-  const auto done = look_->link->outcome_of(key_of_disk_task(instance));
+  auto done = look_->link->outcome_of(key_of_disk_task(instance));
   if (!done || (!*done && done->error().code == Code::unavailable)) return std::nullopt;
   disk_tasks_.erase(instance.id);
   if (*done) return done;

@@ -30,13 +30,22 @@ Json command_of(Words words, const Words& more) {
   return words;
 }
 
+/// Blank for a job that has none.
+ContainerSpec container_of(const Job& job) {
+  return job.spec.container.value_or(ContainerSpec{});
+}
+
+std::string image_of(const Job& job, const Settings& settings) {
+  return container_of(job).image.value_or(Image{.reference = settings.job_image}).reference;
+}
+
 bool has_image(const Job& job) {
   return job.spec.container && job.spec.container->image;
 }
 
 /// A container's root is the node's, so one that reaches the shared trees runs as its owner too.
 bool runs_as_its_owner(const Job& job) {
-  return !has_image(job) || !job.spec.container->volumes.empty() || !job.batch().output.empty();
+  return !has_image(job) || !container_of(job).volumes.empty() || !job.batch().output.empty();
 }
 
 UnixIdentity pod_identity_of(const Job& job) {
@@ -70,7 +79,7 @@ launch::LaunchSpec plan_in_pod(const Job& job, const Settings& settings) {
   spec.fallback = {.directory = folder.empty() ? "." : folder};
   spec.search_first = {fmt::format("PATH={}/bin", launch::driver_folder),
                        fmt::format("LD_LIBRARY_PATH={}/lib64", launch::driver_folder)};
-  const auto container = job.spec.container.value_or(ContainerSpec{});
+  const auto container = container_of(job);
   if (runs_as_its_owner(job) && job.is_instance_run()) {
     const auto user = pod_identity_of(job);
     const bool has_home = !has_image(job) && job.spec.home.find(':') == std::string::npos;
@@ -160,8 +169,7 @@ class PodWork {
 
   void add_command() {
     const auto& words = job_->spec.command.words();
-    (*main_)["image"] =
-        has_image(*job_) ? job_->spec.container->image->reference : settings_->job_image;
+    (*main_)["image"] = image_of(*job_, *settings_);
     if (is_led_by_init(job_->spec)) {
       (*main_)["command"] = command_of({launch::program_path, launch::pod_argument}, words);
     } else {
@@ -170,7 +178,7 @@ class PodWork {
     if (!has_image(*job_) || job_->is_instance_run()) return;
     auto& resources = (*main_)["resources"];
     resources["requests"]["ephemeral-storage"] = "0";
-    resources["limits"]["ephemeral-storage"] = std::to_string(job_->spec.container->disk.count);
+    resources["limits"]["ephemeral-storage"] = std::to_string(container_of(*job_).disk.count);
   }
 
   void add_trees() {
@@ -180,7 +188,7 @@ class PodWork {
                                    {"runAsGroup", user.gid},
                                    {"runAsNonRoot", true},
                                    {"supplementalGroups", user.groups}};
-    const auto volumes = job_->spec.container.value_or(ContainerSpec{}).volumes;
+    const auto volumes = container_of(*job_).volumes;
     for (const auto& tree : settings_->trees) {
       const auto name = add_volume({{"hostPath", {{"path", tree}, {"type", "Directory"}}}});
       const auto path = (has_image(*job_) ? launch::trees_folder : "") + tree;
@@ -199,7 +207,7 @@ class PodWork {
   }
 
   void add_disk() {
-    const auto& container = *job_->spec.container;
+    const auto container = container_of(*job_);
     const auto disk = add_volume({{"persistentVolumeClaim", {{"claimName", container.instance}}}});
     Words command{launch::program_path, launch::keep_root_argument};
     if (runs_as_its_owner(*job_)) {
@@ -207,7 +215,7 @@ class PodWork {
     } else {
       (*main_)["securityContext"]["runAsUser"] = 0;
     }
-    auto copier = init_container("disk", container.image->reference, command);
+    auto copier = init_container("disk", image_of(*job_, *settings_), command);
     copier["securityContext"].update({{"runAsUser", 0}, {"runAsNonRoot", false}});
     mount(copier, disk, launch::disk_folder);
     (*spec_)["initContainers"].push_back(std::move(copier));
@@ -249,7 +257,7 @@ std::string starting_folder_of(const Job& job, const Settings& settings) {
   const auto is_in = [&](const Volume& each) {
     return launch::tree_of(job.spec.directory, {each.source}).has_value();
   };
-  return std::ranges::any_of(job.spec.container->volumes, is_in)
+  return std::ranges::any_of(container_of(job).volumes, is_in)
              ? launch::plan_for(job).fallback.directory
              : "";
 }
