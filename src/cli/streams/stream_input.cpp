@@ -4,6 +4,7 @@
 #include <termios.h>
 
 #include "cli/output/terminal.h"
+#include "cli/streams/wide_pipe.h"
 
 namespace tranche::cli {
 
@@ -14,10 +15,10 @@ StreamInput::StreamInput(int fd) : fd_(fd), buffer_(launch::largest_data, '\0') 
 void StreamInput::resume(launch::FrameLink& link, std::uint64_t received, std::uint64_t taken,
                          bool is_a_terminal) {
   goes_to_a_terminal_ = is_a_terminal;
-  origin_ = origin_.value_or(received);
+  const auto origin = origin_.emplace(origin_.value_or(received));
   note_taken(taken);
   auto lost = std::string_view(untaken_).substr(head_);
-  lost.remove_prefix(std::min<std::uint64_t>(received - *origin_ - taken_, lost.size()));
+  lost.remove_prefix(std::min<std::uint64_t>(received - origin - taken_, lost.size()));
   for (; !lost.empty(); lost.remove_prefix(std::min(lost.size(), launch::largest_data)))
     link.send(Frame::Kind::input, lost.substr(0, launch::largest_data));
   if (has_ended_) link.send(Frame::Kind::end_of_input);
@@ -66,6 +67,7 @@ void StreamInput::note_taken(std::uint64_t position) {
   const auto before = origin_.value_or(position) + taken_;
   if (position <= before) return;
   const auto more = std::min<std::size_t>(position - before, untaken_.size() - head_);
+  if (taken_ < launch::largest_data && taken_ + more >= launch::largest_data) widen_pipe(fd_);
   taken_ += more;
   head_ += more;
   if (head_ > untaken_.size() / 2) untaken_.erase(0, std::exchange(head_, 0));

@@ -6,6 +6,7 @@
 #include <string>
 #include <thread>
 
+#include "cli/streams/wide_pipe.h"
 #include "os/fd.h"
 
 namespace tranche::cli {
@@ -19,6 +20,8 @@ struct StreamOutput::Shared {
   os::Bell bell;
 
   void write_all() {
+    constexpr std::size_t usual_pipe = 65'536;
+    bool has_widened = false;
     std::unique_lock locked(mutex);
     while (true) {
       has_work.wait(locked, [&] { return is_over || !waiting.empty(); });
@@ -27,6 +30,7 @@ struct StreamOutput::Shared {
       waiting.pop_front();
       const bool has_failed = progress.failures.contains(fd);
       locked.unlock();
+      if (bytes.size() > usual_pipe && !std::exchange(has_widened, true)) widen_pipe(fd);
       const int error = has_failed || os::write_all(fd, bytes) ? 0 : errno;
       locked.lock();
       if (error != 0) progress.failures[fd] = error;
