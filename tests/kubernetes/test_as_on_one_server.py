@@ -111,7 +111,7 @@ def test_only_a_port_that_is_published_to_the_network_has_a_service(cluster, own
     assert [(it["port"], it["targetPort"]) for it in service["ports"]] == [(8080, 80)]
     policy = cluster.get(*JOBS, "networkpolicy", made["id"])["spec"]
     assert [it["port"] for it in policy["ingress"][0]["ports"]] == [80]
-    fetch = f"busybox wget -T2 -qO- http://{service['clusterIP']}:8080/page || true"
+    fetch = f"curl -s -m2 --noproxy '*' http://{service['clusterIP']}:8080/page || true"
     soon(lambda: cluster.on("node1", fetch) == "served\n")
     assert f"8080 of Service {made['id']}" in cluster.run("tranche", "instance", "show", "dev")
     cluster.tranche("instance", "stop", "dev")

@@ -97,7 +97,8 @@ Result<StagedContext> stage_context(Session& session, launch::Context context, b
 
 std::vector<int> inherited_descriptors() {
   std::vector<int> descriptors;
-  for (const auto& name : os::names_in("/dev/fd")) {
+  // Only a caller on the server passes descriptors. /dev/fd is a link that a bare system lacks.
+  for (const auto& name : os::names_in("/proc/self/fd")) {
     // All of Tranche's own are close-on-exec.
     const int fd = parse_integer<int>(name).value_or(-1);
     if (fcntl(fd, F_GETFD) == 0) descriptors.push_back(fd);

@@ -134,7 +134,7 @@ def check_console(check, job):
     assert check("GET", "/v1/device-logins/{code}", code=login["code"])["machine"] == "laptop"
     made = check("POST", "/v1/device-logins/{code}", code=login["code"])
     assert check(*collect)["token"]["id"] == made["id"]
-    assert check(*collect)["error"]["code"] == "not-found"
+    assert request(server, *collect)[1]["error"]["code"] == "not-found"
     assert check("POST", "/v1/environments", b"override=A=1\0")["id"]
     assert check("DELETE", "/v1/session") == {"ended": 1}
     assert check("POST", "/v1/job-previews", {"command": ["true"]})["gpus"] == 1

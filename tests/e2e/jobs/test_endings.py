@@ -28,9 +28,11 @@ def test_one_that_is_cancelled_gives_143_and_so_does_an_exec_in_it(ada):
 
 @pytest.mark.everywhere
 @pytest.mark.needs
-def test_a_status_of_the_commands_own_stays(ada):
+def test_a_status_of_the_commands_own_stays(ada, target):
     script = OBLIGING.replace("exit 0", "exit 3")
-    assert ada.tranche("run", "--time", "1s", "--", "sh", "-c", script).returncode == 3
+    # The limit counts from when the job gets its cards, and so includes its pod's start.
+    limit = "20s" if target == "kubernetes" else "1s"
+    assert ada.tranche("run", "--time", limit, "--", "sh", "-c", script).returncode == 3
 
 
 def test_it_is_not_0_though_the_server_is_not_there_to_say_why(ada, server):
