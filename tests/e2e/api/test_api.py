@@ -89,7 +89,7 @@ def test_every_operation_answers_as_it_is_described(server, image):
     for method in ("GET", "DELETE"):
         check(method, "/v1/projects/{project}", project="p")
         check(method, "/v1/departments/{department}", department="d")
-    check_console(check, job)
+    check_console(server, check, job)
     check_lab(check, job)
     check_instances(check, image)
     check_upload(check)
@@ -123,7 +123,7 @@ def check_lab(check, job):
     check("POST", "/v1/jobs/{job}/cancel", job=job)
 
 
-def check_console(check, job):
+def check_console(server, check, job):
     link = check("POST", "/v1/sign-in-links", {})["url"]
     check("POST", "/v1/sign-in", {"link": link.rpartition("/")[2]})
     for path in ("/v1/sign-in", "/v1/session", "/v1/jobs/{job}/history"):
