@@ -60,7 +60,9 @@ Words variables_of(const Job& job) {
   launch::LaunchSpec spec{.port = attempt.port};
   // `init` adds these itself, unless the caller has chosen.
   if (!is_led_by_init(job.spec)) spec.threads = attempt.grant.whole_cpus();
-  if (!has_image(job)) {
+  if (has_image(job)) {
+    spec.variables = container_of(job).variables;
+  } else {
     spec.variables = {"HOME=" + job.spec.home, "USER=" + job.spec.user,
                       "PATH=/usr/local/nvidia/bin:/usr/local/cuda/bin:/usr/local/bin:/usr/bin:/bin",
                       "LD_LIBRARY_PATH=/usr/local/nvidia/lib64"};
