@@ -28,12 +28,6 @@ Result<Found> job_in(const Call& call) {
 }
 
 /// For what only one task at a time can do.
-Result<Job> only_job(Found found) {
-  if (!found.is_array) return std::move(found.job);
-  return fail(Code::invalid_argument, "{} is an array.\nName one of its tasks, such as {}.",
-              found.id(), to_text(found.job.id));
-}
-
 /// From the first. It reads the store with no lock held.
 Result<std::vector<Job>> tasks_in(const JobRange& array, const Call& call) {
   auto tasks = TRY(
@@ -236,6 +230,12 @@ Result<http::Response> read_log(const Call& call) {
 }
 
 }  // namespace
+
+Result<Job> only_job(Found found) {
+  if (!found.is_array) return std::move(found.job);
+  return fail(Code::invalid_argument, "{} is an array.\nName one of its tasks, such as {}.",
+              found.id(), to_text(found.job.id));
+}
 
 Result<http::Response> present_job(const Call& call, const std::string& id, unsigned status) {
   const auto snapshot = call.snapshot();

@@ -1,8 +1,12 @@
 #pragma once
 
 #include "api/router/call.h"
+#include "control/jobs/job_lookup.h"
 
 namespace tranche::api {
+
+/// Refuses an array, and names one of its tasks.
+Result<Job> only_job(control::Found found);
 
 /// The job or the array of that id or name, as it stands.
 Result<http::Response> present_job(const Call& call, const std::string& id, unsigned status = 200);

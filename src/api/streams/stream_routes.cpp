@@ -1,6 +1,7 @@
 // The ways into running work, and the WebSocket of events.
 
 #include "api/auth/callers.h"
+#include "api/routes/jobs.h"
 #include "api/streams/kept_terminals.h"
 #include "api/streams/terminal.h"
 #include "api/streams/visits.h"
@@ -35,19 +36,15 @@ bool is_in_container(const Job& job) {
 
 Result<Job> job_to_enter(const Call& call) {
   const auto snapshot = call.snapshot();
-  const auto found = TRY(control::find_job(*snapshot, call.caller, call.names.at(0)));
-  if (found.is_array) {
-    return fail(Code::invalid_argument, "{} is an array.\nName one of its tasks, such as {}.",
-                found.id(), to_text(found.job.id));
-  }
-  if (found.job.is_pod()) {
+  auto job = TRY(only_job(TRY(control::find_job(*snapshot, call.caller, call.names.at(0)))));
+  if (job.is_pod()) {
     return fail(
         Code::invalid_argument,
         "{} stands for a pod that Tranche did not make.\nUse: kubectl exec -it -n {} {} -- sh",
-        found.id(), found.job.pod().space, found.job.pod().name);
+        to_text(job.id), job.pod().space, job.pod().name);
   }
-  TRY(control::check_may_enter(call.caller, snapshot->state(), found.job));
-  return found.job;
+  TRY(control::check_may_enter(call.caller, snapshot->state(), job));
+  return job;
 }
 
 http::Response entry_to(const Call& call, const Job& job, bool is_waking) {

@@ -104,8 +104,7 @@ class Attachment {
     if (watcher_->sleeps() && (has_keys || has_unread_input())) watcher_->wake();
     while (const auto signal = signals_.take()) {
       pass_on(*signal);
-      if (*signal == SIGINT || *signal == SIGTERM || *signal == SIGHUP || *signal == SIGQUIT)
-        ending = signal;
+      if (ends_a_command(*signal)) ending = signal;
     }
     return ending;
   }
@@ -169,6 +168,10 @@ class Attachment {
 };
 
 }  // namespace
+
+bool ends_a_command(int signal) {
+  return signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGQUIT;
+}
 
 std::optional<Ended> attach(const os::Fd& socket, bool keep_stdout, JobWatcher& watcher) {
   Attachment attachment(socket, watcher);

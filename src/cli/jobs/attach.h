@@ -18,6 +18,9 @@ struct Ended {
   bool lost_output = false;
 };
 
+/// Whether a caller who gets that signal means the command to end.
+bool ends_a_command(int signal);
+
 /// Hands this process's descriptors to a job's `init`, and stands in for the command until it ends:
 /// signals, keys and Ctrl-Z. Returns nothing if `init` went without a word.
 ///

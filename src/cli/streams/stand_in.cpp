@@ -36,10 +36,6 @@ winsize size_of_terminal(int fd) {
   return size;
 }
 
-bool ends_a_command(int signal) {
-  return signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGQUIT;
-}
-
 /// Moves bytes both ways until the command ends. What a person needs besides is left to the hooks.
 class Carrier {
  public:

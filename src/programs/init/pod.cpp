@@ -57,11 +57,11 @@ Result<launch::LaunchSpec> save_plan(std::vector<std::string> command) {
     spec.fallback.directory = std::filesystem::current_path(gone);
   spec.fallback.environment.clear();
   std::vector<std::string> winning;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const auto name = launch::key_and_value(*entry).first;
+  for (const auto& variable : os::own_environment()) {
+    const auto name = launch::key_and_value(variable).first;
     if (name == launch::plan_variable) continue;
-    spec.fallback.environment.emplace_back(*entry);
-    if (spec.in_container || name == "TRITON_LIBCUDA_PATH") winning.emplace_back(*entry);
+    spec.fallback.environment.push_back(variable);
+    if (spec.in_container || name == "TRITON_LIBCUDA_PATH") winning.push_back(variable);
   }
   spec.variables.insert(spec.variables.begin(), winning.begin(), winning.end());
   const auto own = fmt::format("{}.{}", launch::plan_path, getpid());
