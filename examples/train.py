@@ -2,6 +2,7 @@
 
     tranche run --gpu-memory 10GiB -- python examples/train.py
     tranche run --gpus 2 -- torchrun --nproc-per-node 2 examples/train.py
+    tranche run --nodes 2 --gpus 4 -- torchrun examples/train.py
 
 It downloads nothing. The same command on the same kind of device ends with the same weights.
 """
@@ -81,8 +82,9 @@ def main() -> None:
     if RANKS == 1:
         train(model, device, options.epochs, options.workers)
     else:
-        # NCCL needs a card for each rank.
-        distributed.init_process_group("nccl" if torch.cuda.device_count() >= RANKS else "gloo")
+        # NCCL needs a card for each rank on this node.
+        has_cards = torch.cuda.device_count() >= int(os.environ["LOCAL_WORLD_SIZE"])
+        distributed.init_process_group("nccl" if has_cards else "gloo")
         train(nn.parallel.DistributedDataParallel(model), device, options.epochs, options.workers)
         distributed.destroy_process_group()
 

@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from cluster import IMAGE, Cluster
+from cluster import IMAGE, Cluster, soon
 from harness import ADA, BOB, BUILD, CLOUD, ROOT, STAFF, Server, User
 from images import Registry, busybox_layer, glibc_layer
 from targets import TARGETS, ClusterServer, HttpsServer, could_offer, needs_of, offered_by
@@ -149,6 +149,17 @@ def cluster(whole_cluster):
     """With no pod, pool or project."""
     whole_cluster.tidy_up()
     return whole_cluster
+
+
+@pytest.fixture
+def one_zone(cluster):
+    """The cluster, with both its nodes in one zone and in a pool of two cards each."""
+    relabel = ("label", "--overwrite", "node", "node2")
+    cluster.kubectl(*relabel, "topology.kubernetes.io/zone=zone-a")
+    cluster.pool("pair", "count=2", "--num-nodes", "2")
+    soon(lambda: set(cluster.offered().values()) == {2})
+    yield cluster
+    cluster.kubectl(*relabel, "topology.kubernetes.io/zone=zone-b", "tranche.dev/fabric-")
 
 
 @pytest.fixture

@@ -94,7 +94,9 @@ std::map<std::string, Rate> terms_in(const State& state, const Bookkeeper::Halts
     // An instance's run is metered by the instance and its flexible GPUs.
     if (grant == nullptr || (grant->slices.empty() && !meters_hosts) || job->is_instance_run())
       continue;
-    auto& rate = held[job->attempt_id()] = payable(rate_of(*job, *grant), halts);
+    const auto own = payable(rate_of(*job, *grant), halts);
+    auto& rate = held[job->whole_attempt_id()];
+    rate = job->rank() == 0 ? own : with_part(rate, own);
     if (job->is_paused() || (job->status.attempt && !job->status.attempt->is_bound))
       rate.use = Rate::Use::free;
   }

@@ -45,7 +45,7 @@ Credits rate_at(const Prices& prices, const Rate& rate, Time time) {
   };
   const auto for_disk = part_of(disk_subject, in_mib(rate.disk), in_mib(gib(1)));
   if (const auto* price = price_at(prices, rate.size, time))
-    return for_disk + (rate.counts > MilliGpus{} ? rate_in(*price) / rate.parts : Credits{});
+    return for_disk + (rate.counts > MilliGpus{} ? rate_in(*price) * rate.nodes / rate.parts : Credits{});
   return for_disk + part_of(rate.model, rate.counts.count, gpus(1).count) +
          part_of(cpu_subject, rate.cpus.count, cpus(1).count) +
          part_of(memory_subject, in_mib(rate.memory), in_mib(gib(1)));
@@ -73,6 +73,15 @@ Rate rate_of(const Job& job, const Grant& grant) {
           .cpus = grant.held_cpus(),
           .memory = grant.memory,
           .disk = job.spec.container ? job.spec.container->disk : Bytes{}};
+}
+
+Rate with_part(Rate whole, const Rate& part) {
+  whole.counts += part.counts;
+  whole.cpus += part.cpus;
+  whole.memory += part.memory;
+  whole.disk += part.disk;
+  ++whole.nodes;
+  return whole;
 }
 
 Rate rate_of(const Instance& instance, std::span<const FlexibleGpu> gpus, bool is_running) {

@@ -28,6 +28,8 @@ Time next_change(const Prices& prices, const Rate& rate, Time time);
 
 /// What a job pays while it has that grant.
 Rate rate_of(const Job& job, const Grant& grant);
+/// A job on several nodes has one charge, for all its parts.
+Rate with_part(Rate whole, const Rate& part);
 /// What an instance pays beside its flexible GPUs. Its size's price is paid through those, so it
 /// covers the CPUs and memory only while the instance has them all.
 Rate rate_of(const Instance& instance, std::span<const FlexibleGpu> gpus, bool is_running);

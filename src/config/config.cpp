@@ -284,12 +284,12 @@ void read_kubernetes(TomlTable table, Config& config) {
        {std::pair("ca_file", &it.access.authority_file),
         std::pair("token_file", &it.access.token_file), std::pair("namespace", &it.own_space),
         std::pair("jobs_namespace", &it.jobs_space), std::pair("job_image", &it.job_image),
-        std::pair("init_image", &it.init_image), std::pair("service_type", &it.service_type)}) {
+        std::pair("init_image", &it.init_image), std::pair("service_type", &it.service_type), std::pair("rdma_resource", &it.rdma_resource)}) {
     table.read(key, *text);
   }
   for (const auto& [key, texts] :
        {std::pair("provision", &it.provision), std::pair("release", &it.release),
-        std::pair("trees", &it.trees)}) {
+        std::pair("trees", &it.trees), std::pair("tolerations", &it.tolerations), std::pair("fabric_labels", &it.fabric_labels)}) {
     table.read(key, *texts);
   }
   for (auto& tree : it.trees) tree = (absolute_in(table, "trees", tree) / "").parent_path();
@@ -299,6 +299,8 @@ void read_kubernetes(TomlTable table, Config& config) {
   table.read("idle_time", it.idle_time);
   it.storage_class = table.text("storage_class");
   table.read("log_time", it.log_time);
+  table.read("rdma_count", it.rdma_count, 1, 1000);
+  table.read("dra", it.has_dra);
 }
 
 void read_all(TomlTable& table, Config& config) {

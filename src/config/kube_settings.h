@@ -42,6 +42,15 @@ struct Settings {
   /// Of the Service for an instance's published ports.
   std::string service_type = "ClusterIP";
   std::optional<std::string> storage_class;
+  /// The taints that Tranche's own pods go past, as KEY or KEY=VALUE.
+  std::vector<std::string> tolerations{"nvidia.com/gpu", "sku=gpu"};
+  /// The parts of a job are on nodes that agree in all these labels.
+  std::vector<std::string> fabric_labels{"tranche.dev/fabric", "topology.kubernetes.io/rack"};
+  /// Each such part gets `rdma_count` of this. May be empty.
+  std::string rdma_resource;
+  int rdma_count = 1;
+  /// Whether the API server has resource.k8s.io/v1.
+  bool has_dra = true;
   /// How long a finished job's pod is kept, and with it its log.
   Duration log_time = std::chrono::hours(24);
 };

@@ -9,9 +9,9 @@
 namespace tranche::device {
 namespace {
 
-/// Debian has some of the libraries in each of the first two.
+/// Debian has some of the libraries in each of the first two. The last is Talos's, before 1.13.
 constexpr std::array library_folders{"usr/lib/x86_64-linux-gnu/nvidia/current",
-                                     "usr/lib/x86_64-linux-gnu", "usr/lib64", "lib64"};
+                                     "usr/lib/x86_64-linux-gnu", "usr/lib64", "lib64", "usr/local/glibc/usr/lib"};
 
 bool has_nvidias_name(const std::string& library) {
   return library.starts_with("libcuda") || library.starts_with("libnv") ||
@@ -51,7 +51,7 @@ std::optional<os::Path> find_nvml(const os::Path& root) {
 }
 
 std::optional<os::Path> find_program_in(const os::Path& root, const char* name) {
-  for (const auto* folder : {"usr/bin", "bin", "usr/sbin", "sbin"}) {
+  for (const auto* folder : {"usr/bin", "bin", "usr/sbin", "sbin", "usr/local/bin"}) {
     if (auto file = resolved_in(root, root / folder / name)) return file;
   }
   return std::nullopt;

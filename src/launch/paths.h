@@ -69,6 +69,9 @@ inline constexpr const char* node_socket_name = "socket";
 /// only a file of that name, which says why.
 inline constexpr const char* given_folder = "/run/tranche/given";
 inline constexpr const char* refusal_name = ".tranche-refusal";
+/// In a part of a job on several nodes: once all the parts run, it has their addresses by rank,
+/// joined by commas.
+inline constexpr const char* hosts_path = "/run/tranche/peers/hosts";
 /// What a job has left, in a pod that reads it.
 inline constexpr const char* kept_files_folder = "/run/tranche/kept";
 /// An instance's volume, and two folders on it.

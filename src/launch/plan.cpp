@@ -16,13 +16,15 @@ std::optional<std::string> meaning_of(char letter, const Job& job) {
   const auto number = [](JobId id) { return std::to_string(static_cast<std::int64_t>(id)); };
   switch (letter) {
     case 'j':
-      return number(job.id);
+      return number(job.parts().first);
+    case 'n':
+      return std::to_string(job.rank());
     case 'A':
-      return number(job.batch().task ? job.batch().task->array.first : job.id);
+      return number(job.batch().task ? job.batch().task->array.first : job.parts().first);
     case 'a':
       return std::to_string(job.batch().task ? job.batch().task->index : 0);
     case 'x':
-      return job.spec.name.empty() ? to_text(job.id) : job.spec.name;
+      return job.spec.name.empty() ? job.known_as() : job.spec.name;
     case 'u':
       return job.spec.user;
     case '%':
@@ -34,6 +36,7 @@ std::optional<std::string> meaning_of(char letter, const Job& job) {
 
 void add_output(LaunchSpec& spec, const Job& job) {
   bool is_shared = job.batch().task.has_value();
+  bool has_rank = false;
   for (std::size_t at = 0; at < job.batch().output.size(); ++at) {
     // As in %3a, for 007.
     const auto end = std::min(job.batch().output.find_first_not_of("0123456789", at + 1),
@@ -49,8 +52,12 @@ void add_output(LaunchSpec& spec, const Job& job) {
         parse_integer<int>(job.batch().output.substr(at + 1, end - at - 1)).value_or(0);
     spec.output += fmt::format("{:0>{}}", *meaning, width);
     if (letter == 'j' || letter == 'a') is_shared = false;
+    has_rank = has_rank || letter == 'n';
     at = end;
   }
+  // Appending from several nodes to one file on NFS loses lines.
+  if (!spec.output.empty() && job.rank() > 0 && !has_rank)
+    spec.output += fmt::format(".{}", job.rank());
   // `tranche retry` begins a new run, where any other attempt goes on with the last.
   const auto& earlier = job.status.earlier;
   spec.output_appends =
@@ -122,6 +129,9 @@ LaunchSpec plan_for(const Job& job) {
   // A task may have submitted this job.
   if (!job.batch().task)
     spec.unset = {"TRANCHE_ARRAY_ID", "TRANCHE_ARRAY_TASK_ID", "TRANCHE_ARRAY_TASK_COUNT"};
+  // So may a part. A single job that kept these would wait for peers.
+  if (!job.placement().nodes)
+    spec.unset.insert(spec.unset.end(), {"TRANCHE_NODES", "TRANCHE_NODE_RANK", "TRANCHE_HOSTS"});
   add_output(spec, job);
   if (const auto& container = job.spec.container) {
     if (!container->instance.empty()) describe_instance(spec, job, *container);

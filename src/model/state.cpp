@@ -13,7 +13,7 @@ void State::apply(const Change& change) {
             jobs.insert_or_assign(job.id, job);
             last_job = std::max(last_job, job.id);
             const bool is_active = job.status.attempt || job.status.outcome ||
-                                   job.is_instance_run() || job.batch().attached;
+                                   job.is_instance_run() || job.batch().attached || job.is_part();
             is_active ? void(active.insert(job.id)) : void(active.erase(job.id));
           },
           [&](const Project& project) { projects.insert_or_assign(project.name, project); },

@@ -121,7 +121,7 @@ struct State {
 
   void apply(const Change& change);
 
-  /// All but the jobs that only wait in the queue, with no caller attached. From the oldest. A
+  /// All but the jobs that only wait in the queue, with no caller attached and no other parts. From the oldest. A
   /// round looks at these, so that its cost does not grow with the queue.
   [[nodiscard]] std::vector<const Job*> active_jobs() const;
   /// Null if they have all finished.

@@ -4,6 +4,7 @@
 #include <span>
 #include <string>
 
+#include "model/fleet/report.h"
 #include "scheduler/scheduler.h"
 #include "store/store.h"
 
@@ -28,17 +29,8 @@ struct Exit {
   ResourceUsage usage;
   /// The end of what a command that failed wrote. May be empty.
   std::string last_output;
-};
-
-/// How a step of pausing or resuming ended.
-struct PauseEnd {
-  /// After `undone` the job runs as it did before it was to be paused. After `stuck` it is in no
-  /// state to go on.
-  enum class Kind : std::uint8_t { done, undone, stuck };
-
-  Kind kind = Kind::done;
-  /// One line, unless it is `done`.
-  std::string why;
+  /// Somebody else has taken its pod or its node away.
+  bool is_by_eviction = false;
 };
 
 /// Why such a job is never given to the driver: once one rank is locked, calls on the others hang.
@@ -80,7 +72,7 @@ struct Desired {
   std::span<const Job> ended;
 };
 
-/// What an attempt's processes hold and do. It comes with `Capability::pause`.
+/// What an attempt's processes hold and do, where they are on the server's own machine.
 class ProcessMeter {
  public:
   virtual ~ProcessMeter() = default;
@@ -116,6 +108,12 @@ class Executor {
   [[nodiscard]] virtual std::optional<ResourceUsage> reported_usage(const Job& /*job*/) const {
     return std::nullopt;
   }
+  /// Likewise, once it has said how a step of pausing ended.
+  [[nodiscard]] virtual const PauseReport* reported_pause(const Job& /*job*/) const {
+    return nullptr;
+  }
+  /// Refuses an attempt that, as it has been run, cannot be made to give its cards up.
+  [[nodiscard]] virtual Result<> check_can_pause(const Job& /*job*/) const { return {}; }
 };
 
 }  // namespace tranche::platform

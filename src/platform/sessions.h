@@ -60,6 +60,11 @@ class Sessions {
   /// Of one attempt, or else of all, one after another. Empty for a job that has not started.
   virtual Result<launch::LogPart> read_log(const Job& job, std::optional<int> attempt,
                                            std::uint64_t offset, std::size_t most) = 0;
+  /// Likewise, of all a job's parts as they wrote it, with a rank before each line.
+  virtual Result<launch::LogPart> read_merged_log(const Job& first, std::optional<int> attempt,
+                                                  std::uint64_t offset, std::size_t most) {
+    return read_log(first, attempt, offset, most);
+  }
   /// Where its command starts. Empty if only its image knows.
   [[nodiscard]] virtual std::string starting_folder(const Job& job) const = 0;
   /// Whether `init` stands above its command, and so can give it a stream and an environment.

@@ -37,6 +37,7 @@ Plan Pass::run() && {
   for (const auto* job : jobs_) {
     if (job->status.outcome) continue;
     job->status.attempt ? count_running(*job) : queued.push_back(job);
+    if (job->rank() > 0) further_parts_.insert(job->id);
   }
   clear_windows();
   if (!input_.state.gpus.empty()) {
@@ -122,9 +123,11 @@ void Pass::weigh_loss(Tenant& tenant) const {
     return;
   tenant.is_dear_to_end =
       !tenant.is_idle && attempt.run_time(input_.now) > input_.policy.longest_loss;
-  tenant.kept_if_paused =
+  tenant.kept_if_paused.memory =
       attempt.usage.memory.value_or(Bytes{}) +
       attempt.usage.gpu_memory.value_or(Bytes{}) * std::ssize(attempt.grant.slices);
+  if (input_.cluster.whole().can(Capability::node_agent))
+    tenant.kept_if_paused = larger_of(tenant.kept_if_paused, tenant.use.host);
 }
 
 void Pass::survey_lending() {
@@ -209,7 +212,7 @@ void Pass::decide(const Waiter& waiter) {
   }
   if (!input_.conditions.closures.empty()) bar_as_class(bars_.class_of(*waiter.job));
   if (waiter.gang != nullptr) {
-    decide_for_gang(waiter);
+    waiter.job->is_part() ? decide_for_parts(waiter) : decide_for_gang(waiter);
   } else if (reservations_ && could_take_what_is_reserved(waiter, *reservations_)) {
     decide_beside(*reservations_, waiter);
   } else if (!find_room(waiter, waiter.right())) {
@@ -418,7 +421,7 @@ void Pass::settle_on(const Waiter& waiter, const Spot& spot) {
 
 void Pass::add_wait(Wait wait) {
   if (!explained_) return;
-  wait.position = static_cast<int>(plan_.waits.size()) + 1;
+  wait.position = further_parts_.contains(wait.job) ? places_in_queue_ : ++places_in_queue_;
   plan_.waits.push_back(std::move(wait));
 }
 

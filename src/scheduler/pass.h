@@ -1,10 +1,13 @@
 #pragma once
 
+#include <functional>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "scheduler/capacity/accounts.h"
 #include "scheduler/explain/shortages.h"
+#include "scheduler/placement/node_groups.h"
 #include "scheduler/placement/packer.h"
 #include "scheduler/preemption/eviction_choice.h"
 #include "scheduler/preemption/reclaim.h"
@@ -21,8 +24,15 @@ std::optional<JobId> overrun_by(const Job& job, const State& state);
 /// what it waits for from the jobs behind it.
 class Pass {
  public:
-  /// By a gang's first job: how many of its jobs there is room for, which is not all.
-  using ShortGangs = std::map<JobId, std::size_t>;
+  /// What earlier passes have found too late. Each is by a gang's first job.
+  struct ShortGangs {
+    /// How many of its jobs there is room for, which is not all.
+    std::map<JobId, std::size_t> with_room;
+    /// The node groups in which room cannot be cleared for all its parts.
+    std::set<std::pair<JobId, std::size_t>> tried_in_vain;
+
+    [[nodiscard]] std::size_t size() const { return with_room.size() + tried_in_vain.size(); }
+  };
 
   /// `jobs` go from the oldest. If it adds to `short_gangs`, its plan is void.
   Pass(const SchedulerInput& input, std::span<const Job* const> jobs, Detail detail,
@@ -100,7 +110,21 @@ class Pass {
   // In pass_gangs.cpp.
   void decide_for_gang(const Waiter& first);
   bool find_room_for_gang(const Waiter& first);
+  /// False if it has changed nothing.
+  bool find_room_for_member(const Waiter& waiter, Right right);
+  /// The room that those were given stays unused until the rest of their gang has its own.
+  void hold_back_starts(const Waiter& first, std::size_t from);
   void wait_as_gang(const Waiter& first, std::size_t with_room);
+
+  // In pass_parts.cpp.
+  struct GroupRoom;
+  void decide_for_parts(const Waiter& first);
+  [[nodiscard]] GroupRoom room_in(const NodeGroup& group, const Waiter& first) const;
+  /// How many of the parts it has started, or cleared room for.
+  std::size_t find_room_for_parts(const Waiter& first, const NodeGroup& group);
+  void keep_room_for_parts(const Waiter& first, const NodeGroup& group, const WaitCause& cause);
+  /// Bars all other nodes while it does that work, which may take more nodes out of `open_nodes_`.
+  void confined_to(const NodeGroup& group, const std::function<void()>& work);
 
   // In pass_backlogs.cpp.
   void weigh_backlog(const Waiter& stand_in);
@@ -201,6 +225,11 @@ class Pass {
   int hold_ups_ = 0;
   /// With no job in it. Absent until a gang needs it, and if the input has one.
   std::optional<Room> empty_room_;
+  /// Present while a job's parts have their turn: the nodes that the next may have.
+  std::optional<std::set<std::size_t>> open_nodes_;
+  /// All but the first of each job's queued parts. They have no place of their own in the queue.
+  std::set<JobId> further_parts_;
+  int places_in_queue_ = 0;
 };
 
 }  // namespace tranche

@@ -11,10 +11,9 @@ namespace {
 /// A guess may be wrong, so it is made only of a job that would lose nothing by that. One with
 /// several cards may turn out to have several ranks, which cannot be paused.
 bool is_sure_to_pause(const Job& job, const Option& option, const SchedulerInput& input) {
-  const auto& node = input.cluster.whole();
   return input.policy.pause && job.policy().preemptible && job.policy().may_pause &&
          !job.spec.gang && option.count == 1 && option.slice != SliceKind::mig &&
-         node.can(Capability::pause) && !obstacle_to_checkpoints(node, 1);
+         is_sure_of_pausing(input.cluster.whole(), 1);
 }
 
 bool went_ahead_of(const Job& backfilled, const Job& waiting) {

@@ -45,7 +45,8 @@ std::size_t how_many_fit(const std::vector<Waiter>& gang, const Room& room, Time
 }  // namespace
 
 void Pass::decide_for_gang(const Waiter& first) {
-  if (const auto known = short_gangs_->find(first.job->id); known != short_gangs_->end()) {
+  if (const auto known = short_gangs_->with_room.find(first.job->id);
+      known != short_gangs_->with_room.end()) {
     wait_as_gang(first, known->second);
     return;
   }
@@ -66,24 +67,30 @@ bool Pass::find_room_for_gang(const Waiter& first) {
   const auto placed = [&] { return plan_.starts.size() - starts + plan_.awaited.size() - awaited; };
   for (const auto& waiter : gang) {
     const auto before = placed();
-    if (reservations_ && could_take_what_is_reserved(waiter, *reservations_)) {
-      decide_beside(*reservations_, waiter);
-    } else if (!find_room(waiter, right) && before == 0) {
-      return false;
-    }
+    if (!find_room_for_member(waiter, right) && before == 0) return false;
     if (placed() > before) continue;
-    short_gangs_->emplace(first.job->id, before);
+    short_gangs_->with_room.emplace(first.job->id, before);
     return true;
   }
-  if (plan_.awaited.size() == awaited) return true;
-  // The room that the others were given stays unused until all have theirs.
-  for (const auto& start : std::span(plan_.starts).subspan(starts)) {
-    plan_.awaited.push_back({input_.cluster.node_named(start.grant.node), start.grant.memory});
+  if (plan_.awaited.size() > awaited) hold_back_starts(first, starts);
+  return true;
+}
+
+bool Pass::find_room_for_member(const Waiter& waiter, Right right) {
+  if (!reservations_ || !could_take_what_is_reserved(waiter, *reservations_))
+    return find_room(waiter, right);
+  decide_beside(*reservations_, waiter);
+  return true;
+}
+
+void Pass::hold_back_starts(const Waiter& first, std::size_t from) {
+  for (const auto& start : std::span(plan_.starts).subspan(from)) {
+    plan_.awaited.push_back({input_.cluster.node_named(start.grant.node),
+                             {start.grant.held_cpus(), start.grant.memory}});
     first.owner->project->awaited += start.grant.counts();
     add_wait({start.job, Clearing{}});
   }
-  plan_.starts.resize(starts);
-  return true;
+  plan_.starts.resize(from);
 }
 
 void Pass::wait_as_gang(const Waiter& first, std::size_t with_room) {

@@ -10,11 +10,16 @@
 namespace tranche {
 namespace {
 
+/// Whether a paused job still holds all the CPUs and memory that it will need.
+bool has_its_host(const Job& job) {
+  return job.granted()->dedicated || job.pause()->footprint.keeps_host;
+}
+
 /// The least that a paused job needs beyond what it has.
 Use use_to_resume(const Job& job, Use use, const Room& room) {
   const auto& grant = *job.granted();
   const auto memory = least_memory_to_resume(job, job.pause()->footprint.on_host, room[use.node]);
-  use.host = grant.dedicated ? Host{} : Host{grant.held_cpus(), left_of(memory, job.pause()->size)};
+  use.host = has_its_host(job) ? Host{} : Host{grant.held_cpus(), left_of(memory, job.pause()->size)};
   return use;
 }
 
@@ -303,8 +308,8 @@ Use Pass::resume(const Job& job, Use use) {
   const auto& grant = *job.granted();
   plan_.resumptions.push_back(job.id);
   const auto size = job.pause()->size;
-  const auto in_full = grant.dedicated ? Bytes{} : left_of(grant.memory, size);
-  use.host.memory = std::min(in_full, room_[use.node].free.memory);
+  const auto in_full = has_its_host(job) ? Bytes{} : left_of(grant.memory, size);
+  use.host.memory = std::min(in_full, std::max(room_[use.node].free.memory, Bytes{}));
   if (use.host.memory < in_full) plan_.lowered_memory[job.id] = size + use.host.memory;
   if (use.cards != own_return(job).cards)
     plan_.moves[job.id] = cards_after_move(grant, *room_[use.node].node, use.cards);
@@ -391,7 +396,7 @@ Bytes Pass::memory_beside_paused(const Shape& shape, const Spot& spot) const {
 }
 
 void Pass::await(const Job& job, const Use& use) {
-  auto& awaited = plan_.awaited.emplace_back(use.node, use.host.memory);
+  auto& awaited = plan_.awaited.emplace_back(use.node, use.host);
   for (const auto* tenant : accounts_.tenants_on(use.node)) {
     if (tenant->use.clashes_with(use)) awaited.recuts.push_back(tenant->job->id);
   }

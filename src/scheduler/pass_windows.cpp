@@ -27,8 +27,9 @@ void Pass::clear_windows() {
 
 void Pass::set_bar(std::size_t node, const WindowBars::Bar& bar) {
   const auto& all = *room_[node].node;
-  const Keep keep{.cards = bar.cards,
-                  .host = bar.is_whole_node ? Host{all.cpus, all.memory} : Host{}};
+  const bool is_closed = open_nodes_ && !open_nodes_->contains(node);
+  const Keep keep{.cards = is_closed ? ~CardSet{} : bar.cards,
+                  .host = is_closed || bar.is_whole_node ? Host{all.cpus, all.memory} : Host{}};
   room_.bar(node, keep);
   if (reclaimer_) reclaimer_->bar(node, keep);
 }
@@ -53,6 +54,7 @@ std::optional<Spot> Pass::place_with_foresight(const Waiter& waiter, Options opt
         waiter.job->resources().gpus == 0)
       continue;
     for (const auto& [node, cards] : closure.cards) {
+      if (open_nodes_ && !open_nodes_->contains(node)) continue;
       const auto bar = bars.contains(node) ? bars.at(node) : WindowBars::Bar{};
       room_.bar(node, {.cards = bar.cards | ~cards});
       if (!bar.is_whole_node) spot = packer_.place_on(node, *waiter.shape, options, never);

@@ -73,7 +73,9 @@ Result<> check_could_run(const Job& job, const SchedulerInput& input) {
   };
   auto now = check_on(input.cluster);
   const auto& prospects = input.conditions.prospects;
-  return now || !prospects ? now : check_on(*prospects);
+  TRY(now || !prospects ? now : check_on(*prospects));
+  return job.nodes() > 1 ? check_has_nodes_for(job.spec.request, input.cluster, prospects.get())
+                         : Result<>();
 }
 
 std::vector<Job> carried_out(const Plan& plan, const SchedulerInput& input,

@@ -26,7 +26,7 @@ struct Start {
 struct Awaited {
   std::size_t node = 0;
   /// The least that it can do with.
-  Bytes memory;
+  Host host;
   /// The jobs whose partitions would have to be cut differently.
   std::vector<JobId> recuts;
 };

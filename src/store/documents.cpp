@@ -24,7 +24,7 @@ void fields(Request& request, auto field) {
   field("vgpu", it.vgpu); field("gpu_compute", it.gpu_compute); field("millicpus", it.cpus);
   field("strict_compute", it.strict_compute); field("bytes", it.memory); field("size", it.size);
   field("gpu_model", placement.gpu_model); field("terms", placement.constraints);
-  field("takes_any_device", placement.takes_any_device);
+  field("takes_any_device", placement.takes_any_device); field("nodes", placement.nodes);
   field("time_limit_ms", policy.time_limit); field("grace_ms", policy.grace);
   field("priority", policy.priority); field("preemptible", policy.preemptible);
   field("requeue", policy.requeue); field("may_pause", policy.may_pause);
@@ -52,7 +52,7 @@ void fields(Backfill& it, auto field) {
 void fields(Footprint& it, auto field) {
   field("host_bytes", it.on_host); field("gpu_bytes", it.on_cards);
   field("can_checkpoint", it.can_checkpoint);
-  field("may_move", it.may_move, added);
+  field("may_move", it.may_move, added); field("keeps_host", it.keeps_host, added);
 }
 void fields(Pause& it, auto field) {
   field("cause", it.cause); field("message", it.message); field("footprint", it.footprint);
@@ -80,8 +80,13 @@ void fields(Hold& it, auto field) {
 void fields(Subscription& it, auto field) {
   field("events", it.events); field("to", it.to);
 }
+void fields(PartFailure& it, auto field) {
+  field("exit_code", it.exit_code); field("at", it.at);
+  field("deserves_another", it.deserves_another);
+}
 void fields(Stop& it, auto field) {
   field("reason", it.reason); field("message", it.message); field("kill_at", it.kill_at);
+  field("failure", it.failure);
 }
 void fields(Outcome& it, auto field) {
   field("reason", it.reason); field("message", it.message); field("exit_code", it.exit_code);
@@ -95,6 +100,9 @@ void fields(JobRange& it, auto field) {
 }
 void fields(ArrayTask& it, auto field) {
   field("array", it.array); field("index", it.index); field("most_at_once", it.most_at_once);
+}
+void fields(JobPart& it, auto field) {
+  field("first", it.first); field("rank", it.rank);
 }
 void fields(Dependency& it, auto field) {
   field("jobs", it.jobs); field("must_succeed", it.must_succeed);
@@ -176,7 +184,7 @@ void fields(Job& it, auto field) {
   field("pod", pod); field("gang", spec.gang); field("begin", batch.begin);
   field("notify", batch.notify, added); field("events", status.events); field("hold", status.hold);
   field("retried", status.retried, added); field("revived_at", status.revived_at);
-  field("leaves_at", leaves_at); field("stream", batch.stream);
+  field("leaves_at", leaves_at); field("stream", batch.stream); field("part", batch.part);
   it.kind = std::move(batch);
   if (claim) it.kind = InstanceRun{std::move(*claim), leaves_at};
   if (pod) it.kind = Pod(*pod);
@@ -312,7 +320,7 @@ void fields(Rate& it, auto field) {
   field("milligpus", it.counts); field("use", it.use); field("size", it.size);
   field("parts", it.parts); field("instance", it.instance, added);
   field("millicpus", it.cpus, added); field("bytes", it.memory, added);
-  field("disk_bytes", it.disk, added);
+  field("disk_bytes", it.disk, added); field("nodes", it.nodes, added);
 }
 void fields(Measured& it, auto field) {
   field("used", it.used); field("busy", it.busy); field("timed", it.timed);
@@ -372,11 +380,25 @@ void fields(Pool& it, auto field) {
 }
 void fields(ClaimOrder& it, auto field) {
   field("namespace", it.space); field("pod", it.pod); field("claim", it.claim);
-  field("slices", it.slices); field("pod_uid", it.pod_uid);
+  field("slices", it.slices); field("pod_uid", it.pod_uid); field("is_paused", it.is_paused, added);
+}
+void fields(FreezeOrder& it, auto field) {
+  field("pod_uid", it.pod_uid); field("container", it.container); field("pausing", it.pausing);
+  field("is_ending", it.is_ending); field("ports", it.ports);
+}
+void fields(Contender& it, auto field) {
+  field("attempt", it.attempt); field("weight", it.weight); field("strict", it.strict);
+  field("may_be_held", it.may_be_held);
+}
+void fields(PauseReport& it, auto field) {
+  field("step", it.step); field("kind", it.end.kind); field("why", it.end.why);
+  field("bytes", it.memory); field("has_visitor", it.has_visitor);
 }
 void fields(Orders& it, auto field) {
   field("layout", it.layout); field("cards", it.cards); field("closed", it.closed);
   field("claims", it.claims); field("erasures", it.erasures, added);
+  field("freezes", it.freezes, added); field("paced", it.paced, added);
+  field("pause_timeout_ms", it.pause_timeout, added);
 }
 void fields(VolumeOrder& it, auto field) {
   field("kind", it.kind); field("path", it.path); field("user", it.user);
@@ -437,6 +459,7 @@ void fields(Report& it, auto field) {
   field("overuses", it.overuses); field("usage", it.usage, added); field("ended", it.ended);
   field("local_disks", it.local_disks); field("erased", it.erased);
   field("kept_folders", it.kept_folders, added); field("kept_bytes", it.kept_bytes, added);
+  field("pauses", it.pauses, added);
 }
 // clang-format on
 
@@ -456,6 +479,9 @@ constexpr const auto& names_of(Pause::Step /*tag*/) {
   return pause_step_names;
 }
 
+constexpr const auto& names_of(PauseEnd::Kind /*tag*/) {
+  return pause_end_names;
+}
 constexpr const auto& names_of(SizeStyle /*tag*/) {
   return size_style_names;
 }

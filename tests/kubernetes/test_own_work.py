@@ -35,7 +35,6 @@ def test_a_job_gets_a_partition_of_a_fixed_layout_and_keeps_its_log_when_it_is_e
     bearer = f"Authorization: Bearer {cluster.env['TRANCHE_TOKEN']}"
     head = cluster.run("curl", "--include", "--noproxy", "*", "-H", bearer, url)
     assert f"Tranche-Offset: {len(listed)}" in head.splitlines()
-    assert "not on a cluster" in cluster.answer("suspend", job)["error"]["message"]
     cluster.tranche("cancel", job)
     assert "paused" not in cluster.run("tranche", "show", job)
     assert cluster.tranche("show", job)["state"] == "cancelled"

@@ -1,5 +1,6 @@
 """Real PyTorch and gpustat in pods, and what any pod is given of the driver."""
 
+import re
 import shutil
 import subprocess
 
@@ -37,6 +38,16 @@ def test_a_data_loader_gpustat_and_the_log(place):
 def test_torchrun_twice_at_once_and_ctrl_c(place):
     training.check_torchrun_twice_at_once(place)
     training.check_ctrl_c(place)
+
+
+def test_ddp_on_two_nodes_ends_with_the_weights_of_one_node(one_zone, home):
+    def weights(*flags):
+        train = (home / "conda/bin/python", home / "conda/bin/torchrun", "train.py", "--workers=0")
+        output = one_zone.run("tranche", "run", *flags, "--", *train, cwd=home)
+        assert "in 2 ranks" in output
+        return training.check_trained(re.sub(r"(?m)^0: ", "", output))
+
+    assert weights("--nodes", "2") == weights("--nodes", "1", "--gpus", "2")
 
 
 def test_an_image_that_knows_nothing_of_nvidia_finds_the_driver(cluster):

@@ -63,7 +63,7 @@ struct Sandbox {
   bool is_on_its_cards = true;
   int pause_step = 0;
   bool is_pausing = false;
-  std::optional<platform::PauseEnd> end_of_step;
+  std::optional<PauseEnd> end_of_step;
 };
 
 /// What really became of an attempt.
@@ -117,7 +117,7 @@ class Machine final : public local::Runtime {
   void stop(const Job& job, local::Force force) override;
   bool is_up(const Job& job) override;
   void ensure_pause_step_begun(const Job& job) override;
-  std::optional<platform::PauseEnd> end_of_pause_step(const Job& job) override;
+  std::optional<PauseEnd> end_of_pause_step(const Job& job) override;
   [[nodiscard]] Bytes memory_of(const Job& /*job*/) const override { return gib(1); }
   [[nodiscard]] Duration cpu_time_of(const Job& /*job*/) const override { return {}; }
   [[nodiscard]] bool has_visitor(const Job& /*job*/) const override { return false; }

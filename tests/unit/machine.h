@@ -74,7 +74,7 @@ struct Machine final : local::Runtime {
     EXPECT_EQ(stored.status.attempt->pause_steps, job.status.attempt->pause_steps);
     steps[job.id] = job.status.attempt->pause_steps;
   }
-  std::optional<platform::PauseEnd> end_of_pause_step(const Job& job) override {
+  std::optional<PauseEnd> end_of_pause_step(const Job& job) override {
     if (!step_end || steps[job.id] != job.status.attempt->pause_steps) return std::nullopt;
     return step_end;
   }
@@ -99,7 +99,7 @@ struct Machine final : local::Runtime {
   /// The number of the last step of a pause that each job was told to take.
   std::map<JobId, int> steps;
   /// How each of those ends. Absent while they go on.
-  std::optional<platform::PauseEnd> step_end = platform::PauseEnd{};
+  std::optional<PauseEnd> step_end = PauseEnd{};
   // Of every job.
   Bytes memory = gib(1);
   std::optional<Time> exited_at;

@@ -20,6 +20,9 @@ server:
     requests: {cpu: 200m, memory: 256Mi}
   nodeSelector: {}
   tolerations: []
+  # The control plane calls its pods on this port. The firewalls of private GKE and of EKS's usual
+  # Terraform module both let this one through.
+  webhookPort: 10250
   # Read users and groups from the /etc/passwd and /etc/group of the node that it runs on.
   nodeAccounts: false
   # For the commands under `pools`, their credentials, and the secret of [oidc].
@@ -64,6 +67,13 @@ jobs:
   serviceType: ClusterIP
   # How long a finished job's pod and its log are kept.
   logTime: 24h
+  # The taints of GPU nodes that these pods go past, as KEY or KEY=VALUE. These are GKE's and AKS's.
+  tolerations: [nvidia.com/gpu, sku=gpu]
+  # The nodes of a job with --nodes are in one zone, and agree in each of these labels.
+  fabricLabels: [tranche.dev/fabric, topology.kubernetes.io/rack]
+  # Each part of such a job gets this many of a device plugin's resource, such as
+  # rdma/rdma_shared_device_a or vpc.amazonaws.com/efa. Nodes that lack it run no part.
+  rdma: {resource: "", count: 1}
 
 node:
   # Where the driver is installed. The GPU Operator's is /run/nvidia/driver.
@@ -82,7 +92,10 @@ node:
   # For example: [/dev/disk/by-id/nvme-NAME]
   localDisks: []
   stateDir: /var/lib/tranche
+  # The kubelet's --root-dir. On k0s it is /var/lib/k0s/kubelet.
   kubeletDir: /var/lib/kubelet
+  # The kubelet keeps this here whatever that is.
+  devicePluginsDir: /var/lib/kubelet/device-plugins
   cdiDir: /var/run/cdi
   resources:
     requests: {cpu: 50m, memory: 64Mi}

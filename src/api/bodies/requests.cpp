@@ -30,7 +30,7 @@ Result<int> parse_priority(std::string_view text) {
       printable(text), highest_priority);
 }
 
-Result<int> parse_retries(std::string_view text) {
+Result<int> parse_count(std::string_view text) {
   if (const int count = parse_integer<int>(trim(text)).value_or(-1); count >= 0) return count;
   return fail(Code::invalid_argument, "\"{}\" is not a count.\nWrite a whole number from 0 up.",
               printable(text));
@@ -109,9 +109,10 @@ Result<Request> request_in(const Json& body, const Catalog& catalog) {
   request.policy.may_pause = body.value("pause", request.policy.requeue);
   request.resources.gpu_compute = TRY(parsed(body, "gpu_compute", parse_percent));
   request.resources.strict_compute = body.value("strict_compute", false);
-  request.policy.retries = TRY(parsed(body, "retries", parse_retries)).value_or(0);
+  request.policy.retries = TRY(parsed(body, "retries", parse_count)).value_or(0);
   if (const auto cpus = TRY(parsed(body, "cpus", parse_thousandths)))
     request.resources.cpus = {*cpus};
+  request.placement.nodes = TRY(parsed(body, "nodes", parse_count));
   if (body.contains("gpu_model"))
     request.placement.gpu_model = canonical_models(body["gpu_model"], catalog);
   if (body.contains("mig")) request.resources.mig = profile_name(body["mig"].get<std::string>());

@@ -60,9 +60,13 @@ Result<http::Response> fetch_job_files(const Call& call) {
 
 Result<http::Response> discard_job_files(const Call& call) {
   const auto [job, disks] = TRY(kept_disks_in(call, "discard the files of"));
+  const auto parts = TRY(control::all_parts_of(*call.snapshot(), job));
   Result<> all;
   for (const auto& [attempt, folder] : disks) {
-    if (auto one = call.files().discard_disk_of(job, attempt); !one) all = std::move(one);
+    for (const auto& part : parts) {
+      if (!call.files().has_disk_of(part, attempt)) continue;
+      if (auto one = call.files().discard_disk_of(part, attempt); !one) all = std::move(one);
+    }
   }
   TRY(all);
   return json_response({{"id", call.names.at(0)}});

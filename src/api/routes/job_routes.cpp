@@ -150,8 +150,8 @@ Result<http::Response> cancel_jobs(const Call& call) {
           !control::check_may_see(call.caller, snapshot.state(), job))
         continue;
       TRY(control::check_may_halt(call.caller, snapshot.state(), job, "cancel"));
-      view["jobs"].push_back(to_text(id));
-      if (job.status.attempt) view["ending"].push_back(to_text(id));
+      if (job.rank() == 0) view["jobs"].push_back(to_text(id));
+      if (job.rank() == 0 && job.status.attempt) view["ending"].push_back(to_text(id));
       if (auto told = control::cancelled(call.caller, job, !call.body.value("now", false), now))
         changed.push_back(std::move(*told));
     }
@@ -209,7 +209,7 @@ Result<http::Response> explain_job(const Call& call) {
 
 Result<http::Response> read_log(const Call& call) {
   const auto offset = static_cast<std::uint64_t>(TRY(call.number("offset")).value_or(0));
-  const auto job = TRY(only_job(TRY(job_in(call))));
+  const auto job = TRY(part_in(call, *call.snapshot()));
   TRY(control::check_owns(call.caller, job, "read the log of"));
   std::optional<int> attempt;
   if (const auto asked = TRY(call.number("attempt"))) {
@@ -219,8 +219,10 @@ Result<http::Response> read_log(const Call& call) {
     }
     attempt = static_cast<int>(*asked);
   }
-  auto part =
-      TRY(call.backend->platform->sessions().read_log(job, attempt, offset, largest_log_part));
+  auto& sessions = call.sessions();
+  auto part = TRY(job.is_part() && job.rank() == 0 && !call.parameter("node")
+                      ? sessions.read_merged_log(job, attempt, offset, largest_log_part)
+                      : sessions.read_log(job, attempt, offset, largest_log_part));
   return http::Response{200,
                         std::move(part.bytes),
                         {{"Content-Type", "application/octet-stream"},
@@ -236,6 +238,12 @@ Result<Job> only_job(Found found) {
               found.id(), to_text(found.job.id));
 }
 
+Result<Job> part_in(const Call& call, const Snapshot& snapshot) {
+  auto job = TRY(only_job(TRY(control::find_job(snapshot, call.caller, call.names.at(0)))));
+  const auto rank = TRY(call.number("node"));
+  return rank ? control::part_of(snapshot, job, *rank) : job;
+}
+
 Result<http::Response> present_job(const Call& call, const std::string& id, unsigned status) {
   const auto snapshot = call.snapshot();
   const auto found = TRY(control::find_job(*snapshot, call.caller, id));
@@ -246,7 +254,7 @@ Result<http::Response> present_job(const Call& call, const std::string& id, unsi
   if (!job.is_pod() && !job.is_instance_run() && control::is_owner(call.caller, job)) {
     view["starts_in"] = text_or_null(call.sessions().starting_folder(job));
     view["has_environment"] = !job.spec.context.empty();
-    view["has_stream"] = call.sessions().has_init(job.spec);
+    view["has_stream"] = call.sessions().has_init(job.spec) && !job.is_part();
   }
   return json_response(view, status);
 }

@@ -8,6 +8,9 @@ namespace tranche::api {
 /// Refuses an array, and names one of its tasks.
 Result<Job> only_job(control::Found found);
 
+/// The job that the call names, or with its parameter `node` that job's part of that rank.
+Result<Job> part_in(const Call& call, const control::Snapshot& snapshot);
+
 /// The job or the array of that id or name, as it stands.
 Result<http::Response> present_job(const Call& call, const std::string& id, unsigned status = 200);
 

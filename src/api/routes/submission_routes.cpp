@@ -72,13 +72,16 @@ Result<> fit_to_platform(const Call& call, control::Submission& submission) {
                      *call.caller.local, (os::Path(spec.directory) / batch.output).parent_path(),
                      "the folder of --output")));
   }
+  const bool has_parts = spec.request.placement.nodes > 1;
+  // Parts cannot share one input and output, so their caller follows the log.
+  if (has_parts) batch.stream.reset();
   if (call.sessions().has_init(spec)) return {};
   batch.stream.reset();
-  if (spec.context.empty() && batch.output.empty()) return {};
+  if (spec.context.empty() && batch.output.empty() && !has_parts) return {};
   return fail(
       Code::invalid_argument,
       "the server has not read that image in a registry, so only the nodes know its entry "
-      "point, which then takes no --env or --output.\nGive the whole command after --, with "
+      "point, which then takes no --env, --output or --nodes.\nGive the whole command after --, with "
       "no --entrypoint. Or have it read: tranche image pull IMAGE");
 }
 

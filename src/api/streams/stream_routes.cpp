@@ -32,7 +32,7 @@ std::string shell_of(const Caller& caller) {
 
 Result<Job> job_to_enter(const Call& call) {
   const auto snapshot = call.snapshot();
-  auto job = TRY(only_job(TRY(control::find_job(*snapshot, call.caller, call.names.at(0)))));
+  auto job = TRY(part_in(call, *snapshot));
   if (job.is_pod()) {
     return fail(
         Code::invalid_argument,

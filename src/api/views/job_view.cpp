@@ -7,7 +7,6 @@
 #include "control/instances/container_specs.h"
 #include "control/jobs/isolation.h"
 #include "control/jobs/job_position.h"
-#include "control/jobs/pausing.h"
 #include "control/jobs/review.h"
 #include "control/jobs/right_sizing.h"
 #include "control/jobs/story.h"
@@ -33,6 +32,7 @@ control::Standing standing_in(const control::Snapshot& snapshot, const Job& job,
 
 Json request_view(const Request& request) {
   return {{"gpus", request.resources.gpus},
+          {"nodes", request.placement.nodes.value_or(1)},
           {"gpu_model", or_null(request.placement.gpu_model)},
           {"gpu_memory_mib", or_null(request.resources.gpu_memory, in_mib)},
           {"mig", or_null(request.resources.mig)},
@@ -120,6 +120,26 @@ void add_sweep(Json& view, const Job& job) {
   }
 }
 
+/// The first part of a job on several nodes stands for all.
+void add_parts(Json& view, const Job& job, const control::Snapshot& snapshot) {
+  auto& parts = view["parts"] = Json::array();
+  if (!job.is_part() || !job.status.attempt || job.rank() > 0) return;
+  MilliGpus counts;
+  view["devices"] = Json::array();
+  for (const auto& part : control::all_parts_of(snapshot, job).value_or(std::vector<Job>())) {
+    if (!part.status.attempt) continue;
+    const auto& grant = part.status.attempt->grant;
+    auto cards = Json::array();
+    for (const auto& device : devices_view(part, snapshot)) {
+      cards.push_back(device.at("index"));
+      view["devices"].push_back(device);
+    }
+    parts.push_back({{"rank", part.rank()}, {"node", grant.node}, {"cards", cards}});
+    counts += grant.counts();
+  }
+  view["counts_as"] = amount(counts);
+}
+
 }  // namespace
 
 std::optional<std::string> notice_of_stop(const Job& run, const control::Snapshot& snapshot,
@@ -169,7 +189,7 @@ Json pause_view(const Job& job) {
 
 bool can_pause(const Job& job, const control::Snapshot& snapshot) {
   return job.state() == JobState::running && !job.status.stop &&
-         control::footprint_of(job, {}, snapshot.node(), snapshot.sample(), snapshot.settings());
+         snapshot.can_pause(job);
 }
 
 std::string notice_for(const Job& job, const control::Snapshot& snapshot, Time now) {
@@ -242,6 +262,7 @@ Json job_view(const Job& job, const control::Snapshot& snapshot, Time now) {
       {"is_idle", snapshot.idle_until(job.id).has_value()},
       {"simulated", snapshot.node().simulated}};
   if (job.status.attempt) add_attempt(view, job, *job.status.attempt, now);
+  add_parts(view, job, snapshot);
   add_history(view, job);
   add_sweep(view, job);
   return view;
@@ -278,6 +299,7 @@ Json submission_view(const Job& job) {
             {"command", job.spec.command.words()},
             {"directory", job.spec.directory},
             {"size", or_null(asked.size)},
+            {"nodes", or_null(job.placement().nodes)},
             {"gpu_compute", or_null(asked.gpu_compute)},
             {"strict_compute", unless_usual(asked.strict_compute, false)},
             {"time", or_null(terms.time_limit, as_time)},

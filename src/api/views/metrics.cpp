@@ -77,7 +77,7 @@ void add_slices(Exposition& out, const Job& job, const Snapshot& snapshot) {
     const auto& card = snapshot.sample()[*index];
     auto labels =
         with(place_of(*index, snapshot),
-             {{"holder", job.is_instance_run() ? std::string(job.instance()) : to_text(job.id)},
+             {{"holder", job.is_instance_run() ? std::string(job.instance()) : job.known_as()},
               {"project", job.spec.project},
               {"user", job.spec.user},
               {"kind", std::string(name_in(slice_kind_names, slice.kind))}});
@@ -126,7 +126,7 @@ struct SliceCounts {
   Duration longest_wait{};
 
   void count(const Job& job, Time now) {
-    ++jobs[job.state()];
+    if (job.rank() == 0) ++jobs[job.state()];
     if (job.state() != JobState::queued) return;
     queued_gpus += job.resources().gpus;
     longest_wait = std::max(longest_wait, now - job.queued_at());

@@ -98,7 +98,7 @@ Json card_view(std::size_t number, const Snapshot& snapshot, const Tenancy& tena
     allocated += slice->memory;
     auto& view = slices.emplace_back(slice_view(*slice));
     view.update(
-        {{"job", to_text(job->id)},
+        {{"job", to_text(job->parts().first)},
          {"instance", text_or_null(std::string(job->instance()))},
          {"user", job->spec.user},
          {"project", job->spec.project},

@@ -44,7 +44,13 @@ Result<std::optional<Ended>> exec_afar(Session& session, const Entry& entry,
 }
 
 Result<int> exec_in_job(Session& session, const Arguments& typed) {
-  return exec_in(session, "jobs", typed.name(), typed.words, TRY(variables_in(typed)));
+  auto id = typed.name();
+  if (typed.fields.contains("node")) {
+    id = TRY(session.call("POST", {{"jobs", id, "exec"}, {{"node", typed.fields.at("node")}}}))
+             .at("job")
+             .get<std::string>();
+  }
+  return exec_in(session, "jobs", id, typed.words, TRY(variables_in(typed)));
 }
 
 Result<> check_can_be_joined(const Json& job) {
@@ -116,7 +122,7 @@ std::vector<Verb> joining_verbs() {
       {"exec",
        "Run a command, or your shell, inside a running job of yours",
        exec_in_job,
-       {id, {"COMMAND", "After --, if it has flags", Flag::Kind::words}, env_flag, env_file_flag},
+       {id, {"COMMAND", "After --, if it has flags", Flag::Kind::words}, value("--node", "RANK", "Of a job on several nodes: in that part (default 0)"), env_flag, env_file_flag},
        true},
       {"attach",
        "Join a job of yours: its output so far and from now on, its input and its status",

@@ -36,6 +36,8 @@ class Follower {
 
   /// Leaves the other attempts out of the log.
   void read_only(std::string attempt) { log_query_["attempt"] = std::move(attempt); }
+  /// And the other parts.
+  void read_only_part(std::string rank) { log_query_["node"] = std::move(rank); }
 
   /// Where in the log it reads on from. While a sink is called, that is past the bytes that it has.
   [[nodiscard]] std::uint64_t offset() const { return offset_; }

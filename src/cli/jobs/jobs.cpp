@@ -181,6 +181,7 @@ Result<int> print_log(Session& session, const std::string& id, const Fields& fie
     };
     Follower follower(session, task);
     if (fields.contains("attempt")) follower.read_only(fields.at("attempt"));
+    if (fields.contains("node")) follower.read_only_part(fields.at("node"));
     if (follow) {
       TRY(follower.copy_log_to_the_end(write));
     } else {

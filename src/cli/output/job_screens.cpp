@@ -142,6 +142,19 @@ Row row_of_array(const Json& job) {
           shortened(shown_command(job.at("command")), 60, "...")};
 }
 
+std::string cards_of_part(const Json& part) {
+  return fmt::format("{}/{}", shown(part.at("node")),
+                     list_of(part.at("cards"), [](const Json& each) { return shown(each); }, ","));
+}
+
+std::string cards_of(const Json& job) {
+  if (const auto& parts = at(job, "parts"); !parts.empty())
+    return shortened(list_of(parts, cards_of_part, " "), 40, "...");
+  const auto node = optional_at<std::string>(job, "node");
+  return (node ? printable(*node) + '/' : "") +
+         list_of(job.at("devices"), [](const Json& each) { return shown(each.at("index")); }, ",");
+}
+
 }  // namespace
 
 std::string name_of_task(const Json& job, const Json& index) {
@@ -172,13 +185,10 @@ std::string jobs_screen(const Json& jobs) {
       rows.push_back(row_of_array(job));
       continue;
     }
-    const auto node = optional_at<std::string>(job, "node");
     rows.push_back(
         {shown(job.at("id")), name_of(job), shown(job.at("user")), shown(job.at("project")),
          state_of(job), gpus_asked_by(job),
-         (node ? printable(*node) + '/' : "") +
-             list_of(
-                 job.at("devices"), [](const Json& each) { return shown(each.at("index")); }, ","),
+cards_of(job),
          shown_seconds(job.at("elapsed_seconds")),
          shortened(shown_command(job.at("command")), 60, "...")});
   }
@@ -220,6 +230,9 @@ std::string job_screen(const Json& job) {
     if (const auto text = optional_at<std::string>(job, key))
       rows.push_back({key, printable(*text)});
   }
+  if (!at(job, "parts").empty()) rows.pop_back();
+  for (const auto& part : at(job, "parts"))
+    rows.push_back({"part " + shown(part.at("rank")), cards_of_part(part)});
   add_particulars(rows, job);
   add_usage(rows, job);
   auto alerts = Json::array();

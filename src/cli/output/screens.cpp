@@ -23,7 +23,9 @@ std::string place_of(const Json& card) {
   return (node ? printable(*node) + '/' : "") + shown(card.at("index"));
 }
 
-std::string gpus_asked_by(const Json& job) {
+namespace {
+
+std::string gpus_on_a_node(const Json& job) {
   const auto& request = job.at("request");
   const auto& share = request.at("gpu_memory_mib");
   if (request.at("gpus") == 0) return "none";
@@ -35,6 +37,13 @@ std::string gpus_asked_by(const Json& job) {
   const auto compute = request.value("gpu_compute", Json());
   return (request.at("gpus") == 1 ? "" : shown(request.at("gpus")) + " x ") + shown_size(share) +
          (compute.is_null() ? "" : ", " + shown_percent(compute));
+}
+
+}  // namespace
+
+std::string gpus_asked_by(const Json& job) {
+  const int nodes = job.at("request").value("nodes", 1);
+  return gpus_on_a_node(job) + (nodes > 1 ? fmt::format(" x {} nodes", nodes) : "");
 }
 
 std::string budget_of(const Json& budget) {

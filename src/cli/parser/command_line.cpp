@@ -284,6 +284,7 @@ class CommandLine {
     logs.add_flag("-f,--follow", switch_, "Keep printing until the job ends");
     logs.add_flag("--raw", second_switch_, "Do not begin each line of an array's with its task");
     add_field(logs, "--attempt", "N", "Only that attempt's (default: all, in order)");
+    add_field(logs, "--node", "RANK", "Of a job on several nodes: only that part's");
 
     auto& update = add(app_, "update", "Change a job's time limit, priority or time to begin",
                        [this](Session& session) { return update_job(session, name_, fields_); });

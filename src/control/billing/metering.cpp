@@ -45,7 +45,7 @@ void Metering::measure(const Snapshot& view, Duration length, StateJournal& jour
   };
   for (const auto* job : state.active_jobs()) {
     if (job->held() == nullptr || job->is_instance_run()) continue;
-    for (const auto& slice : job->held()->slices) add(job->attempt_id(), *job, slice);
+    for (const auto& slice : job->held()->slices) add(job->whole_attempt_id(), *job, slice);
   }
   for (const auto& [id, gpu] : state.gpus) {
     const auto* run = billing::user_of(gpu, state);

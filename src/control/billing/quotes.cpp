@@ -26,7 +26,7 @@ std::optional<Credits> quote(const Request& request, const SchedulerInput& input
                     .memory = host.memory};
     most = std::max(most, billing::rate_at(input.state.prices, rate, input.now));
   }
-  return most;
+  return most * request.placement.nodes.value_or(1);
 }
 
 std::optional<MilliGpus> counts_of(const Request& request, const NodeIndex& cluster) {
@@ -36,7 +36,7 @@ std::optional<MilliGpus> counts_of(const Request& request, const NodeIndex& clus
   const auto& shape = shapes.of(request);
   if (!shape) return std::nullopt;
   for (const auto& option : shape->options) most = std::max(most, option.cost());
-  return most;
+  return most * request.placement.nodes.value_or(1);
 }
 
 Request request_for(const Size& size) {
@@ -61,10 +61,10 @@ std::optional<Credits> quote(const Job& job, const SchedulerInput& input) {
   if (!job.status.attempt) {
     const Rate of_disk{.disk = job.spec.container ? job.spec.container->disk : Bytes{}};
     const auto price = quote(job.spec.request, input);
-    return price ? *price + billing::rate_at(input.state.prices, of_disk, input.now) : price;
+    return price ? *price + billing::rate_at(input.state.prices, of_disk, input.now) * job.nodes() : price;
   }
   return billing::rate_at(input.state.prices, billing::rate_of(job, job.status.attempt->grant),
-                          job.status.outcome ? job.status.outcome->at : input.now);
+                          job.status.outcome ? job.status.outcome->at : input.now) * job.nodes();
 }
 
 }  // namespace tranche::control

@@ -10,6 +10,7 @@
 #include "control/jobs/destinations.h"
 #include "control/jobs/isolation.h"
 #include "control/jobs/job_lookup.h"
+#include "control/jobs/parts.h"
 #include "core/text.h"
 #include "scheduler/placement/shape.h"
 
@@ -200,6 +201,21 @@ Result<std::vector<Dependency>> dependencies_of(const Submission& submission, co
   return dependencies;
 }
 
+Result<> check_nodes(const Job& job, bool is_array, const Node& node) {
+  if (job.nodes() < 1 || job.nodes() > most_nodes_of_a_job)
+    return fail_at("nodes", "a job runs on 1 to {} nodes.\nCorrect --nodes.", most_nodes_of_a_job);
+  if (job.nodes() == 1) return {};
+  if (!node.can(Capability::multi_node)) {
+    return at_field("nodes", fail(Code::insufficient_capacity,
+                                  "this asks for {} nodes, and this is one server.\nAsk for "
+                                  "--nodes 1, with all the cards that it needs in --gpus.",
+                                  job.nodes()));
+  }
+  if (!is_array && !job.batch().has_a_caller()) return {};
+  return fail_at("nodes", "a job on several nodes cannot be {}.\nLeave one of the two out.",
+                 is_array ? "an array" : "attached to");
+}
+
 Result<> check_may_have_output(const Job& job, const Caller& caller) {
   if (job.batch().output.empty() || caller.local) return {};
   return fail(Code::permission_denied,
@@ -351,8 +367,10 @@ Result<std::vector<Job>> submit(const Caller& caller, Submission submission,
   TRY(check_commands_fit(job, state));
   TRY(check_node_can(needs_of(job), node));
   TRY(check_may_have_output(job, caller));
-  if (!node.can(Capability::pause)) request.policy.may_pause = false;
-  TRY(check_against_others(job, submission.array ? submission.array->indexes.size() : 1, state));
+  TRY(check_nodes(job, submission.array.has_value(), node));
+  if (!node.can(Capability::pause) || job.nodes() > 1) request.policy.may_pause = false;
+  TRY(check_against_others(
+      job, submission.array ? submission.array->indexes.size() : static_cast<std::size_t>(job.nodes()), state));
   // The driver, and so the guard, reports whole MiB.
   if (auto& share = request.resources.gpu_memory) share = mib(in_mib(*share));
   if (job.spec.container) {
@@ -362,7 +380,7 @@ Result<std::vector<Job>> submit(const Caller& caller, Submission submission,
   }
   TRY(check_could_run(job, input));
 
-  auto jobs = submission.array ? TRY(tasks_of(job, *submission.array)) : std::vector{job};
+  auto jobs = submission.array ? TRY(tasks_of(job, *submission.array)) : parts_of(job);
   if (!submission.may_wait) TRY(check_need_not_wait(jobs.front(), input));
   return jobs;
 }
@@ -391,10 +409,11 @@ Result<std::vector<Change>> admit(const Caller& caller, Submission submission,
 }
 
 Prospect prospect_of(const Job& job, const SchedulerInput& input) {
-  const auto plan = schedule(input, {&job, 1});
+  const auto plan = schedule(input, parts_of(job));
   const auto* wait = plan.wait_of(job.id);
   if (wait == nullptr) return {};
-  const auto evictions = std::ranges::count(plan.evictions, job.id, &Eviction::for_job);
+  const auto evictions = std::ranges::count_if(
+      plan.evictions, [&](const Eviction& it) { return job.parts().contains(it.for_job); });
   if (evictions > 0) return {.evictions = evictions};
   return {explain(job, *wait, input.now)};
 }

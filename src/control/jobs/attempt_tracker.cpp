@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "control/fleet/hardware_faults.h"
+#include "control/jobs/parts.h"
 #include "control/jobs/pausing.h"
 #include "control/jobs/review.h"
 #include "control/round/snapshot.h"
@@ -28,6 +29,8 @@ void count_recent_use(const Job& job, Time until, const Round& round) {
 
 void AttemptTracker::note_exits(const State& state, Time now) {
   for (const auto* job : state.active_jobs()) {
+    // A part holds its cards until all have ended.
+    if (job->is_part()) continue;
     if (const auto exit = job->status.attempt ? executor_->observe(*job, now).exit : std::nullopt)
       exits_.try_emplace(job->id, exit->at.value_or(now));
   }
@@ -77,12 +80,13 @@ bool AttemptTracker::review_pause(const Job& job, const platform::JobNews& news,
   }
   const auto& end = news.pause_end;
   if (!end) return false;
-  if (job.is_at(Pause::Step::pausing) && end->kind == platform::PauseEnd::Kind::done) {
+  if (job.is_at(Pause::Step::pausing) && end->kind == PauseEnd::Kind::done) {
     auto& check =
         pause_checks_.try_emplace(job.id, PendingFaultCheck{.until = round.now + longest_farewell})
             .first->second;
     // A sample from before the copy proves nothing, and a silent driver's cards take no work.
-    const bool is_known = check.samples_left <= 0;
+    // A node's agent tells of the end along with a sample from after it.
+    const bool is_known = check.samples_left <= 0 || round.view.node().can(Capability::node_agent);
     if (!is_known && round.now - round.view.sampled_at() <= longest_silence) {
       if (round.now >= check.until) check.until = round.now + longest_farewell;
       return false;
@@ -101,6 +105,28 @@ bool AttemptTracker::review_pause(const Job& job, const platform::JobNews& news,
   return true;
 }
 
+void AttemptTracker::end(const Job& job, const platform::Exit& exit, const Round& round) {
+  exits_.try_emplace(job.id, exit.at.value_or(round.now));
+  if (awaits_fault_check(job, exit, round)) return;
+  count_recent_use(job, exit.at.value_or(round.now), round);
+  auto ended = after_exit(job, exit, round.now, round.state.last_job);
+  if (!ended.status.outcome) requeued_.push_back(job);
+  round.record(std::move(ended));
+}
+
+void AttemptTracker::review_parts(const JobRange& ids, const Round& round) {
+  const auto& jobs = round.state.jobs;
+  std::vector<ObservedPart> parts;
+  for (auto each = jobs.lower_bound(ids.first); each != jobs.upper_bound(ids.last); ++each) {
+    const auto& job = each->second;
+    parts.push_back(
+        {&job, job.granted() != nullptr ? executor_->observe(job, round.now).exit : std::nullopt});
+  }
+  for (auto& job : kept_together(parts, round.now)) round.record(std::move(job));
+  for (auto part = parts.begin(); const auto& exit : common_exits(parts, round.now))
+    end(*part++->job, exit, round);
+}
+
 void AttemptTracker::review(const Job& job, const Round& round) {
   if (job.status.outcome || (!job.status.attempt && !job.batch().attached)) return;
   const auto news = executor_->observe(job, round.now);
@@ -114,12 +140,7 @@ void AttemptTracker::review(const Job& job, const Round& round) {
         std::nullopt, round.now};
     round.record(std::move(abandoned));
   } else if (const auto& exit = news.exit) {
-    exits_.try_emplace(job.id, exit->at.value_or(round.now));
-    if (awaits_fault_check(job, *exit, round)) return;
-    count_recent_use(job, exit->at.value_or(round.now), round);
-    auto ended = after_exit(job, *exit, round.now, round.state.last_job);
-    if (!ended.status.outcome) requeued_.push_back(job);
-    round.record(std::move(ended));
+    if (!job.is_part()) end(job, *exit, round);
   } else if (job.pause() != nullptr && review_pause(job, news, round)) {
     return;
   } else if (auto changed = review_running(job, round.view.node(), round.view.sample(),
@@ -137,7 +158,10 @@ void AttemptTracker::review(const Job& job, const Round& round) {
 void AttemptTracker::review(const Round& round) {
   watching_since_ = std::min(watching_since_, round.now);
   const auto& jobs = round.state.jobs;
-  for (const auto* job : round.state.active_jobs()) review(*job, round);
+  for (const auto* job : round.state.active_jobs()) {
+    review(*job, round);
+    if (job->is_part() && job->id == job->parts().last) review_parts(job->parts(), round);
+  }
   for (auto& job : cancel_dependents(round.state, round.now)) round.record(std::move(job));
   std::erase_if(exits_, [&](const auto& entry) {
     return !jobs.contains(entry.first) || jobs.at(entry.first).granted() == nullptr;

@@ -41,6 +41,8 @@ class AttemptTracker {
   };
 
   void review(const Job& job, const Round& round);
+  void review_parts(const JobRange& ids, const Round& round);
+  void end(const Job& job, const platform::Exit& exit, const Round& round);
   bool awaits_fault_check(const Job& job, const platform::Exit& exit, const Round& round);
   /// Returns whether it changed the job.
   bool review_pause(const Job& job, const platform::JobNews& news, const Round& round);

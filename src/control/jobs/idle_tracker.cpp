@@ -28,6 +28,12 @@ bool sleeps(const Job& job) {
          !job.status.stop;
 }
 
+bool has_visitor(const Job& job, const platform::Executor& executor) {
+  if (const auto* meter = executor.meter()) return meter->has_visitor(job);
+  const auto* report = executor.reported_pause(job);
+  return report != nullptr && report->has_visitor;
+}
+
 bool is_watched(const Job& job) {
   return job.held() != nullptr && !job.held()->slices.empty() && !job.status.stop &&
          job.pause() == nullptr && !job.is_vm();
@@ -212,7 +218,7 @@ bool IdleTracker::review(const Job& job, const platform::ProcessMeter* meter, co
   const bool was_warned = idleness.pause_at().has_value();
   const bool is_due = idleness.review(idle_time.value_or(Duration::max()), view.sampled_at(), now);
   if (job.is_instance_run()) {
-    if (!is_due || meter == nullptr) return false;
+    if (!is_due) return false;
     // If it cannot be paused, that is tried again after as long.
     idleness.note_use(now);
     pause_as_idle(job, why_it_is_idle(job, state), round);
@@ -224,15 +230,16 @@ bool IdleTracker::review(const Job& job, const platform::ProcessMeter* meter, co
     // One that only works in bursts is not warned of each lull, nor an array of each task.
     const auto warnings = std::ranges::count(warned.status.events, "idle", &JobEvent::kind);
     const auto& task = job.batch().task;
-    if (warnings == 1 && (!task || warned_arrays_.insert(task->array.first).second))
+    if (warnings == 1 && job.rank() == 0 && (!task || warned_arrays_.insert(task->array.first).second))
       Notifier::warn_of_idleness(job, warning_of_idleness(job, *until, view), round);
     record(std::move(warned));
   }
   return is_due;
 }
 
-void IdleTracker::review(const platform::ProcessMeter* meter, Conditions& conditions,
+void IdleTracker::review(const platform::Executor& executor, Conditions& conditions,
                          const Round& round) {
+  const auto* meter = executor.meter();
   const auto& jobs = round.state.jobs;
   conditions.idle.clear();
   for (const auto* each : round.state.active_jobs()) {
@@ -241,7 +248,7 @@ void IdleTracker::review(const platform::ProcessMeter* meter, Conditions& condit
     if (job.is_instance_run()) {
       if (round.state.instances.at(std::string(job.instance())).state != InstanceState::running)
         continue;
-      if (meter != nullptr && sleeps(job) && meter->has_visitor(job)) note_visit(job.id, round);
+      if (sleeps(job) && has_visitor(job, executor)) note_visit(job.id, round);
     }
     if (is_watched(job) && review(job, meter, round)) conditions.idle.insert(job.id);
   }

@@ -57,7 +57,7 @@ class IdleTracker {
   /// Counts as work in an instance's run, and wakes it if it was paused for having none.
   void note_visit(JobId run, const Round& round);
   /// Fills in the jobs that are idle. With no `meter`, their nodes report their CPU time.
-  void review(const platform::ProcessMeter* meter, Conditions& conditions, const Round& round);
+  void review(const platform::Executor& executor, Conditions& conditions, const Round& round);
   /// Pauses the fewest idle jobs that let the most of the plan's waiting work start. Returns
   /// whether there were any, and so whether the plan must be made again.
   bool make_way(const Plan& plan, const Round& round);

@@ -62,11 +62,11 @@ MaybeFound by_name(const Snapshot& snapshot, const Caller& caller, const std::st
   store::JobQuery query{.user = caller.name, .name = name, .limit = 1};
   auto newest = TRY(find_jobs(snapshot, caller, query));
   if (!newest.empty()) {
-    const auto range = Found{newest.front(), newest.front().batch().task.has_value()}.range();
-    query.before = range.first;
+    const Found found{newest.front(), newest.front().batch().task.has_value()};
+    query.before = found.range().first;
     if (const auto other = TRY(find_jobs(snapshot, caller, query)); !other.empty()) {
       return fail(Code::ambiguous_name, "both {} and {} are called \"{}\".\nUse an id: tranche ps",
-                  to_text(other.front().id), to_text(range), printable(name));
+                  to_text(other.front().id), found.id(), printable(name));
     }
   } else {
     query.with_finished = true;
@@ -121,7 +121,7 @@ MaybeFound look_up(const Snapshot& snapshot, const Caller& caller, const std::st
 }  // namespace
 
 JobRange Found::range() const {
-  return is_array && job.batch().task ? job.batch().task->array : JobRange{job.id, job.id};
+  return is_array && job.batch().task ? job.batch().task->array : job.parts();
 }
 
 std::string Found::id() const {
@@ -147,6 +147,20 @@ Result<Found> find_job(const Snapshot& snapshot, const Caller& caller,
   return std::move(*found);
 }
 
+Result<std::vector<Job>> all_parts_of(const Snapshot& snapshot, const Job& job) {
+  if (!job.is_part()) return std::vector{job};
+  auto parts = unfinished_in(snapshot.state(), job.parts());
+  return parts.empty() ? stored_in(snapshot, job.parts()) : parts;
+}
+
+Result<Job> part_of(const Snapshot& snapshot, const Job& job, std::int64_t rank) {
+  const auto id = JobId{static_cast<std::int64_t>(job.parts().first) + rank % job.nodes()};
+  auto part = rank >= 0 && rank < job.nodes() ? TRY(job_numbered(snapshot, id)) : std::nullopt;
+  if (part) return std::move(*part);
+  return fail_at("node", "{} has no part {}.\nWrite a rank from 0 to {}.", job.known_as(), rank,
+                 job.nodes() - 1);
+}
+
 Result<store::JobQuery> within_reach(const Caller& caller, const State& state,
                                      store::JobQuery query) {
   if (query.project) TRY(check_may_list(caller, state, *query.project));
@@ -170,7 +184,10 @@ std::vector<Job> unfinished_in(const State& state, const JobRange& range) {
 
 Result<Dependency> dependency_on(const Snapshot& snapshot, const Caller& caller,
                                  const std::string& id_or_name, bool must_succeed) {
-  const auto range = TRY(find_job(snapshot, caller, id_or_name)).range();
+  const auto found = TRY(find_job(snapshot, caller, id_or_name));
+  auto range = found.range();
+  // A job's parts all end as its first does.
+  if (!found.is_array) range.last = range.first;
   for (const auto& job : TRY(stored_in(snapshot, range))) {
     if (!must_succeed || !job.status.outcome || job.state() == JobState::succeeded) continue;
     return fail(Code::invalid_state,

@@ -16,6 +16,7 @@ struct Found {
   Job job;
   bool is_array = false;
 
+  /// With all the parts of a job on several nodes.
   [[nodiscard]] JobRange range() const;
   [[nodiscard]] std::string id() const;
 };
@@ -24,6 +25,10 @@ struct Found {
 /// "array-12_3", "12_3", "array-12[3]" or "NAME[3]".
 Result<Found> find_job(const Snapshot& snapshot, const Caller& caller,
                        const std::string& id_or_name);
+
+/// By rank. A job on one node is its own only part.
+Result<std::vector<Job>> all_parts_of(const Snapshot& snapshot, const Job& job);
+Result<Job> part_of(const Snapshot& snapshot, const Job& job, std::int64_t rank);
 
 /// The query, for just the caller's own jobs and those of their projects' names. `check_may_see`
 /// has the last word.

@@ -61,11 +61,17 @@ Result<Footprint> footprint_of(const Job& job, Bytes on_host, const Node& node,
     return fail(Code::invalid_state,
                 "a VM cannot be paused.\nStop it instead: tranche instance stop {}",
                 job.known_as());
+  if (job.spec.gang) {
+    return fail(Code::invalid_state,
+                "it runs with others on several nodes or in several pods, which would give it up "
+                "for lost.\nHave it save checkpoints of its own.");
+  }
   if (job.granted() == nullptr || job.granted()->awaits_cutting())
     return fail(Code::invalid_state, "it has not begun to run.\nTry again in a moment.");
   if (const auto* pause = job.pause(); pause != nullptr && !pause->failure.empty())
     return fail(Code::invalid_state, "{}.\nEnd that process first.", pause->failure);
-  Footprint footprint{.on_host = on_host, .may_move = true};
+  const bool is_pod = node.can(Capability::node_agent);
+  Footprint footprint{.on_host = on_host, .may_move = !is_pod, .keeps_host = is_pod};
   for (const auto& card : sample) footprint.on_cards += memory_used_by(job.attempt_id(), card);
   // One that is still resuming may have the rest of it on the host.
   if (const auto* pause = job.pause())
@@ -127,9 +133,9 @@ const GpuProcess* process_on_a_card(const Job& job, const Sample& sample) {
   return nullptr;
 }
 
-Job after_pause_step(Job job, const platform::PauseEnd& end, Bytes on_host, const Policy& policy,
+Job after_pause_step(Job job, const PauseEnd& end, Bytes on_host, const Policy& policy,
                      Time now) {
-  using Kind = platform::PauseEnd::Kind;
+  using Kind = PauseEnd::Kind;
   if (!job.status.attempt || !job.status.attempt->pause) return job;
   auto& attempt = *job.status.attempt;
   auto pause = *attempt.pause;

@@ -110,12 +110,15 @@ Result<Job> respecified(Job job, const Job& fresh, bool keeps_dependencies) {
   if (job.batch().task && fresh.spec.project != job.spec.project)
     return fail_at("project",
                    "an array's tasks stay in one project.\nSubmit them anew: tranche run --array");
+  if (fresh.nodes() != job.nodes())
+    return fail_at("nodes", "a job keeps its number of nodes.\nSubmit it anew: tranche run --nodes");
   auto batch = fresh.batch();
+  batch.part = job.batch().part;
   batch.task = job.batch().task;
   if (batch.task && fresh.batch().task && fresh.batch().task->most_at_once)
     batch.task->most_at_once = fresh.batch().task->most_at_once;
   if (keeps_dependencies) batch.after = job.batch().after;
-  const auto oldest = batch.task ? batch.task->array.first : job.id;
+  const auto oldest = batch.task ? batch.task->array.first : job.parts().first;
   for (const auto& [jobs, must_succeed] : batch.after) {
     if (jobs.last < oldest) continue;
     return fail_at("after",
@@ -123,7 +126,8 @@ Result<Job> respecified(Job job, const Job& fresh, bool keeps_dependencies) {
                    to_text(jobs));
   }
   const auto submitted_at = job.spec.submitted_at;
-  job.spec = fresh.spec;
+  auto gang = std::exchange(job.spec, fresh.spec).gang;
+  job.spec.gang = std::move(gang);
   job.spec.submitted_at = submitted_at;
   job.kind = std::move(batch);
   return job;
@@ -183,21 +187,26 @@ Result<Revival> retry(const Caller& caller, std::vector<Job> jobs, Submission su
   // One task stands for all, and brings any new limit on how many run at once.
   if (submission.array) submission.array->indexes.resize(1);
   Revival revival{.changes = TRY(admit(caller, std::move(submission), catalog, snapshot, now))};
-  const auto fresh = get<Job>(std::move(revival.changes.front()));
-  revival.changes.erase(revival.changes.begin());
+  std::vector<Job> by_rank;
+  for (auto& change : revival.changes) {
+    if (auto* part = get_if<Job>(&change)) by_rank.push_back(std::move(*part));
+  }
+  std::erase_if(revival.changes, [](const Change& it) { return holds_alternative<Job>(it); });
+  const auto& fresh = by_rank.front();
 
   std::set<JobId> ids;
   std::vector<Change> changes;
   Prerequisites prerequisites(snapshot, ids);
   for (auto& job : jobs) {
-    job = TRY(respecified(std::move(job), fresh, keeps_dependencies));
+    const auto& its = by_rank[static_cast<std::size_t>(job.rank()) % by_rank.size()];
+    job = TRY(respecified(std::move(job), its, keeps_dependencies));
     if (const auto unmet = TRY(prerequisites.unmet_by(job))) {
       return fail(Code::invalid_state,
                   "{0} comes after {1}, which did not succeed.\nRetry that, and this waits for it "
                   "again: tranche retry {1}",
                   to_text(job.id), to_text(*unmet));
     }
-    revival.retried.push_back(job.id);
+    if (job.rank() == 0) revival.retried.push_back(job.id);
     changes.emplace_back(revived(std::move(job), fmt::format("by {}.", caller.name), state, now));
   }
   ids.insert(revival.retried.begin(), revival.retried.end());
@@ -207,7 +216,7 @@ Result<Revival> retry(const Caller& caller, std::vector<Job> jobs, Submission su
     if (caller.local) job.spec.identity = *caller.local;
     get<Batch>(job.kind).attached = false;
     get<Batch>(job.kind).stream.reset();
-    revival.dependents.push_back(job.id);
+    if (job.rank() == 0) revival.dependents.push_back(job.id);
     changes.emplace_back(revived(std::move(job), "with the job that it comes after.", state, now));
   }
   TRY(check_against_others(fresh, changes.size(), state));

@@ -15,7 +15,6 @@ using namespace std::chrono_literals;
 
 /// The last job's processes may take a moment to let go of the partition in its place.
 constexpr Duration longest_cut = 15s;
-/// After that many, the trouble is not one that passes.
 constexpr int most_false_starts = 5;
 
 Job told_to_end(Job job, EndReason reason, std::string message, Time kill_at) {
@@ -112,7 +111,7 @@ Job finished_or_requeued(Job job, const platform::Exit& exit, Time now) {
       outcome.message = gpu_memory_shortage(job, exit.last_output).value_or("");
     const bool deserves_another =
         exit.is_by_reboot ? !job.batch().attached
-                          : exit.is_false_start && false_starts_of(job) + 1 < most_false_starts;
+                          : exit.is_false_start && may_start_once_more(job);
     if (deserves_another && job.policy().requeue && !job.is_instance_run()) {
       job.requeue(std::move(outcome));
       return job;
@@ -138,6 +137,10 @@ Job finished_or_requeued(Job job, const platform::Exit& exit, Time now) {
 }
 
 }  // namespace
+
+bool may_start_once_more(const Job& job) {
+  return false_starts_of(job) + 1 < most_false_starts;
+}
 
 int evictions_of(const Job& job) {
   const auto is_eviction = [](const PastAttempt& it) {

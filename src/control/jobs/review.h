@@ -29,4 +29,7 @@ std::optional<Job> review_running(const Job& job, const Node& node, const Sample
 /// cancelled, and so in turn are those that come after it.
 std::vector<Job> cancel_dependents(const State& state, Time now);
 
+/// False once its nodes have failed it so often that the trouble is not one that passes.
+bool may_start_once_more(const Job& job);
+
 }  // namespace tranche::control

@@ -2,7 +2,6 @@
 
 #include "control/fleet/windows.h"
 #include "control/instances/instance_life.h"
-#include "control/jobs/pausing.h"
 
 namespace tranche::control {
 
@@ -126,7 +125,7 @@ void Controller::decide(const Round& round) {
   conditions_.out_of_disk = disks_.refusals(state());
   for (auto& job : disks_.review(state(), conditions_.out_of_disk, now)) record(std::move(job));
   review_instances(now);
-  idle_.review(executor_->meter(), conditions_, round);
+  idle_.review(*executor_, conditions_, round);
   note_unpausable();
   const bool plans = !planner_.try_to_rest(scheduler_input(now));
   if (plans) start_and_evict(now);
@@ -140,7 +139,7 @@ void Controller::note_unpausable() {
   if (!settings_.policy.pause || !node().can(Capability::pause)) return;
   for (const auto* job : state().active_jobs()) {
     if (job->held() != nullptr && job->policy().may_pause && !job->held()->awaits_cutting() &&
-        !footprint_of(*job, {}, node(), sample(), settings_))
+        !can_pause(*job))
       conditions_.unpausable.insert(job->id);
   }
 }

@@ -52,11 +52,17 @@ bool Snapshot::needs_fresh_samples() const {
 }
 
 Bytes Snapshot::memory_of(const Job& job) const {
-  return executor_->meter() != nullptr ? executor_->meter()->memory_of(job) : Bytes{};
+  if (const auto* meter = executor_->meter()) return meter->memory_of(job);
+  if (const auto* report = executor_->reported_pause(job)) return report->memory;
+  return job.status.attempt ? job.status.attempt->usage.memory.value_or(Bytes{}) : Bytes{};
 }
 
-Result<Footprint> Snapshot::measure(const Job& job) const {
-  return footprint_of(job, memory_of(job), node(), sample(), settings_);
+Result<Footprint> Snapshot::footprint_with(const Job& job, Bytes on_host) const {
+  const auto* grant = job.granted();
+  const auto& its_node = nodes()[grant != nullptr ? cluster().node_named(grant->node) : 0];
+  auto footprint = footprint_of(job, on_host, its_node, sample(), settings_);
+  if (footprint) TRY(executor_->check_can_pause(job));
+  return footprint;
 }
 
 billing::Books Snapshot::books(Time now) const {

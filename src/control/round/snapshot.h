@@ -56,10 +56,13 @@ class Snapshot {
   [[nodiscard]] std::optional<Duration> quiet_for(JobId job) const {
     return idle_.quiet_for(job, sampled_at());
   }
-  /// Of host memory. Zero where that cannot be measured.
+  /// Of host memory. Of a pod that is not paused, the most that it has had.
   [[nodiscard]] Bytes memory_of(const Job& job) const;
   /// What a running job holds in memory now, or why it cannot be paused.
-  [[nodiscard]] Result<Footprint> measure(const Job& job) const;
+  [[nodiscard]] Result<Footprint> measure(const Job& job) const {
+    return footprint_with(job, memory_of(job));
+  }
+  [[nodiscard]] bool can_pause(const Job& job) const { return footprint_with(job, {}).has_value(); }
 
   [[nodiscard]] const Metering& metering() const { return metering_; }
   [[nodiscard]] billing::Books books(Time now) const;
@@ -72,6 +75,8 @@ class Snapshot {
   friend class Controller;
 
   Snapshot(Node fleet, Settings settings, store::Store& store, platform::Executor& executor);
+
+  [[nodiscard]] Result<Footprint> footprint_with(const Job& job, Bytes on_host) const;
 
   Settings settings_;
   platform::Executor* executor_;

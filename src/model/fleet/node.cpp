@@ -46,6 +46,13 @@ int branch_of(std::string_view driver_version) {
   return parse_integer<int>(driver_version.substr(0, driver_version.find('.'))).value_or(0);
 }
 
+bool is_sure_of_pausing(const Node& whole, std::size_t cards) {
+  // A card that a device plugin has given cannot be given to another pod.
+  return whole.can(Capability::pause) &&
+         (cards == 0 ||
+          (!obstacle_to_checkpoints(whole, cards) && !whole.unmet.contains(constraint_of_shares)));
+}
+
 std::optional<std::string> obstacle_to_checkpoints(const Node& node, std::size_t cards) {
   const auto parts = split(node.driver_version, '.');
   const std::pair release(branch_of(node.driver_version),

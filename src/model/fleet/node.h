@@ -113,6 +113,10 @@ struct Node {
   /// Each card's index by its UUID, where there are too many to search. May be null.
   std::shared_ptr<const std::unordered_map<std::string, std::size_t>> indexes;
   Hypervisor hypervisor;
+  /// Names its rack or its fast network, which the parts of one job share. May be empty.
+  std::string fabric;
+  /// False if it lacks the RDMA resource that each such part gets.
+  bool takes_parts = true;
 
   [[nodiscard]] bool can(Capability it) const { return capabilities.has(it); }
   [[nodiscard]] MilliGpus all_gpus() const { return gpus(std::ssize(cards)); }
@@ -136,6 +140,9 @@ inline constexpr int driver_for_pausing = 580;
 /// Why the node's driver cannot move a job that has that many cards off them and back, if it
 /// cannot.
 std::optional<std::string> obstacle_to_checkpoints(const Node& node, std::size_t cards);
+
+/// Whether a job with that many cards could be paused wherever on those nodes it ran.
+bool is_sure_of_pausing(const Node& whole, std::size_t cards);
 
 /// What the latest look at a card means for new work.
 struct CardCondition {

@@ -8,10 +8,9 @@
 #include <string>
 #include <vector>
 
+#include "model/fleet/contender.h"
 #include "model/fleet/sample.h"
-#include "model/jobs/container_spec.h"
-#include "model/jobs/resource_usage.h"
-#include "model/projects/people.h"
+#include "model/jobs/job.h"
 
 namespace tranche {
 
@@ -23,7 +22,38 @@ struct ClaimOrder {
   std::vector<Slice> slices;
   /// The node learns it when it prepares the claim.
   std::string pod_uid;
+  /// Whether that pod is paused, so that its cards are for others meanwhile.
+  bool is_paused = false;
 };
+
+/// A container that its node is to pause, to resume, or to hold to its part of a card's time.
+struct FreezeOrder {
+  std::string pod_uid;
+  /// The runtime's id for it. Empty while it has none.
+  std::string container;
+  /// Present from when a pause is begun until it runs again.
+  std::optional<Attempt> pausing;
+  /// Whether it is to be thawed, with no GPU, so that it can end.
+  bool is_ending = false;
+  /// Those at which a connection wakes it.
+  std::vector<PublishedPort> ports;
+};
+
+/// How far a node has come with a pause.
+struct PauseReport {
+  /// The step that is over, as in `Attempt::pause_steps`.
+  int step = 0;
+  PauseEnd end;
+  /// Of host memory, with its cards' copied there.
+  Bytes memory;
+  bool has_visitor = false;
+};
+
+inline constexpr Names<PauseEnd::Kind, 3> pause_end_names{{
+    {PauseEnd::Kind::done, "done"},
+    {PauseEnd::Kind::undone, "undone"},
+    {PauseEnd::Kind::stuck, "stuck"},
+}};
 
 /// What a node is to do. With no cards, it is in no pool, and leaves its cards as they are.
 struct Orders {
@@ -36,6 +66,12 @@ struct Orders {
   std::map<std::string, ClaimOrder> claims;
   /// By instance, for those that are being deleted: the local disks to erase.
   std::map<std::string, std::vector<std::string>> erasures;
+  /// By attempt.
+  std::map<std::string, FreezeOrder> freezes;
+  /// By card's UUID: the shares to hold to their time. Each is among `freezes`.
+  std::map<std::string, std::vector<Contender>> paced;
+  /// As gpus.pause_timeout.
+  Duration pause_timeout{};
 };
 
 /// What a pod of Tranche's own asks its node for, as a volume of Tranche's CSI driver.
@@ -138,6 +174,8 @@ struct Report {
   std::map<std::string, std::string> kept_folders;
   /// By project: what all those files take.
   std::map<std::string, Bytes> kept_bytes;
+  /// By attempt.
+  std::map<std::string, PauseReport> pauses;
 };
 
 }  // namespace tranche

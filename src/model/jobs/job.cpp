@@ -59,7 +59,8 @@ Duration Attempt::run_time(Time now) const {
 
 Bytes Attempt::host_memory() const {
   if (!pause) return grant.memory;
-  return pause->step == Pause::Step::paused ? pause->size : std::max(grant.memory, pause->size);
+  const bool has_let_go = pause->step == Pause::Step::paused && !pause->footprint.keeps_host;
+  return has_let_go ? pause->size : std::max(grant.memory, pause->size);
 }
 
 std::vector<std::string> Job::entrypoint() const {
@@ -71,6 +72,16 @@ std::vector<std::string> Job::entrypoint() const {
   if (spec.command.empty())
     words.insert(words.end(), startup.command.begin(), startup.command.end());
   return words;
+}
+
+JobRange Job::parts() const {
+  const auto& part = batch().part;
+  if (!part) return {id, id};
+  return {part->first, JobId{static_cast<std::int64_t>(part->first) + nodes() - 1}};
+}
+
+std::string Job::whole_attempt_id() const {
+  return fmt::format("{}.{}", to_text(parts().first), attempt_number());
 }
 
 JobState Job::state() const {

@@ -54,6 +54,8 @@ struct Footprint {
   bool can_checkpoint = true;
   /// Whether its pause leaves a record of the cards that it was on, which a move needs.
   bool may_move = false;
+  /// Whether its CPUs and memory stay taken meanwhile, as Kubernetes has it for a pod's.
+  bool keeps_host = false;
 };
 
 /// A job's time off its GPUs. Each step is committed before it is begun, and is safe to do again.
@@ -88,6 +90,17 @@ inline constexpr Names<Pause::Step, 3> pause_step_names{{
     {Pause::Step::paused, "paused"},
     {Pause::Step::resuming, "resuming"},
 }};
+
+/// How a step of pausing or resuming ended.
+struct PauseEnd {
+  /// After `undone` the job runs as it did before it was to be paused. After `stuck` it is in no
+  /// state to go on.
+  enum class Kind : std::uint8_t { done, undone, stuck };
+
+  Kind kind = Kind::done;
+  /// One line, unless it is `done`.
+  std::string why;
+};
 
 /// One start of a job. It is committed before its sandbox is made, and runs at most once.
 struct Attempt {
@@ -157,16 +170,26 @@ inline constexpr Names<EndReason, 14> end_reason_names{{
     {EndReason::requeued, "requeued"},
 }};
 
+/// How the first part of a job on several nodes failed.
+struct PartFailure {
+  /// It is the whole job's.
+  std::optional<int> exit_code;
+  Time at;
+  /// Its node is to blame, and another attempt may well work.
+  bool deserves_another = false;
+};
+
 /// The decision to end a running job. It keeps its slices until its last process is gone.
 struct Stop {
   EndReason reason = EndReason::cancelled;
   std::string message;
   Time kill_at;
+  std::optional<PartFailure> failure;
 
   /// Whether the job has not failed by it, and deserves another attempt.
   [[nodiscard]] bool may_requeue() const {
     return reason == EndReason::preempted || reason == EndReason::pause_failed ||
-           reason == EndReason::requeued;
+           reason == EndReason::requeued || (failure && failure->deserves_another);
   }
 };
 
@@ -190,7 +213,7 @@ struct PastAttempt {
   Outcome outcome;
 };
 
-/// Jobs with consecutive ids: one job, or an array.
+/// Jobs with consecutive ids: one job, an array, or the parts of a job on several nodes.
 struct JobRange {
   JobId first{};
   JobId last{};
@@ -206,6 +229,13 @@ struct ArrayTask {
   JobRange array;
   std::int64_t index = 0;
   std::optional<int> most_at_once;
+};
+
+/// A job on several nodes is a gang of parts, one for each node. People know it by its first part,
+/// and see no other.
+struct JobPart {
+  JobId first{};
+  int rank = 0;
 };
 
 /// Jobs that must have finished before another starts.
@@ -248,6 +278,7 @@ struct Batch {
   Subscription notify;
   /// Present if a `tranche run` on another machine follows it through a stream.
   std::optional<StreamShape> stream;
+  std::optional<JobPart> part;
 
   [[nodiscard]] bool has_a_caller() const { return attached || stream; }
 };
@@ -356,6 +387,14 @@ struct Job {
   }
   [[nodiscard]] const Pod& pod() const { return get<Pod>(kind); }
 
+  [[nodiscard]] bool is_part() const { return batch().part.has_value(); }
+  [[nodiscard]] int rank() const { return batch().part.value_or(JobPart{}).rank; }
+  [[nodiscard]] int nodes() const { return placement().nodes.value_or(1); }
+  /// Itself alone, unless it is a part.
+  [[nodiscard]] JobRange parts() const;
+  /// The attempt that its first part has along with this one's.
+  [[nodiscard]] std::string whole_attempt_id() const;
+
   [[nodiscard]] JobState state() const;
   /// The instance whose run it is. Empty for any other job.
   [[nodiscard]] std::string_view instance() const {
@@ -364,9 +403,9 @@ struct Job {
   [[nodiscard]] bool is_vm() const { return spec.container && spec.container->guest() != nullptr; }
   /// What its image puts before `command`, as far as that is known here.
   [[nodiscard]] std::vector<std::string> entrypoint() const;
-  /// What people know it as: its instance's name, or else its id.
+  /// What people know it as: its instance's name, or else the id of its first part.
   [[nodiscard]] std::string known_as() const {
-    return spec.container && is_instance_run() ? spec.container->hostname : to_text(id);
+    return spec.container && is_instance_run() ? spec.container->hostname : to_text(parts().first);
   }
   /// What it has been given, and has or will have again. Null unless it is running or paused.
   [[nodiscard]] const Grant* granted() const {

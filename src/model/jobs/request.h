@@ -38,6 +38,9 @@ struct Placement {
   std::string constraints;
   /// Whether a card that is cut into one size serves it with a partition in place of a whole card.
   bool takes_any_device = false;
+  /// How many nodes it runs on at once, with its resources on each. Absent if it has not said: it
+  /// then has one, and is not told of peers.
+  std::optional<int> nodes;
 };
 
 struct JobPolicy {

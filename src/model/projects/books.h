@@ -69,6 +69,8 @@ struct Rate {
   MilliCpus cpus;
   Bytes memory;
   Bytes disk;
+  /// How many times it has its size: once on each node of a job.
+  int nodes = 1;
 
   friend bool operator==(const Rate&, const Rate&) = default;
 };

@@ -14,9 +14,7 @@ inline const Capabilities& cluster_capabilities() {
   };
   static const Capabilities all({lack(vms, "a VM", "Use a container."),
                                  lack(local_callers, "handing a job its caller's own descriptors",
-                                      "Submit it over the network, with a token."),
-                                 lack(pause, "pausing", "Cancel or stop it instead."),
-                                 lack(compute_shares, "--strict-compute", "Leave it out.")},
+                                      "Submit it over the network, with a token.")},
                                 "this is a cluster");
   return all;
 }

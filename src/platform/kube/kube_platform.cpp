@@ -39,14 +39,14 @@ class KubePlatform final : public platform::Platform {
   KubePlatform(const Config& config, const Catalog& catalog, const os::Path& folder)
       : config_(&config),
         folder_(folder),
-        blank_{&config.kubernetes, &catalog, config.settings.only_watches},
+        blank_{&config.kubernetes, &catalog, config.settings.only_watches, config.settings.share_time, config.pause_timeout},
         inventory_(look_, config.name.value_or("Kubernetes cluster")),
         logs_(blank_, folder / "logs", config.log_size) {}
 
   Result<> prepare() override {
     TRY(os::make_own_folder(folder_ / "logs", 0700));
     const auto& settings = config_->kubernetes;
-    return settings.webhook ? admission_.start(*settings.webhook, config_->tls, settings.access)
+    return settings.webhook ? admission_.start(*settings.webhook, config_->tls, settings)
                             : Result<>();
   }
 
@@ -129,7 +129,6 @@ class KubePlatform final : public platform::Platform {
 
 Result<std::unique_ptr<platform::Platform>> open_platform(Config& config, const Catalog& catalog,
                                                           const os::Path& folder) {
-  config.settings.policy.pause = false;
   config.kubernetes.own_pod = os::environment_variable("TRANCHE_POD");
   TRY(Api::open(config.kubernetes.access));
   return std::make_unique<KubePlatform>(config, catalog, folder);

@@ -16,7 +16,7 @@ void PodSource::follow_work(const State& state, Time now, const platform::Yield&
   look_->adoptions = adopt_pods(cache, *look_->fleet, state, now);
   for (auto& job : std::exchange(look_->adoptions.jobs, {})) yield(std::move(job));
   look_->nodes = look_->fleet->nodes(state);
-  for (auto& job : reseat(cache, look_->nodes, state)) yield(std::move(job));
+  for (auto& job : reseat(cache, look_->nodes, state, now)) yield(std::move(job));
 }
 
 bool PodSource::follow_demand(const SchedulerInput& input, const Plan& plan,

@@ -10,7 +10,6 @@
 namespace tranche::local {
 
 using platform::Exit;
-using platform::PauseEnd;
 
 enum class Force : std::uint8_t { terminate, kill };
 

@@ -5,6 +5,8 @@
 #include <sys/socket.h>
 
 #include <array>
+#include <algorithm>
+#include <csignal>
 #include <thread>
 
 #include "core/text.h"
@@ -12,8 +14,10 @@
 #include "launch/exec.h"
 #include "launch/paths.h"
 #include "launch/record.h"
+#include "launch/job_variables.h"
 #include "os/process.h"
 #include "os/secrets.h"
+#include "os/signals.h"
 #include "os/unix_socket.h"
 #include "programs/init/door.h"
 #include "programs/init/errands.h"
@@ -60,6 +64,18 @@ Result<> call_the_node(const std::string& working_folder) {
               "Tranche's pod on its node does not answer.\nSee what is wrong: tranche doctor");
 }
 
+/// Returns once all the parts of its job run, or at once if it is no part.
+Result<> wait_for_peers() {
+  using namespace std::chrono_literals;
+  if (!os::is_present(launch::hosts_path)) return {};
+  const os::Signals ending(std::array{SIGTERM});
+  while (os::read_file(launch::hosts_path).value_or("").empty()) {
+    if (os::is_readable(ending.fd(), 10ms))
+      return fail(Code::unavailable, "it was ended before all its parts had started.");
+  }
+  return {};
+}
+
 /// Less what is only for one server.
 std::vector<std::string> messages_in(std::string_view said) {
   std::vector<std::string> lines;
@@ -85,6 +101,8 @@ Result<launch::LaunchSpec> save_plan(std::vector<std::string> command) {
     if (spec.in_container || name == "TRITON_LIBCUDA_PATH") winning.push_back(variable);
   }
   spec.variables.insert(spec.variables.begin(), winning.begin(), winning.end());
+  if (const auto hosts = os::read_file(launch::hosts_path))
+    std::ranges::move(launch::variables_naming(*hosts), std::back_inserter(spec.variables));
   const auto own = fmt::format("{}.{}", launch::plan_path, getpid());
   TRY(os::write_file(own, encode(spec)));
   if (rename(own.c_str(), launch::plan_path) != 0) return os::cannot("write its plan");
@@ -98,6 +116,7 @@ Result<launch::LaunchSpec> save_plan(std::vector<std::string> command) {
 
 Result<int> prepare_and(std::vector<std::string> command,
                         const std::function<Result<int>(const launch::LaunchSpec&)>& supervise) {
+  TRY(wait_for_peers());
   const auto spec = TRY(save_plan(std::move(command)));
   // An instance's init container has called, and has left the folder behind.
   if (!spec.is_instance) TRY(call_the_node(spec.fallback.directory));

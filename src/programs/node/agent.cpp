@@ -14,6 +14,7 @@
 #include "os/signals.h"
 #include "platform/kube/mirror/facts.h"
 #include "platform/kube/mirror/mirror.h"
+#include "programs/node/freezer.h"
 #include "programs/node/kubelet.h"
 #include "programs/node/metrics.h"
 #include "programs/node/publisher.h"
@@ -68,6 +69,7 @@ class Agent {
         devices_(device_plugin(settings, manager)),
         claims_(claims_plugin(settings, manager)),
         mounts_(volumes != nullptr ? volume_plugin(settings, *volumes) : nullptr) {
+    if (volumes != nullptr) freezer_.emplace(settings, equipment, manager.bell());
     monitor_.refresh();
   }
 
@@ -83,12 +85,12 @@ class Agent {
     const auto asked_at = os::uptime();
     if (asked_at - scanned_at_ >= between_scans) {
       scanned_at_ = asked_at;
-      manager_->note_processes(scanner_.scan());
+      manager_->note_processes(freezer_ ? freezer_->less_copies(scanner_.scan()) : scanner_.scan());
     }
     tell("list what pods hold", list_holders(*settings_).map([&](auto holders) {
       manager_->note_holders(std::move(holders), asked_at);
     }));
-    if (volumes_ == nullptr) {
+    if (volumes_ == nullptr || !freezer_) {
       tell("report", publisher_.publish_report(manager_->report()));
       return;
     }
@@ -97,7 +99,8 @@ class Agent {
     tend_cards(known);
     tell("register the CSI driver", mounts_->keep_registered());
     if (known.orders) volumes_->obey(*known.orders);
-    tell("report", publisher_.publish_report(volumes_->added_to(manager_->report())));
+    if (known.orders && freezer_->obey(known, *known.orders)) monitor_.hurry();
+    tell("report", publisher_.publish_report(freezer_->added_to(volumes_->added_to(manager_->report()))));
   }
 
  private:
@@ -139,7 +142,7 @@ class Agent {
     serves_ = !known.obstacle && (serves_ || known.is_set_up());
     if (serves_) tell("register the device plugin", devices_->keep_registered());
     const auto ready = known.ready();
-    if (ready.empty() && !serves_) return;
+    if (!settings_->has_dra || (ready.empty() && !serves_)) return;
     tell("register the DRA driver", claims_->keep_registered());
     tell("publish its devices", publisher_.publish_devices(ready));
   }
@@ -165,6 +168,8 @@ class Agent {
   /// Null if it only watches.
   Volumes* volumes_;
   device::Monitor monitor_;
+  /// Absent if it only watches.
+  std::optional<Freezer> freezer_;
   Publisher publisher_;
   std::unique_ptr<Plugin> devices_;
   std::unique_ptr<Plugin> claims_;

@@ -22,10 +22,6 @@ constexpr const char* socket_name = "tranche.sock";
 /// For the kubelet to call back.
 constexpr Duration longest_registration = 5s;
 
-os::Path plugins_folder(const Settings& settings) {
-  return settings.kubelet_folder / "device-plugins";
-}
-
 v1beta1::Offer offer_of(const std::vector<kube::Device>& devices, const Node& node) {
   v1beta1::Offer offer;
   for (const auto& each : devices) {
@@ -111,7 +107,7 @@ class DeviceCalls final : public v1beta1::DevicePlugin::Service {
 class DevicePlugin final : public Plugin {
  public:
   DevicePlugin(const Settings& settings, NodeManager& manager)
-      : folder_(plugins_folder(settings)), manager_(&manager) {}
+      : folder_(settings.device_plugins_folder), manager_(&manager) {}
 
   /// A kubelet that starts deletes the plugins' sockets, and one that stops hangs up.
   Result<> keep_registered() override {
@@ -151,9 +147,9 @@ std::unique_ptr<Plugin> device_plugin(const Settings& settings, NodeManager& man
 
 /// A socket does not say what it serves. NVIDIA's, GKE's and HAMi's all have this in their names.
 std::optional<std::string> rival_plugin(const Settings& settings) {
-  for (const auto& name : os::names_in(plugins_folder(settings))) {
+  for (const auto& name : os::names_in(settings.device_plugins_folder)) {
     if (lowercase(name).find("nvidia") != std::string::npos &&
-        os::connect_to(plugins_folder(settings) / name, SOCK_STREAM)) {
+        os::connect_to(settings.device_plugins_folder / name, SOCK_STREAM)) {
       return name;
     }
   }

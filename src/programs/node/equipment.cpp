@@ -19,11 +19,6 @@ namespace {
 constexpr const char* guard_name = "libtranche-guard.so";
 constexpr const char* preload_name = "ld.so.preload";
 
-os::Path own_folder() {
-  std::error_code ignored;
-  return std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path();
-}
-
 Result<os::Path> nvml_of(const Settings& settings) {
   if (auto library = device::find_nvml(settings.driver_mount)) return *library;
   return fail(
@@ -59,6 +54,11 @@ std::vector<device::Mount> mounts_of(const device::Driver& driver, const Setting
 }
 
 }  // namespace
+
+os::Path own_folder() {
+  std::error_code ignored;
+  return std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path();
+}
 
 Json Edits::as_cdi(const std::string& device) const {
   Json edits;

@@ -47,4 +47,7 @@ class Equipment {
   std::vector<device::Mount> driver_mounts_;
 };
 
+/// Has this program, and the others that it runs or gives to pods.
+os::Path own_folder();
+
 }  // namespace tranche::node

@@ -22,6 +22,10 @@ constexpr std::size_t most_devices = 128;
 /// A Lease's annotations hold 256 KiB.
 constexpr std::size_t most_processes = 512;
 
+Bytes in_whole_gib(Bytes size) {
+  return gib((in_mib(size) + 1023) / 1024);
+}
+
 /// The part of a report that decisions hang on.
 std::string gist_of(Report report) {
   // Which pods run and which have ended stays, so that their last figures are sent at once.
@@ -29,9 +33,10 @@ std::string gist_of(Report report) {
   for (auto& card : report.cards) {
     auto& sample = card.sample;
     for (auto& each : sample.partitions) each.utilization_percent.reset();
-    sample = {
-        .fault = sample.fault, .partitions = sample.partitions, .cut_error = sample.cut_error};
-    card.outside = gib((in_mib(card.outside) + 1023) / 1024);
+    // Whether a pod is paused hangs on the host memory that its copy would take.
+    for (auto& each : sample.processes) each = {.memory = in_whole_gib(each.memory), .attempt = each.attempt};
+    sample = {.fault = sample.fault, .processes = sample.processes, .partitions = sample.partitions, .cut_error = sample.cut_error};
+    card.outside = in_whole_gib(card.outside);
   }
   return store::to_document(report);
 }

@@ -29,12 +29,13 @@ Result<Settings> Settings::load(const os::Path& file) {
   it.only_watches = table.flag("watch_only").value_or(false);
   for (const auto& [key, path] :
        {std::pair("state_dir", &it.state_folder), std::pair("kubelet_dir", &it.kubelet_folder),
-        std::pair("cdi_dir", &it.cdi_folder), std::pair("driver_root", &it.driver_root)}) {
+        std::pair("device_plugins_dir", &it.device_plugins_folder), std::pair("cdi_dir", &it.cdi_folder), std::pair("driver_root", &it.driver_root)}) {
     *path = table.text(key).value_or(*path);
   }
   it.demo = table.text("demo");
   it.may_change_mig_mode = table.flag("change_mig_mode").value_or(false);
   it.reads_cdi = table.flag("containerd_reads_cdi").value_or(false);
+  it.has_dra = table.flag("dra").value_or(true);
   it.reboot = table.texts("reboot").value_or(it.reboot);
   it.retest_after = table.duration("retest_after").value_or(it.retest_after);
   it.metrics = table.text("metrics");

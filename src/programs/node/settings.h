@@ -24,6 +24,8 @@ struct Settings {
   // Each of these is at the same path on the node and in the pod.
   os::Path state_folder = "/var/lib/tranche";
   os::Path kubelet_folder = "/var/lib/kubelet";
+  /// The kubelet keeps this one where it is, whatever its own folder.
+  os::Path device_plugins_folder = "/var/lib/kubelet/device-plugins";
   os::Path cdi_folder = "/var/run/cdi";
 
   /// Where the driver is installed on the node, and where the pod sees that.
@@ -34,6 +36,7 @@ struct Settings {
 
   bool may_change_mig_mode = false;
   bool reads_cdi = false;
+  bool has_dra = true;
   /// Run when a change of MIG mode waits for a reboot. May be empty.
   std::vector<std::string> reboot;
   Duration retest_after = std::chrono::minutes(1);

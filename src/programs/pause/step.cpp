@@ -10,7 +10,6 @@ namespace {
 
 using namespace std::chrono_literals;
 using local::Bundle;
-using local::PauseEnd;
 using local::PauseOrder;
 
 void freeze(const Bundle& bundle) {

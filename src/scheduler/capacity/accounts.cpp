@@ -270,14 +270,14 @@ Result<> check_within_limits(const Job& job, const Shape& shape, MemberAccount& 
     for_each_meter(job, owner, cluster.kinds()[option.kind].model, [&](const Meter& meter) {
       // Cards that are out of service come back, so a job waits for those.
       const auto limit = meter.scope == Scope::firm ? owner.project->usual_firm_limit : meter.limit;
-      if (option.cost() > limit) widest = &meter;
+      if (option.cost() * job.nodes() > limit) widest = &meter;
     });
     if (widest == nullptr) return {};
     if (cheapest == nullptr || option.cost() < cheapest->cost())
       std::tie(nearest, cheapest) = std::pair(widest, &option);
   }
   if (cheapest == nullptr) return {};
-  auto refusal = never_within(job, *owner.project->project, *nearest, cheapest->cost()).value();
+  auto refusal = never_within(job, *owner.project->project, *nearest, cheapest->cost() * job.nodes()).value();
   if (cheapest->beyond_slices > MilliGpus{}) {
     const auto& kind = cluster.kinds()[cheapest->kind];
     refusal.message.insert(

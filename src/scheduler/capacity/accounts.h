@@ -91,13 +91,13 @@ struct Tenant {
   bool would_lose_work = false;
   /// It counts on being paused, and has done more than a fair share may cost it.
   bool is_dear_to_end = false;
-  /// The host memory that it is likely to keep if it is evicted.
-  Bytes kept_if_paused;
+  /// What it is likely to keep of the host if it is evicted.
+  Host kept_if_paused;
 
   /// What it gives back by leaving, if it is paused where it can be.
   [[nodiscard]] Use use_if_paused() const {
     auto paused = use;
-    paused.stays = std::max(use.stays, kept_if_paused);
+    paused.stays = larger_of(use.stays, kept_if_paused);
     return paused;
   }
   /// What its project loses if it is evicted. A gang goes as a whole.

@@ -85,6 +85,7 @@ NodeIndex::NodeIndex(const Node& fleet, std::vector<Node> nodes)
   for (const auto& node : nodes_) {
     whole.cpus += node.cpus;
     whole.memory += node.memory;
+    if (node.unmet.contains(constraint_of_shares)) whole.unmet.insert(constraint_of_shares);
     for (const auto& card : node.cards) {
       indexes->emplace(card.uuid, whole.cards.size());
       whole.cards.push_back(card);

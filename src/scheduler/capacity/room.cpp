@@ -183,7 +183,7 @@ void NodeRoom::take(const Use& use) {
 }
 
 void NodeRoom::release(const Use& use) {
-  free = free + use.host - Host{{}, use.stays};
+  free = free + use.host - use.stays;
   if (use.is_paused) {
     const auto pin = std::ranges::find_if(
         pins, [&](const Use& each) { return each.cards == use.cards && each.slots == use.slots; });
@@ -330,12 +330,14 @@ Use Room::use_of(const Grant& grant) const {
 Use taken_by(const Attempt& attempt, Use use) {
   if (!attempt.pause || attempt.grant.dedicated) return use;
   use.host.memory = attempt.host_memory();
-  if (attempt.pause->step == Pause::Step::pausing) use.stays = attempt.pause->size;
+  const auto kept =
+      attempt.pause->footprint.keeps_host ? use.host : Host{{}, attempt.pause->size};
+  if (attempt.pause->step == Pause::Step::pausing) use.stays = kept;
   if (attempt.pause->step != Pause::Step::paused) return use;
   return {.node = use.node,
           .cards = use.slots != 0 ? use.cards : 0,
           .slots = use.slots,
-          .host = {{}, use.host.memory},
+          .host = kept,
           .profile = use.profile,
           .is_paused = true};
 }

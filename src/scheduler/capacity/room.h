@@ -25,6 +25,10 @@ struct Host {
   friend Host operator-(Host a, Host b) { return {a.cpus - b.cpus, a.memory - b.memory}; }
 };
 
+inline Host larger_of(Host one, Host other) {
+  return {std::max(one.cpus, other.cpus), std::max(one.memory, other.memory)};
+}
+
 /// What a job takes of one node.
 struct Use {
   std::size_t node = 0;
@@ -37,8 +41,8 @@ struct Use {
   /// Of a share: the thousandths of each card's time that it is due, and whether it asked for that.
   int time = 0;
   bool asked_for_time = false;
-  /// The part of its memory that stays taken when it leaves, because it is being paused.
-  Bytes stays;
+  /// The part of `host` that stays taken when it leaves, because it is being paused.
+  Host stays;
   /// Whether it is all that is left of a paused job: host memory, and a partition that must stay as
   /// it is, though others may use that meanwhile.
   bool is_paused = false;

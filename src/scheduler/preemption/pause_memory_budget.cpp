@@ -30,7 +30,7 @@ void PauseMemoryBudget::Memory::count_paused(Bytes least_to_resume, Bytes size) 
 PauseMemoryBudget::PauseMemoryBudget(const SchedulerInput& input, const Plan& plan)
     : cluster_(&input.cluster) {
   for (const auto& node : cluster_->nodes())
-    nodes_.push_back({node.memory, node.memory, node.memory});
+    nodes_.push_back({node.memory, node.memory, node.memory, {}, node.cpus});
   for (const auto& eviction : plan.evictions) evicted_.insert(eviction.job);
   for (const auto& [id, job] : input.state.jobs) {
     if (job.status.attempt && !job.status.outcome) count(job, *job.status.attempt);
@@ -39,15 +39,19 @@ PauseMemoryBudget::PauseMemoryBudget(const SchedulerInput& input, const Plan& pl
     memory_for(grant).free_now -= more;
     memory_for(grant).free_soon -= more;
   };
-  for (const auto& start : plan.starts) arrive(start.grant, start.grant.memory);
+  for (const auto& start : plan.starts) {
+    arrive(start.grant, start.grant.memory);
+    memory_for(start.grant).cpus_soon -= start.grant.held_cpus();
+  }
   for (const auto id : plan.resumptions) {
     const auto& job = input.state.jobs.at(id);
     const auto memory =
         plan.lowered_memory.contains(id) ? plan.lowered_memory.at(id) : job.granted()->memory;
-    arrive(*job.granted(), left_of(memory, job.pause()->size));
+    arrive(*job.granted(), left_of(memory, job.status.attempt.value_or(Attempt{}).host_memory()));
   }
   for (const auto& awaited : plan.awaited) {
-    nodes_[awaited.node].free_soon -= awaited.memory;
+    nodes_[awaited.node].free_soon -= awaited.host.memory;
+    nodes_[awaited.node].cpus_soon -= awaited.host.cpus;
     recut_.insert(awaited.recuts.begin(), awaited.recuts.end());
   }
 }
@@ -56,8 +60,11 @@ void PauseMemoryBudget::count(const Job& job, const Attempt& attempt) {
   auto& memory = memory_for(attempt.grant);
   memory.free_now -= attempt.host_memory();
   if (job.status.stop || evicted_.contains(job.id)) return;
+  memory.cpus_soon -= attempt.grant.held_cpus();
   if (attempt.pause && attempt.pause->step != Pause::Step::resuming) {
-    memory.count_paused(least_to_resume(job, attempt.pause->footprint), attempt.pause->size);
+    const auto& footprint = attempt.pause->footprint;
+    memory.count_paused(least_to_resume(job, footprint),
+                        footprint.keeps_host ? attempt.host_memory() : attempt.pause->size);
   } else {
     memory.free_soon -= attempt.host_memory();
   }
@@ -71,10 +78,19 @@ Result<> PauseMemoryBudget::take(const Job& job, const Footprint& footprint) {
   }
   const auto& grant = job.status.attempt->grant;
   const auto held = job.status.attempt->host_memory();
-  const auto size = footprint.on_host + footprint.on_cards;
+  const auto size =
+      std::max(footprint.on_host + footprint.on_cards, footprint.keeps_host ? held : Bytes{});
   auto& memory = memory_for(grant);
   auto after = memory;
   if (!evicted_.contains(job.id)) after.free_soon += held;
+  if (footprint.keeps_host && evicted_.contains(job.id)) {
+    after.cpus_soon -= grant.held_cpus();
+    if (after.cpus_soon < MilliCpus{}) {
+      return fail(Code::insufficient_capacity,
+                  "its pod would keep its {} CPUs, and those are needed too.",
+                  to_text(grant.held_cpus()));
+    }
+  }
   after.free_now -= left_of(size, held);
   after.count_paused(least_to_resume(job, footprint), size);
 

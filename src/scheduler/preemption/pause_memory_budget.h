@@ -33,6 +33,8 @@ class PauseMemoryBudget {
     Bytes not_paused;
     /// The most that any paused job needs, beyond what it has, to resume.
     Bytes most_to_resume;
+    /// As `free_soon`. A paused pod keeps its CPUs too.
+    MilliCpus cpus_soon;
 
     void count_paused(Bytes least_to_resume, Bytes size);
   };

@@ -115,7 +115,7 @@ class Reclaimer::NodeSearch {
       descend(got_cards ? 0 : next + 1, harm + more);
       Accounts::set_leaving(*tenant, false);
       room_->take(use);
-      room_->free.memory += use.stays;
+      room_->free = room_->free + use.stays;
       chosen_.pop_back();
     }
   }

@@ -36,7 +36,9 @@ class Forecast {
     for_each_card(among & ~room.undisturbed, [&](std::size_t card) {
       if (!queue_->could_serve({node, card}, option, *waiter_->job)) among &= ~only_card(card);
     });
-    if (room.drained || count_of(among) < option.count) return std::nullopt;
+    const auto bars_it = [](const Keep& it) { return it.job == JobId{} && it.host.cpus.count > 0; };
+    if (room.drained || count_of(among) < option.count || std::ranges::any_of(room.keeps, bars_it))
+      return std::nullopt;
     const auto needed = room.least_host(*waiter_->shape, option);
     if (!Host{room.node->cpus, room.node->memory}.covers(needed)) return std::nullopt;
 

@@ -40,9 +40,7 @@ bool can_pause_for(const Closure& closure, const Job& job, const SchedulerInput&
   const bool may_leave =
       job.policy().preemptible || (job.is_instance_run() && closure.window.project.empty());
   if (!may_leave || !input.policy.pause || !job.policy().may_pause || job.is_vm()) return false;
-  const auto& node = input.cluster.whole();
-  const auto cards = static_cast<std::size_t>(job.resources().gpus);
-  return node.can(Capability::pause) && (cards == 0 || !obstacle_to_checkpoints(node, cards));
+  return is_sure_of_pausing(input.cluster.whole(), static_cast<std::size_t>(job.resources().gpus));
 }
 
 bool ends_before(const Closure& closure, const Job& job, Time now) {

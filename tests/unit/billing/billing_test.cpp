@@ -162,7 +162,7 @@ TEST_F(BillingTest, C3_AJobThatCannotBePausedIsEndedAndSaysWhy) {
   grant(credits(5));
   const auto refuses = submit({.policy = {.may_pause = false}});
   const auto fails = submit();
-  machine.step_end = {platform::PauseEnd::Kind::undone, "it has managed memory"};
+  machine.step_end = {PauseEnd::Kind::undone, "it has managed memory"};
   run_for(3s);
   let_pauses_end();
   for (const auto id : {refuses, fails}) {

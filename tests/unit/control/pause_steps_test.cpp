@@ -12,7 +12,6 @@ namespace tranche::test {
 namespace {
 
 using namespace std::chrono_literals;
-using platform::PauseEnd;
 using testing::HasSubstr;
 
 class PauseSteps : public testing::Test {

@@ -19,6 +19,11 @@ securityContext:
   seccompProfile: {type: RuntimeDefault}
 {{- end }}
 
+{{/* Whether the cluster has Dynamic Resource Allocation, which claims are made with. */}}
+{{- define "tranche.dra" -}}
+{{ .Capabilities.APIVersions.Has "resource.k8s.io/v1" }}
+{{- end }}
+
 {{/* The API server's name for one of the chart's accounts. Takes the root and the part. */}}
 {{- define "tranche.user" -}}
 system:serviceaccount:{{ (first .).Release.Namespace }}:{{ (first .).Release.Name }}-{{ last . }}

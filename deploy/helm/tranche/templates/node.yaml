@@ -4,11 +4,13 @@
 namespace = {{ toJson .Release.Namespace }}
 watch_only = {{ .Values.watchOnly }}
 metrics = "0.0.0.0:9400"
+dra = {{ include "tranche.dra" . }}
 jobs_namespace = {{ toJson .Values.jobs.namespace }}
 trees = {{ toJson .Values.jobs.trees }}
 {{- with .Values.node }}
 state_dir = {{ toJson .stateDir }}
 kubelet_dir = {{ toJson .kubeletDir }}
+device_plugins_dir = {{ .devicePluginsDir | default "/var/lib/kubelet/device-plugins" | toJson }}
 cdi_dir = {{ toJson .cdiDir }}
 driver_root = {{ toJson .driverRoot }}
 change_mig_mode = {{ .changeMigMode }}
@@ -22,7 +24,8 @@ demo = "/etc/tranche/demo.toml"
 {{- end }}
 {{- end }}
 {{- $folders := dict "state" $node.stateDir "cdi" $node.cdiDir }}
-{{- range list "device-plugins" "plugins_registry" "pod-resources" }}
+{{- $_ := set $folders "device-plugins" ($node.devicePluginsDir | default "/var/lib/kubelet/device-plugins") }}
+{{- range list "plugins_registry" "pod-resources" }}
 {{- $_ := set $folders (replace "_" "-" .) (printf "%s/%s" $node.kubeletDir .) }}
 {{- end }}
 apiVersion: v1

@@ -20,7 +20,7 @@ spec:
         request.userInfo.extra["authentication.kubernetes.io/node-name"][0]
       message: Tranche's pod on a node writes only that node's objects.
 {{- if not .Values.watchOnly }}
-{{- $policies = concat $policies (list "gate" "claims") }}
+{{- $policies = concat $policies (list "gate") }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -38,6 +38,8 @@ spec:
         !oldObject.spec.?schedulingGates.orValue([]).exists(g, g.name == "tranche.dev/admission") ||
         object.spec.?schedulingGates.orValue([]).exists(g, g.name == "tranche.dev/admission")
       message: Only Tranche lifts its gate, once the pod's project has the quota.
+{{- if eq (include "tranche.dra" .) "true" }}
+{{- $policies = append $policies "claims" }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -61,6 +63,7 @@ kind: DeviceClass
 metadata: {name: gpu.tranche.dev}
 spec:
   selectors: [{cel: {expression: device.driver == "gpu.tranche.dev"}}]
+{{- end }}
 {{- end }}
 {{- range $policies }}
 ---

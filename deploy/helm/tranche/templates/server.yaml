@@ -8,7 +8,8 @@ tls.key = "/etc/tranche/tls/tls.key"
 
 [kubernetes]
 namespace = {{ toJson .Release.Namespace }}
-webhook = "0.0.0.0:7448"
+webhook = "0.0.0.0:{{ .Values.server.webhookPort | default 10250 }}"
+dra = {{ include "tranche.dra" . }}
 watch_only = {{ .Values.watchOnly }}
 automatic_pools = {{ .Values.pools.automatic }}
 idle_time = {{ toJson .Values.pools.idleTime }}
@@ -20,12 +21,32 @@ init_image = {{ toJson .Values.image }}
 service_type = {{ .Values.jobs.serviceType | default "ClusterIP" | toJson }}
 trees = {{ toJson .Values.jobs.trees }}
 log_time = {{ toJson .Values.jobs.logTime }}
+{{- if hasKey .Values.jobs "tolerations" }}
+tolerations = {{ toJson .Values.jobs.tolerations }}
+{{- end }}
+{{- if hasKey .Values.jobs "fabricLabels" }}
+fabric_labels = {{ toJson .Values.jobs.fabricLabels }}
+{{- end }}
+{{- with .Values.jobs.rdma }}
+rdma_resource = {{ toJson .resource }}
+rdma_count = {{ .count | default 1 }}
+{{- end }}
 {{- with .Values.jobs.storageClass }}
 storage_class = {{ toJson . }}
 {{- end }}
 
 {{ .Values.server.config }}
 {{- end }}
+# GKE allows these two classes only in a namespace that has a quota for them.
+apiVersion: v1
+kind: ResourceQuota
+metadata: {name: {{ $name }}-critical}
+spec:
+  hard: {pods: 1G}
+  scopeSelector:
+    matchExpressions:
+      - {scopeName: PriorityClass, operator: In, values: [system-node-critical, system-cluster-critical]}
+---
 apiVersion: v1
 kind: ConfigMap
 metadata: {name: {{ $name }}-server}
@@ -104,7 +125,7 @@ spec:
             {{- range .Values.server.env }}
             - {{ toJson . }}
             {{- end }}
-          ports: [{name: api, containerPort: 7447}, {name: webhook, containerPort: 7448}]
+          ports: [{name: api, containerPort: 7447}, {name: webhook, containerPort: {{ .Values.server.webhookPort | default 10250 }}}]
           readinessProbe:
             httpGet: {port: webhook, scheme: HTTPS}
             periodSeconds: 2

@@ -29,6 +29,16 @@ void add_claim(Json& spec, const GpuRequest& ask, const std::string& name) {
   }
 }
 
+/// A paused container answers no probe, and probes cannot be changed once a pod is made.
+void disarm_probes(Json& spec, const GpuRequest& ask) {
+  for (auto& container : spec["containers"]) {
+    for (const auto* kind : fatal_probes) {
+      if (at(container, "name") == ask.container && container.contains(kind))
+        container[kind]["failureThreshold"] = endless_failures;
+    }
+  }
+}
+
 /// A second pod on a claim would have its card with no quota. One that is about to be given a claim
 /// of its own may have come with the last one's.
 Result<> check_borrows_no_claim(const Json& pod, const GpuRequest& ask) {
@@ -68,13 +78,21 @@ Json warnings_about(const Json& pod) {
       !value.is_null() && value != "true" && value != "false") {
     warnings.push_back("this pod will not borrow: tranche.dev/preemptible must be \"true\"");
   }
+  if (const auto& value = at(annotations, pause_annotation); value == "true") {
+    const auto has_probe = [](const Json& each) { return each.contains("livenessProbe"); };
+    if (std::ranges::any_of(at(pod, "spec", "containers"), has_probe))
+      warnings.push_back("it may be paused, so a liveness probe will not restart its GPU container");
+    if (labels.contains(group_label)) warnings.push_back("a pod of a group is never paused");
+  } else if (!value.is_null() && value != "false") {
+    warnings.push_back("this pod will not be paused: tranche.dev/pause must be \"true\"");
+  }
   for (const auto* name : {preemptible_label, group_label}) {
     if (annotations.contains(name) && !labels.contains(name))
       warnings.push_back(fmt::format("{} does nothing as an annotation: make it a label", name));
   }
   for (const auto* name :
        {"gpu-memory", "gpu-fraction", "tranche.dev/gpu-memory", "tranche.dev/gpu-fraction",
-        "tranche.dev/gpu-compute", "tranche.dev/mig"}) {
+        "tranche.dev/gpu-compute", "tranche.dev/mig", pause_annotation}) {
     if (labels.contains(name) && !annotations.contains(name))
       warnings.push_back(fmt::format("{} does nothing as a label: make it an annotation", name));
   }
@@ -97,14 +115,17 @@ Result<Json> admitted(Json pod, const Admission& admission) {
   }
   if (ask.needs_a_claim() && !admission.has_claims) {
     return fail(Code::invalid_argument,
-                "shares and partitions on demand take a runtime that reads CDI, and no node has "
-                "one.\nAsk for nvidia.com/gpu alone, or ask an administrator for containerd 1.7 or "
-                "later.");
+                "shares, partitions on demand and pausing take {}.\nAsk for nvidia.com/gpu alone, "
+                "or ask an administrator for {}.",
+                admission.has_dra ? "a runtime that reads CDI, and no node has one"
+                                  : "Dynamic Resource Allocation, which this cluster has turned off",
+                admission.has_dra ? "containerd 1.7 or later" : "the API resource.k8s.io/v1");
   }
   if (ask.needs_a_claim()) {
     restate(pod, ask);
     add_claim(pod["spec"], ask, admission.claim_name);
   }
+  if (ask.may_pause) disarm_probes(pod["spec"], ask);
   auto& spec = pod["spec"];
   put_named(spec["schedulingGates"], {{"name", gate_name}});
   const auto is_for_gpus = [](const Json& each) { return at(each, "key") == gpu_resource; };

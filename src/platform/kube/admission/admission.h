@@ -13,6 +13,8 @@ struct Admission {
   bool has_claims = true;
   /// For the pod's ResourceClaim, if it needs one. No other may have it.
   std::string claim_name;
+  /// If not, that is why it has no claims.
+  bool has_dra = true;
 };
 
 /// A new pod as it is to be stored. One that asks for GPUs gets the gate, and its claim.

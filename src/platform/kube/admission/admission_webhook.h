@@ -13,7 +13,7 @@ namespace tranche::kube {
 class AdmissionWebhook {
  public:
   Result<> start(const std::string& listen, const std::optional<http::TlsFiles>& tls,
-                 const Access& access);
+                 const Settings& settings);
 
  private:
   /// Whether a node's runtime is new enough for CDI.
@@ -27,6 +27,7 @@ class AdmissionWebhook {
   http::Response answer(const http::Request& request);
   bool has_claims();
 
+  bool has_dra_ = true;
   http::Server listener_;
   os::Bell bell_;
   Mirror<Runtime> mirror_;

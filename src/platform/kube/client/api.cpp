@@ -1,5 +1,8 @@
 #include "platform/kube/client/api.h"
 
+#include <algorithm>
+#include <thread>
+
 #include "core/text.h"
 #include "os/files.h"
 #include "os/process.h"
@@ -21,11 +24,11 @@ Failure refusal_in(const http::Response& response) {
               message.empty() ? fmt::format("HTTP status {}", response.status) : message);
 }
 
+}  // namespace
+
 std::string with_query(const std::string& path, const std::string& query) {
   return path + (path.find('?') == std::string::npos ? '?' : '&') + query;
 }
-
-}  // namespace
 
 Result<Api> Api::open(const Access& access) {
   const auto host = os::environment_variable("KUBERNETES_SERVICE_HOST");
@@ -77,8 +80,17 @@ Result<os::Fd> Api::exec(const std::string& pod, const char* container,
 
 Result<std::string> Api::send(const Call& call, const http::Connection::Sink& sink) {
   auto response = TRY(exchange(call, {sink ? 75s : 30s}, sink));
-  if (response.status / 100 != 2) return refusal_in(response);
-  return std::move(response.body);
+  if (response.status / 100 == 2) return std::move(response.body);
+  // An eviction's is the word of a disruption budget, on that pod alone.
+  if (!call.path.ends_with("/eviction")) {
+    const auto seconds = parse_integer<int>(response.headers["Retry-After"]).value_or(0);
+    asked_rest_ = std::clamp<Duration>(std::chrono::seconds(seconds), 0s, 1min);
+  }
+  return refusal_in(response);
+}
+
+void Api::rest(Duration least) {
+  std::this_thread::sleep_for(std::max(least, std::exchange(asked_rest_, {})));
 }
 
 Result<std::string> Api::list(const std::string& path,

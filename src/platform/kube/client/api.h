@@ -48,6 +48,9 @@ class Api {
   Result<> watch(const std::string& path, std::string& version,
                  const std::function<void(const Json&, bool)>& take);
 
+  /// Sleeps for that long, or for as long as the last refusal asked, as at the API server's limits.
+  void rest(Duration least = {});
+
  private:
   Api(http::Address address, Access access)
       : address_(std::move(address)),
@@ -59,6 +62,7 @@ class Api {
   http::Address address_;
   Access access_;
   http::Connection connection_;
+  Duration asked_rest_{};
 };
 
 std::string pod_path(const std::string& space, const std::string& name = "");
@@ -67,5 +71,7 @@ std::string path_of(const char* group, const std::string& space, const char* plu
                     const std::string& name = "");
 std::string lease_path(const std::string& space, const std::string& name = "");
 std::string claim_path(const std::string& space, const std::string& name = "");
+
+std::string with_query(const std::string& path, const std::string& query);
 
 }  // namespace tranche::kube

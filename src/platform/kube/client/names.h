@@ -22,6 +22,7 @@ inline constexpr const char* project_label = "tranche.dev/project";
 // Of users' pods.
 inline constexpr const char* preemptible_label = "tranche.dev/preemptible";
 inline constexpr const char* group_label = "tranche.dev/group";
+inline constexpr const char* pause_annotation = "tranche.dev/pause";
 
 // Of nodes.
 inline constexpr const char* managed_label = "tranche.dev/managed";
@@ -36,8 +37,12 @@ inline constexpr const char* request_label = "tranche.dev/request";
 inline constexpr const char* own_labels_annotation = "tranche.dev/labels";
 
 // Of Tranche's own pods.
+inline constexpr const char* main_container = "main";
 inline constexpr const char* attempt_label = "tranche.dev/attempt";
 inline constexpr const char* instance_label = "tranche.dev/instance";
+/// Of the parts of a job on several nodes: the attempt of the first, and then all their addresses.
+inline constexpr const char* part_of_label = "tranche.dev/part-of";
+inline constexpr const char* hosts_annotation = "tranche.dev/hosts";
 /// Of those that only read files.
 inline constexpr const char* reader_label = "tranche.dev/reader";
 /// Of the Secrets that hold callers' environments, and logins for attempts.

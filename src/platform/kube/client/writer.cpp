@@ -116,6 +116,7 @@ void Writer::work(Api& api) {
     auto outcome = make(api, next.calls);
     if (!outcome && !had_failed && !is_extra)
       log::warning("cannot {}: {}", next.key, outcome.error().message);
+    api.rest();
     locked.lock();
     if (!is_extra) records_[next.key] = {os::uptime(), std::move(outcome)};
   }

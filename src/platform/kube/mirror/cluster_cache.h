@@ -16,6 +16,9 @@ struct ClusterCache {
   const Settings* settings = nullptr;
   const Catalog* catalog = nullptr;
   bool only_watches = false;
+  // As under [gpus].
+  bool share_time = true;
+  Duration pause_timeout{};
 
   // By name.
   std::map<std::string, SpaceFacts> spaces;

@@ -21,10 +21,6 @@ Host host_in(const Json& resources) {
           {whole(quantity_of(at(resources, "memory")))}};
 }
 
-Host larger_of(Host one, Host other) {
-  return {std::max(one.cpus, other.cpus), std::max(one.memory, other.memory)};
-}
-
 Host requests_in(const Json& spec) {
   Host lasting;
   Host at_start;
@@ -37,6 +33,14 @@ Host requests_in(const Json& spec) {
   }
   return larger_of(larger_of(lasting, at_start), host_in(at(spec, "resources", "requests"))) +
          host_in(at(spec, "overhead"));
+}
+
+/// From a pod's spec or its status. Null if there is none.
+const Json& container_named(const Json& list, std::string_view name) {
+  static const Json none;
+  const auto found =
+      std::ranges::find_if(list, [&](const Json& each) { return text_of(at(each, "name")) == name; });
+  return found != list.end() ? *found : none;
 }
 
 std::shared_ptr<const Demand> demand_of(const Json& pod, const PodFacts& facts) {
@@ -52,6 +56,11 @@ std::shared_ptr<const Demand> demand_of(const Json& pod, const PodFacts& facts) 
                     std::min(quantity_of(at(spec, "terminationGracePeriodSeconds")), 3600.0)))};
   if (const auto& containers = at(spec, "containers"); !containers.empty())
     demand.image = text_of(at(containers.front(), "image"));
+  for (const auto* kind : fatal_probes) {
+    const auto& probe = at(container_named(at(spec, "containers"), ask->container), kind);
+    if (!probe.is_null() && at(probe, "failureThreshold") != endless_failures)
+      demand.has_fatal_probe = true;
+  }
   if (facts.node.empty()) {
     demand.constraints = NodeConstraints::text_in(spec, ask->needs_a_claim());
     demand.constraints_name = NodeConstraints::name_of(demand.constraints);
@@ -61,17 +70,29 @@ std::shared_ptr<const Demand> demand_of(const Json& pod, const PodFacts& facts) 
   return std::make_shared<const Demand>(std::move(demand));
 }
 
-std::shared_ptr<const Ending> ending_in(const Json& status) {
+/// A sidecar is killed when the rest have ended, so its status says nothing of the work. In
+/// Tranche's own pods, any other container beside the command's has been injected as one.
+bool is_sidecar(const Json& spec, const std::string& name, bool is_own) {
+  const auto& as_init = container_named(at(spec, "initContainers"), name);
+  return as_init.is_null() ? is_own && name != main_container
+                           : at(as_init, "restartPolicy") == "Always";
+}
+
+std::shared_ptr<const Ending> ending_in(const Json& pod, bool is_own) {
+  const auto& status = at(pod, "status");
   if (at(status, "phase") != "Succeeded" && at(status, "phase") != "Failed") return nullptr;
   Ending ending{.reason = text_of(at(status, "reason")), .message = text_of(at(status, "message"))};
+  // That is how Tranche ends its own, and is no news.
+  const bool has_own_reason = !ending.reason.empty() && !(is_own && ending.reason == "DeadlineExceeded");
   for (const auto* list : {"initContainerStatuses", "containerStatuses"}) {
     for (const auto& container : at(status, list)) {
       const auto& end = at(container, "state", "terminated");
-      if (end.is_null()) continue;
+      if (end.is_null() || is_sidecar(at(pod, "spec"), text_of(at(container, "name")), is_own))
+        continue;
       ending.at = std::max(ending.at, time_of(at(end, "finishedAt")));
       if (ending.exit_code.value_or(0) != 0) continue;
       ending.exit_code = static_cast<int>(quantity_of(at(end, "exitCode")));
-      if (!at(status, "reason").is_null()) continue;
+      if (has_own_reason) continue;
       ending.reason = text_of(at(end, "reason"));
       ending.message = text_of(at(end, "message"));
     }
@@ -86,25 +107,32 @@ std::vector<Json> containers_in(const Json& status) {
   return all;
 }
 
-std::string hindrance_in(const Json& status) {
+/// Whether a pull has failed as one does at a rate limit, or while a registry or a network is down.
+bool may_pass(const std::string& said) {
+  constexpr std::array signs{"toomanyrequests", "429 ", "500 ", "502 ", "503 ", "504 ", "QPS exceeded",
+                             "timeout", "deadline exceeded", "connection re", "EOF",
+                             "server misbehaving"};
+  // Before 1.32, a back-off does not say what it is for.
+  return said.ends_with('"') || std::ranges::any_of(signs, [&](const char* sign) {
+           return said.find(sign) != std::string::npos;
+         });
+}
+
+void note_hindrances(PodFacts& pod, const Json& status) {
   for (const auto& container : containers_in(status)) {
-    const auto& waiting = at(container, "state", "waiting");
-    for (const auto* lasting : {"ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName",
-                                "CreateContainerConfigError", "CreateContainerError"}) {
-      if (at(waiting, "reason") == lasting)
-        return fmt::format("{} ({})", lasting, text_of(at(waiting, "message")));
-    }
-    // The kubelet may take a minute to back off from a pull that the registry has refused.
-    const auto said = text_of(at(waiting, "message"));
-    for (const auto* refusal : {": not found", "access denied", "nauthorized", "403 Forbidden"}) {
-      if (at(waiting, "reason") == "ErrImagePull" && said.find(refusal) != std::string::npos)
-        return fmt::format("ErrImagePull ({})", said);
+    const auto reason = text_of(at(container, "state", "waiting", "reason"));
+    const auto said = text_of(at(container, "state", "waiting", "message"));
+    const bool is_of_a_pull = reason == "ErrImagePull" || reason == "ImagePullBackOff";
+    if (is_of_a_pull || reason == "ErrImageNeverPull" || reason == "InvalidImageName" ||
+        reason == "CreateContainerConfigError" || reason == "CreateContainerError") {
+      (is_of_a_pull && may_pass(said) ? pod.pull_trouble : pod.hindrance) =
+          fmt::format("{} ({})", reason, said);
+      return;
     }
   }
   for (const auto& condition : at(status, "conditions")) {
-    if (at(condition, "reason") == "Unschedulable") return text_of(at(condition, "message"));
+    if (at(condition, "reason") == "Unschedulable") pod.hindrance = text_of(at(condition, "message"));
   }
-  return "";
 }
 
 /// Only the words tell these from a missing command or a bad image. A name that a broken call has
@@ -192,10 +220,15 @@ NodeFacts NodeFacts::of(const Json& object) {
       .version = text_of(at(object, "metadata", "resourceVersion"))};
   const auto own = text_of(at(object, "metadata", "annotations", own_labels_annotation));
   for (const auto key : split(own, ',')) node.own_labels.emplace_back(key);
+  for (const auto& [resource, count] : at(status, "allocatable").items()) {
+    if (resource.find('/') != std::string::npos)
+      node.devices[resource] = static_cast<int>(std::min(quantity_of(count), 1e9));
+  }
   if (at(object, "spec", "unschedulable") == true) node.closed = "it is cordoned";
   for (const auto& each : at(object, "spec", "taints")) {
     Taint taint{text_of(at(each, "key")), text_of(at(each, "value")), text_of(at(each, "effect"))};
     if (taint.effect == "PreferNoSchedule") continue;
+    if (taint.key == "node.kubernetes.io/unreachable") node.is_unreachable = true;
     if (taint.key.starts_with("node.kubernetes.io/")) {
       node.closed = node.closed.value_or("it has the taint " + taint.key);
     } else {
@@ -251,18 +284,25 @@ PodFacts PodFacts::of(const Json& object) {
                .is_deleted = !at(metadata, "deletionTimestamp").is_null(),
                .has_deadline = !at(spec, "activeDeadlineSeconds").is_null(),
                .is_leader = at(metadata, "labels", leader_label) == "true",
-               .attempt = text_of(at(metadata, "labels", attempt_label)),
-               .ending = ending_in(status)};
+               .attempt = text_of(at(metadata, "labels", attempt_label))};
+  pod.ending = ending_in(object, !pod.attempt.empty());
   for (const auto& gate : at(spec, "schedulingGates"))
     (at(gate, "name") == gate_name ? pod.is_gated : pod.has_other_gates) = true;
   for (const auto& claim : at(spec, "resourceClaims")) {
     if (at(claim, "name") == claim_alias) pod.claim = text_of(at(claim, "resourceClaimName"));
   }
   pod.demand = demand_of(object, pod);
-  if (pod.demand || !pod.attempt.empty()) {
-    pod.hindrance = hindrance_in(status);
-    pod.false_start = false_start_in(status);
-  }
+  if (!pod.demand && pod.attempt.empty()) return pod;
+  note_hindrances(pod, status);
+  pod.false_start = false_start_in(status);
+  const auto& main = container_named(at(status, "containerStatuses"),
+                                     pod.attempt.empty() ? pod.demand->ask.container : main_container);
+  if (const auto id = text_of(at(main, "containerID")); !at(main, "state", "running").is_null())
+    pod.container = id.substr(id.rfind('/') + 1);
+  if (pod.attempt.empty()) return pod;
+  pod.has_only_sidecars = at(spec, "containers").size() > 1 && !at(main, "state", "terminated").is_null();
+  pod.address = text_of(at(status, "podIP"));
+  pod.hosts = text_of(at(metadata, "annotations", hosts_annotation));
   return pod;
 }
 

@@ -2,6 +2,8 @@
 
 // What Tranche keeps of each kind of object. A cluster's pods would not fit in memory whole.
 
+#include <array>
+#include <limits>
 #include <memory>
 #include <optional>
 #include <string>
@@ -40,7 +42,11 @@ struct NodeFacts {
   std::vector<Taint> taints;
   /// Why Kubernetes gives it no pod.
   std::optional<std::string> closed;
+  /// Whether its kubelet has been silent for so long that Kubernetes has given it up.
+  bool is_unreachable = false;
   Host allocatable;
+  /// What its device plugins offer, by resource.
+  std::map<std::string, int> devices;
   int gpus = 0;
   /// Such as "containerd://1.7.24".
   std::string runtime;
@@ -73,10 +79,16 @@ struct LeaseFacts {
 /// Its name is empty if the pod is in none.
 Result<Gang> gang_in(const Json& pod);
 
+/// The probes whose failure kills a container, and a number of failures that is never reached.
+inline constexpr std::array fatal_probes{"livenessProbe", "startupProbe"};
+inline constexpr int endless_failures = std::numeric_limits<std::int32_t>::max();
+
 /// Only a pod that asks for GPUs has these.
 struct Demand {
   GpuRequest ask;
   std::string image;
+  /// Whether its kubelet would kill that container for not answering while it was paused.
+  bool has_fatal_probe = false;
   bool is_preemptible = false;
   Gang gang;
   Duration grace{};
@@ -115,6 +127,15 @@ struct PodFacts {
   std::string claim;
   /// Of a pod that Tranche made.
   std::string attempt;
+  /// Of a part: its own address, and all the parts' once it has been given those.
+  std::string address;
+  std::string hosts;
+  /// The runtime's id for the container that has the claim or the command, while that runs.
+  std::string container;
+  /// Whether Tranche's command in it has ended, and only an injected sidecar keeps it running.
+  bool has_only_sidecars = false;
+  /// Why its image has not been pulled, if that may pass. May be empty.
+  std::string pull_trouble;
   /// Why it has no node, or why its container cannot be made. May be empty.
   std::string hindrance;
   /// Kubernetes' words, if its kubelet refused it or was cut off while starting it. May be empty.

@@ -51,22 +51,23 @@ Result<> read_limit(GpuRequest& ask, const std::string& resource, const Json& va
   return {};
 }
 
-Result<GpuRequest> ask_of_container(const Json& container) {
+Result<GpuRequest> ask_of_container(const Json& container, bool may_pause) {
   GpuRequest ask{.container = text_of(at(container, "name"))};
   for (const auto& [resource, value] : at(container, "resources", "limits").items()) {
     // A limit of 0 is HAMi's way to set none.
     if (is_for_gpus(resource) && quantity_of(value) != 0) TRY(read_limit(ask, resource, value));
   }
+  ask.may_pause = may_pause && (ask.gpus > 0 || ask.needs_a_claim());
   return ask;
 }
 
-Result<GpuRequest> ask_of_containers(const Json& spec) {
+Result<GpuRequest> ask_of_containers(const Json& spec, bool may_pause) {
   GpuRequest all;
   int asking = 0;
   int at_start = 0;
   for (const auto* list : {"containers", "initContainers"}) {
     for (const auto& container : at(spec, list)) {
-      auto ask = TRY(ask_of_container(container));
+      auto ask = TRY(ask_of_container(container, may_pause));
       if (ask.gpus == 0 && !ask.needs_a_claim()) continue;
       ++asking;
       if (ask.needs_a_claim()) {
@@ -81,7 +82,7 @@ Result<GpuRequest> ask_of_containers(const Json& spec) {
   }
   if (all.needs_a_claim() && asking > 1) {
     return fail(Code::invalid_argument,
-                "a share or a partition is for one container, and {} ask for GPUs.\nPut each in a "
+                "a share, a partition or a card that may be paused is for one container, and {} ask for GPUs.\nPut each in a "
                 "pod of its own.",
                 asking);
   }
@@ -144,10 +145,13 @@ Result<> complete(GpuRequest& ask, const Json& spec) {
 
 Result<GpuRequest> gpu_request_of(const Json& pod) {
   const auto& spec = at(pod, "spec");
-  auto ask = TRY(ask_of_containers(spec));
+  const auto& annotations = at(pod, "metadata", "annotations");
+  const bool may_pause = at(annotations, pause_annotation) == "true";
+  auto ask = TRY(ask_of_containers(spec, may_pause));
   // Annotations can be changed later, so they never make a pod count for less than its limits.
   if (ask.gpus == 0 && !ask.needs_a_claim()) {
-    TRY(read_annotations(ask, at(pod, "metadata", "annotations")));
+    TRY(read_annotations(ask, annotations));
+    ask.may_pause = may_pause && (ask.gpus > 0 || ask.needs_a_claim());
     if (!ask.needs_a_claim()) return GpuRequest{};
   }
   if (ask.needs_a_claim()) TRY(complete(ask, spec));

@@ -20,9 +20,12 @@ struct GpuRequest {
   std::optional<std::string> mig;
   /// The one that gets a share or a partition.
   std::string container;
+  /// Whether it would rather be paused than evicted. A card that the device plugin has given stays
+  /// that pod's for as long as it lives.
+  bool may_pause = false;
 
   /// Otherwise the device plugin serves it.
-  [[nodiscard]] bool needs_a_claim() const { return memory || part || compute || mig; }
+  [[nodiscard]] bool needs_a_claim() const { return memory || part || compute || mig || may_pause; }
 };
 
 /// From NVIDIA's and HAMi's resources, KAI's annotations, and those that `restate` leaves.

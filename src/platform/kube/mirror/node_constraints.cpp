@@ -56,10 +56,23 @@ std::string NodeConstraints::name_of(const std::string& text) {
   return text.empty() ? "" : os::hash_hex(text).substr(0, 15);
 }
 
+Json own_tolerations(const Settings& settings) {
+  auto all = Json::array();
+  for (const auto& each : settings.tolerations) {
+    const auto equals = each.find('=');
+    all.push_back(equals == std::string::npos
+                      ? Json{{"key", each}, {"operator", "Exists"}}
+                      : Json{{"key", each.substr(0, equals)}, {"value", each.substr(equals + 1)}});
+  }
+  return all;
+}
+
 NodeConstraints::NodeConstraints(const std::string& text) {
-  if (!text.empty()) constraints_ = parse_json(text);
-  if (text.empty())
-    constraints_["tolerations"].push_back({{"key", gpu_resource}, {"operator", "Exists"}});
+  constraints_ = parse_json(text);
+}
+
+NodeConstraints::NodeConstraints(const Settings& settings) {
+  constraints_["tolerations"] = own_tolerations(settings);
 }
 
 bool NodeConstraints::are_met_by(const NodeFacts& node, const Labels& labels,

@@ -2,9 +2,13 @@
 
 #include <string>
 
+#include "config/kube_settings.h"
 #include "platform/kube/mirror/facts.h"
 
 namespace tranche::kube {
+
+/// For the specification of one of Tranche's own pods.
+Json own_tolerations(const Settings& settings);
 
 /// Where a pod may run, by what it says of nodes. Kubernetes' scheduler also weighs volumes and
 /// other pods, and has the last word.
@@ -15,8 +19,9 @@ class NodeConstraints {
   /// What `Request::constraints` calls that text.
   static std::string name_of(const std::string& text);
 
-  /// The empty text is the constraints of Tranche's own pods.
   explicit NodeConstraints(const std::string& text);
+  /// Those of Tranche's own pods.
+  explicit NodeConstraints(const Settings& settings);
 
   /// `labels` are the node's as they will be in its pool, which has that `layout`.
   [[nodiscard]] bool are_met_by(const NodeFacts& node, const Labels& labels,

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "control/jobs/review.h"
 #include "scheduler/placement/shape.h"
 
 namespace tranche::kube {
@@ -63,7 +64,7 @@ std::vector<Seat> seats_of(const Node& node, const Report& report) {
 
 class Seating {
  public:
-  Seating(const ClusterCache& cache, std::span<const Node> nodes) : cache_(&cache), nodes_(nodes) {
+  Seating(const ClusterCache& cache, std::span<const Node> nodes, Time now) : cache_(&cache), nodes_(nodes), now_(now) {
     for (const auto& node : nodes) {
       if (const auto* report = cache.report_of(node.name))
         seats_[node.name] = seats_of(node, *report);
@@ -132,6 +133,25 @@ class Seating {
     job.status.attempt->grant.slices = std::move(slices);
   }
 
+  /// A part cannot go back to the queue alone, and its peers' pods may be on their way.
+  void take_back_admission(const Job& job) {
+    auto& status = changed_.emplace_back(job).status;
+    if (!job.is_part()) {
+      status.attempt.reset();
+      return;
+    }
+    status.stop = {EndReason::lost, "its cards were lost before it had them.", now_,
+                   PartFailure{{}, now_, control::may_start_once_more(job)}};
+  }
+
+  /// Kubernetes has given its card to another pod, so its node will not restore it there.
+  void pause_again(const Job& job) {
+    auto& attempt = changed_.emplace_back(job).status.attempt;
+    if (!attempt || !attempt->pause) return;
+    attempt->pause->step = Pause::Step::pausing;
+    ++attempt->pause_steps;
+  }
+
   void take(const Sitter& sitter, const std::string& node, const Seats& seats) {
     for (auto* seat : seats) seat->taken_by = sitter.job;
     const bool learns_its_uuid = sitter.is_bound() && sitter.grant->awaits_cutting();
@@ -179,7 +199,13 @@ class Seating {
         !seats_.contains(node) || cache_->silent.contains(node) ||
         std::ranges::any_of(seats, [](Seat* it) { return !it->holder.empty() || !it->is_open; });
     if (is_lost && sitter.is_still_held() && !cache_->is_claim_ready(*sitter.job)) {
-      changed_.emplace_back(*sitter.job).status.attempt.reset();
+      take_back_admission(*sitter.job);
+      return true;
+    }
+    const auto is_anothers = [](Seat* it) { return !it->holder.empty() || !it->is_open; };
+    if (sitter.job->is_at(Pause::Step::resuming) && !sitter.job->status.stop &&
+        std::ranges::any_of(seats, is_anothers)) {
+      pause_again(*sitter.job);
       return true;
     }
     for (auto* seat : seats) seat->taken_by = sitter.job;
@@ -251,7 +277,7 @@ class Seating {
     const auto& own = sitter.grant->node;
     if (take_on(own, granted_to(sitter)) || take_on(own, on(own, is_for_it))) return;
     if (sitter.is_still_held()) {
-      changed_.emplace_back(*sitter.job).status.attempt.reset();
+      take_back_admission(*sitter.job);
       return;
     }
     // Tranche's own pods are tied to their nodes.
@@ -264,6 +290,7 @@ class Seating {
 
   const ClusterCache* cache_;
   std::span<const Node> nodes_;
+  Time now_;
   /// By node.
   std::unordered_map<std::string, std::vector<Seat>> seats_;
   std::vector<Job> changed_;
@@ -272,8 +299,8 @@ class Seating {
 }  // namespace
 
 std::vector<Job> reseat(const ClusterCache& cache, std::span<const Node> nodes,
-                        const State& state) {
-  return Seating(cache, nodes).settle(state);
+                        const State& state, Time now) {
+  return Seating(cache, nodes, now).settle(state);
 }
 
 }  // namespace tranche::kube

@@ -2,6 +2,7 @@
 
 #include "os/secrets.h"
 #include "platform/kube/client/names.h"
+#include "platform/kube/mirror/node_constraints.h"
 #include "platform/kube/pods/pod_work.h"
 
 namespace tranche::kube {
@@ -10,6 +11,10 @@ namespace {
 Json terms_for(const std::string& node) {
   return {{"matchFields",
            Json::array({{{"key", "metadata.name"}, {"operator", "In"}, {"values", {node}}}})}};
+}
+
+Json owned_by(const PodFacts& pod) {
+  return Json::array({{{"apiVersion", "v1"}, {"kind", "Pod"}, {"name", pod.name}, {"uid", pod.uid}}});
 }
 
 }  // namespace
@@ -33,7 +38,7 @@ Json pod_for(const Job& job, const Attempt& attempt, const ClusterCache& cache) 
             {"enableServiceLinks", false},
             {"terminationGracePeriodSeconds",
              std::chrono::ceil<std::chrono::seconds>(job.policy().grace).count()},
-            {"tolerations", Json::array({{{"key", gpu_resource}, {"operator", "Exists"}}})}};
+            {"tolerations", own_tolerations(*cache.settings)}};
   spec["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]
       ["nodeSelectorTerms"] = Json::array({terms_for(grant.node)});
   if (cache.goes_by_claim(job)) {
@@ -42,10 +47,13 @@ Json pod_for(const Job& job, const Attempt& attempt, const ClusterCache& cache) 
   } else if (!grant.slices.empty()) {
     limits[gpu_resource] = std::to_string(grant.slices.size());
   }
+  if (const auto& rdma = cache.settings->rdma_resource; job.is_part() && !rdma.empty())
+    limits[rdma] = std::to_string(cache.settings->rdma_count);
   add_work(spec, container, job, *cache.settings);
   spec["containers"].push_back(std::move(container));
   Labels labels{{attempt_label, job.attempt_id()}};
   if (!job.instance().empty()) labels[instance_label] = job.instance();
+  if (job.is_part()) labels[part_of_label] = job.whole_attempt_id();
   return {{"metadata",
            {{"name", name.name},
             {"labels", labels},
@@ -102,6 +110,13 @@ std::optional<std::pair<Json, Json>> publication_of(const Job& run, const Settin
              {"ingress", Json::array({{{"ports", allowed}}})}}}});
 }
 
+Json policy_among_parts(const Job& first, const PodFacts& its_pod) {
+  const Json parts{{"matchLabels", {{part_of_label, first.whole_attempt_id()}}}};
+  const Json from{{"from", Json::array({{{"podSelector", parts}}})}};
+  return {{"metadata", {{"name", its_pod.name}, {"ownerReferences", owned_by(its_pod)}}},
+          {"spec", {{"podSelector", parts}, {"ingress", Json::array({from})}}}};
+}
+
 Json resource_claim_for(const Job& job, const PodFacts& pod) {
   const auto expression =
       fmt::format(R"(device.attributes["{}"].attempt == "{}")", driver_name, job.attempt_id());
@@ -109,8 +124,7 @@ Json resource_claim_for(const Job& job, const PodFacts& pod) {
                      {"exactly",
                       {{"deviceClassName", driver_name},
                        {"selectors", Json::array({{{"cel", {{"expression", expression}}}}})}}}};
-  const Json owner{{"apiVersion", "v1"}, {"kind", "Pod"}, {"name", pod.name}, {"uid", pod.uid}};
-  return {{"metadata", {{"name", pod.claim}, {"ownerReferences", Json::array({owner})}}},
+  return {{"metadata", {{"name", pod.claim}, {"ownerReferences", owned_by(pod)}}},
           {"spec", {{"devices", {{"requests", Json::array({request})}}}}}};
 }
 

@@ -31,4 +31,7 @@ Json ungating_of(const PodFacts& pod, const std::string& node, const Labels& req
 Json event_about(const PodFacts& pod, const std::string& name, const char* reason,
                  const std::string& message, Time now);
 
+/// The NetworkPolicy that lets a job's parts reach each other. The chart's shuts all else out.
+Json policy_among_parts(const Job& first, const PodFacts& its_pod);
+
 }  // namespace tranche::kube

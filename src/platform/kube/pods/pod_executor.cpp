@@ -2,6 +2,7 @@
 
 #include "launch/paths.h"
 #include "os/files.h"
+#include "platform/kube/client/names.h"
 #include "platform/kube/pods/disks.h"
 #include "platform/kube/pods/pod_work.h"
 #include "platform/kube/wanted.h"
@@ -14,6 +15,8 @@ using platform::Exit;
 
 /// So that a job does not spend all its tries on one restart of a kubelet or a plugin.
 constexpr Duration between_starts = 5s;
+/// For a registry's rate limit or outage to pass.
+constexpr Duration longest_pull_trouble = 5min;
 
 /// The kubelet may tell of a pod's end before the node part has sent what it used.
 bool awaits_last_figures(const Job& job, const PodFacts& pod, const Report* report, Time now) {
@@ -21,6 +24,16 @@ bool awaits_last_figures(const Job& job, const PodFacts& pod, const Report* repo
   return !job.status.stop && !pod.is_deleted && report != nullptr &&
          report->usage.contains(pod.uid) && std::ranges::count(report->ended, pod.uid) == 0 &&
          abs(now - pod.ending->at.value_or(Time{})) < longest_wait;
+}
+
+/// A job on one node waits for that to come back, and may lose nothing. A part's peers would hang,
+/// with their cards idle.
+bool has_lost_its_node(const Job& part, const ClusterCache& cache) {
+  const auto& name = part.granted()->node;
+  const auto* node = cache.node_named(name);
+  const auto* pod = cache.pod_of(part);
+  return (pod == nullptr || !pod->ending) &&
+         (node == nullptr || (node->is_unreachable && cache.silent.contains(name)));
 }
 
 Exit exit_in(const Job& job, const PodFacts& pod, const Ending& ending) {
@@ -31,6 +44,7 @@ Exit exit_in(const Job& job, const PodFacts& pod, const Ending& ending) {
   };
   if (pod.is_deleted) {
     say(EndReason::cancelled, "its pod was deleted.");
+    exit.is_by_eviction = true;
   } else if (ending.reason == "OOMKilled") {
     say(EndReason::out_of_memory, fmt::format("it passed its {} of host memory.\nAsk for more.",
                                               to_text(job.granted()->memory)));
@@ -50,6 +64,8 @@ Exit exit_in(const Job& job, const PodFacts& pod, const Ending& ending) {
   } else if (ending.reason != "Completed" && ending.reason != "Error") {
     say(EndReason::lost, fmt::format("Kubernetes ended its pod ({}): {}\nRun it again.",
                                      ending.reason, ending.message));
+    // A pod that wrote too much is evicted too, and would do that again.
+    exit.is_by_eviction = ending.message.find("ephemeral") == std::string::npos;
   }
   return exit;
 }
@@ -58,6 +74,9 @@ Exit exit_in(const Job& job, const PodFacts& pod, const Ending& ending) {
 
 std::optional<Exit> PodExecutor::exit_of(const Job& job, Time now) {
   if (!job.status.attempt) return std::nullopt;
+  if (job.is_part() && has_lost_its_node(job, look_->cache)) {
+    return Exit{.reason = EndReason::lost, .message = "its node stopped answering.", .is_by_eviction = true};
+  }
   if (const auto* pod = look_->cache.pod_of(job)) {
     if (!pod->false_start.empty() && !pod->is_deleted && (pod->ending || !job.is_pod())) {
       if (!job.status.stop && now < job.status.attempt->started_at + between_starts)
@@ -74,14 +93,16 @@ std::optional<Exit> PodExecutor::exit_of(const Job& job, Time now) {
       exit.usage = reported_usage(job).value_or(ResourceUsage{});
       return exit;
     }
-    if (job.is_pod() || pod->node.empty() || pod->hindrance.empty()) return std::nullopt;
+    const bool is_patient = now < job.status.attempt->started_at + longest_pull_trouble;
+    const auto& why = is_patient || pod->pull_trouble.empty() ? pod->hindrance : pod->pull_trouble;
+    if (job.is_pod() || pod->node.empty() || why.empty()) return std::nullopt;
     return Exit{EndReason::start_failed,
                 fmt::format("its container could not be made: {}.\nCheck the image's name. If it "
                             "is private, see: tranche image login --help",
-                            pod->hindrance)};
+                            why)};
   }
   if (job.is_pod() || !job.status.attempt->pod_uid.empty() || job.status.stop)
-    return Exit{EndReason::cancelled, "its pod was deleted."};
+    return Exit{.reason = EndReason::cancelled, .message = "its pod was deleted.", .is_by_eviction = true};
   const auto made = look_->link->outcome_of(making_of(job));
   if (!made || *made || made->error().code == Code::unavailable) return std::nullopt;
   return Exit{EndReason::start_failed,
@@ -104,6 +125,7 @@ std::optional<std::string> PodExecutor::kept_folder_of(const Job& job, Time now)
 
 platform::JobNews PodExecutor::observe(const Job& job, Time now) {
   auto exit = exit_of(job, now);
+  if (const auto* report = exit ? nullptr : reported_pause(job)) return {.pause_end = report->end};
   const auto* pod = look_->cache.pod_of(job);
   if (!exit || !has_its_files_kept(job) || !job.status.attempt || !job.status.attempt->is_bound ||
       exit->is_false_start || (pod != nullptr && !pod->ending))
@@ -120,6 +142,41 @@ std::optional<ResourceUsage> PodExecutor::reported_usage(const Job& job) const {
   const auto* pod = look_->cache.pod_of(job);
   if (report == nullptr || pod == nullptr || !report->usage.contains(pod->uid)) return std::nullopt;
   return report->usage.at(pod->uid);
+}
+
+const PauseReport* PodExecutor::reported_pause(const Job& job) const {
+  if (!job.status.attempt || job.pause() == nullptr) return nullptr;
+  const auto* report = look_->cache.report_of(job.status.attempt->grant.node);
+  if (report == nullptr) return nullptr;
+  const auto its = report->pauses.find(job.attempt_id());
+  return its != report->pauses.end() && its->second.step == job.status.attempt->pause_steps
+             ? &its->second
+             : nullptr;
+}
+
+Result<> PodExecutor::check_can_pause(const Job& job) const {
+  const auto& cache = look_->cache;
+  const auto* pod = cache.pod_of(job);
+  if (cache.only_watches)
+    return fail(Code::invalid_state, "Tranche only watches this cluster.\nDelete its pod instead.");
+  if (pod == nullptr || pod->is_deleted || !pod->is_running)
+    return fail(Code::invalid_state, "it has not begun to run.\nTry again in a moment.");
+  if (cache.silent.contains(pod->node)) {
+    return fail(Code::invalid_state,
+                "Tranche's pod on {} does not report.\nSee what is wrong: tranche doctor", pod->node);
+  }
+  const bool is_by_plugin = !job.granted()->slices.empty() && !cache.goes_by_claim(job);
+  if (job.is_pod() && (is_by_plugin || !pod->demand || pod->demand->has_fatal_probe)) {
+    return fail(Code::invalid_state,
+                "its pod was not made to be paused.\nGive such a pod the annotation {}: \"true\".",
+                pause_annotation);
+  }
+  if (pod->container.empty())
+    return fail(Code::invalid_state, "its container is not running.\nTry again in a moment.");
+  if (!is_by_plugin) return {};
+  return fail(Code::invalid_state,
+              "its card came from the device plugin, and no other pod could have it.\nUse a pool "
+              "with no fixed partitions, whose nodes take claims: tranche node list");
 }
 
 platform::InstanceNews PodExecutor::observe(const Instance& instance, const State& state) {

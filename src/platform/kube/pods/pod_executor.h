@@ -21,6 +21,8 @@ class PodExecutor final : public platform::Executor {
   platform::InstanceNews observe(const Instance& instance, const State& state) override;
   void reconcile(const platform::Desired& desired) override;
   [[nodiscard]] std::optional<ResourceUsage> reported_usage(const Job& job) const override;
+  [[nodiscard]] const PauseReport* reported_pause(const Job& job) const override;
+  [[nodiscard]] Result<> check_can_pause(const Job& job) const override;
 
  private:
   std::optional<platform::Exit> exit_of(const Job& job, Time now);

@@ -61,7 +61,7 @@ std::optional<Request> request_of(const PodFacts& pod, const ClusterCache& cache
                   .policy = {.grace = demand.grace,
                              .preemptible = demand.is_preemptible,
                              .requeue = false,
-                             .may_pause = false}};
+                             .may_pause = ask.may_pause && demand.gang.name.empty()}};
   if (ask.memory || (!ask.part && !ask.compute)) return request;
   const auto card = smallest_card(cache, fleet, demand);
   if (!card) return std::nullopt;
@@ -131,6 +131,13 @@ Job told_to_end(Job job, EndReason reason, std::string message, Time now) {
   return job;
 }
 
+bool is_on_a_card(const Attempt& attempt, const ClusterCache& cache) {
+  const auto* report = cache.report_of(attempt.grant.node);
+  return report != nullptr && std::ranges::any_of(report->cards, [&](const CardReport& card) {
+           return std::ranges::count(card.sample.processes, attempt.pod_uid, &GpuProcess::attempt) > 0;
+         });
+}
+
 /// What the rules of `follow` share.
 struct Circumstances {
   /// By node: why it is leaving its pool.
@@ -147,7 +154,7 @@ struct Circumstances {
       }
     }
     for (const auto& [id, job] : state.jobs) {
-      if (!job.spec.gang || !job.status.attempt) continue;
+      if (!job.spec.gang || !job.is_pod() || !job.status.attempt) continue;
       if (job.status.stop && job.status.stop->reason == EndReason::preempted) {
         broken[gang_of(job)] = fmt::format("{} of its group was preempted.", job.spec.name);
       } else if (!job.status.attempt->is_bound &&
@@ -177,6 +184,12 @@ std::optional<Job> follow(const Job& job, const Attempt& attempt, const PodFacts
     if (auto told = control::alerted(job, why.substr(0, why.find('\n')), now)) return told;
   }
   if (job.status.stop || cache.only_watches) return std::nullopt;
+  if (job.is_paused() && is_on_a_card(attempt, cache)) {
+    return told_to_end(job, EndReason::pause_failed,
+                       "its container was started again while it was paused.", now);
+  }
+  if (pod != nullptr && !job.is_pod() && !pod->pull_trouble.empty() && job.status.alerts.empty())
+    return control::alerted(job, "its node cannot pull its image yet: " + pod->pull_trouble, now);
   if (const auto left = around.leaving.find(attempt.grant.node); left != around.leaving.end())
     return told_to_end(job, EndReason::preempted, "it was evicted: " + left->second, now);
   if (const auto broken = around.broken.find(gang_of(job)); broken != around.broken.end())

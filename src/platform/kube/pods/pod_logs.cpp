@@ -34,10 +34,10 @@ std::string saved_cursor(const os::Path& log) {
 
 class PodLogs::Follower {
  public:
-  Follower(Access access, const Pod& pod, os::Path log)
+  Follower(Access access, const Pod& pod, os::Path log, std::shared_ptr<MergedLog> merged, int rank)
       : access_(std::move(access)),
         path_(pod_path(pod.space, pod.name) + "/log"),
-        log_(std::move(log)) {}
+        log_(std::move(log)), merged_(std::move(merged)), rank_(rank) {}
 
   void run(Bytes log_size) {
     LogCursor cursor(saved_cursor(log_));
@@ -58,6 +58,7 @@ class PodLogs::Follower {
       // One that cannot be read for a minute is asked for again by its next reader.
       const bool is_done = is_last && (!trouble || failures > 120);
       if (is_done && !trouble) save(cursor.saved() + std::string(done_mark));
+      if (is_done && merged_) merged_->end(rank_);
       report(trouble, is_done);
       if (is_done) return;
       if (follows || !was_read) rest(is_last, was_read);
@@ -100,7 +101,9 @@ class PodLogs::Follower {
                                      .most_bytes = std::numeric_limits<std::uint64_t>::max()};
     return api->exchange({"GET", path_ + '?' + query.encoded_query()}, limits,
                          [&](std::string_view piece) {
-                           writer.append(cursor.take(piece));
+                           const auto news = cursor.take(piece);
+                           writer.append(news);
+                           if (merged_) merged_->append(rank_, news);
                            save(cursor.saved());
                            stirred_at_ = os::uptime();
                            return true;
@@ -143,6 +146,9 @@ class PodLogs::Follower {
   Access access_;
   std::string path_;
   os::Path log_;
+  /// Null unless the pod is a part.
+  std::shared_ptr<MergedLog> merged_;
+  int rank_;
   std::atomic<bool> is_over_ = false;
   std::atomic<Duration> stirred_at_;
   os::Bell ended_;
@@ -164,10 +170,42 @@ std::shared_ptr<PodLogs::Follower> PodLogs::follower_of(const Job& job, int atte
   const auto log = folder_ / job.attempt_id(attempt);
   if (saved_cursor(log).ends_with(done_mark)) return nullptr;
   auto follower =
-      std::make_shared<Follower>(cache_->settings->access, cache_->name_of_pod(job, attempt), log);
+      std::make_shared<Follower>(cache_->settings->access, cache_->name_of_pod(job, attempt), log, job.is_part() ? merged_log_of(job, attempt) : nullptr, job.rank());
   if (job.status.outcome || attempt < job.attempt_number()) follower->end();
   std::thread([follower, size = log_size_] { follower->run(size); }).detach();
   return followers_[key] = follower;
+}
+
+os::Path PodLogs::merged_file(const Job& part, int attempt) const {
+  return folder_ / fmt::format("{}.{}-merged", part.known_as(), attempt);
+}
+
+std::shared_ptr<MergedLog> PodLogs::merged_log_of(const Job& part, int attempt) {
+  std::erase_if(merged_logs_, [](const auto& entry) { return entry.second.expired(); });
+  const auto file = merged_file(part, attempt);
+  auto log = merged_logs_[file].lock();
+  if (!log) merged_logs_[file] = log = std::make_shared<MergedLog>(file, log_size_);
+  return log;
+}
+
+Result<> PodLogs::catch_up(const Job& job, int attempt, bool is_merged) {
+  std::vector<std::shared_ptr<Follower>> followers;
+  auto each = job;
+  for (int rank = 0; rank < (is_merged ? job.nodes() : 1); ++rank) {
+    if (is_merged) {
+      each.id = JobId{static_cast<std::int64_t>(job.id) + rank};
+      get<Batch>(each.kind).part = {job.id, rank};
+    }
+    auto follower = follower_of(each, attempt);
+    if (!follower) continue;
+    if (job.status.outcome || attempt < job.attempt_number()) follower->end();
+    followers.push_back(std::move(follower));
+  }
+  Result<> all;
+  for (const auto& follower : followers) {
+    if (auto one = follower->catch_up(); !one) all = std::move(one);
+  }
+  return all;
 }
 
 void PodLogs::keep_up_with(const State& state) {
@@ -190,7 +228,7 @@ void PodLogs::keep_up_with(const State& state) {
 }
 
 Result<launch::LogPart> PodLogs::read(const Job& job, std::optional<int> attempt,
-                                      std::uint64_t offset, std::size_t most) {
+                                      std::uint64_t offset, std::size_t most, bool is_merged) {
   if (job.is_pod()) {
     return fail(Code::invalid_argument,
                 "{} stands for a pod, whose log Tranche may not read.\nUse: kubectl logs -n {} {}",
@@ -200,15 +238,14 @@ Result<launch::LogPart> PodLogs::read(const Job& job, std::optional<int> attempt
   const int last = std::min(attempt.value_or(job.attempt_number()),
                             job.attempt_number() - (job.status.attempt ? 0 : 1));
   for (int number = attempt.value_or(1); number <= last && part.bytes.empty(); ++number) {
-    const auto follower = follower_of(job, number);
-    if (follower && (job.status.outcome || number < job.attempt_number())) follower->end();
-    const auto caught_up = follower ? follower->catch_up() : Result<>();
-    const auto log = folder_ / job.attempt_id(number);
+    const auto caught_up = catch_up(job, number, is_merged);
+    const auto log = is_merged ? merged_file(job, number) : folder_ / job.attempt_id(number);
     const auto file = os::open_file(log, O_RDONLY).value_or(os::Fd());
     auto own = launch::read_log(file.get(), std::max(offset, part.offset) - part.offset, most);
-    if (own.bytes.empty()) TRY(caught_up);
+    // A part's node may be gone for good, and its peers' lines and later attempts still count.
+    if (own.bytes.empty() && !is_merged) TRY(caught_up);
     // Another replica's copy begins with the first line that the node had by then.
-    if (part.edition.empty()) part.edition = LogCursor(saved_cursor(log)).first_time();
+    if (part.edition.empty()) part.edition = is_merged ? MergedLog::edition_of(log) : LogCursor(saved_cursor(log)).first_time();
     // At the end of a log, its offset is its length.
     part.offset += own.offset;
     part.bytes = std::move(own.bytes);

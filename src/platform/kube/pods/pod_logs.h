@@ -7,6 +7,7 @@
 #include "launch/log_file.h"
 #include "os/files.h"
 #include "platform/kube/mirror/cluster_cache.h"
+#include "platform/kube/pods/merged_log.h"
 
 namespace tranche::kube {
 
@@ -22,21 +23,27 @@ class PodLogs {
   /// Follows the attempts that run, and reads the others to their ends. It does not wait.
   void keep_up_with(const State& state);
 
-  /// As `Spool::read_log`.
+  /// As `Spool::read_log`. If `is_merged`, `job` is a first part, and stands for all.
   Result<launch::LogPart> read(const Job& job, std::optional<int> attempt, std::uint64_t offset,
-                               std::size_t most);
+                               std::size_t most, bool is_merged = false);
 
  private:
   class Follower;
 
   /// Null if that attempt's log is all here.
   std::shared_ptr<Follower> follower_of(const Job& job, int attempt);
+  /// Returns once the file has all that its pod has written so far.
+  Result<> catch_up(const Job& job, int attempt, bool is_merged);
+  [[nodiscard]] os::Path merged_file(const Job& part, int attempt) const;
+  /// Call it with the mutex held.
+  std::shared_ptr<MergedLog> merged_log_of(const Job& part, int attempt);
 
   const ClusterCache* cache_;
   os::Path folder_;
   Bytes log_size_;
   std::mutex mutex_;
   std::map<std::pair<JobId, int>, std::shared_ptr<Follower>> followers_;
+  std::map<os::Path, std::weak_ptr<MergedLog>> merged_logs_;
 };
 
 }  // namespace tranche::kube

@@ -94,7 +94,7 @@ Result<os::Fd> PodSessions::exec(const Job& job, std::vector<std::string> argume
 
 std::string PodSessions::messages_of(const Job& job) const {
   // It speaks only of its command.
-  const auto stream = job.spec.command.empty()
+  const auto stream = job.spec.command.empty() || job.pause() != nullptr
                           ? os::Fd()
                           : exec(job, {launch::messages_argument}).value_or(os::Fd());
   // One read, since what runs in the pod could keep it open.

@@ -23,6 +23,10 @@ class PodSessions final : public platform::Sessions, platform::Contexts, platfor
                                    std::size_t most) override {
     return logs_->read(job, attempt, offset, most);
   }
+  Result<launch::LogPart> read_merged_log(const Job& first, std::optional<int> attempt,
+                                          std::uint64_t offset, std::size_t most) override {
+    return logs_->read(first, attempt, offset, most, true);
+  }
   [[nodiscard]] std::string starting_folder(const Job& job) const override;
   [[nodiscard]] bool has_init(const JobSpec& spec) const override;
   Contexts& contexts() override { return *this; }

@@ -133,6 +133,7 @@ class PodWork {
       const Json secret{{"secretName", secret_of(job_->spec.context)}, {"optional", true}};
       mount(*main_, add_volume({{"secret", secret}}), os::Path(launch::secret_path).parent_path());
     }
+    if (job_->is_part()) add_hosts();
     if (runs_as_its_owner(*job_)) run_as_its_owner();
     if (!job_->has_image() || !job_->batch().output.empty()) add_trees();
     add_what_the_node_gives();
@@ -206,6 +207,15 @@ class PodWork {
                                    {"runAsGroup", user.gid},
                                    {"runAsNonRoot", true},
                                    {"supplementalGroups", user.groups}};
+  }
+
+  /// Addresses, and not a Service's names, which DNS may deny for half a minute after they exist.
+  void add_hosts() {
+    const os::Path path = launch::hosts_path;
+    const Json item{
+        {"path", path.filename()},
+        {"fieldRef", {{"fieldPath", fmt::format("metadata.annotations['{}']", hosts_annotation)}}}};
+    mount(*main_, add_volume({{"downwardAPI", {{"items", Json::array({item})}}}}), path.parent_path());
   }
 
   void add_trees() {

@@ -9,8 +9,6 @@
 
 namespace tranche::kube {
 
-inline constexpr const char* main_container = "main";
-
 /// In Tranche's own image.
 inline constexpr const char* installed_init = "/usr/lib/tranche/tranche-init";
 

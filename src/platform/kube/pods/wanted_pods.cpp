@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "control/instances/logins.h"
+#include "core/text.h"
 #include "platform/kube/client/names.h"
 #include "platform/kube/pods/disks.h"
 #include "platform/kube/pods/manifests.h"
@@ -94,7 +95,8 @@ class Pods {
       : writes_(&writes), cache_(&cache), desired_(&desired), now_(now) {
     for (const auto& [id, job] : desired.input.state.jobs) {
       const auto* pod = job.spec.gang ? cache.pod_of(job) : nullptr;
-      if (pod != nullptr && pod->is_gated && !is_ready(job)) unready_gangs_.insert(gang_of(job));
+      const bool is_held = job.is_part() ? pod == nullptr : pod != nullptr && pod->is_gated;
+      if (is_held && !is_ready(job)) unready_gangs_.insert(gang_of(job));
     }
   }
 
@@ -106,12 +108,42 @@ class Pods {
       if (pod != nullptr)
         job.is_pod() ? evict(*pod, *job.status.stop) : end(*pod, *job.status.stop);
     } else if (pod == nullptr) {
-      if (!job.is_pod() && job.status.attempt->pod_uid.empty() && is_ready(job))
+      if (!job.is_pod() && job.status.attempt->pod_uid.empty() && is_ready(job) &&
+          !unready_gangs_.contains(gang_of(job)))
         make_pod(job, *job.status.attempt);
+    } else if (pod->has_only_sidecars) {
+      end(*pod, {.kill_at = never - 1h});
     } else if ((pod->is_gated || (!job.is_pod() && pod->node.empty() && !pod->claim.empty())) &&
                is_ready(job) && !unready_gangs_.contains(gang_of(job))) {
       writes_->push_back(
           ungating(*pod, &job, required_labels(job, *cache_, desired_->input.state)));
+    }
+  }
+
+  /// No part's command starts until it has its peers' addresses, which it gets once all run.
+  void introduce_parts_of(const Job& first) {
+    std::vector<const PodFacts*> pods;
+    std::vector<std::string> addresses;
+    std::string hosts;
+    const auto& jobs = desired_->input.state.jobs;
+    for (auto part = jobs.find(first.id); part != jobs.upper_bound(first.parts().last); ++part) {
+      const auto* pod = cache_->pod_of(part->second);
+      if (pod == nullptr || part->second.status.stop) return;
+      pods.push_back(pod);
+      if (pod->is_running && !pod->address.empty()) addresses.push_back(pod->address);
+      if (!pod->hosts.empty()) hosts = pod->hosts;
+    }
+    if (hosts.empty() && std::ssize(addresses) < first.nodes()) return;
+    const Json patch{
+        {"metadata",
+         {{"annotations", {{hosts_annotation, hosts.empty() ? join(addresses, ",") : hosts}}}}}};
+    for (const auto* pod : pods) {
+      if (!pod->hosts.empty()) continue;
+      writes_->push_back({"introduce pod " + pod->name, [&first, pod, patch, its = pods.front(), cache = cache_] {
+        return std::vector<Call>{
+            {"POST", policies_path(*cache->settings), to_text(policy_among_parts(first, *its))},
+            {"PATCH", pod_path(pod->space, pod->name), to_text(patch)}};
+      }});
     }
   }
 
@@ -211,7 +243,10 @@ void want_of_pods(std::vector<Write>& writes, const ClusterCache& cache,
   const auto now = desired.input.now;
   for (const auto* pod : freed) writes.push_back(ungating(*pod, nullptr));
   Pods pods(writes, cache, desired, now);
-  for (const auto& [id, job] : desired.input.state.jobs) pods.of_job(job);
+  for (const auto& [id, job] : desired.input.state.jobs) {
+    pods.of_job(job);
+    if (job.is_part() && job.rank() == 0) pods.introduce_parts_of(job);
+  }
   pods.of_the_rest();
   for (const auto& job : desired.ended) {
     if (!publication_of(job, *cache.settings)) continue;

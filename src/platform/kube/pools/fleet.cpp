@@ -64,10 +64,10 @@ struct Tenants {
 
   Tenants(const ClusterCache& cache, const State& state) {
     for (const auto& [id, job] : state.jobs) {
+      if (job.granted() != nullptr && job.status.attempt && !job.status.attempt->pod_uid.empty())
+        jobs[job.status.attempt->pod_uid] = &job;
       const auto* grant = job.held();
       if (grant == nullptr) continue;
-      if (job.status.attempt && !job.status.attempt->pod_uid.empty())
-        jobs[job.status.attempt->pod_uid] = &job;
       for (const auto& slice : grant->slices) {
         if (slice.partition) partitions[{slice.card, slice.partition->start}] = &job;
       }
@@ -115,7 +115,7 @@ struct Tenants {
 }  // namespace
 
 Fleet::Fleet(const ClusterCache& cache, const State& state) : cache_(&cache) {
-  constraints_.emplace("", NodeConstraints(""));
+  constraints_.emplace("", NodeConstraints(*cache.settings));
   for (const auto& [uid, pod] : cache.pods) {
     if (!pod.is_gated || !pod.demand || constraints_.contains(pod.demand->constraints_name))
       continue;
@@ -142,6 +142,14 @@ NodeInfo Fleet::site_of(const NodeFacts& facts, const Pool* pool, Host taken) co
                          .capabilities = cluster_capabilities()},
                 .pool = pool != nullptr ? pool->name : "",
                 .machine_type = label_in(facts.labels, machine_label)};
+  const auto& settings = *cache_->settings;
+  for (const auto& label : settings.fabric_labels) {
+    if (const auto value = label_in(facts.labels, label.c_str()); !value.empty())
+      site.node.fabric += fmt::format("{}={},", label, value);
+  }
+  const auto rdma = facts.devices.find(settings.rdma_resource);
+  site.node.takes_parts = settings.rdma_resource.empty() ||
+                          (rdma != facts.devices.end() && rdma->second >= settings.rdma_count);
   const auto* report = cache_->report_of(facts.name);
   if (report == nullptr || cache_->silent.contains(facts.name))
     site.obstacle = "Tranche's pod on it does not report";
@@ -155,7 +163,7 @@ NodeInfo Fleet::site_of(const NodeFacts& facts, const Pool* pool, Host taken) co
     node.cards.push_back(card.card);
     if (card.in_mig_mode) site.in_mig_mode.insert(card.card.uuid);
   }
-  site.takes_claims = facts.reads_cdi(report->reads_cdi);
+  site.takes_claims = cache_->takes_claims(facts.name);
   site.may_change_mig_mode = report->may_change_mig_mode;
   site.devices = report->devices;
   if (!site.obstacle) site.obstacle = report->obstacle ? report->obstacle : facts.closed;
@@ -223,7 +231,7 @@ std::optional<Node> Fleet::likely_node_of(const Pool& pool) const {
   NodeInfo site{.node = {.zone = pool.zone.value_or("local"),
                          .cpus = cpus(16) * count,
                          .memory = gib(128) * count},
-                .takes_claims = true};
+                .takes_claims = cache_->settings->has_dra};
   site.node.cards.assign(static_cast<std::size_t>(count),
                          {.model = model->name,
                           .product = model->products.front(),

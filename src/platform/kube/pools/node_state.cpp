@@ -105,7 +105,9 @@ bool NodeState::is_set_up() const {
 
 bool NodeState::is_claimed(std::size_t card) const {
   const auto has_it = [&](const auto& entry) {
-    return has_slice_of(entry.second, node.cards[card]);
+    const bool is_paused = orders && orders->claims.contains(entry.first) &&
+                           orders->claims.at(entry.first).is_paused;
+    return !is_paused && has_slice_of(entry.second, node.cards[card]);
   };
   return std::ranges::any_of(prepared, has_it) ||
          (orders && std::ranges::any_of(orders->claims, has_it));

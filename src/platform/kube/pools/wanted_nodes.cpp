@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "control/jobs/isolation.h"
 #include "core/text.h"
 #include "platform/kube/client/names.h"
 #include "platform/kube/pools/fleet.h"
@@ -32,6 +33,35 @@ CardSet in_planned_drains(std::size_t node, const SchedulerInput& input) {
   return cards;
 }
 
+/// Pauses, and shares of time.
+void add_freezes(std::map<std::string, Orders>& by_node, const ClusterCache& cache,
+                 const SchedulerInput& input) {
+  const auto order_for = [&](const Job& job, const Attempt& attempt) -> FreezeOrder& {
+    auto& orders = by_node[attempt.grant.node];
+    orders.pause_timeout = cache.pause_timeout;
+    const auto* pod = cache.pod_of(job);
+    return orders.freezes[job.attempt_id()] = {attempt.pod_uid, pod != nullptr ? pod->container : ""};
+  };
+  const auto& whole = input.cluster.whole();
+  for (auto& [card, shares] :
+       control::shares_to_pace(input.state, whole, {.share_time = cache.share_time})) {
+    for (const auto& share : shares) {
+      const auto& job = input.state.jobs.at(job_of_attempt(share.attempt).value_or(JobId{}));
+      if (job.status.attempt) order_for(job, *job.status.attempt);
+    }
+    const auto& node = input.cluster.nodes()[input.cluster.place_of(card).node];
+    by_node[node.name].paced[whole.cards[card].uuid] = std::move(shares);
+  }
+  for (const auto* job : input.state.active_jobs()) {
+    if (!job->status.attempt || job->pause() == nullptr) continue;
+    auto& order = order_for(*job, *job->status.attempt);
+    const auto* pod = cache.pod_of(*job);
+    order.pausing = job->status.attempt;
+    order.is_ending = job->status.stop || pod == nullptr || pod->is_deleted;
+    if (job->spec.container) order.ports = job->spec.container->ports;
+  }
+}
+
 /// By node, for those that are in pools or have disks to erase.
 std::map<std::string, Orders> orders_of(const ClusterCache& cache,
                                         const platform::Desired& desired) {
@@ -58,8 +88,9 @@ std::map<std::string, Orders> orders_of(const ClusterCache& cache,
     if (orders == by_node.end()) continue;
     const auto pod = cache.name_of_pod(job);
     orders->second.claims[job.attempt_id()] = {pod.space, pod.name, pod.claim,
-                                               job.granted()->slices};
+                                               job.granted()->slices, "", job.is_paused()};
   }
+  add_freezes(by_node, cache, desired.input);
   for (const auto& [id, instance] : state.instances) {
     const auto& container = instance.container;
     if (instance.disk_task && instance.disk_task->kind == DiskTask::Kind::erase &&

@@ -9,6 +9,7 @@
 #include "os/clock.h"
 #include "os/log.h"
 #include "platform/kube/client/names.h"
+#include "platform/kube/mirror/node_constraints.h"
 #include "platform/kube/mirror/facts.h"
 #include "platform/kube/pods/pod_sessions.h"
 #include "platform/kube/pods/pod_work.h"
@@ -162,7 +163,7 @@ Result<os::Fd> KubeStorage::send(const Instance& instance, const os::Path& path)
                        launch::disk_folder, *settings_);
   pod["metadata"]["labels"][instance_label] = instance.id;
   pod["spec"]["nodeSelector"] = {{managed_label, "true"}};
-  pod["spec"]["tolerations"][0]["key"] = gpu_resource;
+  pod["spec"]["tolerations"] = own_tolerations(*settings_);
   return run_reader(pod, {launch::fetch_argument, "." / path}, *settings_);
 }
 

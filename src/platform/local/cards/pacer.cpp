@@ -23,8 +23,7 @@ constexpr Duration window = 1s;
 /// A `tranche-pause hold`, which is started again if it has ended.
 class Keeper {
  public:
-  explicit Keeper(const Launcher& launcher)
-      : arguments_{launcher.options().tools.pauser, "hold", launcher.attempts_folder()} {}
+  explicit Keeper(Pauser pauser) : pauser_(std::move(pauser)) {}
 
   void tell(const std::string& lines) {
     if (pid_ != 0 && os::is_readable(watch_.get())) os::wait_for(std::exchange(pid_, 0));
@@ -39,13 +38,14 @@ class Keeper {
  private:
   Result<> start() {
     auto pipe = TRY(os::make_pipe());
-    pid_ = TRY(os::spawn({.arguments = arguments_, .descriptors = {pipe.read.get()}}));
+    pid_ = TRY(os::spawn({.arguments = {pauser_.program, "hold", pauser_.attempts_folder}, .descriptors = {pipe.read.get()}}));
+    pauser_.shelter(pid_);
     watch_ = os::watch_process(pid_);
     input_ = std::move(pipe.write);
     return {};
   }
 
-  std::vector<std::string> arguments_;
+  Pauser pauser_;
   pid_t pid_ = 0;
   os::Fd watch_;
   os::Fd input_;
@@ -56,8 +56,8 @@ class Keeper {
 
 class Pacer::Loop {
  public:
-  Loop(device::Nvml nvml, Launcher launcher)
-      : nvml_(std::move(nvml)), launcher_(std::move(launcher)), keeper_(launcher_) {}
+  Loop(device::Nvml nvml, Pauser pauser)
+      : nvml_(std::move(nvml)), attempts_folder_(pauser.attempts_folder), keeper_(std::move(pauser)) {}
 
   [[noreturn]] void run() {
     std::minstd_rand random(std::random_device{}());
@@ -92,7 +92,7 @@ class Pacer::Loop {
   const std::string& owner_of(int pid, const std::vector<Contender>& shares) {
     if (owners_.contains(pid)) return owners_.at(pid);
     for (const auto& share : shares) {
-      for (const pid_t each : launcher_.bundle_of(share.attempt).pids())
+      for (const pid_t each : Bundle(attempts_folder_ / share.attempt).pids())
         owners_[each] = share.attempt;
     }
     return owners_[pid];
@@ -131,7 +131,7 @@ class Pacer::Loop {
 
   // Only the pacer's thread uses these.
   device::Nvml nvml_;
-  Launcher launcher_;
+  os::Path attempts_folder_;
   Keeper keeper_;
   std::map<std::size_t, Pacing> cards_;
   std::map<int, std::string> owners_;
@@ -142,8 +142,8 @@ class Pacer::Loop {
   control::PacedShares shares_;
 };
 
-Pacer::Pacer(device::Nvml nvml, Launcher launcher)
-    : loop_(std::make_shared<Loop>(std::move(nvml), std::move(launcher))) {
+Pacer::Pacer(device::Nvml nvml, Pauser pauser)
+    : loop_(std::make_shared<Loop>(std::move(nvml), std::move(pauser))) {
   std::thread([loop = loop_] { loop->run(); }).detach();
 }
 

@@ -5,7 +5,7 @@
 
 #include "control/jobs/isolation.h"
 #include "device/nvml.h"
-#include "platform/local/sandbox/launcher.h"
+#include "platform/local/sandbox/pause_step.h"
 
 namespace tranche::local {
 
@@ -16,7 +16,7 @@ namespace tranche::local {
 /// server's death leaves a job frozen.
 class Pacer {
  public:
-  Pacer(device::Nvml nvml, Launcher launcher);
+  Pacer(device::Nvml nvml, Pauser pauser);
 
   void set_shares(control::PacedShares shares) const;
 

@@ -22,6 +22,8 @@ struct Cgroup {
   [[nodiscard]] bool ran_out_of_memory() const;
   /// What the kernel could not take back by dropping caches.
   [[nodiscard]] Bytes memory_in_use() const;
+  /// More than any machine has, if there is none.
+  [[nodiscard]] Bytes memory_limit() const;
   [[nodiscard]] Result<> limit_memory(Bytes limit) const;
 
   /// False if the machine has no freezer. A process in a system call may take a moment to stop.

@@ -7,7 +7,6 @@
 #include <algorithm>
 
 #include "os/process.h"
-#include "platform/local/sandbox/pause_files.h"
 
 namespace tranche::local {
 namespace {
@@ -33,28 +32,12 @@ bool has_moved(const Grant& grant, const Bundle& bundle) {
          !std::ranges::equal(before->uuids, grant.slices, {}, {}, &Slice::card);
 }
 
-PauseOrder order_for(const Attempt& attempt, const Pause& pause, const SandboxOptions& options) {
-  // By the slices and not by what was measured: a job that is killed for its copy loses all.
-  Bytes of_slices;
-  for (const auto& slice : attempt.grant.slices) of_slices += slice.memory;
-  return {.number = attempt.pause_steps,
-          .resumes = pause.step == Pause::Step::resuming,
-          .cuda_library = pause.footprint.can_checkpoint ? options.cuda_library : "",
-          .timeout = options.pause_timeout + for_each_gib * in_mib(pause.footprint.on_cards) / 1024,
-          .raised_limit = attempt.grant.memory + of_slices + of_slices / 16,
-          .usual_limit = attempt.grant.memory,
-          .lock_timeout = options.pause_timeout / 2,
-          .has_several_cards = attempt.grant.slices.size() > 1,
-          .cards = cards_of(attempt.grant, options)};
-}
-
-Result<> run_helper(const Launcher& launcher, const Bundle& bundle, const PauseOrder& order,
+Result<> run_helper(const Pauser& pauser, const Bundle& bundle, const PauseOrder& order,
                     const os::Fd& lock) {
   TRY(PauseFiles(bundle).give(order));
-  const pid_t child =
-      TRY(os::spawn({.arguments = {launcher.options().tools.pauser, "step", bundle.folder()},
-                     .descriptors = {-1, -1, STDERR_FILENO, lock.get()}}));
-  launcher.shelter(child, bundle);
+  const pid_t child = TRY(os::spawn({.arguments = {pauser.program, "step", bundle.folder()},
+                                     .descriptors = {-1, -1, STDERR_FILENO, lock.get()}}));
+  pauser.shelter(child);
   os::wait_for(child);
   return {};
 }
@@ -67,7 +50,30 @@ bool is_untouched(const PauseFiles& files, const PauseOrder& order) {
   return order.resumes && !last->resumes && end && end->kind == PauseEnd::Kind::done;
 }
 
-PauseEnd take(const Launcher& launcher, const Bundle& bundle, const PauseOrder& order) {
+}  // namespace
+
+Pauser Pauser::of(const Launcher& launcher) {
+  const auto& options = launcher.options();
+  return {options.tools.pauser, launcher.attempts_folder(), options.cuda_library,
+          [launcher](pid_t pid) { launcher.shelter(pid, launcher.bundle_of("tranche-pause")); }};
+}
+
+PauseOrder Pauser::order_for(const Attempt& attempt, Duration timeout, Bytes memory_limit) const {
+  const auto pause = attempt.pause.value_or(Pause{});
+  // By the slices and not by what was measured: a job that is killed for its copy loses all.
+  Bytes of_slices;
+  for (const auto& slice : attempt.grant.slices) of_slices += slice.memory;
+  return {.number = attempt.pause_steps,
+          .resumes = pause.step == Pause::Step::resuming,
+          .cuda_library = pause.footprint.can_checkpoint ? cuda_library : "",
+          .timeout = timeout + for_each_gib * in_mib(pause.footprint.on_cards) / 1024,
+          .raised_limit = memory_limit + of_slices + of_slices / 16,
+          .usual_limit = memory_limit,
+          .lock_timeout = timeout / 2,
+          .has_several_cards = attempt.grant.slices.size() > 1};
+}
+
+PauseEnd Pauser::take(const Bundle& bundle, const PauseOrder& order) const {
   const PauseFiles files(bundle);
   // As when the disk is full, or no process can be made.
   const auto failed = [](const Error& error, bool has_done_nothing) {
@@ -79,7 +85,7 @@ PauseEnd take(const Launcher& launcher, const Bundle& bundle, const PauseOrder& 
   if (!lock) return failed(lock.error(), was_untouched);
   const auto last = files.order();
   for (int tries = 0; tries < most_tries && !files.end_of(order.number); ++tries) {
-    const auto run = run_helper(launcher, bundle, order, *lock);
+    const auto run = run_helper(*this, bundle, order, *lock);
     if (run) continue;
     if (tries > 0 || !was_untouched) return failed(run.error(), false);
     last ? (void)files.give(*last) : files.withdraw_order();
@@ -90,17 +96,17 @@ PauseEnd take(const Launcher& launcher, const Bundle& bundle, const PauseOrder& 
                          fmt::format("tranche-pause ended {} times without a word", most_tries)});
 }
 
-}  // namespace
-
 PauseEnd take_pause_step(const Launcher& launcher, const Job& job) {
   if (!job.status.attempt || !job.status.attempt->pause) return {};
   const auto& attempt = *job.status.attempt;
   const auto bundle = launcher.bundle_of(job.attempt_id());
-  const auto order = order_for(attempt, *job.status.attempt->pause, launcher.options());
+  const auto pauser = Pauser::of(launcher);
+  auto order = pauser.order_for(attempt, launcher.options().pause_timeout, attempt.grant.memory);
+  order.cards = cards_of(attempt.grant, launcher.options());
   // It would go back to its old cards, which may be another's by now.
   if (order.resumes && order.cards.uuids.empty() && has_moved(attempt.grant, bundle))
     return {PauseEnd::Kind::undone, "the device nodes of its new cards cannot be found"};
-  return take(launcher, bundle, order);
+  return pauser.take(bundle, order);
 }
 
 }  // namespace tranche::local

@@ -123,8 +123,8 @@ class Seats : public testing::Test {
       }
       cache.leases[node.name].report = std::make_shared<Report>(report);
     }
-    for (const auto& job : reseat(cache, nodes, state)) state.apply(job);
-    EXPECT_THAT(reseat(cache, nodes, state), IsEmpty());
+    for (const auto& job : reseat(cache, nodes, state, {})) state.apply(job);
+    EXPECT_THAT(reseat(cache, nodes, state, {}), IsEmpty());
     std::vector<std::string> cards;
     cards.reserve(state.jobs.size());
     for (const auto& [id, job] : state.jobs)
