@@ -3,7 +3,8 @@
     sudo python3 bench/binding_rate.py [--nodes 1000] [--pods 5000] [--most 10000] [--rounds 3]
 
 Each side gets a fresh, real control plane. The time runs from the first pod's creation to the last
-one's binding. Tranche has the chart's webhook, policies and rights, and PostgreSQL.
+one's binding. Tranche has the chart's policies and rights, and PostgreSQL. It is measured with
+the webhook, and on a cluster that has MutatingAdmissionPolicy.
 """
 
 import argparse
@@ -17,7 +18,7 @@ from fake_cluster import CARDS, Object, add_nodes, in_a_fresh_cluster, tranche, 
 
 
 def measure(folder: Path, side: str, options: argparse.Namespace) -> Object:
-    api, server = add_nodes(folder, options.nodes, side == "tranche")
+    api, server = add_nodes(folder, options.nodes, side != "stock")
     time.sleep(3)
     figures: Object = {"rate": api.binding_rate(options.pods)}
     if server:
@@ -42,16 +43,17 @@ def main() -> None:
     if options.inside:
         print(json.dumps(measure(Path(options.inside[0]), options.inside[1], options)))
         return
-    rounds = [
-        [in_a_fresh_cluster(side) for side in ("stock", "tranche")] for _ in range(options.rounds)
-    ]
-    for stock, ours in rounds:
-        print(
-            f"stock {stock['rate']:.0f} pods/s, "
-            f"Tranche {ours['rate']:.0f} pods/s and {ours['megabytes']:.0f} MB"
-        )
-    ratio = statistics.median(ours["rate"] / stock["rate"] for stock, ours in rounds)
-    print(f"median ratio {ratio:.2f} (target: at least 0.7, and under 500 MB)")
+    ratios: dict[str, list[float]] = {"webhook": [], "policy": []}
+    for _ in range(options.rounds):
+        stock = in_a_fresh_cluster("stock")["rate"]
+        print(f"stock: {stock:.0f} pods/s")
+        for side, found in ratios.items():
+            ours = in_a_fresh_cluster(side, with_policies=side == "policy")
+            print(f"by {side}: {ours['rate']:.0f} pods/s and {ours['megabytes']:.0f} MB")
+            found.append(ours["rate"] / stock)
+    for side, found in ratios.items():
+        print(f"median ratio by {side}: {statistics.median(found):.2f}")
+    print("targets: at least 0.8, and under 500 MB")
 
 
 if __name__ == "__main__":

@@ -219,11 +219,14 @@ def add_nodes(
     return api, server
 
 
-def in_a_fresh_cluster(*arguments: str) -> Object:
+def in_a_fresh_cluster(*arguments: str, with_policies: bool = False) -> Object:
     """Runs this program again beside the control plane, with --inside FOLDER. It prints JSON."""
     kube_up = ROOT / "scripts/kube-up"
     settings = {"NODES": "0", "CONTROLLERS": "0"}
     settings["APISERVER_ARGS"] = "--disable-admission-plugins=TaintNodesByCondition"
+    if with_policies:
+        settings["APISERVER_ARGS"] += " --feature-gates=MutatingAdmissionPolicy=true"
+        settings["APISERVER_ARGS"] += " --runtime-config=admissionregistration.k8s.io/v1beta1=true"
     with tempfile.TemporaryDirectory(prefix="tranche-", dir="/tmp") as folder:
         subprocess.run([kube_up, "up", folder], env=os.environ | settings, check=True)
         try:

@@ -107,13 +107,14 @@ need_guest_kernel() {
 need_test_packages() {
   need_cluster_packages libgtest-dev libgmock-dev librapidcheck-dev python3-pytest \
     python3-pytest-{xdist,timeout,instafail} python3-{jsonschema,aiosmtpd} openssl binutils busybox-static \
-    curl debootstrap git procps rsync socat tmux tzdata "$@"
+    curl debootstrap git procps rsync socat tmux tzdata libc-ares2 libevent-2.1-7 "$@"
   command -v chromium >/dev/null || [[ -n ${CHROMIUM:-} ]] || need_packages chromium fonts-dejavu-core
   [[ -n ${FIREFOX:-} ]] || ! grep -qsx ID=debian /etc/os-release || need_packages firefox-esr
   need_vm_packages libvirt-clients libxml2-utils python3-yaml
   # Installed, these would start serving.
   [[ -x build/prometheus/usr/bin/promtool ]] || unpack_package prometheus build/prometheus
   [[ -x build/registry/usr/bin/docker-registry ]] || unpack_package docker-registry build/registry
+  [[ -x build/pgbouncer/usr/sbin/pgbouncer ]] || unpack_package pgbouncer build/pgbouncer
 }
 
 # build PRESET TARGET…
@@ -136,6 +137,38 @@ build_with_node_part() {
   # shellcheck disable=SC2119  # It takes further packages, and this needs none.
   need_cluster_packages
   build release product tranche_node
+}
+
+# pack_tarball STAGING FOLDER: installs into STAGING, packs that in FOLDER, and prints its name.
+pack_tarball() (
+  umask 022
+  name=tranche-$(build/release/bin/tranche --version | cut -d' ' -f2)-linux-$(uname -m)
+  cmake --install build/release --strip --prefix "$1/$name" >/dev/null
+  tar -C "$1" --owner=0 --group=0 -czf "$2/$name.tar.gz" "$name"
+  echo "$name"
+)
+
+# Leaves in build/debian a Debian 12 with nothing installed. It needs root.
+need_debian_root() (
+  need_packages debootstrap
+  mkdir -p build
+  exec 9>build/debian.lock
+  flock 9
+  [[ ! -d build/debian ]] || exit 0
+  say "Fetching a minimal Debian"
+  rm -rf --one-file-system build/debian.part
+  unshare --mount debootstrap --variant=minbase bookworm build/debian.part >build/debian.log
+  mv build/debian.part build/debian
+)
+
+# patiently WHAT COMMAND…: runs it until it succeeds, for up to $patience seconds.
+patiently() {
+  local deadline=$((SECONDS + ${patience:-180})) errors
+  until { errors=$("${@:2}" 2>&1 >&3); } 3>&1; do
+    ((SECONDS < deadline)) || die "Gave up waiting for $1: $errors
+See: kubectl get pods --all-namespaces"
+    sleep 0.5
+  done
 }
 
 # Fills build/tools with what Debian lacks: ruff, and NVIDIA's headers to check ours against.

@@ -1,6 +1,7 @@
 """A development cluster, and what its users do with it."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -47,8 +48,9 @@ class Cluster:
         pki = folder / "state/pki"
         self.tls = {"certificate": str(pki / "apiserver.crt"), "key": str(pki / "apiserver.key")}
 
-    def up(self):
-        self.run(ROOT / "scripts/dev-cluster", "up", self.folder)
+    def up(self, *flags, **settings):
+        """`settings` are those of scripts/kube-up."""
+        self.run(ROOT / "scripts/dev-cluster", "up", self.folder, *flags, env=os.environ | settings)
         variables = self.run("bash", "-c", '. "$0" && env -0', self.folder / "env.sh")
         self.env = dict(each.split("=", 1) for each in variables.split("\0") if each)
 

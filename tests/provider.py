@@ -23,12 +23,16 @@ class Provider(http.server.ThreadingHTTPServer):
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def sign_in(self, server, email):
+        browser, answer = self.try_to_sign_in(server, email)
+        return browser.keep_session(answer)
+
+    def try_to_sign_in(self, server, email):
         browser = Browser(server)
         begun = browser.json("POST", "/v1/sign-in/provider")
         asked = dict(urllib.parse.parse_qsl(urllib.parse.urlsplit(begun["url"]).query))
         self.nonce = asked["nonce"]
         proof = {"code": email, "state": asked["state"], "verifier": begun["verifier"]}
-        return browser.keep_session(browser.send("POST", "/v1/sign-in", proof))
+        return browser, browser.send("POST", "/v1/sign-in", proof)
 
 
 class Handler(http.server.BaseHTTPRequestHandler):
@@ -48,7 +52,10 @@ class Handler(http.server.BaseHTTPRequestHandler):
         if email not in self.server.groups:
             return self.answer({"error": "invalid_grant"}, 400)
         claims = {"iss": self.server.url, "aud": "tranche", "exp": int(time.time()) + 60}
-        claims |= {"sub": email, "email": email, "groups": self.server.groups[email]}
+        claims |= {"sub": email, "email": email, "email_verified": True}
+        groups = self.server.groups[email]
+        # As Entra has it for somebody in over 200.
+        claims |= {"_claim_names": {"groups": "src1"}} if groups is None else {"groups": groups}
         claims |= {"nonce": self.server.nonce} if "code" in form else {}
         payload = base64.urlsafe_b64encode(json.dumps(claims).encode()).decode().rstrip("=")
         return self.answer({"id_token": f"e30.{payload}.c2ln", "refresh_token": email})

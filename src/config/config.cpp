@@ -85,7 +85,11 @@ void read_provider(TomlTable table, Config& config) {
   }
   table.read("scopes", it.scopes);
   if (std::ranges::count(it.scopes, "openid") == 0) it.scopes.emplace_back("openid");
+  table.read("trust_email", it.trusts_email);
   table.read("administrators", it.administrators);
+  for (auto& each : it.administrators) {
+    if (each.starts_with("user:") && it.user_claim == "email") each = lowercase(each);
+  }
   if (const auto domain = table.text("local_domain")) it.local_domain = lowercase(*domain);
   if (const auto file = path_in(table, "client_secret_file")) {
     config.files.push_back(*file);

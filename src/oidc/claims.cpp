@@ -30,6 +30,39 @@ Failure refuse(std::string_view what) {
               what);
 }
 
+/// An email that nobody vouches for may be one that its user has typed in, as Entra's can be.
+/// `xms_edov` is Entra's word that the owner of its domain has been verified.
+Result<> check_is_verified(const std::string& email, const Json& claims, const Settings& settings) {
+  const auto said = claims.value("email_verified", claims.value("xms_edov", Json()));
+  if (said == true || said == "true" || said == "1" || (said.is_null() && settings.trusts_email))
+    return {};
+  if (!said.is_null()) {
+    return fail(Code::unauthenticated,
+                "the provider has not verified {}.\nVerify it there, and sign in again.",
+                printable(email));
+  }
+  return fail(Code::unauthenticated,
+              "the provider does not say whether it has verified {}.\nAsk an administrator to have "
+              "it send email_verified (or on Entra xms_edov), or to set oidc.trust_email.",
+              printable(email));
+}
+
+Result<std::vector<std::string>> groups_in(const Json& claims, const Settings& settings) {
+  // To take that for no groups would remove them from their projects.
+  if (!claims.contains(settings.groups_claim) &&
+      (at(claims, "_claim_names").contains(settings.groups_claim) || at(claims, "hasgroups") == true)) {
+    return fail(Code::unauthenticated,
+                "you are in more groups than the provider will list, so it gave none.\nAsk an "
+                "administrator to have it send only the groups that are assigned to this application.");
+  }
+  auto groups = texts_at(claims, settings.groups_claim);
+  // Keycloak gives paths. "/lab/vision" is "lab/vision" too, and never another parent's "vision".
+  for (const auto& group : std::vector(groups)) {
+    if (group.starts_with('/')) groups.push_back(group.substr(1));
+  }
+  return groups;
+}
+
 }  // namespace
 
 std::string text_at(const Json& object, const std::string& key) {
@@ -67,12 +100,7 @@ Result<Person> person_in(const Json& claims, const Settings& settings) {
                 settings.user_claim);
   }
   if (settings.user_claim == "email") {
-    const auto verified = claims.value("email_verified", Json(true));
-    if (verified != true && verified != "true") {
-      return fail(Code::unauthenticated,
-                  "the provider has not verified {}.\nVerify it there, and sign in again.",
-                  printable(name));
-    }
+    TRY(check_is_verified(name, claims, settings));
     name = lowercase(name);
   }
   if (name.find('@') == std::string::npos)
@@ -80,7 +108,7 @@ Result<Person> person_in(const Json& claims, const Settings& settings) {
   TRY(check_account_name(name));
   // That is how a project's members name a group.
   if (name.starts_with('@')) return refuse("has a name that starts with @");
-  return Person{name, texts_at(claims, settings.groups_claim)};
+  return Person{name, TRY(groups_in(claims, settings))};
 }
 
 }  // namespace tranche::oidc

@@ -16,7 +16,9 @@ struct Settings {
   std::vector<std::string> scopes{"openid", "email", "profile"};
   std::string user_claim = "email";
   std::string groups_claim = "groups";
-  /// Groups.
+  /// Whether an email counts though the provider does not say that it has verified it.
+  bool trusts_email = false;
+  /// Groups, and people as "user:NAME".
   std::vector<std::string> administrators;
   std::optional<std::string> local_domain;
 };

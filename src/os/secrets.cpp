@@ -91,7 +91,7 @@ std::optional<std::string> from_base64(std::string_view text) {
   return decoded(text, sodium_base64_VARIANT_ORIGINAL);
 }
 
-std::string new_ssh_key() {
+SshKey new_ssh_key() {
   std::string key(crypto_sign_SECRETKEYBYTES, '\0');
   std::string shown(crypto_sign_PUBLICKEYBYTES, '\0');
   crypto_sign_keypair(reinterpret_cast<unsigned char*>(shown.data()),
@@ -104,8 +104,9 @@ std::string new_ssh_key() {
   for (char pad = 1; private_part.size() % 8 != 0; ++pad) private_part += pad;
   const auto bytes = std::string("openssh-key-v1") + '\0' + sized("none") + sized("none") +
                      sized("") + number(1) + sized(public_part) + sized(private_part);
-  return fmt::format("-----BEGIN {0}-----\n{1}\n-----END {0}-----\n", "OPENSSH PRIVATE KEY",
-                     base64(bytes));
+  return {fmt::format("-----BEGIN {0}-----\n{1}\n-----END {0}-----\n", "OPENSSH PRIVATE KEY",
+                      base64(bytes)),
+          "ssh-ed25519 " + base64(public_part)};
 }
 
 }  // namespace tranche::os

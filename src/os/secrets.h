@@ -20,8 +20,14 @@ bool are_same_secret(std::string_view one, std::string_view other);
 std::string sha256_base64url(std::string_view text);
 std::optional<std::string> from_base64url(std::string_view text);
 
-/// A new Ed25519 key, as OpenSSH keeps a private one.
-std::string new_ssh_key();
+/// As OpenSSH keeps each in a file.
+struct SshKey {
+  std::string private_key;
+  std::string public_key;
+};
+
+/// Of Ed25519.
+SshKey new_ssh_key();
 
 std::string base64(std::string_view bytes);
 /// It passes over line breaks. Absent if it is not base64.

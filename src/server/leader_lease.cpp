@@ -19,6 +19,13 @@ using namespace std::chrono_literals;
 constexpr Duration between_renewals = 1s;
 constexpr Duration between_bids = 500ms;
 
+template <typename T>
+void tell_if_new(std::string& last, const char* action, const Result<T>& done) {
+  const auto trouble = done ? "" : done.error().message;
+  if (std::exchange(last, trouble) != trouble && !done)
+    log::warning("cannot {} the lead: {}", action, trouble);
+}
+
 }  // namespace
 
 Result<store::Lead> open_lead(const std::string& url) {
@@ -40,9 +47,12 @@ void LeaderLease::end() {
 }
 
 Result<std::unique_ptr<store::Store>> LeaderLease::begin(int interrupt) {
+  std::string trouble;
   for (bool has_said = false;; has_said = true) {
     const auto asked_at = os::uptime();
-    term_ = lead_.take().value_or(std::nullopt);
+    const auto taken = lead_.take();
+    tell_if_new(trouble, "bid for", taken);
+    term_ = taken.value_or(std::nullopt);
     if (const auto term = term_) {
       sure_until_ = asked_at + store::Lead::usual_lease;
       renewing_ = std::jthread(
@@ -62,10 +72,12 @@ bool LeaderLease::is_sure() const {
 void LeaderLease::renew_until(const std::stop_token& stopped, store::Term term) {
   std::mutex mutex;
   std::unique_lock locked(mutex);
+  std::string trouble;
   const auto is_stopped = [&] { return stopped.stop_requested(); };
   while (!std::condition_variable_any().wait_for(locked, stopped, between_renewals, is_stopped)) {
     const auto asked_at = os::uptime();
     const auto renewed = lead_.renew(term);
+    tell_if_new(trouble, "renew", renewed);
     if (!renewed) continue;
     if (!*renewed) {
       log::warning("another server has taken the lead, so this one ends");

@@ -51,7 +51,7 @@ class Database {
   /// Any number of statements, with no parameters.
   virtual Result<> execute(const std::string& script) = 0;
 
-  /// The statement is prepared once, so its text must not vary with the input.
+  /// The statement may be kept prepared, so its text must not vary with the input.
   virtual Result<> for_each_row(const std::string& statement, const std::vector<Value>& parameters,
                                 const Take& take) = 0;
 

@@ -298,6 +298,7 @@ void fields(VmOptions& it, auto field) {
   field("performance", it.performance); field("on_stop", it.on_stop);
   field("client_token", it.client_token); field("request_hash", it.request_hash);
   field("reservation", it.reservation); field("launch_number", it.launch_number);
+  field("on_power_off", it.on_power_off); field("key_pair", it.key_pair, added);
 }
 void fields(Instance& it, auto field) {
   field("id", it.id); field("name", it.name); field("project", it.project); field("user", it.user);
@@ -343,9 +344,13 @@ void fields(Spending& it, auto field) {
   field("project", it.project); field("user", it.user); field("identity", it.identity);
   field("credits", it.credits); field("by_day", it.by_day);
 }
+void fields(KeyPair& it, auto field) {
+  field("id", it.id); field("name", it.name); field("public_key", it.public_key);
+  field("tags", it.tags);
+}
 void fields(UserRecord& it, auto field) {
   field("name", it.name); field("uid", it.uid); field("notify", it.notify);
-  field("is_removed", it.is_removed);
+  field("is_removed", it.is_removed); field("key_pairs", it.key_pairs);
 }
 void fields(Notification& it, auto field) {
   field("id", it.id); field("user", it.user); field("to", it.to); field("event", it.event);

@@ -1,3 +1,6 @@
+// A pooler in transaction mode gives each transaction another connection. So nothing here outlasts
+// one: every setting is local to it, and no prepared statement has a name.
+
 #include "store/postgres.h"
 
 #include <array>
@@ -20,13 +23,14 @@ constexpr Dialect postgres_dialect{.row_number = "BIGINT",
         EXECUTE FUNCTION refuse_to_change_the_ledger();)sql",
                                    .elements = "SELECT json_array_elements_text(?::json)"};
 
-/// A server that freezes in a transaction must not keep its locks from the next leader.
-constexpr const char* session_settings =
-    "SET search_path = tranche; SET client_min_messages = error; SET client_encoding = UTF8;"
-    "SET idle_in_transaction_session_timeout = '5s'";
+constexpr const char* choose_schema = "SELECT set_config('search_path', 'tranche', true)";
 
-/// "Trnc".
-constexpr const char* begin = "BEGIN; SELECT pg_advisory_xact_lock(1416785507)";
+/// A server that freezes in a transaction must not keep its locks from the next leader. The lock's
+/// number spells "Trnc".
+constexpr const char* begin =
+    "BEGIN; SET LOCAL search_path = tranche; SET LOCAL client_min_messages = error;"
+    "SET LOCAL idle_in_transaction_session_timeout = '5s';"
+    "SELECT pg_advisory_xact_lock(1416785507)";
 
 /// Statements that are sent before their answers are read.
 constexpr int longest_pipeline = 512;
@@ -35,9 +39,9 @@ constexpr int longest_pipeline = 512;
 #define TRANCHE_LIBPQ_CALLS(EACH) \
   EACH(PQclear) EACH(PQconnectdbParams) EACH(PQconninfoFree) EACH(PQconninfoParse) \
   EACH(PQconsumeInput) EACH(PQenterPipelineMode) EACH(PQerrorMessage) EACH(PQexec) \
-  EACH(PQexecPrepared) EACH(PQexitPipelineMode) EACH(PQfinish) EACH(PQgetResult) \
+  EACH(PQexitPipelineMode) EACH(PQfinish) EACH(PQgetResult) \
   EACH(PQgetisnull) EACH(PQgetvalue) EACH(PQnfields) EACH(PQntuples) EACH(PQpipelineSync) \
-  EACH(PQprepare) EACH(PQresultErrorMessage) EACH(PQresultStatus) EACH(PQsendQueryPrepared) \
+  EACH(PQresultErrorMessage) EACH(PQresultStatus) EACH(PQsendPrepare) EACH(PQsendQueryPrepared) \
   EACH(PQstatus)
 // clang-format on
 
@@ -131,17 +135,19 @@ class Postgres final : public Database {
 
   Result<> execute(const std::string& script) override {
     TRY(be_ready());
+    prepared_.clear();
     return check(own(pq_.PQexec(connection_.get(), script.c_str())));
   }
 
   Result<> for_each_row(const std::string& statement, const std::vector<Value>& parameters,
                         const Take& take) override {
-    TRY(be_ready());
-    const Texts texts(parameters);
-    const auto* name = TRY(prepared(statement));
-    const auto answer = own(pq_.PQexecPrepared(connection_.get(), name, texts.count(),
-                                               texts.values(), nullptr, nullptr, 0));
-    TRY(check(answer));
+    if (!in_transaction_) {
+      TRY(be_ready());
+      // All that is sent before the answers are asked for is one transaction.
+      TRY(send(choose_schema, {}));
+    }
+    TRY(send(statement, parameters));
+    const auto answer = TRY(read_answers());
     for (int number = 0; number < pq_.PQntuples(answer.get()); ++number) {
       PostgresRow row(pq_, answer.get(), number);
       take(row);
@@ -151,16 +157,8 @@ class Postgres final : public Database {
 
   Result<> run(const std::string& statement, const std::vector<Value>& parameters) override {
     if (!in_transaction_) return Database::run(statement, parameters);
-    if (unanswered_ == longest_pipeline || !names_.contains(statement)) TRY(be_ready());
-    const Texts texts(parameters);
-    const auto* name = TRY(prepared(statement));
-    if (pq_.PQenterPipelineMode(connection_.get()) == 0 ||
-        pq_.PQsendQueryPrepared(connection_.get(), name, texts.count(), texts.values(), nullptr,
-                                nullptr, 0) == 0) {
-      return last_error();
-    }
-    ++unanswered_;
-    return {};
+    if (unanswered_ >= longest_pipeline) TRY(be_ready());
+    return send(statement, parameters);
   }
 
   Result<> transact(const std::function<Result<>()>& work) override {
@@ -192,10 +190,11 @@ class Postgres final : public Database {
 
   /// Afterwards it is connected, and every statement has been answered.
   Result<> be_ready() {
-    if (in_transaction_) return unanswered_ > 0 ? read_answers() : Result<>();
+    if (in_transaction_ && unanswered_ > 0) TRY(read_answers());
+    if (in_transaction_) return {};
     // Twice, to read past the farewell of a server that has gone since the last statement.
     const auto is_open = [&] { return pq_.PQconsumeInput(connection_.get()) != 0; };
-    if (connection_ && is_open() && is_open()) return {};
+    if (connection_ && unanswered_ == 0 && is_open() && is_open()) return {};
     return connect();
   }
 
@@ -214,39 +213,41 @@ class Postgres final : public Database {
   }
 
   Result<> connect() {
-    names_.clear();
+    prepared_.clear();
     unanswered_ = 0;
-    // The URL comes last, so that it may override these.
-    const std::array<const char*, 7> keys{"connect_timeout",
-                                          "tcp_user_timeout",
-                                          "keepalives_idle",
-                                          "keepalives_interval",
-                                          "application_name",
-                                          "dbname",
-                                          nullptr};
-    const std::array<const char*, 7> values{"3",       "5000",       "2",    "1",
-                                            "tranche", url_.c_str(), nullptr};
+    // The URL comes last, so that it may override these. Of a list of hosts, only the primary will do.
+    const std::array<const char*, 9> keys{"connect_timeout", "tcp_user_timeout", "keepalives_idle",
+                                          "keepalives_interval", "application_name", "client_encoding",
+                                          "target_session_attrs", "dbname", nullptr};
+    const std::array<const char*, 9> values{"3", "5000", "2", "1", "tranche", "UTF8", "read-write",
+                                            url_.c_str(), nullptr};
     connection_.reset(pq_.PQconnectdbParams(keys.data(), values.data(), 1));
-    auto connected = pq_.PQstatus(connection_.get()) == CONNECTION_OK
-                         ? check(own(pq_.PQexec(connection_.get(), session_settings)))
-                         : last_error();
+    auto connected = pq_.PQstatus(connection_.get()) == CONNECTION_OK ? Result<>() : last_error();
     if (!connected) connection_.reset();
     return connected;
   }
 
-  Result<const char*> prepared(const std::string& statement) {
-    if (const auto known = names_.find(statement); known != names_.end())
-      return known->second.c_str();
-    const auto name = fmt::format("s{}", names_.size());
-    TRY(check(own(pq_.PQprepare(connection_.get(), name.c_str(), with_dollars(statement).c_str(), 0,
-                                nullptr))));
-    return names_.emplace(statement, name).first->second.c_str();
+  /// It waits for no answer. A statement that is repeated is parsed once.
+  Result<> send(const std::string& statement, const std::vector<Value>& parameters) {
+    auto* connection = connection_.get();
+    const bool is_new = std::exchange(prepared_, statement) != statement;
+    unanswered_ += is_new ? 2 : 1;
+    const Texts texts(parameters);
+    if (pq_.PQenterPipelineMode(connection) == 0 ||
+        (is_new &&
+         pq_.PQsendPrepare(connection, "", with_dollars(statement).c_str(), 0, nullptr) == 0) ||
+        pq_.PQsendQueryPrepared(connection, "", texts.count(), texts.values(), nullptr, nullptr, 0) == 0)
+      return last_error();
+    return {};
   }
 
-  Result<> read_answers() {
+  /// Returns the last. After a failure some stay unanswered, and the connection is of no more use.
+  Result<Answer> read_answers() {
     if (pq_.PQpipelineSync(connection_.get()) == 0) return last_error();
-    for (; unanswered_ > 0; --unanswered_) {
-      TRY(check(own(pq_.PQgetResult(connection_.get()))));
+    auto last = own(nullptr);
+    for (int left = unanswered_; left > 0; --left) {
+      last = own(pq_.PQgetResult(connection_.get()));
+      TRY(check(last));
       // A null ends each statement's answers.
       (void)own(pq_.PQgetResult(connection_.get()));
     }
@@ -255,14 +256,15 @@ class Postgres final : public Database {
         pq_.PQexitPipelineMode(connection_.get()) == 0) {
       return last_error();
     }
-    return {};
+    unanswered_ = 0;
+    return last;
   }
 
   Libpq pq_;
   std::string url_;
   std::unique_ptr<PGconn, void (*)(PGconn*)> connection_;
-  /// By statement: what it is prepared as on this connection.
-  std::map<std::string, std::string> names_;
+  /// The one that was last sent.
+  std::string prepared_;
   bool in_transaction_ = false;
   int unanswered_ = 0;
 };

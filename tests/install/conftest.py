@@ -48,17 +48,8 @@ class Debian:
 
 @pytest.fixture(scope="session")
 def base():
-    if not shutil.which("debootstrap"):
-        pytest.skip("needs debootstrap: sudo scripts/test")
-    made = ROOT / "build/debian"
-    if not made.exists():
-        part = made.with_suffix(".part")
-        shutil.rmtree(part, ignore_errors=True)
-        subprocess.run(
-            ["unshare", "--mount", "debootstrap", "--variant=minbase", "bookworm", part], check=True
-        )
-        part.rename(made)
-    return made
+    subprocess.run(["bash", "-c", ". scripts/common.sh; need_debian_root"], cwd=ROOT, check=True)
+    return ROOT / "build/debian"
 
 
 @pytest.fixture

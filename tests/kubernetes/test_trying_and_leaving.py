@@ -3,9 +3,26 @@
 import json
 
 import pytest
-from cluster import pod, share, soon
+from cluster import NODES, pod, share, soon
 
 pytestmark = pytest.mark.root
+
+
+def checks_of(cluster):
+    report = cluster.answer("doctor", "--kubeconfig", cluster.folder / "kubeconfig")
+    return {check["name"]: check["status"] for check in report["checks"]}
+
+
+def test_doctor_finds_an_install_sound_until_the_webhook_is_out_of_reach(cluster):
+    assert {name for name, it in checks_of(cluster).items() if it != "ok"} == {"storage class"}
+    wall = "FORWARD -p tcp --dport 10250 -j REJECT"
+    for node in NODES:
+        cluster.on(node, f"iptables -I {wall}")
+    try:
+        assert checks_of(cluster)["webhook"] == "failed"
+    finally:
+        for node in NODES:
+            cluster.on(node, f"iptables -D {wall}")
 
 
 def test_it_takes_no_node_that_is_unlabelled_or_has_another_plugin(cluster):
@@ -16,6 +33,7 @@ def test_it_takes_no_node_that_is_unlabelled_or_has_another_plugin(cluster):
     pool = cluster.pool("whole", "count=4")
     assert pool["nodes"] == []
     assert "another device plugin" in pool["notice"]
+    assert checks_of(cluster)["device plugin"] == "failed"
     cluster.kill("node1", "^socat UNIX-LISTEN:/var/lib", "TERM")
     soon(lambda: cluster.offered() == {"node1": 4, "node2": 0})
 
@@ -54,6 +72,7 @@ def test_while_it_is_down_only_gpu_pods_are_refused(cluster):
         cluster.create(pod("plain", {}, "sleep 3000"))
         assert "webhook" in cluster.try_to_create(pod("gpu")).stderr
         cluster.wait_for_running(1)
+        assert checks_of(cluster)["server"] == "failed"
     finally:
         cluster.kubectl("-n", "tranche", "scale", "deployment/tranche", "--replicas", "2")
 

@@ -167,14 +167,19 @@ Result<Tags> tags_in(Exchange& call) {
   return tags;
 }
 
+Result<Tags> tags_of(Exchange& call, const State& state, const std::string& id) {
+  if (id.starts_with("i-")) return TRY(call.find_vm(state, id)).tags;
+  if (id.starts_with("key-")) return TRY(call.find_key_pair(state, &KeyPair::id, id)).tags;
+  return TRY(call.find_gpu(state, id)).tags;
+}
+
 /// A tag is deleted only if its value is the one given, or none is.
 template <bool Deletes>
 Result<Json> change_tags(Exchange& call) {
   const auto tags = TRY(tags_in(call));
   return call.change([&](control::Draft& draft) -> Result<Json> {
     for (const std::string id : call.body["ResourceIds"]) {
-      auto present = id.starts_with("i-") ? TRY(call.find_vm(draft.state(), id)).tags
-                                          : TRY(call.find_gpu(draft.state(), id)).tags;
+      auto present = TRY(tags_of(call, draft.state(), id));
       std::map<std::string, std::optional<std::string>> edits;
       for (const auto& [key, value] : tags) {
         if (!Deletes) edits[key] = value;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <fnmatch.h>
 #include <openssl/evp.h>
 
 #include "control/instances/gpu_commands.h"
@@ -31,7 +32,7 @@ bool is_well_formed(const std::string& text, Type type) {
     case Type::image_id:
       return is_id(text, "ami-");
     case Type::resource_id:
-      return is_id(text, "i-") || is_id(text, "fgpu-");
+      return is_id(text, "i-") || is_id(text, "fgpu-") || is_id(text, "key-");
     default:
       return true;
   }
@@ -52,13 +53,22 @@ bool has_type(const Json& value, Type type) {
   }
 }
 
+/// In a text, * stands for any characters and ? for one, unless a backslash comes first.
+bool matches(const Json& value, const Json& wanted) {
+  if (value == wanted) return true;
+  if (!value.is_string() || !wanted.is_string()) return false;
+  std::string pattern;
+  for (const char c : wanted.get_ref<const std::string&>()) pattern += c == '[' ? "[[]" : std::string{c};
+  return fnmatch(pattern.c_str(), value.get_ref<const std::string&>().c_str(), 0) == 0;
+}
+
 /// `wanted` is a key, a value, "KEY=VALUE", or an object with the parts that must match.
 bool has_tag(const Json& item, std::string_view filter, const Json& wanted) {
   return std::ranges::any_of(item.at("Tags"), [&](Json tag) {
-    if (filter != "Tags") return tag[filter == "TagKeys" ? "Key" : "Value"] == wanted;
-    if (wanted.is_string())
-      return wanted ==
-             fmt::format("{}={}", tag["Key"].get<std::string>(), tag["Value"].get<std::string>());
+    if (filter != "Tags") return matches(tag[filter == "TagKeys" ? "Key" : "Value"], wanted);
+    if (wanted.is_string()) {
+      return matches(fmt::format("{}={}", tag["Key"].get<std::string>(), tag["Value"].get<std::string>()), wanted);
+    }
     const auto before = tag;
     tag.update(wanted);
     return tag == before;
@@ -68,7 +78,7 @@ bool has_tag(const Json& item, std::string_view filter, const Json& wanted) {
 bool passes(const Json& item, const Filter& filter, const Json& wanted) {
   if (filter.pointer == nullptr) return has_tag(item, filter.field.name, wanted);
   const Json::json_pointer pointer(filter.pointer);
-  return item.contains(pointer) && item.at(pointer) == wanted;
+  return item.contains(pointer) && matches(item.at(pointer), wanted);
 }
 
 /// OpenSSL's two, which write at most 4 bytes for each 3, and a NUL.
@@ -204,6 +214,15 @@ Result<Instance> Exchange::find_vm(const State& state, const std::string& id) {
 Result<FlexibleGpu> Exchange::find_gpu(const State& state, const std::string& id) {
   if (auto found = control::find_gpu(caller, state, id)) return found;
   return refuse(faults::no_gpu, fmt::format("there is no flexible GPU {}.", id));
+}
+
+Result<KeyPair> Exchange::find_key_pair(const State& state, std::string KeyPair::* key,
+                                        const std::string& value) {
+  const auto pairs = state.record_of(caller).key_pairs;
+  if (const auto found = std::ranges::find(pairs, value, key); found != pairs.end()) return *found;
+  return refuse(faults::no_key_pair,
+                fmt::format("you have no key pair \"{}\".\nReadKeypairs lists them.",
+                            printable(value.substr(0, 255))));
 }
 
 Result<> Exchange::check_subregion(const std::optional<std::string>& name,

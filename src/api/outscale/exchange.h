@@ -13,8 +13,8 @@
 
 namespace tranche::outscale {
 
-/// What an argument may be. The ids are of a VM, a flexible GPU, an image, or either of the first
-/// two. `unsupported` is one that Outscale has and Tranche takes only if it is empty or false.
+/// What an argument may be. The ids are of a VM, a flexible GPU, an image, or anything that has
+/// tags. `unsupported` is one that Outscale has and Tranche takes only if it is empty or false.
 enum class Type : std::uint8_t {
   text,
   flag,
@@ -84,6 +84,8 @@ class Exchange {
 
   Result<Instance> find_vm(const State& state, const std::string& id);
   Result<FlexibleGpu> find_gpu(const State& state, const std::string& id);
+  /// The caller's that has that `value` as its id or its name.
+  Result<KeyPair> find_key_pair(const State& state, std::string KeyPair::* key, const std::string& value);
   Result<> check_subregion(const std::optional<std::string>& name, std::span<const Node> nodes);
 
  private:
@@ -106,6 +108,7 @@ std::vector<Field> paged(std::vector<Field> more = {});
 
 std::vector<Action> gpu_actions();
 std::vector<Action> vm_actions();
+std::vector<Action> key_pair_actions();
 std::vector<Action> account_actions();
 Action consumption_action();
 

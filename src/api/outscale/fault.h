@@ -31,12 +31,13 @@ inline constexpr Fault no_resource{400, "5000", "InvalidResource"};
 inline constexpr Fault no_subregion{400, "5009", "InvalidResource"};
 inline constexpr Fault no_image{400, "5023", "InvalidResource"};
 inline constexpr Fault no_vm{400, "5063", "InvalidResource"};
+inline constexpr Fault no_key_pair{400, "5071", "InvalidResource"};
 inline constexpr Fault no_gpu{400, "5074", "InvalidResource"};
 inline constexpr Fault wrong_state{409, "6003", "InvalidState"};
 inline constexpr Fault missing{400, "7000", "MissingParameter"};
 inline constexpr Fault unsupported{400, "8000", "OperationNotSupported"};
 inline constexpr Fault mismatch{409, "9072", "ResourceConflict"};
-inline constexpr Fault no_capacity{400, "10001", "InsufficientCapacity"};
+inline constexpr Fault no_capacity{409, "10001", "InsufficientCapacity"};
 /// Outscale spells it so.
 inline constexpr Fault over_quota{400, "10046", "TooManyResources (QuotaExceded)"};
 

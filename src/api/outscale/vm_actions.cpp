@@ -7,6 +7,7 @@
 #include "control/instances/instance_commands.h"
 #include "control/instances/instance_lookup.h"
 #include "control/instances/resize.h"
+#include "core/text.h"
 #include "os/accounts.h"
 #include "os/secrets.h"
 
@@ -22,6 +23,25 @@ Result<std::optional<NextAction>> on_stop_in(Exchange& call) {
   if (!name || (next_action && next_action != NextAction::reboot)) return next_action;
   return call.refuse(faults::bad_value,
                      "VmInitiatedShutdownBehavior is stop, restart or terminate.");
+}
+
+/// What follows when its guest powers off. After its server has restarted, an instance always starts
+/// again.
+Result<std::optional<NextAction>> on_power_off_in(Exchange& call) {
+  auto asked = call.body.value("ShutdownBehaviorConfiguration", Json::object());
+  TRY(call.check(asked, std::array<Field, 2>{{{"GuestAction"}, {"HostAction"}}}));
+  if (asked.value("HostAction", "restart") != "restart")
+    return call.refuse(faults::unsupported, "Tranche supports no HostAction but restart.");
+  if (!asked.contains("GuestAction")) return std::nullopt;
+  if (asked["GuestAction"] != "stop" && asked["GuestAction"] != "terminate")
+    return call.refuse(faults::bad_value, "GuestAction is stop or terminate.");
+  return value_in(next_action_names, asked["GuestAction"].get<std::string>());
+}
+
+/// Blank if the call names none.
+Result<KeyPair> key_pair_in(Exchange& call, const State& state) {
+  const auto name = call.text("KeypairName");
+  return name ? call.find_key_pair(state, &KeyPair::name, *name) : KeyPair{};
 }
 
 Result<std::optional<std::string>> user_data_in(Exchange& call, const Instance& instance) {
@@ -59,6 +79,13 @@ Result<control::InstanceOrder> order_in(Exchange& call, const Draft& draft) {
     instance.container.image = *image;
   }
   instance.container.user_data = TRY(user_data_in(call, instance)).value_or("");
+  if (call.text("BootMode").value_or(boot_mode_of(instance)) != boot_mode_of(instance)) {
+    return call.refuse(faults::bad_value,
+                       fmt::format("the BootMode of that image is {}.", boot_mode_of(instance)));
+  }
+  if (const auto pair = TRY(key_pair_in(call, draft.state())); !pair.id.empty())
+    std::tie(instance.vm.key_pair, instance.container.ssh_keys) = std::pair(pair.name, pair.public_key + '\n');
+  instance.vm.on_power_off = TRY(on_power_off_in(call));
   TRY(read_placement(call, order, draft.nodes()));
   instance.vm.performance = call.text("Performance").value_or("high");
   instance.vm.on_stop = TRY(on_stop_in(call)).value_or(NextAction::stop);
@@ -206,10 +233,15 @@ Result<Json> remove(Exchange& call) {
 Result<Json> update_vm(Exchange& call) {
   control::InstanceEdit edit{.is_protected = optional_at<bool>(call.body, "DeletionProtection"),
                              .on_stop = TRY(on_stop_in(call)),
-                             .performance = call.text("Performance")};
+                             .performance = call.text("Performance"),
+                             .on_power_off = TRY(on_power_off_in(call))};
+  if (!call.body.value("IsSourceDestChecked", true))
+    return call.refuse(faults::unsupported, "Tranche has no Nets, so IsSourceDestChecked is true.");
   return call.change([&](Draft& draft) -> Result<Json> {
     const auto vm = TRY(call.find_vm(draft.state(), call.body["VmId"]));
     edit.user_data = TRY(user_data_in(call, vm));
+    if (const auto pair = TRY(key_pair_in(call, draft.state())); !pair.id.empty())
+      std::tie(edit.key_pair, edit.ssh_keys) = std::pair(pair.name, pair.public_key + '\n');
     TRY(control::edit_instance(draft, call.caller, vm.id, edit));
     const bool is_tina = vm.size.style == SizeStyle::tina;
     if (const auto type = call.text("VmType"); type || edit.performance) {
@@ -229,10 +261,12 @@ std::vector<Field> settings_and(std::vector<Field> more) {
   more.insert(more.end(), {{"VmType"},
                            {"Performance"},
                            {"UserData"},
+                           {"KeypairName"},
+                           {"ShutdownBehaviorConfiguration", Type::object},
                            {"DeletionProtection", Type::flag},
                            {"VmInitiatedShutdownBehavior"}});
   for (const auto* name :
-       {"KeypairName", "NestedVirtualization", "SecurityGroupIds", "SecurityGroups", "SubnetId",
+       {"TpmEnabled", "ActionsOnNextBoot", "NestedVirtualization", "SecurityGroupIds", "SecurityGroups", "SubnetId",
         "BlockDeviceMappings", "BsuOptimized", "Nics", "PrivateIps"}) {
     more.push_back({name, Type::unsupported});
   }
@@ -249,14 +283,14 @@ std::vector<Action> vm_actions() {
                          {"MinVmsCount", Type::integer},
                          {"MaxVmsCount", Type::integer},
                          {"BootOnCreation", Type::flag},
-                         {"ClientToken"}})},
+                         {"BootMode"}, {"ClientToken"}})},
           {"ReadVms", read_vms, paged()},
           {"ReadVmsState", read_states, paged({{"AllVms", Type::flag}})},
           {"StartVms", start, {ids}},
           {"StopVms", stop, {ids, {"ForceStop", Type::flag}}},
           {"RebootVms", reboot, {ids}},
           {"DeleteVms", remove, {ids}},
-          {"UpdateVm", update_vm, settings_and({required("VmId", Type::vm_id)})}};
+          {"UpdateVm", update_vm, settings_and({required("VmId", Type::vm_id), {"IsSourceDestChecked", Type::flag}})}};
 }
 
 }  // namespace tranche::outscale

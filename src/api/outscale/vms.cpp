@@ -34,6 +34,10 @@ std::string performance_of(const Instance& instance) {
   return std::string(performances.at(static_cast<std::size_t>(instance.size.name.back() - '1')));
 }
 
+std::string boot_mode_of(const Instance& instance) {
+  return instance.is_vm() && instance.container.guest()->boots_by_uefi ? "uefi" : "legacy";
+}
+
 Json vm_view(const Instance& instance, const Caller& caller) {
   const bool is_own =
       control::is_owner(caller, instance.user, instance.identity, &instance.container);
@@ -56,6 +60,13 @@ Json vm_view(const Instance& instance, const Caller& caller) {
             {"UserData", is_own ? instance.container.user_data : ""},
             {"VmInitiatedShutdownBehavior", name_in(next_action_names, instance.vm.on_stop)},
             {"DeletionProtection", instance.is_protected},
+            {"ShutdownBehaviorConfiguration",
+             {{"GuestAction", instance.vm.on_power_off.value_or(instance.vm.on_stop) == NextAction::terminate ? "terminate" : "stop"},
+              {"HostAction", "restart"}}},
+            {"BootMode", boot_mode_of(instance)},
+            {"ActionsOnNextBoot", Json::object()},
+            {"TpmEnabled", false},
+            {"IsSourceDestChecked", true},
             {"NestedVirtualization", false},
             {"Architecture", "x86_64"},
             {"Hypervisor", instance.is_vm() ? "kvm" : instance.runtime()},
@@ -69,6 +80,7 @@ Json vm_view(const Instance& instance, const Caller& caller) {
             {"ProductCodes", Json::array({"0001"})},
             {"Tags", tags_view(instance.tags, instance.id)}};
   if (!instance.vm.client_token.empty()) view["ClientToken"] = instance.vm.client_token;
+  if (!instance.vm.key_pair.empty()) view["KeypairName"] = instance.vm.key_pair;
   return view;
 }
 

@@ -16,7 +16,8 @@ Result<bool> administers_now(bool was_made_so, const Origin& origin, const State
           "works again once they have signed in to the console.",
           origin.person);
     }
-    const auto& groups = person->second.groups;
+    auto groups = person->second.groups;
+    groups.push_back("user:" + origin.person);
     administers =
         administers && std::ranges::find_first_of(groups, settings.administrators) != groups.end();
   }

@@ -303,6 +303,8 @@ Result<> edit_instance(Draft& draft, const Caller& caller, const std::string& na
   TRY(check_ports_can_be_reached(instance));
   instance.is_protected = edit.is_protected.value_or(instance.is_protected);
   instance.vm.on_stop = edit.on_stop.value_or(instance.vm.on_stop);
+  if (edit.on_power_off) instance.vm.on_power_off = edit.on_power_off;
+  if (edit.ssh_keys) instance.vm.key_pair = edit.key_pair;
   instance.vm.performance = edit.performance.value_or(instance.vm.performance);
   TRY(check_container(container, draft.node()));
   draft.record(std::move(instance));
@@ -311,6 +313,13 @@ Result<> edit_instance(Draft& draft, const Caller& caller, const std::string& na
 
 Result<> tag(Draft& draft, const Caller& caller, const std::string& id,
              const std::map<std::string, std::optional<std::string>>& tags) {
+  auto record = draft.state().record_of(caller);
+  if (const auto pair = std::ranges::find(record.key_pairs, id, &KeyPair::id);
+      pair != record.key_pairs.end()) {
+    TRY(apply_tags(pair->tags, tags));
+    draft.record(std::move(record));
+    return {};
+  }
   if (id.starts_with("fgpu-")) {
     auto gpu = TRY(own_gpu(caller, draft.state(), id));
     TRY(apply_tags(gpu.tags, tags));

@@ -35,7 +35,7 @@ Result<> stop_instance(Draft& draft, const Caller& caller, const std::string& na
 Result<> reboot_instance(Draft& draft, const Caller& caller, const std::string& name);
 Result<> delete_instance(Draft& draft, const Caller& caller, const std::string& name);
 
-/// What is absent stays as it is. All but `is_protected` and `on_stop` need it stopped.
+/// What is absent stays as it is. All but `is_protected` and the two actions need it stopped.
 struct InstanceEdit {
   std::optional<std::vector<PublishedPort>> ports;
   std::optional<std::vector<Volume>> volumes;
@@ -46,12 +46,15 @@ struct InstanceEdit {
   std::optional<std::string> user_data;
   std::optional<std::vector<std::string>> command;
   std::optional<std::vector<std::string>> variables;
+  std::optional<NextAction> on_power_off;
+  /// The one that `ssh_keys` is from, if any.
+  std::string key_pair;
 };
 
 Result<> edit_instance(Draft& draft, const Caller& caller, const std::string& name,
                        const InstanceEdit& edit);
 
-/// Sets the tags of an instance or a flexible GPU, by its id. One with no value is taken off.
+/// Sets the tags of an instance, a flexible GPU or one of the caller's key pairs, by its id. One with no value is taken off.
 Result<> tag(Draft& draft, const Caller& caller, const std::string& id,
              const std::map<std::string, std::optional<std::string>>& tags);
 

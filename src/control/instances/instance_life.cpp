@@ -138,8 +138,9 @@ void after_run(Draft& draft, Instance instance, const Job& job) {
   if (instance.is_vm() && !job.status.stop && outcome.reason == EndReason::exited &&
       outcome.exit_code == 0) {
     // Its guest has powered off.
-    const bool is_kept = instance.vm.on_stop == NextAction::terminate && instance.is_protected;
-    instance.next_action = is_kept ? NextAction::stop : instance.vm.on_stop;
+    const auto next = instance.vm.on_power_off.value_or(instance.vm.on_stop);
+    const bool is_kept = next == NextAction::terminate && instance.is_protected;
+    instance.next_action = is_kept ? NextAction::stop : next;
     instance.trouble.reset();
     take_next_action(draft, instance);
     return;

@@ -27,7 +27,7 @@ struct Settings {
   bool move_paused = true;
   /// On a cluster: it meters pods, and holds back, ends and changes nothing.
   bool only_watches = false;
-  /// The OpenID provider's groups whose people are administrators.
+  /// The OpenID provider's groups whose people are administrators, and such people as "user:NAME".
   std::vector<std::string> administrators;
   Policy policy;
   Calendar calendar;

@@ -125,6 +125,10 @@ struct VmOptions {
   std::string request_hash;
   std::string reservation;
   int launch_number = 0;
+  /// Present if its guest's powering off leads to something other than `on_stop`.
+  std::optional<NextAction> on_power_off;
+  /// The name of the one that its SSH key came from. May be empty.
+  std::string key_pair;
 };
 
 /// A workspace that lasts. Each time it runs is a job, which holds its CPUs, memory and slices.

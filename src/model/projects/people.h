@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -51,6 +52,15 @@ struct Caller {
   bool is_removed = false;
 };
 
+/// A public key for SSH that has a name, as Outscale's API has it.
+struct KeyPair {
+  std::string id;
+  std::string name;
+  /// Its type, a space, and the key in base64.
+  std::string public_key;
+  std::map<std::string, std::string> tags;
+};
+
 /// What is kept of a user apart from any project.
 struct UserRecord {
   std::string name;
@@ -59,6 +69,7 @@ struct UserRecord {
   Subscription notify;
   /// They may then work in no project, whatever their groups.
   bool is_removed = false;
+  std::vector<KeyPair> key_pairs;
 
   /// An account can be renamed, and a token may have an account's name and not be theirs.
   [[nodiscard]] std::string key() const { return uid ? std::to_string(*uid) : ':' + name; }

@@ -71,7 +71,7 @@ Result<int> become_hosted(std::vector<std::string> arguments) {
 
 Result<> install_sshd() {
   constexpr const char* loader = "/lib64/ld-linux-x86-64.so.2";
-  TRY(os::write_file(launch::ssh_host_key_path, os::new_ssh_key(), 0600));
+  TRY(os::write_file(launch::ssh_host_key_path, os::new_ssh_key().private_key, 0600));
   const auto listed = os::run({loader, "--list", usual_sshd});
   // Without it only `ssh` fails, and says why.
   if (!listed || listed->status != 0) return {};

@@ -94,6 +94,8 @@ class Agent {
       tell("report", publisher_.publish_report(manager_->report()));
       return;
     }
+    // Long before the first pod: a kubelet that does not know it yet leaves that pod for a minute.
+    if (settings_->has_dra) tell("register the DRA driver", claims_->keep_registered());
     take_orders();
     const auto known = manager_->knowledge();
     tend_cards(known);
@@ -143,7 +145,6 @@ class Agent {
     if (serves_) tell("register the device plugin", devices_->keep_registered());
     const auto ready = known.ready();
     if (!settings_->has_dra || (ready.empty() && !serves_)) return;
-    tell("register the DRA driver", claims_->keep_registered());
     tell("publish its devices", publisher_.publish_devices(ready));
   }
 

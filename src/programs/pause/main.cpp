@@ -21,6 +21,8 @@ int main(int argc, char** argv) {
     tranche::pausing::serve_holds(arguments[2]);
     return 0;
   }
+  // Its input ends once it has been sheltered. A child that it made before then would not be.
+  (void)std::getchar();
   const auto taken = tranche::pausing::take_step(tranche::local::Bundle(arguments[2]));
   if (!taken) fmt::print(stderr, "tranche-pause: {}\n", taken.error().message);
   return taken ? 0 : 1;

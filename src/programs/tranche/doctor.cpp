@@ -6,6 +6,7 @@
 #include "cli/output/screens.h"
 #include "cli/parser/session.h"
 #include "os/process.h"
+#include "platform/kube/doctor/diagnosis.h"
 #include "platform/local/host.h"
 #include "programs/tranche/server_verbs.h"
 
@@ -21,6 +22,28 @@ Result<int> examine(Session& session) {
   }
   session.present(TRY(report), report_screen);
   return report->at("ok") == true ? 0 : 1;
+}
+
+/// As a file for `helm install --values`.
+std::string values_screen(const Json& values) {
+  if (values.empty()) return "\nThe chart needs no other values for this cluster.\n";
+  std::string text = "\nThe chart needs these values here:\n\n";
+  for (const auto& [table, settings] : values.items()) {
+    text += table + ":\n";
+    for (const auto& [key, value] : settings.items())
+      text += fmt::format("  {}: {}\n", key, to_text(value));
+  }
+  return text;
+}
+
+Result<int> examine_cluster(const Session& session, const Arguments& typed) {
+  const auto found = kube::diagnose(TRY(
+      kube::survey(typed.fields.at("kubeconfig"), typed.field("namespace").value_or("tranche"))));
+  auto report = api::report_view(found.checks, false);
+  report.update({{"values", found.values}, {"gpu_nodes", found.gpu_nodes}});
+  session.present(report,
+                  [](const Json& it) { return report_screen(it) + values_screen(it.at("values")); });
+  return report.at("ok") == true ? 0 : 1;
 }
 
 /// Becomes the program of lib/tranche/qualify, and returns only if it cannot.
@@ -49,9 +72,11 @@ Result<int> qualify(Session& session, const Arguments& typed) {
 }
 
 Result<int> run_doctor(Session& session, const Arguments& typed) {
-  if (typed.has("qualify")) return qualify(session, typed);
+  if (typed.has("qualify") && !typed.fields.contains("kubeconfig")) return qualify(session, typed);
+  if (typed.fields.contains("kubeconfig") && typed.toggles.empty() && typed.lists.empty())
+    return examine_cluster(session, typed);
   if (typed.toggles.empty() && typed.fields.empty() && typed.lists.empty()) return examine(session);
-  return fail(Code::invalid_argument, "those flags are for --qualify.\nAdd it, or leave them out.");
+  return fail(Code::invalid_argument, "those flags go with one of --qualify and --kubeconfig.\nSee: tranche doctor --help");
 }
 
 }  // namespace
@@ -59,9 +84,11 @@ Result<int> run_doctor(Session& session, const Arguments& typed) {
 Verb doctor_verb() {
   return {
       "doctor",
-      "Check this machine and its server, and say what to change",
+      "Check this machine and its server, or a cluster, and say what to change",
       run_doctor,
-      {{"--qualify", "Prove shares, pausing and containers on this machine's idle cards"},
+      {value("--kubeconfig", "FILE", "Check that Kubernetes cluster, before or after an install"),
+       value("--namespace", "NAME", "With --kubeconfig: Tranche's own (default tranche)"),
+       {"--qualify", "Prove shares, pausing and containers on this machine's idle cards"},
        list("--part", "NAME", "With --qualify: only this part, such as memory, or this one check"),
        value("--report", "FILE",
              "Where --qualify writes its figures (default tranche-qualification.json)"),

@@ -1,3 +1,4 @@
+import base64
 import json
 import shutil
 import subprocess
@@ -89,7 +90,7 @@ def test_the_calls_that_terraform_makes(api):
     assert (subregion["SubregionName"], subregion["RegionName"]) == ("eu-west-2a", "eu-west-2")
     first, second = api.create_gpu(Generation=""), api.create_gpu("nvidia-p6", Generation="v5")
     assert api.refusal("CreateFlexibleGpu", ModelName="nvidia-p6", SubregionName="eu-west-2a") == (
-        400,
+        409,
         "10001",
     )
     assert api("UpdateFlexibleGpu", FlexibleGpuId=first, DeleteOnVmDeletion=True)[
@@ -155,10 +156,57 @@ def test_each_refusal_has_outscales_code(cloud, api):
     assert api.vm(vm)["State"] == "running"
 
 
+def test_filters_take_wildcards(api):
+    def names(*patterns):
+        found = api("ReadImages", Filters={"ImageNames": patterns})["Images"]
+        return [image["ImageName"] for image in found]
+
+    assert names("Ubuntu*", "sand*") == names("s?ndbox") == ["sandbox"]
+    assert names("sand") == names("[s]andbox") == names("sand\\*") == []
+    vm = api.create_vm(running=False)
+    api("CreateTags", ResourceIds=[vm], Tags=[{"Key": "name", "Value": "[gpu]-1"}])
+    assert len(api("ReadVms", Filters={"Tags": ["name=[gpu]*"]})["Vms"]) == 1
+
+
+def test_the_terraform_providers_example_with_a_key_pair(cloud, api, tmp_path):
+    """The requests are those of its 1.8.0 for outscale_keypair and outscale_vm."""
+    made = api("CreateKeypair", KeypairName="mine")["Keypair"]
+    (tmp_path / "key").touch(0o600)
+    (tmp_path / "key").write_text(made.pop("PrivateKey"))
+    public = subprocess.check_output(["ssh-keygen", "-yf", tmp_path / "key"])
+    listed = subprocess.check_output(["ssh-keygen", "-E", "md5", "-lf", "-"], input=public)
+    assert f"MD5:{made['KeypairFingerprint']} " in listed.decode()
+    imported = api("CreateKeypair", KeypairName="copy", PublicKey=base64.b64encode(public).decode())
+    assert imported["Keypair"]["KeypairFingerprint"] == made["KeypairFingerprint"]
+    assert "PrivateKey" not in imported["Keypair"]
+    assert api.refusal("CreateKeypair", KeypairName="mine")[0] == 409
+    assert api.refusal("CreateKeypair", KeypairName="bad", PublicKey="bm8ga2V5") == (400, "4047")
+
+    made["Tags"] = [{"Key": "team", "Value": "vision"}]
+    api("CreateTags", ResourceIds=[made["KeypairId"]], Tags=made["Tags"])
+    cloud.stop()
+    cloud.start()
+    assert api("ReadKeypairs", Filters={"KeypairNames": ["mine"]})["Keypairs"] == [made]
+
+    behaviour = {"GuestAction": "terminate", "HostAction": "restart"}
+    sent = {"KeypairName": "mine", "BootMode": "legacy", "TpmEnabled": False}
+    sent |= {"ShutdownBehaviorConfiguration": behaviour, "NestedVirtualization": False}
+    vm = api.create_vm(**sent)
+    api("UpdateVm", VmId=vm, IsSourceDestChecked=True)
+    assert {key: api.vm(vm)[key] for key in sent} == sent
+    # GuestAction is no word on what StopVms does.
+    api("StopVms", VmIds=[vm])
+    api.until(vm, "stopped")
+    assert api("UpdateVm", VmId=vm, KeypairName="copy")["Vm"]["KeypairName"] == "copy"
+    api("DeleteKeypair", KeypairId=made["KeypairId"])
+    assert api.refusal("CreateVms", ImageId=SANDBOX, KeypairName="mine") == (400, "5071")
+
+
 def test_what_is_not_supported_is_refused_by_name(api):
     for name, action, arguments in [
         ("CreateVolume", "CreateVolume", {}),
-        ("KeypairName", "CreateVms", {"ImageId": SANDBOX, "KeypairName": "mine"}),
+        ("TpmEnabled", "CreateVms", {"ImageId": SANDBOX, "TpmEnabled": True}),
+        ("BootMode", "CreateVms", {"ImageId": SANDBOX, "BootMode": "uefi"}),
         ("UserData", "CreateVms", {"ImageId": SANDBOX, "UserData": "ZWNobw=="}),
         ("Rack", "CreateVms", {"ImageId": SANDBOX, "Placement": {"Rack": "1"}}),
         ("NetIds", "ReadVms", {"Filters": {"NetIds": ["vpc-12345678"]}}),
@@ -200,7 +248,7 @@ def test_dry_runs_client_tokens_and_pages(cloud, api):
     order = {"ImageId": SANDBOX, "MinVmsCount": 2, "MaxVmsCount": 5, "VmType": "p3.2xlarge"}
     order |= {"BootOnCreation": False, "ClientToken": "once"}
     assert api("CreateVms", DryRun=True, **order) == {}
-    assert api.refusal("CreateVms", **order | {"MinVmsCount": 5}) == (400, "10001")
+    assert api.refusal("CreateVms", **order | {"MinVmsCount": 5}) == (409, "10001")
     assert api("ReadVms")["Vms"] == api("ReadFlexibleGpus")["FlexibleGpus"] == []
     made = api("CreateVms", **order)["Vms"]
     assert [vm["LaunchNumber"] for vm in made] == [0, 1, 2, 3]

@@ -64,6 +64,24 @@ def test_what_an_administrators_token_made_loses_those_rights_with_it(server, ad
     assert not any(token["administrator"] for token in admin.json("token", "list"))
 
 
+def test_groups_as_keycloak_entra_and_google_give_them(make_server, provider):
+    config = provider.config.replace('"operators"', '"user:Boss@example.org"')
+    server = make_server(config=config).start()
+    server.admin.out("project", "add-member", "default", "@oidc:vision-lab")
+    provider.groups = {"ada@example.org": ["/vision-lab"], "boss@example.org": []}
+    provider.groups["eve@example.org"] = ["/other/vision-lab"]
+
+    def members():
+        return str(server.admin.json("project", "show", "default")["members"])
+
+    assert provider.sign_in(server, "ada@example.org").send(*AUDIT).status == 403
+    assert provider.sign_in(server, "boss@example.org").send(*AUDIT).status == 200
+    assert provider.try_to_sign_in(server, "eve@example.org")[1].status == 403
+    provider.groups["ada@example.org"] = None
+    assert provider.try_to_sign_in(server, "ada@example.org")[1].status == 401
+    assert "ada@example.org" in members() and "eve@" not in members()
+
+
 def test_the_provider_is_asked_again_and_what_it_no_longer_vouches_for_ends(make_server, provider):
     server = make_server(config=provider.config).start()
     server.admin.out("project", "add-member", "default", "@oidc:lab")

@@ -5,16 +5,17 @@ import signal
 import subprocess
 
 import pytest
-from harness import Server, eventually
+from harness import ROOT, Server, eventually
 
 
 class Postgres:
-    def __init__(self, folder):
+    def __init__(self, folder, *options):
+        self.options = options
         self.folder, self.url = folder, f"postgresql://postgres@/postgres?host={folder}"
         self.start()
 
     def start(self):
-        command = [os.environ["TRANCHE_TEST_POSTGRES"], self.folder]
+        command = [os.environ["TRANCHE_TEST_POSTGRES"], self.folder, *self.options]
         self.process = subprocess.Popen(command, stderr=subprocess.DEVNULL)
         state = self.folder / "data/postmaster.pid"
         eventually(lambda: state.exists() and "ready" in state.read_text())
@@ -31,6 +32,50 @@ def postgres(tmp_path):
     started = Postgres(tmp_path)
     yield started
     started.crash()
+
+
+def serve_on(make_server, url):
+    server = make_server()
+    server.wrapper = ["env", f"TRANCHE_DATABASE={url}"]
+    return server.start()
+
+
+def test_of_a_list_of_hosts_it_takes_the_primary(postgres, make_server, tmp_path):
+    standby = Postgres(tmp_path / "standby", "-c", "default_transaction_read_only=on")
+    try:
+        url = f"postgresql://postgres@/postgres?host={standby.folder},{postgres.folder}"
+        assert serve_on(make_server, url).admin.sh("echo ran") == "ran\n"
+    finally:
+        standby.crash()
+
+
+def test_it_works_behind_a_pooler_that_keeps_nothing_between_transactions(postgres, make_server):
+    pooler = postgres.folder / "pooler"
+    pooler.mkdir()
+    (pooler / "ini").write_text(f"""
+[databases]
+postgres = host={postgres.folder} user=postgres
+[pgbouncer]
+unix_socket_dir = {pooler}
+auth_type = any
+pool_mode = transaction
+default_pool_size = 2
+server_reset_query_always = 1
+""")
+    program = ROOT / "build/pgbouncer/usr/sbin/pgbouncer"
+    # It refuses to run as root.
+    as_nobody = ["unshare", "--map-user=65534"] if os.geteuid() == 0 else []
+    with subprocess.Popen([*as_nobody, program, pooler / "ini"], stderr=subprocess.DEVNULL) as process:
+        try:
+            eventually((pooler / ".s.PGSQL.6432").exists)
+            server = serve_on(make_server, f"postgresql://postgres@/postgres?host={pooler}&port=6432")
+            server.admin.out("run", "--array", "1-600", "--detach", "--begin", "+1h", "--", "true")
+            assert server.admin.sh("echo ran") == "ran\n"
+            server.stop()
+            assert len(server.start().admin.json("ps", "--all", "--tasks")) == 601
+            server.close()
+        finally:
+            process.kill()
 
 
 def test_a_store_moves_with_its_running_job_and_outlasts_a_crash(postgres, server):

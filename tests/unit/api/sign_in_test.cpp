@@ -47,6 +47,21 @@ TEST(IdToken, IsOnlyForThisIssuerClientAndSignIn) {
   EXPECT_FALSE(oidc::claims_in("head.e30.", provider(), "n", now));
 }
 
+TEST(Person, HasAnEmailOnlyIfSomebodyVouchesForIt) {
+  auto settings = provider();
+  const auto is_taken = [&](Json claims) {
+    claims["email"] = "ada@example.org";
+    return oidc::person_in(claims, settings).has_value();
+  };
+  EXPECT_TRUE(is_taken({{"email_verified", true}}));
+  EXPECT_TRUE(is_taken({{"xms_edov", true}}));
+  EXPECT_FALSE(is_taken({{"xms_edov", false}}));
+  EXPECT_FALSE(is_taken({}));
+  settings.trusts_email = true;
+  EXPECT_TRUE(is_taken({}));
+  EXPECT_FALSE(is_taken({{"email_verified", false}}));
+}
+
 TEST(Person, CannotTakeTheNameOfALocalUserOrOfAGroup) {
   auto settings = provider();
   settings.user_claim = "name";

@@ -67,7 +67,7 @@ spec:
           {{- include "tranche.image" . | nindent 10 }}
           command: [/usr/lib/tranche/tranche-node, serve, /etc/tranche/node.toml]
           # Cutting partitions takes it.
-          securityContext: {privileged: true}
+          securityContext: {privileged: true, runAsUser: 0, runAsGroup: 0}
           env: [{name: TRANCHE_NODE, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}]
           ports: [{name: metrics, containerPort: 9400}]
           readinessProbe:

@@ -42,10 +42,7 @@ webhooks:
       service: {name: {{ $name }}-webhook, namespace: {{ .Release.Namespace }}}
       caBundle: {{ get $data "ca.crt" | required "tls.secret must exist, and have a ca.crt" }}
     rules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}]
-    namespaceSelector:
-      matchExpressions:
-        - {key: tranche.dev/project, operator: Exists}
-        - {key: kubernetes.io/metadata.name, operator: NotIn, values: [{{ .Values.jobs.namespace }}]}
+    {{- include "tranche.projects" . | nindent 4 }}
     # So no other pod ever waits on it.
     matchConditions:
       - name: asks-for-gpus
@@ -57,4 +54,11 @@ webhooks:
             c.?resourceClaimName.orValue("").startsWith("tranche-")) ||
           object.metadata.?annotations.orValue({}).exists(k,
             k in ["gpu-memory", "gpu-fraction", "tranche.dev/mig"] || k.startsWith("tranche.dev/gpu-"))
+      {{- if include "tranche.mutating" . }}
+      # It looks for the gate too, since another webhook may have added the GPU after the policy ran.
+      - name: is-not-gated-by-the-policy
+        expression: >-
+          !(object.spec.?schedulingGates.orValue([]).exists(g, g.name == "tranche.dev/admission") &&
+          {{- include "tranche.plain" . | nindent 10 }})
+      {{- end }}
 {{- end }}

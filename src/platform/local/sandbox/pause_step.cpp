@@ -35,9 +35,11 @@ bool has_moved(const Grant& grant, const Bundle& bundle) {
 Result<> run_helper(const Pauser& pauser, const Bundle& bundle, const PauseOrder& order,
                     const os::Fd& lock) {
   TRY(PauseFiles(bundle).give(order));
+  auto go = TRY(os::make_pipe());
   const pid_t child = TRY(os::spawn({.arguments = {pauser.program, "step", bundle.folder()},
-                                     .descriptors = {-1, -1, STDERR_FILENO, lock.get()}}));
+                                     .descriptors = {go.read.get(), -1, STDERR_FILENO, lock.get()}}));
   pauser.shelter(child);
+  go.write = {};
   os::wait_for(child);
   return {};
 }
