@@ -36,7 +36,9 @@ def start_time(folder: str, nodes: int) -> float:
 
 
 def measure(folder: str, rounds: int) -> float:
-    on_cluster(folder, "kubectl", "label", "--overwrite", "nodes", "--all", "topology.kubernetes.io/zone=a")
+    on_cluster(
+        folder, "kubectl", "label", "--overwrite", "nodes", "--all", "topology.kubernetes.io/zone=a"
+    )
     size = ("--accelerator", "type=nvidia-tesla-a100,count=4", "--num-nodes", "2")
     on_cluster(folder, "tranche", "pool", "create", "both", *size)
     pairs = [(start_time(folder, 1), start_time(folder, 2)) for _ in range(rounds)]

@@ -36,6 +36,9 @@ def group_of(item):
     """Tests of one group go to one worker, which makes what they share only once."""
     if hasattr(item, "callspec") and item.callspec.params.get("target") == "kubernetes":
         return "whole_cluster"
+    # One cluster would take longer than all the other tests together.
+    if item.path.stem in ("test_pausing_pods", "test_several_nodes", "test_images_and_disks"):
+        return "second_cluster"
     for fixture in ("whole_cluster", "packages", "vm_image"):
         if fixture in item.fixturenames:
             return fixture

@@ -13,8 +13,9 @@ PATIENCE = 600
 
 
 class Guest:
-    def __init__(self, folder, init, modules, machine, kernel_options):
+    def __init__(self, folder, init, modules, machine, kernel_options, patience=PATIENCE):
         """`init` is its initramfs's. Whatever that starts must print <end> when it is ready."""
+        self.patience = patience
         root = folder / "initrd"
         for name in ("bin", "mnt", "dev"):
             (root / name).mkdir(parents=True, exist_ok=True)
@@ -37,7 +38,7 @@ class Guest:
 
     def read_until(self, end):
         """One deadline for it all, since a kernel that is stuck goes on saying so."""
-        said, deadline = b"", time.monotonic() + PATIENCE
+        said, deadline = b"", time.monotonic() + self.patience
         while not said.endswith(end):
             left = deadline - time.monotonic()
             if left <= 0 or not select.select([self.qemu.stdout], [], [], left)[0]:

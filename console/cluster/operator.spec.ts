@@ -36,7 +36,7 @@ test("make a pool, and run a job and an instance in it", async ({ page }) => {
   await button(page, "Launch job").click();
   await expect(stateOn(page)).toHaveText("running");
   await expect(page.getByRole("log")).toHaveText(/^\d+ MiB\s*$/);
-  await expect(page.getByRole("button", { name: /Pause/ })).toHaveCount(0);
+  await expect(page.getByRole("button", { name: /Pause/ })).toHaveCount(1);
   await inspect(page, "cluster-job");
   const job = await figure(page, "Id").innerText();
   await visit(page, "Fleet");

@@ -30,7 +30,10 @@ export async function startProvider(redirect: string, people: Record<string, obj
     claims: { email: ["email", "email_verified"], profile: ["groups"] },
     features: { devInteractions: { enabled: false } },
     pkce: { methods: ["S256"], required: () => true },
-    findAccount: (_, sub) => ({ accountId: sub, claims: () => ({ sub, email_verified: true, ...people[sub] }) }),
+    findAccount: (_, sub) => ({
+      accountId: sub,
+      claims: () => ({ sub, email_verified: true, ...people[sub] }),
+    }),
   });
   const answer = provider.callback();
   const server = createServer((request, response) => {

@@ -45,7 +45,8 @@ Credits rate_at(const Prices& prices, const Rate& rate, Time time) {
   };
   const auto for_disk = part_of(disk_subject, in_mib(rate.disk), in_mib(gib(1)));
   if (const auto* price = price_at(prices, rate.size, time))
-    return for_disk + (rate.counts > MilliGpus{} ? rate_in(*price) * rate.nodes / rate.parts : Credits{});
+    return for_disk +
+           (rate.counts > MilliGpus{} ? rate_in(*price) * rate.nodes / rate.parts : Credits{});
   return for_disk + part_of(rate.model, rate.counts.count, gpus(1).count) +
          part_of(cpu_subject, rate.cpus.count, cpus(1).count) +
          part_of(memory_subject, in_mib(rate.memory), in_mib(gib(1)));

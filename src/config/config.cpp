@@ -288,12 +288,14 @@ void read_kubernetes(TomlTable table, Config& config) {
        {std::pair("ca_file", &it.access.authority_file),
         std::pair("token_file", &it.access.token_file), std::pair("namespace", &it.own_space),
         std::pair("jobs_namespace", &it.jobs_space), std::pair("job_image", &it.job_image),
-        std::pair("init_image", &it.init_image), std::pair("service_type", &it.service_type), std::pair("rdma_resource", &it.rdma_resource)}) {
+        std::pair("init_image", &it.init_image), std::pair("service_type", &it.service_type),
+        std::pair("rdma_resource", &it.rdma_resource)}) {
     table.read(key, *text);
   }
   for (const auto& [key, texts] :
        {std::pair("provision", &it.provision), std::pair("release", &it.release),
-        std::pair("trees", &it.trees), std::pair("tolerations", &it.tolerations), std::pair("fabric_labels", &it.fabric_labels)}) {
+        std::pair("trees", &it.trees), std::pair("tolerations", &it.tolerations),
+        std::pair("fabric_labels", &it.fabric_labels)}) {
     table.read(key, *texts);
   }
   for (auto& tree : it.trees) tree = (absolute_in(table, "trees", tree) / "").parent_path();

@@ -11,7 +11,8 @@ namespace {
 
 /// Debian has some of the libraries in each of the first two. The last is Talos's, before 1.13.
 constexpr std::array library_folders{"usr/lib/x86_64-linux-gnu/nvidia/current",
-                                     "usr/lib/x86_64-linux-gnu", "usr/lib64", "lib64", "usr/local/glibc/usr/lib"};
+                                     "usr/lib/x86_64-linux-gnu", "usr/lib64", "lib64",
+                                     "usr/local/glibc/usr/lib"};
 
 bool has_nvidias_name(const std::string& library) {
   return library.starts_with("libcuda") || library.starts_with("libnv") ||

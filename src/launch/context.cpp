@@ -35,6 +35,13 @@ std::string take_variable(std::vector<std::string>& environment, std::string_vie
 
 /// A caller in a job or an instance did not choose what that was given.
 void drop_inherited_defaults(std::vector<std::string>& environment) {
+  // A job that kept these would wait for the peers of the one from which it was submitted.
+  if (value_of(environment, "TRANCHE_NODES")) {
+    for (const auto* name :
+         {"TRANCHE_NODES", "TRANCHE_NODE_RANK", "TRANCHE_HOSTS", "MASTER_ADDR", "PET_MASTER_ADDR",
+          "PET_NNODES", "PET_NODE_RANK", "PET_NPROC_PER_NODE"})
+      take_variable(environment, name);
+  }
   for (const auto* name : {"TRANCHE_JOB_CPUS", "TRANCHE_INSTANCE_CPUS"}) {
     const auto threads = parse_integer<int>(take_variable(environment, name));
     if (!threads) continue;

@@ -29,7 +29,8 @@ std::vector<std::string> variables_naming(const Job& job, const Attempt& attempt
          // torchrun reads each of its flags from such a variable.
          fmt::format("PET_NNODES={}", *nodes), fmt::format("PET_NODE_RANK={}", job.rank()),
          fmt::format("PET_NPROC_PER_NODE={}", std::max(job.resources().gpus, 1))});
-    if (*nodes == 1) std::ranges::move(variables_naming("127.0.0.1"), std::back_inserter(variables));
+    if (*nodes == 1)
+      std::ranges::move(variables_naming("127.0.0.1"), std::back_inserter(variables));
   }
   return variables;
 }

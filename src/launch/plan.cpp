@@ -129,9 +129,6 @@ LaunchSpec plan_for(const Job& job) {
   // A task may have submitted this job.
   if (!job.batch().task)
     spec.unset = {"TRANCHE_ARRAY_ID", "TRANCHE_ARRAY_TASK_ID", "TRANCHE_ARRAY_TASK_COUNT"};
-  // So may a part. A single job that kept these would wait for peers.
-  if (!job.placement().nodes)
-    spec.unset.insert(spec.unset.end(), {"TRANCHE_NODES", "TRANCHE_NODE_RANK", "TRANCHE_HOSTS"});
   add_output(spec, job);
   if (const auto& container = job.spec.container) {
     if (!container->instance.empty()) describe_instance(spec, job, *container);

@@ -121,8 +121,8 @@ struct State {
 
   void apply(const Change& change);
 
-  /// All but the jobs that only wait in the queue, with no caller attached and no other parts. From the oldest. A
-  /// round looks at these, so that its cost does not grow with the queue.
+  /// All but the jobs that only wait in the queue, with no caller attached and no other parts. From
+  /// the oldest. A round looks at these, so that its cost does not grow with the queue.
   [[nodiscard]] std::vector<const Job*> active_jobs() const;
   /// Null if they have all finished.
   [[nodiscard]] const Job* first_unfinished(const JobRange& range) const;

@@ -50,10 +50,12 @@ Result<> check_is_verified(const std::string& email, const Json& claims, const S
 Result<std::vector<std::string>> groups_in(const Json& claims, const Settings& settings) {
   // To take that for no groups would remove them from their projects.
   if (!claims.contains(settings.groups_claim) &&
-      (at(claims, "_claim_names").contains(settings.groups_claim) || at(claims, "hasgroups") == true)) {
-    return fail(Code::unauthenticated,
-                "you are in more groups than the provider will list, so it gave none.\nAsk an "
-                "administrator to have it send only the groups that are assigned to this application.");
+      (at(claims, "_claim_names").contains(settings.groups_claim) ||
+       at(claims, "hasgroups") == true)) {
+    return fail(
+        Code::unauthenticated,
+        "you are in more groups than the provider will list, so it gave none.\nAsk an "
+        "administrator to have it send only the groups that are assigned to this application.");
   }
   auto groups = texts_at(claims, settings.groups_claim);
   // Keycloak gives paths. "/lab/vision" is "lab/vision" too, and never another parent's "vision".

@@ -81,7 +81,8 @@ Result<Person> person_for(std::map<std::string, std::string> grant, const Settin
                     ? Json::object()
                     : TRY(claims_in(text_at(tokens, "id_token"), settings, nonce, os::now()));
   const auto endpoint = text_at(described, "userinfo_endpoint");
-  const bool has_all = claims.contains(settings.user_claim) && claims.contains(settings.groups_claim) &&
+  const bool has_all = claims.contains(settings.user_claim) &&
+                       claims.contains(settings.groups_claim) &&
                        (settings.user_claim != "email" || settings.trusts_email ||
                         claims.contains("email_verified") || claims.contains("xms_edov"));
   if (!endpoint.empty() && !has_all) {

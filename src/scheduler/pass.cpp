@@ -119,7 +119,8 @@ void Pass::weigh_loss(Tenant& tenant) const {
   tenant.is_idle = input_.conditions.idle.contains(job.id);
   tenant.would_lose_work = job.is_paused() || input_.conditions.unpausable.contains(job.id);
   if (!input_.policy.pause || !job.policy().may_pause || job.status.stop || job.is_paused() ||
-      !input_.cluster.whole().can(Capability::pause))
+      !input_.cluster.whole().can(Capability::pause) ||
+      room_[tenant.use.node].node->unmet.contains(constraint_of_shares))
     return;
   tenant.is_dear_to_end =
       !tenant.is_idle && attempt.run_time(input_.now) > input_.policy.longest_loss;
@@ -285,7 +286,7 @@ bool Pass::reclaim(const Waiter& waiter, Right right) {
   const auto& job = *waiter.job;
   for (const auto& [tenant, its_stake] : clearance->victims) {
     plan_.evictions.push_back(
-        {tenant->job->id, its_stake, job.id, job.spec.project, stake, needed});
+        {tenant->job->id, its_stake, job.parts().first, job.spec.project, stake, needed});
   }
   if (!clearance->victims.empty()) {
     plan_.clearings.emplace_back(job.id, room_[clearance->spot.use.node].node->name);

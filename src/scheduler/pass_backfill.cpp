@@ -19,7 +19,7 @@ bool is_sure_to_pause(const Job& job, const Option& option, const SchedulerInput
 bool went_ahead_of(const Job& backfilled, const Job& waiting) {
   const auto& attempt = backfilled.status.attempt;
   return waiting.id < backfilled.id ||
-         (attempt && attempt->backfill && attempt->backfill->ahead_of == waiting.id);
+         (attempt && attempt->backfill && attempt->backfill->ahead_of == waiting.parts().first);
 }
 
 MilliGpus counted_by(const Meter& meter, std::span<Tenant* const> tenants) {

@@ -10,7 +10,7 @@ namespace tranche {
 void Pass::evict(std::span<Tenant* const> victims, const Job& job, MilliGpus needed) {
   const auto stake = accounts_.owner_of(job).project->stake();
   for (auto* tenant : victims) {
-    plan_.evictions.push_back({tenant->job->id, tenant->member->project->stake(), job.id,
+    plan_.evictions.push_back({tenant->job->id, tenant->member->project->stake(), job.parts().first,
                                job.spec.project, stake, needed, job.is_instance_run()});
     Accounts::set_leaving(*tenant, true);
   }

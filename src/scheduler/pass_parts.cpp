@@ -55,7 +55,8 @@ Pass::GroupRoom Pass::room_in(const NodeGroup& group, const Waiter& first) const
     release(true);
     count(found.if_cleared, kept);
     release(false);
-    count(found.in_the_end, {});
+    const auto bar = std::ranges::find(room.keeps, JobId{}, &Keep::job);
+    count(found.in_the_end, bar != room.keeps.end() ? *bar : Keep{});
     found.is_being_cleared =
         found.is_being_cleared || std::ranges::any_of(*first.gang, [&](const Waiter& part) {
           return part.job->status.cleared_node == room.node->name;
@@ -152,8 +153,9 @@ void Pass::keep_room_for_parts(const Waiter& first, const NodeGroup& group,
       const auto options = admitted(part, never);
       const auto ready = packer_.place(*part.shape, options);
       const auto its =
-          ready ? Reservation{ready->use.node, {{}, ready->use.cards, ready->use.host, input_.now}}
-                : reserve(part, options, room_, accounts_, queue_, input_.policy.packing, input_.now);
+          ready
+              ? Reservation{ready->use.node, {{}, ready->use.cards, ready->use.host, input_.now}}
+              : reserve(part, options, room_, accounts_, queue_, input_.policy.packing, input_.now);
       due = due && its && its->keep.until ? std::max(due, its->keep.until) : std::nullopt;
       if (!its) return;
       if (open_nodes_) open_nodes_->erase(its->node);

@@ -19,7 +19,8 @@ bool has_its_host(const Job& job) {
 Use use_to_resume(const Job& job, Use use, const Room& room) {
   const auto& grant = *job.granted();
   const auto memory = least_memory_to_resume(job, job.pause()->footprint.on_host, room[use.node]);
-  use.host = has_its_host(job) ? Host{} : Host{grant.held_cpus(), left_of(memory, job.pause()->size)};
+  use.host =
+      has_its_host(job) ? Host{} : Host{grant.held_cpus(), left_of(memory, job.pause()->size)};
   return use;
 }
 

@@ -215,12 +215,14 @@ class Postgres final : public Database {
   Result<> connect() {
     prepared_.clear();
     unanswered_ = 0;
-    // The URL comes last, so that it may override these. Of a list of hosts, only the primary will do.
-    const std::array<const char*, 9> keys{"connect_timeout", "tcp_user_timeout", "keepalives_idle",
-                                          "keepalives_interval", "application_name", "client_encoding",
-                                          "target_session_attrs", "dbname", nullptr};
-    const std::array<const char*, 9> values{"3", "5000", "2", "1", "tranche", "UTF8", "read-write",
-                                            url_.c_str(), nullptr};
+    // The URL comes last, so that it may override these. Of a list of hosts, only the primary will
+    // do.
+    const std::array<const char*, 9> keys{
+        "connect_timeout",      "tcp_user_timeout", "keepalives_idle",
+        "keepalives_interval",  "application_name", "client_encoding",
+        "target_session_attrs", "dbname",           nullptr};
+    const std::array<const char*, 9> values{"3",    "5000",       "2",          "1",    "tranche",
+                                            "UTF8", "read-write", url_.c_str(), nullptr};
     connection_.reset(pq_.PQconnectdbParams(keys.data(), values.data(), 1));
     auto connected = pq_.PQstatus(connection_.get()) == CONNECTION_OK ? Result<>() : last_error();
     if (!connected) connection_.reset();
@@ -236,7 +238,8 @@ class Postgres final : public Database {
     if (pq_.PQenterPipelineMode(connection) == 0 ||
         (is_new &&
          pq_.PQsendPrepare(connection, "", with_dollars(statement).c_str(), 0, nullptr) == 0) ||
-        pq_.PQsendQueryPrepared(connection, "", texts.count(), texts.values(), nullptr, nullptr, 0) == 0)
+        pq_.PQsendQueryPrepared(connection, "", texts.count(), texts.values(), nullptr, nullptr,
+                                0) == 0)
       return last_error();
     return {};
   }

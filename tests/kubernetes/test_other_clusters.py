@@ -26,20 +26,33 @@ def test_one_command_installs_on_a_hardened_cluster_with_taints(fresh):
     limited = {"scopeName": "PriorityClass", "operator": "In"}
     limited["values"] = ["system-node-critical", "system-cluster-critical"]
     plugins = {
-        "PodSecurity": {"apiVersion": "pod-security.admission.config.k8s.io/v1", "defaults": {"enforce": "baseline"}},
-        "ResourceQuota": {"apiVersion": "apiserver.config.k8s.io/v1", "limitedResources": [{"resource": "pods", "matchScopes": [limited]}]},
+        "PodSecurity": {
+            "apiVersion": "pod-security.admission.config.k8s.io/v1",
+            "defaults": {"enforce": "baseline"},
+        },
+        "ResourceQuota": {
+            "apiVersion": "apiserver.config.k8s.io/v1",
+            "limitedResources": [{"resource": "pods", "matchScopes": [limited]}],
+        },
     }
     admission = {"apiVersion": "apiserver.config.k8s.io/v1", "kind": "AdmissionConfiguration"}
     admission["plugins"] = [
-        {"name": name, "configuration": it | {"kind": f"{name}Configuration"}} for name, it in plugins.items()
+        {"name": name, "configuration": it | {"kind": f"{name}Configuration"}}
+        for name, it in plugins.items()
     ]
     (fresh.folder / "admission.json").write_text(json.dumps(admission))
-    fresh.up("--no-install", APISERVER_ARGS=f"--admission-control-config-file={fresh.folder}/admission.json")
+    fresh.up(
+        "--no-install",
+        APISERVER_ARGS=f"--admission-control-config-file={fresh.folder}/admission.json",
+    )
     fresh.kubectl("taint", "node", "node1", "sku=gpu:NoSchedule")
     fresh.kubectl("taint", "node", "node2", "team=ml:NoSchedule")
     fresh.kubectl("label", "nodes", "--all", "nvidia.com/gpu.present=true")
     before = doctor(fresh)
-    assert (before["gpu_nodes"], before["pod security"]["status"]) == (["node1", "node2"], "warning")
+    assert (before["gpu_nodes"], before["pod security"]["status"]) == (
+        ["node1", "node2"],
+        "warning",
+    )
     assert before["values"]["jobs"]["tolerations"][-1] == "team=ml"
 
     registry = fresh.registry("own", fresh.folder / "blobs")
@@ -84,7 +97,9 @@ def test_where_the_api_server_can_it_gates_plain_pods_itself(fresh):
     soon(lambda: not fresh.own_pods("server"))
     fresh.create(pod("first"), pod("second", labels={"tranche.dev/preemptible": "true"}))
     assert fresh.gated() == {"first", "second"}
-    assert {"key": "nvidia.com/gpu", "operator": "Exists"} in fresh.pods()["first"]["spec"]["tolerations"]
+    assert {"key": "nvidia.com/gpu", "operator": "Exists"} in fresh.pods()["first"]["spec"][
+        "tolerations"
+    ]
     for other in (
         share("share", 1024),
         pod("hami", {"nvidia.com/gpu": 1, "nvidia.com/gpumem": 1024}),

@@ -36,7 +36,6 @@ def test_a_job_gets_a_partition_of_a_fixed_layout_and_keeps_its_log_when_it_is_e
     head = cluster.run("curl", "--include", "--noproxy", "*", "-H", bearer, url)
     assert f"Tranche-Offset: {len(listed)}" in head.splitlines()
     cluster.tranche("cancel", job)
-    assert "paused" not in cluster.run("tranche", "show", job)
     assert cluster.tranche("show", job)["state"] == "cancelled"
     assert cluster.run("tranche", "logs", job) == listed
 

@@ -29,7 +29,11 @@ def step_of(cluster, job):
 
 
 def kernels(cluster, job):
-    return int(cluster.run("tranche", "logs", job).split()[-2])
+    def look():
+        done = cluster.call("tranche", "logs", job)
+        return done.returncode == 0 and done.stdout
+
+    return int(soon(look).split()[-2])
 
 
 def goes_on(cluster, job):
@@ -45,10 +49,16 @@ def test_a_borrowers_pod_is_paused_for_an_owners_and_ends_with_the_same_result(c
     cluster.project("visitor", "--limit", "1")
     # The owner's comes from the device plugin, and takes nearly all of the card.
     script = "httpd -p 8080; gpu-work 4GiB 8s"
-    borrower = pod("borrower", script=script, labels=BORROWS, annotations=PAUSES, restartPolicy="Never")
+    borrower = pod(
+        "borrower", script=script, labels=BORROWS, annotations=PAUSES, restartPolicy="Never"
+    )
     probe = {"exec": {"command": ["true"]}, "periodSeconds": 1, "failureThreshold": 1}
     borrower["spec"]["containers"][0] |= {
-        "livenessProbe": {"httpGet": {"port": 8080, "path": "/etc/hosts"}, "periodSeconds": 1, "failureThreshold": 2},
+        "livenessProbe": {
+            "httpGet": {"port": 8080, "path": "/etc/hosts"},
+            "periodSeconds": 1,
+            "failureThreshold": 2,
+        },
         "readinessProbe": probe,
     }
     assert "liveness probe" in cluster.try_to_create(borrower, space="visitor").stderr
@@ -109,8 +119,10 @@ def test_busy_shares_get_time_by_their_weights(cluster):
 def test_an_idle_instance_is_paused_and_wakes_at_exec_and_at_its_port(cluster):
     cluster.tranche("project", "set", "default", "--idle-time", "2s")
     try:
-        flags = ("--image", IMAGE, "--size", "tinav5.c1r1p1", "--publish", "0.0.0.0:80:8080")
-        made = cluster.tranche("instance", "create", "nap", *flags, "--", "httpd", "-f", "-p", "8080")
+        flags = ("--image", IMAGE, "--size", "tinav5.c1r1p1", "--publish", "0.0.0.0:8080")
+        made = cluster.tranche(
+            "instance", "create", "nap", *flags, "--", "httpd", "-f", "-p", "8080"
+        )
         cluster.tranche("instance", "stop", "nap")
         gpu = cluster.tranche("gpu", "allocate", "--model", "a100-40gb")["id"]
         cluster.tranche("gpu", "attach", gpu, "nap")
@@ -123,7 +135,10 @@ def test_an_idle_instance_is_paused_and_wakes_at_exec_and_at_its_port(cluster):
         assert cluster.run("tranche", "instance", "exec", "nap", "--", "echo", "up") == "up\n"
         sleeps()
         address = cluster.get("-n", "tranche-jobs", "service", made["id"])["spec"]["clusterIP"]
-        assert cluster.on("node1", f"curl -sm 30 -o /dev/null -w %{{http_code}} {address}") == "404"
+        assert (
+            cluster.on("node1", f"curl -sm 30 -o /dev/null -w %{{http_code}} {address}:8080")
+            == "404"
+        )
     finally:
         cluster.tranche("project", "set", "default", "--idle-time", "none")
 
@@ -151,7 +166,7 @@ def test_a_crash_in_the_middle_of_a_step_leaves_it_paused_or_running(cluster, pa
         for card in range(4):
             cluster.set_fault(node, card, "")
         soon(lambda step=step: step_of(cluster, job) == step, patience=120)
-    assert goes_on(cluster, job) and cluster.tranche("show", job)["attempt"] == 1
+    assert goes_on(cluster, job) and soon(lambda: cluster.answer("show", job).get("attempt")) == 1
 
 
 @pytest.mark.full

@@ -38,7 +38,17 @@ def test_parts_find_each_other_and_are_one_job(one_zone):
     first, second = said[0][6], said[1][6]
     for rank in (0, 1):
         assert said[rank][:6] == [job, f"{rank}/2", "2", "2", f"{first},{second}", first]
-    inside = ("tranche", "exec", job, "--node", "1", "--", "sh", "-c", "echo $TRANCHE_HOSTS $HOSTNAME")
+    inside = (
+        "tranche",
+        "exec",
+        job,
+        "--node",
+        "1",
+        "--",
+        "sh",
+        "-c",
+        "echo $TRANCHE_HOSTS $HOSTNAME",
+    )
     hosts, name = cluster.run(*inside).split()
     assert hosts == f"{first},{second}" and cluster.pods(JOBS)[name]["status"]["podIP"] == second
     assert "from 0 to 1" in cluster.answer("logs", job, "--node", "2")["error"]["message"]
@@ -50,7 +60,9 @@ def test_parts_find_each_other_and_are_one_job(one_zone):
     assert "several nodes" in cluster.answer("suspend", job)["error"]["message"]
 
     # The development cluster's network enforces none of these.
-    policies = {it["metadata"]["name"]: it["spec"] for it in cluster.get("-n", JOBS, "netpol")["items"]}
+    policies = {
+        it["metadata"]["name"]: it["spec"] for it in cluster.get("-n", JOBS, "netpol")["items"]
+    }
     own = {"matchLabels": {"tranche.dev/part-of": f"{job}.1"}}
     assert policies[f"{job}-1"]["podSelector"] == own and "ingress" not in policies["tranche-parts"]
     assert policies[f"{job}-1"]["ingress"] == [{"from": [{"podSelector": own}]}]

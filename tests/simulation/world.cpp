@@ -4,7 +4,6 @@
 
 namespace tranche::simulation {
 
-
 Disk::Disk(std::function<void()> may_crash)
     : real_(store::open_sqlite_store(":memory:").value()), may_crash_(std::move(may_crash)) {}
 

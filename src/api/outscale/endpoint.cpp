@@ -21,8 +21,8 @@ using control::Snapshot;
 const Action* action_at(const std::string& path) {
   static const auto actions = [] {
     std::vector<Action> all;
-    for (const auto& group :
-         {gpu_actions(), vm_actions(), key_pair_actions(), account_actions(), std::vector{consumption_action()}})
+    for (const auto& group : {gpu_actions(), vm_actions(), key_pair_actions(), account_actions(),
+                              std::vector{consumption_action()}})
       all.insert(all.end(), group.begin(), group.end());
     for (auto& action : all) action.fields.push_back({"DryRun", Type::flag});
     return all;

@@ -1,8 +1,9 @@
 #include "api/outscale/exchange.h"
 
+#include <fnmatch.h>
+
 #include <algorithm>
 
-#include <fnmatch.h>
 #include <openssl/evp.h>
 
 #include "control/instances/gpu_commands.h"
@@ -58,7 +59,8 @@ bool matches(const Json& value, const Json& wanted) {
   if (value == wanted) return true;
   if (!value.is_string() || !wanted.is_string()) return false;
   std::string pattern;
-  for (const char c : wanted.get_ref<const std::string&>()) pattern += c == '[' ? "[[]" : std::string{c};
+  for (const char c : wanted.get_ref<const std::string&>())
+    pattern += c == '[' ? "[[]" : std::string{c};
   return fnmatch(pattern.c_str(), value.get_ref<const std::string&>().c_str(), 0) == 0;
 }
 
@@ -67,7 +69,9 @@ bool has_tag(const Json& item, std::string_view filter, const Json& wanted) {
   return std::ranges::any_of(item.at("Tags"), [&](Json tag) {
     if (filter != "Tags") return matches(tag[filter == "TagKeys" ? "Key" : "Value"], wanted);
     if (wanted.is_string()) {
-      return matches(fmt::format("{}={}", tag["Key"].get<std::string>(), tag["Value"].get<std::string>()), wanted);
+      return matches(
+          fmt::format("{}={}", tag["Key"].get<std::string>(), tag["Value"].get<std::string>()),
+          wanted);
     }
     const auto before = tag;
     tag.update(wanted);

@@ -85,7 +85,8 @@ class Exchange {
   Result<Instance> find_vm(const State& state, const std::string& id);
   Result<FlexibleGpu> find_gpu(const State& state, const std::string& id);
   /// The caller's that has that `value` as its id or its name.
-  Result<KeyPair> find_key_pair(const State& state, std::string KeyPair::* key, const std::string& value);
+  Result<KeyPair> find_key_pair(const State& state, std::string KeyPair::* key,
+                                const std::string& value);
   Result<> check_subregion(const std::optional<std::string>& name, std::span<const Node> nodes);
 
  private:

@@ -1,6 +1,6 @@
-#include <openssl/evp.h>
-
 #include <array>
+
+#include <openssl/evp.h>
 
 #include "api/outscale/exchange.h"
 #include "control/instances/key_pairs.h"
@@ -12,7 +12,8 @@ namespace {
 
 /// As in RFC 4716.
 std::string fingerprint_of(const KeyPair& pair) {
-  const auto bytes = os::from_base64(pair.public_key.substr(pair.public_key.find(' ') + 1)).value_or("");
+  const auto bytes =
+      os::from_base64(pair.public_key.substr(pair.public_key.find(' ') + 1)).value_or("");
   std::array<unsigned char, 16> digest{};
   EVP_Digest(bytes.data(), bytes.size(), digest.data(), nullptr, EVP_md5(), nullptr);
   std::vector<std::string> octets;

@@ -25,8 +25,8 @@ Result<std::optional<NextAction>> on_stop_in(Exchange& call) {
                      "VmInitiatedShutdownBehavior is stop, restart or terminate.");
 }
 
-/// What follows when its guest powers off. After its server has restarted, an instance always starts
-/// again.
+/// What follows when its guest powers off. After its server has restarted, an instance always
+/// starts again.
 Result<std::optional<NextAction>> on_power_off_in(Exchange& call) {
   auto asked = call.body.value("ShutdownBehaviorConfiguration", Json::object());
   TRY(call.check(asked, std::array<Field, 2>{{{"GuestAction"}, {"HostAction"}}}));
@@ -84,7 +84,8 @@ Result<control::InstanceOrder> order_in(Exchange& call, const Draft& draft) {
                        fmt::format("the BootMode of that image is {}.", boot_mode_of(instance)));
   }
   if (const auto pair = TRY(key_pair_in(call, draft.state())); !pair.id.empty())
-    std::tie(instance.vm.key_pair, instance.container.ssh_keys) = std::pair(pair.name, pair.public_key + '\n');
+    std::tie(instance.vm.key_pair, instance.container.ssh_keys) =
+        std::pair(pair.name, pair.public_key + '\n');
   instance.vm.on_power_off = TRY(on_power_off_in(call));
   TRY(read_placement(call, order, draft.nodes()));
   instance.vm.performance = call.text("Performance").value_or("high");
@@ -265,9 +266,9 @@ std::vector<Field> settings_and(std::vector<Field> more) {
                            {"ShutdownBehaviorConfiguration", Type::object},
                            {"DeletionProtection", Type::flag},
                            {"VmInitiatedShutdownBehavior"}});
-  for (const auto* name :
-       {"TpmEnabled", "ActionsOnNextBoot", "NestedVirtualization", "SecurityGroupIds", "SecurityGroups", "SubnetId",
-        "BlockDeviceMappings", "BsuOptimized", "Nics", "PrivateIps"}) {
+  for (const auto* name : {"TpmEnabled", "ActionsOnNextBoot", "NestedVirtualization",
+                           "SecurityGroupIds", "SecurityGroups", "SubnetId", "BlockDeviceMappings",
+                           "BsuOptimized", "Nics", "PrivateIps"}) {
     more.push_back({name, Type::unsupported});
   }
   return more;
@@ -283,14 +284,16 @@ std::vector<Action> vm_actions() {
                          {"MinVmsCount", Type::integer},
                          {"MaxVmsCount", Type::integer},
                          {"BootOnCreation", Type::flag},
-                         {"BootMode"}, {"ClientToken"}})},
+                         {"BootMode"},
+                         {"ClientToken"}})},
           {"ReadVms", read_vms, paged()},
           {"ReadVmsState", read_states, paged({{"AllVms", Type::flag}})},
           {"StartVms", start, {ids}},
           {"StopVms", stop, {ids, {"ForceStop", Type::flag}}},
           {"RebootVms", reboot, {ids}},
           {"DeleteVms", remove, {ids}},
-          {"UpdateVm", update_vm, settings_and({required("VmId", Type::vm_id), {"IsSourceDestChecked", Type::flag}})}};
+          {"UpdateVm", update_vm,
+           settings_and({required("VmId", Type::vm_id), {"IsSourceDestChecked", Type::flag}})}};
 }
 
 }  // namespace tranche::outscale

@@ -61,7 +61,10 @@ Json vm_view(const Instance& instance, const Caller& caller) {
             {"VmInitiatedShutdownBehavior", name_in(next_action_names, instance.vm.on_stop)},
             {"DeletionProtection", instance.is_protected},
             {"ShutdownBehaviorConfiguration",
-             {{"GuestAction", instance.vm.on_power_off.value_or(instance.vm.on_stop) == NextAction::terminate ? "terminate" : "stop"},
+             {{"GuestAction",
+               instance.vm.on_power_off.value_or(instance.vm.on_stop) == NextAction::terminate
+                   ? "terminate"
+                   : "stop"},
               {"HostAction", "restart"}}},
             {"BootMode", boot_mode_of(instance)},
             {"ActionsOnNextBoot", Json::object()},

@@ -78,11 +78,11 @@ Result<> fit_to_platform(const Call& call, control::Submission& submission) {
   if (call.sessions().has_init(spec)) return {};
   batch.stream.reset();
   if (spec.context.empty() && batch.output.empty() && !has_parts) return {};
-  return fail(
-      Code::invalid_argument,
-      "the server has not read that image in a registry, so only the nodes know its entry "
-      "point, which then takes no --env, --output or --nodes.\nGive the whole command after --, with "
-      "no --entrypoint. Or have it read: tranche image pull IMAGE");
+  return fail(Code::invalid_argument,
+              "the server has not read that image in a registry, so only the nodes know its entry "
+              "point, which then takes no --env, --output or --nodes.\nGive the whole command "
+              "after --, with "
+              "no --entrypoint. Or have it read: tranche image pull IMAGE");
 }
 
 Result<control::Submission> submission_in(const Call& call, const std::string& context) {

@@ -83,6 +83,12 @@ control::Belongings as_seen_by(const Caller& viewer, control::Belongings all, co
   return all;
 }
 
+/// A job on several nodes is shown once.
+std::vector<const Job*> without_later_parts(std::vector<const Job*> jobs) {
+  std::erase_if(jobs, [](const Job* it) { return it->rank() > 0; });
+  return jobs;
+}
+
 Json user_view(const Caller& viewer, const Caller& user, const Snapshot& snapshot) {
   const auto& state = snapshot.state();
   const auto theirs = as_seen_by(viewer, control::belongings_of(user, state), state);
@@ -98,7 +104,7 @@ Json user_view(const Caller& viewer, const Caller& user, const Snapshot& snapsho
   view.update({{"notify", events},
                {"notify_to", text_or_null(notify.to)},
                {"projects", projects_of(user, snapshot)},
-               {"jobs", list(theirs.jobs,
+               {"jobs", list(without_later_parts(theirs.jobs),
                              [](const Job& it) {
                                return Json{{"id", to_text(it.id)},
                                            {"project", it.spec.project},
@@ -145,7 +151,8 @@ Result<http::Response> list_users(const Call& call) {
     const auto snapshot = call.snapshot();
     const auto theirs = control::belongings_of(user, snapshot->state());
     views.emplace_back(summary_of(user, theirs, snapshot->state()))
-        .update({{"job_count", theirs.jobs.size()}, {"instance_count", theirs.instances.size()}});
+        .update({{"job_count", without_later_parts(theirs.jobs).size()},
+                 {"instance_count", theirs.instances.size()}});
   }
   return json_response(views);
 }

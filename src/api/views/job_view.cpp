@@ -188,8 +188,7 @@ Json pause_view(const Job& job) {
 }
 
 bool can_pause(const Job& job, const control::Snapshot& snapshot) {
-  return job.state() == JobState::running && !job.status.stop &&
-         snapshot.can_pause(job);
+  return job.state() == JobState::running && !job.status.stop && snapshot.can_pause(job);
 }
 
 std::string notice_for(const Job& job, const control::Snapshot& snapshot, Time now) {

@@ -19,8 +19,8 @@ struct Tally {
   Host host;
   std::map<JobState, int> jobs;
 
-  void count(const Job& job) {
-    ++jobs[job.state()];
+  void count(const Job& job, bool as_a_job = true) {
+    if (as_a_job) ++jobs[job.state()];
     if (job.held() != nullptr) host.cpus += job.held()->cpus;
     if (job.status.attempt) host.memory += job.status.attempt->host_memory();
   }
@@ -36,7 +36,7 @@ struct Tenancy {
   explicit Tenancy(const Snapshot& snapshot)
       : cards(snapshot.node().cards.size()), nodes(snapshot.nodes().size()) {
     for (const auto& [id, job] : snapshot.state().jobs) {
-      all.count(job);
+      all.count(job, job.rank() == 0);
       if (job.status.attempt)
         nodes[snapshot.cluster().node_named(job.status.attempt->grant.node)].count(job);
       if (job.held() == nullptr) continue;

@@ -118,17 +118,20 @@ Result<int> exec_in(Session& session, const char* kind, const std::string& id,
 
 std::vector<Verb> joining_verbs() {
   constexpr auto id = operand("ID", "A job's id, or the name of one of yours");
-  return {
-      {"exec",
-       "Run a command, or your shell, inside a running job of yours",
-       exec_in_job,
-       {id, {"COMMAND", "After --, if it has flags", Flag::Kind::words}, value("--node", "RANK", "Of a job on several nodes: in that part (default 0)"), env_flag, env_file_flag},
-       true},
-      {"attach",
-       "Join a job of yours: its output so far and from now on, its input and its status",
-       attach_to_job,
-       {id},
-       true}};
+  return {{"exec",
+           "Run a command, or your shell, inside a running job of yours",
+           exec_in_job,
+           {id,
+            {"COMMAND", "After --, if it has flags", Flag::Kind::words},
+            value("--node", "RANK", "Of a job on several nodes: in that part (default 0)"),
+            env_flag,
+            env_file_flag},
+           true},
+          {"attach",
+           "Join a job of yours: its output so far and from now on, its input and its status",
+           attach_to_job,
+           {id},
+           true}};
 }
 
 }  // namespace tranche::cli

@@ -56,7 +56,10 @@ Verb run_verb() {
 std::string unknown_run_flag(const std::string& typed) {
   static const std::map<std::string, std::string> ours{{"--gres", "--gpus"},
                                                        {"--gpu", "--gpus"},
-                                                       {"-G", "--gpus"}, {"-N", "--nodes"}, {"--nnodes", "--nodes"}, {"--gpus-per-node", "--gpus"},
+                                                       {"-G", "--gpus"},
+                                                       {"-N", "--nodes"},
+                                                       {"--nnodes", "--nodes"},
+                                                       {"--gpus-per-node", "--gpus"},
                                                        {"--gpu-mem", "--gpu-memory"},
                                                        {"--mem", "--memory"},
                                                        {"--cpus-per-task", "--cpus"},

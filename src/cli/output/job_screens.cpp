@@ -185,12 +185,10 @@ std::string jobs_screen(const Json& jobs) {
       rows.push_back(row_of_array(job));
       continue;
     }
-    rows.push_back(
-        {shown(job.at("id")), name_of(job), shown(job.at("user")), shown(job.at("project")),
-         state_of(job), gpus_asked_by(job),
-cards_of(job),
-         shown_seconds(job.at("elapsed_seconds")),
-         shortened(shown_command(job.at("command")), 60, "...")});
+    rows.push_back({shown(job.at("id")), name_of(job), shown(job.at("user")),
+                    shown(job.at("project")), state_of(job), gpus_asked_by(job), cards_of(job),
+                    shown_seconds(job.at("elapsed_seconds")),
+                    shortened(shown_command(job.at("command")), 60, "...")});
   }
   const auto wait_of = [](const Json& job) { return at(job, "expected_wait_seconds"); };
   if (std::ranges::all_of(jobs.get_ref<const Json::array_t&>(),

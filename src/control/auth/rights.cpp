@@ -17,6 +17,8 @@ Result<bool> administers_now(bool was_made_so, const Origin& origin, const State
           origin.person);
     }
     auto groups = person->second.groups;
+    // Whoever can name a group at the provider must not thereby pass for a person.
+    std::erase_if(groups, [](const std::string& group) { return group.starts_with("user:"); });
     groups.push_back("user:" + origin.person);
     administers =
         administers && std::ranges::find_first_of(groups, settings.administrators) != groups.end();

@@ -61,10 +61,12 @@ std::optional<Credits> quote(const Job& job, const SchedulerInput& input) {
   if (!job.status.attempt) {
     const Rate of_disk{.disk = job.spec.container ? job.spec.container->disk : Bytes{}};
     const auto price = quote(job.spec.request, input);
-    return price ? *price + billing::rate_at(input.state.prices, of_disk, input.now) * job.nodes() : price;
+    return price ? *price + billing::rate_at(input.state.prices, of_disk, input.now) * job.nodes()
+                 : price;
   }
   return billing::rate_at(input.state.prices, billing::rate_of(job, job.status.attempt->grant),
-                          job.status.outcome ? job.status.outcome->at : input.now) * job.nodes();
+                          job.status.outcome ? job.status.outcome->at : input.now) *
+         job.nodes();
 }
 
 }  // namespace tranche::control

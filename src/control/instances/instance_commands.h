@@ -54,7 +54,8 @@ struct InstanceEdit {
 Result<> edit_instance(Draft& draft, const Caller& caller, const std::string& name,
                        const InstanceEdit& edit);
 
-/// Sets the tags of an instance, a flexible GPU or one of the caller's key pairs, by its id. One with no value is taken off.
+/// Sets the tags of an instance, a flexible GPU or one of the caller's key pairs, by its id. One
+/// with no value is taken off.
 Result<> tag(Draft& draft, const Caller& caller, const std::string& id,
              const std::map<std::string, std::optional<std::string>>& tags);
 

@@ -370,7 +370,9 @@ Result<std::vector<Job>> submit(const Caller& caller, Submission submission,
   TRY(check_nodes(job, submission.array.has_value(), node));
   if (!node.can(Capability::pause) || job.nodes() > 1) request.policy.may_pause = false;
   TRY(check_against_others(
-      job, submission.array ? submission.array->indexes.size() : static_cast<std::size_t>(job.nodes()), state));
+      job,
+      submission.array ? submission.array->indexes.size() : static_cast<std::size_t>(job.nodes()),
+      state));
   // The driver, and so the guard, reports whole MiB.
   if (auto& share = request.resources.gpu_memory) share = mib(in_mib(*share));
   if (job.spec.container) {

@@ -38,7 +38,8 @@ Result<Request> with_size(Request request, const Size& size, std::span<const Nod
 bool may_run(const Caller& caller, const std::optional<std::string>& project, const Size& size,
              std::span<const Node> nodes, const SchedulerInput& input);
 
-/// The job, its parts, or the array's tasks, as they join the queue, and after them any other change.
+/// The job, its parts, or the array's tasks, as they join the queue, and after them any other
+/// change.
 Result<std::vector<Change>> admit(const Caller& caller, Submission submission,
                                   const Catalog& catalog, const Snapshot& snapshot, Time now);
 /// The part of that which needs only what the scheduler knows.

@@ -224,14 +224,17 @@ bool IdleTracker::review(const Job& job, const platform::ProcessMeter* meter, co
     pause_as_idle(job, why_it_is_idle(job, state), round);
     return false;
   }
-  if (const auto until = idleness.pause_at(); until && !was_warned) {
-    auto warned = job;
+  const auto quiet_parts = std::count_if(
+      idleness_.lower_bound(job.parts().first), idleness_.upper_bound(job.parts().last),
+      [](const auto& part) { return part.second.pause_at().has_value(); });
+  if (const auto until = idleness.pause_at(); until && !was_warned && quiet_parts == job.nodes()) {
+    auto warned = state.jobs.at(job.parts().first);
     warned.note("idle", why_it_is_idle(job, state), now);
     // One that only works in bursts is not warned of each lull, nor an array of each task.
     const auto warnings = std::ranges::count(warned.status.events, "idle", &JobEvent::kind);
     const auto& task = job.batch().task;
-    if (warnings == 1 && job.rank() == 0 && (!task || warned_arrays_.insert(task->array.first).second))
-      Notifier::warn_of_idleness(job, warning_of_idleness(job, *until, view), round);
+    if (warnings == 1 && (!task || warned_arrays_.insert(task->array.first).second))
+      Notifier::warn_of_idleness(warned, warning_of_idleness(warned, *until, view), round);
     record(std::move(warned));
   }
   return is_due;
@@ -252,6 +255,12 @@ void IdleTracker::review(const platform::Executor& executor, Conditions& conditi
     }
     if (is_watched(job) && review(job, meter, round)) conditions.idle.insert(job.id);
   }
+  // A part that waits for a busy peer is not idle.
+  std::erase_if(conditions.idle, [&, quiet = conditions.idle](JobId id) {
+    const auto& job = jobs.at(id);
+    return std::distance(quiet.lower_bound(job.parts().first),
+                         quiet.upper_bound(job.parts().last)) < job.nodes();
+  });
   std::erase_if(idleness_, [&](const auto& entry) {
     const auto job = jobs.find(entry.first);
     return job == jobs.end() || !is_watched(job->second);

@@ -58,9 +58,20 @@ std::optional<Stop> stop_for_all(std::span<const ObservedPart> parts, Time now) 
     stop.message = fmt::format("{}, was ended first: {}", place_of(*stopped->job), stop.message);
     return stop;
   }
-  // The kubelet of the part that really failed first may have been slower to say so.
-  if (!by_failure || !by_failure->failure || !stop.failure ||
-      by_failure->failure->at >= stop.failure->at)
+  // Parts that were stopped for different reasons would not be queued again together.
+  const auto lasting = std::ranges::min_element(parts, {}, [](const ObservedPart& it) {
+    return it.job->status.stop.value_or(Stop{}).may_requeue();
+  });
+  const auto common = lasting->job->status.stop.value_or(stop);
+  if (std::ranges::any_of(parts, [&](const ObservedPart& it) {
+        const auto its = it.job->status.stop.value_or(common);
+        return its.reason != common.reason || its.may_requeue() != common.may_requeue();
+      }))
+    return common;
+  // The kubelet of the part that really failed first may have been slower to say so. It gives whole
+  // seconds, in which the peers of an evicted part seem to have failed before it.
+  if (!by_failure || !by_failure->failure || !stop.failure || stop.failure->deserves_another ||
+      by_failure->failure->at >= std::chrono::floor<std::chrono::seconds>(stop.failure->at))
     return std::nullopt;
   by_failure->kill_at = stop.kill_at;
   return by_failure;
@@ -111,7 +122,8 @@ std::vector<platform::Exit> common_exits(std::span<const ObservedPart> parts, Ti
   auto whole = (failed != nullptr ? failed->exit : parts.front().exit).value_or(platform::Exit{});
   if (const auto& stop = parts.front().job->status.stop; stop && stop->failure)
     std::tie(whole.reason, whole.exit_code) = std::pair(stop->reason, stop->failure->exit_code);
-  for (const auto& each : exits) whole.at = std::max(whole.at, std::optional(each.at.value_or(now)));
+  for (const auto& each : exits)
+    whole.at = std::max(whole.at, std::optional(each.at.value_or(now)));
   for (auto& each : exits) {
     each = {.reason = whole.reason,
             .exit_code = whole.exit_code,

@@ -133,8 +133,7 @@ const GpuProcess* process_on_a_card(const Job& job, const Sample& sample) {
   return nullptr;
 }
 
-Job after_pause_step(Job job, const PauseEnd& end, Bytes on_host, const Policy& policy,
-                     Time now) {
+Job after_pause_step(Job job, const PauseEnd& end, Bytes on_host, const Policy& policy, Time now) {
   using Kind = PauseEnd::Kind;
   if (!job.status.attempt || !job.status.attempt->pause) return job;
   auto& attempt = *job.status.attempt;

@@ -27,8 +27,7 @@ Result<Job> resumed(Job job);
 const GpuProcess* process_on_a_card(const Job& job, const Sample& sample);
 
 /// The job once the step that it is at has ended so. `on_host` is the memory that it has now.
-Job after_pause_step(Job job, const PauseEnd& end, Bytes on_host, const Policy& policy,
-                     Time now);
+Job after_pause_step(Job job, const PauseEnd& end, Bytes on_host, const Policy& policy, Time now);
 
 /// The job as it is thawed again, because that process was not moved off its card.
 Job after_missing(Job job, const GpuProcess& process, Time now);

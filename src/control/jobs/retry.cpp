@@ -111,7 +111,8 @@ Result<Job> respecified(Job job, const Job& fresh, bool keeps_dependencies) {
     return fail_at("project",
                    "an array's tasks stay in one project.\nSubmit them anew: tranche run --array");
   if (fresh.nodes() != job.nodes())
-    return fail_at("nodes", "a job keeps its number of nodes.\nSubmit it anew: tranche run --nodes");
+    return fail_at("nodes",
+                   "a job keeps its number of nodes.\nSubmit it anew: tranche run --nodes");
   auto batch = fresh.batch();
   batch.part = job.batch().part;
   batch.task = job.batch().task;

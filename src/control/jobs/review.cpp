@@ -110,8 +110,7 @@ Job finished_or_requeued(Job job, const platform::Exit& exit, Time now) {
     if (exit.reason == EndReason::exited && exit.message.empty() && exit.exit_code != 0)
       outcome.message = gpu_memory_shortage(job, exit.last_output).value_or("");
     const bool deserves_another =
-        exit.is_by_reboot ? !job.batch().attached
-                          : exit.is_false_start && may_start_once_more(job);
+        exit.is_by_reboot ? !job.batch().attached : exit.is_false_start && may_start_once_more(job);
     if (deserves_another && job.policy().requeue && !job.is_instance_run()) {
       job.requeue(std::move(outcome));
       return job;

@@ -39,7 +39,8 @@ class KubePlatform final : public platform::Platform {
   KubePlatform(const Config& config, const Catalog& catalog, const os::Path& folder)
       : config_(&config),
         folder_(folder),
-        blank_{&config.kubernetes, &catalog, config.settings.only_watches, config.settings.share_time, config.pause_timeout},
+        blank_{&config.kubernetes, &catalog, config.settings.only_watches,
+               config.settings.share_time, config.pause_timeout},
         inventory_(look_, config.name.value_or("Kubernetes cluster")),
         logs_(blank_, folder / "logs", config.log_size) {}
 

@@ -37,12 +37,13 @@ Result<> LocalInventory::start(control::Service& service,
           std::bind_front(&Loans::fault_of, &loans)});
   loans.work_with(*monitor_);
   refresh();
-  service.after_each_round([this, pacer = Pacer(*nvml_, Pauser::of(*launcher_))](const control::Snapshot& it) {
-    monitor_->set_watchful(it.needs_fresh_samples());
-    if (it.attempts().awaits_a_sample()) monitor_->hurry();
-    if (auto tenants = it.tenants()) monitor_->set_tenants(std::move(*tenants));
-    pacer.set_shares(control::shares_to_pace(it.state(), it.node(), it.settings()));
-  });
+  service.after_each_round(
+      [this, pacer = Pacer(*nvml_, Pauser::of(*launcher_))](const control::Snapshot& it) {
+        monitor_->set_watchful(it.needs_fresh_samples());
+        if (it.attempts().awaits_a_sample()) monitor_->hurry();
+        if (auto tenants = it.tenants()) monitor_->set_tenants(std::move(*tenants));
+        pacer.set_shares(control::shares_to_pace(it.state(), it.node(), it.settings()));
+      });
   return {};
 }
 

@@ -4,17 +4,17 @@
 #include <sys/mman.h>
 #include <sys/socket.h>
 
-#include <array>
 #include <algorithm>
+#include <array>
 #include <csignal>
 #include <thread>
 
 #include "core/text.h"
 #include "launch/attach.h"
 #include "launch/exec.h"
+#include "launch/job_variables.h"
 #include "launch/paths.h"
 #include "launch/record.h"
-#include "launch/job_variables.h"
 #include "os/process.h"
 #include "os/secrets.h"
 #include "os/signals.h"

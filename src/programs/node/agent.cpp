@@ -102,7 +102,8 @@ class Agent {
     tell("register the CSI driver", mounts_->keep_registered());
     if (known.orders) volumes_->obey(*known.orders);
     if (known.orders && freezer_->obey(known, *known.orders)) monitor_.hurry();
-    tell("report", publisher_.publish_report(freezer_->added_to(volumes_->added_to(manager_->report()))));
+    tell("report",
+         publisher_.publish_report(freezer_->added_to(volumes_->added_to(manager_->report()))));
   }
 
  private:

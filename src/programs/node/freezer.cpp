@@ -22,8 +22,10 @@ local::Pauser pauser_for(const Settings& settings, const Equipment& equipment) {
           equipment.nvml().library().parent_path() / "libcuda.so.1", shelter};
 }
 
-/// The container's memory limit and then those around it, as they were before any pause raised them.
-Result<std::vector<std::int64_t>> usual_limits(const local::Bundle& bundle, const local::Cgroup& own) {
+/// The container's memory limit and then those around it, as they were before any pause raised
+/// them.
+Result<std::vector<std::int64_t>> usual_limits(const local::Bundle& bundle,
+                                               const local::Cgroup& own) {
   const auto file = bundle.inner() / "limits";
   if (const auto saved = parse_json(os::read_file(file).value_or("")); saved.is_array())
     return saved.get<std::vector<std::int64_t>>();
@@ -65,7 +67,9 @@ bool Freezer::Container::is_busy() const {
 }
 
 Freezer::Freezer(const Settings& settings, const Equipment& equipment, const os::Bell& news)
-    : pauser_(pauser_for(settings, equipment)), pacer_(equipment.nvml(), pauser_), news_(&news, [](const os::Bell* /*borrowed*/) {}) {
+    : pauser_(pauser_for(settings, equipment)),
+      pacer_(equipment.nvml(), pauser_),
+      news_(&news, [](const os::Bell* /*borrowed*/) {}) {
   for (const auto& attempt : os::names_in(pauser_.attempts_folder)) containers_[attempt];
 }
 
@@ -73,7 +77,8 @@ local::Bundle Freezer::bundle_of(const std::string& attempt) const {
   return local::Bundle(pauser_.attempts_folder / attempt);
 }
 
-/// A container that is started again has a new one. A paused one keeps the one that it is frozen in.
+/// A container that is started again has a new one. A paused one keeps the one that it is frozen
+/// in.
 void Freezer::record_cgroup(const std::string& attempt, Container& it) const {
   const auto bundle = bundle_of(attempt);
   if (it.recorded == it.order.container || local::PauseFiles(bundle).order()) return;
@@ -94,11 +99,9 @@ void Freezer::begin_step(const std::string& attempt, Container& it, const kube::
   it.step = pausing->pause_steps;
   it.ended_at.reset();
   it.report.reset();
-  it.end = os::in_background(
-      [pauser = pauser_, bundle = bundle_of(attempt), its = *pausing, timeout] {
-        return take_step(pauser, bundle, its, timeout);
-      },
-      news_);
+  it.end = os::in_background([pauser = pauser_, bundle = bundle_of(attempt), its = *pausing,
+                              timeout] { return take_step(pauser, bundle, its, timeout); },
+                             news_);
 }
 
 void Freezer::thaw(const std::string& attempt, Container& it) const {

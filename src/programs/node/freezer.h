@@ -11,15 +11,15 @@
 namespace tranche::node {
 
 /// Pauses and resumes containers, and holds shares to their time, with one server's code. Each
-/// container has a bundle as a sandbox has, in the node's state folder, so a node part that has just
-/// started goes on where the last one was.
+/// container has a bundle as a sandbox has, in the node's state folder, so a node part that has
+/// just started goes on where the last one was.
 class Freezer {
  public:
   /// `news` is rung when a step is over, and must outlive it.
   Freezer(const Settings& settings, const Equipment& equipment, const os::Bell& news);
 
-  /// Begins whatever its orders call for, and waits for nothing. Returns whether a pause is over but
-  /// for a look at the cards.
+  /// Begins whatever its orders call for, and waits for nothing. Returns whether a pause is over
+  /// but for a look at the cards.
   bool obey(const kube::NodeState& known, const Orders& orders);
 
   [[nodiscard]] Report added_to(Report report) const;

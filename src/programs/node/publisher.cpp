@@ -34,8 +34,12 @@ std::string gist_of(Report report) {
     auto& sample = card.sample;
     for (auto& each : sample.partitions) each.utilization_percent.reset();
     // Whether a pod is paused hangs on the host memory that its copy would take.
-    for (auto& each : sample.processes) each = {.memory = in_whole_gib(each.memory), .attempt = each.attempt};
-    sample = {.fault = sample.fault, .processes = sample.processes, .partitions = sample.partitions, .cut_error = sample.cut_error};
+    for (auto& each : sample.processes)
+      each = {.memory = in_whole_gib(each.memory), .attempt = each.attempt};
+    sample = {.fault = sample.fault,
+              .processes = sample.processes,
+              .partitions = sample.partitions,
+              .cut_error = sample.cut_error};
     card.outside = in_whole_gib(card.outside);
   }
   return store::to_document(report);

@@ -29,7 +29,8 @@ Result<Settings> Settings::load(const os::Path& file) {
   it.only_watches = table.flag("watch_only").value_or(false);
   for (const auto& [key, path] :
        {std::pair("state_dir", &it.state_folder), std::pair("kubelet_dir", &it.kubelet_folder),
-        std::pair("device_plugins_dir", &it.device_plugins_folder), std::pair("cdi_dir", &it.cdi_folder), std::pair("driver_root", &it.driver_root)}) {
+        std::pair("device_plugins_dir", &it.device_plugins_folder),
+        std::pair("cdi_dir", &it.cdi_folder), std::pair("driver_root", &it.driver_root)}) {
     *path = table.text(key).value_or(*path);
   }
   it.demo = table.text("demo");

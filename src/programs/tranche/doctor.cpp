@@ -41,8 +41,8 @@ Result<int> examine_cluster(const Session& session, const Arguments& typed) {
       kube::survey(typed.fields.at("kubeconfig"), typed.field("namespace").value_or("tranche"))));
   auto report = api::report_view(found.checks, false);
   report.update({{"values", found.values}, {"gpu_nodes", found.gpu_nodes}});
-  session.present(report,
-                  [](const Json& it) { return report_screen(it) + values_screen(it.at("values")); });
+  session.present(
+      report, [](const Json& it) { return report_screen(it) + values_screen(it.at("values")); });
   return report.at("ok") == true ? 0 : 1;
 }
 
@@ -76,7 +76,8 @@ Result<int> run_doctor(Session& session, const Arguments& typed) {
   if (typed.fields.contains("kubeconfig") && typed.toggles.empty() && typed.lists.empty())
     return examine_cluster(session, typed);
   if (typed.toggles.empty() && typed.fields.empty() && typed.lists.empty()) return examine(session);
-  return fail(Code::invalid_argument, "those flags go with one of --qualify and --kubeconfig.\nSee: tranche doctor --help");
+  return fail(Code::invalid_argument,
+              "those flags go with one of --qualify and --kubeconfig.\nSee: tranche doctor --help");
 }
 
 }  // namespace

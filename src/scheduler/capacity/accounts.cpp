@@ -277,7 +277,8 @@ Result<> check_within_limits(const Job& job, const Shape& shape, MemberAccount& 
       std::tie(nearest, cheapest) = std::pair(widest, &option);
   }
   if (cheapest == nullptr) return {};
-  auto refusal = never_within(job, *owner.project->project, *nearest, cheapest->cost() * job.nodes()).value();
+  auto refusal =
+      never_within(job, *owner.project->project, *nearest, cheapest->cost() * job.nodes()).value();
   if (cheapest->beyond_slices > MilliGpus{}) {
     const auto& kind = cluster.kinds()[cheapest->kind];
     refusal.message.insert(

@@ -330,8 +330,7 @@ Use Room::use_of(const Grant& grant) const {
 Use taken_by(const Attempt& attempt, Use use) {
   if (!attempt.pause || attempt.grant.dedicated) return use;
   use.host.memory = attempt.host_memory();
-  const auto kept =
-      attempt.pause->footprint.keeps_host ? use.host : Host{{}, attempt.pause->size};
+  const auto kept = attempt.pause->footprint.keeps_host ? use.host : Host{{}, attempt.pause->size};
   if (attempt.pause->step == Pause::Step::pausing) use.stays = kept;
   if (attempt.pause->step != Pause::Step::paused) return use;
   return {.node = use.node,

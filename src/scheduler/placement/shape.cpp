@@ -137,7 +137,8 @@ Failure why_no_option(const Request& request, const Kinds& kinds, const NodeInde
       all_mig = false;
       if (!kind.unmet.contains(constraint_of_shares)) {
         largest = std::max(largest, kind.usable_memory);
-      } else if (request.resources.gpu_memory && request.resources.gpu_memory <= kind.usable_memory) {
+      } else if (request.resources.gpu_memory &&
+                 request.resources.gpu_memory <= kind.usable_memory) {
         lacks_claims = true;
       }
       continue;
@@ -165,12 +166,13 @@ Failure why_no_option(const Request& request, const Kinds& kinds, const NodeInde
                 printable(*request.resources.mig), join(profiles, ", "));
   }
   if (lacks_claims) {
-    return at_field("gpu_memory",
-                    fail(Code::insufficient_capacity,
-                         "a share takes Dynamic Resource Allocation and a runtime that reads CDI, and "
-                         "no node that could hold it has both.\nAsk for whole cards, with no "
-                         "--gpu-memory. An administrator can see what is missing: tranche doctor "
-                         "--kubeconfig FILE"));
+    return at_field(
+        "gpu_memory",
+        fail(Code::insufficient_capacity,
+             "a share takes Dynamic Resource Allocation and a runtime that reads CDI, and "
+             "no node that could hold it has both.\nAsk for whole cards, with no "
+             "--gpu-memory. An administrator can see what is missing: tranche doctor "
+             "--kubeconfig FILE"));
   }
   if (all_mig && (request.resources.gpus > 1 || !request.resources.gpu_memory)) {
     return fail(Code::insufficient_capacity,

@@ -16,6 +16,8 @@ def test_work_is_refused_just_where_its_capability_is_lacking(ada, target):
 
 
 def test_a_job_that_says_it_has_one_node_is_told_of_its_peers(ada):
-    script = "echo $TRANCHE_NODE_RANK/$TRANCHE_NODES $TRANCHE_HOSTS $MASTER_ADDR $PET_NPROC_PER_NODE"
+    script = (
+        "echo $TRANCHE_NODE_RANK/$TRANCHE_NODES $TRANCHE_HOSTS $MASTER_ADDR $PET_NPROC_PER_NODE"
+    )
     assert ada.sh(script, "--nodes", "1", "--gpus", "2") == "0/1 127.0.0.1 127.0.0.1 2\n"
     assert ada.sh(script) == "/\n"

@@ -69,6 +69,7 @@ def test_groups_as_keycloak_entra_and_google_give_them(make_server, provider):
     server = make_server(config=config).start()
     server.admin.out("project", "add-member", "default", "@oidc:vision-lab")
     provider.groups = {"ada@example.org": ["/vision-lab"], "boss@example.org": []}
+    provider.groups["ada@example.org"].append("user:boss@example.org")
     provider.groups["eve@example.org"] = ["/other/vision-lab"]
 
     def members():

@@ -65,15 +65,20 @@ server_reset_query_always = 1
     program = ROOT / "build/pgbouncer/usr/sbin/pgbouncer"
     # It refuses to run as root.
     as_nobody = ["unshare", "--map-user=65534"] if os.geteuid() == 0 else []
-    with subprocess.Popen([*as_nobody, program, pooler / "ini"], stderr=subprocess.DEVNULL) as process:
+    with subprocess.Popen(
+        [*as_nobody, program, pooler / "ini"], stderr=subprocess.DEVNULL
+    ) as process:
         try:
             eventually((pooler / ".s.PGSQL.6432").exists)
-            server = serve_on(make_server, f"postgresql://postgres@/postgres?host={pooler}&port=6432")
+            server = serve_on(
+                make_server, f"postgresql://postgres@/postgres?host={pooler}&port=6432"
+            )
             server.admin.out("run", "--array", "1-600", "--detach", "--begin", "+1h", "--", "true")
             assert server.admin.sh("echo ran") == "ran\n"
             server.stop()
             assert len(server.start().admin.json("ps", "--all", "--tasks")) == 601
             server.close()
+            server.process = None
         finally:
             process.kill()
 

@@ -34,7 +34,8 @@ struct Racks : Lab {
   [[nodiscard]] std::vector<std::string> nodes_of(JobId first) const {
     std::vector<std::string> names;
     for (const auto& [id, job] : state.jobs) {
-      if (job.parts().first == first && job.granted() != nullptr) names.push_back(job.granted()->node);
+      if (job.parts().first == first && job.granted() != nullptr)
+        names.push_back(job.granted()->node);
     }
     return names;
   }
@@ -115,7 +116,8 @@ TEST(Parts, BorrowersAreEvictedOnlyUnderARackThatThenHasRoomForAll) {
 TEST(Parts, ThePartThatFailedFirstIsNamedThoughItsNodeSaysSoLater) {
   Racks lab("aa");
   lab.add_on(2, {});
-  std::vector<control::ObservedPart> parts{{&lab.state.jobs.at(JobId{1})}, {&lab.state.jobs.at(JobId{2})}};
+  std::vector<control::ObservedPart> parts{{&lab.state.jobs.at(JobId{1})},
+                                           {&lab.state.jobs.at(JobId{2})}};
   const auto message_now = [&] {
     for (const auto& job : control::kept_together(parts, lab.now)) lab.state.apply(job);
     return parts.front().job->status.stop.value_or(Stop{}).message;
@@ -129,6 +131,21 @@ TEST(Parts, ThePartThatFailedFirstIsNamedThoughItsNodeSaysSoLater) {
   EXPECT_THAT(message_now(), HasSubstr("its part 1"));
   const auto has_its_status = testing::Field(&platform::Exit::exit_code, 3);
   EXPECT_THAT(control::common_exits(parts, lab.now), ElementsAre(has_its_status, has_its_status));
+
+  // An evicted part's peer exits within the second, which its kubelet rounds down.
+  for (auto& [id, job] : lab.state.jobs) job.status.stop.reset();
+  const Time second = std::chrono::floor<std::chrono::seconds>(lab.now);
+  parts[0].exit.reset();
+  parts[1].exit = {.reason = EndReason::lost, .at = second + 500ms, .is_by_eviction = true};
+  EXPECT_THAT(message_now(), HasSubstr("its part 1"));
+  parts[0].exit = {.exit_code = 1, .at = second};
+  EXPECT_THAT(message_now(), HasSubstr("its part 1"));
+  EXPECT_TRUE(parts[0].job->status.stop.value_or(Stop{}).may_requeue());
+
+  // One that is cancelled is not queued again, so neither is its preempted peer.
+  lab.state.jobs.at(JobId{1}).status.stop = Stop{EndReason::preempted, "preempted"};
+  lab.state.jobs.at(JobId{2}).status.stop = Stop{EndReason::cancelled, "cancelled"};
+  EXPECT_EQ(message_now(), "cancelled");
 }
 
 }  // namespace

@@ -114,9 +114,9 @@ TEST_P(AnyStore, ReplacesAndDeletes) {
 
 TEST_P(AnyStore, CommitsAllOrNothingAndGoesOn) {
   const auto store = open();
-  ASSERT_TRUE(
-      database()->execute("DROP TABLE pools; CREATE TABLE pools (name TEXT PRIMARY KEY, "
-                          "document TEXT CHECK (name <> 'refused'))"));
+  ASSERT_TRUE(database()->run("DROP TABLE pools", {}));
+  ASSERT_TRUE(database()->run(
+      "CREATE TABLE pools (name TEXT PRIMARY KEY, document TEXT CHECK (name <> 'refused'))", {}));
   Changes changes;
   // More than are sent at once.
   for (std::int64_t id = 1; id <= 1500; ++id) changes.emplace_back(Job{.id = JobId{id}});
@@ -166,7 +166,7 @@ TEST_P(AnyStore, AddsUpTheLedgerAndNeverChangesIt) {
   EXPECT_THAT(logs.entries({.projects = {{"a"}}, .before = 4}).value(),
               ElementsAre(Field(&Entry::number, 2), Field(&Entry::number, 1)));
   for (const auto* change : {"UPDATE ledger SET amount = 0", "DELETE FROM ledger"})
-    EXPECT_THAT(database()->execute(change).error().message, HasSubstr("only added to"));
+    EXPECT_THAT(database()->run(change, {}).error().message, HasSubstr("only added to"));
 }
 
 TEST_P(AnyStore, AveragesHistoryAndForgetsTheOld) {
@@ -207,7 +207,8 @@ TEST_F(OnPostgres, OneLeadsAndTheLastIsFenced) {
   EXPECT_EQ(second.holder().value(), "first");
   EXPECT_TRUE(store->commit(Changes{Setting{"by", "first"}}));
 
-  ASSERT_TRUE(open_postgres(url).value()->execute("UPDATE lead SET until = until - interval '2h'"));
+  ASSERT_TRUE(
+      open_postgres(url).value()->execute("UPDATE tranche.lead SET until = until - interval '2h'"));
   ASSERT_TRUE(second.take().value());
   EXPECT_THAT(store->commit(Changes{Setting{"by", "the deposed"}}).error().message,
               HasSubstr("lead"));
@@ -241,8 +242,8 @@ TEST_F(OnPostgres, TakesACopyOfSqliteOnce) {
 }
 
 TEST_F(OnPostgres, LeavesAnotherProgramsTablesAlone) {
-  ASSERT_TRUE(
-      open_postgres(url).value()->execute("CREATE SCHEMA tranche; CREATE TABLE theirs (n INT)"));
+  ASSERT_TRUE(open_postgres(url).value()->execute(
+      "CREATE SCHEMA tranche; CREATE TABLE tranche.theirs (n INT)"));
   EXPECT_THAT(Lead::open(url, "").error().message, HasSubstr("another program"));
   EXPECT_THAT(open_postgres("postgresql://u:secret@[bad").error().message,
               testing::Not(HasSubstr("secret")));

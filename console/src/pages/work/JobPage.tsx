@@ -85,7 +85,8 @@ function Details({ job }: { job: Job }) {
                 Command: <code>{commandLine(job.command)}</code>,
                 Image: job.image,
                 Folder: !job.image && job.directory,
-                Node: job.node,
+                [job.parts.length > 0 ? "Nodes" : "Node"]:
+                  job.parts.map((part) => part.node).join(", ") || job.node,
                 Pod: job.pod,
                 GPUs: gpusText(job),
                 Isolation: job.devices[0]?.isolation?.description,

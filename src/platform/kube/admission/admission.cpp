@@ -23,8 +23,13 @@ void add_claim(Json& spec, const GpuRequest& ask, const std::string& name) {
   for (const auto* list : {"containers", "initContainers"}) {
     if (!spec.contains(list)) continue;
     for (auto& container : spec[list]) {
-      if (at(container, "name") == ask.container)
+      if (at(container, "name") == ask.container) {
         put_named(container["resources"]["claims"], {{"name", claim_alias}});
+      } else if (at(container, "resources", "claims").is_array()) {
+        // Only one container is paused, and held to the share's time.
+        std::erase_if(container["resources"]["claims"].get_ref<Json::array_t&>(),
+                      [](const Json& claim) { return at(claim, "name") == claim_alias; });
+      }
     }
   }
 }
@@ -81,7 +86,8 @@ Json warnings_about(const Json& pod) {
   if (const auto& value = at(annotations, pause_annotation); value == "true") {
     const auto has_probe = [](const Json& each) { return each.contains("livenessProbe"); };
     if (std::ranges::any_of(at(pod, "spec", "containers"), has_probe))
-      warnings.push_back("it may be paused, so a liveness probe will not restart its GPU container");
+      warnings.push_back(
+          "it may be paused, so a liveness probe will not restart its GPU container");
     if (labels.contains(group_label)) warnings.push_back("a pod of a group is never paused");
   } else if (!value.is_null() && value != "false") {
     warnings.push_back("this pod will not be paused: tranche.dev/pause must be \"true\"");
@@ -117,8 +123,9 @@ Result<Json> admitted(Json pod, const Admission& admission) {
     return fail(Code::invalid_argument,
                 "shares, partitions on demand and pausing take {}.\nAsk for nvidia.com/gpu alone, "
                 "or ask an administrator for {}.",
-                admission.has_dra ? "a runtime that reads CDI, and no node has one"
-                                  : "Dynamic Resource Allocation, which this cluster has turned off",
+                admission.has_dra
+                    ? "a runtime that reads CDI, and no node has one"
+                    : "Dynamic Resource Allocation, which this cluster has turned off",
                 admission.has_dra ? "containerd 1.7 or later" : "the API resource.k8s.io/v1");
   }
   if (ask.needs_a_claim()) {

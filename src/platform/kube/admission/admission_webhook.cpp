@@ -15,7 +15,8 @@ constexpr int deepest_pod = 64;
 }  // namespace
 
 Result<> AdmissionWebhook::start(const std::string& listen,
-                                 const std::optional<http::TlsFiles>& tls, const Settings& settings) {
+                                 const std::optional<http::TlsFiles>& tls,
+                                 const Settings& settings) {
   has_dra_ = settings.has_dra;
   TRY(listener_.listen_on_network(TRY(http::Address::parse_listen(listen)), tls));
   mirror_.follow(TRY(Api::open(settings.access)),
@@ -41,7 +42,8 @@ http::Response AdmissionWebhook::answer(const http::Request& request) {
     return http::response_for(
         {Code::invalid_argument, "this is no review of a pod.\nTranche's API is on another port."});
   }
-  return {200, to_text(kube::review(review, {has_dra_ && has_claims(), claim_prefix + os::random_hex(8), has_dra_}))};
+  return {200, to_text(kube::review(review, {has_dra_ && has_claims(),
+                                             claim_prefix + os::random_hex(8), has_dra_}))};
 }
 
 }  // namespace tranche::kube

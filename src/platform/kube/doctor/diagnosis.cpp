@@ -33,12 +33,14 @@ std::string some_of(Texts names) {
   constexpr std::size_t most_named = 4;
   const auto count = names.size();
   names.resize(std::min(count, most_named));
-  return join(names, ", ") + (count > most_named ? fmt::format(" and {} more", count - most_named) : "");
+  return join(names, ", ") +
+         (count > most_named ? fmt::format(" and {} more", count - most_named) : "");
 }
 
 class Doctor {
  public:
-  explicit Doctor(const Survey& survey) : survey_(&survey), is_installed_(!survey.server.is_null()) {
+  explicit Doctor(const Survey& survey)
+      : survey_(&survey), is_installed_(!survey.server.is_null()) {
     for (const auto& each : survey.nodes) all_nodes_.push_back(NodeFacts::of(each));
     const bool has_labels = std::ranges::any_of(all_nodes_, &NodeFacts::is_managed);
     for (const auto& node : all_nodes_) {
@@ -86,14 +88,17 @@ class Doctor {
     const auto numbers = split(version, '.');
     if (numbers.size() < 2 || parse_integer<int>(numbers[1]) < oldest_minor) {
       say("version", Status::failed,
-          fmt::format("Kubernetes {} is too old.\nUpgrade it to 1.{} or later.", version, oldest_minor));
+          fmt::format("Kubernetes {} is too old.\nUpgrade it to 1.{} or later.", version,
+                      oldest_minor));
     } else if (!survey_->has_dra) {
       say("version", Status::warning,
-          fmt::format("Kubernetes {} has no resource.k8s.io/v1, so there will be no shares, partitions on "
-                      "demand or pausing.\nWhole cards and fixed partitions work. The rest takes 1.34.",
-                      version));
+          fmt::format(
+              "Kubernetes {} has no resource.k8s.io/v1, so there will be no shares, partitions on "
+              "demand or pausing.\nWhole cards and fixed partitions work. The rest takes 1.34.",
+              version));
     } else {
-      say("version", Status::ok, fmt::format("Kubernetes {}, with Dynamic Resource Allocation", version));
+      say("version", Status::ok,
+          fmt::format("Kubernetes {}, with Dynamic Resource Allocation", version));
     }
     if (version.find("+k0s") != std::string::npos)
       found_.values["node"]["kubeletDir"] = "/var/lib/k0s/kubelet";
@@ -104,11 +109,14 @@ class Doctor {
       say("nodes", Status::ok, "labelled for Tranche: " + some_of(found_.gpu_nodes));
     } else if (nodes_.empty()) {
       say("nodes", Status::warning,
-          fmt::format("none says that it has NVIDIA's cards.\nLabel those that do: kubectl label node NAME {}=true", managed_label));
+          fmt::format("none says that it has NVIDIA's cards.\nLabel those that do: kubectl label "
+                      "node NAME {}=true",
+                      managed_label));
     } else {
       say("nodes", is_installed_ ? Status::warning : Status::ok,
-          fmt::format("{} seem to have cards.\nTo give one to Tranche: kubectl label node NAME {}=true",
-                      some_of(found_.gpu_nodes), managed_label));
+          fmt::format(
+              "{} seem to have cards.\nTo give one to Tranche: kubectl label node NAME {}=true",
+              some_of(found_.gpu_nodes), managed_label));
     }
   }
 
@@ -120,10 +128,14 @@ class Doctor {
     });
     if (!too_old.empty()) {
       say("runtime", Status::warning,
-          fmt::format("that of {} reads no CDI, so there will be no shares or pausing there.\nUse containerd 2 or CRI-O.", some_of(too_old)));
+          fmt::format("that of {} reads no CDI, so there will be no shares or pausing there.\nUse "
+                      "containerd 2 or CRI-O.",
+                      some_of(too_old)));
     } else if (!unknown.empty()) {
       say("runtime", Status::warning,
-          fmt::format("containerd 1.7 on {} reads CDI only with enable_cdi, which shares and pausing take.\nIf that is on, set node.containerdReadsCdi.", some_of(unknown)));
+          fmt::format("containerd 1.7 on {} reads CDI only with enable_cdi, which shares and "
+                      "pausing take.\nIf that is on, set node.containerdReadsCdi.",
+                      some_of(unknown)));
     } else {
       say("runtime", Status::ok, nodes_.front().runtime + " reads CDI");
     }
@@ -131,33 +143,42 @@ class Doctor {
 
   void check_driver() {
     const bool has_operator = std::ranges::any_of(survey_->daemon_sets, [](const Json& it) {
-      return name_in(it).starts_with("nvidia-driver-daemonset") || name_in(it).starts_with("nvidia-gpu-driver-");
+      return name_in(it).starts_with("nvidia-driver-daemonset") ||
+             name_in(it).starts_with("nvidia-gpu-driver-");
     });
     const char* root = "/";
     if (survey_->version.find("-gke.") != std::string::npos) root = "/home/kubernetes/bin/nvidia";
     if (has_operator) root = "/run/nvidia/driver";
     if (root != std::string_view("/")) found_.values["node"]["driverRoot"] = root;
-    const auto silent = nodes_where([&](const NodeFacts& it) { return it.is_managed() && report_of(it) == nullptr; });
+    const auto silent = nodes_where(
+        [&](const NodeFacts& it) { return it.is_managed() && report_of(it) == nullptr; });
     if (is_installed_ && !silent.empty()) {
       say("driver", Status::failed,
-          fmt::format("Tranche's pod on {} has reported none.\nSee why: kubectl -n {} logs -l app.kubernetes.io/component=node", some_of(silent), survey_->space));
+          fmt::format("Tranche's pod on {} has reported none.\nSee why: kubectl -n {} logs -l "
+                      "app.kubernetes.io/component=node",
+                      some_of(silent), survey_->space));
       return;
     }
     std::set<std::string> versions;
     for (const auto& node : nodes_) {
       const auto* report = report_of(node);
-      versions.insert(report != nullptr ? report->driver_version + (report->simulated ? " (simulated)" : "")
-                                        : label_in(node.labels, "nvidia.com/cuda.driver-version.full"));
+      versions.insert(report != nullptr
+                          ? report->driver_version + (report->simulated ? " (simulated)" : "")
+                          : label_in(node.labels, "nvidia.com/cuda.driver-version.full"));
     }
     versions.erase("");
     if (versions.empty()) {
       say("driver", Status::warning,
-          fmt::format("no node says which it has. Tranche will look for it under {}.\nRun this again after the install.", root));
+          fmt::format("no node says which it has. Tranche will look for it under {}.\nRun this "
+                      "again after the install.",
+                      root));
     } else {
       const bool is_old = branch_of(*versions.begin()) < driver_for_pausing;
       say("driver", is_old ? Status::warning : Status::ok,
           some_of({versions.begin(), versions.end()}) +
-              (is_old ? fmt::format(" cannot pause every job.\nFor that, use {} or later.", driver_for_pausing) : ""));
+              (is_old ? fmt::format(" cannot pause every job.\nFor that, use {} or later.",
+                                    driver_for_pausing)
+                      : ""));
     }
   }
 
@@ -167,7 +188,8 @@ class Doctor {
     for (const auto& node : nodes_) {
       for (const auto& taint : node.taints) {
         if (NodeConstraints(settings).are_met_by({.taints = {taint}}, {}, "off")) continue;
-        added.push_back(settings.tolerations.emplace_back(taint.key + (taint.value.empty() ? "" : '=' + taint.value)));
+        added.push_back(settings.tolerations.emplace_back(
+            taint.key + (taint.value.empty() ? "" : '=' + taint.value)));
       }
     }
     if (!added.empty()) found_.values["jobs"]["tolerations"] = settings.tolerations;
@@ -176,8 +198,10 @@ class Doctor {
       added.emplace_back("for the server, since every node has one");
     }
     say("taints", added.empty() ? Status::ok : Status::warning,
-        added.empty() ? "the chart's tolerations do"
-                      : fmt::format("the chart's defaults lack a toleration: {}.\nThe values below have it.", some_of(added)));
+        added.empty()
+            ? "the chart's tolerations do"
+            : fmt::format("the chart's defaults lack a toleration: {}.\nThe values below have it.",
+                          some_of(added)));
   }
 
   void check_pod_security() {
@@ -187,13 +211,16 @@ class Doctor {
       return;
     }
     say("pod security", survey_->has_space ? Status::failed : Status::warning,
-        fmt::format("Tranche's pods on the nodes would be refused: {}\n{}kubectl label namespace {} --overwrite pod-security.kubernetes.io/enforce=privileged",
-                    shortened(*refusal, 200, "..."), survey_->has_space ? "Allow them: " : "Once it exists: ", survey_->space));
+        fmt::format("Tranche's pods on the nodes would be refused: {}\n{}kubectl label namespace "
+                    "{} --overwrite pod-security.kubernetes.io/enforce=privileged",
+                    shortened(*refusal, 200, "..."),
+                    survey_->has_space ? "Allow them: " : "Once it exists: ", survey_->space));
   }
 
   void check_device_plugin() {
     const auto taken = nodes_where([&](const NodeFacts& it) {
-      return (it.gpus > 0 && !it.labels.contains(pool_label)) || (report_of(it) != nullptr && report_of(it)->obstacle);
+      return (it.gpus > 0 && !it.labels.contains(pool_label)) ||
+             (report_of(it) != nullptr && report_of(it)->obstacle);
     });
     if (taken.empty()) {
       say("device plugin", Status::ok, "no other serves nvidia.com/gpu there");
@@ -201,27 +228,38 @@ class Doctor {
     }
     const bool is_on_gke = survey_->version.find("-gke.") != std::string::npos;
     say("device plugin", Status::failed,
-        fmt::format("another serves nvidia.com/gpu on {}, so Tranche could only watch there.\nTurn it off. {}", some_of(taken),
-                    is_on_gke ? "Give the node pool the label gke-no-default-nvidia-gpu-device-plugin=true."
-                              : "With the GPU Operator: kubectl label node NAME --overwrite nvidia.com/gpu.deploy.device-plugin=false"));
+        fmt::format(
+            "another serves nvidia.com/gpu on {}, so Tranche could only watch there.\nTurn it off. "
+            "{}",
+            some_of(taken),
+            is_on_gke ? "Give the node pool the label gke-no-default-nvidia-gpu-device-plugin=true."
+                      : "With the GPU Operator: kubectl label node NAME --overwrite "
+                        "nvidia.com/gpu.deploy.device-plugin=false"));
   }
 
   void check_webhook() {
     if (!is_installed_) return;
     if (quantity_of(at(survey_->server, "status", "readyReplicas")) == 0) {
       say("server", Status::failed,
-          fmt::format("none of its pods is ready.\nSee why: kubectl -n {} describe pods -l app.kubernetes.io/component=server", survey_->space));
+          fmt::format("none of its pods is ready.\nSee why: kubectl -n {} describe pods -l "
+                      "app.kubernetes.io/component=server",
+                      survey_->space));
       return;
     }
     const auto& trial = survey_->trial_pod;
     if (!trial) {
       say("webhook", Status::warning,
-          fmt::format("no namespace belongs to a project, so it was not tried.\nLabel one: kubectl label namespace NAME {}=default", project_label));
+          fmt::format("no namespace belongs to a project, so it was not tried.\nLabel one: kubectl "
+                      "label namespace NAME {}=default",
+                      project_label));
     } else if (!*trial) {
       say("webhook", Status::failed,
-          fmt::format("a GPU pod is refused: {}\nSee that the control plane can reach server.webhookPort on the server's pods.", shortened(trial->error().message, 300, "...")));
+          fmt::format("a GPU pod is refused: {}\nSee that the control plane can reach "
+                      "server.webhookPort on the server's pods.",
+                      shortened(trial->error().message, 300, "...")));
     } else if (!PodFacts::of(**trial).is_gated) {
-      say("webhook", Status::warning, "GPU pods are not held to any quota.\nThat is as it should be only with watchOnly.");
+      say("webhook", Status::warning,
+          "GPU pods are not held to any quota.\nThat is as it should be only with watchOnly.");
     } else {
       say("webhook", Status::ok, "the API server reaches it");
     }
@@ -230,7 +268,8 @@ class Doctor {
   void check_storage() {
     Texts names;
     for (const auto& each : survey_->storage_classes) {
-      if (at(each, "metadata", "annotations", "storageclass.kubernetes.io/is-default-class") == "true") {
+      if (at(each, "metadata", "annotations", "storageclass.kubernetes.io/is-default-class") ==
+          "true") {
         say("storage class", Status::ok, name_in(each) + " is the default");
         return;
       }
@@ -240,8 +279,11 @@ class Doctor {
       if (!names.empty()) found_.values[table]["storageClass"] = names.front();
     }
     say("storage class", Status::warning,
-        names.empty() ? "there is none, and the store and instances' disks each need a volume.\nInstall one, or make PersistentVolumes by hand. With database.secret, the store needs none."
-                      : fmt::format("none is the default.\nThe values below take the first of: {}.", some_of(names)));
+        names.empty()
+            ? "there is none, and the store and instances' disks each need a volume.\nInstall one, "
+              "or make PersistentVolumes by hand. With database.secret, the store needs none."
+            : fmt::format("none is the default.\nThe values below take the first of: {}.",
+                          some_of(names)));
   }
 
   const Survey* survey_;

@@ -29,7 +29,8 @@ struct Survey {
   std::optional<Result<Json>> trial_pod;
 };
 
-/// It asks kubectl, since a kubeconfig may name any cloud's program for signing in. It changes nothing.
+/// It asks kubectl, since a kubeconfig may name any cloud's program for signing in. It changes
+/// nothing.
 Result<Survey> survey(const std::string& kubeconfig, const std::string& space);
 
 }  // namespace tranche::kube

@@ -50,7 +50,8 @@ std::string ClusterCache::project_of(const PodFacts& pod) const {
 bool ClusterCache::takes_claims(const std::string& node) const {
   const auto* facts = node_named(node);
   const auto* report = report_of(node);
-  return settings->has_dra && facts != nullptr && report != nullptr && facts->reads_cdi(report->reads_cdi);
+  return settings->has_dra && facts != nullptr && report != nullptr &&
+         facts->reads_cdi(report->reads_cdi);
 }
 
 bool ClusterCache::goes_by_claim(const Job& job) const {

@@ -38,9 +38,20 @@ Host requests_in(const Json& spec) {
 /// From a pod's spec or its status. Null if there is none.
 const Json& container_named(const Json& list, std::string_view name) {
   static const Json none;
-  const auto found =
-      std::ranges::find_if(list, [&](const Json& each) { return text_of(at(each, "name")) == name; });
+  const auto found = std::ranges::find_if(
+      list, [&](const Json& each) { return text_of(at(each, "name")) == name; });
   return found != list.end() ? *found : none;
+}
+
+/// The name of the one that has the pod's claim, which no edit of a running pod can change.
+std::optional<std::string> container_with_claim(const Json& spec) {
+  for (const auto* list : {"containers", "initContainers"}) {
+    for (const auto& each : at(spec, list)) {
+      if (!container_named(at(each, "resources", "claims"), claim_alias).is_null())
+        return text_of(at(each, "name"));
+    }
+  }
+  return std::nullopt;
 }
 
 std::shared_ptr<const Demand> demand_of(const Json& pod, const PodFacts& facts) {
@@ -83,7 +94,8 @@ std::shared_ptr<const Ending> ending_in(const Json& pod, bool is_own) {
   if (at(status, "phase") != "Succeeded" && at(status, "phase") != "Failed") return nullptr;
   Ending ending{.reason = text_of(at(status, "reason")), .message = text_of(at(status, "message"))};
   // That is how Tranche ends its own, and is no news.
-  const bool has_own_reason = !ending.reason.empty() && !(is_own && ending.reason == "DeadlineExceeded");
+  const bool has_own_reason =
+      !ending.reason.empty() && !(is_own && ending.reason == "DeadlineExceeded");
   for (const auto* list : {"initContainerStatuses", "containerStatuses"}) {
     for (const auto& container : at(status, list)) {
       const auto& end = at(container, "state", "terminated");
@@ -109,8 +121,17 @@ std::vector<Json> containers_in(const Json& status) {
 
 /// Whether a pull has failed as one does at a rate limit, or while a registry or a network is down.
 bool may_pass(const std::string& said) {
-  constexpr std::array signs{"toomanyrequests", "429 ", "500 ", "502 ", "503 ", "504 ", "QPS exceeded",
-                             "timeout", "deadline exceeded", "connection re", "EOF",
+  constexpr std::array signs{"toomanyrequests",
+                             "429 ",
+                             "500 ",
+                             "502 ",
+                             "503 ",
+                             "504 ",
+                             "QPS exceeded",
+                             "timeout",
+                             "deadline exceeded",
+                             "connection re",
+                             "EOF",
                              "server misbehaving"};
   // Before 1.32, a back-off does not say what it is for.
   return said.ends_with('"') || std::ranges::any_of(signs, [&](const char* sign) {
@@ -131,7 +152,8 @@ void note_hindrances(PodFacts& pod, const Json& status) {
     }
   }
   for (const auto& condition : at(status, "conditions")) {
-    if (at(condition, "reason") == "Unschedulable") pod.hindrance = text_of(at(condition, "message"));
+    if (at(condition, "reason") == "Unschedulable")
+      pod.hindrance = text_of(at(condition, "message"));
   }
 }
 
@@ -285,7 +307,9 @@ PodFacts PodFacts::of(const Json& object) {
                .has_deadline = !at(spec, "activeDeadlineSeconds").is_null(),
                .is_leader = at(metadata, "labels", leader_label) == "true",
                .attempt = text_of(at(metadata, "labels", attempt_label))};
-  pod.ending = ending_in(object, !pod.attempt.empty());
+  pod.ending =
+      ending_in(object, !pod.attempt.empty() &&
+                            !container_named(at(spec, "containers"), main_container).is_null());
   for (const auto& gate : at(spec, "schedulingGates"))
     (at(gate, "name") == gate_name ? pod.is_gated : pod.has_other_gates) = true;
   for (const auto& claim : at(spec, "resourceClaims")) {
@@ -295,12 +319,15 @@ PodFacts PodFacts::of(const Json& object) {
   if (!pod.demand && pod.attempt.empty()) return pod;
   note_hindrances(pod, status);
   pod.false_start = false_start_in(status);
-  const auto& main = container_named(at(status, "containerStatuses"),
-                                     pod.attempt.empty() ? pod.demand->ask.container : main_container);
+  const Json statuses = containers_in(status);
+  const auto& main = container_named(
+      statuses, container_with_claim(spec).value_or(pod.attempt.empty() ? pod.demand->ask.container
+                                                                        : main_container));
   if (const auto id = text_of(at(main, "containerID")); !at(main, "state", "running").is_null())
     pod.container = id.substr(id.rfind('/') + 1);
   if (pod.attempt.empty()) return pod;
-  pod.has_only_sidecars = at(spec, "containers").size() > 1 && !at(main, "state", "terminated").is_null();
+  pod.has_only_sidecars =
+      at(spec, "containers").size() > 1 && !at(main, "state", "terminated").is_null();
   pod.address = text_of(at(status, "podIP"));
   pod.hosts = text_of(at(metadata, "annotations", hosts_annotation));
   return pod;

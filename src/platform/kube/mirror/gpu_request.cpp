@@ -82,7 +82,8 @@ Result<GpuRequest> ask_of_containers(const Json& spec, bool may_pause) {
   }
   if (all.needs_a_claim() && asking > 1) {
     return fail(Code::invalid_argument,
-                "a share, a partition or a card that may be paused is for one container, and {} ask for GPUs.\nPut each in a "
+                "a share, a partition or a card that may be paused is for one container, and {} "
+                "ask for GPUs.\nPut each in a "
                 "pod of its own.",
                 asking);
   }

@@ -64,7 +64,8 @@ std::vector<Seat> seats_of(const Node& node, const Report& report) {
 
 class Seating {
  public:
-  Seating(const ClusterCache& cache, std::span<const Node> nodes, Time now) : cache_(&cache), nodes_(nodes), now_(now) {
+  Seating(const ClusterCache& cache, std::span<const Node> nodes, Time now)
+      : cache_(&cache), nodes_(nodes), now_(now) {
     for (const auto& node : nodes) {
       if (const auto* report = cache.report_of(node.name))
         seats_[node.name] = seats_of(node, *report);
@@ -298,8 +299,8 @@ class Seating {
 
 }  // namespace
 
-std::vector<Job> reseat(const ClusterCache& cache, std::span<const Node> nodes,
-                        const State& state, Time now) {
+std::vector<Job> reseat(const ClusterCache& cache, std::span<const Node> nodes, const State& state,
+                        Time now) {
   return Seating(cache, nodes, now).settle(state);
 }
 

@@ -14,7 +14,8 @@ Json terms_for(const std::string& node) {
 }
 
 Json owned_by(const PodFacts& pod) {
-  return Json::array({{{"apiVersion", "v1"}, {"kind", "Pod"}, {"name", pod.name}, {"uid", pod.uid}}});
+  return Json::array(
+      {{{"apiVersion", "v1"}, {"kind", "Pod"}, {"name", pod.name}, {"uid", pod.uid}}});
 }
 
 }  // namespace

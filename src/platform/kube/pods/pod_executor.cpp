@@ -75,7 +75,9 @@ Exit exit_in(const Job& job, const PodFacts& pod, const Ending& ending) {
 std::optional<Exit> PodExecutor::exit_of(const Job& job, Time now) {
   if (!job.status.attempt) return std::nullopt;
   if (job.is_part() && has_lost_its_node(job, look_->cache)) {
-    return Exit{.reason = EndReason::lost, .message = "its node stopped answering.", .is_by_eviction = true};
+    return Exit{.reason = EndReason::lost,
+                .message = "its node stopped answering.",
+                .is_by_eviction = true};
   }
   if (const auto* pod = look_->cache.pod_of(job)) {
     if (!pod->false_start.empty() && !pod->is_deleted && (pod->ending || !job.is_pod())) {
@@ -102,7 +104,8 @@ std::optional<Exit> PodExecutor::exit_of(const Job& job, Time now) {
                             why)};
   }
   if (job.is_pod() || !job.status.attempt->pod_uid.empty() || job.status.stop)
-    return Exit{.reason = EndReason::cancelled, .message = "its pod was deleted.", .is_by_eviction = true};
+    return Exit{
+        .reason = EndReason::cancelled, .message = "its pod was deleted.", .is_by_eviction = true};
   const auto made = look_->link->outcome_of(making_of(job));
   if (!made || *made || made->error().code == Code::unavailable) return std::nullopt;
   return Exit{EndReason::start_failed,
@@ -163,7 +166,8 @@ Result<> PodExecutor::check_can_pause(const Job& job) const {
     return fail(Code::invalid_state, "it has not begun to run.\nTry again in a moment.");
   if (cache.silent.contains(pod->node)) {
     return fail(Code::invalid_state,
-                "Tranche's pod on {} does not report.\nSee what is wrong: tranche doctor", pod->node);
+                "Tranche's pod on {} does not report.\nSee what is wrong: tranche doctor",
+                pod->node);
   }
   const bool is_by_plugin = !job.granted()->slices.empty() && !cache.goes_by_claim(job);
   if (job.is_pod() && (is_by_plugin || !pod->demand || pod->demand->has_fatal_probe)) {

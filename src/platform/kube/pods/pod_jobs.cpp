@@ -134,7 +134,8 @@ Job told_to_end(Job job, EndReason reason, std::string message, Time now) {
 bool is_on_a_card(const Attempt& attempt, const ClusterCache& cache) {
   const auto* report = cache.report_of(attempt.grant.node);
   return report != nullptr && std::ranges::any_of(report->cards, [&](const CardReport& card) {
-           return std::ranges::count(card.sample.processes, attempt.pod_uid, &GpuProcess::attempt) > 0;
+           return std::ranges::count(card.sample.processes, attempt.pod_uid, &GpuProcess::attempt) >
+                  0;
          });
 }
 

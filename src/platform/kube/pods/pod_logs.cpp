@@ -37,7 +37,9 @@ class PodLogs::Follower {
   Follower(Access access, const Pod& pod, os::Path log, std::shared_ptr<MergedLog> merged, int rank)
       : access_(std::move(access)),
         path_(pod_path(pod.space, pod.name) + "/log"),
-        log_(std::move(log)), merged_(std::move(merged)), rank_(rank) {}
+        log_(std::move(log)),
+        merged_(std::move(merged)),
+        rank_(rank) {}
 
   void run(Bytes log_size) {
     LogCursor cursor(saved_cursor(log_));
@@ -170,7 +172,8 @@ std::shared_ptr<PodLogs::Follower> PodLogs::follower_of(const Job& job, int atte
   const auto log = folder_ / job.attempt_id(attempt);
   if (saved_cursor(log).ends_with(done_mark)) return nullptr;
   auto follower =
-      std::make_shared<Follower>(cache_->settings->access, cache_->name_of_pod(job, attempt), log, job.is_part() ? merged_log_of(job, attempt) : nullptr, job.rank());
+      std::make_shared<Follower>(cache_->settings->access, cache_->name_of_pod(job, attempt), log,
+                                 job.is_part() ? merged_log_of(job, attempt) : nullptr, job.rank());
   if (job.status.outcome || attempt < job.attempt_number()) follower->end();
   std::thread([follower, size = log_size_] { follower->run(size); }).detach();
   return followers_[key] = follower;
@@ -201,11 +204,15 @@ Result<> PodLogs::catch_up(const Job& job, int attempt, bool is_merged) {
     if (job.status.outcome || attempt < job.attempt_number()) follower->end();
     followers.push_back(std::move(follower));
   }
-  Result<> all;
+  std::vector<Error> troubles;
   for (const auto& follower : followers) {
-    if (auto one = follower->catch_up(); !one) all = std::move(one);
+    if (auto one = follower->catch_up(); !one) troubles.push_back(one.error());
   }
-  return all;
+  if (troubles.empty()) return {};
+  // A part's node may be gone for good, and its peers' lines and later attempts still count.
+  if (is_merged && std::ssize(troubles) < job.nodes() && troubles.front().code == Code::unavailable)
+    return {};
+  return Failure(troubles.front());
 }
 
 void PodLogs::keep_up_with(const State& state) {
@@ -242,10 +249,11 @@ Result<launch::LogPart> PodLogs::read(const Job& job, std::optional<int> attempt
     const auto log = is_merged ? merged_file(job, number) : folder_ / job.attempt_id(number);
     const auto file = os::open_file(log, O_RDONLY).value_or(os::Fd());
     auto own = launch::read_log(file.get(), std::max(offset, part.offset) - part.offset, most);
-    // A part's node may be gone for good, and its peers' lines and later attempts still count.
-    if (own.bytes.empty() && !is_merged) TRY(caught_up);
+    if (own.bytes.empty()) TRY(caught_up);
     // Another replica's copy begins with the first line that the node had by then.
-    if (part.edition.empty()) part.edition = is_merged ? MergedLog::edition_of(log) : LogCursor(saved_cursor(log)).first_time();
+    if (part.edition.empty())
+      part.edition =
+          is_merged ? MergedLog::edition_of(log) : LogCursor(saved_cursor(log)).first_time();
     // At the end of a log, its offset is its length.
     part.offset += own.offset;
     part.bytes = std::move(own.bytes);

@@ -215,7 +215,8 @@ class PodWork {
     const Json item{
         {"path", path.filename()},
         {"fieldRef", {{"fieldPath", fmt::format("metadata.annotations['{}']", hosts_annotation)}}}};
-    mount(*main_, add_volume({{"downwardAPI", {{"items", Json::array({item})}}}}), path.parent_path());
+    mount(*main_, add_volume({{"downwardAPI", {{"items", Json::array({item})}}}}),
+          path.parent_path());
   }
 
   void add_trees() {

@@ -139,11 +139,12 @@ class Pods {
          {{"annotations", {{hosts_annotation, hosts.empty() ? join(addresses, ",") : hosts}}}}}};
     for (const auto* pod : pods) {
       if (!pod->hosts.empty()) continue;
-      writes_->push_back({"introduce pod " + pod->name, [&first, pod, patch, its = pods.front(), cache = cache_] {
-        return std::vector<Call>{
-            {"POST", policies_path(*cache->settings), to_text(policy_among_parts(first, *its))},
-            {"PATCH", pod_path(pod->space, pod->name), to_text(patch)}};
-      }});
+      writes_->push_back(
+          {"introduce pod " + pod->name, [&first, pod, patch, its = pods.front(), cache = cache_] {
+             return std::vector<Call>{{"POST", policies_path(*cache->settings),
+                                       to_text(policy_among_parts(first, *its))},
+                                      {"PATCH", pod_path(pod->space, pod->name), to_text(patch)}};
+           }});
     }
   }
 

@@ -105,8 +105,8 @@ bool NodeState::is_set_up() const {
 
 bool NodeState::is_claimed(std::size_t card) const {
   const auto has_it = [&](const auto& entry) {
-    const bool is_paused = orders && orders->claims.contains(entry.first) &&
-                           orders->claims.at(entry.first).is_paused;
+    const bool is_paused =
+        orders && orders->claims.contains(entry.first) && orders->claims.at(entry.first).is_paused;
     return !is_paused && has_slice_of(entry.second, node.cards[card]);
   };
   return std::ranges::any_of(prepared, has_it) ||

@@ -40,7 +40,8 @@ void add_freezes(std::map<std::string, Orders>& by_node, const ClusterCache& cac
     auto& orders = by_node[attempt.grant.node];
     orders.pause_timeout = cache.pause_timeout;
     const auto* pod = cache.pod_of(job);
-    return orders.freezes[job.attempt_id()] = {attempt.pod_uid, pod != nullptr ? pod->container : ""};
+    return orders.freezes[job.attempt_id()] = {attempt.pod_uid,
+                                               pod != nullptr ? pod->container : ""};
   };
   const auto& whole = input.cluster.whole();
   for (auto& [card, shares] :
@@ -87,8 +88,8 @@ std::map<std::string, Orders> orders_of(const ClusterCache& cache,
     const auto orders = by_node.find(job.granted()->node);
     if (orders == by_node.end()) continue;
     const auto pod = cache.name_of_pod(job);
-    orders->second.claims[job.attempt_id()] = {pod.space, pod.name, pod.claim,
-                                               job.granted()->slices, "", job.is_paused()};
+    orders->second.claims[job.attempt_id()] = {
+        pod.space, pod.name, pod.claim, job.granted()->slices, "", job.is_paused()};
   }
   add_freezes(by_node, cache, desired.input);
   for (const auto& [id, instance] : state.instances) {

@@ -9,8 +9,8 @@
 #include "os/clock.h"
 #include "os/log.h"
 #include "platform/kube/client/names.h"
-#include "platform/kube/mirror/node_constraints.h"
 #include "platform/kube/mirror/facts.h"
+#include "platform/kube/mirror/node_constraints.h"
 #include "platform/kube/pods/pod_sessions.h"
 #include "platform/kube/pods/pod_work.h"
 

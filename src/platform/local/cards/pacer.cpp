@@ -38,7 +38,8 @@ class Keeper {
  private:
   Result<> start() {
     auto pipe = TRY(os::make_pipe());
-    pid_ = TRY(os::spawn({.arguments = {pauser_.program, "hold", pauser_.attempts_folder}, .descriptors = {pipe.read.get()}}));
+    pid_ = TRY(os::spawn({.arguments = {pauser_.program, "hold", pauser_.attempts_folder},
+                          .descriptors = {pipe.read.get()}}));
     pauser_.shelter(pid_);
     watch_ = os::watch_process(pid_);
     input_ = std::move(pipe.write);
@@ -57,7 +58,9 @@ class Keeper {
 class Pacer::Loop {
  public:
   Loop(device::Nvml nvml, Pauser pauser)
-      : nvml_(std::move(nvml)), attempts_folder_(pauser.attempts_folder), keeper_(std::move(pauser)) {}
+      : nvml_(std::move(nvml)),
+        attempts_folder_(pauser.attempts_folder),
+        keeper_(std::move(pauser)) {}
 
   [[noreturn]] void run() {
     std::minstd_rand random(std::random_device{}());

@@ -70,7 +70,8 @@ Bytes Cgroup::memory_limit() const {
   constexpr Bytes none{std::int64_t{1} << 60};
   for (const auto* file : {"memory.max", "memory.limit_in_bytes"}) {
     const auto text = os::read_file(memory / file).value_or("");
-    if (const auto limit = parse_integer<std::int64_t>(trim(text))) return std::min(Bytes{*limit}, none);
+    if (const auto limit = parse_integer<std::int64_t>(trim(text)))
+      return std::min(Bytes{*limit}, none);
   }
   return none;
 }

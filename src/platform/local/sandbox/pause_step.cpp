@@ -36,8 +36,9 @@ Result<> run_helper(const Pauser& pauser, const Bundle& bundle, const PauseOrder
                     const os::Fd& lock) {
   TRY(PauseFiles(bundle).give(order));
   auto go = TRY(os::make_pipe());
-  const pid_t child = TRY(os::spawn({.arguments = {pauser.program, "step", bundle.folder()},
-                                     .descriptors = {go.read.get(), -1, STDERR_FILENO, lock.get()}}));
+  const pid_t child =
+      TRY(os::spawn({.arguments = {pauser.program, "step", bundle.folder()},
+                     .descriptors = {go.read.get(), -1, STDERR_FILENO, lock.get()}}));
   pauser.shelter(child);
   go.write = {};
   os::wait_for(child);

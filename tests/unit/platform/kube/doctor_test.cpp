@@ -44,7 +44,8 @@ TEST(ClusterDoctor, AddsOnlyTheTolerationsThatTheChartLacks) {
 }
 
 TEST(ClusterDoctor, KnowsK0sTheGpuOperatorAndAClassThatIsNoDefault) {
-  auto survey = cluster_of("v1.33.4+k0s", R"({"metadata": {"labels": {"nvidia.com/gpu.present": "true"}}})");
+  auto survey =
+      cluster_of("v1.33.4+k0s", R"({"metadata": {"labels": {"nvidia.com/gpu.present": "true"}}})");
   survey.daemon_sets = parse_json(R"([{"metadata": {"name": "nvidia-driver-daemonset"}}])");
   survey.storage_classes = parse_json(R"([{"metadata": {"name": "gp2"}}])");
   EXPECT_EQ(diagnose(survey).values, parse_json(R"({
@@ -70,8 +71,10 @@ TEST(PodFacts, ASidecarsExitCodeIsNotTheJobs) {
 
 TEST(PodFacts, ARegistrysRateLimitMayPassAndItsRefusalWillNot) {
   const auto backing_off = [](const std::string& cause) {
-    const Json waiting{{"reason", "ImagePullBackOff"}, {"message", "Back-off pulling image \"x\"" + cause}};
-    return own_pod_with(to_text(Json{{"containerStatuses", {{{"state", {{"waiting", waiting}}}}}}}));
+    const Json waiting{{"reason", "ImagePullBackOff"},
+                       {"message", "Back-off pulling image \"x\"" + cause}};
+    return own_pod_with(
+        to_text(Json{{"containerStatuses", {{{"state", {{"waiting", waiting}}}}}}}));
   };
   EXPECT_EQ(backing_off(": ErrImagePull: 429 Too Many Requests").hindrance, "");
   EXPECT_THAT(backing_off("").pull_trouble, HasSubstr("Back-off"));
