@@ -137,7 +137,8 @@ def lease(name: str) -> Object:
             "name": name,
             "labels": {"tranche.dev/node": "true"},
             "annotations": annotations,
-        }
+        },
+        "spec": {"renewTime": time.strftime("%Y-%m-%dT%H:%M:%S.000000Z", time.gmtime())},
     }
 
 

@@ -53,7 +53,9 @@ inline constexpr const char* messages_argument = "messages";
 inline constexpr const char* linger_argument = "linger";
 inline constexpr const char* fetch_argument = "fetch";
 inline constexpr const char* discard_argument = "discard";
-/// What `connect`, `messages`, `fetch` and `discard` write first.
+/// It reads a line, and puts that at `early_hosts_path`.
+inline constexpr const char* meet_argument = "meet";
+/// What `connect`, `messages`, `meet`, `fetch` and `discard` write first.
 inline constexpr const char* connected_mark = "+";
 /// The launch spec, in base64.
 inline constexpr const char* plan_variable = "TRANCHE_PLAN";
@@ -72,6 +74,8 @@ inline constexpr const char* refusal_name = ".tranche-refusal";
 /// In a part of a job on several nodes: once all the parts run, it has their addresses by rank,
 /// joined by commas.
 inline constexpr const char* hosts_path = "/run/tranche/peers/hosts";
+/// The same, which may be there sooner.
+inline constexpr const char* early_hosts_path = "/run/tranche/hosts";
 /// What a job has left, in a pod that reads it.
 inline constexpr const char* kept_files_folder = "/run/tranche/kept";
 /// An instance's volume, and two folders on it.

@@ -100,6 +100,7 @@ Result<int> run(const std::vector<std::string>& arguments) {
   if (role == launch::keep_root_argument) return keep_root(rest);
   if (role == launch::connect_argument) return connect_in_pod(rest);
   if (role == launch::messages_argument) return tell_messages();
+  if (role == launch::meet_argument) return meet_peers();
   if (role == launch::linger_argument) return linger();
   if (role == launch::fetch_argument) return fetch_files(rest);
   if (role == launch::discard_argument) return discard_files();

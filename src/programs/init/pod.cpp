@@ -64,12 +64,18 @@ Result<> call_the_node(const std::string& working_folder) {
               "Tranche's pod on its node does not answer.\nSee what is wrong: tranche doctor");
 }
 
+/// Empty until all the parts of its job run, and for ever if it is no part.
+std::string hosts_of_parts() {
+  return os::read_file(launch::early_hosts_path)
+      .value_or(os::read_file(launch::hosts_path).value_or(""));
+}
+
 /// Returns once all the parts of its job run, or at once if it is no part.
 Result<> wait_for_peers() {
   using namespace std::chrono_literals;
   if (!os::is_present(launch::hosts_path)) return {};
   const os::Signals ending(std::array{SIGTERM});
-  while (os::read_file(launch::hosts_path).value_or("").empty()) {
+  while (hosts_of_parts().empty()) {
     if (os::is_readable(ending.fd(), 10ms))
       return fail(Code::unavailable, "it was ended before all its parts had started.");
   }
@@ -101,8 +107,8 @@ Result<launch::LaunchSpec> save_plan(std::vector<std::string> command) {
     if (spec.in_container || name == "TRITON_LIBCUDA_PATH") winning.push_back(variable);
   }
   spec.variables.insert(spec.variables.begin(), winning.begin(), winning.end());
-  if (const auto hosts = os::read_file(launch::hosts_path))
-    std::ranges::move(launch::variables_naming(*hosts), std::back_inserter(spec.variables));
+  if (const auto hosts = hosts_of_parts(); !hosts.empty())
+    std::ranges::move(launch::variables_naming(hosts), std::back_inserter(spec.variables));
   const auto own = fmt::format("{}.{}", launch::plan_path, getpid());
   TRY(os::write_file(own, encode(spec)));
   if (rename(own.c_str(), launch::plan_path) != 0) return os::cannot("write its plan");
@@ -173,6 +179,17 @@ Result<int> install_in_pod() {
 Result<int> lead_pod(std::vector<std::string> command,
                      const std::function<Result<int>(const launch::LaunchSpec&)>& supervise) {
   return with_own_words_apart([&] { return prepare_and(std::move(command), supervise); });
+}
+
+Result<int> meet_peers() {
+  os::write_all(STDOUT_FILENO, launch::connected_mark);
+  std::string hosts;
+  for (char next = 0; read(STDIN_FILENO, &next, 1) == 1; hosts += next) {
+    if (next != '\n') continue;
+    TRY(os::replace_file(launch::early_hosts_path, hosts, 0644));
+    break;
+  }
+  return 0;
 }
 
 Result<int> tell_messages() {

@@ -20,6 +20,9 @@ Result<int> install_in_pod();
 Result<int> lead_pod(std::vector<std::string> command,
                      const std::function<Result<int>(const launch::LaunchSpec&)>& supervise);
 
+/// Takes the addresses of its job's parts from its input, if a whole line comes.
+Result<int> meet_peers();
+
 /// Writes what the pod's `init` has had to say so far.
 Result<int> tell_messages();
 

@@ -114,8 +114,9 @@ TEST_P(AnyStore, ReplacesAndDeletes) {
 
 TEST_P(AnyStore, CommitsAllOrNothingAndGoesOn) {
   const auto store = open();
-  ASSERT_TRUE(database()->run("DROP TABLE pools", {}));
-  ASSERT_TRUE(database()->run(
+  const auto tables = database();
+  ASSERT_TRUE(tables->run("DROP TABLE pools", {}));
+  ASSERT_TRUE(tables->run(
       "CREATE TABLE pools (name TEXT PRIMARY KEY, document TEXT CHECK (name <> 'refused'))", {}));
   Changes changes;
   // More than are sent at once.

@@ -111,6 +111,10 @@ std::optional<std::pair<Json, Json>> publication_of(const Job& run, const Settin
              {"ingress", Json::array({{{"ports", allowed}}})}}}});
 }
 
+std::string policies_path(const Settings& settings, const std::string& name) {
+  return path_of("/apis/networking.k8s.io/v1", settings.jobs_space, "networkpolicies", name);
+}
+
 Json policy_among_parts(const Job& first, const PodFacts& its_pod) {
   const Json parts{{"matchLabels", {{part_of_label, first.whole_attempt_id()}}}};
   const Json from{{"from", Json::array({{{"podSelector", parts}}})}};

@@ -34,4 +34,7 @@ Json event_about(const PodFacts& pod, const std::string& name, const char* reaso
 /// The NetworkPolicy that lets a job's parts reach each other. The chart's shuts all else out.
 Json policy_among_parts(const Job& first, const PodFacts& its_pod);
 
+/// Of the network policies of Tranche's own pods.
+std::string policies_path(const Settings& settings, const std::string& name = "");
+
 }  // namespace tranche::kube

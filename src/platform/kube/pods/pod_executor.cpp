@@ -260,6 +260,7 @@ void PodExecutor::reconcile(const platform::Desired& desired) {
                         }});
     }
     if (!cache.only_watches) provisioner.run(desired.input.state, desired.input.now);
+    introducer_.keep_up_with(desired.input.state, cache);
     link->write(writes, explainer_.events(cache, desired, adoptions.strays));
   }
 }

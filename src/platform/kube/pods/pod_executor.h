@@ -3,6 +3,7 @@
 #include "platform/executor.h"
 #include "platform/kube/look.h"
 #include "platform/kube/pods/explainer.h"
+#include "platform/kube/pods/introducer.h"
 
 namespace tranche::kube {
 
@@ -34,6 +35,7 @@ class PodExecutor final : public platform::Executor {
 
   Look* look_;
   Explainer explainer_;
+  Introducer introducer_;
   bool has_recovered_ = false;
   /// By instance: the number of the task that is under way.
   std::map<std::string, int> disk_tasks_;

@@ -18,10 +18,6 @@ std::string services_path(const Settings& settings, const std::string& name = ""
   return path_of("/api/v1", settings.jobs_space, "services", name);
 }
 
-std::string policies_path(const Settings& settings, const std::string& name = "") {
-  return path_of("/apis/networking.k8s.io/v1", settings.jobs_space, "networkpolicies", name);
-}
-
 std::vector<Call> unpublishing(const std::string& instance, const Settings& settings) {
   return {{"DELETE", services_path(settings, instance)},
           {"DELETE", policies_path(settings, instance)}};
