@@ -44,7 +44,7 @@ def measure(folder: str, rounds: int) -> float:
     pairs = [(start_time(folder, 1), start_time(folder, 2)) for _ in range(rounds)]
     one, two = (statistics.median(times) for times in zip(*pairs, strict=True))
     print(f"one node {one:.2f} s, two nodes {two:.2f} s: {two / one:.2f} times (target: {TARGET})")
-    return two / one
+    return float(two / one)
 
 
 def main() -> None:

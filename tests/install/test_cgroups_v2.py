@@ -15,7 +15,8 @@ MODULES = """virtio_pci virtiofs overlay veth br_netfilter nft_compat nft_chain_
 INIT = """#!/bin/busybox sh
 /bin/busybox --install -s /bin
 for module in /modules/*; do insmod "$module"; done
-mkdir /host /own && mount -t virtiofs host /host && mount -t tmpfs own /own && mkdir /own/up /own/work
+mkdir /host /own && mount -t virtiofs host /host && mount -t tmpfs own /own
+mkdir /own/up /own/work
 mount -t overlay -o lowerdir=/host,upperdir=/own/up,workdir=/own/work root /mnt && cd /mnt
 mount -t proc proc proc && mount -t sysfs sys sys && mount -t devtmpfs dev dev
 mkdir dev/shm dev/pts && mount -t devpts pts dev/pts && ln -s /proc/self/fd dev/fd
@@ -29,7 +30,8 @@ exec switch_root . /bin/sh -c 'cat | PATH=/usr/local/bin:/usr/bin:/usr/sbin HOME
 SHARE = """mkdir "$0/host" && mount --bind -o ro / "$0/host" &&
 mount --bind -o ro "$1" "$0/host$1" &&
 exec /usr/lib/qemu/virtiofsd --socket-path="$0/fs" -o source="$0/host",cache=always,log_level=err"""
-MACHINE = """-M q35,memory-backend=ram -m 8G -smp 2 -object memory-backend-memfd,id=ram,size=8G,share=on
+MACHINE = """-M q35,memory-backend=ram -m 8G -smp 2
+    -object memory-backend-memfd,id=ram,size=8G,share=on
     -chardev socket,id=fs,path={0}/fs -device vhost-user-fs-pci,chardev=fs,tag=host"""
 SCRIPT = f"""cd {ROOT}; PATIENCE=900 patience=900 scripts/dev-cluster up /tmp/lab 2>&1 | tail -n 20
 . /tmp/lab/env.sh

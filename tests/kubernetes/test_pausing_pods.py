@@ -74,7 +74,8 @@ def test_a_borrowers_pod_is_paused_for_an_owners_and_ends_with_the_same_result(c
 
     cluster.kubectl("delete", "pod", "owner")
     done = cluster.tranche("wait", job)
-    assert (done["state"], done["attempt"]) == ("succeeded", 1) and done["paused_seconds"] > 1
+    assert (done["state"], done["attempt"]) == ("succeeded", 1)
+    assert done["paused_seconds"] > 1
     assert cluster.log("borrower", "visitor").endswith("8000 kernels")
 
 
@@ -84,10 +85,12 @@ def test_a_job_is_suspended_resumed_and_cancelled_within_its_memory_limit(cluste
     count_limits = f"{limits} | grep -c {64 << 20} || true"
     assert on_its_node(cluster, job, count_limits) == "2\n"
     paused = cluster.tranche("suspend", job)
-    assert paused["state"] == "suspended" and paused["pause"]["memory_mib"] > 96
+    assert paused["state"] == "suspended"
+    assert paused["pause"]["memory_mib"] > 96
     filled = cluster.run("tranche", "run", "--no-wait", "--", "gpu-fill", "38GiB")
     assert filled == "holding 38912 MiB\n"
-    assert cluster.tranche("resume", job)["state"] == "running" and goes_on(cluster, job)
+    assert cluster.tranche("resume", job)["state"] == "running"
+    assert goes_on(cluster, job)
     assert on_its_node(cluster, job, count_limits) == "2\n"
     cluster.tranche("suspend", job)
     done = cluster.tranche("cancel", job)
@@ -166,7 +169,8 @@ def test_a_crash_in_the_middle_of_a_step_leaves_it_paused_or_running(cluster, pa
         for card in range(4):
             cluster.set_fault(node, card, "")
         soon(lambda step=step: step_of(cluster, job) == step, patience=120)
-    assert goes_on(cluster, job) and soon(lambda: cluster.answer("show", job).get("attempt")) == 1
+    assert goes_on(cluster, job)
+    assert soon(lambda: cluster.answer("show", job).get("attempt")) == 1
 
 
 @pytest.mark.full

@@ -50,7 +50,8 @@ def test_parts_find_each_other_and_are_one_job(one_zone):
         "echo $TRANCHE_HOSTS $HOSTNAME",
     )
     hosts, name = cluster.run(*inside).split()
-    assert hosts == f"{first},{second}" and cluster.pods(JOBS)[name]["status"]["podIP"] == second
+    assert hosts == f"{first},{second}"
+    assert cluster.pods(JOBS)[name]["status"]["podIP"] == second
     assert "from 0 to 1" in cluster.answer("logs", job, "--node", "2")["error"]["message"]
 
     [row] = cluster.tranche("ps")
@@ -64,12 +65,14 @@ def test_parts_find_each_other_and_are_one_job(one_zone):
         it["metadata"]["name"]: it["spec"] for it in cluster.get("-n", JOBS, "netpol")["items"]
     }
     own = {"matchLabels": {"tranche.dev/part-of": f"{job}.1"}}
-    assert policies[f"{job}-1"]["podSelector"] == own and "ingress" not in policies["tranche-parts"]
+    assert policies[f"{job}-1"]["podSelector"] == own
+    assert "ingress" not in policies["tranche-parts"]
     assert policies[f"{job}-1"]["ingress"] == [{"from": [{"podSelector": own}]}]
     assert len(cluster.get("-n", JOBS, "pods", "-l", f"tranche.dev/part-of={job}.1")["items"]) == 2
 
     cluster.tranche("cancel", job)
-    assert cluster.tranche("ps", "--all")[-1]["id"] == job and cluster.running(JOBS) == {}
+    assert cluster.tranche("ps", "--all")[-1]["id"] == job
+    assert cluster.running(JOBS) == {}
     newest = cluster.tranche("credits", "ledger")[0]
     assert (newest["holder"], newest["gpus"]) == (f"{job}.1", 4)
     assert float(cluster.tranche("show", job)["cost"]) == 4 * newest["seconds"]
@@ -84,11 +87,13 @@ def test_a_killed_part_ends_all_and_leaves_nothing_running_or_charged(one_zone):
     done = ended(cluster, job)
     assert (done["state"], done["exit_code"], done["attempt"]) == ("failed", 137, 1)
     assert f"its part 1, on {node}, failed first" in cluster.run("tranche", "why", job)
-    assert cluster.running(JOBS) == {} and cluster.tranche("ps") == []
+    assert cluster.running(JOBS) == {}
+    assert cluster.tranche("ps") == []
     assert cluster.tranche("project", "show", "default")["allocated"] == 0
     for each in NODES:
         assert cluster.on(each, "pgrep -c gpu-fill || true") == "0\n"
-    assert float(done["cost"]) > 0 and cluster.tranche("show", job)["cost"] == done["cost"]
+    assert float(done["cost"]) > 0
+    assert cluster.tranche("show", job)["cost"] == done["cost"]
 
     cluster.tranche("retry", job, "--detach")
     soon(lambda: cluster.run("tranche", "logs", job, "--attempt", "2").count(": up") == 2)

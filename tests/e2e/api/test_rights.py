@@ -80,7 +80,8 @@ def test_groups_as_keycloak_entra_and_google_give_them(make_server, provider):
     assert provider.try_to_sign_in(server, "eve@example.org")[1].status == 403
     provider.groups["ada@example.org"] = None
     assert provider.try_to_sign_in(server, "ada@example.org")[1].status == 401
-    assert "ada@example.org" in members() and "eve@" not in members()
+    assert "ada@example.org" in members()
+    assert "eve@" not in members()
 
 
 def test_the_provider_is_asked_again_and_what_it_no_longer_vouches_for_ends(make_server, provider):

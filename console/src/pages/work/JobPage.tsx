@@ -85,8 +85,8 @@ function Details({ job }: { job: Job }) {
                 Command: <code>{commandLine(job.command)}</code>,
                 Image: job.image,
                 Folder: !job.image && job.directory,
-                [job.parts.length > 0 ? "Nodes" : "Node"]:
-                  job.parts.map((part) => part.node).join(", ") || job.node,
+                Node: !job.parts?.length && job.node,
+                Nodes: job.parts?.length ? job.parts.map((part) => part.node).join(", ") : null,
                 Pod: job.pod,
                 GPUs: gpusText(job),
                 Isolation: job.devices[0]?.isolation?.description,

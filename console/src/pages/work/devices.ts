@@ -15,7 +15,7 @@ export function gpusText({ devices, request }: Job): string {
   const part = request.mig
     ? `MIG ${request.mig}`
     : request.gpu_memory_mib && `${memory(request.gpu_memory_mib)} share`;
-  const each = request.nodes > 1 && `on each of ${request.nodes} nodes`;
+  const each = (request.nodes ?? 1) > 1 && `on each of ${request.nodes} nodes`;
   return [
     counted(request.gpus, "GPU"),
     request.gpu_model?.split(",").map(model).join(" or "),
