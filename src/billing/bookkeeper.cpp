@@ -85,6 +85,10 @@ Rate payable(Rate rate, const Bookkeeper::Halts& halts) {
   return rate;
 }
 
+bool uses_nothing(const Job& job) {
+  return job.is_paused() || (job.status.attempt && !job.status.attempt->is_bound);
+}
+
 /// By holder.
 std::map<std::string, Rate> terms_in(const State& state, const Bookkeeper::Halts& halts) {
   std::map<std::string, Rate> held;
@@ -97,8 +101,7 @@ std::map<std::string, Rate> terms_in(const State& state, const Bookkeeper::Halts
     const auto own = payable(rate_of(*job, *grant), halts);
     auto& rate = held[job->whole_attempt_id()];
     rate = job->rank() == 0 ? own : with_part(rate, own);
-    if (job->is_paused() || (job->status.attempt && !job->status.attempt->is_bound))
-      rate.use = Rate::Use::free;
+    if (uses_nothing(*job)) rate.use = Rate::Use::free;
   }
   for (const auto& [id, instance] : state.instances) {
     if (!meters_hosts || instance.state == InstanceState::terminated) continue;

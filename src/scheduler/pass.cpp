@@ -4,6 +4,7 @@
 #include "scheduler/pass.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "scheduler/queue/turns.h"
 #include "scheduler/reservations/reservation.h"
@@ -37,8 +38,8 @@ Plan Pass::run() && {
   for (const auto* job : jobs_) {
     if (job->status.outcome) continue;
     job->status.attempt ? count_running(*job) : queued.push_back(job);
-    if (job->rank() > 0) further_parts_.insert(job->id);
   }
+  for (const auto* job : jobs_ | std::views::filter(&Job::rank)) further_parts_.insert(job->id);
   clear_windows();
   if (!input_.state.gpus.empty()) {
     accounts_.count_unused(input_.state);

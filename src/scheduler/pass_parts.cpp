@@ -34,6 +34,10 @@ struct Pass::GroupRoom {
   std::size_t in_the_end = 0;
   /// Whether jobs there have been evicted for this one.
   bool is_being_cleared = false;
+
+  [[nodiscard]] bool may_serve(std::size_t parts, bool is_admitted, bool may_clear) const {
+    return (is_admitted && now >= parts) || (may_clear && if_cleared >= parts);
+  }
 };
 
 Pass::GroupRoom Pass::room_in(const NodeGroup& group, const Waiter& first) const {
@@ -91,7 +95,7 @@ void Pass::decide_for_parts(const Waiter& first) {
   const bool may_clear = may_reclaim_ && first.right() != Right::none;
   for (int tried = 0; const auto& room : rooms) {
     const std::pair key(job.id, static_cast<std::size_t>(room.group - groups.data()));
-    if (!(room.now >= needed && is_admitted) && !(room.if_cleared >= needed && may_clear)) continue;
+    if (!room.may_serve(needed, is_admitted, may_clear)) continue;
     if (++tried > most_groups_tried) break;
     if (short_gangs_->tried_in_vain.contains(key)) continue;
     const auto placed = find_room_for_parts(first, *room.group);

@@ -37,7 +37,7 @@ Result<KeyPair> add_key_pair(Draft& draft, const Caller& caller, const std::stri
     return fail(Code::invalid_state, "you have a key pair \"{}\".\nChoose another name.", name);
   if (record.key_pairs.size() >= most_key_pairs)
     return fail(Code::quota_exceeded, "you have {} key pairs.\nDelete one first.", most_key_pairs);
-  const auto pair = record.key_pairs.emplace_back(KeyPair{draft.new_id("key"), name, key});
+  auto pair = record.key_pairs.emplace_back(KeyPair{draft.new_id("key"), name, key});
   draft.record(std::move(record));
   return pair;
 }

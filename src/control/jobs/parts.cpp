@@ -8,7 +8,7 @@
 namespace tranche::control {
 namespace {
 
-std::string place_of(const Job& part) {
+std::string part_and_node(const Job& part) {
   const auto* grant = part.granted();
   return fmt::format("its part {}, on {}", part.rank(), grant != nullptr ? grant->node : "no node");
 }
@@ -39,7 +39,7 @@ Stop stop_after(const Job& part, const platform::Exit& exit, Time now) {
   }
   const bool is_nodes_fault = exit.is_false_start || exit.is_by_eviction;
   return {is_nodes_fault ? EndReason::lost : exit.reason,
-          fmt::format("{}, failed first: {}", place_of(part), why), now + part.policy().grace,
+          fmt::format("{}, failed first: {}", part_and_node(part), why), now + part.policy().grace,
           PartFailure{exit.exit_code, exit.at.value_or(now),
                       is_nodes_fault && may_start_once_more(part)}};
 }
@@ -55,14 +55,15 @@ std::optional<Stop> stop_for_all(std::span<const ObservedPart> parts, Time now) 
   if (stopped == parts.end()) return by_failure;
   auto stop = stopped->job->status.stop.value_or(Stop{});
   if (!std::ranges::all_of(parts, is_stopped)) {
-    stop.message = fmt::format("{}, was ended first: {}", place_of(*stopped->job), stop.message);
+    stop.message =
+        fmt::format("{}, was ended first: {}", part_and_node(*stopped->job), stop.message);
     return stop;
   }
   // Parts that were stopped for different reasons would not be queued again together.
   const auto lasting = std::ranges::min_element(parts, {}, [](const ObservedPart& it) {
     return it.job->status.stop.value_or(Stop{}).may_requeue();
   });
-  const auto common = lasting->job->status.stop.value_or(stop);
+  auto common = lasting->job->status.stop.value_or(stop);
   if (std::ranges::any_of(parts, [&](const ObservedPart& it) {
         const auto its = it.job->status.stop.value_or(common);
         return its.reason != common.reason || its.may_requeue() != common.may_requeue();

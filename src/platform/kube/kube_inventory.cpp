@@ -47,16 +47,16 @@ platform::FleetSnapshot KubeInventory::take_snapshot(const State& state, Time /*
 }
 
 std::vector<Check> KubeInventory::examine(bool /*thorough*/) {
-  using Status = Check::Status;
   const auto snapshot = service_->snapshot();
   std::vector<Check> checks{
       look_->link->is_in_touch()
-          ? Check{"kubernetes", Status::ok, "its API server answers"}
-          : Check{"kubernetes", Status::failed,
+          ? Check{"kubernetes", Check::Status::ok, "its API server answers"}
+          : Check{"kubernetes", Check::Status::failed,
                   "its API server does not answer.\nSee the log of Tranche's server."}};
   for (const auto& site : snapshot->sites()) {
     if (!site.obstacle) continue;
-    checks.push_back({site.node.name, site.pool.empty() ? Status::warning : Status::failed,
+    checks.push_back({site.node.name,
+                      site.pool.empty() ? Check::Status::warning : Check::Status::failed,
                       fmt::format("it takes no work: {}.\nSee: kubectl describe node {}",
                                   *site.obstacle, site.node.name)});
   }
@@ -64,18 +64,19 @@ std::vector<Check> KubeInventory::examine(bool /*thorough*/) {
     const auto& fault = snapshot->sample()[number].fault;
     if (!fault) continue;
     const auto [node, card] = snapshot->cluster().place_of(number);
-    checks.push_back({fmt::format("{}/{}", snapshot->nodes()[node].name, card), Status::failed,
+    checks.push_back({fmt::format("{}/{}", snapshot->nodes()[node].name, card),
+                      Check::Status::failed,
                       fmt::format("it takes no work: {}.\nLook at dmesg on that node.", *fault)});
   }
   if (snapshot->sites().empty()) {
-    checks.push_back({"nodes", Status::warning,
+    checks.push_back({"nodes", Check::Status::warning,
                       "none is labelled for Tranche.\nLabel one: kubectl label node NAME "
                       "tranche.dev/managed=true"});
   } else if (checks.size() == 1) {
-    checks.push_back({"nodes", Status::ok, "all report, and their cards are healthy"});
+    checks.push_back({"nodes", Check::Status::ok, "all report, and their cards are healthy"});
   }
   const auto& trouble = snapshot->store_trouble();
-  checks.push_back({"store", trouble ? Status::failed : Status::ok,
+  checks.push_back({"store", trouble ? Check::Status::failed : Check::Status::ok,
                     trouble ? trouble->message : "the last commit succeeded"});
   return checks;
 }

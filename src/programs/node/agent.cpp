@@ -100,8 +100,10 @@ class Agent {
     const auto known = manager_->knowledge();
     tend_cards(known);
     tell("register the CSI driver", mounts_->keep_registered());
-    if (known.orders) volumes_->obey(*known.orders);
-    if (known.orders && freezer_->obey(known, *known.orders)) monitor_.hurry();
+    if (const auto orders = known.orders) {
+      volumes_->obey(*orders);
+      if (freezer_->obey(known, *orders)) monitor_.hurry();
+    }
     tell("report",
          publisher_.publish_report(freezer_->added_to(volumes_->added_to(manager_->report()))));
   }

@@ -20,6 +20,7 @@ os::Path hierarchy_of(const char* controller) {
 }
 
 /// Its place depends on the kubelet's driver and on the pod's class, and its name on the runtime.
+// NOLINTNEXTLINE(misc-no-recursion): it goes no deeper than a pod's cgroup.
 std::optional<os::Path> find_below(const os::Path& folder, const std::string& pod_uid,
                                    const std::string& container) {
   const auto pod = kube::pod_in_cgroups(folder.filename().native());

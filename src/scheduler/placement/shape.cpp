@@ -121,6 +121,10 @@ Failure why_no_vgpu(const Request& request, const Kinds& kinds, const NodeIndex&
               printable(*request.resources.vgpu), join(types, ", "));
 }
 
+bool asks_for_a_share_within(const Request& request, Bytes memory) {
+  return request.resources.gpu_memory && request.resources.gpu_memory <= memory;
+}
+
 Failure why_no_option(const Request& request, const Kinds& kinds, const NodeIndex& cluster) {
   const auto is_for_vgpus = [&](std::size_t kind) {
     return cluster.kinds()[kind].serves_only_vgpus;
@@ -137,8 +141,7 @@ Failure why_no_option(const Request& request, const Kinds& kinds, const NodeInde
       all_mig = false;
       if (!kind.unmet.contains(constraint_of_shares)) {
         largest = std::max(largest, kind.usable_memory);
-      } else if (request.resources.gpu_memory &&
-                 request.resources.gpu_memory <= kind.usable_memory) {
+      } else if (asks_for_a_share_within(request, kind.usable_memory)) {
         lacks_claims = true;
       }
       continue;

@@ -13,8 +13,8 @@ namespace {
 
 class Kubectl {
  public:
-  Kubectl(os::Path program, const std::string& kubeconfig)
-      : start_{std::move(program), "--kubeconfig", std::filesystem::absolute(kubeconfig),
+  Kubectl(const os::Path& program, const std::string& kubeconfig)
+      : start_{program, "--kubeconfig", std::filesystem::absolute(kubeconfig),
                "--request-timeout=30s"} {}
 
   /// A failure has its own words, on one line.

@@ -70,6 +70,17 @@ Exit exit_in(const Job& job, const PodFacts& pod, const Ending& ending) {
   return exit;
 }
 
+/// Absent while its container may still be made.
+std::optional<Exit> failure_to_make(const Job& job, const PodFacts& pod, Duration waited) {
+  const auto& why =
+      waited < longest_pull_trouble || pod.pull_trouble.empty() ? pod.hindrance : pod.pull_trouble;
+  if (job.is_pod() || pod.node.empty() || why.empty()) return std::nullopt;
+  return Exit{EndReason::start_failed,
+              fmt::format("its container could not be made: {}.\nCheck the image's name. If it "
+                          "is private, see: tranche image login --help",
+                          why)};
+}
+
 }  // namespace
 
 std::optional<Exit> PodExecutor::exit_of(const Job& job, Time now) {
@@ -95,13 +106,7 @@ std::optional<Exit> PodExecutor::exit_of(const Job& job, Time now) {
       exit.usage = reported_usage(job).value_or(ResourceUsage{});
       return exit;
     }
-    const bool is_patient = now < job.status.attempt->started_at + longest_pull_trouble;
-    const auto& why = is_patient || pod->pull_trouble.empty() ? pod->hindrance : pod->pull_trouble;
-    if (job.is_pod() || pod->node.empty() || why.empty()) return std::nullopt;
-    return Exit{EndReason::start_failed,
-                fmt::format("its container could not be made: {}.\nCheck the image's name. If it "
-                            "is private, see: tranche image login --help",
-                            why)};
+    return failure_to_make(job, *pod, now - job.status.attempt->started_at);
   }
   if (job.is_pod() || !job.status.attempt->pod_uid.empty() || job.status.stop)
     return Exit{

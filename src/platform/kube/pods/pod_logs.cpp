@@ -59,8 +59,7 @@ class PodLogs::Follower {
       failures = was_read ? 0 : failures + 1;
       // One that cannot be read for a minute is asked for again by its next reader.
       const bool is_done = is_last && (!trouble || failures > 120);
-      if (is_done && !trouble) save(cursor.saved() + std::string(done_mark));
-      if (is_done && merged_) merged_->end(rank_);
+      if (is_done) finish(cursor, !trouble);
       report(trouble, is_done);
       if (is_done) return;
       if (follows || !was_read) rest(is_last, was_read);
@@ -110,6 +109,11 @@ class PodLogs::Follower {
                            stirred_at_ = os::uptime();
                            return true;
                          });
+  }
+
+  void finish(const LogCursor& cursor, bool has_all) const {
+    if (has_all) save(cursor.saved() + std::string(done_mark));
+    if (merged_) merged_->end(rank_);
   }
 
   void rest(bool is_last, bool was_read) const {

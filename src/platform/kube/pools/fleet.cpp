@@ -144,7 +144,7 @@ NodeInfo Fleet::site_of(const NodeFacts& facts, const Pool* pool, Host taken) co
                 .machine_type = label_in(facts.labels, machine_label)};
   const auto& settings = *cache_->settings;
   for (const auto& label : settings.fabric_labels) {
-    if (const auto value = label_in(facts.labels, label.c_str()); !value.empty())
+    if (const auto value = label_in(facts.labels, label); !value.empty())
       site.node.fabric += fmt::format("{}={},", label, value);
   }
   const auto rdma = facts.devices.find(settings.rdma_resource);
