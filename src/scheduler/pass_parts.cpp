@@ -22,6 +22,11 @@ bool serves_a_part(const NodeRoom& room, std::size_t node, const Shape& shape,
   });
 }
 
+Impossible lack_of_nodes(const Request& request, const NodeIndex& cluster) {
+  const auto has_nodes = check_has_nodes_for(request, cluster);
+  return {has_nodes ? Error{} : has_nodes.error()};
+}
+
 }  // namespace
 
 /// How many of one group's nodes would serve a part.
@@ -81,8 +86,7 @@ void Pass::decide_for_parts(const Waiter& first) {
     if (group.nodes.size() >= needed) rooms.push_back(room_in(group, first));
   }
   if (rooms.empty()) {
-    const auto has_nodes = check_has_nodes_for(job.spec.request, input_.cluster);
-    wait_for(Impossible{has_nodes ? Error{} : has_nodes.error()});
+    wait_for(lack_of_nodes(job.spec.request, input_.cluster));
     return;
   }
   // Of those with room, the one with least to spare, which leaves the large ones to large jobs.

@@ -94,6 +94,7 @@ class Agent {
       tell("report", publisher_.publish_report(manager_->report()));
       return;
     }
+    auto& freezer = *freezer_;
     // Long before the first pod: a kubelet that does not know it yet leaves that pod for a minute.
     if (settings_->has_dra) tell("register the DRA driver", claims_->keep_registered());
     take_orders();
@@ -102,10 +103,10 @@ class Agent {
     tell("register the CSI driver", mounts_->keep_registered());
     if (const auto orders = known.orders) {
       volumes_->obey(*orders);
-      if (freezer_->obey(known, *orders)) monitor_.hurry();
+      if (freezer.obey(known, *orders)) monitor_.hurry();
     }
     tell("report",
-         publisher_.publish_report(freezer_->added_to(volumes_->added_to(manager_->report()))));
+         publisher_.publish_report(freezer.added_to(volumes_->added_to(manager_->report()))));
   }
 
  private:
