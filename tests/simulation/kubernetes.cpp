@@ -229,6 +229,8 @@ void Kubernetes::end(Json& pod, int status) {
                    {"finishedAt", to_text(now)},
                    {"reason", status == 0 ? "Completed" : "Error"}};
   pod["status"] = {{"phase", status == 0 ? "Succeeded" : "Failed"}};
+  pod["status"]["containerStatuses"][0]["name"] =
+      at(pod, "spec", "containers").at(0).value("name", "");
   pod["status"]["containerStatuses"][0]["state"]["terminated"] = ended;
   for (auto& [name, machine] : machines_) {
     machine.state.prepared.erase(attempt_of(pod));
