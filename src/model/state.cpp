@@ -72,9 +72,8 @@ std::vector<const Job*> State::active_jobs() const {
 }
 
 const Job* State::first_unfinished(const JobRange& range) const {
-  for (auto job = jobs.lower_bound(range.first); job != jobs.end() && job->first <= range.last;
-       ++job) {
-    if (!job->second.status.outcome) return &job->second;
+  for (const auto& job : jobs_in(range)) {
+    if (!job.status.outcome) return &job;
   }
   return nullptr;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <ranges>
 #include <set>
 #include <string>
 #include <variant>
@@ -124,6 +125,11 @@ struct State {
   /// All but the jobs that only wait in the queue, with no caller attached and no other parts. From
   /// the oldest. A round looks at these, so that its cost does not grow with the queue.
   [[nodiscard]] std::vector<const Job*> active_jobs() const;
+  /// Those of the range that are here, from the oldest.
+  [[nodiscard]] auto jobs_in(const JobRange& range) const {
+    return std::views::values(
+        std::ranges::subrange(jobs.lower_bound(range.first), jobs.upper_bound(range.last)));
+  }
   /// Null if they have all finished.
   [[nodiscard]] const Job* first_unfinished(const JobRange& range) const;
   /// Those that are attaching, attached or detaching, by id.

@@ -39,7 +39,8 @@ Plan Pass::run() && {
     if (job->status.outcome) continue;
     job->status.attempt ? count_running(*job) : queued.push_back(job);
   }
-  for (const auto* job : jobs_ | std::views::filter(&Job::rank)) further_parts_.insert(job->id);
+  for (const auto* job : jobs_ | std::views::filter(&Job::is_later_part))
+    further_parts_.insert(job->id);
   clear_windows();
   if (!input_.state.gpus.empty()) {
     accounts_.count_unused(input_.state);

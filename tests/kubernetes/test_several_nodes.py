@@ -33,7 +33,9 @@ def test_parts_find_each_other_and_are_one_job(one_zone):
         if ((TRANCHE_NODE_RANK == 0)); then nc -l -p $MASTER_PORT </dev/null; else
         until echo greetings | nc $MASTER_ADDR $MASTER_PORT 2>&-; do sleep 0.1; done; fi; {STAY}"""
     job = submit(cluster, script, "--gpus", "2", "--name", "both")
-    soon(lambda: "0: greetings\n" in cluster.run("tranche", "logs", "both"))
+    # Each kubelet gives its part's log in its own time.
+    for line in ("0: greetings\n", f"1: {job} "):
+        soon(lambda line=line: line in cluster.run("tranche", "logs", "both"))
     said = [cluster.run("tranche", "logs", job, "--node", rank).split() for rank in "01"]
     first, second = said[0][6], said[1][6]
     for rank in (0, 1):
@@ -58,6 +60,8 @@ def test_parts_find_each_other_and_are_one_job(one_zone):
     assert {part["node"] for part in row["parts"]} == set(NODES)
     assert (len(row["devices"]), row["counts_as"], float(row["credits_per_hour"])) == (4, 4, 14400)
     assert "2 whole x 2 nodes" in cluster.run("tranche", "ps")
+    assert cluster.tranche("status")["running"] == 1
+    assert [each["id"] for each in cluster.tranche("user", "show")["jobs"]] == [job]
     assert "several nodes" in cluster.answer("suspend", job)["error"]["message"]
 
     # The development cluster's network enforces none of these.
@@ -103,6 +107,35 @@ def test_it_succeeds_once_all_have_and_its_caller_sees_all_their_lines(one_zone)
     script = "sleep $((TRANCHE_NODE_RANK * 2)); printf 'part %s' $TRANCHE_NODE_RANK"
     said = one_zone.run("tranche", "run", *TWO, "--image", IMAGE, "--", "sh", "-c", script)
     assert sorted(said.splitlines()) == ["0: part 0", "1: part 1"]
+
+
+def test_a_part_that_fails_at_once_leaves_its_peer_time_to_end_and_its_log(one_zone):
+    script = """trap 'echo told; exit' TERM; echo up
+        if ((TRANCHE_NODE_RANK == 0)); then nc -l -p $MASTER_PORT </dev/null; exit 3; fi
+        until nc $MASTER_ADDR $MASTER_PORT </dev/null 2>&-; do sleep 0.1; done; sleep 999 & wait"""
+    job = submit(one_zone, script)
+    assert ended(one_zone, job)["exit_code"] == 3
+    said = one_zone.run("tranche", "logs", job)
+    assert sorted(said.splitlines()) == ["0: up", "1: told", "1: up"]
+
+
+@pytest.mark.full
+def test_it_is_idle_only_if_all_its_parts_are(one_zone):
+    cluster = one_zone
+    cluster.tranche("project", "set", "default", "--idle-time", "2s")
+    try:
+        busy = start(cluster, f"((TRANCHE_NODE_RANK == 0)) || exec gpu-work 1GiB 1h; {STAY}")
+        quiet = start(cluster)
+        soon(lambda: cluster.tranche("show", quiet)["idle_seconds"] > 20, patience=180)
+        assert [cluster.tranche("show", job)["is_idle"] for job in (quiet, busy)] == [True, False]
+        idle = {
+            (each["job"], each["idle_seconds"] > 10)
+            for card in cluster.tranche("status")["cards"]
+            for each in card["slices"]
+        }
+        assert idle == {(quiet, True), (busy, False)}
+    finally:
+        cluster.tranche("project", "set", "default", "--idle-time", "none")
 
 
 def test_an_evicted_part_has_the_whole_queued_again_and_so_has_an_owner(one_zone):

@@ -12,8 +12,9 @@ namespace tranche::outscale {
 std::string_view state_of(const Instance& instance);
 Json vm_view(const Instance& instance, const Caller& caller);
 
-/// The flag in a TINA type's name, or else what the instance was given.
 std::string boot_mode_of(const Instance& instance);
+
+/// The flag in a TINA type's name, or else what the instance was given.
 std::string performance_of(const Instance& instance);
 
 /// A name that ECS has too means the AWS-style type. A TINA type with no flag gets that of

@@ -38,7 +38,7 @@ struct Wanted {
   bool folds = false;
 
   [[nodiscard]] bool takes(const Job& job) const {
-    if (job.rank() > 0 || (!states.empty() && !states.contains(job.state()))) return false;
+    if (job.is_later_part() || (!states.empty() && !states.contains(job.state()))) return false;
     if (since && job.status.outcome && job.status.outcome->at < *since) return false;
     if (words.empty()) return true;
     const auto& task = job.batch().task;

@@ -150,8 +150,8 @@ Result<http::Response> cancel_jobs(const Call& call) {
           !control::check_may_see(call.caller, snapshot.state(), job))
         continue;
       TRY(control::check_may_halt(call.caller, snapshot.state(), job, "cancel"));
-      if (job.rank() == 0) view["jobs"].push_back(to_text(id));
-      if (job.rank() == 0 && job.status.attempt) view["ending"].push_back(to_text(id));
+      if (!job.is_later_part()) view["jobs"].push_back(to_text(id));
+      if (!job.is_later_part() && job.status.attempt) view["ending"].push_back(to_text(id));
       if (auto told = control::cancelled(call.caller, job, !call.body.value("now", false), now))
         changed.push_back(std::move(*told));
     }
@@ -220,7 +220,7 @@ Result<http::Response> read_log(const Call& call) {
     attempt = static_cast<int>(*asked);
   }
   auto& sessions = call.sessions();
-  auto part = TRY(job.is_part() && job.rank() == 0 && !call.parameter("node")
+  auto part = TRY(job.is_part() && !job.is_later_part() && !call.parameter("node")
                       ? sessions.read_merged_log(job, attempt, offset, largest_log_part)
                       : sessions.read_log(job, attempt, offset, largest_log_part));
   return http::Response{200,

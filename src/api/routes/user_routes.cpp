@@ -85,7 +85,7 @@ control::Belongings as_seen_by(const Caller& viewer, control::Belongings all, co
 
 /// A job on several nodes is shown once.
 std::vector<const Job*> without_later_parts(std::vector<const Job*> jobs) {
-  std::erase_if(jobs, [](const Job* it) { return it->rank() > 0; });
+  std::erase_if(jobs, std::mem_fn(&Job::is_later_part));
   return jobs;
 }
 

@@ -123,7 +123,7 @@ void add_sweep(Json& view, const Job& job) {
 /// The first part of a job on several nodes stands for all.
 void add_parts(Json& view, const Job& job, const control::Snapshot& snapshot) {
   auto& parts = view["parts"] = Json::array();
-  if (!job.is_part() || !job.status.attempt || job.rank() > 0) return;
+  if (!job.is_part() || !job.status.attempt || job.is_later_part()) return;
   MilliGpus counts;
   view["devices"] = Json::array();
   for (const auto& part : control::all_parts_of(snapshot, job).value_or(std::vector<Job>())) {

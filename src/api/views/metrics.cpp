@@ -126,7 +126,7 @@ struct SliceCounts {
   Duration longest_wait{};
 
   void count(const Job& job, Time now) {
-    if (job.rank() == 0) ++jobs[job.state()];
+    if (!job.is_later_part()) ++jobs[job.state()];
     if (job.state() != JobState::queued) return;
     queued_gpus += job.resources().gpus;
     longest_wait = std::max(longest_wait, now - job.queued_at());

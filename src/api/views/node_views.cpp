@@ -36,7 +36,7 @@ struct Tenancy {
   explicit Tenancy(const Snapshot& snapshot)
       : cards(snapshot.node().cards.size()), nodes(snapshot.nodes().size()) {
     for (const auto& [id, job] : snapshot.state().jobs) {
-      all.count(job, job.rank() == 0);
+      all.count(job, !job.is_later_part());
       if (job.status.attempt)
         nodes[snapshot.cluster().node_named(job.status.attempt->grant.node)].count(job);
       if (job.held() == nullptr) continue;
@@ -105,7 +105,7 @@ Json card_view(std::size_t number, const Snapshot& snapshot, const Tenancy& tena
          {"gpus", amount(slice->counts)},
          {"used_gpus",
           amount(control::load_of(*job, *slice, snapshot.node(), snapshot.sample()).used())},
-         {"idle_seconds", or_null(snapshot.quiet_for(job->id), seconds)},
+         {"idle_seconds", or_null(snapshot.quiet_for(job->parts().first), seconds)},
          {"used_memory_mib", in_mib(control::memory_used_by(job->attempt_id(), sample))},
          {"utilization_percent", or_null(control::utilization_of(*job, *slice, sample))}});
     if (caller != nullptr && control::check_may_see(*caller, snapshot.state(), *job))
@@ -209,7 +209,7 @@ Json holders_view(const Snapshot& snapshot) {
   for (const auto& [id, job] : snapshot.state().jobs) {
     if (job.held() == nullptr || job.held()->slices.empty()) continue;
     auto& held = by_user[job.spec.user];
-    const auto quiet = snapshot.quiet_for(id).value_or(Duration{});
+    const auto quiet = snapshot.quiet_for(job.parts().first).value_or(Duration{});
     held.all += job.held()->gpus();
     if (quiet > Duration{}) held.idle += job.held()->gpus();
     held.longest_idle = std::max(held.longest_idle, quiet);

@@ -26,11 +26,9 @@ std::optional<Credits> cost_of(const Job& job, const Snapshot& snapshot, Time no
 }
 
 std::optional<Credits> cost_of(const JobRange& jobs, const Snapshot& snapshot, Time now) {
-  const auto& unfinished = snapshot.state().jobs;
   std::vector<std::string> holders;
-  for (auto each = unfinished.lower_bound(jobs.first);
-       each != unfinished.end() && jobs.contains(each->first); ++each) {
-    if (each->second.status.attempt) holders.push_back(each->second.attempt_id());
+  for (const auto& job : snapshot.state().jobs_in(jobs)) {
+    if (job.status.attempt) holders.push_back(job.attempt_id());
   }
   return cost_to(jobs, holders, snapshot, now);
 }

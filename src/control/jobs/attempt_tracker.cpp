@@ -115,10 +115,8 @@ void AttemptTracker::end(const Job& job, const platform::Exit& exit, const Round
 }
 
 void AttemptTracker::review_parts(const JobRange& ids, const Round& round) {
-  const auto& jobs = round.state.jobs;
   std::vector<ObservedPart> parts;
-  for (auto each = jobs.lower_bound(ids.first); each != jobs.upper_bound(ids.last); ++each) {
-    const auto& job = each->second;
+  for (const auto& job : round.state.jobs_in(ids)) {
     parts.push_back(
         {&job, job.granted() != nullptr ? executor_->observe(job, round.now).exit : std::nullopt});
   }

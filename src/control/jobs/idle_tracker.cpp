@@ -39,6 +39,18 @@ bool is_watched(const Job& job) {
          job.pause() == nullptr && !job.is_vm();
 }
 
+/// As its nodes have reported it, added up over its parts. It has no CPU time until each part has.
+ResourceUsage reported_work(const Job& job, const State& state) {
+  ResourceUsage all{.cpu_time = Duration{}};
+  for (const auto& part : state.jobs_in(job.parts())) {
+    const auto its = part.status.attempt ? part.status.attempt->usage : ResourceUsage{};
+    all.gpu_time += its.gpu_time;
+    all.cpu_time =
+        all.cpu_time && its.cpu_time ? std::optional(*all.cpu_time + *its.cpu_time) : std::nullopt;
+  }
+  return all;
+}
+
 std::string why_it_is_idle(const Job& job, const State& state) {
   return fmt::format("its GPUs and CPUs were quiet for {}, which is project \"{}\"'s idle time.",
                      to_text(state.projects.at(job.spec.project).idle_time.value_or(Duration{})),
@@ -166,10 +178,13 @@ bool Idleness::review(Duration idle_time, Time sampled_at, Time now) {
 }
 
 void IdleTracker::note_sample(const Round& round) {
+  const auto works = [&](const Job& part) {
+    return works_on_a_card(part, round.view.node(), round.view.sample());
+  };
   for (auto& [id, idleness] : idleness_) {
     const auto run = round.state.jobs.find(id);
     if (run != round.state.jobs.end() &&
-        works_on_a_card(run->second, round.view.node(), round.view.sample()))
+        std::ranges::any_of(round.state.jobs_in(run->second.parts()), works))
       idleness.note_use(round.now);
   }
 }
@@ -198,19 +213,19 @@ std::optional<Duration> IdleTracker::quiet_for(JobId job, Time sampled_at) const
 bool IdleTracker::review(const Job& job, const platform::ProcessMeter* meter, const Round& round) {
   const auto& [view, state, now, record] = round;
   if (!job.status.attempt) return false;
-  const auto& attempt = *job.status.attempt;
+  const auto reported = reported_work(job, state);
   const auto cpu_time = [&] {
-    return meter != nullptr ? meter->cpu_time_of(job) : attempt.usage.cpu_time.value_or(Duration{});
+    return meter != nullptr ? meter->cpu_time_of(job) : reported.cpu_time.value_or(Duration{});
   };
-  const bool is_new = now - attempt.started_at < 1s;
+  const bool is_new = now - job.status.attempt->started_at < 1s;
   if (!idleness_.contains(job.id))
     idleness_.emplace(job.id, Idleness(is_new ? Duration{} : cpu_time(), now));
   auto& idleness = idleness_.at(job.id);
   const auto idle_time =
       view.settings().only_watches ? std::nullopt : state.projects.at(job.spec.project).idle_time;
   // What a node has not reported on is not known to be quiet.
-  if (meter == nullptr && !attempt.usage.cpu_time) idleness.note_use(now);
-  if (meter == nullptr) idleness.note_gpu_time(attempt.usage.gpu_time, now);
+  if (meter == nullptr && !reported.cpu_time) idleness.note_use(now);
+  if (meter == nullptr) idleness.note_gpu_time(reported.gpu_time, now);
   const auto due = meter != nullptr ? idleness.next_count(idle_time.value_or(usual_idle_time))
                                     : idleness.next_count(Duration::max()) + late_report;
   if (now >= due) idleness.count(cpu_time(), now);
@@ -224,17 +239,14 @@ bool IdleTracker::review(const Job& job, const platform::ProcessMeter* meter, co
     pause_as_idle(job, why_it_is_idle(job, state), round);
     return false;
   }
-  const auto quiet_parts = std::count_if(
-      idleness_.lower_bound(job.parts().first), idleness_.upper_bound(job.parts().last),
-      [](const auto& part) { return part.second.pause_at().has_value(); });
-  if (const auto until = idleness.pause_at(); until && !was_warned && quiet_parts == job.nodes()) {
-    auto warned = state.jobs.at(job.parts().first);
+  if (const auto until = idleness.pause_at(); until && !was_warned) {
+    auto warned = job;
     warned.note("idle", why_it_is_idle(job, state), now);
     // One that only works in bursts is not warned of each lull, nor an array of each task.
     const auto warnings = std::ranges::count(warned.status.events, "idle", &JobEvent::kind);
     const auto& task = job.batch().task;
     if (warnings == 1 && (!task || warned_arrays_.insert(task->array.first).second))
-      Notifier::warn_of_idleness(warned, warning_of_idleness(warned, *until, view), round);
+      Notifier::warn_of_idleness(job, warning_of_idleness(job, *until, view), round);
     record(std::move(warned));
   }
   return is_due;
@@ -247,20 +259,15 @@ void IdleTracker::review(const platform::Executor& executor, Conditions& conditi
   conditions.idle.clear();
   for (const auto* each : round.state.active_jobs()) {
     const auto& job = *each;
-    if (!job.status.attempt) continue;
+    if (!job.status.attempt || job.is_later_part()) continue;
     if (job.is_instance_run()) {
       if (round.state.instances.at(std::string(job.instance())).state != InstanceState::running)
         continue;
       if (sleeps(job) && has_visitor(job, executor)) note_visit(job.id, round);
     }
-    if (is_watched(job) && review(job, meter, round)) conditions.idle.insert(job.id);
+    if (!is_watched(job) || !review(job, meter, round)) continue;
+    for (const auto& part : round.state.jobs_in(job.parts())) conditions.idle.insert(part.id);
   }
-  // A part that waits for a busy peer is not idle.
-  std::erase_if(conditions.idle, [&, quiet = conditions.idle](JobId id) {
-    const auto& job = jobs.at(id);
-    return std::distance(quiet.lower_bound(job.parts().first),
-                         quiet.upper_bound(job.parts().last)) < job.nodes();
-  });
   std::erase_if(idleness_, [&](const auto& entry) {
     const auto job = jobs.find(entry.first);
     return job == jobs.end() || !is_watched(job->second);

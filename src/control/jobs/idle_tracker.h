@@ -73,7 +73,8 @@ class IdleTracker {
   /// Returns whether it has been warned in vain.
   bool review(const Job& job, const platform::ProcessMeter* meter, const Round& round);
 
-  /// Of all that hold GPUs.
+  /// Of all that hold GPUs. A job on several nodes has one, by its first part, since a part that
+  /// waits for a busy peer is not idle.
   std::map<JobId, Idleness> idleness_;
   Time tried_at_;
   /// By their first tasks.

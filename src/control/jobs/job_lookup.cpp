@@ -26,11 +26,9 @@ Result<std::vector<Job>> stored_in(const Snapshot& snapshot, const JobRange& ran
 }
 
 MaybeFound whole_array(const Snapshot& snapshot, const JobRange& array) {
-  const auto& jobs = snapshot.state().jobs;
-  const auto running =
-      std::find_if(jobs.lower_bound(array.first), jobs.upper_bound(array.last),
-                   [](const auto& entry) { return entry.second.granted() != nullptr; });
-  if (running != jobs.upper_bound(array.last)) return Found{running->second, true};
+  for (const auto& task : snapshot.state().jobs_in(array)) {
+    if (task.granted() != nullptr) return Found{task, true};
+  }
   if (const auto* waiting = snapshot.state().first_unfinished(array)) return Found{*waiting, true};
   auto tasks = TRY(stored_in(snapshot, array));
   if (tasks.empty()) return std::nullopt;
@@ -175,9 +173,8 @@ Result<store::JobQuery> within_reach(const Caller& caller, const State& state,
 
 std::vector<Job> unfinished_in(const State& state, const JobRange& range) {
   std::vector<Job> jobs;
-  for (auto job = state.jobs.lower_bound(range.first);
-       job != state.jobs.end() && range.contains(job->first); ++job) {
-    if (!job->second.status.outcome) jobs.push_back(job->second);
+  for (const auto& job : state.jobs_in(range)) {
+    if (!job.status.outcome) jobs.push_back(job);
   }
   return jobs;
 }

@@ -77,10 +77,7 @@ std::vector<Job> tasks_in(const JobRange& array, const Round& round) {
   const auto stored = round.view.store().find_jobs(
       {.among = array, .with_finished = true, .limit = static_cast<int>(array.size())});
   for (const auto& task : stored.value_or(std::vector<Job>())) by_id[task.id] = task;
-  const auto& jobs = round.state.jobs;
-  for (auto task = jobs.lower_bound(array.first); task != jobs.end() && task->first <= array.last;
-       ++task)
-    by_id[task->first] = task->second;
+  for (const auto& task : round.state.jobs_in(array)) by_id[task.id] = task;
   std::vector<Job> tasks;
   tasks.reserve(by_id.size());
   for (auto& [id, task] : by_id) tasks.push_back(std::move(task));

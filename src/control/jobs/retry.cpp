@@ -207,7 +207,7 @@ Result<Revival> retry(const Caller& caller, std::vector<Job> jobs, Submission su
                   "again: tranche retry {1}",
                   to_text(job.id), to_text(*unmet));
     }
-    if (job.rank() == 0) revival.retried.push_back(job.id);
+    if (!job.is_later_part()) revival.retried.push_back(job.id);
     changes.emplace_back(revived(std::move(job), fmt::format("by {}.", caller.name), state, now));
   }
   ids.insert(revival.retried.begin(), revival.retried.end());
@@ -217,7 +217,7 @@ Result<Revival> retry(const Caller& caller, std::vector<Job> jobs, Submission su
     if (caller.local) job.spec.identity = *caller.local;
     get<Batch>(job.kind).attached = false;
     get<Batch>(job.kind).stream.reset();
-    if (job.rank() == 0) revival.dependents.push_back(job.id);
+    if (!job.is_later_part()) revival.dependents.push_back(job.id);
     changes.emplace_back(revived(std::move(job), "with the job that it comes after.", state, now));
   }
   TRY(check_against_others(fresh, changes.size(), state));

@@ -154,7 +154,7 @@ std::vector<std::string> holdings_of_former_members(const Project& project, cons
     if (has_left(gpu)) by_user[gpu.user].push_back(id);
   }
   for (const auto& [id, job] : state.jobs) {
-    if (job.spec.project == project.name && !job.is_instance_run() && job.rank() == 0 &&
+    if (job.spec.project == project.name && !job.is_instance_run() && !job.is_later_part() &&
         project.has_removed_owner_of(job))
       by_user[job.spec.user].push_back(
           fmt::format("{} ({})", to_text(id), name_in(job_state_names, job.state())));

@@ -389,6 +389,8 @@ struct Job {
 
   [[nodiscard]] bool is_part() const { return batch().part.has_value(); }
   [[nodiscard]] int rank() const { return batch().part.value_or(JobPart{}).rank; }
+  /// Its first part stands for it in every list and count of jobs.
+  [[nodiscard]] bool is_later_part() const { return rank() > 0; }
   [[nodiscard]] int nodes() const { return placement().nodes.value_or(1); }
   /// Itself alone, unless it is a part.
   [[nodiscard]] JobRange parts() const;

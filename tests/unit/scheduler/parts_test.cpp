@@ -97,6 +97,22 @@ TEST(Parts, AShortJobMayUseTheNodeThatIsReady) {
   EXPECT_NE(lab.state.jobs.at(lab.add(whole_node(1h))).granted(), nullptr);
 }
 
+TEST(Parts, KeepNoNodeIdleWhileAWindowBarsAnother) {
+  Racks lab("aa");
+  lab.conditions.closures.push_back({.window = {"exam", "class"},
+                                     .start = lab.now,
+                                     .end = lab.now + 4h,
+                                     .clear_at = lab.now,
+                                     .cards = {{1, 0b11}}});
+  const auto large = lab.add_on(2, whole_node());
+  EXPECT_THAT(lab.nodes_of(large), IsEmpty());
+  const auto small = lab.add({});
+  EXPECT_THAT(lab.nodes_of(small), ElementsAre("0"));
+  lab.conditions.closures.clear();
+  lab.finish(small);
+  EXPECT_THAT(lab.nodes_of(large), UnorderedElementsAre("0", "1"));
+}
+
 TEST(Parts, BorrowersAreEvictedOnlyUnderARackThatThenHasRoomForAll) {
   Racks lab("aabb");
   lab.add_project("guest", 0);

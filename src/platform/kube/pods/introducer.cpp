@@ -45,32 +45,42 @@ Result<> introduce(const Access& access, const Call& policy, const std::vector<s
 
 }  // namespace
 
+Call Introduction::opening(const Settings& settings) const {
+  return {"POST", policies_path(settings), to_text(policy_among_parts(*first, *pods.front()))};
+}
+
+std::optional<Introduction> introduction_of(const Job& job, const State& state,
+                                            const ClusterCache& cache) {
+  if (!job.is_part() || job.is_later_part()) return std::nullopt;
+  Introduction found{&job};
+  std::vector<std::string> addresses;
+  for (const auto& part : state.jobs_in(job.parts())) {
+    const auto* pod = cache.pod_of(part);
+    if (pod == nullptr || part.status.stop) return std::nullopt;
+    found.pods.push_back(pod);
+    if (!pod->address.empty()) addresses.push_back(pod->address);
+    if (!pod->hosts.empty()) found.hosts = pod->hosts;
+  }
+  found.has_begun = !found.hosts.empty();
+  if (found.has_begun) return found;
+  if (std::ssize(addresses) < job.nodes()) return std::nullopt;
+  found.hosts = join(addresses, ",");
+  return found;
+}
+
 void Introducer::keep_up_with(const State& state, const ClusterCache& cache) {
   const auto tried = std::exchange(tried_, {});
-  for (const auto* first : state.active_jobs()) {
-    if (!first->is_part() || first->rank() > 0 || !first->status.attempt ||
-        first->nodes() > most_parts)
-      continue;
-    if (tried.contains(first->attempt_id())) {
-      tried_.insert(first->attempt_id());
-      continue;
-    }
+  for (const auto* job : state.active_jobs()) {
+    const auto due = job->nodes() > most_parts ? std::nullopt : introduction_of(*job, state, cache);
+    if (!due || due->has_begun) continue;
+    tried_.insert(job->attempt_id());
+    if (tried.contains(job->attempt_id())) continue;
     std::vector<std::string> pods;
-    std::vector<std::string> addresses;
-    const auto end = state.jobs.upper_bound(first->parts().last);
-    for (auto part = state.jobs.find(first->id); part != end; ++part) {
-      const auto* pod = cache.pod_of(part->second);
-      if (pod == nullptr || pod->address.empty() || !pod->hosts.empty() || part->second.status.stop)
-        break;
-      pods.push_back(pod_path(pod->space, pod->name));
-      addresses.push_back(pod->address);
-    }
-    if (std::ssize(pods) < first->nodes()) continue;
-    tried_.insert(first->attempt_id());
-    const Call policy{"POST", policies_path(*cache.settings),
-                      to_text(policy_among_parts(*first, *cache.pod_of(*first)))};
-    std::thread([access = cache.settings->access, policy, pods, hosts = join(addresses, ",")] {
-      (void)introduce(access, policy, pods, hosts);
+    pods.reserve(due->pods.size());
+    for (const auto* pod : due->pods) pods.push_back(pod_path(pod->space, pod->name));
+    std::thread([access = cache.settings->access, opening = due->opening(*cache.settings), pods,
+                 hosts = due->hosts] {
+      (void)introduce(access, opening, pods, hosts);
     }).detach();
   }
 }

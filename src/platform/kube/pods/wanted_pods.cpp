@@ -1,9 +1,9 @@
 #include <algorithm>
 
 #include "control/instances/logins.h"
-#include "core/text.h"
 #include "platform/kube/client/names.h"
 #include "platform/kube/pods/disks.h"
+#include "platform/kube/pods/introducer.h"
 #include "platform/kube/pods/manifests.h"
 #include "platform/kube/pods/pod_work.h"
 #include "platform/kube/wanted.h"
@@ -116,31 +116,21 @@ class Pods {
     }
   }
 
-  /// No part's command starts until it has its peers' addresses, which it gets once all run.
-  void introduce_parts_of(const Job& first) {
-    std::vector<const PodFacts*> pods;
-    std::vector<std::string> addresses;
-    std::string hosts;
-    const auto& jobs = desired_->input.state.jobs;
-    for (auto part = jobs.find(first.id); part != jobs.upper_bound(first.parts().last); ++part) {
-      const auto* pod = cache_->pod_of(part->second);
-      if (pod == nullptr || part->second.status.stop) return;
-      pods.push_back(pod);
-      if (pod->is_running && !pod->address.empty()) addresses.push_back(pod->address);
-      if (!pod->hosts.empty()) hosts = pod->hosts;
-    }
-    if (hosts.empty() && std::ssize(addresses) < first.nodes()) return;
-    const Json patch{
-        {"metadata",
-         {{"annotations", {{hosts_annotation, hosts.empty() ? join(addresses, ",") : hosts}}}}}};
-    for (const auto* pod : pods) {
+  /// A part that has ended may have been told through exec, by a server that failed before it had
+  /// told the others.
+  void introduce(const Introduction& parts) {
+    const auto has_started = [](const PodFacts* pod) { return pod->is_running || pod->ending; };
+    if (!parts.has_begun && !std::ranges::all_of(parts.pods, has_started)) return;
+    const auto shared = std::make_shared<Introduction>(parts);
+    for (const auto* pod : parts.pods) {
       if (!pod->hosts.empty()) continue;
-      writes_->push_back(
-          {"introduce pod " + pod->name, [&first, pod, patch, its = pods.front(), cache = cache_] {
-             return std::vector<Call>{{"POST", policies_path(*cache->settings),
-                                       to_text(policy_among_parts(first, *its))},
-                                      {"PATCH", pod_path(pod->space, pod->name), to_text(patch)}};
-           }});
+      writes_->push_back({"introduce pod " + pod->name, [shared, pod, settings = cache_->settings] {
+                            Json patch;
+                            patch["metadata"]["annotations"][hosts_annotation] = shared->hosts;
+                            return std::vector<Call>{
+                                shared->opening(*settings),
+                                {"PATCH", pod_path(pod->space, pod->name), to_text(patch)}};
+                          }});
     }
   }
 
@@ -214,7 +204,10 @@ class Pods {
   void end(const PodFacts& pod, const Stop& stop) {
     // It would begin the whole grace period, which the kubelet does not shorten afterwards.
     const bool is_too_late = pod.has_deadline ? now_ > stop.kill_at + 2s : now_ >= stop.kill_at;
-    if (!pod.is_running || is_too_late) {
+    // A part may have run, and said why its peer failed, before its kubelet has reported it
+    // running.
+    const bool may_have_a_log = pod.is_running || (stop.failure && !pod.address.empty());
+    if (!may_have_a_log || is_too_late) {
       if (!pod.is_deleted) writes_->push_back(deleting(pod, 1s));
     } else if (!pod.has_deadline) {
       writes_->push_back({"end pod " + pod.full_name(), [&pod] {
@@ -242,7 +235,7 @@ void want_of_pods(std::vector<Write>& writes, const ClusterCache& cache,
   Pods pods(writes, cache, desired, now);
   for (const auto& [id, job] : desired.input.state.jobs) {
     pods.of_job(job);
-    if (job.is_part() && job.rank() == 0) pods.introduce_parts_of(job);
+    if (const auto parts = introduction_of(job, desired.input.state, cache)) pods.introduce(*parts);
   }
   pods.of_the_rest();
   for (const auto& job : desired.ended) {

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "platform/kube/admission/admission.h"
+#include "platform/kube/client/names.h"
 #include "platform/kube/mirror/node_constraints.h"
 
 namespace tranche::kube {
@@ -96,6 +97,16 @@ TEST(Admission, RefusesCardsThatOnlyAnInitContainerHas) {
   EXPECT_FALSE(with_init(R"({"nvidia.com/gpu":"2"})", one));
   EXPECT_TRUE(with_init(one, one));
   EXPECT_TRUE(with_init(one, "{}", "Always"));
+}
+
+TEST(Pods, TheContainerToPauseIsTheOneWithTheClaim) {
+  auto pod = pod_with(R"({"nvidia.com/gpu":"1"})", R"({"tranche.dev/pause":"true"})");
+  pod["status"] = parse_json(R"({"containerStatuses": [
+    {"name": "side", "containerID": "containerd://aa", "state": {"running": {}}},
+    {"name": "main", "containerID": "containerd://bb", "state": {"running": {}}}]})");
+  EXPECT_EQ(PodFacts::of(pod).container, "bb");
+  pod["spec"]["containers"][0]["resources"]["claims"].push_back({{"name", claim_alias}});
+  EXPECT_EQ(PodFacts::of(pod).container, "aa");
 }
 
 TEST(Pods, TellAFalseStartFromAFaultOfTheirOwn) {
