@@ -105,3 +105,18 @@ def check_lines_reach_the_log_at_once(place):
     place.wait_for_log(job, "begun")
     place.call("cancel", "--now", job)
     assert place.call("logs", job) == "begun\n"
+
+
+def check_pause(place, epochs=60):
+    command = (place.script, "--epochs", str(epochs), "--workers", "2")
+    plain, paused = place.submit(*command), place.submit(*command)
+    place.wait_for_log(paused, "epoch 1:")
+    eventually(lambda: json.loads(place.call("--json", "show", paused))["can_pause"], pause=0.2)
+    place.call("suspend", paused)
+    so_far = place.call("logs", paused)
+    place.call("wait", plain)
+    assert place.call("logs", paused) == so_far
+    assert "weights" not in so_far
+    place.call("resume", paused)
+    place.call("wait", paused)
+    assert check_trained(place.call("logs", paused)) == check_trained(place.call("logs", plain))

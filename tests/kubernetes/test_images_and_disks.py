@@ -64,6 +64,17 @@ def test_a_login_opens_an_image_that_was_tried_without_one(pooled, registry, hub
     pooled.tranche("image", "logout", hub)
 
 
+@pytest.mark.full
+def test_an_instance_writes_its_workspace_whatever_user_its_image_names(pooled, registry, hub):
+    registry.push_index("open/plain", "latest", **{own_architecture(): {"User": "61005"}})
+    flags = ("--image", f"{hub}/open/plain", "--size", "tinav5.c1r1p1")
+    pooled.tranche("instance", "create", "plain", *flags)
+    script = "echo kept >/workspace/note && cat /workspace/note && stat -c %a /workspace"
+    said = pooled.run("tranche", "instance", "exec", "plain", "--", "sh", "-c", script)
+    assert said == "kept\n777\n"
+    pooled.tranche("instance", "delete", "plain")
+
+
 def saving(cluster, script):
     job = cluster.tranche("run", "-d", "--image", IMAGE, "--", "sh", "-c", script)["id"]
     soon(lambda: cluster.call("tranche", "logs", job).stdout)

@@ -40,6 +40,11 @@ def test_torchrun_twice_at_once_and_ctrl_c(place):
     training.check_ctrl_c(place)
 
 
+@pytest.mark.full
+def test_a_run_that_is_paused_and_resumed_ends_with_the_same_weights(place):
+    training.check_pause(place, epochs=200)
+
+
 def test_ddp_on_two_nodes_ends_with_the_weights_of_one_node(one_zone, home):
     def weights(*flags):
         train = (home / "conda/bin/python", home / "conda/bin/torchrun", "train.py", "--workers=0")

@@ -218,7 +218,7 @@ std::optional<std::string> obstacle_to_joining(const Pool& pool, const NodeInfo&
   if (site.obstacle) return site.obstacle;
   if (is_too_old_for(pool, site)) return "its driver is too old for MIG";
   if (pool.accelerator.layout == "auto" && !site.takes_claims)
-    return "its container runtime is not known to read CDI";
+    return "partitions on demand need Dynamic Resource Allocation, and a runtime that reads CDI";
   const auto must_switch = [&](std::size_t card) {
     return site.in_mig_mode.contains(site.node.cards[card].uuid) !=
            (pool.accelerator.layout != "off");

@@ -2,7 +2,7 @@
 
 import pytest
 import training
-from training import SCRIPT, Place, check_trained
+from training import SCRIPT, Place
 
 
 @pytest.fixture(params=["sandbox", pytest.param("container", marks=pytest.mark.root)])
@@ -35,14 +35,4 @@ def test_lines_reach_the_log_as_they_are_printed(place):
 
 
 def test_a_run_that_is_paused_and_resumed_ends_with_the_same_weights(place):
-    command = (place.script, "--epochs", "60", "--workers", "2")
-    plain, paused = place.submit(*command), place.submit(*command)
-    place.wait_for_log(paused, "epoch 1:")
-    place.call("suspend", paused)
-    so_far = place.call("logs", paused)
-    place.call("wait", plain)
-    assert place.call("logs", paused) == so_far
-    assert "weights" not in so_far
-    place.call("resume", paused)
-    place.call("wait", paused)
-    assert check_trained(place.call("logs", paused)) == check_trained(place.call("logs", plain))
+    training.check_pause(place)

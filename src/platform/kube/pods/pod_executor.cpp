@@ -185,7 +185,7 @@ Result<> PodExecutor::check_can_pause(const Job& job) const {
   if (!is_by_plugin) return {};
   return fail(Code::invalid_state,
               "its card came from the device plugin, and no other pod could have it.\nUse a pool "
-              "with no fixed partitions, whose nodes take claims: tranche node list");
+              "with no fixed partitions, whose nodes have Dynamic Resource Allocation.");
 }
 
 platform::InstanceNews PodExecutor::observe(const Instance& instance, const State& state) {
