@@ -8,6 +8,9 @@ from cluster import IMAGE, NODES, STAY, pod, soon
 pytestmark = pytest.mark.root
 JOBS = "tranche-jobs"
 TWO = ("--nodes", "2")
+# Not with nc, which may leave at the listener's end of input before it has sent its own.
+GREET = """if ((TRANCHE_NODE_RANK == 0)); then nc -l -p $MASTER_PORT </dev/null; else
+    until (echo greetings >/dev/tcp/$MASTER_ADDR/$MASTER_PORT) 2>&-; do sleep 0.1; done; fi"""
 
 
 def submit(cluster, script, *flags):
@@ -30,8 +33,7 @@ def test_parts_find_each_other_and_are_one_job(one_zone):
     cluster.tranche("price", "set", "a100-40gb", "3600")
     script = f"""echo $TRANCHE_JOB_ID $TRANCHE_NODE_RANK/$TRANCHE_NODES $PET_NPROC_PER_NODE \
         $(nvidia-smi -L | wc -l) $TRANCHE_HOSTS $MASTER_ADDR $(hostname -i)
-        if ((TRANCHE_NODE_RANK == 0)); then nc -l -p $MASTER_PORT </dev/null; else
-        until echo greetings | nc $MASTER_ADDR $MASTER_PORT 2>&-; do sleep 0.1; done; fi; {STAY}"""
+        {GREET}; {STAY}"""
     job = submit(cluster, script, "--gpus", "2", "--name", "both")
     # Each kubelet gives its part's log in its own time.
     for line in ("0: greetings\n", f"1: {job} "):
@@ -110,13 +112,12 @@ def test_it_succeeds_once_all_have_and_its_caller_sees_all_their_lines(one_zone)
 
 
 def test_a_part_that_fails_at_once_leaves_its_peer_time_to_end_and_its_log(one_zone):
-    script = """trap 'echo told; exit' TERM; echo up
-        if ((TRANCHE_NODE_RANK == 0)); then nc -l -p $MASTER_PORT </dev/null; exit 3; fi
-        until nc $MASTER_ADDR $MASTER_PORT </dev/null 2>&-; do sleep 0.1; done; sleep 999 & wait"""
+    script = f"""trap 'echo told; exit' TERM; echo up; {GREET}
+        ((TRANCHE_NODE_RANK > 0)) || exit 3; sleep 999 & wait"""
     job = submit(one_zone, script)
     assert ended(one_zone, job)["exit_code"] == 3
     said = one_zone.run("tranche", "logs", job)
-    assert sorted(said.splitlines()) == ["0: up", "1: told", "1: up"]
+    assert sorted(said.splitlines()) == ["0: greetings", "0: up", "1: told", "1: up"]
 
 
 @pytest.mark.full
