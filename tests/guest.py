@@ -13,8 +13,13 @@ PATIENCE = 600
 
 
 class Guest:
-    def __init__(self, folder, init, modules, machine, kernel_options, patience=PATIENCE):
-        """`init` is its initramfs's. Whatever that starts must print <end> when it is ready."""
+    def __init__(
+        self, folder, init, modules, machine, kernel_options, patience=PATIENCE, threads="single"
+    ):
+        """`init` is its initramfs's. Whatever that starts must print <end> when it is ready.
+
+        With `threads="multi"` it is faster, but QEMU 7.2 can hang a kernel that patches its code.
+        """
         self.patience = patience
         root = folder / "initrd"
         for name in ("bin", "mnt", "dev"):
@@ -25,9 +30,8 @@ class Guest:
         subprocess.run([ROOT / "scripts/guest-modules", root, *modules.split()], check=True)
         pack = "find . | cpio --create --format newc --quiet >../initrd.cpio"
         subprocess.run(pack, shell=True, cwd=root, check=True)
-        # With a thread for each CPU, QEMU 7.2 can hang a kernel that patches its own code.
         command = f"""
-            qemu-system-x86_64 -accel tcg,thread=single
+            qemu-system-x86_64 -accel tcg,thread={threads}
             -cpu max -nodefaults -display none -no-reboot
             -serial stdio -kernel {next(ROOT.glob("build/guest/kernel/boot/vmlinuz-*"))}
             -initrd {folder}/initrd.cpio {machine}

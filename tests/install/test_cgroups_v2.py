@@ -58,8 +58,9 @@ def test_a_job_runs_and_is_paused_there(folder, cleanups):
     files = subprocess.Popen(["unshare", "--mount", "sh", "-c", SHARE, folder, ROOT])
     cleanups.callback(files.kill)
     eventually((folder / "fs").exists)
+    # On one thread, the control plane misses its own deadlines.
     guest = Guest(
-        folder, INIT % Path.home(), MODULES, MACHINE.format(folder), "console=ttyS0", 3600
+        folder, INIT % Path.home(), MODULES, MACHINE.format(folder), "console=ttyS0", 3600, "multi"
     )
     cleanups.callback(guest.close)
     said = guest.sh(SCRIPT)
