@@ -129,6 +129,24 @@ def test_nothing_is_kept_of_a_job_that_wrote_only_to_tmp(pooled):
     assert (done.returncode, "tranche cp" in done.stderr) == (0, False)
 
 
+def test_a_claim_that_a_pod_waits_for_is_touched_so_that_the_scheduler_tries_again(pooled):
+    # No volume is so large yet.
+    pooled.tranche("project", "create", "large", "--quota", "1", "--disk-quota", "2TiB")
+    flags = ("--image", IMAGE, "--project", "large", "--disk", "2TiB", "--stopped")
+    claim = ("pvc", pooled.tranche("instance", "create", "dev", *flags)["id"])
+    volume = {"capacity": {"storage": "2Ti"}, "accessModes": ["ReadWriteOnce"]}
+    volume["hostPath"] = {"path": str(pooled.folder / "state/large")}
+    large = {"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": "large"}}
+    with subprocess.Popen(["tranche", "instance", "start", "dev"], env=pooled.env) as starting:
+        try:
+            look = ("get", *JOBS, *claim, "--ignore-not-found", "-o", "yaml")
+            soon(lambda: "tranche.dev/awaited-at" in pooled.kubectl(*look))
+        finally:
+            pooled.create(large | {"spec": volume})
+    assert starting.returncode == 0
+    assert pooled.tranche("instance", "show", "dev")["state"] == "running"
+
+
 def test_a_disk_quota_counts_volumes_in_full_and_kept_files(pooled):
     def code_of(*words):
         return pooled.answer(*words).get("error", {}).get("code")

@@ -43,6 +43,8 @@ inline constexpr const char* instance_label = "tranche.dev/instance";
 /// Of the parts of a job on several nodes: the attempt of the first, and then all their addresses.
 inline constexpr const char* part_of_label = "tranche.dev/part-of";
 inline constexpr const char* hosts_annotation = "tranche.dev/hosts";
+/// On an instance's volume claim: when its pod was last seen waiting for it.
+inline constexpr const char* awaited_annotation = "tranche.dev/awaited-at";
 /// Of those that only read files.
 inline constexpr const char* reader_label = "tranche.dev/reader";
 /// Of the Secrets that hold callers' environments, and logins for attempts.

@@ -69,6 +69,19 @@ Labels required_labels(const Job& job, const ClusterCache& cache, const State& s
   return required;
 }
 
+/// Kubernetes' scheduler can hear that a volume claim is bound before its own cache shows it. It
+/// then finds the claim unbound, and does not try the pod again for 5 minutes, or until the claim
+/// changes.
+Write touching_disk_of(const Job& run, const Settings& settings, Time now) {
+  return {
+      "touch the disk of " + run.attempt_id(), [&run, &settings, now] {
+        Json patch;
+        patch["metadata"]["annotations"][awaited_annotation] = to_text(now);
+        return std::vector<Call>{
+            {"PATCH", volume_claims_path(settings, std::string(run.instance())), to_text(patch)}};
+      }};
+}
+
 Write ungating(const PodFacts& pod, const Job* job, Labels required = {}) {
   return {
       "admit pod " + pod.full_name() + ' ' + pod.uid, [&pod, job, required = std::move(required)] {
@@ -114,6 +127,8 @@ class Pods {
       writes_->push_back(
           ungating(*pod, &job, required_labels(job, *cache_, desired_->input.state)));
     }
+    if (pod != nullptr && !job.status.stop && is_kept_waiting_for_its_disk(job, *pod))
+      writes_->push_back(touching_disk_of(job, *cache_->settings, now_));
   }
 
   /// A part that has ended may have been told through exec, by a server that failed before it had
@@ -160,6 +175,12 @@ class Pods {
  private:
   [[nodiscard]] bool is_ready(const Job& job) const {
     return job.status.attempt && (!cache_->goes_by_claim(job) || cache_->is_claim_ready(job));
+  }
+
+  /// Most claims are bound, and seen to be, within a second or two.
+  [[nodiscard]] bool is_kept_waiting_for_its_disk(const Job& job, const PodFacts& pod) const {
+    return job.is_instance_run() && pod.node.empty() && now_ - pod.created_at > 3s &&
+           pod.hindrance.find("PersistentVolumeClaim") != std::string::npos;
   }
 
   void make_pod(const Job& job, const Attempt& attempt) {
