@@ -52,7 +52,9 @@ def test_a_suspended_job_leaves_its_card_and_goes_on_where_it_was(server, ada, f
 
 
 def test_the_owner_pauses_the_borrower_which_then_goes_first(server, admin):
-    admin.out("project", "create", "other", "--limit", "1")
+    # With no weight neither has a fair share, which would go to the one that has used less.
+    admin.out("project", "set", "guest", "--weight", "0")
+    admin.out("project", "create", "other", "--limit", "1", "--weight", "0", "--priority", "1")
     borrower = start(admin, WORK, *GUEST)
     waiting = admin.submit("true", "--project", "other")
     owner = start(admin, "gpu-fill 38GiB 1h")
